@@ -1,0 +1,89 @@
+// Package diagnose turns errors and warnings into Terraform diagnostics.
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+// Error returns one diagnostic for each error joined in err. The summary heads those that are not
+// a problem.Problem and so bring none of their own.
+func Error(summary string, err error) diag.Diagnostics {
+	var diags diag.Diagnostics
+	if err == nil {
+		return diags
+	}
+	if parts := joined(err); parts != nil {
+		for _, part := range parts {
+			diags.Append(Error(summary, part)...)
+		}
+		return diags
+	}
+	var p *problem.Problem
+	switch {
+	case !errors.As(err, &p):
+		diags.AddError(summary, err.Error())
+	case p.Attribute == "":
+		diags.AddError(p.Summary, p.Detail)
+	default:
+		diags.AddAttributeError(attributePath(p.Attribute), p.Summary, located(p))
+	}
+	return diags
+}
+
+// Warnings returns a context that collects warnings, and a function to defer that adds them to diags.
+func Warnings(ctx context.Context, diags *diag.Diagnostics) (context.Context, func()) {
+	ctx, warnings := problem.Collect(ctx)
+	return ctx, func() {
+		for _, p := range warnings.List() {
+			if p.Attribute == "" {
+				diags.AddWarning(p.Summary, p.Detail)
+			} else {
+				diags.AddAttributeWarning(attributePath(p.Attribute), p.Summary, located(p))
+			}
+		}
+	}
+}
+
+// joined returns the parts of an errors.Join. An error with several %w unwraps alike, but has
+// words of its own that splitting it would lose.
+func joined(err error) []error {
+	multiple, ok := err.(interface{ Unwrap() []error })
+	if !ok || errors.Join(multiple.Unwrap()...).Error() != err.Error() {
+		return nil
+	}
+	return multiple.Unwrap()
+}
+
+// located names the attribute in the text too, since the source line that Terraform quotes may
+// be a module's and not the user's.
+func located(p *problem.Problem) string {
+	if strings.Contains(p.Detail, p.Attribute) {
+		return p.Detail
+	}
+	return p.Attribute + ": " + p.Detail
+}
+
+var pathStep = regexp.MustCompile(`(\w+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]`)
+
+func attributePath(attribute string) path.Path {
+	p := path.Empty()
+	for _, step := range pathStep.FindAllStringSubmatch(attribute, -1) {
+		if index, err := strconv.Atoi(step[2]); err == nil {
+			p = p.AtListIndex(index)
+		} else if key, err := strconv.Unquote(step[3]); err == nil {
+			p = p.AtMapKey(key)
+		} else {
+			p = p.AtName(step[1])
+		}
+	}
+	return p
+}
