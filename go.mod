@@ -1,6 +1,6 @@
 module terraform-provider-pve
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/bpg/terraform-provider-proxmox v0.111.1
