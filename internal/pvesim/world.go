@@ -1,0 +1,186 @@
+package pvesim
+
+import (
+	"fmt"
+	"time"
+)
+
+// World is the cluster that a Server starts with. It is plain data, and Start does not keep it.
+type World struct {
+	Release int // 8 or 9
+	// ClusterName is empty for a lone host that belongs to no cluster.
+	ClusterName string
+	// StatsInterval is how often hosts publish what /cluster/resources reports late: a guest's
+	// name, status, template flag and sizes. Zero publishes every change at once.
+	StatsInterval time.Duration
+	// TimeScale multiplies Proxmox's own fixed waits: lock timeouts, the delay of a 401, the agent's
+	// ping and a shutdown's timeout. Zero means 1.
+	TimeScale float64
+	// Options is datacenter.cfg, such as "next-id": "lower=200,upper=300".
+	Options     map[string]string
+	Hosts       []Host
+	Storages    []Storage
+	VMs         []VM
+	Containers  []Container
+	Pools       []Pool
+	Users       []User
+	Roles       map[string][]string // beyond the built-in ones
+	ACL         []ACLEntry
+	PCIMappings []PCIMapping
+}
+
+// Host is one Proxmox machine.
+type Host struct {
+	Name      string
+	Address   string
+	CPUs      int
+	MemoryMiB int
+	// Root is the directory that stands for the host's "/". When empty, Start makes a temporary one.
+	Root         string
+	Down         bool
+	Bridges      []Bridge
+	SearchDomain string
+	NameServers  []string
+}
+
+// Bridge is a Linux bridge of a host.
+type Bridge struct {
+	Name      string
+	CIDR      string
+	Gateway   string
+	MTU       int
+	VLANAware bool
+}
+
+// Storage is one entry of storage.cfg, and what it holds.
+type Storage struct {
+	ID      string
+	Type    string // dir, lvmthin, lvm, rbd, zfspool, nfs or cephfs
+	Content []string
+	// Path is the mount point of a file storage. For nfs and cephfs it defaults to /mnt/pve/ID.
+	Path string
+	// Shared is implied for rbd, nfs and cephfs.
+	Shared   bool
+	Hosts    []string // empty means all
+	Disabled bool
+	SizeGiB  int // zero means 2048
+	// Settings holds further keys of storage.cfg, such as pool, vgname or content-dirs.
+	Settings map[string]string
+	Volumes  []Volume
+}
+
+// Volume is something that a storage holds at the start. The disks of World.VMs need no entry.
+type Volume struct {
+	// Name is the volume id without the storage: "vm-9999-pvc-a", "import/a.qcow2", "snippets/a.yaml".
+	Name string
+	// Host is where the volume lies on a storage that is not shared. Empty means on every host.
+	Host      string
+	SizeBytes int64 // as a guest would see it; defaults to the length of Data
+	Data      []byte
+}
+
+// VM is a QEMU guest or template.
+type VM struct {
+	ID   int
+	Host string
+	// Config is the VM's config file, "template" and "lock" included. The disks that it names are
+	// created with their size= option.
+	Config  map[string]string
+	Running bool
+}
+
+// Container is an LXC guest. It takes a VMID and memory, and is listed; nothing else can be done to it.
+type Container struct {
+	ID        int
+	Host      string
+	Name      string
+	MemoryMiB int
+	Running   bool
+}
+
+// Pool is a resource pool.
+type Pool struct {
+	ID       string
+	Comment  string
+	VMs      []int
+	Storages []string
+}
+
+// User is an account. Start adds root@pam and its token "admin" when they are missing.
+type User struct {
+	ID       string // name@realm
+	Password string // root@pam gets a random one when empty
+	Tokens   []Token
+}
+
+// Token is an API token of a User.
+type Token struct {
+	Name                string
+	Secret              string // random when empty; see Server.Token
+	PrivilegeSeparation bool
+}
+
+// ACLEntry grants a role on a path.
+type ACLEntry struct {
+	Path        string
+	Subject     string // a user id, a token id (user@realm!name) or @group
+	Role        string
+	NoPropagate bool
+}
+
+// PCIMapping is a cluster-wide name for PCI devices.
+type PCIMapping struct {
+	ID       string
+	DeviceID string              // vendor:device, such as 10de:2236
+	Devices  map[string][]string // by host: PCI addresses, such as 0000:01:00.0
+}
+
+// DefaultWorld is the cluster that the pvesim command serves.
+func DefaultWorld(release, hosts, hostMemoryGiB int) World {
+	w := World{
+		Release:       release,
+		ClusterName:   "pve-dc1",
+		StatsInterval: 10 * time.Second,
+		Storages: []Storage{
+			{ID: "local", Type: "dir", Path: "/var/lib/vz", Content: []string{"iso", "import", "snippets"}},
+			{ID: "local-lvm", Type: "lvmthin", Content: []string{"images", "rootdir"},
+				Settings: map[string]string{"vgname": "pve", "thinpool": "data"}},
+			{ID: "ceph-vm", Type: "rbd", Content: []string{"images", "rootdir"}, SizeGiB: 16384,
+				Settings: map[string]string{"pool": "ceph-vm", "krbd": "0"}},
+		},
+		VMs: []VM{
+			cloudTemplate(9000, "ubuntu-cloudinit", "local-lvm"),
+			cloudTemplate(9001, "ubuntu-shared", "ceph-vm"),
+			{ID: 9002, Host: "pve1", Config: map[string]string{
+				"name": "ubuntu-bare", "template": "1", "scsi0": "local-lvm:base-9002-disk-0,size=3584M",
+			}},
+		},
+		Users: []User{{ID: rootUser, Tokens: []Token{{Name: adminToken}}}},
+	}
+	for i := 1; i <= hosts; i++ {
+		address := fmt.Sprintf("192.0.2.%d", 10+i)
+		w.Hosts = append(w.Hosts, Host{
+			Name: fmt.Sprintf("pve%d", i), Address: address, CPUs: 64, MemoryMiB: hostMemoryGiB * 1024,
+			Bridges:      []Bridge{{Name: "vmbr0", CIDR: address + "/24", Gateway: "192.0.2.1", VLANAware: true}},
+			SearchDomain: "example.test", NameServers: []string{"192.0.2.1"},
+		})
+	}
+	return w
+}
+
+const (
+	rootUser   = "root@pam"
+	adminToken = "admin"
+)
+
+func cloudTemplate(id int, name, storage string) VM {
+	return VM{ID: id, Host: "pve1", Config: map[string]string{
+		"name": name, "template": "1", "ostype": "l26", "cores": "2", "memory": "2048",
+		"scsihw": "virtio-scsi-single", "boot": "order=scsi0",
+		"scsi0":   fmt.Sprintf("%s:base-%d-disk-0,size=3584M", storage, id),
+		"ide2":    fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", storage, id),
+		"net0":    fmt.Sprintf("virtio=BC:24:11:00:%02X:%02X,bridge=vmbr0", id>>8, id&0xff),
+		"smbios1": fmt.Sprintf("uuid=5f1c0e52-7b0a-4c56-9d3e-%012d", id),
+		"vmgenid": fmt.Sprintf("a47d2b90-31c8-4e0f-8a65-%012d", id),
+	}}
+}
