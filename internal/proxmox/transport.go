@@ -1,0 +1,142 @@
+package proxmox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	// pveproxy closes a connection after five idle seconds, and a write must not race that.
+	idleTimeout = 3 * time.Second
+	// The listing of a cluster with 10,000 guests takes about 5 MiB.
+	replyLimit = 32 << 20
+	loginPath  = "/access/ticket"
+)
+
+var errReplyTooLarge = errors.New("the reply is larger than 32 MiB")
+
+// newNetwork speaks HTTP/1.1 only, because some of Proxmox's errors exist only as a reason phrase.
+func newNetwork(cfg Config, endpoint Endpoint) *http.Transport {
+	return &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:       cfg.Trust.tlsConfig(endpoint.hostname()),
+		TLSHandshakeTimeout:   connectTimeout,
+		ResponseHeaderTimeout: cfg.ReplyTimeout,
+		IdleConnTimeout:       idleTimeout,
+		MaxIdleConnsPerHost:   32,
+	}
+}
+
+// RoundTrip is the transport under bpg's client. It hands back only whole, successful replies.
+func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := req.Context().Value(exchangeKey{}).(*exchange)
+	r := x.request
+	login := req.URL.Path == apiRoot+loginPath && r.path != loginPath
+	if login {
+		r = request{method: req.Method, path: loginPath}
+	}
+
+	var (
+		resp *http.Response
+		sent bool
+		err  error
+	)
+	if login {
+		resp, err = s.logIn(req, r)
+	} else {
+		resp, sent, err = s.roundTrip(req, r)
+	}
+	if err != nil {
+		x.failure = &failure{request: x.request, endpoint: s.endpoint, sent: sent, login: login, cause: err}
+		x.stop()
+	}
+	return resp, err
+}
+
+func (s *server) logIn(req *http.Request, r request) (*http.Response, error) {
+	s.mu.Lock()
+	refused := s.refusedLogin
+	s.mu.Unlock()
+	if refused != nil {
+		return nil, refused
+	}
+	resp, _, err := s.roundTrip(req, r)
+	if hasStatus(err, http.StatusUnauthorized) || errors.Is(err, errSecondFactor) {
+		s.mu.Lock()
+		s.refusedLogin = err
+		s.mu.Unlock()
+	}
+	return resp, err
+}
+
+func (s *server) roundTrip(req *http.Request, r request) (resp *http.Response, sent bool, err error) {
+	ctx := req.Context()
+	if r.upload == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.config.ReplyTimeout)
+		defer cancel()
+	}
+	// net/http asks for a second connection only if it wrote nothing of a write to the first.
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+
+	began, status := time.Now(), 0
+	defer func() {
+		tflog.Debug(ctx, "Proxmox request", map[string]any{
+			"method": r.method, "path": r.path, "status": status, "duration_ms": time.Since(began).Milliseconds(),
+		})
+	}()
+
+	resp, err = s.network.RoundTrip(s.address(req.Clone(ctx)))
+	if err != nil {
+		return nil, connected.Load(), err
+	}
+	status = resp.StatusCode
+	body, err := io.ReadAll(io.LimitReader(resp.Body, replyLimit+1))
+	_ = resp.Body.Close()
+	switch {
+	case err != nil:
+	case len(body) > replyLimit:
+		err = errReplyTooLarge
+	default:
+		err = judge(r, resp, body)
+	}
+	if err != nil {
+		return nil, true, err
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, true, nil
+}
+
+// address adds what bpg's client has no place for: a reverse proxy's path and headers.
+func (s *server) address(req *http.Request) *http.Request {
+	escaped := (&url.URL{Path: s.endpoint.prefix}).EscapedPath() + req.URL.EscapedPath()
+	req.URL.Path, req.URL.RawPath = s.endpoint.prefix+req.URL.Path, escaped
+	if s.config.UserAgent != "" {
+		req.Header.Set("User-Agent", s.config.UserAgent)
+	}
+	for name, value := range s.config.Headers {
+		if strings.EqualFold(name, "Host") {
+			req.Host = value
+		} else {
+			req.Header.Set(name, value)
+		}
+	}
+	return req
+}

@@ -1,0 +1,40 @@
+package proxmox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/http"
+)
+
+// Upload streams a file of the given size to a storage and waits until it is in place. Proxmox
+// checks it against sha256hex, unless that is empty. open is called again for each new attempt.
+func (c *Client) Upload(ctx context.Context, host, storage, content, filename string, size int64, sha256hex string,
+	open func() (io.ReadCloser, error),
+) error {
+	var framing bytes.Buffer
+	parts := multipart.NewWriter(&framing)
+	// Proxmox reads the fields in exactly this order.
+	err := parts.WriteField("content", content)
+	if sha256hex != "" {
+		err = errors.Join(err, parts.WriteField("checksum-algorithm", "sha256"), parts.WriteField("checksum", sha256hex))
+	}
+	_, fileErr := parts.CreateFormFile("filename", filename)
+	headLength := framing.Len()
+	if err := errors.Join(err, fileErr, parts.Close()); err != nil {
+		return err
+	}
+	return c.run(ctx, request{
+		method: http.MethodPost,
+		path:   Path("nodes", host, "storage", storage, "upload"),
+		upload: &uploadBody{
+			boundary: parts.Boundary(),
+			head:     framing.Bytes()[:headLength],
+			tail:     framing.Bytes()[headLength:],
+			size:     size,
+			open:     open,
+		},
+	})
+}
