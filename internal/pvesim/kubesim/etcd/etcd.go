@@ -1,0 +1,136 @@
+// Package etcd runs a real etcd cluster on loopback, with mutual TLS.
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+	"terraform-provider-pve/internal/pvesim/kubesim/pki"
+)
+
+// Cluster is a running etcd. It ends with its group.
+type Cluster struct {
+	Members   []*Member
+	Authority *pki.Authority
+	// Client is accepted by every member. The files hold the same, for other programs.
+	Client                           pki.Pair
+	CAFile, CertificateFile, KeyFile string
+}
+
+// Member is one etcd process.
+type Member struct {
+	Name, ClientURL, PeerURL string
+	Process                  *daemon.Process
+}
+
+// Start runs one member for each name and waits until all are healthy.
+func Start(ctx context.Context, group *daemon.Group, names ...string) (*Cluster, error) {
+	return daemon.RetryPorts(func() (*Cluster, error) {
+		c := &Cluster{}
+		if err := c.start(ctx, group, names); err != nil {
+			for _, m := range c.Members {
+				if m.Process != nil {
+					m.Process.Kill()
+				}
+			}
+			return nil, err
+		}
+		return c, nil
+	})
+}
+
+func (c *Cluster) start(ctx context.Context, group *daemon.Group, names []string) error {
+	dir, err := os.MkdirTemp(group.Dir, "etcd-")
+	if err != nil {
+		return err
+	}
+	if err := c.writeCertificates(dir); err != nil {
+		return err
+	}
+	ports, err := daemon.FreePorts(2 * len(names))
+	if err != nil {
+		return err
+	}
+	var peers []string
+	for i, name := range names {
+		m := &Member{
+			Name:      name,
+			ClientURL: fmt.Sprintf("https://127.0.0.1:%d", ports[2*i]),
+			PeerURL:   fmt.Sprintf("https://127.0.0.1:%d", ports[2*i+1]),
+		}
+		c.Members = append(c.Members, m)
+		peers = append(peers, name+"="+m.PeerURL)
+	}
+	for _, m := range c.Members {
+		if m.Process, err = group.Start("etcd", c.args(m, dir, peers)...); err != nil {
+			return err
+		}
+	}
+	return c.awaitHealthy(ctx)
+}
+
+func (c *Cluster) writeCertificates(dir string) (err error) {
+	if c.Authority, err = pki.NewAuthority("etcd-ca"); err != nil {
+		return err
+	}
+	if c.Client, err = c.Authority.Issue("etcd"); err != nil {
+		return err
+	}
+	ca, leaf := filepath.Join(dir, "ca"), filepath.Join(dir, "etcd")
+	c.CAFile, c.CertificateFile, c.KeyFile = ca+".crt", leaf+".crt", leaf+".key"
+	return errors.Join(c.Authority.Write(ca), c.Client.Write(leaf))
+}
+
+func (c *Cluster) args(m *Member, dir string, peers []string) []string {
+	args := []string{
+		"--name=" + m.Name,
+		"--data-dir=" + filepath.Join(dir, m.Name+".etcd"),
+		"--listen-client-urls=" + m.ClientURL, "--advertise-client-urls=" + m.ClientURL,
+		"--listen-peer-urls=" + m.PeerURL, "--initial-advertise-peer-urls=" + m.PeerURL,
+		"--initial-cluster=" + strings.Join(peers, ","),
+		"--unsafe-no-fsync",
+	}
+	for _, side := range []string{"--", "--peer-"} {
+		args = append(args, side+"client-cert-auth", side+"trusted-ca-file="+c.CAFile,
+			side+"cert-file="+c.CertificateFile, side+"key-file="+c.KeyFile)
+	}
+	if len(peers) == 1 { // A lone member cannot lose an election, so it need not wait long for one.
+		args = append(args, "--heartbeat-interval=50", "--election-timeout=250")
+	}
+	return args
+}
+
+func (c *Cluster) awaitHealthy(ctx context.Context) error {
+	config, err := c.Authority.ClientTLS(c.Client)
+	if err != nil {
+		return err
+	}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	for _, m := range c.Members {
+		err := m.Process.Await(ctx, func(ctx context.Context) error {
+			req, err := http.NewRequestWithContext(ctx, http.MethodGet, m.ClientURL+"/health", http.NoBody)
+			if err != nil {
+				return err
+			}
+			resp, err := client.Do(req)
+			if err != nil {
+				return err
+			}
+			defer resp.Body.Close()
+			if resp.StatusCode != http.StatusOK {
+				return fmt.Errorf("/health answers %s", resp.Status)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

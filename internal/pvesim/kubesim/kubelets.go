@@ -1,0 +1,163 @@
+package kubesim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+
+	"terraform-provider-pve/internal/pvesim/guest"
+)
+
+const (
+	heartbeatInterval = 10 * time.Second
+	retryInterval     = 100 * time.Millisecond
+)
+
+// Kubelets plays the kubelet of every VM that it hears of, and the scheduler.
+type Kubelets struct {
+	client  kubernetes.Interface
+	version string
+	wake    chan struct{}
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	byName map[string]kubelet // by Node name; of two VMs with one name, the last to boot
+	err    error
+
+	// Only the sync loop uses these, both by Node name.
+	registeredBoot map[string]string
+	renewed        map[string]time.Time
+}
+
+var _ guest.Observer = (*Kubelets)(nil)
+
+type kubelet struct {
+	vm      guest.VM
+	running bool
+}
+
+// Play starts the kubelets and the scheduler. They run until they or the cluster are closed.
+func (c *Cluster) Play() *Kubelets {
+	ctx, stop := context.WithCancel(context.Background())
+	k := &Kubelets{
+		client: c.Client, version: c.version, wake: make(chan struct{}, 1), stop: stop,
+		byName: map[string]kubelet{}, registeredBoot: map[string]string{}, renewed: map[string]time.Time{},
+	}
+	k.workers.Go(func() { k.wakeOn(ctx, c.Client.CoreV1().Nodes().Watch) })
+	k.workers.Go(func() { k.wakeOn(ctx, c.Client.CoreV1().Pods(metav1.NamespaceAll).Watch) })
+	k.workers.Go(func() { k.run(ctx) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.players = append(c.players, k)
+	return k
+}
+
+// Close stops playing, and leaves Nodes and pods as they are.
+func (k *Kubelets) Close() {
+	k.stop()
+	k.workers.Wait()
+}
+
+// NodeName is the name under which a guest's kubelet registers.
+func NodeName(vm guest.VM) string { return strings.ToLower(vm.Hostname) }
+
+// Booted starts the VM's kubelet.
+func (k *Kubelets) Booted(vm guest.VM) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true}
+	k.poke()
+}
+
+// Stopped stops the VM's kubelet.
+func (k *Kubelets) Stopped(vm guest.VM) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if current, ok := k.byName[NodeName(vm)]; ok && current.vm.BootID == vm.BootID {
+		k.byName[NodeName(vm)] = kubelet{vm: vm}
+		k.poke()
+	}
+}
+
+// Err is why the latest pass over Nodes and pods failed, if it did. Failed passes are repeated.
+func (k *Kubelets) Err() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.err
+}
+
+func (k *Kubelets) poke() {
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (k *Kubelets) wakeOn(ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error)) {
+	for {
+		// Version 0 starts from the server's cache, which with an old etcd may never be proven current.
+		if events, err := open(ctx, metav1.ListOptions{ResourceVersion: "0"}); err == nil {
+			k.poke()
+			for range events.ResultChan() {
+				k.poke()
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (k *Kubelets) run(ctx context.Context) {
+	retry := retryInterval
+	for {
+		err := k.sync(ctx)
+		k.mu.Lock()
+		k.err = err
+		k.mu.Unlock()
+		pause := heartbeatInterval / 2
+		if err != nil {
+			pause, retry = retry, min(2*retry, pause)
+		} else {
+			retry = retryInterval
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.wake:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// sync reads everything afresh. The cluster is small, and there is no cache to be stale.
+func (k *Kubelets) sync(ctx context.Context) error {
+	pods, err := k.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	// Nodes are read after pods, so that a pod made after a cordon never lands on that node.
+	nodes, err := k.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	k.mu.Lock()
+	kubelets := maps.Clone(k.byName)
+	k.mu.Unlock()
+	// Pods go first, so that whoever sees a Node go down finds its pods down too.
+	return errors.Join(
+		k.syncPods(ctx, kubelets, pods.Items),
+		k.syncNodes(ctx, kubelets, nodes.Items),
+		k.schedule(ctx, nodes.Items, pods.Items),
+	)
+}
