@@ -1,0 +1,92 @@
+version: "2"
+
+run:
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - godox
+    - intrange
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        only-the-provider-speaks-terraform:
+          files:
+            - "**/internal/**"
+            - "!**/internal/provider/**"
+            - "!**/internal/testenv/**"
+          deny:
+            - pkg: github.com/hashicorp/terraform-plugin-framework
+              desc: lower layers take plain Go values and return internal/problem errors
+        only-proxmox-knows-the-client-library:
+          files:
+            - $all
+            - "!**/internal/proxmox/**"
+          deny:
+            - pkg: github.com/bpg/terraform-provider-proxmox
+              desc: go through internal/proxmox, whose transport keeps secrets out of logs
+        the-simulator-borrows-nothing:
+          list-mode: lax
+          files:
+            - "**/internal/pvesim/**"
+            - "!$test"
+          allow:
+            - terraform-provider-pve/internal/pvesim
+          deny:
+            - pkg: terraform-provider-pve
+              desc: a simulator that shares the provider's code shares its mistakes
+        the-simulators-tests-borrow-only-the-harness:
+          list-mode: lax
+          files:
+            - "**/internal/pvesim/**"
+          allow:
+            - terraform-provider-pve/internal/pvesim
+            - terraform-provider-pve/internal/testenv
+          deny:
+            - pkg: terraform-provider-pve
+              desc: a simulator that shares the provider's code shares its mistakes
+        the-provider-borrows-nothing:
+          files:
+            - $all
+            - "!$test"
+            - "!**/internal/pvesim/**"
+            - "!**/internal/testenv/**"
+            - "!**/internal/tools/**"
+          deny:
+            - pkg: terraform-provider-pve/internal/pvesim
+              desc: only tests may use the simulator
+            - pkg: terraform-provider-pve/internal/testenv
+              desc: only tests may use the harness
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    staticcheck:
+      # ST1005: errors here are shown to users as sentences.
+      checks: [all, -ST1000, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022, -QF1008]
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes:
+        - terraform-provider-pve
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
