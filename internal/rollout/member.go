@@ -1,0 +1,98 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/poll"
+)
+
+// An API address takes some seconds to move when the control plane that held it goes.
+const maxOutage = 30 * time.Second
+
+// errUnreachable marks an error after which the API server had been waited for in vain.
+var errUnreachable = errors.New("the Kubernetes API server is unreachable")
+
+type unreachableError struct{ error }
+
+func (e unreachableError) Is(target error) bool { return target == errUnreachable }
+
+func (e unreachableError) Unwrap() error { return e.error }
+
+// member is one node of a cluster. Its methods are the steps of an operation, each safe to repeat.
+type member struct {
+	client *kube.Client
+	node   Node
+	policy DrainPolicy
+	// forced is set for a node named in PVE_FORCE_REMOVAL.
+	forced bool
+}
+
+func (m *member) log(ctx context.Context, step string) {
+	tflog.Info(tflog.SetField(ctx, "node", m.node.Name), step)
+}
+
+// call repeats request through a short outage of the API server, and after a write that lost a race.
+func (m *member) call(ctx context.Context, action string, request func(context.Context) error) error {
+	var last error
+	var failingSince time.Time
+	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		began := time.Now()
+		if last = request(ctx); !kube.IsUnavailable(last) && !apierrors.IsConflict(last) {
+			return true, nil
+		}
+		if failingSince.IsZero() {
+			failingSince = began
+		}
+		return time.Since(failingSince) >= min(maxOutage, m.policy.Timeout), nil
+	})
+	switch {
+	case last == nil && err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case kube.IsUnavailable(last):
+		return unreachableError{m.client.Explain(action, last)}
+	}
+	return m.client.Explain(action, last)
+}
+
+// withNode calls use on the Node as it is now, unless it is gone or has become another machine's.
+func (m *member) withNode(ctx context.Context, action string, use func(context.Context, *corev1.Node) error) error {
+	return m.call(ctx, action+" Node "+m.node.Name, func(ctx context.Context) error {
+		found, err := m.client.CoreV1().Nodes().Get(ctx, m.node.Name, metav1.GetOptions{})
+		if err != nil {
+			return ignoreGone(err)
+		}
+		if !m.node.Is(found) {
+			m.warnOfStranger(ctx, found)
+			return nil
+		}
+		return ignoreGone(use(ctx, found))
+	})
+}
+
+// find returns this machine's Node, or nil when it has none.
+func (m *member) find(ctx context.Context) (node *corev1.Node, err error) {
+	err = m.withNode(ctx, "read", func(_ context.Context, found *corev1.Node) error {
+		node = found
+		return nil
+	})
+	return node, err
+}
+
+// ignoreGone believes only a 404 that names the object. Any web server at a mistaken address
+// answers 404 too, and that must not pass for a node with nothing to drain.
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return nil
+	}
+	return err
+}

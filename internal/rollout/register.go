@@ -1,0 +1,45 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
+)
+
+// WaitRegistered waits until the machine has registered its Node, or ctx ends. It does not wait for
+// Ready, which may need a CNI that is installed later.
+func WaitRegistered(ctx context.Context, client *kube.Client, node Node) error {
+	(&member{node: node}).log(ctx, "Waiting for the Node to register")
+	lastSeen := "the API server at " + client.Server() + " did not answer"
+	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		found, err := client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+		switch {
+		case err == nil && node.Is(found):
+			return true, nil
+		case ctx.Err() != nil:
+		case err == nil:
+			lastSeen = fmt.Sprintf("the Node of that name was another machine's, with system UUID %q", found.Status.NodeInfo.SystemUUID)
+		case apierrors.IsNotFound(err):
+			lastSeen = "the cluster had no Node of that name"
+		// An API server that is just starting refuses even its administrator until its roles exist.
+		case kube.IsUnavailable(err), apierrors.IsForbidden(err):
+			lastSeen = fmt.Sprintf("the API server at %s was not usable (%v)", client.Server(), err)
+		default:
+			return false, client.Explain("read Node "+node.Name, err)
+		}
+		return false, nil
+	})
+	if err == nil || ctx.Err() == nil || errors.Is(ctx.Err(), context.Canceled) {
+		return err
+	}
+	return problem.New("Node "+node.Name+" did not register",
+		"When the wait ended (%w), %s. Check cloud-init and the kubelet on the VM's console. "+
+			"If the kubelet registers under another name, set node_name; if it needs longer, raise timeouts.create.", err, lastSeen)
+}
