@@ -1,0 +1,95 @@
+package cloudinit
+
+// emptyConfig asks nothing of cloud-init, and Talos takes it for no configuration.
+const emptyConfig = "#cloud-config\n{}\n"
+
+// Seed is what one guest is told at its first boot.
+type Seed struct {
+	InstanceID, Hostname, ProviderID, Region, Zone, InstanceType string
+
+	// Username renames the image's default user, who receives SSHKeys (from ParseSSHKeys).
+	Username string
+	SSHKeys  []string
+
+	// These come from Normalize and NormalizeNetwork. NetworkData replaces NICs and DNS settings.
+	UserData, VendorData, NetworkData []byte
+
+	NICs                  []NIC
+	DNSServers, DNSSearch []string
+}
+
+// Files are the files of a NoCloud data source. Only VendorData may be empty.
+type Files struct {
+	MetaData, UserData, VendorData, NetworkConfig []byte
+}
+
+type metaData struct {
+	InstanceID       quoted   `yaml:"instance-id"`
+	LocalHostname    quoted   `yaml:"local-hostname"` // cloud-init's key
+	Hostname         quoted   `yaml:"hostname"`       // Talos's key
+	ProviderID       quoted   `yaml:"provider-id,omitempty"`
+	InstanceType     quoted   `yaml:"instance-type,omitempty"`
+	Region           quoted   `yaml:"region,omitempty"`
+	AvailabilityZone quoted   `yaml:"availability-zone,omitempty"` // cloud-init's key
+	Zone             quoted   `yaml:"zone,omitempty"`              // Talos's key
+	PublicKeys       []quoted `yaml:"public-keys,omitempty"`
+}
+
+// Render returns the seed's files. User data is never changed. Vendor data is wrapped in a MIME
+// message only when a username is given beside both.
+func (s Seed) Render() (Files, error) {
+	if err := s.checkLogin(); err != nil {
+		return Files{}, err
+	}
+	var (
+		files Files
+		err   error
+	)
+	if files.UserData, files.VendorData, err = s.customData(); err != nil {
+		return Files{}, err
+	}
+	if files.NetworkConfig, err = s.networkConfig(); err != nil {
+		return Files{}, err
+	}
+	files.MetaData, err = marshalYAML(metaData{
+		InstanceID:       quoted(s.InstanceID),
+		LocalHostname:    quoted(s.Hostname),
+		Hostname:         quoted(s.Hostname),
+		ProviderID:       quoted(s.ProviderID),
+		InstanceType:     quoted(s.InstanceType),
+		Region:           quoted(s.Region),
+		AvailabilityZone: quoted(s.Zone),
+		Zone:             quoted(s.Zone),
+		PublicKeys:       quoteAll(s.SSHKeys),
+	})
+	if err != nil {
+		return Files{}, err
+	}
+	return files, files.checkSizes()
+}
+
+func (f Files) checkSizes() error {
+	switch {
+	case len(f.UserData) > MaxFileSize:
+		return tooLarge("cloud_init.user_data")
+	case len(f.VendorData) > MaxFileSize:
+		return tooLarge("cloud_init.vendor_data")
+	case len(f.NetworkConfig) > MaxFileSize:
+		return tooLarge("cloud_init.network_data")
+	case len(f.MetaData) > MaxFileSize:
+		return tooLarge("cloud_init.ssh_keys")
+	case len(f.UserData)+len(f.VendorData)+len(f.NetworkConfig)+len(f.MetaData) > 3*MaxFileSize:
+		return tooLarge("cloud_init") // Proxmox's limit on the sum.
+	}
+	return nil
+}
+
+// WithoutSecrets returns what a later cold start may read. The instance id is the same, so the
+// guest does not repeat its first boot.
+func (f Files) WithoutSecrets() Files {
+	f.UserData = []byte(emptyConfig)
+	if len(f.VendorData) > 0 {
+		f.VendorData = []byte(emptyConfig)
+	}
+	return f
+}
