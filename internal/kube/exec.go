@@ -106,7 +106,7 @@ var errNoAnswer = errors.New("it did not answer in time, and may be waiting for 
 
 // run gives the plugin no input and drops its stderr, which may hold a login code.
 func (p *execPlugin) run(ctx context.Context) (*credential, error) {
-	cmd := exec.CommandContext(ctx, p.config.Command, p.config.Args...) //nolint:gosec // Running the kubeconfig's command is the feature.
+	cmd := exec.CommandContext(ctx, p.config.Command, p.config.Args...)
 	cmd.WaitDelay = time.Second
 	cmd.Env = append(os.Environ(), "KUBERNETES_EXEC_INFO="+string(p.request))
 	for _, variable := range p.config.Env {

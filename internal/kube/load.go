@@ -64,8 +64,8 @@ func looksLikeContent(path string) bool {
 	return err == nil
 }
 
-// loadFiles merges as kubectl does: the first file to define a name wins, and a missing file is
-// passed over as long as another is there.
+// loadFiles merges as kubectl does: the first file to define a name wins, and a missing or empty file
+// is passed over as long as another is there.
 func loadFiles(paths []string) (*api.Config, error) {
 	var merged *api.Config
 	missing := fs.ErrNotExist
@@ -74,7 +74,7 @@ func loadFiles(paths []string) (*api.Config, error) {
 			continue
 		}
 		config, err := loadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
 			missing = err
 			continue
 		} else if err != nil {
@@ -117,6 +117,8 @@ func loadFile(path string) (*api.Config, error) {
 	return config, clientcmd.ResolveConfigPaths(config, filepath.Dir(path))
 }
 
+var errEmpty = errors.New("holds no clusters, users or contexts")
+
 var lineNumber = regexp.MustCompile(`^yaml: line (\d+):`)
 
 // parse returns errors in words of its own, since the decoder's quote the text and so its keys.
@@ -139,7 +141,7 @@ func parse(data []byte) (*api.Config, error) {
 		return nil, errors.New("is not a kubeconfig")
 	}
 	if len(config.Clusters)+len(config.AuthInfos)+len(config.Contexts) == 0 && config.CurrentContext == "" {
-		return nil, errors.New("holds no clusters, users or contexts")
+		return nil, errEmpty
 	}
 	for _, path := range clientcmd.GetConfigFileReferences(config) {
 		*path = expandHome(*path)
