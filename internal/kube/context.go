@@ -29,8 +29,8 @@ func (a Access) restConfig() (*rest.Config, error) {
 	cluster, user := config.Clusters[chosen.Cluster], config.AuthInfos[chosen.AuthInfo]
 	if cluster == nil || (user == nil && chosen.AuthInfo != "") {
 		return nil, problem.At(a.attribute(), "The kubeconfig is incomplete",
-			"Context %q names a cluster or a user that the kubeconfig does not define. "+
-				"Export it whole with `kubectl config view --raw --flatten --minify`.", name)
+			"Context %q names cluster %q and user %q, and the kubeconfig does not define both. "+
+				"Export it whole with `kubectl config view --raw --flatten --minify`.", name, chosen.Cluster, chosen.AuthInfo)
 	}
 	if cluster.Server, err = a.serverURL(cluster); err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (c *Client) diagnose(err error) (summary, advice string) {
 	case apierrors.IsForbidden(err):
 		return "Kubernetes refused the request",
 			"Retiring a node takes get, patch and delete on nodes; list and delete on pods; create on pods/eviction; " +
-				"get on daemonsets; and list on poddisruptionbudgets. Grant these to the kubeconfig's user."
+				"and list on poddisruptionbudgets. Grant these to the kubeconfig's user."
 	case !IsUnavailable(err):
 		return "A Kubernetes request failed", "Correct what the API server reports, then try again."
 	case c.onLoopback():

@@ -44,7 +44,8 @@ func (m *member) listPods(ctx context.Context) (pods []pod, err error) {
 			IgnoreAllDaemonSets: true, Force: true, DeleteEmptyDirData: true,
 		}
 		list, errs := helper.GetPodsForDeletion(m.node.Name)
-		if len(errs) > 0 {
+		// Errors beside a list are failed look-ups of DaemonSets, whose pods stay either way.
+		if list == nil {
 			return errs[0]
 		}
 		for _, p := range list.Pods() {
