@@ -43,8 +43,7 @@ type Config struct {
 type Trust struct {
 	// CAs replace the system's.
 	CAs *x509.CertPool
-	// Fingerprints are certificates accepted whatever their issuer and names. Unless CAs is
-	// set too, no other is.
+	// Fingerprints, if any, are the only certificates accepted, whatever their issuer and names.
 	Fingerprints []Fingerprint
 	Insecure     bool
 }

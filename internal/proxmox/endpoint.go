@@ -75,6 +75,9 @@ func (e Endpoint) String() string {
 	return (&url.URL{Scheme: "https", Host: e.host, Path: e.prefix}).String()
 }
 
+// APIURL returns the URL with /api2/json.
+func (e Endpoint) APIURL() string { return e.String() + apiRoot }
+
 func (e Endpoint) origin() string { return Endpoint{host: e.host}.String() }
 
 func (e Endpoint) hostname() string { return (&url.URL{Host: e.host}).Hostname() }

@@ -97,8 +97,8 @@ func (t Trust) verify(hostname string, state tls.ConnectionState) error {
 	// net/http also uses this configuration for a proxy that HTTPS_PROXY names with https://.
 	if state.ServerName != "" && !strings.EqualFold(state.ServerName, strings.TrimSuffix(hostname, ".")) {
 		options.DNSName, options.Roots = state.ServerName, nil
-	} else if len(t.Fingerprints) > 0 && t.CAs == nil {
-		return &untrustedError{fingerprint, errors.New("it does not match tls_fingerprint, and every host has a certificate of its own")}
+	} else if len(t.Fingerprints) > 0 {
+		return &untrustedError{fingerprint, errors.New("it matches none in tls_fingerprint, which must list the certificate of each endpoint")}
 	}
 	for _, intermediate := range state.PeerCertificates[1:] {
 		options.Intermediates.AddCert(intermediate)

@@ -1,0 +1,118 @@
+package connection
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/kubeattr"
+)
+
+// Model is the provider block.
+type Model struct {
+	Endpoint          types.String `tfsdk:"endpoint"`
+	FallbackEndpoints types.List   `tfsdk:"fallback_endpoints"`
+	APIToken          types.String `tfsdk:"api_token"`
+	Username          types.String `tfsdk:"username"`
+	Password          types.String `tfsdk:"password"`
+	CACertificate     types.String `tfsdk:"ca_certificate"`
+	TLSFingerprint    types.String `tfsdk:"tls_fingerprint"`
+	Insecure          types.Bool   `tfsdk:"insecure"`
+	Headers           types.Map    `tfsdk:"headers"`
+	Region            types.String `tfsdk:"region"`
+	SSH               types.Object `tfsdk:"ssh"`
+	Kubernetes        types.Object `tfsdk:"kubernetes"`
+}
+
+// Schema describes the provider block.
+func Schema() schema.Schema {
+	return schema.Schema{
+		MarkdownDescription: "Runs Kubernetes nodes on Proxmox VE. The provider connects only when a resource needs it to, " +
+			"so its arguments may come from other resources. An argument beats its `PVE_*` variable, which beats the " +
+			"variables of the bpg (`PROXMOX_VE_*`) and Telmate (`PM_*`) providers. An empty string counts as unset.",
+		Attributes: map[string]schema.Attribute{
+			"endpoint": text("URL of a Proxmox host, such as `https://pve1.example.com:8006`, with or without `/api2/json`. " +
+				"No port is added, and a reverse proxy's path is kept. `HTTPS_PROXY` and `NO_PROXY` are honoured. " +
+				"Defaults to `PVE_ENDPOINT`, `PROXMOX_VE_ENDPOINT` or `PM_API_URL`."),
+			"fallback_endpoints": schema.ListAttribute{
+				Optional:    true,
+				ElementType: types.StringType,
+				MarkdownDescription: "Other hosts of the same cluster, tried in order when `endpoint` does not answer. " +
+					"A change that may have arrived at one is never sent to another. Defaults to none.",
+			},
+			"api_token": secret("API token, as `user@realm!name=secret`. Defaults to `PVE_API_TOKEN`, `PROXMOX_VE_API_TOKEN`, " +
+				"or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`."),
+			"username": text("User to log in as in place of a token, with the realm: `terraform@pve`. " +
+				"Defaults to `PVE_USERNAME`, `PROXMOX_VE_USERNAME` or `PM_USER`."),
+			"password": secret("Password of `username`. The login is renewed during long runs; an account with a second factor " +
+				"needs a token. Defaults to `PVE_PASSWORD`. `PROXMOX_VE_PASSWORD` and `PM_PASS` count only together with " +
+				"the user name of their own family."),
+			"ca_certificate": text("CA that signed the endpoints' certificates, as PEM text or a path: usually a copy of " +
+				"`/etc/pve/pve-root-ca.pem`. Defaults to `PVE_CA_CERTIFICATE`, then to the system's CAs."),
+			"tls_fingerprint": text("SHA-256 fingerprint of the endpoint's certificate, as `pvenode cert info` prints it. " +
+				"With `fallback_endpoints`, give one for each host, separated by commas. When set, no other certificate " +
+				"is accepted and no CA is consulted. Defaults to `PVE_TLS_FINGERPRINT`."),
+			"insecure": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Accept any certificate, which lets anyone on the path read the credentials. " +
+					"Defaults to `PVE_INSECURE`, `PROXMOX_VE_INSECURE` or `PM_TLS_INSECURE`, then to `false`.",
+			},
+			"headers": schema.MapAttribute{
+				Optional:            true,
+				Sensitive:           true,
+				ElementType:         types.StringType,
+				MarkdownDescription: "HTTP headers to add to every request, for a reverse proxy with a login of its own. Defaults to none.",
+			},
+			"region": text("Name of this Proxmox cluster in provider ids and in the `topology.kubernetes.io/region` label. " +
+				"It must equal `region` in the cloud controller manager's configuration, and a Node's provider id cannot " +
+				"change once it has registered. Defaults to `PVE_REGION`, then to the cluster's name, or a lone host's."),
+			"ssh":        sshAttribute(),
+			"kubernetes": kubeattr.ProviderAttribute(),
+		},
+	}
+}
+
+func sshAttribute() schema.SingleNestedAttribute {
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "SSH access to the Proxmox hosts, needed only for cloud-init snippets. The `PROXMOX_VE_SSH_*` " +
+			"variables are used only when no user, key or password is set here or in `PVE_SSH_*`.",
+		Attributes: map[string]schema.Attribute{
+			"username": text("User on the hosts. Any but `root` needs `sudo` without a password. " +
+				"Defaults to `PVE_SSH_USERNAME` or `PROXMOX_VE_SSH_USERNAME`, then to `root`."),
+			"private_key": secret("Private key without a passphrase, as text or a path. " +
+				"Defaults to `PVE_SSH_PRIVATE_KEY` or `PROXMOX_VE_SSH_PRIVATE_KEY`."),
+			"password": secret("Password of the user. Defaults to `PVE_SSH_PASSWORD` or `PROXMOX_VE_SSH_PASSWORD`."),
+			"agent": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Whether to offer the keys of the agent at `SSH_AUTH_SOCK`. " +
+					"Defaults to `PVE_SSH_AGENT` or `PROXMOX_VE_SSH_AGENT`, then to using one if it runs.",
+			},
+			"known_hosts": text("Host keys in `known_hosts` format, as text or a path. A host whose key is not among them is refused. " +
+				"Defaults to `PVE_SSH_KNOWN_HOSTS`, then to `~/.ssh/known_hosts`."),
+			"addresses": schema.MapAttribute{
+				Optional:    true,
+				ElementType: types.StringType,
+				MarkdownDescription: "Address of each host by its name, with a port if it is not 22: `{ pve1 = \"10.0.0.2:2222\" }`. " +
+					"Defaults to `PVE_SSH_ADDRESSES` (`pve1=10.0.0.2:22,pve2=10.0.0.3`), then to the address that the cluster knows the host by.",
+			},
+			"bastion": schema.SingleNestedAttribute{
+				Optional:            true,
+				MarkdownDescription: "Jump host to reach the hosts through. Its key must be in `known_hosts` too. Defaults to none.",
+				Attributes: map[string]schema.Attribute{
+					"address":     schema.StringAttribute{Required: true, MarkdownDescription: "Name or address, with a port if it is not 22."},
+					"username":    text("User on the bastion. Defaults to the one for the hosts."),
+					"private_key": secret("Private key, as text or a path. With neither this nor `password`, the hosts' credentials are used."),
+					"password":    secret("Password on the bastion. With neither this nor `private_key`, the hosts' credentials are used."),
+				},
+			},
+		},
+	}
+}
+
+func text(description string) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description}
+}
+
+func secret(description string) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
+}

@@ -1,0 +1,169 @@
+// Package connection reads the provider block and hands resources their ways out: to Proxmox,
+// to its hosts over SSH, and to Kubernetes. Nothing is dialled until a resource makes a request.
+package connection
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/hostssh"
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// ErrUnknown says that a connection depends on values that are known only at apply. A plan
+// skips its checks then, and a refresh keeps the state that it has.
+var ErrUnknown = errors.New("the connection's settings depend on values that are not known until apply; " +
+	"apply the resources that they come from first, with -target")
+
+// Set is the provider data that every resource receives. A nil Set answers ErrUnknown.
+type Set struct {
+	api    *proxmox.Client
+	apiErr error
+	nodes  *node.Service
+	region setting
+	ssh    *hostssh.Client
+	sshErr error
+
+	plannedPools sync.Map
+
+	statusMu sync.Mutex
+	status   *proxmox.ClusterStatus
+
+	kubernetes     types.Object
+	kubeconfigPath string
+	kubeMu         sync.Mutex
+	kubeClients    map[kube.Access]*kube.Client
+}
+
+// Validate checks the arguments that are known. It looks at neither the environment nor files,
+// since `validate` runs where those are absent.
+func Validate(ctx context.Context, m Model) error {
+	none := func(string) string { return "" }
+	_, apiErr := readAPI(ctx, m, none, false)
+	_, regionErr := readRegion(m, none)
+	return errors.Join(apiErr, regionErr)
+}
+
+// New fails for settings that are malformed. Those that are missing or unknown fail only the
+// resources that need them.
+func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set, error) {
+	api, apiErr := readAPI(ctx, m, env, true)
+	region, regionErr := readRegion(m, env)
+	if err := errors.Join(apiErr, regionErr); err != nil {
+		return nil, err
+	}
+	s := &Set{
+		apiErr:         api.unusable,
+		region:         region,
+		kubernetes:     m.Kubernetes,
+		kubeconfigPath: env.variable("PVE_KUBECONFIG").trimmed(),
+		kubeClients:    map[kube.Access]*kube.Client{},
+	}
+	if s.apiErr == nil {
+		api.config.UserAgent = userAgent
+		if s.api, apiErr = proxmox.New(api.config); apiErr != nil {
+			return nil, apiErr
+		}
+		s.nodes = node.NewService(node.Connections{API: s.api, Region: s.Region, SSH: s.SSH})
+	}
+
+	s.ssh, s.sshErr = newSSH(ctx, m.SSH, env, s.hostAddress)
+	// Most configurations never use SSH, and a variable meant for another tool must not stop them.
+	if s.sshErr != nil && !errors.Is(s.sshErr, ErrUnknown) && !m.SSH.IsNull() {
+		return nil, s.sshErr
+	}
+	return s, nil
+}
+
+// From returns the Set in a Configure request's provider data, or nil before the provider is configured.
+func From(providerData any) *Set {
+	s, _ := providerData.(*Set)
+	return s
+}
+
+// Proxmox returns the API client.
+func (s *Set) Proxmox() (*proxmox.Client, error) {
+	if s == nil {
+		return nil, ErrUnknown
+	}
+	return s.api, s.apiErr
+}
+
+// Nodes returns the one service that sees all of this provider's creates in flight.
+func (s *Set) Nodes() (*node.Service, error) {
+	if s == nil {
+		return nil, ErrUnknown
+	}
+	return s.nodes, s.apiErr
+}
+
+// SSH returns the client for the Proxmox hosts.
+func (s *Set) SSH() (*hostssh.Client, error) {
+	if s == nil {
+		return nil, ErrUnknown
+	}
+	return s.ssh, s.sshErr
+}
+
+// Region returns the configured region, or else asks Proxmox for the cluster's name.
+func (s *Set) Region(ctx context.Context) (string, error) {
+	if s == nil || s.region.unknown {
+		return "", ErrUnknown
+	}
+	if s.region.isSet() {
+		return s.region.trimmed(), nil
+	}
+	status, err := s.clusterStatus(ctx)
+	if proxmox.IsForbidden(err) {
+		return "", problem.New("The provider cannot tell its region",
+			"The default is the Proxmox cluster's name, which only a caller with Sys.Audit on / may read. "+
+				"Set region in the provider block, or PVE_REGION, or grant that privilege.")
+	}
+	if err != nil {
+		return "", err
+	}
+	if err := addons.CheckRegion(status.Name); err != nil {
+		return "", problem.New("The Proxmox cluster's name cannot be the region",
+			"The name is %q, but %w. Set region in the provider block, or PVE_REGION.", status.Name, err)
+	}
+	return status.Name, nil
+}
+
+func (s *Set) hostAddress(ctx context.Context, host string) (string, error) {
+	status, err := s.clusterStatus(ctx)
+	if err != nil && !proxmox.IsForbidden(err) {
+		return "", err
+	}
+	reason := "Only a caller with Sys.Audit on / may read the hosts' addresses"
+	if err == nil {
+		for _, member := range status.Hosts {
+			if member.Name == host && member.IP != "" {
+				return member.IP, nil
+			}
+		}
+		reason = "The cluster lists no address for it"
+	}
+	return "", problem.New("The SSH address of "+host+" is not known",
+		"%s. Add %s to ssh.addresses in the provider block, or to PVE_SSH_ADDRESSES.", reason, host)
+}
+
+// clusterStatus is asked for once, since only names and addresses are taken from it.
+func (s *Set) clusterStatus(ctx context.Context) (*proxmox.ClusterStatus, error) {
+	if s.apiErr != nil {
+		return nil, s.apiErr
+	}
+	s.statusMu.Lock()
+	defer s.statusMu.Unlock()
+	var err error
+	if s.status == nil {
+		s.status, err = s.api.ClusterStatus(ctx)
+	}
+	return s.status, err
+}

@@ -1,0 +1,122 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+
+	"terraform-provider-pve/internal/hostssh"
+	"terraform-provider-pve/internal/problem"
+)
+
+type sshModel struct {
+	Username   types.String  `tfsdk:"username"`
+	PrivateKey types.String  `tfsdk:"private_key"`
+	Password   types.String  `tfsdk:"password"`
+	Agent      types.Bool    `tfsdk:"agent"`
+	KnownHosts types.String  `tfsdk:"known_hosts"`
+	Addresses  types.Map     `tfsdk:"addresses"`
+	Bastion    *bastionModel `tfsdk:"bastion"`
+}
+
+type bastionModel struct {
+	Address    types.String `tfsdk:"address"`
+	Username   types.String `tfsdk:"username"`
+	PrivateKey types.String `tfsdk:"private_key"`
+	Password   types.String `tfsdk:"password"`
+}
+
+func newSSH(ctx context.Context, block types.Object, env Environment, resolve func(context.Context, string) (string, error)) (*hostssh.Client, error) {
+	cfg, sources, err := readSSH(ctx, block, env)
+	if err != nil {
+		return nil, err
+	}
+	client, err := hostssh.New(cfg, resolve)
+	var p *problem.Problem
+	if !errors.As(err, &p) {
+		return client, err
+	}
+	// hostssh knows only the arguments' names. Pointing at one would have Terraform quote a key.
+	attribute, _, _ := strings.Cut(p.Attribute, "[")
+	source := setting{name: cmp.Or(p.Attribute, "ssh"), isArgument: true}
+	if variable := sources[attribute]; variable.isSet() && !variable.isArgument {
+		source = variable
+	}
+	return nil, problem.New(p.Summary, "Cannot use %s. %s", source, p.Detail)
+}
+
+// readSSH also returns where the value of each argument came from.
+func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.Config, map[string]setting, error) {
+	if !fullyKnown(ctx, block) {
+		return hostssh.Config{}, nil, ErrUnknown
+	}
+	var m sshModel
+	if !block.IsNull() {
+		if diags := block.As(ctx, &m, basetypes.ObjectAsOptions{}); diags.HasError() {
+			return hostssh.Config{}, nil, fmt.Errorf("reading the provider's ssh: %s", diags.Errors()[0].Detail())
+		}
+	}
+
+	username := argument("ssh.username", m.Username).or(env.variable("PVE_SSH_USERNAME"))
+	key, password := argument("ssh.private_key", m.PrivateKey), argument("ssh.password", m.Password)
+	if !key.isSet() && !password.isSet() {
+		key, password = env.variable("PVE_SSH_PRIVATE_KEY"), env.variable("PVE_SSH_PASSWORD")
+	}
+	agent := boolArgument("ssh.agent", m.Agent).or(env.variable("PVE_SSH_AGENT"))
+	if !first(username, key, password).isSet() {
+		username = env.variable("PROXMOX_VE_SSH_USERNAME")
+		key, password = env.variable("PROXMOX_VE_SSH_PRIVATE_KEY"), env.variable("PROXMOX_VE_SSH_PASSWORD")
+		agent = agent.or(env.variable("PROXMOX_VE_SSH_AGENT"))
+	}
+
+	knownHosts := argument("ssh.known_hosts", m.KnownHosts).or(env.variable("PVE_SSH_KNOWN_HOSTS"))
+	sources := map[string]setting{"ssh.username": username, "ssh.private_key": key, "ssh.agent": agent, "ssh.known_hosts": knownHosts}
+
+	cfg := hostssh.Config{
+		Username:   username.trimmed(),
+		PrivateKey: key.value,
+		Password:   password.password(),
+		KnownHosts: knownHosts.value,
+		Addresses:  knownStrings(m.Addresses),
+	}
+	if b := m.Bastion; b != nil {
+		cfg.Bastion = &hostssh.Bastion{
+			Address:    b.Address.ValueString(),
+			Username:   b.Username.ValueString(),
+			PrivateKey: b.PrivateKey.ValueString(),
+			Password:   argument("ssh.bastion.password", b.Password).password(),
+		}
+	}
+	var agentErr, addressErr error
+	if agent.isSet() {
+		cfg.Agent = new(bool)
+		*cfg.Agent, agentErr = agent.bool()
+	}
+	if m.Addresses.IsNull() {
+		sources["ssh.addresses"] = env.variable("PVE_SSH_ADDRESSES")
+		cfg.Addresses, addressErr = parseAddresses(sources["ssh.addresses"])
+	}
+	return cfg, sources, errors.Join(agentErr, addressErr)
+}
+
+func parseAddresses(list setting) (map[string]string, error) {
+	addresses := map[string]string{}
+	for entry := range strings.FieldsFuncSeq(list.trimmed(), func(r rune) bool { return r == ',' || r == ';' || r == '\n' }) {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		host, address, _ := strings.Cut(entry, "=")
+		host, address = strings.TrimSpace(host), strings.TrimSpace(address)
+		if host == "" || address == "" || strings.ContainsFunc(host+address, unicode.IsSpace) {
+			return nil, list.invalid(fmt.Errorf("%.100q is not HOST=ADDRESS; write pve1=10.0.0.2:22,pve2=10.0.0.3", entry))
+		}
+		addresses[host] = address
+	}
+	return addresses, nil
+}

@@ -1,0 +1,142 @@
+// Package pool is the resource pve_pool.
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+type poolResource struct {
+	connections *connection.Set
+}
+
+var (
+	_ resource.ResourceWithConfigure   = (*poolResource)(nil)
+	_ resource.ResourceWithModifyPlan  = (*poolResource)(nil)
+	_ resource.ResourceWithImportState = (*poolResource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource { return &poolResource{} }
+
+func (*poolResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_pool"
+}
+
+func (r *poolResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connections = connection.From(req.ProviderData)
+}
+
+// ModifyPlan does not refuse a pool that exists, because the same plan may be about to destroy it.
+func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	m.ID = m.Name
+	resp.Diagnostics.Append(resp.Plan.Set(ctx, m)...)
+	if !req.State.Raw.IsNull() {
+		return
+	}
+	if !m.Name.IsUnknown() {
+		r.connections.PlanPool(m.Name.ValueString())
+	}
+	if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the pool", err)...)
+	}
+}
+
+func (r *poolResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	r.run(ctx, &resp.Diagnostics, "create", m, func(ctx context.Context, api *proxmox.Client) error {
+		return create(ctx, api, m.Name.ValueString(), m.Comment.ValueString())
+	})
+	if !resp.Diagnostics.HasError() {
+		m.ID = m.Name
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (r *poolResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	if _, err := r.connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
+		return
+	}
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	r.run(ctx, &resp.Diagnostics, "read", m, func(ctx context.Context, api *proxmox.Client) error {
+		pool, err := api.Pool(ctx, m.Name.ValueString())
+		switch {
+		case err != nil:
+		case pool == nil:
+			resp.State.RemoveResource(ctx)
+		default:
+			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(pool))...)
+		}
+		return err
+	})
+}
+
+func (r *poolResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {
+		return update(ctx, api, m.Name.ValueString(), m.Comment.ValueString())
+	})
+	if !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (r *poolResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	r.run(ctx, &resp.Diagnostics, "delete", m, func(ctx context.Context, api *proxmox.Client) error {
+		return remove(ctx, api, m.Name.ValueString())
+	})
+}
+
+func (r *poolResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	name := types.StringValue(strings.TrimSpace(req.ID))
+	if !validName.MatchString(name.ValueString()) {
+		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("The id is the pool's name, so %.100q %s.", req.ID, nameRule))
+		return
+	}
+	// Read keeps the state while the connection is unknown, which would import a pool unseen.
+	_, err := r.connections.Proxmox()
+	if resp.Diagnostics.Append(diagnose.Error("Cannot import the pool "+name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, model{ID: name, Name: name})...)
+	}
+}
+
+// run takes one step against Proxmox and reports its warnings and its error.
+func (r *poolResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step func(context.Context, *proxmox.Client) error) {
+	ctx, report := diagnose.Warnings(ctx, diags)
+	defer report()
+	api, err := r.connections.Proxmox()
+	if err == nil {
+		err = step(ctx, api)
+	}
+	diags.Append(diagnose.Error("Cannot "+verb+" the pool "+m.Name.ValueString(), err)...)
+}

@@ -1,0 +1,74 @@
+// Package provider is the provider that Terraform and OpenTofu load.
+package provider
+
+import (
+	"context"
+	"os"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/functions"
+	"terraform-provider-pve/internal/provider/pool"
+)
+
+// Address is the provider's source address in both CLIs.
+const Address = "terraform.local/pve-k8s/pve"
+
+type pve struct {
+	version string
+}
+
+var (
+	_ provider.ProviderWithValidateConfig = (*pve)(nil)
+	_ provider.ProviderWithFunctions      = (*pve)(nil)
+)
+
+// New returns the provider's constructor.
+func New(version string) func() provider.Provider {
+	return func() provider.Provider { return &pve{version: version} }
+}
+
+func (p *pve) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+	resp.TypeName, resp.Version = "pve", p.version
+}
+
+func (*pve) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	resp.Schema = connection.Schema()
+}
+
+func (*pve) ValidateConfig(ctx context.Context, req provider.ValidateConfigRequest, resp *provider.ValidateConfigResponse) {
+	var m connection.Model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(diagnose.Error("Invalid provider configuration", connection.Validate(ctx, m))...)
+}
+
+func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m connection.Model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	set, err := connection.New(ctx, m, os.Getenv, "terraform-provider-pve/"+p.version)
+	resp.Diagnostics.Append(diagnose.Error("Invalid provider configuration", err)...)
+	resp.ResourceData, resp.DataSourceData = set, set
+}
+
+func (*pve) Resources(context.Context) []func() resource.Resource {
+	return []func() resource.Resource{
+		pool.New,
+	}
+}
+
+func (*pve) DataSources(context.Context) []func() datasource.DataSource { return nil }
+
+func (*pve) Functions(context.Context) []func() function.Function {
+	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID}
+}

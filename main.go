@@ -1,0 +1,25 @@
+// Command terraform-provider-pve is the Terraform and OpenTofu provider for Kubernetes on Proxmox VE.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"terraform-provider-pve/internal/provider"
+)
+
+// version is set by the linker in a release.
+var version = "dev"
+
+func main() {
+	debug := flag.Bool("debug", false, "wait for a CLI to attach, so that a debugger can be used")
+	flag.Parse()
+
+	options := providerserver.ServeOpts{Address: provider.Address, Debug: *debug}
+	if err := providerserver.Serve(context.Background(), provider.New(version), options); err != nil {
+		log.Fatal(err)
+	}
+}
