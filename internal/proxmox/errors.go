@@ -103,7 +103,7 @@ func IsLockContention(err error) bool {
 
 // IsStaleDigest reports that a configuration changed after its digest was read.
 func IsStaleDigest(err error) bool {
-	return concludes(err, "detected modified configuration", "checksum mismatch (file change by other user", "checksum missmatch (file change by other user")
+	return concludes(err, "detected modified configuration", "checksum mismatch (file change by other user")
 }
 
 // IsOutcomeUnknown reports a write that may have happened: its reply was lost, or its task
