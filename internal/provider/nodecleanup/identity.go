@@ -1,0 +1,91 @@
+package nodecleanup
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/rollout"
+)
+
+const (
+	identityKey = "identity"
+	// A look at create, refresh or plan is a courtesy, and the cluster may not be up yet.
+	lookTimeout = 5 * time.Second
+)
+
+// identity is the machine that had the Node's name when we first saw it. Without vm_uuid it is all
+// that tells the node from a successor of the same name, so a refresh never overwrites it.
+type identity struct {
+	UUID string `json:"system_uuid,omitempty"`
+	UID  string `json:"node_uid,omitempty"`
+}
+
+func (i identity) node(name string) rollout.Node {
+	return rollout.Node{Name: name, UUID: i.UUID, UID: i.UID}
+}
+
+type privateState interface {
+	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
+}
+
+func loadIdentity(ctx context.Context, private privateState) (recorded identity, diags diag.Diagnostics) {
+	data, diags := private.GetKey(ctx, identityKey)
+	if len(data) > 0 {
+		if err := json.Unmarshal(data, &recorded); err != nil {
+			diags.AddError("The recorded identity of the Node cannot be read", fmt.Sprintf("%v. Remove this resource from the state and import it again.", err))
+		}
+	}
+	return recorded, diags
+}
+
+func (i identity) save(ctx context.Context, private privateState) diag.Diagnostics {
+	data, err := json.Marshal(i)
+	if err != nil {
+		return diag.Diagnostics{diag.NewErrorDiagnostic("The identity of the Node cannot be recorded", err.Error())}
+	}
+	return private.SetKey(ctx, identityKey, data)
+}
+
+// observe records the Node's identity at first sight, and warns once the name is another machine's.
+func (r *Resource) observe(ctx context.Context, m model, private privateState) diag.Diagnostics {
+	if m.hasVM() {
+		return nil
+	}
+	recorded, diags := loadIdentity(ctx, private)
+	found := r.lookAtNode(ctx, m)
+	switch {
+	case found == nil || diags.HasError():
+	case recorded != identity{} && !recorded.node(m.name()).Is(found):
+		diags.AddWarning("Node "+m.name()+" is now another machine", fmt.Sprintf(
+			"It reports system UUID %q, and had %q when this cleanup first saw it, so destroying the cleanup will leave it alone. "+
+				"To follow the new machine, apply with -replace on this resource, which drains nothing now, or set vm_id and vm_uuid.",
+			found.Status.NodeInfo.SystemUUID, recorded.UUID))
+	case recorded.UUID == "":
+		diags.Append(identity{UUID: found.Status.NodeInfo.SystemUUID, UID: string(found.UID)}.save(ctx, private)...)
+	}
+	return diags
+}
+
+// lookAtNode returns nil when the Node cannot be seen, for whatever reason.
+func (r *Resource) lookAtNode(ctx context.Context, m model) *corev1.Node {
+	client, err := r.connections.Kubernetes(ctx, m.Kubernetes)
+	if client == nil || err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	found, err := client.CoreV1().Nodes().Get(ctx, m.name(), metav1.GetOptions{})
+	if err != nil {
+		tflog.Debug(tflog.SetField(ctx, "node", m.name()), "The Node cannot be seen: "+err.Error())
+		return nil
+	}
+	return found
+}

@@ -1,0 +1,83 @@
+package nodecleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+)
+
+// ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
+// node that goes rests on the same decision.
+func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var prior, planned *model
+	recorded, diags := loadIdentity(ctx, req.Private)
+	resp.Diagnostics.Append(diags...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if planned != nil {
+		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.checkAccess(ctx, *planned))...)
+	}
+	if planned != nil && prior != nil {
+		resp.RequiresReplace = prior.retargeted(*planned)
+	}
+	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
+		r.announce(ctx, *prior, recorded)
+	}
+}
+
+// checkAccess finds now the settings that a destroy would lack. It dials nothing.
+func (r *Resource) checkAccess(ctx context.Context, m model) error {
+	if r.connections == nil {
+		return nil
+	}
+	if !r.connections.HasKubernetes(m.Kubernetes) {
+		return noAccess(m)
+	}
+	_, err := r.connections.Kubernetes(ctx, m.Kubernetes)
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, fs.ErrNotExist) {
+		problem.Warn(ctx, problem.At(p.Attribute, p.Summary, "%s\n\nThat is fine if this apply writes the file. A node cannot be retired without it.", p.Detail))
+	} else if err != nil && !errors.Is(err, connection.ErrUnknown) {
+		return err
+	}
+	if m.hasVM() {
+		if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+			return err
+		}
+	}
+	return nil
+}
+
+// announce warns of the node that destroying m retires. When in doubt, it warns.
+func (r *Resource) announce(ctx context.Context, m model, recorded identity) {
+	steps := "evicts its pods and deletes the Node. Its machine keeps running"
+	if m.hasVM() {
+		steps = fmt.Sprintf("evicts its pods, powers VM %d off and deletes the Node", m.vmID())
+		lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		machine, err := r.machine(lookCtx, m)
+		if errors.Is(err, node.ErrGone) {
+			steps = fmt.Sprintf("deletes the Node if it is that of VM %d, which is gone", m.vmID())
+		} else if err == nil {
+			if leave, _ := willRetireItself(lookCtx, machine); leave {
+				return
+			}
+		}
+	} else if found := r.lookAtNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
+		return
+	}
+	problem.Warn(ctx, problem.New("Node "+m.name()+" will be drained and deleted",
+		"This plan destroys its pve_kubernetes_node_cleanup, which %s. "+
+			"If the node is to stay, use a moved block to rename the cleanup, or `state rm` to forget it.", steps))
+}

@@ -1,0 +1,97 @@
+// Package nodecleanup is pve_kubernetes_node_cleanup, whose destruction retires a node.
+package nodecleanup
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+)
+
+// Resource is pve_kubernetes_node_cleanup.
+type Resource struct {
+	connections *connection.Set
+}
+
+var (
+	_ resource.ResourceWithConfigure   = (*Resource)(nil)
+	_ resource.ResourceWithModifyPlan  = (*Resource)(nil)
+	_ resource.ResourceWithImportState = (*Resource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource { return &Resource{} }
+
+func (*Resource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_kubernetes_node_cleanup"
+}
+
+func (r *Resource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connections = connection.From(req.ProviderData)
+}
+
+func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+}
+
+// Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
+func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+}
+
+func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var m, prior model
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	if prior.hasVM() && !m.hasVM() {
+		resp.Diagnostics.Append(identity{UUID: prior.VMUUID.ValueString()}.save(ctx, resp.Private)...)
+	}
+	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+}
+
+func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	recorded, diags := loadIdentity(ctx, req.Private)
+	resp.Diagnostics.Append(diags...)
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(diagnose.Error("Node "+m.name()+" could not be retired", r.retire(ctx, m, recorded))...)
+}
+
+func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	name, vm, hasVM := strings.Cut(strings.TrimSpace(req.ID), "/")
+	number, uuid, _ := strings.Cut(vm, "/")
+	id, err := strconv.ParseInt(number, 10, 64)
+	validVM := err == nil && id >= minVMID && id <= maxVMID && uuidRule.accepts(uuid)
+	if !nodeNameRule.accepts(name) || (hasVM && !validVM) {
+		resp.Diagnostics.AddError("The import id is not valid",
+			fmt.Sprintf("%q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.wanted))
+		return
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("node_name"), name)...)
+	if hasVM {
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("vm_id"), id)...)
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("vm_uuid"), uuid)...)
+	}
+}
