@@ -1,0 +1,195 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
+// returns the node, whatever failed afterwards.
+func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (*Node, error) {
+	b := &build{service: s, spec: spec, claim: newClaim()}
+	err := b.obtain(ctx)
+	if b.machine == nil {
+		s.ledger.release(b.entry)
+		return nil, err
+	}
+	n := &Node{Spec: spec, Record: newRecord(spec, b.site.template)}
+	if err == nil {
+		err = b.complete(ctx, n, reach)
+	}
+	if err != nil {
+		b.handOver(ctx)
+	}
+	// Nothing is pending on a VM that was configured before it started.
+	b.machine.config.Current = b.machine.config.Next
+	n.observe(b.machine)
+	return n, err
+}
+
+// build is one create in flight.
+type build struct {
+	service *Service
+	spec    Spec
+	claim   string
+	region  string
+	survey  *survey
+	site    *site
+	entry   *resident
+	machine *Machine
+	// booted tells that a resumed VM had got as far as running.
+	booted bool
+}
+
+// obtain ends with a VM of ours, new or left over, and a host booked for it.
+func (b *build) obtain(ctx context.Context) (err error) {
+	s := b.service
+	if b.region, err = s.connections.Region(ctx); err != nil {
+		return err
+	}
+	if err := s.awaitOldClones(ctx, b.spec); err != nil {
+		return err
+	}
+	if b.survey, err = s.survey(ctx, b.spec, nil); err != nil {
+		return err
+	}
+	residents, err := s.census(ctx, b.survey.listing)
+	if err != nil {
+		return err
+	}
+	leftover, err := b.findLeftover(ctx, residents)
+	if err != nil {
+		return err
+	}
+	own := namesakes(residents, b.spec)
+	residents = slices.DeleteFunc(residents, func(r resident) bool {
+		return slices.ContainsFunc(own, func(o resident) bool { return o.id == r.id })
+	})
+	if b.entry, b.site, err = s.ledger.reserve(ctx, b.survey, residents, b.spec); err != nil {
+		return err
+	}
+	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
+		return err
+	}
+	if leftover != nil {
+		return b.resume(ctx, leftover)
+	}
+	tflog.Info(ctx, "Cloning", map[string]any{"node": b.spec.Name, "host": b.site.host.Name})
+	return b.clone(ctx)
+}
+
+// complete takes the VM from a bare clone to a running node. Each step is safe to repeat.
+func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
+	m := b.machine
+	n.Record.Snippets = b.snippetPlaces()
+	if !b.booted {
+		for _, step := range []func(context.Context) error{b.unprotect, b.travel, b.configure, b.growBootDisk} {
+			if err := step(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if b.spec.Started {
+		if err := m.start(ctx); err != nil {
+			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
+		}
+		if err := b.service.awaitBoot(ctx, m, n, reach); err != nil {
+			return err
+		}
+	}
+	return b.finish(ctx)
+}
+
+func (b *build) mark(id int) mark {
+	return mark{ID: id, Claim: b.claim, Unfinished: true, Template: b.site.template.ID}.describing(b.spec)
+}
+
+// unprotect lifts what the template passed on, which would forbid removing its cloud-init drive.
+func (b *build) unprotect(ctx context.Context) error {
+	if !proxmox.Enabled(b.machine.config.Next["protection"]) {
+		return nil
+	}
+	if err := b.machine.set(ctx, proxmox.Settings{"protection": ""}); err != nil {
+		return err
+	}
+	return b.machine.reload(ctx)
+}
+
+// configure writes the hardware and the cloud-init data in one request.
+func (b *build) configure(ctx context.Context) error {
+	m := b.machine
+	hardware := b.spec.firstHardware(m.config.Next, m.at.ID)
+	shaped := maps.Clone(m.config.Next)
+	maps.Copy(shaped, hardware)
+	media, err := b.deliver(ctx, shaped)
+	defer media.discard(ctx)
+	if err != nil {
+		return err
+	}
+	err = m.edit(ctx, func() (proxmox.Settings, error) {
+		settings, err := m.dataDiskSettings(b.survey.listing, nil, b.spec.DataDisks)
+		maps.Copy(settings, hardware)
+		maps.Copy(settings, media.settings(m))
+		return settings, err
+	})
+	if err != nil {
+		return fmt.Errorf("configuring VM %d: %w", m.at.ID, err)
+	}
+	return nil
+}
+
+func (b *build) growBootDisk(ctx context.Context) error {
+	_, err := b.machine.growBootDisk(ctx, b.spec.DiskMiB)
+	return err
+}
+
+// finish marks the VM as known to a state. Protection comes last, so that a failed create can be destroyed.
+func (b *build) finish(ctx context.Context) error {
+	done := b.mark(b.machine.at.ID)
+	done.Unfinished = false
+	settings := proxmox.Settings{"description": done.after(valueOr(b.spec.Description, ""))}
+	if valueOr(b.spec.Protection, false) {
+		settings["protection"] = "1"
+	}
+	return b.machine.set(ctx, settings)
+}
+
+// handOver marks a failed VM as finished too: it goes into state as tainted, so no later create
+// should resume it. If this fails, the claim keeps that state from deleting the resumed VM.
+func (b *build) handOver(ctx context.Context) {
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	b.spec.Protection = nil
+	if err := b.machine.reload(ctx); err == nil {
+		err = b.finish(ctx)
+		tflog.Debug(ctx, "Handed over a failed VM", map[string]any{"vm_id": b.machine.at.ID, "marked": err == nil})
+	}
+}
+
+// afterwards gives tidying up a few seconds of its own, even after Ctrl-C or a timeout.
+func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+}
+
+func valueOr[T any](value *T, fallback T) T {
+	if value == nil {
+		return fallback
+	}
+	return *value
+}
+
+func alreadyExists(spec Spec, m *Machine, why string) error {
+	return problem.At("name", "Node "+spec.Name+" already exists",
+		"VM %[1]d on %[2]s is %[3]s of cluster %[4]s, %[5]s. To manage it from here, add this with the resource's address and apply again:\n\n"+
+			"  import {\n    to = pve_k8s_node_vm.NAME\n    id = \"%[1]d\"\n  }\n\n"+
+			"Otherwise give this node another name. create_before_destroy needs a new name too.",
+		m.at.ID, m.at.Host, spec.Name, spec.Cluster, why)
+}

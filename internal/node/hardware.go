@@ -1,0 +1,142 @@
+package node
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// firstHardware is what a clone is given before its first boot: the spec, what every node needs,
+// and defaults for what the template leaves unset.
+func (s Spec) firstHardware(have proxmox.Settings, id int) proxmox.Settings {
+	want := proxmox.Settings{}
+	for key, value := range map[string]string{
+		"agent":   "1",
+		"serial0": "socket",
+		"scsihw":  "virtio-scsi-single",
+		// Talos and current RHEL halt on Proxmox's default, kvm64.
+		"cpu":    have.Properties("cpu").WithMain("cputype", cmp.Or(have.CPUType(), "x86-64-v2-AES")).String(),
+		"onboot": "1",
+	} {
+		if have[key] == "" || key == "cpu" && have.CPUType() == "" {
+			want[key] = value
+		}
+	}
+	// The kubelet reads the memory size once, and a balloon would take it back from under the pods.
+	want["balloon"] = "0"
+	if s.Cores != 0 && have.VCPUs() != have.Cores() {
+		want["sockets"], want["vcpus"] = "1", ""
+	}
+	for _, drive := range have.Drives() {
+		// A host cache holds writes that etcd takes for synced.
+		if drive.IsDisk() && drive.Owner() == id {
+			want[drive.Slot] = drive.Properties.With("cache", "none").String()
+		}
+	}
+	if disk, _ := bootDisk(have, id); !slices.Contains(have.BootOrder(), disk.Slot) {
+		want["boot"] = "order=" + disk.Slot
+	}
+	want["smbios1"] = withSerial(have, s.serial(have, id))
+	maps.Copy(want, s.hardware(have))
+	maps.Copy(want, s.nicSettings(have, true))
+	return want
+}
+
+// hardware is what the spec sets and can change in place. Values that already hold are left out,
+// however Proxmox spells them.
+func (s Settings) hardware(have proxmox.Settings) proxmox.Settings {
+	want := proxmox.Settings{}
+	if s.Cores != 0 && s.Cores != have.Cores() {
+		want["cores"] = strconv.Itoa(s.Cores)
+	}
+	if s.MemoryMiB != 0 && s.MemoryMiB != have.MemoryMiB() {
+		want["memory"] = strconv.Itoa(s.MemoryMiB)
+	}
+	if s.CPUType != "" && s.CPUType != have.CPUType() {
+		want["cpu"] = have.Properties("cpu").WithMain("cputype", s.CPUType).String()
+	}
+	if s.Agent != nil && (*s.Agent != have.AgentEnabled() || have["agent"] == "") {
+		want["agent"] = have.Properties("agent").WithMain("enabled", proxmox.Flag(*s.Agent)).String()
+	}
+	if s.StartOnBoot != nil {
+		want["onboot"] = proxmox.Flag(*s.StartOnBoot)
+	}
+	if s.Tags != nil && !slices.Equal(s.Tags, normalizeTags(have.Tags())) {
+		want["tags"] = strings.Join(s.Tags, ";")
+	}
+	if s.PCIMappings != nil {
+		maps.Copy(want, pciSettings(have, s.PCIMappings))
+	}
+	return want
+}
+
+// pciSettings keeps each wanted mapping in its slot, and leaves devices without a mapping alone.
+func pciSettings(have proxmox.Settings, mappings []string) proxmox.Settings {
+	want := proxmox.Settings{}
+	missing := slices.Clone(mappings)
+	for _, key := range have.Numbered("hostpci") {
+		name := have.Properties(key).Get("mapping")
+		if i := slices.Index(missing, name); i >= 0 {
+			missing = slices.Delete(missing, i, i+1)
+		} else if name != "" {
+			want[key] = ""
+		}
+	}
+	for slot := 0; len(missing) > 0; slot++ {
+		key := "hostpci" + strconv.Itoa(slot)
+		if _, freed := want[key]; have[key] != "" && !freed {
+			continue
+		}
+		want[key], missing = "mapping="+missing[0], missing[1:]
+		if strings.Contains(have["machine"], "q35") {
+			want[key] += ",pcie=1"
+		}
+	}
+	return want
+}
+
+// serial is the SMBIOS serial, from which the CSI driver takes the VM id and Talos its hostname.
+func (s Spec) serial(have proxmox.Settings, id int) string {
+	serial := fmt.Sprintf("h=%s;i=%d", s.Name, id)
+	// Proxmox drops the hostname beside a user snippet. With this prefix cloud-init reads it here.
+	userSnippet := s.CloudInit.UserDataVolume != "" || have.Properties("cicustom").Get("user") != ""
+	if userSnippet && s.CloudInit.delivery() == ByProxmox {
+		return "ds=nocloud;" + serial
+	}
+	return serial
+}
+
+// withSerial merges into smbios1: writing it anew would drop the UUID.
+func withSerial(have proxmox.Settings, serial string) string {
+	smbios := have.Properties("smbios1")
+	for _, key := range []string{"family", "manufacturer", "product", "sku", "version"} {
+		smbios = smbios.With(key, base64.StdEncoding.EncodeToString([]byte(smbiosField(have, key))))
+	}
+	return smbios.With("serial", base64.StdEncoding.EncodeToString([]byte(serial))).With("base64", "1").String()
+}
+
+func smbiosField(have proxmox.Settings, key string) string {
+	smbios := have.Properties("smbios1")
+	decoded, err := base64.StdEncoding.DecodeString(smbios.Get(key))
+	if err != nil || !proxmox.Enabled(smbios.Get("base64")) {
+		return smbios.Get(key)
+	}
+	return string(decoded)
+}
+
+var instanceTypeName = regexp.MustCompile(`^[a-zA-Z0-9_.-]+$`)
+
+// instanceType is what the Proxmox CCM labels the Node with: the SKU, else the size, rounded down.
+func instanceType(have proxmox.Settings) string {
+	if sku := smbiosField(have, "sku"); instanceTypeName.MatchString(sku) {
+		return sku
+	}
+	return fmt.Sprintf("%dVCPU-%dGB", have.VCPUs(), have.MemoryMiB()/1024)
+}

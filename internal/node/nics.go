@@ -1,0 +1,132 @@
+package node
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// defaultBridge is the one that Proxmox's installer makes.
+const defaultBridge = "vmbr0"
+
+// networksOn returns the NICs to write. A template without any gets one, or the node could not join.
+func (s Spec) networksOn(have proxmox.Settings) []Network {
+	if s.Networks == nil && len(have.NICs()) == 0 {
+		return []Network{{Address: addressing.DHCP}}
+	}
+	return s.Networks
+}
+
+// nicSettings is the NICs and their addresses. Only before a first boot may it change an MTU,
+// which replugs the card, or remove a card.
+func (s Spec) nicSettings(have proxmox.Settings, firstBoot bool) proxmox.Settings {
+	want := proxmox.Settings{}
+	networks := s.networksOn(have)
+	for i, n := range networks {
+		nic := have.NIC(i)
+		card := nic.WithMAC(cmp.Or(n.MAC, nic.MAC(), newMAC(have))).
+			With("bridge", cmp.Or(n.Bridge, nic.Properties.Get("bridge"), defaultBridge))
+		// Naming no bridge keeps the template's whole attachment, its VLAN too.
+		if n.Bridge != "" || n.VLAN != 0 {
+			card = card.With("tag", numberOrNone(n.VLAN))
+		}
+		if n.MTU != 0 && (firstBoot || nic.MAC() == "") {
+			card = card.With("mtu", strconv.Itoa(n.MTU))
+		}
+		want["net"+strconv.Itoa(i)] = card.String()
+		want["ipconfig"+strconv.Itoa(i)] = nic.IPConfig.With("ip", n.Address).With("gw", n.Gateway).
+			With("ip6", n.IPv6Address).With("gw6", n.IPv6Gateway).String()
+	}
+	if !firstBoot {
+		return want
+	}
+	for i, nic := range have.NICs() {
+		n := strconv.Itoa(nic.Index)
+		switch {
+		case s.Networks != nil && nic.Index >= len(networks):
+			want["net"+n], want["ipconfig"+n] = "", ""
+		case s.Networks == nil && (i == 0 && len(nic.IPConfig) == 0 || hasStaticAddress(nic)):
+			// A template's static address would be every node's.
+			want["ipconfig"+n] = "ip=dhcp"
+		}
+	}
+	return want
+}
+
+func hasStaticAddress(nic proxmox.NIC) bool {
+	n := foundNetwork(nic)
+	return addressing.Static(n.Address) != "" || addressing.Static(n.IPv6Address) != ""
+}
+
+func numberOrNone(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// newMAC is made here because the network config must name it before the card exists. It keeps
+// the datacenter's prefix where a sibling shows it.
+func newMAC(have proxmox.Settings) string {
+	prefix := "BC:24:11"
+	if mac := have.NIC(0).MAC(); mac != "" {
+		prefix = mac[:len(prefix)]
+	}
+	var tail [3]byte
+	rand.Read(tail[:])
+	return fmt.Sprintf("%s:%02X:%02X:%02X", prefix, tail[0], tail[1], tail[2])
+}
+
+// foundNetwork describes a NIC as a spec would.
+func foundNetwork(nic proxmox.NIC) Network {
+	n := Network{
+		Bridge: nic.Properties.Get("bridge"), VLAN: nic.VLAN(), MTU: nic.MTU(), MAC: nic.MAC(),
+		Address: cmp.Or(nic.IPConfig.Get("ip"), addressing.None), Gateway: nic.IPConfig.Get("gw"),
+		IPv6Address: nic.IPConfig.Get("ip6"), IPv6Gateway: nic.IPConfig.Get("gw6"),
+	}
+	_ = n.normalize(nic.Index) // What Proxmox took and we would not stays as it is, and shows as a difference.
+	return n
+}
+
+// as returns a found NIC with only the fields that want governs, so that the two compare.
+func (found Network) as(want Network) Network {
+	found.MTU = want.MTU
+	if want.MAC == "" {
+		found.MAC = ""
+	}
+	if want.Bridge == "" {
+		found.Bridge = ""
+		if want.VLAN == 0 {
+			found.VLAN = 0
+		}
+	}
+	return found
+}
+
+// foundNetworks returns the VM's side of the wanted NICs. Cards past those are someone else's.
+func foundNetworks(have proxmox.Settings, want []Network) []Network {
+	found := slices.Clone(want)
+	for i := range want {
+		nic := have.NIC(i)
+		if nic.MAC() == "" {
+			return found[:i]
+		}
+		found[i] = foundNetwork(nic).as(want[i])
+	}
+	return found
+}
+
+// addressIsStatic tells that the node's address is known without asking the guest.
+func (s Spec) addressIsStatic() bool {
+	for _, n := range s.Networks {
+		if n.Address != "" {
+			return addressing.Static(n.Address) != ""
+		}
+	}
+	return slices.ContainsFunc(s.Networks, func(n Network) bool { return addressing.Static(n.IPv6Address) != "" })
+}

@@ -1,0 +1,141 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+const (
+	// agentGlance is all that a refresh gives a guest agent to answer.
+	agentGlance = 2 * time.Second
+	// fewHosts is up to how many hosts a refresh can afford to ask each for its live power states.
+	fewHosts = 4
+)
+
+// Read returns the node as it is now, in one request of its own when its address is static. Of
+// the spec it refreshes only what is set, so that what a template or a hand added is no difference.
+func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
+	m, err := s.find(ctx, n.Identity)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := s.listing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	power, err := s.glancePower(ctx, listing, m, &n)
+	if err != nil {
+		return nil, err
+	}
+	n.Spec.Started = power.Running
+	n.Record.GrownIn = n.Record.GrownIn.stillRunning(m.at.Host, power)
+	if n.Spec.Pool, err = s.foundPool(ctx, listing, m, n.Spec.Pool); err != nil {
+		return nil, err
+	}
+	n.observe(m)
+	n.observeSettings(m)
+	n.warnOfHandChanges(ctx, m)
+	if power.Running && m.config.Current.AgentEnabled() && n.hasDynamicAddress(m) {
+		glance, cancel := context.WithTimeout(ctx, agentGlance)
+		defer cancel()
+		if _, err := n.askAgent(glance, m); err != nil {
+			tflog.Debug(ctx, "Keeping the last address", map[string]any{"node": n.Spec.Name, "reason": err.Error()})
+		}
+	}
+	return &n, nil
+}
+
+// glancePower takes the listing's lagging word only where it brings no news.
+func (s *Service) glancePower(ctx context.Context, listing *proxmox.Listing, m *Machine, n *Node) (proxmox.Power, error) {
+	agrees := !m.listed.Sampled() || (m.listed.Status == "running") == n.Spec.Started
+	if agrees && n.Record.GrownIn == nil && len(listing.Hosts) > fewHosts {
+		return proxmox.Power{Running: n.Spec.Started}, nil
+	}
+	host := m.at.Host
+	all, err := s.hostPower.get(ctx, host, func() (map[int]proxmox.Power, error) { return s.api.HostPower(ctx, host) })
+	if power, ok := all[m.at.ID]; ok || err != nil {
+		return power, err
+	}
+	return m.power(ctx)
+}
+
+// stillRunning returns the run if it has not ended. A migration starts a new process without a
+// restart, and cannot be told from a failover, so the run is taken to go on.
+func (r *Run) stillRunning(host string, power proxmox.Power) *Run {
+	if r == nil || !power.Running || r.Host == host && r.PID != power.PID {
+		return nil
+	}
+	return &Run{host, power.PID}
+}
+
+// foundPool keeps the wanted pool when the credentials may not see pools.
+func (s *Service) foundPool(ctx context.Context, listing *proxmox.Listing, m *Machine, want string) (string, error) {
+	if want == "" {
+		return "", nil
+	}
+	if m.listed.Pool != "" || slices.Contains(listing.Pools, want) {
+		return m.listed.Pool, nil
+	}
+	if absent, err := s.poolAbsent(ctx, want); err != nil || absent {
+		return "", err
+	}
+	return want, nil
+}
+
+func (n *Node) observeSettings(m *Machine) {
+	have, spec := m.config.Next, &n.Spec
+	refresh := func(flag **bool, found bool) {
+		if *flag != nil {
+			*flag = &found
+		}
+	}
+	refresh(&spec.Agent, have.AgentEnabled())
+	refresh(&spec.StartOnBoot, proxmox.Enabled(have["onboot"]))
+	refresh(&spec.Protection, proxmox.Enabled(have["protection"]))
+	if spec.CPUType != "" {
+		spec.CPUType = have.CPUType()
+	}
+	if spec.Tags != nil {
+		spec.Tags = append([]string{}, normalizeTags(have.Tags())...)
+	}
+	if spec.Description != nil {
+		spec.Description = &m.text
+	}
+	if spec.PCIMappings != nil && len(pciSettings(have, spec.PCIMappings)) > 0 {
+		spec.PCIMappings = append([]string{}, have.PCIMappings()...)
+	}
+	spec.Networks = foundNetworks(have, n.Record.Applied.Networks)
+	spec.DataDisks = maps.Clone(spec.DataDisks)
+	for name, want := range spec.DataDisks {
+		if disk, ok := m.dataDisk(name); !ok {
+			delete(spec.DataDisks, name)
+		} else if disk.SizeMiB() < want.SizeMiB {
+			spec.DataDisks[name] = DataDisk{disk.SizeMiB(), want.Storage}
+		}
+	}
+}
+
+// warnOfHandChanges reports what no apply should undo, or what as a diff would replace the node.
+func (n *Node) warnOfHandChanges(ctx context.Context, m *Machine) {
+	name, id := n.Spec.Name, m.at.ID
+	if found := m.config.Next["name"]; found != name {
+		problem.Warn(ctx, problem.At("name", "The VM of "+name+" was renamed",
+			"It is now %q, and the Proxmox CCM deletes a Node whose VM has another name. Run on %s: qm set %d --name %s", found, m.at.Host, id, name))
+	}
+	disk, _ := bootDisk(m.config.Next, id)
+	if disk.SizeMiB() >= n.Spec.DiskMiB+1024 {
+		problem.Warn(ctx, problem.At("disk_gib", "The disk of "+name+" was grown outside Terraform",
+			"VM %d has %g GiB, and keeps it. Set disk_gib to %[2]g.", id, GiB(disk.SizeMiB())))
+	}
+	if disk.Storage() != n.Spec.Storage {
+		problem.Warn(ctx, problem.At("storage", "The disk of "+name+" was moved outside Terraform",
+			"It is on %s, and stays there. Set storage to %[1]q.", disk.Storage()))
+	}
+}

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+func (v *survey) requireBootStorage(spec Spec) error {
+	if err := v.requireStorage("storage", "images", func(here *site) string { return here.bootStorage(spec) }); err != nil {
+		return err
+	}
+	for _, here := range v.open() {
+		here.storage, _ = v.listing.Storage(here.bootStorage(spec), here.host.Name)
+	}
+	return nil
+}
+
+func dataDiskAttribute(name, field string) string {
+	return fmt.Sprintf("data_disks[%q].%s", name, field)
+}
+
+func (v *survey) requireDataStorage(spec Spec) error {
+	for _, name := range slices.Sorted(maps.Keys(spec.DataDisks)) {
+		if storage := spec.DataDisks[name].Storage; storage != "" {
+			if err := v.requireStorage(dataDiskAttribute(name, "storage"), "images", always(storage)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func always(name string) func(*site) string { return func(*site) string { return name } }
+
+// requireStorage keeps the node to the hosts where a storage is up and takes a content type.
+func (v *survey) requireStorage(attribute, content string, nameAt func(*site) string) error {
+	open := v.open()
+	for _, here := range open {
+		name := nameAt(here)
+		storage, known := v.listing.Storage(name, "")
+		if !known {
+			return problem.At(attribute, "Unknown storage "+name,
+				"No storage has that name, or these credentials lack Datastore.Audit on it. Set %s to one of: %s.", attribute, v.storagesFor(content))
+		}
+		if !storage.Holds(content) {
+			return v.wrongContent(attribute, storage, content)
+		}
+	}
+	nowhere := v.need(func(here *site) string {
+		if storage, _ := v.listing.Storage(nameAt(here), here.host.Name); !storage.Available {
+			return "storage " + nameAt(here) + " is not available"
+		}
+		return ""
+	})
+	if nowhere {
+		return problem.At(attribute, "Storage "+nameAt(open[0])+" is on no allowed host",
+			"It is missing or down on %s. Allow a host that has it, or set %s to another of: %s.", hostNames(open), attribute, v.storagesFor(content))
+	}
+	return nil
+}
+
+func (v *survey) storagesFor(content string) string {
+	var names []string
+	for _, storage := range v.listing.Storages {
+		if storage.Holds(content) {
+			names = append(names, storage.Name)
+		}
+	}
+	return choices(names)
+}
+
+// canHold tells whether a storage's type supports a content type at all.
+func canHold(storage proxmox.Storage, content string) bool {
+	if content == "images" {
+		return !slices.Contains([]string{"cephfs", "pbs", "esxi"}, storage.Type)
+	}
+	return storage.KeepsQcow2() || storage.Type == "cephfs" || storage.Type == "btrfs"
+}
+
+func (v *survey) wrongContent(attribute string, storage proxmox.Storage, content string) error {
+	summary := fmt.Sprintf("Storage %s does not take %s content", storage.Name, content)
+	if !canHold(storage, content) {
+		return problem.At(attribute, summary, "No %s storage can. Set %s to one of: %s.", storage.Type, attribute, v.storagesFor(content))
+	}
+	// The option replaces the list, so the command repeats what is there.
+	contents := strings.Trim(strings.Join(storage.Content, ",")+","+content, ",")
+	return problem.At(attribute, summary, "Set %s to a storage that does, or run on any host:\n\n  pvesm set %s --content %s", attribute, storage.Name, contents)
+}
+
+// requireMedia finds on each host a storage for the cloud-init upload or the snippets.
+func (v *survey) requireMedia(c CloudInit) error {
+	const attribute = "cloud_init.storage"
+	if storage, _, ok := strings.Cut(c.UserDataVolume, ":"); ok {
+		if err := v.requireStorage("cloud_init.user_data_volume", "snippets", always(storage)); err != nil {
+			return err
+		}
+	}
+	content := map[Delivery]string{ByDisk: "import", BySnippet: "snippets"}[c.delivery()]
+	open := v.open()
+	if content == "" || len(open) == 0 {
+		return nil
+	}
+	// One name serves every host, since the snippets must follow the VM wherever it starts.
+	name := mediaStorage(v.listing, c, open[0].host.Name, content)
+	if name == "" {
+		return problem.At(attribute, "No storage can take the cloud-init data",
+			"It needs a file storage with %s content, and none is visible. Grant Datastore.Audit on one, such as /storage/local.", content)
+	}
+	if err := v.requireStorage(attribute, content, always(name)); err != nil {
+		return err
+	}
+	for _, here := range v.open() {
+		here.media, _ = v.listing.Storage(name, here.host.Name)
+	}
+	return nil
+}
+
+// mediaStorage prefers a storage that is ready for the content, then one that only this host can read.
+func mediaStorage(listing *proxmox.Listing, c CloudInit, host, content string) string {
+	if c.Storage != "" {
+		return c.Storage
+	}
+	rank := func(s proxmox.Storage) int {
+		worse := 0
+		for _, flaw := range []bool{!s.Holds(content), s.Shared, s.Name != "local"} {
+			if worse *= 2; flaw {
+				worse++
+			}
+		}
+		return worse
+	}
+	usable := slices.DeleteFunc(slices.Clone(listing.Storages), func(s proxmox.Storage) bool {
+		return s.Host != host || !s.Available || !canHold(s, content)
+	})
+	if len(usable) == 0 {
+		return ""
+	}
+	return slices.MinFunc(usable, func(a, b proxmox.Storage) int { return rank(a) - rank(b) }).Name
+}

@@ -1,0 +1,236 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/cloudinit"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// seed is the first boot's data as far as the configuration alone gives it.
+func (s Spec) seed() cloudinit.Seed {
+	c := s.CloudInit
+	seed := cloudinit.Seed{
+		InstanceID: "planned", Hostname: cmp.Or(s.Name, "planned"), Username: c.Username, SSHKeys: c.SSHKeys,
+		UserData: []byte(c.UserData.Text), VendorData: []byte(c.VendorData.Text), NetworkData: []byte(c.NetworkData.Text),
+	}
+	if s.DNS != nil {
+		seed.DNSServers, seed.DNSSearch = s.DNS.Servers, s.DNS.Search
+	}
+	return seed
+}
+
+// render makes the NoCloud files for a VM with these settings. As on Proxmox's own drive, what
+// the spec leaves unset comes from the template, and DNS at last from the host.
+func (s *Service) render(ctx context.Context, spec Spec, at proxmox.VM, have proxmox.Settings) (cloudinit.Files, error) {
+	region, err := s.connections.Region(ctx)
+	if err != nil {
+		return cloudinit.Files{}, err
+	}
+	seed := spec.seed()
+	seed.InstanceID, seed.ProviderID = have.UUID(), addons.ProviderID(region, at.ID)
+	seed.Region, seed.Zone, seed.InstanceType = region, at.Host, instanceType(have)
+	if len(seed.UserData) == 0 && spec.CloudInit.UserDataVolume == "" {
+		seed.Username = cmp.Or(seed.Username, have["ciuser"])
+		if keys, err := url.PathUnescape(have["sshkeys"]); len(seed.SSHKeys) == 0 && err == nil && keys != "" {
+			seed.SSHKeys, _ = cloudinit.ParseSSHKeys(keys) // Proxmox has checked them.
+		}
+	}
+	for _, nic := range have.NICs() {
+		n := foundNetwork(nic)
+		if n.MTU == 1 { // The bridge's, which the card tells the guest.
+			n.MTU = 0
+		}
+		seed.NICs = append(seed.NICs, cloudinit.NIC{
+			MAC: n.MAC, MTU: n.MTU, Address: n.Address, Gateway: n.Gateway, IPv6Address: n.IPv6Address, IPv6Gateway: n.IPv6Gateway,
+		})
+	}
+	if spec.DNS == nil {
+		seed.DNSServers, seed.DNSSearch = strings.Fields(have["nameserver"]), strings.Fields(have["searchdomain"])
+	}
+	if len(seed.DNSServers) == 0 && len(seed.NetworkData) == 0 && spec.addressIsStatic() {
+		s.borrowResolver(ctx, &seed, at.Host)
+	}
+	return seed.Render()
+}
+
+func (s *Service) borrowResolver(ctx context.Context, seed *cloudinit.Seed, host string) {
+	resolver, err := s.resolvers.get(ctx, host, func() (proxmox.Resolver, error) { return s.api.Resolver(ctx, host) })
+	if err != nil {
+		problem.Warn(ctx, problem.At("dns", seed.Hostname+" has no DNS server",
+			"Its address is static, and the resolver of %s could not be read (%w). Set dns.servers.", host, err))
+		return
+	}
+	seed.DNSServers = resolver.Servers
+	if len(seed.DNSSearch) == 0 {
+		seed.DNSSearch = resolver.Search
+	}
+}
+
+// media is cloud-init data that lies ready for the VM's config to name.
+type media struct {
+	build *build
+	// keys are the settings that do not depend on the VM's drives.
+	keys proxmox.Settings
+	// upload is the file to import as the seed disk, if that is the delivery.
+	upload string
+}
+
+// deliver puts the node's cloud-init data on its host. shaped is the VM's config to be.
+func (b *build) deliver(ctx context.Context, shaped proxmox.Settings) (*media, error) {
+	d := &media{build: b, keys: b.spec.proxmoxCloudInit(shaped)}
+	delivery := b.spec.CloudInit.delivery()
+	if delivery == ByProxmox {
+		return d, nil
+	}
+	files, err := b.service.render(ctx, b.spec, b.machine.at, shaped)
+	if err != nil {
+		return d, err
+	}
+	if delivery == BySnippet {
+		d.keys["cicustom"] = b.spec.cicustom(shaped, b.site.media.Name, files)
+		return d, b.writeSnippets(ctx, files)
+	}
+	d.keys["cicustom"] = ""
+	return d, d.uploadSeed(ctx, files)
+}
+
+// proxmoxCloudInit is what Proxmox's own drive is generated from.
+func (s Spec) proxmoxCloudInit(have proxmox.Settings) proxmox.Settings {
+	want := proxmox.Settings{}
+	if s.DNS != nil {
+		want["nameserver"], want["searchdomain"] = strings.Join(s.DNS.Servers, " "), strings.Join(s.DNS.Search, " ")
+	}
+	c := s.CloudInit
+	if c.delivery() != ByProxmox {
+		return want
+	}
+	if c.Username != "" {
+		want["ciuser"] = c.Username
+	}
+	if len(c.SSHKeys) > 0 {
+		// Proxmox wants the value itself percent-encoded, and refuses a plus for a space.
+		want["sshkeys"] = strings.ReplaceAll(url.QueryEscape(strings.Join(c.SSHKeys, "\n")), "+", "%20")
+	}
+	// A user snippet replaces the generated user data, which carries the name and keys.
+	if c.UserDataVolume != "" || c.Username != "" || len(c.SSHKeys) > 0 {
+		want["cicustom"] = have.Properties("cicustom").With("user", c.UserDataVolume).String()
+	}
+	return want
+}
+
+// fileStem is the same in every run, so that a repeat overwrites what an interrupted one left.
+// Neither name can hold an underscore.
+func (s Spec) fileStem() string { return "pve-k8s_" + s.Cluster + "_" + s.Name }
+
+func (d *media) uploadSeed(ctx context.Context, files cloudinit.Files) error {
+	b := d.build
+	image, err := files.Image()
+	if err != nil {
+		return err
+	}
+	if err := b.machine.dropDisk(ctx, SeedSerial); err != nil {
+		return err
+	}
+	d.upload = b.spec.fileStem() + ".raw"
+	err = b.machine.try(ctx, func() error {
+		return b.service.api.UploadImport(ctx, b.machine.at.Host, b.site.media.Name, d.upload, image)
+	})
+	if err != nil {
+		return fmt.Errorf("uploading the cloud-init data to %s: %w", b.site.media.Name, err)
+	}
+	return nil
+}
+
+// dropDisk detaches one of our own disks from a stopped VM and frees it.
+func (m *Machine) dropDisk(ctx context.Context, serial string) error {
+	disk, ok := m.dataDisk(serial)
+	if !ok {
+		return nil
+	}
+	if err := m.set(ctx, proxmox.Settings{disk.Slot: ""}); err != nil {
+		return err
+	}
+	return m.freeUnused(ctx, disk.Volume())
+}
+
+// freeUnused deletes a volume that has been detached.
+func (m *Machine) freeUnused(ctx context.Context, volume string) error {
+	if err := m.reload(ctx); err != nil {
+		return err
+	}
+	err := m.edit(ctx, func() (proxmox.Settings, error) {
+		want := proxmox.Settings{}
+		for _, key := range m.config.Next.Numbered("unused") {
+			if m.config.Next[key] == volume {
+				want[key] = ""
+			}
+		}
+		return want, nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.reload(ctx)
+}
+
+// settings leaves the VM with exactly one cidata volume, since a guest reads whichever it finds first.
+func (d *media) settings(m *Machine) proxmox.Settings {
+	have, want := m.config.Next, maps.Clone(d.keys)
+	drives := have.Drives()
+	generated := slices.IndexFunc(drives, proxmox.Drive.IsCloudInit)
+	storage := d.build.site.storage
+	switch _, seeded := m.dataDisk(SeedSerial); {
+	case d.upload == "" && generated < 0:
+		want[freeSlot(have, generatedSlots(have))] = storage.Name + ":cloudinit"
+	case d.upload != "" && !seeded:
+		source := proxmox.ImportVolume(d.build.site.media.Name, d.upload)
+		want[freeSlot(have, []string{seedSlot, "scsi30"})] = newDisk(storage, "0", SeedSerial).With("import-from", source).String()
+	}
+	if d.upload != "" && generated >= 0 {
+		want[drives[generated].Slot] = ""
+	}
+	return want
+}
+
+// generatedSlots prefers IDE, except under UEFI, where Debian's cloud kernel sees no IDE drive.
+func generatedSlots(have proxmox.Settings) []string {
+	slots := []string{"ide2", "ide0", "ide1", "ide3", "scsi30"}
+	if have["bios"] == "ovmf" {
+		slices.Reverse(slots)
+	}
+	return slots
+}
+
+func freeSlot(have proxmox.Settings, slots []string) string {
+	return slots[max(slices.IndexFunc(slots, func(slot string) bool { return have[slot] == "" }), 0)]
+}
+
+// discard deletes the upload, which holds the node's secrets, whether or not it was imported.
+func (d *media) discard(ctx context.Context) {
+	if d.upload == "" {
+		return
+	}
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	api, host, storage := d.build.service.api, d.build.machine.at.Host, d.build.site.media.Name
+	volume := proxmox.ImportVolume(storage, d.upload)
+	err := api.DeleteVolume(ctx, host, storage, volume)
+	switch {
+	case err == nil:
+	case proxmox.IsForbidden(err) && api.UploadImport(ctx, host, storage, d.upload, make([]byte, 512)) == nil:
+		problem.Warn(ctx, problem.New("Blank cloud-init uploads are left on "+storage,
+			"%s on %s was overwritten with zeros, since deleting it needs Datastore.Allocate on /storage/%s.", volume, host, storage))
+	default:
+		problem.Warn(ctx, problem.New("The cloud-init upload of "+d.build.spec.Name+" may be left on "+host,
+			"It holds the node's user data, and deleting it failed: %w\n\nRun there: pvesm free %s", err, volume))
+	}
+}

@@ -1,0 +1,217 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/cloudinit"
+	"terraform-provider-pve/internal/hostssh"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// Snippets says where a node's cloud-init files are. Proxmox reads them at every cold start, so
+// each host that the VM may reach has a set, but only the first one has the secrets.
+type Snippets struct {
+	Storage string `json:"storage"`
+	// SecretHost has the real user and vendor data. It is empty once the guest has read them.
+	SecretHost string `json:"secret_host,omitempty"`
+}
+
+var snippetKinds = []string{"meta", "network", "user", "vendor"}
+
+func (s Spec) snippetName(kind string) string { return s.fileStem() + "_" + kind + ".yaml" }
+
+func (s Spec) snippetNames() []string {
+	names := make([]string, len(snippetKinds))
+	for i, kind := range snippetKinds {
+		names[i] = s.snippetName(kind)
+	}
+	return names
+}
+
+// snippetParts leaves out the user data where that is someone else's snippet.
+func (s Spec) snippetParts(files cloudinit.Files) map[string][]byte {
+	parts := map[string][]byte{"meta": files.MetaData, "network": files.NetworkConfig, "user": files.UserData, "vendor": files.VendorData}
+	if s.CloudInit.UserDataVolume != "" {
+		delete(parts, "user")
+	}
+	return parts
+}
+
+func (s Spec) cicustom(have proxmox.Settings, storage string, files cloudinit.Files) string {
+	custom := have.Properties("cicustom").With("user", s.CloudInit.UserDataVolume)
+	for _, kind := range snippetKinds {
+		if len(s.snippetParts(files)[kind]) > 0 {
+			custom = custom.With(kind, storage+":snippets/"+s.snippetName(kind))
+		}
+	}
+	return custom.String()
+}
+
+// snippetShell is SSH access to one storage's snippet directory.
+type snippetShell struct {
+	ssh *hostssh.Client
+	dir string
+}
+
+func (s *Service) snippetShell(ctx context.Context, storage string) (snippetShell, error) {
+	ssh, err := s.connections.SSH()
+	if err != nil {
+		return snippetShell{}, err
+	}
+	dirs, err := s.snippetDirs.get(ctx, struct{}{}, func() (map[string]string, error) { return s.api.SnippetDirs(ctx) })
+	if err == nil && dirs[storage] == "" {
+		err = problem.At("cloud_init.storage", "The path of storage "+storage+" is not visible", "Grant Datastore.Audit on /storage/%s.", storage)
+	}
+	return snippetShell{ssh, dirs[storage]}, err
+}
+
+// write puts on a host the files that a VM's cicustom names.
+func (shell snippetShell) write(ctx context.Context, host string, spec Spec, cicustom string, files cloudinit.Files) error {
+	named := map[string][]byte{}
+	for kind, content := range spec.snippetParts(files) {
+		if name := spec.snippetName(kind); strings.Contains(cicustom, "/"+name) {
+			named[name] = content
+		}
+	}
+	return shell.ssh.WriteFiles(ctx, host, shell.dir, named)
+}
+
+// checkSnippetAccess logs in before any VM exists, so that trouble with SSH leaves nothing behind.
+func (s *Service) checkSnippetAccess(ctx context.Context, spec Spec, here *site) error {
+	if spec.CloudInit.delivery() != BySnippet {
+		return nil
+	}
+	shell, err := s.snippetShell(ctx, here.media.Name)
+	if err != nil {
+		return err
+	}
+	listing, err := s.listing(ctx)
+	if err != nil {
+		return err
+	}
+	for _, host := range snippetHosts(listing, here.media.Name, spec.Hosts, here.host.Name) {
+		if listing.Online(host) {
+			if err := shell.ssh.Check(ctx, host, shell.dir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// snippetHosts returns the VM's own host, then the other allowed ones that need a copy of their own.
+func snippetHosts(listing *proxmox.Listing, storage string, allowed []string, own string) []string {
+	hosts := []string{own}
+	for _, s := range listing.Storages {
+		if s.Name == storage && !s.Shared && s.Host != own && (len(allowed) == 0 || slices.Contains(allowed, s.Host)) {
+			hosts = append(hosts, s.Host)
+		}
+	}
+	return hosts
+}
+
+func (b *build) snippetPlaces() *Snippets {
+	if b.spec.CloudInit.delivery() != BySnippet {
+		return nil
+	}
+	return &Snippets{Storage: b.site.media.Name, SecretHost: b.site.host.Name}
+}
+
+func (b *build) writeSnippets(ctx context.Context, files cloudinit.Files) error {
+	storage, host := b.site.media.Name, b.machine.at.Host
+	shell, err := b.service.snippetShell(ctx, storage)
+	if err != nil {
+		return err
+	}
+	cicustom := b.spec.cicustom(nil, storage, files)
+	if err := shell.write(ctx, host, b.spec, cicustom, files); err != nil {
+		return err
+	}
+	others := snippetHosts(b.survey.listing, storage, b.spec.Hosts, host)[1:]
+	return shell.spread(ctx, b.survey.listing, others, b.spec, cicustom, files)
+}
+
+// spread gives hosts the files without their secrets.
+func (shell snippetShell) spread(ctx context.Context, listing *proxmox.Listing, hosts []string, spec Spec, cicustom string, files cloudinit.Files) error {
+	for _, host := range hosts {
+		if !listing.Online(host) {
+			problem.Warn(ctx, problem.At("hosts", spec.Name+" cannot start on "+host,
+				"The host was down when the node's snippets were written. They are written when hosts next changes."))
+		} else if err := shell.write(ctx, host, spec, cicustom, files.WithoutSecrets()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rewriteSnippets writes the node's files, without their secrets, to some hosts.
+func (s *Service) rewriteSnippets(ctx context.Context, m *Machine, n *Node, hosts []string) error {
+	shell, err := s.snippetShell(ctx, n.Record.Snippets.Storage)
+	if err != nil {
+		return err
+	}
+	listing, err := s.listing(ctx)
+	if err != nil {
+		return err
+	}
+	files, err := s.render(ctx, n.Spec, m.at, m.config.Next)
+	if err != nil {
+		return err
+	}
+	return shell.spread(ctx, listing, hosts, n.Spec, m.config.Next["cicustom"], files)
+}
+
+// scrubSnippets takes the secrets off the host, once the guest has read them.
+func (s *Service) scrubSnippets(ctx context.Context, m *Machine, n *Node) error {
+	if err := s.rewriteSnippets(ctx, m, n, []string{n.Record.Snippets.SecretHost}); err != nil {
+		return err
+	}
+	n.Record.Snippets = &Snippets{Storage: n.Record.Snippets.Storage}
+	return nil
+}
+
+// removeSnippets deletes the files that we wrote for a VM. It goes by the VM's config, as a
+// destroy may have no record, and warns where it fails: a dead host must not keep a VM alive.
+func (s *Service) removeSnippets(ctx context.Context, m *Machine, spec Spec) {
+	storages := map[string]bool{}
+	for _, kind := range snippetKinds {
+		if storage, name, _ := strings.Cut(m.config.Next.Properties("cicustom").Get(kind), ":snippets/"); name == spec.snippetName(kind) {
+			storages[storage] = true
+		}
+	}
+	listing, err := s.listing(ctx)
+	// A create that failed may have written them before the config named them.
+	if len(storages) == 0 && err == nil && spec.CloudInit.Delivery == BySnippet && !m.configured() {
+		storages[mediaStorage(listing, spec.CloudInit, m.at.Host, "snippets")] = true
+	}
+	for _, storage := range slices.Sorted(maps.Keys(storages)) {
+		if err == nil {
+			err = s.removeFrom(ctx, listing, storage, snippetHosts(listing, storage, spec.Hosts, m.at.Host), spec.snippetNames())
+		}
+		if err != nil {
+			problem.Warn(ctx, problem.New("Snippets of "+spec.Name+" are left behind",
+				"Delete %s:snippets/%s_* where this failed: %w", storage, spec.fileStem(), err))
+		}
+	}
+}
+
+func (s *Service) removeFrom(ctx context.Context, listing *proxmox.Listing, storage string, hosts, names []string) error {
+	shell, err := s.snippetShell(ctx, storage)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, host := range hosts {
+		if !listing.Online(host) {
+			errs = append(errs, errors.New(host+" is down"))
+		} else {
+			errs = append(errs, shell.ssh.RemoveFiles(ctx, host, shell.dir, names...))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,142 @@
+// Package node is the life of a Kubernetes node's VM: create, read, change, destroy, and who owns it.
+package node
+
+import (
+	"cmp"
+	"math"
+
+	"terraform-provider-pve/internal/placement"
+)
+
+// Role is what a node does in its cluster.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)
+
+// WaitFor is what a start waits for. The zero value waits a short while for an address.
+type WaitFor string
+
+// What can be waited for.
+const (
+	WaitRunning WaitFor = "running"
+	WaitAddress WaitFor = "address"
+	WaitAgent   WaitFor = "agent"
+	WaitNode    WaitFor = "node"
+)
+
+// Delivery is how custom cloud-init data reaches the guest.
+type Delivery string
+
+// The deliveries. ByProxmox is its own cloud-init drive, for a node with no custom data.
+const (
+	ByProxmox Delivery = ""
+	ByDisk    Delivery = "disk"
+	BySnippet Delivery = "snippet"
+)
+
+// Spec is a node as the configuration describes it. A zero or nil field is unset.
+type Spec struct {
+	Name, NodeName string
+	Template       string
+	LinkedClone    bool
+	ID             int
+	IDRange        *placement.IDRange
+
+	Hosts             []string
+	OvercommitPercent int64
+
+	Settings
+	DNS       *DNS
+	CloudInit CloudInit
+	WaitFor   WaitFor
+}
+
+// Settings is the part of a Spec that is kept up on the VM after its creation.
+type Settings struct {
+	Cluster     string
+	Role        Role
+	SpreadGroup string
+	// OwnKubernetes tells that the resource itself names a way to reach its cluster.
+	OwnKubernetes bool
+
+	Cores, MemoryMiB int
+	CPUType          string
+	Agent            *bool
+	PCIMappings      []string
+	Layout
+
+	Pool                    string
+	Tags                    []string
+	Description             *string
+	StartOnBoot, Protection *bool
+	Started                 bool
+}
+
+// Layout is what a node can grow into but not be moved out of.
+type Layout struct {
+	DiskMiB   int64               `json:"disk_mib,omitempty"`
+	Storage   string              `json:"storage,omitempty"`
+	DataDisks map[string]DataDisk `json:"data_disks,omitempty"`
+	Networks  []Network           `json:"networks,omitempty"`
+}
+
+// DataDisk is an empty disk that belongs to the VM and outlives a rebuild.
+type DataDisk struct {
+	SizeMiB int64  `json:"size_mib"`
+	Storage string `json:"storage,omitempty"`
+}
+
+// Network is one NIC. After Normalize an empty address means none.
+type Network struct {
+	Bridge      string `json:"bridge,omitempty"`
+	VLAN        int    `json:"vlan,omitempty"`
+	MTU         int    `json:"mtu,omitempty"`
+	MAC         string `json:"mac,omitempty"`
+	Address     string `json:"address,omitempty"`
+	Gateway     string `json:"gateway,omitempty"`
+	IPv6Address string `json:"ipv6_address,omitempty"`
+	IPv6Gateway string `json:"ipv6_gateway,omitempty"`
+}
+
+// DNS is the guest's resolver.
+type DNS struct{ Servers, Search []string }
+
+// CloudInit is what the first boot is given.
+type CloudInit struct {
+	Username                          string
+	SSHKeys                           []string
+	UserData, VendorData, NetworkData Document
+	UserDataVolume                    string
+	Delivery                          Delivery
+	Storage                           string
+	Revision                          string
+}
+
+// Document is a cloud-init file, with the attribute that it came from.
+type Document struct{ Attribute, Text string }
+
+// KubernetesName is the name of the Node object.
+func (s Spec) KubernetesName() string { return cmp.Or(s.NodeName, s.Name) }
+
+func (s Settings) group() string { return cmp.Or(s.SpreadGroup, string(s.Role)) }
+
+func (c CloudInit) delivery() Delivery {
+	custom := c.UserData.Text+c.VendorData.Text+c.NetworkData.Text != ""
+	switch {
+	case c.UserDataVolume != "" && (custom || c.Delivery == BySnippet):
+		return BySnippet
+	case !custom:
+		return ByProxmox
+	}
+	return cmp.Or(c.Delivery, ByDisk)
+}
+
+// MiB converts a size in GiB, rounding up.
+func MiB(gib float64) int64 { return int64(math.Ceil(gib * 1024)) }
+
+// GiB converts a size in MiB exactly.
+func GiB(mib int64) float64 { return float64(mib) / 1024 }

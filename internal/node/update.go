@@ -1,0 +1,228 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// Update brings a node's VM in line with a spec, writing only the keys that differ.
+func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reach) (*Node, error) {
+	n, err := s.revise(ctx, before, spec)
+	if err != nil {
+		return nil, err
+	}
+	n.Record.Applied = spec.Layout
+	hostsChanged := n.Record.Snippets != nil && !slices.Equal(spec.Hosts, before.Spec.Hosts)
+	secrets := n.Record.Snippets != nil && n.Record.Snippets.SecretHost != ""
+	if reflect.DeepEqual(spec.Settings.keepingSizesOf(before.Spec.Settings), before.Spec.Settings) && !hostsChanged && !secrets {
+		return n, nil
+	}
+	m, err := s.find(ctx, before.Identity)
+	if errors.Is(err, ErrGone) {
+		return nil, problem.New("The VM of "+spec.Name+" is gone", "VM %d was deleted after the plan was made. Plan again to create it anew.", before.ID)
+	} else if err != nil {
+		return nil, err
+	}
+	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach}
+	for _, step := range []func(context.Context) error{u.stop, u.configure, u.movePool, u.growDisks, u.moveSnippets, u.start} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := m.reload(ctx); err != nil {
+		return nil, err
+	}
+	n.observe(m)
+	return n, nil
+}
+
+// revise returns the node under a new spec, with nothing done to its VM. Naming the same template
+// or cloud-init in another way does not outdate it.
+func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) {
+	if spec.Template != n.Record.Template && spec.Template != n.Spec.Template {
+		copies, err := s.findTemplate(ctx, spec.Template)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(copies, func(t template) bool { return t.fingerprint() == n.Record.TemplateID }) {
+			n.Record.Template = spec.Template
+		}
+	}
+	if n.Record.sameCloudInit(spec) {
+		n.Record.Revision = spec.CloudInit.Revision
+	}
+	n.Spec, n.Spec.Settings = spec, spec.Settings.keepingSizesOf(n.Spec.Settings)
+	return &n, nil
+}
+
+// keepingSizesOf fills in the sizes that are unset, and so stay as they are.
+func (s Settings) keepingSizesOf(before Settings) Settings {
+	if s.Cores == 0 {
+		s.Cores = before.Cores
+	}
+	if s.MemoryMiB == 0 {
+		s.MemoryMiB = before.MemoryMiB
+	}
+	if s.DiskMiB == 0 {
+		s.DiskMiB = before.DiskMiB
+	}
+	if s.Storage == "" {
+		s.Storage = before.Storage
+	}
+	return s
+}
+
+// update is one change in flight.
+type update struct {
+	service *Service
+	machine *Machine
+	before  Spec
+	node    *Node
+	reach   Reach
+}
+
+func (u update) stop(ctx context.Context) error {
+	if u.node.Spec.Started {
+		return nil
+	}
+	u.node.Record.GrownIn = nil
+	if err := u.machine.PowerOff(ctx); err != nil {
+		return err
+	}
+	return u.machine.reload(ctx)
+}
+
+func (u update) configure(ctx context.Context) error {
+	m, spec := u.machine, u.node.Spec
+	listing, err := u.service.listing(ctx)
+	if err != nil {
+		return err
+	}
+	settings := spec.Settings.resetting(u.before.Settings)
+	// Proxmox detaches no disk from a protected VM, even in the request that lifts the protection.
+	if settings.Protection != nil && !*settings.Protection && proxmox.Enabled(m.config.Next["protection"]) {
+		if err := errors.Join(m.set(ctx, proxmox.Settings{"protection": "0"}), m.reload(ctx)); err != nil {
+			return err
+		}
+	}
+	err = m.edit(ctx, func() (proxmox.Settings, error) {
+		want, err := m.dataDiskSettings(listing, u.before.DataDisks, spec.DataDisks)
+		maps.Copy(want, settings.hardware(m.config.Next))
+		if !slices.Equal(foundNetworks(m.config.Next, spec.Networks), spec.Networks) {
+			maps.Copy(want, spec.nicSettings(m.config.Next, false))
+		}
+		if valueOr(settings.Protection, false) {
+			want["protection"] = "1"
+		}
+		current := valueOr(m.mark, mark{ID: m.at.ID, Claim: u.node.Claim})
+		current.Unfinished = false
+		want["name"], want["description"] = spec.Name, current.describing(spec).after(valueOr(settings.Description, m.text))
+		return want, err
+	})
+	if err != nil {
+		return fmt.Errorf("configuring VM %d: %w", m.at.ID, err)
+	}
+	return nil
+}
+
+// resetting makes an attribute that was just removed from the configuration go back to its default.
+func (s Settings) resetting(before Settings) Settings {
+	if s.Tags == nil && before.Tags != nil {
+		s.Tags = []string{}
+	}
+	if s.PCIMappings == nil && before.PCIMappings != nil {
+		s.PCIMappings = []string{}
+	}
+	if s.Description == nil && before.Description != nil {
+		s.Description = new("")
+	}
+	if s.Protection == nil && before.Protection != nil {
+		s.Protection = new(false)
+	}
+	if s.StartOnBoot == nil && before.StartOnBoot != nil {
+		s.StartOnBoot = new(true)
+	}
+	if s.Agent == nil && before.Agent != nil {
+		s.Agent = new(true)
+	}
+	return s
+}
+
+func (u update) movePool(ctx context.Context) error {
+	m, api := u.machine, u.service.api
+	switch pool := u.node.Spec.Pool; pool {
+	case u.before.Pool:
+		return nil
+	case "":
+		return m.try(ctx, func() error { return api.LeavePool(ctx, m.at.ID, u.before.Pool) })
+	default:
+		return m.try(ctx, func() error { return api.JoinPool(ctx, m.at.ID, pool) })
+	}
+}
+
+func (u update) growDisks(ctx context.Context) error {
+	m, spec := u.machine, u.node.Spec
+	for _, name := range slices.Sorted(maps.Keys(spec.DataDisks)) {
+		if size := spec.DataDisks[name].SizeMiB; size != u.before.DataDisks[name].SizeMiB {
+			if err := m.reload(ctx); err != nil {
+				return err
+			}
+			if _, err := m.grow(ctx, size, func() (proxmox.Drive, bool) { return m.dataDisk(name) }); err != nil {
+				return err
+			}
+		}
+	}
+	grown, err := m.growBootDisk(ctx, spec.DiskMiB)
+	if err != nil || !grown {
+		return err
+	}
+	// The guest grows its file system at boot, so the space is not yet the node's.
+	power, err := m.power(ctx)
+	if power.Running {
+		u.node.Record.GrownIn = &Run{m.at.Host, power.PID}
+	}
+	return err
+}
+
+// moveSnippets follows a change of the allowed hosts.
+func (u update) moveSnippets(ctx context.Context) error {
+	s, m, n := u.service, u.machine, u.node
+	if n.Record.Snippets == nil || slices.Equal(n.Spec.Hosts, u.before.Hosts) {
+		return nil
+	}
+	listing, err := s.listing(ctx)
+	if err != nil {
+		return err
+	}
+	storage := n.Record.Snippets.Storage
+	wanted := snippetHosts(listing, storage, n.Spec.Hosts, m.at.Host)
+	dropped := slices.DeleteFunc(snippetHosts(listing, storage, u.before.Hosts, m.at.Host), func(host string) bool {
+		return slices.Contains(wanted, host) || !listing.Online(host)
+	})
+	if err := s.rewriteSnippets(ctx, m, n, wanted[1:]); err != nil {
+		return err
+	}
+	return s.removeFrom(ctx, listing, storage, dropped, n.Spec.snippetNames())
+}
+
+func (u update) start(ctx context.Context) error {
+	s, m, n := u.service, u.machine, u.node
+	switch {
+	case n.Spec.Started && !u.before.Started:
+		if err := m.start(ctx); err != nil {
+			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
+		}
+		return s.awaitBoot(ctx, m, n, u.reach)
+	case n.Spec.Started && n.Record.Snippets != nil && n.Record.Snippets.SecretHost != "":
+		// It has been running since an earlier apply, so it has read its data.
+		return s.scrubSnippets(ctx, m, n)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/problem"
+)
+
+// Unknown is the set of top-level attributes that hold a value not known until apply. The Spec
+// has them as unset, so a check that would take that for an omission must not run.
+type Unknown map[string]bool
+
+// Validate checks how the parts of a normalised spec fit together. It needs no Proxmox.
+func (s Spec) Validate(ctx context.Context, unknown Unknown) error {
+	var errs []error
+	if !unknown["networks"] {
+		for i, n := range s.Networks {
+			errs = append(errs,
+				checkGateway(ctx, networkAttribute(i, "gateway"), n.Address, n.Gateway),
+				checkGateway(ctx, networkAttribute(i, "ipv6_gateway"), n.IPv6Address, n.IPv6Gateway))
+		}
+		errs = append(errs, s.validateWait())
+	}
+	if !unknown["cloud_init"] {
+		errs = append(errs, s.validateCloudInit())
+	}
+	if r := s.IDRange; r != nil && !unknown["vm_id_range"] && r.From > r.To {
+		errs = append(errs, problem.At("vm_id_range", "Empty id range", "from (%d) is above to (%d). Swap them.", r.From, r.To))
+	}
+	if s.NodeName != "" && s.Name != "" && !strings.HasPrefix(s.Name, s.NodeName) {
+		problem.Warn(ctx, problem.At("node_name", "The Proxmox CCM would not recognise "+s.NodeName,
+			"It wants the VM's name (%s) to start with the Node's, and deletes a Node that is not Ready and has no such VM. If you run it, name them alike.", s.Name))
+	}
+	return errors.Join(errs...)
+}
+
+func checkGateway(ctx context.Context, attribute, address, gateway string) error {
+	switch {
+	case gateway == "":
+	case addressing.Static(address) == "":
+		return problem.At(attribute, "A gateway needs a static address",
+			"This NIC's address is not static, so the network supplies its routes. Remove the gateway, or give the NIC an address with its prefix length.")
+	case addressing.Static(address) == gateway:
+		return problem.At(attribute, "The gateway is the node itself", "%s is also this NIC's address. Give the router's address.", gateway)
+	case !addressing.OnLink(address, gateway):
+		problem.Warn(ctx, problem.At(attribute, "The gateway "+gateway+" is outside "+address,
+			"That works only where the router is on the same link, as some hosting networks have it. Otherwise correct the prefix length."))
+	}
+	return nil
+}
+
+func (s Spec) validateWait() error {
+	needsAgent := s.WaitFor == WaitAgent || s.WaitFor == WaitAddress && !s.addressIsStatic()
+	if needsAgent && s.Agent != nil && !*s.Agent {
+		return problem.At("wait_for", "Nothing to wait for",
+			"wait_for = %q needs the guest agent here, and agent is false. Remove agent, or set wait_for = \"running\".", s.WaitFor)
+	}
+	return nil
+}
+
+var snippetVolume = regexp.MustCompile(`^[A-Za-z][\w.-]*:snippets/[^/,=\s]+$`)
+
+func (s Spec) validateCloudInit() error {
+	const attribute = "cloud_init.user_data_volume"
+	c := s.CloudInit
+	switch {
+	case c.UserDataVolume == "":
+	case !snippetVolume.MatchString(c.UserDataVolume):
+		return problem.At(attribute, "Invalid snippet volume", "Write it as STORAGE:snippets/FILE, as in \"local:snippets/node.yaml\".")
+	case c.Delivery == ByDisk:
+		return problem.At("cloud_init.delivery", "A snippet cannot be delivered by disk",
+			"Proxmox's API cannot read user_data_volume. Remove delivery, or give the file's text as user_data.")
+	case c.Username != "" || len(c.SSHKeys) > 0:
+		return problem.At(attribute, "username and ssh_keys would be lost",
+			"The snippet replaces the user data that would carry them. Move them into it, or give its text as user_data.")
+	}
+	if c.delivery() == ByProxmox {
+		return nil
+	}
+	_, err := s.seed().Render()
+	return err
+}

@@ -1,0 +1,98 @@
+package proxmox
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Properties is a property string such as "local:vm-1-disk-0,size=4G". It keeps order and unknown
+// keys, so that changing one value leaves the rest as Proxmox wrote it. A bare value has the key "".
+type Properties []property
+
+type property struct{ key, value string }
+
+// ParseProperties never fails: Proxmox has checked what it stores.
+func ParseProperties(text string) Properties {
+	var p Properties
+	for part := range strings.SplitSeq(text, ",") {
+		if strings.TrimSpace(part) == "" {
+			continue
+		}
+		if key, value, ok := strings.Cut(part, "="); ok {
+			p = append(p, property{key, value})
+		} else {
+			p = append(p, property{"", part})
+		}
+	}
+	return p
+}
+
+// Get returns the value of the first of keys that is present.
+func (p Properties) Get(keys ...string) string {
+	for _, key := range keys {
+		if i := p.index(key); i >= 0 {
+			return p[i].value
+		}
+	}
+	return ""
+}
+
+// With returns a copy in which key has value, or is absent if value is empty. The format has no
+// escape for a comma, so callers pass only values that they have validated.
+func (p Properties) With(key, value string) Properties {
+	p = slices.Clone(p)
+	switch i := p.index(key); {
+	case i >= 0 && value == "":
+		return slices.Delete(p, i, i+1)
+	case i >= 0:
+		p[i].value = value
+	case value != "" && key == "":
+		return slices.Insert(p, 0, property{key, value})
+	case value != "":
+		return append(p, property{key, value})
+	}
+	return p
+}
+
+// WithMain sets the value that may be written either bare or under key.
+func (p Properties) WithMain(key, value string) Properties {
+	return p.With(key, "").With("", value)
+}
+
+func (p Properties) String() string {
+	parts := make([]string, len(p))
+	for i, entry := range p {
+		parts[i] = entry.value
+		if entry.key != "" {
+			parts[i] = entry.key + "=" + entry.value
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+func (p Properties) index(key string) int {
+	return slices.IndexFunc(p, func(entry property) bool { return entry.key == key })
+}
+
+// Enabled reads a boolean in any spelling that a config file may hold.
+func Enabled(value string) bool {
+	return slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(value))
+}
+
+// ParseSizeMiB reads a disk size such as "3584M" or "1.5T", rounding up. No unit means bytes.
+func ParseSizeMiB(text string) (int64, error) {
+	number, unit := text, 1.0
+	if n := len(text); n > 0 {
+		if power := strings.IndexByte("KMGT", text[n-1]); power >= 0 {
+			number, unit = text[:n-1], math.Pow(1024, float64(power+1))
+		}
+	}
+	value, err := strconv.ParseFloat(number, 64)
+	if err != nil || !(value >= 0 && value*unit < 1<<62) {
+		return 0, fmt.Errorf("%q is not a disk size", text)
+	}
+	return int64(math.Ceil(value * unit / (1 << 20))), nil
+}

@@ -1,0 +1,48 @@
+package proxmox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+)
+
+// SnippetDirs returns where each file storage keeps snippets on a host, by storage name.
+func (c *Client) SnippetDirs(ctx context.Context) (map[string]string, error) {
+	var rows []struct {
+		Storage     Text
+		Path        string
+		ContentDirs string `json:"content-dirs"`
+	}
+	if err := c.Get(ctx, Path("storage"), nil, &rows); err != nil {
+		return nil, err
+	}
+	dirs := map[string]string{}
+	for _, row := range rows {
+		name := string(row.Storage)
+		root := cmp.Or(row.Path, "/mnt/pve/"+name)
+		dirs[name] = path.Join(root, cmp.Or(ParseProperties(row.ContentDirs).Get("snippets"), "snippets"))
+	}
+	return dirs, nil
+}
+
+// ImportVolume names the volume that UploadImport makes.
+func ImportVolume(storage, filename string) string { return storage + ":import/" + filename }
+
+// UploadImport stores a small disk image for import, over any file of that name.
+func (c *Client) UploadImport(ctx context.Context, host, storage, filename string, image []byte) error {
+	sum := sha256.Sum256(image)
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil }
+	return c.Upload(ctx, host, storage, "import", filename, int64(len(image)), hex.EncodeToString(sum[:]), open)
+}
+
+// DeleteVolume succeeds for a volume that is not there.
+func (c *Client) DeleteVolume(ctx context.Context, host, storage, volume string) error {
+	// With a delay Proxmox answers when the task has ended, which saves polling it.
+	return c.Task(ctx, http.MethodDelete, Path("nodes", host, "storage", storage, "content", volume), url.Values{"delay": {"1"}})
+}

@@ -1,0 +1,137 @@
+package proxmox
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+// VM is where a VM is thought to be. A call to the wrong host fails as if it did not exist.
+type VM struct {
+	Host string
+	ID   int
+}
+
+func (vm VM) path(segments ...any) string {
+	return Path(append([]any{"nodes", vm.Host, "qemu", vm.ID}, segments...)...)
+}
+
+// IsNotOnHost tells that the VM is missing, or has merely moved to another host.
+func IsNotOnHost(err error) bool {
+	return Says(err, ".conf' does not exist", "unable to find configuration file for VM")
+}
+
+// Clone is a request to copy a template.
+type Clone struct {
+	ID                int
+	Name, Description string
+	Linked            bool
+	// Pool, Storage and Host may be empty: none, the template's, the template's.
+	Pool, Storage, Host string
+}
+
+// Clone sends the request once. Proxmox claims the id only inside the task.
+func (c *Client) Clone(ctx context.Context, template VM, clone Clone) error {
+	params := url.Values{
+		"newid": {strconv.Itoa(clone.ID)}, "name": {clone.Name},
+		"description": {clone.Description}, "full": {Flag(!clone.Linked)},
+	}
+	setIfAny(params, "pool", clone.Pool)
+	setIfAny(params, "storage", clone.Storage)
+	setIfAny(params, "target", clone.Host)
+	return c.Task(ctx, http.MethodPost, template.path("clone"), params)
+}
+
+// LostID tells that a clone created nothing because another guest has, or is taking, its id.
+func LostID(err error, id int) bool {
+	n := strconv.Itoa(id)
+	return Says(err, "config file already exists", "VM "+n+" already exists", "CT "+n+" already exists",
+		n+".conf' failed: File exists", "lock-"+n+".conf' - got timeout")
+}
+
+// RunningClones returns the tasks that are copying a template now.
+func (c *Client) RunningClones(ctx context.Context, template VM) ([]string, error) {
+	var rows []struct {
+		UPID    string
+		Endtime Int
+	}
+	params := url.Values{"source": {"active"}, "typefilter": {"qmclone"}, "vmid": {strconv.Itoa(template.ID)}}
+	if err := c.Get(ctx, Path("nodes", template.Host, "tasks"), params, &rows); err != nil {
+		return nil, err
+	}
+	var upids []string
+	for _, row := range rows {
+		if row.Endtime == 0 {
+			upids = append(upids, row.UPID)
+		}
+	}
+	return upids, nil
+}
+
+// Migrate moves a stopped VM, and its local disks to storage unless that is empty.
+func (c *Client) Migrate(ctx context.Context, vm VM, host, storage string) error {
+	params := url.Values{"target": {host}}
+	setIfAny(params, "targetstorage", storage)
+	return c.Task(ctx, http.MethodPost, vm.path("migrate"), params)
+}
+
+// MoveDisk moves a disk to another storage and frees the original.
+func (c *Client) MoveDisk(ctx context.Context, vm VM, slot, storage, digest string) error {
+	params := url.Values{"disk": {slot}, "storage": {storage}, "delete": {"1"}, "digest": {digest}}
+	return c.Task(ctx, http.MethodPost, vm.path("move_disk"), params)
+}
+
+// Resize grows a disk to an absolute size, which makes it safe to repeat.
+func (c *Client) Resize(ctx context.Context, vm VM, slot string, sizeMiB int64, digest string) error {
+	size := strconv.FormatInt(sizeMiB, 10) + "M"
+	if sizeMiB%1024 == 0 {
+		size = strconv.FormatInt(sizeMiB/1024, 10) + "G"
+	}
+	params := url.Values{"disk": {slot}, "size": {size}}
+	setIfAny(params, "digest", digest)
+	return c.Task(ctx, http.MethodPut, vm.path("resize"), params)
+}
+
+// Destroy deletes a stopped VM and the volumes in its config that are named for it. It never
+// sweeps unreferenced disks, which someone may have set aside.
+func (c *Client) Destroy(ctx context.Context, vm VM) error {
+	err := c.Task(ctx, http.MethodDelete, vm.path(), nil)
+	// Purging also edits backup jobs, so it is used only where Proxmox insists.
+	if Says(err, "purge parameter not set", "replication") {
+		return c.Task(ctx, http.MethodDelete, vm.path(), url.Values{"purge": {"1"}})
+	}
+	return err
+}
+
+// JoinPool puts a VM into a pool, out of any other.
+func (c *Client) JoinPool(ctx context.Context, id int, pool string) error {
+	err := c.Put(ctx, Path("pools"), url.Values{"poolid": {pool}, "vms": {strconv.Itoa(id)}, "allow-move": {"1"}}, nil)
+	if Says(err, "is already a pool member") {
+		return nil
+	}
+	return err
+}
+
+// LeavePool takes a VM out of a pool.
+func (c *Client) LeavePool(ctx context.Context, id int, pool string) error {
+	err := c.Put(ctx, Path("pools"), url.Values{"poolid": {pool}, "vms": {strconv.Itoa(id)}, "delete": {"1"}}, nil)
+	if Says(err, "is not a pool member") {
+		return nil
+	}
+	return err
+}
+
+// Flag spells a boolean as forms must.
+func Flag(on bool) string {
+	if on {
+		return "1"
+	}
+	return "0"
+}
+
+func setIfAny(params url.Values, key, value string) {
+	if value != "" {
+		params.Set(key, value)
+	}
+}

@@ -1,0 +1,124 @@
+package proxmox
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Drive is a disk, a CD-ROM or the cloud-init drive.
+type Drive struct {
+	Slot       string
+	Properties Properties
+}
+
+var (
+	driveKey = regexp.MustCompile(`^(scsi|virtio|sata|ide|efidisk|tpmstate|unused)\d+$`)
+	// On file storage the directory says who owns a volume, elsewhere its name.
+	ownerByDirectory = regexp.MustCompile(`[:/](\d+)/[^/]+$`)
+	ownerByName      = regexp.MustCompile(`[:/](?:vm|base)-(\d+)-[^/]+$`)
+	cloudInitVolume  = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
+)
+
+// Volume is the volume id, such as local-lvm:vm-120-disk-0.
+func (d Drive) Volume() string { return d.Properties.Get("", "file") }
+
+// Storage is empty for an empty CD-ROM or a host device.
+func (d Drive) Storage() string {
+	if storage, _, ok := strings.Cut(d.Volume(), ":"); ok && !strings.HasPrefix(storage, "/") {
+		return storage
+	}
+	return ""
+}
+
+// Owner is the id of the VM whose destruction frees the volume, or 0.
+func (d Drive) Owner() int {
+	for _, pattern := range []*regexp.Regexp{ownerByDirectory, ownerByName} {
+		if match := pattern.FindStringSubmatch(d.Volume()); match != nil {
+			return number(match[1], 0)
+		}
+	}
+	return 0
+}
+
+// SizeMiB is 0 when the config does not say.
+func (d Drive) SizeMiB() int64 {
+	size, err := ParseSizeMiB(d.Properties.Get("size"))
+	if err != nil {
+		return 0
+	}
+	return size
+}
+
+// IsCloudInit tells whether Proxmox generates the drive's content.
+func (d Drive) IsCloudInit() bool { return cloudInitVolume.MatchString(d.Volume()) }
+
+// IsDisk tells whether the guest sees a hard disk.
+func (d Drive) IsDisk() bool {
+	firmware := d.Slot == "efidisk0" || d.Slot == "tpmstate0"
+	return !firmware && !d.IsCloudInit() && d.Properties.Get("media") != "cdrom"
+}
+
+// Drives returns what is attached, in the order in which a boot disk is looked for.
+func (s Settings) Drives() []Drive {
+	var drives []Drive
+	for _, bus := range []string{"scsi", "virtio", "sata", "ide", "efidisk", "tpmstate"} {
+		for _, slot := range s.Numbered(bus) {
+			drives = append(drives, Drive{slot, s.Properties(slot)})
+		}
+	}
+	return drives
+}
+
+// BootOrder returns the devices that the firmware tries, from either syntax.
+func (s Settings) BootOrder() []string {
+	if order := s.Properties("boot").Get("order"); order != "" {
+		return strings.Split(order, ";")
+	}
+	return strings.Fields(s["bootdisk"])
+}
+
+// NIC is a virtual network card, with the addresses that cloud-init gives it.
+type NIC struct {
+	Index      int
+	Properties Properties
+	IPConfig   Properties
+}
+
+var macAddress = regexp.MustCompile(`^([[:xdigit:]]{2}:){5}[[:xdigit:]]{2}$`)
+
+// MAC is in upper case.
+func (n NIC) MAC() string { return strings.ToUpper(n.Properties.Get(n.macKey())) }
+
+// WithMAC returns the card's properties with another address and the same model.
+func (n NIC) WithMAC(mac string) Properties { return n.Properties.With(n.macKey(), mac) }
+
+// macKey is the model's name, since Proxmox writes "virtio=MAC".
+func (n NIC) macKey() string {
+	if i := slices.IndexFunc(n.Properties, func(p property) bool { return macAddress.MatchString(p.value) }); i >= 0 {
+		return n.Properties[i].key
+	}
+	return "virtio"
+}
+
+// VLAN is 0 for untagged traffic.
+func (n NIC) VLAN() int { return number(n.Properties.Get("tag"), 0) }
+
+// MTU is 0 when unset and 1 when it follows the bridge.
+func (n NIC) MTU() int { return number(n.Properties.Get("mtu"), 0) }
+
+// NIC returns the card in a slot. Its properties are empty if there is none.
+func (s Settings) NIC(index int) NIC {
+	n := strconv.Itoa(index)
+	return NIC{index, s.Properties("net" + n), s.Properties("ipconfig" + n)}
+}
+
+// NICs returns the cards in slot order.
+func (s Settings) NICs() []NIC {
+	var nics []NIC
+	for _, key := range s.Numbered("net") {
+		nics = append(nics, s.NIC(number(key[len("net"):], 0)))
+	}
+	return nics
+}

@@ -1,0 +1,95 @@
+package proxmox
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Power is whether a VM runs right now. PID tells one run from the next on the same host.
+type Power struct {
+	Running bool
+	PID     int
+}
+
+type powerRow struct {
+	Status    string
+	VMID, PID Int
+}
+
+func (r powerRow) power() Power { return Power{Running: r.Status == "running", PID: int(r.PID)} }
+
+// Power asks the VM's host.
+func (c *Client) Power(ctx context.Context, vm VM) (Power, error) {
+	var row powerRow
+	err := c.Get(ctx, vm.path("status", "current"), nil, &row)
+	return row.power(), err
+}
+
+// HostPower asks a host about all of its VMs at once.
+func (c *Client) HostPower(ctx context.Context, host string) (map[int]Power, error) {
+	var rows []powerRow
+	if err := c.Get(ctx, Path("nodes", host, "qemu"), nil, &rows); err != nil {
+		return nil, err
+	}
+	power := make(map[int]Power, len(rows))
+	for _, row := range rows {
+		power[int(row.VMID)] = row.power()
+	}
+	return power, nil
+}
+
+// Start succeeds for a VM that already runs.
+func (c *Client) Start(ctx context.Context, vm VM) error {
+	err := c.Task(ctx, http.MethodPost, vm.path("status", "start"), nil)
+	if Says(err, "already running") {
+		return nil
+	}
+	return err
+}
+
+// Shutdown asks the guest to power off, and stops the VM hard after grace.
+func (c *Client) Shutdown(ctx context.Context, vm VM, grace time.Duration) error {
+	params := url.Values{"timeout": {strconv.Itoa(int(grace.Seconds()))}, "forceStop": {"1"}}
+	return c.Task(ctx, http.MethodPost, vm.path("status", "shutdown"), params)
+}
+
+// Stop cuts the power, even while someone's shutdown is waiting.
+func (c *Client) Stop(ctx context.Context, vm VM) error {
+	return c.Task(ctx, http.MethodPost, vm.path("status", "stop"), url.Values{"overrule-shutdown": {"1"}})
+}
+
+// GuestInterface is a network interface as the guest agent reports it.
+type GuestInterface struct {
+	MAC       string
+	Addresses []netip.Prefix
+}
+
+// GuestInterfaces asks the guest agent. Without one, Proxmox takes three seconds to say so.
+func (c *Client) GuestInterfaces(ctx context.Context, vm VM) ([]GuestInterface, error) {
+	var reply struct {
+		Result []struct {
+			MAC       string `json:"hardware-address"`
+			Addresses []struct {
+				Address string `json:"ip-address"`
+				Prefix  Int
+			} `json:"ip-addresses"`
+		}
+	}
+	if err := c.Get(ctx, vm.path("agent", "network-get-interfaces"), nil, &reply); err != nil {
+		return nil, err
+	}
+	interfaces := make([]GuestInterface, len(reply.Result))
+	for i, row := range reply.Result {
+		interfaces[i].MAC = row.MAC
+		for _, entry := range row.Addresses {
+			if address, err := netip.ParseAddr(entry.Address); err == nil {
+				interfaces[i].Addresses = append(interfaces[i].Addresses, netip.PrefixFrom(address, int(entry.Prefix)))
+			}
+		}
+	}
+	return interfaces, nil
+}
