@@ -1,6 +1,7 @@
 package nodecleanup_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http/httptest"
 	"regexp"
@@ -50,8 +51,8 @@ func TestAMachineOutsideProxmoxIsDrainedWithAKubeconfigUnknownAtPlan(t *testing.
 		ws := testenv.NewWorkspace(t).Using(cli)
 		ws.Env["TF_LOG"], ws.Env["TF_LOG_PATH"] = "TRACE", "trace.log"
 		ws.WriteFile("kubeconfig", k.Kubeconfig)
-		ws.WriteFile("source.tf", `resource "terraform_data" "talos" { input = sensitive(filebase64("kubeconfig")) }`)
-		ws.Write(cleanup(`node_name = "W-1"`, `kubernetes = { kubeconfig = terraform_data.talos.output }`)).Apply().ExpectNoWarnings()
+		ws.WriteFile("source.tf", `resource "terraform_data" "talos" { input = "kubeconfig" }`)
+		ws.Write(cleanup(`node_name = "W-1"`, `kubernetes = { kubeconfig = filebase64(terraform_data.talos.output) }`)).Apply().ExpectNoWarnings()
 
 		k.Boot("w-1") // After the create, as when the VM is slower than Terraform.
 		k.Deployment("web", 2)
@@ -65,7 +66,7 @@ func TestAMachineOutsideProxmoxIsDrainedWithAKubeconfigUnknownAtPlan(t *testing.
 
 		log := ws.ReadFile("trace.log")
 		key := regexp.MustCompile(`client-key-data"?: "?([\w+/]{60})`).FindStringSubmatch(k.Kubeconfig)[1]
-		if encoded := ws.Resource("terraform_data.talos").Get("input.value").String(); strings.Contains(log, key) || strings.Contains(log, encoded[:60]) {
+		if encoded := base64.StdEncoding.EncodeToString([]byte(k.Kubeconfig)); strings.Contains(log, key) || strings.Contains(log, encoded[:60]) {
 			t.Error("the log holds the kubeconfig")
 		}
 		if !strings.Contains(log, "Evicting the Node's pods") {

@@ -137,12 +137,12 @@ func TestOurVMWithoutKubernetesAccessIsRetiredByItsCleanup(t *testing.T) {
 		ws := w.Workspace(t).Using(cli)
 		delete(ws.Env, "PVE_KUBECONFIG")
 		access := fmt.Sprintf("{ config_path = %q }", w.k.KubeconfigFile())
-		ws.Write(nodeVMs, 2, access).Apply()
+		ws.Writef(nodeVMs, 2, access).Apply()
 		w.k.AwaitReady("w-0", "w-1")
 		w.k.Deployment("web", 2)
 		w.k.Budget("web", 1)
 
-		ws.Write(nodeVMs, 1, access).Apply().ExpectWarning("Node w-1 will be drained")
+		ws.Writef(nodeVMs, 1, access).Apply().ExpectWarning("Node w-1 will be drained")
 		wantGone(t, w.k, "w-1")
 		wantInService(t, w.k, "w-0")
 		if vms, pods := w.API.VMNames(), w.k.PodsByNode("web"); !slices.Equal(vms, []string{"w-0"}) || pods["w-1"] > 0 {
@@ -154,7 +154,7 @@ func TestOurVMWithoutKubernetesAccessIsRetiredByItsCleanup(t *testing.T) {
 func TestDestroyingOneSelfRetiringVMLeavesTheOtherNodesAlone(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := start(t)
-		ws := w.Workspace(t).Using(cli).Write(nodeVMs, 3, "null")
+		ws := w.Workspace(t).Using(cli).Writef(nodeVMs, 3, "null")
 		ws.Apply()
 		w.k.AwaitReady("w-0", "w-1", "w-2")
 
