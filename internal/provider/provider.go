@@ -13,6 +13,7 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/functions"
+	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/pool"
 )
 
@@ -63,6 +64,7 @@ func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp
 
 func (*pve) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
+		nodecleanup.New,
 		pool.New,
 	}
 }

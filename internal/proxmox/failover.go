@@ -70,7 +70,7 @@ func (c *Client) tryEach(ctx context.Context, r request) (envelope, []*failure) 
 			}
 			return envelope{}, []*failure{f}
 		}
-		if step > 0 && c.preferred.CompareAndSwap(int32(first), int32(index)) { //nolint:gosec // a handful of endpoints
+		if step > 0 && c.preferred.CompareAndSwap(int32(first), int32(index)) {
 			problem.Warn(ctx, problem.New("The Proxmox endpoint "+failures[0].endpoint.String()+" is not usable",
 				"%v. The provider goes on through %s.", failures[0].cause, c.servers[index].endpoint))
 		}

@@ -80,7 +80,7 @@ func (e *untrustedError) Unwrap() error { return e.reason }
 func (t Trust) tlsConfig(hostname string) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection verifies, and knows about pins.
+		InsecureSkipVerify: true, // VerifyConnection verifies, and knows about pins.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			return t.verify(hostname, state)
 		},

@@ -31,8 +31,6 @@ type Set struct {
 	ssh    *hostssh.Client
 	sshErr error
 
-	plannedPools sync.Map
-
 	statusMu sync.Mutex
 	status   *proxmox.ClusterStatus
 

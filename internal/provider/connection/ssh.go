@@ -1,7 +1,6 @@
 package connection
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,17 +37,16 @@ func newSSH(ctx context.Context, block types.Object, env Environment, resolve fu
 		return nil, err
 	}
 	client, err := hostssh.New(cfg, resolve)
+	// hostssh knows only the arguments' names.
 	var p *problem.Problem
-	if !errors.As(err, &p) {
-		return client, err
+	if errors.As(err, &p) {
+		for attribute, source := range sources {
+			if source.isSet() && !source.isArgument && strings.Contains(p.Detail, attribute) {
+				return nil, problem.New(p.Summary, "%s The value comes from %s.", p.Detail, source)
+			}
+		}
 	}
-	// hostssh knows only the arguments' names. Pointing at one would have Terraform quote a key.
-	attribute, _, _ := strings.Cut(p.Attribute, "[")
-	source := setting{name: cmp.Or(p.Attribute, "ssh"), isArgument: true}
-	if variable := sources[attribute]; variable.isSet() && !variable.isArgument {
-		source = variable
-	}
-	return nil, problem.New(p.Summary, "Cannot use %s. %s", source, p.Detail)
+	return client, err
 }
 
 // readSSH also returns where the value of each argument came from.

@@ -72,7 +72,7 @@ func readCAFile(path string) (string, error) {
 		}
 		path = filepath.Join(home, rest)
 	}
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		var pathErr *fs.PathError
 		if errors.As(err, &pathErr) {

@@ -51,11 +51,12 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if !req.State.Raw.IsNull() {
 		return
 	}
-	if !m.Name.IsUnknown() {
-		r.connections.PlanPool(m.Name.ValueString())
-	}
-	if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+	switch nodes, err := r.connections.Nodes(); {
+	case errors.Is(err, connection.ErrUnknown):
+	case err != nil:
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the pool", err)...)
+	case !m.Name.IsUnknown():
+		nodes.ExpectPool(m.Name.ValueString())
 	}
 }
 
