@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -23,7 +24,10 @@ const (
 	formatIndirect // its settings are fetched or computed in the guest
 )
 
-var mimeHeader = regexp.MustCompile(`(?i)\A(content-type:|mime-version:|from[: ])`)
+var (
+	mimeHeader = regexp.MustCompile(`(?i)\A(content-type:|mime-version:|from[: ])`)
+	lateHeader = regexp.MustCompile(`(?m)^(#cloud-config$|#!/)`)
+)
 
 func formatOf(text string) format {
 	startsWith := func(header string) bool {
@@ -77,14 +81,18 @@ func checkHeaderless(text string, skipped int) error {
 	}
 	const headers = "cloud-init ignores data whose very first line is not #cloud-config, a script's #!/bin/sh or `## template: jinja`."
 	documents, err := parseYAML(text, skipped)
+	if slices.ContainsFunc(documents, isTalos) {
+		return nil
+	}
+	if at := lateHeader.FindStringIndex(text); at != nil {
+		return problem.New("The data's header is not on its first line",
+			"%s Move line %d to the top, above any comment or `---`.", headers, strings.Count(text[:at[0]], "\n")+1+skipped)
+	}
 	if err != nil {
 		return problem.New("The data is in no known format",
 			"%s Add that line. If it is meant for Talos or Ignition, it does not parse. %w", headers, err)
 	}
 	for _, document := range documents {
-		if isTalos(document) {
-			return nil
-		}
 		if field(document, "variant") != nil && field(document, "version") != nil {
 			return problem.New("The data is a Butane configuration", "Convert it to Ignition JSON with butane, and give that.")
 		}
