@@ -1,0 +1,68 @@
+VERSION := 0.1.0
+MIRROR  ?= $(HOME)/.terraform.d/plugins
+PLUGIN   = $(MIRROR)/terraform.local/pve-k8s/pve/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)
+
+# Programs come from PATH. Those that are missing or too old are fetched into .tools/bin.
+FETCH      := go run ./internal/tools/fetch
+KUBERNETES := etcd kube-apiserver kube-controller-manager
+WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
+
+GAPS   := $(CURDIR)/.tools/test-gaps
+GOTEST := $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/bin/terraform-provider-pve" TESTENV_GAPS="$(GAPS)" go test -count=1 -vet=off
+DOCS   := $(WITH_TOOLS) CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
+
+# Each test runs in its own package's folder, so a relative path would mean something else to each.
+ifneq ($(PVE_CONFORMANCE_DIR),)
+override PVE_CONFORMANCE_DIR := $(if $(filter /%,$(firstword $(PVE_CONFORMANCE_DIR))),,$(CURDIR)/)$(PVE_CONFORMANCE_DIR)
+export PVE_CONFORMANCE_DIR
+endif
+unexport TESTENV_REAL_CLUSTER
+
+.PHONY: build tools test testacc conformance demo install docs docs-check lint
+.NOTPARALLEL:
+
+build:
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ . ./internal/pvesim/cmd/pvesim
+
+tools:
+	$(FETCH) tofu terraform $(KUBERNETES) sshd
+
+test: build tools
+	@mkdir -p .tools && : >"$(GAPS)"
+	$(GOTEST) -timeout 20m $(TESTARGS) ./...
+	@sort -u "$(GAPS)"
+	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
+
+# Creates and destroys VMs on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. It also needs
+# PVE_ACC_TEMPLATE, PVE_ACC_STORAGE, PVE_ACC_BRIDGE and PVE_ACC_VM_IDS (such as 8800-8899).
+testacc:
+	$(FETCH) tofu terraform
+	TESTENV_REAL_CLUSTER=true $(GOTEST) -timeout 2h -p 1 -run '^TestAcc[A-Z]' $(TESTARGS) ./...
+
+conformance:
+	@test -n "$$PVE_CONFORMANCE_DIR" || { echo "Set PVE_CONFORMANCE_DIR to the folder that holds schema/ and recorded/."; exit 1; }
+	$(GOTEST) -v ./internal/pvesim/conformance
+
+demo: build
+	$(FETCH) tofu $(KUBERNETES)
+	@go run ./internal/tools/demo
+
+install: build
+	mkdir -p "$(PLUGIN)"
+	install bin/terraform-provider-pve "$(PLUGIN)/terraform-provider-pve_v$(VERSION)"
+
+docs:
+	$(FETCH) terraform
+	$(DOCS)
+
+docs-check:
+	$(FETCH) terraform
+	rm -rf .tools/docs && mkdir -p .tools && cp -R docs .tools/docs
+	$(DOCS) --rendered-website-dir .tools/docs >/dev/null
+	@diff -ru docs .tools/docs || { echo "docs/ is out of date: run make docs."; exit 1; }
+
+lint:
+	$(FETCH) golangci-lint tofu
+	go vet ./...
+	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
+	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+)
+
+const (
+	tofuVersion       = "1.11.5"
+	terraformVersion  = "1.15.5"
+	kubernetesVersion = "1.34.3"
+	envtestVersion    = "1.34.x"
+	linterVersion     = "2.12.2"
+)
+
+type program struct {
+	name string
+	// oldest is the first version that will do, as versionFlag prints it. Empty means any.
+	oldest, versionFlag string
+	conda               string
+	maker               download
+	// Tests say so, and pass, when an optional program is missing.
+	optional bool
+}
+
+// Write-only attributes need 1.11 of either CLI.
+var programs = map[string]program{
+	"tofu":      {oldest: "1.11", versionFlag: "-version", conda: "opentofu=" + tofuVersion, maker: fromTofuDL},
+	"terraform": {oldest: "1.11", versionFlag: "-version", conda: "terraform=" + terraformVersion, maker: fromHashiCorp},
+	"etcd":      {oldest: "3.4.16", versionFlag: "--version", conda: "etcd", maker: fromEnvtest},
+	"kube-apiserver": {
+		oldest: "1.31", versionFlag: "--version", conda: "kubernetes-server=" + kubernetesVersion, maker: fromEnvtest,
+	},
+	"kube-controller-manager": {
+		oldest: "1.31", versionFlag: "--version", conda: "kubernetes-server=" + kubernetesVersion, maker: fromKubernetesRelease,
+	},
+	"golangci-lint": {oldest: "2.12", versionFlag: "--version", conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
+	"sshd":          {conda: "openssh", maker: fromNowhere, optional: true},
+}
+
+func (p program) usable() bool {
+	path, err := daemon.Find(p.name)
+	if p.oldest == "" {
+		_, systemErr := daemon.Find("/usr/sbin/" + p.name)
+		return err == nil || systemErr == nil
+	}
+	if err != nil {
+		return false
+	}
+	cmd := exec.Command(path, p.versionFlag)
+	cmd.Env = append(cmd.Environ(), "CHECKPOINT_DISABLE=1")
+	output, err := cmd.Output()
+	return err == nil && atLeast(string(output), p.oldest)
+}
+
+var versionPattern = regexp.MustCompile(`(\d+)\.(\d+)(?:\.(\d+))?`)
+
+// atLeast compares the first version number in each text.
+func atLeast(text, oldest string) bool {
+	return slices.Compare(version(text), version(oldest)) >= 0
+}
+
+func version(text string) []int {
+	var numbers []int
+	if match := versionPattern.FindStringSubmatch(text); match != nil {
+		for _, digits := range match[1:] {
+			n, _ := strconv.Atoi(digits) // An absent patch number is zero.
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
