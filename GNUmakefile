@@ -25,7 +25,7 @@ build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ . ./internal/pvesim/cmd/pvesim
 
 tools:
-	$(FETCH) tofu terraform $(KUBERNETES) sshd
+	$(FETCH) tofu terraform $(KUBERNETES) sshd ssh-agent
 
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"

@@ -40,6 +40,7 @@ var programs = map[string]program{
 	},
 	"golangci-lint": {oldest: "2.12", versionFlag: "--version", conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
 	"sshd":          {conda: "openssh", maker: fromNowhere, optional: true},
+	"ssh-agent":     {conda: "openssh", maker: fromNowhere, optional: true},
 }
 
 func (p program) usable() bool {
