@@ -121,12 +121,16 @@ func foundNetworks(have proxmox.Settings, want []Network) []Network {
 	return found
 }
 
-// addressIsStatic tells that the node's address is known without asking the guest.
-func (s Spec) addressIsStatic() bool {
+// StaticAddresses returns the node's primary addresses, each empty unless it is static.
+func (s Spec) StaticAddresses() (v4, v6 string) {
 	for _, n := range s.Networks {
-		if n.Address != "" {
-			return addressing.Static(n.Address) != ""
-		}
+		v4, v6 = cmp.Or(v4, n.Address), cmp.Or(v6, n.IPv6Address)
 	}
-	return slices.ContainsFunc(s.Networks, func(n Network) bool { return addressing.Static(n.IPv6Address) != "" })
+	return addressing.Static(v4), addressing.Static(v6)
+}
+
+// addressIsStatic tells that the node has an address which is known without asking the guest.
+func (s Spec) addressIsStatic() bool {
+	v4, v6 := s.StaticAddresses()
+	return v4 != "" || v6 != ""
 }

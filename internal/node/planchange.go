@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -20,30 +21,35 @@ type Change struct {
 	Addresses bool
 }
 
-// CheckChange checks an edit at plan. It refuses only what the edit itself caused, since an error
-// at plan also blocks -replace and destroy.
-func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unknown Unknown) (Change, error) {
+// Foresee compares a node with a spec, without asking Proxmox.
+func Foresee(before Node, spec Spec) Change {
+	was, now := before.Spec, spec.Settings.keepingSizesOf(before.Spec.Settings)
+	networks := !slices.Equal(was.Networks, now.Networks)
+	before.Spec = spec
+	return Change{
+		Outdated:  before.Outdated(),
+		Addresses: networks || now.Started && !was.Started,
+		Hardware: networks || was.Cores != now.Cores || was.MemoryMiB != now.MemoryMiB || was.DiskMiB != now.DiskMiB ||
+			was.CPUType != now.CPUType || !reflect.DeepEqual(was.Agent, now.Agent) || was.Started != now.Started ||
+			!slices.Equal(was.PCIMappings, now.PCIMappings) || !maps.Equal(was.DataDisks, now.DataDisks),
+	}
+}
+
+// CheckChange checks an edit at plan, and tells whether it leaves the node outdated. It refuses only
+// what the edit itself caused, since an error at plan also blocks -replace and destroy.
+func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unknown Unknown) (outdated bool, err error) {
 	if _, err := s.planned.add(spec, false); err != nil {
-		return Change{}, err
+		return false, err
 	}
 	if unknown["template"] {
 		spec.Template = before.Spec.Template
 	}
 	n, err := s.revise(ctx, before, spec)
 	if err != nil {
-		return Change{}, err
+		return false, err
 	}
-	was, now := before.Spec, n.Spec
-	change := Change{
-		Outdated:  n.Outdated(),
-		Addresses: !slices.Equal(was.Networks, now.Networks) || now.Started && !was.Started && !now.addressIsStatic(),
-	}
-	change.Hardware = was.Cores != now.Cores || was.MemoryMiB != now.MemoryMiB || was.DiskMiB != now.DiskMiB ||
-		was.CPUType != now.CPUType || valueOr(was.Agent, true) != valueOr(now.Agent, true) || was.Started != now.Started ||
-		(was.Agent == nil) != (now.Agent == nil) || !slices.Equal(was.PCIMappings, now.PCIMappings) ||
-		!maps.Equal(was.DataDisks, now.DataDisks) || !slices.Equal(was.Networks, now.Networks)
 	warnOfDroppedDisks(ctx, before, spec, unknown)
-	return change, errors.Join(checkGrowth(before, spec), s.checkMoves(ctx, before, spec, unknown), s.checkAdditions(ctx, before, spec, unknown))
+	return n.Outdated(), errors.Join(checkGrowth(before, spec), s.checkMoves(ctx, before, spec, unknown), s.checkAdditions(ctx, before, spec, unknown))
 }
 
 func checkGrowth(before Node, spec Spec) error {

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/functions"
 	"terraform-provider-pve/internal/provider/nodecleanup"
+	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
 )
 
@@ -65,6 +66,7 @@ func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp
 func (*pve) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		nodecleanup.New,
+		nodevm.New,
 		pool.New,
 	}
 }

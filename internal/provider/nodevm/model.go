@@ -1,0 +1,211 @@
+package nodevm
+
+import (
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/placement"
+)
+
+type model struct {
+	Cluster     types.String `tfsdk:"cluster"`
+	Name        types.String `tfsdk:"name"`
+	NodeName    types.String `tfsdk:"node_name"`
+	Role        types.String `tfsdk:"role"`
+	Template    types.String `tfsdk:"template"`
+	LinkedClone types.Bool   `tfsdk:"linked_clone"`
+	VMID        types.Int64  `tfsdk:"vm_id"`
+	VMIDRange   types.Object `tfsdk:"vm_id_range"`
+
+	Hosts       types.Set    `tfsdk:"hosts"`
+	SpreadGroup types.String `tfsdk:"spread_group"`
+	Overcommit  types.Int64  `tfsdk:"memory_overcommit_percent"`
+	Pool        types.String `tfsdk:"pool"`
+
+	Cores       types.Int64   `tfsdk:"cores"`
+	MemoryMiB   types.Int64   `tfsdk:"memory_mib"`
+	DiskGiB     types.Float64 `tfsdk:"disk_gib"`
+	Storage     types.String  `tfsdk:"storage"`
+	CPUType     types.String  `tfsdk:"cpu_type"`
+	Agent       types.Bool    `tfsdk:"agent"`
+	PCIMappings types.List    `tfsdk:"pci_mappings"`
+	DataDisks   types.Map     `tfsdk:"data_disks"`
+	Networks    types.List    `tfsdk:"networks"`
+	DNS         types.Object  `tfsdk:"dns"`
+	CloudInit   types.Object  `tfsdk:"cloud_init"`
+
+	Tags        types.Set    `tfsdk:"tags"`
+	Description types.String `tfsdk:"description"`
+	StartOnBoot types.Bool   `tfsdk:"start_on_boot"`
+	Protection  types.Bool   `tfsdk:"protection"`
+	Started     types.Bool   `tfsdk:"started"`
+	WaitFor     types.String `tfsdk:"wait_for"`
+
+	Kubernetes types.Object   `tfsdk:"kubernetes"`
+	Drain      types.Object   `tfsdk:"drain"`
+	Timeouts   timeouts.Value `tfsdk:"timeouts"`
+
+	facts
+}
+
+// facts are the attributes that only the provider sets.
+type facts struct {
+	ID           types.String `tfsdk:"id"`
+	UUID         types.String `tfsdk:"uuid"`
+	Claim        types.String `tfsdk:"claim"`
+	Host         types.String `tfsdk:"host"`
+	Region       types.String `tfsdk:"region"`
+	ProviderID   types.String `tfsdk:"provider_id"`
+	InstanceType types.String `tfsdk:"instance_type"`
+	IPv4Address  types.String `tfsdk:"ipv4_address"`
+	IPv6Address  types.String `tfsdk:"ipv6_address"`
+	MACAddresses types.List   `tfsdk:"mac_addresses"`
+	Pending      types.List   `tfsdk:"pending_changes"`
+	Outdated     types.Bool   `tfsdk:"outdated"`
+}
+
+// spec converts a configuration, or a state. Unknown values become unset ones.
+func (m model) spec() (node.Spec, error) {
+	spec := node.Spec{
+		Name: m.Name.ValueString(), NodeName: m.NodeName.ValueString(), Template: m.Template.ValueString(),
+		LinkedClone: m.LinkedClone.ValueBool(), ID: int(m.VMID.ValueInt64()),
+		Hosts: slices.Sorted(slices.Values(texts(m.Hosts))), OvercommitPercent: m.Overcommit.ValueInt64(),
+		CloudInit: cloudInit(fieldsOf(m.CloudInit)), WaitFor: node.WaitFor(m.WaitFor.ValueString()),
+		Settings: node.Settings{
+			Cluster: m.Cluster.ValueString(), Role: node.Worker, SpreadGroup: m.SpreadGroup.ValueString(),
+			OwnKubernetes: !m.Kubernetes.IsNull(),
+			Cores:         int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()),
+			CPUType: m.CPUType.ValueString(), Agent: flag(m.Agent), PCIMappings: texts(m.PCIMappings),
+			Layout: node.Layout{DiskMiB: node.MiB(m.DiskGiB.ValueFloat64()), Storage: m.Storage.ValueString()},
+			Pool:   m.Pool.ValueString(), Tags: texts(m.Tags), Description: m.Description.ValueStringPointer(),
+			StartOnBoot: flag(m.StartOnBoot), Protection: flag(m.Protection),
+			Started: m.Started.ValueBool() || flag(m.Started) == nil,
+		},
+	}
+	if m.Role.ValueString() != "" {
+		spec.Role = node.Role(m.Role.ValueString())
+	}
+	if f := fieldsOf(m.VMIDRange); f != nil {
+		spec.IDRange = &placement.IDRange{From: f.number("from"), To: f.number("to")}
+	}
+	if f := fieldsOf(m.DNS); f != nil {
+		spec.DNS = &node.DNS{Servers: f.texts("servers"), Search: f.texts("search")}
+	}
+	for _, element := range m.Networks.Elements() {
+		spec.Networks = append(spec.Networks, network(fieldsOf(element)))
+	}
+	for name, element := range m.DataDisks.Elements() {
+		if spec.DataDisks == nil {
+			spec.DataDisks = map[string]node.DataDisk{}
+		}
+		f := fieldsOf(element)
+		size, _ := f["size_gib"].(types.Float64)
+		spec.DataDisks[name] = node.DataDisk{SizeMiB: node.MiB(size.ValueFloat64()), Storage: f.text("storage")}
+	}
+	err := spec.Normalize()
+	return spec, err
+}
+
+func network(f fields) node.Network {
+	return node.Network{
+		Bridge: f.text("bridge"), VLAN: f.number("vlan"), MTU: f.number("mtu"), MAC: f.text("mac_address"),
+		Address: f.text("address"), Gateway: f.text("gateway"), IPv6Address: f.text("ipv6_address"), IPv6Gateway: f.text("ipv6_gateway"),
+	}
+}
+
+func cloudInit(f fields) node.CloudInit {
+	document := func(names ...string) node.Document {
+		for _, name := range names {
+			if text := f.text(name); text != "" {
+				return node.Document{Attribute: "cloud_init." + name, Text: text}
+			}
+		}
+		return node.Document{}
+	}
+	return node.CloudInit{
+		Username: f.text("username"), SSHKeys: f.texts("ssh_keys"),
+		UserData: document("user_data", "user_data_wo"), VendorData: document("vendor_data", "vendor_data_wo"),
+		NetworkData: document("network_data"), UserDataVolume: f.text("user_data_volume"),
+		Delivery: node.Delivery(f.text("delivery")), Storage: f.text("storage"), Revision: f.text("revision"),
+	}
+}
+
+// node converts a state.
+func (m model) node(record node.Record) node.Node {
+	// Drift can put into state what a configuration may not hold, and that must not stop a refresh.
+	spec, _ := m.spec()
+	return node.Node{
+		Spec: spec, Record: record,
+		Identity: node.Identity{ID: spec.ID, UUID: m.UUID.ValueString(), Claim: m.Claim.ValueString()},
+		Host:     m.Host.ValueString(), InstanceType: m.InstanceType.ValueString(),
+		IPv4: m.IPv4Address.ValueString(), IPv6: m.IPv6Address.ValueString(),
+		MACs: texts(m.MACAddresses), Pending: texts(m.Pending),
+	}
+}
+
+// fields are a nested object's attributes. They are nil, and all unset, for a null or unknown one.
+type fields map[string]attr.Value
+
+func fieldsOf(value attr.Value) fields {
+	if object, ok := value.(types.Object); ok && !object.IsNull() && !object.IsUnknown() {
+		return object.Attributes()
+	}
+	return nil
+}
+
+func (f fields) text(name string) string {
+	value, _ := f[name].(types.String)
+	return value.ValueString()
+}
+
+func (f fields) number(name string) int {
+	value, _ := f[name].(types.Int64)
+	return int(value.ValueInt64())
+}
+
+func (f fields) texts(name string) []string {
+	value, _ := f[name].(types.List)
+	return texts(value)
+}
+
+type collection interface {
+	attr.Value
+	Elements() []attr.Value
+}
+
+// texts is nil for a null or unknown collection, and empty for an empty one.
+func texts(c collection) []string {
+	if c.IsNull() || c.IsUnknown() {
+		return nil
+	}
+	values := []string{}
+	for _, element := range c.Elements() {
+		text, _ := element.(types.String)
+		values = append(values, text.ValueString())
+	}
+	return values
+}
+
+func flag(value types.Bool) *bool {
+	if value.IsUnknown() {
+		return nil
+	}
+	return value.ValueBoolPointer()
+}
+
+func unknownAttributes(config tftypes.Value) (node.Unknown, error) {
+	var attributes map[string]tftypes.Value
+	err := config.As(&attributes)
+	unknown := node.Unknown{}
+	for name, value := range attributes {
+		if !value.IsFullyKnown() {
+			unknown[name] = true
+		}
+	}
+	return unknown, err
+}

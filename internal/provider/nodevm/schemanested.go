@@ -1,0 +1,122 @@
+package nodevm
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/node"
+)
+
+// maxNICs is Proxmox's limit.
+const maxNICs = 32
+
+func optionalText(description string, validators ...validator.String) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
+}
+
+func networksAttribute() schema.Attribute {
+	return schema.ListNestedAttribute{
+		Optional: true, Validators: []validator.List{listvalidator.SizeBetween(1, maxNICs), listvalidator.NoNullValues()},
+		MarkdownDescription: "The NICs, up to 32, in order. Default: the template's, with DHCP on the first. " +
+			"Adding or removing one, or changing its bridge, VLAN or addresses, is refused.",
+		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+			"bridge": optionalText("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
+				matches(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
+			"vlan": schema.Int64Attribute{Optional: true, Validators: between(1, 4094), MarkdownDescription: "The VLAN tag. Default: untagged."},
+			"mtu": schema.Int64Attribute{
+				Optional: true, Validators: []validator.Int64{int64validator.Any(int64validator.OneOf(1), int64validator.Between(576, 65520))},
+				MarkdownDescription: "The MTU in bytes, or 1 for the bridge's. Default: the template's. Changing it marks the node `outdated`.",
+			},
+			"mac_address":  optionalText("A fixed MAC address, as for a DHCP reservation. Default: a generated one."),
+			"address":      optionalText("An IPv4 address with its prefix length, `dhcp` (the default) or `none`."),
+			"gateway":      optionalText("The IPv4 gateway, beside a static address. Default: none."),
+			"ipv6_address": optionalText("An IPv6 address with its prefix length, `auto` for SLAAC, `dhcp`, or `none` (the default)."),
+			"ipv6_gateway": optionalText("The IPv6 gateway, beside a static address. Default: none."),
+		}},
+	}
+}
+
+func dnsAttribute() schema.Attribute {
+	return schema.SingleNestedAttribute{
+		Optional:            true,
+		MarkdownDescription: "The guest's resolver. Default: the template's, else DHCP's or the host's. Changing it marks the node `outdated`.",
+		Attributes: map[string]schema.Attribute{
+			"servers": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "The name servers' addresses.",
+				Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.LengthAtLeast(1))},
+			},
+			"search": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "The search domains.",
+				Validators: []validator.List{
+					listvalidator.NoNullValues(),
+					listvalidator.ValueStringsAre(matches(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\"")),
+				},
+			},
+		},
+	}
+}
+
+func dataDisksAttribute() schema.Attribute {
+	return schema.MapNestedAttribute{
+		Optional: true,
+		Validators: []validator.Map{
+			mapvalidator.SizeAtMost(node.MaxDataDisks), mapvalidator.NoNullValues(),
+			mapvalidator.KeysAre(
+				matches(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
+				stringvalidator.NoneOf(node.SeedSerial)),
+		},
+		MarkdownDescription: "Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. They are added and grown online, " +
+			"and erased with the VM. One that is dropped from the map is detached and keeps its data.",
+		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+			"size_gib": schema.Float64Attribute{
+				Required: true, Validators: []validator.Float64{plausibleDisk{}}, MarkdownDescription: "The size in GiB. It never shrinks.",
+			},
+			"storage": optionalText("Default: the boot disk's storage. Changing it is refused.", storageID...),
+		}},
+	}
+}
+
+func cloudInitAttribute() schema.Attribute {
+	notWith := func(names ...string) []validator.String {
+		var siblings path.Expressions
+		for _, name := range names {
+			siblings = append(siblings, path.MatchRelative().AtParent().AtName(name))
+		}
+		return []validator.String{stringvalidator.ConflictsWith(siblings...)}
+	}
+	document := func(description string, writeOnly bool, validators []validator.String) schema.Attribute {
+		return schema.StringAttribute{Optional: true, Sensitive: true, WriteOnly: writeOnly, MarkdownDescription: description, Validators: validators}
+	}
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "What the first boot is given. The hostname is always set. " +
+			"Changing any of it marks the node `outdated` and touches nothing. See the cloud-init guide.",
+		Attributes: map[string]schema.Attribute{
+			"username": optionalText("The login user. Default: the template's, else the image's.",
+				matches(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
+			"ssh_keys": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType,
+				MarkdownDescription: "Public keys for that user. An item may hold several lines. Default: the template's.",
+			},
+			"user_data": document("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state.",
+				false, notWith("user_data_wo", "user_data_volume")),
+			"user_data_wo":   document("`user_data` that stays out of state and plan.", true, notWith("user_data_volume")),
+			"vendor_data":    document("Vendor data, in the same forms. It is stored in state.", false, notWith("vendor_data_wo")),
+			"vendor_data_wo": document("`vendor_data` that stays out of state and plan.", true, nil),
+			"network_data":   optionalText("A cloud-init network config, in place of the one made from `networks` and `dns`."),
+			"user_data_volume": optionalText("A snippet that you manage, as in `local:snippets/node.yaml`, in place of `user_data`. " +
+				"It must exist on every allowed host, and is never written or deleted."),
+			"delivery": optionalText("How custom data reaches the guest: `disk` (the default), a small disk of the VM that needs only the API, or `snippet`, files written over SSH.",
+				stringvalidator.OneOf(string(node.ByDisk), string(node.BySnippet))),
+			"storage": optionalText("The storage that takes the temporary upload (`import` content) or the snippets. Default: a host-local one that can.", storageID...),
+			"revision": optionalText("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token.",
+				stringvalidator.LengthAtLeast(1)),
+		},
+	}
+}

@@ -1,0 +1,169 @@
+package nodevm
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/node"
+)
+
+func factsOf(n *node.Node, region string) facts {
+	return facts{
+		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim),
+		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
+		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textOrNull(n.IPv4), IPv6Address: textOrNull(n.IPv6),
+		MACAddresses: list(n.MACs), Pending: list(n.Pending), Outdated: types.BoolValue(n.Outdated()),
+	}
+}
+
+// applied fills in what the plan left unknown. What it promised stands, even if the VM has since
+// moved: the next refresh tells.
+func (m model) applied(n *node.Node, region string) model {
+	found := factsOf(n, region)
+	settle(&m.VMID, types.Int64Value(int64(n.ID)))
+	settle(&m.Cores, types.Int64Value(int64(n.Spec.Cores)))
+	settle(&m.MemoryMiB, types.Int64Value(int64(n.Spec.MemoryMiB)))
+	settle(&m.DiskGiB, types.Float64Value(node.GiB(n.Spec.DiskMiB)))
+	settle(&m.Storage, types.StringValue(n.Spec.Storage))
+	settle(&m.ID, found.ID)
+	settle(&m.UUID, found.UUID)
+	settle(&m.Claim, found.Claim)
+	settle(&m.Host, found.Host)
+	settle(&m.Region, found.Region)
+	settle(&m.ProviderID, found.ProviderID)
+	settle(&m.InstanceType, found.InstanceType)
+	settle(&m.IPv4Address, found.IPv4Address)
+	settle(&m.IPv6Address, found.IPv6Address)
+	settle(&m.MACAddresses, found.MACAddresses)
+	settle(&m.Pending, found.Pending)
+	settle(&m.Outdated, found.Outdated)
+	return m
+}
+
+func settle[T attr.Value](planned *T, found T) {
+	if (*planned).IsUnknown() {
+		*planned = found
+	}
+}
+
+// refreshed changes an attribute only where its meaning has, so that the user's spelling stays.
+func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, region string) model {
+	now, outdated := n.Spec, m.Outdated
+	m.facts = factsOf(n, region)
+	m.Outdated = outdated // Only a configuration can change it.
+	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
+	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
+	m.Pool = textOrNull(now.Pool)
+	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
+	if now.CPUType != was.CPUType {
+		m.CPUType = types.StringValue(now.CPUType)
+	}
+	if now.DiskMiB != was.DiskMiB {
+		m.DiskGiB = types.Float64Value(node.GiB(now.DiskMiB))
+	}
+	if !reflect.DeepEqual(now.Description, was.Description) {
+		m.Description = types.StringPointerValue(now.Description)
+	}
+	if !slices.Equal(now.Tags, was.Tags) {
+		m.Tags = types.SetValueMust(types.StringType, list(now.Tags).Elements())
+	}
+	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
+		m.PCIMappings = list(now.PCIMappings)
+	}
+	if !slices.Equal(now.Networks, was.Networks) {
+		m.Networks = networksValue(m.Networks.ElementType(ctx), now.Networks)
+	}
+	if !maps.Equal(now.DataDisks, was.DataDisks) {
+		m.DataDisks = dataDisksValue(m.DataDisks.ElementType(ctx), now.DataDisks)
+	}
+	return m
+}
+
+func networksValue(element attr.Type, networks []node.Network) types.List {
+	values := make([]attr.Value, len(networks))
+	for i, n := range networks {
+		address := types.StringValue(n.Address)
+		switch n.Address {
+		case "":
+			address = types.StringValue("none")
+		case "dhcp":
+			address = types.StringNull()
+		}
+		values[i] = object(element, fields{
+			"bridge": textOrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": textOrNull(n.MAC),
+			"address": address, "gateway": textOrNull(n.Gateway), "ipv6_address": textOrNull(n.IPv6Address), "ipv6_gateway": textOrNull(n.IPv6Gateway),
+		})
+	}
+	return types.ListValueMust(element, values)
+}
+
+func dataDisksValue(element attr.Type, disks map[string]node.DataDisk) types.Map {
+	values := map[string]attr.Value{}
+	for name, disk := range disks {
+		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": textOrNull(disk.Storage)})
+	}
+	return types.MapValueMust(element, values)
+}
+
+func object(objectType attr.Type, f fields) types.Object {
+	return types.ObjectValueMust(objectType.(types.ObjectType).AttrTypes, f)
+}
+
+func list(values []string) types.List {
+	elements := make([]attr.Value, len(values))
+	for i, value := range values {
+		elements[i] = types.StringValue(value)
+	}
+	return types.ListValueMust(types.StringType, elements)
+}
+
+func textOrNull(value string) types.String {
+	if value == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(value)
+}
+
+func numberOrNull(value int) types.Int64 {
+	if value == 0 {
+		return types.Int64Null()
+	}
+	return types.Int64Value(int64(value))
+}
+
+const recordKey = "record"
+
+// privateState is the framework's, whose type it does not export.
+type privateState interface {
+	GetKey(context.Context, string) ([]byte, diag.Diagnostics)
+	SetKey(context.Context, string, []byte) diag.Diagnostics
+}
+
+func loadRecord(ctx context.Context, private privateState, diags *diag.Diagnostics) node.Record {
+	var record node.Record
+	data, more := private.GetKey(ctx, recordKey)
+	if diags.Append(more...); data != nil {
+		if err := json.Unmarshal(data, &record); err != nil {
+			diags.AddError("The node's private state is damaged", err.Error()+". Remove the node from state and import it.")
+		}
+	}
+	return record
+}
+
+func saveRecord(ctx context.Context, private privateState, record node.Record, diags *diag.Diagnostics) {
+	data, err := json.Marshal(record)
+	if err != nil {
+		diags.AddError("Cannot save the node's private state", err.Error())
+		return
+	}
+	diags.Append(private.SetKey(ctx, recordKey, data)...)
+}
