@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/pvesim/hostshell"
+	"terraform-provider-pve/internal/pvesim/kubesim"
+	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+)
+
+// simulation is everything that has been started.
+type simulation struct {
+	env     map[string]string
+	server  *pvesim.Server
+	closers []io.Closer
+}
+
+func serve(ctx context.Context, s settings) error {
+	if err := clearEnvFile(s.envFile); err != nil {
+		return err
+	}
+	sim := &simulation{env: map[string]string{}}
+	err := sim.start(ctx, s)
+	if err == nil {
+		err = writeEnvFile(s.envFile, sim.env)
+	}
+	if err == nil {
+		log.Printf("Proxmox VE %d is at %s. To use it, source %s", s.release, sim.server.URL(), s.envFile)
+		<-ctx.Done()
+		_ = os.Remove(s.envFile) // What it names is about to go; the user may have removed it already.
+	}
+	if ctx.Err() != nil { // A stop during the start is no failure.
+		err = nil
+	}
+	return errors.Join(err, sim.stop())
+}
+
+func (sim *simulation) start(ctx context.Context, s settings) error {
+	files, err := daemon.NewGroup("pvesim")
+	if err != nil {
+		return err
+	}
+	sim.closers = append(sim.closers, files)
+	options := pvesim.Options{
+		World:   pvesim.DefaultWorld(s.release, s.hosts, s.hostMemoryGiB),
+		Latency: s.latency, TaskTime: s.taskTime, BootTime: s.bootTime,
+		SchemaDir: os.Getenv("PVE_CONFORMANCE_DIR"),
+	}
+	if s.requestLog != "" {
+		requests, err := os.OpenFile(s.requestLog, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+		if err != nil {
+			return fmt.Errorf("-request-log: %w", err)
+		}
+		options.RequestLog, sim.closers = requests, append(sim.closers, requests)
+	}
+	if s.kubernetes {
+		cluster, err := kubesim.Start(ctx)
+		if err != nil {
+			return fmt.Errorf("-kubernetes: %w", err)
+		}
+		options.Observer, sim.closers = cluster.Play(), append(sim.closers, cluster)
+		sim.env["PVE_KUBECONFIG"] = cluster.KubeconfigPath
+	}
+	return sim.startHosts(options, files.Dir)
+}
+
+func (sim *simulation) startHosts(options pvesim.Options, dir string) (err error) {
+	var names []string
+	for i := range options.World.Hosts {
+		host := &options.World.Hosts[i]
+		host.Root, names = filepath.Join(dir, host.Name), append(names, host.Name)
+		if err := os.Mkdir(host.Root, 0o700); err != nil {
+			return err
+		}
+	}
+	if sim.server, err = pvesim.Start(options); err != nil {
+		return err
+	}
+	sim.closers = append(sim.closers, sim.server)
+	shells, err := hostshell.Start(hosts{sim.server}, names)
+	if err != nil {
+		return err
+	}
+	sim.closers = append(sim.closers, shells)
+	sshEnv, err := shells.Env(dir)
+	if err != nil {
+		return err
+	}
+	ca := filepath.Join(dir, "ca.pem")
+	maps.Copy(sim.env, sshEnv)
+	sim.env["PVE_ENDPOINT"], sim.env["PVE_API_TOKEN"], sim.env["PVE_CA_CERTIFICATE"] = sim.server.URL(), sim.server.AdminToken(), ca
+	return os.WriteFile(ca, []byte(sim.server.CACertificate()), 0o600)
+}
+
+func (sim *simulation) stop() error {
+	var errs []error
+	for _, closer := range slices.Backward(sim.closers) {
+		errs = append(errs, closer.Close())
+	}
+	if sim.server != nil {
+		if violations := sim.server.SchemaViolations(); len(violations) > 0 {
+			errs = append(errs, fmt.Errorf("these requests broke Proxmox's schema:\n%s", strings.Join(violations, "\n")))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// hosts lets SSH follow the hosts' power, if the simulator reports it.
+type hosts struct{ *pvesim.Server }
+
+func (h hosts) HostDown(host string) bool {
+	reporter, ok := any(h.Server).(interface{ HostDown(string) bool })
+	return ok && reporter.HostDown(host)
+}
