@@ -59,7 +59,7 @@ func Normalize(family Family, text string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%q has an impossible prefix length. Write one from 1 to %d, as in \"%s/%d\"", text, address.BitLen(), address, family.example().Bits())
 	}
-	if !address.IsGlobalUnicast() || isSubnetEdge(prefix) {
+	if !address.IsGlobalUnicast() && !address.IsLoopback() && !address.IsLinkLocalUnicast() || isSubnetEdge(prefix) {
 		return "", fmt.Errorf("%q is a network, broadcast or otherwise reserved address. Choose a host's address in that subnet", text)
 	}
 	return prefix.String(), nil

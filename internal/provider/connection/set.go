@@ -69,7 +69,9 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 		if s.api, apiErr = proxmox.New(api.config); apiErr != nil {
 			return nil, apiErr
 		}
-		s.nodes = node.NewService(node.Connections{API: s.api, Region: s.Region, SSH: s.SSH})
+		s.nodes = node.NewService(node.Connections{
+			API: s.api, Region: s.Region, SSH: s.SSH, DefaultKubernetes: s.HasKubernetes(types.ObjectNull(nil)),
+		})
 	}
 
 	s.ssh, s.sshErr = newSSH(ctx, m.SSH, env, s.hostAddress)

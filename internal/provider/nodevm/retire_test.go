@@ -1,0 +1,60 @@
+package nodevm_test
+
+import (
+	"testing"
+
+	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/kubeenv"
+)
+
+const registered = `wait_for = "node"`
+
+// startCluster is start with a real Kubernetes that the VMs join.
+func startCluster(t *testing.T, options ...testenv.Option) (*kubeenv.Cluster, *testenv.Sim, *testenv.Workspace) {
+	t.Parallel()
+	k := kubeenv.Start(t)
+	sim := testenv.Start(t, append(options, testenv.WithKubernetes(k))...)
+	return k, sim, sim.Workspace(t)
+}
+
+func TestABlockedDrainKeepsTheVMAndItsNode(t *testing.T) {
+	k, sim, ws := startCluster(t)
+	workers := func(count int) string { return group("w", count, shared, registered, `drain = { timeout = "1s" }`) }
+	ws.Write(workers(2)).Apply()
+	k.AwaitReady("w-0", "w-1")
+	k.Deployment("db", 1, kubeenv.OnNode("w-1"))
+	k.Budget("db", 1)
+
+	ws.Write(workers(1)).Try("apply").ExpectWarning("Node w-1 will be drained").ExpectError("Node w-1 could not be drained", "default/db")
+	equal(t, "the VM", sim.API.VMNamed("w-1").Status, "running")
+	equal(t, "being cordoned", k.Node("w-1").Spec.Unschedulable, false)
+
+	k.DeleteBudget("db")
+	ws.Apply()
+	same(t, "the Nodes", k.NodeNames(), "w-0")
+}
+
+func TestDestroyingOneNodeByTargetLeavesTheRest(t *testing.T) {
+	k, sim, ws := startCluster(t)
+	ws.Write(group("w", 3, shared, registered) + `resource "pve_kubernetes_node_cleanup" "w" {
+  count     = 3
+  node_name = pve_k8s_node_vm.w[count.index].name
+  vm_id     = pve_k8s_node_vm.w[count.index].vm_id
+  vm_uuid   = pve_k8s_node_vm.w[count.index].uuid
+}`).Apply()
+	ws.Destroy("-target=pve_k8s_node_vm.w[1]")
+	same(t, "the Nodes", k.NodeNames(), "w-0", "w-2")
+	same(t, "the VMs", sim.API.VMNames(), "w-0", "w-2")
+	for _, name := range k.NodeNames() {
+		equal(t, name+" being in service", k.Ready(name) && !k.Node(name).Spec.Unschedulable, true)
+	}
+}
+
+func TestANodeThatIsGoneOrAnotherMachinesIsNoObstacle(t *testing.T) {
+	k, sim, ws := startCluster(t)
+	k.Boot("theirs")
+	ws.Write(single(shared, `node_name = "theirs"`) + group("never", 1, shared, `started = false`)).Apply()
+	ws.Destroy().ExpectWarning("Node theirs was left alone")
+	same(t, "the VMs", sim.API.VMNames())
+	equal(t, "the other machine's Node being in service", k.Ready("theirs") && !k.Node("theirs").Spec.Unschedulable, true)
+}
