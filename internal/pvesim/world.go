@@ -3,9 +3,11 @@ package pvesim
 import (
 	"fmt"
 	"time"
+
+	"terraform-provider-pve/internal/pvesim/acl"
 )
 
-// World is the cluster that a Server starts with. It is plain data, and Start does not keep it.
+// World is the cluster that a Server starts with. It is plain data, which Start never changes.
 type World struct {
 	Release int // 8 or 9
 	// ClusterName is empty for a lone host that belongs to no cluster.
@@ -17,7 +19,9 @@ type World struct {
 	// ping and a shutdown's timeout. Zero means 1.
 	TimeScale float64
 	// Options is datacenter.cfg, such as "next-id": "lower=200,upper=300".
-	Options     map[string]string
+	Options map[string]string
+	// Guests is how a guest behaves unless SetGuestBehaviour names it.
+	Guests      GuestBehaviour
 	Hosts       []Host
 	Storages    []Storage
 	VMs         []VM
@@ -38,6 +42,7 @@ type Host struct {
 	// Root is the directory that stands for the host's "/". When empty, Start makes a temporary one.
 	Root         string
 	Down         bool
+	NoKVM        bool // the CPU lacks hardware virtualisation
 	Bridges      []Bridge
 	SearchDomain string
 	NameServers  []string
@@ -155,7 +160,7 @@ func DefaultWorld(release, hosts, hostMemoryGiB int) World {
 				"name": "ubuntu-bare", "template": "1", "scsi0": "local-lvm:base-9002-disk-0,size=3584M",
 			}},
 		},
-		Users: []User{{ID: rootUser, Tokens: []Token{{Name: adminToken}}}},
+		Users: []User{{ID: acl.Root, Tokens: []Token{{Name: adminToken}}}},
 	}
 	for i := 1; i <= hosts; i++ {
 		address := fmt.Sprintf("192.0.2.%d", 10+i)
@@ -168,10 +173,7 @@ func DefaultWorld(release, hosts, hostMemoryGiB int) World {
 	return w
 }
 
-const (
-	rootUser   = "root@pam"
-	adminToken = "admin"
-)
+const adminToken = "admin"
 
 func cloudTemplate(id int, name, storage string) VM {
 	return VM{ID: id, Host: "pve1", Config: map[string]string{

@@ -1,0 +1,73 @@
+package pvesim
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"terraform-provider-pve/internal/pvesim/acl"
+)
+
+var hostSwitch = regexp.MustCompile(`^POST /sim/hosts/([^/]+)/(down|up)$`)
+
+// control serves what the Proxmox API cannot express. It asks for no credentials.
+func (s *Server) control(r *http.Request) error {
+	request := r.Method + " " + r.URL.Path
+	if request == "POST /sim/upgrade" {
+		s.Upgrade()
+		return nil
+	}
+	match := hostSwitch.FindStringSubmatch(request)
+	if match == nil {
+		return notImplemented(r.Method, r.URL.Path)
+	}
+	return s.SetHostDown(match[1], match[2] == "down")
+}
+
+// SetHostDown cuts a host's power, or brings it back and starts its VMs that have onboot set.
+func (s *Server) SetHostDown(name string, down bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h, err := s.findHost(name)
+	if err != nil || h.Down == down {
+		return err
+	}
+	s.publishIfLive()
+	if h.Down = down; down {
+		s.crash(h)
+		return nil
+	}
+	h.booted = time.Now()
+	for _, id := range sortedKeys(s.vms) {
+		if v := s.vms[id]; v != nil && v.host == h && v.config.flag("onboot") && !v.config.flag("template") {
+			s.systemJob(h).fork("qmstart", strconv.Itoa(id), starting(id, false))
+		}
+	}
+	return nil
+}
+
+func (s *Server) crash(h *host) {
+	h.failed = time.Now()
+	for _, t := range s.tasks {
+		if t.host == h {
+			t.stop(errKilled)
+		}
+	}
+	for _, v := range s.vms {
+		if v.host == h {
+			s.powerOff(v)
+		}
+	}
+}
+
+// Upgrade takes the cluster to release 9. Roles lose the privileges that it does not know.
+func (s *Server) Upgrade() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.release, s.access.Release = 9, 9
+	for name, privileges := range s.access.Roles {
+		s.access.Roles[name] = slices.DeleteFunc(privileges, func(p string) bool { return !acl.IsPrivilege(s.release, p) })
+	}
+}

@@ -1,0 +1,70 @@
+package pvesim
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+const agentPingTimeout = 3 * time.Second
+
+func agentRoutes() []route {
+	audit := func(c *call) error {
+		if c.release < 9 {
+			return onVM("VM.Monitor")(c)
+		}
+		return onVM("VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted")(c)
+	}
+	return []route{
+		{"POST " + vmPath + "/agent/ping", nil, audit, agentCommand(func(*Server, *vm) any { return object{} })},
+		{"GET " + vmPath + "/agent/network-get-interfaces", nil, audit, agentCommand(agentInterfaces)},
+		{"GET " + vmPath + "/agent/get-host-name", nil, audit, agentCommand(func(_ *Server, v *vm) any {
+			return object{"host-name": v.run.guest.Hostname}
+		})},
+	}
+}
+
+func agentCommand(answer func(*Server, *vm) any) func(*call) (any, error) {
+	return vmHandler(func(c *call, v *vm) (any, error) {
+		if !v.config.agent() {
+			return nil, fail("No QEMU guest agent configured")
+		}
+		if v.run == nil {
+			return nil, fail("VM %d is not running", v.id)
+		}
+		up, err := c.until(agentPingTimeout, func() bool {
+			return v.run != nil && v.run.booted && !v.run.paused && !c.behaviour(v).NoAgent
+		})
+		if !up {
+			return nil, firstError(err, fail("QEMU guest agent is not running"))
+		}
+		return object{"result": answer(c.Server, v)}, nil
+	})
+}
+
+func agentInterfaces(s *Server, v *vm) any {
+	b := s.behaviour(v)
+	interfaces := b.Interfaces
+	if interfaces == nil {
+		interfaces = append([]Interface{{"lo", "00:00:00:00:00:00", []string{"127.0.0.1/8", "::1/128"}}}, s.nics(v)...)
+	}
+	list := []object{}
+	for _, nic := range slices.Concat(interfaces, b.ExtraInterfaces) {
+		o := object{"name": nic.Name}
+		setText(o, "hardware-address", strings.ToLower(nic.MAC))
+		var addresses []object
+		for _, address := range nic.Addresses {
+			ip, bits, _ := strings.Cut(address, "/")
+			kind := "ipv4"
+			if strings.Contains(ip, ":") {
+				kind = "ipv6"
+			}
+			addresses = append(addresses, object{"ip-address": ip, "ip-address-type": kind, "prefix": atoi(bits)})
+		}
+		if addresses != nil {
+			o["ip-addresses"] = addresses
+		}
+		list = append(list, o)
+	}
+	return list
+}

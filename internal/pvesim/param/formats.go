@@ -1,0 +1,112 @@
+package param
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const dnsLabel = `[a-zA-Z0-9]([a-zA-Z0-9\-]*[a-zA-Z0-9])?`
+
+// The formats that several operations share.
+var (
+	VMID       = Int.Format(matches(`[1-9][0-9]{2,8}`, "value does not look like a valid VM ID"))
+	VMIDs      = String.Format(VMID.format).List()
+	DNSName    = formatted(`(`+dnsLabel+`\.)*`+dnsLabel, "value does not look like a valid DNS name")
+	Address    = formatted(`(`+dnsLabel+`\.)*`+dnsLabel+`|[0-9a-fA-F:.]+`, "value does not look like a valid address: %s")
+	Node       = formatted(dnsLabel, "value does not look like a valid node name")
+	ConfigID   = formatted(`(?i)[a-z][a-z0-9_-]+`, "invalid configuration ID '%s'")
+	StorageID  = formatted(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]`, "storage ID '%s' contains illegal characters")
+	VolumeID   = formatted(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]:.+`, "unable to parse volume ID '%s'")
+	DriveFile  = formatted(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]:.+|none|cdrom|/.*`, "unable to parse volume ID '%s'")
+	BridgeID   = formatted(`[-_.\w]+`, "invalid bridge ID '%s'")
+	Tags       = formatted(`(?i)[a-z0-9_][a-z0-9_\-+.]*`, "invalid characters in tag").List()
+	URLEncoded = formatted(`[-%a-zA-Z0-9_.!~*'()]*`, "invalid urlencoded string: %s")
+	MAC        = formatted(`(?i)[a-f0-9][02468ace](:[a-f0-9]{2}){5}`, "value does not look like a valid unicast MAC address")
+	DiskSize   = formatted(`\d+(\.\d+)?([KMGT](iB)?)?`, "value does not look like a valid disk size")
+	RoleID     = formatted(`[A-Za-z0-9.\-_]+`, "role name '%s' contains invalid characters")
+	GroupID    = formatted(`[A-Za-z0-9.\-_]+`, "group name '%s' contains invalid characters")
+	UserID     = String.Format(CheckUserID).MaxLength(64)
+	TokenID    = formatted(`[^\s:/]+@`+Realm+`!`+Realm, "value '%s' does not look like a valid token ID")
+	Content    = formatted(`images|rootdir|vztmpl|iso|backup|snippets|import|none`, "invalid content type '%s'")
+	PoolID     = String.Format(checkPoolID)
+	IPv4       = String.Format(address(false, "value does not look like a valid IPv4 address"))
+	IPv6       = String.Format(address(true, "value does not look like a valid IPv6 address"))
+	IPv4Config = String.Format(prefixOr(false, "value does not look like a valid ipv4 network configuration", "dhcp", "manual"))
+	IPv6Config = String.Format(prefixOr(true, "value does not look like a valid ipv6 network configuration", "dhcp", "manual", "auto"))
+	Digest     = String.MaxLength(40)
+)
+
+// Realm is the pattern of a realm's name, and also of a token's.
+const Realm = `[A-Za-z][A-Za-z0-9.\-_]+`
+
+// CheckUserID accepts name@realm.
+var CheckUserID = matches(`[^\s:/]+@`+Realm, "value '%s' does not look like a valid user name")
+
+var checkPoolName = matches(`[A-Za-z0-9.\-_]+(/[A-Za-z0-9.\-_]+)*`, "pool name '%s' contains invalid characters")
+
+func checkPoolID(id string) error {
+	if strings.Count(id, "/") > 2 {
+		return fmt.Errorf("pool name '%s' nested too deeply (max levels = 3)", id)
+	}
+	return checkPoolName(id)
+}
+
+func formatted(pattern, message string) Spec { return String.Format(matches(pattern, message)) }
+
+func matches(pattern, message string) func(string) error {
+	whole := regexp.MustCompile(`^(?:` + pattern + `)$`)
+	return func(value string) error {
+		if whole.MatchString(value) {
+			return nil
+		}
+		return errors.New(strings.Replace(message, "%s", value, 1))
+	}
+}
+
+func address(v6 bool, message string) func(string) error {
+	return func(value string) error {
+		if a, err := netip.ParseAddr(value); err != nil || a.Is6() != v6 {
+			return errors.New(message)
+		}
+		return nil
+	}
+}
+
+func prefixOr(v6 bool, message string, words ...string) func(string) error {
+	return func(value string) error {
+		if p, err := netip.ParsePrefix(value); (err == nil && p.Addr().Is6() == v6) || slices.Contains(words, value) {
+			return nil
+		}
+		return errors.New(message)
+	}
+}
+
+const sizeUnits = "KMGT"
+
+// ParseSize reads "3.5G" as bytes. Anything that is not a size is 0.
+func ParseSize(text string) int64 {
+	text = strings.TrimSuffix(text, "iB")
+	digits := strings.TrimRight(text, sizeUnits)
+	n, _ := strconv.ParseFloat(digits, 64)
+	if unit := text[len(digits):]; unit != "" {
+		n *= float64(int64(1) << (10 * (strings.Index(sizeUnits, unit) + 1)))
+	}
+	return int64(n)
+}
+
+// FormatSize writes bytes in the largest unit that divides them.
+func FormatSize(bytes int64) string {
+	unit := ""
+	for _, next := range sizeUnits {
+		if bytes%1024 != 0 {
+			break
+		}
+		bytes, unit = bytes/1024, string(next)
+	}
+	return strconv.FormatInt(bytes, 10) + unit
+}

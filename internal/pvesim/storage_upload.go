@@ -1,0 +1,110 @@
+package pvesim
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"terraform-provider-pve/internal/pvesim/param"
+)
+
+var checksums = map[string]func() hash.Hash{
+	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+}
+
+func uploadRoutes() []route {
+	return []route{{"POST " + storagePath + "/upload", param.Set{
+		"content": param.Enum("iso", "vztmpl", "import").Required(), "filename": param.String.MaxLength(255).Required(),
+		"checksum": param.String.Needs("checksum-algorithm"), "checksum-algorithm": param.Enum(sortedKeys(checksums)...).Needs("checksum"),
+	}, needs("/storage/{storage}", "Datastore.AllocateTemplate"), upload}}
+}
+
+var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9_.+=-]`)
+
+// uploadTarget names the volume that the content and filename parameters ask for.
+func (c *call) uploadTarget() (volumeRef, error) {
+	st, err := c.enabledStorage(c.text("storage"), c.host)
+	if err != nil {
+		return volumeRef{}, err
+	}
+	if !st.files {
+		return volumeRef{}, fail("can't upload to storage type '%s'", st.kind)
+	}
+	content := c.text("content")
+	ref, err := st.parse(content + "/" + unsafeInFileName.ReplaceAllString(c.text("filename"), "_"))
+	switch {
+	case err != nil && content == "import":
+		return ref, badParam("filename", "invalid filename or wrong extension")
+	case err != nil:
+		return ref, badParam("filename", "wrong file extension")
+	case !st.holds(content):
+		return ref, fail("storage '%s' does not support '%s' content", st.id, content)
+	}
+	return ref, nil
+}
+
+// upload runs its task on the host that the client connected to, and overwrites silently.
+func upload(c *call) (any, error) {
+	ref, err := c.uploadTarget()
+	if err != nil {
+		return nil, err
+	}
+	received, target := c.upload+".kept", c.host.file(ref.path())
+	if c.upload == "" || os.Rename(c.upload, received) != nil {
+		return nil, fail("missing temporary file name")
+	}
+	c.host = c.entry
+	return c.fork("imgcopy", "", func(j *job) error {
+		defer func() { _ = os.Remove(received) }()
+		if err := j.work(); err != nil {
+			return err
+		}
+		if err := verifyChecksum(received, c.text("checksum-algorithm"), c.text("checksum")); err != nil {
+			return err
+		}
+		if ref.format == "qcow2" && readImage(received, ref.format) == nil {
+			return fail("qemu-img: Could not open '%s': Image is not in qcow2 format", ref.leaf())
+		}
+		return install(received, target)
+	}).upid, nil
+}
+
+func verifyChecksum(file, algorithm, expected string) error {
+	if algorithm == "" {
+		return nil
+	}
+	sum := checksums[algorithm]()
+	if err := copyFile(sum, file); err != nil {
+		return err
+	}
+	if got := hex.EncodeToString(sum.Sum(nil)); !strings.EqualFold(got, expected) {
+		return fail("checksum mismatch: got '%s' != expect '%s'", got, expected)
+	}
+	return nil
+}
+
+// install copies, since a host's root may be on another file system.
+func install(from, to string) error {
+	target, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copyFile(target, from), target.Close())
+}
+
+func copyFile(to io.Writer, file string) error {
+	source, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, source)
+	return errors.Join(err, source.Close())
+}

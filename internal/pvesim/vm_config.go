@@ -1,0 +1,172 @@
+package pvesim
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-pve/internal/pvesim/param"
+)
+
+const hiddenPassword = "**********"
+
+func configRoutes() []route {
+	anyConfig := onVM("VM.Config.Disk", "VM.Config.CDROM", "VM.Config.CPU", "VM.Config.Memory", "VM.Config.Network",
+		"VM.Config.HWType", "VM.Config.Options", "VM.Config.Cloudinit")
+	changes := vmOptions.With(param.Set{
+		"delete": param.ConfigID.List(), "revert": param.ConfigID.List(), "force": param.Bool.Needs("delete"),
+		"digest": param.Digest, "skiplock": param.Bool,
+	})
+	return []route{
+		{"GET " + vmPath + "/config", param.Set{"current": param.Bool, "snapshot": param.ConfigID}, onVM("VM.Audit"), vmHandler(readConfig)},
+		{"GET " + vmPath + "/pending", nil, onVM("VM.Audit"), vmHandler(readPending)},
+		{"PUT " + vmPath + "/config", changes, anyConfig, updateNow},
+		{"POST " + vmPath + "/config", changes.With(param.Set{
+			"background_delay": param.Int.Min(1).Max(30), "import-working-storage": param.StorageID,
+		}), anyConfig, updateInTask},
+		{"PUT " + vmPath + "/unlink", param.Set{"idlist": param.ConfigID.List().Required(), "force": param.Bool}, onVM("VM.Config.Disk"), unlink},
+	}
+}
+
+func shownOption(key, value string) any {
+	if key == "cipassword" {
+		return hiddenPassword
+	}
+	return typed(vmOptions, key, value)
+}
+
+// readConfig shows pending changes as if they were applied, unless asked for the current ones.
+func readConfig(c *call, v *vm) (any, error) {
+	if c.has("snapshot") {
+		return nil, fail("snapshot '%s' does not exist", c.text("snapshot"))
+	}
+	values := maps.Clone(v.config)
+	if !c.flag("current") {
+		maps.Copy(values, v.pending)
+		for key := range v.deletes {
+			delete(values, key)
+		}
+	}
+	o := object{"digest": v.digest()}
+	for key, value := range values {
+		o[key] = shownOption(key, value)
+	}
+	return o, nil
+}
+
+func readPending(_ *call, v *vm) (any, error) {
+	list := []object{{"key": "digest", "value": v.digest()}}
+	for _, key := range sortedSet(append(sortedKeys(v.config), sortedKeys(v.pending)...)) {
+		o := object{"key": key}
+		for field, values := range map[string]config{"value": v.config, "pending": v.pending} {
+			if value, ok := values[key]; ok {
+				o[field] = shownOption(key, value)
+			}
+		}
+		if force, ok := v.deletes[key]; ok {
+			o["delete"] = 1 + bit(force)
+		}
+		list = append(list, o)
+	}
+	return list, nil
+}
+
+func updateNow(c *call) (any, error) {
+	u, err := c.readUpdate()
+	if err != nil {
+		return nil, err
+	}
+	return nil, u.run(c.job)
+}
+
+func updateInTask(c *call) (any, error) {
+	u, err := c.readUpdate()
+	if err != nil {
+		return nil, err
+	}
+	return c.awaitTask(c.fork("qmconfig", c.text("vmid"), u.run), c.number("background_delay"), fmt.Sprintf("failed to update VM %d: ", u.vmid))
+}
+
+func unlink(c *call) (any, error) {
+	c.params["delete"] = c.params["idlist"]
+	return updateNow(c)
+}
+
+// readOptions takes a request's config values and gives them the form in which they are stored.
+func (c *call) readOptions() (config, error) {
+	values := c.given(vmOptions)
+	for _, key := range sortedKeys(values) {
+		switch value := values[key]; {
+		case !c.has(key):
+			return nil, fail("unable to parse value of '%s' - got undefined value", key)
+		case key == "description":
+			values[key] = strings.TrimRight(value, " \t\r\n")
+		case strings.Contains(value, "\n"):
+			return nil, fail("unable to parse value of '%s' - property contains a line feed", key)
+		case key == "sshkeys" && !validSSHKeys(value):
+			return nil, fail("SSH public key validation error")
+		case key == "vmgenid" && value == "1":
+			values[key] = uuid.NewString()
+		case family(key) == "net":
+			values[key] = c.respellNet(value, false)
+		case isDrive(key):
+			d := parseDrive(key, value)
+			if m := newDisk.FindStringSubmatch(d.file()); d.values["import-from"] != "" && (m == nil || m[2] != "0") {
+				return nil, badParam(key, "'import-from' requires special syntax - use <storage ID>:0,import-from=<source>")
+			}
+			if strings.Contains(d.file(), ":iso/") && d.values["media"] == "" {
+				d.values["media"] = "cdrom"
+			}
+			values[key] = d.String()
+		}
+	}
+	return values, nil
+}
+
+func validSSHKeys(encoded string) bool {
+	text, err := url.PathUnescape(encoded)
+	for line := range strings.Lines(text) {
+		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil && strings.TrimSpace(line) != "" {
+			return false
+		}
+	}
+	return err == nil
+}
+
+// readUpdate makes every check that Proxmox makes before it takes the VM's lock.
+func (c *call) readUpdate() (*update, error) {
+	values, err := c.readOptions()
+	if err = firstError(c.rootOnly("skiplock"), err); err != nil {
+		return nil, err
+	}
+	u := &update{
+		vmid: c.vmid(), values: values, deletes: c.list("delete"), reverts: c.list("revert"),
+		digest: c.text("digest"), force: c.flag("force"), skipLock: c.flag("skiplock"),
+	}
+	if len(values)+len(u.deletes)+len(u.reverts) == 0 {
+		return nil, fail("no options specified")
+	}
+	for _, verb := range []string{"revert", "delete"} {
+		for _, key := range c.list(verb) {
+			if _, known := vmOptions[key]; !known {
+				return nil, badParam(verb, "unknown option '%s'", key)
+			}
+			if c.has(key) {
+				return nil, badParam("delete", "you can't use '-%s' and -%s %[1]s' at the same time", key, verb)
+			}
+		}
+	}
+	v, err := c.loadVM(u.vmid)
+	if err = firstError(
+		c.checkOptionKeys(u.vmid, "", append(slices.Clone(u.deletes), sortedKeys(values)...)),
+		c.checkStorageAccess(u.vmid, values), c.checkBridges(values), err,
+	); err != nil {
+		return nil, err
+	}
+	return u, u.check(v)
+}

@@ -1,0 +1,68 @@
+package pvesim
+
+import (
+	"terraform-provider-pve/internal/pvesim/acl"
+	"terraform-provider-pve/internal/pvesim/param"
+)
+
+func destroyRoutes() []route {
+	return []route{{"DELETE " + vmPath, param.Set{
+		"purge": param.Bool, "destroy-unreferenced-disks": param.Bool, "skiplock": param.Bool,
+	}, onVM("VM.Allocate"), vmHandler(destroyVM)}}
+}
+
+func (v *vm) checkDestroy() error {
+	if err := v.checkProtection("can't remove VM %d", v.id); err != nil || v.run == nil {
+		return err
+	}
+	return fail("VM %d is running - destroy failed", v.id)
+}
+
+func destroyVM(c *call, v *vm) (any, error) {
+	if err := firstError(c.rootOnly("skiplock"), v.checkDestroy()); err != nil {
+		return nil, err
+	}
+	return c.vmTask("qmdestroy", func(j *job) error {
+		return j.withVM(c.vmid(), func(v *vm) error {
+			if err := firstError(v.checkDestroy(), v.checkLock(c.flag("skiplock"))); err != nil {
+				return err
+			}
+			return j.destroy(v, c.flag("destroy-unreferenced-disks"))
+		})
+	})
+}
+
+func (j *job) destroy(v *vm, unreferenced bool) error {
+	doomed := map[string]volumeRef{}
+	for _, d := range append(v.config.volumes(), v.pending.volumes()...) {
+		if ref, own := j.owned(v, d); own && ref.hasLinkedClones(v.host) {
+			return fail("base volume '%s' is still in use by linked cloned", d.file())
+		} else if own {
+			doomed[ref.volid()] = ref
+		}
+	}
+	for _, st := range j.storages {
+		for _, ref := range st.list(v.host) {
+			if unreferenced && ref.owner == v.id && st.checkEnabled(v.host) == nil {
+				doomed[ref.volid()] = ref
+			}
+		}
+	}
+	if err := j.work(); err != nil {
+		return err
+	}
+	// A disk that cannot be freed does not fail the task, and only release 9 counts it as a warning.
+	report := j.log
+	if j.release >= 9 {
+		report = j.warn
+	}
+	for _, volid := range sortedKeys(doomed) {
+		if err := j.free(doomed[volid]); err != nil {
+			report("Could not remove disk '%s', check manually: %v", volid, err)
+		}
+	}
+	delete(j.vms, v.id)
+	j.leavePool(v.id)
+	j.access.Revoke(func(e acl.Entry) bool { return e.Path == vmACLPath(v.id) })
+	return nil
+}

@@ -1,0 +1,190 @@
+package pvesim
+
+import (
+	"time"
+
+	"terraform-provider-pve/internal/pvesim/param"
+)
+
+const shutdownTimeout = 60
+
+func powerRoutes() []route {
+	power, timeout := onVM("VM.PowerMgmt"), param.Set{"timeout": param.Int.Min(0)}
+	skip := param.Set{"skiplock": param.Bool}
+	const status = "POST " + vmPath + "/status/"
+	return []route{
+		{status + "start", timeout.With(skip), power, startVM},
+		{status + "stop", timeout.With(skip, param.Set{"keepActive": param.Bool, "overrule-shutdown": param.Bool}), power, stopVM},
+		{status + "shutdown", timeout.With(skip, param.Set{"keepActive": param.Bool, "forceStop": param.Bool}), power, shutdownVM},
+		{status + "reboot", timeout, power, rebootVM},
+		{status + "suspend", skip, power, pausing("qmpause", true)},
+		{status + "resume", skip, power, pausing("qmresume", false)},
+	}
+}
+
+func startVM(c *call) (any, error) {
+	if err := c.rootOnly("skiplock"); err != nil {
+		return nil, err
+	}
+	return c.vmTask("qmstart", starting(c.vmid(), c.flag("skiplock")))
+}
+
+// starting is the body of a start task.
+func starting(id int, skipLock bool) func(*job) error {
+	return func(j *job) error {
+		return j.withVM(id, func(v *vm) error {
+			switch err := v.checkLock(skipLock); {
+			case v.config.flag("template"):
+				return fail("you can't start a vm if it's a template")
+			case err != nil:
+				return err
+			case v.run != nil:
+				return fail("VM %d already running", id)
+			}
+			if err := j.work(); err != nil {
+				return err
+			}
+			j.applyPendingQuietly(v)
+			return j.powerOn(v)
+		})
+	}
+}
+
+func (j *job) applyPendingQuietly(v *vm) {
+	if err := j.applyPending(v); err != nil {
+		j.log("%v", err)
+	}
+}
+
+// checkHardware is what QEMU's command line needs from the host.
+func (j *job) checkHardware(v *vm) error {
+	if v.host.NoKVM && v.config["kvm"] != "0" {
+		return fail("KVM virtualisation configured, but not available. Either disable in VM configuration or enable in BIOS.")
+	}
+	if v.config.cores() > v.host.CPUs {
+		return fail("MAX %d vcpus allowed per VM on this node", v.host.CPUs)
+	}
+	for _, d := range v.config.drives() {
+		if _, _, err := j.open(d.file()); err != nil && d.managed() {
+			return err
+		}
+		if d.values["iothread"] == "1" && family(d.key) == "scsi" && v.config["scsihw"] != "virtio-scsi-single" {
+			j.warn("iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring")
+		}
+	}
+	if v.config["bios"] == "ovmf" && v.config["efidisk0"] == "" {
+		j.warn("no efidisk configured! Using temporary efivars disk.")
+	}
+	return j.checkBridgesExist(v, v.host)
+}
+
+func (j *job) checkBridgesExist(v *vm, h *host) error {
+	for _, key := range v.config.keys("net") {
+		if bridge := netFormat.Parse(v.config[key])["bridge"]; bridge != "" && !h.hasBridge(bridge) {
+			if j.release >= 9 {
+				return fail("bridge '%s' does not exist", bridge)
+			}
+			j.log("bridge '%s' does not exist", bridge)
+			return fail("start failed: QEMU exited with code 1")
+		}
+	}
+	return nil
+}
+
+// halt stops a VM with how, unless it is stopped already.
+func (j *job) halt(id int, skipLock bool, how func(*vm) error) error {
+	return j.lockVM(id, func() error {
+		v, err := j.probeVM(id)
+		if err != nil || v.run == nil {
+			return err
+		}
+		if err := v.checkLock(skipLock); err != nil {
+			return err
+		}
+		if err := j.work(); err != nil {
+			return err
+		}
+		if err := how(v); err != nil {
+			return err
+		}
+		j.powerOff(v)
+		j.applyPendingQuietly(v)
+		return nil
+	})
+}
+
+func stopVM(c *call) (any, error) {
+	if err := c.rootOnly("skiplock"); err != nil {
+		return nil, err
+	}
+	for _, t := range c.tasks {
+		if c.flag("overrule-shutdown") && t.kind == "qmshutdown" && t.id == c.text("vmid") && (c.ownsTask(t.user) || c.may("/nodes/"+t.host.Name, "Sys.Modify")) {
+			t.stop(errInterrupted)
+		}
+	}
+	return c.vmTask("qmstop", func(j *job) error {
+		return j.halt(c.vmid(), c.flag("skiplock"), func(*vm) error { return nil })
+	})
+}
+
+// askToShutDown holds the VM's flock for as long as the guest takes, or until the timeout.
+func (c *call) askToShutDown(j *job) func(*vm) error {
+	return func(v *vm) error {
+		obeyed, err := j.until(time.Duration(c.numberOr("timeout", shutdownTimeout))*time.Second, func() bool {
+			return v.run == nil || (v.run.booted && !v.run.paused && !j.behaviour(v).IgnoresShutdown)
+		})
+		if obeyed || err != nil {
+			return err
+		}
+		if !c.flag("forceStop") {
+			return fail("VM quit/powerdown failed - got timeout")
+		}
+		j.log("VM still running - terminating now with SIGTERM")
+		return nil
+	}
+}
+
+func shutdownVM(c *call) (any, error) {
+	if err := c.rootOnly("skiplock"); err != nil {
+		return nil, err
+	}
+	return c.vmTask("qmshutdown", func(j *job) error { return j.halt(c.vmid(), c.flag("skiplock"), c.askToShutDown(j)) })
+}
+
+// rebootVM's task ends when the VM is down. The host starts it again in a task of its own.
+func rebootVM(c *call) (any, error) {
+	v, err := c.probeVM(c.vmid())
+	if err != nil {
+		return nil, err
+	}
+	if v.run == nil {
+		return nil, fail("VM %d not running", v.id)
+	}
+	return c.vmTask("qmreboot", func(j *job) error {
+		if err := j.halt(v.id, false, c.askToShutDown(j)); err != nil {
+			return err
+		}
+		j.later(0, func() { j.systemJob(j.host).fork("qmstart", c.text("vmid"), starting(v.id, false)) })
+		return nil
+	})
+}
+
+func pausing(kind string, paused bool) func(*call) (any, error) {
+	return vmHandler(func(c *call, v *vm) (any, error) {
+		if err := c.rootOnly("skiplock"); err != nil {
+			return nil, err
+		}
+		if v.run == nil {
+			return nil, fail("VM %d not running", v.id)
+		}
+		return c.vmTask(kind, func(j *job) error {
+			return j.withVM(v.id, func(v *vm) error {
+				err := v.checkLock(c.flag("skiplock") || v.config["lock"] == "backup")
+				if err == nil && v.run != nil {
+					v.run.paused = paused
+				}
+				return err
+			})
+		})
+	})
+}

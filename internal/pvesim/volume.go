@@ -1,0 +1,192 @@
+package pvesim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// image is a disk. Only a small one that came from a file has its bytes.
+type image struct {
+	size    int64
+	base    string // the name of the image that it is linked to
+	data    []byte
+	created time.Time
+	system  *system // what a guest has made of it
+}
+
+// imageKey has no host on a shared storage.
+type imageKey struct{ host, name string }
+
+// volumeRef is a parsed volume id. The volume need not exist.
+type volumeRef struct {
+	*storage
+	content, name, base, format string
+	owner                       int
+}
+
+const keptBytes = 16 * mib
+
+var (
+	fileImageName  = regexp.MustCompile(`^(?:(\d+/base-[^/\s]+)/)?((\d+)/[^/\s]+\.(raw|qcow2|vmdk))$`)
+	blockImageName = regexp.MustCompile(`^(?:(base-\d+-[^/\s]+)/)?((?:vm|base)-(\d+)-[^/\s]+)$`)
+	fileNames      = map[string]*regexp.Regexp{
+		"iso":      regexp.MustCompile(`^[^/]+\.(?i:iso|img)$`),
+		"vztmpl":   regexp.MustCompile(`^[^/]+\.tar(\.(gz|xz|zst|bz2))?$`),
+		"import":   regexp.MustCompile(`^[a-zA-Z0-9\-.+=_]+\.(ova|qcow2|raw|vmdk)$`),
+		"snippets": regexp.MustCompile(`^[^/]*[^/.][^/]*$`),
+	}
+)
+
+func (s *Server) volumeRef(volid string) (volumeRef, error) {
+	id, name, ok := strings.Cut(volid, ":")
+	if !ok {
+		return volumeRef{}, fail("unable to parse volume ID '%s'", volid)
+	}
+	st, err := s.findStorage(id)
+	if err != nil {
+		return volumeRef{}, err
+	}
+	return st.parse(name)
+}
+
+func (st *storage) parse(name string) (volumeRef, error) {
+	if m := blockImageName.FindStringSubmatch(name); m != nil && !st.files {
+		return volumeRef{st, "images", m[2], m[1], "raw", atoi(m[3])}, nil
+	}
+	if m := fileImageName.FindStringSubmatch(name); m != nil && st.files {
+		return volumeRef{st, "images", m[2], m[1], m[4], atoi(m[3])}, nil
+	}
+	content, file, _ := strings.Cut(name, "/")
+	if pattern := fileNames[content]; pattern != nil && st.files && pattern.MatchString(file) {
+		ref := volumeRef{storage: st, content: content, name: name, format: "raw"}
+		if content == "import" {
+			ref.format = filepath.Ext(file)[1:]
+		}
+		return ref, nil
+	}
+	return volumeRef{}, fail("unable to parse %s volume name '%s'", st.noun, name)
+}
+
+func (r volumeRef) volid() string {
+	if r.base != "" {
+		return r.id + ":" + r.base + "/" + r.name
+	}
+	return r.id + ":" + r.name
+}
+
+func (r volumeRef) leaf() string { return filepath.Base(r.name) }
+func (r volumeRef) isBase() bool {
+	return r.content == "images" && strings.HasPrefix(r.leaf(), "base-")
+}
+
+// path is the volume as its host names it.
+func (r volumeRef) path() string {
+	switch {
+	case r.files && r.content == "images":
+		return filepath.Join(r.dir("images"), r.name)
+	case r.files:
+		return filepath.Join(r.dir(r.content), r.leaf())
+	case r.kind == "rbd":
+		return "rbd:" + r.group() + "/" + r.name
+	case r.kind == "zfspool":
+		return "/dev/zvol/" + r.group() + "/" + r.name
+	}
+	return "/dev/" + r.group() + "/" + r.name
+}
+
+func (st *storage) group() string { return cmp.Or(st.settings["vgname"], st.settings["pool"], st.id) }
+
+func (st *storage) key(h *host, name string) imageKey {
+	if st.shared() {
+		return imageKey{"", name}
+	}
+	return imageKey{h.Name, name}
+}
+
+// list returns the images that a host sees.
+func (st *storage) list(h *host) (refs []volumeRef) {
+	for key, img := range st.images {
+		if ref, err := st.parse(key.name); err == nil && key == st.key(h, key.name) {
+			ref.base = img.base
+			refs = append(refs, ref)
+		}
+	}
+	slices.SortFunc(refs, func(a, b volumeRef) int { return cmp.Compare(a.name, b.name) })
+	return refs
+}
+
+// find returns nil when the volume does not exist. A file is read as an image.
+func (r volumeRef) find(h *host) *image {
+	if r.content == "images" {
+		return r.images[r.key(h, r.name)]
+	}
+	return readImage(h.file(r.path()), r.format)
+}
+
+func (r volumeRef) missing() error { return fail("volume '%s' does not exist", r.volid()) }
+
+func (r volumeRef) used(img *image) int64 {
+	if r.thick {
+		return img.size
+	}
+	return min(img.size, 256*mib)
+}
+
+// A qcow2 file starts with this, and gives its virtual size at qcow2SizeAt.
+const (
+	qcow2Magic  = "QFI\xfb"
+	qcow2SizeAt = 24
+)
+
+// readImage trusts the declared format, as Proxmox does: a qcow2 file named .raw is raw.
+func readImage(file, format string) *image {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil || info.IsDir() {
+		return nil
+	}
+	img := &image{size: (info.Size() + 511) / 512 * 512, created: info.ModTime()}
+	if format == "qcow2" {
+		header := make([]byte, qcow2SizeAt+8)
+		if _, err := io.ReadFull(f, header); err != nil || !bytes.HasPrefix(header, []byte(qcow2Magic)) {
+			return nil
+		}
+		img.size = int64(binary.BigEndian.Uint64(header[qcow2SizeAt:]))
+	} else if img.size <= keptBytes {
+		if img.data, err = io.ReadAll(f); err != nil {
+			return nil
+		}
+	}
+	return img
+}
+
+// seed puts one of the world's volumes in place.
+func (r volumeRef) seed(h *host, size int64, data []byte) error {
+	if r.content == "images" {
+		r.images[r.key(h, r.name)] = &image{size: size, base: r.base, data: data, created: time.Now()}
+		return nil
+	}
+	file := h.file(r.path())
+	if data == nil && r.format == "qcow2" {
+		data = binary.BigEndian.AppendUint64(append([]byte(qcow2Magic), make([]byte, qcow2SizeAt-len(qcow2Magic))...), uint64(size))
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(file, data, 0o644); err != nil || data != nil {
+		return err
+	}
+	return os.Truncate(file, size)
+}

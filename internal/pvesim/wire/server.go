@@ -1,0 +1,119 @@
+// Package wire speaks HTTP as pveproxy does. net/http cannot: Proxmox puts an error's text in the
+// reason phrase.
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	idleTimeout     = 5 * time.Second
+	firstTimeout    = time.Minute // a handshake on a busy machine
+	requestsPerConn = 100
+)
+
+// Reply is the answer to one request.
+type Reply struct {
+	Status      int
+	Reason      string
+	ContentType string
+	Body        []byte
+	// Drop closes the connection instead of answering.
+	Drop bool
+}
+
+// Server is an HTTPS listener on a free loopback port.
+type Server struct {
+	Certificates
+	listener net.Listener
+	running  sync.WaitGroup
+}
+
+// Listen opens the port until ctx ends.
+func Listen(ctx context.Context, names []string) (*Server, error) {
+	certificates, err := newCertificates(names)
+	if err != nil {
+		return nil, fmt.Errorf("making certificates: %w", err)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	return &Server{Certificates: certificates, listener: listener}, nil
+}
+
+// URL is https://127.0.0.1:port.
+func (s *Server) URL() string { return "https://" + s.listener.Addr().String() }
+
+// Serve answers requests in the background until ctx, which must be Listen's, ends.
+func (s *Server) Serve(ctx context.Context, handle func(*http.Request) Reply) {
+	config := &tls.Config{Certificates: []tls.Certificate{s.leaf}, MinVersion: tls.VersionTLS12}
+	s.running.Go(func() {
+		for {
+			conn, err := s.listener.Accept()
+			if err != nil {
+				return
+			}
+			s.running.Go(func() {
+				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+				converse(tls.Server(conn, config), handle)
+			})
+		}
+	})
+}
+
+// Wait returns when the port and every connection are closed.
+func (s *Server) Wait() { s.running.Wait() }
+
+func converse(conn net.Conn, handle func(*http.Request) Reply) {
+	defer func() { _ = conn.Close() }()
+	reader, patience := bufio.NewReader(conn), firstTimeout
+	for served := 1; ; served++ {
+		_ = conn.SetReadDeadline(time.Now().Add(patience))
+		request, err := http.ReadRequest(reader)
+		if err != nil {
+			return
+		}
+		_ = conn.SetReadDeadline(time.Time{})
+		if strings.EqualFold(request.Header.Get("Expect"), "100-continue") {
+			_, _ = io.WriteString(conn, "HTTP/1.1 100 Continue\r\n\r\n")
+		}
+		reply := handle(request)
+		// Closing with unread data would reset the connection and lose the reply.
+		if _, err := io.Copy(io.Discard, request.Body); err != nil || reply.Drop {
+			return
+		}
+		last := request.Close || reply.Status >= http.StatusBadRequest || served == requestsPerConn
+		if _, err := conn.Write(reply.encode(last)); err != nil || last {
+			return
+		}
+		patience = idleTimeout
+	}
+}
+
+func (r Reply) encode(last bool) []byte {
+	var out bytes.Buffer
+	reason, _, _ := strings.Cut(strings.ReplaceAll(r.Reason, "\r", "\n"), "\n")
+	fmt.Fprintf(&out, "HTTP/1.1 %d %s\r\nServer: pve-api-daemon/3.0\r\nCache-Control: max-age=0\r\n", r.Status, reason)
+	fmt.Fprintf(&out, "Date: %s\r\nContent-Length: %d\r\n", time.Now().UTC().Format(http.TimeFormat), len(r.Body))
+	if r.ContentType != "" {
+		fmt.Fprintf(&out, "Content-Type: %s\r\n", r.ContentType)
+	}
+	connection := "Keep-Alive"
+	if last {
+		connection = "close"
+	}
+	fmt.Fprintf(&out, "Connection: %s\r\n\r\n%s", connection, r.Body)
+	return out.Bytes()
+}
