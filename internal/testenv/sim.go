@@ -36,7 +36,9 @@ func Start(t testing.TB, options ...Option) *Sim {
 	for _, edit := range s.edits {
 		edit(&s.World)
 	}
-	s.SchemaDir = os.Getenv("PVE_CONFORMANCE_DIR")
+	if dir := os.Getenv("PVE_CONFORMANCE_DIR"); dir != "" {
+		s.SchemaDir = filepath.Join(dir, "schema")
+	}
 	server, err := pvesim.Start(s.Options)
 	must(t, err)
 	t.Cleanup(func() {

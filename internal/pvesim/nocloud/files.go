@@ -7,8 +7,10 @@ import (
 	"compress/gzip"
 	"io"
 	"strings"
+	"testing/fstest"
 
-	"github.com/kdomanski/iso9660"
+	"github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/iso9660"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -18,18 +20,16 @@ type Files struct{ MetaData, UserData, VendorData, NetworkConfig []byte }
 // ReadImage finds a seed in a volume: an ISO 9660 filesystem labelled cidata, which holds both
 // meta-data and user-data.
 func ReadImage(volume []byte) (Files, bool) {
-	image, err := iso9660.OpenImage(bytes.NewReader(volume))
+	volumeFile, err := fstest.MapFS{"volume": {Data: volume}}.Open("volume")
 	if err != nil {
 		return Files{}, false
 	}
-	if label, err := image.Label(); err != nil || !strings.EqualFold(strings.TrimRight(label, " \x00"), "cidata") {
+	// Like Linux, this reader takes Rock Ridge names under each of the standard's identifiers.
+	image, err := iso9660.Read(file.New(volumeFile, true), int64(len(volume)), 0, 0)
+	if err != nil || !strings.EqualFold(strings.TrimRight(image.Label(), " \x00"), "cidata") {
 		return Files{}, false
 	}
-	root, err := image.RootDir()
-	if err != nil {
-		return Files{}, false
-	}
-	children, err := root.GetChildren()
+	children, err := image.ReadDir(".")
 	if err != nil {
 		return Files{}, false
 	}
@@ -39,7 +39,7 @@ func ReadImage(volume []byte) (Files, bool) {
 			continue
 		}
 		// Linux shows plain ISO 9660 names in lower case.
-		if found[strings.ToLower(child.Name())], err = io.ReadAll(child.Reader()); err != nil {
+		if found[strings.ToLower(child.Name())], err = image.ReadFile(child.Name()); err != nil {
 			return Files{}, false
 		}
 	}

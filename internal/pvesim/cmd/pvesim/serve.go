@@ -54,7 +54,9 @@ func (sim *simulation) start(ctx context.Context, s settings) error {
 	options := pvesim.Options{
 		World:   pvesim.DefaultWorld(s.release, s.hosts, s.hostMemoryGiB),
 		Latency: s.latency, TaskTime: s.taskTime, BootTime: s.bootTime,
-		SchemaDir: os.Getenv("PVE_CONFORMANCE_DIR"),
+	}
+	if dir := os.Getenv("PVE_CONFORMANCE_DIR"); dir != "" {
+		options.SchemaDir = filepath.Join(dir, "schema")
 	}
 	if s.requestLog != "" {
 		requests, err := os.OpenFile(s.requestLog, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
