@@ -75,6 +75,9 @@ func describeUser(user *acl.User) object {
 	for key, value := range user.Details {
 		setText(o, key, value)
 	}
+	if o["comment"] != nil { // in user.cfg, a comment brings the field before it into being
+		o["email"] = user.Details["email"]
+	}
 	return o
 }
 

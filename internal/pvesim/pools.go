@@ -108,7 +108,7 @@ func createPool(c *call) (any, error) {
 	case c.release >= 9 && !poolLeaf.MatchString(id):
 		return nil, fail("create pool failed: pool name must start with a letter")
 	}
-	c.access.Pools[id] = acl.NewPool(strings.TrimSpace(c.text("comment")))
+	c.access.Pools[id] = acl.NewPool(strings.Trim(c.text("comment"), " "))
 	return nil, nil
 }
 
@@ -121,7 +121,7 @@ func updatePool(c *call) (any, error) {
 		return nil, fail("update pools failed: %v", err)
 	}
 	if c.has("comment") {
-		pool.Comment = strings.TrimSpace(c.text("comment"))
+		pool.Comment = strings.Trim(c.text("comment"), " ")
 	}
 	for _, id := range c.list("vms") {
 		if c.leavePool(atoi(id)); !c.flag("delete") {

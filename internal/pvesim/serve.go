@@ -134,7 +134,9 @@ func render(data any, err error) wire.Reply {
 	reply := wire.Reply{Status: http.StatusOK, Reason: "OK", ContentType: "application/json;charset=UTF-8"}
 	body := object{"data": data}
 	if list, ok := data.(counted); ok {
-		body = object{"data": list.data, "total": list.total}
+		if body["data"] = list.data; list.total > 0 {
+			body["total"] = list.total
+		}
 	}
 	if err != nil {
 		e, ok := errors.AsType[*apiError](err)
@@ -146,6 +148,9 @@ func render(data any, err error) wire.Reply {
 			return wire.Reply{Status: reply.Status, Reason: reply.Reason, Body: []byte(e.body)}
 		}
 		body = object{"data": nil, "message": e.message + "\n"}
+		if e.status == http.StatusNotImplemented {
+			body["message"] = e.message
+		}
 		if e.params != nil {
 			body["errors"] = e.params
 		}

@@ -22,7 +22,7 @@ func contentRoutes() []route {
 	}
 }
 
-// listContent leaves out what the user may not use. Its vmid filter applies to images only.
+// listContent leaves out what the user may not use. Its vmid filter lets snippets and imports through.
 func listContent(c *call) (any, error) {
 	st, err := c.enabledStorage(c.text("storage"), c.host)
 	if err != nil {
@@ -30,7 +30,7 @@ func listContent(c *call) (any, error) {
 	}
 	list := []object{}
 	for _, content := range param.Split(st.settings["content"]) {
-		if c.has("content") && c.text("content") != content {
+		if (c.has("content") && c.text("content") != content) || (c.has("vmid") && (content == "iso" || content == "vztmpl")) {
 			continue
 		}
 		for _, o := range st.describeContent(c.host, content) {

@@ -83,6 +83,9 @@ func (v *vm) checkLock(skip bool) error {
 	return nil
 }
 
+// suspended is the one lock that stops neither a start nor a destroy.
+func (v *vm) suspended() bool { return v.config["lock"] == "suspended" }
+
 func (v *vm) checkProtection(format string, args ...any) error {
 	if v.config.flag("protection") {
 		return fail("%s - protection mode enabled", fmt.Sprintf(format, args...))

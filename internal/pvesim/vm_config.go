@@ -116,16 +116,26 @@ func (c *call) readOptions() (config, error) {
 			values[key] = c.respellNet(value, false)
 		case isDrive(key):
 			d := parseDrive(key, value)
-			if m := newDisk.FindStringSubmatch(d.file()); d.values["import-from"] != "" && (m == nil || m[2] != "0") {
-				return nil, badParam(key, "'import-from' requires special syntax - use <storage ID>:0,import-from=<source>")
-			}
-			if strings.Contains(d.file(), ":iso/") && d.values["media"] == "" {
+			if d.values["media"] == "" && (d.file() == "none" || d.file() == "cdrom") {
 				d.values["media"] = "cdrom"
+			}
+			if err := d.checkSyntax(); err != nil {
+				return nil, err
 			}
 			values[key] = d.String()
 		}
 	}
 	return values, nil
+}
+
+func (d drive) checkSyntax() error {
+	if m := newDisk.FindStringSubmatch(d.file()); d.values["import-from"] != "" && (m == nil || m[2] != "0") {
+		return badParam(d.key, "'import-from' requires special syntax - use <storage ID>:0,import-from=<source>")
+	}
+	if strings.Contains(d.file(), ":iso/") && !d.isCD() {
+		return badParam(d.key, "explicit 'media=cdrom' is required for iso images")
+	}
+	return nil
 }
 
 func validSSHKeys(encoded string) bool {

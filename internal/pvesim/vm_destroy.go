@@ -24,7 +24,7 @@ func destroyVM(c *call, v *vm) (any, error) {
 	}
 	return c.vmTask("qmdestroy", func(j *job) error {
 		return j.withVM(c.vmid(), func(v *vm) error {
-			if err := firstError(v.checkDestroy(), v.checkLock(c.flag("skiplock"))); err != nil {
+			if err := firstError(v.checkDestroy(), v.checkLock(c.flag("skiplock") || v.suspended())); err != nil {
 				return err
 			}
 			return j.destroy(v, c.flag("destroy-unreferenced-disks"))

@@ -33,9 +33,12 @@ func startVM(c *call) (any, error) {
 func starting(id int, skipLock bool) func(*job) error {
 	return func(j *job) error {
 		return j.withVM(id, func(v *vm) error {
-			switch err := v.checkLock(skipLock); {
+			switch err := v.checkLock(skipLock || v.suspended()); {
 			case v.config.flag("template"):
 				return fail("you can't start a vm if it's a template")
+			case v.run != nil && v.config["lock"] == "backup":
+				v.run.paused = false
+				return nil
 			case err != nil:
 				return err
 			case v.run != nil:
@@ -159,6 +162,9 @@ func rebootVM(c *call) (any, error) {
 	}
 	if v.run == nil {
 		return nil, fail("VM %d not running", v.id)
+	}
+	if v.run.paused {
+		return nil, fail("VM is paused - cannot shutdown")
 	}
 	return c.vmTask("qmreboot", func(j *job) error {
 		if err := j.halt(v.id, false, c.askToShutDown(j)); err != nil {

@@ -1,0 +1,117 @@
+package conformance
+
+import (
+	"fmt"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+func set(words string) map[string]bool {
+	all := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		all[word] = true
+	}
+	return all
+}
+
+var (
+	// varying fields are compared by their JSON type only.
+	varying = set("digest pid pstart starttime endtime ctime uptime meta ticket CSRFPreventionToken ssl_fingerprint " +
+		"cpu mem disk netin netout diskread diskwrite used avail total used_fraction")
+	// unread fields are ones that no client of ours reads, or that the recording's QEMU lacked.
+	unread = set("cap clustername saved nics clipboard memhost running-qemu " +
+		"pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome")
+	// lagging fields of a listed guest are compared only where the recorder waited for them.
+	lagging = set("name status template maxcpu maxmem maxdisk cpu mem disk netin netout diskread diskwrite uptime")
+
+	generated = []struct {
+		pattern *regexp.Regexp
+		stable  string
+	}{
+		{regexp.MustCompile(`(UPID:[^:]+):\w+:\w+:\w+:`), "$1:"},
+		{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UUID"},
+		{regexp.MustCompile(`(?i)BC:24:11(:[0-9A-F]{2}){3}`), "MAC"},
+		{regexp.MustCompile(`instance-id: \w{40}`), "instance-id"},
+		{regexp.MustCompile(`\$5\$\S+`), "HASH"},
+		{regexp.MustCompile(`creation-qemu=.*|^[0-9a-f]{40}$`), "GENERATED"},
+		{regexp.MustCompile(`line \d+\.`), "line N."},
+		{regexp.MustCompile(`(failed to get address info for: \S+) .*`), "$1"},
+	}
+)
+
+func stableText(text string) string {
+	for _, g := range generated {
+		text = g.pattern.ReplaceAllString(text, g.stable)
+	}
+	return text
+}
+
+// stable flattens a JSON value into sorted "path=value" lines without what varies between runs.
+func stable(value any, settled bool) (lines []string) {
+	switch v := value.(type) {
+	case string:
+		return []string{strconv.Quote(stableText(v))}
+	case []any:
+		for _, item := range v {
+			lines = append(lines, "["+strings.Join(stable(item, settled), " ")+"]")
+		}
+	case map[string]any:
+		listedGuest, capacity := v["type"] == "qemu", v["type"] == "node" || v["type"] == "storage"
+		for key, item := range v {
+			_, isText := item.(string)
+			switch {
+			case unread[key], listedGuest && lagging[key] && !settled:
+				continue
+			case varying[key] && (!isText || key != "cpu"), capacity && (key == "maxmem" || key == "maxdisk"):
+				item = reflect.TypeOf(item)
+			case key == "content" && isText:
+				item = strings.Join(slices.Sorted(strings.SplitSeq(fmt.Sprint(item), ",")), ",")
+			}
+			for _, line := range stable(item, settled) {
+				lines = append(lines, key+"="+line)
+			}
+		}
+	default:
+		return []string{fmt.Sprint(v)}
+	}
+	if len(lines) == 0 {
+		return []string{fmt.Sprintf("empty %T", value)}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// essence is what of an answer is held against the recording.
+func essence(e exchange, a answer) []string {
+	status := strconv.Itoa(a.Status)
+	switch lines, _ := a.data().([]any); {
+	case a.Status >= 595: // the text depends on how the host died
+		return []string{status}
+	case strings.HasSuffix(e.Path, "/log") && a.Status == http.StatusOK && lines != nil:
+		// Of a task's log, clients read the warnings and the verdict.
+		read := []string{status}
+		for _, line := range lines {
+			if text := fmt.Sprint(field(line, "t")); strings.HasPrefix(text, "WARN: ") || (strings.HasPrefix(text, "TASK ") && len(e.Params) == 0) {
+				read = append(read, stableText(text))
+			}
+		}
+		return read
+	}
+	return append([]string{status + " " + stableText(a.Reason)}, stable(a.Body, e.Wait == "settled")...)
+}
+
+// differs returns "" when the live answer matches the recorded one.
+func differs(e exchange, got answer) string {
+	recorded, live := essence(e, e.answer), essence(e, got)
+	if slices.Equal(recorded, live) {
+		return ""
+	}
+	only := func(these, others []string) string {
+		return strings.Join(slices.DeleteFunc(slices.Clone(these), func(line string) bool { return slices.Contains(others, line) }), "; ")
+	}
+	return fmt.Sprintf("\n recorded: %.600s\n pvesim:   %.600s", only(recorded, live), only(live, recorded))
+}

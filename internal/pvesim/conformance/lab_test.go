@@ -1,0 +1,38 @@
+package conformance
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"terraform-provider-pve/internal/pvesim"
+)
+
+// lab is the cluster on which the recordings were made.
+func lab(release int) pvesim.World {
+	// An empty qcow2 file of 64 MiB, as far as its header and its length tell.
+	qcow2 := make([]byte, 196616)
+	copy(qcow2, "QFI\xfb")
+	binary.BigEndian.PutUint64(qcow2[24:], 64<<20)
+
+	w := pvesim.World{
+		Release: release, ClusterName: "lab", TimeScale: 0.05,
+		Guests: pvesim.GuestBehaviour{NeverBoots: true},
+		Users:  []pvesim.User{{ID: "root@pam", Password: "lab-root-password"}},
+		Storages: []pvesim.Storage{
+			{ID: "local", Type: "dir", Path: "/var/lib/vz", Content: []string{"iso", "vztmpl", "snippets", "import", "images"}},
+			{ID: "shared", Type: "dir", Path: "/mnt/shared", Shared: true, Content: []string{"images", "iso", "snippets", "import"},
+				Volumes: []pvesim.Volume{
+					{Name: "import/cloud.qcow2", Data: qcow2},
+					{Name: "snippets/user.yaml", Data: []byte("#cloud-config\nhostname: from-snippet\n")},
+				}},
+		},
+	}
+	for i := 1; i <= 3; i++ {
+		address := fmt.Sprintf("192.0.2.%d", 10+i)
+		w.Hosts = append(w.Hosts, pvesim.Host{
+			Name: fmt.Sprintf("pve%d", i), Address: address, CPUs: 2, MemoryMiB: 24 << 10, NoKVM: true,
+			SearchDomain: "example.test", Bridges: []pvesim.Bridge{{Name: "vmbr0", CIDR: address + "/24"}},
+		})
+	}
+	return w
+}
