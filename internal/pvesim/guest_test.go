@@ -1,7 +1,6 @@
 package pvesim_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kdomanski/iso9660"
+	backend "github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/iso9660"
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
@@ -83,25 +83,43 @@ func TestSnippetsAreReadOnTheHostThatStartsTheVM(t *testing.T) {
 	contains(t, c.try("POST /nodes/pve2/qemu/100/status/start"), "volume 'local:snippets/meta.yaml' does not exist")
 }
 
-func seedImage(t *testing.T, files map[string]string) []byte {
+func seedImage(t *testing.T, rockRidge bool, files map[string]string) []byte {
 	t.Helper()
-	writer, err := iso9660.NewWriter()
+	content := t.TempDir()
+	out, err := os.Create(filepath.Join(t.TempDir(), "seed"))
+	for name, text := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(content, name), []byte(text), 0o600))
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, text := range files {
-		err = errors.Join(err, writer.AddFile(strings.NewReader(text), name))
-	}
-	var image bytes.Buffer
-	if err := errors.Join(err, writer.WriteTo(&image, "cidata"), writer.Cleanup()); err != nil {
+	volume, err := iso9660.Create(backend.New(out, false), 0, 0, 2048, content)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return image.Bytes()
+	err = errors.Join(volume.Finalize(iso9660.FinalizeOptions{RockRidge: rockRidge, VolumeIdentifier: "cidata"}), out.Close())
+	image, readErr := os.ReadFile(out.Name())
+	if err = errors.Join(err, readErr); err != nil {
+		t.Fatal(err)
+	}
+	return image
+}
+
+func TestGuestIgnoresASeedWithoutAPathTable(t *testing.T) {
+	const pathTableSizeAt = 16*2048 + 132
+	image := seedImage(t, false, map[string]string{"meta-data": "local-hostname: seeded\n", "user-data": "#!/bin/sh\n"})
+	clear(image[pathTableSizeAt : pathTableSizeAt+8])
+	c := start(t, pvesim.Options{})
+	c.upload("seed.raw", image)
+	c.must("POST /nodes/pve1/qemu/9002/clone", "newid=100", "name=plain")
+	c.must("POST "+vm100+"/config", "virtio15=local-lvm:0,import-from=local:import/seed.raw")
+	c.must("POST " + vm100 + "/status/start")
+	contains(t, c.booted(100).Hostname, "plain")
 }
 
 func TestImportedSeedSurvivesItsUploadAMoveAndAMigration(t *testing.T) {
 	c := start(t, pvesim.Options{})
-	c.upload("seed.raw", seedImage(t, map[string]string{
+	c.upload("seed.raw", seedImage(t, true, map[string]string{
 		"meta-data": "instance-id: a\nlocal-hostname: seeded\n", "user-data": "#!/bin/sh\n",
 		"network-config": "version: 2\nethernets:\n  a: {match: {macaddress: 'bc:24:11:00:00:01'}, addresses: [10.1.0.9/16]}\n",
 	}))

@@ -20,6 +20,8 @@ type Files struct{ MetaData, UserData, VendorData, NetworkConfig []byte }
 // ReadImage finds a seed in a volume: an ISO 9660 filesystem labelled cidata, which holds both
 // meta-data and user-data.
 func ReadImage(volume []byte) (Files, bool) {
+	// The library panics on some images, which then count as holding no seed.
+	defer func() { _ = recover() }()
 	volumeFile, err := fstest.MapFS{"volume": {Data: volume}}.Open("volume")
 	if err != nil {
 		return Files{}, false
