@@ -48,6 +48,14 @@ func (s *Server) SetHostDown(name string, down bool) error {
 	return nil
 }
 
+// HostDown tells whether a host is without power.
+func (s *Server) HostDown(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h, err := s.findHost(name)
+	return err == nil && h.Down
+}
+
 func (s *Server) crash(h *host) {
 	h.failed = time.Now()
 	for _, t := range s.tasks {

@@ -40,6 +40,8 @@ type Options struct {
 	Observer guest.Observer
 	// SchemaDir holds the published schemas, pve-8.*.json and pve-9.*.json; see SchemaViolations.
 	SchemaDir string
+	// TempDir receives the hosts' files. Empty means the system's.
+	TempDir string
 }
 
 // Server is a running cluster. A request reaches the host that its Host header names, else the
@@ -77,7 +79,7 @@ type Server struct {
 
 // Start serves the world on a free loopback port.
 func Start(options Options) (*Server, error) {
-	scratch, err := os.MkdirTemp("", "pvesim-")
+	scratch, err := os.MkdirTemp(options.TempDir, "pvesim-")
 	if err != nil {
 		return nil, err
 	}

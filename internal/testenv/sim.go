@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
@@ -20,8 +19,7 @@ type Sim struct {
 	// SSH is nil without WithSSH.
 	SSH *hostshell.Fleet
 
-	env  map[string]string
-	down sync.Map
+	env map[string]string
 }
 
 // Start runs the default world: release 9, three hosts of 256 GiB, and instant tasks. With
@@ -118,14 +116,12 @@ func (s *Sim) WritesDuring(action func()) []pvesim.Request {
 func (s *Sim) TakeDown(host string) {
 	s.API.t.Helper()
 	s.control("hosts/" + host + "/down")
-	s.down.Store(host, true)
 }
 
 // BringUp starts a host again.
 func (s *Sim) BringUp(host string) {
 	s.API.t.Helper()
 	s.control("hosts/" + host + "/up")
-	s.down.Delete(host)
 }
 
 // UpgradeTo9 upgrades a cluster of release 8.
@@ -143,6 +139,3 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
-
-// HostDown reports whether TakeDown took the host down.
-func (s *Sim) HostDown(host string) bool { _, down := s.down.Load(host); return down }

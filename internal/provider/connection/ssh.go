@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
@@ -98,23 +97,7 @@ func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.
 	}
 	if m.Addresses.IsNull() {
 		sources["ssh.addresses"] = env.variable("PVE_SSH_ADDRESSES")
-		cfg.Addresses, addressErr = parseAddresses(sources["ssh.addresses"])
+		cfg.Addresses, addressErr = hostssh.ParseAddresses(sources["ssh.addresses"].trimmed())
 	}
 	return cfg, sources, errors.Join(agentErr, addressErr)
-}
-
-func parseAddresses(list setting) (map[string]string, error) {
-	addresses := map[string]string{}
-	for entry := range strings.FieldsFuncSeq(list.trimmed(), func(r rune) bool { return r == ',' || r == ';' || r == '\n' }) {
-		if strings.TrimSpace(entry) == "" {
-			continue
-		}
-		host, address, _ := strings.Cut(entry, "=")
-		host, address = strings.TrimSpace(host), strings.TrimSpace(address)
-		if host == "" || address == "" || strings.ContainsFunc(host+address, unicode.IsSpace) {
-			return nil, list.invalid(fmt.Errorf("%.100q is not HOST=ADDRESS; write pve1=10.0.0.2:22,pve2=10.0.0.3", entry))
-		}
-		addresses[host] = address
-	}
-	return addresses, nil
 }

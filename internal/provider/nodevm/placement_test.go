@@ -60,5 +60,5 @@ func TestANodeGoesWhereItsBridgeAndDeviceAre(t *testing.T) {
 	same(t, "the GPU node's hosts", hostsOf(sim, "gpu-"), "pve3")
 	equal(t, "the device", sim.API.VMNamed("gpu-0").Config["hostpci0"], "mapping=gpu")
 	ws.ExpectEmptyPlan()
-	ws.Write(bridged+group("gpu", 2, shared, noWait, `pci_mappings = ["gpu"]`)).Try("apply").ExpectError("pve3: every device of the mapping gpu is taken")
+	ws.Write(bridged + group("gpu", 2, shared, noWait, `pci_mappings = ["gpu"]`)).Try("apply").ExpectError("pve3: every device of the mapping gpu is taken")
 }

@@ -53,7 +53,7 @@ func (sim *simulation) start(ctx context.Context, s settings) error {
 	sim.closers = append(sim.closers, files)
 	options := pvesim.Options{
 		World:   pvesim.DefaultWorld(s.release, s.hosts, s.hostMemoryGiB),
-		Latency: s.latency, TaskTime: s.taskTime, BootTime: s.bootTime,
+		Latency: s.latency, TaskTime: s.taskTime, BootTime: s.bootTime, TempDir: files.Dir,
 	}
 	if dir := os.Getenv("PVE_CONFORMANCE_DIR"); dir != "" {
 		options.SchemaDir = filepath.Join(dir, "schema")
@@ -78,18 +78,14 @@ func (sim *simulation) start(ctx context.Context, s settings) error {
 
 func (sim *simulation) startHosts(options pvesim.Options, dir string) (err error) {
 	var names []string
-	for i := range options.World.Hosts {
-		host := &options.World.Hosts[i]
-		host.Root, names = filepath.Join(dir, host.Name), append(names, host.Name)
-		if err := os.Mkdir(host.Root, 0o700); err != nil {
-			return err
-		}
+	for _, host := range options.World.Hosts {
+		names = append(names, host.Name)
 	}
 	if sim.server, err = pvesim.Start(options); err != nil {
 		return err
 	}
 	sim.closers = append(sim.closers, sim.server)
-	shells, err := hostshell.Start(hosts{sim.server}, names)
+	shells, err := hostshell.Start(sim.server, names)
 	if err != nil {
 		return err
 	}
@@ -115,12 +111,4 @@ func (sim *simulation) stop() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// hosts lets SSH follow the hosts' power, if the simulator reports it.
-type hosts struct{ *pvesim.Server }
-
-func (h hosts) HostDown(host string) bool {
-	reporter, ok := any(h.Server).(interface{ HostDown(string) bool })
-	return ok && reporter.HostDown(host)
 }
