@@ -94,18 +94,18 @@ func foundNetwork(nic proxmox.NIC) Network {
 }
 
 // as returns a found NIC with only the fields that want governs, so that the two compare.
-func (found Network) as(want Network) Network {
-	found.MTU = want.MTU
+func (n Network) as(want Network) Network {
+	n.MTU = want.MTU
 	if want.MAC == "" {
-		found.MAC = ""
+		n.MAC = ""
 	}
 	if want.Bridge == "" {
-		found.Bridge = ""
+		n.Bridge = ""
 		if want.VLAN == 0 {
-			found.VLAN = 0
+			n.VLAN = 0
 		}
 	}
-	return found
+	return n
 }
 
 // foundNetworks returns the VM's side of the wanted NICs. Cards past those are someone else's.

@@ -21,7 +21,7 @@ func (plausibleMemory) Description(context.Context) string { return "a size in M
 func (v plausibleMemory) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
 
 func (plausibleMemory) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
-	fix := ""
+	var fix string
 	switch value := req.ConfigValue.ValueInt64(); {
 	case req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() || value >= minMemoryMiB && value <= maxMemoryMiB:
 		return
