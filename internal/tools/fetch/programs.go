@@ -38,7 +38,8 @@ var programs = map[string]program{
 	"kube-controller-manager": {
 		oldest: "1.31", versionFlag: "--version", conda: "kubernetes-server=" + kubernetesVersion, maker: fromKubernetesRelease,
 	},
-	"golangci-lint": {oldest: "2.12", versionFlag: "--version", conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
+	// conda-forge's build reports no version, so any will do; one that is too old refuses our settings.
+	"golangci-lint": {conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
 	"sshd":          {conda: "openssh", maker: fromNowhere, optional: true},
 	"ssh-agent":     {conda: "openssh", maker: fromNowhere, optional: true},
 }
