@@ -21,6 +21,9 @@ type Cluster struct {
 	// Client is accepted by every member. The files hold the same, for other programs.
 	Client                           pki.Pair
 	CAFile, CertificateFile, KeyFile string
+
+	group *daemon.Group
+	dir   string
 }
 
 // Member is one etcd process.
@@ -50,6 +53,7 @@ func (c *Cluster) start(ctx context.Context, group *daemon.Group, names []string
 	if err != nil {
 		return err
 	}
+	c.group, c.dir = group, dir
 	if err := c.writeCertificates(dir); err != nil {
 		return err
 	}
@@ -57,7 +61,6 @@ func (c *Cluster) start(ctx context.Context, group *daemon.Group, names []string
 	if err != nil {
 		return err
 	}
-	var peers []string
 	for i, name := range names {
 		m := &Member{
 			Name:      name,
@@ -65,15 +68,23 @@ func (c *Cluster) start(ctx context.Context, group *daemon.Group, names []string
 			PeerURL:   fmt.Sprintf("https://127.0.0.1:%d", ports[2*i+1]),
 		}
 		c.Members = append(c.Members, m)
-		peers = append(peers, name+"="+m.PeerURL)
 	}
 	for _, m := range c.Members {
-		if m.Process, err = group.Start("etcd", c.args(m, dir, peers)...); err != nil {
+		if err := c.Run(m); err != nil {
 			return err
 		}
 	}
 	return c.awaitHealthy(ctx)
 }
+
+// Run starts a member's process on the data that it has, with any more flags.
+func (c *Cluster) Run(m *Member, flags ...string) (err error) {
+	m.Process, err = c.group.Start("etcd", append(c.args(m), flags...)...)
+	return err
+}
+
+// DataDir is where a member keeps its data.
+func (c *Cluster) DataDir(m *Member) string { return filepath.Join(c.dir, m.Name+".etcd") }
 
 func (c *Cluster) writeCertificates(dir string) (err error) {
 	if c.Authority, err = pki.NewAuthority("etcd-ca"); err != nil {
@@ -87,10 +98,14 @@ func (c *Cluster) writeCertificates(dir string) (err error) {
 	return errors.Join(c.Authority.Write(ca), c.Client.Write(leaf))
 }
 
-func (c *Cluster) args(m *Member, dir string, peers []string) []string {
+func (c *Cluster) args(m *Member) []string {
+	var peers []string
+	for _, peer := range c.Members {
+		peers = append(peers, peer.Name+"="+peer.PeerURL)
+	}
 	args := []string{
 		"--name=" + m.Name,
-		"--data-dir=" + filepath.Join(dir, m.Name+".etcd"),
+		"--data-dir=" + c.DataDir(m),
 		"--listen-client-urls=" + m.ClientURL, "--advertise-client-urls=" + m.ClientURL,
 		"--listen-peer-urls=" + m.PeerURL, "--initial-advertise-peer-urls=" + m.PeerURL,
 		"--initial-cluster=" + strings.Join(peers, ","),
