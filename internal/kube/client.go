@@ -46,6 +46,7 @@ type Access struct {
 type Client struct {
 	kubernetes.Interface
 	server string
+	access Access
 }
 
 // New reads the kubeconfig and dials nothing. Its error wraps fs.ErrNotExist when a file is
@@ -69,11 +70,14 @@ func New(access Access) (*Client, error) {
 	if err != nil {
 		return nil, problem.At(access.attribute(), "The kubeconfig cannot be used", "%w.", err)
 	}
-	return &Client{Interface: clientset, server: config.Host}, nil
+	return &Client{Interface: clientset, server: config.Host, access: access}, nil
 }
 
 // Server returns the API server's URL.
 func (c *Client) Server() string { return c.server }
+
+// Kubeconfig is Access.Text.
+func (c *Client) Kubeconfig() (string, error) { return c.access.Text() }
 
 func newTransport(config *rest.Config) (http.RoundTripper, error) {
 	withoutPlugin := *config

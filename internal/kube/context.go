@@ -15,8 +15,8 @@ import (
 	"terraform-provider-pve/internal/problem"
 )
 
-// restConfig picks one context from the kubeconfig and applies the overrides to it.
-func (a Access) restConfig() (*rest.Config, error) {
+// resolve picks one context from the kubeconfig, makes it current and applies the overrides to it.
+func (a Access) resolve() (*api.Config, error) {
 	config, err := a.load()
 	if err != nil {
 		return nil, err
@@ -39,6 +39,29 @@ func (a Access) restConfig() (*rest.Config, error) {
 	if err := a.checkCredentials(cluster, cmp.Or(user, api.NewAuthInfo())); err != nil {
 		return nil, err
 	}
+	config.CurrentContext = name
+	return config, nil
+}
+
+// Text returns a kubeconfig that reaches the same cluster in the same way and needs no other file.
+func (a Access) Text() (string, error) {
+	config, err := a.resolve()
+	if err != nil {
+		return "", err
+	}
+	if err := cmp.Or(api.MinifyConfig(config), api.FlattenConfig(config)); err != nil {
+		return "", problem.At(a.attribute(), "The kubeconfig is incomplete", "A file that it names cannot be read. Export it whole with `kubectl config view --raw --flatten --minify`.")
+	}
+	text, err := clientcmd.Write(*config)
+	return string(text), err
+}
+
+func (a Access) restConfig() (*rest.Config, error) {
+	config, err := a.resolve()
+	if err != nil {
+		return nil, err
+	}
+	name := config.CurrentContext
 	result, err := clientcmd.NewNonInteractiveClientConfig(*config, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
 		// client-go's text is left out because it quotes values, a proxy's password among them.

@@ -57,8 +57,8 @@ func (c *Client) diagnose(err error) (summary, advice string) {
 		return "Kubernetes refused the kubeconfig's credentials", "They may have expired. Export the kubeconfig again."
 	case apierrors.IsForbidden(err):
 		return "Kubernetes refused the request",
-			"Retiring a node takes get, patch and delete on nodes; list and delete on pods; create on pods/eviction; " +
-				"and list on poddisruptionbudgets. Grant these to the kubeconfig's user."
+			"Retiring a node takes get, list, patch and delete on nodes; list and delete on pods; create on pods/eviction; " +
+				"list on poddisruptionbudgets and volumeattachments; and get on persistentvolumeclaims. Grant these to the kubeconfig's user."
 	case !IsUnavailable(err):
 		return "A Kubernetes request failed", "Correct what the API server reports, then try again."
 	case c.onLoopback():

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,14 +16,17 @@ import (
 
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
 // returns the node, whatever failed afterwards.
-func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (*Node, error) {
+func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, err error) {
+	done := reach.Cluster.Gate.Creating(spec.KubernetesName())
+	defer func() { done(err) }()
 	b := &build{service: s, spec: spec, claim: newClaim()}
-	err := b.obtain(ctx)
+	err = b.obtain(ctx)
 	if b.machine == nil {
 		s.ledger.release(b.entry)
 		return nil, err
 	}
-	n := &Node{Spec: spec, Record: newRecord(spec, b.site.template)}
+	n := &Node{Spec: spec, Record: Record{Key: rand.Text(), Applied: spec.Layout}}
+	n.Record.rebase(spec, b.site.template.fingerprint())
 	if err == nil {
 		err = b.complete(ctx, n, reach)
 	}
@@ -68,6 +72,9 @@ func (b *build) obtain(ctx context.Context) (err error) {
 	leftover, err := b.findLeftover(ctx, residents)
 	if err != nil {
 		return err
+	}
+	if b.spec.Role == ControlPlane {
+		s.remarkAll(ctx, b.spec.Cluster, residents, func(m *mark) { m.Headless = false })
 	}
 	own := namesakes(residents, b.spec)
 	residents = slices.DeleteFunc(residents, func(r resident) bool {
@@ -130,7 +137,7 @@ func (b *build) configure(ctx context.Context) error {
 	shaped := maps.Clone(m.config.Next)
 	maps.Copy(shaped, hardware)
 	media, err := b.deliver(ctx, shaped)
-	defer media.discard(ctx)
+	defer b.service.discardUpload(ctx, m.at.Host, media.uploaded())
 	if err != nil {
 		return err
 	}
@@ -143,7 +150,7 @@ func (b *build) configure(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("configuring VM %d: %w", m.at.ID, err)
 	}
-	return nil
+	return m.freeUnused(ctx, media.stale)
 }
 
 func (b *build) growBootDisk(ctx context.Context) error {

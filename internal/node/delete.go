@@ -10,27 +10,71 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-// Delete retires the node, if it has a way to its cluster, and destroys its VM.
-func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach) error {
-	m, err := s.find(ctx, n.Identity)
+// Delete retires the node, as far as it has a way to its cluster, and destroys its VM. replacing
+// tells that a new node will take its place.
+func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach, replacing bool) error {
+	removal := rollout.Removal{
+		Node: n.kubernetes(region), ControlPlane: n.Spec.Role == ControlPlane,
+		Replacing: replacing, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
+		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.Cluster) },
+	}
+	m, err := s.Retiring(ctx, n.Identity, &removal)
 	switch {
-	case errors.Is(err, ErrGone) && reach.Kubernetes != nil:
-		return rollout.Retire(ctx, reach.Kubernetes, n.kubernetes(region), reach.Drain, nil)
-	case errors.Is(err, ErrGone):
-		return nil
 	case err != nil:
 		return err
-	case proxmox.Enabled(m.config.Next["protection"]):
+	case reach.KubernetesErr != nil && !removal.Teardown && !rollout.RemovalForced(removal.Node.Name):
+		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
+			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+
+				"To destroy the VM without a drain, run again with %s=%s.", reach.KubernetesErr, rollout.ForceRemovalVariable, removal.Node.Name)
+	case m != nil && proxmox.Enabled(m.config.Next["protection"]):
 		return problem.At("protection", n.Spec.Name+" is protected",
 			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
-	case reach.Kubernetes != nil:
-		err = rollout.Retire(ctx, reach.Kubernetes, n.kubernetes(region), reach.Drain, m)
-	default:
-		err = m.PowerOff(ctx)
+	case m != nil:
+		removal.Destroy = func(ctx context.Context) error { return ignoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
-	if err == nil {
-		err = s.destroy(ctx, m, n.Spec)
+	return s.cluster(n.Spec, reach).Retire(ctx, removal)
+}
+
+// Retiring finds the VM of a node that is to be retired, and completes the removal with what the
+// VM knows. The machine is nil when it is gone, or given up with its host.
+func (s *Service) Retiring(ctx context.Context, identity Identity, removal *rollout.Removal) (*Machine, error) {
+	m, err := s.find(ctx, identity)
+	down, _ := errors.AsType[*problem.Problem](err)
+	switch {
+	case errors.Is(err, ErrGone):
+		// The id may be a stranger's by now.
+		removal.Machine, removal.Node.ProviderID = rollout.Dead{}, ""
+		return nil, nil
+	case errors.Is(err, ErrHostDown) && rollout.RemovalForced(removal.Node.Name):
+		removal.Machine = rollout.Dead{}
+		problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is left on its dead host", identity.ID),
+			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged. If the host ever returns, keep the VM from starting "+
+				"and run `qm destroy %d`. Otherwise move its file from /etc/pve/nodes/HOST/qemu-server to a living host's folder, and destroy it there.", identity.ID))
+		return nil, nil
+	case errors.Is(err, ErrHostDown):
+		return nil, problem.New(down.Summary, "%s If the host is dead for good, run with %s=%s.", down.Detail, rollout.ForceRemovalVariable, removal.Node.Name)
+	case err != nil:
+		return nil, err
 	}
+	removal.Machine = mortal{m}
+	if m.mark != nil {
+		removal.Teardown, removal.Headless = m.mark.Teardown, m.mark.Headless
+		removal.ControlPlane = removal.ControlPlane || m.mark.Role == ControlPlane
+	}
+	return m, nil
+}
+
+// mortal is a VM that someone may delete while its node drains, which is as good as off.
+type mortal struct{ *Machine }
+
+func (m mortal) Running(ctx context.Context) (bool, error) {
+	running, err := m.Machine.Running(ctx)
+	return running, ignoreGone(err)
+}
+
+func (m mortal) PowerOff(ctx context.Context) error { return ignoreGone(m.Machine.PowerOff(ctx)) }
+
+func ignoreGone(err error) error {
 	if errors.Is(err, ErrGone) {
 		return nil
 	}
@@ -43,6 +87,9 @@ func (s *Service) destroy(ctx context.Context, m *Machine, spec Spec) error {
 		return err
 	}
 	// First, because only the VM says that it has any.
+	if err := s.clearScaffolding(ctx, m); err != nil {
+		return err
+	}
 	s.removeSnippets(ctx, m, spec)
 	if err := m.try(ctx, func() error { return s.api.Destroy(ctx, m.at) }); err != nil && !errors.Is(err, ErrGone) {
 		return fmt.Errorf("destroying VM %d: %w", m.at.ID, err)

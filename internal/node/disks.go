@@ -124,3 +124,26 @@ func (m *Machine) grow(ctx context.Context, sizeMiB int64, find func() (proxmox.
 	})
 	return grown, err
 }
+
+// freeUnused deletes those of our own volumes that have been detached.
+func (m *Machine) freeUnused(ctx context.Context, volumes []string) error {
+	if len(volumes) == 0 {
+		return nil
+	}
+	if err := m.reload(ctx); err != nil {
+		return err
+	}
+	err := m.edit(ctx, func() (proxmox.Settings, error) {
+		want := proxmox.Settings{}
+		for _, key := range m.config.Next.Numbered("unused") {
+			if drive := (proxmox.Drive{Properties: m.config.Next.Properties(key)}); slices.Contains(volumes, drive.Volume()) && drive.Owner() == m.at.ID {
+				want[key] = ""
+			}
+		}
+		return want, nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.reload(ctx)
+}

@@ -18,6 +18,9 @@ var ErrGone = errors.New("the VM no longer exists")
 // ErrOutOfReach means that a VM may well exist, but cannot be looked at now.
 var ErrOutOfReach = errors.New("the VM is out of reach")
 
+// ErrHostDown is the ErrOutOfReach of a VM whose host does not answer.
+var ErrHostDown = fmt.Errorf("%w: its host is down", ErrOutOfReach)
+
 // Identity is what tells our VM from another with its id. An empty UUID or Claim matches any.
 type Identity struct {
 	ID          int
@@ -104,8 +107,10 @@ func (m *Machine) unlisted(ctx context.Context) error {
 }
 
 func (m *Machine) hostDown() error {
-	return outOfReach(fmt.Sprintf("The host of VM %d is down", m.at.ID),
+	p := problem.New(fmt.Sprintf("The host of VM %d is down", m.at.ID),
 		"%s does not answer, so VM %d can be neither read nor changed. Bring the host back, or wait for HA to move the VM, and run again.", m.at.Host, m.at.ID)
+	p.Cause = ErrHostDown
+	return p
 }
 
 func outOfReach(summary, format string, args ...any) error {

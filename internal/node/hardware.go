@@ -131,6 +131,10 @@ func smbiosField(have proxmox.Settings, key string) string {
 	return string(decoded)
 }
 
+func hasOurSerial(have proxmox.Settings) bool {
+	return strings.Contains(smbiosField(have, "serial"), ";i=")
+}
+
 var instanceTypeName = regexp.MustCompile(`^[a-zA-Z0-9_.-]+$`)
 
 // instanceType is what the Proxmox CCM labels the Node with: the SKU, else the size, rounded down.

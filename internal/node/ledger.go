@@ -32,19 +32,29 @@ func (l *ledger) has(id int) bool {
 	return slices.ContainsFunc(l.entries, func(r *resident) bool { return r.id == id })
 }
 
+// over returns residents with the ledger's entries in place of what Proxmox says of them.
+func (l *ledger) over(residents []resident) []resident {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.overlay(residents)
+}
+
+func (l *ledger) overlay(residents []resident) []resident {
+	residents = slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return l.has(r.id) })
+	for _, entry := range l.entries {
+		residents = append(residents, *entry)
+	}
+	return residents
+}
+
 // reserve chooses a site and books the node's memory and its place in the spread there.
 func (l *ledger) reserve(ctx context.Context, v *survey, residents []resident, spec Spec) (*resident, *site, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	residents = slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return l.has(r.id) })
-	booked := make([]resident, len(l.entries))
-	for i, entry := range l.entries {
-		booked[i] = *entry
-	}
-	if len(namesakes(booked, spec)) > 0 {
+	if len(namesakes(l.overlay(nil), spec)) > 0 {
 		return nil, nil, problem.At("name", "Two nodes are named "+spec.Name, "This run already creates %s in cluster %s. Give each node its own name.", spec.Name, spec.Cluster)
 	}
-	here, host, err := v.place(append(residents, booked...), spec)
+	here, host, err := v.place(l.overlay(residents), spec)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -132,8 +142,10 @@ func (l *ledger) claimID(entry *resident, listing *proxmox.Listing, spec Spec) (
 		return 0, problem.At("vm_id", fmt.Sprintf("The id %d is taken", spec.ID),
 			"Another guest has it, and is left alone. Give %s another vm_id, or remove vm_id to have one chosen.", spec.Name)
 	}
-	return 0, problem.At("vm_id_range", "No free id for "+spec.Name, "Every id from %d to %d is taken. Set a wider vm_id_range.", ids.From, ids.To)
+	return 0, problem.At("vm_id_range", "No free id for "+spec.Name, "From %d to %d %w. Set a wider vm_id_range.", ids.From, ids.To, errNoFreeID)
 }
+
+var errNoFreeID = errors.New("every id is taken")
 
 // adopt books the id of a VM that is being resumed.
 func (l *ledger) adopt(entry *resident, id int) {

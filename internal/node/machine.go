@@ -138,13 +138,7 @@ func (m *Machine) PowerOff(ctx context.Context) error {
 	if running, err := m.Running(ctx); err != nil || !running {
 		return err
 	}
-	err := m.try(ctx, func() error {
-		err := m.service.api.Shutdown(ctx, m.at, shutdownGrace)
-		if _, failed := errors.AsType[*proxmox.TaskError](err); failed && !proxmox.IsNotOnHost(err) && !proxmox.Says(err, "VM is locked") {
-			return m.service.api.Stop(ctx, m.at)
-		}
-		return err
-	})
+	err := m.try(ctx, func() error { return m.orStop(ctx, m.service.api.Shutdown(ctx, m.at, shutdownGrace)) })
 	if err != nil {
 		return err
 	}
@@ -153,4 +147,13 @@ func (m *Machine) PowerOff(ctx context.Context) error {
 		running, err := m.Running(ctx)
 		return !running, err
 	})
+}
+
+// orStop cuts the power when the guest, or someone's waiting shutdown, has made a task fail.
+func (m *Machine) orStop(ctx context.Context, err error) error {
+	_, failed := errors.AsType[*proxmox.TaskError](err)
+	if failed && !proxmox.IsNotOnHost(err) && !proxmox.Says(err, "VM is locked") || proxmox.Says(err, "VM is paused") {
+		return m.service.api.Stop(ctx, m.at)
+	}
+	return err
 }

@@ -1,11 +1,15 @@
 package node
 
 import (
+	"context"
 	"crypto/rand"
+	"fmt"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"terraform-provider-pve/internal/proxmox"
 )
 
 // mark says in a VM's description whose node it is. The description is the only free text that
@@ -25,6 +29,13 @@ type mark struct {
 	OwnKubernetes bool
 	// Stopped tells that the VM is meant to be off.
 	Stopped bool
+	// NodeName is set when the Node is not named as the VM is.
+	NodeName string
+	// Teardown tells that the cluster is being destroyed, and Headless that its control plane has been.
+	Teardown, Headless bool
+	// Built names what the last rebuild used, for a state that was not saved after it.
+	Built string
+	Roll  rollMark
 }
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s/v1 (\S+)[ \t\r]*$`)
@@ -34,7 +45,7 @@ func newClaim() string { return strings.ToLower(rand.Text()[:12]) }
 // describing returns the mark brought up to date with a spec.
 func (m mark) describing(s Spec) mark {
 	m.Cluster, m.Name, m.Role, m.Group = s.Cluster, s.Name, s.Role, s.group()
-	m.OwnKubernetes, m.Stopped = s.OwnKubernetes, !s.Started
+	m.OwnKubernetes, m.Stopped, m.NodeName = s.OwnKubernetes, !s.Started, s.NodeName
 	return m
 }
 
@@ -47,12 +58,7 @@ func (m mark) after(text string) string {
 	if m.Unfinished {
 		fields.Set("unfinished", strconv.Itoa(m.Template))
 	}
-	if m.OwnKubernetes {
-		fields.Set("kubernetes", "1")
-	}
-	if m.Stopped {
-		fields.Set("stopped", "1")
-	}
+	writeFields(fields, m.fields())
 	return strings.TrimSpace(text + "\n\npve-k8s/v1 " + fields.Encode())
 }
 
@@ -71,8 +77,77 @@ func splitDescription(description string, id int) (string, *mark) {
 	m := &mark{
 		ID: id, Cluster: fields.Get("cluster"), Name: fields.Get("name"),
 		Role: Role(fields.Get("role")), Group: fields.Get("group"), Claim: fields.Get("claim"),
-		Unfinished: fields.Has("unfinished"), OwnKubernetes: fields.Has("kubernetes"), Stopped: fields.Has("stopped"),
+		Unfinished: fields.Has("unfinished"),
 	}
+	readFields(fields, m.fields())
 	m.Template, _ = strconv.Atoi(fields.Get("unfinished"))
 	return normalizeDescription(strings.TrimSpace(description[:last[0]]) + description[last[1]:]), m
+}
+
+// optionalFields are written only when set. Names stay as they are for ever; new ones may be added.
+type optionalFields struct {
+	flags   map[string]*bool
+	texts   map[string]*string
+	numbers map[string]*int64
+}
+
+func (m *mark) fields() optionalFields {
+	r := &m.Roll
+	return optionalFields{
+		flags: map[string]*bool{
+			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.Headless,
+			"down": &r.Down, "cordoned": &r.Departure.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
+		},
+		texts: map[string]*string{
+			"node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
+			"host": &r.Host, "target": &r.Target, "old": &r.Old, "upload": &r.Upload,
+		},
+		numbers: map[string]*int64{"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds},
+	}
+}
+
+func writeFields(to url.Values, from optionalFields) {
+	for name, value := range from.flags {
+		if *value {
+			to.Set(name, "1")
+		}
+	}
+	for name, value := range from.texts {
+		if *value != "" {
+			to.Set(name, *value)
+		}
+	}
+	for name, value := range from.numbers {
+		if *value != 0 {
+			to.Set(name, strconv.FormatInt(*value, 10))
+		}
+	}
+}
+
+func readFields(from url.Values, to optionalFields) {
+	for name, value := range to.flags {
+		*value = from.Has(name)
+	}
+	for name, value := range to.texts {
+		*value = from.Get(name)
+	}
+	for name, value := range to.numbers {
+		*value, _ = strconv.ParseInt(from.Get(name), 10, 64)
+	}
+}
+
+// remark changes the VM's mark, and reads the VM again.
+func (m *Machine) remark(ctx context.Context, change func(*mark)) error {
+	err := m.edit(ctx, func() (proxmox.Settings, error) {
+		if m.mark == nil {
+			return nil, fmt.Errorf("the mark has been removed from the notes of VM %d; apply again to restore it", m.at.ID)
+		}
+		changed := *m.mark
+		change(&changed)
+		return proxmox.Settings{"description": changed.after(m.text)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.reload(ctx)
 }

@@ -117,6 +117,10 @@ func foundNetworks(have proxmox.Settings, want []Network) []Network {
 			return found[:i]
 		}
 		found[i] = foundNetwork(nic).as(want[i])
+		// An imported VM may get its addresses in ways that Proxmox knows nothing of.
+		if f, w := &found[i], want[i]; len(nic.IPConfig) == 0 && !hasOurSerial(have) {
+			f.Address, f.Gateway, f.IPv6Address, f.IPv6Gateway = w.Address, w.Gateway, w.IPv6Address, w.IPv6Gateway
+		}
 	}
 	return found
 }

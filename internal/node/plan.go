@@ -26,6 +26,10 @@ func (s *Service) CheckNew(ctx context.Context, spec Spec, unknown Unknown) erro
 	} else if err != nil {
 		return err
 	}
+	// Any other VM with the id may be about to go in this plan.
+	if guest := v.listing.Guests[spec.ID]; guest.Template || guest.Container {
+		return problem.At("vm_id", fmt.Sprintf("The id %d is taken", spec.ID), "The template or container %s has it. Set another vm_id, or remove it.", guest.Name)
+	}
 	open := v.open()
 	if len(open) > 0 {
 		open[0].warnOfTemplate(ctx, spec)
@@ -128,13 +132,13 @@ func (p *planned) add(spec Spec, isNew bool) (int, error) {
 	}
 	for i, n := range spec.Networks {
 		for field, value := range map[string]string{"address": addressing.Static(n.Address), "ipv6_address": addressing.Static(n.IPv6Address), "mac_address": n.MAC} {
-			if value == "" || n.Bridge == "" {
+			if value == "" {
 				continue
 			}
 			key := fmt.Sprint(n.Bridge, ".", n.VLAN, " ", value)
 			if other, taken := p.addresses[key]; taken && other.name != spec.Name && (isNew || other.isNew) {
 				return 0, problem.At(networkAttribute(i, field), "Two nodes have the address "+value,
-					"Both %s and %s name it on %s. Give each its own.", other.name, spec.Name, n.Bridge)
+					"Both %s and %s name it on one network. Give each its own.", other.name, spec.Name)
 			}
 			p.addresses[key] = holder{spec.Name, isNew}
 		}

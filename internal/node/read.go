@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -26,6 +27,12 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.UUID == "" {
+		if err := n.adopt(m); err != nil {
+			return nil, err
+		}
+	}
+	n.Record.noteBuilt(m.built())
 	listing, err := s.listing(ctx)
 	if err != nil {
 		return nil, err
@@ -42,6 +49,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	n.observe(m)
 	n.observeSettings(m)
 	n.warnOfHandChanges(ctx, m)
+	n.warnOfForeignSnippets(ctx, m)
 	if power.Running && m.config.Current.AgentEnabled() && n.hasDynamicAddress(m) {
 		glance, cancel := context.WithTimeout(ctx, agentGlance)
 		defer cancel()
@@ -55,7 +63,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 // glancePower takes the listing's lagging word only where it brings no news.
 func (s *Service) glancePower(ctx context.Context, listing *proxmox.Listing, m *Machine, n *Node) (proxmox.Power, error) {
 	agrees := !m.listed.Sampled() || (m.listed.Status == "running") == n.Spec.Started
-	if agrees && n.Record.GrownIn == nil && len(listing.Hosts) > fewHosts {
+	if agrees && n.Record.GrownIn == nil && !n.Record.Imported && len(listing.Hosts) > fewHosts {
 		return proxmox.Power{Running: n.Spec.Started}, nil
 	}
 	host := m.at.Host
@@ -125,9 +133,13 @@ func (n *Node) observeSettings(m *Machine) {
 // warnOfHandChanges reports what no apply should undo, or what as a diff would replace the node.
 func (n *Node) warnOfHandChanges(ctx context.Context, m *Machine) {
 	name, id := n.Spec.Name, m.at.ID
-	if found := m.config.Next["name"]; found != name {
+	if found := m.config.Next["name"]; !strings.EqualFold(found, name) {
 		problem.Warn(ctx, problem.At("name", "The VM of "+name+" was renamed",
 			"It is now %q, and the Proxmox CCM deletes a Node whose VM has another name. Run on %s: qm set %d --name %s", found, m.at.Host, id, name))
+	}
+	if hasOurSerial(m.config.Next) && m.config.Next["balloon"] != "0" {
+		problem.Warn(ctx, problem.New("Ballooning is on for "+name,
+			"The kubelet reads the memory size once, so Proxmox would take memory from under its pods. Run on %s: qm set %d --balloon 0", m.at.Host, id))
 	}
 	disk, _ := bootDisk(m.config.Next, id)
 	if disk.SizeMiB() >= n.Spec.DiskMiB+1024 {
@@ -138,4 +150,14 @@ func (n *Node) warnOfHandChanges(ctx context.Context, m *Machine) {
 		problem.Warn(ctx, problem.At("storage", "The disk of "+name+" was moved outside Terraform",
 			"It is on %s, and stays there. Set storage to %[1]q.", disk.Storage()))
 	}
+}
+
+// WarnOfLoss says what a VM that was deleted outside Terraform has left in its cluster.
+func (n *Node) WarnOfLoss(ctx context.Context) {
+	commands := "  kubectl delete node " + n.Spec.KubernetesName()
+	if n.Spec.Role == ControlPlane {
+		commands = "  etcdctl member remove ID   # unless it is k3s or RKE2, or etcd is external\n" + commands
+	}
+	problem.Warn(ctx, problem.New("The VM of "+n.Spec.Name+" was deleted outside Terraform",
+		"Its node was not retired. If its cluster still lists it, remove it there before a new VM takes the name:\n\n%s", commands))
 }

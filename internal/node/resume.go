@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/rollout"
 )
 
 // findLeftover returns this node's unfinished VM, if an interrupted run left one that still suits.
@@ -52,9 +53,10 @@ func (b *build) findLeftover(ctx context.Context, residents []resident) (*Machin
 func (b *build) refuseUnreadNamesake() error {
 	listing := b.survey.listing
 	for _, guest := range sortedGuests(listing) {
-		if guest.Name == b.spec.Name && !guest.Template && !listing.Online(guest.Host) {
+		if guest.Name == b.spec.Name && !guest.Template && !listing.Online(guest.Host) && !rollout.RemovalForced(b.spec.KubernetesName()) {
 			return outOfReach("A VM named "+b.spec.Name+" is on a host that is down",
-				"VM %d on %s may be this very node, and would come back as its twin. Bring the host back, or give this node another name.", guest.ID, guest.Host)
+				"VM %d on %s may be this very node, and would come back as its twin. Bring the host back, or give this node another name. "+
+					"If the host is dead for good, run again with %s=%s.", guest.ID, guest.Host, rollout.ForceRemovalVariable, b.spec.KubernetesName())
 		}
 	}
 	return nil

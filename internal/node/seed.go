@@ -82,11 +82,16 @@ type media struct {
 	keys proxmox.Settings
 	// upload is the file to import as the seed disk, if that is the delivery.
 	upload string
+	// stale holds the seed disk of an earlier delivery, which this one replaces.
+	stale []string
 }
 
 // deliver puts the node's cloud-init data on its host. shaped is the VM's config to be.
 func (b *build) deliver(ctx context.Context, shaped proxmox.Settings) (*media, error) {
 	d := &media{build: b, keys: b.spec.proxmoxCloudInit(shaped)}
+	if seed, ok := b.machine.dataDisk(SeedSerial); ok {
+		d.stale = []string{seed.Volume()}
+	}
 	delivery := b.spec.CloudInit.delivery()
 	if delivery == ByProxmox {
 		return d, nil
@@ -129,15 +134,14 @@ func (s Spec) proxmoxCloudInit(have proxmox.Settings) proxmox.Settings {
 
 // fileStem is the same in every run, so that a repeat overwrites what an interrupted one left.
 // Neither name can hold an underscore.
-func (s Spec) fileStem() string { return "pve-k8s_" + s.Cluster + "_" + s.Name }
+func (s Spec) fileStem() string { return filePrefix + s.Cluster + "_" + s.Name }
+
+const filePrefix = "pve-k8s_"
 
 func (d *media) uploadSeed(ctx context.Context, files cloudinit.Files) error {
 	b := d.build
 	image, err := files.Image()
 	if err != nil {
-		return err
-	}
-	if err := b.machine.dropDisk(ctx, SeedSerial); err != nil {
 		return err
 	}
 	d.upload = b.spec.fileStem() + ".raw"
@@ -150,50 +154,23 @@ func (d *media) uploadSeed(ctx context.Context, files cloudinit.Files) error {
 	return nil
 }
 
-// dropDisk detaches one of our own disks from a stopped VM and frees it.
-func (m *Machine) dropDisk(ctx context.Context, serial string) error {
-	disk, ok := m.dataDisk(serial)
-	if !ok {
-		return nil
-	}
-	if err := m.set(ctx, proxmox.Settings{disk.Slot: ""}); err != nil {
-		return err
-	}
-	return m.freeUnused(ctx, disk.Volume())
-}
-
-// freeUnused deletes a volume that has been detached.
-func (m *Machine) freeUnused(ctx context.Context, volume string) error {
-	if err := m.reload(ctx); err != nil {
-		return err
-	}
-	err := m.edit(ctx, func() (proxmox.Settings, error) {
-		want := proxmox.Settings{}
-		for _, key := range m.config.Next.Numbered("unused") {
-			if m.config.Next[key] == volume {
-				want[key] = ""
-			}
-		}
-		return want, nil
-	})
-	if err != nil {
-		return err
-	}
-	return m.reload(ctx)
-}
-
 // settings leaves the VM with exactly one cidata volume, since a guest reads whichever it finds first.
 func (d *media) settings(m *Machine) proxmox.Settings {
 	have, want := m.config.Next, maps.Clone(d.keys)
 	drives := have.Drives()
 	generated := slices.IndexFunc(drives, proxmox.Drive.IsCloudInit)
 	storage := d.build.site.storage
-	switch _, seeded := m.dataDisk(SeedSerial); {
-	case d.upload == "" && generated < 0:
-		want[freeSlot(have, generatedSlots(have))] = storage.Name + ":cloudinit"
-	case d.upload != "" && !seeded:
+	seed, seeded := m.dataDisk(SeedSerial)
+	switch {
+	case d.upload == "" && seeded:
+		want[seed.Slot] = ""
+	case d.upload != "" && (!seeded || slices.Contains(d.stale, seed.Volume())):
 		source := proxmox.ImportVolume(d.build.site.media.Name, d.upload)
-		want[freeSlot(have, []string{seedSlot, "scsi30"})] = newDisk(storage, "0", SeedSerial).With("import-from", source).String()
+		slot := cmp.Or(seed.Slot, freeSlot(have, []string{seedSlot, "scsi30"}))
+		want[slot] = newDisk(storage, "0", SeedSerial).With("import-from", source).String()
+	}
+	if d.upload == "" && generated < 0 {
+		want[freeSlot(have, generatedSlots(have))] = storage.Name + ":cloudinit"
 	}
 	if d.upload != "" && generated >= 0 {
 		want[drives[generated].Slot] = ""
@@ -214,23 +191,30 @@ func freeSlot(have proxmox.Settings, slots []string) string {
 	return slots[max(slices.IndexFunc(slots, func(slot string) bool { return have[slot] == "" }), 0)]
 }
 
-// discard deletes the upload, which holds the node's secrets, whether or not it was imported.
-func (d *media) discard(ctx context.Context) {
+// uploaded names the upload as a volume, or is empty.
+func (d *media) uploaded() string {
 	if d.upload == "" {
+		return ""
+	}
+	return proxmox.ImportVolume(d.build.site.media.Name, d.upload)
+}
+
+// discardUpload deletes a seed's upload, which holds the node's secrets, whether or not it was imported.
+func (s *Service) discardUpload(ctx context.Context, host, volume string) {
+	storage, file, ok := strings.Cut(volume, ":import/")
+	if !ok || !strings.HasPrefix(file, filePrefix) {
 		return
 	}
 	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	api, host, storage := d.build.service.api, d.build.machine.at.Host, d.build.site.media.Name
-	volume := proxmox.ImportVolume(storage, d.upload)
-	err := api.DeleteVolume(ctx, host, storage, volume)
+	err := s.api.DeleteVolume(ctx, host, storage, volume)
 	switch {
 	case err == nil:
-	case proxmox.IsForbidden(err) && api.UploadImport(ctx, host, storage, d.upload, make([]byte, 512)) == nil:
+	case proxmox.IsForbidden(err) && s.api.UploadImport(ctx, host, storage, file, make([]byte, 512)) == nil:
 		problem.Warn(ctx, problem.New("Blank cloud-init uploads are left on "+storage,
 			"%s on %s was overwritten with zeros, since deleting it needs Datastore.Allocate on /storage/%s.", volume, host, storage))
 	default:
-		problem.Warn(ctx, problem.New("The cloud-init upload of "+d.build.spec.Name+" may be left on "+host,
-			"It holds the node's user data, and deleting it failed: %w\n\nRun there: pvesm free %s", err, volume))
+		problem.Warn(ctx, problem.New("The cloud-init upload "+file+" may be left on "+host,
+			"It holds a node's user data, and deleting it failed: %w\n\nRun there: pvesm free %s", err, volume))
 	}
 }

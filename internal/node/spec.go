@@ -40,11 +40,11 @@ const (
 
 // Spec is a node as the configuration describes it. A zero or nil field is unset.
 type Spec struct {
-	Name, NodeName string
-	Template       string
-	LinkedClone    bool
-	ID             int
-	IDRange        *placement.IDRange
+	Name        string
+	Template    string
+	LinkedClone bool
+	ID          int
+	IDRange     *placement.IDRange
 
 	Hosts             []string
 	OvercommitPercent int64
@@ -53,13 +53,21 @@ type Spec struct {
 	DNS       *DNS
 	CloudInit CloudInit
 	WaitFor   WaitFor
+	Rollout   Rollout
+}
+
+// Rollout says which changes may take the node down.
+type Rollout struct {
+	Reboot, Rebuild, Replace bool
+	// MaxUnavailable is 0 when the node has no rollout at all.
+	MaxUnavailable int
 }
 
 // Settings is the part of a Spec that is kept up on the VM after its creation.
 type Settings struct {
-	Cluster     string
-	Role        Role
-	SpreadGroup string
+	Cluster, NodeName string
+	Role              Role
+	SpreadGroup       string
 	// OwnKubernetes tells that the resource itself names a way to reach its cluster.
 	OwnKubernetes bool
 

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,16 +61,14 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 	var miss error
 	for _, guest := range sortedGuests(listing) {
 		named := guest.ID == id || id == 0 && guest.Name == name
-		// A guest made in the last ten seconds is listed without its name.
+		// A guest made in the last ten seconds is listed without its name, as is one whose host is long down.
 		maybe := id == 0 && !guest.Sampled() && guest.Lock == ""
 		if guest.Container || !named && !maybe {
 			continue
 		}
 		if !listing.Online(guest.Host) {
-			if named {
-				miss = outOfReach("The host of template "+name+" is down",
-					"Template %d is on %s, and Proxmox clones only through a template's own host. Bring it back, or use a template on another host.", guest.ID, guest.Host)
-			}
+			miss = outOfReach("Template "+name+" may be on a host that is down",
+				"No host that answers has it. Proxmox clones only through a template's own host, so bring %s back, or name a template on another.", guest.Host)
 			continue
 		}
 		settings, err := s.config(ctx, guest)
@@ -122,9 +121,13 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 			known = append(known, fmt.Sprintf("%s (%d)", guest.Name, guest.ID))
 		}
 	}
-	return problem.At("template", "Unknown template "+name,
+	p := problem.At("template", "Unknown template "+name,
 		"No template has that name or id, or these credentials lack VM.Audit on it. Set template to one of: %s.", choices(known))
+	p.Cause = errNoTemplate
+	return p
 }
+
+var errNoTemplate = errors.New("no such template")
 
 func sortedGuests(listing *proxmox.Listing) []proxmox.Guest {
 	return slices.SortedFunc(maps.Values(listing.Guests), func(a, b proxmox.Guest) int { return cmp.Compare(a.ID, b.ID) })

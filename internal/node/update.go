@@ -7,21 +7,24 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
 
-// Update brings a node's VM in line with a spec, writing only the keys that differ.
+// Update brings a node's VM in line with a spec, writing only the keys that differ, and then rolls
+// it as far as the spec's rollout allows. If only the roll fails, it returns the node too.
 func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reach) (*Node, error) {
 	n, err := s.revise(ctx, before, spec)
 	if err != nil {
 		return nil, err
 	}
-	n.Record.Applied = spec.Layout
+	n.Record.Applied, n.Record.Imported = spec.Layout, false
 	hostsChanged := n.Record.Snippets != nil && !slices.Equal(spec.Hosts, before.Spec.Hosts)
 	secrets := n.Record.Snippets != nil && n.Record.Snippets.SecretHost != ""
-	if reflect.DeepEqual(spec.Settings.keepingSizesOf(before.Spec.Settings), before.Spec.Settings) && !hostsChanged && !secrets {
+	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !before.Record.Imported
+	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() {
 		return n, nil
 	}
 	m, err := s.find(ctx, before.Identity)
@@ -31,21 +34,30 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 		return nil, err
 	}
 	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach}
-	for _, step := range []func(context.Context) error{u.stop, u.configure, u.movePool, u.growDisks, u.moveSnippets, u.start} {
+	for _, step := range []func(context.Context) error{u.stop, u.configure, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err := m.reload(ctx); err != nil {
-		return nil, err
+	if err = u.roll(ctx); err != nil {
+		ctx, cancel := afterwards(ctx)
+		defer cancel()
+		_ = u.observe(ctx) // The next refresh makes up for it.
 	}
-	n.observe(m)
-	return n, nil
+	return n, err
 }
 
 // revise returns the node under a new spec, with nothing done to its VM. Naming the same template
 // or cloud-init in another way does not outdate it.
 func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) {
+	if n.Record.takesAsBaseline(spec) {
+		// The template may be long gone. If it is not, it may later be named in another way.
+		fingerprint := ""
+		if copies, err := s.findTemplate(ctx, spec.Template); err == nil {
+			fingerprint = copies[0].fingerprint()
+		}
+		n.Record.rebase(spec, fingerprint)
+	}
 	if spec.Template != n.Record.Template && spec.Template != n.Spec.Template {
 		copies, err := s.findTemplate(ctx, spec.Template)
 		if err != nil {
@@ -88,6 +100,22 @@ type update struct {
 	reach   Reach
 }
 
+func (u update) observe(ctx context.Context) error {
+	m, record := u.machine, &u.node.Record
+	if err := m.reload(ctx); err != nil {
+		return err
+	}
+	if record.GrownIn != nil {
+		power, err := m.power(ctx)
+		if err != nil {
+			return err
+		}
+		record.GrownIn = record.GrownIn.stillRunning(m.at.Host, power)
+	}
+	u.node.observe(m)
+	return nil
+}
+
 func (u update) stop(ctx context.Context) error {
 	if u.node.Spec.Started {
 		return nil
@@ -123,7 +151,10 @@ func (u update) configure(ctx context.Context) error {
 		}
 		current := valueOr(m.mark, mark{ID: m.at.ID, Claim: u.node.Claim})
 		current.Unfinished = false
-		want["name"], want["description"] = spec.Name, current.describing(spec).after(valueOr(settings.Description, m.text))
+		if !strings.EqualFold(m.config.Next["name"], spec.Name) {
+			want["name"] = spec.Name
+		}
+		want["description"] = current.describing(spec).after(valueOr(settings.Description, m.text))
 		return want, err
 	})
 	if err != nil {
@@ -157,10 +188,10 @@ func (s Settings) resetting(before Settings) Settings {
 
 func (u update) movePool(ctx context.Context) error {
 	m, api := u.machine, u.service.api
-	switch pool := u.node.Spec.Pool; pool {
-	case u.before.Pool:
+	switch pool := u.node.Spec.Pool; {
+	case pool == u.before.Pool, pool != "" && pool == m.listed.Pool:
 		return nil
-	case "":
+	case pool == "":
 		return m.try(ctx, func() error { return api.LeavePool(ctx, m.at.ID, u.before.Pool) })
 	default:
 		return m.try(ctx, func() error { return api.JoinPool(ctx, m.at.ID, pool) })
@@ -215,6 +246,8 @@ func (u update) moveSnippets(ctx context.Context) error {
 func (u update) start(ctx context.Context) error {
 	s, m, n := u.service, u.machine, u.node
 	switch {
+	case n.neededRoll() == rebuild, n.midRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
+		// The roll starts it, in its turn and on the right disk.
 	case n.Spec.Started && !u.before.Started:
 		if err := m.start(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)

@@ -1,15 +1,20 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
 )
+
+// addressWait is the short while that a start waits when wait_for is unset.
+const addressWait = 90 * time.Second
 
 const agentHints = "The image may lack qemu-guest-agent, the NIC may have got no lease, or the guest may not have booted: look at its serial console."
 
@@ -51,14 +56,14 @@ func (s *Service) awaitBoot(ctx context.Context, m *Machine, n *Node, reach Reac
 }
 
 func (s *Service) awaitRegistered(ctx context.Context, n *Node, reach Reach) error {
-	if reach.Kubernetes == nil {
-		return NeedsKubernetes()
+	if reach.Cluster.Client == nil {
+		return cmp.Or(reach.KubernetesErr, NeedsKubernetes())
 	}
 	region, err := s.connections.Region(ctx)
 	if err != nil {
 		return err
 	}
-	return rollout.WaitRegistered(ctx, reach.Kubernetes, n.kubernetes(region))
+	return rollout.WaitRegistered(ctx, reach.Cluster.Client, n.kubernetes(region))
 }
 
 // NeedsKubernetes is the error for waiting on a cluster that cannot be reached.
@@ -105,7 +110,8 @@ func (w *bootWait) insist(ctx context.Context, addressed bool) error {
 
 // hope waits a short while, and only warns.
 func (w *bootWait) hope(ctx context.Context, reach Reach) {
-	short, cancel := context.WithTimeoutCause(ctx, reach.AddressWait, fmt.Errorf("no answer within %s", reach.AddressWait))
+	wait := min(addressWait, reach.Limit/2)
+	short, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("no answer within %s", wait))
 	defer cancel()
 	err := w.until(short, true)
 	if err == nil || ctx.Err() != nil || !w.node.hasDynamicAddress(w.machine) {

@@ -11,8 +11,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/datasources"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/functions"
+	"terraform-provider-pve/internal/provider/k8scluster"
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
@@ -65,13 +67,16 @@ func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp
 
 func (*pve) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
+		k8scluster.New,
 		nodecleanup.New,
 		nodevm.New,
 		pool.New,
 	}
 }
 
-func (*pve) DataSources(context.Context) []func() datasource.DataSource { return nil }
+func (*pve) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{datasources.NewHosts, datasources.NewNodes}
+}
 
 func (*pve) Functions(context.Context) []func() function.Function {
 	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID}

@@ -160,3 +160,10 @@ func (c *Client) PCIMappings(ctx context.Context) (map[string]PCIMapping, error)
 	}
 	return mappings, nil
 }
+
+// Version is the Proxmox VE version of the host that answers, such as 9.2.11.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	var reply struct{ Version Text }
+	err := c.Get(ctx, Path("version"), nil, &reply)
+	return string(reply.Version), err
+}

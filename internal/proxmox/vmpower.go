@@ -57,6 +57,11 @@ func (c *Client) Shutdown(ctx context.Context, vm VM, grace time.Duration) error
 	return c.Task(ctx, http.MethodPost, vm.path("status", "shutdown"), params)
 }
 
+// Reboot ends when the VM is down. Proxmox then starts it apart from the task, with what was pending.
+func (c *Client) Reboot(ctx context.Context, vm VM, grace time.Duration) error {
+	return c.Task(ctx, http.MethodPost, vm.path("status", "reboot"), url.Values{"timeout": {strconv.Itoa(int(grace.Seconds()))}})
+}
+
 // Stop cuts the power, even while someone's shutdown is waiting.
 func (c *Client) Stop(ctx context.Context, vm VM) error {
 	return c.Task(ctx, http.MethodPost, vm.path("status", "stop"), url.Values{"overrule-shutdown": {"1"}})

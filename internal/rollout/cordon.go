@@ -29,6 +29,9 @@ func (m *member) cordon(ctx context.Context) error {
 
 // uncordon lifts our own cordon, and outlasts ctx so that it does so after Ctrl-C too.
 func (m *member) uncordon(ctx context.Context) {
+	if m.client == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxOutage/3)
 	defer cancel()
 	err := m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {

@@ -35,6 +35,21 @@ func (m *member) drain(ctx context.Context, running bool) (err error) {
 	if err := m.cordon(ctx); err != nil {
 		return err
 	}
+	if err := m.evict(ctx, running, deadline); err != nil {
+		return err
+	}
+	if !running || m.teardown {
+		deadline = time.Now()
+	} else if m.forced || m.policy.Force {
+		deadline = time.Now().Add(min(m.policy.Timeout, forcedDetach))
+	}
+	return m.awaitVolumes(ctx, running, deadline)
+}
+
+// forcedDetach is what volumes get after their pods were deleted by force.
+const forcedDetach = time.Minute
+
+func (m *member) evict(ctx context.Context, running bool, deadline time.Time) error {
 	for range drainPasses {
 		pods, err := m.listPods(ctx)
 		if len(pods) == 0 || err != nil {
@@ -48,7 +63,7 @@ func (m *member) drain(ctx context.Context, running bool) (err error) {
 			_, err := m.requestRemoval(ctx, pods, m.evictPod)
 			return err
 		}
-		if m.forced {
+		if m.forced || m.teardown {
 			return m.deletePods(ctx, pods)
 		}
 		m.log(ctx, "Evicting the Node's pods")
@@ -69,8 +84,10 @@ func (m *member) drain(ctx context.Context, running bool) (err error) {
 // stuck beyond it holds nothing up.
 func (m *member) deletePods(ctx context.Context, pods []pod) error {
 	m.log(ctx, "Deleting the Node's pods, whatever their budgets")
-	problem.Warn(ctx, problem.New("Pods on Node "+m.node.Name+" were removed by force",
-		"These pods were deleted without regard to disruption budgets:\n%s", bullets(pods, pod.name)))
+	if !m.teardown {
+		problem.Warn(ctx, problem.New("Pods on Node "+m.node.Name+" were removed by force",
+			"These pods were deleted without regard to disruption budgets:\n%s", bullets(pods, pod.name)))
+	}
 	_, err := m.removePods(ctx, pods, m.deletePod, time.Now().Add(min(longestGracePeriod(pods), m.policy.Timeout)))
 	return err
 }

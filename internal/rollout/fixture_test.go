@@ -71,7 +71,7 @@ func (m *machine) PowerOff(context.Context) error {
 
 func (m *machine) retire(ctx context.Context, policy rollout.DrainPolicy) (warnings string, err error) {
 	ctx, collected := problem.Collect(ctx)
-	err = rollout.Retire(ctx, m.cluster.client, m.node(), policy, m)
+	err = retire(ctx, m.cluster.client, m.node(), policy, m)
 	return fmt.Sprint(collected.List()), err
 }
 
@@ -122,4 +122,10 @@ func wantText(t *testing.T, got any, parts ...string) {
 			t.Errorf("want %q in:\n%v", part, got)
 		}
 	}
+}
+
+// retire removes one node, with a gate of its own.
+func retire(ctx context.Context, client *kube.Client, node rollout.Node, policy rollout.DrainPolicy, machine rollout.Machine) error {
+	c := rollout.Cluster{Gate: new(rollout.Gates).Gate("test"), Client: client, Drain: policy}
+	return c.Retire(ctx, rollout.Removal{Node: node, Machine: machine})
 }

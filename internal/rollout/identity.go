@@ -1,11 +1,15 @@
 package rollout
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/problem"
 )
 
 // Node names a Kubernetes Node and says which machine it must belong to. Names are reused, so a
@@ -18,6 +22,8 @@ type Node struct {
 	ProviderID string
 	// UID is the Node object's own, for a machine of which nothing else is known.
 	UID string
+	// Addresses help to find its etcd member when that has another name.
+	Addresses []string
 }
 
 // Is reports whether found is the Node of this machine.
@@ -59,7 +65,34 @@ func readiness(node *corev1.Node) corev1.ConditionStatus {
 	return corev1.ConditionUnknown
 }
 
-func isControlPlane(node *corev1.Node) bool {
-	_, labelled := node.Labels["node-role.kubernetes.io/control-plane"]
-	return labelled
+// IsControlPlane goes by the labels that kubeadm, Talos, k3s and RKE2 set.
+func IsControlPlane(node *corev1.Node) bool {
+	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/etcd")
+}
+
+// Resolve returns the node under the name that its machine's Node really has. Without this, a
+// mistaken name would pass for a Node that is gone, and the machine would go undrained.
+func (c Cluster) Resolve(ctx context.Context, node Node) Node {
+	m := c.member(node)
+	if m.client == nil || node.UUID == "" {
+		return node
+	}
+	if found, err := m.peek(ctx); found != nil || err != nil {
+		return node
+	}
+	brief, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	list, err := m.client.CoreV1().Nodes().List(brief, metav1.ListOptions{})
+	if err != nil {
+		return node
+	}
+	for _, found := range list.Items {
+		if sameUUID(node.UUID, found.Status.NodeInfo.SystemUUID) {
+			problem.Warn(ctx, problem.At("node_name", "Node "+node.Name+" is registered as "+found.Name,
+				"That Node has the VM's UUID, so it is the one that is drained. Set node_name to %q.", found.Name))
+			node.Name = found.Name
+			break
+		}
+	}
+	return node
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -28,11 +29,49 @@ func (e unreachableError) Unwrap() error { return e.error }
 
 // member is one node of a cluster. Its methods are the steps of an operation, each safe to repeat.
 type member struct {
+	cluster Cluster
+	// client is nil without Kubernetes access, and once the API server has been given up.
 	client *kube.Client
 	node   Node
 	policy DrainPolicy
-	// forced is set for a node named in PVE_FORCE_REMOVAL.
-	forced bool
+	// patience is how long an outage of the API server is waited out.
+	patience time.Duration
+	// forced is set for a node named in PVE_FORCE_REMOVAL, and teardown when its whole cluster goes.
+	forced, teardown bool
+	// stranger tells that the name was last seen on another machine's Node.
+	stranger bool
+}
+
+func (c Cluster) member(node Node) *member {
+	policy := c.Drain
+	policy.Timeout = cmp.Or(policy.Timeout, DefaultDrainTimeout)
+	return &member{
+		cluster: c, client: c.Client, node: node, policy: policy,
+		patience: min(maxOutage, policy.Timeout), forced: RemovalForced(node.Name),
+	}
+}
+
+const probeTimeout = 5 * time.Second
+
+// peek asks once, briefly, for this machine's Node.
+func (m *member) peek(ctx context.Context) (*corev1.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	found, err := m.client.CoreV1().Nodes().Get(ctx, m.node.Name, metav1.GetOptions{})
+	if err != nil || !m.node.Is(found) {
+		return nil, ignoreGone(err)
+	}
+	return found, nil
+}
+
+// probe returns an error only if the API server gives no answer now.
+func (m *member) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if _, err := m.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); kube.IsUnavailable(err) {
+		return err
+	}
+	return nil
 }
 
 func (m *member) log(ctx context.Context, step string) {
@@ -51,7 +90,7 @@ func (m *member) call(ctx context.Context, action string, request func(context.C
 		if failingSince.IsZero() {
 			failingSince = began
 		}
-		return time.Since(failingSince) >= min(maxOutage, m.policy.Timeout), nil
+		return time.Since(failingSince) >= m.patience, nil
 	})
 	switch {
 	case last == nil && err == nil:
@@ -71,7 +110,7 @@ func (m *member) withNode(ctx context.Context, action string, use func(context.C
 		if err != nil {
 			return ignoreGone(err)
 		}
-		if !m.node.Is(found) {
+		if m.stranger = !m.node.Is(found); m.stranger {
 			m.warnOfStranger(ctx, found)
 			return nil
 		}

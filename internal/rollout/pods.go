@@ -76,7 +76,7 @@ func (m *member) stillThere(ctx context.Context, pods []pod) (left []pod, err er
 
 // checkPolicy refuses, before any pod is evicted, a drain that would lose what the policy protects.
 func (m *member) checkPolicy(pods []pod) error {
-	if m.forced {
+	if m.forced || m.teardown {
 		return nil
 	}
 	var errs []error

@@ -1,8 +1,6 @@
-// Package rollout takes nodes out of a Kubernetes cluster without hurting what runs on it.
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,13 +11,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 )
 
-// ForceRemovalVariable lists nodes to retire whatever stands in the way. It is a variable because
-// a node that has left the configuration has no attribute left to edit.
+// ForceRemovalVariable lists nodes to retire whatever stands in the way, but for etcd's quorum. It
+// is a variable because a node that has left the configuration has no attribute left to edit.
 const ForceRemovalVariable = "PVE_FORCE_REMOVAL"
+
+// RemovalForced tells whether the variable lists a node.
+func RemovalForced(name string) bool {
+	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+	return slices.Contains(strings.FieldsFunc(os.Getenv(ForceRemovalVariable), isSeparator), name)
+}
 
 // Machine is the VM that a node runs on.
 type Machine interface {
@@ -28,37 +33,238 @@ type Machine interface {
 	PowerOff(ctx context.Context) error
 }
 
-// Retire drains the node, powers its machine off and deletes its Node, in that order: a kubelet
-// that outlives its Node registers it again. On success the machine is off, also when it had no
-// Node. When the drain fails the machine keeps running. machine is nil when it is out of our reach.
-func Retire(ctx context.Context, client *kube.Client, node Node, policy DrainPolicy, machine Machine) error {
-	policy.Timeout = cmp.Or(policy.Timeout, DefaultDrainTimeout)
-	m := &member{client: client, node: node, policy: policy, forced: removalForced(node.Name)}
+// Dead is a machine that is gone, or given up with its host.
+type Dead struct{}
 
-	found, err := m.vacate(ctx, machine)
-	if errors.Is(err, errUnreachable) {
-		return m.retireUnreachable(ctx, machine, err)
-	} else if err != nil {
+// Running is false.
+func (Dead) Running(context.Context) (bool, error) { return false, nil }
+
+// PowerOff has nothing to do.
+func (Dead) PowerOff(context.Context) error { return nil }
+
+// Removal is a node that leaves its cluster for good.
+type Removal struct {
+	Node Node
+	// ControlPlane may be left to the Node's labels.
+	ControlPlane bool
+	// Machine is nil when it is out of our reach.
+	Machine Machine
+	// Replacing tells that a new node will take its place, which makes this part of a roll.
+	Replacing bool
+	// MaxUnavailable is 0 for no limit.
+	MaxUnavailable int
+	// Teardown and Headless are what the VM's mark remembers: that the cluster is going, and that
+	// its control plane has gone.
+	Teardown, Headless bool
+	// Beheading runs before the control plane is ended, and Destroy once the node is retired, both
+	// within its turn. Either may be nil.
+	Beheading func(context.Context)
+	Destroy   func(context.Context) error
+}
+
+// retirement is one Removal in flight.
+type retirement struct {
+	*member
+	Removal
+	// ending tells that every control plane goes, so that there is no quorum to keep.
+	ending bool
+}
+
+// Retire drains the node, takes it out of etcd, powers its machine off and deletes its Node, in
+// that order: a kubelet that outlives its Node registers it again. On success the machine is off,
+// also when it had no Node. When a step before that fails, the machine keeps running.
+func (c Cluster) Retire(ctx context.Context, removal Removal) error {
+	r := &retirement{member: c.member(c.Resolve(ctx, removal.Node)), Removal: removal}
+	r.forced = r.forced || RemovalForced(removal.Node.Name)
+	if err := r.assess(ctx); err != nil {
 		return err
 	}
-	if err := m.powerOff(ctx, machine); err != nil {
-		return err
+	if r.ControlPlane && !r.Replacing {
+		c.Gate.update(func() { c.Gate.leaving[r.node.Name] = true })
 	}
-	// Also when there was no Node before: a machine that was booting may have registered since.
-	err = m.deleteNode(ctx)
-	switch {
-	case errors.Is(err, errUnreachable) && (m.forced || (found != nil && machine != nil && isControlPlane(found))):
-		// The API server went with this control plane, so trying again could never succeed.
-		m.warnOfLeftover(ctx, "The Kubernetes API server stopped answering before the Node was deleted.")
-		return nil
-	case err == nil && machine == nil && found != nil && readiness(found) != corev1.ConditionUnknown:
-		m.warnOfKubelet(ctx)
+	err := r.inTurn(ctx)
+	if errors.Is(err, errUnsafe) && r.ControlPlane && !r.Replacing && r.allLeave(ctx) {
+		r.ending = true
+		err = r.inTurn(ctx)
+	}
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, errUnreachable) {
+		return problem.New(p.Summary, "%w\n\nIf the cluster is gone for good, run again with %s=%s.", p.Cause, ForceRemovalVariable, r.node.Name)
 	}
 	return err
 }
 
-// vacate drains the machine's Node, if it has one, and returns it.
+// assess learns what the Node knows: its role, and whether its cluster is being torn down.
+func (r *retirement) assess(ctx context.Context) error {
+	r.teardown = r.Teardown || r.cluster.Gate.gates.tearsDown(r.node.Name)
+	if r.client == nil {
+		return nil
+	}
+	found, err := r.peek(ctx)
+	// A rebuilt cluster at the old address refuses the old kubeconfig, which is as good as being away.
+	if kube.IsUnavailable(err) || err != nil && (r.forced || r.teardown) {
+		if err := r.excuseAPI(ctx); err != nil || r.client == nil {
+			return err
+		}
+		found, _ = r.find(ctx) // If it stays away, the drain says so.
+	}
+	if found != nil {
+		r.ControlPlane = r.ControlPlane || IsControlPlane(found)
+		r.teardown = r.teardown || metav1.HasAnnotation(found.ObjectMeta, teardownAnnotation)
+	}
+	return nil
+}
+
+// excuseAPI goes on without an API server that does not answer, where there is ground to.
+func (r *retirement) excuseAPI(ctx context.Context) error {
+	gate := r.cluster.Gate
+	if r.teardown || r.Headless || gate.check(func() bool { return gate.headless }) {
+		r.client = nil
+		return nil
+	}
+	why := ForceRemovalVariable + " names this node"
+	if !r.forced {
+		vms, err := r.vms(ctx)
+		vms = slices.DeleteFunc(vms, func(p Peer) bool { return !p.ControlPlane })
+		if err != nil || len(vms) == 0 || slices.ContainsFunc(vms, func(p Peer) bool { return !p.Off }) {
+			return err
+		}
+		why = "all of its control planes are off"
+	}
+	r.warnOfLeftover(ctx, "The Kubernetes API server cannot be reached, and "+why+", so it was not drained.")
+	r.client = nil
+	return nil
+}
+
+func (r *retirement) allLeave(ctx context.Context) bool {
+	peers, err := r.peers(ctx)
+	var names []string
+	for _, p := range r.otherControlPlanes(peers) {
+		names = append(names, p.Name)
+	}
+	return err == nil && r.cluster.Gate.awaitCompany(ctx, names)
+}
+
+func (r *retirement) inTurn(ctx context.Context) (err error) {
+	gate := r.cluster.Gate
+	t := &ticket{member: r.member, controlPlane: r.ControlPlane, limit: r.MaxUnavailable}
+	if r.teardown {
+		t.limit = 0
+	} else if r.Replacing && (r.client != nil || r.MaxUnavailable > 0) {
+		t.returns, t.limit = true, max(r.MaxUnavailable, 1)
+	}
+	t.careful = !r.forced && !r.teardown && !r.ending && (t.returns || r.ControlPlane && r.client != nil)
+	if err := gate.enter(ctx, t); err != nil {
+		return err
+	}
+	defer func() {
+		if err == nil && t.returns {
+			gate.update(func() {
+				gate.replacements++
+				gate.replaced, gate.replacedControlPlane = r.node.Name, r.ControlPlane
+			})
+		}
+		gate.leave(ctx, t, err)
+	}()
+	if err := r.retire(ctx); err != nil || r.Destroy == nil {
+		return err
+	}
+	return r.Destroy(ctx)
+}
+
+func (r *retirement) retire(ctx context.Context) error {
+	// The API server may have gone with a node that had its turn before.
+	if r.client != nil && r.probe(ctx) != nil {
+		if err := r.excuseAPI(ctx); err != nil {
+			return err
+		}
+	}
+	seat, err := r.checkEtcd(ctx)
+	if err != nil {
+		return err
+	}
+	found, err := r.vacate(ctx, r.Machine)
+	if errors.Is(err, errUnreachable) {
+		if excuseErr := r.excuseAPI(ctx); r.client == nil {
+			err = excuseErr
+		}
+	}
+	if err == nil {
+		err = r.leaveEtcd(ctx, seat)
+	}
+	if err != nil {
+		if found != nil && !errors.Is(err, errUnreachable) {
+			r.uncordon(ctx)
+		}
+		return err
+	}
+	if r.ControlPlane && !r.Replacing && (r.ending || len(seat.others) == 0) {
+		r.behead(ctx)
+	}
+	if r.Machine != nil {
+		r.log(ctx, "Powering the machine off")
+		if err := r.Machine.PowerOff(ctx); err != nil {
+			return err
+		}
+	}
+	// Also when there was no Node before: a machine that was booting may have registered since.
+	err = r.forget(ctx)
+	switch {
+	case errors.Is(err, errUnreachable) && (r.teardown || r.ending):
+		return nil
+	case errors.Is(err, errUnreachable) && (r.forced || r.ControlPlane && r.Machine != nil):
+		// The API server went with this control plane, so trying again could never succeed.
+		r.warnOfLeftover(ctx, "The Kubernetes API server stopped answering before the Node was deleted.")
+		return nil
+	case err == nil && r.Machine == nil && found != nil && readiness(found) != corev1.ConditionUnknown:
+		r.warnOfKubelet(ctx)
+	}
+	return err
+}
+
+// checkEtcd returns the seat that the node has to give up, which is empty if there is none to.
+func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
+	if !r.ControlPlane {
+		return seat{}, nil
+	}
+	s, err := r.findSeat(ctx)
+	unreachable := errors.Is(err, etcd.ErrUnreachable)
+	if err == nil {
+		err = r.checkLeave(s, r.Replacing && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
+	}
+	none := seat{others: s.others}
+	allOff := len(s.others) == 0 || !slices.ContainsFunc(s.others, func(p Peer) bool { return !p.Off })
+	switch {
+	case err == nil:
+		return s, nil
+	case !errors.Is(err, errUnsafe) && !unreachable:
+		return s, err
+	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && !r.Replacing && r.client == nil:
+		// No quorum is left to keep, or none is wanted.
+		return none, nil
+	case s.guessed() && !s.registered:
+		// It never joined, was removed by hand, or is beyond our sight: there is no telling which.
+		problem.Warn(ctx, problem.At("etcd", r.node.Name+" may still be an etcd member",
+			"If the cluster lives on and lists it, run:\n\n%s", removeByHand(r.node.Name)))
+		return none, nil
+	}
+	return s, err
+}
+
+// behead notes that the API server goes with this node, for those that are removed after it.
+func (r *retirement) behead(ctx context.Context) {
+	gate := r.cluster.Gate
+	r.patience = 0
+	if r.Beheading != nil && !r.teardown && !gate.check(func() bool { return gate.headless }) {
+		r.Beheading(ctx)
+	}
+	gate.update(func() { gate.headless = true })
+}
+
+// vacate drains the machine's Node, if it has one, and returns it as it was before.
 func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, error) {
+	if m.client == nil {
+		return nil, nil
+	}
 	m.log(ctx, "Checking that the Node is this machine's")
 	found, err := m.find(ctx)
 	if found == nil || err != nil {
@@ -73,53 +279,19 @@ func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, err
 	return found, m.drain(ctx, running)
 }
 
-func (m *member) retireUnreachable(ctx context.Context, machine Machine, cause error) error {
-	if m.forced {
-		m.warnOfLeftover(ctx, "The Kubernetes API server cannot be reached, and "+ForceRemovalVariable+" names this node, so it was not drained.")
-		return m.powerOff(ctx, machine)
-	}
-	p, ok := errors.AsType[*problem.Problem](cause)
-	if !ok {
-		return cause
-	}
-	return problem.New(p.Summary, "%w\n\nThe machine was left as it is. If the cluster is gone for good, run again with %s=%s.",
-		p.Cause, ForceRemovalVariable, m.node.Name)
-}
-
-func (m *member) powerOff(ctx context.Context, machine Machine) error {
-	if machine == nil {
+// forget removes what would keep the name from joining again, unless it is another machine's by now.
+func (m *member) forget(ctx context.Context) error {
+	if m.client == nil {
 		return nil
 	}
-	m.log(ctx, "Powering the machine off")
-	return machine.PowerOff(ctx)
-}
-
-func (m *member) deleteNode(ctx context.Context) error {
-	return m.withNode(ctx, "delete", func(ctx context.Context, found *corev1.Node) error {
+	var last *corev1.Node
+	err := m.withNode(ctx, "delete", func(ctx context.Context, found *corev1.Node) error {
 		m.log(ctx, "Deleting the Node")
+		last = found
 		return m.client.CoreV1().Nodes().Delete(ctx, found.Name, *metav1.NewPreconditionDeleteOptions(string(found.UID)))
 	})
-}
-
-func removalForced(name string) bool {
-	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-	return slices.Contains(strings.FieldsFunc(os.Getenv(ForceRemovalVariable), isSeparator), name)
-}
-
-func (m *member) warnOfStranger(ctx context.Context, found *corev1.Node) {
-	problem.Warn(ctx, problem.New("Node "+found.Name+" was left alone",
-		"Nothing shows that it is the machine being retired: it reports system UUID %q and provider id %q, and the machine has %q and %q. "+
-			"If that Node is stale, run `kubectl delete node %s`.",
-		found.Status.NodeInfo.SystemUUID, found.Spec.ProviderID, m.node.UUID, m.node.ProviderID, found.Name))
-}
-
-func (m *member) warnOfLeftover(ctx context.Context, why string) {
-	problem.Warn(ctx, problem.New("Node "+m.node.Name+" may still be registered",
-		"%s If the cluster lives on, run `kubectl delete node %s`.", why, m.node.Name))
-}
-
-func (m *member) warnOfKubelet(ctx context.Context) {
-	problem.Warn(ctx, problem.New("Node "+m.node.Name+" may register again",
-		"It was drained and deleted, but its machine was not powered off, and a kubelet registers again when it restarts. "+
-			"Destroy or stop the machine. With vm_id and vm_uuid set, it is powered off first."))
+	if err != nil || m.stranger {
+		return err
+	}
+	return m.deleteNodePassword(ctx, last)
 }

@@ -91,7 +91,7 @@ func TestRetireKeepsTheNodeOfAMachineThatWillNotStop(t *testing.T) {
 func TestRetireWithoutAMachineWarnsOfTheKubelet(t *testing.T) {
 	c := start(t)
 	ctx, warnings := problem.Collect(t.Context())
-	if err := rollout.Retire(ctx, c.client, c.boot("w-1").node(), patient, nil); err != nil || c.Node("w-1") != nil {
+	if err := retire(ctx, c.client, c.boot("w-1").node(), patient, nil); err != nil || c.Node("w-1") != nil {
 		t.Fatalf("error %v, Nodes: %v", err, c.NodeNames())
 	}
 	wantText(t, warnings.List(), "Node w-1 may register again")

@@ -6,7 +6,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kubeattr"
+	"terraform-provider-pve/internal/rollout"
 )
 
 // Kubernetes returns a client for a resource's own kubernetes attribute, else for the provider's,
@@ -48,4 +50,21 @@ func (s *Set) Kubernetes(ctx context.Context, own types.Object) (*kube.Client, e
 // to return. It reads no file.
 func (s *Set) HasKubernetes(own types.Object) bool {
 	return s == nil || !own.IsNull() || !s.kubernetes.IsNull() || s.kubeconfigPath != ""
+}
+
+// Gates returns the gates that all of this provider's nodes pass through.
+func (s *Set) Gates() *rollout.Gates {
+	if s == nil {
+		return &rollout.Gates{}
+	}
+	return &s.gates
+}
+
+// Reach is a resource's way to its cluster. A kubeconfig that is unknown or not yet written is an
+// error only to the step that needs it.
+func (s *Set) Reach(ctx context.Context, cluster string, kubernetes, etcd, drain types.Object) (reach node.Reach, err error) {
+	reach.Cluster.Gate, reach.Cluster.Etcd = s.Gates().Gate(cluster), kubeattr.Etcd(etcd)
+	reach.Cluster.Client, reach.KubernetesErr = s.Kubernetes(ctx, kubernetes)
+	reach.Cluster.Drain, err = kubeattr.Drain(ctx, drain)
+	return reach, err
 }

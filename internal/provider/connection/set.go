@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/rollout"
 )
 
 // ErrUnknown says that a connection depends on values that are known only at apply. A plan
@@ -38,6 +39,7 @@ type Set struct {
 	kubeconfigPath string
 	kubeMu         sync.Mutex
 	kubeClients    map[kube.Access]*kube.Client
+	gates          rollout.Gates
 }
 
 // Validate checks the arguments that are known. It looks at neither the environment nor files,

@@ -1,4 +1,4 @@
-// Package kubeattr holds the `kubernetes` and `drain` attributes, which several schemas share.
+// Package kubeattr holds the `kubernetes`, `drain` and `etcd` attributes, which several schemas share.
 package kubeattr
 
 import (

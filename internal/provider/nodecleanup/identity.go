@@ -2,7 +2,6 @@ package nodecleanup
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/rollout"
 )
 
@@ -31,35 +31,12 @@ func (i identity) node(name string) rollout.Node {
 	return rollout.Node{Name: name, UUID: i.UUID, UID: i.UID}
 }
 
-type privateState interface {
-	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
-	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
-}
-
-func loadIdentity(ctx context.Context, private privateState) (recorded identity, diags diag.Diagnostics) {
-	data, diags := private.GetKey(ctx, identityKey)
-	if len(data) > 0 {
-		if err := json.Unmarshal(data, &recorded); err != nil {
-			diags.AddError("The recorded identity of the Node cannot be read", fmt.Sprintf("%v. Remove this resource from the state and import it again.", err))
-		}
-	}
-	return recorded, diags
-}
-
-func (i identity) save(ctx context.Context, private privateState) diag.Diagnostics {
-	data, err := json.Marshal(i)
-	if err != nil {
-		return diag.Diagnostics{diag.NewErrorDiagnostic("The identity of the Node cannot be recorded", err.Error())}
-	}
-	return private.SetKey(ctx, identityKey, data)
-}
-
 // observe records the Node's identity at first sight, and warns once the name is another machine's.
-func (r *Resource) observe(ctx context.Context, m model, private privateState) diag.Diagnostics {
+func (r *Resource) observe(ctx context.Context, m model, state private.State) (diags diag.Diagnostics) {
 	if m.hasVM() {
 		return nil
 	}
-	recorded, diags := loadIdentity(ctx, private)
+	recorded := private.Load[identity](ctx, state, identityKey, &diags)
 	found := r.lookAtNode(ctx, m)
 	switch {
 	case found == nil || diags.HasError():
@@ -69,7 +46,7 @@ func (r *Resource) observe(ctx context.Context, m model, private privateState) d
 				"To follow the new machine, apply with -replace on this resource, which drains nothing now, or set vm_id and vm_uuid.",
 			found.Status.NodeInfo.SystemUUID, recorded.UUID))
 	case recorded.UUID == "":
-		diags.Append(identity{UUID: found.Status.NodeInfo.SystemUUID, UID: string(found.UID)}.save(ctx, private)...)
+		private.Save(ctx, state, identityKey, identity{UUID: found.Status.NodeInfo.SystemUUID, UID: string(found.UID)}, &diags)
 	}
 	return diags
 }

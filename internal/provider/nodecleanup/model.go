@@ -13,6 +13,7 @@ type model struct {
 	VMUUID     types.String `tfsdk:"vm_uuid"`
 	Kubernetes types.Object `tfsdk:"kubernetes"`
 	Drain      types.Object `tfsdk:"drain"`
+	Etcd       types.Object `tfsdk:"etcd"`
 }
 
 // name is in lower case, as a kubelet makes its hostname.
@@ -25,7 +26,8 @@ func (m model) vmID() int { return int(m.VMID.ValueInt64()) }
 // retargeted returns the attributes by which planned names, or may name, another node than m.
 // Learning or forgetting which VM the node runs on makes it no other node.
 func (m model) retargeted(planned model) (changed path.Paths) {
-	if planned.name() != m.name() {
+	// Correcting the name of a VM's Node must not retire that very VM.
+	if planned.name() != m.name() && (!m.hasVM() || !strings.EqualFold(planned.VMUUID.ValueString(), m.VMUUID.ValueString())) {
 		changed.Append(path.Root("node_name"))
 	}
 	if !m.hasVM() || !planned.hasVM() {

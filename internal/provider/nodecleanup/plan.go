@@ -12,6 +12,8 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/rollout"
 )
 
 // ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
@@ -20,8 +22,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var prior, planned *model
-	recorded, diags := loadIdentity(ctx, req.Private)
-	resp.Diagnostics.Append(diags...)
+	recorded := private.Load[identity](ctx, req.Private, identityKey, &resp.Diagnostics)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
 		return
@@ -76,6 +77,10 @@ func (r *Resource) announce(ctx context.Context, m model, recorded identity) {
 		}
 	} else if found := r.lookAtNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
 		return
+	}
+	if found := r.lookAtNode(ctx, m); found != nil && rollout.IsControlPlane(found) {
+		reach, _ := r.reach(ctx, m) // Its drain has been validated.
+		reach.Cluster.WarnOfEtcd(ctx, rollout.Node{Name: m.name(), UID: string(found.UID)}, false)
 	}
 	problem.Warn(ctx, problem.New("Node "+m.name()+" will be drained and deleted",
 		"This plan destroys its pve_kubernetes_node_cleanup, which %s. "+

@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/private"
 )
 
 // Resource is pve_kubernetes_node_cleanup.
@@ -62,7 +63,7 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 	}
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	if prior.hasVM() && !m.hasVM() {
-		resp.Diagnostics.Append(identity{UUID: prior.VMUUID.ValueString()}.save(ctx, resp.Private)...)
+		private.Save(ctx, resp.Private, identityKey, identity{UUID: prior.VMUUID.ValueString()}, &resp.Diagnostics)
 	}
 	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
 }
@@ -71,8 +72,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m model
-	recorded, diags := loadIdentity(ctx, req.Private)
-	resp.Diagnostics.Append(diags...)
+	recorded := private.Load[identity](ctx, req.Private, identityKey, &resp.Diagnostics)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}

@@ -1,8 +1,8 @@
 package nodecleanup
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,49 +11,55 @@ import (
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/provider/kubeattr"
 	"terraform-provider-pve/internal/rollout"
 )
 
 func (r *Resource) retire(ctx context.Context, m model, recorded identity) error {
-	if !m.hasVM() {
-		return r.retireNode(ctx, m, recorded.node(m.name()), nil)
+	removal := rollout.Removal{Node: recorded.node(m.name())}
+	if m.hasVM() {
+		if leave, err := r.findVM(ctx, m, &removal); leave || err != nil {
+			return err
+		}
 	}
-	target := rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString()}
-	machine, err := r.machine(ctx, m)
-	if errors.Is(err, node.ErrGone) {
-		// No provider id: the VM's id may be a stranger's by now.
-		return r.retireNode(ctx, m, target, goneMachine{})
-	} else if err != nil {
+	reach, err := r.reach(ctx, m)
+	if err != nil {
 		return err
 	}
-	if leave, err := willRetireItself(ctx, machine); err != nil {
-		return err
-	} else if leave {
-		tflog.Info(tflog.SetField(ctx, "node", m.name()), "Leaving the node alone: its VM retires it when destroyed")
-		return nil
+	if reach.Cluster.Client == nil && !removal.Teardown && !rollout.RemovalForced(m.name()) {
+		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
+	}
+	return reach.Cluster.Retire(ctx, removal)
+}
+
+// reach shares one gate among the cleanups of an API server, since they name no cluster.
+func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
+	server := ""
+	if client, err := r.connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
+		server = client.Server()
+	}
+	return r.connections.Reach(ctx, server, m.Kubernetes, m.Etcd, m.Drain)
+}
+
+// findVM adds the node's VM to the removal, or tells that the node is to be left to it.
+func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (leave bool, err error) {
+	nodes, err := r.connections.Nodes()
+	if err != nil {
+		return false, err
 	}
 	region, err := r.connections.Region(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
-	target.ProviderID = addons.ProviderID(region, m.vmID())
-	return r.retireNode(ctx, m, target, liveMachine{machine})
-}
-
-func (r *Resource) retireNode(ctx context.Context, m model, target rollout.Node, machine rollout.Machine) error {
-	policy, err := kubeattr.Drain(ctx, m.Drain)
-	if err != nil {
-		return err
+	removal.Node = rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
+	machine, err := nodes.Retiring(ctx, node.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
+	if machine == nil || err != nil {
+		return false, err
 	}
-	client, err := r.connections.Kubernetes(ctx, m.Kubernetes)
-	if err != nil {
-		return err
+	if leave, err = willRetireItself(ctx, machine); leave {
+		tflog.Info(tflog.SetField(ctx, "node", m.name()), "Leaving the node alone: its VM retires it when destroyed")
 	}
-	if client == nil {
-		return noAccess(m)
-	}
-	return rollout.Retire(ctx, client, target, policy, machine)
+	removal.Machine = boundedMachine{removal.Machine}
+	return leave, err
 }
 
 func (r *Resource) machine(ctx context.Context, m model) (*node.Machine, error) {
@@ -76,24 +82,16 @@ func willRetireItself(ctx context.Context, machine *node.Machine) (bool, error) 
 // This resource has no timeouts of its own, and a locked VM would otherwise be waited for without end.
 const powerOffTimeout = 10 * time.Minute
 
-// liveMachine is a VM that existed when the drain began. Its owner may delete it meanwhile.
-type liveMachine struct{ *node.Machine }
+type boundedMachine struct{ rollout.Machine }
 
-func (m liveMachine) PowerOff(ctx context.Context) error {
+func (m boundedMachine) PowerOff(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, powerOffTimeout)
 	defer cancel()
-	if err := m.Machine.PowerOff(ctx); err != nil && !errors.Is(err, node.ErrGone) {
+	if err := m.Machine.PowerOff(ctx); err != nil {
 		return fmt.Errorf("the node is drained, but powering its VM off failed: %w. Stop the VM, or run again", err)
 	}
 	return nil
 }
-
-// goneMachine is a VM that has been deleted. Its Node may remain.
-type goneMachine struct{}
-
-func (goneMachine) Running(context.Context) (bool, error) { return false, nil }
-
-func (goneMachine) PowerOff(context.Context) error { return nil }
 
 func noAccess(m model) *problem.Problem {
 	return problem.At("kubernetes", "The cleanup of Node "+m.name()+" has no Kubernetes access",

@@ -14,11 +14,11 @@ import (
 )
 
 const description = "Retires a Kubernetes node when it is destroyed: cordons the Node, evicts its pods within their disruption budgets, " +
-	"powers the VM off and deletes the Node. Creating, updating and importing it change nothing in the cluster.\n\n" +
+	"takes a control plane out of etcd, powers the VM off and deletes the Node. Creating, updating and importing it change nothing in the cluster.\n\n" +
 	"It serves VMs that cannot retire themselves: another provider's, or a `pve_k8s_node_vm` whose kubeconfig exists only after it does. " +
 	"It does nothing to a running `pve_k8s_node_vm` that has Kubernetes access of its own.\n\n" +
 	"Once a node has left the configuration its `drain` can no longer be edited. `PVE_FORCE_REMOVAL=name,name` then retires the named " +
-	"nodes past disruption budgets, protected pods and an unreachable API server.\n\n" +
+	"nodes past disruption budgets, protected pods, an unreachable API server and a dead host.\n\n" +
 	"~> Terraform orders whole blocks. `destroy -target` of one VM, or renaming this block without `moved`, destroys every instance of it " +
 	"and so retires every node. The plan warns of each, except under `-replace`, which Terraform does not show to providers."
 
@@ -28,7 +28,7 @@ func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resou
 		Attributes: map[string]schema.Attribute{
 			"node_name": schema.StringAttribute{
 				Required:            true,
-				MarkdownDescription: "The Node's name, in any case. Changing it replaces this resource, which retires the old node.",
+				MarkdownDescription: "The Node's name, in any case. Changing it replaces this resource, which retires the old node, unless `vm_uuid` is set and stays.",
 				Validators:          []validator.String{nodeNameRule},
 			},
 			"vm_id": schema.Int64Attribute{
@@ -50,6 +50,7 @@ func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resou
 			},
 			"kubernetes": kubeattr.Attribute(),
 			"drain":      kubeattr.DrainAttribute(),
+			"etcd":       kubeattr.EtcdAttribute(),
 		},
 	}
 }

@@ -171,3 +171,14 @@ func TestDestroyingOneSelfRetiringVMLeavesTheOtherNodesAlone(t *testing.T) {
 		w.wantStatus("w-2", "running")
 	})
 }
+
+func TestCorrectingTheNodesNameRetiresNothing(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	config := foreignCleanup(w.foreignVM())
+	ws := w.Workspace(t).Write(strings.Replace(config, `"w-1"`, `"w-typo"`, 1))
+	ws.Apply()
+	ws.Write(config).Plan().ExpectActions(map[string]string{address: "update"})
+	ws.Apply(testenv.PlanFile)
+	wantInService(t, w.k, "w-1")
+}

@@ -48,6 +48,8 @@ type model struct {
 
 	Kubernetes types.Object   `tfsdk:"kubernetes"`
 	Drain      types.Object   `tfsdk:"drain"`
+	Etcd       types.Object   `tfsdk:"etcd"`
+	Rollout    types.Object   `tfsdk:"rollout"`
 	Timeouts   timeouts.Value `tfsdk:"timeouts"`
 
 	facts
@@ -72,14 +74,14 @@ type facts struct {
 // spec converts a configuration, or a state. Unknown values become unset ones.
 func (m model) spec() (node.Spec, error) {
 	spec := node.Spec{
-		Name: m.Name.ValueString(), NodeName: m.NodeName.ValueString(), Template: m.Template.ValueString(),
+		Name: m.Name.ValueString(), Template: m.Template.ValueString(),
 		LinkedClone: m.LinkedClone.ValueBool(), ID: int(m.VMID.ValueInt64()),
 		Hosts: slices.Sorted(slices.Values(texts(m.Hosts))), OvercommitPercent: m.Overcommit.ValueInt64(),
 		CloudInit: cloudInit(fieldsOf(m.CloudInit)), WaitFor: node.WaitFor(m.WaitFor.ValueString()),
 		Settings: node.Settings{
 			Cluster: m.Cluster.ValueString(), Role: node.Worker, SpreadGroup: m.SpreadGroup.ValueString(),
-			OwnKubernetes: !m.Kubernetes.IsNull(),
-			Cores:         int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()),
+			NodeName: m.NodeName.ValueString(), OwnKubernetes: !m.Kubernetes.IsNull(),
+			Cores: int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()),
 			CPUType: m.CPUType.ValueString(), Agent: flag(m.Agent), PCIMappings: texts(m.PCIMappings),
 			Layout: node.Layout{DiskMiB: node.MiB(m.DiskGiB.ValueFloat64()), Storage: m.Storage.ValueString()},
 			Pool:   m.Pool.ValueString(), Tags: texts(m.Tags), Description: m.Description.ValueStringPointer(),
@@ -92,6 +94,11 @@ func (m model) spec() (node.Spec, error) {
 	}
 	if f := fieldsOf(m.VMIDRange); f != nil {
 		spec.IDRange = &placement.IDRange{From: f.number("from"), To: f.number("to")}
+	}
+	if f := fieldsOf(m.Rollout); f != nil {
+		spec.Rollout = node.Rollout{
+			Reboot: f.flag("reboot"), Rebuild: f.flag("rebuild"), Replace: f.flag("replace"), MaxUnavailable: max(f.number("max_unavailable"), 1),
+		}
 	}
 	if f := fieldsOf(m.DNS); f != nil {
 		spec.DNS = &node.DNS{Servers: f.texts("servers"), Search: f.texts("search")}
@@ -166,6 +173,11 @@ func (f fields) text(name string) string {
 func (f fields) number(name string) int {
 	value, _ := f[name].(types.Int64)
 	return int(value.ValueInt64())
+}
+
+func (f fields) flag(name string) bool {
+	value, _ := f[name].(types.Bool)
+	return value.ValueBool()
 }
 
 func (f fields) texts(name string) []string {

@@ -12,9 +12,10 @@ import (
 
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
-	"terraform-provider-pve/internal/provider/kubeattr"
+	"terraform-provider-pve/internal/provider/private"
 )
 
 func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -47,9 +48,11 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	defer report()
 	p := planning{connections: r.connections}
 	exists := !req.State.Raw.IsNull()
+	record := private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if exists {
 		resp.Diagnostics.Append(req.State.Get(ctx, &p.state)...)
-		p.before = p.state.node(loadRecord(ctx, req.Private, &resp.Diagnostics))
+		p.before = p.state.node(record)
+		private.Remove(ctx, resp.Private, replacementKey, &resp.Diagnostics)
 	}
 	if req.Plan.Raw.IsNull() {
 		p.warnOfRemoval(ctx)
@@ -62,7 +65,8 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	var specErr, unknownErr error
 	p.spec, specErr = p.config.spec()
 	p.unknown, unknownErr = unknownAttributes(req.Config.Raw)
-	err := errors.Join(specErr, unknownErr, p.checkKubernetes(ctx))
+	err := errors.Join(specErr, unknownErr, p.checkWait())
+	p.warnOfKubeconfig(ctx)
 	switch {
 	case err != nil:
 	case exists:
@@ -73,25 +77,33 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if !errors.Is(err, connection.ErrUnknown) {
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan "+p.spec.Name, err)...)
 	}
+	if !exists && record.Key != "" {
+		// Terraform plans a replacement's new half with the old one's private state, and hands the result to Delete.
+		private.Save(ctx, resp.Private, replacementKey, replacement{p.spec.Rollout.MaxUnavailable}, &resp.Diagnostics)
+	}
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, p.plan)...)
 }
 
 func (p *planning) warnOfRemoval(ctx context.Context) {
-	p.before.WarnOfRemoval(ctx, p.connections.HasKubernetes(p.state.Kubernetes))
+	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
+	p.before.WarnOfRemoval(ctx, reach)
 }
 
-// checkKubernetes looks only at what was edited. A file is not read, as it may come later in the apply.
-func (p *planning) checkKubernetes(ctx context.Context) error {
+// warnOfKubeconfig is no error, since this apply may write the file.
+func (p *planning) warnOfKubeconfig(ctx context.Context) {
+	if p.config.Kubernetes.IsNull() || p.config.Kubernetes.Equal(p.state.Kubernetes) {
+		return
+	}
+	_, err := p.connections.Kubernetes(ctx, p.config.Kubernetes)
+	if trouble, ok := errors.AsType[*problem.Problem](err); ok {
+		problem.Warn(ctx, problem.At(trouble.Attribute, trouble.Summary, "%s\n\nThat is fine if this apply writes the file. The node cannot be retired without it.", trouble.Detail))
+	}
+}
+
+func (p *planning) checkWait() error {
 	if p.spec.WaitFor == node.WaitNode && !p.config.WaitFor.Equal(p.state.WaitFor) && !p.connections.HasKubernetes(p.config.Kubernetes) {
 		return node.NeedsKubernetes()
-	}
-	access, _ := kubeattr.Access(ctx, p.config.Kubernetes)
-	if access == nil || access.Kubeconfig == "" || p.config.Kubernetes.Equal(p.state.Kubernetes) {
-		return nil
-	}
-	if _, err := p.connections.Kubernetes(ctx, p.config.Kubernetes); !errors.Is(err, connection.ErrUnknown) {
-		return err
 	}
 	return nil
 }
@@ -126,6 +138,43 @@ func (p *planning) create(ctx context.Context) error {
 
 func (p *planning) change(ctx context.Context) error {
 	keep(p.config.VMID, &p.plan.VMID, p.state.VMID)
+	if err := p.checkIdentity(); err != nil {
+		return err
+	}
+	// Without a connection nothing can be checked, but what the edit leaves unknown is the same.
+	change := node.Foresee(p.before, p.spec)
+	nodes, err := p.connections.Nodes()
+	checked := err == nil && len(p.replace) == 0
+	if checked {
+		reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
+		change, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
+	}
+	for _, attribute := range change.Replace {
+		p.replace = append(p.replace, path.Root(attribute))
+	}
+	if len(p.replace) > 0 {
+		// Terraform plans the new node in a second call.
+		p.warnOfRemoval(ctx)
+		return err
+	}
+	p.foresee(ctx, change, checked)
+	return err
+}
+
+// checkIdentity finds the edits that make it another node. An import never does.
+func (p *planning) checkIdentity() error {
+	imported := p.before.Record.Imported
+	switch {
+	case p.state.UUID.IsNull():
+		return problem.New("VM "+p.state.VMID.String()+" has not been read yet", "It was just moved from another resource. Plan again without -refresh=false.")
+	case imported && !p.plan.Name.Equal(p.state.Name):
+		return problem.At("name", "An import cannot rename its VM",
+			"VM %s is named %s. Set name to that, and node_name if its Node has another.", p.state.VMID, p.state.Name)
+	case imported && !p.plan.VMID.Equal(p.state.VMID):
+		return problem.At("vm_id", "An import cannot renumber its VM", "It has the id %s. Set vm_id to that, or remove it.", p.state.VMID)
+	case imported:
+		return nil
+	}
 	for name, same := range map[string]bool{
 		"cluster": p.plan.Cluster.Equal(p.state.Cluster), "name": p.plan.Name.Equal(p.state.Name),
 		"role": p.plan.Role.Equal(p.state.Role), "vm_id": p.plan.VMID.Equal(p.state.VMID),
@@ -134,38 +183,55 @@ func (p *planning) change(ctx context.Context) error {
 			p.replace = append(p.replace, path.Root(name))
 		}
 	}
-	if len(p.replace) > 0 {
-		// Terraform plans the new node in a second call.
-		p.warnOfRemoval(ctx)
-		return nil
-	}
-	keep(p.config.Cores, &p.plan.Cores, p.state.Cores)
-	keep(p.config.MemoryMiB, &p.plan.MemoryMiB, p.state.MemoryMiB)
-	keep(p.config.DiskGiB, &p.plan.DiskGiB, p.state.DiskGiB)
-	keep(p.config.Storage, &p.plan.Storage, p.state.Storage)
-	p.plan.facts = p.state.facts
+	return nil
+}
 
-	// Without a connection nothing can be checked, but what the edit leaves unknown is the same.
-	change := node.Foresee(p.before, p.spec)
-	nodes, err := p.connections.Nodes()
-	if err == nil {
-		change.Outdated, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown)
-		p.plan.Outdated = types.BoolValue(change.Outdated)
-	} else if !p.plan.Template.Equal(p.state.Template) || change.Outdated != p.state.Outdated.ValueBool() {
-		p.plan.Outdated = types.BoolUnknown()
+// foresee plans the computed attributes of an update: as they are, except for what it may change.
+func (p *planning) foresee(ctx context.Context, change node.Change, checked bool) {
+	plan, policy := &p.plan, p.spec.Rollout
+	keep(p.config.Cores, &plan.Cores, p.state.Cores)
+	keep(p.config.MemoryMiB, &plan.MemoryMiB, p.state.MemoryMiB)
+	keep(p.config.DiskGiB, &plan.DiskGiB, p.state.DiskGiB)
+	keep(p.config.Storage, &plan.Storage, p.state.Storage)
+	plan.facts = p.state.facts
+
+	unsureOutdated := p.anyUnknown("template", "cloud_init", "dns", "networks") || !checked && !plan.Template.Equal(p.state.Template)
+	unsureHardware := p.anyUnknown("cores", "memory_mib", "disk_gib", "cpu_type", "agent", "pci_mappings", "data_disks", "networks", "started")
+	unsureRollout := p.anyUnknown("rollout", "protection", "started") && (p.unknown["rollout"] || policy.Reboot || policy.Rebuild)
+	mayRebuild := change.Rebuild || unsureOutdated && policy.Rebuild || unsureRollout && (change.Outdated || unsureOutdated)
+	mayRoll := change.Roll || mayRebuild || unsureRollout || unsureHardware && policy.Reboot
+	if mayRebuild && !change.Rebuild {
+		problem.Warn(ctx, problem.At("rollout", "The boot disk of "+p.spec.Name+" may be erased",
+			"Its template, cloud-init or rollout is not known until apply. If the node is then outdated, it is retired and rebuilt in its turn."))
 	}
-	if p.anyUnknown("template", "cloud_init", "dns", "networks") {
-		p.plan.Outdated = types.BoolUnknown()
+
+	plan.Outdated = types.BoolValue(change.Outdated && !change.Rebuild)
+	if unsureOutdated || mayRebuild && !change.Rebuild {
+		plan.Outdated = types.BoolUnknown()
 	}
-	if change.Hardware || p.anyUnknown("cores", "memory_mib", "disk_gib", "cpu_type", "agent", "pci_mappings", "data_disks", "networks", "started") {
-		p.plan.Pending, p.plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
+	if change.Hardware || unsureHardware || mayRoll {
+		plan.Pending, plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
 	}
-	if change.Addresses || p.anyUnknown("networks", "started") {
-		p.plan.IPv4Address, p.plan.IPv6Address = types.StringUnknown(), types.StringUnknown()
+	if mayRoll {
+		plan.Host = types.StringUnknown() // HA may start it elsewhere.
+	}
+	if mayRebuild && p.config.DiskGiB.IsNull() {
+		plan.DiskGiB = types.Float64Unknown()
+	}
+	p.foreseeAddresses(change.Addresses || p.anyUnknown("networks", "started"), mayRoll)
+}
+
+func (p *planning) foreseeAddresses(edited, restarts bool) {
+	v4, v6 := p.spec.StaticAddresses()
+	if edited || restarts && v4 == "" {
+		p.plan.IPv4Address = types.StringUnknown()
+	}
+	if edited || restarts && v6 == "" && (p.spec.Networks == nil || !p.state.IPv6Address.IsNull()) {
+		p.plan.IPv6Address = types.StringUnknown()
+	}
+	if edited {
 		p.plan.MACAddresses = types.ListUnknown(types.StringType)
 	}
-	p.before.WarnOfPending(ctx)
-	return err
 }
 
 func (p *planning) anyUnknown(attributes ...string) bool {

@@ -14,14 +14,25 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/kubeattr"
+	"terraform-provider-pve/internal/provider/private"
 )
 
 const (
 	defaultTimeout = 30 * time.Minute
-	// afterDrain is what a destroy has, by default, beyond its drain.
-	afterDrain  = 20 * time.Minute
-	addressWait = 90 * time.Second
+	// afterDrain is what an update or a destroy has, by default, beyond its drain.
+	afterDrain = 20 * time.Minute
 )
+
+// The keys of the private state.
+const (
+	recordKey      = "record"
+	replacementKey = "replacement"
+)
+
+// replacement is how a plan tells Delete that a new node follows, and under which rollout.
+type replacement struct {
+	MaxUnavailable int `json:"max_unavailable"`
+}
 
 type nodeResource struct {
 	connections *connection.Set
@@ -31,6 +42,8 @@ var (
 	_ resource.ResourceWithConfigure      = (*nodeResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*nodeResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*nodeResource)(nil)
+	_ resource.ResourceWithImportState    = (*nodeResource)(nil)
+	_ resource.ResourceWithMoveState      = (*nodeResource)(nil)
 )
 
 // New returns the resource.
@@ -64,7 +77,7 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 	}
 	if created != nil { // Once the VM exists it belongs in state, whatever failed afterwards.
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan.applied(created, op.region))...)
-		saveRecord(ctx, resp.Private, created.Record, &resp.Diagnostics)
+		private.Save(ctx, resp.Private, recordKey, created.Record, &resp.Diagnostics)
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot create "+plan.Name.ValueString(), err)...)
 }
@@ -74,7 +87,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	defer report()
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	before := state.node(loadRecord(ctx, req.Private, &resp.Diagnostics))
+	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
 	if resp.Diagnostics.HasError() {
 		return
 	}
@@ -88,9 +101,14 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	switch {
 	case err == nil:
 		resp.Diagnostics.Append(resp.State.Set(ctx, state.refreshed(ctx, before.Spec, found, region))...)
-		saveRecord(ctx, resp.Private, found.Record, &resp.Diagnostics)
+		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
 	case errors.Is(err, node.ErrGone):
 		resp.State.RemoveResource(ctx)
+		if !state.UUID.IsNull() {
+			before.WarnOfLoss(ctx)
+		}
+	case state.UUID.IsNull(): // An import has no last known state.
+		resp.Diagnostics.Append(diagnose.Error("Cannot import VM "+state.VMID.String(), err)...)
 	case errors.Is(err, node.ErrOutOfReach) && unreachable != nil:
 		problem.Warn(ctx, problem.New(unreachable.Summary, "%s keeps its last known state. %s", before.Spec.Name, unreachable.Detail))
 	case !errors.Is(err, connection.ErrUnknown):
@@ -105,8 +123,8 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	before := state.node(loadRecord(ctx, req.Private, &resp.Diagnostics))
-	limit, diags := plan.Timeouts.Update(ctx, defaultTimeout)
+	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	limit, diags := plan.Timeouts.Update(ctx, plan.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
@@ -115,38 +133,60 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 
 	var updated *node.Node
 	op, err := r.prepare(ctx, config, limit)
+	if !plan.Host.IsUnknown() {
+		// The plan announced no roll, so what has become pending since waits for the next one.
+		op.spec.Rollout.Reboot, op.spec.Rollout.Rebuild = false, false
+	}
 	if err == nil {
 		updated, err = op.nodes.Update(ctx, before, op.spec, op.reach)
 	}
-	if err == nil {
-		resp.Diagnostics.Append(resp.State.Set(ctx, plan.applied(updated, op.region))...)
-		saveRecord(ctx, resp.Private, updated.Record, &resp.Diagnostics)
-		updated.WarnOfPending(ctx)
+	if updated != nil {
+		if err == nil {
+			plan = plan.applied(updated, op.region)
+			updated.WarnOfPending(ctx)
+		} else {
+			plan = plan.stopped(updated, op.region)
+		}
+		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
+		private.Save(ctx, resp.Private, recordKey, updated.Record, &resp.Diagnostics)
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot update "+before.Spec.Name, err)...)
 }
 
-// Delete works from state alone: Terraform keeps no private state for a tainted resource.
+// Delete needs no record: Terraform keeps no private state for a tainted resource.
 func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	drain, drainErr := kubeattr.Drain(ctx, state.Drain)
-	limit, diags := state.Timeouts.Delete(ctx, drain.Timeout+afterDrain)
+	successor := private.Load[*replacement](ctx, req.Private, replacementKey, &resp.Diagnostics)
+	limit, diags := state.Timeouts.Delete(ctx, state.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.delete")
 	defer cancel()
 
+	n := state.node(node.Record{})
+	if successor != nil {
+		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
+	}
 	nodes, nodesErr := r.connections.Nodes()
-	cluster, clusterErr := r.connections.Kubernetes(ctx, state.Kubernetes)
-	err := errors.Join(drainErr, nodesErr, clusterErr)
-	if err == nil {
-		err = nodes.Delete(ctx, state.node(node.Record{}), state.Region.ValueString(), node.Reach{Kubernetes: cluster, Drain: drain})
+	reach, err := state.reach(ctx, r.connections)
+	if err = errors.Join(nodesErr, err); err == nil {
+		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, successor != nil)
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot destroy "+state.Name.ValueString(), err)...)
+}
+
+func (m model) reach(ctx context.Context, connections *connection.Set) (node.Reach, error) {
+	return connections.Reach(ctx, m.Cluster.ValueString(), m.Kubernetes, m.Etcd, m.Drain)
+}
+
+// withDrain is a timeout that outlasts the drain's, whose error names the pods.
+func (m model) withDrain(ctx context.Context) time.Duration {
+	drain, _ := kubeattr.Drain(ctx, m.Drain) // It has been validated.
+	return drain.Timeout + afterDrain
 }
 
 func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region string, err error) {
@@ -173,10 +213,7 @@ func (r *nodeResource) prepare(ctx context.Context, config model, limit time.Dur
 	if op.nodes, op.region, err = r.service(ctx); err != nil {
 		return op, err
 	}
-	op.reach.AddressWait = min(addressWait, limit/2)
-	// Otherwise the kubeconfig may not exist until the nodes do.
-	if op.spec.WaitFor == node.WaitNode {
-		op.reach.Kubernetes, err = r.connections.Kubernetes(ctx, config.Kubernetes)
-	}
+	op.reach, err = config.reach(ctx, r.connections)
+	op.reach.Limit = limit
 	return op, err
 }

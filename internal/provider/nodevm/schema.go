@@ -40,9 +40,11 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 		"data_disks": dataDisksAttribute(),
 		"kubernetes": kubeattr.Attribute(),
 		"drain":      kubeattr.DrainAttribute(),
+		"etcd":       kubeattr.EtcdAttribute(),
+		"rollout":    rolloutAttribute(),
 		"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
 			Create: true, CreateDescription: "Default `\"30m\"`. Time spent queuing for a storage is not counted.",
-			Update: true, UpdateDescription: "Default `\"30m\"`.",
+			Update: true, UpdateDescription: "For this node's own drain, restart and return; its wait for its turn is not counted. Default: `drain.timeout` and 20 minutes.",
 			Delete: true, DeleteDescription: "Default: `drain.timeout` and 20 minutes.",
 		}),
 	}
@@ -81,7 +83,7 @@ func identityAttributes() map[string]schema.Attribute {
 		},
 		"node_name": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthAtMost(253), hostName},
-			MarkdownDescription: "The Node's name, when the kubelet registers under another than `name`. Changing it touches nothing.",
+			MarkdownDescription: "The Node's name, when the kubelet registers under another than `name`. Changing it restarts nothing.",
 		},
 		"role": schema.StringAttribute{
 			Optional: true, Computed: true, Default: stringdefault.StaticString(string(node.Worker)),
@@ -91,7 +93,7 @@ func identityAttributes() map[string]schema.Attribute {
 		"template": schema.StringAttribute{
 			Required: true, Validators: []validator.String{matches(`\S`, "must be a template's name or id")},
 			MarkdownDescription: "The name or id of the template to clone, on any host. Several templates may share a name if each is on its own host's local storage. " +
-				"Naming another template marks the node `outdated` and touches nothing.",
+				"Naming another template marks the node `outdated`, and touches nothing without `rollout.rebuild`.",
 		},
 		"linked_clone": schema.BoolAttribute{
 			Optional: true,
@@ -124,7 +126,7 @@ func placementAttributes() map[string]schema.Attribute {
 		"hosts": schema.SetAttribute{
 			Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.SizeAtLeast(1), setvalidator.NoNullValues()},
 			MarkdownDescription: "The hosts on which the node may be placed; one entry pins it. Default: all. " +
-				"A VM that has moved is left where it is. An edit that excludes the node's current host is refused.",
+				"A VM that has moved is left where it is. An edit that excludes the node's current host needs `rollout.replace`.",
 		},
 		"spread_group": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 63)},
@@ -161,7 +163,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 		},
 		"storage": schema.StringAttribute{
 			Optional: true, Computed: true, Validators: storageID,
-			MarkdownDescription: "The storage for the VM's disks, shared or local. Default: the template's. Changing it is refused.",
+			MarkdownDescription: "The storage for the VM's disks, shared or local. Default: the template's. Changing it needs `rollout.replace`.",
 		},
 		"cpu_type": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{matches(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
@@ -237,7 +239,7 @@ func computedAttributes() map[string]schema.Attribute {
 		"ipv4_address":    text("The address of the first NIC that has IPv4: the static one, or the lease that the guest agent reports. Never a VIP or the CNI's. Null until known."),
 		"ipv6_address":    text("The same for IPv6."),
 		"mac_addresses":   list("The NICs' MAC addresses, in order."),
-		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key."),
+		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `rollout` stands for a restart or rebuild that has not finished."),
 		"outdated": schema.BoolAttribute{
 			Computed:            true,
 			MarkdownDescription: "Whether the node was built from another template or other cloud-init data than the configuration now names.",

@@ -24,7 +24,7 @@ func networksAttribute() schema.Attribute {
 	return schema.ListNestedAttribute{
 		Optional: true, Validators: []validator.List{listvalidator.SizeBetween(1, maxNICs), listvalidator.NoNullValues()},
 		MarkdownDescription: "The NICs, up to 32, in order. Default: the template's, with DHCP on the first. " +
-			"Adding or removing one, or changing its bridge, VLAN or addresses, is refused.",
+			"Adding or removing one, or changing its bridge, VLAN or addresses, needs `rollout.replace`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 			"bridge": optionalText("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
 				matches(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
@@ -39,6 +39,26 @@ func networksAttribute() schema.Attribute {
 			"ipv6_address": optionalText("An IPv6 address with its prefix length, `auto` for SLAAC, `dhcp`, or `none` (the default)."),
 			"ipv6_gateway": optionalText("The IPv6 gateway, beside a static address. Default: none."),
 		}},
+	}
+}
+
+func rolloutAttribute() schema.Attribute {
+	flag := func(description string) schema.Attribute {
+		return schema.BoolAttribute{Optional: true, MarkdownDescription: description + " Default `false`."}
+	}
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "Which changes may take the node down. Nodes of one `cluster` go in turn: one control plane at a time, " +
+			"only while the others are healthy, and never together with workers. See the day two guide.",
+		Attributes: map[string]schema.Attribute{
+			"reboot":  flag("Drain and restart the node when anything is in `pending_changes`."),
+			"rebuild": flag("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks."),
+			"replace": flag("Turn an edit that would be refused, of its NICs, addresses, storage or host, into the node's replacement."),
+			"max_unavailable": schema.Int64Attribute{
+				Optional: true, Validators: between(1, 1000),
+				MarkdownDescription: "How many of the cluster's workers may be down at once, counting those that are down already. Default 1.",
+			},
+		},
 	}
 }
 
@@ -77,7 +97,7 @@ func dataDisksAttribute() schema.Attribute {
 			"size_gib": schema.Float64Attribute{
 				Required: true, Validators: []validator.Float64{plausibleDisk{}}, MarkdownDescription: "The size in GiB. It never shrinks.",
 			},
-			"storage": optionalText("Default: the boot disk's storage. Changing it is refused.", storageID...),
+			"storage": optionalText("Default: the boot disk's storage. Changing it needs `rollout.replace`.", storageID...),
 		}},
 	}
 }
@@ -96,7 +116,7 @@ func cloudInitAttribute() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional: true,
 		MarkdownDescription: "What the first boot is given. The hostname is always set. " +
-			"Changing any of it marks the node `outdated` and touches nothing. See the cloud-init guide.",
+			"Changing any of it marks the node `outdated`, and touches nothing without `rollout.rebuild`. See the cloud-init guide.",
 		Attributes: map[string]schema.Attribute{
 			"username": optionalText("The login user. Default: the template's, else the image's.",
 				matches(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),

@@ -2,14 +2,12 @@ package nodevm
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/addons"
@@ -49,6 +47,13 @@ func (m model) applied(n *node.Node, region string) model {
 	return m
 }
 
+// stopped is the state after a roll that failed: the settings are applied, and the facts say what
+// is still to do.
+func (m model) stopped(n *node.Node, region string) model {
+	m.facts = factsOf(n, region)
+	return m.applied(n, region)
+}
+
 func settle[T attr.Value](planned *T, found T) {
 	if (*planned).IsUnknown() {
 		*planned = found
@@ -59,7 +64,10 @@ func settle[T attr.Value](planned *T, found T) {
 func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, region string) model {
 	now, outdated := n.Spec, m.Outdated
 	m.facts = factsOf(n, region)
-	m.Outdated = outdated // Only a configuration can change it.
+	m.Outdated = types.BoolValue(outdated.ValueBool()) // Only a configuration can change it.
+	if m.Role.IsNull() {                               // It is being imported.
+		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textOrNull(now.Cluster), types.StringValue(string(now.Role))
+	}
 	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
 	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
 	m.Pool = textOrNull(now.Pool)
@@ -138,32 +146,4 @@ func numberOrNull(value int) types.Int64 {
 		return types.Int64Null()
 	}
 	return types.Int64Value(int64(value))
-}
-
-const recordKey = "record"
-
-// privateState is the framework's, whose type it does not export.
-type privateState interface {
-	GetKey(context.Context, string) ([]byte, diag.Diagnostics)
-	SetKey(context.Context, string, []byte) diag.Diagnostics
-}
-
-func loadRecord(ctx context.Context, private privateState, diags *diag.Diagnostics) node.Record {
-	var record node.Record
-	data, more := private.GetKey(ctx, recordKey)
-	if diags.Append(more...); data != nil {
-		if err := json.Unmarshal(data, &record); err != nil {
-			diags.AddError("The node's private state is damaged", err.Error()+". Remove the node from state and import it.")
-		}
-	}
-	return record
-}
-
-func saveRecord(ctx context.Context, private privateState, record node.Record, diags *diag.Diagnostics) {
-	data, err := json.Marshal(record)
-	if err != nil {
-		diags.AddError("Cannot save the node's private state", err.Error())
-		return
-	}
-	diags.Append(private.SetKey(ctx, recordKey, data)...)
 }

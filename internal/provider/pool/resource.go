@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -48,7 +49,12 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	}
 	m.ID = m.Name
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, m)...)
-	if !req.State.Raw.IsNull() {
+	var prior *model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); prior != nil {
+		if !prior.Name.Equal(m.Name) {
+			resp.Diagnostics.AddAttributeWarning(path.Root("name"), "Renaming the pool "+prior.Name.ValueString()+" replaces it",
+				"Proxmox deletes only an empty pool. If it has members, add lifecycle { create_before_destroy = true }, so that they can move first.")
+		}
 		return
 	}
 	switch nodes, err := r.connections.Nodes(); {

@@ -1,0 +1,34 @@
+package node
+
+import (
+	"context"
+
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// HostCapacity is a host with what placement counts on it.
+type HostCapacity struct {
+	proxmox.Host
+	CommittedMiB int64
+	Storages     []proxmox.Storage
+}
+
+// Hosts also returns the Proxmox version. It goes by the listing, so a guest made in the last ten seconds is not yet counted.
+func (s *Service) Hosts(ctx context.Context) ([]HostCapacity, string, error) {
+	listing, err := s.recentListing(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	residents := listedResidents(listing)
+	hosts := make([]HostCapacity, len(listing.Hosts))
+	for i, host := range listing.Hosts {
+		hosts[i] = HostCapacity{Host: host, CommittedMiB: (&site{host: host}).tally(residents, Spec{}).CommittedMiB}
+		for _, storage := range listing.Storages {
+			if storage.Host == host.Name {
+				hosts[i].Storages = append(hosts[i].Storages, storage)
+			}
+		}
+	}
+	version, err := s.api.Version(ctx)
+	return hosts, version, err
+}

@@ -1,0 +1,107 @@
+package node
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+)
+
+// Record is what no attribute shows: what the node was built from, and what was last applied.
+// It is stored as JSON in Terraform's private state, so fields may be added but not changed.
+type Record struct {
+	// Template is empty when what the node was built from is not known.
+	Template   string `json:"template"`
+	TemplateID string `json:"template_id"`
+	// CloudInit is a keyed digest, so that write-only data leaves nothing to look up in a table.
+	CloudInit string `json:"cloud_init"`
+	Key       string `json:"key"`
+	Revision  string `json:"revision,omitempty"`
+	// Built is the mark's word for the last rebuild.
+	Built string `json:"built,omitempty"`
+	// Imported holds until the first apply after an import.
+	Imported bool `json:"imported,omitempty"`
+
+	Applied  Layout    `json:"applied"`
+	Snippets *Snippets `json:"snippets,omitempty"`
+	// GrownIn is the run of the VM during which its boot disk grew.
+	GrownIn *Run `json:"grown_in,omitempty"`
+}
+
+// Run is one life of a VM's process.
+type Run struct {
+	Host string `json:"host"`
+	PID  int    `json:"pid"`
+}
+
+// rebase makes a spec what the node was built from.
+func (r *Record) rebase(spec Spec, templateID string) {
+	r.Template, r.TemplateID, r.CloudInit, r.Revision = spec.Template, templateID, r.digest(spec), spec.CloudInit.Revision
+}
+
+// noteBuilt forgets the baseline when the VM tells of a rebuild that no state was saved after.
+func (r *Record) noteBuilt(built string) {
+	if built != "" && built != r.Built {
+		r.Built, r.Template, r.TemplateID, r.CloudInit, r.Revision = built, "", "", "", ""
+	}
+}
+
+// takesAsBaseline is true of the configuration at import, and of the one that such a rebuild used.
+func (r Record) takesAsBaseline(spec Spec) bool {
+	return r.Template == "" && (r.Imported || r.Built == r.target(spec))
+}
+
+// target is a short name for what a rebuild from a spec gives. Without the key it tells nothing.
+func (r Record) target(spec Spec) string {
+	content := "revision " + spec.CloudInit.Revision
+	if spec.CloudInit.Revision == "" {
+		content = r.digest(spec)
+	}
+	return r.sign(fmt.Appendf(nil, "%q %q", spec.Template, content))[:12]
+}
+
+func (r Record) sign(text []byte) string {
+	mac := hmac.New(sha256.New, []byte(r.Key))
+	mac.Write(text)
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// digest covers what only a first boot can apply. Each part is named and left out when unset, so
+// that a part added in a later release outdates no node.
+func (r Record) digest(spec Spec) string {
+	var text []byte
+	add := func(name string, values ...string) {
+		if slices.ContainsFunc(values, func(v string) bool { return v != "" }) {
+			text = fmt.Appendf(text, "%s=%q\n", name, values)
+		}
+	}
+	c := spec.CloudInit
+	add("username", c.Username)
+	add("ssh_keys", c.SSHKeys...)
+	add("user_data", c.UserData.Text)
+	add("vendor_data", c.VendorData.Text)
+	add("network_data", c.NetworkData.Text)
+	add("user_data_volume", c.UserDataVolume)
+	add("delivery", string(c.delivery()))
+	if spec.DNS != nil {
+		add("dns_servers", spec.DNS.Servers...)
+		add("dns_search", spec.DNS.Search...)
+	}
+	for i, n := range spec.Networks {
+		add(networkAttribute(i, "mtu"), numberOrNone(n.MTU))
+	}
+	return r.sign(text)
+}
+
+func (r Record) sameCloudInit(spec Spec) bool {
+	if revision := spec.CloudInit.Revision; revision != "" && r.Revision != "" {
+		return revision == r.Revision
+	}
+	return r.digest(spec) == r.CloudInit
+}
+
+// Outdated tells whether the node was built from another template or cloud-init than its spec names.
+func (n *Node) Outdated() bool {
+	return n.Spec.Template != n.Record.Template || !n.Record.sameCloudInit(n.Spec)
+}

@@ -1,0 +1,224 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/rollout"
+)
+
+type rollKind string
+
+const (
+	reboot  rollKind = "reboot"
+	rebuild rollKind = "rebuild"
+)
+
+// unfinishedRoll stands in pending_changes while the mark tells of a roll.
+const unfinishedRoll = "rollout"
+
+// neededRoll is what the node's rollout calls for now. A node that is meant to be off waits until it is started.
+func (n *Node) neededRoll() rollKind {
+	policy := n.Spec.Rollout
+	switch {
+	case !n.Spec.Started:
+	case policy.Rebuild && n.Outdated() && !valueOr(n.Spec.Protection, false):
+		return rebuild
+	case policy.Reboot && slices.ContainsFunc(n.Pending, func(name string) bool { return name != unfinishedRoll }):
+		return reboot
+	}
+	return ""
+}
+
+func (n *Node) midRoll() bool { return slices.Contains(n.Pending, unfinishedRoll) }
+
+// rolling is one node's turn.
+type rolling struct {
+	update
+	cluster rollout.Cluster
+	subject rollout.Roll
+	turn    *rollout.Turn
+}
+
+// roll takes the gate, restarts or rebuilds the node, waits until it is back, and lets go.
+func (u update) roll(ctx context.Context) (err error) {
+	n, policy := u.node, u.node.Spec.Rollout
+	if n.neededRoll() == "" && !n.midRoll() {
+		return nil
+	}
+	region, err := u.service.connections.Region(ctx)
+	if err = cmp.Or(err, u.reach.KubernetesErr); err != nil {
+		return err
+	}
+	ctx = tflog.SetField(ctx, "node", n.Spec.KubernetesName())
+	r := rolling{update: u, cluster: u.service.cluster(n.Spec, u.reach)}
+	r.subject = rollout.Roll{Node: r.cluster.Resolve(ctx, n.kubernetes(region)), ControlPlane: n.Spec.Role == ControlPlane, MaxUnavailable: policy.MaxUnavailable}
+	if !n.Spec.Started || !policy.Reboot && !policy.Rebuild {
+		return r.callOff(ctx)
+	}
+	if r.turn, err = r.cluster.Enter(ctx, r.subject); err != nil {
+		return err
+	}
+	defer func() { r.turn.Leave(ctx, err) }()
+	kind, err := r.pickUp(ctx)
+	if err != nil || kind == "" {
+		return err
+	}
+	if err := r.turn.Check(ctx, kind == rebuild); err != nil {
+		return err
+	}
+	if kind == rebuild {
+		err = r.rebuild(ctx)
+	} else {
+		err = r.reboot(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	why, err := r.awaitBack(ctx, false)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return problem.New(n.Spec.Name+" did not come back from its "+string(kind),
+			"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.", err, why, n.ID)
+	} else if err != nil {
+		return err
+	}
+	return r.greet(ctx)
+}
+
+// pickUp finishes what an earlier run left of this node's roll, and returns what is still to do.
+func (r rolling) pickUp(ctx context.Context) (rollKind, error) {
+	n := r.node
+	// Another node's call may have finished it while this one waited.
+	if err := r.observe(ctx); err != nil {
+		return "", err
+	}
+	earlier := r.machine.roll()
+	if earlier.Kind == "" || n.neededRoll() == rebuild {
+		return n.neededRoll(), nil
+	}
+	why, err := r.awaitBack(ctx, true)
+	switch {
+	case err != nil:
+		return "", err
+	case why != "" && earlier.Kind == rebuild && n.Spec.Rollout.Rebuild:
+		return rebuild, nil // Its first boot failed, and only a new disk gives it another.
+	case why != "":
+		return reboot, nil
+	}
+	err = r.greet(ctx)
+	return n.neededRoll(), err
+}
+
+// awaitBack drives the roll to its end. If it may give up, it does so when the mark's wait is
+// over, and returns what is lacking.
+func (r rolling) awaitBack(ctx context.Context, mayGiveUp bool) (why string, err error) {
+	tflog.Info(ctx, "Waiting for the node to come back")
+	why = "it had not been looked at"
+	err = poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject)
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		why = now
+		return why == "" || mayGiveUp && time.Now().After(r.machine.roll().until()), err
+	})
+	return why, err
+}
+
+// greet learns what the new boot has changed.
+func (r rolling) greet(ctx context.Context) error {
+	if r.node.Record.Snippets != nil && r.node.Record.Snippets.SecretHost != "" {
+		if err := r.service.scrubSnippets(ctx, r.machine, r.node); err != nil {
+			return err
+		}
+	}
+	if r.node.hasDynamicAddress(r.machine) {
+		(&bootWait{machine: r.machine, node: r.node}).hope(ctx, r.reach)
+	}
+	return r.observe(ctx)
+}
+
+// callOff ends a roll that did not take the node down, or that the configuration no longer wants.
+func (r rolling) callOff(ctx context.Context) error {
+	if err := r.service.finishRoll(ctx, r.machine, r.cluster, r.subject); err != nil {
+		return err
+	}
+	return r.observe(ctx)
+}
+
+// depart drains the node and returns the mark that says from which run it has to come back.
+func (r rolling) depart(ctx context.Context, kind rollKind) (rollMark, error) {
+	m := r.machine
+	departure, err := r.turn.Drain(ctx, m, kind == rebuild)
+	if err == nil {
+		err = m.reload(ctx)
+	}
+	if err != nil {
+		return rollMark{}, err
+	}
+	power, err := m.power(ctx)
+	earlier := m.roll()
+	departure.Cordoned = departure.Cordoned || earlier.Departure.Cordoned
+	return rollMark{
+		Kind: kind, Down: true, Departure: departure, Donor: earlier.Donor, Host: m.at.Host, PID: int64(power.PID),
+		Since: time.Now().Unix(), WaitSeconds: int64(min(r.reach.Limit, maxRollWait).Seconds()),
+	}, err
+}
+
+// unlessDown puts a node back in service when its roll failed before touching it.
+func (r rolling) unlessDown(ctx context.Context, wasDown bool, err error) error {
+	if wasDown {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if undo := r.callOff(ctx); undo != nil {
+		problem.Warn(ctx, problem.New(r.node.Spec.Name+" may still be cordoned", "Putting it back in service failed, and the next apply tries again: %w", undo))
+	}
+	return err
+}
+
+func (r rolling) reboot(ctx context.Context) error {
+	m := r.machine
+	wasDown := m.roll().Down
+	down, err := r.depart(ctx, reboot)
+	if err == nil {
+		err = r.turn.Yield(ctx)
+	}
+	if err == nil {
+		err = m.remark(ctx, func(mk *mark) { mk.Roll = down })
+	}
+	if err != nil {
+		return r.unlessDown(ctx, wasDown, err)
+	}
+	// advanceRoll restarts a VM that is still in the run that its mark names.
+	return nil
+}
+
+// restart ends a run through Proxmox, which alone applies what is pending.
+func (m *Machine) restart(ctx context.Context, from rollMark) error {
+	tflog.Info(ctx, "Restarting the VM", map[string]any{"vm_id": m.at.ID})
+	err := m.try(ctx, func() error {
+		power, err := m.service.api.Power(ctx, m.at)
+		if err != nil || !from.sameRun(m, power) {
+			return err
+		}
+		return m.orStop(ctx, m.service.api.Reboot(ctx, m.at, shutdownGrace))
+	})
+	if err != nil {
+		return fmt.Errorf("restarting VM %d: %w", m.at.ID, err)
+	}
+	// Proxmox starts it again apart from the task. If that does not happen, advanceRoll does.
+	soon, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	_ = poll.Until(soon, m.Running)
+	return nil
+}

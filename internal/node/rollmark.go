@@ -1,0 +1,176 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/rollout"
+)
+
+// maxRollWait bounds how long other nodes wait for one whose own call is not running.
+const maxRollWait = 10 * time.Minute
+
+// rollMark is the part of the mark that tells of a roll under way. It holds all that is needed to
+// bring the node back, so that any later call can, without the node's configuration.
+type rollMark struct {
+	Kind rollKind
+	// Down tells that the node has been drained and is to leave the run that Host and PID name.
+	Down      bool
+	Host      string
+	PID       int64
+	Departure rollout.Departure
+	// Since is when the node was last sent down or started, in Unix seconds.
+	Since, WaitSeconds int64
+
+	// The rest is a rebuild's. Old lists the volumes to replace, and is emptied once Swapped.
+	Old, Target string
+	Swapped     bool
+	DiskMiB     int64
+	// Donor and Upload are scaffolding that may have to be cleared away.
+	Donor  bool
+	Upload string
+}
+
+func (r rollMark) until() time.Time { return time.Unix(r.Since+r.WaitSeconds, 0) }
+
+func (r rollMark) sameRun(m *Machine, power proxmox.Power) bool {
+	return power.Running && m.at.Host == r.Host && int64(power.PID) == r.PID
+}
+
+func (r rollMark) old() []string { return nonEmpty(strings.Split(r.Old, ",")...) }
+
+func (m *Machine) roll() rollMark {
+	if m.mark == nil {
+		return rollMark{}
+	}
+	return m.mark.Roll
+}
+
+// swapped tells whether a rebuild's new disks are in place.
+func (m *Machine) swapped() bool {
+	r := m.roll()
+	return r.Swapped || r.Old != "" && !slices.ContainsFunc(m.config.Current.Drives(), func(d proxmox.Drive) bool {
+		return slices.Contains(r.old(), d.Volume())
+	})
+}
+
+// built names what the boot disk was last rebuilt from.
+func (m *Machine) built() string {
+	if m.swapped() {
+		return m.mark.Roll.Target
+	}
+	return valueOr(m.mark, mark{}).Built
+}
+
+// advanceRoll takes a roll as far as it can go now, and returns what the node still lacks. It ends
+// the roll when that is nothing.
+func (s *Service) advanceRoll(ctx context.Context, m *Machine, c rollout.Cluster, subject rollout.Roll) (why string, err error) {
+	if err := m.reload(ctx); err != nil {
+		return "", err
+	}
+	if m.roll().Down {
+		if why, err = s.bringUp(ctx, m, subject); why != "" || err != nil {
+			return why, err
+		}
+		if c.Client == nil && m.config.Next.AgentEnabled() && !m.agentAnswers(ctx) {
+			return "its guest agent did not answer", nil
+		}
+		if why, err = c.WhyNotBack(ctx, subject, m.roll().Departure); why != "" || err != nil {
+			return why, err
+		}
+	}
+	return "", s.finishRoll(ctx, m, c, subject)
+}
+
+// bringUp gets the VM into a new run. A rebuild that was cut off before its new disk was in place
+// goes back to the old one, which a control plane that has left etcd cannot.
+func (s *Service) bringUp(ctx context.Context, m *Machine, subject rollout.Roll) (why string, err error) {
+	power, err := m.power(ctx)
+	if err != nil {
+		return "", err
+	}
+	r := m.roll()
+	if r.Kind == rebuild && !m.swapped() && subject.ControlPlane {
+		return "it had not got its new disk", nil
+	}
+	if r.sameRun(m, power) {
+		if err := m.restart(ctx, r); err != nil {
+			return "", err
+		}
+		if power, err = m.power(ctx); err != nil {
+			return "", err
+		}
+	}
+	if power.Running {
+		return "", nil
+	}
+	// This write also waits out a swap that a killed run left running.
+	if err := m.remark(ctx, func(mk *mark) { mk.Roll.Since = max(time.Now().Unix(), mk.Roll.Since+1) }); err != nil {
+		return "", err
+	}
+	if err := s.settleSwap(ctx, m); err != nil {
+		return "", err
+	}
+	tflog.Info(ctx, "Starting the VM", map[string]any{"vm_id": m.at.ID})
+	if err := m.start(ctx); err != nil {
+		return "", fmt.Errorf("starting VM %d: %w", m.at.ID, err)
+	}
+	return "", nil
+}
+
+// settleSwap frees the disks that a rebuild has replaced, and grows the new one.
+func (s *Service) settleSwap(ctx context.Context, m *Machine) error {
+	r := m.roll()
+	if r.Swapped || !m.swapped() {
+		return nil
+	}
+	if err := m.freeUnused(ctx, r.old()); err != nil {
+		if ctx.Err() != nil {
+			return err
+		}
+		// A snapshot may hold on to it, which is no reason to keep the node down.
+		problem.Warn(ctx, problem.New(fmt.Sprintf("The old disk of VM %d could not be freed", m.at.ID), "It stays as an unused disk: %w", err))
+	}
+	if _, err := m.growBootDisk(ctx, r.DiskMiB); err != nil {
+		return err
+	}
+	if err := s.clearScaffolding(ctx, m); err != nil {
+		return err
+	}
+	return m.remark(ctx, func(mk *mark) {
+		mk.Built, mk.Roll.Swapped, mk.Roll.Old, mk.Roll.Donor, mk.Roll.Upload = r.Target, true, "", false, ""
+	})
+}
+
+// finishRoll puts the node back in service and takes the roll off its mark.
+func (s *Service) finishRoll(ctx context.Context, m *Machine, c rollout.Cluster, subject rollout.Roll) error {
+	if err := c.Restore(ctx, subject.Node, m.roll().Departure); err != nil {
+		return err
+	}
+	if err := m.reload(ctx); err != nil || m.roll().Kind == "" {
+		return err
+	}
+	if err := s.settleSwap(ctx, m); err != nil {
+		return err
+	}
+	if err := s.clearScaffolding(ctx, m); err != nil {
+		return err
+	}
+	return m.remark(ctx, func(mk *mark) { mk.Roll = rollMark{} })
+}
+
+func (s *Service) clearScaffolding(ctx context.Context, m *Machine) error {
+	r := m.roll()
+	s.discardUpload(ctx, m.at.Host, r.Upload)
+	if !r.Donor {
+		return nil
+	}
+	return s.dropDonors(ctx, m.mark.Cluster, m.mark.Name)
+}

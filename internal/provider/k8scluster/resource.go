@@ -1,0 +1,156 @@
+// Package k8scluster is the resource pve_k8s_cluster.
+package k8scluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/deadline"
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/rollout"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// The private state tells a replacement from a destroy, which Terraform does not.
+const (
+	createdKey   = "created"
+	replacingKey = "replacing"
+)
+
+type clusterResource struct {
+	connections *connection.Set
+}
+
+var (
+	_ resource.ResourceWithConfigure  = (*clusterResource)(nil)
+	_ resource.ResourceWithModifyPlan = (*clusterResource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource { return &clusterResource{} }
+
+func (*clusterResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_k8s_cluster"
+}
+
+func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connections = connection.From(req.ProviderData)
+}
+
+func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	var plan, state *model
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
+	}
+	replacing := state == nil && private.Load[bool](ctx, req.Private, createdKey, &resp.Diagnostics)
+	private.Save(ctx, resp.Private, replacingKey, replacing, &resp.Diagnostics)
+	switch {
+	case plan == nil:
+		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
+			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
+				"To stop managing it instead, use a removed block with destroy = false.")
+	case !r.connections.HasKubernetes(plan.Kubernetes):
+		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
+	case state != nil && plan.Kubernetes.Equal(state.Kubernetes):
+		// A provider that is configured from it must not lose its connection over an added node.
+		plan.Kubeconfig = state.Kubeconfig
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
+	}
+}
+
+func noAccess() error {
+	return problem.At("kubernetes", "The cluster has no Kubernetes access", "Set kubernetes on this resource or on the provider, or set PVE_KUBECONFIG.")
+}
+
+func (r *clusterResource) client(ctx context.Context, m model) (*kube.Client, error) {
+	client, err := r.connections.Kubernetes(ctx, m.Kubernetes)
+	if client == nil && err == nil {
+		return nil, noAccess()
+	}
+	return client, err
+}
+
+// Create saves nothing when it fails: destroying a tainted cluster would declare a teardown.
+func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := deadline.With(ctx, limit, "timeouts.create")
+	defer cancel()
+	err := r.endTeardown(ctx, m)
+	if err == nil {
+		err = r.await(ctx, &m, m.nodeNames())
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+		private.Save(ctx, resp.Private, createdKey, true, &resp.Diagnostics)
+	}
+}
+
+// await waits for some nodes, and then fills in the kubeconfig.
+func (r *clusterResource) await(ctx context.Context, m *model, names []string) error {
+	client, err := r.client(ctx, *m)
+	if err == nil && len(names) > 0 {
+		err = rollout.WaitReady(ctx, client, names)
+	}
+	if err != nil || !m.Kubeconfig.IsUnknown() {
+		return err
+	}
+	text, err := client.Kubeconfig()
+	m.Kubeconfig = types.StringValue(text)
+	return err
+}
+
+// Read follows a kubeconfig file that has been renewed. It dials nothing, so a cluster that is down blocks no plan.
+func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if m.Kubeconfig = types.StringUnknown(); r.await(ctx, &m, nil) == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var m, prior model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	limit, diags := m.Timeouts.Update(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := deadline.With(ctx, limit, "timeouts.update")
+	defer cancel()
+	added := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return slices.Contains(prior.nodeNames(), name) })
+	err := r.await(ctx, &m, added)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	replacing := private.Load[bool](ctx, req.Private, replacingKey, &resp.Diagnostics)
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replacing {
+		return
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m))...)
+}

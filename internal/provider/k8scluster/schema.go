@@ -1,0 +1,65 @@
+package k8scluster
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/kubeattr"
+)
+
+type model struct {
+	Name       types.String   `tfsdk:"name"`
+	Kubernetes types.Object   `tfsdk:"kubernetes"`
+	NodeNames  types.Set      `tfsdk:"node_names"`
+	Kubeconfig types.String   `tfsdk:"kubeconfig"`
+	Timeouts   timeouts.Value `tfsdk:"timeouts"`
+}
+
+func (m model) nodeNames() []string {
+	var names []string
+	for _, element := range m.NodeNames.Elements() {
+		name, _ := element.(types.String)
+		names = append(names, name.ValueString())
+	}
+	return names
+}
+
+const description = "A cluster as a whole. Creating it waits until its nodes are Ready. Destroying it changes no workload, but declares a teardown: " +
+	"the nodes that are destroyed afterwards wait neither for disruption budgets nor for an API server that is gone, and still leave etcd in order. " +
+	"The teardown lasts across interrupted runs, until this resource is created again.\n\n" +
+	"Take `node_names` from the node resources, so that Terraform destroys this resource before them.\n\n" +
+	"~> `destroy -target` of one node destroys this resource too, since it depends on the node. To remove one node within its budgets, take it out of the configuration."
+
+func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: description,
+		Attributes: map[string]schema.Attribute{
+			"name": schema.StringAttribute{
+				Required: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 40)},
+				MarkdownDescription: "The `cluster` of its node VMs. Changing it touches no node.",
+			},
+			"kubernetes": kubeattr.Attribute(),
+			"node_names": schema.SetAttribute{
+				Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
+				MarkdownDescription: "The Nodes to wait for; one that is added later is waited for then. A teardown covers these and every node VM of the cluster. " +
+					"Default: wait only for the API server, and tear down every Node.",
+			},
+			"kubeconfig": schema.StringAttribute{
+				Computed: true, Sensitive: true,
+				MarkdownDescription: "A kubeconfig of one context that needs no other file, made from `kubernetes`. It is known once the nodes are Ready, " +
+					"so what uses it waits for them.",
+			},
+			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
+				Create: true, CreateDescription: "How long to wait for the nodes. Default `\"30m\"`.",
+				Update: true, UpdateDescription: "How long to wait for added nodes. Default `\"30m\"`.",
+			}),
+		},
+	}
+}

@@ -1,0 +1,41 @@
+// Package private keeps Go values in a resource's private state, as JSON.
+package private
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+)
+
+// State is the framework's private state, whose type it does not export.
+type State interface {
+	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
+}
+
+// Load returns the zero value for a key that is not there.
+func Load[T any](ctx context.Context, state State, key string, diags *diag.Diagnostics) (value T) {
+	data, more := state.GetKey(ctx, key)
+	if diags.Append(more...); len(data) > 0 {
+		if err := json.Unmarshal(data, &value); err != nil {
+			diags.AddError("The resource's private state is damaged", err.Error()+". Remove the resource from the state and import it again.")
+		}
+	}
+	return value
+}
+
+// Save sets a key.
+func Save[T any](ctx context.Context, state State, key string, value T, diags *diag.Diagnostics) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		diags.AddError("The resource's private state cannot be saved", err.Error())
+		return
+	}
+	diags.Append(state.SetKey(ctx, key, data)...)
+}
+
+// Remove deletes a key.
+func Remove(ctx context.Context, state State, key string, diags *diag.Diagnostics) {
+	diags.Append(state.SetKey(ctx, key, nil)...)
+}

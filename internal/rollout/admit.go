@@ -1,0 +1,210 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+// errUnsafe is in every refusal to take a node down for the sake of the rest of its cluster.
+var errUnsafe = errors.New("the cluster cannot spare the node")
+
+func unsafe(attribute, summary, format string, args ...any) error {
+	p := problem.At(attribute, summary, format, args...)
+	p.Cause = errUnsafe
+	return p
+}
+
+// sight is one look at the cluster, which the waiters share.
+type sight struct {
+	peers []Peer
+	at    time.Time
+}
+
+// admit lets the ticket in, refuses it, or leaves it waiting.
+func (g *Gate) admit(ctx context.Context, t *ticket) (bool, error) {
+	if !g.check(func() bool { return g.hasRoom(t) }) {
+		return false, nil
+	}
+	select {
+	case g.judging <- struct{}{}:
+		defer func() { <-g.judging }()
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+	if !g.check(func() bool { return g.hasRoom(t) }) {
+		return false, nil
+	}
+	if t.careful || t.controlPlane {
+		if held, err := g.lease.acquire(ctx, t.member); !held || err != nil {
+			g.seen = sight{}
+			return false, err
+		}
+	}
+	if t.careful {
+		if err := g.look(ctx, t); err != nil {
+			return false, err
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if t.careful {
+		if ready, err := g.judge(t); !ready || err != nil {
+			return false, err
+		}
+	}
+	if g.yields(t) {
+		return false, nil
+	}
+	g.waiting, g.active = without(g.waiting, t), append(g.active, t)
+	g.lastChange = time.Now()
+	return true, nil
+}
+
+func (g *Gate) check(condition func() bool) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return condition()
+}
+
+func (g *Gate) inHand(name string) bool {
+	is := func(t *ticket) bool { return t.name() == name }
+	return slices.ContainsFunc(g.active, is) || slices.ContainsFunc(g.waiting, is)
+}
+
+// look brings the gate's sight of the cluster up to date, and picks up after an interrupted run.
+func (g *Gate) look(ctx context.Context, t *ticket) error {
+	if g.check(func() bool { return g.seen.at.After(g.lastChange) }) && time.Since(g.seen.at) < time.Second {
+		return nil
+	}
+	at := time.Now()
+	peers, err := t.member.health(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range peers {
+		if g.check(func() bool { return g.inHand(p.Name) }) {
+			continue
+		}
+		// Its own call may have no slot until ours ends, so whoever is here finishes its roll.
+		finished := false
+		if p.Resume != nil {
+			if finished, err = p.Resume(ctx); err != nil {
+				return fmt.Errorf("finishing the interrupted roll of %s: %w", p.Name, err)
+			}
+		} else if p.Trouble == "" && p.found != nil && cordonedByUs(p.found) && p.UUID != "" {
+			t.member.cluster.member(p.Node).uncordon(ctx)
+		}
+		if finished {
+			peers[slices.IndexFunc(peers, named(p.Name))].Trouble = ""
+		}
+	}
+	g.seen = sight{peers, at}
+	return nil
+}
+
+// health is peers, judged by the guest agents where Kubernetes cannot be asked.
+func (m *member) health(ctx context.Context) ([]Peer, error) {
+	if m.client != nil && m.probe(ctx) != nil {
+		// The API server may be down because this very node is.
+		vms, err := m.vms(ctx)
+		if i := slices.IndexFunc(vms, named(m.node.Name)); err != nil || i >= 0 && vms[i].Trouble != "" {
+			return vms, err
+		}
+	}
+	peers, err := m.peers(ctx)
+	if m.client != nil || err != nil {
+		return peers, err
+	}
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range peers {
+		if p := &peers[i]; p.Trouble == "" && p.Answers != nil {
+			group.Go(func() error {
+				if !p.Answers(ctx) {
+					p.Trouble = "its guest agent does not answer"
+				}
+				return nil
+			})
+		}
+	}
+	return peers, group.Wait()
+}
+
+// judge decides on the cluster's real health, so that a failed or interrupted roll takes no second
+// node down.
+func (g *Gate) judge(t *ticket) (bool, error) {
+	if !g.seen.at.After(g.lastChange) {
+		return false, nil
+	}
+	// Nothing more is lost by working on a node that is down, and it may be the cure.
+	if i := slices.IndexFunc(g.seen.peers, named(t.name())); i >= 0 && g.seen.peers[i].Trouble != "" {
+		t.down = true
+		return true, nil
+	}
+	t.down = false
+	if g.failed != "" && t.returns {
+		return false, unsafe("", "The roll stopped at "+g.failed, "%s was left running. Mend %s and apply again: the roll resumes there.", t.name(), g.failed)
+	}
+	blockers := g.blockers(t)
+	if len(blockers) == 0 && !g.awaitsReplacement(t) {
+		return true, nil
+	}
+	hopeful := func(p Peer) bool {
+		return g.inHand(p.Name) || g.starting[p.Name] || time.Now().Before(g.booting[p.Name]) || time.Now().Before(p.Until)
+	}
+	if len(g.active) > 0 || len(g.starting) > 0 || slices.ContainsFunc(blockers, hopeful) || time.Since(g.lastChange) < quiet {
+		return false, nil
+	}
+	if len(blockers) == 0 {
+		// One waiter gives up its slot, and the rest give the create a moment to get it.
+		g.lastChange = time.Now()
+		return false, unsafe("", t.name()+" waits for the replacement of "+g.replaced,
+			"Terraform has no free slot to create it in while other nodes wait here, so %s was left running. Apply again to go on.", t.name())
+	}
+	lines := make([]string, len(blockers))
+	for i, p := range blockers {
+		lines[i] = "  - " + p.Name + ": " + p.Trouble
+	}
+	return false, unsafe("", t.name()+" cannot go down while "+blockers[0].Name+" is",
+		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))
+}
+
+// awaitsReplacement tells that a node has been destroyed whose successor is not yet in Proxmox.
+func (g *Gate) awaitsReplacement(t *ticket) bool {
+	if !t.returns {
+		return false
+	}
+	missing := max(g.replacements, 0)
+	for name := range g.starting {
+		if g.replaced != "" && !slices.ContainsFunc(g.seen.peers, named(name)) {
+			missing++
+		}
+	}
+	return missing > 0 && (t.controlPlane || g.replacedControlPlane || missing+len(g.active)+len(g.down(t)) >= cmp.Or(t.limit, 1))
+}
+
+// down returns the other nodes that are down with nobody working on them.
+func (g *Gate) down(t *ticket) []Peer {
+	return slices.DeleteFunc(slices.Clone(g.seen.peers), func(p Peer) bool {
+		return p.Trouble == "" || p.Name == t.name() || slices.ContainsFunc(g.active, func(other *ticket) bool { return other.name() == p.Name })
+	})
+}
+
+// blockers returns those of the nodes that are down which forbid this one to join them.
+func (g *Gate) blockers(t *ticket) []Peer {
+	down := g.down(t)
+	controlPlanes := slices.DeleteFunc(slices.Clone(down), func(p Peer) bool { return !p.ControlPlane })
+	if t.returns && (t.controlPlane || len(down)+len(g.active) >= t.limit) {
+		return down
+	}
+	return controlPlanes
+}
