@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -57,6 +58,17 @@ func NewWorkspace(t testing.TB) *Workspace {
 	must(t, os.WriteFile(w.Env["TF_CLI_CONFIG_FILE"], []byte(settings), 0o600))
 	w.WriteFile("versions.tf", RequiredProviders)
 	return w
+}
+
+// AddProvider lets the configuration use another provider, whose binary is in dir.
+func (w *Workspace) AddProvider(name, source, dir string) {
+	w.t.Helper()
+	file := w.Env["TF_CLI_CONFIG_FILE"]
+	settings, err := os.ReadFile(file)
+	must(w.t, err)
+	overrides := strings.Replace(string(settings), "dev_overrides {", fmt.Sprintf("dev_overrides {\n%q = %q\n", source, dir), 1)
+	must(w.t, os.WriteFile(file, []byte(overrides), 0o600))
+	w.WriteFile("versions.tf", strings.Replace(w.ReadFile("versions.tf"), "required_providers {", fmt.Sprintf("required_providers {\n%s = { source = %q }", name, source), 1))
 }
 
 // BaseEnv is an environment for a child process, with an empty home and nothing ambient but PATH.

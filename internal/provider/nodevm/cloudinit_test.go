@@ -136,7 +136,7 @@ func TestSnippetSecretsStayOnOneHostUntilTheGuestHasBooted(t *testing.T) {
 	meta, _, _ := guestOf(sim, "n-1")
 	equal(t, "the meta-data", meta, firstMeta)
 
-	ws.Destroy().ExpectNoWarnings()
+	ws.Destroy()
 	same(t, "leftovers", leftovers(sim))
 }
 

@@ -70,6 +70,7 @@ func TestWhatProxmoxLacksFailsAtPlanWithItsFix(t *testing.T) {
 		{`storage = "local"`, []string{"pvesm set local --content iso,vztmpl,images"}},
 		{`data_disks = { logs = { size_gib = 1, storage = "slow" } }`, []string{`data_disks["logs"].storage`, "Unknown storage slow"}},
 		{`networks = [{ bridge = "vmbr9" }]`, []string{"networks[0].bridge", "one of: vmbr0"}},
+		{`vm_id = 9000`, []string{"The id 9000 is taken", "vm_id"}},
 		{`hosts = ["pve9"]`, []string{"Unknown host pve9", "pve1, pve2, pve3"}},
 		{`pool = "nope"`, []string{"Unknown pool nope", "pveum pool add nope"}},
 		{`disk_gib = 2`, []string{"disk_gib", "3.5 or more"}},

@@ -57,7 +57,7 @@ func TestAnUnreachableOrInvisibleVMIsNotGone(t *testing.T) {
 	sim.BringUp("pve2")
 
 	sim.API.DeleteVM(120)
-	ws.Plan().ExpectActions(map[string]string{one: "create"})
+	ws.Plan().ExpectActions(map[string]string{one: "create"}).ExpectWarning("deleted outside Terraform", "kubectl delete node n-1")
 }
 
 func TestAFinishedNamesakeStopsTheCreateWithItsImportBlock(t *testing.T) {

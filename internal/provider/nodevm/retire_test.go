@@ -53,8 +53,29 @@ func TestDestroyingOneNodeByTargetLeavesTheRest(t *testing.T) {
 func TestANodeThatIsGoneOrAnotherMachinesIsNoObstacle(t *testing.T) {
 	k, sim, ws := startCluster(t)
 	k.Boot("theirs")
-	ws.Write(single(shared, `node_name = "theirs"`) + group("never", 1, shared, `started = false`)).Apply()
+	ws.Write(single(shared, `node_name = "theirs"`, `started = false`) + group("never", 1, shared, `started = false`)).Apply()
 	ws.Destroy().ExpectWarning("Node theirs was left alone")
 	same(t, "the VMs", sim.API.VMNames())
 	equal(t, "the other machine's Node being in service", k.Ready("theirs") && !k.Node("theirs").Spec.Unschedulable, true)
+}
+
+func TestANodeRegisteredUnderAnotherNameIsStillDrained(t *testing.T) {
+	k, sim, ws := startCluster(t)
+	ws.Write(single(shared, `node_name = "n-1.example.test"`, `drain = { timeout = "1s" }`)).Apply()
+	k.AwaitReady("n-1")
+	k.Deployment("db", 1)
+	k.Budget("db", 1)
+	ws.Try("destroy").ExpectWarning("is registered as n-1").ExpectError("Node n-1 could not be drained")
+	k.DeleteBudget("db")
+	ws.Destroy()
+	same(t, "the Nodes and VMs", append(k.NodeNames(), sim.API.VMNames()...))
+}
+
+func TestALostKubeconfigHasAWayOut(t *testing.T) {
+	sim, ws := start(t)
+	ws.Write(single(shared, static, `kubernetes = { config_path = "nope" }`)).Apply().ExpectWarning("cannot be retired without it")
+	ws.Try("destroy").ExpectError("n-1 cannot be drained", "PVE_FORCE_REMOVAL=n-1")
+	ws.Env["PVE_FORCE_REMOVAL"] = "n-1"
+	ws.Destroy()
+	same(t, "the VMs", sim.API.VMNames())
 }

@@ -169,3 +169,15 @@ func TestANewTemplateOrCloudInitOnlyMarksNodesOutdated(t *testing.T) {
 	apply(false, shared, second+`, revision = "1"`)
 	apply(true, shared, second+`, revision = "2"`)
 }
+
+func TestNodesFollowARenamedPool(t *testing.T) {
+	sim, ws := start(t)
+	config := func(name, lifecycle string) string {
+		return fmt.Sprintf("resource \"pve_pool\" \"p\" {\nname = %q\n%s\n}\n", name, lifecycle) + single(shared, static, `pool = pve_pool.p.name`)
+	}
+	ws.Write(config("old", "")).Apply()
+	sim.API.Configure(sim.API.VMNamed("n-1").ID, "balloon=512")
+	ws.Write(config("new", "")).Plan().ExpectWarning("create_before_destroy").ExpectWarning("Ballooning is on for n-1", "--balloon 0")
+	ws.Write(config("new", "lifecycle { create_before_destroy = true }")).Apply()
+	equal(t, "the pool", sim.API.VMNamed("n-1").Pool, "new")
+}
