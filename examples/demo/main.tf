@@ -45,12 +45,19 @@ resource "pve_k8s_node_vm" "node" {
   memory_mib = each.value.memory_mib
   disk_gib   = 20
   wait_for   = "node"
+  rollout    = { reboot = true, rebuild = true }
+  etcd       = { external = true } # pvesim's VMs run none.
 
   networks = [{
     bridge  = "vmbr0"
     address = "${cidrhost(local.cidr, each.value.host_number)}/24"
     gateway = cidrhost(local.cidr, 1)
   }]
+}
+
+resource "pve_k8s_cluster" "demo" {
+  name       = "demo"
+  node_names = [for node in pve_k8s_node_vm.node : node.name]
 }
 
 output "nodes" {

@@ -18,6 +18,9 @@ resource "pve_k8s_node_vm" "node" {
   networks = [{ bridge = "vmbr0", address = "192.0.2.${each.value}/24", gateway = "192.0.2.1" }]
   dns      = { servers = ["192.0.2.1"] }
 
+  # A resize drains and restarts the nodes one at a time.
+  rollout = { reboot = true }
+
   cloud_init = {
     user_data = <<-EOT
       #cloud-config
