@@ -19,6 +19,7 @@ type Model struct {
 	Insecure          types.Bool   `tfsdk:"insecure"`
 	Headers           types.Map    `tfsdk:"headers"`
 	Region            types.String `tfsdk:"region"`
+	PermissionCheck   types.String `tfsdk:"permission_check"`
 	SSH               types.Object `tfsdk:"ssh"`
 	Kubernetes        types.Object `tfsdk:"kubernetes"`
 }
@@ -65,6 +66,8 @@ func Schema() schema.Schema {
 			"region": text("Name of this Proxmox cluster in provider ids and in the `topology.kubernetes.io/region` label. " +
 				"It must equal `region` in the cloud controller manager's configuration, and a Node's provider id cannot " +
 				"change once it has registered. Defaults to `PVE_REGION`, then to the cluster's name, or a lone host's."),
+			"permission_check": text("What a missing Proxmox privilege is when a change is planned: `error`, `warning` or `off`. " +
+				"`warning` lets a read-only token plan changes in CI. Defaults to `PVE_PERMISSION_CHECK`, then to `error`."),
 			"ssh":        sshAttribute(),
 			"kubernetes": kubeattr.ProviderAttribute(),
 		},

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-pve/internal/hostssh"
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
@@ -25,12 +26,13 @@ var ErrUnknown = errors.New("the connection's settings depend on values that are
 
 // Set is the provider data that every resource receives. A nil Set answers ErrUnknown.
 type Set struct {
-	api    *proxmox.Client
-	apiErr error
-	nodes  *node.Service
-	region setting
-	ssh    *hostssh.Client
-	sshErr error
+	api         *proxmox.Client
+	apiErr      error
+	nodes       *node.Service
+	permissions *permission.Checker
+	region      setting
+	ssh         *hostssh.Client
+	sshErr      error
 
 	statusMu sync.Mutex
 	status   *proxmox.ClusterStatus
@@ -48,7 +50,8 @@ func Validate(ctx context.Context, m Model) error {
 	none := func(string) string { return "" }
 	_, apiErr := readAPI(ctx, m, none, false)
 	_, regionErr := readRegion(m, none)
-	return errors.Join(apiErr, regionErr)
+	_, levelErr := readPermissionCheck(m, none)
+	return errors.Join(apiErr, regionErr, levelErr)
 }
 
 // New fails for settings that are malformed. Those that are missing or unknown fail only the
@@ -56,7 +59,8 @@ func Validate(ctx context.Context, m Model) error {
 func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set, error) {
 	api, apiErr := readAPI(ctx, m, env, true)
 	region, regionErr := readRegion(m, env)
-	if err := errors.Join(apiErr, regionErr); err != nil {
+	level, levelErr := readPermissionCheck(m, env)
+	if err := errors.Join(apiErr, regionErr, levelErr); err != nil {
 		return nil, err
 	}
 	s := &Set{
@@ -71,6 +75,7 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 		if s.api, apiErr = proxmox.New(api.config); apiErr != nil {
 			return nil, apiErr
 		}
+		s.permissions = permission.NewChecker(s.api, subject(api.config), level)
 		s.nodes = node.NewService(node.Connections{
 			API: s.api, Region: s.Region, SSH: s.SSH, DefaultKubernetes: s.HasKubernetes(types.ObjectNull(nil)),
 		})

@@ -1,0 +1,59 @@
+// Package permission knows which Proxmox privileges each change needs, and checks them before it is made.
+package permission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Job is one thing that a resource does, and what it takes. The check and the guide's table both
+// come from the jobs, so they cannot disagree.
+type Job struct {
+	// When says for the guide, and for an error, in which case it is needed: "Cloning".
+	When string
+	// Path is for the guide, with placeholders in capitals: /storage/STORAGE.
+	Path string
+	// Privileges are all needed. Within one, "A|B" is satisfied by either.
+	Privileges []string
+	// Optional says what goes without it, for a job that is in the guide and never checked.
+	Optional string
+}
+
+// Need is a job on a real path.
+type Need struct {
+	Job
+	// paths are alternatives. The first is where a missing privilege is to be granted.
+	paths []string
+}
+
+// On puts the job on a path, or on any one of several. A last segment of * stands for a child
+// that does not exist yet, such as the id of a new VM.
+func (j Job) On(paths ...string) Need { return Need{j, paths} }
+
+// Here is On for a job whose Path has no placeholder.
+func (j Job) Here() Need { return j.On(j.Path) }
+
+// Section is the jobs of one or more resources.
+type Section struct {
+	Title string
+	Jobs  []Job
+}
+
+// Table renders a section for the guide.
+func (s Section) Table() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "### %s\n\n| When | Path | Privileges |\n|---|---|---|\n", s.Title)
+	for _, job := range s.Jobs {
+		privileges := slices.Clone(job.Privileges)
+		for i, privilege := range privileges {
+			privileges[i] = "`" + strings.ReplaceAll(privilege, "|", "` or `") + "`"
+		}
+		when := job.When
+		if job.Optional != "" {
+			when += ". Optional: " + job.Optional
+		}
+		fmt.Fprintf(&b, "| %s | `%s` | %s |\n", when, job.Path, strings.Join(privileges, ", "))
+	}
+	return b.String()
+}

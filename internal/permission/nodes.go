@@ -1,0 +1,44 @@
+package permission
+
+// A pool's privileges reach its VMs, so either path will do.
+const (
+	onVM      = "/pool/POOL` or `/vms"
+	onStorage = "/storage/STORAGE"
+)
+
+func job(when, path string, privileges ...string) Job {
+	return Job{When: when, Path: path, Privileges: privileges}
+}
+
+// The jobs of pve_k8s_node_vm.
+var (
+	ReadVM        = job("Always", onVM, "VM.Audit")
+	CreateVM      = job("Creating a node", onVM, "VM.Allocate", "VM.Config.Disk", "VM.Config.HWType", "VM.Config.Memory", "VM.Config.Options")
+	DestroyVM     = job("Destroying a node", onVM, "VM.Allocate")
+	PowerVM       = job("Starting, stopping or restarting it", onVM, "VM.PowerMgmt")
+	MarkVM        = job("Any update, a roll or a teardown", onVM, "VM.Config.Options")
+	SetCPU        = job("Setting the cores or the CPU type", onVM, "VM.Config.CPU")
+	SetMemory     = job("Resizing memory", onVM, "VM.Config.Memory")
+	SetDisks      = job("Adding, growing or rebuilding disks", onVM, "VM.Config.Disk")
+	SetDevices    = job("Changing PCI devices, or a rebuild", onVM, "VM.Config.HWType")
+	SetNICs       = job("Setting NICs", onVM, "VM.Config.Network")
+	SetCloudInit  = job("Setting addresses, DNS or the login", onVM, "VM.Config.Cloudinit|VM.Config.Network")
+	SwapSeedDrive = job("Adding or removing the cloud-init drive", onVM, "VM.Config.CDROM", "VM.Config.Cloudinit")
+	MigrateVM     = job("The template or `storage` is local, and another host is allowed", onVM, "VM.Migrate")
+	CopyDonor     = job("Rebuilding from another host's local template", onVM, "VM.Allocate", "VM.Clone", "VM.Migrate")
+	AskAgent      = job("Waiting for a DHCP address or the agent. `VM.Monitor` is Proxmox 8's", onVM, AgentAccess)
+	CloneTemplate = job("Creating or rebuilding a node", "/vms/TEMPLATE_ID", "VM.Audit", "VM.Clone")
+	AllocateDisks = job("Making or growing disks", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")
+	UploadSeed    = job("Custom cloud-init data by `disk`", onStorage, "Datastore.Audit", "Datastore.AllocateTemplate")
+	FindSnippets  = job("Cloud-init data by `snippet` or `user_data_volume`", onStorage, "Datastore.Audit")
+	UseBridge     = job("Each bridge, the template's too. A VNet has its own zone, and a VLAN is one level down", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
+	UseMapping    = job("Each of `pci_mappings`", "/mapping/pci/NAME", "Mapping.Use")
+	MoveVM        = job("Moving a node between pools, on both", "/pool/POOL", "Pool.Allocate", "VM.Allocate|Permissions.Modify")
+)
+
+var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
+	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetCloudInit, SwapSeedDrive,
+	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, MoveVM,
+	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
+	{When: "Noticing a node that left its pool", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}, Optional: "that is then not repaired"},
+}}

@@ -1,0 +1,50 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+func readPermissionCheck(m Model, env Environment) (permission.Level, error) {
+	setting := first(argument("permission_check", m.PermissionCheck), env.variable("PVE_PERMISSION_CHECK"))
+	switch level := permission.Level(strings.ToLower(setting.trimmed())); level {
+	case "", permission.Error, permission.Warning, permission.Off:
+		return cmp.Or(level, permission.Error), nil
+	}
+	return "", setting.invalid(errors.New(`it must be "error", "warning" or "off"`))
+}
+
+// subject is the id of the token, without its secret, or of the user.
+func subject(config proxmox.Config) string {
+	user, token, isToken := strings.Cut(config.Token, "!")
+	if !isToken {
+		return config.Username
+	}
+	name, _, _ := strings.Cut(token, "=")
+	return user + "!" + name
+}
+
+// Permit checks, at plan, the privileges that a change needs. change completes "may not", as in
+// "create the pool prod". Call it only for a change, so that a read-only token can plan. It passes
+// while the connection is unknown, since the plan is made again at apply.
+func (s *Set) Permit(ctx context.Context, change string, needs ...permission.Need) error {
+	if _, err := s.Proxmox(); errors.Is(err, ErrUnknown) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.permissions.Check(ctx, change, needs...)
+}
+
+// RegionNeeds is what finding the region takes, for a change that uses it.
+func (s *Set) RegionNeeds() []permission.Need {
+	if s == nil || s.region.isSet() {
+		return nil
+	}
+	return []permission.Need{permission.ReadRegion.Here()}
+}
