@@ -53,10 +53,12 @@ install: build
 
 docs:
 	$(FETCH) terraform
+	go run ./internal/tools/privileges
 	$(DOCS)
 
 docs-check:
 	$(FETCH) terraform
+	go run ./internal/tools/privileges -check
 	rm -rf .tools/docs && mkdir -p .tools && cp -R docs .tools/docs
 	$(DOCS) --rendered-website-dir .tools/docs >/dev/null
 	@diff -ru docs .tools/docs || { echo "docs/ is out of date: run make docs."; exit 1; }

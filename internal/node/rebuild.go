@@ -94,10 +94,8 @@ func (r rolling) prepareRebuild(ctx context.Context, b *build) (source string, e
 	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
 		return "", err
 	}
-	t := b.site.template
-	disk, _ := bootDisk(t.settings, t.ID)
-	if storage, _ := b.survey.listing.Storage(disk.Storage(), m.at.Host); t.Host == m.at.Host || storage.Shared && storage.Available {
-		return disk.Volume(), nil
+	if volume, direct := b.site.template.diskOn(b.survey.listing, m.at.Host); direct {
+		return volume, nil
 	}
 	// Only a VM can carry a disk from one host's storage to another's.
 	tflog.Info(ctx, "Bringing the template's disk to the node's host")

@@ -92,18 +92,23 @@ func (v *survey) whyStuck(here *site, spec Spec) string {
 	return ""
 }
 
+func (s *Service) hostBridges(ctx context.Context, host string) (map[string]bool, error) {
+	return s.bridges.get(ctx, host, func() (map[string]bool, error) { return s.api.Bridges(ctx, host) })
+}
+
 func (s *Service) requireBridges(ctx context.Context, v *survey, spec Spec) error {
 	offered := map[string][]string{}
 	var all []string
 	for _, here := range v.open() {
 		name := here.host.Name
-		bridges, err := s.bridges.get(ctx, name, func() ([]string, error) { return s.api.Bridges(ctx, name) })
+		bridges, err := s.hostBridges(ctx, name)
 		if proxmox.IsHostDown(err) {
 			here.obstacle = "does not answer"
 		} else if err != nil {
 			return err
 		}
-		offered[name], all = bridges, append(all, bridges...)
+		offered[name] = slices.Collect(maps.Keys(bridges))
+		all = append(all, offered[name]...)
 	}
 	var index int
 	var missing string

@@ -27,7 +27,7 @@ type Service struct {
 	hostPower   cache[string, map[int]proxmox.Power]
 	configs     cache[int, proxmox.Settings]
 	templates   cache[string, []template]
-	bridges     cache[string, []string]
+	bridges     cache[string, map[string]bool]
 	resolvers   cache[string, proxmox.Resolver]
 	mappings    cache[struct{}, map[string]proxmox.PCIMapping]
 	snippetDirs cache[struct{}, map[string]string]

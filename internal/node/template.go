@@ -31,6 +31,13 @@ func (t template) shared(listing *proxmox.Listing) bool {
 	return !slices.ContainsFunc(t.settings.Drives(), func(d proxmox.Drive) bool { return onLocalStorage(listing, d) })
 }
 
+// diskOn returns the template's boot volume, and whether a VM on a host can copy it from there.
+func (t template) diskOn(listing *proxmox.Listing, host string) (volume string, direct bool) {
+	disk, _ := bootDisk(t.settings, t.ID)
+	storage, _ := listing.Storage(disk.Storage(), host)
+	return disk.Volume(), t.Host == host || storage.Shared && storage.Available
+}
+
 func onLocalStorage(listing *proxmox.Listing, d proxmox.Drive) bool {
 	storage, _ := listing.Storage(d.Storage(), "")
 	return d.Storage() != "" && !storage.Shared

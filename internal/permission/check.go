@@ -30,11 +30,13 @@ type Checker struct {
 	mu     sync.Mutex
 	listed proxmox.Permissions
 	exact  map[string]proxmox.Grants
+	// explained holds, for each list of what is missing, the change whose error has the commands.
+	explained map[string]string
 }
 
 // NewChecker dials nothing.
 func NewChecker(api *proxmox.Client, subject string, level Level) *Checker {
-	return &Checker{api: api, level: level, subject: subject, exact: map[string]proxmox.Grants{}}
+	return &Checker{api: api, level: level, subject: subject, exact: map[string]proxmox.Grants{}, explained: map[string]string{}}
 }
 
 // Check returns one problem that lists all that is missing. change completes "may not", as in "create prod-w-1".

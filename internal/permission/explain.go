@@ -32,13 +32,18 @@ func (c *Checker) explain(ctx context.Context, change string, gaps []gap) *probl
 			lines = append(lines, fmt.Sprintf("  %s on %s (%s)", privilege, g.path, strings.ReplaceAll(g.when, "`", "")))
 		}
 	}
+	summary, missing := "The Proxmox credentials may not "+change, strings.Join(lines, "\n")
+	if first, ok := c.explained[missing]; ok && first != change {
+		return problem.New(summary, "They lack the same as to %s, and that message has the commands.", first)
+	}
+	c.explained[missing] = change
 	var commands []string
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		commands = append(commands, c.grant(path, byPath[path])...)
 	}
-	return problem.New("The Proxmox credentials may not "+change,
+	return problem.New(summary,
 		"%s lacks:\n\n%s\n\nTo grant that, run as root on any host:\n\n%s\n\nFor a plan that these credentials will not apply, set permission_check = \"warning\" on the provider.",
-		c.subject, strings.Join(lines, "\n"), strings.Join(commands, "\n"))
+		c.subject, missing, strings.Join(commands, "\n"))
 }
 
 // grant returns the commands for one path. An entry hides those above it, so its role repeats what

@@ -20,7 +20,7 @@ var (
 	SetCPU        = job("Setting the cores or the CPU type", onVM, "VM.Config.CPU")
 	SetMemory     = job("Resizing memory", onVM, "VM.Config.Memory")
 	SetDisks      = job("Adding, growing or rebuilding disks", onVM, "VM.Config.Disk")
-	SetDevices    = job("Changing PCI devices, or a rebuild", onVM, "VM.Config.HWType")
+	SetDevices    = job("Changing PCI devices, or the first rebuild after an import", onVM, "VM.Config.HWType")
 	SetNICs       = job("Setting NICs", onVM, "VM.Config.Network")
 	SetCloudInit  = job("Setting addresses, DNS or the login", onVM, "VM.Config.Cloudinit|VM.Config.Network")
 	SwapSeedDrive = job("Adding or removing the cloud-init drive", onVM, "VM.Config.CDROM", "VM.Config.Cloudinit")
@@ -33,12 +33,13 @@ var (
 	FindSnippets  = job("Cloud-init data by `snippet` or `user_data_volume`", onStorage, "Datastore.Audit")
 	UseBridge     = job("Each bridge, the template's too. A VNet has its own zone, and a VLAN is one level down", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
 	UseMapping    = job("Each of `pci_mappings`", "/mapping/pci/NAME", "Mapping.Use")
-	MoveVM        = job("Moving a node between pools, on both", "/pool/POOL", "Pool.Allocate", "VM.Allocate|Permissions.Modify")
+	MoveVM        = job("The pools that it leaves and joins", "/pool/POOL", "Pool.Allocate")
+	ReassignVM    = job("Moving a node between pools", onVM, "VM.Allocate|Permissions.Modify")
 )
 
 var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
 	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetCloudInit, SwapSeedDrive,
-	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, MoveVM,
+	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
 	{When: "Noticing a node that left its pool", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}, Optional: "that is then not repaired"},
 }}

@@ -6,18 +6,15 @@ import (
 	"slices"
 )
 
-// Bridges returns the bridges and VNets of a host that the caller may use.
-func (c *Client) Bridges(ctx context.Context, host string) ([]string, error) {
-	var rows []struct{ Iface string }
-	if err := c.Get(ctx, Path("nodes", host, "network"), url.Values{"type": {"any_bridge"}}, &rows); err != nil {
-		return nil, err
+// Bridges returns the bridges and VNets of a host that the caller may use, and for each whether it is a VNet.
+func (c *Client) Bridges(ctx context.Context, host string) (map[string]bool, error) {
+	var rows []struct{ Iface, Type string }
+	err := c.Get(ctx, Path("nodes", host, "network"), url.Values{"type": {"any_bridge"}}, &rows)
+	isVNet := make(map[string]bool, len(rows))
+	for _, row := range rows {
+		isVNet[row.Iface] = row.Type == "vnet"
 	}
-	names := make([]string, len(rows))
-	for i, row := range rows {
-		names[i] = row.Iface
-	}
-	slices.Sort(names)
-	return names, nil
+	return isVNet, err
 }
 
 // Resolver is a host's own DNS setting, which Proxmox hands to guests that have none.

@@ -47,6 +47,8 @@ func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureReq
 }
 
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
 	var plan, state *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
@@ -59,6 +61,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
 			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
 				"To stop managing it instead, use a removed block with destroy = false.")
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
 	case !r.connections.HasKubernetes(plan.Kubernetes):
 		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
 	case state != nil && plan.Kubernetes.Equal(state.Kubernetes):

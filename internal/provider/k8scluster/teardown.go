@@ -63,3 +63,15 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 	}
 	return rollout.EndTeardown(ctx, client, m.Name.ValueString(), names)
 }
+
+func (r *clusterResource) permitTeardown(ctx context.Context, m model) error {
+	nodes, _ := r.connections.Nodes() // Without Proxmox there are no marks to write.
+	if nodes == nil {
+		return nil
+	}
+	needs, err := nodes.TeardownNeeds(ctx, m.nodeNames())
+	if err != nil {
+		return err
+	}
+	return r.connections.Permit(ctx, "declare the teardown of "+m.Name.ValueString(), needs...)
+}

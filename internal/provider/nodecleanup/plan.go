@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
@@ -35,7 +36,20 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	}
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
 		r.announce(ctx, *prior, recorded)
+		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.permit(ctx, *prior))...)
 	}
+}
+
+// permit asks nothing for a VM that is gone, whose path no pool reaches any more.
+func (r *Resource) permit(ctx context.Context, m model) error {
+	if !m.hasVM() {
+		return nil
+	}
+	if _, err := r.machine(ctx, m); errors.Is(err, node.ErrGone) {
+		return nil
+	}
+	path := fmt.Sprint("/vms/", m.vmID())
+	return r.connections.Permit(ctx, "retire Node "+m.name(), append(r.connections.RegionNeeds(), permission.ReadVM.On(path), permission.PowerVM.On(path))...)
 }
 
 // checkAccess finds now the settings that a destroy would lack. It dials nothing.

@@ -1,6 +1,7 @@
 package nodevm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -55,7 +56,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		private.Remove(ctx, resp.Private, replacementKey, &resp.Diagnostics)
 	}
 	if req.Plan.Raw.IsNull() {
-		p.warnOfRemoval(ctx)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of "+p.before.Spec.Name, p.remove(ctx))...)
 		return
 	}
 	resp.Diagnostics.Append(req.Config.Get(ctx, &p.config)...)
@@ -85,9 +86,10 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, p.plan)...)
 }
 
-func (p *planning) warnOfRemoval(ctx context.Context) {
+func (p *planning) remove(ctx context.Context) error {
 	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
 	p.before.WarnOfRemoval(ctx, reach)
+	return p.connections.Permit(ctx, "destroy "+p.before.Spec.Name, p.before.DestroyNeeds()...)
 }
 
 // warnOfKubeconfig is no error, since this apply may write the file.
@@ -123,6 +125,10 @@ func (p *planning) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	needs, unseen := nodes.CreateNeeds(ctx, p.spec, p.unknown)
+	if err := p.connections.Permit(ctx, "create "+p.spec.Name, append(needs, p.connections.RegionNeeds()...)...); err != nil {
+		return errors.Join(err, unseen)
+	}
 	region, err := p.connections.Region(ctx)
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		return err
@@ -145,8 +151,8 @@ func (p *planning) change(ctx context.Context) error {
 	change := node.Foresee(p.before, p.spec)
 	nodes, err := p.connections.Nodes()
 	checked := err == nil && len(p.replace) == 0
+	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
 	if checked {
-		reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
 		change, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
 	}
 	for _, attribute := range change.Replace {
@@ -154,10 +160,13 @@ func (p *planning) change(ctx context.Context) error {
 	}
 	if len(p.replace) > 0 {
 		// Terraform plans the new node in a second call.
-		p.warnOfRemoval(ctx)
-		return err
+		return cmp.Or(err, p.remove(ctx))
 	}
 	p.foresee(ctx, change, checked)
+	if checked {
+		// A missing privilege hides storages and bridges, and so is the better explanation.
+		return cmp.Or(p.connections.Permit(ctx, "change "+p.spec.Name, nodes.ChangeNeeds(ctx, p.before, p.spec, p.unknown, change, reach)...), err)
+	}
 	return err
 }
 

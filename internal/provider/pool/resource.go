@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/proxmox"
@@ -40,10 +41,14 @@ func (r *poolResource) Configure(_ context.Context, req resource.ConfigureReques
 
 // ModifyPlan does not refuse a pool that exists, because the same plan may be about to destroy it.
 func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
 	if req.Plan.Raw.IsNull() {
+		resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
+		resp.Diagnostics.Append(r.permit(ctx, "destroy", m)...)
 		return
 	}
-	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
@@ -51,6 +56,9 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, m)...)
 	var prior *model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); prior != nil {
+		if !prior.Name.Equal(m.Name) || !prior.Comment.Equal(m.Comment) {
+			resp.Diagnostics.Append(r.permit(ctx, "change", *prior)...)
+		}
 		if !prior.Name.Equal(m.Name) {
 			resp.Diagnostics.AddAttributeWarning(path.Root("name"), "Renaming the pool "+prior.Name.ValueString()+" replaces it",
 				"Proxmox deletes only an empty pool. If it has members, add lifecycle { create_before_destroy = true }, so that they can move first.")
@@ -63,7 +71,14 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the pool", err)...)
 	case !m.Name.IsUnknown():
 		nodes.ExpectPool(m.Name.ValueString())
+		resp.Diagnostics.Append(r.permit(ctx, "create", m)...)
 	}
+}
+
+func (r *poolResource) permit(ctx context.Context, verb string, m model) diag.Diagnostics {
+	name := m.Name.ValueString()
+	err := r.connections.Permit(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
+	return diagnose.Error("Cannot plan the pool "+name, err)
 }
 
 func (r *poolResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
