@@ -1,4 +1,4 @@
-// Package hostssh writes files on Proxmox hosts over SSH, for which Proxmox has no API.
+// Package hostssh writes files and runs commands on Proxmox hosts over SSH, where Proxmox has no API.
 package hostssh
 
 import (
@@ -26,7 +26,7 @@ type Config struct {
 // Bastion is a jump host. With no username, or with neither key nor password, it takes the hosts'.
 type Bastion struct{ Address, Username, PrivateKey, Password string }
 
-// Client keeps one connection to each host that it has used. It is safe for concurrent use.
+// Client keeps one connection to each host for files, and one for commands. It is safe for concurrent use.
 type Client struct {
 	login      *credentials
 	bastion    *target
@@ -38,7 +38,13 @@ type Client struct {
 	end      context.CancelFunc
 
 	mu    sync.Mutex
-	hosts map[string]*hostState
+	hosts map[route]*hostState
+}
+
+// route keeps commands apart from files, so that each needs only its own line in sudoers.
+type route struct {
+	host     string
+	commands bool
 }
 
 type hostState struct {
@@ -51,7 +57,7 @@ const cleanupGrace = 2 * time.Second
 
 // New checks cfg and dials nothing. resolve gives the IP address of a host that cfg.Addresses lacks.
 func New(cfg Config, resolve func(ctx context.Context, host string) (string, error)) (*Client, error) {
-	c := &Client{resolve: resolve, addresses: map[string]string{}, hosts: map[string]*hostState{}}
+	c := &Client{resolve: resolve, addresses: map[string]string{}, hosts: map[route]*hostState{}}
 	var err error
 	if c.login, err = newCredentials("ssh", cmp.Or(cfg.Username, "root"), cfg.PrivateKey, cfg.Password, cfg.Agent); err != nil {
 		return nil, err
@@ -81,8 +87,13 @@ func (c *Client) Close() error {
 
 // do runs work, which must be safe to repeat, and runs it once more if the connection broke.
 func (c *Client) do(ctx context.Context, host string, work func(*connection) error) error {
+	return c.doOn(ctx, route{host: host}, work)
+}
+
+func (c *Client) doOn(ctx context.Context, r route, work func(*connection) error) error {
+	host := r.host
 	for retried := false; ; retried = true {
-		conn, err := c.connection(ctx, host)
+		conn, err := c.connection(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -111,12 +122,13 @@ func (c *Client) do(ctx context.Context, host string, work func(*connection) err
 	}
 }
 
-func (c *Client) connection(ctx context.Context, host string) (*connection, error) {
+func (c *Client) connection(ctx context.Context, r route) (*connection, error) {
+	host := r.host
 	c.mu.Lock()
-	state := c.hosts[host]
+	state := c.hosts[r]
 	if state == nil {
 		state = &hostState{turn: make(chan struct{}, 1)}
-		c.hosts[host] = state
+		c.hosts[r] = state
 	}
 	c.mu.Unlock()
 
@@ -132,7 +144,7 @@ func (c *Client) connection(ctx context.Context, host string) (*connection, erro
 		return nil, errors.New("the SSH client is closed")
 	}
 	if state.connection == nil || state.connection.lifetime.Err() != nil {
-		conn, err := c.connect(ctx, host)
+		conn, err := c.connect(ctx, r)
 		if err != nil && ctx.Err() != nil {
 			return nil, interrupted(ctx, host)
 		}

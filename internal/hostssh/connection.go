@@ -15,21 +15,23 @@ const (
 	answerTimeout     = 30 * time.Second
 )
 
-// connection is a login with one SFTP session, which all calls share. So sshd's limit of ten
-// sessions is never near.
+// connection is a login with either one SFTP session, which all calls share, or a few commands at
+// a time. So sshd's limit of ten sessions is never near.
 type connection struct {
 	target   *target
+	client   *ssh.Client
 	files    *sftp.Client
+	commands chan struct{} // Holds a token for each that runs.
 	lifetime context.Context
 	close    context.CancelFunc
 }
 
-func (c *Client) connect(ctx context.Context, host string) (_ *connection, err error) {
-	t, err := c.target(ctx, host)
+func (c *Client) connect(ctx context.Context, r route) (_ *connection, err error) {
+	t, err := c.target(ctx, r.host)
 	if err != nil {
 		return nil, err
 	}
-	tflog.Debug(ctx, "Connecting over SSH", map[string]any{"host": host, "address": t.address, "user": t.login.user})
+	tflog.Debug(ctx, "Connecting over SSH", map[string]any{"host": r.host, "address": t.address, "user": t.login.user})
 	conn := &connection{target: t}
 	conn.lifetime, conn.close = context.WithCancel(c.lifetime)
 	defer func() {
@@ -54,7 +56,10 @@ func (c *Client) connect(ctx context.Context, host string) (_ *connection, err e
 		return nil, err
 	}
 	conn.own(client)
-	if conn.files, err = startSFTP(client, t); err != nil {
+	conn.client = client
+	if r.commands {
+		conn.commands = make(chan struct{}, maxCommands)
+	} else if conn.files, err = startSFTP(client, t); err != nil {
 		return nil, err
 	}
 	go conn.keepAlive(client)
@@ -88,7 +93,12 @@ func (c *connection) keepAlive(client *ssh.Client) {
 func (c *connection) answers(ctx context.Context) bool {
 	reply := make(chan error, 1)
 	go func() {
-		_, err := c.files.Getwd()
+		var err error
+		if c.files != nil {
+			_, err = c.files.Getwd()
+		} else {
+			_, _, err = c.client.SendRequest("keepalive@openssh.com", true, nil)
+		}
 		reply <- err
 	}()
 	select {

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/provider/cephclient"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/datasources"
 	"terraform-provider-pve/internal/provider/diagnose"
@@ -67,6 +68,7 @@ func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp
 
 func (*pve) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
+		cephclient.New,
 		k8scluster.New,
 		nodecleanup.New,
 		nodevm.New,
