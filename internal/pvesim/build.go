@@ -55,6 +55,7 @@ func (s *Server) build(w World) error {
 		}
 	}
 	s.buildAccess(w)
+	s.buildCeph(w.Ceph)
 	return nil
 }
 

@@ -42,7 +42,7 @@ func routeTable() []route {
 		clusterRoutes(), resourceRoutes(), optionRoutes(), mappingRoutes(), hostRoutes(), taskRoutes(),
 		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(),
 		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(),
-		storageRoutes(), contentRoutes(), uploadRoutes(),
+		storageRoutes(), contentRoutes(), uploadRoutes(), cephRoutes(),
 		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
 	)
 }

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim/acl"
+	"terraform-provider-pve/internal/pvesim/cephsim"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/published"
 	"terraform-provider-pve/internal/pvesim/wire"
@@ -67,6 +68,7 @@ type Server struct {
 	ticketKey  string
 	datacenter map[string]string
 	mappings   []PCIMapping
+	ceph       *cephsim.Cluster // nil without Ceph, and with a real one
 	locks      map[string]*lock
 	tasks      []*task
 	lastPID    int

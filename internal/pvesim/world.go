@@ -31,6 +31,7 @@ type World struct {
 	Roles       map[string][]string // beyond the built-in ones
 	ACL         []ACLEntry
 	PCIMappings []PCIMapping
+	Ceph        *Ceph // nil where Ceph is not installed
 }
 
 // Host is one Proxmox machine.
@@ -161,6 +162,7 @@ func DefaultWorld(release, hosts, hostMemoryGiB int) World {
 			}},
 		},
 		Users: []User{{ID: acl.Root, Tokens: []Token{{Name: adminToken}}}},
+		Ceph:  &Ceph{FSID: "7c1d3f0a-52be-4e69-9a47-0d8b6e21c5f3", PublicNetwork: "192.0.2.11/24", Pools: []string{"ceph-vm"}},
 	}
 	for i := 1; i <= hosts; i++ {
 		address := fmt.Sprintf("192.0.2.%d", 10+i)

@@ -75,6 +75,7 @@ func (s *Sim) startSSH(t testing.TB, hosts []pvesim.Host, dir string) {
 	s.SSH, err = hostshell.Start(s, names)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.SSH.Close()) })
+	s.InstallCeph(s.SSH)
 	env, err := s.SSH.Env(dir)
 	must(t, err)
 	maps.Copy(s.env, env)

@@ -3,14 +3,15 @@ package hostshell
 import (
 	"fmt"
 	"io"
-	"strings"
 )
 
 // Call is one command that a client asked a host to run.
 type Call struct {
 	Host string
 	// Line is the command as sent, quotes and all.
-	Line           string
+	Line string
+	// Args are the words after the program, without their quotes.
+	Args           []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
@@ -26,7 +27,16 @@ func (f *Fleet) Handle(program string, command Command) {
 }
 
 func (f *Fleet) run(call Call) uint32 {
-	program, _, _ := strings.Cut(strings.TrimSpace(call.Line), " ")
+	words, err := splitWords(call.Line)
+	if err != nil {
+		fmt.Fprintf(call.Stderr, "pvesim: %v\n", err)
+		return 2
+	}
+	if len(words) == 0 {
+		return 0
+	}
+	program := words[0]
+	call.Args = words[1:]
 	f.mu.Lock()
 	command := f.commands[program]
 	f.mu.Unlock()

@@ -90,6 +90,7 @@ func (sim *simulation) startHosts(options pvesim.Options, dir string) (err error
 		return err
 	}
 	sim.closers = append(sim.closers, shells)
+	sim.server.InstallCeph(shells)
 	sshEnv, err := shells.Env(dir)
 	if err != nil {
 		return err
