@@ -17,7 +17,7 @@ import (
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
 // returns the node, whatever failed afterwards.
 func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, err error) {
-	done := reach.Cluster.Gate.Creating(spec.KubernetesName())
+	done := reach.Cluster.Creating(ctx, spec.KubernetesName())
 	defer func() { done(err) }()
 	b := &build{service: s, spec: spec, claim: newClaim()}
 	err = b.obtain(ctx)

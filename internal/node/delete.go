@@ -10,12 +10,12 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-// Delete retires the node, as far as it has a way to its cluster, and destroys its VM. replacing
-// tells that a new node will take its place.
-func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach, replacing bool) error {
+// Delete retires the node, as far as it has a way to its cluster, and destroys its VM. successor
+// names the new node that will take its place, if any.
+func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach, successor string) error {
 	removal := rollout.Removal{
 		Node: n.kubernetes(region), ControlPlane: n.Spec.Role == ControlPlane,
-		Replacing: replacing, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
+		Successor: successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
 		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.Cluster) },
 	}
 	m, err := s.Retiring(ctx, n.Identity, &removal)

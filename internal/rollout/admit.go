@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,7 +106,10 @@ func (g *Gate) look(ctx context.Context, t *ticket) error {
 			peers[slices.IndexFunc(peers, named(p.Name))].Trouble = ""
 		}
 	}
-	g.seen = sight{peers, at}
+	vacant := t.member.vacancies(ctx, peers)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.seen, g.vacant = sight{peers, at}, vacant
 	return nil
 }
 
@@ -154,8 +156,8 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 	if g.failed != "" && t.returns {
 		return false, unsafe("", "The roll stopped at "+g.failed, "%s was left running. Mend %s and apply again: the roll resumes there.", t.name(), g.failed)
 	}
-	blockers := g.blockers(t)
-	if len(blockers) == 0 && !g.awaitsReplacement(t) {
+	blockers, successor := g.blockers(t), g.missingSuccessor(t)
+	if len(blockers) == 0 && successor == "" {
 		return true, nil
 	}
 	hopeful := func(p Peer) bool {
@@ -167,8 +169,10 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 	if len(blockers) == 0 {
 		// One waiter gives up its slot, and the rest give the create a moment to get it.
 		g.lastChange = time.Now()
-		return false, unsafe("", t.name()+" waits for the replacement of "+g.replaced,
-			"Terraform has no free slot to create it in while other nodes wait here, so %s was left running. Apply again to go on.", t.name())
+		return false, unsafe("", t.name()+" waits for the replacement of "+successor,
+			"Terraform has not begun to create it, so %s was left running. Apply again to go on.\n\n"+
+				"If this apply also creates or changes something that the nodes depend on, Terraform holds that back until all of them are destroyed: "+
+				"apply it first, with -target. If %s is no longer wanted, run: kubectl -n kube-system delete lease %s", t.name(), successor, vacancyPrefix+successor)
 	}
 	lines := make([]string, len(blockers))
 	for i, p := range blockers {
@@ -178,18 +182,20 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))
 }
 
-// awaitsReplacement tells that a node has been destroyed whose successor is not yet in Proxmox.
-func (g *Gate) awaitsReplacement(t *ticket) bool {
-	if !t.returns {
-		return false
-	}
-	missing := max(g.replacements, 0)
-	for name := range g.starting {
-		if g.replaced != "" && !slices.ContainsFunc(g.seen.peers, named(name)) {
-			missing++
+// missingSuccessor names a replaced node's successor that is not yet in Proxmox, if that leaves no
+// room for the ticket.
+func (g *Gate) missingSuccessor(t *ticket) string {
+	missing, controlPlane := slices.Clone(g.vacant), t.controlPlane
+	for name, replaced := range g.awaited {
+		if !slices.ContainsFunc(g.seen.peers, named(name)) {
+			missing, controlPlane = append(missing, name), controlPlane || replaced.controlPlane
 		}
 	}
-	return missing > 0 && (t.controlPlane || g.replacedControlPlane || missing+len(g.active)+len(g.down(t)) >= cmp.Or(t.limit, 1))
+	missing = slices.Compact(slices.Sorted(slices.Values(missing)))
+	if t.returns && len(missing) > 0 && (controlPlane || len(missing)+len(g.active)+len(g.down(t)) >= t.limit) {
+		return missing[0]
+	}
+	return ""
 }
 
 // down returns the other nodes that are down with nobody working on them.

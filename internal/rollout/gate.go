@@ -26,8 +26,8 @@ func (all *Gates) Gate(cluster string) *Gate {
 	}
 	if all.byName[cluster] == nil {
 		all.byName[cluster] = &Gate{
-			gates: all, judging: make(chan struct{}, 1), changed: make(chan struct{}),
-			starting: map[string]bool{}, booting: map[string]time.Time{}, leaving: map[string]bool{},
+			name: cluster, gates: all, judging: make(chan struct{}, 1), changed: make(chan struct{}),
+			awaited: map[string]*ticket{}, starting: map[string]bool{}, booting: map[string]time.Time{}, leaving: map[string]bool{},
 		}
 	}
 	return all.byName[cluster]
@@ -37,6 +37,7 @@ func (all *Gates) Gate(cluster string) *Gate {
 // a call that waits here holds one of those slots, so the gate never waits for a call that has
 // none: it waits only for work that is running.
 type Gate struct {
+	name  string
 	gates *Gates
 	// judging is held by the one waiter that is looking at the cluster.
 	judging chan struct{}
@@ -49,10 +50,10 @@ type Gate struct {
 	lastChange      time.Time
 	// failed is the first node whose roll failed.
 	failed string
-	// replacements counts the nodes destroyed for replacement, less those created in this run.
-	replacements         int
-	replaced             string
-	replacedControlPlane bool
+	// awaited holds, by name, the successors of replaced nodes that have yet to be created.
+	awaited map[string]*ticket
+	// vacant holds those that any run has left, as last seen.
+	vacant []string
 	// starting holds the creates in flight, and booting until when a new node may be coming up.
 	starting map[string]bool
 	booting  map[string]time.Time
@@ -164,25 +165,13 @@ func (g *Gate) yields(t *ticket) bool {
 	})
 }
 
-// Creating tells the gate of a node that is being made, so that it is waited for and not taken for
-// one that is down. It never blocks.
-func (g *Gate) Creating(name string) (done func(error)) {
-	replaces := false
+// expect notes that a node has gone whose successor is still to come, unless it came first.
+func (g *Gate) expect(successor string, t *ticket) {
 	g.update(func() {
-		replaces = g.replacements > 0
-		g.replacements--
-		g.starting[name] = true
+		if _, created := g.booting[successor]; !created {
+			g.awaited[successor] = t
+		}
 	})
-	return func(err error) {
-		g.update(func() {
-			delete(g.starting, name)
-			if err == nil {
-				g.booting[name] = time.Now().Add(bootPatience)
-			} else if replaces && g.failed == "" {
-				g.failed = name
-			}
-		})
-	}
 }
 
 // awaitCompany tells whether this run removes all of the named control planes too.

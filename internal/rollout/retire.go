@@ -49,8 +49,8 @@ type Removal struct {
 	ControlPlane bool
 	// Machine is nil when it is out of our reach.
 	Machine Machine
-	// Replacing tells that a new node will take its place, which makes this part of a roll.
-	Replacing bool
+	// Successor names the new node that will take its place, which makes this part of a roll.
+	Successor string
 	// MaxUnavailable is 0 for no limit.
 	MaxUnavailable int
 	// Teardown and Headless are what the VM's mark remembers: that the cluster is going, and that
@@ -79,11 +79,11 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 	if err := r.assess(ctx); err != nil {
 		return err
 	}
-	if r.ControlPlane && !r.Replacing {
+	if r.ControlPlane && r.Successor == "" {
 		c.Gate.update(func() { c.Gate.leaving[r.node.Name] = true })
 	}
 	err := r.inTurn(ctx)
-	if errors.Is(err, errUnsafe) && r.ControlPlane && !r.Replacing && r.allLeave(ctx) {
+	if errors.Is(err, errUnsafe) && r.ControlPlane && r.Successor == "" && r.allLeave(ctx) {
 		r.ending = true
 		err = r.inTurn(ctx)
 	}
@@ -149,7 +149,7 @@ func (r *retirement) inTurn(ctx context.Context) (err error) {
 	t := &ticket{member: r.member, controlPlane: r.ControlPlane, limit: r.MaxUnavailable}
 	if r.teardown {
 		t.limit = 0
-	} else if r.Replacing && (r.client != nil || r.MaxUnavailable > 0) {
+	} else if r.Successor != "" && (r.client != nil || r.MaxUnavailable > 0) {
 		t.returns, t.limit = true, max(r.MaxUnavailable, 1)
 	}
 	t.careful = !r.forced && !r.teardown && !r.ending && (t.returns || r.ControlPlane && r.client != nil)
@@ -158,15 +158,17 @@ func (r *retirement) inTurn(ctx context.Context) (err error) {
 	}
 	defer func() {
 		if err == nil && t.returns {
-			gate.update(func() {
-				gate.replacements++
-				gate.replaced, gate.replacedControlPlane = r.node.Name, r.ControlPlane
-			})
+			gate.expect(r.Successor, t)
 		}
 		gate.leave(ctx, t, err)
 	}()
 	if err := r.retire(ctx); err != nil || r.Destroy == nil {
 		return err
+	}
+	if t.returns {
+		r.openVacancy(ctx, r.Successor)
+	} else if r.patience > 0 {
+		r.closeVacancy(ctx, r.node.Name)
 	}
 	return r.Destroy(ctx)
 }
@@ -197,7 +199,7 @@ func (r *retirement) retire(ctx context.Context) error {
 		}
 		return err
 	}
-	if r.ControlPlane && !r.Replacing && (r.ending || len(seat.others) == 0) {
+	if r.ControlPlane && r.Successor == "" && (r.ending || len(seat.others) == 0) {
 		r.behead(ctx)
 	}
 	if r.Machine != nil {
@@ -229,7 +231,7 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 	s, err := r.findSeat(ctx)
 	unreachable := errors.Is(err, etcd.ErrUnreachable)
 	if err == nil {
-		err = r.checkLeave(s, r.Replacing && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
+		err = r.checkLeave(s, r.Successor != "" && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
 	}
 	none := seat{others: s.others}
 	allOff := len(s.others) == 0 || !slices.ContainsFunc(s.others, func(p Peer) bool { return !p.Off })
@@ -238,7 +240,7 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 		return s, nil
 	case !errors.Is(err, errUnsafe) && !unreachable:
 		return s, err
-	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && !r.Replacing && r.client == nil:
+	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && r.Successor == "" && r.client == nil:
 		// No quorum is left to keep, or none is wanted.
 		return none, nil
 	case s.guessed() && !s.registered:

@@ -83,7 +83,7 @@ func TestTheFirstFailureStopsTheRollAndTheNextApplyStartsThere(t *testing.T) {
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
 	}
-	w.ws.Write(workers(4, more, reboot, `timeouts = { update = "5s" }`)).Try("apply").
+	w.ws.Write(workers(4, more, reboot, `timeouts = { update = "12s" }`)).Try("apply").
 		ExpectError("did not come back from its reboot", "timeouts.update").ExpectError("The roll stopped at")
 	w.expectBoots(1, names...)
 
@@ -110,9 +110,9 @@ func TestANodeThatIsDownStopsTheOthersByName(t *testing.T) {
 
 func TestTimeInTheQueueIsNotChargedToATimeout(t *testing.T) {
 	w := start(t, testenv.WithBootTime(2*time.Second))
-	w.ws.Write(workers(6)).Apply()
-	// Six boots take twelve seconds at the least.
-	w.ws.Write(workers(6, more, reboot, `timeouts = { update = "10s" }`)).Apply()
+	w.ws.Write(workers(9)).Apply()
+	// Nine boots take eighteen seconds at the least.
+	w.ws.Write(workers(9, more, reboot, `timeouts = { update = "16s" }`)).Apply()
 	w.expectBoots(2, w.API.VMNames()...)
 }
 

@@ -131,7 +131,7 @@ func TestRevertingAFailedRebuildRebuildsOnlyTheBrokenNode(t *testing.T) {
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
 	}
-	w.ws.Write(workers(3, userData("bad"), rebuild, `timeouts = { update = "5s" }`)).Try("apply").ExpectError("did not come back from its rebuild")
+	w.ws.Write(workers(3, userData("bad"), rebuild, `timeouts = { update = "12s" }`)).Try("apply").ExpectError("did not come back from its rebuild")
 	broken := slices.DeleteFunc(slices.Clone(names), w.k.Ready)
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
@@ -157,8 +157,9 @@ func TestMovesAreRefusedUnlessTheNodeMayBeReplaced(t *testing.T) {
 		}
 
 		expectAtMost := w.watchNodes()
-		w.ws.Write(workers(3, tagged, `rollout = { replace = true }`)).Plan().
-			ExpectActions(map[string]string{"pve_k8s_node_vm.w[0]": "replace", "pve_k8s_node_vm.w[1]": "replace", "pve_k8s_node_vm.w[2]": "replace"}).
+		// A node that is merely added is nobody's successor.
+		w.ws.Write(nodes("added", 1, tagged) + workers(3, tagged, `rollout = { replace = true }`)).Plan().
+			ExpectActions(map[string]string{"pve_k8s_node_vm.added[0]": "create", "pve_k8s_node_vm.w[0]": "replace", "pve_k8s_node_vm.w[1]": "replace", "pve_k8s_node_vm.w[2]": "replace"}).
 			ExpectWarning("Node w-1 will be drained and deleted")
 		w.ws.Apply(testenv.PlanFile)
 		expectAtMost(1)
@@ -181,5 +182,21 @@ func TestReplacingMoreNodesThanSlotsStopsSafelyAndGoesOn(t *testing.T) {
 	}
 	expectAtMost(1)
 	w.expectBoots(2, w.API.VMNames()...)
+	w.ws.ExpectEmptyPlan()
+}
+
+// Terraform creates what the nodes depend on only after it has destroyed them all.
+func TestAReplacementThatTerraformHoldsBackTakesNoSecondNode(t *testing.T) {
+	w := start(t)
+	w.ws.Write(workers(2)).Apply()
+	expectAtMost := w.watchNodes()
+	w.ws.Write(`resource "pve_pool" "p" { name = "k8s" }` + "\n" + workers(2, `storage = "local-lvm"`, `pool = pve_pool.p.name`, `rollout = { replace = true }`))
+	for range 2 {
+		w.ws.Try("apply").ExpectError("waits for the replacement of", "-target")
+	}
+	w.ws.Apply("-target=pve_pool.p")
+	w.ws.Apply()
+	expectAtMost(1)
+	w.expectBoots(2, "w-0", "w-1")
 	w.ws.ExpectEmptyPlan()
 }

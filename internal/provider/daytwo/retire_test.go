@@ -2,13 +2,16 @@ package daytwo
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/testenv/kubeenv"
 	"terraform-provider-pve/internal/testenv/wait"
@@ -48,6 +51,27 @@ func TestTheVMRunsUntilItsVolumesHaveDetached(t *testing.T) {
 	running.Wait().ExpectError("Volumes did not detach from Node w-1", "pv-stuck", "PVE_FORCE_REMOVAL=w-1")
 	same(t, "the VMs", w.API.VMNames(), "w-1")
 	w.expectInService("w-1")
+}
+
+func TestADaemonSetsVolumeIsNotWaitedFor(t *testing.T) {
+	w := start(t)
+	w.ws.Write(workers(1, hasty)).Apply()
+	claims, pods := w.k.Client.CoreV1().PersistentVolumeClaims(kubeenv.Namespace), w.k.Client.AppsV1().DaemonSets(kubeenv.Namespace)
+	w.must(claims.Create(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "logs"}, Spec: corev1.PersistentVolumeClaimSpec{
+		VolumeName: "pv-logs", AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+		Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+	}}, metav1.CreateOptions{}))
+	w.k.DaemonSet("shipper")
+	w.must(pods.Patch(t.Context(), "shipper", types.MergePatchType,
+		[]byte(`{"spec":{"template":{"spec":{"volumes":[{"name":"logs","persistentVolumeClaim":{"claimName":"logs"}}]}}}}`), metav1.PatchOptions{}))
+	wait.For(t, "the pod with the volume", func() bool {
+		return slices.ContainsFunc(w.k.Pods("shipper"), func(p corev1.Pod) bool {
+			return strings.Contains(fmt.Sprint(p.Spec.Volumes), "logs") && p.Spec.NodeName != ""
+		})
+	})
+	w.attach("pv-logs", "w-0")
+	w.ws.Destroy()
+	same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }
 
 func TestADeadNodeHangsNeitherOnPodsNorOnVolumes(t *testing.T) {

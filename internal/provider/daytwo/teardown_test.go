@@ -81,7 +81,7 @@ func TestAClusterThatIsNotReadyIsNotTainted(t *testing.T) {
 	w.ws.Write(`resource "pve_k8s_cluster" "c" {
   name       = "test"
   node_names = ["here", "missing"]
-  timeouts   = { create = "3s" }
+  timeouts   = { create = "8s" }
 }`).Try("apply").ExpectError("did not become Ready", "missing had not registered")
 	w.k.Boot("missing")
 	w.ws.Plan().ExpectActions(map[string]string{"pve_k8s_cluster.c": "create"})

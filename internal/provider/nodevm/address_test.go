@@ -68,7 +68,7 @@ func TestAMissingAgentStallsNothing(t *testing.T) {
 	}) {
 		lacks(t, "a request for a static node", request.Path, "agent")
 	}
-	const brief = `timeouts = { create = "6s" }`
+	const brief = `timeouts = { create = "12s" }`
 	ws.Write(group("dhcp", 1, shared, brief)+group("strict", 1, shared, brief, `wait_for = "agent"`)).Try("apply").
 		ExpectWarning("The address of dhcp-0 is not known yet", "qemu-guest-agent").
 		ExpectError("strict-0 never reported its agent", "timeouts.create", "qemu-guest-agent")

@@ -80,7 +80,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	}
 	if !exists && record.Key != "" {
 		// Terraform plans a replacement's new half with the old one's private state, and hands the result to Delete.
-		private.Save(ctx, resp.Private, replacementKey, replacement{p.spec.Rollout.MaxUnavailable}, &resp.Diagnostics)
+		private.Save(ctx, resp.Private, replacementKey, replacement{cmp.Or(p.spec.KubernetesName(), "its successor"), p.spec.Rollout.MaxUnavailable}, &resp.Diagnostics)
 	}
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, p.plan)...)

@@ -31,7 +31,8 @@ const (
 
 // replacement is how a plan tells Delete that a new node follows, and under which rollout.
 type replacement struct {
-	MaxUnavailable int `json:"max_unavailable"`
+	Name           string `json:"name"`
+	MaxUnavailable int    `json:"max_unavailable"`
 }
 
 type nodeResource struct {
@@ -159,7 +160,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	defer report()
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	successor := private.Load[*replacement](ctx, req.Private, replacementKey, &resp.Diagnostics)
+	successor := private.Load[replacement](ctx, req.Private, replacementKey, &resp.Diagnostics)
 	limit, diags := state.Timeouts.Delete(ctx, state.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
@@ -168,13 +169,13 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	defer cancel()
 
 	n := state.node(node.Record{})
-	if successor != nil {
+	if successor.Name != "" {
 		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
 	}
 	nodes, nodesErr := r.connections.Nodes()
 	reach, err := state.reach(ctx, r.connections)
 	if err = errors.Join(nodesErr, err); err == nil {
-		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, successor != nil)
+		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, successor.Name)
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot destroy "+state.Name.ValueString(), err)...)
 }
