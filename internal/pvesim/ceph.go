@@ -119,7 +119,14 @@ var monitorRefusal = regexp.MustCompile(`(?m)^Error E[A-Z]+: (.*)`)
 
 // askMonitor sends one command, as Proxmox does through librados, and decodes the answer into reply.
 func (j *job) askMonitor(reply any, prefix string, args ...string) error {
-	result := j.runCeph("ceph", slices.Concat([]string{"--connect-timeout", "30", "--format", "json"}, strings.Fields(prefix), args)...)
+	line := []string{"--connect-timeout", "30", "--format", "json"}
+	if prefix == "osd pool delete" {
+		line = append(line, "--yes-i-really-really-mean-it")
+	}
+	if line = append(line, strings.Fields(prefix)...); len(args) > 0 {
+		line = slices.Concat(line, []string{"--"}, args) // a pool's name may start with a hyphen
+	}
+	result := j.runCeph("ceph", line...)
 	if refusal := monitorRefusal.FindStringSubmatch(result.Stderr); result.Exit != 0 && refusal != nil {
 		return fail("error with '%s': mon_cmd failed - %s", prefix, refusal[1])
 	}

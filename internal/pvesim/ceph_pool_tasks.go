@@ -115,7 +115,7 @@ func destroyCephPool(c *call) (any, error) {
 		if err := j.askMonitor(nil, "osd pool get", name, "all"); err != nil {
 			return err
 		}
-		if err := j.askMonitor(nil, "osd pool delete", name, name, "--yes-i-really-really-mean-it"); err != nil {
+		if err := j.askMonitor(nil, "osd pool delete", name, name); err != nil {
 			return err
 		}
 		for _, st := range storages {

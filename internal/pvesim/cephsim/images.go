@@ -24,7 +24,8 @@ func listing(a arguments, value any, plain []string) Result {
 
 func (t target) initPool(a arguments) Result {
 	if !t.enable("rbd", a.has("force")) {
-		return rbdError(eperm, "pool already registered to a different application.")
+		// The program complains, and still exits with 0.
+		return rbdError(0, "pool already registered to a different application.")
 	}
 	t.initialized = true
 	return Result{}

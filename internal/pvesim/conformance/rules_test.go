@@ -16,7 +16,6 @@ var notServed = []struct{ subject, calls, leaves string }{
 	{"SDN", `^\w+ (/cluster|/nodes/\w+)/sdn`, `/network\b|^GET /cluster/resources|/tasks\?|/status/start`},
 	{"firewall", `^\w+ \S*/firewall\b`, ``},
 	{"snapshots", `^\w+ \S*/qemu/\d+/(snapshot|feature)\b`, `/qemu/ID\b|/content\?`},
-	{"Ceph", `^\w+ (/cluster|/nodes/\w+)/ceph\b`, ``},
 	{"downloads", `^\w+ \S*/(download-url|query-url-metadata)\b`, `ID|/content\?.*content:(import|iso)|/content\?map\[\]`},
 	{"migration preconditions", `^GET \S*/migrate\?`, ``},
 	{"corosync, realms and passwords", `^\w+ /(cluster/config|access/domains|access/password)\b`, ``},
