@@ -93,11 +93,11 @@ func (a *Admin) ensurePool(ctx context.Context, spec Spec) (*Pool, error) {
 		return nil, err
 	}
 	if found == nil {
-		found, err = a.createPool(ctx, spec, want)
-	} else if want != found.CephPoolSettings {
-		err = a.api.UpdateCephPool(ctx, a.host, spec.Pool, changed(found.CephPoolSettings, want))
+		if found, err = a.createPool(ctx, spec, want); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
+	if err := a.configure(ctx, found, want); err != nil {
 		return nil, err
 	}
 	if unfinished {
@@ -109,18 +109,25 @@ func (a *Admin) ensurePool(ctx context.Context, spec Spec) (*Pool, error) {
 	return &Pool{CephPoolSettings: want, Owned: m.Client == spec.Name && m.PoolID == found.ID}, err
 }
 
-// changed keeps what differs. A new size makes Ceph work min_size out afresh, so that goes with it.
-func changed(from, to proxmox.CephPoolSettings) proxmox.CephPoolSettings {
-	if from.Size == to.Size {
-		to.Size = 0
-		if from.MinSize == to.MinSize {
-			to.MinSize = 0
+// configure sends only what differs. A new size makes Ceph work min_size out afresh, and within one
+// call Proxmox skips a min_size that was right before that. So the size goes in a call of its own.
+func (a *Admin) configure(ctx context.Context, found *proxmox.CephPool, want proxmox.CephPoolSettings) error {
+	var rest proxmox.CephPoolSettings
+	if found.Size != want.Size {
+		if err := a.api.UpdateCephPool(ctx, a.host, found.Name, proxmox.CephPoolSettings{Size: want.Size}); err != nil {
+			return err
 		}
 	}
-	if from.Autoscale == to.Autoscale {
-		to.Autoscale = ""
+	if found.Size != want.Size || found.MinSize != want.MinSize {
+		rest.MinSize = want.MinSize
 	}
-	return to
+	if found.Autoscale != want.Autoscale {
+		rest.Autoscale = want.Autoscale
+	}
+	if rest == (proxmox.CephPoolSettings{}) {
+		return nil
+	}
+	return a.api.UpdateCephPool(ctx, a.host, found.Name, rest)
 }
 
 func (a *Admin) createPool(ctx context.Context, spec Spec, want proxmox.CephPoolSettings) (*proxmox.CephPool, error) {
@@ -132,11 +139,11 @@ func (a *Admin) createPool(ctx context.Context, spec Spec, want proxmox.CephPool
 	switch {
 	case err != nil:
 		return nil, cmp.Or(failure, err)
-	case found != nil && found.CephPoolSettings == want:
-		return found, nil // Even if the reply was lost.
+	case found != nil && (failure == nil || found.CephPoolSettings == want): // Perhaps only the reply was lost.
+		return found, nil
 	case found == nil && !proxmox.IsOutcomeUnknown(failure):
 		// Left there, the mark would claim a pool of this name that someone makes later.
 		err = a.removeMark(ctx, poolMarkKey(spec.Pool))
 	}
-	return nil, cmp.Or(failure, err, fmt.Errorf("the Ceph pool %s is not as Proxmox was asked to create it; apply again", spec.Pool))
+	return nil, cmp.Or(failure, err, fmt.Errorf("the Ceph pool %s is missing, though Proxmox reported it created; apply again", spec.Pool))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -88,5 +89,12 @@ func (c *Client) DeleteCephPool(ctx context.Context, host, name string) error {
 func (c *Client) CephPublicNetworks(ctx context.Context, host string) ([]string, error) {
 	var sections map[string]map[string]Text
 	err := c.Get(ctx, Path("nodes", host, "ceph", "cfg", "value"), url.Values{"config-keys": {"global:public-network"}}, &sections)
-	return strings.FieldsFunc(string(sections["global"]["public-network"]), func(r rune) bool { return strings.ContainsRune(",; \t", r) }), err
+	networks := strings.FieldsFunc(string(sections["global"]["public-network"]), func(r rune) bool { return strings.ContainsRune(",; \t", r) })
+	for i, network := range networks {
+		// Proxmox's wizard writes a host's own address there.
+		if prefix, err := netip.ParsePrefix(network); err == nil {
+			networks[i] = prefix.Masked().String()
+		}
+	}
+	return networks, err
 }
