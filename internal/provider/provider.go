@@ -19,6 +19,7 @@ import (
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
+	"terraform-provider-pve/internal/provider/token"
 )
 
 // Address is the provider's source address in both CLIs.
@@ -73,6 +74,8 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		nodecleanup.New,
 		nodevm.New,
 		pool.New,
+		token.NewCCM,
+		token.NewCSI,
 	}
 }
 
@@ -81,5 +84,5 @@ func (*pve) DataSources(context.Context) []func() datasource.DataSource {
 }
 
 func (*pve) Functions(context.Context) []func() function.Function {
-	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID}
+	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID, functions.NewAddonConfig}
 }

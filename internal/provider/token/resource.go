@@ -1,0 +1,164 @@
+// Package token is the resources pve_ccm_token and pve_csi_token.
+package token
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/access"
+	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+type tokenResource struct {
+	addon       addons.Addon
+	connections *connection.Set
+}
+
+var (
+	_ resource.ResourceWithConfigure      = (*tokenResource)(nil)
+	_ resource.ResourceWithValidateConfig = (*tokenResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*tokenResource)(nil)
+	_ resource.ResourceWithImportState    = (*tokenResource)(nil)
+)
+
+// NewCCM returns pve_ccm_token.
+func NewCCM() resource.Resource { return &tokenResource{addon: addons.CCM} }
+
+// NewCSI returns pve_csi_token.
+func NewCSI() resource.Resource { return &tokenResource{addon: addons.CSI} }
+
+func (r *tokenResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_" + string(r.addon) + "_token"
+}
+
+func (r *tokenResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connections = connection.From(req.ProviderData)
+}
+
+func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	m := r.load(ctx, req.Plan, &resp.Diagnostics)
+	r.run(ctx, &resp.Diagnostics, "create", m, func(ctx context.Context, api *proxmox.Client) error {
+		held, err := access.Create(ctx, api, m.spec(r.addon))
+		if err != nil {
+			return err
+		}
+		r.hold(ctx, m, held)
+		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+		r.warnOfUnseenNodes(ctx, api, m)
+		return nil
+	})
+}
+
+func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	m := r.load(ctx, req.State, &resp.Diagnostics)
+	held := loadHeld(ctx, req.Private, m, &resp.Diagnostics)
+	r.runIfConnected(ctx, &resp.Diagnostics, "read", m, func(ctx context.Context, api *proxmox.Client) error {
+		report, err := access.Read(ctx, api, m.spec(r.addon), held)
+		switch {
+		case err != nil:
+		case report == nil:
+			resp.State.RemoveResource(ctx)
+		default:
+			m.Privileges, m.Drift = textSet(report.Privileges), textList(report.Drift)
+			resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+		}
+		return err
+	})
+}
+
+func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	m, prior := r.load(ctx, req.Plan, &resp.Diagnostics), r.load(ctx, req.State, &resp.Diagnostics)
+	before := loadHeld(ctx, req.Private, prior, &resp.Diagnostics)
+	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {
+		held, err := access.Update(ctx, api, m.spec(r.addon), before, m.renewal(prior))
+		// A new secret belongs in the state, whatever failed afterwards.
+		if err != nil && held == before {
+			return err
+		}
+		r.hold(ctx, m, held)
+		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+		if !m.Pool.Equal(prior.Pool) {
+			r.warnOfUnseenNodes(ctx, api, m)
+		}
+		return err
+	})
+}
+
+func (r *tokenResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	m := r.load(ctx, req.State, &resp.Diagnostics)
+	held := loadHeld(ctx, req.Private, m, &resp.Diagnostics)
+	r.run(ctx, &resp.Diagnostics, "delete", m, func(ctx context.Context, api *proxmox.Client) error {
+		return access.Delete(ctx, api, m.spec(r.addon), held)
+	})
+}
+
+func (r *tokenResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	// Cutting at the ! takes a token's id too, and keeps a pasted secret out of errors.
+	user, _, _ := strings.Cut(strings.TrimSpace(req.ID), "!")
+	if len(user) > longestName || !validUser.MatchString(user) {
+		resp.Diagnostics.AddError("Invalid import id", "The id is the user's, so it "+userRule+".")
+		return
+	}
+	r.run(ctx, &resp.Diagnostics, "import", &model{shared: shared{UserID: types.StringValue(user)}}, func(ctx context.Context, api *proxmox.Client) error {
+		spec, held, err := access.Import(ctx, api, r.addon, user)
+		if err != nil {
+			return err
+		}
+		for name, value := range map[string]string{"id": user, "user_id": user, "role_id": spec.Role, "cluster": spec.Cluster, "pool": spec.Pool} {
+			if value != "" {
+				resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
+			}
+		}
+		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+		return nil
+	})
+}
+
+const heldKey = "held"
+
+func loadHeld(ctx context.Context, state private.State, m *model, diags *diag.Diagnostics) access.Held {
+	held := private.Load[access.Held](ctx, state, heldKey, diags)
+	held.Secret = m.TokenSecret.ValueString()
+	return held
+}
+
+func (r *tokenResource) hold(ctx context.Context, m *model, held access.Held) {
+	m.TokenID, m.TokenSecret = types.StringValue(m.spec(r.addon).TokenID(held.Token)), types.StringValue(held.Secret)
+	m.render(ctx, r.addon)
+}
+
+func (m *model) title() string {
+	return strings.TrimSuffix("the token of "+m.UserID.ValueString(), " of ")
+}
+
+// run takes one step against Proxmox and reports its warnings and its error.
+func (r *tokenResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step func(context.Context, *proxmox.Client) error) {
+	if diags.HasError() {
+		return
+	}
+	ctx, report := diagnose.Warnings(ctx, diags)
+	defer report()
+	api, err := r.connections.Proxmox()
+	if err == nil {
+		err = step(ctx, api)
+	}
+	diags.Append(diagnose.Error("Cannot "+verb+" "+m.title(), err)...)
+}
+
+func (r *tokenResource) runIfConnected(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step func(context.Context, *proxmox.Client) error) {
+	if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+		r.run(ctx, diags, verb, m, step)
+	}
+}

@@ -1,0 +1,96 @@
+package proxmox
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// WithToken returns a client for the same endpoints that logs in with another token.
+func (c *Client) WithToken(id, secret string) (*Client, error) {
+	config := c.servers[0].config
+	config.Token, config.Username, config.Password = id+"="+secret, "", ""
+	config.CredentialSource = "the issued token"
+	return New(config)
+}
+
+// APIURL is the first endpoint, with /api2/json.
+func (c *Client) APIURL() string { return c.servers[0].endpoint.APIURL() }
+
+// Trust is how the client checks certificates.
+func (c *Client) Trust() Trust { return c.servers[0].config.Trust }
+
+// IsUnauthorized reports credentials that are unknown, wrong, expired or disabled.
+func IsUnauthorized(err error) bool { return hasStatus(err, http.StatusUnauthorized) }
+
+// Roles returns each role's privileges, in order. It needs no privilege.
+func (c *Client) Roles(ctx context.Context) (map[string][]string, error) {
+	var rows []struct{ RoleID, Privs Text }
+	if err := c.Get(ctx, Path("access", "roles"), nil, &rows); err != nil {
+		return nil, err
+	}
+	roles := map[string][]string{}
+	for _, row := range rows {
+		roles[string(row.RoleID)] = slices.Sorted(strings.FieldsFuncSeq(string(row.Privs), func(r rune) bool { return r == ',' }))
+	}
+	return roles, nil
+}
+
+// CreateRole fails if the role exists.
+func (c *Client) CreateRole(ctx context.Context, id string, privileges []string) error {
+	return c.Post(ctx, Path("access", "roles"), url.Values{"roleid": {id}, "privs": {strings.Join(privileges, ",")}}, nil)
+}
+
+// UpdateRole replaces a role's privileges.
+func (c *Client) UpdateRole(ctx context.Context, id string, privileges []string) error {
+	return c.Put(ctx, Path("access", "roles", id), url.Values{"privs": {strings.Join(privileges, ",")}}, nil)
+}
+
+// DeleteRole also drops every ACL that grants the role.
+func (c *Client) DeleteRole(ctx context.Context, id string) error {
+	return c.Delete(ctx, Path("access", "roles", id), nil, nil)
+}
+
+// ACL grants a role on a path.
+type ACL struct {
+	Path Text
+	// Type is user, group or token.
+	Type      Text
+	Subject   Text `json:"ugid"`
+	Role      Text `json:"roleid"`
+	Propagate Bool
+}
+
+// ACLs silently leaves entries out for a caller without Sys.Audit on /access.
+func (c *Client) ACLs(ctx context.Context) ([]ACL, error) {
+	var entries []ACL
+	err := c.Get(ctx, Path("access", "acl"), nil, &entries)
+	return entries, err
+}
+
+func (a ACL) params() url.Values {
+	return url.Values{"path": {string(a.Path)}, "roles": {string(a.Role)}, string(a.Type) + "s": {string(a.Subject)}}
+}
+
+// Grant adds an entry, or sets whether it propagates.
+func (c *Client) Grant(ctx context.Context, entry ACL) error {
+	params := entry.params()
+	params.Set("propagate", entry.Propagate.digit())
+	return c.Put(ctx, Path("access", "acl"), params, nil)
+}
+
+// Revoke removes an entry.
+func (c *Client) Revoke(ctx context.Context, entry ACL) error {
+	params := entry.params()
+	params.Set("delete", "1")
+	return c.Put(ctx, Path("access", "acl"), params, nil)
+}
+
+func (b Bool) digit() string {
+	if b {
+		return "1"
+	}
+	return "0"
+}
