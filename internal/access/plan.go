@@ -83,6 +83,12 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 	return needs, nil
 }
 
+// AccountNeeds is the part of a create's needs that holds whatever the paths turn out to be.
+func AccountNeeds(spec Spec) []permission.Need {
+	a := &account{spec: spec}
+	return a.needsOf(slices.Concat(a.userSteps(), a.roleSteps()), false)
+}
+
 // UpdateNeeds is what an update takes, which is nothing when only the outputs change.
 func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held, renewal Renewal) ([]permission.Need, error) {
 	a := &account{api: api, spec: spec, held: held}

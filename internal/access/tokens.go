@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +27,7 @@ func (a *account) successor(renewal Renewal) Held {
 		return next
 	}
 	last := generation(a.held.Token)
-	for name := range maps.Keys(a.tokens()) {
+	for name := range a.tokens() {
 		last = max(last, generation(name))
 	}
 	next.Token, next.Secret = tokenPrefix+strconv.Itoa(last+1), ""
@@ -73,12 +72,15 @@ func (a *account) previousSteps(next Held) []step {
 	return a.grantSteps("token", a.spec.TokenID(next.Previous))
 }
 
-// graceEnd is 0 without a grace time.
+// graceEnd is when the previous token must expire at the latest, or 0 for never.
 func (a *account) graceEnd(next Held) proxmox.Int {
-	if a.spec.Grace == nil {
-		return 0
+	end := a.spec.Expire
+	if a.spec.Grace != nil {
+		if graced := time.Unix(next.RotatedAt, 0).Add(*a.spec.Grace).Unix(); end == 0 || graced < end {
+			end = graced
+		}
 	}
-	return proxmox.Int(time.Unix(next.RotatedAt, 0).Add(*a.spec.Grace).Unix())
+	return proxmox.Int(end)
 }
 
 func (a *account) keepsPrevious(next Held) bool {
@@ -98,7 +100,7 @@ func (a *account) retireSteps(next Held) (steps []step, kept []string) {
 			continue
 		case end != 0 && (token.Expire == 0 || token.Expire > end):
 			token.Expire = end
-			steps = append(steps, a.updateToken("the previous token would outlive rotation_grace", name, token))
+			steps = append(steps, a.updateToken("the previous token would outlive rotation_grace or expires_at", name, token))
 		}
 		kept = append(kept, a.spec.TokenID(name))
 	}

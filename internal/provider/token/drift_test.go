@@ -79,11 +79,15 @@ func TestRotationKeepsThePreviousTokenForAWhile(t *testing.T) {
 		}
 		first, second := apply(), apply(`rotation = "2"`, scoped)
 		wantWorking(t, sim, true, first, second)
+		var previous struct{ Expire int64 }
+		apply(`rotation = "2"`, scoped, `expires_at = "2099-01-01T00:00:00Z"`)
+		if sim.API.Get(&previous, tokenPath(first)); previous.Expire != 4070908800 {
+			t.Fatalf("the previous token outlives expires_at: %d", previous.Expire)
+		}
 		third := apply(`rotation = "3"`, scoped, `rotation_grace = "1h"`)
 		ws.ExpectEmptyPlan()
 		wantWorking(t, sim, false, first)
 		wantWorking(t, sim, true, second, third)
-		var previous struct{ Expire int64 }
 		sim.API.Get(&previous, tokenPath(second))
 		if left := time.Until(time.Unix(previous.Expire, 0)); left < 50*time.Minute || left > time.Hour {
 			t.Fatalf("the previous token has %s left", left)

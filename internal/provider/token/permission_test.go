@@ -12,7 +12,8 @@ import (
 )
 
 // operate makes the workspace run as a new user who holds exactly those privileges on those paths.
-func operate(sim *testenv.Sim, ws *testenv.Workspace, name string, held map[string][]string) {
+func operate(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, name string, held map[string][]string) {
+	t.Helper()
 	user := name + "@pve"
 	sim.API.Do(http.MethodPost, "/access/users", "userid="+user)
 	for path, privileges := range held {
@@ -22,7 +23,7 @@ func operate(sim *testenv.Sim, ws *testenv.Workspace, name string, held map[stri
 	}
 	var made struct{ Value string }
 	if err := sim.API.Try(&made, http.MethodPost, "/access/users/"+user+"/token/tf", "privsep=0"); err != nil {
-		panic(err)
+		t.Fatal(err)
 	}
 	ws.Env["PVE_API_TOKEN"], ws.Env["PVE_REGION"] = user+"!tf="+made.Value, "pve-dc1"
 }
@@ -30,15 +31,15 @@ func operate(sim *testenv.Sim, ws *testenv.Workspace, name string, held map[stri
 // documented is what the guide lists for a scoped token, taking the last of each choice.
 func documented(grant ...string) map[string][]string {
 	held := map[string][]string{}
-	real := strings.NewReplacer("REALM", "pve", "POOL", "prod", "STORAGE", "local-lvm")
+	filled := strings.NewReplacer("REALM", "pve", "POOL", "prod", "STORAGE", "local-lvm")
 	for _, job := range []permission.Job{
 		permission.ReadACLs, permission.ReadUser, permission.AllocateUser, permission.ChangeUser, permission.ChangeRole, permission.CheckPool,
 	} {
-		path, choice := real.Replace(job.Path), job.Privileges[0]
+		path, choice := filled.Replace(job.Path), job.Privileges[0]
 		held[path] = slices.Compact(append(held[path], choice[strings.Index(choice, "|")+1:]))
 	}
 	for _, job := range []permission.Job{permission.GrantOnPool, permission.GrantOnStorage} {
-		path := real.Replace(job.Path)
+		path := filled.Replace(job.Path)
 		held[path] = append(held[path], grant...)
 	}
 	return held
@@ -54,11 +55,11 @@ func TestDocumentedPrivilegesSufficeAndEachIsNeeded(t *testing.T) {
 			held := documented("Permissions.Modify")
 			held[path] = slices.Delete(held[path], i, i+1)
 			count++
-			operate(sim, ws, fmt.Sprint("less", count), held)
+			operate(t, sim, ws, fmt.Sprint("less", count), held)
 			ws.Try("plan").ExpectError("may not create", privilege+" on "+path, "pveum acl modify")
 		}
 	}
-	operate(sim, ws, "exact", documented("Permissions.Modify"))
+	operate(t, sim, ws, "exact", documented("Permissions.Modify"))
 	ws.Apply()
 	ws.Write(token("csi", scopedWithDisks, `rotation = "2"`)).Apply()
 	wantWorking(t, sim, true, issued(ws, csi))
@@ -70,9 +71,9 @@ func TestOwnerOfThePoolAndStorageMayDelegate(t *testing.T) {
 	t.Parallel()
 	sim, ws := start(t, testenv.WithRelease(8))
 	privileges := []string{"Pool.Allocate", "Datastore.Allocate", "Datastore.AllocateSpace", "Datastore.Audit", "VM.Audit", "VM.Config.Disk"}
-	operate(sim, ws, "less", documented(privileges[:5]...))
+	operate(t, sim, ws, "less", documented(privileges[:5]...))
 	ws.Write(token("csi", scopedWithDisks)).Try("plan").ExpectError("Permissions.Modify on /pool/prod")
-	operate(sim, ws, "owner", documented(privileges...))
+	operate(t, sim, ws, "owner", documented(privileges...))
 	ws.Apply()
 	wantWorking(t, sim, true, issued(ws, csi))
 }
@@ -85,14 +86,18 @@ func TestAuditorPlansAndHiddenIsNotGone(t *testing.T) {
 	ws.ExpectEmptyPlan()
 	ws.Try("plan", "-destroy").ExpectError("may not destroy", "Realm.AllocateUser on /access/realm/pve")
 
+	late := sim.Workspace(t).Write(`resource "terraform_data" "late" {}` + "\n" + token("csi", "pool = terraform_data.late.id"))
+	late.Env["PVE_API_TOKEN"] = sim.TokenOf("ci")
+	late.Try("plan").ExpectError("may not create", "User.Modify on /access/groups")
+
 	sim.API.Do(http.MethodPut, "/access/roles/"+ccmRole, "privs=VM.Audit")
 	result := ws.Try("plan").ExpectError("may not update", "Sys.Modify on /access")
 	if strings.Contains(result.String(), "User.Modify") {
 		t.Fatalf("repairing a role asks for too much: %s", result)
 	}
 
-	operate(sim, ws, "noacls", map[string][]string{"/access/groups": {"Sys.Audit"}})
+	operate(t, sim, ws, "noacls", map[string][]string{"/access/groups": {"Sys.Audit"}})
 	ws.Try("plan").ExpectError("may not read", "Sys.Audit on /access,")
-	operate(sim, ws, "nousers", map[string][]string{"/access": {"Sys.Audit"}})
+	operate(t, sim, ws, "nousers", map[string][]string{"/access": {"Sys.Audit"}})
 	ws.Try("plan").ExpectError("may not read", "Sys.Audit on /access/groups")
 }

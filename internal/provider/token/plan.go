@@ -125,21 +125,24 @@ func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client,
 	return err
 }
 
-// permit waits for the plan at apply while a name or a path is unknown.
+// permit leaves what depends on an unknown name or path to the plan that is made again at apply.
 func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prior *model, held access.Held, renewal access.Renewal) error {
-	if !known(ctx, m.Cluster, m.UserID, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace) || m.Storages.IsUnknown() {
-		return nil
-	}
 	var (
 		needs []permission.Need
 		err   error
 	)
-	verb := "create "
-	if prior == nil {
-		needs, err = access.CreateNeeds(ctx, api, m.spec(r.addon))
-	} else {
+	verb, spec := "create ", m.spec(r.addon)
+	settled := known(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace) && !m.Storages.IsUnknown()
+	switch {
+	case m.UserID.IsUnknown(), prior != nil && !settled:
+		return nil
+	case prior != nil:
 		verb = "update "
-		needs, err = access.UpdateNeeds(ctx, api, m.spec(r.addon), held, renewal)
+		needs, err = access.UpdateNeeds(ctx, api, spec, held, renewal)
+	case settled:
+		needs, err = access.CreateNeeds(ctx, api, spec)
+	default:
+		needs = access.AccountNeeds(spec)
 	}
 	if err != nil {
 		return err

@@ -191,3 +191,12 @@ func TestPoolOfTheSameApplyWorksAndNodesOutsideItAreNamed(t *testing.T) {
 		Apply().ExpectWarning("hidden from", "prod-w-9")
 	wantListed(t, sim, "acl "+ccmUser+" "+ccmRole+" ", "/pool/prod")
 }
+
+func TestStorageNeedNotExistAtPlan(t *testing.T) {
+	t.Parallel()
+	sim, ws := start(t)
+	ws.Write(token("csi", `storages = { late = {} }`)).Plan()
+	sim.API.Do(http.MethodPost, "/storage", "storage=late", "type=lvmthin", "vgname=pve", "thinpool=late", "content=images")
+	ws.Apply(testenv.PlanFile)
+	wantListed(t, sim, "acl "+csiUser+" "+csiRole+" ", "/storage/late", "/vms")
+}

@@ -1,0 +1,16 @@
+resource "pve_pool" "prod" {
+  name = "prod"
+}
+
+resource "pve_ccm_token" "prod" {
+  cluster = "prod"
+  pool    = pve_pool.prod.name
+
+  rotation       = "2027-q1"
+  rotation_grace = "24h"
+}
+
+output "ccm_helm_values" {
+  value     = pve_ccm_token.prod.helm_values
+  sensitive = true
+}
