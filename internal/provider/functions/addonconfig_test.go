@@ -26,7 +26,7 @@ func TestAddonConfigKeepsTextAsText(t *testing.T) {
 
 func TestAddonConfigRefusesWhatTheAddonsWouldMisread(t *testing.T) {
 	t.Parallel()
-	testenv.NewWorkspace(t).Write(entry+`
+	testenv.NewWorkspace(t).Write(entry + `
 		output "a" { value = provider::pve::addon_config([local.a, local.a]) }
 		output "b" { value = provider::pve::addon_config([]) }
 		output "c" { value = provider::pve::addon_config([merge(local.a, { url = "https://a.example.com" })]) }
