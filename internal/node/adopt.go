@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 
@@ -28,16 +27,22 @@ func (n *Node) adopt(m *Machine) error {
 		return problem.New(summary, "It has no disk of its own to boot from.")
 	}
 	n.Spec.Name = strings.ToLower(have["name"])
-	n.Record = Record{Key: rand.Text(), Imported: true, Built: m.built()}
+	n.Record = newRecord()
+	n.Record.Imported, n.Record.Built = true, m.built()
 	m.identity.Claim = newClaim()
 	if m.mark == nil {
 		return nil
 	}
 	m.identity.Claim, n.Spec.Cluster, n.Spec.Role = m.mark.Claim, m.mark.Cluster, m.mark.Role
-	if storage, file, _ := strings.Cut(have.Properties("cicustom").Get("meta"), ":snippets/"); file == n.Spec.snippetName("meta") {
-		n.Record.Snippets = &Snippets{Storage: storage}
-	}
 	return nil
+}
+
+// findSnippets learns from the VM of snippets that the record does not know, after an import or its loss.
+func (n *Node) findSnippets(m *Machine) {
+	storage, file, _ := strings.Cut(m.config.Next.Properties("cicustom").Get("meta"), ":snippets/")
+	if n.Record.Snippets == nil && file == n.Spec.snippetName("meta") {
+		n.Record.Snippets = &Snippets{Storage: storage, SecretHost: m.at.Host}
+	}
 }
 
 func (n *Node) warnOfForeignSnippets(ctx context.Context, m *Machine) {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,7 +24,8 @@ func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, 
 		s.ledger.release(b.entry)
 		return nil, err
 	}
-	n := &Node{Spec: spec, Record: Record{Key: rand.Text(), Applied: spec.Layout}}
+	n := &Node{Spec: spec, Record: newRecord()}
+	n.Record.Applied = spec.Layout
 	n.Record.rebase(spec, b.site.template.fingerprint())
 	if err == nil {
 		err = b.complete(ctx, n, reach)

@@ -49,7 +49,7 @@ func (s *Service) Retiring(ctx context.Context, identity Identity, removal *roll
 		removal.Machine = rollout.Dead{}
 		problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is left on its dead host", identity.ID),
 			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged. If the host ever returns, keep the VM from starting "+
-				"and run `qm destroy %d`. Otherwise move its file from /etc/pve/nodes/HOST/qemu-server to a living host's folder, and destroy it there.", identity.ID))
+				"and run `qm destroy %d`. Otherwise move its file from that host's folder in /etc/pve/nodes to a living host's, and destroy it there.", identity.ID))
 		return nil, nil
 	case errors.Is(err, ErrHostDown):
 		return nil, problem.New(down.Summary, "%s If the host is dead for good, run with %s=%s.", down.Detail, rollout.ForceRemovalVariable, removal.Node.Name)

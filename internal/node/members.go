@@ -59,7 +59,24 @@ func (s *Service) Members(ctx context.Context, cluster string) (members []Member
 		group.Go(func() error { return s.readMember(ctx, &members[i], now) })
 	}
 	err = group.Wait()
-	return slices.DeleteFunc(members, func(m Member) bool { return m.mark.Cluster != cluster }), unread, err
+	return withoutTwins(ctx, slices.DeleteFunc(members, func(m Member) bool { return m.mark.Cluster != cluster })), unread, err
+}
+
+// withoutTwins warns of two VMs with one node's mark, as when a host that was given up returns,
+// and drops one that is stopped while the other runs.
+func withoutTwins(ctx context.Context, members []Member) []Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool {
+		i := slices.IndexFunc(members, func(other Member) bool { return other.Name == m.Name && other.ID != m.ID })
+		if i < 0 {
+			return false
+		}
+		twin := members[i]
+		if m.ID < twin.ID {
+			problem.Warn(ctx, problem.New("Two VMs are marked as "+m.Name,
+				"They are %d on %s and %d on %s. Stop and destroy the one that is not the node's vm_id.", m.ID, m.Host, twin.ID, twin.Host))
+		}
+		return twin.Running && !m.Running
+	})
 }
 
 func (s *Service) readMember(ctx context.Context, member *Member, moment time.Time) error {
@@ -134,7 +151,7 @@ func (s *Service) peer(member Member, c rollout.Cluster) rollout.Peer {
 			return why == "" && err == nil, err
 		}
 	case !member.Running:
-		p.Trouble = "its VM is stopped"
+		p.Trouble = fmt.Sprintf("its VM %d is stopped", member.ID)
 	}
 	if m.config.Current.AgentEnabled() {
 		p.Answers = m.agentAnswers

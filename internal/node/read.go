@@ -32,7 +32,8 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 			return nil, err
 		}
 	}
-	n.Record.noteBuilt(m.built())
+	n.Record.noteBuilt(m.built(), m.swapped())
+	n.findSnippets(m)
 	listing, err := s.listing(ctx)
 	if err != nil {
 		return nil, err

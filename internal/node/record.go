@@ -2,21 +2,29 @@ package node
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Record is what no attribute shows: what the node was built from, and what was last applied.
 // It is stored as JSON in Terraform's private state, so fields may be added but not changed.
 type Record struct {
+	// Format is 0 in a record that was lost. OpenTofu drops private state when a provider dies mid-call.
+	Format int `json:"format"`
+	// Key is kept in an attribute, and so is never lost.
+	Key string `json:"-"`
+	// Recovered tells that the baseline was taken from the attributes, which lack write-only data.
+	Recovered bool `json:"recovered,omitempty"`
+
 	// Template is empty when what the node was built from is not known.
 	Template   string `json:"template"`
 	TemplateID string `json:"template_id"`
 	// CloudInit is a keyed digest, so that write-only data leaves nothing to look up in a table.
 	CloudInit string `json:"cloud_init"`
-	Key       string `json:"key"`
 	Revision  string `json:"revision,omitempty"`
 	// Built is the mark's word for the last rebuild.
 	Built string `json:"built,omitempty"`
@@ -35,13 +43,35 @@ type Run struct {
 	PID  int    `json:"pid"`
 }
 
+const recordFormat = 1
+
+func newRecord() Record { return Record{Format: recordFormat, Key: strings.ToLower(rand.Text())} }
+
+// Recover makes up for a lost record from the attributes, which hold the configuration last applied.
+// Losing it must not outdate a node, or a killed apply would have every waiting node rebuilt.
+func (n *Node) Recover(outdated bool) {
+	r := &n.Record
+	if r.Format != 0 || n.UUID == "" {
+		return
+	}
+	r.Format, r.Applied, r.Imported = recordFormat, n.Spec.Layout, n.Spec.Template == ""
+	if !outdated && !r.Imported {
+		r.rebase(n.Spec, "")
+	}
+	r.Recovered = true
+}
+
 // rebase makes a spec what the node was built from.
 func (r *Record) rebase(spec Spec, templateID string) {
+	r.Recovered = false
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = spec.Template, templateID, r.digest(spec), spec.CloudInit.Revision
 }
 
 // noteBuilt forgets the baseline when the VM tells of a rebuild that no state was saved after.
-func (r *Record) noteBuilt(built string) {
+func (r *Record) noteBuilt(built string, rebuilding bool) {
+	if r.Recovered && r.Built == "" && !rebuilding {
+		r.Built = built
+	}
 	if built != "" && built != r.Built {
 		r.Built, r.Template, r.TemplateID, r.CloudInit, r.Revision = built, "", "", "", ""
 	}
@@ -49,7 +79,8 @@ func (r *Record) noteBuilt(built string) {
 
 // takesAsBaseline is true of the configuration at import, and of the one that such a rebuild used.
 func (r Record) takesAsBaseline(spec Spec) bool {
-	return r.Template == "" && (r.Imported || r.Built == r.target(spec))
+	known := r.Template == spec.Template && r.sameCloudInit(spec)
+	return r.Template == "" && r.Imported || !known && r.Built == r.target(spec)
 }
 
 // target is a short name for what a rebuild from a spec gives. Without the key it tells nothing.
@@ -97,6 +128,11 @@ func (r Record) digest(spec Spec) string {
 func (r Record) sameCloudInit(spec Spec) bool {
 	if revision := spec.CloudInit.Revision; revision != "" && r.Revision != "" {
 		return revision == r.Revision
+	}
+	for _, d := range []*Document{&spec.CloudInit.UserData, &spec.CloudInit.VendorData} {
+		if r.Recovered && strings.HasSuffix(d.Attribute, "_wo") {
+			d.Text = ""
+		}
 	}
 	return r.digest(spec) == r.CloudInit
 }

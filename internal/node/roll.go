@@ -127,6 +127,9 @@ func (r rolling) awaitBack(ctx context.Context, mayGiveUp bool) (why string, err
 		if ctx.Err() != nil {
 			return false, context.Cause(ctx)
 		}
+		if now != why && now != "" {
+			tflog.Info(ctx, "Not back yet: "+now)
+		}
 		why = now
 		return why == "" || mayGiveUp && time.Now().After(r.machine.roll().until()), err
 	})

@@ -69,6 +69,9 @@ func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) 
 	}
 	if n.Record.sameCloudInit(spec) {
 		n.Record.Revision = spec.CloudInit.Revision
+		if n.Record.Recovered {
+			n.Record.CloudInit, n.Record.Recovered = n.Record.digest(spec), false
+		}
 	}
 	n.Spec, n.Spec.Settings = spec, spec.Settings.keepingSizesOf(n.Spec.Settings)
 	return &n, nil

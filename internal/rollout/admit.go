@@ -26,6 +26,8 @@ func unsafe(attribute, summary, format string, args ...any) error {
 type sight struct {
 	peers []Peer
 	at    time.Time
+	// etcd tells that the control planes were judged by their membership too.
+	etcd bool
 }
 
 // admit lets the ticket in, refuses it, or leaves it waiting.
@@ -81,13 +83,16 @@ func (g *Gate) inHand(name string) bool {
 
 // look brings the gate's sight of the cluster up to date, and picks up after an interrupted run.
 func (g *Gate) look(ctx context.Context, t *ticket) error {
-	if g.check(func() bool { return g.seen.at.After(g.lastChange) }) && time.Since(g.seen.at) < time.Second {
+	if g.check(func() bool { return g.seen.at.After(g.lastChange) }) && time.Since(g.seen.at) < time.Second && (g.seen.etcd || !t.controlPlane || !t.returns) {
 		return nil
 	}
 	at := time.Now()
 	peers, err := t.member.health(ctx)
 	if err != nil {
 		return err
+	}
+	if t.controlPlane && t.returns {
+		t.member.judgeMembership(ctx, peers)
 	}
 	for _, p := range peers {
 		if g.check(func() bool { return g.inHand(p.Name) }) {
@@ -109,7 +114,7 @@ func (g *Gate) look(ctx context.Context, t *ticket) error {
 	vacant := t.member.vacancies(ctx, peers)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.seen, g.vacant = sight{peers, at}, vacant
+	g.seen, g.vacant = sight{peers, at, t.controlPlane && t.returns}, vacant
 	return nil
 }
 
@@ -154,7 +159,7 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 	}
 	t.down = false
 	if g.failed != "" && t.returns {
-		return false, unsafe("", "The roll stopped at "+g.failed, "%s was left running. Mend %s and apply again: the roll resumes there.", t.name(), g.failed)
+		return false, unsafe("", "The roll stopped at "+g.failed, "%s was left running. Mend what the error of %s names and apply again: the roll resumes there.", t.name(), g.failed)
 	}
 	blockers, successor := g.blockers(t), g.missingSuccessor(t)
 	if len(blockers) == 0 && successor == "" {

@@ -30,6 +30,9 @@ func (m *member) blocked(ctx context.Context, left []pod) error {
 
 // override ends a sentence with the two ways to overrule the policy.
 func (m *member) override(setting string) string {
+	if m.rolling {
+		return "set " + setting + " and apply again."
+	}
 	return fmt.Sprintf("apply %s before removing the node (a destroy uses the settings last applied), or run again with %s=%s.",
 		setting, ForceRemovalVariable, m.node.Name)
 }

@@ -81,7 +81,11 @@ func (m *member) peers(ctx context.Context) ([]Peer, error) {
 			peers[at].observe(found)
 		}
 	}
-	peers = slices.DeleteFunc(peers, func(p Peer) bool { return p.Unread && p.found == nil })
+	// A VM that was given up with its host may be back beside its successor, which has the Node.
+	registered := slices.DeleteFunc(slices.Clone(peers), func(p Peer) bool { return p.found == nil })
+	peers = slices.DeleteFunc(peers, func(p Peer) bool {
+		return p.found == nil && (p.Unread || slices.ContainsFunc(registered, named(p.Name)))
+	})
 	for i := range peers {
 		if peers[i].found == nil {
 			peers[i].Trouble = cmp.Or(peers[i].Trouble, "it has no Node")

@@ -38,6 +38,8 @@ type member struct {
 	patience time.Duration
 	// forced is set for a node named in PVE_FORCE_REMOVAL, and teardown when its whole cluster goes.
 	forced, teardown bool
+	// rolling tells that the node is to come back, and so is still in the configuration.
+	rolling bool
 	// stranger tells that the name was last seen on another machine's Node.
 	stranger bool
 }

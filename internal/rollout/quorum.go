@@ -175,3 +175,17 @@ func (m *member) leaveEtcd(ctx context.Context, s seat) error {
 	}
 	return err
 }
+
+// judgeMembership counts a control plane as down until it is a healthy voter: a new one's Node can
+// be Ready well before it has joined. An etcd that cannot be asked is left to the check that follows.
+func (m *member) judgeMembership(ctx context.Context, peers []Peer) {
+	s, err := m.findSeat(ctx)
+	if err != nil && !errors.Is(err, errUnsafe) || s.guessed() || len(s.members) == 0 {
+		return
+	}
+	for i, p := range peers {
+		if member, found := s.members.Voters().Find(p.Name, p.Addresses); p.ControlPlane && p.Trouble == "" && (!found || !member.Healthy) {
+			peers[i].Trouble = "it is not a healthy etcd member"
+		}
+	}
+}

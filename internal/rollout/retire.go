@@ -51,6 +51,9 @@ type Removal struct {
 	Machine Machine
 	// Successor names the new node that will take its place, which makes this part of a roll.
 	Successor string
+	// SuccessorsWait tells that Terraform creates none until all such removals are done. Waiting for
+	// one would then stop the apply, which only a control plane is worth.
+	SuccessorsWait bool
 	// MaxUnavailable is 0 for no limit.
 	MaxUnavailable int
 	// Teardown and Headless are what the VM's mark remembers: that the cluster is going, and that
@@ -78,6 +81,9 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 	r.forced = r.forced || RemovalForced(removal.Node.Name)
 	if err := r.assess(ctx); err != nil {
 		return err
+	}
+	if r.SuccessorsWait && !r.ControlPlane {
+		r.Successor = ""
 	}
 	if r.ControlPlane && r.Successor == "" {
 		c.Gate.update(func() { c.Gate.leaving[r.node.Name] = true })
@@ -162,13 +168,16 @@ func (r *retirement) inTurn(ctx context.Context) (err error) {
 		}
 		gate.leave(ctx, t, err)
 	}()
-	if err := r.retire(ctx); err != nil || r.Destroy == nil {
+	if err := r.retire(ctx); err != nil {
 		return err
 	}
 	if t.returns {
 		r.openVacancy(ctx, r.Successor)
 	} else if r.patience > 0 {
 		r.closeVacancy(ctx, r.node.Name)
+	}
+	if r.Destroy == nil {
+		return nil
 	}
 	return r.Destroy(ctx)
 }
@@ -243,7 +252,7 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && r.Successor == "" && r.client == nil:
 		// No quorum is left to keep, or none is wanted.
 		return none, nil
-	case s.guessed() && !s.registered:
+	case s.guessed() && !s.registered && (r.client != nil || r.Successor == "" || r.MaxUnavailable == 0):
 		// It never joined, was removed by hand, or is beyond our sight: there is no telling which.
 		problem.Warn(ctx, problem.At("etcd", r.node.Name+" may still be an etcd member",
 			"If the cluster lives on and lists it, run:\n\n%s", removeByHand(r.node.Name)))

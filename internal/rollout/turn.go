@@ -29,7 +29,7 @@ type Turn struct {
 // Enter waits until the cluster can spare the node. The caller then has to Leave.
 func (c Cluster) Enter(ctx context.Context, r Roll) (*Turn, error) {
 	m := c.member(r.Node)
-	m.forced = false // It frees nodes that go for good, and no others.
+	m.rolling, m.forced = true, false // The variable frees nodes that go for good, and no others.
 	t := &ticket{member: m, controlPlane: r.ControlPlane, returns: true, limit: max(r.MaxUnavailable, 1), careful: true}
 	return &Turn{member: m, ticket: t}, c.Gate.enter(ctx, t)
 }

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/pvesim/kubesim/etcd"
@@ -27,6 +29,8 @@ type stackedEtcd struct {
 	t        *testing.T
 	events   chan func()
 	installs map[string]string
+	// joinAfter is how much later than its Node a new member joins.
+	joinAfter time.Duration
 }
 
 func (w *world) stackEtcd() *stackedEtcd {
@@ -74,6 +78,7 @@ func (e *stackedEtcd) Booted(vm guest.VM) {
 			return
 		}
 		if install != vm.InstallID {
+			time.Sleep(e.joinAfter)
 			_ = os.RemoveAll(e.DataDir(m))
 			// This fails for as long as the old member is still listed.
 			for e.t.Context().Err() == nil && e.call(func(ctx context.Context, c *clientv3.Client) error {
@@ -180,6 +185,26 @@ func TestControlPlanesAreRestartedAndRebuiltWithQuorumHeld(t *testing.T) {
 	e.expectMembers("cp-0", "cp-1", "cp-2")
 }
 
+func TestAReplacedControlPlaneMustJoinEtcdBeforeTheNextGoes(t *testing.T) {
+	w := start(t)
+	e := w.stackEtcd()
+	e.joinAfter = 8 * time.Second
+	w.ws.Write(controlPlanes(3, e.attribute())).Apply()
+	var lowest atomic.Int64
+	lowest.Store(3)
+	w.Inject(pvesim.Fault{Path: "shutdown$", Before: func() {
+		_ = e.call(func(ctx context.Context, c *clientv3.Client) error {
+			list, err := c.MemberList(ctx)
+			if err == nil {
+				lowest.Store(min(lowest.Load(), int64(len(list.Members))))
+			}
+			return err
+		})
+	}})
+	w.ws.Apply("-replace=pve_k8s_node_vm.cp[1]", "-replace=pve_k8s_node_vm.cp[2]")
+	equal(t, "the fewest members", lowest.Load(), 2)
+}
+
 func TestNoStepIsTakenThatWouldLoseQuorum(t *testing.T) {
 	w := start(t)
 	e := w.stackEtcd()
@@ -189,7 +214,7 @@ func TestNoStepIsTakenThatWouldLoseQuorum(t *testing.T) {
 	w.ws.Env["PVE_FORCE_REMOVAL"] = "cp-2"
 	w.ws.Write(controlPlanes(2, e.attribute())).Try("apply").ExpectError("Removing cp-2 would cost etcd its quorum", "cp-1 (down)")
 	w.ws.Write(controlPlanes(3, e.attribute(), `memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").
-		ExpectError("Restarting cp-0 would cost etcd its quorum")
+		ExpectError("cp-0 cannot go down while cp-1 is", "not a healthy etcd member")
 	w.expectInService("cp-0", "cp-1", "cp-2")
 	w.expectBoots(1, "cp-0", "cp-1", "cp-2")
 	e.expectMembers("cp-0", "cp-1", "cp-2")
@@ -249,6 +274,9 @@ func TestTheCleanupTakesAnyVMsControlPlaneOutOfEtcd(t *testing.T) {
 		w.patchNode(name, `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
 	}
 	w.ws.Using(testenv.Terraform).Write(config(3)).Apply()
+	// Replacing them all would wipe etcd before Terraform made one successor.
+	w.ws.Write(config(3)).Try("apply", "-replace=pve_kubernetes_node_cleanup.cp1", "-replace=pve_kubernetes_node_cleanup.cp2").ExpectError("waits for the replacement of")
+	equal(t, "the number of Nodes", len(w.k.NodeNames()), 2)
 	w.ws.Write(config(1)).Apply()
 	e.expectMembers("cp-0")
 	same(t, "the Nodes", w.k.NodeNames(), "cp-0")

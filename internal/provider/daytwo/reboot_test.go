@@ -134,7 +134,7 @@ func TestABlockedDrainStopsTheRollWithEveryNodeInService(t *testing.T) {
 	w.ws.Write(workers(1, `disk_gib = 5`)).Apply()
 	w.k.Deployment("db", 1, kubeenv.OnNode("w-0"))
 	w.k.Budget("db", 1)
-	w.ws.Write(workers(1, `disk_gib = 8`, reboot, `drain = { timeout = "1s" }`)).Try("apply").ExpectError("w-0 could not be drained", "default/db")
+	w.ws.Write(workers(1, `disk_gib = 8`, reboot, `drain = { timeout = "1s" }`)).Try("apply").ExpectError("w-0 could not be drained", "default/db", `set drain.on_timeout = "force" and apply again`)
 	w.expectInService("w-0")
 	w.expectBoots(1, "w-0")
 	w.k.DeleteBudget("db")
@@ -181,4 +181,18 @@ func TestProgressIsLoggedByStep(t *testing.T) {
 			t.Fatalf("the log lacks %q in its place", step)
 		}
 	}
+}
+
+func TestAVMThatComesBackFromADeadHostBlocksNoRoll(t *testing.T) {
+	w := start(t)
+	const hosts = `hosts = ["pve2", "pve3"]`
+	w.ws.Write(workers(1, hosts) + nodes("other", 1, `hosts = ["pve1"]`)).Apply()
+	old := w.API.VMNamed("w-0")
+	w.API.Configure(old.ID, "onboot=0")
+	w.TakeDown(old.Host)
+	w.ws.Env["PVE_FORCE_REMOVAL"] = "w-0"
+	w.ws.Apply("-replace=pve_k8s_node_vm.w[0]")
+	w.BringUp(old.Host)
+	w.ws.Write(workers(1, hosts)+nodes("other", 1, `hosts = ["pve1"]`, more, reboot)).Apply().ExpectWarning("Two VMs are marked as w-0", fmt.Sprint(old.ID))
+	w.expectBoots(2, "other-0")
 }

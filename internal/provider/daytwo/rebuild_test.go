@@ -2,6 +2,7 @@ package daytwo
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -199,4 +200,24 @@ func TestAReplacementThatTerraformHoldsBackTakesNoSecondNode(t *testing.T) {
 	expectAtMost(1)
 	w.expectBoots(2, "w-0", "w-1")
 	w.ws.ExpectEmptyPlan()
+}
+
+// OpenTofu drops a resource's private state when the provider dies in the middle of a call.
+func TestLosingThePrivateStateRebuildsNothing(t *testing.T) {
+	w := start(t)
+	config := func(data string) string {
+		return workers(1, rebuild, userData(data)) + nodes("secret", 1, rebuild, `cloud_init = { user_data_wo = "#!/bin/sh\n`+data+`" }`) + controlPlanes(1)
+	}
+	lose := func() {
+		w.ws.WriteFile("terraform.tfstate", regexp.MustCompile(`"private": ?"[^"]*"`).ReplaceAllString(w.ws.ReadFile("terraform.tfstate"), `"private": ""`))
+	}
+	w.ws.Write(config("one")).Apply()
+	lose()
+	w.ws.ExpectEmptyPlan("-refresh=false")
+	w.ws.Write(strings.Replace(config("one"), "[one]", "[two]", 1)).Apply()
+	w.expectRebuilt("two", "w-0")
+	lose()
+	w.ws.ExpectEmptyPlan()
+	w.expectBoots(1, "secret-0")
+	w.ws.Try("apply", "-replace=pve_k8s_node_vm.cp[0]").ExpectError("only etcd member")
 }

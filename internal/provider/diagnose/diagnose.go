@@ -30,7 +30,7 @@ func Error(summary string, err error) diag.Diagnostics {
 	var p *problem.Problem
 	switch {
 	case !errors.As(err, &p) && errors.Is(err, context.Canceled):
-		diags.AddError(summary, "Terraform was interrupted. Apply again to go on, and do so before a destroy: only an apply finds a VM that was still being cloned.")
+		diags.AddError(summary, "Terraform was interrupted. Run it again to go on.")
 	case p == nil:
 		diags.AddError(summary, err.Error())
 	case p.Attribute == "":

@@ -20,12 +20,6 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
-// The private state tells a replacement from a destroy, which Terraform does not.
-const (
-	createdKey   = "created"
-	replacingKey = "replacing"
-)
-
 type clusterResource struct {
 	connections *connection.Set
 }
@@ -54,8 +48,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	replacing := state == nil && private.Load[bool](ctx, req.Private, createdKey, &resp.Diagnostics)
-	private.Save(ctx, resp.Private, replacingKey, replacing, &resp.Diagnostics)
+	private.NoteSuccessor(ctx, req, resp, true)
 	switch {
 	case plan == nil:
 		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
@@ -101,7 +94,6 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
-		private.Save(ctx, resp.Private, createdKey, true, &resp.Diagnostics)
 	}
 }
 
@@ -151,7 +143,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
-	replacing := private.Load[bool](ctx, req.Private, replacingKey, &resp.Diagnostics)
+	replacing := private.Successor[bool](ctx, req, resp)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replacing {
 		return
 	}

@@ -28,6 +28,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
 		return
 	}
+	private.NoteSuccessor(ctx, req, resp, true)
 	if planned != nil {
 		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.checkAccess(ctx, *planned))...)
 	}

@@ -76,7 +76,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Node "+m.name()+" could not be retired", r.retire(ctx, m, recorded))...)
+	resp.Diagnostics.Append(diagnose.Error("Node "+m.name()+" could not be retired", r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp)))...)
 }
 
 func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -14,8 +14,11 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-func (r *Resource) retire(ctx context.Context, m model, recorded identity) error {
-	removal := rollout.Removal{Node: recorded.node(m.name())}
+func (r *Resource) retire(ctx context.Context, m model, recorded identity, replaced bool) error {
+	removal := rollout.Removal{Node: recorded.node(m.name()), SuccessorsWait: true}
+	if replaced {
+		removal.Successor = m.name()
+	}
 	if m.hasVM() {
 		if leave, err := r.findVM(ctx, m, &removal); leave || err != nil {
 			return err

@@ -2,6 +2,7 @@ package nodevm
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -146,13 +147,17 @@ func cloudInit(f fields) node.CloudInit {
 func (m model) node(record node.Record) node.Node {
 	// Drift can put into state what a configuration may not hold, and that must not stop a refresh.
 	spec, _ := m.spec()
-	return node.Node{
+	claim, key, _ := strings.Cut(m.Claim.ValueString(), ".")
+	record.Key = key
+	n := node.Node{
 		Spec: spec, Record: record,
-		Identity: node.Identity{ID: spec.ID, UUID: m.UUID.ValueString(), Claim: m.Claim.ValueString()},
+		Identity: node.Identity{ID: spec.ID, UUID: m.UUID.ValueString(), Claim: claim},
 		Host:     m.Host.ValueString(), InstanceType: m.InstanceType.ValueString(),
 		IPv4: m.IPv4Address.ValueString(), IPv6: m.IPv6Address.ValueString(),
 		MACs: texts(m.MACAddresses), Pending: texts(m.Pending),
 	}
+	n.Recover(m.Outdated.ValueBool())
+	return n
 }
 
 // fields are a nested object's attributes. They are nil, and all unset, for a null or unknown one.

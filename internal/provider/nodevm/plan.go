@@ -53,9 +53,9 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if exists {
 		resp.Diagnostics.Append(req.State.Get(ctx, &p.state)...)
 		p.before = p.state.node(record)
-		private.Remove(ctx, resp.Private, replacementKey, &resp.Diagnostics)
 	}
 	if req.Plan.Raw.IsNull() {
+		private.NoteSuccessor(ctx, req, resp, replacement{})
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of "+p.before.Spec.Name, p.remove(ctx))...)
 		return
 	}
@@ -78,10 +78,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if !errors.Is(err, connection.ErrUnknown) {
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan "+p.spec.Name, err)...)
 	}
-	if !exists && record.Key != "" {
-		// Terraform plans a replacement's new half with the old one's private state, and hands the result to Delete.
-		private.Save(ctx, resp.Private, replacementKey, replacement{cmp.Or(p.spec.KubernetesName(), "its successor"), p.spec.Rollout.MaxUnavailable}, &resp.Diagnostics)
-	}
+	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, p.plan)...)
 }

@@ -23,11 +23,7 @@ const (
 	afterDrain = 20 * time.Minute
 )
 
-// The keys of the private state.
-const (
-	recordKey      = "record"
-	replacementKey = "replacement"
-)
+const recordKey = "record"
 
 // replacement is how a plan tells Delete that a new node follows, and under which rollout.
 type replacement struct {
@@ -160,7 +156,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	defer report()
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	successor := private.Load[replacement](ctx, req.Private, replacementKey, &resp.Diagnostics)
+	successor := private.Successor[replacement](ctx, req, resp)
 	limit, diags := state.Timeouts.Delete(ctx, state.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return

@@ -231,7 +231,7 @@ func computedAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"id":              text("`vm_id` as a string."),
 		"uuid":            text("The VM's SMBIOS UUID, which is the Node's system UUID. A VM with this id and another UUID is never touched."),
-		"claim":           text("A random token, also in the VM's mark, that ties the VM to this state. It is no secret."),
+		"claim":           text("Two random tokens. The first is also in the VM's mark, and ties the VM to this state. The second keys the digest by which cloud-init data is compared."),
 		"host":            text("The host that the VM is on now, which is the Node's zone."),
 		"region":          text("The provider's region."),
 		"provider_id":     text("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),

@@ -16,7 +16,7 @@ import (
 
 func factsOf(n *node.Node, region string) facts {
 	return facts{
-		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim),
+		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
 		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textOrNull(n.IPv4), IPv6Address: textOrNull(n.IPv6),
 		MACAddresses: list(n.MACs), Pending: list(n.Pending), Outdated: types.BoolValue(n.Outdated()),

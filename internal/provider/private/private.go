@@ -34,8 +34,3 @@ func Save[T any](ctx context.Context, state State, key string, value T, diags *d
 	}
 	diags.Append(state.SetKey(ctx, key, data)...)
 }
-
-// Remove deletes a key.
-func Remove(ctx context.Context, state State, key string, diags *diag.Diagnostics) {
-	diags.Append(state.SetKey(ctx, key, nil)...)
-}

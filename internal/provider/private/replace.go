@@ -1,0 +1,29 @@
+package private
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+)
+
+const (
+	existsKey    = "exists"
+	successorKey = "successor"
+)
+
+// NoteSuccessor lets Delete tell a replacement from a removal, which Terraform does not. It plans a
+// replacement's new half with the private state that it has just planned for the old one, and hands
+// the result to Delete. A tainted resource gets no first call, and so counts as removed.
+func NoteSuccessor[T any](ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, successor T) {
+	if req.State.Raw.IsNull() && Load[bool](ctx, req.Private, existsKey, &resp.Diagnostics) {
+		Save(ctx, resp.Private, successorKey, successor, &resp.Diagnostics)
+		return
+	}
+	resp.Diagnostics.Append(resp.Private.SetKey(ctx, successorKey, nil)...)
+	Save(ctx, resp.Private, existsKey, !req.State.Raw.IsNull(), &resp.Diagnostics)
+}
+
+// Successor returns what NoteSuccessor was given, or the zero value for a removal.
+func Successor[T any](ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) T {
+	return Load[T](ctx, req.Private, successorKey, &resp.Diagnostics)
+}
