@@ -148,7 +148,7 @@ func (a *account) checkOwnership() *problem.Problem {
 				"If that state is lost, import this resource with the id %s.", strings.ToUpper(string(a.mark.Addon)), a.mark.Cluster, a.spec.User)
 	case a.user != nil && !a.ownsUser():
 		return problem.At("user_id", "The user "+a.spec.User+" already exists",
-			"It does not bear this provider's mark, and is never taken over. Set user_id to another name, or delete that user.")
+			"It does not bear this provider's mark, and is never taken over. Set user_id to a name that is not in use.")
 	case roleExists && !a.ownsRole():
 		return a.foreignRole()
 	}
@@ -157,7 +157,7 @@ func (a *account) checkOwnership() *problem.Problem {
 
 func (a *account) foreignRole() *problem.Problem {
 	return problem.At("role_id", "The role "+a.spec.Role+" already exists",
-		"Nothing shows that it belongs to %s, so it is never taken over. Set role_id to another name, or delete that role.", a.spec.User)
+		"Nothing shows that it belongs to %s, so it is never taken over. Set role_id to a name that is not in use.", a.spec.User)
 }
 
 // offered is every privilege of the release.

@@ -83,6 +83,30 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 	return needs, nil
 }
 
+// CheckReplacement refuses a user or a role that will still be taken once the old account is
+// destroyed, since by then its token is revoked.
+func CheckReplacement(ctx context.Context, api *proxmox.Client, old Spec, held Held, spec Spec) error {
+	leaving := &account{api: api, spec: old, held: held}
+	next := &account{api: api, spec: spec, held: Held{Owner: rand.Text()}, creating: true}
+	for _, a := range []*account{leaving, next} {
+		if err := a.observe(ctx); err != nil {
+			return err
+		}
+	}
+	if spec.User == old.User {
+		next.user, next.mark = nil, nil
+	}
+	// A role that others hold outlives the destroy, and only its own user takes it up again.
+	if spec.User == old.User || !leaving.roleIsLent() {
+		delete(next.roles, old.Role)
+	}
+	next.takeUp()
+	if p := next.checkOwnership(); p != nil {
+		return p
+	}
+	return nil
+}
+
 // AccountNeeds is the part of a create's needs that holds whatever the paths turn out to be.
 func AccountNeeds(spec Spec) []permission.Need {
 	a := &account{spec: spec}

@@ -2,6 +2,7 @@ package functions
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/function"
@@ -49,11 +50,13 @@ func (addonConfig) Run(ctx context.Context, req function.RunRequest, resp *funct
 	}
 	clusters := make([]addons.Cluster, len(entries))
 	for i, e := range entries {
-		if e != nil {
-			clusters[i] = addons.Cluster{
-				URL: e.URL.ValueString(), Insecure: e.Insecure.ValueBool(), Region: e.Region.ValueString(),
-				TokenID: e.TokenID.ValueString(), TokenSecret: e.TokenSecret.ValueString(),
-			}
+		if e == nil {
+			resp.Error = function.NewArgumentFuncError(0, fmt.Sprintf("entry %d is null; give a token's cluster_config, or leave the entry out", i))
+			return
+		}
+		clusters[i] = addons.Cluster{
+			URL: e.URL.ValueString(), Insecure: e.Insecure.ValueBool(), Region: e.Region.ValueString(),
+			TokenID: e.TokenID.ValueString(), TokenSecret: e.TokenSecret.ValueString(),
 		}
 	}
 	if err := addons.CheckClusters(clusters); err != nil {

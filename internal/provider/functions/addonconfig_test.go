@@ -33,3 +33,11 @@ func TestAddonConfigRefusesWhatTheAddonsWouldMisread(t *testing.T) {
 		output "d" { value = provider::pve::addon_config([merge(local.a, { token_secret = null })]) }`).
 		Try("plan").ExpectError(`both have the region "no"`).ExpectError("is empty").ExpectError("url of entry 0").ExpectError("needs both")
 }
+
+func TestAddonConfigNamesANullEntry(t *testing.T) {
+	t.Parallel()
+	testenv.NewWorkspace(t).Write(entry + `
+		output "a" { value = provider::pve::addon_config([null]) }
+		output "b" { value = provider::pve::addon_config([local.a, null]) }`).
+		Try("plan").ExpectError("entry 0 is null").ExpectError("entry 1 is null")
+}

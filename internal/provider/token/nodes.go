@@ -3,6 +3,7 @@ package token
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/problem"
@@ -44,4 +45,54 @@ func (r *tokenResource) unseenNodes(ctx context.Context, api *proxmox.Client, m 
 		}
 	}
 	return unseen, nil
+}
+
+// narrowsToPool tells whether an update may hide VMs. With replication the token sees them all.
+func (m *model) narrowsToPool(prior *model) bool {
+	return !m.Pool.IsNull() && !m.Replication.ValueBool() && (!m.Pool.Equal(prior.Pool) || prior.Replication.ValueBool())
+}
+
+// warnOfNodesOutsidePool does not fail, since the same plan may be about to move them into the pool.
+func (r *tokenResource) warnOfNodesOutsidePool(ctx context.Context, api *proxmox.Client, m *model) {
+	outside, err := r.nodesOutsidePool(ctx, api, m)
+	if err != nil {
+		problem.Warn(ctx, problem.At("pool", "Cannot tell whether "+m.title()+" will see every node",
+			"%w. The change takes effect at once on the secret in use, so check that every node's VM is in the pool.", err))
+		return
+	}
+	if len(outside) == 0 {
+		return
+	}
+	finding := "The pool " + m.Pool.ValueString() + " does not hold "
+	if m.Pool.IsUnknown() {
+		finding = "The pool is not known until the apply, and may not hold "
+	}
+	problem.Warn(ctx, problem.At("pool", "This change may hide nodes from "+m.title(),
+		"%s%s. The change takes effect at once on the secret in use. The cloud controller manager deletes the Node of a VM "+
+			"that it cannot see, and the CSI driver cannot attach volumes to it. Put those VMs in the pool first; "+
+			"if this plan moves them, make the token wait for them with depends_on.", finding, strings.Join(outside, ", ")))
+}
+
+// nodesOutsidePool takes a pool that is unknown, or yet to be made, for an empty one.
+func (r *tokenResource) nodesOutsidePool(ctx context.Context, api *proxmox.Client, m *model) (outside []string, err error) {
+	nodes, err := r.connections.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	members, _, err := nodes.Members(ctx, m.Cluster.ValueString())
+	if err != nil || len(members) == 0 {
+		return nil, err
+	}
+	var pool *proxmox.Pool
+	if !m.Pool.IsUnknown() {
+		if pool, err = api.Pool(ctx, m.Pool.ValueString()); err != nil {
+			return nil, err
+		}
+	}
+	for _, member := range members {
+		if pool == nil || !slices.ContainsFunc(pool.Members, func(in proxmox.PoolMember) bool { return int(in.VMID) == member.ID }) {
+			outside = append(outside, fmt.Sprintf("%s (VM %d)", member.Name, member.ID))
+		}
+	}
+	return outside, nil
 }

@@ -117,3 +117,18 @@ func TestRenamingReplacesEverything(t *testing.T) {
 		wantWorking(t, sim, true, issued(ws, ccm))
 	})
 }
+
+func TestRenamingToATakenNameIsRefusedAtPlan(t *testing.T) {
+	t.Parallel()
+	sim, ws := start(t)
+	sim.API.Do(http.MethodPost, "/access/roles", "roleid=Ops", "privs=VM.Audit")
+	ws.Write(token("ccm") + token("csi")).Apply()
+	ws.Write(token("ccm", `role_id = "Ops"`)+token("csi", `user_id = "root@pam"`)).Try("plan").
+		ExpectError("role_id", "role Ops already exists").ExpectError("user_id", "user root@pam already exists")
+
+	// A role that someone else holds is not freed by the destroy.
+	sim.API.Do(http.MethodPost, "/access/users", "userid=ops@pve")
+	sim.API.Do(http.MethodPut, "/access/acl", "path=/vms", "roles="+ccmRole, "users=ops@pve")
+	ws.Write(token("ccm", `user_id = "ccm@pve"`) + token("csi")).Try("plan").ExpectError("role " + ccmRole + " already exists")
+	ws.Write(token("ccm") + token("csi", `user_id = "csi@pve"`)).Plan().ExpectActions(map[string]string{csi: "replace"})
+}

@@ -39,6 +39,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if prior != nil && (!prior.UserID.Equal(m.UserID) || !prior.RoleID.Equal(m.RoleID) || !prior.Cluster.Equal(m.Cluster)) {
 		// Terraform plans the new one by itself, and never the old one's destruction.
 		resp.RequiresReplace = path.Paths{path.Root("user_id"), path.Root("role_id")}
+		r.checkReplacement(ctx, &resp.Diagnostics, m, prior, held)
 		r.permitDestroy(ctx, &resp.Diagnostics, prior, held)
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
 		return
@@ -58,6 +59,9 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 			if err := r.permit(ctx, api, m, prior, held, renewal); err != nil {
 				return err
 			}
+		}
+		if prior != nil && m.narrowsToPool(prior) {
+			r.warnOfNodesOutsidePool(ctx, api, m)
 		}
 		region, err := r.connections.Region(ctx)
 		if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
@@ -148,6 +152,17 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 		return err
 	}
 	return r.connections.Permit(ctx, verb+m.title(), append(needs, r.connections.RegionNeeds()...)...)
+}
+
+// checkReplacement can judge only the names that are known.
+func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagnostics, m, prior *model, held access.Held) {
+	r.runIfConnected(ctx, diags, "plan", prior, func(ctx context.Context, api *proxmox.Client) error {
+		old, spec := prior.spec(r.addon), m.spec(r.addon)
+		if m.UserID.IsUnknown() {
+			spec.User = old.User
+		}
+		return access.CheckReplacement(ctx, api, old, held, spec)
+	})
 }
 
 func (r *tokenResource) permitDestroy(ctx context.Context, diags *diag.Diagnostics, prior *model, held access.Held) {

@@ -200,3 +200,24 @@ func TestStorageNeedNotExistAtPlan(t *testing.T) {
 	ws.Apply(testenv.PlanFile)
 	wantListed(t, sim, "acl "+csiUser+" "+csiRole+" ", "/storage/late", "/vms")
 }
+
+func TestPlanNamesTheNodesThatAPoolWouldHide(t *testing.T) {
+	t.Parallel()
+	sim, ws := start(t)
+	const node = `resource "pve_k8s_node_vm" "a" {
+		cluster  = "prod"
+		name     = "prod-w-9"
+		template = "ubuntu-shared"
+		started  = false
+	}
+	`
+	ws.Write(node + token("ccm", "insecure = true")).Apply()
+	vmID := ws.Resource("pve_k8s_node_vm.a").Get("vm_id").String()
+	ws.Write(node+token("ccm", "insecure = true", scoped)).Try("plan").ExpectSuccess().
+		ExpectWarning("may hide nodes", "does not hold prod-w-9 (VM "+vmID+")")
+
+	sim.API.Do(http.MethodPut, "/pools", "poolid=prod", "vms="+vmID)
+	if result := ws.Try("plan").ExpectSuccess().String(); strings.Contains(result, "may hide nodes") {
+		t.Fatal(result)
+	}
+}
