@@ -63,14 +63,11 @@ func (a *Admin) Create(ctx context.Context, spec Spec) (*Client, *Pool, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if client != nil {
-		begun, err := a.readMark(ctx, clientMarkKey(spec.Name))
-		if err != nil {
-			return nil, nil, err
-		}
-		if begun.Client != spec.Name || !maps.Equal(client.Caps, Caps(begun.Pool)) {
-			return nil, nil, notOurs(spec.Name)
-		}
+	switch taken, err := a.taken(ctx, spec.Name, client); {
+	case err != nil:
+		return nil, nil, err
+	case taken:
+		return nil, nil, notOurs(spec.Name)
 	}
 	pool, err := a.ensurePool(ctx, spec)
 	if err != nil {
@@ -85,6 +82,27 @@ func (a *Admin) Create(ctx context.Context, spec Spec) (*Client, *Pool, error) {
 		err = a.removeMark(ctx, clientMarkKey(spec.Name))
 	}
 	return client, pool, err
+}
+
+// Taken reports whether Create would refuse this name.
+func (a *Admin) Taken(ctx context.Context, name string) (bool, error) {
+	client, err := a.Client(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	return a.taken(ctx, name, client)
+}
+
+// taken is false for a client that a create of ours left unfinished.
+func (a *Admin) taken(ctx context.Context, name string, client *Client) (bool, error) {
+	if client == nil {
+		return false, nil
+	}
+	begun, err := a.readMark(ctx, clientMarkKey(name))
+	if err != nil {
+		return false, err
+	}
+	return begun.Client != name || !maps.Equal(client.Caps, Caps(begun.Pool)), nil
 }
 
 func (a *Admin) addClient(ctx context.Context, spec Spec) (*Client, error) {

@@ -12,7 +12,7 @@ import (
 
 const imagesListed = 10
 
-// Delete removes the client if it still has this key, and the pool if that is asked for, ours and empty.
+// Delete removes the client if it still has this key, and the pool if that is asked for, ours, empty and unused.
 func (a *Admin) Delete(ctx context.Context, spec Spec, key string) error {
 	changes.Lock()
 	defer changes.Unlock()
@@ -29,6 +29,9 @@ func (a *Admin) Delete(ctx context.Context, spec Spec, key string) error {
 		return err
 	}
 	if doomed != nil {
+		if err := a.checkUnused(ctx, spec); err != nil {
+			return err
+		}
 		if err := a.checkEmpty(ctx, doomed); err != nil {
 			return err
 		}
@@ -66,7 +69,7 @@ func (a *Admin) poolToDelete(ctx context.Context, spec Spec) (*proxmox.CephPool,
 		return pool, err
 	}
 	problem.Warn(ctx, problem.New("The Ceph pool "+spec.Pool+" is kept",
-		"delete_on_destroy deletes only a pool that was created for this client. If you are sure, run `pveceph pool destroy %s`.", spec.Pool))
+		"delete_on_destroy deletes only a pool that was created for this client. This one was not, and others may use it."))
 	return nil, nil
 }
 

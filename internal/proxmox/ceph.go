@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -83,6 +84,26 @@ func (c *Client) UpdateCephPool(ctx context.Context, host, name string, settings
 // DeleteCephPool deletes a pool with all that it holds. Proxmox protects only its own guests' disks.
 func (c *Client) DeleteCephPool(ctx context.Context, host, name string) error {
 	return c.Task(ctx, http.MethodDelete, Path("nodes", host, "ceph", "pool", name), nil)
+}
+
+// CephPoolStorages names the RBD storages that keep images or their data in a pool of this name.
+// It leaves out those that the caller may not see.
+func (c *Client) CephPoolStorages(ctx context.Context, pool string) ([]string, error) {
+	var rows []struct {
+		Storage, Pool Text
+		DataPool      Text `json:"data-pool"`
+	}
+	if err := c.Get(ctx, Path("storage"), url.Values{"type": {"rbd"}}, &rows); err != nil && !IsForbidden(err) {
+		return nil, err
+	}
+	var names []string
+	for _, row := range rows {
+		if cmp.Or(string(row.Pool), "rbd") == pool || string(row.DataPool) == pool {
+			names = append(names, string(row.Storage))
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // CephPublicNetworks returns the CIDRs of public_network, from ceph.conf or the monitors' database.

@@ -17,8 +17,8 @@ import (
 	"terraform-provider-pve/internal/proxmox"
 )
 
-// ModifyPlan does not refuse a client that exists or a pool with images, because the same plan may
-// be about to destroy those.
+// ModifyPlan does not refuse a new resource's client that exists, or a pool that is in use, because
+// the same plan may be about to destroy those.
 func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
@@ -28,7 +28,15 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		}
 	}
 	var prior, config, plan *model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); resp.Diagnostics.HasError() {
+		return
+	}
 	if !req.Plan.Raw.IsNull() {
+		var name types.String
+		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("name"), &name)...)
+		if prior != nil && !name.IsUnknown() && !name.Equal(prior.Name) {
+			fail(r.checkRename(ctx, prior.Name.ValueString(), name.ValueString()))
+		}
 		var pool types.Object
 		if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("pool"), &pool)...); pool.IsUnknown() {
 			return // The plan is made again at apply.
@@ -36,7 +44,7 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 		resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	}
-	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); resp.Diagnostics.HasError() || prior == nil && plan == nil {
+	if resp.Diagnostics.HasError() || prior == nil && plan == nil {
 		return
 	}
 	if plan == nil {
@@ -93,6 +101,24 @@ func (r *clientResource) permitDestroy(ctx context.Context, prior *model) error 
 	return r.permit(ctx, "destroy", prior.Name.ValueString(), prior.Pool.DeleteOnDestroy.ValueBool() && prior.PoolOwned.ValueBool())
 }
 
+// checkRename refuses a replacement that would remove the working client and then fail to make the new one.
+func (r *clientResource) checkRename(ctx context.Context, from, to string) error {
+	var admin *ceph.Admin
+	cluster, err := r.cluster(ctx)
+	if err == nil {
+		admin, err = r.logIn(ctx, cluster)
+	}
+	if err != nil {
+		return ctx.Err() // A plan must work without SSH, and the refresh has said what is wrong.
+	}
+	if taken, err := admin.Taken(ctx, to); !taken {
+		return err
+	}
+	return problem.At("name", "The Ceph client "+to+" already exists",
+		"It may be someone else's, so the replacement would remove the client %s and then fail. Choose another name. "+
+			"If it is yours, import it into a second pve_ceph_client, or remove it in an apply of its own first.", from)
+}
+
 func (r *clientResource) checkChange(ctx context.Context, config *model, creating bool) error {
 	spec, verb := config.spec(), "change"
 	if creating {
@@ -119,6 +145,9 @@ func (r *clientResource) checkChange(ctx context.Context, config *model, creatin
 	}
 	if found != nil {
 		warnAbout(ctx, found, want)
+	}
+	if err := cluster.WarnOfStorages(ctx, spec.Pool); err != nil {
+		return err
 	}
 	return r.permit(ctx, verb, spec.Name, found == nil || want != found.CephPoolSettings)
 }

@@ -47,6 +47,12 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 		m.PoolOwned = types.BoolValue(false)
 	} else {
 		m.Pool.set(&pool.CephPoolSettings)
+		// Whose pool it is gets settled below, or without SSH stays as in state.
+		defer func() {
+			if m.PoolOwned.ValueBool() {
+				warnIfWeakened(ctx, pool)
+			}
+		}()
 	}
 
 	admin, err := r.logIn(ctx, cluster)
@@ -77,4 +83,18 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 	}
 	m.setClient(admin, client.Key, client.Caps)
 	return false, m.render(ctx)
+}
+
+// warnIfWeakened covers what no plan shows: a setting that pool does not name is left as it is found.
+func warnIfWeakened(ctx context.Context, pool *proxmox.CephPool) {
+	if pool.MinSize >= 2 {
+		return
+	}
+	options := "--min_size 2"
+	if pool.Size < 2 {
+		options = "--size 3 " + options
+	}
+	problem.Warn(ctx, problem.New("The Ceph pool "+pool.Name+" risks its data",
+		"Its min_size was lowered to %d, so Ceph confirms writes that are on one disk alone. Run `pveceph pool set %s %s` on a host.",
+		pool.MinSize, pool.Name, options))
 }

@@ -111,7 +111,8 @@ func poolSchema() schema.Attribute {
 			"delete_on_destroy": schema.BoolAttribute{
 				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
 				MarkdownDescription: "Whether destroying deletes the pool too, if it was created for this client. An image in any namespace or " +
-					"in the trash stops the destroy. Defaults to false. A change counts once it is applied.",
+					"in the trash stops the destroy, as does a Proxmox storage or another client that names the pool. " +
+					"Defaults to false. A change counts once it is applied.",
 			},
 		},
 	}
