@@ -116,6 +116,10 @@ func (p *provisioning) importDisk(d drive, st *storage) (drive, error) {
 		default:
 			return d, fail("cannot import from '%s' - could not get size of %[1]s", source)
 		}
+		// Shared storage or not, the host must hold the owner's config, to lock it.
+		if owner := p.vms[ref.owner]; ref.content == "images" && owner != nil && owner.host != p.host {
+			return d, fail("cannot import from '%s' - owner VM %d not on local node", source, ref.owner)
+		}
 		c.image, c.from, c.fromFormat = img, ref.path(), ref.format
 	}
 	p.log("create full clone of drive (%s)", source)
