@@ -14,10 +14,13 @@ func donorSpec(cluster, name string) Spec {
 }
 
 // makeDonor clones the template onto a host, and returns the clone's boot disk. It never starts.
-func (s *Service) makeDonor(ctx context.Context, node Spec, host, storage string) (string, error) {
+func (s *Service) makeDonor(ctx context.Context, node Spec, listing *proxmox.Listing, here *site) (string, error) {
 	spec := donorSpec(node.Cluster, node.Name)
 	spec.Template, spec.IDRange, spec.Pool, spec.Networks = node.Template, node.IDRange, node.Pool, node.Networks
-	spec.Hosts, spec.Storage = []string{host}, storage
+	spec.Hosts, spec.LinkedClone = []string{here.host.Name}, here.template.linksOn(listing, here.host.Name)
+	if !spec.LinkedClone {
+		spec.Storage = here.storage.Name
+	}
 	// It takes no memory, and the range that the nodes fill may have no id to spare.
 	spec.MemoryMiB, spec.OvercommitPercent = 1, 1<<20
 	b := &build{service: s, spec: spec, claim: newClaim()}

@@ -47,13 +47,13 @@ func (m *Machine) reload(ctx context.Context) error {
 	var err error
 	for look := range looks {
 		started := time.Now()
-		err = m.locate(ctx, moment)
-		if err == nil {
-			m.config, err = m.service.api.VMConfig(ctx, m.at)
+		var config proxmox.VMConfig
+		if err = m.locate(ctx, moment); err == nil {
+			config, err = m.service.api.VMConfig(ctx, m.at)
 		}
 		switch {
 		case err == nil:
-			return m.verify(ctx)
+			return m.accept(ctx, config)
 		case proxmox.IsHostDown(err):
 			err = m.hostDown()
 		case !outOfSight(err) && !errors.Is(err, ErrOutOfReach):
@@ -119,10 +119,10 @@ func outOfReach(summary, format string, args ...any) error {
 	return p
 }
 
-// verify checks that the config just read is the VM's that we mean.
-func (m *Machine) verify(ctx context.Context) error {
-	settings := m.config.Current
-	m.text, m.mark = splitDescription(settings["description"], m.at.ID)
+// accept takes a config only if it is the VM's that we mean, so that nothing of a stranger's reaches state.
+func (m *Machine) accept(ctx context.Context, config proxmox.VMConfig) error {
+	settings := config.Current
+	text, found := splitDescription(settings["description"], m.at.ID)
 	switch {
 	case m.identity.UUID == "":
 	case settings.UUID() == "" && settings["lock"] != "":
@@ -131,9 +131,10 @@ func (m *Machine) verify(ctx context.Context) error {
 	case !strings.EqualFold(settings.UUID(), m.identity.UUID):
 		return m.stranger(ctx, fmt.Sprintf("another VM, %q, with another SMBIOS UUID", settings["name"]))
 	}
-	if m.identity.Claim != "" && m.mark != nil && m.mark.Claim != m.identity.Claim {
-		return m.stranger(ctx, "a later create of "+m.mark.Name)
+	if m.identity.Claim != "" && found != nil && found.Claim != m.identity.Claim {
+		return m.stranger(ctx, "a later create of "+found.Name)
 	}
+	m.config, m.text, m.mark = config, text, found
 	return nil
 }
 

@@ -79,9 +79,14 @@ func (s *Service) rebuildNeeds(ctx context.Context, n *needs, before Node, spec 
 		n.onVM(want["smbios1"] != have["smbios1"], permission.SetDevices)
 		n.onVM(slices.ContainsFunc(have.Drives(), proxmox.Drive.IsCloudInit) == (spec.CloudInit.delivery() == ByDisk), permission.SwapSeedDrive)
 	}
-	if _, direct := t.diskOn(listing, host); !direct {
+	if t.Host != host {
 		donor := needsOn(spec.Pool, 0)
 		donor.onVM(true, permission.CopyDonor)
+		if disk, _ := bootDisk(t.settings, t.ID); t.linksOn(listing, host) {
+			n.on(permission.AllocateDisks, "/storage/", disk.Storage())
+		} else {
+			donor.onVM(true, permission.MigrateVM)
+		}
 		n.list = append(n.list, donor.list...)
 		for _, nic := range t.settings.NICs() {
 			s.onBridges(ctx, n, t.Host, []Network{foundNetwork(nic)})

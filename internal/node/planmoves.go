@@ -59,6 +59,12 @@ func sameAttachments(a, b []Network) bool {
 
 // checkMoves refuses such edits, or with rollout.replace returns their attributes.
 func (s *Service) checkMoves(ctx context.Context, before Node, spec Spec, unknown Unknown) (replace []string, err error) {
+	for _, attribute := range []string{"networks", "storage", "hosts"} {
+		if unknown[attribute] {
+			problem.Warn(ctx, problem.At(attribute, "The "+attribute+" of "+spec.Name+" cannot be checked until apply",
+				"If the value turns out to move the node, the apply stops there, even with rollout.replace. To find out at plan, first apply what it comes from, with -target."))
+		}
+	}
 	asked := moves(before, spec, unknown)
 	if len(asked) == 0 {
 		return nil, nil

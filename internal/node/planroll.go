@@ -23,8 +23,7 @@ func (s *Service) checkRoll(ctx context.Context, before Node, spec Spec, unknown
 	}
 	if reach.Cluster.Client == nil && reach.KubernetesErr == nil {
 		if !valueOr(spec.Agent, true) {
-			return problem.At("rollout", "Nothing would show that "+name+" is back",
-				"It has neither Kubernetes access nor a guest agent. Set kubernetes on it or on the provider, or remove agent = false.")
+			return noHealthCheck(name)
 		}
 		problem.Warn(ctx, problem.At("rollout", "Nodes of "+spec.Cluster+" will go down without a drain",
 			"They have no Kubernetes access, so the health check is the guest agent, which does not show that a node is Ready. "+
@@ -42,6 +41,11 @@ func (s *Service) checkRoll(ctx context.Context, before Node, spec Spec, unknown
 		problem.Warn(ctx, problem.At("rollout", name+" will be restarted", "If the change needs it, the node is drained and VM %d restarted, in its turn.", before.ID))
 	}
 	return nil
+}
+
+func noHealthCheck(name string) error {
+	return problem.At("rollout", "Nothing would show that "+name+" is back",
+		"It has neither Kubernetes access nor a guest agent. Set kubernetes on it or on the provider, or set agent = true and install the agent.")
 }
 
 func (s *Service) checkRebuild(ctx context.Context, before Node, spec Spec, unknown Unknown, reach Reach) error {

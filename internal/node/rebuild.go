@@ -94,15 +94,16 @@ func (r rolling) prepareRebuild(ctx context.Context, b *build) (source string, e
 	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
 		return "", err
 	}
-	if volume, direct := b.site.template.diskOn(b.survey.listing, m.at.Host); direct {
-		return volume, nil
+	if t := b.site.template; t.Host == m.at.Host {
+		disk, _ := bootDisk(t.settings, t.ID)
+		return disk.Volume(), nil
 	}
-	// Only a VM can carry a disk from one host's storage to another's.
+	// Proxmox imports a disk only on the host of the VM that owns it, even from shared storage.
 	tflog.Info(ctx, "Bringing the template's disk to the node's host")
 	if err := m.remark(ctx, func(mk *mark) { mk.Roll.Kind, mk.Roll.Donor = rebuild, true }); err != nil {
 		return "", err
 	}
-	return s.makeDonor(ctx, b.spec, m.at.Host, b.site.storage.Name)
+	return s.makeDonor(ctx, b.spec, b.survey.listing, b.site)
 }
 
 // stage delivers the new cloud-init data and marks the node as going down.

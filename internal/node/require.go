@@ -62,7 +62,7 @@ func (v *survey) requireClone(spec Spec) error {
 		case spec.Storage != "" && spec.Storage != disk.Storage():
 			return problem.At("storage", "A linked clone stays on its template's storage",
 				"Template %d is on %s. Remove storage, or remove linked_clone.", here.template.ID, disk.Storage())
-		case storage.Type == "lvm" || storage.Type == "iscsi":
+		case !storage.CanLink():
 			return problem.At("linked_clone", "Storage "+storage.Name+" cannot hold linked clones",
 				"Proxmox cannot link on %s storage. Remove linked_clone.", storage.Type)
 		}

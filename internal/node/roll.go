@@ -64,6 +64,9 @@ func (u update) roll(ctx context.Context) (err error) {
 	if !n.Spec.Started || !policy.Reboot && !policy.Rebuild {
 		return r.callOff(ctx)
 	}
+	if r.cluster.Client == nil && !u.machine.config.Next.AgentEnabled() {
+		return noHealthCheck(n.Spec.Name)
+	}
 	if r.turn, err = r.cluster.Enter(ctx, r.subject); err != nil {
 		return err
 	}
@@ -96,12 +99,13 @@ func (u update) roll(ctx context.Context) (err error) {
 // pickUp finishes what an earlier run left of this node's roll, and returns what is still to do.
 func (r rolling) pickUp(ctx context.Context) (rollKind, error) {
 	n := r.node
-	// Another node's call may have finished it while this one waited.
+	// The gate may have finished it while this call waited.
+	resumed := n.midRoll()
 	if err := r.observe(ctx); err != nil {
 		return "", err
 	}
 	earlier := r.machine.roll()
-	if earlier.Kind == "" || n.neededRoll() == rebuild {
+	if !resumed && earlier.Kind == "" || n.neededRoll() == rebuild {
 		return n.neededRoll(), nil
 	}
 	why, err := r.awaitBack(ctx, true)
@@ -202,8 +206,7 @@ func (r rolling) reboot(ctx context.Context) error {
 	if err != nil {
 		return r.unlessDown(ctx, wasDown, err)
 	}
-	// advanceRoll restarts a VM that is still in the run that its mark names.
-	return nil
+	return m.restart(ctx, down)
 }
 
 // restart ends a run through Proxmox, which alone applies what is pending.
@@ -216,8 +219,17 @@ func (m *Machine) restart(ctx context.Context, from rollMark) error {
 		}
 		return m.orStop(ctx, m.service.api.Reboot(ctx, m.at, shutdownGrace))
 	})
+	if err == nil { // Under HA a stop is only a request.
+		err = poll.Until(ctx, func(ctx context.Context) (bool, error) {
+			power, err := m.power(ctx)
+			return !from.sameRun(m, power), err
+		})
+	}
 	if err != nil {
 		return fmt.Errorf("restarting VM %d: %w", m.at.ID, err)
+	}
+	if from.PID == 0 {
+		return nil
 	}
 	// Proxmox starts it again apart from the task. If that does not happen, advanceRoll does.
 	soon, cancel := context.WithTimeout(ctx, 15*time.Second)

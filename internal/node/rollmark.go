@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,7 +76,11 @@ func (s *Service) advanceRoll(ctx context.Context, m *Machine, c rollout.Cluster
 	if err := m.reload(ctx); err != nil {
 		return "", err
 	}
-	if m.roll().Down {
+	left, err := m.hasLeft(ctx, subject)
+	if err != nil {
+		return "", err
+	}
+	if left {
 		if why, err = s.bringUp(ctx, m, subject); why != "" || err != nil {
 			return why, err
 		}
@@ -89,30 +94,42 @@ func (s *Service) advanceRoll(ctx context.Context, m *Machine, c rollout.Cluster
 	return "", s.finishRoll(ctx, m, c, subject)
 }
 
-// bringUp gets the VM into a new run. A rebuild that was cut off before its new disk was in place
-// goes back to the old one, which a control plane that has left etcd cannot.
+// hasLeft tells whether the roll has taken the node down. If not it is called off, since only a
+// turn at the gate may take down a node that runs.
+func (m *Machine) hasLeft(ctx context.Context, subject rollout.Roll) (bool, error) {
+	r := m.roll()
+	if !r.Down || r.Kind == rebuild && subject.ControlPlane { // That one may have left etcd.
+		return r.Down, nil
+	}
+	power, err := m.power(ctx)
+	if err == nil && r.sameRun(m, power) {
+		if err = m.touchRoll(ctx); err == nil {
+			power, err = m.power(ctx)
+		}
+	}
+	return !r.sameRun(m, power), err
+}
+
+// touchRoll begins the mark's wait anew. Being a write, it also waits out a shutdown or a swap
+// that a killed run left running, since those hold the VM's lock.
+func (m *Machine) touchRoll(ctx context.Context) error {
+	return m.remark(ctx, func(mk *mark) { mk.Roll.Since = max(time.Now().Unix(), mk.Roll.Since+1) })
+}
+
+// bringUp starts the VM. A rebuild that was cut off before its new disk was in place goes back to
+// the old one, which a control plane that has left etcd cannot.
 func (s *Service) bringUp(ctx context.Context, m *Machine, subject rollout.Roll) (why string, err error) {
 	power, err := m.power(ctx)
 	if err != nil {
 		return "", err
 	}
-	r := m.roll()
-	if r.Kind == rebuild && !m.swapped() && subject.ControlPlane {
+	if m.roll().Kind == rebuild && !m.swapped() && subject.ControlPlane {
 		return "it had not got its new disk", nil
-	}
-	if r.sameRun(m, power) {
-		if err := m.restart(ctx, r); err != nil {
-			return "", err
-		}
-		if power, err = m.power(ctx); err != nil {
-			return "", err
-		}
 	}
 	if power.Running {
 		return "", nil
 	}
-	// This write also waits out a swap that a killed run left running.
-	if err := m.remark(ctx, func(mk *mark) { mk.Roll.Since = max(time.Now().Unix(), mk.Roll.Since+1) }); err != nil {
+	if err := m.touchRoll(ctx); err != nil {
 		return "", err
 	}
 	if err := s.settleSwap(ctx, m); err != nil {
@@ -132,7 +149,7 @@ func (s *Service) settleSwap(ctx context.Context, m *Machine) error {
 		return nil
 	}
 	if err := m.freeUnused(ctx, r.old()); err != nil {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, ErrGone) {
 			return err
 		}
 		// A snapshot may hold on to it, which is no reason to keep the node down.

@@ -31,11 +31,11 @@ func (t template) shared(listing *proxmox.Listing) bool {
 	return !slices.ContainsFunc(t.settings.Drives(), func(d proxmox.Drive) bool { return onLocalStorage(listing, d) })
 }
 
-// diskOn returns the template's boot volume, and whether a VM on a host can copy it from there.
-func (t template) diskOn(listing *proxmox.Listing, host string) (volume string, direct bool) {
+// linksOn tells whether a host can have a linked clone of the template, which takes no copy.
+func (t template) linksOn(listing *proxmox.Listing, host string) bool {
 	disk, _ := bootDisk(t.settings, t.ID)
 	storage, _ := listing.Storage(disk.Storage(), host)
-	return disk.Volume(), t.Host == host || storage.Shared && storage.Available
+	return t.shared(listing) && storage.Available && storage.CanLink()
 }
 
 func onLocalStorage(listing *proxmox.Listing, d proxmox.Drive) bool {
@@ -129,7 +129,8 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 		}
 	}
 	p := problem.At("template", "Unknown template "+name,
-		"No template has that name or id, or these credentials lack VM.Audit on it. Set template to one of: %s.", choices(known))
+		"No template has that name or id, or these credentials lack VM.Audit on it (grant the role PVETemplateUser on /vms/TEMPLATE_ID). "+
+			"Set template to one of: %s.", choices(known))
 	p.Cause = errNoTemplate
 	return p
 }

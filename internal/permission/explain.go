@@ -60,8 +60,9 @@ func (c *Checker) grant(path string, missing []string) []string {
 	if isToken {
 		whom += " --tokens " + shellWord(c.subject)
 	}
+	// The name comes from the content, so a role that another resource's error has made is the right one.
 	return []string{
-		fmt.Sprintf("  pveum role add %s --privs %s", role, privileges),
+		fmt.Sprintf("  pveum role add %s --privs %s || true", role, privileges),
 		fmt.Sprintf("  pveum acl modify %s --roles %s%s", path, role, whom),
 	}
 }

@@ -25,7 +25,7 @@ var (
 	SetCloudInit  = job("Setting addresses, DNS or the login", onVM, "VM.Config.Cloudinit|VM.Config.Network")
 	SwapSeedDrive = job("Adding or removing the cloud-init drive", onVM, "VM.Config.CDROM", "VM.Config.Cloudinit")
 	MigrateVM     = job("The template or `storage` is local, and another host is allowed", onVM, "VM.Migrate")
-	CopyDonor     = job("Rebuilding from another host's local template", onVM, "VM.Allocate", "VM.Clone", "VM.Migrate")
+	CopyDonor     = job("Rebuilding from a template on another host", onVM, "VM.Allocate", "VM.Clone")
 	AskAgent      = job("Waiting for a DHCP address or the agent. `VM.Monitor` is Proxmox 8's", onVM, AgentAccess)
 	CloneTemplate = job("Creating or rebuilding a node", "/vms/TEMPLATE_ID", "VM.Audit", "VM.Clone")
 	AllocateDisks = job("Making or growing disks", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")

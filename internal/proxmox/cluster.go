@@ -58,6 +58,9 @@ func (s Storage) KeepsQcow2() bool {
 	return slices.Contains([]string{"dir", "nfs", "cifs", "glusterfs"}, s.Type)
 }
 
+// CanLink tells whether the storage has linked clones.
+func (s Storage) CanLink() bool { return s.Type != "lvm" && s.Type != "iscsi" }
+
 type resourceRow struct {
 	Type, Node, Status, Lock, Content, Plugintype string
 	Name, Pool, Storage                           Text

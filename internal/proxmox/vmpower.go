@@ -64,7 +64,11 @@ func (c *Client) Reboot(ctx context.Context, vm VM, grace time.Duration) error {
 
 // Stop cuts the power, even while someone's shutdown is waiting.
 func (c *Client) Stop(ctx context.Context, vm VM) error {
-	return c.Task(ctx, http.MethodPost, vm.path("status", "stop"), url.Values{"overrule-shutdown": {"1"}})
+	err := c.Task(ctx, http.MethodPost, vm.path("status", "stop"), url.Values{"overrule-shutdown": {"1"}})
+	if Says(err, "Not applicable for HA resources") {
+		return c.Task(ctx, http.MethodPost, vm.path("status", "stop"), nil)
+	}
+	return err
 }
 
 // GuestInterface is a network interface as the guest agent reports it.

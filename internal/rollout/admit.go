@@ -3,7 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -76,9 +76,12 @@ func (g *Gate) check(condition func() bool) bool {
 	return condition()
 }
 
+func (g *Gate) isActive(name string) bool {
+	return slices.ContainsFunc(g.active, func(t *ticket) bool { return t.name() == name })
+}
+
 func (g *Gate) inHand(name string) bool {
-	is := func(t *ticket) bool { return t.name() == name }
-	return slices.ContainsFunc(g.active, is) || slices.ContainsFunc(g.waiting, is)
+	return g.isActive(name) || slices.ContainsFunc(g.waiting, func(t *ticket) bool { return t.name() == name })
 }
 
 // look brings the gate's sight of the cluster up to date, and picks up after an interrupted run.
@@ -94,28 +97,32 @@ func (g *Gate) look(ctx context.Context, t *ticket) error {
 	if t.controlPlane && t.returns {
 		t.member.judgeMembership(ctx, peers)
 	}
-	for _, p := range peers {
-		if g.check(func() bool { return g.inHand(p.Name) }) {
-			continue
-		}
-		// Its own call may have no slot until ours ends, so whoever is here finishes its roll.
-		finished := false
-		if p.Resume != nil {
-			if finished, err = p.Resume(ctx); err != nil {
-				return fmt.Errorf("finishing the interrupted roll of %s: %w", p.Name, err)
-			}
-		} else if p.Trouble == "" && p.found != nil && cordonedByUs(p.found) && p.UUID != "" {
-			t.member.cluster.member(p.Node).uncordon(ctx)
-		}
-		if finished {
-			peers[slices.IndexFunc(peers, named(p.Name))].Trouble = ""
-		}
+	if g.pickUp(ctx, t, peers) {
+		at = time.Time{} // What was seen no longer holds.
 	}
 	vacant := t.member.vacancies(ctx, peers)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.seen, g.vacant = sight{peers, at, t.controlPlane && t.returns}, vacant
 	return nil
+}
+
+// pickUp finishes or calls off the rolls that an interrupted run left, and tells whether any ended.
+// Whoever is here does it, since a node's own call may have no slot until this one returns.
+func (g *Gate) pickUp(ctx context.Context, t *ticket, peers []Peer) (ended bool) {
+	for i, p := range peers {
+		switch {
+		case g.check(func() bool { return g.isActive(p.Name) }):
+		case p.Resume != nil:
+			finished, err := p.Resume(ctx)
+			if ended = ended || finished; err != nil {
+				peers[i].Trouble += " (" + err.Error() + ")"
+			}
+		case p.Trouble == "" && p.found != nil && cordonedByUs(p.found) && p.UUID != "":
+			t.member.cluster.member(p.Node).uncordon(ctx)
+		}
+	}
+	return ended
 }
 
 // health is peers, judged by the guest agents where Kubernetes cannot be asked.
@@ -152,12 +159,9 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 	if !g.seen.at.After(g.lastChange) {
 		return false, nil
 	}
-	// Nothing more is lost by working on a node that is down, and it may be the cure.
-	if i := slices.IndexFunc(g.seen.peers, named(t.name())); i >= 0 && g.seen.peers[i].Trouble != "" {
-		t.down = true
+	if t.down = g.isDown(t); t.down {
 		return true, nil
 	}
-	t.down = false
 	if g.failed != "" && t.returns {
 		return false, unsafe("", "The roll stopped at "+g.failed, "%s was left running. Mend what the error of %s names and apply again: the roll resumes there.", t.name(), g.failed)
 	}
@@ -166,7 +170,7 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 		return true, nil
 	}
 	hopeful := func(p Peer) bool {
-		return g.inHand(p.Name) || g.starting[p.Name] || time.Now().Before(g.booting[p.Name]) || time.Now().Before(p.Until)
+		return g.inHand(p.Name) && (p.Off || p.Resume != nil || !slices.ContainsFunc(blockers, hasRoll)) || g.starting[p.Name] || time.Now().Before(g.booting[p.Name]) || time.Now().Before(p.Until)
 	}
 	if len(g.active) > 0 || len(g.starting) > 0 || slices.ContainsFunc(blockers, hopeful) || time.Since(g.lastChange) < quiet {
 		return false, nil
@@ -187,18 +191,31 @@ func (g *Gate) judge(t *ticket) (bool, error) {
 		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))
 }
 
+func hasRoll(p Peer) bool { return p.Resume != nil }
+
+// isDown lets a node in that is down already: nothing more is lost, and it may be the cure. One
+// whose VM runs may be down only in name, and does not get past a roll that has failed elsewhere.
+func (g *Gate) isDown(t *ticket) bool {
+	i := slices.IndexFunc(g.seen.peers, named(t.name()))
+	if i < 0 || g.seen.peers[i].Trouble == "" {
+		return false
+	}
+	self := g.seen.peers[i]
+	unfinished := slices.ContainsFunc(g.down(t), hasRoll)
+	return self.Off || !t.returns || g.failed == "" && (self.Resume != nil || !unfinished)
+}
+
 // missingSuccessor names a replaced node's successor that is not yet in Proxmox, if that leaves no
 // room for the ticket.
 func (g *Gate) missingSuccessor(t *ticket) string {
-	missing, controlPlane := slices.Clone(g.vacant), t.controlPlane
-	for name, replaced := range g.awaited {
-		if !slices.ContainsFunc(g.seen.peers, named(name)) {
-			missing, controlPlane = append(missing, name), controlPlane || replaced.controlPlane
+	missing := maps.Clone(g.awaited)
+	maps.Copy(missing, g.vacant)
+	maps.DeleteFunc(missing, func(name string, _ bool) bool { return slices.ContainsFunc(g.seen.peers, named(name)) })
+	full := t.returns && (t.controlPlane || len(missing)+len(g.active)+len(g.down(t)) >= t.limit)
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		if controlPlane := missing[name]; controlPlane || full {
+			return name
 		}
-	}
-	missing = slices.Compact(slices.Sorted(slices.Values(missing)))
-	if t.returns && len(missing) > 0 && (controlPlane || len(missing)+len(g.active)+len(g.down(t)) >= t.limit) {
-		return missing[0]
 	}
 	return ""
 }
@@ -206,7 +223,7 @@ func (g *Gate) missingSuccessor(t *ticket) string {
 // down returns the other nodes that are down with nobody working on them.
 func (g *Gate) down(t *ticket) []Peer {
 	return slices.DeleteFunc(slices.Clone(g.seen.peers), func(p Peer) bool {
-		return p.Trouble == "" || p.Name == t.name() || slices.ContainsFunc(g.active, func(other *ticket) bool { return other.name() == p.Name })
+		return p.Trouble == "" || p.Name == t.name() || g.isActive(p.Name)
 	})
 }
 

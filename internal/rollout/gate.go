@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -27,7 +28,7 @@ func (all *Gates) Gate(cluster string) *Gate {
 	if all.byName[cluster] == nil {
 		all.byName[cluster] = &Gate{
 			name: cluster, gates: all, judging: make(chan struct{}, 1), changed: make(chan struct{}),
-			awaited: map[string]*ticket{}, starting: map[string]bool{}, booting: map[string]time.Time{}, leaving: map[string]bool{},
+			awaited: map[string]bool{}, starting: map[string]bool{}, booting: map[string]time.Time{}, leaving: map[string]bool{},
 		}
 	}
 	return all.byName[cluster]
@@ -50,10 +51,9 @@ type Gate struct {
 	lastChange      time.Time
 	// failed is the first node whose roll failed.
 	failed string
-	// awaited holds, by name, the successors of replaced nodes that have yet to be created.
-	awaited map[string]*ticket
-	// vacant holds those that any run has left, as last seen.
-	vacant []string
+	// awaited holds the successors of replaced nodes that have yet to be created, and vacant those
+	// that any run has left, as last seen. Each tells whether it is a control plane.
+	awaited, vacant map[string]bool
 	// starting holds the creates in flight, and booting until when a new node may be coming up.
 	starting map[string]bool
 	booting  map[string]time.Time
@@ -159,7 +159,7 @@ func (g *Gate) hasRoom(t *ticket) bool {
 func (g *Gate) yields(t *ticket) bool {
 	return !t.down && slices.ContainsFunc(g.waiting, func(other *ticket) bool {
 		if t.returns {
-			return !t.controlPlane && other.controlPlane && other.returns
+			return t.careful && !t.controlPlane && other.controlPlane && other.returns
 		}
 		return t.controlPlane && !other.controlPlane && !other.returns
 	})
@@ -169,8 +169,14 @@ func (g *Gate) yields(t *ticket) bool {
 func (g *Gate) expect(successor string, t *ticket) {
 	g.update(func() {
 		if _, created := g.booting[successor]; !created {
-			g.awaited[successor] = t
+			g.awaited[successor] = t.controlPlane
 		}
+	})
+}
+
+func (g *Gate) awaitsControlPlane() bool {
+	return g.check(func() bool {
+		return slices.Contains(slices.AppendSeq(slices.Collect(maps.Values(g.awaited)), maps.Values(g.vacant)), true)
 	})
 }
 

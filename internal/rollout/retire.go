@@ -89,7 +89,7 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 		c.Gate.update(func() { c.Gate.leaving[r.node.Name] = true })
 	}
 	err := r.inTurn(ctx)
-	if errors.Is(err, errUnsafe) && r.ControlPlane && r.Successor == "" && r.allLeave(ctx) {
+	if errors.Is(err, errUnsafe) && r.ControlPlane && r.Successor == "" && r.allLeave(ctx) && (r.teardown || !c.Gate.awaitsControlPlane()) {
 		r.ending = true
 		err = r.inTurn(ctx)
 	}
@@ -172,7 +172,7 @@ func (r *retirement) inTurn(ctx context.Context) (err error) {
 		return err
 	}
 	if t.returns {
-		r.openVacancy(ctx, r.Successor)
+		r.openVacancy(ctx, r.Successor, r.ControlPlane)
 	} else if r.patience > 0 {
 		r.closeVacancy(ctx, r.node.Name)
 	}
@@ -199,8 +199,11 @@ func (r *retirement) retire(ctx context.Context) error {
 			err = excuseErr
 		}
 	}
-	if err == nil {
-		err = r.leaveEtcd(ctx, seat)
+	// If the Node of that name is another machine's, so is the member.
+	if err == nil && !r.stranger && (seat.distribution == "" || r.client != nil) {
+		if err = r.leaveEtcd(ctx, seat); r.teardown && errors.Is(err, errUnreachable) {
+			err = r.excuseAPI(ctx)
+		}
 	}
 	if err != nil {
 		if found != nil && !errors.Is(err, errUnreachable) {
@@ -242,6 +245,10 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 	if err == nil {
 		err = r.checkLeave(s, r.Successor != "" && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
 	}
+	if err == nil && s.last() && !r.teardown && (len(s.others) > 0 || r.cluster.Gate.awaitsControlPlane()) {
+		err = unsafe("", r.node.Name+" is the only etcd member",
+			"Removing it would erase a cluster that is to keep other control planes. Let them join etcd first, and run again.")
+	}
 	none := seat{others: s.others}
 	allOff := len(s.others) == 0 || !slices.ContainsFunc(s.others, func(p Peer) bool { return !p.Off })
 	switch {
@@ -252,7 +259,7 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && r.Successor == "" && r.client == nil:
 		// No quorum is left to keep, or none is wanted.
 		return none, nil
-	case s.guessed() && !s.registered && (r.client != nil || r.Successor == "" || r.MaxUnavailable == 0):
+	case s.guessed() && !s.registered && !s.last() && (r.client != nil || r.Successor == "" || r.MaxUnavailable == 0):
 		// It never joined, was removed by hand, or is beyond our sight: there is no telling which.
 		problem.Warn(ctx, problem.At("etcd", r.node.Name+" may still be an etcd member",
 			"If the cluster lives on and lists it, run:\n\n%s", removeByHand(r.node.Name)))

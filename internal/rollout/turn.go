@@ -3,6 +3,9 @@ package rollout
 import (
 	"context"
 	"errors"
+	"net/netip"
+	"net/url"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +46,10 @@ func (t *Turn) Check(ctx context.Context, rebuild bool) (err error) {
 	if !t.ticket.controlPlane {
 		return nil
 	}
+	if server := m.serverAddress(); rebuild && server.IsGlobalUnicast() && slices.Contains(m.node.Addresses, server.String()) {
+		return problem.At("kubernetes", "The kubeconfig reaches the cluster through "+m.node.Name,
+			"Its rebuild would cut the provider off halfway. Set kubernetes.server to a VIP, a load balancer or another control plane for this node.")
+	}
 	t.seat, err = m.findSeat(ctx)
 	switch {
 	case !rebuild && t.ticket.down && errors.Is(err, etcd.ErrUnreachable):
@@ -53,6 +60,17 @@ func (t *Turn) Check(ctx context.Context, rebuild bool) (err error) {
 		return errors.Join(m.checkLeave(t.seat, true), t.seat.checkOthers())
 	}
 	return t.seat.checkStop()
+}
+
+// serverAddress is the zero address unless the API server is named by one.
+func (m *member) serverAddress() (address netip.Addr) {
+	if m.client == nil {
+		return address
+	}
+	if server, err := url.Parse(m.client.Server()); err == nil {
+		address, _ = netip.ParseAddr(server.Hostname())
+	}
+	return address
 }
 
 // Departure is what has to be remembered of a Node until its roll is over.

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,17 +17,18 @@ import (
 const (
 	vacancyPrefix = "terraform-provider-pve-awaited-"
 	vacancyLabel  = "terraform-provider-pve/cluster"
+	roleLabel     = "terraform-provider-pve/control-plane"
 	// vacancyLife ends the wait for a successor that has since been dropped from the configuration.
 	vacancyLife = 24 * time.Hour
 )
 
-func (m *member) openVacancy(ctx context.Context, successor string) {
+func (m *member) openVacancy(ctx context.Context, successor string, controlPlane bool) {
 	if m.client == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	vacancy := metav1.ObjectMeta{Name: vacancyPrefix + successor, Labels: map[string]string{vacancyLabel: m.cluster.Gate.name}}
+	vacancy := metav1.ObjectMeta{Name: vacancyPrefix + successor, Labels: map[string]string{vacancyLabel: m.cluster.Gate.name, roleLabel: strconv.FormatBool(controlPlane)}}
 	_, _ = m.client.CoordinationV1().Leases(metav1.NamespaceSystem).Create(ctx, &coordinationv1.Lease{ObjectMeta: vacancy}, metav1.CreateOptions{})
 }
 
@@ -40,7 +42,7 @@ func (m *member) closeVacancy(ctx context.Context, name string) {
 }
 
 // vacancies returns the successors that are still missing, and closes those that are not.
-func (m *member) vacancies(ctx context.Context, peers []Peer) (missing []string) {
+func (m *member) vacancies(ctx context.Context, peers []Peer) map[string]bool {
 	if m.client == nil {
 		return nil
 	}
@@ -50,6 +52,7 @@ func (m *member) vacancies(ctx context.Context, peers []Peer) (missing []string)
 	if err != nil {
 		return nil
 	}
+	missing := map[string]bool{}
 	for _, vacancy := range list.Items {
 		name := strings.TrimPrefix(vacancy.Name, vacancyPrefix)
 		if slices.ContainsFunc(peers, named(name)) {
@@ -58,7 +61,7 @@ func (m *member) vacancies(ctx context.Context, peers []Peer) (missing []string)
 		if _, err := m.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil || time.Since(vacancy.CreationTimestamp.Time) > vacancyLife {
 			m.closeVacancy(ctx, name)
 		} else {
-			missing = append(missing, name)
+			missing[name] = vacancy.Labels[roleLabel] == "true"
 		}
 	}
 	return missing
@@ -72,14 +75,17 @@ func (c Cluster) Creating(ctx context.Context, name string) (done func(error)) {
 	return func(err error) {
 		succeeds := false
 		g.update(func() {
-			succeeds = g.awaited[name] != nil || slices.Contains(g.vacant, name)
+			_, awaited := g.awaited[name]
+			_, vacant := g.vacant[name]
+			succeeds = awaited || vacant
 			if err == nil {
 				g.booting[name] = time.Now().Add(bootPatience)
+				delete(g.awaited, name)
+				delete(g.vacant, name)
 			} else if succeeds && g.failed == "" {
 				g.failed = name
 			}
 			delete(g.starting, name)
-			delete(g.awaited, name)
 		})
 		if succeeds && err == nil {
 			c.member(Node{}).closeVacancy(ctx, name)

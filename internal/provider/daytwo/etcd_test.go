@@ -281,3 +281,27 @@ func TestTheCleanupTakesAnyVMsControlPlaneOutOfEtcd(t *testing.T) {
 	e.expectMembers("cp-0")
 	same(t, "the Nodes", w.k.NodeNames(), "cp-0")
 }
+
+func TestReplacingTheSurvivorOfAScaleDownNeverErasesEtcd(t *testing.T) {
+	w := start(t)
+	e := w.stackEtcd()
+	w.ws.Write(controlPlanes(3, e.attribute())).Apply()
+	// The replacement goes first, and no successor ever comes.
+	w.Inject(pvesim.Fault{Path: "clone$", Status: 500, Message: "no space left"})
+	w.ws.Try("apply", "-replace=pve_k8s_node_vm.cp[0]").ExpectError("no space left")
+	w.ws.Write(controlPlanes(1, e.attribute())).Try("apply").ExpectError("waits for the replacement of cp-0")
+	e.expectMembers("cp-1", "cp-2")
+}
+
+func TestAnInterruptedRestartIsNotCarriedOutPastTheGate(t *testing.T) {
+	w := start(t)
+	config := func(lines ...string) string { return controlPlanes(3, append(lines, external)...) }
+	w.ws.Write(config()).Apply()
+	remove := w.Inject(pvesim.Fault{Path: "status/reboot$", Status: 500, Message: "not now"})
+	w.ws.Write(config(`memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").ExpectError("not now")
+	remove()
+	w.API.Power(w.API.VMNamed("cp-1").ID, "stop")
+	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[0]").ExpectError("cp-0 cannot go down while cp-1 is")
+	w.expectBoots(1, "cp-0")
+	w.expectInService("cp-0")
+}

@@ -76,6 +76,11 @@ func TestARebuildSwapsOnlyTheBootDisk(t *testing.T) {
 
 		w.API.DeleteVM(9000)
 		w.ws.ExpectEmptyPlan()
+
+		// Proxmox will not import from another host's template, even on shared storage.
+		w.ws.Write(config(userData("three"), more, rebuild)).Apply()
+		w.expectRebuilt("three", "w-0", "w-1", "w-2")
+		w.expectNoLeftovers("w-0", "w-1", "w-2")
 	})
 }
 

@@ -112,3 +112,17 @@ func TestAFailedCreateIsTaintedAndCanBeReplaced(t *testing.T) {
 	same(t, "the VMs", sim.API.VMNames(), "n-1")
 	equal(t, "the protection", sim.API.VMNamed("n-1").Config["protection"], "1")
 }
+
+func TestAStrangerThatTakesTheIDDuringACreateNeverReachesState(t *testing.T) {
+	sim, ws := start(t)
+	reached, swapped := make(chan struct{}), make(chan struct{})
+	sim.Inject(pvesim.Fault{Path: "/agent/", Times: 1, Before: func() { close(reached) }, Hold: swapped, Status: 403, Message: "Permission check failed"})
+	running := ws.Write(single(shared, `vm_id = 120`, `wait_for = "agent"`)).Start("apply")
+	<-reached
+	sim.API.DeleteVM(120)
+	sim.API.Clone(9001, 120, "theirs")
+	close(swapped)
+	running.Wait().ExpectError("Permission check failed")
+	ws.Destroy("-refresh=false")
+	same(t, "the VMs", sim.API.VMNames(), "theirs")
+}
