@@ -77,7 +77,7 @@ func Schema() schema.Schema {
 func sshAttribute() schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
 		Optional: true,
-		MarkdownDescription: "SSH access to the Proxmox hosts, needed only for cloud-init snippets. The `PROXMOX_VE_SSH_*` " +
+		MarkdownDescription: "SSH access to the Proxmox hosts, needed only for cloud-init snippets and Ceph keys. The `PROXMOX_VE_SSH_*` " +
 			"variables are used only when no user, key or password is set here or in `PVE_SSH_*`.",
 		Attributes: map[string]schema.Attribute{
 			"username": text("User on the hosts. Any but `root` needs `sudo` without a password. " +

@@ -46,7 +46,7 @@ func (r *Resource) observe(ctx context.Context, m model, state private.State) (d
 				"To follow the new machine, apply with -replace on this resource, which drains nothing now, or set vm_id and vm_uuid.",
 			found.Status.NodeInfo.SystemUUID, recorded.UUID))
 	case recorded.UUID == "":
-		private.Save(ctx, state, identityKey, identity{UUID: found.Status.NodeInfo.SystemUUID, UID: string(found.UID)}, &diags)
+		private.Save(ctx, state, identityKey, identityOf(found), &diags)
 	}
 	return diags
 }
@@ -65,4 +65,20 @@ func (r *Resource) lookAtNode(ctx context.Context, m model) *corev1.Node {
 		return nil
 	}
 	return found
+}
+
+// orFirstSight covers a Node that was never seen before. Some releases of Terraform do not pass on
+// what the refresh before a destroy has recorded.
+func (r *Resource) orFirstSight(ctx context.Context, m model, recorded identity) identity {
+	if m.hasVM() || recorded != (identity{}) {
+		return recorded
+	}
+	if found := r.lookAtNode(ctx, m); found != nil {
+		return identityOf(found)
+	}
+	return recorded
+}
+
+func identityOf(node *corev1.Node) identity {
+	return identity{UUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID)}
 }

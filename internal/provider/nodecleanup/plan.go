@@ -36,7 +36,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 		resp.RequiresReplace = prior.retargeted(*planned)
 	}
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
-		r.announce(ctx, *prior, recorded)
+		r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, recorded))
 		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.permit(ctx, *prior))...)
 	}
 }

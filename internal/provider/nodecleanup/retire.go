@@ -15,7 +15,7 @@ import (
 )
 
 func (r *Resource) retire(ctx context.Context, m model, recorded identity, replaced bool) error {
-	removal := rollout.Removal{Node: recorded.node(m.name()), SuccessorsWait: true}
+	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true}
 	if replaced {
 		removal.Successor = m.name()
 	}

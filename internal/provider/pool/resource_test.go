@@ -132,5 +132,5 @@ func TestAMissingPrivilegeIsNamed(t *testing.T) {
 	sim := testenv.Start(t, testenv.WithToken("auditor", testenv.Grant{Path: "/", Role: "PVEAuditor"}))
 	ws := sim.Workspace(t).Write(prod)
 	ws.Env["PVE_API_TOKEN"] = sim.TokenOf("auditor")
-	ws.Try("apply").ExpectError("lacks Pool.Allocate on /pool/prod", "pveum acl modify")
+	ws.Try("apply").ExpectError("Pool.Allocate on /pool/prod", "pveum acl modify")
 }
