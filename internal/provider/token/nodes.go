@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
@@ -23,11 +24,7 @@ func (r *tokenResource) warnOfUnseenNodes(ctx context.Context, api *proxmox.Clie
 }
 
 func (r *tokenResource) unseenNodes(ctx context.Context, api *proxmox.Client, m *model) (unseen []string, err error) {
-	nodes, err := r.connections.Nodes()
-	if err != nil {
-		return nil, err
-	}
-	members, _, err := nodes.Members(ctx, m.Cluster.ValueString())
+	members, err := r.clusterNodes(ctx, m)
 	if err != nil || len(members) == 0 {
 		return nil, err
 	}
@@ -75,11 +72,7 @@ func (r *tokenResource) warnOfNodesOutsidePool(ctx context.Context, api *proxmox
 
 // nodesOutsidePool takes a pool that is unknown, or yet to be made, for an empty one.
 func (r *tokenResource) nodesOutsidePool(ctx context.Context, api *proxmox.Client, m *model) (outside []string, err error) {
-	nodes, err := r.connections.Nodes()
-	if err != nil {
-		return nil, err
-	}
-	members, _, err := nodes.Members(ctx, m.Cluster.ValueString())
+	members, err := r.clusterNodes(ctx, m)
 	if err != nil || len(members) == 0 {
 		return nil, err
 	}
@@ -95,4 +88,13 @@ func (r *tokenResource) nodesOutsidePool(ctx context.Context, api *proxmox.Clien
 		}
 	}
 	return outside, nil
+}
+
+func (r *tokenResource) clusterNodes(ctx context.Context, m *model) ([]node.Member, error) {
+	nodes, err := r.connections.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	members, _, err := nodes.Members(ctx, m.Cluster.ValueString())
+	return members, err
 }
