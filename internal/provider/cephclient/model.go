@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/ceph"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -78,7 +79,7 @@ func knownOr[T attr.Value](value, other T) T {
 func (m *model) setClient(admin *ceph.Admin, key string, caps map[string]string) {
 	m.ID, m.UserID = m.Name, m.Name
 	m.Key, m.Caps = types.StringValue(key), textMap(caps)
-	m.FSID, m.Monitors, m.PublicNetworks = types.StringValue(admin.FSID), textList(admin.Monitors), textList(admin.PublicNetworks)
+	m.FSID, m.Monitors, m.PublicNetworks = types.StringValue(admin.FSID), textvalue.List(admin.Monitors), textvalue.List(admin.PublicNetworks)
 }
 
 // render works out helm_values and manifests from the other attributes.
@@ -115,14 +116,6 @@ func (m *model) render(ctx context.Context) error {
 func text(value attr.Value) string {
 	s, _ := value.(types.String)
 	return s.ValueString()
-}
-
-func textList(texts []string) types.List {
-	values := make([]attr.Value, len(texts))
-	for i, s := range texts {
-		values[i] = types.StringValue(s)
-	}
-	return types.ListValueMust(types.StringType, values)
 }
 
 func textMap(texts map[string]string) types.Map {

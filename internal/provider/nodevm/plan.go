@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -108,7 +109,7 @@ func (p *planning) checkWait() error {
 }
 
 func (p *planning) create(ctx context.Context) error {
-	p.plan.Outdated, p.plan.Pending = types.BoolValue(false), list(nil)
+	p.plan.Outdated, p.plan.Pending = types.BoolValue(false), textvalue.List(nil)
 	if v4, v6 := p.spec.StaticAddresses(); !p.unknown["networks"] {
 		// Known addresses let the plan show what is made from them, such as a load balancer's members.
 		if v4 != "" {

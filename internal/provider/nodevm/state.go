@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 func factsOf(n *node.Node, region string) facts {
@@ -19,7 +20,7 @@ func factsOf(n *node.Node, region string) facts {
 		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
 		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textOrNull(n.IPv4), IPv6Address: textOrNull(n.IPv6),
-		MACAddresses: list(n.MACs), Pending: list(n.Pending), Outdated: types.BoolValue(n.Outdated()),
+		MACAddresses: textvalue.List(n.MACs), Pending: textvalue.List(n.Pending), Outdated: types.BoolValue(n.Outdated()),
 	}
 }
 
@@ -82,10 +83,10 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 		m.Description = types.StringPointerValue(now.Description)
 	}
 	if !slices.Equal(now.Tags, was.Tags) {
-		m.Tags = types.SetValueMust(types.StringType, list(now.Tags).Elements())
+		m.Tags = textvalue.Set(now.Tags)
 	}
 	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
-		m.PCIMappings = list(now.PCIMappings)
+		m.PCIMappings = textvalue.List(now.PCIMappings)
 	}
 	if !slices.Equal(now.Networks, was.Networks) {
 		m.Networks = networksValue(m.Networks.ElementType(ctx), now.Networks)
@@ -124,14 +125,6 @@ func dataDisksValue(element attr.Type, disks map[string]node.DataDisk) types.Map
 
 func object(objectType attr.Type, f fields) types.Object {
 	return types.ObjectValueMust(objectType.(types.ObjectType).AttrTypes, f)
-}
-
-func list(values []string) types.List {
-	elements := make([]attr.Value, len(values))
-	for i, value := range values {
-		elements[i] = types.StringValue(value)
-	}
-	return types.ListValueMust(types.StringType, elements)
 }
 
 func textOrNull(value string) types.String {

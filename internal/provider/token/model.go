@@ -120,15 +120,3 @@ func texts(values []attr.Value) (list []string) {
 	}
 	return list
 }
-
-func values(list []string) []attr.Value {
-	all := make([]attr.Value, len(list))
-	for i, text := range list {
-		all[i] = types.StringValue(text)
-	}
-	return all
-}
-
-func textSet(list []string) types.Set { return types.SetValueMust(types.StringType, values(list)) }
-
-func textList(list []string) types.List { return types.ListValueMust(types.StringType, values(list)) }

@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -46,7 +47,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	}
 
 	renewal := m.renewal(prior)
-	m.TokenID, m.TokenSecret, m.Drift = types.StringUnknown(), types.StringUnknown(), textList(nil)
+	m.TokenID, m.TokenSecret, m.Drift = types.StringUnknown(), types.StringUnknown(), textvalue.List(nil)
 	if renewal == access.Keep {
 		m.TokenID, m.TokenSecret = prior.TokenID, prior.TokenSecret
 	}
@@ -123,7 +124,7 @@ func (m *model) planConnection(ctx context.Context, api *proxmox.Client, config,
 
 func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client, m *model) error {
 	privileges, err := access.Privileges(ctx, api, m.spec(r.addon).Scope)
-	if m.Privileges = textSet(privileges); !known(ctx, m.Extra, m.Replication) {
+	if m.Privileges = textvalue.Set(privileges); !known(ctx, m.Extra, m.Replication) {
 		m.Privileges = types.SetUnknown(types.StringType)
 	}
 	return err

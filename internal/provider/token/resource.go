@@ -16,6 +16,7 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -70,7 +71,7 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 		case report == nil:
 			resp.State.RemoveResource(ctx)
 		default:
-			m.Privileges, m.Drift = textSet(report.Privileges), textList(report.Drift)
+			m.Privileges, m.Drift = textvalue.Set(report.Privileges), textvalue.List(report.Drift)
 			resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		}
 		return err
