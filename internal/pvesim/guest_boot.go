@@ -31,6 +31,7 @@ type run struct {
 	started        time.Time
 	devices        []string // PCI addresses
 	paused, booted bool
+	frozen         bool // its file systems
 	guest          guest.VM
 	system         *system // nil when there is no disk to boot
 }

@@ -40,7 +40,7 @@ const (
 func routeTable() []route {
 	return slices.Concat(
 		clusterRoutes(), resourceRoutes(), optionRoutes(), mappingRoutes(), hostRoutes(), taskRoutes(),
-		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(),
+		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(), snapshotRoutes(), freezeRoutes(),
 		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(),
 		storageRoutes(), contentRoutes(), uploadRoutes(), cephRoutes(),
 		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
@@ -51,6 +51,7 @@ func routeTable() []route {
 var pathParams = param.Set{
 	"node": param.Node, "vmid": param.VMID, "storage": param.StorageID, "poolid": param.PoolID,
 	"userid": param.UserID, "tokenid": param.Match(param.Realm), "roleid": param.RoleID, "groupid": param.GroupID,
+	"snapname": snapshotName,
 }
 
 // findRoute returns the route, with the path's parameters among its own, and their values.

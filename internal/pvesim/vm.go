@@ -20,14 +20,15 @@ type vm struct {
 	config    config
 	pending   config          // values that wait for a cold start
 	deletes   map[string]bool // keys that wait to be deleted, and whether their disks go too
-	run       *run            // nil while stopped
+	snapshots map[string]config
+	run       *run // nil while stopped
 }
 
 // config is keys and values as Proxmox stores them.
 type config map[string]string
 
 func (s *Server) addVM(id int, h *host, c config) *vm {
-	s.vms[id] = &vm{id: id, host: h, config: c, pending: config{}, deletes: map[string]bool{}}
+	s.vms[id] = &vm{id: id, host: h, config: c, pending: config{}, deletes: map[string]bool{}, snapshots: map[string]config{}}
 	return s.vms[id]
 }
 
@@ -96,7 +97,7 @@ func (v *vm) checkProtection(format string, args ...any) error {
 // digest relies on fmt printing maps in key order.
 func digest(parts ...any) string { return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, parts...))) }
 
-func (v *vm) digest() string { return digest(v.config, v.pending, v.deletes) }
+func (v *vm) digest() string { return digest(v.config, v.pending, v.deletes, v.snapshots) }
 
 func (v *vm) checkDigest(given string) error {
 	if given != "" && given != v.digest() {

@@ -61,7 +61,8 @@ func (c *call) checkClone() (*cloning, error) {
 		return nil, err
 	}
 	if c.has("snapname") {
-		return nil, fail("snapshot '%s' does not exist", c.text("snapname"))
+		_, err := source.snapshot(c.text("snapname"))
+		return nil, firstError(err, fail("pvesim does not clone from a snapshot"))
 	}
 	for _, name := range []string{"storage", "format"} {
 		if c.has(name) && !cl.full {
@@ -168,7 +169,7 @@ func (cl *cloning) newConfig() config {
 	values := config{"lock": "clone"}
 	for key, value := range cl.source.config {
 		switch {
-		case key == "template", family(key) == "unused", isDrive(key) && !parseDrive(key, value).isCD():
+		case key == "template", key == "parent", family(key) == "unused", isDrive(key) && !parseDrive(key, value).isCD():
 		case family(key) == "net":
 			values[key] = cl.respellNet(value, true)
 		case key == "vmgenid" && value != "0":

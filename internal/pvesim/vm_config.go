@@ -43,7 +43,9 @@ func shownOption(key, value string) any {
 // readConfig shows pending changes as if they were applied, unless asked for the current ones.
 func readConfig(c *call, v *vm) (any, error) {
 	if c.has("snapshot") {
-		return nil, fail("snapshot '%s' does not exist", c.text("snapshot"))
+		o, err := v.showSnapshot(c.text("snapshot"))
+		o["digest"] = v.digest()
+		return o, err
 	}
 	values := maps.Clone(v.config)
 	if !c.flag("current") {

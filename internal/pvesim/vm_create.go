@@ -122,6 +122,9 @@ func makeTemplate(c *call, v *vm) (any, error) {
 		case v.run != nil:
 			return fail("you can't convert a VM to template if VM is running")
 		}
+		if len(v.snapshots) > 0 {
+			return fail("unable to create template, because VM contains snapshots")
+		}
 		return nil
 	}
 	if err := check(v); err != nil {

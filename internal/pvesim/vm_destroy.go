@@ -1,6 +1,8 @@
 package pvesim
 
 import (
+	"slices"
+
 	"terraform-provider-pve/internal/pvesim/acl"
 	"terraform-provider-pve/internal/pvesim/param"
 )
@@ -34,7 +36,7 @@ func destroyVM(c *call, v *vm) (any, error) {
 
 func (j *job) destroy(v *vm, unreferenced bool) error {
 	doomed := map[string]volumeRef{}
-	for _, d := range append(v.config.volumes(), v.pending.volumes()...) {
+	for _, d := range slices.Concat(v.config.volumes(), v.pending.volumes(), v.savedStates()) {
 		if ref, own := j.owned(v, d); own && ref.hasLinkedClones(v.host) {
 			return fail("base volume '%s' is still in use by linked cloned", d.file())
 		} else if own {

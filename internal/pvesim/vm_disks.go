@@ -113,6 +113,8 @@ func (c *call) checkMove(v *vm) (drive, *storage, error) {
 		return d, nil, err
 	case ref.id == c.text("storage") && cmp.Or(c.text("format"), ref.format) == ref.format:
 		return d, nil, fail("you can't move to the same storage with same format")
+	case c.flag("delete") && v.snapshotUses(d.file()):
+		return d, nil, fail("you can't move a disk with snapshots and delete the source")
 	}
 	to, err := c.imageStorage(c.text("storage"), c.host)
 	return d, to, err

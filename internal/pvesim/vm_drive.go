@@ -134,6 +134,9 @@ func (j *job) freeOwned(v *vm, d drive) error {
 	if err := j.require("/storage/"+ref.id, "Datastore.AllocateSpace"); err != nil {
 		return err
 	}
+	if v.snapshotUses(d.file()) {
+		return fail("unable to delete '%s' - volume is still in use (snapshot?)", d.file())
+	}
 	return j.free(ref)
 }
 

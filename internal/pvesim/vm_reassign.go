@@ -77,6 +77,8 @@ func (c *call) checkReassignment() (r reassignment, err error) {
 	case r.drive.isCD():
 		err = fail("CD drive contents can't be moved to another VM")
 	case err != nil:
+	case r.from.snapshotUses(r.drive.file()):
+		err = fail("Can't move disk used by a snapshot to another VM")
 	case r.volume.isBase():
 		err = fail("Storage does not support moving of this disk to another VM")
 	case r.from.run != nil && family(key) != "unused":

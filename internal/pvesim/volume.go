@@ -20,6 +20,8 @@ type image struct {
 	data    []byte
 	created time.Time
 	system  *system // what a guest has made of it
+	// snapshots has the oldest first.
+	snapshots []imageSnapshot
 }
 
 // imageKey has no host on a shared storage.

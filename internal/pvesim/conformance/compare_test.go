@@ -20,7 +20,7 @@ func set(words string) map[string]bool {
 
 var (
 	// varying fields are compared by their JSON type only.
-	varying = set("digest pid pstart starttime endtime ctime uptime meta ticket CSRFPreventionToken ssl_fingerprint " +
+	varying = set("digest pid pstart starttime endtime ctime snaptime uptime meta ticket CSRFPreventionToken ssl_fingerprint " +
 		"cpu mem disk netin netout diskread diskwrite used avail total used_fraction")
 	// unread fields are ones that no client of ours reads, or that the recording's QEMU lacked.
 	unread = set("cap clustername saved nics clipboard memhost running-qemu " +

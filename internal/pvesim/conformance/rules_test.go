@@ -15,7 +15,6 @@ var notServed = []struct{ subject, calls, leaves string }{
 	{"HA", `^\w+ /cluster/ha/`, `/qemu/ID\b|^GET /cluster/resources|/tasks\?`},
 	{"SDN", `^\w+ (/cluster|/nodes/\w+)/sdn`, `/network\b|^GET /cluster/resources|/tasks\?|/status/start`},
 	{"firewall", `^\w+ \S*/firewall\b`, ``},
-	{"snapshots", `^\w+ \S*/qemu/\d+/(snapshot|feature)\b`, `/qemu/ID\b|/content\?`},
 	{"downloads", `^\w+ \S*/(download-url|query-url-metadata)\b`, `ID|/content\?.*content:(import|iso)|/content\?map\[\]`},
 	{"migration preconditions", `^GET \S*/migrate\?`, ``},
 	{"corosync, realms and passwords", `^\w+ /(cluster/config|access/domains|access/password)\b`, ``},
