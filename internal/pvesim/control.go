@@ -26,7 +26,8 @@ func (s *Server) control(r *http.Request) error {
 	return s.SetHostDown(match[1], match[2] == "down")
 }
 
-// SetHostDown cuts a host's power, or brings it back and starts its VMs that have onboot set.
+// SetHostDown cuts a host's power, or brings it back and starts its VMs that have onboot set and
+// are not under HA.
 func (s *Server) SetHostDown(name string, down bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -41,7 +42,7 @@ func (s *Server) SetHostDown(name string, down bool) error {
 	}
 	h.booted = time.Now()
 	for _, id := range sortedKeys(s.vms) {
-		if v := s.vms[id]; v != nil && v.host == h && v.config.flag("onboot") && !v.config.flag("template") {
+		if v := s.vms[id]; v != nil && v.host == h && v.config.flag("onboot") && !v.config.flag("template") && !s.ha.manages(v.sid()) {
 			s.systemJob(h).fork("qmstart", strconv.Itoa(id), starting(id, false))
 		}
 	}
@@ -54,6 +55,15 @@ func (s *Server) HostDown(name string) bool {
 	defer s.mu.Unlock()
 	h, err := s.findHost(name)
 	return err == nil && h.Down
+}
+
+// PowerOffGuest is a guest that powers itself off.
+func (s *Server) PowerOffGuest(vmid int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v := s.vms[vmid]; v != nil {
+		s.powerOff(v)
+	}
 }
 
 func (s *Server) crash(h *host) {
@@ -70,7 +80,8 @@ func (s *Server) crash(h *host) {
 	}
 }
 
-// Upgrade takes the cluster to release 9. Roles lose the privileges that it does not know.
+// Upgrade takes the cluster to release 9. Roles lose the privileges that it does not know. HA groups
+// become rules at once if all hosts are up, and else when they are.
 func (s *Server) Upgrade() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,4 +89,5 @@ func (s *Server) Upgrade() {
 	for name, privileges := range s.access.Roles {
 		s.access.Roles[name] = slices.DeleteFunc(privileges, func(p string) bool { return !acl.IsPrivilege(s.release, p) })
 	}
+	s.migrateGroups()
 }

@@ -113,6 +113,7 @@ func (c *call) vmResources() (list []object) {
 		o := c.vmResource(v)
 		setText(o, "tags", strings.TrimSpace(v.config["tags"]))
 		setText(o, "lock", v.config["lock"])
+		c.ha.addHAState(o, v.sid())
 		if pool := c.access.PoolOf(id); pool != "" && c.may("/pool/"+pool, "Pool.Audit") {
 			o["pool"] = pool
 		}
@@ -125,6 +126,7 @@ func (c *call) hostResources() (list []object) {
 	for _, h := range c.hosts {
 		o := c.hostResource(h)
 		o["cgroup-mode"] = 2
+		setText(o, "hastate", c.ha.nodeState(h.Name))
 		list = append(list, o)
 	}
 	return list

@@ -41,7 +41,7 @@ func routeTable() []route {
 	return slices.Concat(
 		clusterRoutes(), resourceRoutes(), optionRoutes(), mappingRoutes(), hostRoutes(), taskRoutes(),
 		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(), snapshotRoutes(), freezeRoutes(),
-		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(),
+		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(), haRoutes(),
 		storageRoutes(), contentRoutes(), uploadRoutes(), cephRoutes(),
 		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
 	)
@@ -51,11 +51,15 @@ func routeTable() []route {
 var pathParams = param.Set{
 	"node": param.Node, "vmid": param.VMID, "storage": param.StorageID, "poolid": param.PoolID,
 	"userid": param.UserID, "tokenid": param.Match(param.Realm), "roleid": param.RoleID, "groupid": param.GroupID,
+	"sid": param.HAResourceOrVMID, "group": param.ConfigID, "rule": param.ConfigID,
 	"snapname": snapshotName,
 }
 
 // findRoute returns the route, with the path's parameters among its own, and their values.
 func (s *Server) findRoute(method, path string) (route, url.Values, bool) {
+	if s.release < 9 && strings.HasPrefix(path, haPath+"/rules") {
+		return route{}, nil, false
+	}
 	segments := published.Segments(path)
 	for _, r := range s.routes {
 		pattern, ok := strings.CutPrefix(r.pattern, method+" ")

@@ -35,6 +35,9 @@ type Options struct {
 	// started guest takes to answer. With no TaskTime, a task that meets no lock has ended by the
 	// time its UPID is returned.
 	Latency, TaskTime, BootTime time.Duration
+	// HADelay is the time between two rounds of the HA services; zero means DefaultHADelay. The manager
+	// takes a request in one round, and the host acts on it in the next.
+	HADelay time.Duration
 	// RequestLog receives a JSON line for each request.
 	RequestLog io.Writer
 	// Observer is called with the cluster locked, so it must not call the Server.
@@ -69,6 +72,7 @@ type Server struct {
 	datacenter map[string]string
 	mappings   []PCIMapping
 	ceph       *cephsim.Cluster // nil without Ceph, and with a real one
+	ha         *haState
 	locks      map[string]*lock
 	tasks      []*task
 	lastPID    int
@@ -90,7 +94,7 @@ func Start(options Options) (*Server, error) {
 		changed: make(chan struct{}), release: options.World.Release, ticketKey: rand.Text(), lastPID: 1000,
 		storages: map[string]*storage{}, vms: map[int]*vm{}, samples: map[int]sample{},
 		access: acl.New(options.World.Release), datacenter: map[string]string{}, locks: map[string]*lock{},
-		behaviours: map[string]GuestBehaviour{}, leases: map[netip.Addr]string{},
+		behaviours: map[string]GuestBehaviour{}, leases: map[netip.Addr]string{}, ha: newHAState(),
 	}
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	if err := s.start(); err != nil {

@@ -13,23 +13,33 @@ func destroyRoutes() []route {
 	}, onVM("VM.Allocate"), vmHandler(destroyVM)}}
 }
 
-func (v *vm) checkDestroy() error {
-	if err := v.checkProtection("can't remove VM %d", v.id); err != nil || v.run == nil {
+func (c *call) checkDestroy(v *vm) error {
+	switch err := v.checkProtection("can't remove VM %d", v.id); {
+	case err != nil:
 		return err
+	case c.ha.resources[v.sid()] != nil && !c.flag("purge"):
+		return fail("unable to remove VM %d - used in HA resources and purge parameter not set.", v.id)
+	case v.run != nil:
+		return fail("VM %d is running - destroy failed", v.id)
 	}
-	return fail("VM %d is running - destroy failed", v.id)
+	return nil
 }
 
 func destroyVM(c *call, v *vm) (any, error) {
-	if err := firstError(c.rootOnly("skiplock"), v.checkDestroy()); err != nil {
+	if err := firstError(c.rootOnly("skiplock"), c.checkDestroy(v)); err != nil {
 		return nil, err
 	}
 	return c.vmTask("qmdestroy", func(j *job) error {
 		return j.withVM(c.vmid(), func(v *vm) error {
-			if err := firstError(v.checkDestroy(), v.checkLock(c.flag("skiplock") || v.suspended())); err != nil {
+			if err := firstError(c.checkDestroy(v), v.checkLock(c.flag("skiplock") || v.suspended())); err != nil {
 				return err
 			}
-			return j.destroy(v, c.flag("destroy-unreferenced-disks"))
+			err := j.destroy(v, c.flag("destroy-unreferenced-disks"))
+			if err == nil && c.flag("purge") && j.ha.resources[v.sid()] != nil {
+				j.ha.forget(v.sid(), true)
+				j.log("NOTE: removed VM %d from HA resource configuration.", v.id)
+			}
+			return err
 		})
 	})
 }

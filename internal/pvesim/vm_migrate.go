@@ -48,6 +48,9 @@ func migrateVM(c *call) (any, error) {
 	if err := m.mapStorages(c, v); err != nil {
 		return nil, err
 	}
+	if c.ha.manages(v.sid()) {
+		return c.requestHAMigration(v.sid(), target.Name)
+	}
 	return c.vmTask("qmigrate", func(j *job) error {
 		return j.withVM(v.id, func(v *vm) error { return m.run(j, v) })
 	})

@@ -26,7 +26,7 @@ func startVM(c *call) (any, error) {
 	if err := c.rootOnly("skiplock"); err != nil {
 		return nil, err
 	}
-	return c.vmTask("qmstart", starting(c.vmid(), c.flag("skiplock")))
+	return c.forkStart(c.vmid(), c.flag("skiplock")).upid, nil
 }
 
 // starting is the body of a start task.
@@ -120,26 +120,35 @@ func stopVM(c *call) (any, error) {
 	if err := c.rootOnly("skiplock"); err != nil {
 		return nil, err
 	}
+	if c.ha.manages(vmSID(c.vmid())) {
+		if c.flag("overrule-shutdown") {
+			return nil, badParam("overrule-shutdown", "Not applicable for HA resources.")
+		}
+		return c.requestHAStop(0)
+	}
 	for _, t := range c.tasks {
 		if c.flag("overrule-shutdown") && t.kind == "qmshutdown" && t.id == c.text("vmid") && (c.ownsTask(t.user) || c.may("/nodes/"+t.host.Name, "Sys.Modify")) {
 			t.stop(errInterrupted)
 		}
 	}
-	return c.vmTask("qmstop", func(j *job) error {
-		return j.halt(c.vmid(), c.flag("skiplock"), func(*vm) error { return nil })
-	})
+	return c.vmTask("qmstop", stopping(c.vmid(), c.flag("skiplock")))
+}
+
+// stopping is the body of a stop task.
+func stopping(id int, skipLock bool) func(*job) error {
+	return func(j *job) error { return j.halt(id, skipLock, func(*vm) error { return nil }) }
 }
 
 // askToShutDown holds the VM's flock for as long as the guest takes, or until the timeout.
-func (c *call) askToShutDown(j *job) func(*vm) error {
+func (j *job) askToShutDown(seconds int, force bool) func(*vm) error {
 	return func(v *vm) error {
-		obeyed, err := j.until(time.Duration(c.numberOr("timeout", shutdownTimeout))*time.Second, func() bool {
+		obeyed, err := j.until(time.Duration(seconds)*time.Second, func() bool {
 			return v.run == nil || (v.run.booted && !v.run.paused && !j.behaviour(v).IgnoresShutdown)
 		})
 		if obeyed || err != nil {
 			return err
 		}
-		if !c.flag("forceStop") {
+		if !force {
 			return fail("VM quit/powerdown failed - got timeout")
 		}
 		j.log("VM still running - terminating now with SIGTERM")
@@ -151,7 +160,13 @@ func shutdownVM(c *call) (any, error) {
 	if err := c.rootOnly("skiplock"); err != nil {
 		return nil, err
 	}
-	return c.vmTask("qmshutdown", func(j *job) error { return j.halt(c.vmid(), c.flag("skiplock"), c.askToShutDown(j)) })
+	timeout := c.numberOr("timeout", shutdownTimeout)
+	if c.ha.manages(vmSID(c.vmid())) {
+		return c.requestHAStop(timeout)
+	}
+	return c.vmTask("qmshutdown", func(j *job) error {
+		return j.halt(c.vmid(), c.flag("skiplock"), j.askToShutDown(timeout, c.flag("forceStop")))
+	})
 }
 
 // rebootVM's task ends when the VM is down. The host starts it again in a task of its own.
@@ -167,10 +182,10 @@ func rebootVM(c *call) (any, error) {
 		return nil, fail("VM is paused - cannot shutdown")
 	}
 	return c.vmTask("qmreboot", func(j *job) error {
-		if err := j.halt(v.id, false, c.askToShutDown(j)); err != nil {
+		if err := j.halt(v.id, false, j.askToShutDown(c.numberOr("timeout", shutdownTimeout), false)); err != nil {
 			return err
 		}
-		j.later(0, func() { j.systemJob(j.host).fork("qmstart", c.text("vmid"), starting(v.id, false)) })
+		j.later(0, func() { j.systemJob(j.host).forkStart(v.id, false) })
 		return nil
 	})
 }

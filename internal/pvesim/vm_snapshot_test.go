@@ -28,7 +28,7 @@ func TestRollbackStopsTheGuestAndStartsItOnRequest(t *testing.T) {
 	c.must("POST " + vm100 + "/status/start")
 	contains(t, c.call("POST "+vm100+"/agent/fsfreeze-freeze"), `"result":2`)
 	contains(t, c.call("POST "+vm100+"/agent/fsfreeze-status"), "frozen")
-	c.call("POST "+vm100+"/agent/fsfreeze-thaw")
+	c.call("POST " + vm100 + "/agent/fsfreeze-thaw")
 	c.must("POST "+vm100+"/snapshot", "snapname=before")
 	contains(t, c.call("POST "+vm100+"/agent/fsfreeze-status"), "thawed")
 	before, _ := c.Guest(100)

@@ -71,7 +71,7 @@ func (v *vm) qmpStatus() string {
 
 func currentStatus(c *call, v *vm) (any, error) {
 	o := c.vmStatus(v)
-	o["qmpstatus"], o["ha"] = v.qmpStatus(), object{"managed": 0}
+	o["qmpstatus"], o["ha"] = v.qmpStatus(), c.guestHAStatus(v.sid())
 	if v.config.agent() {
 		o["agent"] = 1
 	}

@@ -52,6 +52,9 @@ func WithLatency(d time.Duration) Option { return func(s *settings) { s.Latency 
 // WithTaskTime is how long each task runs.
 func WithTaskTime(d time.Duration) Option { return func(s *settings) { s.TaskTime = d } }
 
+// WithHADelay is the time between two rounds of the HA manager.
+func WithHADelay(d time.Duration) Option { return func(s *settings) { s.HADelay = d } }
+
 // WithBootTime is how long a started guest takes to answer.
 func WithBootTime(d time.Duration) Option { return func(s *settings) { s.BootTime = d } }
 

@@ -21,12 +21,15 @@ func set(words string) map[string]bool {
 var (
 	// varying fields are compared by their JSON type only.
 	varying = set("digest pid pstart starttime endtime ctime snaptime uptime meta ticket CSRFPreventionToken ssl_fingerprint " +
-		"cpu mem disk netin netout diskread diskwrite used avail total used_fraction")
+		"cpu mem disk netin netout diskread diskwrite used avail total used_fraction timestamp uid master_node order")
 	// unread fields are ones that no client of ours reads, or that the recording's QEMU lacked.
 	unread = set("cap clustername saved nics clipboard memhost running-qemu " +
 		"pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome")
 	// lagging fields of a listed guest are compared only where the recorder waited for them.
 	lagging = set("name status template maxcpu maxmem maxdisk cpu mem disk netin netout diskread diskwrite uptime")
+
+	// variantPrefix comes from a mix of package versions in the lab, and not from a release.
+	variantPrefix = regexp.MustCompile(`^oneOf\[[^\]]*\]\.`)
 
 	generated = []struct {
 		pattern *regexp.Regexp
@@ -38,6 +41,7 @@ var (
 		{regexp.MustCompile(`instance-id: \w{40}`), "instance-id"},
 		{regexp.MustCompile(`\$5\$\S+`), "HASH"},
 		{regexp.MustCompile(`creation-qemu=.*|^[0-9a-f]{40}$`), "GENERATED"},
+		{regexp.MustCompile(`\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}`), "TIME"},
 		{regexp.MustCompile(`line \d+\.`), "line N."},
 		{regexp.MustCompile(`(failed to get address info for: \S+) .*`), "$1"},
 	}
@@ -68,11 +72,15 @@ func stable(value any, settled bool) (lines []string) {
 				continue
 			case varying[key] && (!isText || key != "cpu"), capacity && (key == "maxmem" || key == "maxdisk"):
 				item = reflect.TypeOf(item)
-			case key == "content" && isText:
+			case key == "node" && (v["type"] == "master" || v["type"] == "fencing"): // any host may win the election
+				item = reflect.TypeOf(item)
+			case key == "status" && v["type"] == "master":
+				_, item, _ = strings.Cut(fmt.Sprint(item), " ")
+			case key == "content" && isText, key == "nodes" && v["type"] == "group":
 				item = strings.Join(slices.Sorted(strings.SplitSeq(fmt.Sprint(item), ",")), ",")
 			}
 			for _, line := range stable(item, settled) {
-				lines = append(lines, key+"="+line)
+				lines = append(lines, variantPrefix.ReplaceAllString(key, "")+"="+line)
 			}
 		}
 	default:

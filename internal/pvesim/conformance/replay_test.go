@@ -49,7 +49,7 @@ func TestSimulatorAnswersAsRecorded(t *testing.T) {
 
 // exchange is one line of a recording.
 type exchange struct {
-	As, Method, Path, Encoding, Via, Wait, Parallel, Event string
+	As, Method, Path, Encoding, Via, Wait, Parallel, Event, Note string
 
 	Params map[string]any
 	Racy   bool
@@ -115,7 +115,8 @@ func newReplay(t *testing.T, name, schemaDir string) *replay {
 	if _, err := os.Stat(schemaDir); err != nil {
 		schemaDir = ""
 	}
-	server, err := pvesim.Start(pvesim.Options{World: lab(release), SchemaDir: schemaDir})
+	// HA makes its rounds only where the recorder waited, so a slow machine changes nothing.
+	server, err := pvesim.Start(pvesim.Options{World: lab(release), SchemaDir: schemaDir, HADelay: time.Hour})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -178,6 +179,7 @@ func (r *replay) race(group []exchange) {
 
 func (r *replay) step(e exchange) {
 	r.happen(e.Event)
+	r.sleep(e.Note)
 	if r.unserved.skips(e, r.failedTasks) {
 		return
 	}
@@ -187,7 +189,10 @@ func (r *replay) step(e exchange) {
 		case "task":
 			return field(a.data(), "status") != "running"
 		case "settled":
-			return differs(e, a) == ""
+			if differs(e, a) != "" {
+				r.server.StepHA()
+				return false
+			}
 		}
 		return true
 	})
@@ -213,6 +218,17 @@ func (r *replay) poll(e exchange, done func(answer) bool) answer {
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if a := r.send(e); done(a) || time.Now().After(deadline) {
 			return a
+		}
+	}
+}
+
+var timePassed = regexp.MustCompile(`(\d+) s later`)
+
+// sleep gives HA a round for every ten seconds that the recorder let pass.
+func (r *replay) sleep(note string) {
+	if m := timePassed.FindStringSubmatch(note); m != nil {
+		for seconds, _ := strconv.Atoi(m[1]); seconds > 0; seconds -= 10 {
+			r.server.StepHA()
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 // that pvesim lacks; leaves says which later calls then cannot be compared either. There, ID stands
 // for the guest or file that the call named.
 var notServed = []struct{ subject, calls, leaves string }{
-	{"HA", `^\w+ /cluster/ha/`, `/qemu/ID\b|^GET /cluster/resources|/tasks\?`},
 	{"SDN", `^\w+ (/cluster|/nodes/\w+)/sdn`, `/network\b|^GET /cluster/resources|/tasks\?|/status/start`},
 	{"firewall", `^\w+ \S*/firewall\b`, ``},
 	{"downloads", `^\w+ \S*/(download-url|query-url-metadata)\b`, `ID|/content\?.*content:(import|iso)|/content\?map\[\]`},

@@ -41,6 +41,13 @@ var (
 	Digest     = String.MaxLength(40)
 )
 
+// The formats of HA.
+var (
+	HAResourceOrVMID = formatted(`[a-z]+:\S+|\d+`, "value does not look like a valid ha resource id")
+	HAResources      = formatted(`[a-z]+:\S+`, "value does not look like a valid ha resource id").List()
+	HANodes          = formatted(dnsLabel+`(:\d+)?`, "value does not look like a valid ha node").List()
+)
+
 // Realm is the pattern of a realm's name, and also of a token's.
 const Realm = `[A-Za-z][A-Za-z0-9.\-_]+`
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"terraform-provider-pve/internal/pvesim"
 )
 
 const (
@@ -18,6 +20,7 @@ type settings struct {
 	release, hosts, hostMemoryGiB int
 	kubernetes                    bool
 	latency, taskTime, bootTime   time.Duration
+	haDelay                       time.Duration
 }
 
 func (s *settings) flags() *flag.FlagSet {
@@ -30,6 +33,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.DurationVar(&s.latency, "latency", 0, "the delay of every reply, such as 20ms")
 	f.DurationVar(&s.taskTime, "task-time", 0, "how long a task runs")
 	f.DurationVar(&s.bootTime, "boot-time", 0, "how long until a started guest answers")
+	f.DurationVar(&s.haDelay, "ha-delay", pvesim.DefaultHADelay, "the time between two rounds of the HA manager")
 	f.StringVar(&s.requestLog, "request-log", "", "write every request to this `file`, as JSON lines")
 	return f
 }
@@ -65,6 +69,8 @@ func parse(args []string) (settings, error) {
 		return s, errors.New("-task-time must not be negative")
 	case s.bootTime < 0:
 		return s, errors.New("-boot-time must not be negative")
+	case s.haDelay <= 0:
+		return s, errors.New("-ha-delay must be positive")
 	}
 	return s, nil
 }

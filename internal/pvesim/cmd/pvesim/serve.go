@@ -53,7 +53,7 @@ func (sim *simulation) start(ctx context.Context, s settings) error {
 	sim.closers = append(sim.closers, files)
 	options := pvesim.Options{
 		World:   pvesim.DefaultWorld(s.release, s.hosts, s.hostMemoryGiB),
-		Latency: s.latency, TaskTime: s.taskTime, BootTime: s.bootTime, TempDir: files.Dir,
+		Latency: s.latency, TaskTime: s.taskTime, BootTime: s.bootTime, HADelay: s.haDelay, TempDir: files.Dir,
 	}
 	if dir := os.Getenv("PVE_CONFORMANCE_DIR"); dir != "" {
 		options.SchemaDir = filepath.Join(dir, "schema")
