@@ -24,7 +24,7 @@ func (s *Server) runLocalManagers() {
 	for _, sid := range sortedKeys(s.ha.services) {
 		service := s.ha.services[sid]
 		h := s.hostNamed(service.node)
-		if h.Down || s.ha.nodes[h.Name] == nil {
+		if h.Down {
 			continue
 		}
 		if service.active() {
@@ -49,9 +49,11 @@ func (j *job) tend(service *haService, v *vm) {
 			service.worker = &haWorker{service.uid, t}
 		}
 	}
-	if service.worker == nil || service.worker.task.done() {
+	if w := service.worker; w == nil || w.task.done() {
+		// A guest that has stopped again since its start task ended did start.
+		started := w != nil && w.task.kind == "qmstart" && (w.task.outcome() == "ok" || w.task.outcome() == "warning")
 		service.worker = nil
-		j.report(service, v)
+		j.report(service, v, started || service.reached(v))
 	}
 }
 
@@ -89,10 +91,10 @@ func (j *job) attempt(service *haService, v *vm) *task {
 	return j.fork("qmshutdown", id, func(j *job) error { return j.halt(v.id, false, j.askToShutDown(timeout, true)) })
 }
 
-// report judges by the guest and not by the task, as Proxmox does.
-func (j *job) report(service *haService, v *vm) {
+// report answers the manager, unless another attempt is due.
+func (j *job) report(service *haService, v *vm, succeeded bool) {
 	switch {
-	case service.reached(v):
+	case succeeded:
 		service.result, service.attempts = haSucceeded, 0
 	case service.state == "relocate" && v.run == nil && service.attempts == 0:
 		service.attempts++ // it is down; the next attempt moves it

@@ -109,6 +109,8 @@ func (s *Server) adoptResources() {
 				service.become("request_start")
 			}
 			s.ha.services[sid] = service
+			// A host that went down before the first round is fenced all the same.
+			s.ha.nodes[service.node] = cmp.Or(s.ha.nodes[service.node], &haNode{missed: 1})
 		}
 	}
 }

@@ -65,7 +65,7 @@ func createVM(c *call) (any, error) {
 		j.joinPool(id, c.text("pool"))
 		if c.flag("start") {
 			j.log("Execute autostart")
-			j.fork("qmstart", c.text("vmid"), starting(id, false))
+			j.forkStart(id, false)
 		}
 		return nil
 	})
