@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/provider/datasources"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/functions"
+	"terraform-provider-pve/internal/provider/hagroup"
 	"terraform-provider-pve/internal/provider/k8scluster"
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
@@ -70,6 +71,7 @@ func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp
 func (*pve) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		cephclient.New,
+		hagroup.New,
 		k8scluster.New,
 		nodecleanup.New,
 		nodevm.New,

@@ -1,0 +1,82 @@
+package hagroup
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/ha"
+	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+func (*groupResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() && m.checkable() {
+		resp.Diagnostics.Append(diagnose.Error("Invalid HA group", m.spec().Validate())...)
+	}
+}
+
+// ModifyPlan asks Proxmox itself what remains to be written. Terraform plans again at apply, without
+// a refresh, and by then a VM may have been replaced under the same id.
+func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	var m, before model
+	if !req.State.Raw.IsNull() {
+		resp.Diagnostics.Append(req.State.Get(ctx, &before)...)
+	}
+	if req.Plan.Raw.IsNull() {
+		r.plan(ctx, resp, before, func(ctx context.Context, _ *proxmox.Client) error { return r.permit(ctx, "destroy", before) })
+		return
+	}
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	m.ID = m.Name
+	edited := !req.Plan.Raw.Equal(req.State.Raw)
+	// A replacement's new half is planned with the old one's private state.
+	record := private.Load[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	change, verb := ha.Change{Want: m.spec(), Replaces: record.Claim}, "create"
+	if !req.State.Raw.IsNull() {
+		spec := before.spec()
+		change, verb = ha.Change{Want: m.spec(), Before: &spec, Record: record}, "change"
+	}
+	r.plan(ctx, resp, m, func(ctx context.Context, api *proxmox.Client) error {
+		if edited {
+			if err := r.permit(ctx, verb, m); err != nil {
+				return err
+			}
+		}
+		// A new name is planned once more, as a create.
+		if !m.checkable() || change.Before != nil && !m.Name.Equal(before.Name) {
+			return nil
+		}
+		writes, err := ha.Plan(ctx, api, change)
+		if err != nil || edited || len(writes) == 0 {
+			return err
+		}
+		// No argument shows this difference, so the warning has to.
+		m.HostOrder = types.MapUnknown(orderType)
+		problem.Warn(ctx, problem.New("The HA group "+m.Name.ValueString()+" differs from its configuration",
+			"Its entries or the cluster's hosts have changed. Applying will %s.", strings.Join(writes, ", ")))
+		return r.permit(ctx, verb, m)
+	})
+	resp.Diagnostics.Append(resp.Plan.Set(ctx, m)...)
+}
+
+// plan skips a check while the connection is unknown.
+func (r *groupResource) plan(ctx context.Context, resp *resource.ModifyPlanResponse, m model, check func(context.Context, *proxmox.Client) error) {
+	if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+		r.run(ctx, &resp.Diagnostics, "plan", m, check)
+	}
+}
+
+func (r *groupResource) permit(ctx context.Context, verb string, m model) error {
+	return r.connections.Permit(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
+}

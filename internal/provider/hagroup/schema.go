@@ -1,0 +1,94 @@
+package hagroup
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+const (
+	mostVMs   = 256
+	mostHosts = 64
+	nameRule  = "must be a letter and then letters, digits, - or _, 100 at most"
+)
+
+var (
+	validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,99}$`)
+	orderType = types.ListType{ElemType: types.StringType}
+)
+
+func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	tries := []validator.Int64{int64validator.Between(0, 10)}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Has Proxmox restart a set of VMs, usually control planes, on another host when theirs fails. One configuration " +
+			"serves the groups of Proxmox 8 and the rules of 9. HA entries made by others are never changed, and destroying the group " +
+			"leaves its VMs running. See the [guide](../guides/high-availability.md).",
+		Attributes: map[string]schema.Attribute{
+			"id": schema.StringAttribute{Computed: true, MarkdownDescription: "The same as `name`."},
+			"name": schema.StringAttribute{
+				Required: true,
+				MarkdownDescription: "A letter and then letters, digits, `-` or `_`, 100 at most. Proxmox's groups or rules are named `NAME-VMID`. " +
+					"Changing it replaces the group, which takes the VMs out of HA for a moment and does not restart them.",
+				Validators:    []validator.String{stringvalidator.RegexMatches(validName, nameRule)},
+				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
+			},
+			"vm_ids": schema.SetAttribute{
+				Required: true, ElementType: types.Int64Type,
+				MarkdownDescription: "The VMs, 256 at most. Each must be able to start on every allowed host. Adding or removing one neither " +
+					"starts nor stops it, and leaves the others' entries alone.",
+				Validators: []validator.Set{
+					setvalidator.SizeAtMost(mostVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(100, 999999999)),
+				},
+			},
+			"hosts": schema.SetAttribute{
+				Optional: true, ElementType: types.StringType,
+				MarkdownDescription: "The only hosts on which the VMs may run, 64 at most. Defaults to all, as does an empty set. Changing it works " +
+					"out every VM's order again, and HA migrates a VM off a host that was removed.",
+				Validators: []validator.Set{setvalidator.SizeAtMost(mostHosts), setvalidator.NoNullValues()},
+			},
+			"priorities": schema.MapAttribute{
+				Optional: true, ElementType: types.Int64Type,
+				MarkdownDescription: "One order for all VMs: a priority from 0 to 1000 by host, the highest preferred, 0 for a host left out. By default " +
+					"each VM prefers the host that it is on when it joins, and the rest rotate. Changes in place, and moves no VM unless `failback` is set.",
+				Validators: []validator.Map{
+					mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueInt64sAre(int64validator.Between(0, 1000)),
+				},
+			},
+			"anti_affinity": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "Never run two of the VMs on one host, even if one must then stay down. Needs Proxmox 9, and excludes `priorities`. " +
+					"Defaults to `false`. Changes in place; HA then migrates VMs that share a host.",
+			},
+			"failback": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "Migrate a VM to its most preferred host whenever that is up, which also undoes a migration by hand. " +
+					"Defaults to `false`. Changes in place.",
+			},
+			"max_relocate": schema.Int64Attribute{
+				Optional: true, Computed: true, Default: int64default.StaticInt64(2), Validators: tries,
+				MarkdownDescription: "How many times HA tries to relocate a VM that fails to start, from 0 to 10. Defaults to 2. Changes in place.",
+			},
+			"max_restart": schema.Int64Attribute{
+				Optional: true, Computed: true, Default: int64default.StaticInt64(1), Validators: tries,
+				MarkdownDescription: "How many times HA tries a failed start again on the same host, from 0 to 10. Defaults to 1. Changes in place.",
+			},
+			"host_order": schema.MapAttribute{
+				Computed: true, ElementType: orderType,
+				MarkdownDescription: "Each VM's hosts by its id, the most preferred first. Hosts of equal priority, as all are with `anti_affinity`, " +
+					"are in the order of their names. A failover does not change it.",
+			},
+		},
+	}
+}
