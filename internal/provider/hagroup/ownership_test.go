@@ -112,3 +112,24 @@ func TestReplacingTheGroupRefreshesItsOrdersAndKeepsTheVMsUnderHA(t *testing.T) 
 	settle(sim)
 	wantVM(t, sim, 101, "pve1", "running")
 }
+
+func TestAStateThatLostItsGroupToAnotherCannotDestroyIt(t *testing.T) {
+	t.Parallel()
+	sim, first := start(t)
+	first.Write(group(three)).Apply()
+	sim.Workspace(t).Write(group(three)).Apply().ExpectWarning("cp is taken over")
+	first.Try("apply").ExpectError("VM 101 has been taken over", "state rm")
+	first.Destroy()
+	wantNames(t, services(sim), "vm:101", "vm:102", "vm:103")
+	wantNames(t, rules(sim), "cp-101", "cp-102", "cp-103")
+}
+
+func TestAGroupThatOthersHaveJoinedIsKept(t *testing.T) {
+	t.Parallel()
+	sim, ws := start(t, testenv.WithRelease(8))
+	ws.Write(group("vm_ids = [101, 102]")).Apply()
+	sim.API.Do(http.MethodPost, "/cluster/ha/resources", "sid=vm:103", "group=cp-101")
+	ws.Destroy().ExpectWarning("Others still use", "cp-101", "vm:103")
+	wantNames(t, services(sim), "vm:103")
+	wantNames(t, rules(sim), "cp-101")
+}

@@ -41,10 +41,7 @@ func TestIDsUnknownAtPlanAreCheckedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		sim, ws := start(t)
-		config := func(storage string) string {
-			return nodes("cp", "control-plane", 1, `storage = "`+storage+`"`, "full_clone = true") + group("vm_ids = [101, pve_k8s_node_vm.cp[0].vm_id]")
-		}
-		ws.Using(cli).Write(config("local-lvm")).Plan()
+		ws.Using(cli).Write(nodes("cp", "control-plane", 1, `storage = "local-lvm"`) + group("vm_ids = [101, pve_k8s_node_vm.cp[0].vm_id]")).Plan()
 		ws.Try("apply", testenv.PlanFile).ExpectError("could not start on", "local-lvm")
 		wantNames(t, services(sim))
 		wantNames(t, rules(sim))

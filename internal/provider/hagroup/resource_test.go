@@ -4,9 +4,13 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"testing"
+	"time"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 func TestControlPlanesSurviveAHostFailureAndScaleDownToOne(t *testing.T) {
@@ -175,4 +179,16 @@ func TestExplicitPrioritiesMoveVMsOnlyWithFailback(t *testing.T) {
 		wantVM(t, sim, 101, "pve1", "running")
 		wantVM(t, sim, 102, "pve2", "running")
 	})
+}
+
+func TestTheFirstAntiAffinityRuleWaitsForTheManager(t *testing.T) {
+	t.Parallel()
+	sim, ws := start(t, testenv.WithHADelay(time.Hour))
+	running := ws.Write(group("vm_ids = [101, 102]", "anti_affinity = true")).Start("apply")
+	wait.Until(t, "Proxmox to refuse the rule", func() bool {
+		return slices.ContainsFunc(sim.Requests(), func(r pvesim.Request) bool { return r.Method == http.MethodPost && r.Status >= http.StatusBadRequest })
+	})
+	settle(sim)
+	running.Wait().ExpectSuccess()
+	wantFields(t, rules(sim)["cp-apart"], "resources=vm:101,vm:102", "errors=")
 }
