@@ -185,7 +185,7 @@ func TestTheFirstAntiAffinityRuleWaitsForTheManager(t *testing.T) {
 	t.Parallel()
 	sim, ws := start(t, testenv.WithHADelay(time.Hour))
 	running := ws.Write(group("vm_ids = [101, 102]", "anti_affinity = true")).Start("apply")
-	wait.Until(t, "Proxmox to refuse the rule", func() bool {
+	wait.For(t, "Proxmox to refuse the rule", func() bool {
 		return slices.ContainsFunc(sim.Requests(), func(r pvesim.Request) bool { return r.Method == http.MethodPost && r.Status >= http.StatusBadRequest })
 	})
 	settle(sim)
