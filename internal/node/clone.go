@@ -176,6 +176,12 @@ func (b *build) travel(ctx context.Context) error {
 		if m.at.Host == host {
 			return nil
 		}
+		// Someone may have put the leftover of an interrupted create under HA.
+		if power, err := api.Power(ctx, m.at); err != nil {
+			return err
+		} else if power.HA.Managed() {
+			return m.migrateUnderHA(ctx, host)
+		}
 		target := ""
 		if len(b.strayDisks()) > 0 {
 			target = b.site.storage.Name

@@ -30,6 +30,9 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 		return problem.At("protection", n.Spec.Name+" is protected",
 			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
 	case m != nil:
+		if err := m.CheckStoppable(ctx); err != nil {
+			return err
+		}
 		removal.Destroy = func(ctx context.Context) error { return ignoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
 	return s.cluster(n.Spec, reach).Retire(ctx, removal)
@@ -49,7 +52,8 @@ func (s *Service) Retiring(ctx context.Context, identity Identity, removal *roll
 		removal.Machine = rollout.Dead{}
 		problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is left on its dead host", identity.ID),
 			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged. If the host ever returns, keep the VM from starting "+
-				"and run `qm destroy %d`. Otherwise move its file from that host's folder in /etc/pve/nodes to a living host's, and destroy it there.", identity.ID))
+				"and run `qm destroy %d`. Otherwise move its file from that host's folder in /etc/pve/nodes to a living host's, and destroy it there. "+
+				"If it is under HA, run `ha-manager remove vm:%[1]d` now, or HA starts it elsewhere.", identity.ID))
 		return nil, nil
 	case errors.Is(err, ErrHostDown):
 		return nil, problem.New(down.Summary, "%s If the host is dead for good, run with %s=%s.", down.Detail, rollout.ForceRemovalVariable, removal.Node.Name)
@@ -97,5 +101,29 @@ func (s *Service) destroy(ctx context.Context, m *Machine, spec Spec) error {
 	// Its memory and its name are free for a create later in this run.
 	s.configs.forget(m.at.ID)
 	s.listings.forget(struct{}{})
-	return nil
+	return m.confirmGone(ctx)
+}
+
+// confirmGone keeps a VM that outlived its destroy from dropping out of state. Its id may be another's already.
+func (m *Machine) confirmGone(ctx context.Context) error {
+	api := m.service.api
+	if taken, err := api.IDTaken(ctx, m.at.ID); err != nil || !taken {
+		return err
+	}
+	listing, err := api.Listing(ctx)
+	if err != nil {
+		return err
+	}
+	guest, listed := listing.Guests[m.at.ID]
+	if !listed {
+		return nil
+	}
+	config, err := api.VMConfig(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+	switch {
+	case outOfSight(err):
+		return nil
+	case err == nil && config.Current.UUID() != "" && config.Current.UUID() == m.config.Current.UUID():
+		return problem.New(fmt.Sprintf("VM %d is still there", guest.ID), "Proxmox reported it destroyed, but %s has it. Run again.", guest.Host)
+	}
+	return err
 }

@@ -125,7 +125,15 @@ func (m *Machine) Running(ctx context.Context) (bool, error) {
 	return power.Running, err
 }
 
+// start returns once the VM runs.
 func (m *Machine) start(ctx context.Context) error {
+	power, err := m.power(ctx)
+	if err != nil {
+		return err
+	}
+	if power.HA.Managed() {
+		return m.startUnderHA(ctx)
+	}
 	return m.try(ctx, func() error { return m.service.api.Start(ctx, m.at) })
 }
 
@@ -135,18 +143,24 @@ func (m *Machine) PowerOff(ctx context.Context) error {
 	if err := m.reload(ctx); err != nil {
 		return err
 	}
-	if running, err := m.Running(ctx); err != nil || !running {
+	power, err := m.power(ctx)
+	switch {
+	case err != nil:
 		return err
+	case power.HA.Managed():
+	case !power.Running:
+		return nil
+	default:
+		if err := m.try(ctx, func() error { return m.shutdown(ctx) }); err != nil {
+			return err
+		}
 	}
-	err := m.try(ctx, func() error { return m.orStop(ctx, m.service.api.Shutdown(ctx, m.at, shutdownGrace)) })
-	if err != nil {
-		return err
-	}
-	// Under HA the task only queues a request.
-	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
-		running, err := m.Running(ctx)
-		return !running, err
-	})
+	// Also after a direct shutdown, in case the VM has just been put under HA.
+	return m.stopUnderHA(ctx)
+}
+
+func (m *Machine) shutdown(ctx context.Context) error {
+	return m.orStop(ctx, m.service.api.Shutdown(ctx, m.at, shutdownGrace))
 }
 
 // orStop cuts the power when the guest, or someone's waiting shutdown, has made a task fail.

@@ -42,7 +42,13 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.Spec.Started = power.Running
+	if n.Spec.Started && !power.Running && m.listed.HA.Managed() {
+		if power, err = m.power(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// In a failover the VM is on its new host before it runs there.
+	n.Spec.Started = power.Running || n.Spec.Started && power.HA.Starts()
 	n.Record.GrownIn = n.Record.GrownIn.stillRunning(m.at.Host, power)
 	if n.Spec.Pool, err = s.foundPool(ctx, listing, m, n.Spec.Pool); err != nil {
 		return nil, err
@@ -50,6 +56,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	n.observe(m)
 	n.observeSettings(m)
 	n.warnOfHandChanges(ctx, m)
+	n.warnOfHAError(ctx, m)
 	n.warnOfForeignSnippets(ctx, m)
 	if power.Running && m.config.Current.AgentEnabled() && n.hasDynamicAddress(m) {
 		glance, cancel := context.WithTimeout(ctx, agentGlance)

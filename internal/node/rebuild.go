@@ -53,7 +53,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 		err = r.turn.LeaveEtcd(ctx)
 	}
 	if err != nil {
-		r.service.discardUpload(ctx, m.at.Host, media.uploaded())
+		r.service.discardUpload(ctx, b.site.host.Name, media.uploaded())
 		return r.unlessDown(ctx, wasDown, err)
 	}
 
@@ -61,13 +61,16 @@ func (r rolling) rebuild(ctx context.Context) error {
 	if err = m.PowerOff(ctx); err == nil {
 		err = r.turn.Forget(ctx)
 	}
+	if err == nil {
+		err = b.checkUnmoved("shut down")
+	}
 	before := *m
 	before.config.Next = maps.Clone(m.config.Next)
 	if err == nil {
 		err = m.swap(ctx, b.site.storage, source, settings, media)
 	}
 	if err != nil {
-		r.service.discardUpload(ctx, m.at.Host, media.uploaded())
+		r.service.discardUpload(ctx, b.site.host.Name, media.uploaded())
 		return err
 	}
 	if n.Record.Snippets != nil && b.snippetPlaces() == nil {
@@ -106,11 +109,19 @@ func (r rolling) prepareRebuild(ctx context.Context, b *build) (source string, e
 	return s.makeDonor(ctx, b.spec, b.survey.listing, b.site)
 }
 
+// checkUnmoved is needed until the VM is off. HA moves no stopped VM while its host lives.
+func (b *build) checkUnmoved(during string) error {
+	if host := b.site.host.Name; b.machine.at.Host != host {
+		return problem.New(b.spec.Name+" moved while it was "+during, "Its new disk was readied on %s. Apply again.", host)
+	}
+	return nil
+}
+
 // stage delivers the new cloud-init data and marks the node as going down.
 func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Settings, *media, error) {
 	m, n := r.machine, r.node
-	if m.at.Host != b.site.host.Name {
-		return nil, &media{}, problem.New(n.Spec.Name+" moved while it was drained", "Its new disk was readied on %s. Apply again.", b.site.host.Name)
+	if err := b.checkUnmoved("drained"); err != nil {
+		return nil, &media{}, err
 	}
 	settings := b.spec.firstBootAgain(m.config.Next, b.site.template.settings, m.at.ID)
 	shaped := maps.Clone(m.config.Next)

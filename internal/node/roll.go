@@ -78,6 +78,9 @@ func (u update) roll(ctx context.Context) (err error) {
 	if err := r.turn.Check(ctx, kind == rebuild); err != nil {
 		return err
 	}
+	if err := r.machine.checkHAObeys(ctx, true); err != nil {
+		return err
+	}
 	if kind == rebuild {
 		err = r.rebuild(ctx)
 	} else {
@@ -171,7 +174,7 @@ func (r rolling) depart(ctx context.Context, kind rollKind) (rollMark, error) {
 	if err != nil {
 		return rollMark{}, err
 	}
-	power, err := m.power(ctx)
+	power, err := m.steadyPower(ctx)
 	earlier := m.roll()
 	departure.Cordoned = departure.Cordoned || earlier.Departure.Cordoned
 	return rollMark{

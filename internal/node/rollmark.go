@@ -107,7 +107,7 @@ func (m *Machine) hasLeft(ctx context.Context, subject rollout.Roll) (bool, erro
 			power, err = m.power(ctx)
 		}
 	}
-	return !r.sameRun(m, power), err
+	return !r.sameRun(m, power) || power.HA == proxmox.VMHAStopping, err
 }
 
 // touchRoll begins the mark's wait anew. Being a write, it also waits out a shutdown or a swap
@@ -125,6 +125,9 @@ func (s *Service) bringUp(ctx context.Context, m *Machine, subject rollout.Roll)
 	}
 	if m.roll().Kind == rebuild && !m.swapped() && subject.ControlPlane {
 		return "it had not got its new disk", nil
+	}
+	if power.HA == proxmox.VMHAStopping {
+		return "HA was still stopping it", nil
 	}
 	if power.Running {
 		return "", nil

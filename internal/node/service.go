@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"terraform-provider-pve/internal/hostssh"
+	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -33,6 +36,7 @@ type Service struct {
 	snippetDirs cache[struct{}, map[string]string]
 	pools       cache[string, bool]
 	oldClones   cache[int, struct{}]
+	nodeLists   cache[*kube.Client, []corev1.Node]
 	cloneSlots  cache[string, chan struct{}]
 
 	ledger  ledger

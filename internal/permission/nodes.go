@@ -41,5 +41,6 @@ var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and 
 	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetCloudInit, SwapSeedDrive,
 	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
+	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},
 	{When: "Noticing a node that left its pool", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}, Optional: "that is then not repaired"},
 }}

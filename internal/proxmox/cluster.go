@@ -33,6 +33,7 @@ type Guest struct {
 	Pool      string
 	Lock      string
 	Container bool
+	HA        VMHAState
 	Name      string
 	Status    string
 	Template  bool
@@ -65,6 +66,7 @@ type resourceRow struct {
 	Type, Node, Status, Lock, Content, Plugintype string
 	Name, Pool, Storage                           Text
 	VMID, Maxmem, Maxcpu, Maxdisk, Disk           Int
+	HAState                                       VMHAState
 	Template, Shared                              Bool
 }
 
@@ -82,7 +84,7 @@ func (c *Client) Listing(ctx context.Context) (*Listing, error) {
 			l.Hosts = append(l.Hosts, Host{r.Node, r.Status != "offline", int(r.Maxcpu), int64(r.Maxmem) >> 20})
 		case "qemu", "lxc":
 			l.Guests[int(r.VMID)] = Guest{
-				ID: int(r.VMID), Host: r.Node, Pool: string(r.Pool), Lock: r.Lock, Container: r.Type == "lxc",
+				ID: int(r.VMID), Host: r.Node, Pool: string(r.Pool), Lock: r.Lock, Container: r.Type == "lxc", HA: r.HAState,
 				Name: string(r.Name), Status: r.Status, Template: bool(r.Template), MemoryMiB: int64(r.Maxmem) >> 20,
 			}
 		case "storage":

@@ -13,14 +13,19 @@ import (
 type Power struct {
 	Running bool
 	PID     int
+	// HA is not known to HostPower.
+	HA VMHAState
 }
 
 type powerRow struct {
 	Status    string
 	VMID, PID Int
+	HA        vmHARow
 }
 
-func (r powerRow) power() Power { return Power{Running: r.Status == "running", PID: int(r.PID)} }
+func (r powerRow) power() Power {
+	return Power{Running: r.Status == "running", PID: int(r.PID), HA: r.HA.state()}
+}
 
 // Power asks the VM's host.
 func (c *Client) Power(ctx context.Context, vm VM) (Power, error) {

@@ -60,6 +60,8 @@ func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal
 	}
 	if leave, err = willRetireItself(ctx, machine); leave {
 		tflog.Info(tflog.SetField(ctx, "node", m.name()), "Leaving the node alone: its VM retires it when destroyed")
+	} else if err == nil {
+		err = machine.CheckStoppable(ctx)
 	}
 	removal.Machine = boundedMachine{removal.Machine}
 	return leave, err

@@ -99,6 +99,8 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	case err == nil:
 		resp.Diagnostics.Append(resp.State.Set(ctx, state.refreshed(ctx, before.Spec, found, region))...)
 		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
+		client, _ := r.connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
+		nodes.WarnOfStaleZone(ctx, found, region, client)
 	case errors.Is(err, node.ErrGone):
 		resp.State.RemoveResource(ctx)
 		if !state.UUID.IsNull() {

@@ -1,0 +1,54 @@
+package node
+
+import (
+	"context"
+	"fmt"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// clearHAError disables the VM's HA entry, which stops the VM. The next start enables it again.
+func (m *Machine) clearHAError(ctx context.Context) error {
+	err := m.try(ctx, func() error { return m.service.api.DisableVMHA(ctx, m.at.ID) })
+	if proxmox.IsForbidden(err) {
+		return m.stuckInHAError()
+	} else if err != nil {
+		return fmt.Errorf("clearing the HA error of VM %d: %w", m.at.ID, err)
+	}
+	problem.Warn(ctx, problem.New(fmt.Sprintf("The HA error of VM %d was cleared", m.at.ID),
+		"HA had given up on it, and would neither start nor stop it. Its earlier failed tasks say why."))
+	return m.watchPower(ctx, func(power proxmox.Power) (bool, error) { return power.HA != proxmox.VMHAError, nil })
+}
+
+// CheckStoppable tells, before a node is drained, whether HA would refuse PowerOff.
+func (m *Machine) CheckStoppable(ctx context.Context) error {
+	return ignoreGone(m.checkHAObeys(ctx, false))
+}
+
+// checkHAObeys refuses an error state that is in the way and that the credentials may not clear.
+func (m *Machine) checkHAObeys(ctx context.Context, willStart bool) error {
+	power, err := m.power(ctx)
+	if err != nil || power.HA != proxmox.VMHAError || !power.Running && !willStart {
+		return err
+	}
+	held, err := m.service.api.Permissions(ctx, "/")
+	if err == nil && !held["/"].Has("Sys.Console") {
+		return m.stuckInHAError()
+	}
+	return err
+}
+
+func (m *Machine) stuckInHAError() error {
+	return problem.New(fmt.Sprintf("VM %d is in HA's error state", m.at.ID),
+		"HA neither starts nor stops it, and clearing that takes Sys.Console on /. Grant it, or run `ha-manager set vm:%d --state disabled`, "+
+			"which stops the VM without a drain. Then run again.", m.at.ID)
+}
+
+func (n *Node) warnOfHAError(ctx context.Context, m *Machine) {
+	if m.listed.HA == proxmox.VMHAError {
+		problem.Warn(ctx, problem.New("HA has given up on "+n.Spec.Name,
+			"VM %d is in the error state, so HA would not recover it. Its failed tasks say why. An apply that starts or stops it clears that, "+
+				"given Sys.Console on /. So does `ha-manager set vm:%[1]d --state disabled`, which stops it.", m.at.ID))
+	}
+}

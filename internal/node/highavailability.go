@@ -1,0 +1,133 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// haPatience is three rounds of the HA manager, which drops a request that it cannot act on at once.
+const haPatience = 30 * time.Second
+
+// watchPower polls the VM, wherever HA takes it, until done says so.
+func (m *Machine) watchPower(ctx context.Context, done func(proxmox.Power) (bool, error)) error {
+	var last proxmox.VMHAState
+	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		power, err := m.power(ctx)
+		if err != nil {
+			return false, err
+		}
+		last = power.HA
+		return done(power)
+	})
+	if err != nil && ctx.Err() != nil && last.Managed() {
+		return fmt.Errorf("%w, while HA had VM %d in the state %s (see `ha-manager status`)", err, m.at.ID, last)
+	}
+	return err
+}
+
+// haRequest is one thing to ask of HA, and when that was last done.
+type haRequest struct {
+	machine *Machine
+	send    func() error
+	sent    time.Time
+}
+
+// repeat sends the request unless it may still be in the queue.
+func (r *haRequest) repeat(ctx context.Context) error {
+	m := r.machine
+	if time.Since(r.sent) < haPatience {
+		return nil
+	}
+	if err := m.reload(ctx); err != nil {
+		return err
+	}
+	// HA takes a lock, such as a backup's, for a failure of the VM.
+	if m.config.Current["lock"] != "suspended" {
+		if err := m.awaitUnlocked(ctx); err != nil {
+			return err
+		}
+	}
+	r.sent = time.Now()
+	return m.try(ctx, r.send)
+}
+
+// stopUnderHA returns once the VM is off and HA will leave it so. A VM that is merely off, HA starts again.
+func (m *Machine) stopUnderHA(ctx context.Context) error {
+	stop := haRequest{machine: m, send: func() error { return m.shutdown(ctx) }}
+	return m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
+		switch {
+		case !power.Running && (!power.HA.Managed() || power.HA == proxmox.VMHAStopped || power.HA == proxmox.VMHAError):
+			return true, nil
+		case power.HA == proxmox.VMHAError:
+			return false, m.clearHAError(ctx)
+		case power.HA == proxmox.VMHAStarted, !power.HA.Managed():
+			return false, stop.repeat(ctx)
+		}
+		return false, nil
+	})
+}
+
+// startUnderHA returns once the VM runs, on whichever host HA chose.
+func (m *Machine) startUnderHA(ctx context.Context) error {
+	start := haRequest{machine: m, send: func() error { return m.service.api.Start(ctx, m.at) }}
+	err := m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
+		switch leaving := power.HA == proxmox.VMHAStopping || power.HA == proxmox.VMHAStopped; {
+		case power.Running && !leaving:
+			return true, nil
+		case power.HA == proxmox.VMHAError && start.sent.IsZero():
+			return false, m.clearHAError(ctx)
+		case power.HA == proxmox.VMHAError:
+			return false, problem.New(fmt.Sprintf("HA could not start VM %d", m.at.ID),
+				"It gave up, last on %s. The VM's failed start tasks say why. Mend that and apply again.", m.at.Host)
+		}
+		return false, start.repeat(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return m.reload(ctx)
+}
+
+// steadyPower waits out a move that HA has begun, after which the VM has another host and process.
+func (m *Machine) steadyPower(ctx context.Context) (steady proxmox.Power, err error) {
+	err = m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
+		steady = power
+		return !power.HA.Moving(), nil
+	})
+	return steady, err
+}
+
+// migrateUnderHA waits for the VM to arrive. HA tells nobody when it drops or fails a move.
+func (m *Machine) migrateUnderHA(ctx context.Context, host string) error {
+	if err := m.stopUnderHA(ctx); err != nil {
+		return err
+	}
+	refused := func(cause string) error {
+		return problem.New(fmt.Sprintf("HA did not move VM %d to %s", m.at.ID, host),
+			"%s A rule may forbid that host, and HA cannot change a disk's storage on the way. Run `ha-manager remove vm:%d`, apply again, and add it back.", cause, m.at.ID)
+	}
+	if err := m.try(ctx, func() error { return m.service.api.Migrate(ctx, m.at, host, "") }); err != nil {
+		return refused(err.Error() + ".")
+	}
+	asked, begun := time.Now(), false
+	err := m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
+		switch {
+		case power.HA.Moving():
+			begun = true
+		case m.at.Host == host:
+			return true, nil
+		case begun || time.Since(asked) > 2*haPatience:
+			return false, refused("It is on " + m.at.Host + ".")
+		}
+		return false, nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.reload(ctx)
+}

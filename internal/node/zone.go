@@ -1,0 +1,61 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/problem"
+)
+
+// zoneGlance is all that a refresh gives a cluster to list its Nodes.
+const zoneGlance = 3 * time.Second
+
+var zoneLabels = []string{corev1.LabelTopologyZone, "topology.proxmox.sinextra.dev/zone"}
+
+// WarnOfStaleZone reports a Node whose zone is a host that its VM has left. A zone that is no
+// host's name, such as a rack's or an HA group's, is somebody's choice.
+func (s *Service) WarnOfStaleZone(ctx context.Context, n *Node, region string, client *kube.Client) {
+	listing, err := s.listing(ctx)
+	if client == nil || err != nil {
+		return
+	}
+	nodes, ours := s.kubernetesNodes(ctx, client), n.kubernetes(region)
+	i := slices.IndexFunc(nodes, func(found corev1.Node) bool { return ours.Is(&found) })
+	if i < 0 {
+		return
+	}
+	var stale string
+	var fixes []string
+	for _, label := range zoneLabels {
+		if zone, isHost := listing.Host(nodes[i].Labels[label]); isHost && zone.Name != n.Host {
+			stale, fixes = zone.Name, append(fixes, label+"="+n.Host)
+		}
+	}
+	if stale != "" {
+		problem.Warn(ctx, problem.At("host", "The zone of Node "+nodes[i].Name+" is no longer its host",
+			"Its label says %s, and VM %d is on %s. Pods are spread, and volumes on local storage placed, by the label. Migrate the VM back, or run:\n\n"+
+				"  kubectl label node %s --overwrite %s", stale, n.ID, n.Host, nodes[i].Name, strings.Join(fixes, " ")))
+	}
+}
+
+// kubernetesNodes asks a cluster once in a run. One that does not answer has none: a plan must work without it.
+func (s *Service) kubernetesNodes(ctx context.Context, client *kube.Client) []corev1.Node {
+	nodes, _ := s.nodeLists.get(ctx, client, func() ([]corev1.Node, error) {
+		glance, cancel := context.WithTimeout(ctx, zoneGlance)
+		defer cancel()
+		list, err := client.CoreV1().Nodes().List(glance, metav1.ListOptions{ResourceVersion: "0"})
+		if err != nil {
+			tflog.Debug(ctx, "Not checking zone labels", map[string]any{"reason": err.Error()})
+			return nil, nil
+		}
+		return list.Items, nil
+	})
+	return nodes
+}
