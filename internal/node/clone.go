@@ -192,6 +192,9 @@ func (b *build) travel(ctx context.Context) error {
 		m.at.Host = host
 		return m.reload(ctx)
 	})
+	if err == nil && m.at.Host != host {
+		err = errors.New("its task ended, but it is on " + m.at.Host + "; apply again")
+	}
 	if err != nil {
 		return fmt.Errorf("migrating VM %d to %s: %w", m.at.ID, host, err)
 	}
