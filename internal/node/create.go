@@ -105,7 +105,7 @@ func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 		}
 	}
 	if b.spec.Started {
-		if err := m.start(ctx); err != nil {
+		if err := m.startUnasked(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
 		}
 		if err := b.service.awaitBoot(ctx, m, n, reach); err != nil {

@@ -134,7 +134,20 @@ func (m *Machine) start(ctx context.Context) error {
 	if power.HA.Managed() {
 		return m.startUnderHA(ctx)
 	}
-	return m.try(ctx, func() error { return m.service.api.Start(ctx, m.at) })
+	return m.startUnasked(ctx)
+}
+
+// startUnasked saves a request for a VM that is unlikely to be under HA, such as a new one.
+func (m *Machine) startUnasked(ctx context.Context) error {
+	var underHA bool
+	err := m.try(ctx, func() (err error) {
+		underHA, err = m.service.api.StartOrQueue(ctx, m.at)
+		return err
+	})
+	if underHA {
+		return m.startUnderHA(ctx)
+	}
+	return err
 }
 
 // PowerOff shuts the guest down, stops it hard if it will not, and returns once the VM is off.

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -49,11 +50,20 @@ func (c *Client) HostPower(ctx context.Context, host string) (map[int]Power, err
 
 // Start succeeds for a VM that already runs.
 func (c *Client) Start(ctx context.Context, vm VM) error {
-	err := c.Task(ctx, http.MethodPost, vm.path("status", "start"), nil)
-	if Says(err, "already running") {
-		return nil
-	}
+	_, err := c.StartOrQueue(ctx, vm)
 	return err
+}
+
+// StartOrQueue is Start, and tells whether the VM is under HA, which has then only been asked.
+func (c *Client) StartOrQueue(ctx context.Context, vm VM) (underHA bool, err error) {
+	var upid Text
+	if err = c.do(ctx, request{method: http.MethodPost, path: vm.path("status", "start")}, &upid); err == nil && upid != "" {
+		err = c.Wait(ctx, string(upid))
+	}
+	if Says(err, "already running") {
+		err = nil
+	}
+	return strings.Contains(string(upid), ":hastart:"), err
 }
 
 // Shutdown asks the guest to power off, and stops the VM hard after grace.
