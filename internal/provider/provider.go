@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/provider/functions"
 	"terraform-provider-pve/internal/provider/hagroup"
 	"terraform-provider-pve/internal/provider/k8scluster"
+	"terraform-provider-pve/internal/provider/k8ssnapshot"
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
@@ -73,6 +74,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		cephclient.New,
 		hagroup.New,
 		k8scluster.New,
+		k8ssnapshot.New,
 		nodecleanup.New,
 		nodevm.New,
 		pool.New,

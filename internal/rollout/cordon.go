@@ -58,8 +58,12 @@ func (m *member) patchCordon(ctx context.Context, node *corev1.Node, annotation,
 // cordonedByUs also asks who set the field: `kubectl uncordon` leaves our annotation behind, and
 // it must not make the next person's cordon ours.
 func cordonedByUs(node *corev1.Node) bool {
+	return metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) && !cordonedByAnother(node)
+}
+
+func cordonedByAnother(node *corev1.Node) bool {
 	setByAnother := func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager != kube.FieldManager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
 	}
-	return metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) && !slices.ContainsFunc(node.ManagedFields, setByAnother)
+	return slices.ContainsFunc(node.ManagedFields, setByAnother)
 }

@@ -42,6 +42,8 @@ var programs = map[string]program{
 	"golangci-lint": {conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
 	"sshd":          {conda: "openssh", maker: fromNowhere, optional: true},
 	"ssh-agent":     {conda: "openssh", maker: fromNowhere, optional: true},
+	// conda-forge's etcd is 3.4, which restores snapshots with etcdctl. From 3.6 only etcdutl does.
+	"etcdctl": {conda: "etcd", maker: fromNowhere, optional: true},
 }
 
 func (p program) usable() bool {

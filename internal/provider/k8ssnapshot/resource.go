@@ -1,0 +1,165 @@
+// Package k8ssnapshot is pve_k8s_snapshot.
+package k8ssnapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/deadline"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/snapshot"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// Resource is pve_k8s_snapshot.
+type Resource struct {
+	connections *connection.Set
+}
+
+var (
+	_ resource.ResourceWithConfigure   = (*Resource)(nil)
+	_ resource.ResourceWithModifyPlan  = (*Resource)(nil)
+	_ resource.ResourceWithImportState = (*Resource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource { return &Resource{} }
+
+func (*Resource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_k8s_snapshot"
+}
+
+func (r *Resource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connections = connection.From(req.ProviderData)
+}
+
+func (r *Resource) service(ctx context.Context, m model) (s snapshot.Service, err error) {
+	if s.API, err = r.connections.Proxmox(); err != nil {
+		return s, err
+	}
+	if s.Nodes, err = r.connections.Nodes(); err != nil {
+		return s, err
+	}
+	s.Gates = r.connections.Gates()
+	s.Reach, err = r.connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
+	return s, err
+}
+
+func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := deadline.With(ctx, limit, "timeouts.create")
+	defer cancel()
+	var set snapshot.Set
+	s, err := r.service(ctx, m)
+	if err == nil {
+		set, err = s.Take(ctx, m.spec())
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Snapshot "+m.Name.ValueString()+" was not taken", err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
+	}
+}
+
+// Read keeps a snapshot that was deleted by hand while any of its VMs lives: its nodes may be
+// cordoned, and a raised rollback_count must be refused and not answered with a new snapshot.
+func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	var set snapshot.Set
+	var intact []int
+	s, err := r.service(ctx, m)
+	if err == nil {
+		set, intact, err = s.Read(ctx, m.set())
+	}
+	switch {
+	case errors.Is(err, connection.ErrUnknown):
+	case err != nil:
+		resp.Diagnostics.Append(diagnose.Error("Cannot read snapshot "+m.Name.ValueString(), err)...)
+	case len(set.UUIDs) == 0:
+		resp.State.RemoveResource(ctx)
+	default:
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(intact))...)
+	}
+}
+
+// Update saves nothing after a failure, so the next apply repeats it. Each step allows that.
+func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m, prior model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	limit, diags := m.Timeouts.Update(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := deadline.With(ctx, limit, "timeouts.update")
+	defer cancel()
+	set, err := r.update(ctx, prior, m)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot update snapshot "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
+	}
+}
+
+func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
+	limit, diags := m.Timeouts.Delete(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := deadline.With(ctx, limit, "timeouts.delete")
+	defer cancel()
+	s, err := r.service(ctx, m)
+	if err == nil {
+		err = s.Delete(ctx, m.set(), m.set().IDs(), m.drains())
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot delete snapshot "+m.Name.ValueString(), err)...)
+}
+
+func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	name, number, _ := strings.Cut(strings.TrimSpace(req.ID), "/")
+	id, err := strconv.Atoi(number)
+	if err != nil || id < minVMID || id > maxVMID || !validName.MatchString(name) {
+		resp.Diagnostics.AddError("The import id is not valid", fmt.Sprintf("%q is not NAME/VM_ID, with the id of any one of the snapshot's VMs.", req.ID))
+		return
+	}
+	var m model
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("name"), name)...)
+	if resp.Diagnostics.Append(resp.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	var set snapshot.Set
+	s, err := r.service(ctx, m)
+	if err == nil {
+		set, err = s.Find(ctx, name, id)
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot import snapshot "+name, err)...); err == nil {
+		if set.Rollbacks > 0 {
+			m.RollbackCount = types.Int64Value(set.Rollbacks)
+		}
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(set.IDs()))...)
+	}
+}

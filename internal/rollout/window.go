@@ -1,0 +1,100 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/problem"
+)
+
+// windowAnnotation names the snapshots that keep a Node cordoned from one run to another. It stands
+// in place of cordonAnnotation, so that a roll treats the cordon as an operator's and leaves it.
+const windowAnnotation = "terraform-provider-pve/cordoned-for-snapshots"
+
+// OpenWindow drains a node in its turn and leaves it cordoned. It tells whether the cordon is ours.
+func (c Cluster) OpenWindow(ctx context.Context, r Roll, machine Machine, window string) (ours bool, err error) {
+	turn, err := c.Enter(ctx, r)
+	if err != nil {
+		return false, err
+	}
+	defer turn.Leave(ctx, nil) // The node stays up, so a failure is no reason to stop a roll.
+	m := turn.member
+	if _, err := m.vacate(ctx, machine); err != nil {
+		return false, err
+	}
+	err = m.withNode(ctx, "cordon", func(ctx context.Context, found *corev1.Node) error {
+		open := windows(found)
+		if ours = cordonedByUs(found) || len(open) > 0 && !cordonedByAnother(found); !ours {
+			return nil
+		}
+		return m.patchWindows(ctx, found, slices.Compact(slices.Sorted(slices.Values(append(open, window)))), "true")
+	})
+	if err != nil {
+		m.uncordon(ctx)
+	}
+	return ours, err
+}
+
+// CloseWindow lifts a window's cordon, after Ctrl-C too, unless someone else needs it. ours is
+// OpenWindow's answer, for a rebuild, whose new Node gets the cordon without the annotation.
+func (c Cluster) CloseWindow(ctx context.Context, node Node, window string, ours bool) {
+	m := c.member(node)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxOutage)
+	defer cancel()
+	err := m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {
+		if !ours && !slices.Contains(windows(found), window) {
+			return nil
+		}
+		others, unschedulable := slices.DeleteFunc(windows(found), func(name string) bool { return name == window }), "null"
+		if found.Spec.Unschedulable && (len(others) > 0 || cordonedByAnother(found)) {
+			unschedulable = "true"
+		}
+		return m.patchWindows(ctx, found, others, unschedulable)
+	})
+	if err != nil {
+		problem.Warn(ctx, problem.New("Node "+node.Name+" may still be cordoned",
+			"Uncordoning it failed: %w\n\nIf the node is to stay, run `kubectl uncordon %s`.", err, node.Name))
+	}
+}
+
+func windows(node *corev1.Node) []string {
+	return strings.Fields(node.Annotations[windowAnnotation])
+}
+
+// patchWindows fails with a conflict if the Node has changed since it was read.
+func (m *member) patchWindows(ctx context.Context, node *corev1.Node, open []string, unschedulable string) error {
+	names := "null"
+	if len(open) > 0 {
+		names = strconv.Quote(strings.Join(open, " "))
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s,%q:null}},"spec":{"unschedulable":%s}}`,
+		node.ResourceVersion, windowAnnotation, names, cordonAnnotation, unschedulable)
+	_, err := m.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	return err
+}
+
+// Registered returns the cluster's Nodes as Kubernetes alone has them. It asks once, briefly.
+func (c Cluster) Registered(ctx context.Context) ([]Peer, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, c.Client.Explain("list the Nodes", err)
+	}
+	peers := make([]Peer, len(list.Items))
+	for i := range list.Items {
+		peers[i].observe(&list.Items[i])
+	}
+	return peers, nil
+}
+
+// Runs tells whether the peer's Node is that of a machine.
+func (p Peer) Runs(machine Node) bool { return p.found != nil && machine.Is(p.found) }

@@ -1,0 +1,88 @@
+package snapshot
+
+import (
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// mark is what a snapshot's description says of it. It holds all that a later run needs after one
+// that was killed, and all that an import needs.
+type mark struct {
+	Set string
+	// VMs are the set's, and ControlPlanes those of them that were control planes.
+	VMs, ControlPlanes []int
+	TakenAt            int64
+	// Finished is written once every VM has its snapshot.
+	Finished bool
+
+	// Built, Off and Cordoned are about this VM: its last rebuild, whether it was stopped, and
+	// whether its Node's cordon is ours.
+	Built         string
+	Off, Cordoned bool
+
+	// Each is a rollback_count: the last that was begun, that this VM's disks went back for, and
+	// that was seen to its end.
+	Begun, Reverted, Rollbacks int64
+}
+
+var markLine = regexp.MustCompile(`(?m)^pve-k8s-snapshot/v1 (\S+)[ \t\r]*$`)
+
+func (m *mark) fields() (flags map[string]*bool, numbers map[string]*int64, lists map[string]*[]int) {
+	return map[string]*bool{"finished": &m.Finished, "off": &m.Off, "cordoned": &m.Cordoned},
+		map[string]*int64{"taken": &m.TakenAt, "begun": &m.Begun, "reverted": &m.Reverted, "rollbacks": &m.Rollbacks},
+		map[string]*[]int{"vms": &m.VMs, "planes": &m.ControlPlanes}
+}
+
+func (m mark) description() string {
+	values := url.Values{"set": {m.Set}}
+	if m.Built != "" {
+		values.Set("built", m.Built)
+	}
+	flags, numbers, lists := m.fields()
+	for name, value := range flags {
+		if *value {
+			values.Set(name, "1")
+		}
+	}
+	for name, value := range numbers {
+		if *value != 0 {
+			values.Set(name, strconv.FormatInt(*value, 10))
+		}
+	}
+	for name, value := range lists {
+		if len(*value) > 0 {
+			values.Set(name, strings.ReplaceAll(list(*value), ", ", "."))
+		}
+	}
+	return "Managed by Terraform. Roll back with rollback_count, so that all of the VMs go back together.\n\npve-k8s-snapshot/v1 " + values.Encode()
+}
+
+// parseMark returns nil for a snapshot that is someone else's.
+func parseMark(description string) *mark {
+	match := markLine.FindStringSubmatch(description)
+	if match == nil {
+		return nil
+	}
+	values, err := url.ParseQuery(match[1])
+	if err != nil || values.Get("set") == "" {
+		return nil
+	}
+	m := &mark{Set: values.Get("set"), Built: values.Get("built")}
+	flags, numbers, lists := m.fields()
+	for name, value := range flags {
+		*value = values.Has(name)
+	}
+	for name, value := range numbers {
+		*value, _ = strconv.ParseInt(values.Get(name), 10, 64)
+	}
+	for name, value := range lists {
+		for text := range strings.SplitSeq(values.Get(name), ".") {
+			if id, err := strconv.Atoi(text); err == nil {
+				*value = append(*value, id)
+			}
+		}
+	}
+	return m
+}
