@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -47,25 +46,8 @@ func (s Subject) Try(ctx context.Context, step func(proxmox.VM) error) error {
 // AwaitUnlocked waits out the task that holds the VM.
 func (s Subject) AwaitUnlocked(ctx context.Context) error { return s.awaitUnlocked(ctx) }
 
-// HoldOff returns once the VM is off and HA, if it has the VM, wants it so.
-func (s Subject) HoldOff(ctx context.Context) error {
-	running, err := s.Running(ctx)
-	if err == nil && !running { // HA may be about to restart it.
-		err = s.Try(ctx, func(vm proxmox.VM) error { return s.service.api.Stop(ctx, vm) })
-	}
-	if err != nil {
-		return err
-	}
-	return s.PowerOff(ctx)
-}
-
-// BringUp returns once the VM runs, which under HA is later than the task's end.
-func (s Subject) BringUp(ctx context.Context) error {
-	if err := s.start(ctx); err != nil {
-		return err
-	}
-	return poll.Until(ctx, s.Running)
-}
+// BringUp returns once the VM runs, under HA too.
+func (s Subject) BringUp(ctx context.Context) error { return s.start(ctx) }
 
 // Peers completes a way to the VM's cluster with the view from Proxmox.
 func (s Subject) Peers(c rollout.Cluster) rollout.Cluster {

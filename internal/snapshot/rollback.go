@@ -71,7 +71,7 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 		{"Marking the snapshots", func(m *member) error {
 			return m.remark(ctx, set, func(mk *mark) { mk.Begun, mk.Reverted = count, 0 })
 		}},
-		{"Stopping the VMs", func(m *member) error { return m.failed("stopping", m.HoldOff(ctx)) }},
+		{"Stopping the VMs", func(m *member) error { return m.failed("stopping", m.PowerOff(ctx)) }},
 		{"Checking the stopped VMs", func(m *member) error {
 			if err := m.settle(ctx); err != nil {
 				return err

@@ -41,7 +41,7 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 			cluster.CAFile, cluster.CertificateFile, cluster.KeyFile, cluster.Members[0].ClientURL)))
 
 	w.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/snapshot$", Times: 1, FailTask: "no space left on device"})
-	w.ws.Try("apply", "-auto-approve").ExpectError("no space left on device")
+	w.ws.Try("apply").ExpectError("no space left on device")
 	if content, _ := os.ReadFile(path); string(content) != "earlier" {
 		t.Fatal("a snapshot that failed replaced the earlier file")
 	}
@@ -57,7 +57,7 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 
 	member := cluster.Members[0]
 	member.Process.Kill()
-	w.ws.Try("apply", "-auto-approve").ExpectError("etcd cannot be reached")
+	w.ws.Try("apply").ExpectError("etcd cannot be reached")
 	w.expectSnapshots(0, 300)
 
 	tool, err := daemon.Find("etcdutl")

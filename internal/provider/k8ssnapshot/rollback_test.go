@@ -3,6 +3,7 @@ package k8ssnapshot_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,33 +17,34 @@ func count(n int) string { return fmt.Sprint("rollback_count = ", n) }
 func TestARollbackStopsAllRollsAllBackAndStartsAllOnce(t *testing.T) {
 	t.Parallel()
 	w := start(t)
+	const older, newer = "tags = [\"old\"]\ndisk_gib = 10\nmemory_mib = 1024", "tags = [\"new\"]\ndisk_gib = 20\nmemory_mib = 2048"
 	config := func(planes, rollbacks int, lines ...string) *testenv.Workspace {
 		return w.ws.Write(controlPlanes(planes, lines...) + snapshotOf(allControlPlanes, count(rollbacks)))
 	}
-	config(3, 0, `tags = ["old"]`).Apply()
+	config(3, 0, older).Apply()
 	w.ws.ExpectEmptyPlan()
-	config(3, 0, `tags = ["new"]`).Apply()
+	config(3, 0, newer).Apply()
 
-	config(3, 1, `tags = ["new"]`).Plan().ExpectWarning("loses everything since", "200, 201, 202", "That includes etcd", "tags")
+	config(3, 1, newer).Plan().ExpectWarning("loses everything since", "200, 201, 202", "That includes etcd", "scsi0, tags")
 	w.expectPhases(func() { w.ws.Apply(testenv.PlanFile) }, "shutdown shutdown shutdown rollback rollback rollback start start start")
 	w.expectStatus("running", 200, 201, 202)
 	w.expectConfig(201, "tags", "old")
 	w.ws.Plan().ExpectActions(map[string]string{"pve_k8s_node_vm.cp[0]": "update", "pve_k8s_node_vm.cp[1]": "update", "pve_k8s_node_vm.cp[2]": "update"})
 
 	w.expectPhases(func() {
-		config(3, 0, `tags = ["old"]`).Apply()
-		config(3, 1, `tags = ["old"]`).Apply().ExpectWarning("Nothing will be rolled back", "set it to 2")
+		config(3, 0, older).Apply()
+		config(3, 1, older).Apply().ExpectWarning("Nothing will be rolled back", "set it to 2")
 	}, "")
 	w.ws.ExpectEmptyPlan()
 
-	w.ws.Write(controlPlanes(3, `tags = ["old"]`)+snapshotOf("[200, 201]", count(1))).Try("apply", "-auto-approve").ExpectError("VM 202 (cp-2) still exists")
+	w.ws.Write(controlPlanes(3, older) + snapshotOf("[200, 201]", count(1))).Try("apply").ExpectError("VM 202 (cp-2) still exists")
 	w.expectSnapshots(1, 202)
 	taken := w.descriptions(200)["before"]
-	config(1, 1, `tags = ["old"]`).Apply()
+	config(1, 1, older).Apply()
 	if w.descriptions(200)["before"] != taken {
 		t.Error("the scale-down changed the snapshot of the VM that stays")
 	}
-	config(1, 2, `tags = ["old"]`).Try("plan").ExpectError("would leave etcd without a quorum")
+	config(1, 2, older).Try("plan").ExpectError("would leave etcd without a quorum")
 }
 
 func TestARollbackIsCheckedBeforeAnyVMStopsAndFinishedAfterAFailure(t *testing.T) {
@@ -68,12 +70,12 @@ func TestARollbackIsCheckedBeforeAnyVMStopsAndFinishedAfterAFailure(t *testing.T
 	w.API.Do(http.MethodDelete, w.API.VM(301).Path()+"/snapshot/on-zfs")
 
 	w.Inject(pvesim.Fault{Path: "/301/snapshot/before/rollback", Times: 1, Status: http.StatusInternalServerError, Message: "storage is offline"})
-	w.ws.Try("apply", "-auto-approve").ExpectError("storage is offline", "The rollback to before is unfinished")
+	w.ws.Try("apply").ExpectError("storage is offline").ExpectError("The rollback to before is unfinished")
 	w.expectStatus("stopped", 300, 301)
 	w.expectConfig(301, "tags", "later")
 
 	w.Inject(pvesim.Fault{Path: "/301/status/start", Times: 1, Status: http.StatusInternalServerError, Message: "out of memory"})
-	w.ws.Try("apply", "-auto-approve").ExpectError("Not all of the VMs have started")
+	w.ws.Try("apply").ExpectError("Not all of the VMs have started")
 	w.expectConfig(301, "tags", "")
 	w.API.Configure(300, "tags=since")
 	w.ws.Apply()
@@ -88,13 +90,17 @@ func TestAKilledRollbackIsFinishedThoughTheNodesStartTheirVMsFirst(t *testing.T)
 	w.ws.Write(controlPlanes(2) + snapshotOf(allControlPlanes)).Apply()
 	w.API.Configure(200, "tags=later")
 	w.API.Configure(201, "tags=later")
-	hold := make(chan struct{})
-	w.Inject(pvesim.Fault{Path: "/201/snapshot/before/rollback", Times: 1, Hold: hold, Status: http.StatusInternalServerError})
-	run := w.ws.Write(controlPlanes(2)+snapshotOf(allControlPlanes, count(1))).Start("apply", "-auto-approve")
+	hold, arrived := make(chan struct{}), make(chan struct{}, 1)
+	w.Inject(pvesim.Fault{Path: "/201/snapshot/before/rollback", Times: 1, Before: func() { arrived <- struct{}{} }, Hold: hold, Status: http.StatusInternalServerError})
+	run := w.ws.Write(controlPlanes(2) + snapshotOf(allControlPlanes, count(1))).Start("apply")
 	wait.For(t, "one VM to go back", func() bool { return w.API.VM(200).Config["tags"] == "" })
+	wait.For(t, "the other's request", func() bool { return len(arrived) > 0 })
 	run.Kill()
 	run.Wait()
 	close(hold)
+	wait.For(t, "the held request to be refused", func() bool {
+		return slices.ContainsFunc(w.Requests(), func(r pvesim.Request) bool { return strings.HasSuffix(r.Path, "/201/snapshot/before/rollback") })
+	})
 
 	w.expectPhases(func() { w.ws.Apply().ExpectWarning("The rollback to before is unfinished") }, "start start shutdown shutdown rollback rollback start start")
 	w.expectConfig(201, "tags", "")

@@ -33,7 +33,7 @@ func TestThePlanRefusesWhatCouldNotBeRolledBack(t *testing.T) {
 
 	// Ids that are unknown at plan are checked when they are known.
 	some := controlPlanes(3) + snapshotOf("slice("+allControlPlanes+", 0, 2)")
-	w.ws.Write(some).Try("apply", "-auto-approve").ExpectError("some but not all of the control planes", "VM 202 (cp-2)")
+	w.ws.Write(some).Try("apply").ExpectError("some but not all of the control planes", "VM 202 (cp-2)")
 	w.refused(some, "some but not all of the control planes")
 	w.expectSnapshots(0, 200, 201, 202, 300, 301)
 }
@@ -56,7 +56,7 @@ func TestAFailureOrAnInterruptLeavesNoSnapshotAndNoVMPaused(t *testing.T) {
 	failing := last
 	failing.FailTask = "no space left on device"
 	w.Inject(failing)
-	w.ws.Try("apply", "-auto-approve").ExpectError("VM 302", "no space left on device")
+	w.ws.Try("apply").ExpectError("VM 302", "no space left on device")
 	w.expectSnapshots(0, 300, 301, 302)
 	w.expectStatus("running", 300, 301, 302)
 
@@ -66,7 +66,7 @@ func TestAFailureOrAnInterruptLeavesNoSnapshotAndNoVMPaused(t *testing.T) {
 		_ = w.API.TryTask(http.MethodPost, "/nodes/pve1/qemu/302/snapshot", "snapname=before", "description=theirs")
 	}
 	w.Inject(racing)
-	w.ws.Try("apply", "-auto-approve").ExpectError("already used")
+	w.ws.Try("apply").ExpectError("already used")
 	w.expectSnapshots(0, 300, 301)
 	if got := w.descriptions(302)["before"]; got != "theirs" {
 		t.Fatalf("the other snapshot is now %q", got)
@@ -77,7 +77,7 @@ func TestAFailureOrAnInterruptLeavesNoSnapshotAndNoVMPaused(t *testing.T) {
 		held, hold := last, make(chan struct{})
 		held.HoldTaskMidway = hold
 		w.Inject(held)
-		run = w.ws.Start("apply", "-auto-approve")
+		run = w.ws.Start("apply")
 		wait.For(t, "the snapshots to begin", func() bool { return len(w.descriptions(300)) == 1 && w.API.VM(302).Config["lock"] != "" })
 		w.expectStatus("paused", 300, 301, 302)
 		return run, func() { close(hold) }
@@ -114,7 +114,7 @@ func TestASnapshotIsImportedAndNeverConfusedWithAnother(t *testing.T) {
 	w.expectPhases(func() { w.ws.Write(config).Apply() }, "suspend suspend snapshot snapshot resume resume")
 
 	other := w.Workspace(t).Write(config)
-	other.Try("apply", "-auto-approve").ExpectError("already has a snapshot named before", `"before/300"`)
+	other.Try("apply").ExpectError("already has a snapshot named before", `"before/300"`)
 	other.Import(address, "before/301")
 	other.ExpectEmptyPlan()
 
@@ -126,7 +126,7 @@ func TestASnapshotIsImportedAndNeverConfusedWithAnother(t *testing.T) {
 	w.API.Do(http.MethodPost, w.API.VM(301).Path()+"/snapshot", "snapname=before", "description="+marked)
 	w.ws.Write(snapshotOf("[300, 301]", "rollback_count = 3"))
 	w.ws.Try("plan").ExpectError("would delete snapshot before instead of rolling back", "[300]")
-	w.ws.Try("apply", "-auto-approve", "-refresh=false").ExpectError("VM 301 no longer has snapshot before")
+	w.ws.Try("apply", "-refresh=false").ExpectError("VM 301 no longer has snapshot before")
 	w.expectPhases(func() { w.ws.Write(snapshotOf("[300]", "rollback_count = 3")).Apply() }, "shutdown rollback start")
 	w.ws.Destroy()
 	w.expectSnapshots(0, 300)
