@@ -11,7 +11,7 @@ import (
 
 // onceCloned runs f before VM 120 leaves its template's host.
 func onceCloned(sim *testenv.Sim, f func()) {
-	sim.Inject(pvesim.Fault{Path: "/qemu/120/status/current", Times: 1, Before: f})
+	sim.Inject(pvesim.Fault{Method: http.MethodGet, Path: "/qemu/120/(config|pending)", Times: 1, Before: f})
 }
 
 func TestACloneUnderHAReachesItsHostAndStorage(t *testing.T) {
@@ -23,6 +23,9 @@ func TestACloneUnderHAReachesItsHostAndStorage(t *testing.T) {
 		vm := sim.API.VM(120)
 		equal(t, "the VM", vm.Host+" "+vm.Status, "pve2 running")
 		holds(t, "its disk", vm.Config["scsi0"], "ceph-vm:")
+		var entry struct{ State string }
+		sim.API.Get(&entry, "/cluster/ha/resources/vm:120")
+		equal(t, "its HA entry", entry.State, "started")
 		ws.ExpectEmptyPlan()
 	})
 }
