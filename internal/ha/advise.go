@@ -75,7 +75,8 @@ func (s *survey) adviseOnEnforcement(ctx context.Context) {
 	for _, id := range s.Want.VMs {
 		if state := s.services[id].State; state == "ignored" || state == "disabled" {
 			problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("HA would not recover VM %d", id),
-				"Its HA resource has been set to %s, which is left as it is. To end that, run `ha-manager set vm:%d --state started`.", state, id))
+				"Its HA resource has been set to %s, which this group does not change. To end that, run `ha-manager set vm:%d --state started`. "+
+					"Starting a disabled VM, as its own resource may in this apply, ends it too.", state, id))
 		}
 	}
 }
@@ -94,8 +95,8 @@ func (s *survey) adviseOnMoves(ctx context.Context) {
 		case !slices.Contains(s.hosts, v.Host):
 			problem.Warn(ctx, problem.At("hosts", summary, "That host is not in hosts. Add it to keep the VM there."))
 		case s.Want.AntiAffinity && taken[v.Host] != 0:
-			problem.Warn(ctx, problem.At("anti_affinity", summary,
-				"It shares the host with VM %d, so one of the two must go. Migrate it first to choose where.", taken[v.Host]))
+			problem.Warn(ctx, problem.At("anti_affinity", fmt.Sprintf("HA will move VM %d or %d off %s", taken[v.Host], v.ID, v.Host),
+				"Each shares the host with the other, so one must go. Migrate one first to choose which, and where."))
 		case s.Want.Failback && slices.ContainsFunc(s.hosts, better):
 			problem.Warn(ctx, problem.At("failback", summary, "A host with a higher priority is up. Remove failback to keep the VM where it is."))
 		}

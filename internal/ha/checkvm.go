@@ -36,9 +36,7 @@ func (c *checker) unusable(v vm) *problem.Problem {
 	case v.settings != nil && !v.succeeds(earlier):
 		return refuse("is another VM now", "The id was %q's and has gone to %q, which is left alone. Remove it from vm_ids. "+
 			"If the new VM does belong here, apply and then add it again.", earlier.Name, v.Name)
-	case c.replaced(v.ID):
-		return nil
-	case !managed || !c.joins(v.ID):
+	case c.replaced(v.ID) || !managed || !c.joins(v.ID):
 	case owner == c.Want.Name:
 		return refuse("has been taken over", "Another state has created a group named %s with it. Remove this resource from one of the two with "+
 			"`state rm`; to keep it here, import it afterwards.", owner)
@@ -57,12 +55,13 @@ func (c *checker) unusable(v vm) *problem.Problem {
 // checkForeignRules looks only at a VM whose rule is to be written, since that is when Proxmox refuses.
 func (c *checker) checkForeignRules(ctx context.Context, v vm, order []string) {
 	want := c.wantedPlacement(v.ID, order)
-	if c.replaced(v.ID) || len(c.writeRule(c.placement(v.ID), want)) == 0 {
+	if !c.replaced(v.ID) && len(c.writeRule(c.placement(v.ID), want)) == 0 {
 		return
 	}
 	ranked := len(slices.Compact(slices.Sorted(maps.Values(want.Priorities)))) > 1
 	for _, rule := range c.foreignRules(v.ID) {
-		if !rule.Disabled && (rule.Kind == proxmox.HANodeAffinity || ranked) {
+		leaving := c.Replaces != "" && parseMark(rule.Comment).claim == c.Replaces
+		if !rule.Disabled && !leaving && (rule.Kind == proxmox.HANodeAffinity || ranked) {
 			c.stop(ctx, c.adds(v.ID) || c.editsHosts() || c.Before.AntiAffinity != c.Want.AntiAffinity,
 				problem.At("vm_ids", fmt.Sprintf("VM %d is in %s", v.ID, title(rule)),
 					"That rule was not made here, and Proxmox cannot enforce it together with this group's priorities. "+

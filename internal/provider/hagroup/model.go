@@ -54,8 +54,8 @@ func (m model) spec() ha.Spec {
 		}
 	}
 	for host, value := range m.Priorities.Elements() {
-		if priority, ok := value.(types.Int64); ok {
-			s.Priorities[host] = int(priority.ValueInt64())
+		if priority, ok := value.(types.Float64); ok {
+			s.Priorities[host] = int(priority.ValueFloat64())
 		}
 	}
 	slices.Sort(s.VMs)
@@ -87,17 +87,17 @@ func (m model) refreshed(g *ha.Group) model {
 func imported(g *ha.Group) model {
 	m := model{
 		Name: types.StringValue(g.Name), AntiAffinity: types.BoolValue(g.AntiAffinity),
-		Hosts: types.SetNull(types.StringType), Priorities: types.MapNull(types.Int64Type),
+		Hosts: types.SetNull(types.StringType), Priorities: types.MapNull(types.Float64Type),
 	}
 	if len(g.Hosts) > 0 {
 		m.Hosts = textvalue.Set(g.Hosts)
 	}
 	priorities := map[string]attr.Value{}
 	for host, priority := range g.Priorities {
-		priorities[host] = types.Int64Value(int64(priority))
+		priorities[host] = types.Float64Value(float64(priority))
 	}
 	if len(priorities) > 0 {
-		m.Priorities = types.MapValueMust(types.Int64Type, priorities)
+		m.Priorities = types.MapValueMust(types.Float64Type, priorities)
 	}
 	return m.refreshed(g)
 }

@@ -34,6 +34,18 @@ func TestOthersEntriesAreNeitherAdoptedNorTouched(t *testing.T) {
 	})
 }
 
+func TestARenameThatWouldFailIsRefusedBeforeAnyVMLeavesHA(t *testing.T) {
+	t.Parallel()
+	sim, ws := start(t)
+	config := group("vm_ids = [101, 102]")
+	ws.Write(config).Apply()
+	sim.API.Do(http.MethodPost, "/cluster/ha/resources", "sid=vm:103")
+	sim.API.Do(http.MethodPost, "/cluster/ha/rules", "rule=new-101", "type=node-affinity", "nodes=pve3", "resources=vm:103")
+	ws.Write(strings.Replace(config, `= "cp"`, `= "new"`, 1)).Try("apply").ExpectError("new-101 is taken")
+	wantNames(t, services(sim), "vm:101", "vm:102", "vm:103")
+	ws.Write(group("vm_ids = [101, 102]", "priorities = { pve1 = 1.5 }")).Try("plan").ExpectError("Invalid priority", "whole number")
+}
+
 func TestARuleOfOthersThatNamesAMemberOutlivesTheGroup(t *testing.T) {
 	t.Parallel()
 	sim, ws := start(t)

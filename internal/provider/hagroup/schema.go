@@ -59,11 +59,11 @@ func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 				Validators: []validator.Set{setvalidator.SizeAtMost(mostHosts), setvalidator.NoNullValues()},
 			},
 			"priorities": schema.MapAttribute{
-				Optional: true, ElementType: types.Int64Type,
-				MarkdownDescription: "One order for all VMs: a priority from 0 to 1000 by host, the highest preferred, 0 for a host left out. By default " +
+				Optional: true, ElementType: types.Float64Type, // The framework blames the provider for a fraction among integers.
+				MarkdownDescription: "One order for all VMs: a whole number from 0 to 1000 by host, the highest preferred, 0 for a host left out. By default " +
 					"each VM prefers the host that it is on when it joins, and the rest rotate. Changes in place, and moves no VM unless `failback` is set.",
 				Validators: []validator.Map{
-					mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueInt64sAre(int64validator.Between(0, 1000)),
+					mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueFloat64sAre(wholePriority{}),
 				},
 			},
 			"anti_affinity": schema.BoolAttribute{
