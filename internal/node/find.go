@@ -25,11 +25,19 @@ var ErrHostDown = fmt.Errorf("%w: its host is down", ErrOutOfReach)
 type Identity struct {
 	ID          int
 	UUID, Claim string
+	// quiet leaves it to the caller to say that the id is another machine's.
+	quiet bool
 }
 
 // Machine finds any VM by id, wherever it runs, and checks its SMBIOS UUID.
 func (s *Service) Machine(ctx context.Context, id int, uuid string) (*Machine, error) {
 	return s.find(ctx, Identity{ID: id, UUID: uuid})
+}
+
+// Subject is Machine without the warning that a node's owner gets of a recycled id.
+func (s *Service) Subject(ctx context.Context, id int, uuid string) (Subject, error) {
+	m, err := s.find(ctx, Identity{ID: id, UUID: uuid, quiet: true})
+	return Subject{m}, err
 }
 
 func (s *Service) find(ctx context.Context, identity Identity) (*Machine, error) {
@@ -139,6 +147,9 @@ func (m *Machine) accept(ctx context.Context, config proxmox.VMConfig) error {
 }
 
 func (m *Machine) stranger(ctx context.Context, who string) error {
+	if m.identity.quiet {
+		return ErrGone
+	}
 	problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is no longer ours", m.at.ID),
 		"The id now belongs to %s, which is left alone. The VM that had it counts as deleted.", who))
 	return ErrGone

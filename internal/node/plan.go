@@ -16,6 +16,7 @@ import (
 // CheckNew checks at plan that a node could be created. It promises no host: apply is another
 // process, which visits the nodes in another order.
 func (s *Service) CheckNew(ctx context.Context, spec Spec, unknown Unknown) error {
+	s.planned.newIDs.Store(spec.ID, true)
 	controlPlanes, err := s.planned.add(spec, true)
 	if err != nil || unknown["hosts"] {
 		return err
@@ -89,6 +90,7 @@ type planned struct {
 	pools         map[string]bool
 	controlPlanes map[string]map[string]bool
 	addresses     map[string]holder
+	newIDs        sync.Map
 }
 
 type holder struct {
@@ -105,6 +107,12 @@ func (s *Service) ExpectPool(name string) {
 		p.pools = map[string]bool{}
 	}
 	p.pools[name] = true
+}
+
+// WillCreate tells whether a node that has been planned so far is to be created with this id.
+func (s *Service) WillCreate(id int) bool {
+	_, planned := s.planned.newIDs.Load(id)
+	return planned
 }
 
 func (p *planned) hasPool(name string) bool {

@@ -77,7 +77,8 @@ func (r rolling) rebuild(ctx context.Context) error {
 		r.service.removeSnippets(ctx, &before, b.spec)
 		n.Record.Snippets = nil
 	}
-	n.Record.Built, n.Record.GrownIn = m.roll().Target, nil
+	n.Record.changeDisk(m.roll().Target)
+	n.Record.GrownIn = nil
 	n.Record.rebase(n.Spec, b.site.template.fingerprint())
 	return nil
 }

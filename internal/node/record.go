@@ -28,6 +28,8 @@ type Record struct {
 	Revision  string `json:"revision,omitempty"`
 	// Built is the mark's word for the last rebuild.
 	Built string `json:"built,omitempty"`
+	// Earlier is what the node's former boot disks were built from, by Built, for a rollback to one.
+	Earlier map[string]Baseline `json:"earlier,omitempty"`
 	// Imported holds until the first apply after an import.
 	Imported bool `json:"imported,omitempty"`
 
@@ -67,13 +69,13 @@ func (r *Record) rebase(spec Spec, templateID string) {
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = spec.Template, templateID, r.digest(spec), spec.CloudInit.Revision
 }
 
-// noteBuilt forgets the baseline when the VM tells of a rebuild that no state was saved after.
+// noteBuilt follows a VM that tells of another disk: a rollback, or a rebuild that no state was saved after.
 func (r *Record) noteBuilt(built string, rebuilding bool) {
 	if r.Recovered && r.Built == "" && !rebuilding {
 		r.Built = built
 	}
 	if built != "" && built != r.Built {
-		r.Built, r.Template, r.TemplateID, r.CloudInit, r.Revision = built, "", "", "", ""
+		r.changeDisk(built)
 	}
 }
 

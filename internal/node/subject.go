@@ -58,7 +58,7 @@ func (s Subject) Peers(c rollout.Cluster) rollout.Cluster {
 }
 
 // firstDisk stands in the mark for the disk that a node was created with, once a rollback has
-// brought that back. No configuration has it as its target, so the node counts as outdated.
+// brought that back. No configuration has it as its target: Record.Earlier tells what it was built from.
 const firstDisk = "first"
 
 // RebuiltSince tells whether the boot disk is another than when Facts gave built.

@@ -68,10 +68,14 @@ func (m *member) checkTake(ctx context.Context, beforeDrain bool) error {
 }
 
 func (m *member) volumesAttached(foreign []proxmox.Drive) error {
+	advice := "Set drain = {}, which moves their pods away first."
+	if m.drained {
+		advice = "The node was drained, and these stayed. A DaemonSet's pod may use them, or the CSI driver has yet to detach them: " +
+			"`kubectl get volumeattachments` shows which. Remove such a pod from the node, wait until its volume is detached, and apply again."
+	}
 	return problem.At("vm_ids", m.String()+" has CSI volumes attached",
-		"A snapshot takes in every attached disk, and a rollback would revert these too, even while another node uses them:\n%s\n\n"+
-			"Set drain = {}, which moves their pods away first. What stays after a drain, such as a DaemonSet's volume, has to be detached by removing its pod.",
-		bullets(foreign))
+		"A snapshot takes in every attached disk, and a rollback would revert these too, even while another node uses them:\n%s\n\n%s",
+		bullets(foreign), advice)
 }
 
 // disks returns the drives that a snapshot takes in.

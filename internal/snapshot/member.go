@@ -27,6 +27,8 @@ type member struct {
 	mark     *mark
 	// cordoned tells that this run has drained the node, and that the cordon is ours.
 	cordoned bool
+	// drained tells that this run has drained the node, whoever cordoned it.
+	drained bool
 }
 
 // read looks at VMs. One that has no UUID in uuids may be any VM with its id.
@@ -36,7 +38,7 @@ func (s Service) read(ctx context.Context, name string, ids []int, uuids map[int
 		members[i] = &member{api: s.API, id: id, name: name}
 	}
 	_ = each(members, func(m *member) error { // Each keeps its own error.
-		if m.Machine, m.err = s.Nodes.Machine(ctx, m.id, uuids[m.id]); m.err == nil {
+		if m.Subject, m.err = s.Nodes.Subject(ctx, m.id, uuids[m.id]); m.err == nil {
 			m.err = m.readSnapshots(ctx)
 		}
 		return nil
@@ -126,8 +128,8 @@ func (m *member) failed(doing string, err error) error {
 }
 
 func (m *member) lost() error {
-	return problem.At("vm_ids", fmt.Sprintf("VM %d no longer has snapshot %s", m.id, m.name),
-		"The VM or its snapshot was deleted or replaced, so it cannot go back with the others. To roll back the rest, take it out of vm_ids.")
+	return problem.At("rollback_count", fmt.Sprintf("VM %d no longer has snapshot %s", m.id, m.name),
+		"The snapshot was deleted, or the VM was deleted or replaced. Set rollback_count back, or plan again with a refresh to see which VMs can still go back.")
 }
 
 // claimed runs work while no other snapshot works on the VMs.

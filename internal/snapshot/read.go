@@ -18,6 +18,8 @@ func (s Service) Read(ctx context.Context, was Set) (set Set, intact []int, err 
 	for _, m := range s.read(ctx, was.Name, was.IDs(), was.UUIDs) {
 		switch {
 		case m.gone():
+			problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("VM %d was deleted or replaced, and snapshot %s of it is lost", m.id, was.Name),
+				"A new VM with that id has no snapshot to go back to, and is not kept cordoned until one is taken."))
 			continue
 		case errors.Is(m.err, node.ErrOutOfReach):
 			problem.Warn(ctx, problem.New(fmt.Sprintf("Snapshot %s of VM %d was not refreshed", was.Name, m.id), "%w", m.err))

@@ -65,7 +65,8 @@ func (m *member) changesSince(saved proxmox.Settings) (text string) {
 		text += " These disks are newer than the snapshot, and become unused:\n" + bullets(added)
 	}
 	if m.RebuiltSince(m.mark.Built) {
-		text += fmt.Sprintf("\n\n%s has been rebuilt since, and will be outdated. Turn rollout.rebuild off, or the next apply rebuilds it again.", m)
+		text += fmt.Sprintf("\n\n%s has been rebuilt since, and gets its old disk back. In the next apply, name the template and cloud-init of that disk again "+
+			"or turn rollout.rebuild off, or it is rebuilt once more.", m)
 	}
 	return text
 }

@@ -42,6 +42,7 @@ func (s Service) drain(ctx context.Context, members []*member) error {
 		if m.cordoned, err = m.Peers(c).OpenWindow(ctx, rolls[i], m.Machine, m.name); err != nil {
 			return err
 		}
+		m.drained = true
 	}
 	return nil
 }

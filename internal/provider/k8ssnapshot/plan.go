@@ -35,7 +35,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 		err = errors.Join(r.checkAccess(ctx, model{}, *planned), r.checkTake(ctx, *planned))
 	default:
 		if resp.RequiresReplace = prior.retaken(*planned); len(resp.RequiresReplace) > 0 {
-			err = checkRetake(ctx, *prior, *planned)
+			err = r.checkRetake(ctx, *prior, *planned)
 			break
 		}
 		err = errors.Join(r.checkAccess(ctx, *prior, *planned), r.checkUpdate(ctx, *prior, *planned))
@@ -65,18 +65,40 @@ func (m model) updated(planned model) model {
 	return planned.with(set)
 }
 
-func checkRetake(ctx context.Context, prior, planned model) error {
+func (r *Resource) checkRetake(ctx context.Context, prior, planned model) error {
+	if planned.RollbackCount.IsUnknown() {
+		return unknownCount()
+	}
 	name := prior.Name.ValueString()
 	have, _ := prior.ids()
 	slices.Sort(have)
-	if prior.rollsBack(planned) {
-		return problem.At("rollback_count", "This plan would delete snapshot "+name+" instead of rolling back to it",
-			"Another name, or a VM that does not have the snapshot, calls for a new one. The VMs that have it are %v. "+
-				"To roll those back, keep the name and list only them in vm_ids. For a new snapshot, set rollback_count back to %d.", have, prior.HighestRollbackCount.ValueInt64())
+	s, err := r.service(ctx, planned)
+	switch {
+	case prior.rollsBack(planned):
+		summary, wayBack := "This plan would delete snapshot "+name+" instead of rolling back to it", "To roll back, leave name and vm_ids as they were."
+		if len(have) == 0 {
+			summary = "There is no snapshot " + name + " left to roll back to"
+		}
+		if err == nil {
+			wayBack = s.WayBack(ctx, prior.set(), have)
+		}
+		return problem.At("rollback_count", summary, "Another name, or a VM that does not have the snapshot, calls for a new one. %s\n\n"+
+			"For a new snapshot of the VMs as they are now, set rollback_count back to %d.", wayBack, prior.HighestRollbackCount.ValueInt64())
+	case len(have) == 0:
+		problem.Warn(ctx, problem.New("Snapshot "+name+" is lost, and will be taken anew",
+			"No VM has the one of %s any more. The new one holds the VMs as they are now.", prior.TakenAt.ValueString()))
+		return nil
 	}
 	problem.Warn(ctx, problem.New("Snapshot "+name+" will be deleted and taken anew",
 		"The VMs can then no longer go back to %s. To keep it, keep its name and list only the VMs that have it: %v.", prior.TakenAt.ValueString(), have))
-	return nil
+	if err != nil {
+		return err
+	}
+	return s.CheckRetake(ctx, name, planned.spec())
+}
+
+func unknownCount() error {
+	return problem.At("rollback_count", "rollback_count is not known at plan", "The plan could not say whether it rolls the VMs back. Give a number or a variable.")
 }
 
 // checkAccess finds the settings that the change would lack. It dials nothing.
@@ -115,7 +137,7 @@ func (r *Resource) checkUpdate(ctx context.Context, prior, planned model) error 
 	count := planned.RollbackCount.ValueInt64()
 	switch {
 	case planned.RollbackCount.IsUnknown():
-		return problem.At("rollback_count", "rollback_count is not known at plan", "The plan could not say whether it rolls the VMs back. Give a number or a variable.")
+		return unknownCount()
 	case !prior.rollsBack(planned):
 		if count > prior.RollbackCount.ValueInt64() {
 			problem.Warn(ctx, problem.At("rollback_count", "Nothing will be rolled back to "+set.Name,

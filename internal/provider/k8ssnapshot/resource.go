@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/deadline"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/snapshot"
@@ -71,12 +72,17 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 	if err == nil {
 		set, err = s.Take(ctx, m.spec())
 	}
+	// No plan can say this under -replace: its first call looks like a rollback, and the second's warnings are dropped.
+	if err == nil && set.Rollbacks > 0 {
+		problem.Warn(ctx, problem.At("rollback_count", "A new snapshot was taken, and nothing was rolled back",
+			"It starts at rollback_count = %d. To roll back to it later, set %d.", set.Rollbacks, set.Rollbacks+1))
+	}
 	if resp.Diagnostics.Append(diagnose.Error("Snapshot "+m.Name.ValueString()+" was not taken", err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
 	}
 }
 
-// Read keeps a snapshot that was deleted by hand while any of its VMs lives: its nodes may be
+// Read keeps a snapshot that is lost, even with all of its VMs: its nodes may be
 // cordoned, and a raised rollback_count must be refused and not answered with a new snapshot.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
@@ -95,8 +101,6 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
 		resp.Diagnostics.Append(diagnose.Error("Cannot read snapshot "+m.Name.ValueString(), err)...)
-	case len(set.UUIDs) == 0:
-		resp.State.RemoveResource(ctx)
 	default:
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(intact))...)
 	}

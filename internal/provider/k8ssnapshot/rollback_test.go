@@ -168,4 +168,8 @@ func TestARollbackPastARebuildBringsTheOldDiskBackAndOutdatesTheNode(t *testing.
 	if plan := config("new", true, 1).Plan(); !strings.Contains(plan.String(), "will be erased") {
 		t.Errorf("the node passes for rebuilt:\n%s", plan)
 	}
+	config("old", true, 1).Apply()
+	if disk() != old {
+		t.Errorf("the restored disk %s gave way to %s", old, disk())
+	}
 }

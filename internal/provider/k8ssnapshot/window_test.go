@@ -37,7 +37,7 @@ func TestTheUpgradeWindowKeepsANodeDrainedUntilItIsDestroyed(t *testing.T) {
 	// No driver runs here, so the volume stays, as a DaemonSet's would.
 	slot, _ := w.API.AttachCSIVolume(200, "ceph-vm")
 	w.ws.Write(workers("1024") + window).Plan()
-	w.ws.Try("apply", testenv.PlanFile).ExpectError("has CSI volumes attached")
+	w.ws.Try("apply", testenv.PlanFile).ExpectError("has CSI volumes attached", "The node was drained, and these stayed")
 	if k.PodsByNode("web")["w-0"] != 0 {
 		t.Error("the volumes were judged before the drain")
 	}

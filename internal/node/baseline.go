@@ -1,0 +1,31 @@
+package node
+
+import (
+	"cmp"
+	"maps"
+)
+
+// Baseline is what a Record said of a boot disk while the node had it.
+type Baseline struct {
+	Template   string `json:"template"`
+	TemplateID string `json:"template_id"`
+	CloudInit  string `json:"cloud_init"`
+	Revision   string `json:"revision,omitempty"`
+	Recovered  bool   `json:"recovered,omitempty"`
+}
+
+// changeDisk puts the baseline aside, and takes up that of the disk named built, if it is known.
+func (r *Record) changeDisk(built string) {
+	earlier := map[string]Baseline{} // Copies of a Record share the old map.
+	maps.Copy(earlier, r.Earlier)
+	if r.Template != "" {
+		earlier[cmp.Or(r.Built, firstDisk)] = Baseline{r.Template, r.TemplateID, r.CloudInit, r.Revision, r.Recovered}
+	}
+	b, known := earlier[built]
+	if known {
+		r.Recovered = b.Recovered
+	}
+	delete(earlier, built)
+	r.Earlier, r.Built = earlier, built
+	r.Template, r.TemplateID, r.CloudInit, r.Revision = b.Template, b.TemplateID, b.CloudInit, b.Revision
+}
