@@ -25,7 +25,7 @@ build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ . ./internal/pvesim/cmd/pvesim
 
 tools:
-	$(FETCH) tofu terraform $(KUBERNETES) etcdctl sshd ssh-agent
+	$(FETCH) tofu terraform $(KUBERNETES) etcdctl kubeadm kubectl talosctl shellcheck sshd ssh-agent
 
 # Many tests wait more than they work, so more of them run at once than there are cores.
 test: build tools

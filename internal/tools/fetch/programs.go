@@ -38,6 +38,10 @@ var programs = map[string]program{
 	"kube-controller-manager": {
 		oldest: "1.31", versionFlag: "--version", conda: "kubernetes-server=" + kubernetesVersion, maker: fromKubernetesRelease,
 	},
+	"kubeadm":    {conda: "kubernetes-node=" + kubernetesVersion, maker: fromKubernetesRelease},
+	"kubectl":    {conda: "kubernetes-client=" + kubernetesVersion, maker: fromKubernetesRelease},
+	"talosctl":   {conda: "talosctl", maker: fromNowhere, optional: true},
+	"shellcheck": {conda: "shellcheck", maker: fromNowhere, optional: true},
 	// conda-forge's build reports no version, so any will do; one that is too old refuses our settings.
 	"golangci-lint": {conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
 	"sshd":          {conda: "openssh", maker: fromNowhere, optional: true},
