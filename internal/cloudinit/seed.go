@@ -1,11 +1,21 @@
 package cloudinit
 
+import "bytes"
+
+// clusterInit is the last line of the meta-data that has it.
+const clusterInit = "cluster-init: \"true\"\n"
+
 // emptyConfig asks nothing of cloud-init, and Talos takes it for no configuration.
 const emptyConfig = "#cloud-config\n{}\n"
 
 // Seed is what one guest is told at its first boot.
 type Seed struct {
 	InstanceID, Hostname, ProviderID, Region, Zone, InstanceType string
+
+	// These let one user data text serve a whole pool. PrimaryAddress is empty unless static.
+	NodeName, PrimaryMAC, PrimaryAddress string
+	// ClusterInit tells a control plane to start its cluster, and not to join it.
+	ClusterInit bool
 
 	// Username renames the image's default user, who receives SSHKeys (from ParseSSHKeys).
 	Username string
@@ -33,6 +43,9 @@ type metaData struct {
 	AvailabilityZone quoted   `yaml:"availability-zone,omitempty"` // cloud-init's key
 	Zone             quoted   `yaml:"zone,omitempty"`              // Talos's key
 	PublicKeys       []quoted `yaml:"public-keys,omitempty"`
+	NodeName         quoted   `yaml:"node-name,omitempty"`
+	PrimaryMAC       quoted   `yaml:"primary-mac,omitempty"`
+	PrimaryAddress   quoted   `yaml:"primary-address,omitempty"`
 }
 
 // Render returns the seed's files. User data is never changed. Vendor data is wrapped in a MIME
@@ -61,9 +74,15 @@ func (s Seed) Render() (Files, error) {
 		AvailabilityZone: quoted(s.Zone),
 		Zone:             quoted(s.Zone),
 		PublicKeys:       quoteAll(s.SSHKeys),
+		NodeName:         quoted(s.NodeName),
+		PrimaryMAC:       quoted(s.PrimaryMAC),
+		PrimaryAddress:   quoted(s.PrimaryAddress),
 	})
 	if err != nil {
 		return Files{}, err
+	}
+	if s.ClusterInit {
+		files.MetaData = append(files.MetaData, clusterInit...)
 	}
 	return files, files.checkSizes()
 }
@@ -85,8 +104,9 @@ func (f Files) checkSizes() error {
 }
 
 // WithoutSecrets returns what a later cold start may read. The instance id is the same, so the
-// guest does not repeat its first boot.
+// guest does not repeat its first boot, and could not start a second cluster if it did.
 func (f Files) WithoutSecrets() Files {
+	f.MetaData = bytes.TrimSuffix(f.MetaData, []byte(clusterInit))
 	f.UserData = []byte(emptyConfig)
 	if len(f.VendorData) > 0 {
 		f.VendorData = []byte(emptyConfig)

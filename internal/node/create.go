@@ -51,6 +51,8 @@ type build struct {
 	machine *Machine
 	// booted tells that a resumed VM had got as far as running.
 	booted bool
+	// initialises tells that this control plane starts its cluster.
+	initialises bool
 }
 
 // obtain ends with a VM of ours, new or left over, and a host booked for it.
@@ -83,6 +85,7 @@ func (b *build) obtain(ctx context.Context) (err error) {
 	if b.entry, b.site, err = s.ledger.reserve(ctx, b.survey, residents, b.spec); err != nil {
 		return err
 	}
+	b.initialises = b.spec.leads() && !b.spec.Bootstrap.JoinOnly && s.ledger.firstControlPlane(b.entry, residents)
 	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
 		return err
 	}

@@ -168,3 +168,15 @@ func (l *ledger) release(entry *resident) {
 	defer l.mu.Unlock()
 	l.entries = slices.DeleteFunc(l.entries, func(r *resident) bool { return r == entry })
 }
+
+// firstControlPlane tells whether an entry's cluster has no control plane before it.
+func (l *ledger) firstControlPlane(entry *resident, residents []resident) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.overlay(residents) {
+		if r.mark != nil && r.mark.Cluster == entry.mark.Cluster && r.mark.Role == ControlPlane {
+			return r.mark == entry.mark
+		}
+	}
+	return false
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/addressing"
 	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -30,12 +31,13 @@ func (s Spec) seed() cloudinit.Seed {
 
 // render makes the NoCloud files for a VM with these settings. As on Proxmox's own drive, what
 // the spec leaves unset comes from the template, and DNS at last from the host.
-func (s *Service) render(ctx context.Context, spec Spec, at proxmox.VM, have proxmox.Settings) (cloudinit.Files, error) {
+func (s *Service) render(ctx context.Context, spec Spec, at proxmox.VM, have proxmox.Settings, initialises bool) (cloudinit.Files, error) {
 	region, err := s.connections.Region(ctx)
 	if err != nil {
 		return cloudinit.Files{}, err
 	}
 	seed := spec.seed()
+	seed.ClusterInit = initialises
 	seed.InstanceID, seed.ProviderID = have.UUID(), addons.ProviderID(region, at.ID)
 	seed.Region, seed.Zone, seed.InstanceType = region, at.Host, instanceType(have)
 	if len(seed.UserData) == 0 && spec.CloudInit.UserDataVolume == "" {
@@ -52,6 +54,9 @@ func (s *Service) render(ctx context.Context, spec Spec, at proxmox.VM, have pro
 		seed.NICs = append(seed.NICs, cloudinit.NIC{
 			MAC: n.MAC, MTU: n.MTU, Address: n.Address, Gateway: n.Gateway, IPv6Address: n.IPv6Address, IPv6Gateway: n.IPv6Gateway,
 		})
+	}
+	if seed.NodeName = spec.KubernetesName(); len(seed.NICs) > 0 {
+		seed.PrimaryMAC, seed.PrimaryAddress = strings.ToLower(seed.NICs[0].MAC), addressing.Static(seed.NICs[0].Address)
 	}
 	if spec.DNS == nil {
 		seed.DNSServers, seed.DNSSearch = strings.Fields(have["nameserver"]), strings.Fields(have["searchdomain"])
@@ -96,7 +101,7 @@ func (b *build) deliver(ctx context.Context, shaped proxmox.Settings) (*media, e
 	if delivery == ByProxmox {
 		return d, nil
 	}
-	files, err := b.service.render(ctx, b.spec, b.machine.at, shaped)
+	files, err := b.service.render(ctx, b.spec, b.machine.at, shaped, b.initialises)
 	if err != nil {
 		return d, err
 	}

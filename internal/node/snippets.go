@@ -159,7 +159,7 @@ func (s *Service) rewriteSnippets(ctx context.Context, m *Machine, n *Node, host
 	if err != nil {
 		return err
 	}
-	files, err := s.render(ctx, n.Spec, m.at, m.config.Next)
+	files, err := s.render(ctx, n.Spec, m.at, m.config.Next, false)
 	if err != nil {
 		return err
 	}

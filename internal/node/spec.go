@@ -70,6 +70,7 @@ type Settings struct {
 	SpreadGroup       string
 	// OwnKubernetes tells that the resource itself names a way to reach its cluster.
 	OwnKubernetes bool
+	Bootstrap     Bootstrap
 
 	Cores, MemoryMiB int
 	CPUType          string
@@ -83,6 +84,16 @@ type Settings struct {
 	StartOnBoot, Protection *bool
 	Started                 bool
 }
+
+// Bootstrap says what a node's user data installs. The zero value leaves all that to the guest.
+type Bootstrap struct {
+	Distribution, Version string
+	// JoinOnly keeps a control plane from ever starting a cluster.
+	JoinOnly bool
+}
+
+// leads tells a control plane whose start the provider arranges.
+func (s Settings) leads() bool { return s.Role == ControlPlane && s.Bootstrap.Distribution != "" }
 
 // Layout is what a node can grow into but not be moved out of.
 type Layout struct {

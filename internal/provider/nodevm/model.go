@@ -39,6 +39,7 @@ type model struct {
 	Networks    types.List    `tfsdk:"networks"`
 	DNS         types.Object  `tfsdk:"dns"`
 	CloudInit   types.Object  `tfsdk:"cloud_init"`
+	Bootstrap   types.Object  `tfsdk:"bootstrap"`
 
 	Tags        types.Set    `tfsdk:"tags"`
 	Description types.String `tfsdk:"description"`
@@ -99,6 +100,11 @@ func (m model) spec() (node.Spec, error) {
 	if f := fieldsOf(m.Rollout); f != nil {
 		spec.Rollout = node.Rollout{
 			Reboot: f.flag("reboot"), Rebuild: f.flag("rebuild"), Replace: f.flag("replace"), MaxUnavailable: max(f.number("max_unavailable"), 1),
+		}
+	}
+	if f := fieldsOf(m.Bootstrap); f != nil {
+		spec.Bootstrap = node.Bootstrap{
+			Distribution: f.text("distribution"), Version: strings.TrimPrefix(f.text("kubernetes_version"), "v"), JoinOnly: f.flag("join_only"),
 		}
 	}
 	if f := fieldsOf(m.DNS); f != nil {

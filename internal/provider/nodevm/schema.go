@@ -37,6 +37,7 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 		"networks":   networksAttribute(),
 		"dns":        dnsAttribute(),
 		"cloud_init": cloudInitAttribute(),
+		"bootstrap":  bootstrapAttribute(),
 		"data_disks": dataDisksAttribute(),
 		"kubernetes": kubeattr.Attribute(),
 		"drain":      kubeattr.DrainAttribute(),

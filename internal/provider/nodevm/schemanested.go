@@ -62,6 +62,31 @@ func rolloutAttribute() schema.Attribute {
 	}
 }
 
+func bootstrapAttribute() schema.Attribute {
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "What the user data from `pve_k8s_bootstrap` installs. With it the provider tells exactly one control plane to initialise the cluster, " +
+			"starts the others one after another, and refuses versions that Kubernetes does not support together. Default: none of that. See the nodes guide.",
+		Attributes: map[string]schema.Attribute{
+			"distribution": schema.StringAttribute{
+				Required: true, Validators: []validator.String{stringvalidator.OneOf("kubeadm", "k3s")},
+				MarkdownDescription: "`kubeadm` or `k3s`. It cannot change while the cluster exists.",
+			},
+			"kubernetes_version": schema.StringAttribute{
+				Required:   true,
+				Validators: []validator.String{matches(`^v?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(\+k3s[1-9]\d?)?$`, "must be a full version, as in \"1.34.3\"")},
+				MarkdownDescription: "The version that the user data installs, as in `1.34.3`. Raising it marks the node `outdated`, unless its kubelet reports that version already, " +
+					"and with `rollout.rebuild` upgrades it. A downgrade or a skipped minor version is refused.",
+			},
+			"join_only": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Never initialise, because the cluster's first control plane is elsewhere, as in another Proxmox cluster. " +
+					"Default `false`. It matters only when the node is created.",
+			},
+		},
+	}
+}
+
 func dnsAttribute() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional:            true,
