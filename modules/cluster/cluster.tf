@@ -1,0 +1,49 @@
+# A worker that is added or rebuilt joins with the current token, so a rotated one has to be in the
+# cluster before the workers are touched. Everything else waits for them, below.
+resource "pve_k8s_cluster" "join_token" {
+  count = local.has_secrets && var.distribution == "kubeadm" ? 1 : 0
+
+  name       = var.name
+  kubernetes = local.kubernetes
+  node_names = []
+  manifests  = { join-token = { content = pve_k8s_secrets.this[0].join_manifest } }
+
+  depends_on = [pve_k8s_node_vm.control_plane]
+}
+
+# Destroying it declares a teardown, so only the call that founds a cluster has one. Nodes that joined
+# another's cluster always leave within their disruption budgets.
+resource "pve_k8s_cluster" "this" {
+  count = local.founds && local.has_access ? 1 : 0
+
+  name       = var.name
+  kubernetes = local.kubernetes
+  node_names = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
+  manifests  = local.manifests
+  timeouts   = { create = var.timeouts.create, update = var.timeouts.update }
+
+  depends_on = [pve_ha_group.control_plane]
+}
+
+locals {
+  founds = length(local.control_planes) > 0 && !local.joins
+}
+
+output "kubeconfig" {
+  description = "The administrator's kubeconfig, known once every node is Ready. Null for nodes that join another cluster."
+  value       = one(pve_k8s_cluster.this[*].kubeconfig)
+  sensitive   = true
+}
+
+output "nodes" {
+  description = "Each node's VM, by name."
+  value = {
+    for name, node in local.vms : name => {
+      vm_id        = node.vm_id
+      host         = node.host
+      role         = node.role
+      ipv4_address = node.ipv4_address
+      provider_id  = node.provider_id
+    }
+  }
+}

@@ -1,0 +1,123 @@
+# Its arguments name no resource directly. If one did, any change to that resource, such as a renewed
+# certificate, would put off the read until apply, and the plan could not rule out a rebuild.
+data "pve_k8s_bootstrap" "pool" {
+  for_each = toset([for node in local.nodes : node.pool if var.distribution != "talos"])
+
+  distribution = var.distribution
+  role         = each.key == "" ? "control-plane" : "worker"
+  user_data    = local.pools[each.key].user_data != null ? local.pools[each.key].user_data : var.user_data
+  vendor_data  = var.vendor_data
+
+  secrets                 = local.bundle
+  kubernetes_version      = local.bootstraps ? local.pool_versions[each.key] : null
+  api_vip                 = local.bootstraps && each.key == "" ? var.network.api_vip : null
+  schedulable             = local.bootstraps && each.key == "" ? local.schedulable : null
+  pod_cidr                = local.bootstraps ? local.pod_cidr : null
+  service_cidr            = local.bootstraps ? local.service_cidr : null
+  external_cloud_provider = local.bootstraps ? local.has_ccm : null
+  labels                  = length(local.pools[each.key].labels) > 0 ? local.pools[each.key].labels : null
+  taints                  = length(local.pools[each.key].taints) > 0 ? local.pools[each.key].taints : null
+  ntp                     = var.network.ntp
+  image_repository        = var.image_repository
+}
+
+locals {
+  first_boot = {
+    for name, node in local.nodes : name => var.distribution == "talos" ? {
+      user_data   = local.talos_user_data[name]
+      vendor_data = null
+      revision    = "talos" # Later edits reach a Talos node through its API.
+      } : {
+      user_data   = data.pve_k8s_bootstrap.pool[node.pool].rendered_user_data
+      vendor_data = data.pve_k8s_bootstrap.pool[node.pool].rendered_vendor_data
+      revision    = var.user_data_revision != null ? var.user_data_revision : data.pve_k8s_bootstrap.pool[node.pool].revision
+    }
+  }
+
+  # Not Ready: the CNI and the CCM come after the nodes. Talos registers nothing until its etcd is bootstrapped.
+  wait_for = var.distribution == "talos" ? "address" : local.has_access ? "node" : null
+
+  vms = merge(pve_k8s_node_vm.control_plane, pve_k8s_node_vm.worker)
+}
+
+resource "pve_k8s_node_vm" "control_plane" {
+  for_each = local.control_planes
+
+  cluster                   = var.name
+  name                      = each.key
+  role                      = "control-plane"
+  template                  = local.template
+  pool                      = local.pool
+  vm_id                     = each.value.vm_id
+  vm_id_range               = each.value.vm_id == null ? var.vm_id_range : null
+  hosts                     = each.value.hosts
+  memory_overcommit_percent = var.memory_overcommit_percent
+
+  cores      = each.value.cores
+  memory_mib = each.value.memory_mib
+  disk_gib   = each.value.disk_gib
+  storage    = each.value.storage
+  cpu_type   = var.control_plane.cpu_type
+  networks   = local.networks[each.key]
+  dns        = local.dns
+
+  cloud_init = {
+    username       = var.username
+    ssh_keys       = var.ssh_keys
+    user_data_wo   = local.first_boot[each.key].user_data
+    vendor_data_wo = local.first_boot[each.key].vendor_data
+    revision       = local.first_boot[each.key].revision
+  }
+  bootstrap = local.bootstraps ? { distribution = var.distribution, kubernetes_version = each.value.kubernetes_version, join_only = local.joins } : null
+
+  # A lone control plane holds the only copy of etcd. It stays outdated, and the workers can still be rebuilt.
+  rollout    = merge(var.rollout, { rebuild = var.rollout.rebuild && (length(local.control_planes) > 1 || local.joins) })
+  wait_for   = local.wait_for
+  kubernetes = local.kubernetes
+  etcd       = local.etcd
+  drain      = var.drain
+  timeouts   = var.timeouts
+}
+
+resource "pve_k8s_node_vm" "worker" {
+  for_each = local.workers
+
+  cluster                   = var.name
+  name                      = each.key
+  role                      = "worker"
+  template                  = local.pool_templates[each.value.pool]
+  pool                      = local.pool
+  vm_id                     = each.value.vm_id
+  vm_id_range               = each.value.vm_id == null ? var.vm_id_range : null
+  hosts                     = each.value.hosts
+  spread_group              = "pool-${each.value.pool}"
+  memory_overcommit_percent = var.memory_overcommit_percent
+
+  cores        = each.value.cores
+  memory_mib   = each.value.memory_mib
+  disk_gib     = each.value.disk_gib
+  storage      = each.value.storage
+  cpu_type     = var.worker_pools[each.value.pool].cpu_type
+  data_disks   = var.worker_pools[each.value.pool].data_disks
+  pci_mappings = var.worker_pools[each.value.pool].pci_mappings
+  networks     = local.networks[each.key]
+  dns          = local.dns
+
+  cloud_init = {
+    username       = var.username
+    ssh_keys       = var.ssh_keys
+    user_data_wo   = local.first_boot[each.key].user_data
+    vendor_data_wo = local.first_boot[each.key].vendor_data
+    revision       = local.first_boot[each.key].revision
+  }
+  bootstrap = local.bootstraps ? { distribution = var.distribution, kubernetes_version = each.value.kubernetes_version, join_only = null } : null
+
+  rollout    = var.rollout
+  wait_for   = local.wait_for
+  kubernetes = local.kubernetes
+  drain      = var.drain
+  timeouts   = var.timeouts
+
+  # Control planes, other regions' too, are created and rolled before the workers and destroyed after them.
+  depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token, var.members]
+}

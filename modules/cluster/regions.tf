@@ -1,0 +1,78 @@
+# One cluster over several Proxmox regions. The first call hands `join` to the others and takes their `member`.
+
+variable "join" {
+  description = "Another call's join output. These nodes then join that cluster."
+  type = object({
+    name               = string
+    name_prefix        = string
+    distribution       = string
+    kubernetes_version = string
+    api_endpoint       = string
+    pod_cidr           = string
+    service_cidr       = string
+    ccm                = bool
+    addresses          = set(string)
+    bundle             = string
+    kubeconfig         = string
+    etcd               = object({ ca_certificate = string, client_certificate = string, client_key = string })
+  })
+  default   = null
+  sensitive = true
+}
+
+variable "name_prefix" {
+  description = "What the names of the nodes, the pool and the tokens start with. Default: name. A call with join needs its own."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.name_prefix == null || can(regex("^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$", var.name_prefix))
+    error_message = "Set name_prefix to at most 40 lower-case letters, digits and inner hyphens, with a letter first, as in \"prod-west\"."
+  }
+}
+
+variable "members" {
+  description = "The member outputs of the calls that join this one, so that the add-ons know their regions and the cluster waits for their nodes."
+  type = list(object({
+    node_names = list(string)
+    ccm        = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+    csi        = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+  }))
+  default  = []
+  nullable = false
+}
+
+locals {
+  joins = nonsensitive(var.join != null)
+}
+
+output "join" {
+  description = "For the join input of a call in another region. It holds the cluster's secrets. Null with talos and custom."
+  sensitive   = true
+  value = !local.has_secrets ? null : {
+    name               = var.name
+    name_prefix        = local.prefix
+    distribution       = var.distribution
+    kubernetes_version = var.kubernetes_version
+    api_endpoint       = local.api_endpoint
+    pod_cidr           = local.pod_cidr
+    service_cidr       = local.service_cidr
+    ccm                = local.has_ccm
+    addresses          = [for node in local.nodes : node.address if local.static]
+    bundle             = local.bundle
+    kubeconfig         = local.admin_kubeconfig
+    etcd               = local.etcd_credentials
+  }
+
+  depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token]
+}
+
+output "member" {
+  description = "For the members input of the call that this one joins."
+  sensitive   = true
+  value = {
+    node_names = [for node in local.vms : node.name]
+    ccm        = pve_ccm_token.this[*].cluster_config
+    csi        = pve_csi_token.this[*].cluster_config
+  }
+}

@@ -1,0 +1,45 @@
+resource "pve_pool" "this" {
+  count = var.pool == null ? 1 : 0
+
+  name    = local.prefix
+  comment = "Kubernetes cluster ${var.name}"
+}
+
+resource "pve_k8s_template" "this" {
+  count = var.image == null ? 0 : 1
+
+  name          = "${local.prefix}-template"
+  image         = { url = var.image.url, path = var.image.path, checksum = var.image.checksum }
+  image_storage = var.image.storage
+  prepare       = var.image.prepare
+  storage       = var.storage
+  hosts         = var.hosts
+  pool          = local.pool
+  bridge        = var.network.bridge
+  vlan          = var.network.vlan
+  vm_id_range   = var.vm_id_range
+}
+
+resource "pve_k8s_template" "pool" {
+  for_each = toset([for key, pool in var.worker_pools : key if pool.image != null])
+
+  name          = "${local.prefix}-${each.key}-template"
+  image         = var.worker_pools[each.key].image
+  image_storage = try(var.image.storage, null)
+  storage       = coalesce(var.worker_pools[each.key].storage, var.storage)
+  hosts         = var.worker_pools[each.key].hosts != null ? var.worker_pools[each.key].hosts : var.hosts
+  pool          = local.pool
+  bridge        = var.network.bridge
+  vlan          = var.network.vlan
+  vm_id_range   = var.vm_id_range
+}
+
+locals {
+  pool     = var.pool != null ? var.pool : pve_pool.this[0].name
+  template = var.image == null ? var.template : pve_k8s_template.this[0].ref
+
+  pool_templates = {
+    for key, pool in var.worker_pools : key =>
+    pool.image != null ? pve_k8s_template.pool[key].ref : pool.template != null ? pool.template : local.template
+  }
+}

@@ -1,0 +1,179 @@
+# The cluster as a whole. README.md is the reference.
+
+variable "name" {
+  description = "The Kubernetes cluster's name. It also names the pool, the nodes and the tokens. Changing it makes a new cluster."
+  type        = string
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$", var.name))
+    error_message = "Set name to at most 40 lower-case letters, digits and inner hyphens, with a letter first, as in \"prod\"."
+  }
+}
+
+variable "distribution" {
+  description = "kubeadm, k3s, talos, or custom for user data that was made elsewhere."
+  type        = string
+  nullable    = false
+
+  validation {
+    condition     = contains(["kubeadm", "k3s", "talos", "custom"], var.distribution)
+    error_message = "Set distribution to kubeadm, k3s, talos or custom."
+  }
+}
+
+variable "kubernetes_version" {
+  description = "The version to install, as in 1.34.3. Raising it with rollout.rebuild upgrades the cluster, control planes first."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.kubernetes_version != null || !contains(["kubeadm", "k3s"], var.distribution)
+    error_message = "Set kubernetes_version, as in \"1.34.3\". It has no default, so that nothing but your own edit upgrades the cluster."
+  }
+  validation {
+    condition     = var.kubernetes_version == null || can(regex(local.version_pattern, var.kubernetes_version))
+    error_message = "Give kubernetes_version all three numbers, as in \"1.34.3\"."
+  }
+}
+
+variable "image" {
+  description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; prepare is as on pve_k8s_template."
+  type = object({
+    url      = optional(string)
+    path     = optional(string)
+    checksum = optional(string)
+    storage  = optional(string)
+    prepare = optional(object({
+      user_data = optional(string)
+      address   = optional(string)
+      gateway   = optional(string)
+      dns       = optional(list(string))
+      timeout   = optional(string)
+    }))
+  })
+  default = null
+
+  validation {
+    condition     = (var.image == null) != (var.template == null)
+    error_message = "Set either image, from which the module makes a template, or template, the name or id of one that exists."
+  }
+}
+
+variable "template" {
+  description = "An existing template's name, id or ref, in place of image."
+  type        = string
+  default     = null
+}
+
+variable "storage" {
+  description = "The Proxmox storage for the template and the nodes' disks."
+  type        = string
+  nullable    = false
+}
+
+variable "hosts" {
+  description = "The Proxmox hosts that the cluster may use. Default: all."
+  type        = set(string)
+  default     = null
+}
+
+variable "pool" {
+  description = "An existing Proxmox pool for the VMs. Default: one that the module makes."
+  type        = string
+  default     = null
+}
+
+variable "vm_id_range" {
+  description = "Where new VMs take their ids from. Default: 1000 to 8999."
+  type        = object({ from = number, to = number })
+  default     = null
+}
+
+variable "memory_overcommit_percent" {
+  description = "How far placement may book a host past its memory. Default 0."
+  type        = number
+  default     = null
+}
+
+variable "username" {
+  description = "The nodes' login user. Default: the image's."
+  type        = string
+  default     = null
+}
+
+variable "ssh_keys" {
+  description = "Public keys for that user. Changing them marks the nodes outdated."
+  type        = list(string)
+  default     = null
+}
+
+variable "user_data" {
+  description = "Your own cloud-config or script for every node whose pool has none. It is merged into the distribution's, or with custom passed on as it is."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "vendor_data" {
+  description = "With custom, vendor data for every node."
+  type        = string
+  default     = null
+  sensitive   = true
+
+  validation {
+    condition     = var.vendor_data == null || var.distribution == "custom"
+    error_message = "vendor_data is for distribution = \"custom\". Put your own cloud-config in user_data."
+  }
+}
+
+variable "user_data_revision" {
+  description = "With custom, any text. When set, only its change marks nodes outdated, and a fresh join token in the data does not."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.user_data_revision == null || var.distribution == "custom"
+    error_message = "user_data_revision is for distribution = \"custom\". Remove it."
+  }
+}
+
+variable "image_repository" {
+  description = "A registry mirror for the distribution's own container images."
+  type        = string
+  default     = null
+}
+
+variable "rollout" {
+  description = "Which changes may take nodes down, in turn, as on pve_k8s_node_vm. Default: none."
+  type = object({
+    reboot          = optional(bool, false)
+    rebuild         = optional(bool, false)
+    replace         = optional(bool, false)
+    max_unavailable = optional(number, 1)
+  })
+  default  = {}
+  nullable = false
+}
+
+variable "drain" {
+  description = "How pods are moved off a node, as on pve_k8s_node_vm."
+  type = object({
+    timeout               = optional(string)
+    on_timeout            = optional(string)
+    delete_emptydir_data  = optional(bool)
+    delete_unmanaged_pods = optional(bool)
+  })
+  default = null
+}
+
+variable "timeouts" {
+  description = "How long a node may take to be created, updated or deleted, and the cluster to become Ready."
+  type = object({
+    create = optional(string)
+    update = optional(string)
+    delete = optional(string)
+  })
+  default  = {}
+  nullable = false
+}
