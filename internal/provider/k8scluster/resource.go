@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/manifests"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
@@ -57,9 +58,15 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
 	case !r.connections.HasKubernetes(plan.Kubernetes):
 		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
-	case state != nil && plan.Kubernetes.Equal(state.Kubernetes):
-		// A provider that is configured from it must not lose its connection over an added node.
-		plan.Kubeconfig = state.Kubeconfig
+	default:
+		if state != nil && plan.Kubernetes.Equal(state.Kubernetes) {
+			// A provider that is configured from it must not lose its connection over an added node.
+			plan.Kubeconfig = state.Kubeconfig
+		}
+		if state == nil || !plan.Manifests.Equal(state.Manifests) {
+			resp.Diagnostics.Append(diagnose.Error("", manifests.Check(plan.entries(plan.manifestNames())))...)
+		}
+		plan.Drift = types.MapNull(types.StringType)
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	}
 }
@@ -88,11 +95,16 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.create")
 	defer cancel()
+	ledger := manifests.Ledger{}
 	err := r.endTeardown(ctx, m)
+	if err == nil {
+		err = r.applyManifests(ctx, m, model{}, ledger)
+	}
 	if err == nil {
 		err = r.await(ctx, &m, m.nodeNames())
 	}
 	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(writeLedger(ctx, resp.Private, ledger)...)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -111,18 +123,22 @@ func (r *clusterResource) await(ctx context.Context, m *model, names []string) e
 	return err
 }
 
-// Read follows a kubeconfig file that has been renewed. It dials nothing, so a cluster that is down blocks no plan.
+// Read follows a kubeconfig file that has been renewed, and looks for the manifests' objects.
+// It fetches no URL, and a cluster that is down blocks no plan.
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	if m.Kubeconfig = types.StringUnknown(); r.await(ctx, &m, nil) == nil {
+		m.Drift = r.drift(ctx, m, readLedger(ctx, req.Private))
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
 	var m, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -133,7 +149,16 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.update")
 	defer cancel()
 	added := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return slices.Contains(prior.nodeNames(), name) })
-	err := r.await(ctx, &m, added)
+	ledger := readLedger(ctx, req.Private)
+	err := r.applyManifests(ctx, m, prior, ledger)
+	if err == nil {
+		if err = r.await(ctx, &m, added); err != nil {
+			// The manifests are applied, so going back to the old ones must be a change.
+			prior.Manifests = m.Manifests
+			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)
+		}
+	}
+	resp.Diagnostics.Append(writeLedger(ctx, resp.Private, ledger)...)
 	if resp.Diagnostics.Append(diagnose.Error("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}

@@ -18,6 +18,8 @@ type model struct {
 	Name       types.String   `tfsdk:"name"`
 	Kubernetes types.Object   `tfsdk:"kubernetes"`
 	NodeNames  types.Set      `tfsdk:"node_names"`
+	Manifests  types.Map      `tfsdk:"manifests"`
+	Drift      types.Map      `tfsdk:"drift"`
 	Kubeconfig types.String   `tfsdk:"kubeconfig"`
 	Timeouts   timeouts.Value `tfsdk:"timeouts"`
 }
@@ -31,7 +33,7 @@ func (m model) nodeNames() []string {
 	return names
 }
 
-const description = "A cluster as a whole. Creating it waits until its nodes are Ready. Destroying it changes no workload, but declares a teardown: " +
+const description = "A cluster as a whole. Creating it applies its manifests and waits until its nodes are Ready. Destroying it changes no workload, but declares a teardown: " +
 	"the nodes that are destroyed afterwards wait neither for disruption budgets nor for an API server that is gone, and still leave etcd in order. " +
 	"The teardown lasts across interrupted runs, until this resource is created again.\n\n" +
 	"Take `node_names` from the node resources, so that Terraform destroys this resource before them.\n\n" +
@@ -51,14 +53,19 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 				MarkdownDescription: "The Nodes to wait for; one that is added later is waited for then. A teardown covers these and every node VM of the cluster. " +
 					"Default: wait only for the API server, and tear down every Node.",
 			},
+			"manifests": manifestsAttribute(),
+			"drift": schema.MapAttribute{
+				Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "The entries of `manifests` that the next apply applies again, each with the reason, such as a deleted object. Null when there are none.",
+			},
 			"kubeconfig": schema.StringAttribute{
 				Computed: true, Sensitive: true,
 				MarkdownDescription: "A kubeconfig of one context that needs no other file, made from `kubernetes`. It is known once the nodes are Ready, " +
 					"so what uses it waits for them.",
 			},
 			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
-				Create: true, CreateDescription: "How long to wait for the nodes. Default `\"30m\"`.",
-				Update: true, UpdateDescription: "How long to wait for added nodes. Default `\"30m\"`.",
+				Create: true, CreateDescription: "How long to wait for the manifests and the nodes. Default `\"30m\"`.",
+				Update: true, UpdateDescription: "How long to wait for changed manifests and added nodes. Default `\"30m\"`.",
 			}),
 		},
 	}
