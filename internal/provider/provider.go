@@ -21,6 +21,7 @@ import (
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
+	"terraform-provider-pve/internal/provider/secrets"
 	"terraform-provider-pve/internal/provider/token"
 )
 
@@ -78,6 +79,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		nodecleanup.New,
 		nodevm.New,
 		pool.New,
+		secrets.New,
 		token.NewCCM,
 		token.NewCSI,
 	}

@@ -98,3 +98,13 @@ func (b *Bundle) Authorities() []Authority {
 	}
 	return all
 }
+
+// Authority returns the CA of that attribute name, which is empty if the bundle has none.
+func (b Bundle) Authority(attribute string) KeyPair {
+	for _, a := range b.Authorities() {
+		if a.Attribute == attribute {
+			return *a.Pair
+		}
+	}
+	return KeyPair{}
+}

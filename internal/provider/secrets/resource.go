@@ -1,0 +1,115 @@
+// Package secrets is the resource pve_k8s_secrets.
+package secrets
+
+import (
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/secrets"
+)
+
+type secretsResource struct{}
+
+var (
+	_ resource.ResourceWithValidateConfig = (*secretsResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*secretsResource)(nil)
+	_ resource.ResourceWithImportState    = (*secretsResource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource { return &secretsResource{} }
+
+func (*secretsResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_k8s_secrets"
+}
+
+func (*secretsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	b, err := m.wanted(secrets.Bundle{}, nil)
+	if err == nil {
+		b, err = b.Fill(time.Now())
+	}
+	if err == nil {
+		err = m.issue(b)
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot make the secrets", err)...); err == nil {
+		b.WarnOfExpiry(ctx, time.Now())
+		m.setBundle(b)
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// Read renews the client certificates. As a planned update, a renewal would leave the kubeconfig
+// unknown to nodes and providers, and put off until apply every data source that reads the bundle.
+// A plan carries its refreshed state, so the apply uses these very certificates.
+func (*secretsResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	b, err := secrets.Parse(m.Bundle.ValueString())
+	if err == nil && b.Due(m.clients(), time.Now(), m.lifetime()) {
+		resp.Diagnostics.AddWarning("The client certificates of cluster "+b.Cluster+" are being renewed",
+			"The present ones are valid until "+m.clients().Expiry().Format(time.DateOnly)+". An apply stores the new ones and restarts nothing; "+
+				"then replace your copies of the kubeconfig. A node is destroyed with the credentials last applied to it, "+
+				"so if that date has passed, apply once before you remove any.")
+		err = m.issue(b)
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot read the secrets", err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// Update finds all but new client certificates in the plan, which is made again once every input is known.
+func (*secretsResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	b, err := secrets.Parse(m.Bundle.ValueString())
+	if err == nil && m.Kubeconfig.IsUnknown() {
+		err = m.issue(b)
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot update the secrets", err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// Delete has nothing to do: the secrets exist only in the state.
+func (*secretsResource) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
+
+// ImportState takes a file, because an id is printed and lands in the shell's history.
+func (*secretsResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	b, err := secrets.Parse(readStart(req.ID))
+	if err != nil {
+		resp.Diagnostics.AddError("Cannot import the secrets", "The id must be the path of a readable file that holds a saved bundle: "+err.Error()+
+			". For a cluster that was made in another way, give its CAs and tokens as arguments instead.")
+		return
+	}
+	m := imported(b)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot import the secrets", m.issue(b))...); !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// readStart returns as much of a file as a bundle can fill. It drops errors, which would quote a
+// bundle that was given in place of the path.
+func readStart(path string) string {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	return string(text)
+}
