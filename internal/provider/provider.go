@@ -22,6 +22,8 @@ import (
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
 	"terraform-provider-pve/internal/provider/secrets"
+	"terraform-provider-pve/internal/provider/talosconfig"
+	"terraform-provider-pve/internal/provider/talosgate"
 	"terraform-provider-pve/internal/provider/token"
 )
 
@@ -80,13 +82,14 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		nodevm.New,
 		pool.New,
 		secrets.New,
+		talosgate.New,
 		token.NewCCM,
 		token.NewCSI,
 	}
 }
 
 func (*pve) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{datasources.NewHosts, datasources.NewNodes}
+	return []func() datasource.DataSource{datasources.NewHosts, datasources.NewNodes, talosconfig.New}
 }
 
 func (*pve) Functions(context.Context) []func() function.Function {
