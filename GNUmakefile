@@ -68,4 +68,4 @@ lint:
 	$(FETCH) golangci-lint tofu
 	go vet ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
-	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples
+	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples modules

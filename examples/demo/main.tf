@@ -1,74 +1,39 @@
-# What `make demo` applies. The provider takes its endpoint, token and kubeconfig from the
-# PVE_* variables that pvesim writes.
+# What `make demo` applies. The provider takes its endpoint and token from the PVE_* variables that pvesim writes.
 
-terraform {
-  required_providers {
-    pve = { source = "terraform.local/pve-k8s/pve" }
-  }
+variable "kubeconfig" {
+  description = "The path of the kubeconfig for pvesim's API server, which it exports as PVE_KUBECONFIG."
+  type        = string
 }
 
 variable "workers" {
   description = "How many workers to run. Lowering it drains the last ones and removes their VMs and Nodes."
   type        = number
   default     = 3
-
-  validation {
-    condition     = contains(range(51), var.workers)
-    error_message = "Set workers to a whole number from 0 to 50."
-  }
 }
 
-locals {
-  cidr = "192.0.2.0/24"
+module "cluster" {
+  source = "../../modules/cluster"
 
-  nodes = merge(
-    { for i in range(3) : "demo-cp-${i + 1}" => { role = "control-plane", host_number = 11 + i, memory_mib = 4096 } },
-    { for i in range(var.workers) : "demo-w-${i + 1}" => { role = "worker", host_number = 61 + i, memory_mib = 8192 } },
-  )
-}
+  name               = "demo"
+  distribution       = "kubeadm"
+  kubernetes_version = "1.34.3"
+  template           = "ubuntu-shared"
+  storage            = "ceph-vm"
+  network            = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.10" }
 
-resource "pve_pool" "demo" {
-  name    = "demo"
-  comment = "Kubernetes cluster demo"
-}
+  control_plane = { count = 3 }
+  worker_pools  = { general = { count = var.workers, address_block = 1, memory_mib = 8192 } }
+  csi           = { storages = { local-lvm = { default = true } }, insecure = true }
+  ccm           = { insecure = true }
+  rollout       = { reboot = true, rebuild = true }
 
-resource "pve_k8s_node_vm" "node" {
-  for_each = local.nodes
-
-  cluster    = "demo"
-  name       = each.key
-  role       = each.value.role
-  template   = "ubuntu-shared"
-  pool       = pve_pool.demo.name
-  storage    = "ceph-vm"
-  cores      = 2
-  memory_mib = each.value.memory_mib
-  disk_gib   = 20
-  wait_for   = "node"
-  rollout    = { reboot = true, rebuild = true }
-  etcd       = { external = true } # pvesim's VMs run none.
-
-  networks = [{
-    bridge  = "vmbr0"
-    address = "${cidrhost(local.cidr, each.value.host_number)}/24"
-    gateway = cidrhost(local.cidr, 1)
-  }]
-}
-
-resource "pve_k8s_cluster" "demo" {
-  name       = "demo"
-  node_names = [for node in pve_k8s_node_vm.node : node.name]
+  # pvesim's VMs run nothing: they become Nodes of its own API server.
+  kubernetes     = { config_path = var.kubeconfig }
+  etcd           = { external = true }
+  install_addons = false
 }
 
 output "nodes" {
   description = "Each node's VM, by name."
-  value = {
-    for name, node in pve_k8s_node_vm.node : name => {
-      vm_id        = node.vm_id
-      host         = node.host
-      role         = node.role
-      ipv4_address = node.ipv4_address
-      provider_id  = node.provider_id
-    }
-  }
+  value       = module.cluster.nodes
 }

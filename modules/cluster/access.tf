@@ -24,12 +24,27 @@ variable "etcd" {
   default = null
 }
 
+variable "secrets" {
+  description = "As on pve_k8s_secrets: a new token_rotation rotates kubeadm's join token, and endpoint_moved_from allows a move of the API's address."
+  type = object({
+    token_rotation          = optional(string)
+    client_certificate_days = optional(number)
+    endpoint_moved_from     = optional(string)
+  })
+  default  = {}
+  nullable = false
+}
+
 resource "pve_k8s_secrets" "this" {
   count = local.has_secrets ? 1 : 0
 
   cluster      = var.name
   distribution = var.distribution
   endpoint     = local.api_endpoint
+
+  token_rotation          = var.secrets.token_rotation
+  client_certificate_days = var.secrets.client_certificate_days
+  endpoint_moved_from     = var.secrets.endpoint_moved_from
 }
 
 locals {

@@ -36,12 +36,43 @@ variable "network" {
     condition     = alltrue([for address in compact([var.network.gateway, var.network.api_vip]) : can(cidrnetmask("${address}/32"))])
     error_message = "Write network.gateway and api_vip as IPv4 addresses with no prefix length, as in \"192.0.2.10\"."
   }
+  validation {
+    condition = try(alltrue([
+      for address in compact([var.network.gateway, var.network.api_vip]) :
+      cidrhost("${address}/${split("/", var.network.cidr)[1]}", 0) == cidrhost(var.network.cidr, 0) &&
+      !contains([cidrhost(var.network.cidr, 0), cidrhost(var.network.cidr, -1)], address)
+    ]), true)
+    error_message = "network.gateway and api_vip must be host addresses within network.cidr. The control planes announce the virtual address on their own link."
+  }
+  validation {
+    condition     = var.network.api_vip == null || var.network.api_vip != var.network.gateway
+    error_message = "network.api_vip is the gateway's address. Choose one that nothing uses."
+  }
+  validation {
+    # Two networks overlap when they agree on the shorter prefix.
+    condition = try(!anytrue([
+      for pair in concat(
+        [[var.network.pod_cidr, var.network.service_cidr]],
+        setproduct([var.network.pod_cidr, var.network.service_cidr], compact([var.network.cidr, var.network.api_vip == null ? "" : "${var.network.api_vip}/32"])),
+      ) : length(distinct([for cidr in pair : cidrhost("${split("/", cidr)[0]}/${min([for other in pair : split("/", other)[1]]...)}", 0)])) == 1
+    ]), true)
+    error_message = "The pods' range (${var.network.pod_cidr}), the Services' range (${var.network.service_cidr}) and the nodes' network with its api_vip must not overlap. Set network.pod_cidr or service_cidr to a free range."
+  }
 }
 
 variable "api_endpoint" {
   description = "The API server's DNS name or load balancer, with or without a port, in place of network.api_vip. It cannot be changed later."
   type        = string
   default     = null
+
+  validation {
+    condition     = !local.founds || var.distribution == "custom" || var.api_endpoint != null || var.network.api_vip != null || local.lone_address != null
+    error_message = "The API server needs an address that is known before any node boots. Set network.api_vip to a free address on the nodes' network, outside the DHCP range, or api_endpoint to a DNS name or load balancer. Only a lone control plane with a static address needs neither."
+  }
+  validation {
+    condition     = var.api_endpoint == null || !local.joins
+    error_message = "A call with join takes the API's address from it. Remove api_endpoint."
+  }
 }
 
 locals {

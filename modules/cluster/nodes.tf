@@ -22,6 +22,18 @@ data "pve_k8s_bootstrap" "pool" {
 }
 
 locals {
+  # A node with a revision looks at nothing else, so it has to cover the rest of the first boot too.
+  # What is unset is left out, so that an input added later outdates no node.
+  first_boot_settings = jsonencode({
+    for name, value in {
+      username   = var.username
+      ssh_keys   = var.ssh_keys
+      dns        = var.network.dns
+      dns_search = var.network.dns_search
+      mtu        = var.network.mtu
+    } : name => value if value != null
+  })
+
   first_boot = {
     for name, node in local.nodes : name => var.distribution == "talos" ? {
       user_data   = local.talos_user_data[name]
@@ -30,7 +42,7 @@ locals {
       } : {
       user_data   = data.pve_k8s_bootstrap.pool[node.pool].rendered_user_data
       vendor_data = data.pve_k8s_bootstrap.pool[node.pool].rendered_vendor_data
-      revision    = var.user_data_revision != null ? var.user_data_revision : data.pve_k8s_bootstrap.pool[node.pool].revision
+      revision    = sha256("${var.user_data_revision != null ? var.user_data_revision : data.pve_k8s_bootstrap.pool[node.pool].revision} ${local.first_boot_settings}")
     }
   }
 

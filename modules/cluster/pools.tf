@@ -17,6 +17,13 @@ variable "control_plane" {
     user_data     = optional(string)
     schedulable   = optional(bool, false)
     ha            = optional(bool)
+
+    # A type drops the attributes that it lacks in silence, so the likely slips are listed, to be refused.
+    cpus      = optional(string)
+    memory    = optional(string)
+    memory_mb = optional(string)
+    disk_gb   = optional(string)
+    disk_size = optional(string)
   })
   default  = { count = 0 }
   nullable = false
@@ -24,6 +31,14 @@ variable "control_plane" {
   validation {
     condition     = contains(range(10), var.control_plane.count)
     error_message = "Set control_plane.count to a whole number up to 9. Three suit most clusters."
+  }
+  validation {
+    condition     = var.control_plane.count > 0 || var.distribution == "custom" || local.joins
+    error_message = "The cluster needs a control plane, as in control_plane = { count = 3 }. For workers alone, set join or distribution = \"custom\"."
+  }
+  validation {
+    condition     = alltrue([for slip in local.slips : var.control_plane[slip] == null])
+    error_message = "The sizes of control_plane are named cores, memory_mib and disk_gib."
   }
 }
 
@@ -46,6 +61,13 @@ variable "worker_pools" {
     image              = optional(object({ url = optional(string), path = optional(string), checksum = optional(string) }))
     data_disks         = optional(map(object({ size_gib = number, storage = optional(string) })))
     pci_mappings       = optional(list(string))
+
+    # Refused, as on control_plane.
+    cpus      = optional(string)
+    memory    = optional(string)
+    memory_mb = optional(string)
+    disk_gb   = optional(string)
+    disk_size = optional(string)
   }))
   default  = {}
   nullable = false
@@ -74,6 +96,28 @@ variable "worker_pools" {
     condition     = !local.static || alltrue([for pool in var.worker_pools : pool.count <= 50])
     error_message = "An address block holds 50 nodes. Put the rest in a pool with another block."
   }
+  validation {
+    condition     = alltrue([for pool in var.worker_pools : alltrue([for slip in local.slips : pool[slip] == null])])
+    error_message = "The sizes of a pool are named cores, memory_mib and disk_gib."
+  }
+  validation {
+    # The rest is for the longest suffix, "-1000-donor".
+    condition     = alltrue([for key, pool in var.worker_pools : length("${local.prefix}-${key}") <= 52])
+    error_message = "A host name holds 63 characters, so the cluster's name and a pool's key may have 51 together. Shorten: ${join(", ", [for key, pool in var.worker_pools : key if length("${local.prefix}-${key}") > 52])}."
+  }
+  validation {
+    condition = alltrue([
+      for pool in var.worker_pools : try(
+        sum([for i, number in regex(local.version_pattern, pool.kubernetes_version) : (number - regex(local.version_pattern, var.kubernetes_version)[i]) * pow(1000, 2 - i)]) <= 0 &&
+        regex(local.version_pattern, var.kubernetes_version)[1] - regex(local.version_pattern, pool.kubernetes_version)[1] <= 3,
+      true)
+    ])
+    error_message = "A pool's kubernetes_version may be up to three minor versions behind the control planes', and never ahead. To upgrade, raise the cluster's kubernetes_version first."
+  }
+  validation {
+    condition     = alltrue([for pool in var.worker_pools : try(length(setsubtract(pool.hosts, var.hosts)) == 0, true)])
+    error_message = "A pool's hosts must be among the cluster's hosts."
+  }
 }
 
 variable "node_overrides" {
@@ -100,6 +144,7 @@ variable "node_overrides" {
 
 locals {
   prefix          = coalesce(var.name_prefix, var.name)
+  slips           = ["cpus", "memory", "memory_mb", "disk_gb", "disk_size"]
   version_pattern = "^v?(\\d+)\\.(\\d+)\\.(\\d+)(?:\\+k3s\\d+)?$"
 
   # The control planes are the pool "".
@@ -143,6 +188,5 @@ locals {
   control_planes = { for name, node in local.nodes : name => node if node.pool == "" }
   workers        = { for name, node in local.nodes : name => node if node.pool != "" }
   pool_versions  = { for key, pool in local.pools : key => pool.kubernetes_version != null ? pool.kubernetes_version : var.kubernetes_version }
-
-  schedulable = var.control_plane.schedulable
+  schedulable    = var.control_plane.schedulable
 }

@@ -8,6 +8,7 @@ variable "join" {
     distribution       = string
     kubernetes_version = string
     api_endpoint       = string
+    api_vip            = string
     pod_cidr           = string
     service_cidr       = string
     ccm                = bool
@@ -18,6 +19,23 @@ variable "join" {
   })
   default   = null
   sensitive = true
+
+  validation {
+    condition     = try(var.join.name == var.name && var.join.distribution == var.distribution, true)
+    error_message = "A call with join needs the same name and distribution as the call that it joins. name_prefix tells their nodes apart."
+  }
+  validation {
+    condition     = try(var.join.name_prefix != local.prefix, true)
+    error_message = "A call with join needs a name_prefix of its own, or its nodes would have the same names as the first call's."
+  }
+  validation {
+    condition     = try(var.join.kubernetes_version == var.kubernetes_version, true)
+    error_message = "A call with join needs the same kubernetes_version as the call that it joins. To hold workers back, set their pool's."
+  }
+  validation {
+    condition     = try(var.network.api_vip == null || var.network.api_vip == var.join.api_vip, var.join == null)
+    error_message = "A cluster has one virtual address. Set network.api_vip as in the call that this one joins if both share a link, and otherwise remove it."
+  }
 }
 
 variable "name_prefix" {
@@ -34,9 +52,10 @@ variable "name_prefix" {
 variable "members" {
   description = "The member outputs of the calls that join this one, so that the add-ons know their regions and the cluster waits for their nodes."
   type = list(object({
-    node_names = list(string)
-    ccm        = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
-    csi        = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+    node_names     = list(string)
+    control_planes = number
+    ccm            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+    csi            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
   }))
   default  = []
   nullable = false
@@ -55,10 +74,11 @@ output "join" {
     distribution       = var.distribution
     kubernetes_version = var.kubernetes_version
     api_endpoint       = local.api_endpoint
+    api_vip            = var.network.api_vip
     pod_cidr           = local.pod_cidr
     service_cidr       = local.service_cidr
     ccm                = local.has_ccm
-    addresses          = [for node in local.nodes : node.address if local.static]
+    addresses          = concat(values(local.addresses), compact([var.network.api_vip]))
     bundle             = local.bundle
     kubeconfig         = local.admin_kubeconfig
     etcd               = local.etcd_credentials
@@ -71,8 +91,9 @@ output "member" {
   description = "For the members input of the call that this one joins."
   sensitive   = true
   value = {
-    node_names = [for node in local.vms : node.name]
-    ccm        = pve_ccm_token.this[*].cluster_config
-    csi        = pve_csi_token.this[*].cluster_config
+    node_names     = [for node in local.vms : node.name]
+    control_planes = length(local.control_planes)
+    ccm            = pve_ccm_token.this[*].cluster_config
+    csi            = pve_csi_token.this[*].cluster_config
   }
 }

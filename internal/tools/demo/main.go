@@ -38,7 +38,7 @@ func run(ctx context.Context) (err error) {
 	}{
 		{"Starting pvesim: three simulated Proxmox hosts, and a real Kubernetes API server", s.startSimulator},
 		{"Installing the provider into a temporary workspace", s.tofu("init", "-plugin-dir=mirror")},
-		{"tofu apply: three control planes and three workers", s.tofu("apply", "-auto-approve")},
+		{"tofu apply: the cluster module, with three control planes and three workers", s.tofu("apply", "-auto-approve")},
 		{"Hosts and Nodes", s.showTable},
 		{"tofu apply -var workers=2: the last worker is drained, and its VM and Node are removed", s.tofu("apply", "-auto-approve", "-var", "workers=2")},
 		{"Hosts and Nodes", s.showTable},

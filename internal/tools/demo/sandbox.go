@@ -43,9 +43,15 @@ func newSandbox() (*sandbox, error) {
 	return s, nil
 }
 
+// workspace is where the example lies, in the source tree and in the sandbox.
+const workspace = "examples/demo"
+
 // furnish copies only the example's .tf files: state that a user left beside them is a real cluster's.
 func (s *sandbox) furnish() error {
-	names, err := filepath.Glob("examples/demo/*.tf")
+	names, err := filepath.Glob(workspace + "/*.tf")
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(s.group.Dir, workspace), 0o755)
+	}
 	if err != nil {
 		return err
 	}
@@ -54,12 +60,15 @@ func (s *sandbox) furnish() error {
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(s.group.Dir, filepath.Base(name)), text, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(s.group.Dir, name), text, 0o600); err != nil {
 			return err
 		}
 	}
+	if err := os.Symlink(filepath.Join(filepath.Dir(s.bin), "modules"), filepath.Join(s.group.Dir, "modules")); err != nil {
+		return err
+	}
 	const provider = "terraform-provider-pve"
-	mirror := filepath.Join(s.group.Dir, "mirror/terraform.local/pve-k8s/pve/0.1.0", runtime.GOOS+"_"+runtime.GOARCH)
+	mirror := filepath.Join(s.group.Dir, workspace, "mirror/terraform.local/pve-k8s/pve/0.1.0", runtime.GOOS+"_"+runtime.GOARCH)
 	if err := os.MkdirAll(mirror, 0o755); err != nil {
 		return err
 	}
@@ -68,7 +77,7 @@ func (s *sandbox) furnish() error {
 
 func (s *sandbox) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Stderr, cmd.WaitDelay = s.group.Dir, os.Stderr, time.Second
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = filepath.Join(s.group.Dir, workspace), os.Stderr, time.Second
 	for name, value := range s.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -98,6 +107,7 @@ func (s *sandbox) startSimulator(ctx context.Context) error {
 			for _, match := range exportLine.FindAllStringSubmatch(string(text), -1) {
 				s.env[match[1]] = strings.ReplaceAll(match[2], `'\''`, `'`)
 			}
+			s.env["TF_VAR_kubeconfig"] = s.env["PVE_KUBECONFIG"]
 			fmt.Println("Proxmox API:", s.env["PVE_ENDPOINT"])
 			return nil
 		}
