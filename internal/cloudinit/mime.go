@@ -87,18 +87,21 @@ func appendPart(theirs, ours []byte) []byte {
 	boundary := fmt.Sprintf("%x", sha256.Sum256(theirs))
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
-	for _, data := range [][]byte{theirs, ours} {
-		fmt.Fprintf(&out, "\n--%s\n", boundary)
-		if formatOf(string(data)) == formatMIME {
-			out.WriteString(withoutEnvelope(string(data)))
-			continue
-		}
-		// text/plain lets the first line decide. Without base64, cloud-init garbles all but ASCII.
-		out.WriteString("Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64\n\n")
-		for line := range slices.Chunk(data, 57) {
-			out.WriteString(base64.StdEncoding.EncodeToString(line) + "\n")
-		}
-	}
+	writePart(&out, boundary, theirs)
+	writePart(&out, boundary, ours)
 	fmt.Fprintf(&out, "\n--%s--\n", boundary)
 	return out.Bytes()
+}
+
+func writePart(out *bytes.Buffer, boundary string, data []byte) {
+	fmt.Fprintf(out, "\n--%s\n", boundary)
+	if formatOf(string(data)) == formatMIME {
+		out.WriteString(withoutEnvelope(string(data)))
+		return
+	}
+	// text/plain lets the first line decide. Without base64, cloud-init garbles all but ASCII.
+	out.WriteString("Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64\n\n")
+	for line := range slices.Chunk(data, 57) {
+		out.WriteString(base64.StdEncoding.EncodeToString(line) + "\n")
+	}
 }

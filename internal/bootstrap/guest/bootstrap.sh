@@ -1,0 +1,64 @@
+#!/bin/bash
+# Makes this machine a Kubernetes node. After a failure it may be run again, and is at each boot.
+# shellcheck source-path=SCRIPTDIR
+set -Eeuo pipefail
+umask 022
+export HOME=${HOME:-/root}
+
+here=$(dirname "$0")
+. "$here/common.sh"
+. "$here/facts.sh"
+. "$here/host.sh"
+
+# The VM's console, the journal and `cloud-init status` all show a failure.
+report() {
+	local status=$?
+	((status != 0)) || return 0
+	[[ -s $state/failed ]] || echo "A command failed in ${step:-the first steps}." >"$state/failed"
+	local message
+	message="BOOTSTRAP FAILED: $(<"$state/failed") See /var/log/cloud-init-output.log, then run /usr/local/lib/pve-k8s/bootstrap.sh or replace the node."
+	say "$message"
+	logger -p user.crit -t pve-k8s "$message" || true
+	{ echo "$message" >>"$root/dev/console"; } 2>/dev/null || true
+}
+
+mkdir -p "$state"
+chmod 700 "$state"
+exec 9>"$state/lock"
+flock 9
+if [[ -e $state/done ]]; then
+	say "this node is already set up"
+	exit 0
+fi
+rm -f "$state/failed"
+trap report EXIT
+trap 'step=${FUNCNAME[0]:-main}' ERR
+
+role=$(setting role)
+distribution=$(setting distribution)
+for script in "$here/$distribution"*.sh; do
+	# shellcheck source=/dev/null
+	. "$script"
+done
+
+if [[ $role == image ]]; then
+	configure_host
+	install_kubernetes
+	fetch_images
+	say "the image is prepared"
+	exit 0
+fi
+
+# cloud-init runs a script once, even if the power fails halfway.
+put 644 /etc/systemd/system/pve-k8s-bootstrap.service <"$here/pve-k8s-bootstrap.service"
+systemctl enable --no-reload pve-k8s-bootstrap.service
+
+read_meta_data
+fresh_machine_id
+configure_host
+install_kubernetes
+find_address
+start_node
+touch "$state/done"
+rm -rf "$data/pki"
+say "$node_name is set up"

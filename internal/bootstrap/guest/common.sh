@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# What every step uses. Values are read from files and never evaluated.
+
+root=${PVE_K8S_ROOT:-} # Empty in a guest. Tests name a scratch directory.
+data=$root/etc/pve-k8s
+state=$root/var/lib/pve-k8s
+
+say() { printf 'pve-k8s: %s\n' "$*" >&2; }
+
+die() {
+	say "$*"
+	printf '%s\n' "$*" >"$state/failed"
+	exit 1
+}
+
+setting() { cat "$data/$1"; }
+has() { [[ -e $data/$1 ]]; }
+installed() { command -v "$1" >/dev/null; }
+
+# retry ATTEMPTS COMMAND... pauses for longer each time, up to 30 seconds.
+# Bash turns errexit off inside COMMAND, so a function given here checks each of its steps.
+retry() {
+	local attempts=$1 attempt
+	shift
+	for ((attempt = 1; ; attempt++)); do
+		"$@" && return
+		((attempt < attempts)) || return 1
+		say "$1 failed (attempt $attempt of $attempts)"
+		sleep $((attempt < 15 ? attempt * 2 : 30))
+	done
+}
+
+# put MODE PATH writes standard input under the root, all or nothing.
+put() {
+	local target=$root$2
+	mkdir -p "${target%/*}"
+	# The kubelet ignores names that start with a dot.
+	(umask 077 && cat >"${target%/*}/.pve-k8s.new")
+	chmod "$1" "${target%/*}/.pve-k8s.new"
+	mv "${target%/*}/.pve-k8s.new" "$target"
+}
+
+# put_secrets DIRECTORY copies the cluster's keys and certificates there.
+put_secrets() {
+	local file
+	for file in "$data"/pki/*.* "$data"/pki/etcd/*.*; do
+		put 600 "$1/${file#"$data"/pki/}" <"$file"
+	done
+}
+
+apt_once() {
+	apt-get -q -o DPkg::Lock::Timeout=300 update || say "apt-get update failed; using the lists at hand"
+	DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold \
+		--no-install-recommends --allow-downgrades --allow-change-held-packages install "$@"
+}
+
+apt_install() {
+	installed apt-get || die "The image lacks $*, and only Debian and Ubuntu images are installed into. Add that to the image."
+	retry 8 apt_once "$@" || die "Cannot install $*. Check the guest's gateway, DNS and proxy, and that this version exists."
+}
+
+# ensure PROGRAM:PACKAGE... installs the packages whose program is missing.
+ensure() {
+	local pair missing=()
+	for pair; do
+		installed "${pair%:*}" || missing+=("${pair#*:}")
+	done
+	((${#missing[@]} == 0)) || apt_install "${missing[@]}"
+}
+
+# download URL FILE honours the proxy of /etc/environment, which cloud-init does not pass on.
+# Only curl gets it: kubeadm would copy it into the control plane's pods.
+download() {
+	ensure curl:curl update-ca-certificates:ca-certificates
+	(
+		while IFS='=' read -r name value; do
+			export "$name=${value//[\"\']/}"
+		done < <(grep -siE '^(https?|no)_proxy=' "$root/etc/environment")
+		retry 8 curl --fail --silent --show-error --location --connect-timeout 20 --speed-limit 1000 --speed-time 60 --output "$2" "$1"
+	) || die "Cannot download $1. Check the guest's gateway, DNS and proxy, and that this version exists."
+}

@@ -1,0 +1,44 @@
+# shellcheck shell=bash disable=SC2154,SC2034 # The scripts share their variables.
+# What differs from node to node. It comes from the NoCloud meta-data.
+
+read_meta_data() {
+	local values
+	# Where there is cloud-init there is Python. The pattern keeps the values harmless to sed and YAML.
+	values=$(
+		python3 - "$root/run/cloud-init/instance-data.json" <<-'END'
+			import json, re, sys
+			meta = json.load(open(sys.argv[1]))["ds"]["meta_data"]
+			keys = "node-name", "local-hostname", "provider-id", "primary-mac", "primary-address", "cluster-init"
+			values = [str(meta.get(key, meta.get(key.replace("-", "_"), ""))) for key in keys]
+			print("|".join(values))
+			sys.exit(not all(re.fullmatch(r"[A-Za-z0-9_.:/-]*", value) for value in values))
+		END
+	) || die "The meta-data is missing, or holds a name or address with unusual characters."
+	IFS='|' read -r node_name host_name provider_id mac node_ip cluster_init <<<"$values"
+	node_name=${node_name:-$host_name}
+	node_name=${node_name,,}
+	[[ -n $node_name && -n $mac ]] || die "The meta-data lacks node-name or primary-mac. This user data is for a pve_k8s_node_vm."
+}
+
+find_interface() {
+	local link
+	for link in "$root"/sys/class/net/*; do
+		# A VLAN or bridge on top of the NIC has its MAC too, but no device.
+		[[ -e $link/device && $(<"$link/address") == "${mac,,}" ]] || continue
+		interface=${link##*/}
+		[[ -n $node_ip ]] || node_ip=$(ip -4 -o address show dev "$interface" scope global | awk -F '[ /]+' '$5 != 32 { print $4; exit }')
+		[[ -n $node_ip ]]
+		return
+	done
+	return 1
+}
+
+find_address() {
+	retry 15 find_interface || die "The NIC $mac has no IPv4 address. Check its bridge, VLAN and DHCP server."
+}
+
+# fill FILE prints a data file with this node's facts in it.
+fill() {
+	sed -e "s|{{node-name}}|$node_name|g" -e "s|{{node-ip}}|$node_ip|g" \
+		-e "s|{{provider-id}}|$provider_id|g" -e "s|{{interface}}|$interface|g" "$data/$1"
+}

@@ -1,0 +1,60 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets root, data and state.
+# What any Kubernetes node needs of its operating system.
+
+# Clones of a careless template share its machine id, and with it their DHCP lease. The SMBIOS UUID
+# is what systemd itself picks under KVM when the image has none.
+fresh_machine_id() {
+	[[ ! -e $state/machine-id ]] || return 0
+	local id source=$root/sys/class/dmi/id/product_uuid
+	[[ -r $source ]] || source=/proc/sys/kernel/random/uuid
+	id=$(tr -d '-' <"$source" | tr 'A-F' 'a-f')
+	if [[ $id != "$(cat "$root/etc/machine-id")" ]]; then
+		echo "$id" >"$root/etc/machine-id"
+		[[ ! -f $root/var/lib/dbus/machine-id ]] || ln -sf /etc/machine-id "$root/var/lib/dbus/machine-id"
+		systemctl try-restart systemd-journald
+		# Take now the lease that the next boot will get.
+		[[ -n $node_ip ]] || systemctl try-restart systemd-networkd
+	fi
+	touch "$state/machine-id"
+}
+
+start_guest_agent() {
+	ensure qemu-ga:qemu-guest-agent
+	# udev starts it on later boots. A VM without the agent's port still makes a node.
+	systemctl start --no-block qemu-guest-agent || say "the guest agent did not start"
+}
+
+swap_off() {
+	swapoff -a
+	[[ ! -f $root/etc/fstab ]] || sed -i -E 's/^[[:space:]]*[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]]/#&/' "$root/etc/fstab"
+	systemctl mask swap.target # systemd also finds swap partitions by itself.
+}
+
+configure_kernel() {
+	printf '%s\n' overlay br_netfilter | put 644 /etc/modules-load.d/pve-k8s.conf
+	modprobe -a overlay br_netfilter || die "The kernel lacks overlay or br_netfilter. Use an image with a generic or cloud kernel."
+	printf '%s = 1\n' net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables net.ipv4.ip_forward |
+		put 644 /etc/sysctl.d/99-zz-pve-k8s.conf
+	sysctl -q -p "$root/etc/sysctl.d/99-zz-pve-k8s.conf"
+}
+
+configure_time() {
+	has ntp || return 0
+	if installed chronyd; then
+		sed 's/.*/server & iburst prefer/' "$data/ntp" | put 644 /etc/chrony/sources.d/pve-k8s.sources
+		systemctl restart chrony
+		return
+	fi
+	[[ -e $root/lib/systemd/systemd-timesyncd || -e $root/usr/lib/systemd/systemd-timesyncd ]] || apt_install systemd-timesyncd
+	printf '[Time]\nNTP=\nNTP=%s\n' "$(paste -sd ' ' "$data/ntp")" | put 644 /etc/systemd/timesyncd.conf.d/pve-k8s.conf
+	systemctl enable systemd-timesyncd
+	systemctl restart systemd-timesyncd
+}
+
+configure_host() {
+	start_guest_agent
+	ensure modprobe:kmod sysctl:procps ip:iproute2
+	swap_off
+	configure_kernel
+	configure_time
+}

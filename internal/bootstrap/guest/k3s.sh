@@ -1,0 +1,67 @@
+# shellcheck shell=bash disable=SC2154 # The scripts share their variables.
+# k3s: one program from its release, with its own containerd.
+
+version=$(setting version) # v1.34.3+k3s1
+k3s_data=/var/lib/rancher/k3s
+
+k3s_version() { ! installed k3s || k3s --version | awk 'NR == 1 { print $3 }'; }
+
+# fetch_release NAME leaves a file of the release in the state directory, checked against its sum.
+fetch_release() {
+	local release
+	release=$(setting package-repository)
+	download "${release}sha256sum-amd64.txt" "$state/sums"
+	download "$release$1" "$state/$1"
+	(cd "$state" && awk -v name="$1" '$2 == name' sums | sha256sum --check --quiet) ||
+		die "$release$1 does not match its checksum."
+}
+
+install_kubernetes() {
+	[[ $(k3s_version) != "$version" ]] || return 0
+	fetch_release k3s
+	put 755 /usr/local/bin/k3s <"$state/k3s"
+	rm "$state/k3s"
+	hash -r
+	[[ $(k3s_version) == "$version" ]] || die "$(command -v k3s) is not $version. Remove it from the image."
+}
+
+fetch_images() {
+	local archive=k3s-airgap-images-amd64.tar.zst target=$root$k3s_data/agent/images/k3s-$version.tar.zst
+	[[ ! -e $target ]] || return 0
+	fetch_release "$archive"
+	mkdir -p "${target%/*}"
+	mv "$state/$archive" "$target"
+}
+
+# configure DATA-FILE NAME. Drop-ins leave config.yaml to the user.
+configure() { fill "$1" | put 600 "/etc/rancher/k3s/config.yaml.d/$2"; }
+
+choose_init_or_join() {
+	if [[ $role == worker || $cluster_init != true ]]; then
+		configure join.yaml 51-pve-k8s-cluster.yaml # A joining server gets the CAs from the cluster.
+		return
+	fi
+	if [[ ! -e $state/initialising ]]; then
+		[[ ! -e $root$k3s_data/server/db ]] || die "$k3s_data/server/db holds a cluster's data, so no new cluster is started here."
+		put_secrets "$k3s_data/server/tls"
+		touch "$state/initialising"
+	fi
+	configure init.yaml 51-pve-k8s-cluster.yaml
+}
+
+start_node() {
+	local unit=k3s command=server program
+	[[ $role != worker ]] || unit=k3s-agent command=agent
+	configure node.yaml 50-pve-k8s-node.yaml
+	! has own.yaml || configure own.yaml 52-pve-k8s-own.yaml
+	choose_init_or_join
+	! has kube-vip.yaml || fill kube-vip.yaml | put 600 "$k3s_data/server/manifests/kube-vip.yaml"
+	program=$(command -v k3s)
+	[[ $role == worker ]] || installed kubectl || ln -s "$program" "$root/usr/local/bin/kubectl"
+	sed "s|{{command}}|$program $command|" "$here/k3s.service" | put 644 "/etc/systemd/system/$unit.service"
+	systemctl daemon-reload
+	systemctl enable "$unit"
+	systemctl start --no-block "$unit"
+	# systemd goes on restarting it, also after this gives up.
+	retry 60 systemctl is-active --quiet "$unit" || die "$unit did not become ready. See journalctl -u $unit."
+}

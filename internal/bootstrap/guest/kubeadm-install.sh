@@ -1,0 +1,79 @@
+# shellcheck shell=bash disable=SC2154 # The scripts share their variables.
+# containerd and Kubernetes' own packages.
+
+version=$(setting version) # v1.34.3
+
+version_of() {
+	installed "$1" || return 0
+	case $1 in
+	kubeadm) kubeadm version -o short ;;
+	kubelet) kubelet --version ;;
+	kubectl) kubectl version --client ;;
+	esac | grep -oE 'v[0-9]+\.[0-9]+\.[0-9]+' | sed -n 1p
+}
+
+install_packages() {
+	local program programs=(kubeadm kubelet) wanted=()
+	[[ $role == worker ]] || programs+=(kubectl)
+	for program in "${programs[@]}"; do
+		[[ $(version_of "$program") == "$version" ]] || wanted+=("$program")
+	done
+	((${#wanted[@]} > 0)) || return 0
+	installed apt-get || die "The image lacks ${wanted[*]} $version, and only Debian and Ubuntu images are installed into. Add that to the image."
+
+	local repository
+	repository=$(setting package-repository)
+	download "${repository}Release.key" "$state/Release.key"
+	put 644 /etc/apt/keyrings/kubernetes.asc <"$state/Release.key"
+	echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" | put 644 /etc/apt/sources.list.d/kubernetes.list
+	apt_install "${wanted[@]/%/=${version#v}-*}"
+	apt-mark hold "${wanted[@]}"
+	hash -r
+	for program in "${wanted[@]}"; do
+		[[ $(version_of "$program") == "$version" ]] ||
+			die "$(command -v "$program") is not $version, and hides the package's. Remove it from the image."
+	done
+}
+
+list_images() {
+	kubeadm config images list --kubernetes-version "$version" --image-repository "$(setting image-repository)"
+}
+
+# Whether a containerd configuration is the one that its package ships.
+is_packaged() {
+	local sum
+	sum=$(md5sum <"$1")
+	[[ $(dpkg-query -W -f '${Conffiles}' containerd containerd.io 2>/dev/null) == *"${sum%% *}"* ]]
+}
+
+configure_containerd() {
+	local config=$root/etc/containerd/config.toml pause
+	if [[ ! -s $config ]] || grep -q '^# Written by pve-k8s' "$config" || is_packaged "$config"; then
+		pause=$(list_images | grep '/pause:')
+		sed "s|{{pause}}|$pause|" "$here/containerd.toml" | put 644 /etc/containerd/config.toml
+	elif grep -qE '^\s*SystemdCgroup\s*=' "$config"; then
+		sed -i -E 's/^(\s*SystemdCgroup\s*=\s*)false/\1true/' "$config"
+	else
+		die "Your /etc/containerd/config.toml lacks SystemdCgroup = true among runc's options. Add it."
+	fi
+	systemctl enable containerd kubelet
+	systemctl restart containerd
+}
+
+install_kubernetes() {
+	ensure containerd:containerd iptables:iptables conntrack:conntrack
+	install_packages
+	configure_containerd
+}
+
+fetch_images() {
+	local image images present
+	images=$(list_images && setting kube-vip-image)
+	present=$(retry 5 ctr -n k8s.io images list -q)
+	for image in $images; do
+		! grep -qxF "$image" <<<"$present" || continue
+		ensure crictl:cri-tools
+		retry 5 crictl --runtime-endpoint unix:///run/containerd/containerd.sock pull "$image" ||
+			die "Cannot pull $image. Check the guest's network, image_repository and kube_vip_image."
+	done
+}

@@ -1,0 +1,119 @@
+package bootstrap
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+var (
+	// k3sOwned are the keys that decide which cluster a node belongs to, or that have an argument.
+	k3sOwned = []string{
+		"token", "token-file", "agent-token", "agent-token-file", "server", "cluster-init", "cluster-reset", "datastore-endpoint",
+		"data-dir", "node-name", "with-node-id", "cluster-cidr", "service-cidr",
+	}
+	// k3sLists are the lists that we add to. With a + after the key, k3s appends instead of replacing.
+	k3sLists = []string{"kubelet-arg", "node-label", "node-taint", "tls-san", "disable"}
+)
+
+func (n *node) parseK3sConfig() error {
+	const attribute = "k3s_config"
+	documents, err := parseDocuments(attribute, n.K3sConfig)
+	if len(documents) == 0 {
+		return err
+	}
+	if len(documents) > 1 {
+		return problem.At(attribute, "The configuration holds several YAML documents", "k3s reads one. Merge them.")
+	}
+	n.k3sPatch = document{}
+	for _, key := range slices.Sorted(maps.Keys(documents[0])) {
+		value, name := documents[0][key], strings.TrimSuffix(key, "+")
+		if slices.Contains(k3sOwned, name) {
+			return problem.At(attribute, "A key cannot be set", "%s follows from the other arguments, the secrets or the node. Remove it.", name)
+		}
+		if slices.Contains(k3sLists, name) {
+			key = name + "+"
+		}
+		if value != nil {
+			n.k3sPatch[key] = merge(n.k3sPatch[key], value)
+		}
+	}
+	return nil
+}
+
+// k3sNode holds the keys of k3s's configuration file. An agent knows only the first six.
+type k3sNode struct {
+	Name        string   `json:"node-name"`
+	IP          string   `json:"node-ip"`
+	Interface   string   `json:"flannel-iface"`
+	KubeletArgs []string `json:"kubelet-arg+"`
+	Labels      []string `json:"node-label+,omitempty"`
+	Taints      []string `json:"node-taint+,omitempty"`
+
+	AgentToken             string   `json:"agent-token,omitempty"`
+	Names                  []string `json:"tls-san+,omitempty"`
+	Port                   int      `json:"https-listen-port,omitempty"`
+	PodCIDR                string   `json:"cluster-cidr,omitempty"`
+	ServiceCIDR            string   `json:"service-cidr,omitempty"`
+	Registry               string   `json:"system-default-registry,omitempty"`
+	DisableCloudController bool     `json:"disable-cloud-controller,omitempty"`
+	Disable                []string `json:"disable+,omitempty"`
+}
+
+type k3sMembership struct {
+	Token       string `json:"token"`
+	Server      string `json:"server,omitempty"`
+	ClusterInit bool   `json:"cluster-init,omitempty"`
+}
+
+func (n *node) k3sFiles(c cluster) files {
+	config := k3sNode{
+		Name: "{{node-name}}", IP: "{{node-ip}}", Interface: "{{interface}}",
+		KubeletArgs: []string{"provider-id={{provider-id}}"}, Labels: n.labelList(), Taints: taintList(n.allTaints()),
+	}
+	if n.ExternalCloudProvider {
+		config.KubeletArgs = append(config.KubeletArgs, "cloud-provider=external")
+	}
+	f := files{}
+	join := k3sMembership{Server: "https://" + c.Endpoint, Token: c.pinnedToken("node", c.AgentToken)}
+	if n.Role == ControlPlane {
+		join.Token = c.pinnedToken("server", c.Token)
+		config.AgentToken, config.Names, config.Port = c.AgentToken, c.names, c.listenPort
+		config.PodCIDR, config.ServiceCIDR, config.Registry = n.PodCIDR, n.ServiceCIDR, n.ImageRepository
+		if n.ExternalCloudProvider {
+			config.DisableCloudController, config.Disable = true, []string{"servicelb"}
+		}
+		f["init.yaml"] = toYAML(k3sMembership{Token: c.Token, ClusterInit: true})
+		f["pki/service.key"] = c.ServiceAccountKey
+		f.addPair("pki/server-ca", c.CA)
+		f.addPair("pki/client-ca", c.ClientCA)
+		f.addPair("pki/request-header-ca", c.FrontProxyCA)
+		f.addPair("pki/etcd/server-ca", c.EtcdCA)
+		f.addPair("pki/etcd/peer-ca", c.EtcdPeerCA)
+	}
+	f["node.yaml"], f["join.yaml"] = toYAML(config), toYAML(join)
+	if len(n.k3sPatch) > 0 {
+		f["own.yaml"] = toYAML(n.k3sPatch)
+	}
+	if n.APIVIP != "" {
+		f["kube-vip.yaml"] = n.kubeVIPDaemonSet(c)
+	}
+	return f
+}
+
+// pinnedToken is k3s's long form, with which a node checks the server's CA before it sends the
+// password. k3s hashes a lone certificate as its file, and a chain by its root.
+func (c cluster) pinnedToken(user, password string) string {
+	if strings.HasPrefix(password, "K10") && strings.Contains(password, "::") {
+		return password
+	}
+	pinned := []byte(c.CA.Certificate)
+	if len(c.chain) > 1 {
+		pinned = c.chain[len(c.chain)-1].Raw
+	}
+	return fmt.Sprintf("K10%x::%s:%s", sha256.Sum256(pinned), user, password)
+}

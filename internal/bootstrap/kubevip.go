@@ -1,0 +1,81 @@
+package bootstrap
+
+import (
+	"cmp"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const kubeVIP = "kube-vip"
+
+var kubeVIPMeta = metav1.ObjectMeta{Name: kubeVIP, Namespace: metav1.NamespaceSystem}
+
+func (n *node) kubeVIPImage() string { return cmp.Or(n.KubeVIPImage, DefaultKubeVIPImage) }
+
+// kubeVIPSpec announces the API address by ARP, and leaves Services to MetalLB.
+func (n *node) kubeVIPSpec(c cluster) corev1.PodSpec {
+	return corev1.PodSpec{
+		HostNetwork:       true,
+		PriorityClassName: "system-node-critical",
+		Containers: []corev1.Container{{
+			Name: kubeVIP, Image: n.kubeVIPImage(), ImagePullPolicy: corev1.PullIfNotPresent, Args: []string{"manager"},
+			Env: []corev1.EnvVar{
+				{Name: "address", Value: n.APIVIP},
+				{Name: "port", Value: strconv.Itoa(c.listenPort)},
+				{Name: "vip_interface", Value: "{{interface}}"},
+				{Name: "vip_subnet", Value: "32"},
+				{Name: "vip_arp", Value: "true"},
+				{Name: "vip_leaderelection", Value: "true"},
+				{Name: "vip_nodename", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}},
+				{Name: "cp_enable", Value: "true"},
+				{Name: "cp_namespace", Value: metav1.NamespaceSystem},
+			},
+			SecurityContext: &corev1.SecurityContext{Capabilities: &corev1.Capabilities{
+				Add: []corev1.Capability{"NET_ADMIN", "NET_RAW"}, Drop: []corev1.Capability{"ALL"},
+			}},
+		}},
+	}
+}
+
+// kubeVIPPod is kubeadm's static pod. kube-vip reaches its own node's API server as "kubernetes".
+func (n *node) kubeVIPPod(c cluster) string {
+	spec := n.kubeVIPSpec(c)
+	spec.HostAliases = []corev1.HostAlias{{IP: "127.0.0.1", Hostnames: []string{"kubernetes"}}}
+	spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "kubeconfig", MountPath: "/etc/kubernetes/admin.conf", ReadOnly: true}}
+	spec.Volumes = []corev1.Volume{{Name: "kubeconfig", VolumeSource: corev1.VolumeSource{
+		HostPath: &corev1.HostPathVolumeSource{Path: "{{kubeconfig}}", Type: new(corev1.HostPathFile)},
+	}}}
+	return manifest("v1", "Pod", corev1.Pod{ObjectMeta: kubeVIPMeta, Spec: spec})
+}
+
+// kubeVIPDaemonSet is for k3s. It tolerates everything, since joins would otherwise wait for the CCM.
+func (n *node) kubeVIPDaemonSet(c cluster) string {
+	spec, labels := n.kubeVIPSpec(c), map[string]string{"app.kubernetes.io/name": kubeVIP}
+	spec.ServiceAccountName = kubeVIP
+	spec.NodeSelector = map[string]string{"node-role.kubernetes.io/control-plane": "true"}
+	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	const rbac = "rbac.authorization.k8s.io/v1"
+	clusterWide := metav1.ObjectMeta{Name: kubeVIP}
+	account := []rbacv1.Subject{{Kind: "ServiceAccount", Name: kubeVIP, Namespace: metav1.NamespaceSystem}}
+	return manifest("v1", "ServiceAccount", corev1.ServiceAccount{ObjectMeta: kubeVIPMeta}) +
+		manifest(rbac, "ClusterRole", rbacv1.ClusterRole{ObjectMeta: clusterWide, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch", "update", "patch"}},
+			{APIGroups: []string{""}, Resources: []string{"services", "pods"}, Verbs: []string{"get", "list", "watch"}},
+			{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "list", "watch", "create", "update"}},
+		}}) +
+		manifest(rbac, "ClusterRoleBinding", rbacv1.ClusterRoleBinding{
+			ObjectMeta: clusterWide, Subjects: account, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: kubeVIP},
+		}) +
+		manifest("apps/v1", "DaemonSet", appsv1.DaemonSet{ObjectMeta: kubeVIPMeta, Spec: appsv1.DaemonSetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
+		}})
+}
+
+func manifest(apiVersion, kind string, object any) string {
+	return "---\n" + toYAML(object, document{"apiVersion": apiVersion, "kind": kind, "status": nil})
+}
