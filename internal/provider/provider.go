@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/provider/bootstrap"
 	"terraform-provider-pve/internal/provider/cephclient"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/datasources"
@@ -89,7 +90,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 }
 
 func (*pve) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{datasources.NewHosts, datasources.NewNodes, talosconfig.New}
+	return []func() datasource.DataSource{bootstrap.New, datasources.NewHosts, datasources.NewNodes, talosconfig.New}
 }
 
 func (*pve) Functions(context.Context) []func() function.Function {
