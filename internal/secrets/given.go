@@ -83,3 +83,10 @@ func ReadToken(attribute, distribution, text string) (string, error) {
 	}
 	return token, nil
 }
+
+// Renews tells whether what old signed is valid under p too: the key and the name are the same.
+func (p KeyPair) Renews(old KeyPair) bool {
+	now, err := parseCertificates(p.Certificate)
+	before, oldErr := parseCertificates(old.Certificate)
+	return err == nil && oldErr == nil && p.Key == old.Key && now[0].Subject.String() == before[0].Subject.String()
+}

@@ -38,7 +38,7 @@ func (m *model) warnOfChanges(ctx context.Context, held, wanted secrets.Bundle) 
 		switch old := held.Authority(a.Attribute); {
 		case field(m.givenCAs()[a.Attribute], "key").IsUnknown():
 			warn(a.Attribute, "may REPLACE", "Its key is not known until apply. "+split+"another key locks out new nodes and new credentials.")
-		case a.Pair.Key != old.Key:
+		case !a.Pair.Renews(old):
 			warn(a.Attribute, "REPLACES", split+"new nodes and new credentials will be locked out.")
 		}
 	}
