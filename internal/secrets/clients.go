@@ -44,17 +44,17 @@ func (b Bundle) Issue(now time.Time, lifetime time.Duration) (Clients, error) {
 	return Clients{Kubeconfig: string(text), Etcd: etcd}, nil
 }
 
-func (ca KeyPair) sign(subject pkix.Name, now time.Time, lifetime time.Duration) (KeyPair, error) {
-	chain, err := parseCertificates(ca.Certificate)
+func (p KeyPair) sign(subject pkix.Name, now time.Time, lifetime time.Duration) (KeyPair, error) {
+	chain, err := parseCertificates(p.Certificate)
 	if err != nil {
 		return KeyPair{}, err
 	}
-	key, _, err := parseKeys(ca.Key)
+	key, _, err := parseKeys(p.Key)
 	if err != nil {
 		return KeyPair{}, err
 	}
 	return certify(&x509.Certificate{
-		Subject: subject, NotBefore: now.Add(-backdate), NotAfter: earlier(now.Add(lifetime), ca.Expiry()),
+		Subject: subject, NotBefore: now.Add(-backdate), NotAfter: earlier(now.Add(lifetime), p.Expiry()),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, BasicConstraintsValid: true,
 	}, &signer{chain[0], key})
 }
