@@ -1,3 +1,5 @@
+# What pve_k8s_cluster applies: the add-ons' settings always, and their makers' manifests with install_addons.
+
 variable "install_addons" {
   description = "false leaves the CNI, the CCM and the CSI driver to Helm or GitOps. Their Secrets are still kept current."
   type        = bool
@@ -5,22 +7,147 @@ variable "install_addons" {
   nullable    = false
 }
 
+variable "addons" {
+  description = <<-EOT
+    Changes to the add-ons cni, ccm and csi. install overrides install_addons for one. url alone is a mirror of the pinned file;
+    url with checksum, or content, is another manifest. replace and omit take the place of the module's own edits.
+  EOT
+  type = map(object({
+    install  = optional(bool)
+    url      = optional(string)
+    checksum = optional(string)
+    content  = optional(string)
+    replace  = optional(map(string))
+    omit     = optional(set(string))
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = length(setsubtract(keys(var.addons), ["cni", "ccm", "csi"])) == 0
+    error_message = "The keys of addons are cni, ccm and csi. Put anything else in manifests."
+  }
+  validation {
+    condition     = alltrue([for addon in values(var.addons) : addon == null ? false : addon.content == null || (addon.url == null && addon.checksum == null)])
+    error_message = "Give an add-on content, or url and checksum, but not both. To leave it out, set install = false."
+  }
+}
+
+variable "manifests" {
+  description = "Manifests of your own, as on pve_k8s_cluster. They are applied together with the add-ons."
+  type = map(object({
+    content  = optional(string)
+    url      = optional(string)
+    checksum = optional(string)
+    replace  = optional(map(string))
+    omit     = optional(set(string))
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = !anytrue([for name in keys(var.manifests) : startswith(name, "addon/")])
+    error_message = "Names that start with \"addon/\" are the module's own. Choose another, or change an add-on with addons."
+  }
+}
+
 locals {
+  # Go adds this file to the roots that it trusts, and ignores it when the Secret has no CA.
+  trust_proxmox_ca = "            - name: SSL_CERT_FILE\n              value: /etc/proxmox/ca.crt\n"
+
+  pinned_addons = {
+    cni = {
+      url      = "https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml"
+      checksum = "sha256:e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0"
+      replace  = { "10.244.0.0/16" = local.pod_cidr }
+      omit     = []
+    }
+    ccm = {
+      url      = "https://raw.githubusercontent.com/sergelogvinov/proxmox-cloud-controller-manager/v0.13.1/docs/deploy/cloud-controller-manager.yml"
+      checksum = "sha256:1788cca3dc84ce508e0cb96e2ddb9bd1d9ce34a9757b6edc9c30447218f54acf"
+      # Cluster DNS, and some CNIs, do not start until the CCM has initialised a node. So it may need neither.
+      replace = {
+        "      enableServiceLinks: false\n" = "      enableServiceLinks: false\n      hostNetwork: true\n      dnsPolicy: Default\n"
+        "      tolerations:\n"              = "      tolerations:\n        - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule }\n"
+        "imagePullPolicy: Always"           = "imagePullPolicy: IfNotPresent"
+        "          env:\n"                  = "          env:\n${local.trust_proxmox_ca}"
+      }
+      omit = []
+    }
+    csi = {
+      # The other two manifests beside it bring StorageClasses of their own, and one runs the image edge.
+      url      = "https://raw.githubusercontent.com/sergelogvinov/proxmox-csi-plugin/v0.19.1/docs/deploy/proxmox-csi-plugin-release.yml"
+      checksum = "sha256:23b6448a0a4a992bcced36a0d7fae4a06b3e1bf266d45bd2ce97ade0725e8f6c"
+      replace = {
+        # Pods of a tainted pool mount volumes too.
+        "      tolerations:\n"                    = "      tolerations:\n        - { operator: Exists }\n"
+        "- name: proxmox-csi-plugin-controller\n" = "- name: proxmox-csi-plugin-controller\n          env:\n${local.trust_proxmox_ca}"
+      }
+      omit = ["Namespace/csi-proxmox"]
+    }
+  }
+
+  # k3s and Talos bring a CNI, so there it is installed only when asked for by name.
+  installs = {
+    cni = coalesce(try(var.addons.cni.install, null), var.install_addons && var.distribution == "kubeadm")
+    ccm = coalesce(try(var.addons.ccm.install, null), var.install_addons) && local.has_ccm
+    csi = coalesce(try(var.addons.csi.install, null), var.install_addons) && length(pve_csi_token.this) > 0
+  }
+  addon_manifests = {
+    for name, change in { for name in keys(local.pinned_addons) : name => try(var.addons[name], {}) } : name => {
+      content  = try(change.content, null)
+      url      = try(change.content, null) != null ? null : coalesce(try(change.url, null), local.pinned_addons[name].url)
+      checksum = try(change.content, null) != null ? null : coalesce(try(change.checksum, null), local.pinned_addons[name].checksum)
+      replace  = try(change.replace, null) != null ? change.replace : tomap(local.pinned_addons[name].replace)
+      omit     = try(change.omit, null) != null ? change.omit : toset(local.pinned_addons[name].omit)
+    } if local.installs[name]
+  }
+
+  # A token renders its own region alone, so the list of all regions is put in its place.
+  addon_tokens = merge(
+    { for token in pve_ccm_token.this : "ccm" => { secret = token.secret_manifest, values = token.helm_values, clusters = local.ccm_clusters } },
+    { for token in pve_csi_token.this : "csi" => { secret = token.secret_manifest, values = token.helm_values, clusters = local.csi_clusters } },
+  )
+  addon_secrets = {
+    for name, token in local.addon_tokens : name => yamlencode(merge(yamldecode(token.secret), {
+      data = merge(yamldecode(token.secret).data, { "config.yaml" = base64encode(provider::pve::addon_config(token.clusters)) })
+    }))
+  }
+  addon_helm_values = {
+    for name, token in local.addon_tokens : name => length(var.members) == 0 ? token.values : yamlencode(merge(yamldecode(token.values), {
+      config = merge(yamldecode(token.values).config, yamldecode(provider::pve::addon_config(token.clusters)))
+    }))
+  }
+
+  addon_settings = merge(
+    { for name, secret in local.addon_secrets : "${name}-secret" => secret },
+    { for token in pve_csi_token.this : "csi-namespace" => token.namespace_manifest },
+    { for token in pve_csi_token.this : "csi-storage-classes" => join("\n---\n", values(token.storage_classes)) },
+    { for client in pve_ceph_client.this : "ceph" => join("\n---\n", values(client.manifests)) },
+    # ceph-csi's node pods are privileged. A namespace that Kubernetes makes is not ours to open up.
+    { for client in pve_ceph_client.this : "ceph-namespace" => contains(["default", "kube-system"], client.namespace) ? "" : yamlencode({
+      apiVersion = "v1"
+      kind       = "Namespace"
+      metadata   = { name = client.namespace, labels = { "pod-security.kubernetes.io/enforce" = "privileged" } }
+    }) },
+  )
+
   manifests = merge(
-    { for token in pve_ccm_token.this : "ccm-secret" => { content = token.secret_manifest } },
-    { for token in pve_csi_token.this : "csi-secret" => { content = join("\n---\n", [token.namespace_manifest, token.secret_manifest]) } },
+    var.manifests,
+    { for name, entry in local.addon_manifests : "addon/${name}" => entry },
+    { for name, text in local.addon_settings : "addon/${name}" => { content = text, url = null, checksum = null, replace = null, omit = null } },
   )
 }
 
 output "ccm_helm_values" {
   description = "Values for the cloud controller manager's Helm chart."
-  value       = one(pve_ccm_token.this[*].helm_values)
+  value       = lookup(local.addon_helm_values, "ccm", null)
   sensitive   = true
 }
 
 output "csi_helm_values" {
   description = "Values for the CSI driver's Helm chart."
-  value       = one(pve_csi_token.this[*].helm_values)
+  value       = lookup(local.addon_helm_values, "csi", null)
   sensitive   = true
 }
 

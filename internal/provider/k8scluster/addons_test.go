@@ -1,0 +1,88 @@
+package k8scluster_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/kubeenv"
+)
+
+// aroundAddons is what the module's addons.tf reads from its other files.
+const aroundAddons = `
+variable "distribution" { default = "kubeadm" }
+variable "rotation" { default = "1" }
+variable "members" { default = [] }
+locals {
+  has_ccm      = true
+  pod_cidr     = "10.42.0.0/16"
+  ccm_clusters = concat(pve_ccm_token.this[*].cluster_config, var.members)
+  csi_clusters = concat(pve_csi_token.this[*].cluster_config, var.members)
+}
+resource "pve_ccm_token" "this" {
+  count    = 1
+  cluster  = "test"
+  rotation = var.rotation
+}
+resource "pve_csi_token" "this" {
+  count    = 1
+  cluster  = "test"
+  storages = { local-lvm = { default = true } }
+}
+resource "pve_ceph_client" "this" {
+  count = 0
+  name  = "test"
+  pool  = { name = "test" }
+}
+resource "pve_k8s_cluster" "c" {
+  name      = "test"
+  manifests = local.manifests
+}
+`
+
+func startAddons(t *testing.T) world {
+	t.Parallel()
+	w := world{kubeenv.Start(t), t, testenv.Start(t).Workspace(t)}
+	w.ws.Env["PVE_KUBECONFIG"] = w.KubeconfigFile()
+	w.ws.Write(aroundAddons).WriteFile("addons.tf", string(must(os.ReadFile("../../../modules/cluster/addons.tf"))))
+	return w
+}
+
+func TestTheModuleKeepsAddonSettingsCurrentAndInstallsWhatIsAskedFor(t *testing.T) {
+	w := startAddons(t)
+	planned := func(args ...string) (urls []string) {
+		entries := w.ws.Plan(args...).Change(address).After.Get("manifests")
+		for _, name := range []string{"cni", "ccm", "csi"} {
+			if !entries.Get("addon/" + name + ".url").IsNull() {
+				urls = append(urls, name)
+			}
+		}
+		return urls
+	}
+	w.expect("kubeadm's add-ons", planned(), "[cni ccm csi]")
+	w.expect("k3s's, less one", planned("-var=distribution=k3s", "-var=addons={csi={install=false}}"), "[ccm]")
+
+	source, _ := serve(t, configMap("cni", "10.244.0.0/16"))
+	settings := "install_addons = false\naddons = { cni = { install = true, " + source + " } }\nmanifests = {\n" + inline("own", configMap("own", "a")) + "}\n"
+	w.ws.WriteFile("terraform.tfvars", settings)
+	w.ws.Apply()
+	w.expect("the pod network, and the user's own", w.setting("cni")+" "+w.setting("own"), "10.42.0.0/16 a")
+	must(w.Client.StorageV1().StorageClasses().Get(t.Context(), "local-lvm", metav1.GetOptions{}))
+
+	w.ws.WriteFile("terraform.tfvars", settings+`rotation = "2"
+members = [{ url = "https://127.0.0.1:1/api2/json", insecure = false, token_id = "a@pve!b", token_secret = "c", region = "west" }]`)
+	w.ws.Apply()
+	for addon, at := range map[string][2]string{"ccm": {"kube-system", "proxmox-cloud-controller-manager"}, "csi": {"csi-proxmox", "proxmox-csi-plugin"}} {
+		current := w.ws.Resource("pve_" + addon + "_token.this[0]").Get("token_secret").String()
+		config := must(w.Client.CoreV1().Secrets(at[0]).Get(t.Context(), at[1], metav1.GetOptions{})).Data["config.yaml"]
+		for _, text := range []string{string(config), w.ws.Output(addon + "_helm_values").String()} {
+			if !strings.Contains(text, current) || !strings.Contains(text, "west") {
+				t.Errorf("%s lacks the current token or the second region:\n%s", addon, text)
+			}
+		}
+	}
+	w.ws.ExpectEmptyPlan()
+}
