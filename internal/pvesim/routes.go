@@ -42,7 +42,7 @@ func routeTable() []route {
 		clusterRoutes(), resourceRoutes(), optionRoutes(), mappingRoutes(), hostRoutes(), taskRoutes(),
 		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(), snapshotRoutes(), freezeRoutes(),
 		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(), haRoutes(),
-		storageRoutes(), contentRoutes(), uploadRoutes(), cephRoutes(),
+		storageRoutes(), contentRoutes(), uploadRoutes(), downloadRoutes(), cephRoutes(),
 		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
 	)
 }

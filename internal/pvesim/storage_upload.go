@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 	"os"
+	"path"
 	"regexp"
 	"strings"
 
@@ -27,7 +28,7 @@ func uploadRoutes() []route {
 	}, needs("/storage/{storage}", "Datastore.AllocateTemplate"), upload}}
 }
 
-var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9_.+=-]`)
+var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
 
 // uploadTarget names the volume that the content and filename parameters ask for.
 func (c *call) uploadTarget() (volumeRef, error) {
@@ -39,7 +40,7 @@ func (c *call) uploadTarget() (volumeRef, error) {
 		return volumeRef{}, fail("can't upload to storage type '%s'", st.kind)
 	}
 	content := c.text("content")
-	ref, err := st.parse(content + "/" + unsafeInFileName.ReplaceAllString(c.text("filename"), "_"))
+	ref, err := st.parse(content + "/" + unsafeInFileName.ReplaceAllString(path.Base(strings.ReplaceAll(c.text("filename"), `\`, "/")), "_"))
 	switch {
 	case err != nil && content == "import":
 		return ref, badParam("filename", "invalid filename or wrong extension")
@@ -91,8 +92,12 @@ func verifyChecksum(file, algorithm, expected string) error {
 	return nil
 }
 
-// install copies, since a host's root may be on another file system.
+// install never writes into an existing file, which may back a disk. It copies where a host's
+// root is on another file system.
 func install(from, to string) error {
+	if _ = os.Remove(to); os.Link(from, to) == nil {
+		return nil
+	}
 	target, err := os.Create(to)
 	if err != nil {
 		return err

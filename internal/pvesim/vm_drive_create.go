@@ -120,6 +120,11 @@ func (p *provisioning) importDisk(d drive, st *storage) (drive, error) {
 		if owner := p.vms[ref.owner]; ref.content == "images" && owner != nil && owner.host != p.host {
 			return d, fail("cannot import from '%s' - owner VM %d not on local node", source, ref.owner)
 		}
+		if ref.content == "import" && img.data == nil {
+			if img.backing, err = p.keepFile(p.host.file(ref.path()), ref.format); err != nil {
+				return d, err
+			}
+		}
 		c.image, c.from, c.fromFormat = img, ref.path(), ref.format
 	}
 	p.log("create full clone of drive (%s)", source)

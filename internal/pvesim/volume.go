@@ -18,6 +18,7 @@ type image struct {
 	size    int64
 	base    string // the name of the image that it is linked to
 	data    []byte
+	backing backingFile
 	created time.Time
 	system  *system // what a guest has made of it
 	// snapshots has the oldest first.

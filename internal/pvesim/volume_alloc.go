@@ -45,6 +45,7 @@ type allocation struct {
 	stem, format, base string
 	size               int64
 	data               []byte
+	backing            backingFile
 }
 
 func (j *job) allocate(st *storage, a allocation) (ref volumeRef, err error) {
@@ -65,7 +66,7 @@ func (j *job) allocate(st *storage, a allocation) (ref volumeRef, err error) {
 			return fail("not enough free space (%d < %d)", free, a.size/1024)
 		}
 		ref.base = a.base
-		st.images[st.key(j.host, ref.name)] = &image{size: st.round(a.size), base: a.base, data: a.data, created: time.Now()}
+		st.images[st.key(j.host, ref.name)] = &image{size: st.round(a.size), base: a.base, data: a.data, backing: a.backing, created: time.Now()}
 		return nil
 	})
 	return ref, err
@@ -145,7 +146,7 @@ func (j *job) copyImage(c copying, made *fresh) (volumeRef, error) {
 	if c.format != "" && c.format != format {
 		j.log("format '%s' is not supported by the target storage '%s' - using '%s' instead", c.format, c.to.id, format)
 	}
-	ref, err := j.allocate(c.to, allocation{owner: c.owner, format: format, size: c.image.size, data: c.image.data})
+	ref, err := j.allocate(c.to, allocation{owner: c.owner, format: format, size: c.image.size, data: c.image.data, backing: c.image.backing})
 	if err != nil {
 		return ref, err
 	}

@@ -4,10 +4,11 @@ import "slices"
 
 // imageSnapshot is an image as it once was.
 type imageSnapshot struct {
-	name   string
-	size   int64
-	data   []byte
-	system *system
+	name    string
+	size    int64
+	data    []byte
+	backing backingFile
+	system  *system
 }
 
 func (r volumeRef) hasFeature(feature string, ofSnapshot bool) bool {
@@ -41,7 +42,7 @@ func (j *job) snapshotVolume(volid, name string) error {
 	if img.snapshotIndex(name) >= 0 && !ref.files {
 		return fail("snapshot '%s' of '%s' already exists", name, volid)
 	}
-	img.snapshots = append(img.snapshots, imageSnapshot{name, img.size, img.data, img.system.copied()})
+	img.snapshots = append(img.snapshots, imageSnapshot{name, img.size, img.data, img.backing, img.system.copied()})
 	return nil
 }
 
@@ -84,7 +85,7 @@ func (j *job) rollBackVolume(volid, name string) error {
 	img, i, err := j.openSnapshot(volid, name)
 	if err == nil {
 		was := img.snapshots[i]
-		img.size, img.data, img.system = was.size, was.data, was.system.copied()
+		img.size, img.data, img.backing, img.system = was.size, was.data, was.backing, was.system.copied()
 	}
 	return err
 }

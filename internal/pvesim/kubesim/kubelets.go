@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/pvesim/nocloud"
 )
 
 const (
@@ -71,6 +72,9 @@ func NodeName(vm guest.VM) string { return strings.ToLower(vm.Hostname) }
 
 // Booted starts the VM's kubelet.
 func (k *Kubelets) Booted(vm guest.VM) {
+	if nocloud.Prepares(vm.VendorData) {
+		return
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true}
