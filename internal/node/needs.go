@@ -100,6 +100,7 @@ func (s Spec) asksAgent() bool {
 // CreateNeeds returns what creating a node takes. Beside it comes the error of a template that
 // cannot be seen, whose own needs are then missing.
 func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) ([]permission.Need, error) {
+	unknown = s.withPlannedTemplate(spec, unknown)
 	listing, err := s.listing(ctx)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 // process, which visits the nodes in another order.
 func (s *Service) CheckNew(ctx context.Context, spec Spec, unknown Unknown) error {
 	s.planned.newIDs.Store(spec.ID, true)
+	unknown = s.withPlannedTemplate(spec, unknown)
 	controlPlanes, err := s.planned.add(spec, true)
 	if err != nil || unknown["hosts"] {
 		return err
@@ -91,6 +92,7 @@ type planned struct {
 	controlPlanes map[string]map[string]bool
 	addresses     map[string]holder
 	newIDs        sync.Map
+	templates     sync.Map
 }
 
 type holder struct {

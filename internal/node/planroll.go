@@ -59,7 +59,7 @@ func (s *Service) checkRebuild(ctx context.Context, before Node, spec Spec, unkn
 	}
 	m, err := s.find(ctx, before.Identity)
 	if err == nil {
-		_, err = s.rebuildSurvey(ctx, spec, m, unknown)
+		_, err = s.rebuildSurvey(ctx, spec, m, s.withPlannedTemplate(spec, unknown))
 	}
 	// A template that was deleted since is trouble in the world, and must not block the plan.
 	if errors.Is(err, ErrOutOfReach) || before.Spec.Template == spec.Template && errors.Is(err, errNoTemplate) {

@@ -13,6 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	built "terraform-provider-pve/internal/template"
 )
 
 // template is one copy of what `template` names. People keep one on each host's local storage.
@@ -23,6 +24,9 @@ type template struct {
 
 // fingerprint tells a template from one made later with its name or id.
 func (t template) fingerprint() string {
+	if mark, ok := built.ReadMark(t.settings["description"], t.ID); ok {
+		return contentFingerprint(mark.Content)
+	}
 	return fmt.Sprintf("%d/%s/%s", t.ID, t.settings.UUID(), t.settings.Properties("meta").Get("ctime"))
 }
 
@@ -64,12 +68,15 @@ func (s *Service) findTemplate(ctx context.Context, name string) ([]template, er
 
 func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, name string) ([]template, error) {
 	id, _ := strconv.Atoi(name)
+	plain, _, isRef := built.ParseRef(name)
 	var copies []template
 	var miss error
 	for _, guest := range sortedGuests(listing) {
-		named := guest.ID == id || id == 0 && guest.Name == name
+		named := guest.ID == id || id == 0 && guest.Name == plain
 		// A guest made in the last ten seconds is listed without its name, as is one whose host is long down.
 		maybe := id == 0 && !guest.Sampled() && guest.Lock == ""
+		// A renamed one is listed under its old name for as long.
+		maybe = maybe || isRef && guest.Template && listing.Online(guest.Host)
 		if guest.Container || !named && !maybe {
 			continue
 		}
@@ -83,7 +90,7 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 		case outOfSight(err):
 		case err != nil:
 			return nil, err
-		case guest.ID != id && settings["name"] != name:
+		case guest.ID != id && !answersTo(name, guest.ID, settings):
 		case !proxmox.Enabled(settings["template"]):
 			s.configs.forget(guest.ID)
 			miss = problem.At("template", name+" is not a template",

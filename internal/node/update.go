@@ -53,17 +53,17 @@ func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) 
 	if n.Record.takesAsBaseline(spec) {
 		// The template may be long gone. If it is not, it may later be named in another way.
 		fingerprint := ""
-		if copies, err := s.findTemplate(ctx, spec.Template); err == nil {
-			fingerprint = copies[0].fingerprint()
+		if fingerprints, _ := s.fingerprints(ctx, spec.Template); len(fingerprints) > 0 {
+			fingerprint = fingerprints[0]
 		}
 		n.Record.rebase(spec, fingerprint)
 	}
 	if spec.Template != n.Record.Template && spec.Template != n.Spec.Template {
-		copies, err := s.findTemplate(ctx, spec.Template)
+		fingerprints, err := s.fingerprints(ctx, spec.Template)
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(copies, func(t template) bool { return t.fingerprint() == n.Record.TemplateID }) {
+		if slices.Contains(fingerprints, n.Record.TemplateID) {
 			n.Record.Template = spec.Template
 		}
 	}

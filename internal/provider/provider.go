@@ -25,6 +25,7 @@ import (
 	"terraform-provider-pve/internal/provider/secrets"
 	"terraform-provider-pve/internal/provider/talosconfig"
 	"terraform-provider-pve/internal/provider/talosgate"
+	"terraform-provider-pve/internal/provider/template"
 	"terraform-provider-pve/internal/provider/token"
 )
 
@@ -84,6 +85,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		pool.New,
 		secrets.New,
 		talosgate.New,
+		template.New,
 		token.NewCCM,
 		token.NewCSI,
 	}

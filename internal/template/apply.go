@@ -1,0 +1,192 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/image"
+	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// build is one apply in flight.
+type build struct {
+	*layout
+	owner string
+	// made are the VMs to remove if it fails.
+	made []proxmox.VM
+	file *image.File
+	// staged is each image file by the host that has it, or by "" on a shared storage.
+	staged map[string]stagedFile
+}
+
+// Apply builds what is missing, and only then removes what is no longer wanted. If it fails,
+// what it built is removed, and the earlier template stands.
+func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State, leftPool string) (State, error) {
+	v, err := settledLook(ctx, api, spec.Name, state)
+	if err != nil {
+		return state, err
+	}
+	if len(v.rivals) > 0 && spec.Name != state.Name {
+		return state, alreadyExists(v.rivals[0])
+	}
+	l, err := v.lay(ctx, spec)
+	if err != nil {
+		return state, err
+	}
+	if len(l.keep)+len(l.keepUnseen)+len(l.missing) == 0 {
+		return state, problem.At("hosts", "No host can build the template "+spec.Name,
+			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
+	}
+	b := &build{layout: l, owner: cmp.Or(state.Owner, strings.ToLower(rand.Text()[:12])), staged: map[string]stagedFile{}}
+	defer b.discardFiles(ctx)
+	if err = b.buildMissing(ctx); err == nil {
+		err = b.publish(ctx, leftPool)
+	}
+	if err != nil {
+		b.undo(ctx)
+		return state, err
+	}
+	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(l.keepUnseen)}
+	for _, c := range l.keep {
+		now.IDs[c.Host] = c.ID
+	}
+	now.retain(append(b.retireSpares(ctx), v.unseen...))
+	return now, nil
+}
+
+// settledLook lets running clones end first. One that a killed run started is unmarked until
+// then, and would get a twin.
+func settledLook(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
+	v, err := look(ctx, api, name, state)
+	if err != nil {
+		return nil, err
+	}
+	waited := false
+	for _, c := range v.own {
+		err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+			running, err := api.RunningClones(ctx, c.VM)
+			waited = waited || len(running) > 0
+			return len(running) == 0, err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("waiting for the clones of template %d: %w", c.ID, err)
+		}
+	}
+	if waited {
+		return look(ctx, api, name, state)
+	}
+	return v, nil
+}
+
+func (b *build) buildMissing(ctx context.Context) error {
+	// Half-built VMs go first: they may hold the only free ids, or the preparation's address.
+	halfBuilt := func(c vm) bool { return c.mark.Stage == Unfinished && !b.hasContent(c) }
+	for _, c := range b.spare {
+		if halfBuilt(c) {
+			if err := b.remove(ctx, c, b.keep); err != nil {
+				return err
+			}
+			delete(b.listing.Guests, c.ID)
+		}
+	}
+	b.spare = slices.DeleteFunc(b.spare, halfBuilt)
+	for _, host := range b.missing {
+		var at proxmox.VM
+		var err error
+		if source, ok := b.source(slices.Concat(b.keep, b.spare)); ok {
+			at, err = b.replicate(ctx, source, host)
+		} else {
+			at, err = b.fromImage(ctx, host)
+		}
+		if err == nil {
+			err = patiently(ctx, func() error { return b.api.MakeTemplate(ctx, at) })
+		}
+		if err != nil {
+			return err
+		}
+		c, err := b.read(ctx, at)
+		if err != nil {
+			return err
+		}
+		c.pool = b.spec.Pool
+		b.keep = append(b.keep, c)
+	}
+	return nil
+}
+
+// publish lets nodes find the copies. A pool that was joined by hand is left alone.
+func (b *build) publish(ctx context.Context, leftPool string) error {
+	for _, c := range b.keep {
+		var err error
+		if pool := b.spec.Pool; pool != "" && c.pool != pool {
+			err = b.api.JoinPool(ctx, c.ID, pool)
+		} else if pool == "" && leftPool != "" && c.pool == leftPool {
+			err = b.api.LeavePool(ctx, c.ID, leftPool)
+		}
+		if changes := b.adjustments(c, b.owner); err == nil && len(changes) > 0 {
+			err = b.configure(ctx, c.VM, changes)
+		}
+		if err != nil {
+			return fmt.Errorf("updating template %d: %w", c.ID, err)
+		}
+	}
+	return nil
+}
+
+func (b *build) undo(ctx context.Context) {
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	for _, at := range b.made {
+		c, err := b.read(ctx, at)
+		if err == nil && c.mark.Owner == b.owner {
+			err = b.destroy(ctx, c)
+		}
+		if err != nil && !proxmox.IsNotOnHost(err) {
+			problem.Warn(ctx, problem.New(fmt.Sprintf("The unfinished VM %d is left on %s", at.ID, at.Host), "Removing it failed: %w\n\nThe next apply removes it.", err))
+		}
+	}
+	b.keep = slices.DeleteFunc(b.keep, func(c vm) bool { return slices.Contains(b.made, c.VM) })
+}
+
+// afterwards gives tidying up some time of its own, even after Ctrl-C or a timeout.
+func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+}
+
+// patiently repeats a step that found someone else's lock.
+func patiently(ctx context.Context, step func() error) error {
+	var last error
+	err := poll.Until(ctx, func(context.Context) (bool, error) {
+		if last = step(); proxmox.IsLockContention(last) {
+			return false, nil
+		}
+		return true, last
+	})
+	if err != nil && proxmox.IsLockContention(last) {
+		return fmt.Errorf("%w: %w", err, last)
+	}
+	return err
+}
+
+func (v *survey) configure(ctx context.Context, at proxmox.VM, changes proxmox.Settings) error {
+	return patiently(ctx, func() error { return v.api.Configure(ctx, at, changes, "") })
+}
+
+func alreadyExists(rival vm) error {
+	name := rival.settings["name"]
+	if rival.mark.Stage != Ready {
+		return problem.At("name", "The template "+name+" already exists",
+			"Template %d on %s has that name, and is left alone. Choose another name, or rename it.", rival.ID, rival.Host)
+	}
+	return problem.At("name", "The template "+name+" already exists",
+		"Template %d on %s was built for another resource or state. To manage it from here, add this with the resource's address and apply again:\n\n"+
+			"  import {\n    to = pve_k8s_template.NAME\n    id = %q\n  }\n\nOtherwise choose another name. A new image needs no create_before_destroy.", rival.ID, rival.Host, name)
+}

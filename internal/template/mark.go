@@ -1,0 +1,54 @@
+package template
+
+import (
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Stage is how far a copy is in its life.
+type Stage string
+
+// A copy is unfinished until a state is about to know of it, and retired while something still uses it.
+const (
+	Unfinished Stage = "unfinished"
+	Ready      Stage = "ready"
+	Retired    Stage = "retired"
+)
+
+// Mark says in a VM's description which template it is a copy of.
+type Mark struct {
+	// ID ties the mark to its VM: a clone carries it along, but under another id.
+	ID            int
+	Name, Content string
+	// Owner is the id of the resource.
+	Owner string
+	Stage Stage
+	// Hidden tells that the linked clones which keep a retired copy cannot be seen with our privileges.
+	Hidden bool
+}
+
+var markLine = regexp.MustCompile(`(?m)^pve-k8s-template/v1 (\S+)[ \t\r]*$`)
+
+// ReadMark reports false for a VM that is not a copy of a template of ours.
+func ReadMark(description string, id int) (Mark, bool) {
+	match := markLine.FindStringSubmatch(description)
+	if match == nil {
+		return Mark{}, false
+	}
+	fields, err := url.ParseQuery(match[1])
+	if err != nil || fields.Get("id") != strconv.Itoa(id) || fields.Get("owner") == "" {
+		return Mark{}, false
+	}
+	return Mark{id, fields.Get("name"), fields.Get("content"), fields.Get("owner"), Stage(fields.Get("stage")), fields.Has("hidden")}, true
+}
+
+// in returns a description with this mark in place of any other.
+func (m Mark) in(description string) string {
+	fields := url.Values{"id": {strconv.Itoa(m.ID)}, "name": {m.Name}, "content": {m.Content}, "owner": {m.Owner}, "stage": {string(m.Stage)}}
+	if m.Hidden {
+		fields.Set("hidden", "1")
+	}
+	return strings.TrimSpace(strings.TrimSpace(markLine.ReplaceAllString(description, "")) + "\n\npve-k8s-template/v1 " + fields.Encode())
+}

@@ -1,0 +1,127 @@
+package template
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// Work is what an apply would do.
+type Work struct {
+	// Builds tells that copies are to be made, and Any that something is to be done at all.
+	Builds, Any bool
+	Needs       []permission.Need
+}
+
+// Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
+// plan may be about to free it.
+func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Work, error) {
+	v, err := look(ctx, api, spec.Name, state)
+	if err != nil {
+		return Work{}, err
+	}
+	l, err := v.lay(ctx, spec)
+	if err != nil {
+		return Work{}, err
+	}
+	w := Work{Builds: len(l.missing) > 0, Any: len(l.missing) > 0}
+	if w.Builds {
+		if w.Needs, err = l.buildNeeds(ctx); err != nil {
+			return w, err
+		}
+	}
+	for _, c := range l.keep {
+		changes := l.adjustments(c, state.Owner)
+		w.add(len(changes) > 0, permission.MarkTemplate.On(c.paths()...))
+		w.add(changes["net0"] != "", permission.AttachTemplate.On(c.paths()...), l.bridgeNeed(ctx, c.Host))
+		w.add(spec.Pool != "" && c.pool != spec.Pool, permission.MoveTemplate.On("/pool/"+spec.Pool))
+	}
+	for _, c := range l.spare {
+		due := c.mark.Stage != Retired || !c.mark.Hidden && !l.inUse(ctx, c)
+		w.add(due, permission.MarkTemplate.On(c.paths()...), permission.DestroyTemplate.On(c.paths()...))
+	}
+	return w, nil
+}
+
+func (w *Work) add(due bool, needs ...permission.Need) {
+	if due {
+		w.Any, w.Needs = true, append(w.Needs, needs...)
+	}
+}
+
+func (v vm) paths() []string { return vmPaths(v.pool, strconv.Itoa(v.ID)) }
+
+func vmPaths(pool, id string) []string {
+	if pool == "" {
+		return []string{"/vms/" + id}
+	}
+	return []string{"/pool/" + pool, "/vms/" + id}
+}
+
+// DestroyNeeds returns what destroying a template takes.
+func DestroyNeeds(state State, pool string) (needs []permission.Need) {
+	for _, id := range state.IDs {
+		needs = append(needs, permission.DestroyTemplate.On(vmPaths(pool, strconv.Itoa(id))...))
+	}
+	return needs
+}
+
+func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
+	spec, vms := l.spec, vmPaths(l.spec.Pool, "*")
+	needs := []permission.Need{
+		permission.BuildTemplate.On(vms...), permission.StoreTemplate.On("/storage/" + spec.Storage), l.bridgeNeed(ctx, l.missing[0]),
+	}
+	fetching := l.missing
+	if _, ok := l.source(slices.Concat(l.keep, l.spare)); ok {
+		fetching = nil
+	} else if !spec.Image.IsISO() {
+		fetching = l.missing[:1]
+	}
+	if len(fetching) < len(l.missing) {
+		needs = append(needs, permission.CopyTemplate.On(vms...))
+	}
+	for _, host := range fetching {
+		storage, err := l.fileStorage(host)
+		if err != nil {
+			return nil, err
+		}
+		needs = append(needs, permission.StoreImage.On("/storage/"+storage.Name))
+		if !spec.streams() {
+			needs = append(needs, permission.DownloadImage.On("/nodes/"+host, "/"))
+		}
+		if spec.Prepare != nil {
+			needs = append(needs, permission.PrepareTemplate.On(vms...))
+		}
+		spec.warnOfImage(ctx)
+	}
+	return needs, nil
+}
+
+func (s Spec) warnOfImage(ctx context.Context) {
+	if s.Image.URL != nil && s.Image.Checksum.IsZero() {
+		problem.Warn(ctx, problem.At("image.checksum", "The image of "+s.Name+" is not verified",
+			"Whatever the URL serves is used, and a new file there goes unnoticed. Set image.checksum."))
+	}
+	if _, err := os.Stat(s.Image.Path); s.Image.URL == nil && err != nil {
+		problem.Warn(ctx, problem.At("image.path", "The image of "+s.Name+" is not there yet", "%w. Unless this apply makes the file, correct image.path.", err))
+	}
+}
+
+func (l *layout) bridgeNeed(ctx context.Context, host string) permission.Need {
+	zone, below := "localnetwork", "/"+l.spec.bridge()
+	if l.spec.VLAN != 0 {
+		below += "/" + strconv.Itoa(l.spec.VLAN)
+	}
+	bridges, _ := l.api.Bridges(ctx, host)
+	// One that is not listed may be a VNet that this plan makes.
+	if isVNet, listed := bridges[l.spec.bridge()]; isVNet || !listed && !strings.HasPrefix(l.spec.bridge(), "vmbr") {
+		zone = permission.AnyZone
+	}
+	return permission.BridgeTemplate.On("/sdn/zones/" + zone + below)
+}
