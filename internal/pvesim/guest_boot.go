@@ -33,7 +33,8 @@ type run struct {
 	paused, booted bool
 	frozen         bool // its file systems
 	guest          guest.VM
-	system         *system // nil when there is no disk to boot
+	system         *system       // nil when there is no disk to boot
+	machine        guest.Machine // nil unless the guest is real
 }
 
 // system is what a guest has written to its boot disk. cloud-init changes it only for a new instance id.
@@ -84,6 +85,9 @@ func (j *job) powerOn(v *vm) error {
 	}
 	r := &run{pid: j.nextPID(), started: time.Now()}
 	if r.devices, err = j.reserveDevices(v); err != nil {
+		return err
+	}
+	if err := j.startMachine(v, r); err != nil {
 		return err
 	}
 	if attached, ok := j.attachedSeed(v); ok && !seeded {
@@ -160,6 +164,9 @@ func (s *Server) boot(v *vm) {
 func (s *Server) powerOff(v *vm) {
 	if v.run != nil && v.run.booted && s.options.Observer != nil {
 		s.options.Observer.Stopped(v.run.guest)
+	}
+	if v.run != nil && v.run.machine != nil {
+		v.run.machine.Stop()
 	}
 	v.run = nil
 	s.notify()

@@ -42,6 +42,9 @@ type Options struct {
 	RequestLog io.Writer
 	// Observer is called with the cluster locked, so it must not call the Server.
 	Observer guest.Observer
+	// Hypervisor, when set, boots each VM for real from the bytes of its disks. Power and guest agent
+	// calls reach that guest; pausing it and snapshots of its running disks are still only simulated.
+	Hypervisor guest.Hypervisor
 	// SchemaDir holds the published schemas, pve-8.*.json and pve-9.*.json; see SchemaViolations.
 	SchemaDir string
 	// TempDir receives the hosts' files. Empty means the system's.
@@ -90,7 +93,7 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		options: options, routes: routeTable(), schemas: map[int]*published.Schema{}, scratch: scratch,
+		options: options, routes: passingToRealAgents(routeTable()), schemas: map[int]*published.Schema{}, scratch: scratch,
 		changed: make(chan struct{}), release: options.World.Release, ticketKey: rand.Text(), lastPID: 1000,
 		storages: map[string]*storage{}, vms: map[int]*vm{}, samples: map[int]sample{},
 		access: acl.New(options.World.Release), datacenter: map[string]string{}, locks: map[string]*lock{},

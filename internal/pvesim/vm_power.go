@@ -142,8 +142,13 @@ func stopping(id int, skipLock bool) func(*job) error {
 // askToShutDown holds the VM's flock for as long as the guest takes, or until the timeout.
 func (j *job) askToShutDown(seconds int, force bool) func(*vm) error {
 	return func(v *vm) error {
+		if v.run != nil && v.run.machine != nil {
+			if err := j.outside(time.Duration(seconds)*time.Second, v.run.machine.Shutdown); err != nil {
+				j.log("%v", err)
+			}
+		}
 		obeyed, err := j.until(time.Duration(seconds)*time.Second, func() bool {
-			return v.run == nil || (v.run.booted && !v.run.paused && !j.behaviour(v).IgnoresShutdown)
+			return v.run == nil || (v.run.machine == nil && v.run.booted && !v.run.paused && !j.behaviour(v).IgnoresShutdown)
 		})
 		if obeyed || err != nil {
 			return err

@@ -77,6 +77,9 @@ func WithKubernetes(k Kubernetes) Option {
 	return func(s *settings) { s.Observer, s.kubeconfig = k, k.KubeconfigFile() }
 }
 
+// WithHypervisor boots every VM as a real guest.
+func WithHypervisor(h guest.Hypervisor) Option { return func(s *settings) { s.Hypervisor = h } }
+
 // Grant is a role on a path, and on all below it.
 type Grant struct{ Path, Role string }
 
