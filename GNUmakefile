@@ -18,7 +18,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test testacc conformance demo install docs docs-check lint
+.PHONY: build tools test testacc e2e conformance demo install docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -39,6 +39,13 @@ test: build tools
 testacc:
 	$(FETCH) tofu terraform
 	TESTENV_REAL_CLUSTER=true $(GOTEST) -timeout 2h -p 1 -run '^TestAcc[A-Z]' $(TESTARGS) ./...
+
+# Boots real guests under QEMU, which takes long. It needs root, micromamba, and Debian's mmdebstrap,
+# qemu-system-x86, qemu-utils, fdisk and iproute2.
+e2e: build
+	$(FETCH) tofu
+	internal/e2e/image/build.sh .tools/e2e
+	$(GOTEST) -tags e2e -v -timeout 2h -exec 'unshare --net' $(TESTARGS) ./internal/e2e
 
 conformance:
 	@test -n "$$PVE_CONFORMANCE_DIR" || { echo "Set PVE_CONFORMANCE_DIR to the folder that holds schema/ and recorded/."; exit 1; }
@@ -66,6 +73,6 @@ docs-check:
 
 lint:
 	$(FETCH) golangci-lint tofu
-	go vet ./...
+	go vet -tags e2e ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
 	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples modules

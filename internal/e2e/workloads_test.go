@@ -1,0 +1,66 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// runPod leaves a pod on the worker, for scale-down to evict. It finds the worker by its pool's
+// label and reaches the API server through kube-proxy, and its log comes back through the kubelet.
+func (c *cluster) runPod() {
+	ctx, labels := c.t.Context(), map[string]string{"app": "probe"}
+	probe := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
+			NodeSelector:                  map[string]string{"example.com/pool": "general"},
+			TerminationGracePeriodSeconds: new(int64(1)),
+			Containers: []corev1.Container{{
+				Name: "probe", Image: "registry.k8s.io/pause:3.6", // The guests' one image has busybox too.
+				Command: []string{"busybox", "sh", "-c",
+					"until busybox nc -w 5 $KUBERNETES_SERVICE_HOST 443 -e busybox true; do busybox sleep 2; done; echo reached; exec catatonit -P"},
+			}},
+		}},
+	}}
+	_, err := c.kube.AppsV1().Deployments("default").Create(ctx, probe, metav1.CreateOptions{})
+	must(c.t, err)
+	eventually(c.t, "the pod to reach a Service", func() error {
+		pods, err := c.kube.CoreV1().Pods("default").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + worker})
+		if err != nil || len(pods.Items) == 0 {
+			return fmt.Errorf("there is no pod on the worker (error: %w)", err)
+		}
+		log, err := c.kube.CoreV1().Pods("default").GetLogs(pods.Items[0].Name, &corev1.PodLogOptions{}).DoRaw(ctx)
+		if err == nil && !strings.Contains(string(log), "reached") {
+			err = fmt.Errorf("its log is %q", log)
+		}
+		return err
+	})
+}
+
+// expectEtcdMembers asks the first control plane's etcd, with kubeadm's own client certificate.
+func (c *cluster) expectEtcdMembers(names ...string) {
+	var list struct {
+		Members []struct {
+			Name      string
+			IsLearner bool
+		}
+	}
+	must(c.t, json.Unmarshal([]byte(c.shell(c.t, first, "cd /etc/kubernetes/pki/etcd && curl -fsS --cacert ca.crt "+
+		"--cert healthcheck-client.crt --key healthcheck-client.key -d {} https://127.0.0.1:2379/v3/cluster/member/list")), &list))
+	var voters []string
+	for _, member := range list.Members {
+		if !member.IsLearner {
+			voters = append(voters, member.Name)
+		}
+	}
+	if slices.Sort(voters); !slices.Equal(voters, names) || len(list.Members) != len(names) {
+		c.t.Errorf("etcd has the members %+v, want %v", list.Members, names)
+	}
+}
