@@ -113,11 +113,23 @@ locals {
       data = merge(yamldecode(token.secret).data, { "config.yaml" = base64encode(provider::pve::addon_config(token.clusters)) })
     }))
   }
+
+  # Helm refuses to take over objects that it did not make, so the charts use ours and make none.
   addon_helm_values = {
-    for name, token in local.addon_tokens : name => length(var.members) == 0 ? token.values : yamlencode(merge(yamldecode(token.values), {
-      config = merge(yamldecode(token.values).config, yamldecode(provider::pve::addon_config(token.clusters)))
+    for name, token in local.addon_tokens : name => !local.founds ? token.values : yamlencode(merge(yamldecode(token.values), {
+      config                  = { clusters = [] }
+      existingConfigSecret    = yamldecode(token.secret).metadata.name
+      existingConfigSecretKey = "config.yaml"
+      storageClass            = []
     }))
   }
+  ceph_helm_values = [
+    for client in pve_ceph_client.this : !local.founds ? client.helm_values : yamlencode(merge(yamldecode(client.helm_values), {
+      externallyManagedConfigmap = true
+      secret                     = merge(yamldecode(client.helm_values).secret, { create = false })
+      storageClass               = { create = false }
+    }))
+  ]
 
   addon_settings = merge(
     { for name, secret in local.addon_secrets : "${name}-secret" => secret },
@@ -153,6 +165,6 @@ output "csi_helm_values" {
 
 output "ceph_helm_values" {
   description = "Values for the Helm chart ceph-csi-rbd."
-  value       = one(pve_ceph_client.this[*].helm_values)
+  value       = one(local.ceph_helm_values)
   sensitive   = true
 }

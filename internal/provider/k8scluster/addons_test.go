@@ -17,6 +17,7 @@ variable "distribution" { default = "kubeadm" }
 variable "rotation" { default = "1" }
 variable "members" { default = [] }
 locals {
+  founds       = true
   has_ccm      = true
   pod_cidr     = "10.42.0.0/16"
   ccm_clusters = concat(pve_ccm_token.this[*].cluster_config, var.members)
@@ -78,10 +79,12 @@ members = [{ url = "https://127.0.0.1:1/api2/json", insecure = false, token_id =
 	for addon, at := range map[string][2]string{"ccm": {"kube-system", "proxmox-cloud-controller-manager"}, "csi": {"csi-proxmox", "proxmox-csi-plugin"}} {
 		current := w.ws.Resource("pve_" + addon + "_token.this[0]").Get("token_secret").String()
 		config := must(w.Client.CoreV1().Secrets(at[0]).Get(t.Context(), at[1], metav1.GetOptions{})).Data["config.yaml"]
-		for _, text := range []string{string(config), w.ws.Output(addon + "_helm_values").String()} {
-			if !strings.Contains(text, current) || !strings.Contains(text, "west") {
-				t.Errorf("%s lacks the current token or the second region:\n%s", addon, text)
-			}
+		if values := w.ws.Output(addon + "_helm_values").String(); !strings.Contains(values, `"existingConfigSecret": "`+at[1]) ||
+			strings.Contains(values, "local-lvm") || strings.Contains(values, current) {
+			t.Errorf("the chart would make the module's objects again:\n%s", values)
+		}
+		if text := string(config); !strings.Contains(text, current) || !strings.Contains(text, "west") {
+			t.Errorf("%s lacks the current token or the second region:\n%s", addon, text)
 		}
 	}
 	w.ws.ExpectEmptyPlan()
