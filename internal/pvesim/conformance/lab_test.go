@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"encoding/binary"
 	"fmt"
 
 	"terraform-provider-pve/internal/pvesim"
@@ -9,11 +8,6 @@ import (
 
 // lab is the cluster on which the recordings were made.
 func lab(release int) pvesim.World {
-	// An empty qcow2 file of 64 MiB, as far as its header and its length tell.
-	qcow2 := make([]byte, 196616)
-	copy(qcow2, "QFI\xfb")
-	binary.BigEndian.PutUint64(qcow2[24:], 64<<20)
-
 	w := pvesim.World{
 		Release: release, ClusterName: "lab", TimeScale: 0.05,
 		Guests: pvesim.GuestBehaviour{NeverBoots: true},
@@ -22,7 +16,7 @@ func lab(release int) pvesim.World {
 			{ID: "local", Type: "dir", Path: "/var/lib/vz", Content: []string{"iso", "vztmpl", "snippets", "import", "images"}},
 			{ID: "shared", Type: "dir", Path: "/mnt/shared", Shared: true, Content: []string{"images", "iso", "snippets", "import"},
 				Volumes: []pvesim.Volume{
-					{Name: "import/cloud.qcow2", Data: qcow2},
+					{Name: "import/cloud.qcow2", Data: emptyQcow2()},
 					{Name: "snippets/user.yaml", Data: []byte("#cloud-config\nhostname: from-snippet\n")},
 				}},
 		},

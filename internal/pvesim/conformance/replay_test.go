@@ -124,7 +124,7 @@ func newReplay(t *testing.T, name, schemaDir string) *replay {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(server.CACertificate()))
 	return &replay{
-		t: t, name: name, server: server, live: map[string]string{}, tokens: map[string]string{}, failedTasks: map[string]bool{},
+		t: t, name: name, server: server, live: serveImages(t), tokens: map[string]string{}, failedTasks: map[string]bool{},
 		client: &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Second}},
 	}
 }
@@ -158,7 +158,12 @@ func (r *replay) race(group []exchange) {
 	upids := map[chan struct{}]string{}
 	for _, e := range group {
 		gate := make(chan struct{})
-		remove := r.server.Inject(pvesim.Fault{HoldTask: gate})
+		hold := pvesim.Fault{HoldTask: gate}
+		// Downloads take no lock, so both had looked for the file before either ended.
+		if strings.HasSuffix(e.Path, "/download-url") {
+			hold = pvesim.Fault{HoldTaskMidway: gate}
+		}
+		remove := r.server.Inject(hold)
 		r.step(e)
 		remove()
 		upids[gate] = r.live[fmt.Sprint(e.data())]

@@ -14,7 +14,6 @@ import (
 var notServed = []struct{ subject, calls, leaves string }{
 	{"SDN", `^\w+ (/cluster|/nodes/\w+)/sdn`, `/network\b|^GET /cluster/resources|/tasks\?|/status/start`},
 	{"firewall", `^\w+ \S*/firewall\b`, ``},
-	{"downloads", `^\w+ \S*/(download-url|query-url-metadata)\b`, `ID|/content\?.*content:(import|iso)|/content\?map\[\]`},
 	{"migration preconditions", `^GET \S*/migrate\?`, ``},
 	{"corosync, realms and passwords", `^\w+ /(cluster/config|access/domains|access/password)\b`, ``},
 	{"the web interface's format", `^\w+ /api2/extjs/`, ``},
