@@ -29,7 +29,7 @@ type build struct {
 
 // Apply builds what is missing, and only then removes what is no longer wanted. If it fails,
 // what it built is removed, and the earlier template stands.
-func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State, leftPool string) (State, error) {
+func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (State, error) {
 	v, err := settledLook(ctx, api, spec.Name, state)
 	if err != nil {
 		return state, err
@@ -46,9 +46,10 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State, lef
 			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
 	}
 	b := &build{layout: l, owner: cmp.Or(state.Owner, strings.ToLower(rand.Text()[:12])), staged: map[string]stagedFile{}}
+	b.sweepAfterKilledRun()
 	defer b.discardFiles(ctx)
 	if err = b.buildMissing(ctx); err == nil {
-		err = b.publish(ctx, leftPool)
+		err = b.publish(ctx)
 	}
 	if err != nil {
 		b.undo(ctx)
@@ -123,13 +124,13 @@ func (b *build) buildMissing(ctx context.Context) error {
 }
 
 // publish lets nodes find the copies. A pool that was joined by hand is left alone.
-func (b *build) publish(ctx context.Context, leftPool string) error {
+func (b *build) publish(ctx context.Context) error {
 	for _, c := range b.keep {
 		var err error
 		if pool := b.spec.Pool; pool != "" && c.pool != pool {
 			err = b.api.JoinPool(ctx, c.ID, pool)
-		} else if pool == "" && leftPool != "" && c.pool == leftPool {
-			err = b.api.LeavePool(ctx, c.ID, leftPool)
+		} else if pool == "" && c.mark.Pool != "" {
+			err = b.api.LeavePool(ctx, c.ID, c.mark.Pool)
 		}
 		if changes := b.adjustments(c, b.owner); err == nil && len(changes) > 0 {
 			err = b.configure(ctx, c.VM, changes)

@@ -102,7 +102,7 @@ func (b *build) claimID(ctx context.Context, host string, create func(id int, de
 		if _, listed := b.listing.Guests[id]; listed || slices.ContainsFunc(b.made, func(at proxmox.VM) bool { return at.ID == id }) {
 			continue
 		}
-		mark := Mark{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: Unfinished}
+		mark := Mark{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: Unfinished, Pool: b.spec.Pool}
 		err := patiently(ctx, func() error { return create(id, mark.in("")) })
 		if proxmox.LostID(err, id) {
 			continue

@@ -25,6 +25,8 @@ type Mark struct {
 	// Owner is the id of the resource.
 	Owner string
 	Stage Stage
+	// Pool is the one that we put it in, which the listing hides from a caller without Pool.Audit.
+	Pool string
 	// Hidden tells that the linked clones which keep a retired copy cannot be seen with our privileges.
 	Hidden bool
 }
@@ -41,12 +43,18 @@ func ReadMark(description string, id int) (Mark, bool) {
 	if err != nil || fields.Get("id") != strconv.Itoa(id) || fields.Get("owner") == "" {
 		return Mark{}, false
 	}
-	return Mark{id, fields.Get("name"), fields.Get("content"), fields.Get("owner"), Stage(fields.Get("stage")), fields.Has("hidden")}, true
+	return Mark{
+		ID: id, Name: fields.Get("name"), Content: fields.Get("content"), Owner: fields.Get("owner"),
+		Stage: Stage(fields.Get("stage")), Pool: fields.Get("pool"), Hidden: fields.Has("hidden"),
+	}, true
 }
 
 // in returns a description with this mark in place of any other.
 func (m Mark) in(description string) string {
 	fields := url.Values{"id": {strconv.Itoa(m.ID)}, "name": {m.Name}, "content": {m.Content}, "owner": {m.Owner}, "stage": {string(m.Stage)}}
+	if m.Pool != "" {
+		fields.Set("pool", m.Pool)
+	}
 	if m.Hidden {
 		fields.Set("hidden", "1")
 	}

@@ -30,11 +30,8 @@ func (b *build) stage(ctx context.Context, host string) (stagedFile, error) {
 	if err != nil {
 		return stagedFile{}, err
 	}
-	key := host
-	if storage.Shared {
-		key = ""
-	}
-	if file, ok := b.staged[key]; ok {
+	key := stagingKey(storage)
+	if file := b.staged[key]; file.format != "" {
 		return file, nil
 	}
 	file := stagedFile{host: host, storage: storage.Name}
@@ -112,6 +109,22 @@ func (b *build) downloadAs(ctx context.Context, to stagedFile, format image.Form
 		return b.api.Download(ctx, to.host, to.storage, request)
 	}
 	return err
+}
+
+// sweepAfterKilledRun notes where such a run had its image, which resuming it may not fetch again.
+func (b *build) sweepAfterKilledRun() {
+	for _, c := range b.own {
+		if storage, err := b.fileStorage(c.Host); err == nil && c.mark.Stage == Unfinished {
+			b.staged[stagingKey(storage)] = stagedFile{host: c.Host, storage: storage.Name}
+		}
+	}
+}
+
+func stagingKey(storage proxmox.Storage) string {
+	if storage.Shared {
+		return ""
+	}
+	return storage.Host
 }
 
 // discardFiles deletes the image, which the disk has no more need of, and what killed runs left beside it.

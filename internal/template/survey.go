@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -86,7 +87,7 @@ func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) 
 		return nil
 	}
 	found, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
-	found.pool = guest.Pool
+	found.pool = cmp.Or(guest.Pool, found.mark.Pool)
 	switch mark := found.mark; {
 	case proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err) || proxmox.IsForbidden(err):
 		v.missOut(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")

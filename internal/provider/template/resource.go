@@ -80,7 +80,7 @@ func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *
 			return err
 		}
 		before := prior.state(ctx)
-		now, err := template.Apply(ctx, api, spec, before, prior.Pool.ValueString())
+		now, err := template.Apply(ctx, api, spec, before)
 		if err != nil {
 			return err
 		}

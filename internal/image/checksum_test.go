@@ -1,0 +1,32 @@
+package image
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+func TestEverySpellingOfAChecksumMeansTheSame(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{1})
+	for name, start := range algorithms {
+		for range 20 {
+			sum := make([]byte, start().Size())
+			_, _ = random.Read(sum)
+			want := Checksum{name, fmt.Sprintf("%x", sum)}
+			for _, spelling := range []string{"HEX", " HEX\n", "ALG:HEX", "ALG=HEX", "HEX *noble.img", "HEX  my disk.img", "ALG (a (1).img) = HEX", "ALG(a.img)= HEX"} {
+				text := strings.NewReplacer("HEX", want.Hex, "ALG", name).Replace(spelling)
+				for _, text := range []string{text, strings.ToUpper(text)} {
+					if got, err := ParseChecksum(text); got != want || err != nil {
+						t.Fatalf("%q gives %v, %v", text, got, err)
+					}
+				}
+			}
+			for _, text := range []string{want.Hex[1:], "blake3:" + want.Hex, "file:SHA256SUMS", want.Hex + " a\n" + want.Hex + " b", "x" + want.Hex[1:]} {
+				if got, err := ParseChecksum(text); err == nil {
+					t.Fatalf("%q gives %v", text, got)
+				}
+			}
+		}
+	}
+}
