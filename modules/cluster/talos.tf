@@ -1,13 +1,147 @@
+# Talos nodes boot with a whole machine configuration, and take later edits as patches through the
+# Talos provider. modules/talos is the other half; this module does not require that provider.
+
 variable "talos" {
-  description = "With distribution = \"talos\", the Talos provider's machine configurations."
+  description = "With distribution = \"talos\", each role's machine configuration: the configs output of modules/talos."
   type        = object({ control_plane_config = string, worker_config = string })
   default     = null
   sensitive   = true
+
+  validation {
+    condition     = (var.talos != null) == (var.distribution == "talos")
+    error_message = "Set talos with distribution = \"talos\", and only then. The configs output of modules/talos fits it."
+  }
+  validation {
+    condition = var.distribution != "talos" || alltrue(concat(
+      [var.username == null, var.ssh_keys == null, var.user_data == null, var.image_repository == null, var.kubernetes_version == null],
+      [try(var.image.prepare, null) == null],
+      [for pool in local.pools : pool.user_data == null && pool.kubernetes_version == null],
+    ))
+    error_message = "Talos has no use for username, ssh_keys, user_data, image.prepare, image_repository or kubernetes_version. Remove them: its version and its other settings belong in the machine configurations."
+  }
+}
+
+# Not part of var.kubernetes: the VMs refer to that, and this exists only after them.
+variable "talos_kubeconfig" {
+  description = "With distribution = \"talos\", the administrator's kubeconfig: the kubeconfig output of modules/talos."
+  type        = string
+  default     = null
+  sensitive   = true
+
+  validation {
+    condition     = (var.talos_kubeconfig != null) == (var.distribution == "talos")
+    error_message = "Set talos_kubeconfig with distribution = \"talos\", and only then. Without it nodes could not be drained before they go."
+  }
 }
 
 locals {
-  talos_user_data = {
-    for name, node in local.nodes : name => node.role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
-    if var.distribution == "talos"
+  is_talos    = var.distribution == "talos"
+  talos_nodes = { for name, node in local.nodes : name => node if local.is_talos }
+
+  talos_host     = trimsuffix(trimprefix(local.api_endpoint == null ? "" : local.api_endpoint, "https://"), "/")
+  talos_endpoint = can(regex(":\\d+$", local.talos_host)) ? "https://${local.talos_host}" : "https://${local.talos_host}:6443"
+
+  # The machine configuration alone holds a static address. Proxmox's would stay beside a patched one.
+  talos_networks = {
+    for name, node in local.talos_nodes : name => [
+      for nic in local.networks[name] : merge(nic, { address = nic.address == "dhcp" ? "dhcp" : "none", gateway = null })
+    ]
+  }
+  talos_links = {
+    for name, node in local.talos_nodes : name => [
+      for index, nic in local.networks[name] :
+      { address = nic.address, gateway = nic.gateway, mtu = nic.mtu, vip = index == 0 ? var.network.api_vip : null }
+    ]
+  }
+  talos_addresses = {
+    for name, node in local.talos_nodes : name => node.address == "dhcp" ? local.vms[name].ipv4_address : split("/", node.address)[0]
+  }
+
+  # Talos's own is the endpoint, so a moved VIP would void every pod's token.
+  talos_issuer = "https://kubernetes.default.svc"
+}
+
+data "pve_talos_config" "first_boot" {
+  for_each = local.talos_nodes
+
+  base                    = each.value.role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
+  hostname                = each.key
+  networks                = local.talos_links[each.key]
+  dns                     = local.dns
+  ntp                     = var.network.ntp
+  endpoint                = local.talos_endpoint
+  service_account_issuer  = local.talos_issuer
+  pod_cidr                = local.pod_cidr
+  service_cidr            = local.service_cidr
+  labels                  = each.value.labels
+  taints                  = each.value.taints
+  external_cloud_provider = local.has_ccm
+  schedulable             = local.schedulable
+}
+
+# The provider id holds the VM's id, so it follows the first boot. It comes through a local: naming
+# the VMs here would put off the read at every resize, and the Talos provider cannot plan unknown patches.
+data "pve_talos_config" "running" {
+  for_each = local.talos_nodes
+
+  base        = data.pve_talos_config.first_boot[each.key].base
+  hostname    = each.key
+  provider_id = local.vms[each.key].provider_id
+}
+
+locals {
+  talos_user_data  = { for name, config in data.pve_talos_config.first_boot : name => config.machine_configuration }
+  talos_kubernetes = local.brings_own_kubeconfig ? var.kubernetes : merge(var.kubernetes, { kubeconfig = var.talos_kubeconfig })
+  talos_etcd = {
+    for name, config in data.pve_talos_config.first_boot :
+    name => local.brings_own_etcd ? var.etcd : merge({ endpoints = null, external = false }, var.etcd, config.etcd)
+    if contains(keys(local.control_planes), name)
+  }
+}
+
+resource "pve_kubernetes_node_cleanup" "control_plane" {
+  for_each = { for name, node in local.control_planes : name => node if local.is_talos }
+
+  node_name  = each.key
+  vm_id      = pve_k8s_node_vm.control_plane[each.key].vm_id
+  vm_uuid    = pve_k8s_node_vm.control_plane[each.key].uuid
+  kubernetes = local.talos_kubernetes
+  etcd       = local.talos_etcd[each.key]
+  drain      = var.drain
+}
+
+resource "pve_kubernetes_node_cleanup" "worker" {
+  for_each = { for name, node in local.workers : name => node if local.is_talos }
+
+  node_name  = each.key
+  vm_id      = pve_k8s_node_vm.worker[each.key].vm_id
+  vm_uuid    = pve_k8s_node_vm.worker[each.key].uuid
+  kubernetes = local.talos_kubernetes
+  drain      = var.drain
+
+  # Workers go while there is still an API server to drain them through.
+  depends_on = [pve_kubernetes_node_cleanup.control_plane]
+}
+
+# Apart from talos_nodes, since the machine configurations need it before any VM exists.
+output "talos_endpoint" {
+  description = "With talos, the Kubernetes API's URL, for modules/talos."
+  value       = local.is_talos ? local.talos_endpoint : null
+
+  precondition {
+    condition     = !local.is_talos || local.api_endpoint != null
+    error_message = "Talos needs the API's address. Set network.api_vip, or api_endpoint."
+  }
+}
+
+output "talos_nodes" {
+  description = "With talos, each node's role, index, address and machine-configuration patches by name, for modules/talos."
+  value = {
+    for name, node in local.talos_nodes : name => {
+      role    = node.role
+      index   = node.index
+      address = local.talos_addresses[name]
+      patches = distinct(concat(data.pve_talos_config.first_boot[name].patches, data.pve_talos_config.running[name].patches))
+    }
   }
 }

@@ -1,0 +1,22 @@
+output "configs" {
+  description = "For the talos input of modules/cluster."
+  sensitive   = true
+  value = {
+    control_plane_config = data.talos_machine_configuration.role["controlplane"].machine_configuration
+    worker_config        = data.talos_machine_configuration.role["worker"].machine_configuration
+  }
+}
+
+output "kubeconfig" {
+  description = "For the talos_kubeconfig input of modules/cluster. What uses it waits until every node has its configuration."
+  sensitive   = true
+  value       = local.kubeconfig
+
+  depends_on = [module.control_plane_9, talos_machine_configuration_apply.worker]
+}
+
+output "talosconfig" {
+  description = "The configuration file of talosctl."
+  sensitive   = true
+  value       = data.talos_client_configuration.this.talos_config
+}
