@@ -59,7 +59,7 @@ locals {
     key => local.joins ? var.join.etcd[key] : one(pve_k8s_secrets.this[*].etcd[key])
   }
 
-  has_access            = local.bootstraps || nonsensitive(var.kubernetes != null)
+  has_access            = local.bootstraps || nonsensitive(local.is_talos ? local.brings_own_kubeconfig : var.kubernetes != null)
   brings_own_kubeconfig = try(var.kubernetes.kubeconfig, null) != null || try(var.kubernetes.config_path, null) != null
   kubernetes = !local.has_access ? null : merge(var.kubernetes, {
     kubeconfig = local.brings_own_kubeconfig ? var.kubernetes.kubeconfig : local.admin_kubeconfig

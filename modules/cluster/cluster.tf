@@ -14,15 +14,15 @@ resource "pve_k8s_cluster" "join_token" {
 # Destroying it declares a teardown, so only the call that founds a cluster has one. Nodes that joined
 # another's cluster always leave within their disruption budgets.
 resource "pve_k8s_cluster" "this" {
-  count = local.founds && local.has_access ? 1 : 0
+  count = local.founds && (local.has_access || local.is_talos) ? 1 : 0
 
   name       = var.name
-  kubernetes = local.kubernetes
+  kubernetes = local.is_talos ? local.talos_kubernetes : local.kubernetes
   node_names = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
   manifests  = local.manifests
   timeouts   = { create = var.timeouts.create, update = var.timeouts.update }
 
-  depends_on = [pve_ha_group.control_plane]
+  depends_on = [pve_kubernetes_node_cleanup.control_plane, pve_kubernetes_node_cleanup.worker, pve_ha_group.control_plane]
 }
 
 locals {
@@ -42,7 +42,7 @@ output "nodes" {
       vm_id        = node.vm_id
       host         = node.host
       role         = node.role
-      ipv4_address = node.ipv4_address
+      ipv4_address = local.is_talos ? local.talos_addresses[name] : node.ipv4_address
       provider_id  = node.provider_id
     }
   }

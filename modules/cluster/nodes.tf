@@ -47,7 +47,7 @@ locals {
   }
 
   # Not Ready: the CNI and the CCM come after the nodes. Talos registers nothing until its etcd is bootstrapped.
-  wait_for = var.distribution == "talos" ? "address" : local.has_access ? "node" : null
+  wait_for = local.is_talos ? (local.static ? "running" : "address") : local.has_access ? "node" : null
 
   vms = merge(pve_k8s_node_vm.control_plane, pve_k8s_node_vm.worker)
 }
@@ -70,8 +70,8 @@ resource "pve_k8s_node_vm" "control_plane" {
   disk_gib   = each.value.disk_gib
   storage    = each.value.storage
   cpu_type   = var.control_plane.cpu_type
-  networks   = local.networks[each.key]
-  dns        = local.dns
+  networks   = local.is_talos ? local.talos_networks[each.key] : local.networks[each.key]
+  dns        = local.is_talos ? null : local.dns
 
   cloud_init = {
     username       = var.username
@@ -86,7 +86,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   rollout    = merge(var.rollout, { rebuild = var.rollout.rebuild && (length(local.control_planes) > 1 || local.joins) })
   wait_for   = local.wait_for
   kubernetes = local.kubernetes
-  etcd       = local.etcd
+  etcd       = local.is_talos && local.has_access ? local.talos_etcd[each.key] : local.etcd
   drain      = var.drain
   timeouts   = var.timeouts
 }
@@ -112,8 +112,8 @@ resource "pve_k8s_node_vm" "worker" {
   cpu_type     = var.worker_pools[each.value.pool].cpu_type
   data_disks   = var.worker_pools[each.value.pool].data_disks
   pci_mappings = var.worker_pools[each.value.pool].pci_mappings
-  networks     = local.networks[each.key]
-  dns          = local.dns
+  networks     = local.is_talos ? local.talos_networks[each.key] : local.networks[each.key]
+  dns          = local.is_talos ? null : local.dns
 
   cloud_init = {
     username       = var.username

@@ -2,6 +2,11 @@
 
 resource "talos_machine_secrets" "this" {
   talos_version = var.talos_version
+
+  # The provider answers a lower version with new CAs, which would lock everyone out.
+  lifecycle {
+    ignore_changes = [talos_version]
+  }
 }
 
 # The provider keeps its old configuration in the plan when the new one is unknown, and then fails the
