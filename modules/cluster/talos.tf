@@ -12,12 +12,16 @@ variable "talos" {
     error_message = "Set talos with distribution = \"talos\", and only then. The configs output of modules/talos fits it."
   }
   validation {
-    condition = var.distribution != "talos" || alltrue(concat(
+    condition = var.talos == null || alltrue(concat(
       [var.username == null, var.ssh_keys == null, var.user_data == null, var.image_repository == null, var.kubernetes_version == null],
       [try(var.image.prepare, null) == null],
       [for pool in local.pools : pool.user_data == null && pool.kubernetes_version == null],
     ))
     error_message = "Talos has no use for username, ssh_keys, user_data, image.prepare, image_repository or kubernetes_version. Remove them: its version and its other settings belong in the machine configurations."
+  }
+  validation {
+    condition     = var.talos == null || !var.rollout.rebuild || local.brings_own_kubeconfig
+    error_message = "A Talos VM cannot drain its node or leave etcd for a rebuild without a kubeconfig of its own. Remove rollout.rebuild and upgrade with talosctl, or save the kubeconfig and set kubernetes.config_path."
   }
 }
 
