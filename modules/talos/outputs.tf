@@ -12,7 +12,10 @@ output "kubeconfig" {
   sensitive   = true
   value       = local.kubeconfig
 
-  depends_on = [module.control_plane_9, talos_machine_configuration_apply.worker]
+  depends_on = [
+    module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4, module.control_plane_5,
+    module.control_plane_6, module.control_plane_7, module.control_plane_8, module.control_plane_9, talos_machine_configuration_apply.worker,
+  ]
 }
 
 output "talosconfig" {

@@ -1,5 +1,6 @@
 # Control planes take a change one at a time, and then the workers. Terraform cannot order the
-# instances of one block, so each of the nine possible control planes has a block of its own.
+# instances of one block, so each of the nine possible control planes has a block of its own. Each
+# names all before it, since an order does not carry through a block that has no node.
 
 locals {
   steps = [for index in range(9) : { for name, node in local.control_planes : name => node if node.index == index }]
@@ -31,7 +32,7 @@ module "control_plane_3" {
   nodes  = local.steps[2]
   shared = local.shared
 
-  depends_on = [module.control_plane_2]
+  depends_on = [module.control_plane_1, module.control_plane_2]
 }
 
 module "control_plane_4" {
@@ -39,7 +40,7 @@ module "control_plane_4" {
   nodes  = local.steps[3]
   shared = local.shared
 
-  depends_on = [module.control_plane_3]
+  depends_on = [module.control_plane_1, module.control_plane_2, module.control_plane_3]
 }
 
 module "control_plane_5" {
@@ -47,7 +48,7 @@ module "control_plane_5" {
   nodes  = local.steps[4]
   shared = local.shared
 
-  depends_on = [module.control_plane_4]
+  depends_on = [module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4]
 }
 
 module "control_plane_6" {
@@ -55,7 +56,9 @@ module "control_plane_6" {
   nodes  = local.steps[5]
   shared = local.shared
 
-  depends_on = [module.control_plane_5]
+  depends_on = [
+    module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4, module.control_plane_5,
+  ]
 }
 
 module "control_plane_7" {
@@ -63,7 +66,10 @@ module "control_plane_7" {
   nodes  = local.steps[6]
   shared = local.shared
 
-  depends_on = [module.control_plane_6]
+  depends_on = [
+    module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4, module.control_plane_5,
+    module.control_plane_6,
+  ]
 }
 
 module "control_plane_8" {
@@ -71,7 +77,10 @@ module "control_plane_8" {
   nodes  = local.steps[7]
   shared = local.shared
 
-  depends_on = [module.control_plane_7]
+  depends_on = [
+    module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4, module.control_plane_5,
+    module.control_plane_6, module.control_plane_7,
+  ]
 }
 
 module "control_plane_9" {
@@ -79,7 +88,10 @@ module "control_plane_9" {
   nodes  = local.steps[8]
   shared = local.shared
 
-  depends_on = [module.control_plane_8]
+  depends_on = [
+    module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4, module.control_plane_5,
+    module.control_plane_6, module.control_plane_7, module.control_plane_8,
+  ]
 }
 
 resource "talos_machine_configuration_apply" "worker" {
@@ -91,5 +103,8 @@ resource "talos_machine_configuration_apply" "worker" {
   config_patches              = each.value.patches
   apply_mode                  = var.apply_mode
 
-  depends_on = [module.control_plane_9]
+  depends_on = [
+    module.control_plane_1, module.control_plane_2, module.control_plane_3, module.control_plane_4, module.control_plane_5,
+    module.control_plane_6, module.control_plane_7, module.control_plane_8, module.control_plane_9,
+  ]
 }
