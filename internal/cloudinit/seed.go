@@ -13,7 +13,7 @@ type Seed struct {
 	InstanceID, Hostname, ProviderID, Region, Zone, InstanceType string
 
 	// These let one user data text serve a whole pool. PrimaryAddress is empty unless static.
-	NodeName, PrimaryMAC, PrimaryAddress string
+	NodeName, PrimaryMAC, PrimaryAddress, KubernetesVersion string
 	// ClusterInit tells a control plane to start its cluster, and not to join it.
 	ClusterInit bool
 
@@ -46,6 +46,7 @@ type metaData struct {
 	NodeName         quoted   `yaml:"node-name,omitempty"`
 	PrimaryMAC       quoted   `yaml:"primary-mac,omitempty"`
 	PrimaryAddress   quoted   `yaml:"primary-address,omitempty"`
+	Version          quoted   `yaml:"kubernetes-version,omitempty"`
 }
 
 // Render returns the seed's files. User data is never changed. Vendor data is wrapped in a MIME
@@ -77,6 +78,7 @@ func (s Seed) Render() (Files, error) {
 		NodeName:         quoted(s.NodeName),
 		PrimaryMAC:       quoted(s.PrimaryMAC),
 		PrimaryAddress:   quoted(s.PrimaryAddress),
+		Version:          quoted(s.KubernetesVersion),
 	})
 	if err != nil {
 		return Files{}, err

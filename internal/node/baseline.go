@@ -12,6 +12,7 @@ type Baseline struct {
 	CloudInit  string `json:"cloud_init"`
 	Revision   string `json:"revision,omitempty"`
 	Recovered  bool   `json:"recovered,omitempty"`
+	Version    string `json:"version,omitempty"`
 }
 
 // changeDisk puts the baseline aside, and takes up that of the disk named built, if it is known.
@@ -19,13 +20,13 @@ func (r *Record) changeDisk(built string) {
 	earlier := map[string]Baseline{} // Copies of a Record share the old map.
 	maps.Copy(earlier, r.Earlier)
 	if r.Template != "" {
-		earlier[cmp.Or(r.Built, firstDisk)] = Baseline{r.Template, r.TemplateID, r.CloudInit, r.Revision, r.Recovered}
+		earlier[cmp.Or(r.Built, firstDisk)] = Baseline{r.Template, r.TemplateID, r.CloudInit, r.Revision, r.Recovered, r.Version}
 	}
 	b, known := earlier[built]
 	if known {
 		r.Recovered = b.Recovered
 	}
 	delete(earlier, built)
-	r.Earlier, r.Built = earlier, built
+	r.Earlier, r.Built, r.Version = earlier, built, b.Version
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = b.Template, b.TemplateID, b.CloudInit, b.Revision
 }

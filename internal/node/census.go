@@ -17,6 +17,8 @@ type resident struct {
 	mappings  []string
 	// mark is nil unless it is a node of ours that could be read.
 	mark *mark
+	// unread tells a VM that might be anyone's.
+	unread bool
 }
 
 // census reads every VM once a run. Only a VM's own config says whose node it is, and the listing
@@ -29,12 +31,13 @@ func (s *Service) census(ctx context.Context, listing *proxmox.Listing) ([]resid
 	for i := range residents {
 		r := &residents[i]
 		guest := listing.Guests[r.id]
+		r.unread = !guest.Container && !listing.Online(guest.Host)
 		if guest.Container || !listing.Online(guest.Host) || s.ledger.holds(r.id) {
 			continue
 		}
 		group.Go(func() error {
 			settings, err := s.config(ctx, guest)
-			if outOfSight(err) {
+			if r.unread = outOfSight(err); r.unread {
 				return nil
 			}
 			templates[i] = proxmox.Enabled(settings["template"])

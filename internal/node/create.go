@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,9 +17,14 @@ import (
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
 // returns the node, whatever failed afterwards.
 func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, err error) {
+	line := s.lineup(spec.Cluster)
+	defer line.attend(spec, spec.mayInitialise())()
+	if err := cmp.Or(line.failure(spec), s.awaitVersionFit(ctx, spec, reach)); err != nil {
+		return nil, err
+	}
 	done := reach.Cluster.Creating(ctx, spec.KubernetesName())
 	defer func() { done(err) }()
-	b := &build{service: s, spec: spec, claim: newClaim()}
+	b := &build{service: s, spec: spec, claim: newClaim(), part: spec.firstPart()}
 	err = b.obtain(ctx)
 	if b.machine == nil {
 		s.ledger.release(b.entry)
@@ -51,8 +57,7 @@ type build struct {
 	machine *Machine
 	// booted tells that a resumed VM had got as far as running.
 	booted bool
-	// initialises tells that this control plane starts its cluster.
-	initialises bool
+	part   part
 }
 
 // obtain ends with a VM of ours, new or left over, and a host booked for it.
@@ -85,7 +90,6 @@ func (b *build) obtain(ctx context.Context) (err error) {
 	if b.entry, b.site, err = s.ledger.reserve(ctx, b.survey, residents, b.spec); err != nil {
 		return err
 	}
-	b.initialises = b.spec.leads() && !b.spec.Bootstrap.JoinOnly && s.ledger.firstControlPlane(b.entry, residents)
 	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
 		return err
 	}
@@ -100,6 +104,9 @@ func (b *build) obtain(ctx context.Context) (err error) {
 func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 	m := b.machine
 	n.Record.Snippets = b.snippetPlaces()
+	if b.spec.leads() {
+		return b.completeInTurn(ctx, n, reach)
+	}
 	if !b.booted {
 		for _, step := range []func(context.Context) error{b.unprotect, b.travel, b.configure, b.growBootDisk} {
 			if err := step(ctx); err != nil {
@@ -119,7 +126,10 @@ func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 }
 
 func (b *build) mark(id int) mark {
-	return mark{ID: id, Claim: b.claim, Unfinished: true, Template: b.site.template.ID}.describing(b.spec)
+	return mark{
+		ID: id, Claim: b.claim, Unfinished: true, Template: b.site.template.ID,
+		Distribution: b.spec.Bootstrap.Distribution, Version: b.spec.Bootstrap.Version, Part: b.part,
+	}.describing(b.spec)
 }
 
 // unprotect lifts what the template passed on, which would forbid removing its cloud-init drive.
@@ -148,6 +158,9 @@ func (b *build) configure(ctx context.Context) error {
 		settings, err := m.dataDiskSettings(b.survey.listing, nil, b.spec.DataDisks)
 		maps.Copy(settings, hardware)
 		maps.Copy(settings, media.settings(m))
+		if b.part != "" { // With the seed, so that the mark tells what the guest will read.
+			settings["description"] = b.mark(m.at.ID).after("")
+		}
 		return settings, err
 	})
 	if err != nil {

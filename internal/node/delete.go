@@ -18,10 +18,16 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 		Successor: successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
 		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.Cluster) },
 	}
+	defer s.lineup(n.Spec.Cluster).attend(n.Spec, false)()
 	m, err := s.Retiring(ctx, n.Identity, &removal)
 	switch {
 	case err != nil:
 		return err
+	case m != nil && s.neverInCluster(ctx, m, removal, reach):
+		if err := m.PowerOff(ctx); err != nil {
+			return ignoreGone(err)
+		}
+		return ignoreGone(s.destroy(ctx, m, n.Spec))
 	case reach.KubernetesErr != nil && !removal.Teardown && !rollout.RemovalForced(removal.Node.Name):
 		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
 			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+

@@ -64,6 +64,7 @@ func (l *ledger) reserve(ctx context.Context, v *survey, residents []resident, s
 			host.Name, host.ControlPlanes+1, spec.Cluster))
 	}
 	entry := &resident{host: host.Name, memoryMiB: here.memoryMiB(spec), mappings: spec.PCIMappings, mark: new(mark{}.describing(spec))}
+	entry.mark.Part = spec.firstPart()
 	l.entries = append(l.entries, entry)
 	return entry, here, nil
 }
@@ -167,16 +168,4 @@ func (l *ledger) release(entry *resident) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries = slices.DeleteFunc(l.entries, func(r *resident) bool { return r == entry })
-}
-
-// firstControlPlane tells whether an entry's cluster has no control plane before it.
-func (l *ledger) firstControlPlane(entry *resident, residents []resident) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, r := range l.overlay(residents) {
-		if r.mark != nil && r.mark.Cluster == entry.mark.Cluster && r.mark.Role == ControlPlane {
-			return r.mark == entry.mark
-		}
-	}
-	return false
 }

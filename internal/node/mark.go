@@ -35,7 +35,10 @@ type mark struct {
 	Teardown, Headless bool
 	// Built names what the last rebuild used, for a state that was not saved after it.
 	Built string
-	Roll  rollMark
+	// Distribution and Version are what the node runs, as far as bootstrap has told.
+	Distribution, Version string
+	Part                  part
+	Roll                  rollMark
 }
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s/v1 (\S+)[ \t\r]*$`)
@@ -101,6 +104,7 @@ func (m *mark) fields() optionalFields {
 		texts: map[string]*string{
 			"node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
 			"host": &r.Host, "target": &r.Target, "old": &r.Old, "upload": &r.Upload,
+			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version,
 		},
 		numbers: map[string]*int64{"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds},
 	}

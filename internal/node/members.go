@@ -111,8 +111,8 @@ func (s *Service) cluster(spec Spec, reach Reach) rollout.Cluster {
 		members, unread, err := s.Members(ctx, spec.Cluster)
 		var peers []rollout.Peer
 		for _, member := range members {
-			// A worker that is meant to be off is not down.
-			if !member.mark.Stopped || member.Role == ControlPlane {
+			// A worker that is meant to be off is not down, nor is a control plane that has yet to get its turn.
+			if (!member.mark.Stopped || member.Role == ControlPlane) && !member.unseeded() {
 				peers = append(peers, s.peer(member, c))
 			}
 		}

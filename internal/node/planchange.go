@@ -50,12 +50,15 @@ func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unkno
 	if unknown["template"] {
 		spec.Template = before.Spec.Template
 	}
-	revised, err := s.revise(ctx, before, spec)
+	revised, err := s.revise(ctx, before, spec, reach)
 	if err != nil {
 		return Change{}, err
 	}
 	before.Record = revised.Record
 	change := Foresee(before, spec)
+	if err := s.checkVersionChange(ctx, before, revised, unknown, change, reach); err != nil {
+		return change, err
+	}
 	if change.Replace, err = s.checkMoves(ctx, before, spec, unknown); err != nil {
 		return change, err
 	}

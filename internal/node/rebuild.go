@@ -143,6 +143,7 @@ func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Se
 	}
 	down.Old = strings.Join(slices.Compact(slices.Sorted(slices.Values(nonEmpty(old...)))), ",")
 	down.Target, down.DiskMiB, down.Upload = n.Record.target(n.Spec), n.Spec.DiskMiB, delivered.uploaded()
+	down.Version = n.Spec.Bootstrap.Version
 	return settings, delivered, m.remark(ctx, func(mk *mark) { mk.Built, mk.Roll = m.built(), down })
 }
 

@@ -26,6 +26,8 @@ type Record struct {
 	// CloudInit is a keyed digest, so that write-only data leaves nothing to look up in a table.
 	CloudInit string `json:"cloud_init"`
 	Revision  string `json:"revision,omitempty"`
+	// Version is the Kubernetes on the boot disk, or empty where bootstrap has not told.
+	Version string `json:"version,omitempty"`
 	// Built is the mark's word for the last rebuild.
 	Built string `json:"built,omitempty"`
 	// Earlier is what the node's former boot disks were built from, by Built, for a rollback to one.
@@ -65,7 +67,7 @@ func (n *Node) Recover(outdated bool) {
 
 // rebase makes a spec what the node was built from.
 func (r *Record) rebase(spec Spec, templateID string) {
-	r.Recovered = false
+	r.Recovered, r.Version = false, spec.Bootstrap.Version
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = spec.Template, templateID, r.digest(spec), spec.CloudInit.Revision
 }
 
@@ -81,7 +83,7 @@ func (r *Record) noteBuilt(built string, rebuilding bool) {
 
 // takesAsBaseline is true of the configuration at import, and of the one that such a rebuild used.
 func (r Record) takesAsBaseline(spec Spec) bool {
-	known := r.Template == spec.Template && r.sameCloudInit(spec)
+	known := r.Template == spec.Template && r.sameCloudInit(spec) && r.sameVersion(spec)
 	return r.Template == "" && r.Imported || !known && r.Built == r.target(spec)
 }
 
@@ -90,6 +92,9 @@ func (r Record) target(spec Spec) string {
 	content := "revision " + spec.CloudInit.Revision
 	if spec.CloudInit.Revision == "" {
 		content = r.digest(spec)
+	}
+	if spec.Bootstrap.Version != "" {
+		content += " version " + spec.Bootstrap.Version
 	}
 	return r.sign(fmt.Appendf(nil, "%q %q", spec.Template, content))[:12]
 }
@@ -139,7 +144,11 @@ func (r Record) sameCloudInit(spec Spec) bool {
 	return r.digest(spec) == r.CloudInit
 }
 
-// Outdated tells whether the node was built from another template or cloud-init than its spec names.
+func (r Record) sameVersion(spec Spec) bool {
+	return r.Version == "" || spec.Bootstrap.Version == "" || r.Version == spec.Bootstrap.Version
+}
+
+// Outdated tells whether the node was built from another template, cloud-init or version than its spec names.
 func (n *Node) Outdated() bool {
-	return n.Spec.Template != n.Record.Template || !n.Record.sameCloudInit(n.Spec)
+	return n.Spec.Template != n.Record.Template || !n.Record.sameCloudInit(n.Spec) || !n.Record.sameVersion(n.Spec)
 }

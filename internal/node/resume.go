@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -99,6 +100,9 @@ func (b *build) resume(ctx context.Context, m *Machine) error {
 	tflog.Info(ctx, "Resuming an unfinished VM", map[string]any{"node": b.spec.Name, "vm_id": m.at.ID})
 	b.service.ledger.adopt(b.entry, m.at.ID)
 	m.identity.Claim = ""
+	if b.spec.leads() && (m.configured() || b.booted) {
+		b.part = cmp.Or(m.mark.Part, joiner)
+	}
 	if err := m.set(ctx, proxmox.Settings{"description": b.mark(m.at.ID).after("")}); err != nil {
 		return err
 	}

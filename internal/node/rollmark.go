@@ -32,8 +32,10 @@ type rollMark struct {
 
 	// The rest is a rebuild's. Old lists the volumes to replace, and is emptied once Swapped.
 	Old, Target string
-	Swapped     bool
-	DiskMiB     int64
+	// Version is the new disk's, which the node has not reached until it is back.
+	Version string
+	Swapped bool
+	DiskMiB int64
 	// Donor and Upload are scaffolding that may have to be cleared away.
 	Donor  bool
 	Upload string
@@ -183,7 +185,12 @@ func (s *Service) finishRoll(ctx context.Context, m *Machine, c rollout.Cluster,
 	if err := s.clearScaffolding(ctx, m); err != nil {
 		return err
 	}
-	return m.remark(ctx, func(mk *mark) { mk.Roll = rollMark{} })
+	return m.remark(ctx, func(mk *mark) {
+		if mk.Roll.Swapped {
+			mk.Version, mk.Part = mk.Roll.Version, ""
+		}
+		mk.Roll = rollMark{}
+	})
 }
 
 func (s *Service) clearScaffolding(ctx context.Context, m *Machine) error {

@@ -37,7 +37,7 @@ func (s *Service) render(ctx context.Context, spec Spec, at proxmox.VM, have pro
 		return cloudinit.Files{}, err
 	}
 	seed := spec.seed()
-	seed.ClusterInit = initialises
+	seed.ClusterInit, seed.KubernetesVersion = initialises, spec.Bootstrap.Version
 	seed.InstanceID, seed.ProviderID = have.UUID(), addons.ProviderID(region, at.ID)
 	seed.Region, seed.Zone, seed.InstanceType = region, at.Host, instanceType(have)
 	if len(seed.UserData) == 0 && spec.CloudInit.UserDataVolume == "" {
@@ -101,7 +101,7 @@ func (b *build) deliver(ctx context.Context, shaped proxmox.Settings) (*media, e
 	if delivery == ByProxmox {
 		return d, nil
 	}
-	files, err := b.service.render(ctx, b.spec, b.machine.at, shaped, b.initialises)
+	files, err := b.service.render(ctx, b.spec, b.machine.at, shaped, b.part == initialiser)
 	if err != nil {
 		return d, err
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +42,7 @@ type Service struct {
 
 	ledger  ledger
 	planned planned
+	lineups sync.Map // by cluster: *lineup
 }
 
 // NewService dials nothing.

@@ -78,7 +78,7 @@ func (s Subject) Rewind(ctx context.Context, built string) error {
 	}
 	return s.remark(ctx, func(mk *mark) {
 		if rebuilt {
-			mk.Built = cmp.Or(built, firstDisk)
+			mk.Built, mk.Version = cmp.Or(built, firstDisk), ""
 		}
 		if mk.Roll.Kind != "" {
 			mk.Roll = rollMark{Kind: reboot, Departure: mk.Roll.Departure}

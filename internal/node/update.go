@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,9 +17,19 @@ import (
 // Update brings a node's VM in line with a spec, writing only the keys that differ, and then rolls
 // it as far as the spec's rollout allows. If only the roll fails, it returns the node too.
 func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reach) (*Node, error) {
-	n, err := s.revise(ctx, before, spec)
+	defer s.lineup(spec.Cluster).attend(spec, false)()
+	n, err := s.revise(ctx, before, spec, reach)
 	if err != nil {
 		return nil, err
+	}
+	rebuilds := n.neededRoll() == rebuild
+	if err := s.checkVersionStep(ctx, before, n, rebuilds, reach); err != nil {
+		return nil, err
+	}
+	if rebuilds {
+		if err := s.awaitVersionFit(ctx, spec, reach); err != nil {
+			return nil, err
+		}
 	}
 	n.Record.Applied, n.Record.Imported = spec.Layout, false
 	hostsChanged := n.Record.Snippets != nil && !slices.Equal(spec.Hosts, before.Spec.Hosts)
@@ -49,7 +60,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 
 // revise returns the node under a new spec, with nothing done to its VM. Naming the same template
 // or cloud-init in another way does not outdate it.
-func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) {
+func (s *Service) revise(ctx context.Context, n Node, spec Spec, reach Reach) (*Node, error) {
 	if n.Record.takesAsBaseline(spec) {
 		// The template may be long gone. If it is not, it may later be named in another way.
 		fingerprint := ""
@@ -67,6 +78,7 @@ func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) 
 			n.Record.Template = spec.Template
 		}
 	}
+	s.noteUpgradeInPlace(ctx, &n, spec, reach)
 	if n.Record.sameCloudInit(spec) {
 		n.Record.Revision = spec.CloudInit.Revision
 		if n.Record.Recovered {
@@ -74,6 +86,9 @@ func (s *Service) revise(ctx context.Context, n Node, spec Spec) (*Node, error) 
 		}
 	}
 	n.Spec, n.Spec.Settings = spec, spec.Settings.keepingSizesOf(n.Spec.Settings)
+	if n.Record.Version == "" && !n.Outdated() {
+		n.Record.Version = spec.Bootstrap.Version
+	}
 	return &n, nil
 }
 
@@ -153,7 +168,10 @@ func (u update) configure(ctx context.Context) error {
 			want["protection"] = "1"
 		}
 		current := valueOr(m.mark, mark{ID: m.at.ID, Claim: u.node.Claim})
-		current.Unfinished = false
+		current.Unfinished, current.Distribution = false, spec.Bootstrap.Distribution
+		if current.Roll.Kind == "" {
+			current.Version = cmp.Or(u.node.Record.Version, current.Version)
+		}
 		if !strings.EqualFold(m.config.Next["name"], spec.Name) {
 			want["name"] = spec.Name
 		}
@@ -251,6 +269,8 @@ func (u update) start(ctx context.Context) error {
 	switch {
 	case n.neededRoll() == rebuild, n.midRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
 		// The roll starts it, in its turn and on the right disk.
+	case n.Spec.Started && !u.before.Started && n.Spec.leads() && m.mark != nil && m.mark.Part != "":
+		return u.startInTurn(ctx)
 	case n.Spec.Started && !u.before.Started:
 		if err := m.start(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)

@@ -26,7 +26,7 @@ func (s Spec) Validate(ctx context.Context, unknown Unknown) error {
 		errs = append(errs, s.validateWait())
 	}
 	if !unknown["cloud_init"] {
-		errs = append(errs, s.validateCloudInit())
+		errs = append(errs, s.validateCloudInit(), s.validateBootstrap())
 	}
 	if r := s.IDRange; r != nil && !unknown["vm_id_range"] && r.From > r.To {
 		errs = append(errs, problem.At("vm_id_range", "Empty id range", "from (%d) is above to (%d). Swap them.", r.From, r.To))
@@ -83,4 +83,15 @@ func (s Spec) validateCloudInit() error {
 	}
 	_, err := s.seed().Render()
 	return err
+}
+
+func (s Spec) validateBootstrap() error {
+	switch b := s.Bootstrap; {
+	case b.Distribution == "kubeadm" && strings.Contains(b.Version, "+"):
+		return problem.At(versionAttribute, b.Version+" is a version of k3s", "Remove the part from the plus sign on, or set distribution to \"k3s\".")
+	case b.Distribution != "" && s.CloudInit.delivery() == ByProxmox:
+		return problem.At("bootstrap", "bootstrap needs user data",
+			"Nothing would install Kubernetes or read the meta-data. Set cloud_init.user_data_wo to the rendered_user_data of pve_k8s_bootstrap, or remove bootstrap.")
+	}
+	return nil
 }

@@ -157,7 +157,9 @@ func survives(members etcd.Members, self etcd.Member) error {
 func OnlyMember(name string) error {
 	return problem.At("rollout", name+" is the only etcd member",
 		"A new disk or VM for it would erase the cluster. Turn rollout.rebuild and rollout.replace off for it and upgrade it in place, "+
-			"or first add two control planes. To start the cluster afresh, destroy the node and apply again.")
+			"or first add two control planes. To start the cluster afresh, destroy the node and apply again.\n\n"+
+			"For a new Kubernetes version, follow the upgrade in place in the distributions guide, and then raise kubernetes_version: "+
+			"a node whose kubelet reports that version is not rebuilt.")
 }
 
 // leaveEtcd takes the member out while its VM still runs.

@@ -128,10 +128,16 @@ func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d Departure) (string, e
 	if !r.ControlPlane || c.Etcd.External {
 		return "", nil
 	}
+	why, err := m.whyNoMember(ctx)
+	if errors.Is(err, etcd.ErrUnreachable) || errors.Is(err, errUnreachable) {
+		return "etcd or the API server did not answer", nil
+	}
+	return why, err
+}
+
+func (m *member) whyNoMember(ctx context.Context) (string, error) {
 	s, err := m.findSeat(ctx)
 	switch {
-	case errors.Is(err, etcd.ErrUnreachable) || errors.Is(err, errUnreachable):
-		return "etcd or the API server did not answer", nil
 	case errors.Is(err, errUnsafe) || err == nil && s.api != nil && (s.self == nil || !s.self.Healthy || s.self.Learner):
 		return "it was not a healthy etcd member", nil
 	case err == nil && s.distribution != "" && s.self == nil && len(s.members) > 0:

@@ -137,7 +137,8 @@ func (p *planning) create(ctx context.Context) error {
 	if region != "" && p.spec.ID != 0 {
 		p.plan.ProviderID = types.StringValue(addons.ProviderID(region, p.spec.ID))
 	}
-	return nodes.CheckNew(ctx, p.spec, p.unknown)
+	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
+	return errors.Join(nodes.CheckNewVersion(ctx, p.spec, p.unknown, reach), nodes.CheckNew(ctx, p.spec, p.unknown))
 }
 
 func (p *planning) change(ctx context.Context) error {
@@ -149,7 +150,10 @@ func (p *planning) change(ctx context.Context) error {
 	change := node.Foresee(p.before, p.spec)
 	nodes, err := p.connections.Nodes()
 	checked := err == nil && len(p.replace) == 0
-	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
+	reach, _ := p.config.reach(ctx, p.connections)               // Its drain has been validated.
+	if p.unknown["kubernetes"] && !p.state.Kubernetes.IsNull() { // As when its certificate is being renewed.
+		reach.Cluster.Client, reach.KubernetesErr = p.connections.Kubernetes(ctx, p.state.Kubernetes)
+	}
 	if checked {
 		change, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
 	}
@@ -202,7 +206,9 @@ func (p *planning) foresee(ctx context.Context, change node.Change, checked bool
 	keep(p.config.Storage, &plan.Storage, p.state.Storage)
 	plan.facts = p.state.facts
 
-	unsureOutdated := p.anyUnknown("template", "cloud_init", "dns", "networks") || !checked && !plan.Template.Equal(p.state.Template)
+	byRevision := p.spec.CloudInit.Revision != "" && p.before.Record.Revision != ""
+	unsureOutdated := p.anyUnknown("template", "bootstrap") || !byRevision && p.anyUnknown("cloud_init", "dns", "networks") ||
+		!checked && !plan.Template.Equal(p.state.Template)
 	unsureHardware := p.anyUnknown("cores", "memory_mib", "disk_gib", "cpu_type", "agent", "pci_mappings", "data_disks", "networks", "started")
 	unsureRollout := p.anyUnknown("rollout", "protection", "started") && (p.unknown["rollout"] || policy.Reboot || policy.Rebuild)
 	mayRebuild := change.Rebuild || unsureOutdated && policy.Rebuild || unsureRollout && (change.Outdated || unsureOutdated)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -31,7 +32,9 @@ type Kubelets struct {
 
 	mu     sync.Mutex
 	byName map[string]kubelet // by Node name; of two VMs with one name, the last to boot
-	err    error
+	// installed is the Kubernetes version on each boot disk, by InstallID.
+	installed map[string]string
+	err       error
 
 	// Only the sync loop uses these, both by Node name.
 	registeredBoot map[string]string
@@ -43,6 +46,7 @@ var _ guest.Observer = (*Kubelets)(nil)
 type kubelet struct {
 	vm      guest.VM
 	running bool
+	version string
 }
 
 // Play starts the kubelets and the scheduler. They run until they or the cluster are closed.
@@ -50,7 +54,7 @@ func (c *Cluster) Play() *Kubelets {
 	ctx, stop := context.WithCancel(context.Background())
 	k := &Kubelets{
 		client: c.Client, version: c.version, wake: make(chan struct{}, 1), stop: stop,
-		byName: map[string]kubelet{}, registeredBoot: map[string]string{}, renewed: map[string]time.Time{},
+		byName: map[string]kubelet{}, installed: map[string]string{}, registeredBoot: map[string]string{}, renewed: map[string]time.Time{},
 	}
 	k.workers.Go(func() { k.wakeOn(ctx, c.Client.CoreV1().Nodes().Watch) })
 	k.workers.Go(func() { k.wakeOn(ctx, c.Client.CoreV1().Pods(metav1.NamespaceAll).Watch) })
@@ -77,8 +81,21 @@ func (k *Kubelets) Booted(vm guest.VM) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true}
+	if _, known := k.installed[vm.InstallID]; !known {
+		k.installed[vm.InstallID] = k.versionFor(vm)
+	}
+	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true, version: k.installed[vm.InstallID]}
 	k.poke()
+}
+
+var versionLine = regexp.MustCompile(`(?m)^kubernetes-version: "(.+)"$`)
+
+// versionFor is what a first boot installs: the version in its meta-data, else the API server's.
+func (k *Kubelets) versionFor(vm guest.VM) string {
+	if match := versionLine.FindSubmatch(vm.MetaData); match != nil {
+		return "v" + string(match[1])
+	}
+	return k.version
 }
 
 // Stopped stops the VM's kubelet.

@@ -76,7 +76,7 @@ func (k *Kubelets) describe(node *corev1.Node, kubelet kubelet) {
 		vm := kubelet.vm
 		node.Status.NodeInfo = corev1.NodeSystemInfo{
 			SystemUUID: vm.UUID, BootID: vm.BootID, MachineID: vm.InstallID,
-			KubeletVersion: k.version, OperatingSystem: "linux", Architecture: "amd64", OSImage: "pvesim",
+			KubeletVersion: kubelet.version, OperatingSystem: "linux", Architecture: "amd64", OSImage: "pvesim",
 		}
 		node.Status.Addresses = nil
 		for _, address := range vm.Addresses {

@@ -1,0 +1,154 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/rollout"
+)
+
+// newClusterVariable names a cluster that has no control plane among the VMs that cannot be read.
+const newClusterVariable = "PVE_NEW_CLUSTER"
+
+// entrance decides when a control plane may start, and whether it initialises its cluster.
+type entrance struct {
+	service *Service
+	spec    Spec
+	cluster rollout.Cluster
+	id      int
+	since   time.Time
+	// given is the part that its seed has already, and running tells that it is at work on it.
+	given   part
+	running bool
+	// awaited is what it was last seen waiting for.
+	awaited string
+}
+
+// await returns with the cluster's turn, which the caller has to release.
+func (e *entrance) await(ctx context.Context) (as part, err error) {
+	e.awaited = "its turn"
+	err = e.line().take(ctx, e.spec, func(ctx context.Context) (_ bool, err error) {
+		as, err = e.judge(ctx)
+		return as != "", err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = problem.New(e.spec.Name+" was not started", "When the wait ended (%w), it was waiting for %s. Mend that and apply again.", err, e.awaited)
+	}
+	return as, err
+}
+
+func (e *entrance) line() *lineup { return e.service.lineup(e.spec.Cluster) }
+
+// judge returns no part while the control plane has to wait.
+func (e *entrance) judge(ctx context.Context) (part, error) {
+	if e.running || e.given == initialiser {
+		return e.given, nil
+	}
+	others, residents, err := e.service.controlPlanes(ctx, e.spec.Cluster, e.id)
+	switch {
+	case err != nil:
+		return "", err
+	case len(others) == 0:
+		return e.judgeAlone(ctx, residents)
+	}
+	for _, other := range others {
+		if ok, err := e.follows(ctx, other); !ok || err != nil {
+			return "", err
+		}
+	}
+	if e.spec.Started && !e.spec.Bootstrap.JoinOnly && !slices.ContainsFunc(others, func(m Member) bool { return m.mark.Part != joiner || m.Running }) {
+		return "", e.nothingToJoin()
+	}
+	return joiner, nil
+}
+
+func (e *entrance) nothingToJoin() error {
+	return problem.New(e.spec.Name+" has no cluster to join",
+		"The control plane that was to initialise %s is gone, and the others have never run. Destroy them all and apply again.", e.spec.Cluster)
+}
+
+// follows tells whether another control plane is far enough for this one to start.
+func (e *entrance) follows(ctx context.Context, other Member) (bool, error) {
+	mk := other.mark
+	e.awaited = fmt.Sprintf("%s (VM %d) to %s the cluster", other.Name, other.ID, mk.Part.verb())
+	switch {
+	case mk.Part == "", !other.Running && mk.Part == joiner, !e.spec.Started && (mk.Stopped || mk.Part == joiner):
+		return true, nil
+	case mk.Unfinished && other.machine != nil && !other.Running && mk.Part == initialiser && !mk.Stopped:
+		// An interrupted run left it ready, and its own call may have no slot until this one returns.
+		return false, other.machine.start(ctx)
+	case mk.Unfinished && other.Running:
+		return e.joined(ctx, other), nil
+	case mk.Part == joiner && e.joined(ctx, other):
+		return true, nil
+	case e.line().hasCall(func(name string, _ bool) bool { return name == other.Name }) || e.line().mayArrive(e.since):
+		return false, nil // It failed or was created stopped, and this run may be about to destroy or start it.
+	case e.joined(ctx, other):
+		return true, nil
+	case mk.Stopped:
+		return false, problem.At("started", e.spec.Name+" cannot start before "+other.Name,
+			"%s is to initialise cluster %s, and has never run. Set started = true on it too.", other.Name, e.spec.Cluster)
+	}
+	return false, problem.New(e.spec.Name+" cannot start before "+other.Name,
+		"VM %d was to %s cluster %s, and has not. Apply again, which replaces it if it is tainted; otherwise mend or destroy it.", other.ID, mk.Part.verb(), e.spec.Cluster)
+}
+
+func (e *entrance) joined(ctx context.Context, other Member) bool {
+	peer := e.service.peer(other, e.cluster)
+	if e.cluster.Client != nil {
+		return e.cluster.Joined(ctx, peer.Node)
+	}
+	return other.Running && (peer.Answers == nil || peer.Answers(ctx))
+}
+
+// judgeAlone is for a cluster of which Proxmox shows no other control plane.
+func (e *entrance) judgeAlone(ctx context.Context, residents []resident) (part, error) {
+	spec := e.spec
+	if !spec.mayInitialise() && e.line().hasCall(func(_ string, mayInitialise bool) bool { return mayInitialise }) {
+		e.awaited = "another control plane to initialise the cluster"
+		return "", nil
+	}
+	nodes, answered := e.cluster.Glance(ctx)
+	alive := slices.ContainsFunc(nodes, func(n corev1.Node) bool {
+		return rollout.IsControlPlane(&n) && rollout.IsReady(&n) && n.Name != spec.KubernetesName()
+	})
+	switch {
+	case alive, spec.Bootstrap.JoinOnly && (answered || e.cluster.Client == nil || !spec.Started):
+		return joiner, nil
+	case spec.Bootstrap.JoinOnly:
+		e.awaited = "the API server at " + e.cluster.Client.Server() + " to answer, since bootstrap.join_only is set"
+		return "", nil
+	case e.given == joiner:
+		return "", e.nothingToJoin()
+	}
+	var unread, survivors []string
+	for _, r := range residents {
+		switch {
+		case r.unread && os.Getenv(newClusterVariable) != spec.Cluster:
+			unread = append(unread, fmt.Sprintf("%d on %s", r.id, r.host))
+		case r.mark != nil && r.mark.Cluster == spec.Cluster && r.mark.Role == Worker && !r.mark.Unfinished && !e.service.ledger.holds(r.id):
+			survivors = append(survivors, r.mark.Name)
+		}
+	}
+	if e.awaited = "every VM to be readable"; len(unread) > 0 && time.Since(e.since) < arrival {
+		return "", nil // One that has just moved or gone is soon listed so.
+	} else if len(unread) > 0 {
+		return "", problem.At("bootstrap", "Cluster "+spec.Cluster+" may exist already",
+			"%s would initialise it, but these VMs cannot be read, and one may be its control plane: %s. Bring their host back and apply again. "+
+				"If none of them is, run again with %s=%s.", spec.Name, strings.Join(unread, ", "), newClusterVariable, spec.Cluster)
+	}
+	if len(survivors) > 0 {
+		problem.Warn(ctx, problem.At("bootstrap", spec.Name+" starts a new, empty cluster",
+			"%s has no other control plane, but has workers: %s. Any that had joined an earlier cluster will not join this one. Replace them with -replace.",
+			spec.Cluster, strings.Join(survivors, ", ")))
+	}
+	return initialiser, nil
+}
