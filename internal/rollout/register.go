@@ -36,7 +36,7 @@ func WaitRegistered(ctx context.Context, client *kube.Client, node Node) error {
 		}
 		return false, nil
 	})
-	if err == nil || ctx.Err() == nil || errors.Is(ctx.Err(), context.Canceled) {
+	if ctx.Err() == nil || !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	return problem.New("Node "+node.Name+" did not register",
