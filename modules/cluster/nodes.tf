@@ -19,6 +19,10 @@ data "pve_k8s_bootstrap" "pool" {
   taints                  = length(local.pools[each.key].taints) > 0 ? local.pools[each.key].taints : null
   ntp                     = var.network.ntp
   image_repository        = var.image_repository
+  package_repository      = var.package_repository
+  kube_vip_image          = each.key == "" ? var.kube_vip_image : null
+  kubeadm_config          = local.pools[each.key].kubeadm_config
+  k3s_config              = local.pools[each.key].k3s_config
 }
 
 locals {

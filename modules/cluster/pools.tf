@@ -4,19 +4,21 @@
 variable "control_plane" {
   description = "The control planes, named NAME-cp-1 and up. Not needed with custom or join."
   type = object({
-    count         = number
-    cores         = optional(number, 2)
-    memory_mib    = optional(number, 4096)
-    disk_gib      = optional(number, 32)
-    cpu_type      = optional(string)
-    storage       = optional(string)
-    hosts         = optional(set(string))
-    address_block = optional(number, 0)
-    labels        = optional(map(string), {})
-    taints        = optional(list(string), [])
-    user_data     = optional(string)
-    schedulable   = optional(bool, false)
-    ha            = optional(bool)
+    count          = number
+    cores          = optional(number, 2)
+    memory_mib     = optional(number, 4096)
+    disk_gib       = optional(number, 32)
+    cpu_type       = optional(string)
+    storage        = optional(string)
+    hosts          = optional(set(string))
+    address_block  = optional(number, 0)
+    labels         = optional(map(string), {})
+    taints         = optional(list(string), [])
+    user_data      = optional(string)
+    kubeadm_config = optional(string)
+    k3s_config     = optional(string)
+    schedulable    = optional(bool, false)
+    ha             = optional(bool)
 
     # A type drops the attributes that it lacks in silence, so the likely slips are listed, to be refused.
     cpus      = optional(string)
@@ -56,9 +58,11 @@ variable "worker_pools" {
     labels             = optional(map(string), {})
     taints             = optional(list(string), [])
     user_data          = optional(string)
+    kubeadm_config     = optional(string)
+    k3s_config         = optional(string)
     kubernetes_version = optional(string)
     template           = optional(string)
-    image              = optional(object({ url = optional(string), path = optional(string), checksum = optional(string) }))
+    image              = optional(object({ url = optional(string), path = optional(string), checksum = optional(string), download = optional(string) }))
     data_disks         = optional(map(object({ size_gib = number, storage = optional(string) })))
     pci_mappings       = optional(list(string))
 

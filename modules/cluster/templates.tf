@@ -9,7 +9,8 @@ resource "pve_k8s_template" "this" {
   count = var.image == null ? 0 : 1
 
   name          = "${local.prefix}-template"
-  image         = { url = var.image.url, path = var.image.path, checksum = var.image.checksum }
+  image         = { url = var.image.url, path = var.image.path, checksum = var.image.checksum, download = var.image.download }
+  disk_gib      = var.image.disk_gib
   image_storage = var.image.storage
   prepare       = var.image.prepare
   storage       = var.storage

@@ -38,14 +38,17 @@ variable "kubernetes_version" {
 }
 
 variable "image" {
-  description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; prepare is as on pve_k8s_template."
+  description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; the rest is as on pve_k8s_template."
   type = object({
     url      = optional(string)
     path     = optional(string)
     checksum = optional(string)
+    download = optional(string)
     storage  = optional(string)
+    disk_gib = optional(number)
     prepare = optional(object({
       user_data = optional(string)
+      revision  = optional(string)
       address   = optional(string)
       gateway   = optional(string)
       dns       = optional(list(string))
@@ -140,6 +143,18 @@ variable "user_data_revision" {
 
 variable "image_repository" {
   description = "A registry mirror for the distribution's own container images."
+  type        = string
+  default     = null
+}
+
+variable "package_repository" {
+  description = "A mirror of the distribution's packages, as on pve_k8s_bootstrap."
+  type        = string
+  default     = null
+}
+
+variable "kube_vip_image" {
+  description = "kube-vip's image with its tag. Default: the one that pve_k8s_bootstrap pins."
   type        = string
   default     = null
 }

@@ -1,0 +1,69 @@
+package module
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"terraform-provider-pve/internal/testenv"
+)
+
+func network(attributes string) string {
+	return `network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", ` + attributes + ` }`
+}
+
+func pools(text string) string { return "worker_pools = { " + text + " }" }
+
+// Each slip is a call of its own, and one plan reports them all.
+func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
+	t.Parallel()
+	slips := map[string]string{
+		"Set name to":                                `name = "Prod"`,
+		"Set distribution to":                        `distribution = "rke2"`,
+		"It has no default":                          `kubernetes_version = null`,
+		"all three numbers":                          `kubernetes_version = "1.34"`,
+		"Set either image":                           `image = { path = "node.img" }`,
+		"needs a control plane":                      `control_plane = null`,
+		"are named cores, memory_mib and disk_gib":   `control_plane = { count = 1, memory = 8192 }`,
+		"known before any node boots":                `network = { bridge = "vmbr0" }`,
+		"has no effect with DHCP":                    `network = { bridge = "vmbr0", gateway = "192.0.2.1", api_vip = "192.0.2.10" }`,
+		"within network.cidr":                        network(`api_vip = "198.51.100.10"`),
+		"is the gateway's address":                   network(`api_vip = "192.0.2.1"`),
+		"block 0, where control_plane would grow":    network(`api_vip = "192.0.2.60"`),
+		"(192.0.0.0/16), the Services' range":        network(`pod_cidr = "192.0.0.0/16"`),
+		"(10.96.0.0/12) and the nodes' network":      `network = { bridge = "vmbr0", api_vip = "10.100.0.10" }`,
+		"It is missing from: a.":                     pools(`a = { count = 1 }`),
+		"a and b share block 1":                      pools(`a = { count = 1, address_block = 1 }, b = { count = 0, address_block = 1 }`),
+		"no room for index 0 of block 5":             pools(`a = { count = 1, address_block = 5 }`),
+		"holds 50 nodes":                             pools(`a = { count = 51, address_block = 1 }`),
+		"which names the control planes":             pools(`cp = { count = 1, address_block = 1 }`),
+		"A host name holds 63":                       pools(strings.Repeat("a", 48) + ` = { count = 1, address_block = 1 }`),
+		"never ahead":                                pools(`a = { count = 1, address_block = 1, kubernetes_version = "1.34.10" }`),
+		"names no node of this cluster: cp-1":        `node_overrides = { cp-1 = { removed = true } }`,
+		"192.0.2.1 to network.gateway and":           `node_overrides = { NAME-cp-1 = { address = "192.0.2.1" } }`,
+		"an address outside network.cidr":            `node_overrides = { NAME-cp-1 = { address = "192.0.3.1" } }`,
+		`vendor_data is for distribution = "custom"`: `vendor_data = "#cloud-config"`,
+	}
+	var config strings.Builder
+	for _, line := range slips {
+		name := fmt.Sprint("p", config.Len())
+		text := call(staticCluster, `control_plane = { count = 1 }`, `name = "NAME"`, line)
+		config.WriteString(strings.NewReplacer(`"cluster"`, `"`+name+`"`, "NAME", name).Replace(text))
+	}
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
+		ws := testenv.Start(t).Workspace(t).Using(cli).AddModule().Write(config.String())
+		ws.Run("get")
+		result := ws.Try("plan")
+		for message := range slips {
+			result.ExpectError(message)
+		}
+	})
+}
+
+func TestTheModulesOwnTestsPass(t *testing.T) {
+	t.Parallel()
+	result := testenv.Start(t).Workspace(t).CopyFiles("modules/cluster", ".").Run("test", "-no-color")
+	if !strings.Contains(result.Stdout, "Success!") || strings.Contains(result.Stdout, " 0 passed") {
+		t.Fatal(result.Stdout)
+	}
+}

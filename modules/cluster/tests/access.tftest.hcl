@@ -1,0 +1,66 @@
+# These runs only plan, against the Proxmox that PVE_* names. They expect pvesim's world.
+
+variables {
+  name               = "prod"
+  kubernetes_version = "1.34.3"
+  template           = "ubuntu-shared"
+  storage            = "ceph-vm"
+  network            = { bridge = "vmbr0", api_vip = "192.0.2.10" }
+  install_addons     = false
+}
+
+run "k3s_needs_no_way_to_etcd_and_its_tokens_see_one_pool" {
+  command = plan
+
+  variables {
+    distribution  = "k3s"
+    control_plane = { count = 1, ha = false }
+    csi           = { storages = { local-lvm = {} } }
+  }
+
+  assert {
+    condition     = pve_k8s_node_vm.control_plane["prod-cp-1"].etcd == null && length(pve_ha_group.control_plane) == 0
+    error_message = "k3s removes its own etcd members, and HA was switched off."
+  }
+  assert {
+    condition     = pve_ccm_token.this[0].pool == "prod" && pve_csi_token.this[0].pool == "prod"
+    error_message = "A token sees more than the cluster's pool."
+  }
+}
+
+run "a_tunnel_keeps_the_modules_own_credentials" {
+  command = plan
+
+  variables {
+    distribution  = "kubeadm"
+    control_plane = { count = 1 }
+    kubernetes    = { server = "https://127.0.0.1:16443" }
+    etcd          = { endpoints = ["https://127.0.0.1:12379"] }
+  }
+
+  assert {
+    condition     = pve_k8s_node_vm.control_plane["prod-cp-1"].kubernetes.server == "https://127.0.0.1:16443" && !local.brings_own_kubeconfig
+    error_message = "The tunnel to the API server was dropped."
+  }
+  assert {
+    condition     = one(pve_k8s_node_vm.control_plane["prod-cp-1"].etcd.endpoints) == "https://127.0.0.1:12379" && !local.brings_own_etcd
+    error_message = "The tunnel to etcd was dropped."
+  }
+}
+
+run "custom_needs_only_workers" {
+  command = plan
+
+  variables {
+    distribution       = "custom"
+    kubernetes_version = null
+    network            = { bridge = "vmbr0" }
+    worker_pools       = { general = { count = 1 } }
+    user_data          = "#!/bin/sh\ntrue\n"
+  }
+
+  assert {
+    condition     = length(concat(pve_k8s_secrets.this[*].cluster, pve_ccm_token.this[*].cluster, pve_k8s_cluster.this[*].name)) == 0
+    error_message = "It planned secrets, a token or a cluster."
+  }
+}
