@@ -20,7 +20,7 @@ locals {
   clashes = [for address, names in { for name, address in local.holders : address => name... } : "${address} to ${join(" and ", names)}" if length(names) > 1]
   strays = [
     for name, address in local.addresses : name
-    if cidrhost("${address}/${split("/", var.network.cidr)[1]}", 0) != cidrhost(var.network.cidr, 0)
+    if try(cidrhost("${address}/${split("/", var.network.cidr)[1]}", 0) != cidrhost(var.network.cidr, 0), false)
   ]
 
   etcd_members = length(local.control_planes) + sum(concat([0], [for member in var.members : nonsensitive(member.control_planes)]))

@@ -2,6 +2,8 @@ package module
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,7 @@ func network(attributes string) string {
 
 func pools(text string) string { return "worker_pools = { " + text + " }" }
 
-// Each slip is a call of its own, and one plan reports them all.
+// Each slip is a call of its own. A plan reports those of one phase, so a few plans cover them all.
 func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 	t.Parallel()
 	slips := map[string]string{
@@ -44,20 +46,29 @@ func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 		"an address outside network.cidr":            `node_overrides = { NAME-cp-1 = { address = "192.0.3.1" } }`,
 		`vendor_data is for distribution = "custom"`: `vendor_data = "#cloud-config"`,
 	}
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
+		ws := testenv.Start(t).Workspace(t).Using(cli).AddModule()
+		for left := maps.Clone(slips); len(left) > 0; {
+			ws.Write(callEach(left)).Run("get")
+			result, before := ws.Try("plan"), len(left)
+			maps.DeleteFunc(left, func(message, _ string) bool {
+				return slices.ContainsFunc(result.Errors, func(d testenv.Diagnostic) bool { return strings.Contains(d.Detail, message) })
+			})
+			if len(left) == before {
+				t.Fatalf("want errors that say %q, but %s", slices.Collect(maps.Keys(left)), result)
+			}
+		}
+	})
+}
+
+func callEach(slips map[string]string) string {
 	var config strings.Builder
 	for _, line := range slips {
 		name := fmt.Sprint("p", config.Len())
 		text := call(staticCluster, `control_plane = { count = 1 }`, `name = "NAME"`, line)
 		config.WriteString(strings.NewReplacer(`"cluster"`, `"`+name+`"`, "NAME", name).Replace(text))
 	}
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		ws := testenv.Start(t).Workspace(t).Using(cli).AddModule().Write(config.String())
-		ws.Run("get")
-		result := ws.Try("plan")
-		for message := range slips {
-			result.ExpectError(message)
-		}
-	})
+	return config.String()
 }
 
 func TestTheModulesOwnTestsPass(t *testing.T) {
