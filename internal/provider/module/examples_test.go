@@ -1,7 +1,6 @@
 package module
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -39,7 +38,7 @@ func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
 	same(t, "Nodes", w.k.NodeNames(), "home-cp-1", "home-general-1", "home-general-2")
 	same(t, "VMs under HA", w.underHA())
 	equal(t, "a worker's address", w.ws.Output("nodes").Get("home-general-2.ipv4_address").String(), "192.0.2.62")
-	equal(t, "a worker joins at the control plane's address", bytes.Contains(w.guest("home-general-1").UserData, []byte("192.0.2.11:6443")), true)
+	equal(t, "a worker joins at the control plane's address", strings.Contains(unpacked(w.guest("home-general-1").UserData), "192.0.2.11:6443"), true)
 	equal(t, "the kubeconfig is an output", strings.Contains(w.ws.Output("kubeconfig").String(), "server: https://127.0.0.1"), true)
 	w.ws.ExpectEmptyPlan()
 	w.expectCleanDestroy(before)
@@ -55,8 +54,8 @@ func TestTheKubeadmExampleHasCephAndHA(t *testing.T) {
 
 	equal(t, "the order of first boots", roles(boots), "cccwww")
 	same(t, "VMs under HA", w.underHA(), "prod-cp-1", "prod-cp-2", "prod-cp-3")
-	equal(t, "the batch pool is tainted", bytes.Contains(w.guest("prod-batch-1").UserData, []byte("workload")), true)
-	equal(t, "the general pool is tainted", bytes.Contains(w.guest("prod-general-1").UserData, []byte("workload")), false)
+	equal(t, "the batch pool is tainted", strings.Contains(unpacked(w.guest("prod-batch-1").UserData), "workload"), true)
+	equal(t, "the general pool is tainted", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "workload"), false)
 	key := strings.TrimSpace(w.RunCeph("ceph", "auth", "get-key", "client.k8s-prod").Stdout)
 	equal(t, "Ceph's key is in the Helm values", key != "" && strings.Contains(w.ws.Output("ceph_helm_values").String(), key), true)
 	w.ws.ExpectEmptyPlan()
@@ -78,7 +77,7 @@ func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *test
 
 	same(t, "Nodes", w.k.NodeNames(), "edge-general-1", "edge-general-2")
 	equal(t, "the user data", string(w.guest("edge-general-1").UserData), joinFile)
-	equal(t, "the vendor data installs the agent", bytes.Contains(w.guest("edge-general-1").VendorData, []byte("qemu-guest-agent")), true)
+	equal(t, "the vendor data installs the agent", strings.Contains(unpacked(w.guest("edge-general-1").VendorData), "qemu-guest-agent"), true)
 	w.ws.WriteFile("join.yaml", strings.Replace(joinFile, "first", "fresh", 1))
 	w.ws.ExpectEmptyPlan()
 
@@ -106,7 +105,7 @@ func TestOneClusterSpansTwoRegions(t *testing.T) {
 		same(t, "the west's VMs", west.API.VMNames(), "prod-west-general-1", "prod-west-general-2")
 		equal(t, "a western provider id", w.ws.Output("nodes").Get("prod-west-general-1.provider_id").String(),
 			fmt.Sprint("proxmox://pve-dc2/", west.API.VMNamed("prod-west-general-1").ID))
-		equal(t, "the west joins at the east's address", bytes.Contains(w.guest("prod-west-general-1").UserData, []byte("192.0.2.10:6443")), true)
+		equal(t, "the west joins at the east's address", strings.Contains(unpacked(w.guest("prod-west-general-1").UserData), "192.0.2.10:6443"), true)
 		for _, config := range []string{
 			w.secret("kube-system", "proxmox-cloud-controller-manager", "config.yaml"), w.secret("csi-proxmox", "proxmox-csi-plugin", "config.yaml"),
 		} {

@@ -2,9 +2,11 @@ package module
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -138,6 +140,18 @@ func (j *journal) guest(name string) guest.VM {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.last[name]
+}
+
+var base64Lines = regexp.MustCompile(`(?m)(^[A-Za-z0-9+/]{2,76}={0,2}\n)+`)
+
+// unpacked is cloud-init data with its MIME parts, and the files that they carry, decoded.
+func unpacked(data []byte) string {
+	return base64Lines.ReplaceAllStringFunc(string(data), func(lines string) string {
+		if plain, err := base64.StdEncoding.DecodeString(lines); err == nil {
+			return unpacked(plain) + "\n"
+		}
+		return lines
+	})
 }
 
 // roles spells names as c for a control plane and w for a worker.

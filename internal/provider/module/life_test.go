@@ -40,7 +40,9 @@ func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
 	for _, name := range []string{"kubeconfig", "ccm_helm_values", "csi_helm_values", "join"} {
 		equal(t, name+" is null", output.Get(name).IsNull(), false)
 	}
-	equal(t, "a node's state holds its user data", strings.Contains(w.ws.Resource(worker("prod-general-1")).String(), "k3s-agent"), false)
+	if state := w.ws.Resource(worker("prod-general-1")).Get("cloud_init").String(); len(state) > len(w.guest("prod-general-1").UserData)/10 {
+		t.Errorf("a node's state has %d bytes of cloud-init data", len(state))
+	}
 	w.ws.ExpectEmptyPlan()
 
 	w.k.Deployment("web", 3)
@@ -49,7 +51,7 @@ func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
 	equal(t, "the order of the teardown", roles(stops), "wwwccc")
 }
 
-var bootstrapToken = regexp.MustCompile(`token: ([a-z0-9]{6})\.([a-z0-9]{16})`)
+var bootstrapToken = regexp.MustCompile(`token: "?([a-z0-9]{6})\.([a-z0-9]{16})`)
 
 func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 	t.Parallel()
@@ -61,11 +63,11 @@ func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 			return w.ws.Write(call(lines...))
 		}
 		// A pool's user data is often a secret, which must not make the nodes' names one.
-		const general = `general = { count = 3, address_block = 2, user_data = sensitive("#cloud-config\nruncmd: [mine]\n") }`
+		const general = `general = { count = 3, address_block = 2, user_data = sensitive("#cloud-config\nruncmd: [my-own-step]\n") }`
 		edit(`worker_pools = { ` + general + ` }`).Using(cli).AddModule().Run("get")
 		w.ws.Apply()
-		equal(t, "the pool's user data arrived", bytes.Contains(w.guest("prod-general-1").UserData, []byte("mine")), true)
-		first := bootstrapToken.FindString(string(w.guest("prod-general-1").UserData))
+		equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
+		first := bootstrapToken.FindString(unpacked(w.guest("prod-general-1").UserData))
 
 		boots, stops := w.during(func() {
 			plan := edit(
@@ -80,7 +82,7 @@ func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 		})
 		same(t, "boots", boots, "prod-a-1")
 		same(t, "stops", stops, "prod-general-2")
-		token := bootstrapToken.FindStringSubmatch(string(w.guest("prod-a-1").UserData))
+		token := bootstrapToken.FindStringSubmatch(unpacked(w.guest("prod-a-1").UserData))
 		if token == nil || token[0] == first {
 			t.Fatalf("the new worker has the token %q, and the first had %q", token, first)
 		}
@@ -105,7 +107,7 @@ func TestAnUpgradeRebuildsControlPlanesFirstAndTheAPIStaysPut(t *testing.T) {
 
 	boots, _ := w.during(func() { with().Apply() })
 	equal(t, "the order of rebuilds", roles(boots), "cccw")
-	equal(t, "the rebuilt worker has the new version", bytes.Contains(w.guest("prod-new-1").UserData, []byte("1.34.3")), true)
+	equal(t, "the rebuilt worker has the new version", strings.Contains(unpacked(w.guest("prod-new-1").UserData), "1.34.3"), true)
 	w.ws.ExpectEmptyPlan()
 
 	with(`network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.9" }`).
