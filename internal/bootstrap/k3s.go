@@ -108,9 +108,6 @@ func (n *node) k3sFiles(c cluster) files {
 // pinnedToken is k3s's long form, with which a node checks the server's CA before it sends the
 // password. k3s hashes a lone certificate as its file, and a chain by its root.
 func (c cluster) pinnedToken(user, password string) string {
-	if strings.HasPrefix(password, "K10") && strings.Contains(password, "::") {
-		return password
-	}
 	pinned := []byte(c.CA.Certificate)
 	if len(c.chain) > 1 {
 		pinned = c.chain[len(c.chain)-1].Raw

@@ -24,6 +24,9 @@ initialise() {
 	kubeadm init --config "$state/init.yaml" --skip-token-print || die "kubeadm init failed."
 }
 
+# Whether what answers at the API address may be this node's own unfinished init.
+is_own_attempt() { [[ -e $state/initialising && -e $root/var/lib/etcd/member ]]; }
+
 # join_once clears what a failed attempt left, unless etcd may count on this node by now.
 join_once() {
 	[[ ! -e $kubernetes/manifests/etcd.yaml ]] ||
@@ -60,9 +63,10 @@ start_control_plane() {
 	kubeadm init phase kubeconfig admin --config "$state/init.yaml" --kubeconfig-dir "$state"
 	if [[ ! -e $state/member ]]; then
 		# Silence at the API address never starts a cluster, but an answer prevents a second one.
-		if [[ $cluster_init == true ]] && { [[ -e $state/initialising ]] || ! cluster_answers 2>/dev/null; }; then
+		if [[ $cluster_init == true ]] && { is_own_attempt || ! cluster_answers 2>/dev/null; }; then
 			initialise
 		else
+			rm -f "$state/initialising"
 			join_control_plane
 		fi
 		touch "$state/member"
