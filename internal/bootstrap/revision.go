@@ -6,12 +6,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // revision names what the user meant. A change to it rebuilds nodes, so it takes nothing from the
 // rendered text or the secrets, and an input that is unset adds nothing. Never rename a key here.
 func (n *node) revision() string {
-	meaning := map[string]string{"distribution": n.Distribution, "user_data": string(n.userData), "vendor_data": string(n.vendorData)}
+	meaning := map[string]string{"distribution": n.Distribution, "user_data": gist(n.userData), "vendor_data": gist(n.vendorData)}
 	if n.Distribution != Custom {
 		maps.Copy(meaning, map[string]string{
 			"role":                    n.Role,
@@ -51,4 +53,31 @@ func unless(value, unset string) string {
 		return ""
 	}
 	return value
+}
+
+// gist is a cloud-config without its comments and layout, and any other data as it is.
+func gist(data []byte) string {
+	header, _, _ := strings.Cut(string(data), "\n")
+	var config yaml.Node
+	if strings.TrimSpace(header) != "#cloud-config" || yaml.Unmarshal(data, &config) != nil {
+		return string(data)
+	}
+	var out strings.Builder
+	for _, top := range config.Content {
+		writeGist(&out, top)
+	}
+	return out.String()
+}
+
+func writeGist(out *strings.Builder, n *yaml.Node) {
+	mark := map[yaml.Kind]string{yaml.MappingNode: "map", yaml.SequenceNode: "list", yaml.AliasNode: "alias", yaml.ScalarNode: "text"}[n.Kind]
+	if n.Style&yaml.TaggedStyle != 0 {
+		mark = n.Tag
+	} else if n.Kind == yaml.ScalarNode && n.Style == 0 {
+		mark = "plain" // cloud-init reads no and "no" differently.
+	}
+	fmt.Fprintf(out, "%s&%s %d %d %s\n", mark, n.Anchor, len(n.Content), len(n.Value), n.Value)
+	for _, child := range n.Content {
+		writeGist(out, child)
+	}
 }

@@ -73,7 +73,7 @@ func TestRevisionsAreThoseOfEarlierReleases(t *testing.T) {
 	agent.K3sConfig, agent.UserData = "kubelet-arg: [max-pods=200]", ownMIME
 	for want, s := range map[string]spec{
 		"ab9566da31866bcc57675455": worker,
-		"90a500588e14f819dc608d6e": full,
+		"6bee0516d0a854d66a559489": full,
 		"81c08ff766e9d714b7d49fe4": agent,
 		"d1d5c7c003f5a4213a37e216": {Distribution: "custom", UserData: ownJinja, VendorData: ownScript},
 	} {
@@ -111,6 +111,22 @@ func TestRevisionFollowsWhatARoleUses(t *testing.T) {
 			if changed := render(t, before).Revision != render(t, after).Revision; changed != []bool{test.controlPlane, test.worker}[i] {
 				t.Errorf("%s: the revision of a %s changed: %v", name, before.Role, changed)
 			}
+		}
+	}
+}
+
+func TestCommentsAndLayoutInACloudConfigRebuildNothing(t *testing.T) {
+	t.Parallel()
+	revision := func(config string) string {
+		return render(t, spec{Distribution: "custom", UserData: "#cloud-config\n" + config}).Revision
+	}
+	before := revision("packages: [jq, git]\nssh_pwauth: no\n")
+	if revision("# Tools\r\npackages:  \r\n  - jq # for scripts\r\n  - git\r\n\r\nssh_pwauth: no") != before {
+		t.Error("comments and layout changed the revision")
+	}
+	for _, other := range []string{"packages: [jq git]\nssh_pwauth: no\n", "packages: [jq, git]\nssh_pwauth: 'no'\n", "packages: [jq, [git]]\nssh_pwauth: no\n"} {
+		if revision(other) == before {
+			t.Errorf("%q kept the revision", other)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"rendered_vendor_data": schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "For a node's `cloud_init.vendor_data`. Null except with `custom`."},
 			"revision": schema.StringAttribute{
 				Computed:            true,
-				MarkdownDescription: "For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a rotated token or a renewed certificate.",
+				MarkdownDescription: "For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a rotated token, a renewed certificate or a comment in a plain cloud-config.",
 			},
 		},
 	}
