@@ -6,7 +6,6 @@ import (
 	"sync"
 	"testing"
 
-	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/wait"
@@ -65,8 +64,21 @@ func TestARaisedVersionUpgradesControlPlanesFirstAndBadStepsAreRefused(t *testin
 	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
 }
 
+// unreleased keeps a guest whose version cannot be installed from starting a kubelet.
+type unreleased struct {
+	guest.Observer
+	version string
+}
+
+func (u unreleased) Booted(vm guest.VM) {
+	if metaData(vm)["kubernetes-version"] != u.version {
+		u.Observer.Booted(vm)
+	}
+}
+
 func TestAVersionThatNoNodeReachedCanBeReverted(t *testing.T) {
 	w := start(t)
+	w.power.observers = []guest.Observer{unreleased{w.k, "1.34.99"}}
 	config := func(version string, lines ...string) string {
 		return controlPlanes(2, append(lines, external, bootstrapped(version))...)
 	}
@@ -76,13 +88,7 @@ func TestAVersionThatNoNodeReachedCanBeReverted(t *testing.T) {
 	w.ws.Write(config("1.33.0", rebuild)).Apply()
 	w.expectBoots(1, "cp-0", "cp-1")
 
-	for _, name := range []string{"cp-0", "cp-1"} {
-		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
-	}
 	w.ws.Write(config("1.34.99", rebuild, `timeouts = { update = "12s" }`)).Try("apply").ExpectError("did not come back from its rebuild")
-	for _, name := range []string{"cp-0", "cp-1"} {
-		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
-	}
 	w.ws.Write(config("1.33.0", rebuild)).Apply()
 	for _, name := range []string{"cp-0", "cp-1"} {
 		equal(t, name+"'s kubelet", w.k.Node(name).Status.NodeInfo.KubeletVersion, "v1.33.0")
