@@ -47,10 +47,11 @@ func queryURL(c *call) (any, error) {
 	if !from.onLoopback() {
 		return o, nil
 	}
-	var reply *http.Response
+	var reply http.Response
 	c.unlocked(func() {
-		if reply, err = from.request(c.ctx, http.MethodHead); err == nil {
-			err = reply.Body.Close()
+		var head *http.Response
+		if head, err = from.request(c.ctx, http.MethodHead); err == nil {
+			reply, err = *head, head.Body.Close()
 		}
 	})
 	switch {
