@@ -17,6 +17,15 @@ import (
 
 // WaitReady waits until the API server answers and the named Nodes are Ready.
 func WaitReady(ctx context.Context, client *kube.Client, names []string) error {
+	return waitForNodes(ctx, client, names, true)
+}
+
+// WaitListed is WaitReady for a cluster whose CNI comes later: the Nodes need only exist.
+func WaitListed(ctx context.Context, client *kube.Client, names []string) error {
+	return waitForNodes(ctx, client, names, false)
+}
+
+func waitForNodes(ctx context.Context, client *kube.Client, names []string, ready bool) error {
 	lacking := "the API server at " + client.Server() + " did not answer"
 	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
 		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
@@ -30,7 +39,7 @@ func WaitReady(ctx context.Context, client *kube.Client, names []string) error {
 		for _, name := range names {
 			if i := slices.IndexFunc(list.Items, func(n corev1.Node) bool { return n.Name == name }); i < 0 {
 				lines = append(lines, name+" had not registered")
-			} else if readiness(&list.Items[i]) != corev1.ConditionTrue {
+			} else if ready && readiness(&list.Items[i]) != corev1.ConditionTrue {
 				lines = append(lines, name+" was not Ready")
 			}
 		}
@@ -41,5 +50,5 @@ func WaitReady(ctx context.Context, client *kube.Client, names []string) error {
 		return err
 	}
 	return problem.At("node_names", "The cluster did not become Ready",
-		"When the wait ended (%w), %s. A Node is not Ready until a CNI runs. Mend that and apply again.", err, lacking)
+		"When the wait ended (%w), %s. A Node is not Ready until a CNI runs; if that comes later, set wait_for = \"registered\". Mend that and apply again.", err, lacking)
 }

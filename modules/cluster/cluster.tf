@@ -19,6 +19,7 @@ resource "pve_k8s_cluster" "this" {
   name       = var.name
   kubernetes = local.is_talos ? local.talos_kubernetes : local.kubernetes
   node_names = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
+  wait_for   = var.distribution == "kubeadm" && !local.installs.cni ? "registered" : null # Helm needs the kubeconfig to install a CNI.
   manifests  = local.manifests
   timeouts   = { create = var.timeouts.create, update = var.timeouts.update }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -40,6 +41,14 @@ func TestManifestsComeBeforeTheNodesAndAreNeverUninstalled(t *testing.T) {
 	w.write(remote, nodes).Apply()
 	w.ws.Destroy()
 	w.expect("what is left", w.setting("cni")+w.setting("own"), "oursb")
+}
+
+func TestAClusterWhoseCNIComesLaterWaitsOnlyForRegistration(t *testing.T) {
+	w := start(t)
+	must(w.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w-1"}}, metav1.CreateOptions{}))
+	const nodes = `node_names = ["w-1"]`
+	w.write("", nodes, `timeouts = { create = "1s" }`).Try("apply").ExpectError("w-1 was not Ready", `wait_for = "registered"`)
+	w.write("", nodes, `wait_for = "registered"`, `timeouts = { create = "1m" }`).Apply()
 }
 
 func TestAClusterThatIsDownBlocksNoPlan(t *testing.T) {

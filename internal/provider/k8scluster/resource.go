@@ -113,7 +113,11 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 func (r *clusterResource) await(ctx context.Context, m *model, names []string) error {
 	client, err := r.client(ctx, *m)
 	if err == nil && len(names) > 0 {
-		err = rollout.WaitReady(ctx, client, names)
+		wait := rollout.WaitReady
+		if m.WaitFor.ValueString() == registered {
+			wait = rollout.WaitListed
+		}
+		err = wait(ctx, client, names)
 	}
 	if err != nil || !m.Kubeconfig.IsUnknown() {
 		return err

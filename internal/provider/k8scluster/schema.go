@@ -14,10 +14,13 @@ import (
 	"terraform-provider-pve/internal/provider/kubeattr"
 )
 
+const registered = "registered"
+
 type model struct {
 	Name       types.String   `tfsdk:"name"`
 	Kubernetes types.Object   `tfsdk:"kubernetes"`
 	NodeNames  types.Set      `tfsdk:"node_names"`
+	WaitFor    types.String   `tfsdk:"wait_for"`
 	Manifests  types.Map      `tfsdk:"manifests"`
 	Drift      types.Map      `tfsdk:"drift"`
 	Kubeconfig types.String   `tfsdk:"kubeconfig"`
@@ -52,6 +55,11 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 				Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
 				MarkdownDescription: "The Nodes to wait for; one that is added later is waited for then. A teardown covers these and every node VM of the cluster. " +
 					"Default: wait only for the API server, and tear down every Node.",
+			},
+			"wait_for": schema.StringAttribute{
+				Optional: true, Validators: []validator.String{stringvalidator.OneOf("ready", registered)},
+				MarkdownDescription: "What the Nodes must be: `ready` (the default), or only `registered`, when the CNI is installed with this resource's `kubeconfig`. " +
+					"Changing it affects only nodes added later.",
 			},
 			"manifests": manifestsAttribute(),
 			"drift": schema.MapAttribute{
