@@ -74,6 +74,8 @@ func detect(head []byte, size int64) (Format, error) {
 		return "", errors.New("it is an archive of files")
 	case at(0, "vhdxfile"), at(0, "conectix"), at(64, "\x7f\x10\xda\xbe"):
 		return "", errors.New("it is a Hyper-V or VirtualBox disk, which `qemu-img convert -O qcow2` converts")
+	case at(0, "# Disk DescriptorFile"):
+		return "", errors.New("it only describes a VMDK disk in other files, which `qemu-img convert -O qcow2` makes one file of")
 	case size%SectorSize == 0:
 		return Raw, nil
 	case strings.HasPrefix(http.DetectContentType(head), "text/"):

@@ -116,11 +116,24 @@ func (v *survey) isoInUse(ctx context.Context, iso, host string) bool {
 			continue
 		}
 		other, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+		if err != nil && v.vanished(ctx, guest.ID) {
+			continue
+		}
 		if err != nil || slices.ContainsFunc(other.settings.Drives(), func(d proxmox.Drive) bool { return d.Volume() == iso }) {
 			return true
 		}
 	}
 	return false
+}
+
+// vanished tells whether a guest has been deleted since the survey, as by the same destroy.
+func (v *survey) vanished(ctx context.Context, id int) bool {
+	now, err := v.api.Listing(ctx)
+	if err != nil {
+		return false
+	}
+	_, listed := now.Guests[id]
+	return !listed
 }
 
 // Delete removes every copy that it can. While one remains it fails, so that the state keeps track of it.

@@ -3,6 +3,7 @@ package template_test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ulikunitz/xz"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 )
 
@@ -88,7 +90,8 @@ func TestBootISOGivesAnEmptyDiskAndStaysWhileAVMHasIt(t *testing.T) {
 	ws.ExpectEmptyPlan()
 	sim.API.Clone(copies(t, ws, address)["pve1"], 500, "by-hand", "full=1")
 	ws.Try("destroy").ExpectError("is in use", "its ISO")
-	sim.API.DeleteVM(500)
+	// It goes between the listing and the look at its drives, as in a destroy of many things.
+	sim.Inject(pvesim.Fault{Method: http.MethodGet, Path: "/qemu/500/(pending|config)", Times: 1, Before: func() { sim.API.DeleteVM(500) }})
 	ws.Destroy()
 	expectOnly(t, sim, before, nil)
 }
