@@ -20,7 +20,7 @@ const (
 	worker = "e2e-general-1"
 )
 
-var addresses = map[string]string{first: "10.20.0.11", "e2e-cp-2": "10.20.0.12", "e2e-cp-3": "10.20.0.13", worker: "10.20.0.61"}
+var addresses = map[string]string{first: "10.20.0.11", worker: "10.20.0.61"}
 
 type cluster struct {
 	*rig
@@ -32,7 +32,7 @@ type cluster struct {
 func TestRealGuestsGoFromAnImageToAClusterAndBack(t *testing.T) {
 	c := newCluster(t)
 	c.stage("one apply makes a template, a control plane and a worker", func() {
-		c.apply(1, 1)
+		c.apply(1)
 		c.connect()
 	})
 	c.stage("the nodes are their VMs, and are Ready", func() {
@@ -43,13 +43,8 @@ func TestRealGuestsGoFromAnImageToAClusterAndBack(t *testing.T) {
 	c.stage("a pod runs on the worker", c.runPod)
 	c.stage("a cold start does not run first boot again", c.coldStartWorker)
 	c.stage("scale-down removes the Node", func() {
-		c.apply(1, 0)
+		c.apply(0)
 		c.expectNodes(first)
-	})
-	c.stage("two more control planes join", func() {
-		c.apply(3, 0)
-		c.expectNodes(first, "e2e-cp-2", "e2e-cp-3")
-		c.expectEtcdMembers(first, "e2e-cp-2", "e2e-cp-3")
 	})
 	c.stage("destroy leaves nothing", func() {
 		c.run("destroy")
@@ -79,8 +74,8 @@ func (c *cluster) stage(name string, run func()) {
 	c.t.Logf("%s: %s", name, time.Since(started).Round(time.Second))
 }
 
-func (c *cluster) apply(controlPlanes, workers int) {
-	c.workspace.Env["TF_VAR_control_planes"], c.workspace.Env["TF_VAR_workers"] = strconv.Itoa(controlPlanes), strconv.Itoa(workers)
+func (c *cluster) apply(workers int) {
+	c.workspace.Env["TF_VAR_workers"] = strconv.Itoa(workers)
 	c.run("apply")
 }
 

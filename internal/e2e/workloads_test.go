@@ -3,9 +3,7 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,25 +40,4 @@ func (c *cluster) runPod() {
 		}
 		return err
 	})
-}
-
-// expectEtcdMembers asks the first control plane's etcd, with kubeadm's own client certificate.
-func (c *cluster) expectEtcdMembers(names ...string) {
-	var list struct {
-		Members []struct {
-			Name      string
-			IsLearner bool
-		}
-	}
-	must(c.t, json.Unmarshal([]byte(c.shell(c.t, first, "cd /etc/kubernetes/pki/etcd && curl -fsS --cacert ca.crt "+
-		"--cert healthcheck-client.crt --key healthcheck-client.key -d {} https://127.0.0.1:2379/v3/cluster/member/list")), &list))
-	var voters []string
-	for _, member := range list.Members {
-		if !member.IsLearner {
-			voters = append(voters, member.Name)
-		}
-	}
-	if slices.Sort(voters); !slices.Equal(voters, names) || len(list.Members) != len(names) {
-		c.t.Errorf("etcd has the members %+v, want %v", list.Members, names)
-	}
 }

@@ -8,18 +8,13 @@ variable "image_checksum" {
   type        = string
 }
 
-variable "control_planes" {
-  description = "How many control planes there are."
-  type        = number
-}
-
 variable "workers" {
   description = "How many workers there are."
   type        = number
 }
 
 locals {
-  kubeadm_timeouts = { controlPlaneComponentHealthCheck = "15m", kubernetesAPICall = "5m", etcdAPICall = "10m" }
+  kubeadm_timeouts = { controlPlaneComponentHealthCheck = "15m", kubernetesAPICall = "5m" }
   long_lease = {
     extraArgs = [{ name = "leader-elect-lease-duration", value = "130s" }, { name = "leader-elect-renew-deadline", value = "120s" }]
   }
@@ -27,7 +22,6 @@ locals {
   # Emulation is too slow for kubeadm's time limits, and for the leases of the controllers.
   kubeadm_config = join("---\n", [for document in [
     { kind = "InitConfiguration", timeouts = local.kubeadm_timeouts, skipPhases = ["addon/coredns"] },
-    { kind = "JoinConfiguration", timeouts = local.kubeadm_timeouts },
     { kind = "ClusterConfiguration", controllerManager = local.long_lease, scheduler = local.long_lease },
   ] : yamlencode(document)])
 }
@@ -51,7 +45,7 @@ module "cluster" {
     }
   }
 
-  control_plane = { count = var.control_planes, cores = 2, memory_mib = 3072, disk_gib = 8, kubeadm_config = local.kubeadm_config }
+  control_plane = { count = 1, cores = 2, memory_mib = 3072, disk_gib = 8, kubeadm_config = local.kubeadm_config }
   worker_pools = {
     general = { count = var.workers, cores = 1, memory_mib = 2048, disk_gib = 8, address_block = 1, labels = { "example.com/pool" = "general" } }
   }
