@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -31,6 +32,7 @@ type cluster struct {
 
 func TestRealGuestsGoFromAnImageToAClusterAndBack(t *testing.T) {
 	c := newCluster(t)
+	before := c.API.VMNames()
 	c.stage("one apply makes a template, a control plane and a worker", func() {
 		c.apply(1)
 		c.connect()
@@ -48,11 +50,7 @@ func TestRealGuestsGoFromAnImageToAClusterAndBack(t *testing.T) {
 	})
 	c.stage("destroy leaves nothing", func() {
 		c.run("destroy")
-		for _, vm := range c.API.VMs() {
-			if vm.ID < 9000 { // From there up are the simulator's own templates.
-				t.Errorf("VM %d is left", vm.ID)
-			}
-		}
+		c.expect("the VMs", fmt.Sprint(c.API.VMNames()), fmt.Sprint(before))
 		if left := c.guests.Running(); len(left) > 0 {
 			t.Errorf("%d guests still run", len(left))
 		}

@@ -61,7 +61,7 @@ module "cluster" {
       content = jsonencode({
         cniVersion = "1.0.0"
         name       = "pods"
-        plugins    = [{ type = "bridge", isDefaultGateway = true, ipam = { type = "host-local", subnet = "10.244.0.0/24" } }]
+        plugins    = [{ type = "bridge", isDefaultGateway = true, ipMasq = true, ipam = { type = "host-local", subnet = "10.244.0.0/24" } }]
       })
     }]
   })}"
