@@ -88,9 +88,7 @@ func checkFit(spec Spec, controlPlanes map[string]string) error {
 				"%s has Kubernetes %s, and a control plane at %s cannot join it. Set kubernetes_version to %[2]s.", name, have, want)
 		case spec.Role == ControlPlane:
 		case want.compare(version{have.minor, have.patch, 0}) > 0:
-			return problem.At(versionAttribute, spec.Name+" would be ahead of the control planes",
-				"%s has Kubernetes %s, and a kubelet may not be newer. Set kubernetes_version to %[2]s, or upgrade the control planes to %[3]s first. "+
-					"To do both in one apply, give the control planes rollout.rebuild and the workers a depends_on that names them.", name, have, want)
+			return ahead(spec, name, have, want, len(controlPlanes) == 1)
 		case want.minor < have.minor-maxSkew:
 			return problem.At(versionAttribute, spec.Name+" would be too far behind the control planes",
 				"%s has Kubernetes %s, and a kubelet may be at most %d minor versions older. Set kubernetes_version to 1.%d or later.", name, have, maxSkew, have.minor-maxSkew)
@@ -99,11 +97,21 @@ func checkFit(spec Spec, controlPlanes map[string]string) error {
 	return nil
 }
 
+func ahead(spec Spec, who string, have, want version, lone bool) error {
+	how := "To do both in one apply, give the control planes rollout.rebuild and the workers a depends_on that names them."
+	if lone {
+		how = "A lone control plane cannot be rebuilt: upgrade it in place, as \"A lone control plane\" in the distributions guide shows, and then plan again."
+	}
+	return problem.At(versionAttribute, spec.Name+" would be ahead of the control planes",
+		"%s has Kubernetes %s, and a kubelet may not be newer. Set kubernetes_version to %[2]s, or upgrade the control planes to %[3]s first. %[4]s\n\n"+
+			"A destroy checks the configuration too, so set kubernetes_version to %[2]s before one.", who, have, want, how)
+}
+
 func otherDistribution(spec Spec, who, have string) error {
 	if want := spec.Bootstrap.Distribution; have == "" || want == "" || have == want {
 		return nil
 	}
 	return problem.At("bootstrap.distribution", "The distribution of cluster "+spec.Cluster+" cannot change",
-		"%s runs %s, which %s cannot join or take over. Set distribution back to %[2]q. To change it, make a cluster of another name, or destroy this one first.",
+		"%s runs %s, which %s cannot join or take over. Set distribution back to %[2]q. To change it, destroy this cluster with that setting first, or add a second cluster beside it, with resources or a module call of its own.",
 		who, have, spec.Bootstrap.Distribution)
 }

@@ -10,7 +10,7 @@ variable "install_addons" {
 variable "addons" {
   description = <<-EOT
     Changes to the add-ons cni, ccm and csi. install overrides install_addons for one. url alone is a mirror of the pinned file;
-    url with checksum, or content, is another manifest. replace and omit take the place of the module's own edits.
+    url with checksum, or content, is another manifest, which gets none of the module's own edits. replace and omit take their place.
   EOT
   type = map(object({
     install  = optional(bool)
@@ -93,13 +93,18 @@ locals {
     ccm = coalesce(try(var.addons.ccm.install, null), var.install_addons) && local.has_ccm
     csi = coalesce(try(var.addons.csi.install, null), var.install_addons) && length(pve_csi_token.this) > 0
   }
+  # The module's edits fit the pinned file alone, wherever it is fetched from.
+  is_pinned = {
+    for name, pinned in local.pinned_addons :
+    name => try(var.addons[name].content, null) == null && coalesce(try(var.addons[name].checksum, null), pinned.checksum) == pinned.checksum
+  }
   addon_manifests = {
     for name, change in { for name in keys(local.pinned_addons) : name => try(var.addons[name], {}) } : name => {
       content  = try(change.content, null)
       url      = try(change.content, null) != null ? null : coalesce(try(change.url, null), local.pinned_addons[name].url)
       checksum = try(change.content, null) != null ? null : coalesce(try(change.checksum, null), local.pinned_addons[name].checksum)
-      replace  = try(change.replace, null) != null ? change.replace : tomap(local.pinned_addons[name].replace)
-      omit     = try(change.omit, null) != null ? change.omit : toset(local.pinned_addons[name].omit)
+      replace  = try(change.replace, null) != null ? change.replace : local.is_pinned[name] ? tomap(local.pinned_addons[name].replace) : tomap({})
+      omit     = try(change.omit, null) != null ? change.omit : local.is_pinned[name] ? toset(local.pinned_addons[name].omit) : toset([])
     } if local.installs[name]
   }
 

@@ -13,9 +13,17 @@ variable "network" {
     api_vip      = optional(string)
     pod_cidr     = optional(string, "10.244.0.0/16")
     service_cidr = optional(string, "10.96.0.0/12")
+
+    # Refused, as on control_plane.
+    vlan_id     = optional(string)
+    dns_servers = optional(list(string))
   })
   nullable = false
 
+  validation {
+    condition     = var.network.vlan_id == null && var.network.dns_servers == null
+    error_message = "network has no vlan_id or dns_servers. They are named vlan and dns."
+  }
   validation {
     condition     = contains(["dhcp", "static"], var.network.addressing)
     error_message = "Set network.addressing to dhcp or static."

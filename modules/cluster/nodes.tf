@@ -93,6 +93,9 @@ resource "pve_k8s_node_vm" "control_plane" {
   etcd       = local.is_talos && local.has_access ? local.talos_etcd[each.key] : local.etcd
   drain      = var.drain
   timeouts   = var.timeouts
+
+  # The record outlasts the nodes in a destroy that stops halfway.
+  depends_on = [terraform_data.fixed]
 }
 
 resource "pve_k8s_node_vm" "worker" {

@@ -62,7 +62,7 @@ variable "worker_pools" {
     k3s_config         = optional(string)
     kubernetes_version = optional(string)
     template           = optional(string)
-    image              = optional(object({ url = optional(string), path = optional(string), checksum = optional(string), download = optional(string) }))
+    image              = optional(object({ url = optional(string), path = optional(string), checksum = optional(string), download = optional(string), sha256 = optional(string) }))
     data_disks         = optional(map(object({ size_gib = number, storage = optional(string) })))
     pci_mappings       = optional(list(string))
 
@@ -87,6 +87,10 @@ variable "worker_pools" {
   validation {
     condition     = alltrue([for pool in var.worker_pools : pool.image == null || pool.template == null])
     error_message = "Give a pool either image or template, not both."
+  }
+  validation {
+    condition     = alltrue([for pool in var.worker_pools : try(pool.image.sha256, null) == null])
+    error_message = "A pool's image has no sha256. Write checksum = \"sha256:…\"."
   }
   validation {
     condition     = alltrue([for pool in var.worker_pools : pool.kubernetes_version == null || can(regex(local.version_pattern, pool.kubernetes_version))])
@@ -136,6 +140,9 @@ variable "node_overrides" {
     address     = optional(string)
     mac_address = optional(string)
     vm_id       = optional(number)
+
+    # Refused, as on control_plane.
+    remove = optional(string)
   }))
   default  = {}
   nullable = false
@@ -143,6 +150,10 @@ variable "node_overrides" {
   validation {
     condition     = alltrue([for node in var.node_overrides : node.address == null || (local.static && can(cidrnetmask("${node.address}/32")))])
     error_message = "A node's address is an IPv4 address with no prefix length, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
+  }
+  validation {
+    condition     = alltrue([for node in var.node_overrides : try(node.remove, null) == null])
+    error_message = "node_overrides has no remove. Write removed = true."
   }
 }
 

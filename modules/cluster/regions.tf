@@ -39,7 +39,7 @@ variable "join" {
 }
 
 variable "name_prefix" {
-  description = "What the names of the nodes, the pool and the tokens start with. Default: name. A call with join needs its own."
+  description = "What the names of the nodes, the pool and the tokens start with. Default: name. A call with join needs its own. It cannot change later."
   type        = string
   default     = null
 

@@ -3,6 +3,11 @@ resource "pve_pool" "this" {
 
   name    = local.prefix
   comment = "Kubernetes cluster ${var.name}"
+
+  # When pool is set later, the VMs move out before this one is deleted.
+  lifecycle {
+    create_before_destroy = true
+  }
 }
 
 resource "pve_k8s_template" "this" {
@@ -25,7 +30,7 @@ resource "pve_k8s_template" "pool" {
   for_each = toset([for key, pool in var.worker_pools : key if pool.image != null])
 
   name          = "${local.prefix}-${each.key}-template"
-  image         = var.worker_pools[each.key].image
+  image         = { for key, value in var.worker_pools[each.key].image : key => value if key != "sha256" }
   image_storage = try(var.image.storage, null)
   storage       = coalesce(var.worker_pools[each.key].storage, var.storage)
   hosts         = var.worker_pools[each.key].hosts != null ? var.worker_pools[each.key].hosts : var.hosts

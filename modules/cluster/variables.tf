@@ -1,7 +1,7 @@
 # The cluster as a whole. README.md is the reference.
 
 variable "name" {
-  description = "The Kubernetes cluster's name. It also names the pool, the nodes and the tokens. Changing it makes a new cluster."
+  description = "The Kubernetes cluster's name. It also names the pool, the nodes and the tokens. It cannot change later."
   type        = string
   nullable    = false
 
@@ -54,9 +54,16 @@ variable "image" {
       dns       = optional(list(string))
       timeout   = optional(string)
     }))
+
+    # Refused, as on control_plane.
+    sha256 = optional(string)
   })
   default = null
 
+  validation {
+    condition     = try(var.image.sha256, null) == null
+    error_message = "image has no sha256. Write checksum = \"sha256:…\"."
+  }
   validation {
     condition     = (var.image == null) != (var.template == null)
     error_message = "Set either image, from which the module makes a template, or template, the name or id of one that exists."
@@ -82,7 +89,7 @@ variable "hosts" {
 }
 
 variable "pool" {
-  description = "An existing Proxmox pool for the VMs. Default: one that the module makes."
+  description = "An existing Proxmox pool for the VMs. Default: one that the module makes. Changing it moves them."
   type        = string
   default     = null
 }

@@ -25,6 +25,12 @@ resource "pve_k8s_node_vm" "worker" {
   role     = "worker"
   template = "ubuntu-cloudinit"
 
+  # With this on every node, one control plane initialises the cluster and versions are checked.
+  bootstrap = {
+    distribution       = data.pve_k8s_bootstrap.worker.distribution
+    kubernetes_version = data.pve_k8s_bootstrap.worker.kubernetes_version
+  }
+
   cloud_init = {
     user_data = data.pve_k8s_bootstrap.worker.rendered_user_data
     revision  = data.pve_k8s_bootstrap.worker.revision

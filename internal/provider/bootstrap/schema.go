@@ -25,6 +25,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "The cloud-init data that makes a VM a Kubernetes node. One text serves every node of a pool. It asks nothing of Proxmox. " +
+			"With kubeadm and k3s, set `bootstrap` on each `pve_k8s_node_vm` too: without it no control plane initialises the cluster, and no version is checked. " +
 			"Unless its description says otherwise, changing an argument changes `revision` for the roles that use it, which marks their nodes as outdated. " +
 			"See the [distributions guide](../guides/distributions.md).",
 		Attributes: map[string]schema.Attribute{

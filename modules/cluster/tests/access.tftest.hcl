@@ -64,3 +64,55 @@ run "custom_needs_only_workers" {
     error_message = "It planned secrets, a token or a cluster."
   }
 }
+
+run "only_the_pinned_file_gets_the_modules_edits" {
+  command = plan
+
+  variables {
+    distribution  = "kubeadm"
+    control_plane = { count = 1 }
+    csi           = { storages = { local-lvm = {} } }
+    addons = {
+      cni = { install = true, content = "{ apiVersion: v1, kind: Namespace, metadata: { name: cni } }" }
+      ccm = { install = true, url = "https://mirror.example.com/ccm.yml" }
+      csi = { install = true, url = "https://mirror.example.com/csi.yml", checksum = "sha256:0000000000000000000000000000000000000000000000000000000000000000" }
+    }
+  }
+
+  assert {
+    condition     = length(local.addon_manifests.cni.replace) + length(local.addon_manifests.csi.replace) + length(local.addon_manifests.csi.omit) == 0
+    error_message = "Another manifest has the pinned one's edits."
+  }
+  assert {
+    condition     = length(local.addon_manifests.ccm.replace) > 0
+    error_message = "A mirror has lost the pinned file's edits."
+  }
+}
+
+run "an_images_sha256_is_refused" {
+  command = plan
+
+  variables {
+    distribution  = "k3s"
+    control_plane = { count = 1 }
+    template      = null
+    image         = { path = "node.img", sha256 = "00" }
+  }
+
+  expect_failures = [var.image]
+}
+
+run "a_pool_has_a_template_of_its_own_image" {
+  command = plan
+
+  variables {
+    distribution  = "k3s"
+    control_plane = { count = 1 }
+    worker_pools  = { a = { count = 1, image = { url = "https://images.example.com/a.img", checksum = "sha256:0000000000000000000000000000000000000000000000000000000000000000" } } }
+  }
+
+  assert {
+    condition     = pve_k8s_template.pool["a"].image.url == "https://images.example.com/a.img"
+    error_message = "The pool's template has another image."
+  }
+}

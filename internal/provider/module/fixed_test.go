@@ -1,0 +1,36 @@
+package module
+
+import (
+	"testing"
+
+	"terraform-provider-pve/internal/testenv"
+)
+
+func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
+		w := start(t)
+		before := inventory(w.Sim)
+		with := func(edit string) *testenv.Workspace {
+			return w.ws.Write(call(staticCluster, w.loopback(), `rollout = { rebuild = true }`, `control_plane = { count = 1 }`,
+				pools(`a = { count = 1, address_block = 1 }`), edit) + `resource "pve_pool" "other" { name = "other" }`)
+		}
+		with("").Using(cli).AddModule().Run("get")
+		w.ws.Apply()
+
+		with(`name = "next"`).Try("plan").ExpectError(`Set name back to "prod"`)
+		with(`name_prefix = "next"`).Try("plan").ExpectError(`Set name_prefix back to "prod"`)
+		with(network(`api_vip = "192.0.2.10", pod_cidr = "10.42.0.0/16"`)).Try("plan").ExpectError(`pod_cidr back to "10.244.0.0/16"`)
+		with(`pool = "prod"`).Try("plan").ExpectError("is the module's own")
+		with(`kubernetes_version = "1.35.0"`).Try("plan").ExpectError("ahead of the control planes", "upgrade it in place")
+
+		_, stops := w.during(func() { with(`pool = pve_pool.other.name`).Apply() })
+		same(t, "stops", stops)
+		equal(t, "the worker's pool", w.API.VMNamed("prod-a-1").Pool, "other")
+		with("").Apply()
+		equal(t, "its pool once the edit is undone", w.API.VMNamed("prod-a-1").Pool, "prod")
+
+		with(`name = "next"`)
+		w.expectCleanDestroy(before)
+	})
+}

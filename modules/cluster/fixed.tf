@@ -1,0 +1,32 @@
+# What a cluster keeps for life. These are conditions and not the provider's errors, because a destroy
+# first plans the configuration as it stands, and only a failed condition does not stop it.
+resource "terraform_data" "fixed" {
+  input = {
+    name         = var.name
+    prefix       = local.prefix
+    pod_cidr     = local.pod_cidr
+    service_cidr = local.service_cidr
+    made_pool    = var.pool == null
+  }
+
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = self.input.name == var.name
+      error_message = "A cluster cannot be renamed: every node would be destroyed. Set name back to \"${self.input.name}\". For a cluster named \"${var.name}\", add a second call of the module, or destroy this cluster first."
+    }
+    postcondition {
+      condition     = self.input.name != var.name || self.input.prefix == local.prefix
+      error_message = "The nodes cannot be renamed: every one would be destroyed. Set name_prefix back to \"${self.input.prefix}\". For other names, add a second call of the module, or destroy this one first."
+    }
+    postcondition {
+      condition     = var.distribution == "custom" || (self.input.pod_cidr == local.pod_cidr && self.input.service_cidr == local.service_cidr)
+      error_message = "A cluster's ranges cannot change: a node with new ones could not rejoin. Set network.pod_cidr back to \"${self.input.pod_cidr}\" and service_cidr to \"${self.input.service_cidr}\". For other ranges, add a second call of the module, or destroy this cluster first."
+    }
+    postcondition {
+      condition     = !self.input.made_pool || var.pool != self.input.prefix
+      error_message = "The pool \"${self.input.prefix}\" is the module's own, and setting pool would have it deleted with the nodes in it. Remove pool, or name another."
+    }
+  }
+}
