@@ -67,10 +67,10 @@ func TestTheModuleKeepsAddonSettingsCurrentAndInstallsWhatIsAskedFor(t *testing.
 	w.expect("k3s's, less one", planned("-var=distribution=k3s", "-var=addons={csi={install=false}}"), "[ccm]")
 
 	source, _ := serve(t, configMap("cni", "10.244.0.0/16"))
-	settings := "install_addons = false\naddons = { cni = { install = true, " + source + " } }\nmanifests = {\n" + inline("own", configMap("own", "a")) + "}\n"
+	settings := "install_addons = false\naddons = { cni = { install = true, replace = { \"10.244.0.0/16\" = \"10.42.0.0/16\" }, " + source + " } }\nmanifests = {\n" + inline("own", configMap("own", "a")) + "}\n"
 	w.ws.WriteFile("terraform.tfvars", settings)
 	w.ws.Apply()
-	w.expect("the pod network, and the user's own", w.setting("cni")+" "+w.setting("own"), "10.42.0.0/16 a")
+	w.expect("the edited add-on, and the user's own", w.setting("cni")+" "+w.setting("own"), "10.42.0.0/16 a")
 	must(w.Client.StorageV1().StorageClasses().Get(t.Context(), "local-lvm", metav1.GetOptions{}))
 
 	w.ws.WriteFile("terraform.tfvars", settings+`rotation = "2"

@@ -116,3 +116,19 @@ run "a_pool_has_a_template_of_its_own_image" {
     error_message = "The pool's template has another image."
   }
 }
+
+run "flannel_gets_the_pod_network" {
+  command = plan
+
+  variables {
+    distribution  = "kubeadm"
+    control_plane = { count = 1 }
+    network       = { bridge = "vmbr0", api_vip = "192.0.2.10", pod_cidr = "10.42.0.0/16" }
+    addons        = { cni = { install = true } }
+  }
+
+  assert {
+    condition     = pve_k8s_cluster.this[0].manifests["addon/cni"].replace["10.244.0.0/16"] == "10.42.0.0/16"
+    error_message = "flannel keeps its own pod network."
+  }
+}
