@@ -5,7 +5,7 @@ resource "pve_k8s_cluster" "join_token" {
 
   name       = var.name
   kubernetes = local.kubernetes
-  node_names = []
+  teardown   = false
   manifests  = { join-token = { content = pve_k8s_secrets.this[0].join_manifest } }
 
   depends_on = [pve_k8s_node_vm.control_plane]

@@ -51,6 +51,17 @@ func TestAClusterWhoseCNIComesLaterWaitsOnlyForRegistration(t *testing.T) {
 	w.write("", nodes, `wait_for = "registered"`, `timeouts = { create = "1m" }`).Apply()
 }
 
+func TestAResourceThatOnlyAppliesManifestsDeclaresNoTeardown(t *testing.T) {
+	w := start(t)
+	must(w.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w-1"}}, metav1.CreateOptions{}))
+	w.write(inline("own", configMap("own", "a")), "teardown = false").Apply()
+	w.ws.Destroy().ExpectNoWarnings()
+	w.expect("the Node's annotations", strings.Contains(fmt.Sprint(w.Node("w-1").Annotations), "teardown"), false)
+	w.write("").Apply()
+	w.ws.Destroy().ExpectWarning("torn down")
+	w.expect("the Node's annotations", strings.Contains(fmt.Sprint(w.Node("w-1").Annotations), "teardown"), true)
+}
+
 func TestAClusterThatIsDownBlocksNoPlan(t *testing.T) {
 	w := start(t)
 	w.write(inline("own", configMap("own", "a"))).Apply()

@@ -51,6 +51,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	private.NoteSuccessor(ctx, req, resp, true)
 	switch {
+	case plan == nil && !state.tearsDown():
 	case plan == nil:
 		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
 			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+

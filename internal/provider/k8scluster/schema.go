@@ -21,11 +21,14 @@ type model struct {
 	Kubernetes types.Object   `tfsdk:"kubernetes"`
 	NodeNames  types.Set      `tfsdk:"node_names"`
 	WaitFor    types.String   `tfsdk:"wait_for"`
+	Teardown   types.Bool     `tfsdk:"teardown"`
 	Manifests  types.Map      `tfsdk:"manifests"`
 	Drift      types.Map      `tfsdk:"drift"`
 	Kubeconfig types.String   `tfsdk:"kubeconfig"`
 	Timeouts   timeouts.Value `tfsdk:"timeouts"`
 }
+
+func (m model) tearsDown() bool { return m.Teardown.IsNull() || m.Teardown.ValueBool() }
 
 func (m model) nodeNames() []string {
 	var names []string
@@ -60,6 +63,11 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 				Optional: true, Validators: []validator.String{stringvalidator.OneOf("ready", registered)},
 				MarkdownDescription: "What the Nodes must be: `ready` (the default), or only `registered`, when the CNI is installed with this resource's `kubeconfig`. " +
 					"Changing it affects only nodes added later.",
+			},
+			"teardown": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Whether destroying it declares a teardown, and creating it ends one. Default `true`. " +
+					"Set `false` on a second resource that only applies manifests to the same cluster. Changing it touches no node.",
 			},
 			"manifests": manifestsAttribute(),
 			"drift": schema.MapAttribute{

@@ -28,6 +28,9 @@ func (r *clusterResource) setTeardown(ctx context.Context, m model, on bool) ([]
 }
 
 func (r *clusterResource) declareTeardown(ctx context.Context, m model) error {
+	if !m.tearsDown() {
+		return nil
+	}
 	names, err := r.setTeardown(ctx, m, true)
 	if err != nil {
 		return err
@@ -50,6 +53,9 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model) error {
 }
 
 func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
+	if !m.tearsDown() {
+		return nil
+	}
 	names, err := r.setTeardown(ctx, m, false)
 	if err != nil {
 		return err
