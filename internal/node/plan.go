@@ -93,6 +93,7 @@ type planned struct {
 	addresses     map[string]holder
 	newIDs        sync.Map
 	templates     sync.Map
+	vnets         sync.Map
 }
 
 type holder struct {
