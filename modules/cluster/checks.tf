@@ -9,18 +9,18 @@ locals {
     if local.static && (key != "" || pool.count > 0)
   }
   vip_block = try(floor((sum([
-    for i, octet in split(".", var.network.api_vip) : (octet - split(".", cidrhost(var.network.cidr, 11))[i]) * pow(256, 3 - i)
+    for i, octet in split(".", var.network.api_vip) : (octet - split(".", cidrhost(local.cidr, 11))[i]) * pow(256, 3 - i)
   ])) / 50), -1)
 
   holders = merge(
-    { for address in(local.joins ? nonsensitive(var.join.addresses) : []) : "the joined cluster (${address})" => address if address != var.network.api_vip },
-    { for name in ["gateway", "api_vip"] : "network.${name}" => var.network[name] if var.network[name] != null },
+    { for address in(local.joins ? nonsensitive(var.join.addresses) : []) : "the joined cluster (${address})" => address if address != local.api_vip },
+    { for name, address in { "network.gateway" = local.gateway, "network.api_vip" = var.network.api_vip } : name => address if address != null },
     local.addresses,
   )
   clashes = [for address, names in { for name, address in local.holders : address => name... } : "${address} to ${join(" and ", names)}" if length(names) > 1]
   strays = [
     for name, address in local.addresses : name
-    if try(cidrhost("${address}/${split("/", var.network.cidr)[1]}", 0) != cidrhost(var.network.cidr, 0), false)
+    if try(cidrhost("${address}/${split("/", local.cidr)[1]}", 0) != cidrhost(local.cidr, 0), false)
   ]
 
   etcd_members = length(local.control_planes) + sum(concat([0], [for member in var.members : nonsensitive(member.control_planes)]))
@@ -52,7 +52,7 @@ output "addresses" {
   }
   precondition {
     condition     = length(local.strays) == 0
-    error_message = "node_overrides gives ${join(", ", local.strays)} an address outside network.cidr."
+    error_message = "node_overrides gives ${join(", ", local.strays)} an address outside ${local.on_sdn ? "network.sdn.cidr" : "network.cidr"}."
   }
 }
 

@@ -6,7 +6,7 @@ data "pve_hosts" "this" {
 
 locals {
   all_hosts = try(data.pve_hosts.this[0].hosts, {})
-  ha_hosts  = var.control_plane.hosts != null ? var.control_plane.hosts : var.hosts
+  ha_hosts  = var.control_plane.hosts != null ? var.control_plane.hosts : local.hosts
   ha_sites  = [for name, host in local.all_hosts : host if local.ha_hosts == null ? true : contains(local.ha_hosts, name)]
 
   # A host that is down reports no storages, and must not switch HA off just when it is needed.

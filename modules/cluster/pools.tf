@@ -141,6 +141,8 @@ variable "node_overrides" {
     mac_address = optional(string)
     vm_id       = optional(number)
 
+    anchor_address = optional(string)
+
     # Refused, as on control_plane.
     remove = optional(string)
   }))
@@ -152,6 +154,10 @@ variable "node_overrides" {
     error_message = "A node's address is an IPv4 address with no prefix length, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
   }
   validation {
+    condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.external != null && can(cidrnetmask("${node.anchor_address}/32")))])
+    error_message = "A node's anchor_address is an IPv4 address with no prefix length, and needs network.external."
+  }
+  validation {
     condition     = alltrue([for node in var.node_overrides : try(node.remove, null) == null])
     error_message = "node_overrides has no remove. Write removed = true."
   }
@@ -161,6 +167,8 @@ locals {
   prefix          = coalesce(var.name_prefix, var.name)
   slips           = ["cpus", "memory", "memory_mb", "disk_gb", "disk_size"]
   version_pattern = "^v?(\\d+)\\.(\\d+)\\.(\\d+)(?:\\+k3s\\d+)?$"
+
+  hosts = var.hosts != null ? var.hosts : try(var.network.sdn.hosts, null)
 
   # The control planes are the pool "".
   pools = merge(var.worker_pools, {
@@ -179,11 +187,11 @@ locals {
       role    = slot.pool == "" ? "control-plane" : "worker"
       pool    = slot.pool
       index   = slot.index
-      gateway = var.network.gateway
+      gateway = local.gateway
       address = !local.static ? "dhcp" : format("%s/%s",
         try(var.node_overrides[name].address, null) != null ? var.node_overrides[name].address :
-        provider::pve::node_address(var.network.cidr, local.pools[slot.pool].address_block, slot.index),
-        split("/", var.network.cidr)[1],
+        provider::pve::node_address(local.cidr, local.pools[slot.pool].address_block, slot.index),
+        split("/", local.cidr)[1],
       )
 
       labels             = local.pools[slot.pool].labels
@@ -194,7 +202,7 @@ locals {
       memory_mib  = coalesce(try(var.node_overrides[name].memory_mib, null), local.pools[slot.pool].memory_mib)
       disk_gib    = coalesce(try(var.node_overrides[name].disk_gib, null), local.pools[slot.pool].disk_gib)
       storage     = coalesce(try(var.node_overrides[name].storage, null), local.pools[slot.pool].storage, var.storage)
-      hosts       = try(coalesce(try(var.node_overrides[name].hosts, null), local.pools[slot.pool].hosts, var.hosts), null)
+      hosts       = try(coalesce(try(var.node_overrides[name].hosts, null), local.pools[slot.pool].hosts, local.hosts), null)
       mac_address = try(var.node_overrides[name].mac_address, null)
       vm_id       = try(var.node_overrides[name].vm_id, null)
     } if !try(var.node_overrides[name].removed, false)

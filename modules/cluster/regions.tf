@@ -33,7 +33,7 @@ variable "join" {
     error_message = "A call with join needs the same kubernetes_version as the call that it joins. To hold workers back, set their pool's."
   }
   validation {
-    condition     = try(var.network.api_vip == null || var.network.api_vip == var.join.api_vip, var.join == null)
+    condition     = try(local.api_vip == null || local.api_vip == var.join.api_vip, var.join == null)
     error_message = "A cluster has one virtual address. Set network.api_vip as in the call that this one joins if both share a link, and otherwise remove it."
   }
 }
@@ -74,11 +74,11 @@ output "join" {
     distribution       = var.distribution
     kubernetes_version = var.kubernetes_version
     api_endpoint       = local.api_endpoint
-    api_vip            = var.network.api_vip
+    api_vip            = local.api_vip
     pod_cidr           = local.pod_cidr
     service_cidr       = local.service_cidr
     ccm                = local.has_ccm
-    addresses          = concat(values(local.addresses), compact([var.network.api_vip]))
+    addresses          = concat(values(local.addresses), compact([local.api_vip]))
     bundle             = local.bundle
     kubeconfig         = local.admin_kubeconfig
     etcd               = local.etcd_credentials

@@ -19,9 +19,9 @@ resource "pve_k8s_template" "this" {
   image_storage = var.image.storage
   prepare       = var.image.prepare
   storage       = var.storage
-  hosts         = var.hosts
+  hosts         = local.hosts
   pool          = local.pool
-  bridge        = var.network.bridge
+  bridge        = local.bridge
   vlan          = var.network.vlan
   vm_id_range   = var.vm_id_range
 }
@@ -33,9 +33,9 @@ resource "pve_k8s_template" "pool" {
   image         = { for key, value in var.worker_pools[each.key].image : key => value if key != "sha256" }
   image_storage = try(var.image.storage, null)
   storage       = coalesce(var.worker_pools[each.key].storage, var.storage)
-  hosts         = var.worker_pools[each.key].hosts != null ? var.worker_pools[each.key].hosts : var.hosts
+  hosts         = var.worker_pools[each.key].hosts != null ? var.worker_pools[each.key].hosts : local.hosts
   pool          = local.pool
-  bridge        = var.network.bridge
+  bridge        = local.bridge
   vlan          = var.network.vlan
   vm_id_range   = var.vm_id_range
 }
