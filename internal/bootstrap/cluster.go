@@ -50,8 +50,8 @@ func (n *node) cluster() (cluster, error) {
 		return c, nil
 	}
 	if _, err := netip.ParseAddr(host); err == nil && host != n.APIVIP {
-		return c, problem.At("api_vip", "The API address is not the cluster's endpoint",
-			"Nodes look for the API at %s, and kube-vip would announce %s. Set api_vip to the endpoint of pve_k8s_secrets, or remove it if a load balancer answers there.", host, n.APIVIP)
+		return c, problem.At(n.vipAttribute(), "The API address is not the cluster's endpoint",
+			"Nodes look for the API at %s, and kube-vip would announce %s. Set %s to the endpoint of pve_k8s_secrets, or remove it if a load balancer answers there.", host, n.APIVIP, n.vipAttribute())
 	}
 	c.names = slices.Compact([]string{host, n.APIVIP})
 	c.listenPort, err = strconv.Atoi(port)

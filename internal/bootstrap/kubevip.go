@@ -26,7 +26,7 @@ func (n *node) kubeVIPSpec(c cluster) corev1.PodSpec {
 			Env: []corev1.EnvVar{
 				{Name: "address", Value: n.APIVIP},
 				{Name: "port", Value: strconv.Itoa(c.listenPort)},
-				{Name: "vip_interface", Value: "{{interface}}"},
+				{Name: "vip_interface", Value: n.vipInterface()},
 				{Name: "vip_subnet", Value: "32"},
 				{Name: "vip_arp", Value: "true"},
 				{Name: "vip_leaderelection", Value: "true"},

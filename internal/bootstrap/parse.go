@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/cloudinit"
+	"terraform-provider-pve/internal/external"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -24,6 +25,7 @@ type node struct {
 	kubeadmPatches       map[string]document
 	k3sPatch             document
 	userData, vendorData []byte
+	external             *external.Network
 }
 
 func parse(spec Spec) (*node, error) {
@@ -39,13 +41,13 @@ func parse(spec Spec) (*node, error) {
 		if err == nil && n.userData == nil && n.vendorData == nil {
 			err = problem.At("user_data", "A custom node needs its data", "Give the file that joins the node to its cluster, as user_data or vendor_data.")
 		}
-		return n, err
+		return n, errors.Join(err, n.parseExternal())
 	}
 	if cloudinit.IsForeign(n.userData) {
 		err = errors.Join(err, problem.At("user_data", "The user data is not for cloud-init",
 			`A Talos or Ignition configuration cannot be merged with %s's bootstrap. Use distribution = "custom".`, n.Distribution))
 	}
-	err = errors.Join(err, n.parseVersion(), n.parseNetworks(), n.checkLabels(), n.parseTaints(), n.checkNTP(),
+	err = errors.Join(err, n.parseVersion(), n.parseNetworks(), n.parseExternal(), n.checkLabels(), n.parseTaints(), n.checkNTP(),
 		n.parseSources(), n.parseKubeadmConfig(), n.parseK3sConfig())
 	n.dropUnused()
 	return n, err

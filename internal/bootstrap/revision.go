@@ -31,6 +31,7 @@ func (n *node) revision() string {
 			// package_repository is left out: the same packages from elsewhere make the same node.
 		})
 	}
+	meaning["external"] = n.externalMeaning()
 	for kind, patch := range n.kubeadmPatches {
 		if len(patch) > 0 {
 			meaning["kubeadm_config."+kind] = toJSON(patch)

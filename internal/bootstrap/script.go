@@ -82,5 +82,5 @@ func (n *node) renderUserData() (string, error) {
 	}
 	// cloud-init runs scripts in the order of their names, so this follows the user's and their runcmd.
 	script := cloudinit.Script{Name: "zz-pve-k8s", Text: strings.Replace(guestFile("unpack.sh"), "# FILES\n", payload.String(), 1)}
-	return string(cloudinit.WithScript(n.userData, script)), nil
+	return string(cloudinit.WithScript(n.withRouting(n.userData, "zy-pve-k8s-external"), script)), nil
 }

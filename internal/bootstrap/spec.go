@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"terraform-provider-pve/internal/cloudinit"
+	"terraform-provider-pve/internal/external"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -38,6 +39,7 @@ type Spec struct {
 	Labels                             map[string]string
 	Taints, NTP                        []string
 	Schedulable, ExternalCloudProvider bool
+	External                           *external.Spec
 
 	ImageRepository, PackageRepository, KubeVIPImage string
 	KubeadmConfig, K3sConfig                         string
@@ -82,8 +84,9 @@ func checkSize(attribute, text string) error {
 		"Encoded and with the bootstrap added, it passes the 1 MiB that Proxmox takes. Keep it under 700 KiB: put large files in the template, or let the guest download them.")
 }
 
-// custom adds the guest agent as a vendor script, the one thing that no user data overrides.
+// custom adds the guest agent and any routing as vendor scripts, the one thing that no user data overrides.
 func (n *node) custom() (Rendered, error) {
+	const routing = "01-pve-k8s-external"
 	agent := cloudinit.Script{Name: "00-pve-k8s-agent", Text: guestFile("agent.sh")}
 	out := Rendered{UserData: n.UserData, VendorData: n.VendorData}
 	switch {
@@ -92,9 +95,9 @@ func (n *node) custom() (Rendered, error) {
 			"Talos and Ignition read only user data. Put the whole configuration in user_data, and remove vendor_data.")
 	case cloudinit.IsForeign(n.userData):
 	case cloudinit.DisablesVendorData(n.userData):
-		out.UserData = string(cloudinit.WithScript(n.userData, agent))
+		out.UserData = string(cloudinit.WithScript(n.withRouting(n.userData, routing), agent))
 	default:
-		out.VendorData = string(cloudinit.WithScript(n.vendorData, agent))
+		out.VendorData = string(cloudinit.WithScript(n.withRouting(n.vendorData, routing), agent))
 	}
 	return out, nil
 }

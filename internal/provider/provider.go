@@ -96,5 +96,5 @@ func (*pve) DataSources(context.Context) []func() datasource.DataSource {
 }
 
 func (*pve) Functions(context.Context) []func() function.Function {
-	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID, functions.NewAddonConfig, functions.NewNodeAddress}
+	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID, functions.NewAddonConfig, functions.NewNodeAddress, functions.NewAnchorAddress}
 }

@@ -54,7 +54,8 @@ func (n Node) Check() error {
 		c.unless(isPair(t.Key, t.Value) && slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, t.Effect),
 			attribute, text, "key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute")
 	}
-	return errors.Join(c...)
+	c.unless(!strings.ContainsAny(n.RoutingImage, " \t\n") && !strings.Contains(n.RoutingImage, "://"), "routing_image", n.RoutingImage, "an image such as "+DefaultRoutingImage)
+	return errors.Join(append(c, n.checkExternal())...)
 }
 
 func (n Node) checkRole(controlPlane bool) error {

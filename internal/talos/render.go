@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/cloudinit"
+	"terraform-provider-pve/internal/external"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -23,6 +24,9 @@ type Node struct {
 	// Taints are key=value:Effect or key:Effect.
 	Taints                             []string
 	ExternalCloudProvider, Schedulable bool
+	// External is on the second NIC. RoutingImage runs its routing.
+	External     *external.Spec
+	RoutingImage string
 }
 
 // Network is one NIC.
@@ -60,6 +64,7 @@ func Render(base string, n Node) (Rendered, error) {
 	}
 	p.host(n)
 	p.links(n, controlPlane)
+	p.external(n, controlPlane)
 	p.cluster(n, controlPlane)
 	p.kubelet(n, controlPlane)
 	p.install(n)

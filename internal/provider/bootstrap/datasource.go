@@ -29,7 +29,7 @@ func (*dataSource) Metadata(_ context.Context, req datasource.MetadataRequest, r
 func (*dataSource) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
 	var unknown []string
 	known, err := tftypes.Transform(req.Config.Raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
-		if name, ok := at.LastStep().(tftypes.AttributeName); ok && !value.IsFullyKnown() {
+		if name, ok := at.LastStep().(tftypes.AttributeName); ok && len(at.Steps()) == 1 && !value.IsFullyKnown() {
 			unknown = append(unknown, string(name))
 			return tftypes.NewValue(value.Type(), nil), nil
 		}

@@ -4,6 +4,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/bootstrap"
+	"terraform-provider-pve/internal/provider/externalattr"
 )
 
 type model struct {
@@ -12,6 +13,7 @@ type model struct {
 	KubernetesVersion     types.String            `tfsdk:"kubernetes_version"`
 	Secrets               types.String            `tfsdk:"secrets"`
 	APIVIP                types.String            `tfsdk:"api_vip"`
+	External              *externalattr.Model     `tfsdk:"external"`
 	PodCIDR               types.String            `tfsdk:"pod_cidr"`
 	ServiceCIDR           types.String            `tfsdk:"service_cidr"`
 	Labels                map[string]types.String `tfsdk:"labels"`
@@ -40,8 +42,8 @@ func (m model) spec() bootstrap.Spec {
 	}
 	return bootstrap.Spec{
 		Distribution: m.Distribution.ValueString(), Role: m.Role.ValueString(), KubernetesVersion: m.KubernetesVersion.ValueString(),
-		Secrets: m.Secrets.ValueString(),
-		APIVIP:  m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
+		Secrets: m.Secrets.ValueString(), External: m.External.Spec(),
+		APIVIP: m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
 		Labels: labels, Taints: texts(m.Taints), NTP: texts(m.NTP),
 		Schedulable: m.Schedulable.ValueBool(), ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(),
 		ImageRepository: m.ImageRepository.ValueString(), PackageRepository: m.PackageRepository.ValueString(), KubeVIPImage: m.KubeVIPImage.ValueString(),

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/bootstrap"
+	"terraform-provider-pve/internal/provider/externalattr"
 )
 
 func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
@@ -38,6 +39,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 				"Workers receive no CA key. It never changes `revision`."),
 			"api_vip": text("An IPv4 address that kube-vip announces from the control planes: the secrets' endpoint, or what its name resolves to. " +
 				"Default: none, for a load balancer or a lone control plane's own address. Control planes only."),
+			"external":     externalattr.Schema(),
 			"pod_cidr":     text("The pods' IPv4 network. Default: `" + bootstrap.DefaultPodCIDR + "`. Control planes only. A running cluster cannot change it."),
 			"service_cidr": text("The Services' IPv4 network. Default: `" + bootstrap.DefaultServiceCIDR + "`. Control planes only. A running cluster cannot change it."),
 			"labels": schema.MapAttribute{
@@ -51,7 +53,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"image_repository":        text("The registry of Kubernetes' own images. Default: `registry.k8s.io` for kubeadm, `docker.io` for k3s, which takes a host without a path."),
 			"package_repository": text("The URL of a mirror of `https://pkgs.k8s.io` (kubeadm) or `https://github.com/k3s-io/k3s/releases/download` (k3s), " +
 				"which are the defaults. It never changes `revision`."),
-			"kube_vip_image": text("kube-vip's image, with its tag. Default: `" + bootstrap.DefaultKubeVIPImage + "`. Used only with `api_vip`."),
+			"kube_vip_image": text("kube-vip's image, with its tag. Default: `" + bootstrap.DefaultKubeVIPImage + "`. Used only with `api_vip` or `external.api_vip`."),
 			"kubeadm_config": secret("YAML documents, each with a `kind`, merged into kubeadm's configuration (v1beta4). Maps merge, lists are added to, and `null` removes. " +
 				"Workers use only `JoinConfiguration`. Default: none."),
 			"k3s_config": secret("YAML with more keys for k3s's configuration file. " +

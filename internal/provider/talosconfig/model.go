@@ -3,6 +3,7 @@ package talosconfig
 import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/externalattr"
 	"terraform-provider-pve/internal/talos"
 )
 
@@ -10,6 +11,8 @@ type model struct {
 	Base                  string                  `tfsdk:"base"`
 	Hostname              string                  `tfsdk:"hostname"`
 	Networks              []networkModel          `tfsdk:"networks"`
+	External              *externalattr.Model     `tfsdk:"external"`
+	RoutingImage          types.String            `tfsdk:"routing_image"`
 	DNS                   *dnsModel               `tfsdk:"dns"`
 	NTP                   []types.String          `tfsdk:"ntp"`
 	Endpoint              types.String            `tfsdk:"endpoint"`
@@ -58,6 +61,7 @@ func (m model) node() talos.Node {
 		Endpoint: m.Endpoint.ValueString(), Issuer: m.Issuer.ValueString(), ProviderID: m.ProviderID.ValueString(),
 		PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(), InstallDisk: m.InstallDisk.ValueString(),
 		ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(), Schedulable: m.Schedulable.ValueBool(),
+		External: m.External.Spec(), RoutingImage: m.RoutingImage.ValueString(),
 	}
 	if m.DNS != nil {
 		n.DNSServers, n.DNSSearch = values(m.DNS.Servers), values(m.DNS.Search)

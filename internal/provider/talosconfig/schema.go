@@ -6,6 +6,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/externalattr"
+	"terraform-provider-pve/internal/talos"
 )
 
 const description = "One Talos node's patches, and its machine configuration with them applied. It dials nothing. " +
@@ -43,6 +46,8 @@ func (source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *dataso
 				"via": text("The gateway. Default: the destination is on the link."),
 			}),
 		}),
+		"external":      externalattr.Schema(),
+		"routing_image": text("With `external`, the image of the static pod that sets up the routing. It needs `sh`, iproute2 and `nft`. Default: `" + talos.DefaultRoutingImage + "`."),
 		"dns": schema.SingleNestedAttribute{Optional: true, MarkdownDescription: "Name resolution.", Attributes: map[string]schema.Attribute{
 			"servers": texts("The resolvers' addresses."),
 			"search":  texts("The search domains."),
