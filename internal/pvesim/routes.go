@@ -43,6 +43,7 @@ func routeTable() []route {
 		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(), snapshotRoutes(), freezeRoutes(),
 		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(), haRoutes(),
 		storageRoutes(), contentRoutes(), uploadRoutes(), downloadRoutes(), cephRoutes(),
+		firewallRoutes(),
 		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
 	)
 }
@@ -52,7 +53,7 @@ var pathParams = param.Set{
 	"node": param.Node, "vmid": param.VMID, "storage": param.StorageID, "poolid": param.PoolID,
 	"userid": param.UserID, "tokenid": param.Match(param.Realm), "roleid": param.RoleID, "groupid": param.GroupID,
 	"sid": param.HAResourceOrVMID, "group": param.ConfigID, "rule": param.ConfigID,
-	"snapname": snapshotName,
+	"snapname": snapshotName, "pos": param.Int.Min(0), "cidr": ipSetAddress,
 }
 
 // findRoute returns the route, with the path's parameters among its own, and their values.

@@ -70,6 +70,7 @@ type Server struct {
 	storages   map[string]*storage
 	vms        map[int]*vm // containers too, as they share the ids
 	samples    map[int]sample
+	firewalls  map[int]*firewallFile
 	access     *acl.Config
 	ticketKey  string
 	datacenter map[string]string
@@ -95,7 +96,7 @@ func Start(options Options) (*Server, error) {
 	s := &Server{
 		options: options, routes: passingToRealAgents(routeTable()), schemas: map[int]*published.Schema{}, scratch: scratch,
 		changed: make(chan struct{}), release: options.World.Release, ticketKey: rand.Text(), lastPID: 1000,
-		storages: map[string]*storage{}, vms: map[int]*vm{}, samples: map[int]sample{},
+		storages: map[string]*storage{}, vms: map[int]*vm{}, samples: map[int]sample{}, firewalls: map[int]*firewallFile{},
 		access: acl.New(options.World.Release), datacenter: map[string]string{}, locks: map[string]*lock{},
 		behaviours: map[string]GuestBehaviour{}, leases: map[netip.Addr]string{}, ha: newHAState(),
 	}

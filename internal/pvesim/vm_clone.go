@@ -133,10 +133,12 @@ func (cl *cloning) run() error {
 		return fail("close (rename) atomic file '/etc/pve/nodes/%s/qemu-server/%d.conf' failed: File exists", cl.host.Name, id)
 	}
 	v := cl.addVM(id, cl.host, config{"lock": "clone", "description": " qmclone temporary file"})
+	cl.cloneFirewall(cl.source.id, id)
 	if err := cl.fill(v); err != nil {
 		if !cl.killed() {
 			cl.made.discard(cl.host)
 			delete(cl.vms, id)
+			delete(cl.firewalls, id)
 		}
 		return fail("clone failed: %v", err)
 	}

@@ -74,6 +74,7 @@ func (j *job) destroy(v *vm, unreferenced bool) error {
 		}
 	}
 	delete(j.vms, v.id)
+	delete(j.firewalls, v.id)
 	j.leavePool(v.id)
 	j.access.Revoke(func(e acl.Entry) bool { return e.Path == vmACLPath(v.id) })
 	return nil

@@ -13,7 +13,7 @@ import (
 // for the guest or file that the call named.
 var notServed = []struct{ subject, calls, leaves string }{
 	{"SDN", `^\w+ (/cluster|/nodes/\w+)/sdn`, `/network\b|^GET /cluster/resources|/tasks\?|/status/start`},
-	{"firewall", `^\w+ \S*/firewall\b`, ``},
+	{"host firewalls", `^\w+ /nodes/\w+/firewall\b`, ``},
 	{"migration preconditions", `^GET \S*/migrate\?`, ``},
 	{"corosync, realms and passwords", `^\w+ /(cluster/config|access/domains|access/password)\b`, ``},
 	{"the web interface's format", `^\w+ /api2/extjs/`, ``},

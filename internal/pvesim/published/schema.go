@@ -113,10 +113,10 @@ func Segments(path string) []string {
 	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 }
 
-// Match fits a path to a pattern and returns the values of its {placeholders}. A {volume} at the
-// end takes the rest of the path, since volume ids hold slashes.
+// Match fits a path to a pattern and returns the values of its {placeholders}. A {volume} or a
+// {cidr} at the end takes the rest of the path, since both hold slashes.
 func Match(pattern, path []string) (url.Values, bool) {
-	if last := len(pattern) - 1; last >= 0 && pattern[last] == "{volume}" && len(path) > len(pattern) {
+	if last := len(pattern) - 1; last >= 0 && (pattern[last] == "{volume}" || pattern[last] == "{cidr}") && len(path) > len(pattern) {
 		path = append(slices.Clone(path[:last]), strings.Join(path[last:], "/"))
 	}
 	if len(pattern) != len(path) {
