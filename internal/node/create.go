@@ -104,6 +104,9 @@ func (b *build) obtain(ctx context.Context) (err error) {
 func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 	m := b.machine
 	n.Record.Snippets = b.snippetPlaces()
+	if err := b.firewall(ctx); err != nil {
+		return err
+	}
 	if b.spec.leads() {
 		return b.completeInTurn(ctx, n, reach)
 	}
@@ -149,6 +152,9 @@ func (b *build) configure(ctx context.Context) error {
 	hardware := b.spec.firstHardware(m.config.Next, m.at.ID)
 	shaped := maps.Clone(m.config.Next)
 	maps.Copy(shaped, hardware)
+	if b.spec.Firewall != nil {
+		maps.Copy(hardware, unfilteredNICs(shaped))
+	}
 	media, err := b.deliver(ctx, shaped)
 	defer b.service.discardUpload(ctx, m.at.Host, media.uploaded())
 	if err != nil {

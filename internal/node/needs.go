@@ -111,6 +111,7 @@ func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) (
 	}
 	n.onVM(true, permission.ReadVM, permission.CreateVM)
 	n.onVM(spec.Started, permission.PowerVM)
+	n.onVM(spec.Firewall != nil, permission.SetFirewall)
 	n.onVM(!unknown["networks"] && spec.asksAgent(), permission.AskAgent)
 	n.on(permission.AllocateDisks, "/storage/", spec.Storage)
 	for _, name := range slices.Sorted(maps.Keys(spec.DataDisks)) {

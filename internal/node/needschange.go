@@ -15,7 +15,8 @@ import (
 // ChangeNeeds returns what an update takes, which is nothing if it leaves the VM alone.
 func (s *Service) ChangeNeeds(ctx context.Context, before Node, spec Spec, unknown Unknown, change Change, reach Reach) []permission.Need {
 	was, now := before.Spec.Settings, spec.Settings.keepingSizesOf(before.Spec.Settings)
-	if reflect.DeepEqual(was, now) && !change.Roll && !before.Record.Imported && !before.midRoll() {
+	firewall := !unknown["firewall"] && before.firewallChanges(spec)
+	if reflect.DeepEqual(was, now) && !firewall && !change.Roll && !before.Record.Imported && !before.midRoll() {
 		return nil
 	}
 	n := needsOn(was.Pool, before.ID)
@@ -43,6 +44,9 @@ func (s *Service) ChangeNeeds(ctx context.Context, before Node, spec Spec, unkno
 		n.onVM(true, permission.SetNICs)
 		s.onBridges(ctx, n, before.Host, slices.Concat(was.Networks, now.Networks))
 	}
+	if firewall {
+		s.firewallNeeds(ctx, n, before, spec)
+	}
 	if was.Pool != now.Pool && !unknown["pool"] && !s.inPool(ctx, before.ID, now.Pool) {
 		n.on(permission.MoveVM, "/pool/", was.Pool, now.Pool)
 		n.onVM(true, permission.ReassignVM)
@@ -51,6 +55,17 @@ func (s *Service) ChangeNeeds(ctx context.Context, before Node, spec Spec, unkno
 		s.rebuildNeeds(ctx, n, before, spec, unknown)
 	}
 	return n.list
+}
+
+// firewallNeeds includes the bridges of the NICs that get the firewall flag, as any edit of a NIC does.
+func (s *Service) firewallNeeds(ctx context.Context, n *needs, before Node, spec Spec) {
+	n.onVM(true, permission.SetFirewall)
+	if spec.Firewall == nil {
+		return
+	}
+	if m, err := s.find(ctx, before.Identity); err == nil { // The apply reports a failure.
+		s.onKeys(ctx, n, m.at.Host, m.config.Next, unfilteredNICs(m.config.Next))
+	}
 }
 
 func (s *Service) inPool(ctx context.Context, id int, pool string) bool {

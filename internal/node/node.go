@@ -18,7 +18,9 @@ type Node struct {
 	MACs               []string
 	// Pending names what waits for a restart.
 	Pending []string
-	Record  Record
+	// FirewallRules describes our part of the VM's firewall, and is nil where the spec has none.
+	FirewallRules []string
+	Record        Record
 }
 
 // Reach is how an operation gets at the node's cluster, and how patient it is.

@@ -55,6 +55,9 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	}
 	n.observe(m)
 	n.observeSettings(m)
+	if err := s.observeFirewall(ctx, &n, m); err != nil {
+		return nil, err
+	}
 	n.warnOfHandChanges(ctx, m)
 	n.warnOfHAError(ctx, m)
 	n.warnOfForeignSnippets(ctx, m)

@@ -40,6 +40,8 @@ type Service struct {
 	nodeLists   cache[*kube.Client, []corev1.Node]
 	cloneSlots  cache[string, chan struct{}]
 
+	datacenterFirewall cache[struct{}, bool]
+
 	ledger  ledger
 	planned planned
 	lineups sync.Map // by cluster: *lineup

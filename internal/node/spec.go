@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 
+	"terraform-provider-pve/internal/firewall"
 	"terraform-provider-pve/internal/placement"
 )
 
@@ -54,6 +55,7 @@ type Spec struct {
 	CloudInit CloudInit
 	WaitFor   WaitFor
 	Rollout   Rollout
+	Firewall  *firewall.Policy
 }
 
 // Rollout says which changes may take the node down.

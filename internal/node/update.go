@@ -34,7 +34,8 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	n.Record.Applied, n.Record.Imported = spec.Layout, false
 	hostsChanged := n.Record.Snippets != nil && !slices.Equal(spec.Hosts, before.Spec.Hosts)
 	secrets := n.Record.Snippets != nil && n.Record.Snippets.SecretHost != ""
-	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !before.Record.Imported
+	firewallChanges := before.firewallChanges(spec)
+	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
 	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() {
 		return n, nil
 	}
@@ -44,8 +45,8 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	} else if err != nil {
 		return nil, err
 	}
-	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach}
-	for _, step := range []func(context.Context) error{u.stop, u.configure, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe} {
+	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges}
+	for _, step := range []func(context.Context) error{u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -116,6 +117,8 @@ type update struct {
 	before  Spec
 	node    *Node
 	reach   Reach
+
+	firewallChanges bool
 }
 
 func (u update) observe(ctx context.Context) error {

@@ -22,6 +22,7 @@ var (
 	SetDisks      = job("Adding, growing or rebuilding disks", onVM, "VM.Config.Disk")
 	SetDevices    = job("Changing PCI devices, or the first rebuild after an import", onVM, "VM.Config.HWType")
 	SetNICs       = job("Setting NICs", onVM, "VM.Config.Network")
+	SetFirewall   = job("Setting, changing or removing `firewall`", onVM, "VM.Config.Network")
 	SetCloudInit  = job("Setting addresses, DNS or the login", onVM, "VM.Config.Cloudinit|VM.Config.Network")
 	SwapSeedDrive = job("Adding or removing the cloud-init drive", onVM, "VM.Config.CDROM", "VM.Config.Cloudinit")
 	MigrateVM     = job("The template or `storage` is local, and another host is allowed", onVM, "VM.Migrate")
@@ -38,9 +39,10 @@ var (
 )
 
 var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
-	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetCloudInit, SwapSeedDrive,
+	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive,
 	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
 	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},
+	{When: "Seeing whether the datacenter firewall is on", Path: "/", Privileges: []string{"Sys.Audit"}, Optional: "an edit of `firewall` then warns that it may be off"},
 	{When: "Noticing a node that left its pool", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}, Optional: "that is then not repaired"},
 }}

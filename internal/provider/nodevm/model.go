@@ -1,6 +1,7 @@
 package nodevm
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -53,6 +54,9 @@ type model struct {
 	Etcd       types.Object   `tfsdk:"etcd"`
 	Rollout    types.Object   `tfsdk:"rollout"`
 	Timeouts   timeouts.Value `tfsdk:"timeouts"`
+
+	Firewall      types.Object `tfsdk:"firewall"`
+	FirewallRules types.List   `tfsdk:"firewall_rules"`
 
 	facts
 }
@@ -121,7 +125,9 @@ func (m model) spec() (node.Spec, error) {
 		size, _ := f["size_gib"].(types.Float64)
 		spec.DataDisks[name] = node.DataDisk{SizeMiB: node.MiB(size.ValueFloat64()), Storage: f.text("storage")}
 	}
-	err := spec.Normalize()
+	var firewallErr error
+	spec.Firewall, firewallErr = firewallPolicy(fieldsOf(m.Firewall))
+	err := errors.Join(spec.Normalize(), firewallErr)
 	return spec, err
 }
 
@@ -160,7 +166,7 @@ func (m model) node(record node.Record) node.Node {
 		Identity: node.Identity{ID: spec.ID, UUID: m.UUID.ValueString(), Claim: claim},
 		Host:     m.Host.ValueString(), InstanceType: m.InstanceType.ValueString(),
 		IPv4: m.IPv4Address.ValueString(), IPv6: m.IPv6Address.ValueString(),
-		MACs: texts(m.MACAddresses), Pending: texts(m.Pending),
+		MACs: texts(m.MACAddresses), Pending: texts(m.Pending), FirewallRules: texts(m.FirewallRules),
 	}
 	n.Recover(m.Outdated.ValueBool())
 	return n

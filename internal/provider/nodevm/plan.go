@@ -76,6 +76,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	default:
 		err = p.create(ctx)
 	}
+	p.firewall(ctx, exists)
 	if !errors.Is(err, connection.ErrUnknown) {
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan "+p.spec.Name, err)...)
 	}

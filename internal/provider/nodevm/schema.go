@@ -35,6 +35,7 @@ const (
 func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	attributes := map[string]schema.Attribute{
 		"networks":   networksAttribute(),
+		"firewall":   firewallAttribute(),
 		"dns":        dnsAttribute(),
 		"cloud_init": cloudInitAttribute(),
 		"bootstrap":  bootstrapAttribute(),
@@ -241,6 +242,7 @@ func computedAttributes() map[string]schema.Attribute {
 		"ipv6_address":    text("The same for IPv6."),
 		"mac_addresses":   list("The NICs' MAC addresses, in order."),
 		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `rollout` stands for a restart or rebuild that has not finished."),
+		"firewall_rules":  list("Each rule that `firewall` owns, then the VM's firewall options. A refresh puts here what Proxmox has, so a plan shows drift rule by rule. Null without `firewall`."),
 		"outdated": schema.BoolAttribute{
 			Computed:            true,
 			MarkdownDescription: "Whether the node was built from another template or other cloud-init data than the configuration now names.",

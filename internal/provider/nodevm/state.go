@@ -45,6 +45,7 @@ func (m model) applied(n *node.Node, region string) model {
 	settle(&m.MACAddresses, found.MACAddresses)
 	settle(&m.Pending, found.Pending)
 	settle(&m.Outdated, found.Outdated)
+	settle(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
 	return m
 }
 
@@ -71,7 +72,7 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 	}
 	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
 	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
-	m.Pool = textOrNull(now.Pool)
+	m.Pool, m.FirewallRules = textOrNull(now.Pool), firewallRulesValue(n.FirewallRules)
 	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
 	if now.CPUType != was.CPUType {
 		m.CPUType = types.StringValue(now.CPUType)
