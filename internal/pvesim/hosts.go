@@ -23,6 +23,7 @@ const (
 type host struct {
 	Host
 	booted, failed time.Time
+	sdn            hostSDN
 }
 
 func hostRoutes() []route {
@@ -130,7 +131,7 @@ func hostDNS(c *call) (any, error) {
 }
 
 func (h *host) hasBridge(name string) bool {
-	return slices.ContainsFunc(h.Bridges, func(b Bridge) bool { return b.Name == name })
+	return slices.Contains(h.sdn.bridges, name) || slices.ContainsFunc(h.Bridges, func(b Bridge) bool { return b.Name == name })
 }
 
 func (b Bridge) describe(position int) object {
@@ -153,12 +154,12 @@ func (b Bridge) describe(position int) object {
 
 // listInterfaces leaves out the bridges that the user may not see.
 func listInterfaces(c *call) (any, error) {
-	list := []object{}
+	list := append([]object{}, c.vnetInterfaces()...)
 	if !slices.Contains([]string{"", "bridge", "any_bridge", "any_local_bridge", "include_sdn"}, c.text("type")) {
 		return list, nil
 	}
 	for i, b := range c.host.Bridges {
-		if c.maySeeBridge(b.Name) {
+		if c.maySeeBridge(zoneACLPath(localZone) + "/" + b.Name) {
 			o := b.describe(i)
 			o["iface"] = b.Name
 			list = append(list, o)
@@ -167,11 +168,8 @@ func listInterfaces(c *call) (any, error) {
 	return list, nil
 }
 
-func bridgeACLPath(bridge string) string { return "/sdn/zones/" + localZone + "/" + bridge }
-
 // maySeeBridge is also true with a right to just one of its VLANs.
-func (j *job) maySeeBridge(name string) bool {
-	path := bridgeACLPath(name)
+func (j *job) maySeeBridge(path string) bool {
 	for e := range j.access.Entries {
 		if strings.HasPrefix(e.Path, path+"/") && j.may(e.Path, "SDN.Audit", "SDN.Use") {
 			return true

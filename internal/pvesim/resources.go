@@ -142,19 +142,3 @@ func (c *call) storageResources() (list []object) {
 	}
 	return list
 }
-
-// zoneResources lists the zone that stands for each host's plain bridges.
-func (c *call) zoneResources() (list []object) {
-	if !c.may("/sdn/zones/"+localZone, "SDN.Audit") {
-		return nil
-	}
-	for _, h := range c.hosts {
-		o := object{"id": fmt.Sprintf("sdn/%s/%s", h.Name, localZone), "type": "sdn", "sdn": localZone}
-		if c.release >= 9 {
-			o = object{"id": fmt.Sprintf("network/%s/zone/%s", h.Name, localZone), "type": "network", "network": localZone, "network-type": "zone"}
-		}
-		o["node"], o["status"] = h.Name, "ok"
-		list = append(list, o)
-	}
-	return list
-}

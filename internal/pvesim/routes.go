@@ -43,7 +43,7 @@ func routeTable() []route {
 		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(), snapshotRoutes(), freezeRoutes(),
 		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(), haRoutes(),
 		storageRoutes(), contentRoutes(), uploadRoutes(), downloadRoutes(), cephRoutes(),
-		firewallRoutes(),
+		firewallRoutes(), sdnRoutes(),
 		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
 	)
 }
@@ -58,7 +58,7 @@ var pathParams = param.Set{
 
 // findRoute returns the route, with the path's parameters among its own, and their values.
 func (s *Server) findRoute(method, path string) (route, url.Values, bool) {
-	if s.release < 9 && strings.HasPrefix(path, haPath+"/rules") {
+	if s.release < 9 && (strings.HasPrefix(path, haPath+"/rules") || needsSDNLock(path)) {
 		return route{}, nil, false
 	}
 	segments := published.Segments(path)

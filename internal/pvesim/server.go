@@ -77,6 +77,7 @@ type Server struct {
 	mappings   []PCIMapping
 	ceph       *cephsim.Cluster // nil without Ceph, and with a real one
 	ha         *haState
+	sdn        *sdnState
 	locks      map[string]*lock
 	tasks      []*task
 	lastPID    int
@@ -98,7 +99,7 @@ func Start(options Options) (*Server, error) {
 		changed: make(chan struct{}), release: options.World.Release, ticketKey: rand.Text(), lastPID: 1000,
 		storages: map[string]*storage{}, vms: map[int]*vm{}, samples: map[int]sample{}, firewalls: map[int]*firewallFile{},
 		access: acl.New(options.World.Release), datacenter: map[string]string{}, locks: map[string]*lock{},
-		behaviours: map[string]GuestBehaviour{}, leases: map[netip.Addr]string{}, ha: newHAState(),
+		behaviours: map[string]GuestBehaviour{}, leases: map[netip.Addr]string{}, ha: newHAState(), sdn: newSDNState(),
 	}
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	if err := s.start(); err != nil {

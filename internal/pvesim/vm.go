@@ -151,13 +151,17 @@ func printBootOrder(devices []string) string {
 func (s *Server) respellNet(text string, newMAC bool) string {
 	nic := netFormat.Parse(text)
 	if newMAC || nic["macaddr"] == "" {
-		mac := strings.TrimSuffix(s.macPrefix(), ":")
-		for random := uuid.New(); len(mac) < len("00:00:00:00:00:00"); {
-			mac += fmt.Sprintf(":%02X", random[len(mac)/3])
-		}
-		nic["macaddr"] = mac
+		nic["macaddr"] = s.randomMAC()
 	}
 	nic["model"] += "=" + nic["macaddr"]
 	delete(nic, "macaddr")
 	return netFormat.Print(nic)
+}
+
+func (s *Server) randomMAC() string {
+	mac := strings.TrimSuffix(s.macPrefix(), ":")
+	for random := uuid.New(); len(mac) < len("00:00:00:00:00:00"); {
+		mac += fmt.Sprintf(":%02X", random[len(mac)/3])
+	}
+	return mac
 }

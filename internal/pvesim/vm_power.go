@@ -83,12 +83,16 @@ func (j *job) checkHardware(v *vm) error {
 
 func (j *job) checkBridgesExist(v *vm, h *host) error {
 	for _, key := range v.config.keys("net") {
-		if bridge := netFormat.Parse(v.config[key])["bridge"]; bridge != "" && !h.hasBridge(bridge) {
+		nic := netFormat.Parse(v.config[key])
+		if bridge := nic["bridge"]; bridge != "" && !h.hasBridge(bridge) {
 			if j.release >= 9 {
 				return fail("bridge '%s' does not exist", bridge)
 			}
 			j.log("bridge '%s' does not exist", bridge)
 			return fail("start failed: QEMU exited with code 1")
+		}
+		if err := j.checkVNetTag(nic); err != nil {
+			return err
 		}
 	}
 	return nil

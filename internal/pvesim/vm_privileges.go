@@ -87,7 +87,7 @@ func (j *job) checkDrivePrivileges(vmid int, d drive) error {
 func (j *job) checkBridges(c config) error {
 	for _, key := range c.keys("net") {
 		nic := netFormat.Parse(c[key])
-		path := bridgeACLPath(nic["bridge"])
+		path := j.usedBridgeACLPath(nic["bridge"])
 		if nic["tag"] != "" {
 			path += "/" + nic["tag"]
 		}

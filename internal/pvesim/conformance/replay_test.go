@@ -238,12 +238,23 @@ func (r *replay) sleep(note string) {
 	}
 }
 
-var hostEvent = regexp.MustCompile(`^node (\S+) switched (off|on)`)
+var (
+	hostEvent   = regexp.MustCompile(`^node (\S+) switched (off|on)`)
+	reloadEvent = regexp.MustCompile(`^network reload (starts failing|works again) on (\S+)`)
+)
 
 // happen does what the recorder did outside the API, as far as pvesim has a counterpart.
 func (r *replay) happen(event string) {
 	if m := hostEvent.FindStringSubmatch(event); m != nil {
 		if err := r.server.SetHostDown(m[1], m[2] == "off"); err != nil {
+			r.t.Fatal(err)
+		}
+	} else if m := reloadEvent.FindStringSubmatch(event); m != nil {
+		change := r.server.MendNetworkReload
+		if m[1] == "starts failing" {
+			change = r.server.FailNetworkReload
+		}
+		if err := change(m[2]); err != nil {
 			r.t.Fatal(err)
 		}
 	} else if event != "" {
@@ -253,8 +264,8 @@ func (r *replay) happen(event string) {
 
 // learn notes the live counterparts of values that later requests send back.
 func (r *replay) learn(e exchange, got answer) {
-	if upid, ok := e.data().(string); ok && strings.HasPrefix(upid, "UPID:") {
-		r.live[upid] = fmt.Sprint(got.data())
+	if id, ok := e.data().(string); ok && (strings.HasPrefix(id, "UPID:") || e.call() == "POST /cluster/sdn/lock") {
+		r.live[id] = fmt.Sprint(got.data())
 	}
 	text := func(a answer, key string) string {
 		value, _ := field(a.data(), key).(string)

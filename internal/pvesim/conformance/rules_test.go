@@ -12,7 +12,6 @@ import (
 // that pvesim lacks; leaves says which later calls then cannot be compared either. There, ID stands
 // for the guest or file that the call named.
 var notServed = []struct{ subject, calls, leaves string }{
-	{"SDN", `^\w+ (/cluster|/nodes/\w+)/sdn`, `/network\b|^GET /cluster/resources|/tasks\?|/status/start`},
 	{"host firewalls", `^\w+ /nodes/\w+/firewall\b`, ``},
 	{"migration preconditions", `^GET \S*/migrate\?`, ``},
 	{"corosync, realms and passwords", `^\w+ /(cluster/config|access/domains|access/password)\b`, ``},
