@@ -159,6 +159,8 @@ func (in *inspection) bridge(ctx context.Context, name string) {
 	case name == "":
 	case !has(in.vm.Host):
 		in.cannotSee("the bridge "+name, "SDN.Audit")
+	case in.bridges[in.vm.Host][name]:
+		in.need(has, "It needs the VNet %s, whose zone is not there. Add the host to the zone in an apply of its own, set hosts to those of the zone", name)
 	default:
 		in.need(has, "It needs the bridge %s, which is missing there. Create it, set hosts to those that have it", name)
 	}

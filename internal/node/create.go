@@ -41,6 +41,9 @@ func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, 
 	}
 	// Nothing is pending on a VM that was configured before it started.
 	b.machine.config.Current = b.machine.config.Next
+	if err == nil {
+		_ = s.trackMTUsNow(ctx, n, b.machine) // The next refresh makes up for it.
+	}
 	n.observe(b.machine)
 	return n, err
 }
@@ -149,7 +152,7 @@ func (b *build) unprotect(ctx context.Context) error {
 // configure writes the hardware and the cloud-init data in one request.
 func (b *build) configure(ctx context.Context) error {
 	m := b.machine
-	hardware := b.spec.firstHardware(m.config.Next, m.at.ID)
+	hardware := b.service.withVNetMTU(ctx, b.spec, m.at.Host, m.config.Next).firstHardware(m.config.Next, m.at.ID)
 	shaped := maps.Clone(m.config.Next)
 	maps.Copy(shaped, hardware)
 	if b.spec.Firewall != nil {

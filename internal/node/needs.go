@@ -44,12 +44,12 @@ func (n *needs) on(job permission.Job, parent string, names ...string) {
 	}
 }
 
-// onBridges takes a bridge that no host lists as a VNet for a plain one.
+// onBridges goes by the name where the host lists none: a VNet may be yet to come, or only on other hosts.
 func (s *Service) onBridges(ctx context.Context, n *needs, host string, networks []Network) {
 	bridges, _ := s.hostBridges(ctx, host) // The plan's own check reports a failure.
 	for _, network := range networks {
 		zone := "localnetwork"
-		if bridges[network.Bridge] {
+		if bridge, listed := bridges[network.Bridge]; bridge.IsVNet || !listed && mayBeVNet(network.Bridge) {
 			zone = permission.AnyZone
 		}
 		if network.Bridge != "" {
@@ -163,7 +163,7 @@ func (s *Service) siteNeeds(ctx context.Context, n *needs, b *build, first bool,
 		s.onBridges(ctx, n, t.Host, []Network{foundNetwork(nic)})
 	}
 	if !unknown["networks"] {
-		s.onKeys(ctx, n, host, t.settings, spec.firstHardware(t.settings, t.ID))
+		s.onKeys(ctx, n, host, t.settings, s.withVNetMTU(ctx, spec, host, t.settings).firstHardware(t.settings, t.ID))
 	}
 	// A fixed MAC is written to the clone's NIC, whatever the template's has.
 	n.onVM(slices.ContainsFunc(spec.Networks, func(network Network) bool { return network.MAC != "" }), permission.SetNICs)

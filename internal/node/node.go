@@ -42,6 +42,7 @@ func (n *Node) observe(m *Machine) {
 		n.MACs = append(n.MACs, nic.MAC())
 	}
 	n.Pending = pendingChanges(m.config, m.at.ID, n.Record.GrownIn != nil)
+	n.listMTUs()
 	if m.roll().Kind != "" {
 		n.Pending = append(n.Pending, unfinishedRoll)
 	}

@@ -55,7 +55,9 @@ func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unkno
 		return Change{}, err
 	}
 	before.Record = revised.Record
+	mtuChanges := s.foreseeMTUs(&before)
 	change := Foresee(before, spec)
+	change.Hardware = change.Hardware || mtuChanges
 	if err := s.checkVersionChange(ctx, before, revised, unknown, change, reach); err != nil {
 		return change, err
 	}
@@ -69,7 +71,7 @@ func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unkno
 		return change, err
 	}
 	warnOfDroppedDisks(ctx, before, spec, unknown)
-	if err := errors.Join(checkGrowth(before, spec), s.checkAdditions(ctx, before, spec, unknown)); err != nil {
+	if err := errors.Join(checkGrowth(before, spec), s.checkAdditions(ctx, before, spec, unknown), s.checkVNetChange(ctx, before, spec, unknown)); err != nil {
 		return change, err
 	}
 	return change, s.checkRoll(ctx, before, spec, unknown, change, reach)

@@ -50,6 +50,9 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	// In a failover the VM is on its new host before it runs there.
 	n.Spec.Started = power.Running || n.Spec.Started && power.HA.Starts()
 	n.Record.GrownIn = n.Record.GrownIn.stillRunning(m.at.Host, power)
+	if err := s.refreshMTUs(ctx, &n, m, power); err != nil {
+		return nil, err
+	}
 	if n.Spec.Pool, err = s.foundPool(ctx, listing, m, n.Spec.Pool); err != nil {
 		return nil, err
 	}
@@ -74,7 +77,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 // glancePower takes the listing's lagging word only where it brings no news.
 func (s *Service) glancePower(ctx context.Context, listing *proxmox.Listing, m *Machine, n *Node) (proxmox.Power, error) {
 	agrees := !m.listed.Sampled() || (m.listed.Status == "running") == n.Spec.Started
-	if agrees && n.Record.GrownIn == nil && !n.Record.Imported && len(listing.Hosts) > fewHosts {
+	if agrees && n.Record.GrownIn == nil && !n.tracksMTUs(m) && !n.Record.Imported && len(listing.Hosts) > fewHosts {
 		return proxmox.Power{Running: n.Spec.Started}, nil
 	}
 	host := m.at.Host

@@ -124,7 +124,7 @@ func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Se
 	if err := b.checkUnmoved("drained"); err != nil {
 		return nil, &media{}, err
 	}
-	settings := b.spec.firstBootAgain(m.config.Next, b.site.template.settings, m.at.ID)
+	settings := r.service.withVNetMTU(ctx, b.spec, m.at.Host, m.config.Next).firstBootAgain(m.config.Next, b.site.template.settings, m.at.ID)
 	shaped := maps.Clone(m.config.Next)
 	maps.Copy(shaped, settings)
 	delivered, err := b.deliver(ctx, shaped)

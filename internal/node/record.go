@@ -39,6 +39,8 @@ type Record struct {
 	Snippets *Snippets `json:"snippets,omitempty"`
 	// GrownIn is the run of the VM during which its boot disk grew.
 	GrownIn *Run `json:"grown_in,omitempty"`
+	// MTUs is nil unless a NIC takes its MTU from a managed VNet.
+	MTUs *InheritedMTUs `json:"mtus,omitempty"`
 }
 
 // Run is one life of a VM's process.

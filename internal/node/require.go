@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -30,6 +31,7 @@ func (s *Service) require(ctx context.Context, v *survey, spec Spec, unknown Unk
 	check(noTemplate, func() error { return v.requireClone(spec) })
 	check(unknown["data_disks"], func() error { return v.requireDataStorage(spec) })
 	check(unknown["networks"] || noTemplate && spec.Networks == nil, func() error { return s.requireBridges(ctx, v, spec) })
+	check(unknown["networks"] || noTemplate && spec.Networks == nil, func() error { return s.requireVNets(ctx, v, spec, unknown) })
 	check(unknown["pci_mappings"], func() error { return s.requireMappings(ctx, v, spec) })
 	check(unknown["cloud_init"], func() error { return v.requireMedia(spec.CloudInit) })
 	check(false, func() error { return v.requireCores(spec) })
@@ -92,8 +94,12 @@ func (v *survey) whyStuck(here *site, spec Spec) string {
 	return ""
 }
 
-func (s *Service) hostBridges(ctx context.Context, host string) (map[string]bool, error) {
-	return s.bridges.get(ctx, host, func() (map[string]bool, error) { return s.api.Bridges(ctx, host) })
+func (s *Service) hostBridges(ctx context.Context, host string) (map[string]proxmox.Bridge, error) {
+	return s.hostBridgesSince(ctx, host, time.Time{})
+}
+
+func (s *Service) hostBridgesSince(ctx context.Context, host string, moment time.Time) (map[string]proxmox.Bridge, error) {
+	return s.bridges.since(ctx, host, moment, func() (map[string]proxmox.Bridge, error) { return s.api.DescribeBridges(ctx, host) })
 }
 
 func (s *Service) requireBridges(ctx context.Context, v *survey, spec Spec) error {
@@ -107,7 +113,7 @@ func (s *Service) requireBridges(ctx context.Context, v *survey, spec Spec) erro
 		} else if err != nil {
 			return err
 		}
-		offered[name] = slices.Collect(maps.Keys(bridges))
+		offered[name] = s.planned.bridgesOn(name, bridges)
 		all = append(all, offered[name]...)
 	}
 	var index int
@@ -127,6 +133,11 @@ func (s *Service) requireBridges(ctx context.Context, v *survey, spec Spec) erro
 	attribute := "networks"
 	if spec.Networks != nil {
 		attribute = networkAttribute(index, "bridge")
+	}
+	if hosts := s.vnetHosts(ctx, v, missing); len(hosts) > 0 {
+		return problem.At(attribute, "No allowed host is in the network "+missing,
+			"Its zone is on %s, and %s cannot run there. Add one of those to the node's hosts, or add a host of the node to the network's.",
+			choices(hosts), spec.Name)
 	}
 	return problem.At(attribute, "Unknown bridge "+missing,
 		"No allowed host has a bridge or VNet named %s beside the node's others, or these credentials lack SDN.Use on it. Set %s to one of: %s.",

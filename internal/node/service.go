@@ -31,7 +31,7 @@ type Service struct {
 	hostPower   cache[string, map[int]proxmox.Power]
 	configs     cache[int, proxmox.Settings]
 	templates   cache[string, []template]
-	bridges     cache[string, map[string]bool]
+	bridges     cache[string, map[string]proxmox.Bridge]
 	resolvers   cache[string, proxmox.Resolver]
 	mappings    cache[struct{}, map[string]proxmox.PCIMapping]
 	snippetDirs cache[struct{}, map[string]string]

@@ -22,6 +22,9 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	if err != nil {
 		return nil, err
 	}
+	if err := s.noteMTUs(ctx, n); err != nil {
+		return nil, err
+	}
 	rebuilds := n.neededRoll() == rebuild
 	if err := s.checkVersionStep(ctx, before, n, rebuilds, reach); err != nil {
 		return nil, err
@@ -133,6 +136,9 @@ func (u update) observe(ctx context.Context) error {
 		}
 		record.GrownIn = record.GrownIn.stillRunning(m.at.Host, power)
 	}
+	if err := u.service.trackMTUsNow(ctx, u.node, m); err != nil {
+		return err
+	}
 	u.node.observe(m)
 	return nil
 }
@@ -165,7 +171,7 @@ func (u update) configure(ctx context.Context) error {
 		want, err := m.dataDiskSettings(listing, u.before.DataDisks, spec.DataDisks)
 		maps.Copy(want, settings.hardware(m.config.Next))
 		if !slices.Equal(foundNetworks(m.config.Next, spec.Networks), spec.Networks) {
-			maps.Copy(want, spec.nicSettings(m.config.Next, false))
+			maps.Copy(want, u.service.withVNetMTU(ctx, spec, m.at.Host, m.config.Next).nicSettings(m.config.Next, false))
 		}
 		if valueOr(settings.Protection, false) {
 			want["protection"] = "1"

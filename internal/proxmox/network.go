@@ -8,13 +8,29 @@ import (
 
 // Bridges returns the bridges and VNets of a host that the caller may use, and for each whether it is a VNet.
 func (c *Client) Bridges(ctx context.Context, host string) (map[string]bool, error) {
-	var rows []struct{ Iface, Type string }
-	err := c.Get(ctx, Path("nodes", host, "network"), url.Values{"type": {"any_bridge"}}, &rows)
-	isVNet := make(map[string]bool, len(rows))
-	for _, row := range rows {
-		isVNet[row.Iface] = row.Type == "vnet"
+	bridges, err := c.DescribeBridges(ctx, host)
+	isVNet := make(map[string]bool, len(bridges))
+	for name, bridge := range bridges {
+		isVNet[name] = bridge.IsVNet
 	}
 	return isVNet, err
+}
+
+// Bridge is a bridge or a VNet of a host. A VNet's comment is its alias, as last applied.
+type Bridge struct {
+	IsVNet  bool
+	Comment string
+}
+
+// DescribeBridges lists a VNet on exactly the hosts of its zone, whether or not it came up there.
+func (c *Client) DescribeBridges(ctx context.Context, host string) (map[string]Bridge, error) {
+	var rows []struct{ Iface, Type, Comments string }
+	err := c.Get(ctx, Path("nodes", host, "network"), url.Values{"type": {"any_bridge"}}, &rows)
+	bridges := make(map[string]Bridge, len(rows))
+	for _, row := range rows {
+		bridges[row.Iface] = Bridge{row.Type == "vnet", row.Comments}
+	}
+	return bridges, err
 }
 
 // Resolver is a host's own DNS setting, which Proxmox hands to guests that have none.

@@ -241,7 +241,7 @@ func computedAttributes() map[string]schema.Attribute {
 		"ipv4_address":    text("The address of the first NIC that has IPv4: the static one, or the lease that the guest agent reports. Never a VIP or the CNI's. Null until known."),
 		"ipv6_address":    text("The same for IPv6."),
 		"mac_addresses":   list("The NICs' MAC addresses, in order."),
-		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `rollout` stands for a restart or rebuild that has not finished."),
+		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `mtu` stands for a `pve_sdn_network`'s, `rollout` for an unfinished restart or rebuild."),
 		"firewall_rules":  list("Each rule that `firewall` owns, then the VM's firewall options. A refresh puts here what Proxmox has, so a plan shows drift rule by rule. Null without `firewall`."),
 		"outdated": schema.BoolAttribute{
 			Computed:            true,

@@ -31,10 +31,11 @@ func networksAttribute() schema.Attribute {
 			"vlan": schema.Int64Attribute{Optional: true, Validators: between(1, 4094), MarkdownDescription: "The VLAN tag. Default: untagged."},
 			"mtu": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Any(int64validator.OneOf(1), int64validator.Between(576, 65520))},
-				MarkdownDescription: "The MTU in bytes, or 1 for the bridge's. Default: the template's. Changing it marks the node `outdated`.",
+				MarkdownDescription: "The MTU in bytes, or 1 for the bridge's. Default: the template's, and on a `pve_sdn_network` the network's. " +
+					"Changing it marks the node `outdated`.",
 			},
 			"mac_address":  optionalText("A fixed MAC address, as for a DHCP reservation. Default: a generated one."),
-			"address":      optionalText("An IPv4 address with its prefix length, `dhcp` (the default) or `none`."),
+			"address":      optionalText("An IPv4 address with its prefix length, `dhcp` (the default) or `none`. A `pve_sdn_network` has no DHCP."),
 			"gateway":      optionalText("The IPv4 gateway, beside a static address. Default: none."),
 			"ipv6_address": optionalText("An IPv6 address with its prefix length, `auto` for SLAAC, `dhcp`, or `none` (the default)."),
 			"ipv6_gateway": optionalText("The IPv6 gateway, beside a static address. Default: none."),
