@@ -2,7 +2,7 @@ package permission
 
 // Catalog is every resource's jobs, in the guide's order.
 func Catalog() []Section {
-	return []Section{providerSection, poolSection, templateSection, nodeSection, snapshotSection, tokenSection, cephSection, haSection}
+	return []Section{providerSection, poolSection, templateSection, nodeSection, snapshotSection, tokenSection, cephSection, haSection, sdnSection}
 }
 
 // ReadRegion is the provider's own job.

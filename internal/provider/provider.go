@@ -22,6 +22,7 @@ import (
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
+	"terraform-provider-pve/internal/provider/sdnnetwork"
 	"terraform-provider-pve/internal/provider/secrets"
 	"terraform-provider-pve/internal/provider/talosconfig"
 	"terraform-provider-pve/internal/provider/talosgate"
@@ -83,6 +84,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		nodecleanup.New,
 		nodevm.New,
 		pool.New,
+		sdnnetwork.New,
 		secrets.New,
 		talosgate.New,
 		template.New,

@@ -1,0 +1,175 @@
+package sdn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// survey is the cluster's SDN at one moment.
+type survey struct {
+	objects []proxmox.SDNObject
+	hosts   []proxmox.HostStatus
+	// hasLock tells Proxmox 9, with its lock, rollback and fabrics, from 8.
+	hasLock bool
+}
+
+func hasLock(ctx context.Context, api *proxmox.Client) (bool, error) {
+	version, err := api.Version(ctx)
+	return !strings.HasPrefix(version, "8."), err
+}
+
+func look(ctx context.Context, api *proxmox.Client) (*survey, error) {
+	status, err := api.ClusterStatus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{hosts: status.Hosts}
+	if s.objects, err = api.SDNObjects(ctx); err != nil {
+		return nil, err
+	}
+	if s.hasLock, err = hasLock(ctx, api); err != nil || !s.hasLock {
+		return s, err
+	}
+	fabrics, err := api.SDNFabrics(ctx)
+	s.objects = append(s.objects, fabrics...)
+	return s, err
+}
+
+// find returns an object without settings if there is none.
+func (s *survey) find(kind proxmox.SDNKind, id string) proxmox.SDNObject {
+	for _, o := range s.objects {
+		if o.Kind == kind && o.ID == id {
+			return o
+		}
+	}
+	return proxmox.SDNObject{Kind: kind, ID: id}
+}
+
+func (s *survey) hostNames() (names []string) {
+	for _, host := range s.hosts {
+		names = append(names, host.Name)
+	}
+	return names
+}
+
+func (s *survey) peers() (addresses []string) {
+	for _, host := range s.hosts {
+		if host.IP != "" {
+			addresses = append(addresses, host.IP)
+		}
+	}
+	return slices.Sorted(slices.Values(addresses))
+}
+
+// markedSubnet returns the subnet id in the mark of the VNet of that name, or "" if it is not ours.
+func (s *survey) markedSubnet(name string) string {
+	vnet := s.find(proxmox.SDNVNet, name)
+	for _, settings := range []proxmox.Settings{vnet.Running, vnet.Staged} {
+		if id, marked := strings.CutPrefix(settings["alias"], mark); marked && settings["zone"] == name {
+			return id
+		}
+	}
+	return ""
+}
+
+// owns tells whether an object is part of our network of that name.
+func (s *survey) owns(name string, o proxmox.SDNObject) bool {
+	subnet := s.markedSubnet(name)
+	switch o.Kind {
+	case proxmox.SDNZone:
+		return o.ID == name && (subnet != "" || strings.EqualFold(o.Latest()["mac"], zoneMAC(name)))
+	case proxmox.SDNVNet:
+		return o.ID == name && subnet != ""
+	case proxmox.SDNSubnet:
+		return o.VNet == name && o.ID == subnet
+	default:
+		return false
+	}
+}
+
+// running returns what is applied of our network, or nil. A part that is missing leaves zero values.
+func (s *survey) running(name string) *Network {
+	zone := s.find(proxmox.SDNZone, name)
+	if zone.Running == nil || !s.owns(name, zone) {
+		return nil
+	}
+	z := zone.Running
+	n := &Network{
+		Name: name, Controller: z["controller"], ASN: number(s.find(proxmox.SDNController, z["controller"]).Running["asn"]),
+		VRFTag: number(z["vrf-vxlan"]), MTU: number(z["mtu"]), Hosts: list(z["nodes"]), EveryHost: z["nodes"] == "",
+		ExitHosts: list(z["exitnodes"]), PrimaryExitHost: z["exitnodes-primary"],
+	}
+	if n.EveryHost {
+		n.Hosts = s.hostNames()
+	}
+	if id := s.markedSubnet(name); id != "" {
+		subnet := s.find(proxmox.SDNSubnet, id).Running
+		n.Tag = number(s.find(proxmox.SDNVNet, name).Running["tag"])
+		n.CIDR, _ = netip.ParsePrefix(proxmox.SDNSubnetCIDR(id))
+		n.Gateway, n.SNAT = subnet["gateway"], proxmox.Enabled(subnet["snat"])
+	}
+	return n
+}
+
+// checkOwner refuses a zone or VNet of that name that does not bear our mark.
+func (s *survey) checkOwner(name string) error {
+	for _, kind := range []proxmox.SDNKind{proxmox.SDNZone, proxmox.SDNVNet} {
+		if o := s.find(kind, name); o.Latest() != nil && !s.owns(name, o) {
+			return problem.At("name", "The SDN "+o.String()+" is someone else's",
+				"It lacks this provider's mark, so it is left alone. Choose another name, or use the VNet as a node's bridge without managing it. "+
+					"If the VNet's alias was edited by hand, set it back to %q and apply SDN.", mark+name+"-ADDRESS-PREFIXLENGTH")
+		}
+	}
+	return nil
+}
+
+// checkPending refuses to go on while applying would commit anything but new parts of this network.
+func (s *survey) checkPending(n Network) error {
+	return s.refusePending(n.Name, func(o proxmox.SDNObject) bool {
+		return o.State == "new" && (s.owns(n.Name, o) || s.isOurController(n, o))
+	})
+}
+
+// isOurController tells whether a controller, which can bear no mark, is just what we would make.
+func (s *survey) isOurController(n Network, o proxmox.SDNObject) bool {
+	return o.Kind == proxmox.SDNController && o.ID == n.Controller && o.Staged["type"] == "evpn" &&
+		number(o.Staged["asn"]) == n.ASN && slices.Equal(list(o.Staged["peers"]), s.peers())
+}
+
+func (s *survey) refusePending(name string, allowed func(proxmox.SDNObject) bool) error {
+	var lines []string
+	for _, o := range s.objects {
+		if o.State != "" && !allowed(o) {
+			lines = append(lines, fmt.Sprintf("  %s (%s)", o, o.State))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	discard := "or undo them by hand under Datacenter > SDN"
+	if s.hasLock {
+		discard = "or discard them all with `pvesh create /cluster/sdn/rollback`"
+	}
+	return problem.New("Pending SDN changes stand in the way of the network "+name,
+		"Proxmox applies everyone's SDN changes at once, and these are staged:\n\n%s\n\n"+
+			"Have their author apply them with `pvesh set /cluster/sdn`, %s. Then run again.", strings.Join(lines, "\n"), discard)
+}
+
+// checkEmpty refuses to delete a zone or VNet that holds someone else's objects.
+func (s *survey) checkEmpty(name string) error {
+	var errs []error
+	for _, o := range s.objects {
+		inside := o.Kind == proxmox.SDNVNet && o.Latest()["zone"] == name || o.Kind == proxmox.SDNSubnet && o.VNet == name
+		if inside && !s.owns(name, o) {
+			errs = append(errs, problem.New("The network "+name+" holds someone else's "+o.String(), "Delete that and apply SDN first. %s", keep))
+		}
+	}
+	return errors.Join(errs...)
+}
