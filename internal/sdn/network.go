@@ -4,7 +4,6 @@ package sdn
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -78,15 +77,6 @@ func derivedTags(name string) (vrfTag, tag int64) {
 	return vrfTag, vrfTag + 1
 }
 
-// mark begins the VNet's alias, which goes on to name the subnet that is ours.
-const mark = "terraform-provider-pve v1 "
-
-// zoneMAC marks a zone, which has no free text and exists before its VNet does.
-func zoneMAC(name string) string {
-	sum := sha256.Sum256([]byte(mark + name))
-	return strings.ToUpper(net.HardwareAddr(append([]byte{0x02}, sum[:5]...)).String())
-}
-
 func (n Network) subnetID() string { return proxmox.SDNSubnetID(n.Name, n.CIDR.String()) }
 
 // objects are the network's parts in the order of their creation. An empty setting must be absent.
@@ -103,7 +93,7 @@ func (n Network) objects() []proxmox.SDNObject {
 			"type": "evpn", "controller": n.Controller, "vrf-vxlan": decimal(n.VRFTag), "mac": zoneMAC(n.Name), "mtu": decimal(n.MTU),
 			"nodes": nodes, "exitnodes": strings.Join(n.ExitHosts, ","), "exitnodes-primary": n.PrimaryExitHost,
 		}},
-		{Kind: proxmox.SDNVNet, ID: n.Name, Staged: proxmox.Settings{"zone": n.Name, "tag": decimal(n.Tag), "alias": mark + n.subnetID()}},
+		{Kind: proxmox.SDNVNet, ID: n.Name, Staged: proxmox.Settings{"zone": n.Name, "tag": decimal(n.Tag), "alias": alias(n)}},
 		{Kind: proxmox.SDNSubnet, ID: n.subnetID(), VNet: n.Name, Staged: proxmox.Settings{"type": "subnet", "gateway": n.Gateway, "snat": snat}},
 	}
 }

@@ -72,8 +72,8 @@ func (s *survey) peers() (addresses []string) {
 func (s *survey) markedSubnet(name string) string {
 	vnet := s.find(proxmox.SDNVNet, name)
 	for _, settings := range []proxmox.Settings{vnet.Running, vnet.Staged} {
-		if id, marked := strings.CutPrefix(settings["alias"], mark); marked && settings["zone"] == name {
-			return id
+		if cidr := markField(settings["alias"], "cidr"); cidr != "" && settings["zone"] == name {
+			return proxmox.SDNSubnetID(name, cidr)
 		}
 	}
 	return ""
@@ -111,7 +111,11 @@ func (s *survey) running(name string) *Network {
 	}
 	if id := s.markedSubnet(name); id != "" {
 		subnet := s.find(proxmox.SDNSubnet, id).Running
-		n.Tag = number(s.find(proxmox.SDNVNet, name).Running["tag"])
+		vnet := s.find(proxmox.SDNVNet, name).Running
+		n.Tag = number(vnet["tag"])
+		if number(markField(vnet["alias"], "mtu")) != n.MTU {
+			n.MTU = 0 // The zone was edited by hand, and nodes go by the mark.
+		}
 		n.CIDR, _ = netip.ParsePrefix(proxmox.SDNSubnetCIDR(id))
 		n.Gateway, n.SNAT = subnet["gateway"], proxmox.Enabled(subnet["snat"])
 	}
@@ -124,7 +128,7 @@ func (s *survey) checkOwner(name string) error {
 		if o := s.find(kind, name); o.Latest() != nil && !s.owns(name, o) {
 			return problem.At("name", "The SDN "+o.String()+" is someone else's",
 				"It lacks this provider's mark, so it is left alone. Choose another name, or use the VNet as a node's bridge without managing it. "+
-					"If the VNet's alias was edited by hand, set it back to %q and apply SDN.", mark+name+"-ADDRESS-PREFIXLENGTH")
+					"If the VNet's alias was edited by hand, set it back to %q and apply SDN.", mark+"cidr=CIDR mtu=MTU")
 		}
 	}
 	return nil

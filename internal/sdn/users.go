@@ -38,7 +38,7 @@ func (v Service) users(ctx context.Context, n Network) (users []user, err error)
 			return nil, err
 		}
 		if slices.Contains(bridges, n.Name) {
-			users = append(users, user{text, guest.Host, strings.Contains(description, "terraform-provider-pve")})
+			users = append(users, user{text, guest.Host, strings.Contains(description, "pve-k8s/v") || strings.Contains(description, "pve-k8s-template/v")})
 		}
 	}
 	return users, nil

@@ -80,6 +80,10 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if fail(err) {
 		return
 	}
+	if nodes, err := r.connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
+		n := plan.network()
+		nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
+	}
 	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); resp.Plan.Raw.Equal(req.State.Raw) {
 		return
 	}
@@ -88,10 +92,6 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	if planned.Blocked != nil {
 		problem.Warn(ctx, planned.Blocked)
-	}
-	if nodes, err := r.connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
-		n := plan.network()
-		nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
 	}
 }
 
