@@ -51,14 +51,13 @@ func (v vnet) checkAddress(spec Spec, index int, name string) error {
 		return nil
 	}
 	subnet, ip := v.cidr.Masked(), address.Addr()
-	switch gateway := subnet.Addr().Next(); {
+	switch {
 	case !subnet.Contains(ip):
 		return problem.At(attribute, ip.String()+" is outside the network "+name, "Nothing would route to it. Give %s an address in %s.", spec.Name, subnet)
 	case address.Bits() != subnet.Bits():
 		return problem.At(attribute, "The prefix length is not that of the network "+name, "Its subnet is %s. Write %s/%d.", subnet, ip, subnet.Bits())
-	case ip.Compare(gateway) <= 0 || !subnet.Contains(ip.Next()):
-		return problem.At(attribute, ip.String()+" is reserved in the network "+name,
-			"The gateway is %s, and the first and last addresses of %s are no host's. Give %s another.", gateway, subnet, spec.Name)
+	case ip == subnet.Addr().Next():
+		return problem.At(attribute, ip.String()+" is the gateway of the network "+name, "Give %s another address in %s.", spec.Name, subnet)
 	}
 	return nil
 }

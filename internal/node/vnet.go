@@ -46,17 +46,18 @@ func (p *planned) bridgesOn(host string, listed map[string]proxmox.Bridge) []str
 	return names
 }
 
-// markedVNet reads the mark in a VNet's alias, which SDN.Use suffices to see: the subnet's id, then the MTU.
+// markedVNet reads the mark in a VNet's alias, which SDN.Use suffices to see.
 func markedVNet(bridge proxmox.Bridge) (v vnet, managed bool) {
-	mark, managed := strings.CutPrefix(bridge.Comment, "terraform-provider-pve v1 ")
+	mark, managed := strings.CutPrefix(bridge.Comment, "pve-k8s/v1 ")
 	if !managed || !bridge.IsVNet {
 		return v, false
 	}
 	for field := range strings.FieldsSeq(mark) { // What does not parse stays unknown.
-		if mtu, ok := strings.CutPrefix(field, "mtu="); ok {
-			v.mtu, _ = strconv.Atoi(mtu)
-		} else if id := strings.Split(field, "-"); len(id) == 3 {
-			v.cidr, _ = netip.ParsePrefix(id[1] + "/" + id[2])
+		switch key, value, _ := strings.Cut(field, "="); key {
+		case "cidr":
+			v.cidr, _ = netip.ParsePrefix(value)
+		case "mtu":
+			v.mtu, _ = strconv.Atoi(value)
 		}
 	}
 	return v, true

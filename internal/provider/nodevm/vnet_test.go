@@ -19,7 +19,7 @@ func addVNet(t *testing.T, sim *testenv.Sim, name, alias string) {
 }
 
 func vnetMark(mtu int) string {
-	return fmt.Sprintf("terraform-provider-pve v1 k8s-10.20.0.0-24 mtu=%d", mtu)
+	return fmt.Sprintf("pve-k8s/v1 cidr=10.20.0.0/24 mtu=%d", mtu)
 }
 
 func pendingOf(ws *testenv.Workspace, address string) string {
@@ -37,12 +37,12 @@ func TestAManagedVNetRefusesNodesThatCouldNotWorkOnIt(t *testing.T) {
 	writes := sim.WritesDuring(func() {
 		ws.Write(on("dhcp", `address = "dhcp"`, resolver)+on("nodns", `address = "10.20.0.11/24"`)+
 			on("outside", `address = "10.21.0.12/24"`, resolver)+on("mask", `address = "10.20.0.13/16"`, resolver)+
-			on("gateway", `address = "10.20.0.1/24"`, resolver)+on("broadcast", `address = "10.20.0.255/24"`, resolver)+
+			on("gateway", `address = "10.20.0.1/24"`, resolver)+
 			on("tagged", `address = "10.20.0.14/24", vlan = 5`, resolver)+on("jumbo", `address = "10.20.0.15/24", mtu = 1500`, resolver)+
 			on("away", `address = "10.20.0.16/24"`, resolver, `hosts = ["pve1"]`)).Try("apply").
 			ExpectError("k8s has no DHCP", "dhcp-0", "10.20.0.0/24").ExpectError("nodns-0 needs dns", "dns.servers").
 			ExpectError("10.21.0.12 is outside").ExpectError("Write 10.20.0.13/24").
-			ExpectError("10.20.0.1 is reserved").ExpectError("10.20.0.255 is reserved").
+			ExpectError("10.20.0.1 is the gateway").
 			ExpectError("Remove vlan").ExpectError("MTU of jumbo-0 is above").
 			ExpectError("No allowed host is in the network k8s", "pve2, pve3")
 	})
@@ -57,8 +57,8 @@ func TestAnUnmanagedVNetIsAPlainBridgeThatNeedsOnlyItsOwnGrant(t *testing.T) {
 		testenv.Grant{Path: "/sdn/zones/localnetwork/vmbr0", Role: "PVESDNUser"}, testenv.Grant{Path: "/sdn/zones/lab/lab", Role: "PVESDNUser"}))
 	addVNet(t, sim, "lab", "The lab")
 	addVNet(t, sim, "k8s", vnetMark(1450))
-	ws.Env["PVE_API_TOKEN"] = sim.TokenOf("narrow")
-	ws.Write(single(shared, resolver, `networks = [{ bridge = "k8s", address = "10.20.0.11/24" }]`)).Try("plan").ExpectError("SDN.Use")
+	ws.Env["PVE_API_TOKEN"], ws.Env["PVE_REGION"] = sim.TokenOf("narrow"), "lab"
+	ws.Write(single(shared, resolver, `networks = [{ bridge = "k8s", address = "10.20.0.11/24" }]`)).Try("plan").ExpectError("SDN.Use", "/sdn/zones/ZONE/k8s")
 
 	ws.Write(single(shared, noWait, `networks = [{ bridge = "lab" }]`)).Apply()
 	vm := sim.API.VMNamed("n-1")
