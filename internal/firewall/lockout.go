@@ -39,11 +39,11 @@ func (p *Policy) WarnOfLockout(ctx context.Context, node string, access Access) 
 	}
 }
 
-// localAddresses returns the source of the route to a server that is given by its address, and
+// localAddresses returns the source of the route to a server that is given by address and port, and
 // otherwise every address of this machine.
 func localAddresses(server string) []netip.Addr {
 	if u, err := url.Parse(server); err == nil {
-		if source, ok := routeSource(u.Hostname()); ok {
+		if source, ok := routeSource(u.Host); ok {
 			return []netip.Addr{source}
 		}
 	}
@@ -58,12 +58,12 @@ func localAddresses(server string) []netip.Addr {
 }
 
 // routeSource sends nothing: connecting a UDP socket only looks up the route.
-func routeSource(host string) (netip.Addr, bool) {
-	address, err := netip.ParseAddr(host)
+func routeSource(hostAndPort string) (netip.Addr, bool) {
+	server, err := netip.ParseAddrPort(hostAndPort)
 	if err != nil {
 		return netip.Addr{}, false
 	}
-	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(address, KubernetesPort)))
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(server))
 	if err != nil {
 		return netip.Addr{}, false
 	}
