@@ -12,13 +12,16 @@ func sdnApplyRoutes() []route {
 	return []route{
 		{"PUT " + sdnPath, finish, allocate, applySDN},
 		{"POST " + sdnPath + "/rollback", finish, allocate, rollBackSDN},
+		{"GET " + sdnPath + "/fabrics/all", sdnViews, nil, listSDNFabrics},
 		{"POST " + sdnPath + "/lock", param.Set{"allow-pending": param.Bool}, allocate, lockSDN},
 		{"DELETE " + sdnPath + "/lock", sdnToken.With(param.Set{"force": param.Bool}), allocate, unlockSDN},
 	}
 }
 
 // needsSDNLock is true of the paths that came with release 9's lock.
-func needsSDNLock(path string) bool { return path == sdnPath+"/lock" || path == sdnPath+"/rollback" }
+func needsSDNLock(path string) bool {
+	return path == sdnPath+"/lock" || path == sdnPath+"/rollback" || path == sdnPath+"/fabrics/all"
+}
 
 // lockSDN takes a lock that never expires.
 func lockSDN(c *call) (any, error) {

@@ -81,7 +81,7 @@ func TestAnInterruptReleasesTheLockAndLeavesNothingStaged(t *testing.T) {
 	sim := testenv.Start(t)
 	run, release := holdAt(t, sim, sim.Workspace(t).Write(prod()), "/zones$", 0)
 	run.Interrupt()
-	wait.Until(t, "the interrupt to be noticed", func() bool { return strings.Contains(run.Output(), "Stopping operation") })
+	wait.For(t, "the interrupt to be noticed", func() bool { return strings.Contains(run.Output(), "Stopping operation") })
 	release()
 	run.Wait()
 	// The provider may hear of it only after it has applied, which is as good.
