@@ -67,7 +67,7 @@ type container struct {
 }
 
 // external runs the routing in a static pod, which needs no API server: a machine configuration
-// cannot mark connections, and before Talos 1.13 has no routing rules.
+// cannot mark connections, and in Talos 1.12 has no routing rules.
 func (p *patch) external(n Node, controlPlane bool) {
 	if n.External == nil {
 		return

@@ -90,6 +90,10 @@ func TestTalosctlAcceptsThePatchesAndMergesThemAlike(t *testing.T) {
 		"worker": {"worker.yaml", full(), append([]string{
 			"!Layer2VIPConfig", "!allowScheduling", "!nodeTaints", "!etcd:", "!service-account-issuer", `key: own - effect: NoSchedule key: gpu value: "yes"`,
 		}, common...)},
+		"external": {"controlplane.yaml", withExternal(), []string{
+			"kind: Layer2VIPConfig name: 198.51.100.10 link: eth1", "address: 169.254.35.255/32", "name: pve-k8s-external", "vip='198.51.100.10'", "validSubnets: - 192.0.2.11/32",
+		}},
+		"external worker": {"worker.yaml", withExternal(), []string{"!198.51.100.10", "gateway='198.51.100.1'"}},
 		"dhcp": {"controlplane.yaml", talos.Node{Hostname: "010", Networks: []talos.Network{{VIP: "192.0.2.10"}}}, []string{
 			`hostname: "010"`, "kind: DHCPv4Config name: eth0 ignoreHostname: true", "!validSubnets", "!externalCloudProvider", "- 10.244.0.0/16",
 		}},

@@ -12,7 +12,7 @@ rule() {
 	priority=$1
 	shift
 	case $(ip -4 rule show priority "$priority") in
-	"$priority:"?"$* proto kernel" | "$priority:"?"$* proto kernel ") return ;;
+	"$priority:"?"$*" | "$priority:"?"$* ") return ;;
 	esac
 	while ip -4 rule delete priority "$priority" 2>/dev/null; do :; done
 	[ $# -eq 0 ] || ip -4 rule add priority "$priority" "$@" protocol kernel
