@@ -71,6 +71,7 @@ data "pve_talos_config" "first_boot" {
   base                    = each.value.role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
   hostname                = each.key
   networks                = local.talos_links[each.key]
+  external                = local.external == null ? null : { for key in ["cidr", "gateway", "api_vip", "ingress_pool"] : key => local.external[key] }
   dns                     = local.dns
   ntp                     = var.network.ntp
   endpoint                = local.talos_endpoint
