@@ -20,7 +20,7 @@ data "pve_k8s_bootstrap" "node" {
 data "pve_talos_config" "node" {
   base     = "machine: {type: controlplane}"
   hostname = "cp-1"
-  networks = [{}, { address = provider::pve::anchor_address(null, "prod", "cp-1") }]
+  networks = [{}, { address = provider::pve::anchor_address("169.254.32.0/20", "prod", "cp-1") }]
   external = local.external
 }
 output "guest" { value = nonsensitive(data.pve_k8s_bootstrap.node.rendered_vendor_data) }

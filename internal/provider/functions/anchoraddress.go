@@ -26,7 +26,7 @@ func (anchorAddress) Definition(_ context.Context, _ function.DefinitionRequest,
 		Parameters: []function.Parameter{
 			function.StringParameter{
 				Name: "cidr", AllowNullValue: true,
-				MarkdownDescription: "A network of /16 to /28 within 169.254.0.0/16. `null` means `" + addressing.DefaultAnchorNetwork + "`.",
+				MarkdownDescription: "A network of /16 to /28 within 169.254.0.0/16. `null` means `" + addressing.DefaultAnchorNetwork + "`. OpenTofu fails to pass a `null` here, so write that network out.",
 			},
 			function.StringParameter{Name: "cluster", MarkdownDescription: "The cluster's name."},
 			function.StringParameter{Name: "name", MarkdownDescription: "The node's name."},
