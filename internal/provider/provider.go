@@ -19,6 +19,7 @@ import (
 	"terraform-provider-pve/internal/provider/hagroup"
 	"terraform-provider-pve/internal/provider/k8scluster"
 	"terraform-provider-pve/internal/provider/k8ssnapshot"
+	"terraform-provider-pve/internal/provider/metallbconfig"
 	"terraform-provider-pve/internal/provider/nodecleanup"
 	"terraform-provider-pve/internal/provider/nodevm"
 	"terraform-provider-pve/internal/provider/pool"
@@ -94,7 +95,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 }
 
 func (*pve) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{bootstrap.New, datasources.NewHosts, datasources.NewNodes, talosconfig.New}
+	return []func() datasource.DataSource{bootstrap.New, datasources.NewHosts, datasources.NewNodes, metallbconfig.New, talosconfig.New}
 }
 
 func (*pve) Functions(context.Context) []func() function.Function {

@@ -1,7 +1,7 @@
 # What pve_k8s_cluster applies: the add-ons' settings always, and their makers' manifests with install_addons.
 
 variable "install_addons" {
-  description = "false leaves the CNI, the CCM and the CSI driver to Helm or GitOps. Their Secrets are still kept current."
+  description = "false leaves the CNI, the CCM, the CSI driver and MetalLB to Helm or GitOps. Their Secrets are still kept current."
   type        = bool
   default     = true
   nullable    = false
@@ -9,7 +9,7 @@ variable "install_addons" {
 
 variable "addons" {
   description = <<-EOT
-    Changes to the add-ons cni, ccm and csi. install overrides install_addons for one. url alone is a mirror of the pinned file;
+    Changes to the add-ons cni, ccm, csi and metallb. install overrides install_addons for one. url alone is a mirror of the pinned file;
     url with checksum, or content, is another manifest, which gets none of the module's own edits. replace and omit take their place.
   EOT
   type = map(object({
@@ -24,8 +24,8 @@ variable "addons" {
   nullable = false
 
   validation {
-    condition     = length(setsubtract(keys(var.addons), ["cni", "ccm", "csi"])) == 0
-    error_message = "The keys of addons are cni, ccm and csi. Put anything else in manifests."
+    condition     = length(setsubtract(keys(var.addons), ["cni", "ccm", "csi", "metallb"])) == 0
+    error_message = "The keys of addons are cni, ccm, csi and metallb. Put anything else in manifests."
   }
   validation {
     condition     = alltrue([for addon in values(var.addons) : addon == null ? false : addon.content == null || (addon.url == null && addon.checksum == null)])
@@ -85,6 +85,22 @@ locals {
       }
       omit = ["Namespace/csi-proxmox"]
     }
+    metallb = {
+      url      = "https://raw.githubusercontent.com/metallb/metallb/v0.16.1/config/manifests/metallb-native.yaml"
+      checksum = "sha256:bf25feebb7582ca7df845efd52ffbc2960d6cbf4cfc972f47fded9f788b67f0b"
+      replace = merge(
+        {
+          # A tainted pool may run the ingress, and the pool is admitted only once the controller runs somewhere.
+          "      tolerations:\n"                   = "      tolerations:\n      - { operator: Exists }\n"
+          "      serviceAccountName: controller\n" = "      serviceAccountName: controller\n      tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }]\n"
+        },
+        # Talos labels even schedulable control planes as excluded from load balancers.
+        !(local.is_talos && local.schedulable) ? {} : {
+          "        env:\n        - name: METALLB_NODE_NAME\n" = "        - --ignore-exclude-lb\n        env:\n        - name: METALLB_NODE_NAME\n"
+        },
+      )
+      omit = []
+    }
   }
 
   # k3s and Talos bring a CNI, so there it is installed only when asked for by name.
@@ -92,6 +108,8 @@ locals {
     cni = coalesce(try(var.addons.cni.install, null), var.install_addons && var.distribution == "kubeadm")
     ccm = coalesce(try(var.addons.ccm.install, null), var.install_addons) && local.has_ccm
     csi = coalesce(try(var.addons.csi.install, null), var.install_addons) && length(pve_csi_token.this) > 0
+
+    metallb = coalesce(try(var.addons.metallb.install, null), var.install_addons) && local.has_ingress
   }
   # The module's edits fit the pinned file alone, wherever it is fetched from.
   is_pinned = {
@@ -141,6 +159,7 @@ locals {
     { for token in pve_csi_token.this : "csi-namespace" => token.namespace_manifest },
     { for token in pve_csi_token.this : "csi-storage-classes" => join("\n---\n", values(token.storage_classes)) },
     { for client in pve_ceph_client.this : "ceph" => join("\n---\n", values(client.manifests)) },
+    { for pool in data.pve_metallb_config.this : "metallb-pool" => pool.manifest if local.applies_pool },
     # ceph-csi's node pods are privileged. A namespace that Kubernetes makes is not ours to open up.
     { for client in pve_ceph_client.this : "ceph-namespace" => contains(["default", "kube-system"], client.namespace) ? "" : yamlencode({
       apiVersion = "v1"

@@ -1,0 +1,36 @@
+# The addresses of LoadBalancer Services. MetalLB itself is among the add-ons.
+
+locals {
+  has_ingress      = length(local.ingress_pool) > 0
+  external_ingress = try(length(local.external.ingress_pool), 0) > 0
+
+  # MetalLB's webhook admits a pool only once its controller runs. Waiting for that would hang an apply that leaves
+  # the CNI or the CCM to something which needs its kubeconfig.
+  pods_can_start = (var.distribution != "kubeadm" || local.installs.cni) && (!local.has_ccm || local.installs.ccm)
+  applies_pool   = local.installs.metallb && (local.pods_can_start || try(var.addons.metallb.install, null) == true)
+}
+
+data "pve_metallb_config" "this" {
+  count = local.has_ingress ? 1 : 0
+
+  name       = var.name
+  addresses  = local.ingress_pool
+  interfaces = local.external_ingress ? ["eth1"] : null
+
+  node_addresses = concat(values(local.addresses), [for address in(local.joins ? nonsensitive(var.join.addresses) : []) : address])
+  gateway        = local.external_ingress ? local.external.gateway : local.gateway
+  api_vip        = local.api_vip
+  dhcp_range     = var.network.dhcp_range
+}
+
+check "ingress_pool_is_applied" {
+  assert {
+    condition     = !local.founds || !local.installs.metallb || local.applies_pool
+    error_message = "MetalLB gets no address pool yet: it cannot start before the CNI and the CCM, and the module does not install both. Once they run, set addons.metallb.install = true. Or set it to false, install MetalLB yourself, and apply the output metallb_manifest."
+  }
+}
+
+output "metallb_manifest" {
+  description = "MetalLB's IPAddressPool and L2Advertisement, to apply yourself where the module does not install MetalLB. Null without an ingress pool."
+  value       = one(data.pve_metallb_config.this[*].manifest)
+}
