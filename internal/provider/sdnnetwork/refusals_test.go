@@ -54,7 +54,7 @@ func TestPendingChangesStopEveryOperation(t *testing.T) {
 			if writes := sim.WritesDuring(func() { ws.Try("destroy").ExpectError(pending...) }); len(writes) > 0 {
 				t.Errorf("a refused destroy wrote %v", writes)
 			}
-			ws.Write(prod("mtu = 1400")+pool+network("test", "10.51.0.0/24")).Try("apply").
+			ws.Write(prod("mtu = 1400") + pool + network("test", "10.51.0.0/24")).Try("apply").
 				ExpectError(append(pending, "the network prod")...).ExpectError(append(pending, "the network test")...)
 		})
 	})
