@@ -54,6 +54,38 @@ output "addresses" {
     condition     = length(local.strays) == 0
     error_message = "node_overrides gives ${join(", ", local.strays)} an address outside ${local.on_sdn ? "network.sdn.cidr" : "network.cidr"}."
   }
+  precondition {
+    condition     = length(local.hosts_off_the_zone) == 0
+    error_message = "The network does not reach ${join("; ", local.hosts_off_the_zone)}. Take such a host out there, or add it to network.sdn.hosts."
+  }
+  precondition {
+    condition     = length(local.anchor_clashes) == 0
+    error_message = "An anchor address is given twice: ${join("; ", [for address, names in local.anchor_clashes : "${address} to ${join(" and ", names)}"])}. Give the newer node another, which moves no other node: node_overrides = { NODE = { anchor_address = \"${local.free_anchor}\" } }."
+  }
+  precondition {
+    condition     = length(local.stray_anchors) == 0
+    error_message = "node_overrides gives ${join(", ", local.stray_anchors)} an anchor_address outside ${local.anchor_cidr}. Choose one within it."
+  }
+  precondition {
+    condition     = length(local.malformed_ingress) == 0
+    error_message = "${local.ingress_input} cannot hold ${join(", ", local.malformed_ingress)}. Write an IPv4 address, a CIDR, or a range with its lower end first, as in \"192.0.2.240-192.0.2.250\"."
+  }
+  precondition {
+    condition     = length(local.ingress_with_vip) == 0
+    error_message = "The API's virtual address lies inside ${local.ingress_input} (${join(", ", local.ingress_with_vip)}), so MetalLB could give it to a Service. Narrow the pool to leave api_vip out."
+  }
+  precondition {
+    condition     = length(local.stray_ingress) == 0
+    error_message = "${local.ingress_input} reaches outside its network (${join(", ", local.stray_ingress)}). The nodes announce these addresses on their own link, so take them from ${coalesce(local.ingress_cidr, "it")}."
+  }
+  precondition {
+    condition     = length(local.blocks_under_ingress) == 0
+    error_message = "network.ingress_pool overlaps address ${join(", ", local.blocks_under_ingress)}, where nodes would grow into it. Take it from a block that no pool has: in a /24, block 4 is .211 to .254."
+  }
+  precondition {
+    condition     = length(local.shut_out_nodes) == 0
+    error_message = "firewall.cluster_cidrs leaves out ${join(", ", local.shut_out_nodes)}, which the other nodes would then refuse. It takes the place of the nodes' network, so list that too."
+  }
 }
 
 # Only a warning: a cluster passes through an even number while one control plane is swapped for another.

@@ -47,4 +47,9 @@ output "nodes" {
       provider_id  = node.provider_id
     }
   }
+
+  precondition {
+    condition     = length(local.shut_out_members) == 0
+    error_message = "The firewall would shut out the nodes of members at ${join(", ", local.shut_out_members)}. List every region's network, this one's too, in this call's firewall.cluster_cidrs."
+  }
 }

@@ -163,7 +163,6 @@ locals {
   # Worked out from the inputs alone, so that names and addresses never wait for a resource.
   cidr    = local.on_sdn ? var.network.sdn.cidr : var.network.cidr
   gateway = local.on_sdn ? cidrhost(local.cidr, 1) : var.network.gateway
-  bridge  = var.network.bridge
 
   external     = var.network.external
   api_vip      = try(coalesce(var.network.api_vip, try(local.external.api_vip, null)), null)
@@ -177,14 +176,14 @@ locals {
   service_cidr = local.joins ? nonsensitive(var.join.service_cidr) : var.network.service_cidr
 
   networks = {
-    for name, node in local.nodes : name => [{
+    for name, node in local.nodes : name => concat([{
       bridge      = local.bridge
       vlan        = var.network.vlan
       mtu         = var.network.mtu
       mac_address = node.mac_address
       address     = node.address
       gateway     = node.gateway
-    }]
+    }], local.has_external ? [local.external_nics[name]] : [])
   }
   dns = var.network.dns == null && var.network.dns_search == null ? null : { servers = var.network.dns, search = var.network.dns_search }
 }

@@ -17,6 +17,7 @@ data "pve_k8s_bootstrap" "pool" {
   external_cloud_provider = local.bootstraps ? local.has_ccm : null
   labels                  = length(local.pools[each.key].labels) > 0 ? local.pools[each.key].labels : null
   taints                  = length(local.pools[each.key].taints) > 0 ? local.pools[each.key].taints : null
+  external                = local.has_external ? { for key in ["cidr", "gateway", "api_vip", "ingress_pool"] : key => local.external[key] } : null
   ntp                     = var.network.ntp
   image_repository        = var.image_repository
   package_repository      = var.package_repository
@@ -76,6 +77,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   cpu_type   = var.control_plane.cpu_type
   networks   = local.is_talos ? local.talos_networks[each.key] : local.networks[each.key]
   dns        = local.is_talos ? null : local.dns
+  firewall   = local.firewalls["control-plane"]
 
   cloud_init = {
     username       = var.username
@@ -121,6 +123,7 @@ resource "pve_k8s_node_vm" "worker" {
   pci_mappings = var.worker_pools[each.value.pool].pci_mappings
   networks     = local.is_talos ? local.talos_networks[each.key] : local.networks[each.key]
   dns          = local.is_talos ? null : local.dns
+  firewall     = local.firewalls["worker"]
 
   cloud_init = {
     username       = var.username

@@ -168,7 +168,7 @@ locals {
   slips           = ["cpus", "memory", "memory_mb", "disk_gb", "disk_size"]
   version_pattern = "^v?(\\d+)\\.(\\d+)\\.(\\d+)(?:\\+k3s\\d+)?$"
 
-  hosts = var.hosts != null ? var.hosts : try(var.network.sdn.hosts, null)
+  hosts = var.hosts != null ? var.hosts : local.zone_hosts
 
   # The control planes are the pool "".
   pools = merge(var.worker_pools, {

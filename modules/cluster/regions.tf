@@ -16,6 +16,8 @@ variable "join" {
     bundle             = string
     kubeconfig         = string
     etcd               = object({ ca_certificate = string, client_certificate = string, client_key = string })
+    cluster_cidrs      = optional(set(string), [])
+    anchors            = optional(map(string), {})
   })
   default   = null
   sensitive = true
@@ -54,6 +56,7 @@ variable "members" {
   type = list(object({
     node_names     = list(string)
     control_planes = number
+    addresses      = optional(list(string), [])
     ccm            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
     csi            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
   }))
@@ -68,7 +71,7 @@ locals {
 output "join" {
   description = "For the join input of a call in another region. It holds the cluster's secrets. Null with talos and custom."
   sensitive   = true
-  value = !local.has_secrets ? null : {
+  value = !local.has_secrets ? null : merge({
     name               = var.name
     name_prefix        = local.prefix
     distribution       = var.distribution
@@ -82,7 +85,11 @@ output "join" {
     bundle             = local.bundle
     kubeconfig         = local.admin_kubeconfig
     etcd               = local.etcd_credentials
-  }
+    },
+    # Left out when unused, so that the output of a call without them stays as it is.
+    { for key in ["cluster_cidrs"] : key => local.node_cidrs if local.has_firewall },
+    { for key in ["anchors"] : key => local.anchors if local.has_external },
+  )
 
   depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token]
 }
@@ -90,10 +97,13 @@ output "join" {
 output "member" {
   description = "For the members input of the call that this one joins."
   sensitive   = true
-  value = {
+  value = merge({
     node_names     = [for node in local.vms : node.name]
     control_planes = length(local.control_planes)
     ccm            = pve_ccm_token.this[*].cluster_config
     csi            = pve_csi_token.this[*].cluster_config
-  }
+    },
+    # For the first call to check its firewall against.
+    { for key in ["addresses"] : key => values(local.addresses) if length(local.joined_cidrs) > 0 },
+  )
 }

@@ -17,7 +17,7 @@ resource "pve_k8s_template" "this" {
   image         = { url = var.image.url, path = var.image.path, checksum = var.image.checksum, download = var.image.download }
   disk_gib      = var.image.disk_gib
   image_storage = var.image.storage
-  prepare       = var.image.prepare
+  prepare       = local.prepare
   storage       = var.storage
   hosts         = local.hosts
   pool          = local.pool

@@ -65,6 +65,10 @@ variable "image" {
     error_message = "image has no sha256. Write checksum = \"sha256:…\"."
   }
   validation {
+    condition     = !local.on_sdn || try(coalesce(var.image.prepare.address, "dhcp") != "dhcp", true)
+    error_message = "image.prepare boots the template once on network.sdn, which has no DHCP. Set image.prepare.address to a free one of that network's first ten addresses, with its prefix length."
+  }
+  validation {
     condition     = (var.image == null) != (var.template == null)
     error_message = "Set either image, from which the module makes a template, or template, the name or id of one that exists."
   }

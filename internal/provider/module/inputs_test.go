@@ -14,6 +14,14 @@ func network(attributes string) string {
 	return `network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", ` + attributes + ` }`
 }
 
+func sdn(attributes string) string {
+	return `network = { sdn = { name = "NAME", cidr = "10.20.0.0/24", hosts = ["pve1"] }, dns = ["192.0.2.53"], ` + attributes + ` }`
+}
+
+func external(attributes string) string {
+	return `external = { ` + externalNIC + `, ` + attributes + ` }`
+}
+
 func pools(text string) string { return "worker_pools = { " + text + " }" }
 
 // Each slip is a call of its own. A plan reports those of one phase, so a few plans cover them all.
@@ -48,6 +56,28 @@ func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 		"192.0.2.1 to network.gateway and":           `node_overrides = { NAME-cp-1 = { address = "192.0.2.1" } }`,
 		"an address outside network.cidr":            `node_overrides = { NAME-cp-1 = { address = "192.0.3.1" } }`,
 		`vendor_data is for distribution = "custom"`: `vendor_data = "#cloud-config"`,
+
+		"Set either network.bridge":            sdn(`bridge = "vmbr0"`),
+		"has no DHCP server":                   sdn(`addressing = "dhcp"`),
+		"It has its own cidr and mtu":          sdn(`mtu = 1400`),
+		"Set network.dns to":                   `network = { sdn = { name = "NAME", cidr = "10.20.0.0/24" } }`,
+		"within network.sdn.cidr":              sdn(`api_vip = "10.20.0.1"`),
+		"Set image.prepare.address":            sdn("") + "\ntemplate = null\n" + `image = { path = "node.img", prepare = {} }`,
+		"does not reach pve2 in hosts":         sdn("") + "\n" + `hosts = ["pve1", "pve2"]`,
+		"has one virtual address":              network(`api_vip = "192.0.2.10", ` + external(`api_vip = "198.51.100.10"`)),
+		"within network.external.cidr":         network(external(`api_vip = "192.0.2.10"`)),
+		"would carry nothing":                  network(external("")),
+		"pool is on one network":               network(`ingress_pool = ["192.0.2.240"], ` + external(`ingress_pool = ["198.51.100.20"]`)),
+		"inside network.external.ingress_pool": network(external(`api_vip = "198.51.100.10", ingress_pool = ["198.51.100.8/29"]`)),
+		"a range with its lower end first":     network(`ingress_pool = ["192.0.2.250-192.0.2.240"]`),
+		"reaches outside its network":          network(`ingress_pool = ["192.0.2.250-192.0.3.5"]`),
+		"overlaps address block 0":             network(`ingress_pool = ["192.0.2.60"]`),
+		"sources go in firewall.presets":       `firewall = { kubernetes_api = ["203.0.113.0/24"] }`,
+		"Set firewall.nat_cidrs":               `firewall = {}` + "\n" + sdn(external(`api_vip = "198.51.100.10"`)),
+		"The keys of firewall.presets":         `firewall = { presets = { ssh = [] } }`,
+		"has no source.":                       `firewall = { rules = { a = { protocol = "tcp", port = "22", source = "203.0.113.7" } } }`,
+		"With DHCP, set network.cidr":          `firewall = {}` + "\n" + `network = { bridge = "vmbr0", api_vip = "192.0.2.10" }`,
+		"-cp-1 (192.0.2.11), which the other":  `firewall = { cluster_cidrs = ["198.51.100.0/24"] }`,
 	}
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		ws := testenv.Start(t).Workspace(t).Using(cli).AddModule()
