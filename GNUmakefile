@@ -30,7 +30,7 @@ tools:
 # Many tests wait more than they work, so more of them run at once than there are cores.
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"
-	$(GOTEST) -timeout 20m -parallel 6 $(TESTARGS) ./...
+	$(GOTEST) -timeout 20m -p 3 -parallel 6 $(TESTARGS) ./...
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
 

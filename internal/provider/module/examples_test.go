@@ -85,6 +85,8 @@ func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *test
 	w.k.Budget("web", 1)
 	w.ws.Try("destroy").ExpectError("web")
 	w.k.DeleteBudget("web")
+	// A busy machine can take more than that second to stop the pod.
+	w.ws.UseExample("outside-cluster", override("cluster", `drain = { timeout = "2m" }`)).Apply()
 	w.expectCleanDestroy(before)
 }
 

@@ -82,7 +82,12 @@ func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		ws := testenv.Start(t).Workspace(t).Using(cli).AddModule()
 		for left := maps.Clone(slips); len(left) > 0; {
-			ws.Write(callEach(left)).Run("get")
+			// Terraform's time grows much faster than the number of calls.
+			batch := map[string]string{}
+			for _, message := range slices.Sorted(maps.Keys(left))[:min(len(left), 7)] {
+				batch[message] = left[message]
+			}
+			ws.Write(callEach(batch)).Run("get")
 			result, before := ws.Try("plan"), len(left)
 			maps.DeleteFunc(left, func(message, _ string) bool {
 				return slices.ContainsFunc(result.Errors, func(d testenv.Diagnostic) bool { return strings.Contains(d.Detail, message) })
