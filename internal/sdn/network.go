@@ -49,6 +49,9 @@ func CheckName(name string) error {
 		return problem.At("name", "Invalid network name",
 			"%.40q must be 2 to 8 letters and digits, with a letter first and no hyphen, such as \"k8sprod\".", name)
 	}
+	if strings.HasPrefix(name, "vmbr") {
+		return problem.At("name", "Invalid network name", "%q would pass for one of the hosts' own bridges. Choose a name that does not start with vmbr.", name)
+	}
 	return nil
 }
 

@@ -19,7 +19,8 @@ func TestBadOrCollidingInputIsRefusedAtPlan(t *testing.T) {
 		applySDN(sim)
 		ws := sim.Workspace(t)
 		unchanged(t, sim, func() {
-			ws.Write(network("k8s-prod", "10.1.0.0/24")+network("ninechars", "10.1.0.5/24")+network("v6", "fd00::/64")).Try("plan").
+			ws.Write(network("k8s-prod", "10.1.0.0/24")+network("ninechars", "10.1.0.5/24")+network("v6", "fd00::/64")+
+				network("vmbr9", "10.8.0.0/24")).Try("plan").ExpectError("vmbr9", "own bridges").
 				ExpectError("k8s-prod", "no hyphen").ExpectError("ninechars", "2 to 8").ExpectError(`Write "10.1.0.0/24"`).ExpectError("IPv4")
 			ws.Write(network("office", "10.1.0.0/24")+network("desks", "10.2.0.0/24")+network("inside", "10.9.3.0/24")+
 				network("ids", "10.3.0.0/24", "tag = 500", "vrf_tag = 501")+network("asn", "10.4.0.0/24", "asn = 65000")+

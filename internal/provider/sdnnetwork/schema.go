@@ -35,7 +35,7 @@ func (*networkResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			"gateway": schema.StringAttribute{Computed: true, MarkdownDescription: "The first address of `cidr`, on which every host answers."},
 			"name": schema.StringAttribute{
 				Required: true,
-				MarkdownDescription: "The name of the zone and the VNet: 2 to 8 letters and digits, a letter first. " +
+				MarkdownDescription: "The name of the zone and the VNet: 2 to 8 letters and digits, a letter first, not starting with `vmbr`. " +
 					"Changing it replaces the network, which no guest may use by then.",
 				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
 			},
