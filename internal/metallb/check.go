@@ -36,6 +36,9 @@ func (p Pool) checkAddresses() ([]string, error) {
 			errs = append(errs, problem.At(attribute, "Invalid address pool", "%w.", err))
 			continue
 		}
+		if r.From == r.To && r.From.Is4() && slices.Contains([]byte{0, 255}, r.From.As4()[3]) {
+			errs = append(errs, problem.At(attribute, "Invalid address pool", "%q is never handed out, as it ends in .0 or .255. Choose another.", text))
+		}
 		if at := slices.IndexFunc(claims, func(c claim) bool { return c.Overlaps(r) }); at >= 0 {
 			errs = append(errs, problem.At(attribute, "The load-balancer pool holds addresses that are in use",
 				"%q overlaps %s. %s", text, claims[at].what, claims[at].fix))

@@ -6,7 +6,7 @@ locals {
 
   anchors = {
     for name in keys(local.nodes) : name =>
-    try(var.node_overrides[name].anchor_address, null) != null ? "${var.node_overrides[name].anchor_address}/32" :
+    try(var.node_overrides[name].anchor_address, null) != null ? "${trimsuffix(var.node_overrides[name].anchor_address, "/32")}/32" :
     provider::pve::anchor_address(local.anchor_cidr, var.name, name)
     if local.has_external
   }

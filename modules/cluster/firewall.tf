@@ -13,10 +13,11 @@ variable "firewall" {
       roles    = optional(set(string), ["control-plane", "worker"])
 
       # Refused, as on control_plane. Dropped in silence, it would leave the port open to all.
-      source = optional(string)
+      source = optional(list(string))
     })), {})
 
     # Refused too.
+    preset         = optional(map(list(string)))
     kubernetes_api = optional(list(string))
     talos_api      = optional(list(string))
     etcd           = optional(list(string))
@@ -26,7 +27,7 @@ variable "firewall" {
   default = null
 
   validation {
-    condition     = try(alltrue([for preset in local.presets : var.firewall[preset] == null]), true)
+    condition     = try(alltrue([for slip in concat(local.presets, ["preset"]) : var.firewall[slip] == null]), true)
     error_message = "A preset's sources go in firewall.presets, as in presets = { kubernetes_api = [\"192.0.2.0/24\"] }."
   }
   validation {

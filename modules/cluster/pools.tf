@@ -151,11 +151,11 @@ variable "node_overrides" {
 
   validation {
     condition     = alltrue([for node in var.node_overrides : node.address == null || (local.static && can(cidrnetmask("${node.address}/32")))])
-    error_message = "A node's address is an IPv4 address with no prefix length, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
+    error_message = "A node's address is one IPv4 address, with or without /32, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
   }
   validation {
-    condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.external != null && can(cidrnetmask("${node.anchor_address}/32")))])
-    error_message = "A node's anchor_address is an IPv4 address with no prefix length, and needs network.external."
+    condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.external != null && can(cidrnetmask("${trimsuffix(node.anchor_address, "/32")}/32")))])
+    error_message = "A node's anchor_address is one IPv4 address, with or without /32, and needs network.external."
   }
   validation {
     condition     = alltrue([for node in var.node_overrides : try(node.remove, null) == null])

@@ -19,6 +19,10 @@ variable "members" { default = [] }
 locals {
   founds       = true
   has_ccm      = true
+  has_ingress  = false
+  applies_pool = false
+  is_talos     = false
+  schedulable  = false
   pod_cidr     = "10.42.0.0/16"
   ccm_clusters = concat(pve_ccm_token.this[*].cluster_config, var.members)
   csi_clusters = concat(pve_csi_token.this[*].cluster_config, var.members)
@@ -37,6 +41,10 @@ resource "pve_ceph_client" "this" {
   count = 0
   name  = "test"
   pool  = { name = "test" }
+}
+data "pve_metallb_config" "this" {
+  count     = 0
+  addresses = ["192.0.2.20"]
 }
 resource "pve_k8s_cluster" "c" {
   name      = "test"

@@ -70,6 +70,7 @@ func TestAPoolThatIsInUseOrMisspeltIsRefusedAtPlan(t *testing.T) {
 		"overlaps the DHCP range, 192.0.2.100-":           pool + `dhcp_range = "192.0.2.100-192.0.2.200"`,
 		"overlaps the DHCP range, 192.0.2.208/30":         pool + `dhcp_range = "192.0.2.208/30"`,
 		"List each address once":                          `addresses = ["192.0.2.0/28", "192.0.2.7"]`,
+		"is never handed out":                             `addresses = ["192.0.2.255"]`,
 		"It has 0 entries":                                `addresses = []`,
 		"It has 257 entries":                              `addresses = [for i in range(257) : cidrhost("2001:db8::/64", i)]`,
 		`"" is not an address, a CIDR or a range`:         `addresses = [null]`,

@@ -75,7 +75,7 @@ func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 		"sources go in firewall.presets":       `firewall = { kubernetes_api = ["203.0.113.0/24"] }`,
 		"Set firewall.nat_cidrs":               `firewall = {}` + "\n" + sdn(external(`api_vip = "198.51.100.10"`)),
 		"The keys of firewall.presets":         `firewall = { presets = { ssh = [] } }`,
-		"has no source.":                       `firewall = { rules = { a = { protocol = "tcp", port = "22", source = "203.0.113.7" } } }`,
+		"has no source.":                       `firewall = { rules = { a = { protocol = "tcp", port = "22", source = ["203.0.113.7"] } } }`,
 		"With DHCP, set network.cidr":          `firewall = {}` + "\n" + `network = { bridge = "vmbr0", api_vip = "192.0.2.10" }`,
 		"-cp-1 (192.0.2.11), which the other":  `firewall = { cluster_cidrs = ["198.51.100.0/24"] }`,
 	}

@@ -2,12 +2,15 @@ package nodevm
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/firewall"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/textvalue"
 )
 
@@ -67,8 +70,26 @@ func (p *planning) firewall(ctx context.Context, exists bool) {
 	}
 	// Behind NAT the warning is wrong, so it is not repeated while nothing changes.
 	same := p.config.Firewall.Equal(p.state.Firewall) && p.config.Kubernetes.Equal(p.state.Kubernetes) && p.config.Etcd.Equal(p.state.Etcd)
+	if !p.config.Firewall.Equal(p.state.Firewall) {
+		warnOfOpenRules(ctx, fieldsOf(p.config.Firewall))
+	}
 	if p.spec.Role == node.ControlPlane && !same {
 		p.spec.Firewall.WarnOfLockout(ctx, p.spec.Name, p.ownAccess(ctx))
+	}
+}
+
+// warnOfOpenRules exists because Terraform drops a misspelt attribute in silence, and here that opens a port.
+func warnOfOpenRules(ctx context.Context, f fields) {
+	rules, _ := f["rules"].(types.Map)
+	var open []string
+	for name, element := range rules.Elements() {
+		if rule := fieldsOf(element); rule != nil && rule["sources"].IsNull() {
+			open = append(open, name)
+		}
+	}
+	if slices.Sort(open); len(open) > 0 {
+		problem.Warn(ctx, problem.At("firewall.rules", "A firewall rule is open to everyone",
+			`These have no sources: %s. Check the attribute's spelling. To mean anywhere, write sources = ["0.0.0.0/0", "::/0"].`, strings.Join(open, ", ")))
 	}
 }
 

@@ -162,6 +162,16 @@ func TestAnAllowlistMayBeUnknownUntilApply(t *testing.T) {
 	expectRules(t, sim, withBase("ACCEPT tcp 443 198.51.100.2")...)
 }
 
+func TestARuleWithMisspeltSourcesIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	ws := testenv.Start(t).Workspace(t)
+	ws.Write(single(walled(`rules = { ssh = { port = "22", source = ["192.0.2.5"] } }`))).Plan().ExpectWarning("open to everyone", "ssh")
+	plan := ws.Write(single(walled(`rules = { ssh = { port = "22", sources = ["0.0.0.0/0", "::/0"] } }`))).Plan()
+	if text := fmt.Sprint(plan.Warnings); strings.Contains(text, "open to everyone") {
+		t.Errorf("the advice does not end the warning: %s", text)
+	}
+}
+
 func TestABadFirewallFailsAtPlan(t *testing.T) {
 	sim, ws := start(t)
 	ws.Write(single(shared, `networks = [{ address = "203.0.113.4/24" }]`, walled())).Plan().ExpectWarning("outside its cluster's networks", "203.0.113.4")
