@@ -65,8 +65,11 @@ locals {
     kubeconfig = local.brings_own_kubeconfig ? var.kubernetes.kubeconfig : local.admin_kubeconfig
   })
 
+  # It has every attribute, so that a merge has var.etcd's type whatever else is null.
+  no_etcd = { ca_certificate = null, client_certificate = null, client_key = null, endpoints = null, external = false }
+
   # k3s takes a server out of etcd itself when its Node is annotated, so its port 2379 need not be reachable.
   dials_etcd      = var.distribution == "kubeadm" || (local.bootstraps && try(var.etcd.endpoints, null) != null)
   brings_own_etcd = try(var.etcd.external, false) || try(var.etcd.client_key, null) != null
-  etcd            = local.dials_etcd && !local.brings_own_etcd ? merge({ endpoints = null, external = false }, var.etcd, local.etcd_credentials) : var.etcd
+  etcd            = local.dials_etcd && !local.brings_own_etcd ? merge(local.no_etcd, var.etcd, local.etcd_credentials) : var.etcd
 }

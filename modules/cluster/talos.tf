@@ -99,7 +99,7 @@ locals {
   talos_kubernetes = local.brings_own_kubeconfig ? var.kubernetes : merge(var.kubernetes, { kubeconfig = var.talos_kubeconfig })
   talos_etcd = {
     for name, config in data.pve_talos_config.first_boot :
-    name => local.brings_own_etcd ? var.etcd : merge({ endpoints = null, external = false }, var.etcd, config.etcd)
+    name => local.brings_own_etcd ? var.etcd : merge(local.no_etcd, var.etcd, config.etcd)
     if contains(keys(local.control_planes), name)
   }
 }

@@ -165,8 +165,8 @@ func TestAnAllowlistMayBeUnknownUntilApply(t *testing.T) {
 func TestARuleWithMisspeltSourcesIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	ws := testenv.Start(t).Workspace(t)
-	ws.Write(single(walled(`rules = { ssh = { port = "22", source = ["192.0.2.5"] } }`))).Plan().ExpectWarning("open to everyone", "ssh")
-	plan := ws.Write(single(walled(`rules = { ssh = { port = "22", sources = ["0.0.0.0/0", "::/0"] } }`))).Plan()
+	ws.Write(single(`template = "ubuntu-shared"`, walled(`rules = { ssh = { port = "22", source = ["192.0.2.5"] } }`))).Plan().ExpectWarning("open to everyone", "ssh")
+	plan := ws.Write(single(`template = "ubuntu-shared"`, walled(`rules = { ssh = { port = "22", sources = ["0.0.0.0/0", "::/0"] } }`))).Plan()
 	if text := fmt.Sprint(plan.Warnings); strings.Contains(text, "open to everyone") {
 		t.Errorf("the advice does not end the warning: %s", text)
 	}
