@@ -71,6 +71,8 @@ docs-check:
 	$(DOCS) --rendered-website-dir .tools/docs >/dev/null
 	@diff -ru docs .tools/docs || { echo "docs/ is out of date: run make docs."; exit 1; }
 
+# The linter's cache holds paths, so one that is shared with another checkout reports that one's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	$(FETCH) golangci-lint tofu
 	go vet -tags e2e ./...

@@ -8,6 +8,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -66,7 +67,7 @@ func note(line string) error {
 func talosctl(ctx context.Context, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, os.Getenv("TALOSCTL"), args...)
 	out, err := command.Output()
-	if exit, ok := err.(*exec.ExitError); ok { //nolint:errorlint // Output does not wrap it.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("talosctl %s: %s", args[0], exit.Stderr)
 	}
 	return string(out), err
