@@ -8,7 +8,8 @@ KUBERNETES := etcd kube-apiserver kube-controller-manager
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 
 GAPS   := $(CURDIR)/.tools/test-gaps
-GOTEST := $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/bin/terraform-provider-pve" TESTENV_GAPS="$(GAPS)" go test -count=1 -vet=off
+TESTED  = bin/terraform-provider-pve
+GOTEST  = $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/$(TESTED)" TESTENV_GAPS="$(GAPS)" go test -count=1 -vet=off
 DOCS   := $(WITH_TOOLS) CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
 
 # Each test runs in its own package's folder, so a relative path would mean something else to each.
@@ -18,7 +19,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test testacc e2e conformance demo install docs docs-check lint
+.PHONY: build tools test race testacc e2e conformance demo install docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -33,6 +34,15 @@ test: build tools
 	$(GOTEST) -timeout 20m -p 3 -parallel 6 $(TESTARGS) ./...
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
+
+# The packages that share memory between goroutines, and runs in which the provider does much at once.
+RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./internal/rollout
+RACE_RUNS     := TestTheKubeadmExampleHasCephAndHA|TestAResizeRollsControlPlanesAloneAndWorkersInPairs|TestCreatesInFlightReserveMemory
+race: TESTED = .tools/race/terraform-provider-pve
+race: tools
+	go build -race -ldflags '-s -w' -o $(TESTED) .
+	$(GOTEST) -race $(RACE_PACKAGES)
+	$(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/provider/module ./internal/provider/daytwo ./internal/provider/nodevm
 
 # Creates and destroys VMs on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. It also needs
 # PVE_ACC_TEMPLATE, PVE_ACC_STORAGE, PVE_ACC_BRIDGE and PVE_ACC_VM_IDS (such as 8800-8899).
@@ -71,9 +81,9 @@ docs-check:
 	$(DOCS) --rendered-website-dir .tools/docs >/dev/null
 	@diff -ru docs .tools/docs || { echo "docs/ is out of date: run make docs."; exit 1; }
 
-# The linter's cache holds paths, so one that is shared with another checkout reports that one's files.
-lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+# Exclusions go in .golangci.yml: a cached finding names the checkout that made it, whose comments may be gone.
 lint:
+	@! git grep -n '//nolint' -- '*.go'
 	$(FETCH) golangci-lint tofu
 	go vet -tags e2e ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners

@@ -2,8 +2,8 @@
 package checksum
 
 import (
-	"crypto/md5"  //nolint:gosec // Some publishers offer nothing else.
-	"crypto/sha1" //nolint:gosec // The same.
+	"crypto/md5" // Some publishers offer nothing stronger than these two.
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"

@@ -52,7 +52,7 @@ const (
 
 // Encode returns the bundle as one line of text. It is not encrypted.
 func (b Bundle) Encode() string {
-	text, _ := json.Marshal(b) //nolint:errchkjson,gosec // Strings always marshal, and carrying the secrets is the purpose.
+	text, _ := json.Marshal(b) // Strings always marshal.
 	return bundleMark + bundleVersion + base64.StdEncoding.EncodeToString(text)
 }
 

@@ -77,12 +77,28 @@ func BaseEnv(t testing.TB) map[string]string {
 	// Not t.TempDir: the plugin's socket goes here, and a socket's path must be short.
 	home, err := os.MkdirTemp("", "home")
 	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(home)) })
+	races := filepath.Join(home, "race")
+	t.Cleanup(func() {
+		failOnRaceReports(t, races)
+		must(t, os.RemoveAll(home))
+	})
 	return map[string]string{
 		"PATH": os.Getenv("PATH"), "HOME": home, "TMPDIR": home,
 		"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "TF_INPUT": "0",
 		// Both save time: each start of a plugin makes two certificates, and much garbage.
 		"TF_DISABLE_PLUGIN_TLS": "1", "GOGC": "800",
+		// The CLI swallows what a provider built with the race detector prints.
+		"GORACE": "atexit_sleep_ms=0 log_path=" + races,
+	}
+}
+
+func failOnRaceReports(t testing.TB, prefix string) {
+	reports, err := filepath.Glob(prefix + ".*")
+	must(t, err)
+	for _, path := range reports {
+		report, err := os.ReadFile(path)
+		must(t, err)
+		t.Errorf("the provider has a data race:\n%s", report)
 	}
 }
 

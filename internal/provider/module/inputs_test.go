@@ -81,7 +81,16 @@ func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 	}
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		ws := testenv.Start(t).Workspace(t).Using(cli).AddModule()
-		for left := maps.Clone(slips); len(left) > 0; {
+		left := maps.Clone(slips)
+		if cli == testenv.Terraform {
+			// The checks are the same HCL under both, and Terraform takes far longer over them.
+			for i, message := range slices.Sorted(maps.Keys(slips)) {
+				if i%7 != 0 {
+					delete(left, message)
+				}
+			}
+		}
+		for len(left) > 0 {
 			// Terraform's time grows much faster than the number of calls.
 			batch := map[string]string{}
 			for _, message := range slices.Sorted(maps.Keys(left))[:min(len(left), 7)] {

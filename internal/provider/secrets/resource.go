@@ -105,7 +105,7 @@ func (*secretsResource) ImportState(ctx context.Context, req resource.ImportStat
 // readStart returns as much of a file as a bundle can fill. It drops errors, which would quote a
 // bundle that was given in place of the path.
 func readStart(path string) string {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
