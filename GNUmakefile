@@ -19,7 +19,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test race testacc e2e conformance demo install docs docs-check lint
+.PHONY: build tools test faults race testacc e2e conformance demo install docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -34,6 +34,11 @@ test: build tools
 	$(GOTEST) -timeout 20m -p 3 -parallel 6 $(TESTARGS) ./...
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
+
+# Every fault at every write. One case: make faults CASE=pool/create/POST_pools/killed
+faults: build
+	$(FETCH) tofu $(KUBERNETES)
+	cd internal/provider/faults && FAULTS=all $(GOTEST) -timeout 2h -parallel 4 -run 'TestEveryWriteSurvivesAFault/$(CASE)' $(TESTARGS)
 
 # The packages that share memory between goroutines, and runs in which the provider does much at once.
 RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./internal/rollout

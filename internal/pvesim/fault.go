@@ -21,6 +21,8 @@ type Fault struct {
 	Message string
 	// DropReply lets the request take effect, then closes the connection without an answer.
 	DropReply bool
+	// After runs once the request has taken effect, before its reply. It may call the server.
+	After func()
 
 	// HoldTask keeps the request's task from beginning until it is closed.
 	HoldTask <-chan struct{}

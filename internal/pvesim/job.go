@@ -15,6 +15,8 @@ type job struct {
 	user  string // a user or token id
 	task  *task  // nil in a request
 	fault Fault
+
+	forked bool // it has started a task
 }
 
 // systemJob acts as the host's own services do.

@@ -17,6 +17,8 @@ type Request struct {
 	Path   string // below /api2/json, unescaped
 	Params url.Values
 	Status int // also when a Fault dropped the reply
+
+	StartedTask bool
 }
 
 // Requests returns every call so far, in the order of their answers.

@@ -53,7 +53,12 @@ func (s *Server) serve(r *http.Request) wire.Reply {
 		data, err = c.dispatch(r, path)
 	}
 	reply := render(data, err)
-	s.record(Request{Time: received, Method: r.Method, Path: path, Params: params, Status: reply.Status})
+	s.record(Request{Time: received, Method: r.Method, Path: path, Params: params, Status: reply.Status, StartedTask: c.forked})
+	if fault.After != nil {
+		s.mu.Unlock()
+		fault.After()
+		s.mu.Lock()
+	}
 	delay := s.options.Latency
 	if reply.Status == http.StatusUnauthorized && fault.Status == 0 {
 		delay += s.scaled(unauthorizedDelay)

@@ -39,7 +39,7 @@ func (j *job) fork(kind, id string, body func(*job) error) *task {
 		worker.fault = j.fault
 	}
 	worker.ctx, t.stop = context.WithCancelCause(j.lifetime)
-	j.tasks = append(j.tasks, t)
+	j.tasks, j.forked = append(j.tasks, t), true
 	j.background.Go(func() {
 		j.mu.Lock()
 		defer j.mu.Unlock()

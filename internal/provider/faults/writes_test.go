@@ -1,0 +1,95 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+
+	"terraform-provider-pve/internal/pvesim"
+)
+
+type kind string
+
+const (
+	refused    kind = "refused"
+	replyLost  kind = "reply-lost"
+	taskFailed kind = "task-failed"
+	killed     kind = "killed"
+)
+
+var kinds = []kind{refused, replyLost, taskFailed, killed}
+
+// write is one call of a step, named so that another run finds it again.
+type write struct {
+	method, route string
+	earlier       int // how many calls of the step had this method and route before it
+	startsTask    bool
+}
+
+const wildcard = "*"
+
+// varying is what differs between runs in a path: VMIDs, and the names of volumes and tasks.
+var varying = regexp.MustCompile(`(/content/|/tasks/).+|()\d{3,}`)
+
+func writesOf(requests []pvesim.Request) []write {
+	var writes []write
+	seen := map[string]int{}
+	for _, request := range requests {
+		w := write{method: request.Method, route: varying.ReplaceAllString(request.Path, "${1}"+wildcard), startsTask: request.StartedTask}
+		w.earlier = seen[w.method+w.route]
+		seen[w.method+w.route]++
+		// Proxmox takes a ping as a POST, but it changes nothing, and how many there are depends on timing.
+		if !strings.HasSuffix(w.route, "/agent/ping") {
+			writes = append(writes, w)
+		}
+	}
+	return writes
+}
+
+// String is a subtest's name, with nothing in it that -run would take for a pattern.
+func (w write) String() string {
+	name := w.method + strings.NewReplacer("/"+wildcard, "", wildcard, "", "/", "_").Replace(w.route)
+	if w.earlier > 0 {
+		name += fmt.Sprint("_", w.earlier+1)
+	}
+	return name
+}
+
+// applyWith runs an apply in which the write meets the fault.
+func (r *rig) applyWith(w write, k kind) {
+	var struck atomic.Bool
+	path := "^" + strings.ReplaceAll(regexp.QuoteMeta(w.route), regexp.QuoteMeta(wildcard), `(\d+|[^/]+:.+)`) + "$"
+	fault := pvesim.Fault{Method: w.method, Path: path, Times: 1, Before: func() { struck.Store(true) }}
+	release := make(chan struct{})
+	switch k {
+	case refused:
+		fault.Status, fault.Message = http.StatusInternalServerError, "refused by the sweep"
+	case replyLost:
+		fault.DropReply = true
+	case taskFailed:
+		fault.FailTask = "failed by the sweep"
+	case killed:
+		fault.DropReply, fault.HoldTaskMidway, fault.After = true, release, r.killProvider
+	}
+	if w.earlier > 0 {
+		defer r.sim.Inject(pvesim.Fault{Method: w.method, Path: path, Times: w.earlier})()
+	}
+	defer r.sim.Inject(fault)()
+	result := r.ws.Try("apply")
+	close(release)
+	r.t.Logf("with the fault, %s", result)
+	if !struck.Load() {
+		r.t.Fatalf("the apply never sent %s", w)
+	}
+	if k == killed && result.ExitCode == 0 {
+		r.t.Fatal("the apply outlived its provider")
+	}
+}
+
+func (r *rig) killProvider() {
+	if err := r.kill(); err != nil {
+		r.t.Errorf("killing the provider: %v", err)
+	}
+}
