@@ -24,7 +24,7 @@ func telmateProvider(endpoint, token string) string {
 `, strings.TrimSuffix(endpoint, "/")+"/api2/json", id, secret)
 }
 
-// For an empty second plan it needs the disks in the order of their slots, a format, and the
+// For an empty second plan it needs power_state, the disks in the order of their slots, a format, and the
 // startup_shutdown block that it reads back.
 func telmateVMs(f Fleet) string {
 	return fmt.Sprintf(`resource "proxmox_vm_qemu" "node" {
@@ -37,6 +37,7 @@ func telmateVMs(f Fleet) string {
   full_clone      = true
   clone_wait      = 0
   additional_wait = 0
+  power_state     = "running"
   agent           = 1
   skip_ipv6       = true
   scsihw          = "virtio-scsi-single"
