@@ -24,6 +24,30 @@ func TestAsksAtOnceThenBacksOffToASecond(t *testing.T) {
 	})
 }
 
+func TestAWaitIsFollowedCloselyWhateverWasExpected(t *testing.T) {
+	const ms = time.Millisecond
+	for _, c := range []struct {
+		expected, takes, late time.Duration
+		questions             int
+	}{
+		{0, 2000 * ms, 250 * ms, 24},
+		{2000 * ms, 2010 * ms, 50 * ms, 9},
+		{time.Hour, 2500 * ms, time.Second, 4},
+		{0, time.Minute, time.Second, 90},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			end, asked := time.Now().Add(c.takes), 0
+			err := Closely(t.Context(), c.expected, func(context.Context) (bool, error) {
+				asked++
+				return !time.Now().Before(end), nil
+			})
+			if late := time.Since(end); err != nil || late < 0 || late > c.late || asked > c.questions {
+				t.Errorf("%v for an expected %v: %v late after %d questions, error %v", c.takes, c.expected, late, asked, err)
+			}
+		})
+	}
+}
+
 func TestStopsAtTheFirstError(t *testing.T) {
 	broken, asked := errors.New("broken"), 0
 	err := Until(t.Context(), func(context.Context) (bool, error) { asked++; return false, broken })

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,7 @@ type Client struct {
 	servers   []*server
 	preferred atomic.Int32
 	slots     slots
+	taskTimes sync.Map // by kind of task: time.Duration
 }
 
 // New returns a client without dialling anything.

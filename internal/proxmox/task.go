@@ -44,7 +44,7 @@ func (c *Client) Wait(ctx context.Context, upid string) error {
 	}
 	// Only the host in the id knows the task, whichever host the request named.
 	path := Path("nodes", fields[1], "tasks", upid)
-	exitStatus, err := c.exitStatus(ctx, path)
+	exitStatus, err := c.exitStatus(ctx, path, fields[5])
 	switch {
 	case err != nil:
 		return unknownOutcome{problem.New("The end of "+describeTask(upid)+" was not seen",
@@ -65,14 +65,21 @@ func (c *Client) Wait(ctx context.Context, upid string) error {
 	return failed
 }
 
-func (c *Client) exitStatus(ctx context.Context, path string) (string, error) {
+// exitStatus expects a task to run for as long as the last of its kind was seen running.
+func (c *Client) exitStatus(ctx context.Context, path, kind string) (string, error) {
 	var task struct{ Status, ExitStatus Text }
-	lastHeard := time.Now()
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	began, lastHeard := time.Now(), time.Now()
+	stored, _ := c.taskTimes.Load(kind)
+	expected, _ := stored.(time.Duration)
+	err := poll.Closely(ctx, expected, func(ctx context.Context) (bool, error) {
 		err := c.Get(ctx, path+"/status", nil, &task)
+		if err == nil && task.Status == "stopped" {
+			c.taskTimes.Store(kind, lastHeard.Sub(began))
+			return true, nil
+		}
 		if err == nil {
 			lastHeard = time.Now()
-			return task.Status == "stopped", nil
+			return false, nil
 		}
 		var refusal *APIError
 		refused := errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
