@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,9 @@ import (
 	"terraform-provider-pve/internal/proxmox"
 )
 
-// copiesPerStorage bounds the clones and migrations that write to one storage at a time. Proxmox
+// defaultCopiesPerStorage bounds the clones and migrations that write to one storage at a time. Proxmox
 // gives each ten seconds to get the storage's lock, and more of them only share the same disks.
-const copiesPerStorage = 4
+const defaultCopiesPerStorage = 4
 
 // route is the clone request that gets nearest to the site. Proxmox clones across hosts only from
 // and onto shared storage; travel does the rest.
@@ -229,7 +230,8 @@ func (s *Service) queueForStorage(ctx context.Context, storage proxmox.Storage, 
 	if !storage.Shared {
 		key += "@" + host
 	}
-	slots, err := s.cloneSlots.get(ctx, key, func() (chan struct{}, error) { return make(chan struct{}, copiesPerStorage), nil })
+	size := cmp.Or(s.connections.CopiesPerStorage, defaultCopiesPerStorage)
+	slots, err := s.cloneSlots.get(ctx, key, func() (chan struct{}, error) { return make(chan struct{}, size), nil })
 	if err != nil {
 		return nil, err
 	}

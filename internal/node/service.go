@@ -19,6 +19,8 @@ type Connections struct {
 	SSH    func() (*hostssh.Client, error)
 	// DefaultKubernetes tells that the provider gives every node a way to reach its cluster.
 	DefaultKubernetes bool
+	// CopiesPerStorage is how many disk copies may write to one storage at a time. Zero means the default.
+	CopiesPerStorage int
 }
 
 // Service works on the nodes of one Proxmox cluster. One serves a whole plan or apply, which is

@@ -1,7 +1,9 @@
 package connection
 
 import (
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kubeattr"
@@ -20,6 +22,7 @@ type Model struct {
 	Headers           types.Map    `tfsdk:"headers"`
 	Region            types.String `tfsdk:"region"`
 	PermissionCheck   types.String `tfsdk:"permission_check"`
+	CopiesPerStorage  types.Int64  `tfsdk:"copies_per_storage"`
 	SSH               types.Object `tfsdk:"ssh"`
 	Kubernetes        types.Object `tfsdk:"kubernetes"`
 }
@@ -68,6 +71,11 @@ func Schema() schema.Schema {
 				"change once it has registered. Defaults to `PVE_REGION`, then to the cluster's name, or a lone host's."),
 			"permission_check": text("What a missing Proxmox privilege is when a change is planned: `error`, `warning` or `off`. " +
 				"`warning` lets a read-only token plan changes in CI. Defaults to `PVE_PERMISSION_CHECK`, then to `error`."),
+			"copies_per_storage": schema.Int64Attribute{
+				Optional: true, Validators: []validator.Int64{int64validator.Between(1, 100)},
+				MarkdownDescription: "How many of the nodes' disks may be cloned or moved onto one storage at a time, from 1 to 100. " +
+					"Lower it if tasks time out on the storage's lock; raise it for a storage that has bandwidth to spare. Defaults to 4.",
+			},
 			"ssh":        sshAttribute(),
 			"kubernetes": kubeattr.ProviderAttribute(),
 		},
