@@ -96,7 +96,7 @@ func (c *call) checkGrant(path, role string) error {
 	for _, privilege := range privileges {
 		if propagates, ok := held[privilege]; !ok {
 			return badParam("role", "Cannot %s role '%s' - requires 'Permissions.Modify' or superset of privileges.", verb, role)
-		} else if !propagates && c.numberOr("propagate", 1) == 1 {
+		} else if !propagates && c.numberOr("propagate", 1) == 1 && !c.flag("delete") {
 			return badParam("role", "Cannot %s role '%s' with propagation - requires 'Permissions.Modify' or propagated superset of privileges.", verb, role)
 		}
 	}

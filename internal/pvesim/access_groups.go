@@ -14,6 +14,7 @@ func groupRoutes() []route {
 		{"GET /access/groups", nil, nil, listGroups},
 		{"POST /access/groups", param.Set{"groupid": param.GroupID.Required(), "comment": param.String}, allocate, createGroup},
 		{"GET /access/groups/{groupid}", nil, needs("/access/groups", "Sys.Audit", "Group.Allocate"), readGroup},
+		{"PUT /access/groups/{groupid}", param.Set{"comment": param.String}, allocate, updateGroup},
 		{"DELETE /access/groups/{groupid}", nil, allocate, deleteGroup},
 	}
 }
@@ -61,6 +62,17 @@ func readGroup(c *call) (any, error) {
 	o := object{"members": c.members(id)}
 	setText(o, "comment", c.access.Groups[id])
 	return o, c.checkGroup(id)
+}
+
+func updateGroup(c *call) (any, error) {
+	id := c.text("groupid")
+	if err := c.checkGroup(id); err != nil {
+		return nil, fail("update group failed: %v", err)
+	}
+	if c.has("comment") {
+		c.access.Groups[id] = c.text("comment")
+	}
+	return nil, nil
 }
 
 func deleteGroup(c *call) (any, error) {

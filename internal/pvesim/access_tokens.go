@@ -107,6 +107,11 @@ func updateToken(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, key := range c.list("delete") {
+		if key != "comment" {
+			return nil, fail("updating token info failed: %v", badParam("delete", "unknown option '%s'", key))
+		}
+	}
 	o := c.fillToken(token)
 	if c.flag("regenerate") {
 		token.Secret = uuid.NewString()

@@ -9,17 +9,18 @@ import (
 	"terraform-provider-pve/internal/pvesim/param"
 )
 
+var userPassword = param.String.MinLength(8).MaxLength(64)
+
 var userDetails = param.Set{
-	"comment": param.String.MaxLength(2048), "email": param.String.MaxLength(254), "keys": param.String,
+	"comment": param.String.MaxLength(2048), "email": param.Email.MaxLength(254), "keys": param.String,
 	"firstname": param.String.MaxLength(1024), "lastname": param.String.MaxLength(1024),
 }
 
 func userRoutes() []route {
 	fields := userDetails.With(param.Set{"enable": param.Bool, "expire": param.Int.Min(0), "groups": param.GroupID.List()})
-	password := param.String.MinLength(8).MaxLength(64)
 	return []route{
 		{"GET /access/users", param.Set{"enabled": param.Bool, "full": param.Bool}, nil, listUsers},
-		{"POST /access/users", fields.With(param.Set{"userid": param.UserID.Required(), "password": password}),
+		{"POST /access/users", fields.With(param.Set{"userid": param.UserID.Required(), "password": userPassword}),
 			allOf(inRealm, intoGroups), createUser},
 		{"GET /access/users/{userid}", nil, overUser("User.Modify", "Sys.Audit"), readUser},
 		{"PUT /access/users/{userid}", fields.With(param.Set{"append": param.Bool.Needs("groups")}), overUser("User.Modify"), updateUser},
@@ -90,7 +91,7 @@ func listUsers(c *call) (any, error) {
 		}
 		o := describeUser(user)
 		o["userid"] = id
-		if realm := realmOf(id); realm == "pam" || realm == "pve" {
+		if realm := realmOf(id); realms[realm] != "" {
 			o["realm-type"] = realm
 		}
 		if c.flag("full") {
@@ -125,6 +126,9 @@ func createUser(c *call) (any, error) {
 	id, user := c.text("userid"), acl.NewUser(c.text("password"))
 	if c.access.Users[id] != nil {
 		return nil, fail("create user failed: user '%s' already exists", id)
+	}
+	if err := checkRealm(id); err != nil && c.has("password") {
+		return nil, fail("create user failed: %v", err)
 	}
 	if err := c.fillUser(user); err != nil {
 		return nil, fail("create user failed: %v", err)

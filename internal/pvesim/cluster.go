@@ -12,6 +12,7 @@ func clusterRoutes() []route {
 		{"GET /version", nil, nil, version},
 		{"GET " + nodePath + "/version", nil, nil, version},
 		{"GET /cluster/status", nil, needs("/", "Sys.Audit"), clusterStatus},
+		{"GET /cluster/config/nodes", nil, needs("/", "Sys.Audit"), corosyncNodes},
 		{"GET /cluster/nextid", param.Set{"vmid": param.VMID}, nil, nextID},
 	}
 }
@@ -50,6 +51,16 @@ func clusterStatus(c *call) (any, error) {
 		})
 	}
 	return entries, nil
+}
+
+func corosyncNodes(c *call) (any, error) {
+	list := []object{}
+	for i, h := range c.hosts {
+		if c.options.World.ClusterName != "" {
+			list = append(list, object{"name": h.Name, "node": h.Name, "nodeid": strconv.Itoa(i + 1), "quorum_votes": "1", "ring0_addr": h.Address})
+		}
+	}
+	return list, nil
 }
 
 // nextID reserves nothing.

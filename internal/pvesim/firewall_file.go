@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/param"
@@ -24,7 +25,7 @@ type firewallSection struct {
 	entries []config
 }
 
-// datacenterFirewall is the key of cluster.fw among the VMIDs.
+// datacenterFirewall is the key of cluster.fw among the VMIDs. The hosts' files have the keys below it.
 const datacenterFirewall = 0
 
 func (s *Server) firewallOf(id int) *firewallFile {
@@ -37,7 +38,12 @@ func (s *Server) firewallOf(id int) *firewallFile {
 }
 
 // firewall is the file that the call's path names. Proxmox checks neither that the VM exists nor where it is.
-func (c *call) firewall() *firewallFile { return c.firewallOf(c.vmid()) }
+func (c *call) firewall() *firewallFile {
+	if c.has("node") && !c.has("vmid") {
+		return c.firewallOf(-1 - slices.Index(c.hosts, c.host))
+	}
+	return c.firewallOf(c.vmid())
+}
 
 // cloneFirewall replaces whatever an earlier owner of the new id left.
 func (s *Server) cloneFirewall(from, to int) {

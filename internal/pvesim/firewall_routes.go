@@ -16,6 +16,10 @@ var (
 		"enable": param.Bool, "macfilter": param.Bool, "dhcp": param.Bool, "ndp": param.Bool, "radv": param.Bool, "ipfilter": param.Bool,
 		"policy_in": firewallPolicy, "policy_out": firewallPolicy, "log_level_in": firewallLogLevel, "log_level_out": firewallLogLevel,
 	}
+	hostFirewallOptions = param.Set{
+		"enable": param.Bool, "ndp": param.Bool, "nftables": param.Bool, "nosmurfs": param.Bool, "tcpflags": param.Bool,
+		"log_level_in": firewallLogLevel, "log_level_out": firewallLogLevel, "nf_conntrack_max": param.Int.Min(32768),
+	}
 	datacenterFirewallOptions = param.Set{
 		"enable": param.Int.Min(0), "ebtables": param.Bool,
 		"policy_in": firewallPolicy, "policy_out": firewallPolicy, "policy_forward": param.Enum("ACCEPT", "DROP"),
@@ -31,8 +35,10 @@ type firewallAccess struct{ audit, modify permission }
 func firewallRoutes() []route {
 	const groups = "/cluster/firewall/groups"
 	datacenter := firewallAccess{needs("/", "Sys.Audit"), needs("/", "Sys.Modify")}
+	host := firewallAccess{needs("/nodes/{node}", "Sys.Audit"), needs("/nodes/{node}", "Sys.Modify")}
 	name := firewallName.MaxLength(18)
 	return slices.Concat(
+		firewallOptionRoutes(nodePath+"/firewall", hostFirewallOptions, host), firewallRuleRoutes(nodePath+"/firewall/rules", host),
 		firewallFileRoutes(vmPath+"/firewall", vmFirewallOptions, firewallAccess{onVM("VM.Audit"), onVM("VM.Config.Network")}),
 		firewallFileRoutes("/cluster/firewall", datacenterFirewallOptions, datacenter),
 		firewallRuleRoutes(groups+"/{group}", datacenter),
@@ -48,14 +54,18 @@ func firewallRoutes() []route {
 
 var firewallDigestParam = param.String.MaxLength(64)
 
+func firewallOptionRoutes(path string, options param.Set, may firewallAccess) []route {
+	return []route{
+		{"GET " + path + "/options", nil, may.audit, func(c *call) (any, error) { return c.firewall().describeOptions(options), nil }},
+		{"PUT " + path + "/options", options.With(param.Set{"delete": param.ConfigID.List(), "digest": firewallDigestParam}), may.modify,
+			func(c *call) (any, error) { return nil, c.setFirewallOptions(options) }},
+	}
+}
+
 func firewallFileRoutes(path string, options param.Set, may firewallAccess) []route {
 	return slices.Concat(
-		[]route{
-			{"GET " + path + "/options", nil, may.audit, func(c *call) (any, error) { return c.firewall().describeOptions(options), nil }},
-			{"PUT " + path + "/options", options.With(param.Set{"delete": param.ConfigID.List(), "digest": firewallDigestParam}), may.modify,
-				func(c *call) (any, error) { return nil, c.setFirewallOptions(options) }},
-			{"GET " + path + "/refs", param.Set{"type": param.Enum("alias", "ipset")}, may.audit, listFirewallRefs},
-		},
+		firewallOptionRoutes(path, options, may),
+		[]route{{"GET " + path + "/refs", param.Set{"type": param.Enum("alias", "ipset")}, may.audit, listFirewallRefs}},
 		firewallRuleRoutes(path+"/rules", may), ipSetRoutes(path+"/ipset", may), aliasRoutes(path+"/aliases", may),
 	)
 }

@@ -1,6 +1,7 @@
 package pvesim
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -85,7 +86,11 @@ func readPool(c *call) (any, error) {
 	}
 	for _, id := range sortedKeys(pool.Storages) {
 		if st := c.storages[id]; st != nil {
-			members = append(members, c.storageResource(st, c.host))
+			h := c.host
+			if only := sortedSet(param.Split(st.settings["nodes"])); len(only) > 0 && !slices.Contains(only, h.Name) {
+				h = cmp.Or(c.hostNamed(only[0]), h)
+			}
+			members = append(members, c.storageResource(st, h))
 		}
 	}
 	o := object{"poolid": c.text("poolid"), "members": slices.DeleteFunc(members, func(member object) bool {
@@ -137,15 +142,18 @@ func updatePool(c *call) (any, error) {
 }
 
 func (c *call) checkPoolVMs(pool *acl.Pool) error {
-	for _, id := range c.list("vms") {
+	for i, id := range c.list("vms") {
 		err := c.require("/vms/"+id, grantPrivileges("/vms/")...)
+		// An id that is listed twice meets the effect of its first mention.
+		member := pool.VMs[atoi(id)] != slices.Contains(c.list("vms")[:i], id)
 		switch other := c.access.PoolOf(atoi(id)); {
 		case err != nil:
-		case c.flag("delete") && !pool.VMs[atoi(id)]:
+		case c.flag("delete") && !member:
 			err = fail("VM %s is not a pool member", id)
-		case c.flag("delete") || other == "":
-		case pool.VMs[atoi(id)]:
+		case c.flag("delete"):
+		case member:
 			err = fail("VM %s is already a pool member", id)
+		case other == "":
 		case !c.flag("allow-move"):
 			err = fail("VM %s belongs already to pool '%s' and 'allow-move' is not set", id, other)
 		default:

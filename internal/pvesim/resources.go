@@ -98,10 +98,25 @@ func listResources(c *call) (any, error) {
 func (c *call) poolResources() (list []object) {
 	for _, id := range sortedKeys(c.access.Pools) {
 		if c.may("/pool/"+id, "Pool.Audit") {
-			list = append(list, object{"id": "/pool/" + id, "type": "pool", "pool": id})
+			list = append(list, c.poolResource(id))
 		}
 	}
 	return list
+}
+
+// poolResource has the totals of the pool's running guests, if there are any.
+func (s *Server) poolResource(id string) object {
+	o := object{"id": "/pool/" + id, "type": "pool", "pool": id}
+	var uptime, cpus int
+	var used, size int64
+	for vmid := range s.access.Pools[id].VMs {
+		if v := s.vms[vmid]; v != nil && v.run != nil {
+			uptime, cpus = max(uptime, int(time.Since(v.run.started).Seconds())), cpus+v.config.cores()
+			used, size = used+v.usedMemory(), size+int64(v.config.memoryMiB())*mib
+			maps.Copy(o, object{"uptime": uptime, "cpu": 0, "maxcpu": cpus, "mem": used, "maxmem": size})
+		}
+	}
+	return o
 }
 
 func (c *call) vmResources() (list []object) {

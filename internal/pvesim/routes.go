@@ -41,10 +41,10 @@ func routeTable() []route {
 	return slices.Concat(
 		clusterRoutes(), resourceRoutes(), optionRoutes(), mappingRoutes(), hostRoutes(), taskRoutes(),
 		statusRoutes(), createRoutes(), cloneRoutes(), configRoutes(), cloudInitRoutes(), diskRoutes(), snapshotRoutes(), freezeRoutes(),
-		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(), haRoutes(),
+		powerRoutes(), agentRoutes(), migrateRoutes(), destroyRoutes(), haRoutes(), replicationRoutes(),
 		storageRoutes(), contentRoutes(), uploadRoutes(), downloadRoutes(), cephRoutes(),
 		firewallRoutes(), sdnRoutes(),
-		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(),
+		poolRoutes(), ticketRoutes(), userRoutes(), tokenRoutes(), groupRoutes(), roleRoutes(), aclRoutes(), realmRoutes(),
 	)
 }
 

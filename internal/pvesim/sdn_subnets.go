@@ -2,6 +2,7 @@ package pvesim
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/param"
@@ -109,20 +110,30 @@ func (c *call) checkSDNSubnet(id string, subnet config) error {
 	}
 	_, cidr := splitSubnetID(id)
 	prefix, _ := netip.ParsePrefix(cidr)
-	inside := func(text string) bool {
-		address, err := netip.ParseAddr(text)
-		return err == nil && prefix.Contains(address)
-	}
+	address, _ := netip.ParseAddr(subnet["gateway"])
 	pointToPoint := prefix.Addr().Is4() && prefix.IsSingleIP()
-	if gateway := subnet["gateway"]; gateway != "" && !inside(gateway) && !pointToPoint {
+	if gateway := subnet["gateway"]; gateway != "" && !prefix.Contains(address) && !pointToPoint {
 		return badParam("gateway", "%s is not in subnet %s", gateway, cidr)
 	}
-	for _, ends := range parseDHCPRanges(subnet[dhcpRanges]) {
-		for _, end := range []string{"start-address", "end-address"} {
-			if !inside(ends[end]) {
-				return badParam(dhcpRanges, "%s %s is not in subnet %s", end, ends[end], cidr)
-			}
+	return checkDHCPRanges(parseDHCPRanges(subnet[dhcpRanges]), prefix)
+}
+
+func checkDHCPRanges(ranges []config, subnet netip.Prefix) error {
+	var taken [][2]netip.Addr
+	for _, ends := range ranges {
+		first, _ := netip.ParseAddr(ends["start-address"])
+		last, _ := netip.ParseAddr(ends["end-address"])
+		switch {
+		case last.IsValid() && last.Less(first):
+			return badParam(dhcpRanges, "start-address %s must be smaller than end-address %s", first, last)
+		case !subnet.Contains(first):
+			return badParam(dhcpRanges, "start-address %s is not in subnet %s", ends["start-address"], subnet)
+		case !subnet.Contains(last):
+			return badParam(dhcpRanges, "end-address %s is not in subnet %s", ends["end-address"], subnet)
+		case slices.ContainsFunc(taken, func(other [2]netip.Addr) bool { return !last.Less(other[0]) && !other[1].Less(first) }):
+			return badParam(dhcpRanges, "dhcp ranges must not overlap")
 		}
+		taken = append(taken, [2]netip.Addr{first, last})
 	}
 	return nil
 }

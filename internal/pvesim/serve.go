@@ -26,6 +26,10 @@ func (s *Server) serve(r *http.Request) wire.Reply {
 	if strings.HasPrefix(r.URL.Path, "/sim/") {
 		return render(nil, s.control(r))
 	}
+	if path, ok := strings.CutPrefix(r.URL.Path, extJSPrefix); ok {
+		r.URL.Path = apiPrefix + path
+		return asExtJS(s.serve(r))
+	}
 	path, ok := strings.CutPrefix(r.URL.Path, apiPrefix)
 	if !ok {
 		return render(nil, outsideAPI(r.URL.Path))

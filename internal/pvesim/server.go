@@ -5,8 +5,8 @@
 // inside the waits in job.go, so whatever they read before a wait may have changed after it, unless
 // a Proxmox lock protects it.
 //
-// To serve a new subject, add a file with its routes and list them in routeTable, keep its state in
-// a field of Server, and take its line out of the replay's table of calls that are not served.
+// To serve a new subject, add a file with its routes and list them in routeTable, and keep its state
+// in a field of Server.
 package pvesim
 
 import (
@@ -63,29 +63,30 @@ type Server struct {
 	cancel     context.CancelFunc
 	background sync.WaitGroup
 
-	mu         sync.Mutex
-	changed    chan struct{} // closed and replaced whenever a waiter should look again
-	release    int
-	hosts      []*host
-	storages   map[string]*storage
-	vms        map[int]*vm // containers too, as they share the ids
-	samples    map[int]sample
-	firewalls  map[int]*firewallFile
-	access     *acl.Config
-	ticketKey  string
-	datacenter map[string]string
-	mappings   []PCIMapping
-	ceph       *cephsim.Cluster // nil without Ceph, and with a real one
-	ha         *haState
-	sdn        *sdnState
-	locks      map[string]*lock
-	tasks      []*task
-	lastPID    int
-	behaviours map[string]GuestBehaviour
-	leases     map[netip.Addr]string // MACs by address
-	faults     []*injected
-	requests   []Request
-	violations []string
+	mu          sync.Mutex
+	changed     chan struct{} // closed and replaced whenever a waiter should look again
+	release     int
+	hosts       []*host
+	storages    map[string]*storage
+	vms         map[int]*vm // containers too, as they share the ids
+	samples     map[int]sample
+	firewalls   map[int]*firewallFile
+	replication map[string]config // jobs by id
+	access      *acl.Config
+	ticketKey   string
+	datacenter  map[string]string
+	mappings    []PCIMapping
+	ceph        *cephsim.Cluster // nil without Ceph, and with a real one
+	ha          *haState
+	sdn         *sdnState
+	locks       map[string]*lock
+	tasks       []*task
+	lastPID     int
+	behaviours  map[string]GuestBehaviour
+	leases      map[netip.Addr]string // MACs by address
+	faults      []*injected
+	requests    []Request
+	violations  []string
 }
 
 // Start serves the world on a free loopback port.
@@ -100,6 +101,7 @@ func Start(options Options) (*Server, error) {
 		storages: map[string]*storage{}, vms: map[int]*vm{}, samples: map[int]sample{}, firewalls: map[int]*firewallFile{},
 		access: acl.New(options.World.Release), datacenter: map[string]string{}, locks: map[string]*lock{},
 		behaviours: map[string]GuestBehaviour{}, leases: map[netip.Addr]string{}, ha: newHAState(), sdn: newSDNState(),
+		replication: map[string]config{},
 	}
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	if err := s.start(); err != nil {

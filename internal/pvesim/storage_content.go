@@ -18,6 +18,7 @@ func contentRoutes() []route {
 			"format": param.Enum("raw", "qcow2", "subvol", "vmdk"),
 		}, needs("/storage/{storage}", "Datastore.AllocateSpace"), allocateContent},
 		{"GET " + storagePath + "/content/{volume}", nil, nil, readContent},
+		{"POST " + storagePath + "/content/{volume}", param.Set{"target": param.String.Required(), "target_node": param.Node}, onlyRoot, copyContent},
 		{"DELETE " + storagePath + "/content/{volume}", param.Set{"delay": param.Int.Min(1).Max(30)}, nil, deleteContent},
 	}
 }
@@ -124,6 +125,9 @@ func readContent(c *call) (any, error) {
 	img := ref.find(c.host)
 	if img == nil {
 		return nil, fail("volume_size_info on '%s' failed - no format", ref.volid())
+	}
+	if img.size == 0 && c.release >= 9 {
+		return nil, fail("volume '%s' has size zero", ref.volid())
 	}
 	return object{"path": ref.path(), "format": ref.format, "size": img.size, "used": ref.used(img)}, nil
 }

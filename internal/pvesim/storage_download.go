@@ -81,7 +81,12 @@ func (j *job) unlocked(work func()) {
 }
 
 func downloadURL(c *call) (any, error) {
-	if st := c.storages[c.text("storage")]; st != nil && st.files && !st.holds(c.text("content")) {
+	switch st, err := c.enabledStorage(c.text("storage"), c.host); {
+	case err != nil:
+		return nil, err
+	case !st.files:
+		return nil, fail("can't upload to storage type '%s', not a file based storage!", st.kind)
+	case !st.holds(c.text("content")):
 		return nil, fail("storage '%s' is not configured for content-type '%s'", st.id, c.text("content"))
 	}
 	ref, err := c.uploadTarget()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/acl"
@@ -154,7 +155,7 @@ func listClusterTasks(c *call) (any, error) {
 			o := t.listEntry()
 			delete(o, "pid")
 			delete(o, "pstart")
-			if !t.done() {
+			if o["saved"] = strconv.Itoa(bit(t.done())); !t.done() {
 				delete(o, "status")
 			}
 			entries = append(entries, o)

@@ -118,7 +118,7 @@ func login(c *call) (any, error) {
 		return nil, &apiError{status: http.StatusUnauthorized, message: "authentication failure"}
 	}
 	stamp := fmt.Sprintf("%08X", time.Now().Unix())
-	o := object{"username": user, "ticket": c.ticket(user, stamp), "CSRFPreventionToken": c.csrfToken(user, stamp), "cap": object{}}
+	o := object{"username": user, "ticket": c.ticket(user, stamp), "CSRFPreventionToken": c.csrfToken(user, stamp), "cap": c.capabilities(user)}
 	if c.access.Privileges(user, "/")["Sys.Audit"] {
 		setText(o, "clustername", c.options.World.ClusterName)
 	}

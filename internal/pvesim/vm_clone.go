@@ -22,11 +22,12 @@ func cloneRoutes() []route {
 // cloning is a clone request that has passed its checks.
 type cloning struct {
 	*call
-	source  *vm
-	target  *host
-	storage *storage // nil keeps each disk's own
-	full    bool
-	made    fresh
+	source   *vm
+	original config // the source's, or that of its snapshot
+	target   *host
+	storage  *storage // nil keeps each disk's own
+	full     bool
+	made     fresh
 }
 
 // cloneVM claims the new id only inside its task, so two calls for one id can both get a UPID.
@@ -53,7 +54,7 @@ func (c *call) checkClone() (*cloning, error) {
 	if err = firstError(err, c.checkPoolParam()); err != nil {
 		return nil, err
 	}
-	cl := &cloning{call: c, source: source, target: c.host, full: c.numberOr("full", bit(!source.config.flag("template"))) == 1}
+	cl := &cloning{call: c, source: source, original: source.config, target: c.host, full: c.numberOr("full", bit(!source.config.flag("template"))) == 1}
 	if err := cl.findDestination(); err != nil {
 		return nil, err
 	}
@@ -61,8 +62,9 @@ func (c *call) checkClone() (*cloning, error) {
 		return nil, err
 	}
 	if c.has("snapname") {
-		_, err := source.snapshot(c.text("snapname"))
-		return nil, firstError(err, fail("pvesim does not clone from a snapshot"))
+		if cl.original, err = source.snapshot(c.text("snapname")); err != nil {
+			return nil, err
+		}
 	}
 	for _, name := range []string{"storage", "format"} {
 		if c.has(name) && !cl.full {
@@ -92,7 +94,10 @@ func (cl *cloning) findDestination() (err error) {
 
 func (cl *cloning) checkSource() error {
 	var access, local, taken, feature error
-	for _, d := range cl.source.config.drives() {
+	for _, d := range cl.original.drives() {
+		if d.file() == "cdrom" {
+			access = firstError(access, cl.require("/", "Sys.Console"))
+		}
 		if d.file() == "none" || d.file() == "cdrom" {
 			continue
 		}
@@ -107,12 +112,11 @@ func (cl *cloning) checkSource() error {
 			continue
 		}
 		access = firstError(access, cl.require("/storage/"+cmp.Or(cl.storage, ref.storage).id, "Datastore.AllocateSpace"))
-		if !cl.copies(d) && (!ref.links || !ref.isBase()) {
-			feature = firstError(feature, fail("Linked clone feature is not supported for '%s' (%s)", d.file(), d.key))
-		}
+		feature = firstError(feature, cl.checkFeature(d, ref))
 	}
-	for _, key := range cl.source.config.keys("hostpci") {
-		if mapping := pciFormat.Parse(cl.source.config[key])["mapping"]; mapping != "" {
+	access = firstError(access, cl.checkStateStorage(cl.original))
+	for _, key := range cl.original.keys("hostpci") {
+		if mapping := pciFormat.Parse(cl.original[key])["mapping"]; mapping != "" {
 			access = firstError(access, cl.require("/mapping/pci/"+mapping, "Mapping.Use"))
 		} else if cl.user != acl.Root {
 			access = firstError(access, fail("only root can set '%s' config for non-mapped devices", key))
@@ -121,7 +125,23 @@ func (cl *cloning) checkSource() error {
 	if id := cl.number("newid"); cl.localVM(id) != nil {
 		taken = fail("unable to create VM %d: config file already exists", id)
 	}
-	return firstError(access, cl.checkBridges(cl.source.config), local, taken, feature)
+	return firstError(access, cl.checkBridges(cl.original), local, taken, feature)
+}
+
+func (cl *cloning) checkFeature(d drive, ref volumeRef) error {
+	kind, feature, subject := "Linked", "clone", ""
+	if cl.copies(d) {
+		kind, feature = "Full", "copy"
+	}
+	if cl.has("snapname") {
+		subject = " a snapshot of"
+	} else if cl.full && cl.source.run != nil && d.key == "tpmstate0" {
+		return fail("cannot clone TPM state while VM is running")
+	}
+	if !ref.hasFeature(feature, cl.has("snapname")) {
+		return fail("%s clone feature is not supported for%s '%s' (%s)", kind, subject, d.file(), d.key)
+	}
+	return nil
 }
 
 func (cl *cloning) copies(d drive) bool { return cl.full || d.key == "tpmstate0" }
@@ -150,8 +170,8 @@ func (cl *cloning) run() error {
 // fill publishes the new config after each disk; until the first, the VM is a locked stub.
 func (cl *cloning) fill(v *vm) error {
 	values := cl.newConfig()
-	for _, key := range sortedKeys(cl.source.config) {
-		if d := parseDrive(key, cl.source.config[key]); isDrive(key) && !d.isCD() {
+	for _, key := range sortedKeys(cl.original) {
+		if d := parseDrive(key, cl.original[key]); isDrive(key) && !d.isCD() {
 			copied, err := cl.cloneDrive(v, d)
 			if err != nil {
 				return err
@@ -169,9 +189,10 @@ func (cl *cloning) fill(v *vm) error {
 
 func (cl *cloning) newConfig() config {
 	values := config{"lock": "clone"}
-	for key, value := range cl.source.config {
+	for key, value := range cl.original {
 		switch {
-		case key == "template", key == "parent", family(key) == "unused", isDrive(key) && !parseDrive(key, value).isCD():
+		case key == "template", key == "parent", key == "snaptime", key == "snapstate", key == "vmstate":
+		case family(key) == "unused", isDrive(key) && !parseDrive(key, value).isCD():
 		case family(key) == "net":
 			values[key] = cl.respellNet(value, true)
 		case key == "vmgenid" && value != "0":
@@ -194,6 +215,13 @@ func (cl *cloning) cloneDrive(v *vm, d drive) (drive, error) {
 	from, img, err := cl.open(d.file())
 	if err != nil && (from.storage == nil || !d.isCloudInit()) {
 		return d, err
+	}
+	if cl.has("snapname") && !d.isCloudInit() {
+		_, i, err := cl.openSnapshot(d.file(), cl.text("snapname"))
+		if err != nil {
+			return d, err
+		}
+		img = &image{size: img.snapshots[i].size, data: img.snapshots[i].data, backing: img.snapshots[i].backing}
 	}
 	to := cmp.Or(cl.storage, from.storage)
 	var a allocation

@@ -3,6 +3,7 @@ package pvesim
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,8 @@ func createRoutes() []route {
 	return []route{
 		{"POST " + nodePath + "/qemu", vmOptions.With(param.Set{
 			"vmid": param.VMID.Required(), "pool": param.PoolID, "start": param.Bool, "storage": param.StorageID,
-			"bwlimit": param.Int.Min(0), "import-working-storage": param.StorageID,
+			"bwlimit": param.Int.Min(0), "import-working-storage": param.StorageID, "cdrom": vmOptions["ide2"], "ha-managed": param.Bool.Since(9),
+			"force": param.Bool.Needs("archive"), "unique": param.Bool.Needs("archive"),
 		}), nil, createVM},
 		{"POST " + vmPath + "/template", param.Set{"disk": param.Enum(sortedKeys(driveOptions)...)}, onVM("VM.Allocate"), vmHandler(makeTemplate)},
 	}
@@ -24,13 +26,20 @@ func createRoutes() []route {
 
 func (c *call) checkCreate(values config) error {
 	id, pool := c.vmid(), c.text("pool")
-	err := firstError(c.checkPoolParam(), mayAllocate("vmid")(c), c.checkStorageAccess(id, values),
-		c.checkOptionKeys(id, pool, sortedKeys(values)), c.checkBridges(values))
-	for _, key := range sortedKeys(values) {
-		err = firstError(err, c.checkDevice(id, pool, key, values[key]))
+	err := c.checkPoolParam()
+	if c.has("storage") {
+		err = firstError(err, c.require("/storage/"+c.text("storage"), "Datastore.AllocateSpace"))
+	}
+	if c.flag("ha-managed") {
+		err = firstError(err, c.require("/", "Sys.Console"))
 	}
 	if c.flag("start") && c.release >= 9 {
 		err = firstError(err, c.require(vmACLPath(id), "VM.PowerMgmt"))
+	}
+	err = firstError(err, mayAllocate("vmid")(c), c.checkStorageAccess(id, values),
+		c.checkOptionKeys(id, pool, sortedKeys(values)), c.checkBridges(values))
+	for _, key := range sortedKeys(values) {
+		err = firstError(err, c.checkDevice(id, pool, key, values[key]))
 	}
 	return err
 }
@@ -63,6 +72,13 @@ func createVM(c *call) (any, error) {
 			return fail("unable to create VM %d - %v", id, err)
 		}
 		j.joinPool(id, c.text("pool"))
+		if c.flag("ha-managed") {
+			state := []string{"stopped", "started"}[bit(c.flag("start"))]
+			j.log("Add as HA resource")
+			if _, err := createHAResource(&call{job: j, params: url.Values{"state": {state}}}, v.sid()); err != nil {
+				j.log("%v", err)
+			}
+		}
 		if c.flag("start") {
 			j.log("Execute autostart")
 			j.forkStart(id, false)
@@ -117,13 +133,12 @@ func makeTemplate(c *call, v *vm) (any, error) {
 		switch err := v.checkLock(false); {
 		case err != nil:
 			return err
+		case len(v.snapshots) > 0:
+			return fail("unable to create template, because VM contains snapshots")
 		case v.config.flag("template") && !c.has("disk"):
 			return fail("you can't convert a template to a template")
 		case v.run != nil:
 			return fail("you can't convert a VM to template if VM is running")
-		}
-		if len(v.snapshots) > 0 {
-			return fail("unable to create template, because VM contains snapshots")
 		}
 		return nil
 	}

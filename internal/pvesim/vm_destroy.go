@@ -19,6 +19,8 @@ func (c *call) checkDestroy(v *vm) error {
 		return err
 	case c.ha.resources[v.sid()] != nil && !c.flag("purge"):
 		return fail("unable to remove VM %d - used in HA resources and purge parameter not set.", v.id)
+	case len(c.replicationOf(v.id)) > 0 && !c.flag("purge"):
+		return fail("There is a replication job '%s' for guest '%d' - Please remove that first.", c.replicationOf(v.id)[0], v.id)
 	case v.run != nil:
 		return fail("VM %d is running - destroy failed", v.id)
 	}
@@ -75,6 +77,9 @@ func (j *job) destroy(v *vm, unreferenced bool) error {
 	}
 	delete(j.vms, v.id)
 	delete(j.firewalls, v.id)
+	for _, id := range j.replicationOf(v.id) {
+		delete(j.replication, id)
+	}
 	j.leavePool(v.id)
 	j.access.Revoke(func(e acl.Entry) bool { return e.Path == vmACLPath(v.id) })
 	return nil

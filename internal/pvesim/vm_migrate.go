@@ -9,7 +9,7 @@ import (
 )
 
 func migrateRoutes() []route {
-	return []route{{"POST " + vmPath + "/migrate", param.Set{
+	return []route{{"GET " + vmPath + "/migrate", param.Set{"target": param.Node}, onVM("VM.Migrate"), vmHandler(readMigration)}, {"POST " + vmPath + "/migrate", param.Set{
 		"target": param.Node.Required(), "online": param.Bool, "force": param.Bool, "with-local-disks": param.Bool,
 		"targetstorage": param.String.List(), "bwlimit": param.Int.Min(0), "with-conntrack-state": param.Bool.Since(9),
 		"migration_type": param.Enum("secure", "insecure"), "migration_network": param.String,
@@ -43,6 +43,9 @@ func migrateVM(c *call) (any, error) {
 	}
 	if v.run != nil && !c.flag("online") {
 		return nil, fail("can't migrate running VM without --online")
+	}
+	if v.run != nil && !c.flag("force") && len(c.replicationOf(v.id)) > 0 && !c.replicatesTo(v.id, target.Name) {
+		return nil, fail("Cannot live-migrate replicated VM to node '%s' - not a replication target. Use 'force' to override.", target.Name)
 	}
 	m := &migration{target: target, storages: map[string]string{}, withLocalDisks: c.flag("with-local-disks")}
 	if err := m.mapStorages(c, v); err != nil {
@@ -110,6 +113,7 @@ func (m *migration) run(j *job, v *vm) error {
 	for _, t := range transfers {
 		m.move(v, t)
 	}
+	j.reverseReplication(v.id, v.host.Name, m.target.Name)
 	if v.host = m.target; v.run != nil {
 		v.run.pid, v.run.guest.Host = j.nextPID(), m.target.Name
 	}
@@ -118,10 +122,11 @@ func (m *migration) run(j *job, v *vm) error {
 }
 
 func (m *migration) checkDevices(j *job, v *vm) error {
+	if devices := v.config.localDevices(); len(devices) > 0 {
+		return fail("can't migrate VM which uses local devices: %s", strings.Join(devices, ", "))
+	}
 	for _, key := range v.config.keys("hostpci") {
 		switch mapping := pciFormat.Parse(v.config[key])["mapping"]; {
-		case mapping == "":
-			return fail("can't migrate VM which uses local devices: %s", key)
 		case len(j.mappedDevices(mapping, m.target)) == 0:
 			return fail("can't migrate to '%s': missing mapped devices %s", m.target.Name, key)
 		case v.run != nil:

@@ -37,7 +37,7 @@ var (
 
 	netFormat      = newNetFormat()
 	memoryFormat   = param.Properties{Default: "current", Keys: param.Set{"current": param.Int.Min(16).Required()}}
-	bootFormat     = param.Properties{Default: "legacy", Keys: param.Set{"legacy": param.Match(`[acdn]{1,4}`), "order": param.String}}
+	bootFormat     = param.Properties{Default: "legacy", Keys: param.Set{"legacy": param.Match(`[acdn]{1,4}`), "order": param.String.Format(checkBootDevice).List()}}
 	ipconfigFormat = param.Properties{Keys: param.Set{
 		"ip": param.IPv4Config, "gw": param.IPv4.Needs("ip"), "ip6": param.IPv6Config, "gw6": param.IPv6.Needs("ip6"),
 	}}
@@ -77,29 +77,30 @@ const uuidPattern = `[a-fA-F0-9]{8}(-[a-fA-F0-9]{4}){3}-[a-fA-F0-9]{12}`
 // vmOptions is every key of a VM's config that the API can write.
 var vmOptions = param.Set{
 	"acpi": param.Bool, "affinity": param.String, "agent": agentFormat.Spec(), "allow-ksm": param.Bool.Since(9), "amd-sev": param.String,
-	"arch": param.Enum("x86_64", "aarch64"), "args": param.String, "audio0": param.String, "autostart": param.Bool,
+	"arch": param.Enum("x86_64", "aarch64"), "args": param.String, "audio0": audioFormat.Spec(), "autostart": param.Bool,
 	"balloon": param.Int.Min(0), "bios": param.Enum("seabios", "ovmf"), "boot": bootFormat.Spec(),
 	"bootdisk": param.Match(`(ide|sata|scsi|virtio)\d+`), "cicustom": cicustomFormat.Spec(), "cipassword": param.String,
 	"citype": param.Enum("configdrive2", "nocloud", "opennebula"), "ciupgrade": param.Bool, "ciuser": param.String,
 	"cores": param.Int.Min(1), "cpu": cpuFormat.Spec().Format(checkCPUType), "cpulimit": param.Number.Min(0).Max(128),
 	"cpuunits": param.Int.Min(1).Max(262144), "description": param.String.MaxLength(8192), "freeze": param.Bool,
-	"hookscript": param.VolumeID, "hotplug": param.String, "hugepages": param.Enum("any", "2", "1024"), "ivshmem": param.String,
-	"keephugepages": param.Bool, "keyboard": param.String, "kvm": param.Bool, "localtime": param.Bool,
+	"hookscript": param.VolumeID, "hotplug": param.String.Format(checkHotplug), "hugepages": param.Enum("any", "2", "1024"), "ivshmem": param.String,
+	"keephugepages": param.Bool, "keyboard": keyboards, "kvm": param.Bool, "localtime": param.Bool,
 	"lock":    param.Enum(strings.Fields("backup clone create migrate rollback snapshot snapshot-delete suspending suspended")...),
 	"machine": machineFormat.Spec(), "memory": memoryFormat.Spec(), "migrate_downtime": param.Number.Min(0),
 	"migrate_speed": param.Int.Min(0), "name": param.DNSName, "nameserver": param.Address.List(), "numa": param.Bool, "onboot": param.Bool,
 	"ostype":     param.Enum(strings.Fields("other wxp w2k w2k3 w2k8 wvista win7 win8 win10 win11 l24 l26 solaris")...),
-	"protection": param.Bool, "reboot": param.Bool, "rng0": param.String,
+	"protection": param.Bool, "reboot": param.Bool, "rng0": rngFormat.Spec(),
 	"scsihw":       param.Enum("lsi", "lsi53c810", "virtio-scsi-pci", "virtio-scsi-single", "megasas", "pvscsi"),
 	"searchdomain": param.String, "shares": param.Int.Min(0).Max(50000), "smbios1": smbiosFormat.Spec().MaxLength(512),
 	"smp": param.Int.Min(1), "sockets": param.Int.Min(1), "spice_enhancements": param.String, "sshkeys": param.URLEncoded,
-	"startdate": param.String, "startup": param.String, "tablet": param.Bool, "tags": param.Tags, "tdf": param.Bool, "template": param.Bool,
+	"startdate": startDate, "startup": param.String.Format(checkStartup), "tablet": param.Bool, "tags": param.Tags, "tdf": param.Bool,
+	"template": param.Bool, "intel-tdx": param.String.Since(9),
 	"vcpus": param.Int.Min(1), "vga": vgaFormat.Spec(), "vmgenid": param.Match(uuidPattern + `|[01]`),
-	"vmstatestorage": param.StorageID, "watchdog": param.String,
+	"vmstatestorage": param.StorageID, "watchdog": watchdogFormat.Spec(),
 }.With(
 	driveOptions, unusedOptions, param.Numbered("net", 32, netFormat.Spec()), param.Numbered("ipconfig", 32, ipconfigFormat.Spec()),
 	param.Numbered("hostpci", 16, pciFormat.Spec()), param.Numbered("serial", 4, param.Match(`/dev/.+|socket`)),
-	param.Numbered("numa", 8, param.String), param.Numbered("usb", 14, param.String), param.Numbered("virtiofs", 10, param.String),
+	param.Numbered("numa", 8, numaFormat.Spec()), param.Numbered("usb", 14, param.String), param.Numbered("virtiofs", 10, param.String),
 	param.Numbered("parallel", 3, param.String),
 )
 
@@ -122,7 +123,7 @@ func newNetFormat() param.Properties {
 	format := param.Properties{Default: "model", KeyAliases: map[string]param.KeyAlias{}, Keys: param.Set{
 		"model": param.Enum(models...).Required(), "macaddr": param.MAC, "bridge": param.BridgeID, "firewall": param.Bool,
 		"link_down": param.Bool, "mtu": param.Int.Min(1).Max(65520), "queues": param.Int.Min(0).Max(64), "rate": param.Number.Min(0),
-		"tag": param.Int.Min(1).Max(4094), "trunks": param.Match(`\d+(-\d+)?(;\d+(-\d+)?)*`),
+		"tag": param.Int.Min(1).Max(4094), "trunks": idRanges,
 	}}
 	for _, model := range models {
 		format.KeyAliases[model] = param.KeyAlias{NameTo: "model", ValueTo: "macaddr"}

@@ -11,19 +11,21 @@ const shutdownTimeout = 60
 func powerRoutes() []route {
 	power, timeout := onVM("VM.PowerMgmt"), param.Set{"timeout": param.Int.Min(0)}
 	skip := param.Set{"skiplock": param.Bool}
+	migrating := param.Set{"migratedfrom": param.Node}
 	const status = "POST " + vmPath + "/status/"
 	return []route{
-		{status + "start", timeout.With(skip), power, startVM},
-		{status + "stop", timeout.With(skip, param.Set{"keepActive": param.Bool, "overrule-shutdown": param.Bool}), power, stopVM},
+		{status + "start", timeout.With(skip, migrating, param.Set{"stateuri": param.String, "force-cpu": param.String}), power, startVM},
+		{status + "stop", timeout.With(skip, migrating, param.Set{"keepActive": param.Bool, "overrule-shutdown": param.Bool}), power, stopVM},
 		{status + "shutdown", timeout.With(skip, param.Set{"keepActive": param.Bool, "forceStop": param.Bool}), power, shutdownVM},
 		{status + "reboot", timeout, power, rebootVM},
+		{status + "reset", skip, power, resetVM},
 		{status + "suspend", skip, power, pausing("qmpause", true)},
 		{status + "resume", skip, power, pausing("qmresume", false)},
 	}
 }
 
 func startVM(c *call) (any, error) {
-	if err := c.rootOnly("skiplock"); err != nil {
+	if err := c.rootOnly("stateuri", "skiplock", "migratedfrom", "force-cpu"); err != nil {
 		return nil, err
 	}
 	return c.forkStart(c.vmid(), c.flag("skiplock")).upid, nil
@@ -121,7 +123,7 @@ func (j *job) halt(id int, skipLock bool, how func(*vm) error) error {
 }
 
 func stopVM(c *call) (any, error) {
-	if err := c.rootOnly("skiplock"); err != nil {
+	if err := c.rootOnly("skiplock", "keepActive", "migratedfrom"); err != nil {
 		return nil, err
 	}
 	if c.ha.manages(vmSID(c.vmid())) {
@@ -166,12 +168,20 @@ func (j *job) askToShutDown(seconds int, force bool) func(*vm) error {
 }
 
 func shutdownVM(c *call) (any, error) {
-	if err := c.rootOnly("skiplock"); err != nil {
+	if err := c.rootOnly("skiplock", "keepActive"); err != nil {
 		return nil, err
 	}
 	timeout := c.numberOr("timeout", shutdownTimeout)
+	v := c.localVM(c.vmid())
+	paused := v != nil && v.run != nil && v.run.paused
+	if paused && !c.flag("forceStop") {
+		return nil, fail("VM is paused - cannot shutdown")
+	}
 	if c.ha.manages(vmSID(c.vmid())) {
 		return c.requestHAStop(timeout)
+	}
+	if paused {
+		return c.vmTask("qmshutdown", stopping(v.id, c.flag("skiplock")))
 	}
 	return c.vmTask("qmshutdown", func(j *job) error {
 		return j.halt(c.vmid(), c.flag("skiplock"), j.askToShutDown(timeout, c.flag("forceStop")))
@@ -196,25 +206,5 @@ func rebootVM(c *call) (any, error) {
 		}
 		j.later(0, func() { j.systemJob(j.host).forkStart(v.id, false) })
 		return nil
-	})
-}
-
-func pausing(kind string, paused bool) func(*call) (any, error) {
-	return vmHandler(func(c *call, v *vm) (any, error) {
-		if err := c.rootOnly("skiplock"); err != nil {
-			return nil, err
-		}
-		if v.run == nil {
-			return nil, fail("VM %d not running", v.id)
-		}
-		return c.vmTask(kind, func(j *job) error {
-			return j.withVM(v.id, func(v *vm) error {
-				err := v.checkLock(c.flag("skiplock") || v.config["lock"] == "backup")
-				if err == nil && v.run != nil {
-					v.run.paused = paused
-				}
-				return err
-			})
-		})
 	})
 }

@@ -110,6 +110,13 @@ func (j *job) checkStorageAccess(vmid int, values config) error {
 			return err
 		}
 	}
+	return j.checkStateStorage(values)
+}
+
+func (j *job) checkStateStorage(values config) error {
+	if id := values["vmstatestorage"]; id != "" {
+		return j.require("/storage/"+id, "Datastore.AllocateSpace")
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package pvesim
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"terraform-provider-pve/internal/pvesim/param"
@@ -34,6 +35,14 @@ func (s *Server) vmStatus(v *vm) object {
 	if v.run != nil {
 		o["status"], o["pid"], o["uptime"] = "running", v.run.pid, int(time.Since(v.run.started).Seconds())
 	}
+	if v.run != nil && s.release >= 9 {
+		for _, resource := range []string{"cpu", "io", "memory"} {
+			o["pressure"+resource+"some"], o["pressure"+resource+"full"] = 0, 0
+		}
+	}
+	if balloon := atoi(v.config["balloon"]); balloon > 0 {
+		o["balloon_min"], o["shares"] = int64(balloon)*mib, atoi(cmp.Or(v.config["shares"], "1000"))
+	}
 	if v.config.flag("template") {
 		o["template"] = 1
 	}
@@ -51,7 +60,7 @@ func listVMs(c *call) (any, error) {
 		if v := c.localVM(id); v != nil && c.may(vmACLPath(id), "VM.Audit") {
 			o := c.vmStatus(v)
 			if c.flag("full") {
-				o["qmpstatus"] = v.qmpStatus()
+				v.addLiveStatus(o)
 			}
 			list = append(list, o)
 		}
@@ -69,9 +78,30 @@ func (v *vm) qmpStatus() string {
 	return "running"
 }
 
+// addLiveStatus adds what a host learns by asking QEMU and the VM's taps.
+func (v *vm) addLiveStatus(o object) {
+	if o["qmpstatus"] = v.qmpStatus(); v.run == nil {
+		return
+	}
+	nics := object{}
+	for _, key := range v.config.keys("net") {
+		if netFormat.Parse(v.config[key])["bridge"] != "" {
+			nics[fmt.Sprintf("tap%di%d", v.id, keyNumber(key))], o["nics"] = object{"netin": 0, "netout": 0}, nics
+		}
+	}
+}
+
 func currentStatus(c *call, v *vm) (any, error) {
 	o := c.vmStatus(v)
-	o["qmpstatus"], o["ha"] = v.qmpStatus(), c.guestHAStatus(v.sid())
+	v.addLiveStatus(o)
+	o["ha"] = c.guestHAStatus(v.sid())
+	if vga := vgaFormat.Parse(v.config["vga"]); len(vga) > 0 {
+		o["clipboard"] = nil
+		setText(o, "clipboard", vga["clipboard"])
+		if strings.HasPrefix(vga["type"], "qxl") || strings.HasPrefix(vga["type"], "virtio") {
+			o["spice"] = 1
+		}
+	}
 	if v.config.agent() {
 		o["agent"] = 1
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"terraform-provider-pve/internal/pvesim/acl"
 )
 
 // update is one write to a VM's config. It first stages every change as pending, one key at a
@@ -87,6 +89,8 @@ func (u *update) stageDelete(j *job, v *vm, key string) error {
 		}
 	case key == "tags":
 		err = j.checkTags(v.id, value, "")
+	case family(key) == "serial" && value != "socket" && j.user != acl.Root:
+		err = fail("only root can delete '%s' config for real devices", key)
 	default:
 		err = firstError(j.checkDevice(v.id, "", key, value), j.checkBridges(config{key: value}))
 	}
@@ -131,6 +135,9 @@ func (u *update) stageDrive(j *job, v *vm, d drive) (string, error) {
 	old := parseDrive(d.key, cmp.Or(v.config[d.key], d.String()))
 	if err := firstError(j.checkDrivePrivileges(v.id, old), j.checkDrivePrivileges(v.id, d)); err != nil {
 		return "", err
+	}
+	if d.key == "tpmstate0" && old.file() == d.file() && cmp.Or(old.values["version"], "v1.2") != cmp.Or(d.values["version"], "v1.2") {
+		return "", fail("cannot change TPM state version after creation")
 	}
 	p := provisioning{job: j, vm: v}
 	d, err := p.realise(d)

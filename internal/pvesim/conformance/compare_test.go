@@ -21,11 +21,9 @@ func set(words string) map[string]bool {
 var (
 	// varying fields are compared by their JSON type only.
 	varying = set("digest pid pstart starttime endtime ctime snaptime uptime meta ticket CSRFPreventionToken ssl_fingerprint " +
-		"cpu mem disk netin netout diskread diskwrite used avail total used_fraction timestamp uid master_node order")
-	// unread fields are ones that no client of ours reads, or that the recording's QEMU lacked.
-	unread = set("cap clustername saved nics clipboard memhost running-qemu " +
-		"pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome")
-	// lagging fields of a listed guest are compared only where the recorder waited for them.
+		"cpu mem memhost disk netin netout diskread diskwrite used avail total used_fraction timestamp uid master_node order")
+	// lagging fields of a listed guest are up to ten seconds old. Their values are compared where the
+	// recorder waited for them, and otherwise their types, unless the guest was too new to have them.
 	lagging = set("name status template maxcpu maxmem maxdisk cpu mem disk netin netout diskread diskwrite uptime")
 
 	// variantPrefix comes from a mix of package versions in the lab, and not from a release.
@@ -55,22 +53,31 @@ func stableText(text string) string {
 	return text
 }
 
-// stable flattens a JSON value into sorted "path=value" lines without what varies between runs.
-func stable(value any, settled bool) (lines []string) {
+// stable flattens a JSON value into sorted "path=value" lines without what varies between runs of e.
+func stable(value any, e exchange) (lines []string) {
 	switch v := value.(type) {
 	case string:
 		return []string{strconv.Quote(stableText(v))}
 	case []any:
 		for _, item := range v {
-			lines = append(lines, "["+strings.Join(stable(item, settled), " ")+"]")
+			lines = append(lines, "["+strings.Join(stable(item, e), " ")+"]")
 		}
 	case map[string]any:
 		listedGuest, capacity := v["type"] == "qemu", v["type"] == "node" || v["type"] == "storage"
 		for key, item := range v {
 			_, isText := item.(string)
 			switch {
-			case unread[key], listedGuest && lagging[key] && !settled:
+			case key == "running-qemu": // the recording's QEMU was not Proxmox's build, which reports it
 				continue
+			case key == "memhost" && listedGuest: // the lab's hosts published it for some guests only
+				continue
+			case key == "saved": // 1 or "1", from one entry to the next
+				item = fmt.Sprint(item)
+			case listedGuest && lagging[key] && e.Wait != "settled":
+				if unsampled(e.data(), v["id"]) {
+					continue
+				}
+				item = reflect.TypeOf(item)
 			case varying[key] && (!isText || key != "cpu"), capacity && (key == "maxmem" || key == "maxdisk"):
 				item = reflect.TypeOf(item)
 			case key == "node" && (v["type"] == "master" || v["type"] == "fencing"): // any host may win the election
@@ -80,7 +87,7 @@ func stable(value any, settled bool) (lines []string) {
 			case key == "content" && isText, key == "nodes" && v["type"] == "group":
 				item = strings.Join(slices.Sorted(strings.SplitSeq(fmt.Sprint(item), ",")), ",")
 			}
-			for _, line := range stable(item, settled) {
+			for _, line := range stable(item, e) {
 				lines = append(lines, variantPrefix.ReplaceAllString(key, "")+"="+line)
 			}
 		}
@@ -94,6 +101,17 @@ func stable(value any, settled bool) (lines []string) {
 	return lines
 }
 
+// unsampled is true when the recorded answer lists the guest without the figures that its host publishes.
+func unsampled(recorded, id any) bool {
+	if list, ok := recorded.([]any); ok {
+		return slices.ContainsFunc(list, func(item any) bool { return unsampled(item, id) })
+	}
+	if members := field(recorded, "members"); members != nil {
+		return unsampled(members, id)
+	}
+	return field(recorded, "id") == id && field(recorded, "name") == nil
+}
+
 // essence is what of an answer is held against the recording.
 func essence(e exchange, a answer) []string {
 	status := strconv.Itoa(a.Status)
@@ -101,16 +119,19 @@ func essence(e exchange, a answer) []string {
 	case a.Status >= 595: // the text depends on how the host died
 		return []string{status}
 	case strings.HasSuffix(e.Path, "/log") && a.Status == http.StatusOK && lines != nil:
-		// Of a task's log, clients read the warnings and the verdict.
-		read := []string{status}
-		for _, line := range lines {
+		// A log's text varies. Its shape, its warnings and its verdict do not.
+		read := []string{status, fmt.Sprintf("total is a %T", field(a.Body, "total"))}
+		for i, line := range lines {
+			if i == 0 {
+				read = append(read, fmt.Sprintf("n is a %T, t is a %T", field(line, "n"), field(line, "t")))
+			}
 			if text := fmt.Sprint(field(line, "t")); strings.HasPrefix(text, "WARN: ") || (strings.HasPrefix(text, "TASK ") && len(e.Params) == 0) {
 				read = append(read, stableText(text))
 			}
 		}
 		return read
 	}
-	return append([]string{status + " " + stableText(a.Reason)}, stable(a.Body, e.Wait == "settled")...)
+	return append([]string{status + " " + stableText(a.Reason)}, stable(a.Body, e)...)
 }
 
 // differs returns "" when the live answer matches the recorded one.

@@ -1,10 +1,8 @@
 package conformance
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,105 +11,33 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
 )
 
-func TestSimulatorAnswersAsRecorded(t *testing.T) {
-	dir := os.Getenv("PVE_CONFORMANCE_DIR")
-	if dir == "" {
-		fmt.Println("PVE_CONFORMANCE_DIR is not set: the replay of the recordings and the schema checks did not run")
-		return
-	}
-	files, err := filepath.Glob(filepath.Join(dir, "recorded", "*", "*.jsonl"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no recordings under %s/recorded", dir)
-	}
-	// Scenarios mostly wait, so all run at once, whatever -parallel says.
-	scores := make([]string, len(files))
-	var all sync.WaitGroup
-	for i, file := range files {
-		name := filepath.Base(filepath.Dir(file)) + "/" + strings.TrimSuffix(filepath.Base(file), ".jsonl")
-		all.Go(func() {
-			t.Run(name, func(t *testing.T) {
-				r := newReplay(t, name, filepath.Join(dir, "schema"))
-				r.play(readRecording(t, file))
-				scores[i] = fmt.Sprintf("%s: %d/%d\n", name, r.matched, r.compared)
-			})
-		})
-	}
-	all.Wait()
-	fmt.Print(strings.Join(scores, ""))
-}
-
-// exchange is one line of a recording.
-type exchange struct {
-	As, Method, Path, Encoding, Via, Wait, Parallel, Event, Note string
-
-	Params map[string]any
-	Racy   bool
-	answer
-	line int
-}
-
-type answer struct {
-	Status int
-	Reason string
-	Body   any
-}
-
-func (a answer) data() any { return field(a.Body, "data") }
-
-func field(value any, key string) any {
-	fields, _ := value.(map[string]any)
-	return fields[key]
-}
-
-func (e exchange) call() string { return e.Method + " " + strings.TrimPrefix(e.Path, "/api2/json") }
-
-func readRecording(t *testing.T, file string) (exchanges []exchange) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range bytes.Lines(text) {
-		e := exchange{line: len(exchanges) + 1}
-		if err := decode(line, &e); err != nil {
-			t.Fatalf("%s:%d: %v", file, e.line, err)
-		}
-		exchanges = append(exchanges, e)
-	}
-	return exchanges
-}
-
-func decode(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(into)
-}
-
 type replay struct {
-	t                 *testing.T
-	name              string
-	server            *pvesim.Server
-	client            *http.Client
-	live              map[string]string // by recorded value: UPIDs, digests, secrets
-	tokens            map[string]string // secrets by token id
-	failedTasks       map[string]bool   // by recorded UPID
-	ticket, csrf      string
-	unserved          unserved
-	matched, compared int
+	t            *testing.T
+	server       *pvesim.Server
+	client       *http.Client
+	live         map[string]string // by recorded value: UPIDs, digests, secrets
+	tokens       map[string]string // secrets by token id
+	failedTasks  map[string]bool   // by recorded UPID
+	ticket, csrf string
+	lastRunning  map[string]int          // by recorded UPID: the last line that finds the task still at work
+	gates        map[int][]chan struct{} // by the line after which they open
+	sameSchema   bool                    // the published schema is of the recorded version, not of an earlier one
+	score        *score
 }
 
-func newReplay(t *testing.T, name, schemaDir string) *replay {
-	major, _, _ := strings.Cut(strings.TrimPrefix(name, "pve-"), ".")
+func newReplay(t *testing.T, version, schemaDir string, s *score) *replay {
+	major, _, _ := strings.Cut(strings.TrimPrefix(version, "pve-"), ".")
 	release, err := strconv.Atoi(major)
 	if err != nil {
-		t.Fatalf("%s names no release", name)
+		t.Fatalf("%s names no release", version)
 	}
+	_, noSchema := os.Stat(filepath.Join(schemaDir, version+".json"))
 	if _, err := os.Stat(schemaDir); err != nil {
 		schemaDir = ""
 	}
@@ -124,7 +50,8 @@ func newReplay(t *testing.T, name, schemaDir string) *replay {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(server.CACertificate()))
 	return &replay{
-		t: t, name: name, server: server, live: serveImages(t), tokens: map[string]string{}, failedTasks: map[string]bool{},
+		t: t, server: server, live: serveImages(t), tokens: map[string]string{}, failedTasks: map[string]bool{},
+		lastRunning: map[string]int{}, gates: map[int][]chan struct{}{}, sameSchema: noSchema == nil, score: s,
 		client: &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Second}},
 	}
 }
@@ -135,15 +62,21 @@ func (r *replay) play(exchanges []exchange) {
 			r.failedTasks[fmt.Sprint(field(e.data(), "upid"))] = true
 		}
 	}
+	r.findSlowTasks(exchanges)
 	for len(exchanges) > 0 {
 		n := 1
 		for n < len(exchanges) && exchanges[0].Parallel != "" && exchanges[n].Parallel == exchanges[0].Parallel {
 			n++
 		}
 		if exchanges[0].Parallel == "" {
-			r.step(exchanges[0])
+			r.stepHoldingTask(exchanges[0])
 		} else {
 			r.race(exchanges[:n])
+		}
+		for _, e := range exchanges[:n] {
+			for _, gate := range r.gates[e.line] {
+				close(gate)
+			}
 		}
 		exchanges = exchanges[n:]
 	}
@@ -185,9 +118,6 @@ func (r *replay) race(group []exchange) {
 func (r *replay) step(e exchange) {
 	r.happen(e.Event)
 	r.sleep(e.Note)
-	if r.unserved.skips(e, r.failedTasks) {
-		return
-	}
 	violations := len(r.server.SchemaViolations())
 	got := r.poll(e, func(a answer) bool {
 		switch e.Wait {
@@ -203,18 +133,19 @@ func (r *replay) step(e exchange) {
 	})
 	r.learn(e, got)
 	difference := differs(e, got)
-	if found := r.server.SchemaViolations()[violations:]; e.Status == http.StatusOK && len(found) > 0 && !newerThanSchema(e) {
+	if found := r.server.SchemaViolations()[violations:]; e.Status == http.StatusOK && len(found) > 0 && r.sameSchema {
 		r.t.Errorf("line %d: Proxmox accepted what the schema check refuses: %s", e.line, found[0])
 	}
-	if e.Racy && difference != "" {
-		return // only one of the possible answers
-	}
-	r.compared++
-	if difference == "" {
-		r.matched++
-	} else if reason := knownDifference(e); reason != "" {
-		r.t.Logf("line %d: %s: known difference: %s", e.line, e.call(), reason)
-	} else {
+	switch reason := knownDifference(e); {
+	case difference == "":
+		r.score.agreed++
+	case e.Racy:
+		r.score.racy++
+		r.t.Logf("line %d: %s: another answer to a race: %s", e.line, e.call(), difference)
+	case reason != "":
+		r.score.known[reason]++
+	default:
+		r.score.differed++
 		r.t.Errorf("line %d: %s %.200v: %s", e.line, e.call(), fmt.Sprint(e.Params), difference)
 	}
 }
@@ -259,27 +190,5 @@ func (r *replay) happen(event string) {
 		}
 	} else if event != "" {
 		r.t.Logf("not replayed: %s", event)
-	}
-}
-
-// learn notes the live counterparts of values that later requests send back.
-func (r *replay) learn(e exchange, got answer) {
-	if id, ok := e.data().(string); ok && (strings.HasPrefix(id, "UPID:") || e.call() == "POST /cluster/sdn/lock") {
-		r.live[id] = fmt.Sprint(got.data())
-	}
-	text := func(a answer, key string) string {
-		value, _ := field(a.data(), key).(string)
-		return value
-	}
-	for _, key := range []string{"digest", "ticket"} {
-		if text(e.answer, key) != "" {
-			r.live[text(e.answer, key)] = text(got, key)
-		}
-	}
-	if id := text(got, "full-tokenid"); id != "" && e.Method == http.MethodPost {
-		r.tokens[id] = text(got, "value")
-	}
-	if text(got, "username") == "root@pam" {
-		r.ticket, r.csrf = text(got, "ticket"), text(got, "CSRFPreventionToken")
 	}
 }

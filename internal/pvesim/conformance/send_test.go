@@ -47,7 +47,7 @@ func (r *replay) send(e exchange) answer {
 	}
 	request, err := http.NewRequestWithContext(r.t.Context(), e.Method, target, bytes.NewReader(body))
 	if err != nil {
-		r.t.Fatal(err)
+		return answer{Reason: err.Error()}
 	}
 	request.Header, request.Host = r.credentials(e.As), e.Via
 	request.Header.Set("Content-Type", contentType)
@@ -57,7 +57,7 @@ func (r *replay) send(e exchange) answer {
 func (r *replay) receive(request *http.Request) answer {
 	response, err := r.client.Do(request)
 	if err != nil {
-		r.t.Fatal(err)
+		return answer{Reason: err.Error()}
 	}
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(response.Body)

@@ -38,6 +38,7 @@ var (
 	IPv6       = String.Format(address(true, "value does not look like a valid IPv6 address"))
 	IPv4Config = String.Format(prefixOr(false, "value does not look like a valid ipv4 network configuration", "dhcp", "manual"))
 	IPv6Config = String.Format(prefixOr(true, "value does not look like a valid ipv6 network configuration", "dhcp", "manual", "auto"))
+	Email      = formatted(`|[\w+\-~]+(\.[\w+\-~]+)*@[a-zA-Z0-9\-]+(\.[a-zA-Z0-9\-]+)*`, "value does not look like a valid email address")
 	Digest     = String.MaxLength(40)
 )
 
