@@ -14,7 +14,10 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
+	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
+	"terraform-provider-pve/internal/yamlsize"
 )
 
 const maxConfigSize = 128 << 10
@@ -28,7 +31,14 @@ func parseDocuments(attribute, text string) ([]document, error) {
 	if len(text) > maxConfigSize {
 		return nil, problem.At(attribute, "The configuration is too large", "Keep it under 128 KiB.")
 	}
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff"))))
+	text, err := textfile.Decode(text)
+	if err != nil {
+		return nil, problem.At(attribute, "The configuration cannot be read", "It is not YAML: %w.", err)
+	}
+	if yamlsize.Expanded(text) > cloudinit.MaxFileSize {
+		return nil, problem.At(attribute, "The configuration is too large", "With its YAML aliases written out, it passes the 1 MiB of a node's user data. Use fewer aliases.")
+	}
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
 	var documents []document
 	for number := 1; ; number++ {
 		raw, err := reader.Read()

@@ -13,6 +13,8 @@ import (
 	"hash"
 	"regexp"
 	"strings"
+
+	"terraform-provider-pve/internal/textfile"
 )
 
 var algorithms = map[string]func() hash.Hash{
@@ -31,8 +33,11 @@ type Sum struct{ algorithm, hex string }
 
 // Parse accepts bare hexadecimal, "sha256:HEX", "sha256-BASE64", and one line of sha256sum or of BSD's sha256, in either case.
 func Parse(text string) (Sum, error) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	if text == "" || strings.ContainsAny(text, "\r\n") {
+	text, err := textfile.Decode(text)
+	if err != nil {
+		return Sum{}, err
+	}
+	if text = strings.TrimSpace(text); text == "" || strings.ContainsAny(text, "\r\n") {
 		return Sum{}, errSpelling
 	}
 	name, digits := "", strings.Fields(text)[0]

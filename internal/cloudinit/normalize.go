@@ -87,6 +87,9 @@ func withinLimit(text string) ([]byte, error) {
 	if len(text) > MaxFileSize {
 		return nil, tooLarge("")
 	}
+	if err := checkExpansion(text); err != nil {
+		return nil, err
+	}
 	return []byte(text), nil
 }
 

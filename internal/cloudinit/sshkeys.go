@@ -9,11 +9,27 @@ import (
 	"terraform-provider-pve/internal/problem"
 )
 
+// maxSSHKeysKiB holds about 350 RSA keys of 4096 bits, or 2,500 of Ed25519.
+const maxSSHKeysKiB = 256
+
+// CheckSSHKeysSize bounds all of a node's keys together.
+func CheckSSHKeysSize(items ...string) error {
+	size := 0
+	for _, item := range items {
+		size += len(item)
+	}
+	if size > maxSSHKeysKiB<<10 {
+		return problem.New("The SSH keys are too large",
+			"Together they may take %d KiB. Give fewer, or trust an SSH certificate authority with one `cert-authority` line.", maxSSHKeysKiB)
+	}
+	return nil
+}
+
 // ParseSSHKeys returns the authorized_keys lines in one list item, without blank lines, comment
 // lines and repeats. Errors are problems to which the caller adds the attribute.
 func ParseSSHKeys(item string) ([]string, error) {
-	if len(item) > MaxFileSize {
-		return nil, tooLarge("")
+	if err := CheckSSHKeysSize(item); err != nil {
+		return nil, err
 	}
 	if err := checkEncoding(item); err != nil {
 		return nil, err

@@ -5,23 +5,20 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
 )
 
-const clientPort = "2379"
+const (
+	clientPort = "2379"
+	maxPEMMiB  = 1
+)
 
 // Access is the `etcd` attribute. Each credential is PEM text, base64 of it, or a path.
 type Access struct {
@@ -103,24 +100,19 @@ func (a Access) tlsConfig() (*tls.Config, error) {
 
 // readPEM never quotes the value, which may be a key that only looks like a path.
 func readPEM(attribute, value string) ([]byte, error) {
-	const marker = "-----BEGIN"
-	content := []byte(value)
-	if decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(value)); err == nil && strings.Contains(string(decoded), marker) {
-		content = decoded // As Talos and kubeconfigs hold them.
-	} else if !strings.Contains(value, marker) {
-		path := strings.TrimSpace(value)
-		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-			path = filepath.Join(home, path[2:])
-		}
-		if content, err = os.ReadFile(path); err != nil {
-			return nil, problem.At(attribute, "An etcd credential cannot be read",
-				"It is neither PEM text, base64 of it, nor a readable file (%w). Pass file(\"…\") or a full path.", errors.Unwrap(err))
+	const marker, summary = "-----BEGIN", "An etcd credential cannot be read"
+	if len(value) > maxPEMMiB<<20 {
+		return nil, problem.At(attribute, summary, "It is larger than %d MiB. Give only the one certificate or key.", maxPEMMiB)
+	}
+	text, err := textfile.Unwrap(value) // Talos and kubeconfigs hold them in base64.
+	if err != nil && len(value) > 200 { // A shorter one may be a path that happens to be base64.
+		return nil, problem.At(attribute, summary, "It is not PEM text: %w.", err)
+	}
+	if !strings.Contains(text, marker) {
+		if text, err = textfile.Read(strings.TrimSpace(value), maxPEMMiB); err != nil {
+			return nil, problem.At(attribute, summary,
+				"It is neither PEM text, base64 of it, nor a readable file (%w). Pass file(\"…\") or a full path.", err)
 		}
 	}
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(content))
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = strings.TrimSpace(line)
-	}
-	return []byte(strings.Join(lines, "\n")), err
+	return []byte(textfile.TrimLines(text)), nil
 }

@@ -13,7 +13,10 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
 )
+
+const maxKeyMiB = 1
 
 type credentials struct {
 	attribute string // "ssh" or "ssh.bastion"
@@ -40,15 +43,18 @@ func newCredentials(attribute, user, key, password string, useAgent *bool) (*cre
 
 func parsePrivateKey(text, attribute string) (ssh.Signer, error) {
 	const summary = "The SSH private key cannot be used"
+	text, err := textfile.Decode(text)
+	if err != nil {
+		return nil, problem.New(summary, "Cannot read %s: %w.", attribute, err)
+	}
 	if !strings.Contains(text, "-----BEGIN") && !strings.Contains(text, "\n") && !isPublicKey(text) {
-		var err error
-		if text, err = readText(text); err != nil {
+		if text, err = textfile.Read(text, maxKeyMiB); err != nil {
 			return nil, problem.New(summary,
 				"%s is neither a key nor the path of a readable file (%w). Give the key's text, from its BEGIN line to its END line, or its path.", attribute, err)
 		}
 	}
 	// CI systems often hand a multi-line secret over with its line ends spelled out.
-	text = strings.Join(trimmedLines(strings.ReplaceAll(text, `\n`, "\n")), "\n")
+	text = textfile.TrimLines(strings.ReplaceAll(text, `\n`, "\n"))
 	signer, err := ssh.ParsePrivateKey([]byte(text))
 	_, locked := errors.AsType[*ssh.PassphraseMissingError](err)
 	switch {

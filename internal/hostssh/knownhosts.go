@@ -15,9 +15,13 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
 )
 
-const defaultKnownHosts = "~/.ssh/known_hosts"
+const (
+	defaultKnownHosts = "~/.ssh/known_hosts"
+	maxKnownHostsMiB  = 16
+)
 
 // validHosts is the first field in the forms that the knownhosts package takes.
 var validHosts = regexp.MustCompile(`^(\|1\|[\w+/]{27}=\|[\w+/]{27}=|(!?([^\[\]|!,][^\[\],]*|\[[^\[\],]+\]:[^\[\],:]+)(,|$))+)$`)
@@ -31,17 +35,20 @@ type knownHosts struct {
 func loadKnownHosts(value string) (*knownHosts, error) {
 	const summary = "The SSH known hosts cannot be used"
 	k := &knownHosts{source: "ssh.known_hosts", authorities: map[int]bool{}}
+	value, err := textfile.Decode(value)
+	if err != nil {
+		return nil, problem.New(summary, "Cannot read ssh.known_hosts: %w.", err)
+	}
 	value = strings.TrimSpace(value)
 	text, isText := value, strings.Contains(value, "\n") || strings.Contains(value, "AAAA") && strings.ContainsAny(value, " \t")
 	if !isText {
 		path := cmp.Or(value, defaultKnownHosts)
 		k.source = path + " (ssh.known_hosts)"
-		var err error
-		if text, err = readText(path); err != nil && (value != "" || !errors.Is(err, fs.ErrNotExist)) {
+		if text, err = textfile.Read(path, maxKnownHostsMiB); err != nil && (value != "" || !errors.Is(err, fs.ErrNotExist)) {
 			return nil, problem.New(summary, "Cannot read %s: %w. Give the path of a known_hosts file, or its text.", k.source, err)
 		}
 	}
-	lines, entries := trimmedLines(text), 0
+	lines, entries := strings.Split(textfile.TrimLines(text), "\n"), 0
 	for i, line := range lines {
 		// OpenSSH passes over a line that it cannot read, where the library would give up.
 		marker, hosts, key, _, _, err := ssh.ParseKnownHosts([]byte(withoutComment(line)))
@@ -58,7 +65,6 @@ func loadKnownHosts(value string) (*knownHosts, error) {
 	if isText && entries == 0 {
 		return nil, problem.New(summary, "ssh.known_hosts has no line of the form `ADDRESS ssh-ed25519 AAAA…`. Give what ssh-keyscan prints for the hosts.")
 	}
-	var err error
 	if k.check, err = newChecker(strings.Join(lines, "\n")); err != nil {
 		return nil, problem.New(summary, "Cannot load %s: %w.", k.source, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
 )
 
 // Checksum is a hash in lower-case hex, under Proxmox's name for its algorithm. The zero value is none.
@@ -31,6 +32,10 @@ var (
 // ParseChecksum takes the spellings that publishers use. Blank text is no checksum.
 func ParseChecksum(text string) (Checksum, error) {
 	const attribute, summary = "image.checksum", "The image's checksum cannot be read"
+	text, err := textfile.Decode(text)
+	if err != nil {
+		return Checksum{}, problem.At(attribute, summary, "It is not a checksum: %w.", err)
+	}
 	if text = strings.TrimSpace(text); text == "" {
 		return Checksum{}, nil
 	}

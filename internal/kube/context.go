@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -121,19 +120,5 @@ func (a Access) checkCredentials(cluster *api.Cluster, user *api.AuthInfo) error
 		}
 		user.Exec.InteractiveMode = api.NeverExecInteractiveMode
 	}
-	for _, path := range []string{cluster.CertificateAuthority, user.ClientCertificate, user.ClientKey, user.TokenFile} {
-		if path == "" {
-			continue
-		}
-		if _, err := os.Stat(path); err != nil {
-			// The path is not shown: people paste the key itself where its path belongs.
-			return &problem.Problem{
-				Attribute: a.attribute(), Summary: "A file that the kubeconfig names cannot be read", Cause: err,
-				Detail: "Check its certificate-authority, client-certificate, client-key and tokenFile. Relative paths start at the " +
-					"kubeconfig's folder with config_path, and at the working directory with kubeconfig. " +
-					"`kubectl config view --raw --flatten --minify` embeds the certificates.",
-			}
-		}
-	}
-	return nil
+	return a.embedFiles(cluster, user)
 }

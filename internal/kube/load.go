@@ -1,27 +1,27 @@
 package kube
 
 import (
-	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
+	"terraform-provider-pve/internal/yamlsize"
 )
 
-const maxKubeconfigBytes = 16 << 20
+const (
+	maxKubeconfigMiB = 16
+	// maxNamedFileMiB is for a certificate, key or token that a kubeconfig names by its path.
+	maxNamedFileMiB = 1
+)
 
 // attribute names the input that the kubeconfig came from.
 func (a Access) attribute() string {
@@ -34,7 +34,7 @@ func (a Access) attribute() string {
 func (a Access) load() (*api.Config, error) {
 	switch {
 	case a.Kubeconfig != "":
-		config, err := parse([]byte(a.Kubeconfig))
+		config, err := parse(a.Kubeconfig)
 		if err != nil {
 			return nil, problem.At(a.attribute(), "The kubeconfig cannot be read",
 				"The value %w. Give the whole text of a kubeconfig, or base64 of it. For a file's path, use config_path.", err)
@@ -60,7 +60,7 @@ func looksLikeContent(path string) bool {
 	if strings.Contains(strings.TrimSpace(path), "\n") || strings.Contains(path, `"clusters"`) {
 		return true
 	}
-	_, err := parse([]byte(path))
+	_, err := parse(path)
 	return err == nil
 }
 
@@ -97,20 +97,15 @@ func loadFiles(paths []string) (*api.Config, error) {
 }
 
 func loadFile(path string) (*api.Config, error) {
-	path, err := filepath.Abs(expandHome(path))
+	path, err := filepath.Abs(textfile.ExpandHome(path))
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(path)
+	text, err := textfile.Read(path, maxKubeconfigMiB)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxKubeconfigBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	config, err := parse(data)
+	config, err := parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
@@ -122,15 +117,18 @@ var errEmpty = errors.New("holds no clusters, users or contexts")
 var lineNumber = regexp.MustCompile(`^yaml: line (\d+):`)
 
 // parse returns errors in words of its own, since the decoder's quote the text and so its keys.
-func parse(data []byte) (*api.Config, error) {
-	if len(data) > maxKubeconfigBytes {
-		return nil, fmt.Errorf("is larger than %d MiB", maxKubeconfigBytes>>20)
+func parse(text string) (*api.Config, error) {
+	if len(text) > maxKubeconfigMiB<<20 {
+		return nil, fmt.Errorf("is larger than %d MiB (`kubectl config view --raw --flatten --minify` keeps one context)", maxKubeconfigMiB)
 	}
-	data = toUTF8(data)
-	if decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(string(bytes.Join(bytes.Fields(data), nil)), "=")); err == nil {
-		data = toUTF8(decoded)
+	text, err := textfile.Unwrap(text)
+	if err != nil {
+		return nil, fmt.Errorf("is not a kubeconfig: %w", err)
 	}
-	config, err := clientcmd.Load(data)
+	if yamlsize.Expanded(text) > maxKubeconfigMiB<<20 {
+		return nil, fmt.Errorf("is larger than %d MiB with its YAML aliases written out", maxKubeconfigMiB)
+	}
+	config, err := clientcmd.Load([]byte(text))
 	if err != nil {
 		if line := lineNumber.FindStringSubmatch(err.Error()); line != nil {
 			return nil, fmt.Errorf("is not valid YAML near line %s", line[1])
@@ -144,27 +142,7 @@ func parse(data []byte) (*api.Config, error) {
 		return nil, errEmpty
 	}
 	for _, path := range clientcmd.GetConfigFileReferences(config) {
-		*path = expandHome(*path)
+		*path = textfile.ExpandHome(*path)
 	}
 	return config, nil
-}
-
-// toUTF8 drops a byte order mark, and decodes the UTF-16 that PowerShell's > writes.
-func toUTF8(data []byte) []byte {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return data
-	}
-	return decoded
-}
-
-func expandHome(path string) string {
-	if !strings.HasPrefix(filepath.ToSlash(path), "~/") {
-		return path
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return path
-	}
-	return filepath.Join(home, path[2:])
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
+	"terraform-provider-pve/internal/yamlsize"
 )
 
 // The limits of one entry.
@@ -78,9 +80,15 @@ func (e Entry) objects(text string) ([]object, error) {
 	if len(text) > maxBytes {
 		return nil, e.tooLarge(e.source())
 	}
-	text, err := e.replaced(text)
+	text, err := textfile.Decode(text)
 	if err != nil {
+		return nil, e.refuse(e.source(), "%w.", err)
+	}
+	if text, err = e.replaced(text); err != nil {
 		return nil, err
+	}
+	if yamlsize.Expanded(text) > maxBytes {
+		return nil, e.refuse(e.source(), "With its YAML aliases written out, it is larger than %d MiB. Use fewer aliases, or split it into several entries.", MaxMiB)
 	}
 	objects, err := parse(e.Name, text)
 	if err != nil {

@@ -92,6 +92,9 @@ func (d *DNS) normalize() error {
 }
 
 func (c *CloudInit) normalize() error {
+	if err := cloudinit.CheckSSHKeysSize(c.SSHKeys...); err != nil {
+		return blame("cloud_init.ssh_keys", "Invalid SSH public keys", err)
+	}
 	var keys []string
 	var errs []error
 	for i, item := range c.SSHKeys {

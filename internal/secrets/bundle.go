@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+
+	"terraform-provider-pve/internal/textfile"
 )
 
 // The distributions that start from a Bundle.
@@ -58,6 +60,10 @@ func (b Bundle) Encode() string {
 
 // Parse reads what Encode wrote. Its errors never quote the text.
 func Parse(text string) (Bundle, error) {
+	text, err := textfile.Decode(text)
+	if err != nil {
+		return Bundle{}, err
+	}
 	rest, ok := strings.CutPrefix(strings.TrimSpace(text), bundleMark)
 	if !ok {
 		return Bundle{}, errors.New("it is not the bundle of a pve_k8s_secrets")

@@ -5,13 +5,14 @@ import (
 	"crypto/ecdsa"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
 
 	"k8s.io/client-go/util/keyutil"
+
+	"terraform-provider-pve/internal/textfile"
 )
 
 const longestPEM = 64 << 10
@@ -22,13 +23,12 @@ func blocks(text, kind string) ([]*pem.Block, error) {
 	if len(text) > longestPEM {
 		return nil, errors.New("it is longer than 64 KiB")
 	}
-	if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")); err == nil {
-		text = string(decoded)
+	text, err := textfile.Unwrap(text)
+	if err != nil {
+		return nil, err
 	}
-	var tidy []byte
-	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' || r == '\ufeff' }) {
-		tidy = append(tidy, strings.TrimSpace(line)+"\n"...)
-	}
+	// An empty line after a key's headers, or between all lines, means nothing.
+	tidy := []byte(strings.Join(strings.FieldsFunc(textfile.TrimLines(text), func(r rune) bool { return r == '\n' }), "\n"))
 	var found []*pem.Block
 	for block, rest := pem.Decode(tidy); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, kind) {

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/external"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
 )
 
 // Node is what sets one machine apart. An empty field leaves the base configuration as it is.
@@ -86,7 +87,11 @@ func readBase(base string) (config documents, controlPlane bool, err error) {
 		return nil, false, problem.At("base", "The Talos machine configuration is too large",
 			"User data is at most 1 MiB. Name large manifests by URL, or apply them through pve_k8s_cluster.")
 	}
-	if config, err = parse(base); err != nil {
+	if base, err = textfile.Decode(base); err != nil {
+		return nil, false, problem.At("base", summary, "It is not YAML: %w.", err)
+	}
+	// The parser would take CRLF after a comment for an empty line, and write one.
+	if config, err = parse(strings.ReplaceAll(base, "\r\n", "\n")); err != nil {
 		return nil, false, problem.At("base", summary, "It is not a series of YAML mappings. %s", wayOut)
 	}
 	switch text(config.find(legacy), "machine.type") {

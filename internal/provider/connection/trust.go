@@ -2,20 +2,16 @@ package connection
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/textfile"
 )
 
 // A bundle of every public CA takes about a quarter of this.
-const largestCAFile = 1 << 20
+const maxCAMiB = 1
 
 // trustSettings come from one place, so that a stray variable cannot weaken what the block asks for.
 type trustSettings struct {
@@ -50,7 +46,13 @@ func (t trustSettings) parse(ctx context.Context, readFiles bool) (trust proxmox
 			return trust, t.fingerprint.invalid(err)
 		}
 	}
-	pem := t.ca.trimmed()
+	pem, err := textfile.Decode(t.ca.trimmed())
+	if len(pem) > maxCAMiB<<20 {
+		err = fmt.Errorf("it is larger than %d MiB; give only the CA that signed Proxmox's certificate", maxCAMiB)
+	}
+	if err != nil {
+		return trust, t.ca.invalidSecret(err)
+	}
 	isText := strings.Contains(pem, "-----BEGIN")
 	if !t.ca.isKnown() || !isText && !readFiles {
 		return trust, nil
@@ -65,25 +67,9 @@ func (t trustSettings) parse(ctx context.Context, readFiles bool) (trust proxmox
 }
 
 func readCAFile(path string) (string, error) {
-	if rest, found := strings.CutPrefix(path, "~/"); found {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		path = filepath.Join(home, rest)
-	}
-	file, err := os.Open(path)
+	text, err := textfile.Read(path, maxCAMiB)
 	if err != nil {
-		var pathErr *fs.PathError
-		if errors.As(err, &pathErr) {
-			err = pathErr.Err
-		}
-		return "", fmt.Errorf("it is neither PEM text nor a readable file (%.200q: %w)", path, err)
+		return "", fmt.Errorf("it is neither PEM text nor a readable file (%.200q: %w); name the file that holds the CA's certificate", path, err)
 	}
-	defer func() { _ = file.Close() }()
-	content, err := io.ReadAll(io.LimitReader(file, largestCAFile+1))
-	if err == nil && len(content) > largestCAFile {
-		err = fmt.Errorf("%q is larger than 1 MiB; name the file that holds the CA's certificate", path)
-	}
-	return string(content), err
+	return text, nil
 }

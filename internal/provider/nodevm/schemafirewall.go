@@ -8,8 +8,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-
-	"terraform-provider-pve/internal/firewall"
 )
 
 func firewallAttribute() schema.Attribute {
@@ -21,19 +19,19 @@ func firewallAttribute() schema.Attribute {
 		Attributes: map[string]schema.Attribute{
 			"cluster_cidrs": schema.SetAttribute{
 				Required: true, ElementType: types.StringType,
-				Validators:          []validator.Set{setvalidator.SizeBetween(1, firewall.MaxRules), setvalidator.NoNullValues()},
+				Validators:          []validator.Set{setvalidator.SizeAtLeast(1), fewSources, setvalidator.NoNullValues()},
 				MarkdownDescription: "The sources that may reach every port: the cluster's nodes and VIPs, and its pods where they are routed without a tunnel.",
 			},
 			"presets": schema.MapAttribute{
 				Optional: true, ElementType: types.ListType{ElemType: types.StringType},
-				Validators: []validator.Map{mapvalidator.ValueListsAre(listvalidator.SizeAtMost(firewall.MaxRules), listvalidator.NoNullValues())},
+				Validators: []validator.Map{mapvalidator.ValueListsAre(fewSources, listvalidator.NoNullValues())},
 				MarkdownDescription: "The allowed sources of `kubernetes_api` (tcp/6443), `talos_api` (50000), `etcd` (2379), `http` (80) and `https` (443). " +
 					"With an empty list or null, `http` and `https` are open to all and the others only to the cluster. Default: none.",
 			},
 			"rules": schema.MapNestedAttribute{
 				Optional: true,
 				Validators: []validator.Map{
-					mapvalidator.SizeAtMost(firewall.MaxRules), mapvalidator.NoNullValues(),
+					fewRules, mapvalidator.NoNullValues(),
 					mapvalidator.KeysAre(matches(`^[\w.-]{1,64}$`, "must be up to 64 letters, digits, dots, hyphens and underscores")),
 				},
 				MarkdownDescription: "More ports to open, by a name that goes into each rule's comment. Default: none.",
@@ -42,7 +40,7 @@ func firewallAttribute() schema.Attribute {
 					"port":     schema.StringAttribute{Required: true, MarkdownDescription: "A port or a range, as in `\"22\"` or `\"30000-32767\"`."},
 					"sources": schema.ListAttribute{
 						Optional: true, ElementType: types.StringType,
-						Validators:          []validator.List{listvalidator.SizeBetween(1, firewall.MaxRules), listvalidator.NoNullValues()},
+						Validators:          []validator.List{listvalidator.SizeAtLeast(1), fewSources, listvalidator.NoNullValues()},
 						MarkdownDescription: "The allowed sources. Default: anywhere. An empty list is refused, so that it cannot open the port by accident.",
 					},
 				}},

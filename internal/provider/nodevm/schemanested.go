@@ -22,7 +22,7 @@ func optionalText(description string, validators ...validator.String) schema.Str
 
 func networksAttribute() schema.Attribute {
 	return schema.ListNestedAttribute{
-		Optional: true, Validators: []validator.List{listvalidator.SizeBetween(1, maxNICs), listvalidator.NoNullValues()},
+		Optional: true, Validators: []validator.List{listvalidator.SizeAtLeast(1), fewNICs, listvalidator.NoNullValues()},
 		MarkdownDescription: "The NICs, up to 32, in order. Default: the template's, with DHCP on the first. " +
 			"Adding or removing one, or changing its bridge, VLAN or addresses, needs `rollout.replace`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
@@ -112,7 +112,7 @@ func dataDisksAttribute() schema.Attribute {
 	return schema.MapNestedAttribute{
 		Optional: true,
 		Validators: []validator.Map{
-			mapvalidator.SizeAtMost(node.MaxDataDisks), mapvalidator.NoNullValues(),
+			fewDataDisks, mapvalidator.NoNullValues(),
 			mapvalidator.KeysAre(
 				matches(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
 				stringvalidator.NoneOf(node.SeedSerial)),
@@ -148,7 +148,7 @@ func cloudInitAttribute() schema.Attribute {
 				matches(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
 			"ssh_keys": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "Public keys for that user. An item may hold several lines. Default: the template's.",
+				MarkdownDescription: "Public keys for that user. An item may hold several lines, and all together may take 256 KiB. Default: the template's.",
 			},
 			"user_data": document("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state.",
 				false, notWith("user_data_wo", "user_data_volume")),

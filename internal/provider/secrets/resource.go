@@ -3,14 +3,13 @@ package secrets
 
 import (
 	"context"
-	"io"
-	"os"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/secrets"
+	"terraform-provider-pve/internal/textfile"
 )
 
 type secretsResource struct{}
@@ -90,7 +89,7 @@ func (*secretsResource) Delete(context.Context, resource.DeleteRequest, *resourc
 
 // ImportState takes a file, because an id is printed and lands in the shell's history.
 func (*secretsResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	b, err := secrets.Parse(readStart(req.ID))
+	b, err := readBundle(req.ID)
 	if err != nil {
 		resp.Diagnostics.AddError("Cannot import the secrets", "The id must be the path of a readable file that holds a saved bundle: "+err.Error()+
 			". For a cluster that was made in another way, give its CAs and tokens as arguments instead.")
@@ -102,14 +101,11 @@ func (*secretsResource) ImportState(ctx context.Context, req resource.ImportStat
 	}
 }
 
-// readStart returns as much of a file as a bundle can fill. It drops errors, which would quote a
-// bundle that was given in place of the path.
-func readStart(path string) string {
-	file, err := os.Open(path)
+func readBundle(path string) (secrets.Bundle, error) {
+	const limitMiB = 1
+	text, err := textfile.Read(path, limitMiB)
 	if err != nil {
-		return ""
+		return secrets.Bundle{}, err
 	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, 1<<20))
-	return string(text)
+	return secrets.Parse(text)
 }

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/textfile"
 )
 
 var clusterConfigTypes = map[string]attr.Type{
@@ -35,8 +36,9 @@ func (m *model) render(ctx context.Context, addon addons.Addon) {
 		return types.StringValue(text)
 	}
 	m.ConfigYAML = from(addons.Config(cluster), m.ClusterConfig)
-	m.SecretManifest = from(addon.Secret(cluster, m.CA.ValueString()), m.ClusterConfig, m.CA)
-	m.HelmValues = from(addon.HelmValues(cluster, m.CA.ValueString(), m.classes()), m.ClusterConfig, m.CA, m.Storages)
+	ca := textfile.TrimLines(m.CA.ValueString()) // The add-on would pass over a certificate that is indented or follows a byte order mark.
+	m.SecretManifest = from(addon.Secret(cluster, ca), m.ClusterConfig, m.CA)
+	m.HelmValues = from(addon.HelmValues(cluster, ca, m.classes()), m.ClusterConfig, m.CA, m.Storages)
 	m.NamespaceManifest = types.StringValue(addons.CSINamespace())
 
 	manifests := map[string]attr.Value{}

@@ -33,7 +33,7 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 	if text, err := os.ReadFile(ca); err == nil {
 		ca = string(text)
 	}
-	ws.WriteFile("ca.pem", ca)
+	ws.WriteFile("ca.pem", "\ufeff"+strings.ReplaceAll(ca, "\n", "\r\n")) // As Notepad saves it.
 	const trust = `ca_certificate = file("ca.pem")`
 	ws.Write(token("ccm", trust) + token("csi", trust, `storages = {
 		No      = {}

@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/textfile"
 )
 
 // Kubernetes allows an object 256 KiB of annotations, which is how the CA reaches the pod.
@@ -63,12 +64,15 @@ func checkRole(id string) error {
 }
 
 func checkCA(text string) error {
+	text, err := textfile.Decode(text)
 	switch {
+	case err != nil:
+		return err
 	case len(text) > largestCA:
 		return errors.New("it is larger than 64 KiB; give only the CA that signed Proxmox's certificate")
 	case strings.Contains(text, "PRIVATE KEY"):
 		return errors.New("it holds a private key; give only the certificate, such as /etc/pve/pve-root-ca.pem")
-	case !x509.NewCertPool().AppendCertsFromPEM([]byte(text)):
+	case !x509.NewCertPool().AppendCertsFromPEM([]byte(textfile.TrimLines(text))):
 		return errors.New(`it is not a certificate's PEM text; read one with file("pve-root-ca.pem")`)
 	}
 	return nil
