@@ -75,6 +75,7 @@ func parseAddress(text, source string) (string, error) {
 	valid := err == nil && number > 0
 	if ip, err := netip.ParseAddr(host); err == nil {
 		host = ip.String()
+		valid = valid && (ip.Zone() == "" || hostName.MatchString(strings.ToLower(ip.Zone())))
 	} else {
 		host = strings.ToLower(host)
 		valid = valid && hostName.MatchString(host)

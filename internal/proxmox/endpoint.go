@@ -64,8 +64,8 @@ func validHost(u *url.URL) bool {
 		}
 	}
 	if strings.HasPrefix(u.Host, "[") {
-		_, err := netip.ParseAddr(u.Hostname())
-		return err == nil
+		address, err := netip.ParseAddr(u.Hostname())
+		return err == nil && (address.Zone() == "" || hostName.MatchString(address.Zone()))
 	}
 	return hostName.MatchString(u.Hostname())
 }
