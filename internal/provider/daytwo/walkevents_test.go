@@ -1,0 +1,87 @@
+package daytwo
+
+import (
+	"net/http"
+	"slices"
+
+	"terraform-provider-pve/internal/testenv/wait"
+)
+
+// eventKinds are the steps that happen behind the provider's back.
+func (w *walk) eventKinds() []kind {
+	return []kind{
+		{"migrate", func() bool { return len(w.movableNodes()) > 0 }, w.migrate},
+		{"attach a volume", always, w.attach},
+		{"attach a volume", always, w.attach}, // Twice, so that most edits meet one.
+		{"detach a volume", func() bool { return len(w.reachableVolumes()) > 0 }, w.detach},
+		{"fail a host", func() bool { return len(w.spareNodes()) > 0 }, w.failHost},
+		{"restore a host", func() bool { return len(w.down) > 0 }, w.restoreHost},
+		{"upgrade Proxmox", func() bool { return !w.upgraded }, func() { w.UpgradeTo9(); w.upgraded = true }},
+	}
+}
+
+func (w *walk) movableNodes() []string {
+	return where(w.runningNodes(), func(name string) bool {
+		return !slices.ContainsFunc(w.volumes, func(v *volume) bool { return v.node == name && v.local() })
+	})
+}
+
+func (w *walk) migrate() {
+	name := pick(w, w.movableNodes())
+	host := pick(w, where(w.up, func(host string) bool { return host != w.hostOf[name] }))
+	w.note("%s from %s to %s", name, w.hostOf[name], host)
+	id := w.vm(name).ID
+	w.API.Migrate(id, host)
+	wait.For(w.t, "the migration", func() bool {
+		vm, _ := w.API.FindVM(id)
+		return vm.Host == host
+	})
+}
+
+func (w *walk) attach() {
+	name := pick(w, w.runningNodes())
+	v := &volume{node: name, host: w.hostOf[name], storage: pick(w, []string{"ceph-vm", "local-lvm"})}
+	if isControlPlane(name) {
+		v.storage = "ceph-vm" // HA could not recover it otherwise.
+	}
+	v.slot, v.id = w.API.AttachCSIVolume(w.vm(name).ID, v.storage)
+	v.drive = w.vm(name).Config[v.slot]
+	w.volumes = append(w.volumes, v)
+	w.note("on %s, as %s of %s", v.storage, v.slot, name)
+}
+
+func (w *walk) reachableVolumes() []*volume {
+	return where(w.volumes, func(v *volume) bool { return v.node != "" && !w.isDown(v.node) })
+}
+
+func (w *walk) detach() {
+	v := pick(w, w.reachableVolumes())
+	w.note("%s of %s", v.slot, v.node)
+	w.API.Do(http.MethodPut, w.vm(v.node).Path()+"/unlink", "idlist="+v.slot)
+	v.node = ""
+}
+
+// spareNodes are those whose host may fail.
+func (w *walk) spareNodes() []string {
+	return where(w.runningNodes(), func(name string) bool { return w.canSpare(w.hostOf[name]) })
+}
+
+func (w *walk) failHost() {
+	host := w.hostOf[pick(w, w.spareNodes())]
+	w.up, w.down = where(w.up, func(other string) bool { return other != host }), append(w.down, host)
+	w.note("%s, leaving %v down", host, w.downNodes())
+	w.TakeDown(host)
+	for _, name := range where(w.planes.names(), func(name string) bool { return w.underHA && w.isDown(name) }) {
+		wait.For(w.t, "HA to recover "+name, func() bool { return w.vm(name).Status == "running" })
+	}
+}
+
+func (w *walk) restoreHost() {
+	host := pick(w, w.down)
+	back := where(w.downNodes(), func(name string) bool { return w.hostOf[name] == host })
+	w.up, w.down = append(w.up, host), where(w.down, func(other string) bool { return other != host })
+	w.note("%s is back", host)
+	w.BringUp(host)
+	w.k.AwaitReady(back...)
+	w.etcd.awaitAnswers(where(back, isControlPlane))
+}
