@@ -59,10 +59,15 @@ func (r *haRequest) repeat(ctx context.Context) error {
 // stopUnderHA returns once the VM is off and HA will leave it so. A VM that is merely off, HA starts again.
 func (m *Machine) stopUnderHA(ctx context.Context) error {
 	stop := haRequest{machine: m, send: func() error { return m.shutdown(ctx) }}
+	began := time.Now()
 	return m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
 		switch {
-		case !power.Running && (!power.HA.Managed() || power.HA == proxmox.VMHAStopped || power.HA == proxmox.VMHAError):
+		case !power.Running && (!power.HA.Managed() || power.HA == proxmox.VMHAError):
 			return true, nil
+		case !power.Running && power.HA == proxmox.VMHAStopped:
+			// HA drops a stop for a VM in this state, so a start that is queued has to happen first.
+			queued, sure, err := m.service.api.HAStartQueued(ctx, m.at)
+			return !queued || !sure && time.Since(began) > haPatience, err
 		case power.HA == proxmox.VMHAError:
 			return false, m.clearHAError(ctx)
 		case power.HA == proxmox.VMHAStarted, !power.HA.Managed():

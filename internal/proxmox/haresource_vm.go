@@ -52,3 +52,28 @@ func (r vmHARow) state() VMHAState {
 func (c *Client) DisableVMHA(ctx context.Context, id int) error {
 	return c.Put(ctx, Path("cluster", "ha", "resources", "vm:"+strconv.Itoa(id)), url.Values{"state": {"disabled"}}, nil)
 }
+
+// HAStartQueued tells whether a VM that HA has stopped is asked to run again, which its state shows
+// only from the manager's next round. Without Sys.Audit on /, that is a guess from the VM's tasks.
+func (c *Client) HAStartQueued(ctx context.Context, vm VM) (queued, sure bool, err error) {
+	var entry struct{ State Text }
+	switch err := c.Get(ctx, Path("cluster", "ha", "resources", HAServiceID(vm.ID)), nil, &entry); {
+	case err == nil:
+		return entry.State == "" || entry.State == "started" || entry.State == "enabled", true, nil
+	case Says(err, "no such resource"):
+		return false, true, nil
+	case !IsForbidden(err):
+		return false, false, err
+	}
+	var newestFirst []struct{ Type Text }
+	err = c.Get(ctx, Path("nodes", vm.Host, "tasks"), url.Values{"vmid": {strconv.Itoa(vm.ID)}, "source": {"all"}}, &newestFirst)
+	for _, task := range newestFirst {
+		switch task.Type {
+		case "hastart":
+			return true, false, nil
+		case "hastop", "qmstart", "qmshutdown", "qmstop":
+			return false, false, nil
+		}
+	}
+	return false, false, err
+}

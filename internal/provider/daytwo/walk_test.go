@@ -32,6 +32,7 @@ type walk struct {
 	etcd    *provenEtcd
 	random  *rand.Rand
 	deck    []kind
+	untaken map[string]bool
 	journal []string
 }
 
@@ -55,7 +56,7 @@ func TestARandomWalkKeepsTheInvariants(t *testing.T) {
 }
 
 func startWalk(t *testing.T, seed uint64) *walk {
-	w := &walk{random: rand.New(rand.NewPCG(seed, 0))}
+	w := &walk{untaken: map[string]bool{}, random: rand.New(rand.NewPCG(seed, 0))}
 	hosts := 3 + w.random.IntN(3)
 	w.world = start(t, testenv.WithRelease(8), testenv.WithHosts(hosts, 256))
 	w.etcd = w.proveEtcd(mostControlPlanes)
@@ -78,10 +79,16 @@ func (w *walk) run(steps int) {
 	w.converge(edit{})
 	w.check()
 	kinds := append(w.editKinds(), w.eventKinds()...)
-	untaken := kinds
-	for !w.t.Failed() && (len(w.journal) <= steps || steps == 0 && len(untaken) > 0) {
+	for _, k := range kinds {
+		w.untaken[k.name] = true
+	}
+	w.deck = w.shuffled(kinds)
+	// From the second deck on, more edits meet a volume or a host that is down.
+	frequent := where(kinds, func(k kind) bool { return k.name == "attach a volume" || k.name == "fail a host" })
+	kinds = slices.Concat(kinds, frequent, frequent)
+	for !w.t.Failed() && (len(w.journal) <= steps || steps == 0 && len(w.untaken) > 0) {
 		next := w.draw(kinds)
-		untaken = where(untaken, func(k kind) bool { return k.name != next.name })
+		delete(w.untaken, next.name)
 		w.journal = append(w.journal, fmt.Sprintf("%d. %s", len(w.journal), next.name))
 		next.take()
 		w.check()
@@ -96,9 +103,14 @@ func (w *walk) draw(kinds []kind) kind {
 			w.deck = slices.Delete(w.deck, i, i+1)
 			return next
 		}
-		w.deck = slices.Clone(kinds)
-		w.random.Shuffle(len(w.deck), func(i, j int) { w.deck[i], w.deck[j] = w.deck[j], w.deck[i] })
+		w.deck = w.shuffled(kinds)
 	}
+}
+
+func (w *walk) shuffled(kinds []kind) []kind {
+	deck := slices.Clone(kinds)
+	w.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+	return deck
 }
 
 // note adds to the journal's line for this step.

@@ -12,7 +12,6 @@ func (w *walk) eventKinds() []kind {
 	return []kind{
 		{"migrate", func() bool { return len(w.movableNodes()) > 0 }, w.migrate},
 		{"attach a volume", always, w.attach},
-		{"attach a volume", always, w.attach}, // Twice, so that most edits meet one.
 		{"detach a volume", func() bool { return len(w.reachableVolumes()) > 0 }, w.detach},
 		{"fail a host", func() bool { return len(w.spareNodes()) > 0 }, w.failHost},
 		{"restore a host", func() bool { return len(w.down) > 0 }, w.restoreHost},
@@ -81,6 +80,7 @@ func (w *walk) restoreHost() {
 	back := where(w.downNodes(), func(name string) bool { return w.hostOf[name] == host })
 	w.up, w.down = append(w.up, host), where(w.down, func(other string) bool { return other != host })
 	w.note("%s is back", host)
+	delete(w.untaken, "restore a host") // Also when it is part of another step.
 	w.BringUp(host)
 	w.k.AwaitReady(back...)
 	w.etcd.awaitAnswers(where(back, isControlPlane))

@@ -109,7 +109,7 @@ func (m *model) obstacle(e edit) string {
 	planeDown := slices.ContainsFunc(down, isControlPlane)
 	switch {
 	case e.copies && slices.Contains(m.down, templateHost), slices.ContainsFunc(slices.Concat(e.rolls, e.removes), m.isDown):
-		return "down"
+		return "is down"
 	case len(e.rolls) > 0 && len(down) > 0, planeDown && slices.ContainsFunc(e.removes, isControlPlane):
 		return "cannot go down while"
 	case e.joinsHA && planeDown:

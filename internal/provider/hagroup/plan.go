@@ -3,6 +3,7 @@ package hagroup
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -58,8 +59,16 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 			return nil
 		}
 		writes, err := ha.Plan(ctx, api, change)
-		if err != nil || edited || len(writes) == 0 {
+		if err != nil || edited {
 			return err
+		}
+		// A VM leaves HA when it is destroyed, and a successor with the same id changes no argument.
+		if nodes, err := r.connections.Nodes(); err == nil && slices.ContainsFunc(change.Want.VMs, nodes.WillCreate) {
+			m.HostOrder = types.MapUnknown(orderType)
+			return r.permit(ctx, verb, m)
+		}
+		if len(writes) == 0 {
+			return nil
 		}
 		// No argument shows this difference, so the warning has to.
 		m.HostOrder = types.MapUnknown(orderType)

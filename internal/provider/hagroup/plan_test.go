@@ -52,10 +52,12 @@ func TestAReplacedNodeIsPutBackUnderHAInTheSameApply(t *testing.T) {
 	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		sim := testenv.Start(t, release)
-		ws := sim.Workspace(t).Write(nodes("w", "worker", 1) + group("vm_ids = pve_k8s_node_vm.w[*].vm_id"))
+		ws := sim.Workspace(t).Write(nodes("w", "worker", 2, "vm_id = count.index == 1 ? 900 : null") + group("vm_ids = pve_k8s_node_vm.w[*].vm_id"))
 		ws.Apply().ExpectWarning("holds workers", "w-0")
-		ws.Apply("-replace=pve_k8s_node_vm.w[0]")
-		wantNames(t, services(sim), "vm:"+ws.Resource("pve_k8s_node_vm.w[0]").Get("vm_id").String())
+		for _, node := range []string{"pve_k8s_node_vm.w[0]", "pve_k8s_node_vm.w[1]"} {
+			ws.Apply("-replace=" + node)
+			wantNames(t, services(sim), "vm:"+ws.Resource("pve_k8s_node_vm.w[0]").Get("vm_id").String(), "vm:900")
+		}
 		ws.ExpectEmptyPlan()
 	})
 }
