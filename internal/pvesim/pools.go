@@ -186,7 +186,10 @@ func deletePool(c *call) (any, error) {
 		return nil, fail("delete pool failed: %v", err)
 	}
 	delete(c.access.Pools, id)
-	c.access.Revoke(func(e acl.Entry) bool { return e.Path == "/pool/"+id })
+	// Proxmox drops a whole branch of its ACL tree, and finds none under the name of a nested pool.
+	c.access.Revoke(func(e acl.Entry) bool {
+		return !strings.Contains(id, "/") && strings.HasPrefix(e.Path+"/", "/pool/"+id+"/")
+	})
 	return nil, nil
 }
 

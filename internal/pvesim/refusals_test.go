@@ -90,3 +90,17 @@ func TestOnlyRootItselfCopiesAVolume(t *testing.T) {
 	defer response.Body.Close()
 	contains(t, c.call("GET /nodes/pve2/storage/local-lvm/content"), "local-lvm:vm-9999-pvc-b")
 }
+
+func TestDeletingANestedPoolLeavesItsGrantsUntilItsParentGoes(t *testing.T) {
+	c := start(t, pvesim.Options{World: quickWorld()})
+	c.must("POST /pools", "poolid=a")
+	c.must("POST /pools", "poolid=a/b")
+	c.must("POST /access/users", "userid=p@pve")
+	c.must("PUT /access/acl", "path=/pool/a/b", "roles=PVEAuditor", "users=p@pve")
+	contains(t, c.try("POST /pools", "poolid=a b"), "403 Permission check failed (, Pool.Allocate)")
+	contains(t, c.try("PUT /pools", "poolid=a", "vms=9000,9000"), "VM 9000 is already a pool member")
+	c.must("DELETE /pools", "poolid=a/b")
+	contains(t, c.call("GET /access/acl"), "/pool/a/b")
+	c.must("DELETE /pools", "poolid=a")
+	lacks(t, c.call("GET /access/acl"), "/pool/a/b")
+}

@@ -106,6 +106,9 @@ func deleteStorage(c *call) (any, error) {
 		return nil, fail("delete storage failed: %v", err)
 	}
 	delete(c.storages, st.id)
+	for _, pool := range c.access.Pools {
+		delete(pool.Storages, st.id)
+	}
 	c.access.Revoke(func(e acl.Entry) bool { return e.Path == "/storage/"+st.id })
 	return nil, nil
 }

@@ -50,7 +50,11 @@ func starting(id int, skipLock bool) func(*job) error {
 				return err
 			}
 			j.applyPendingQuietly(v)
-			return j.powerOn(v)
+			err := j.powerOn(v)
+			if err == nil && v.suspended() {
+				delete(v.config, "lock")
+			}
+			return err
 		})
 	}
 }

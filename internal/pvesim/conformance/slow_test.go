@@ -3,15 +3,28 @@ package conformance
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim"
 )
 
-// findSlowTasks notes the tasks that the recorder saw running, or stopped before it had seen them end.
+var shutdownTask = regexp.MustCompile(`^UPID:\S+:qm(?:shutdown|reboot):(\d+):\S+$`)
+
+// findSlowTasks notes the tasks that the recorder saw running, or stopped before it had seen them
+// end, and the shutdowns whose lock another call gave up waiting for.
 func (r *replay) findSlowTasks(exchanges []exchange) {
 	ended := map[string]bool{}
+	shutdowns := map[string]string{} // the latest UPID by the VM's lock file
 	for _, e := range exchanges {
+		if m := shutdownTask.FindStringSubmatch(fmt.Sprint(e.data())); m != nil {
+			shutdowns["lock-"+m[1]+".conf"] = m[0]
+		}
+		for file, upid := range shutdowns {
+			if !ended[upid] && !strings.Contains(e.Path, upid) && strings.Contains(fmt.Sprint(e.Reason, field(e.data(), "exitstatus")), file) {
+				r.lastRunning[upid] = e.line
+			}
+		}
 		upid := fmt.Sprint(field(e.data(), "upid"))
 		_, stopped, isTask := strings.Cut(e.Path, "/tasks/")
 		switch status := field(e.data(), "status"); {
