@@ -19,7 +19,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test faults race testacc e2e conformance demo install docs docs-check lint
+.PHONY: build tools test faults race testacc e2e conformance bench demo install docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -65,6 +65,11 @@ e2e: build
 conformance:
 	@test -n "$$PVE_CONFORMANCE_DIR" || { echo "Set PVE_CONFORMANCE_DIR to the folder that holds schema/ and recorded/."; exit 1; }
 	$(GOTEST) -v ./internal/pvesim/conformance
+
+# BPG and TELMATE are the paths of the peers' binaries. BENCHARGS=-h lists the flags.
+bench: build
+	$(FETCH) tofu
+	go run ./internal/tools/bench -bpg "$(BPG)" -telmate "$(TELMATE)" $(BENCHARGS)
 
 demo: build
 	$(FETCH) tofu $(KUBERNETES)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -25,6 +26,12 @@ func (g *Group) Start(program string, args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return g.StartPath(path, args...)
+}
+
+// StartPath is Start for a program whose absolute path is known.
+func (g *Group) StartPath(path string, args ...string) (*Process, error) {
+	program := filepath.Base(path)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed {
