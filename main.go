@@ -5,10 +5,12 @@ import (
 	"context"
 	"flag"
 	"log"
+	"runtime"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"terraform-provider-pve/internal/provider"
+	"terraform-provider-pve/internal/tuning"
 )
 
 // version is set by the linker in a release.
@@ -17,6 +19,10 @@ var version = "dev"
 func main() {
 	debug := flag.Bool("debug", false, "wait for a CLI to attach, so that a debugger can be used")
 	flag.Parse()
+	if !*debug {
+		tuning.SilenceUnreadLogs()
+	}
+	defer runtime.KeepAlive(tuning.RaiseHeapFloor())
 
 	options := providerserver.ServeOpts{Address: provider.Address, Debug: *debug}
 	if err := providerserver.Serve(context.Background(), provider.New(version), options); err != nil {
