@@ -83,7 +83,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var state model
-	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	resp.Diagnostics.Append(state.load(ctx, req.State.Raw)...)
 	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
 	if resp.Diagnostics.HasError() {
 		return
@@ -97,7 +97,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	unreachable, _ := errors.AsType[*problem.Problem](err)
 	switch {
 	case err == nil:
-		resp.Diagnostics.Append(resp.State.Set(ctx, state.refreshed(ctx, before.Spec, found, region))...)
+		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
 		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
 		client, _ := r.connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
 		nodes.WarnOfStaleZone(ctx, found, region, client)
