@@ -19,7 +19,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test faults race testacc e2e conformance bench demo install docs docs-check lint
+.PHONY: build tools test faults race testacc e2e conformance peers bench demo install docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -66,6 +66,13 @@ conformance:
 	@test -n "$$PVE_CONFORMANCE_DIR" || { echo "Set PVE_CONFORMANCE_DIR to the folder that holds schema/ and recorded/."; exit 1; }
 	$(GOTEST) -v ./internal/pvesim/conformance
 
+# Runs bpg's provider and Telmate's against the simulator, and takes their VMs over.
+peers:
+	@test -f "$(BPG)" -a -f "$(TELMATE)" || { echo "Name both provider binaries: make peers BPG=path TELMATE=path"; exit 1; }
+	$(MAKE) build
+	$(FETCH) tofu terraform
+	BPG="$(abspath $(BPG))" TELMATE="$(abspath $(TELMATE))" $(GOTEST) -tags peers -parallel 6 $(TESTARGS) ./internal/peers
+
 # BPG and TELMATE are the paths of the peers' binaries. BENCHARGS=-h lists the flags.
 bench: build
 	$(FETCH) tofu
@@ -95,6 +102,6 @@ docs-check:
 lint:
 	@! git grep -n '//nolint' -- '*.go'
 	$(FETCH) golangci-lint tofu
-	go vet -tags e2e ./...
+	go vet -tags e2e,peers ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
 	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples modules
