@@ -36,9 +36,13 @@ test: build tools
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
 
 # Every fault at every write. One case: make faults CASE=pool/create/POST_pools/killed
+# Then random walks. One walk: make faults CASE=none WALK_SEEDS=7 WALK_STEPS=60
+faults: WALK_SEEDS ?= 3,5,8,9
+faults: WALK_STEPS ?= 30
 faults: build
 	$(FETCH) tofu $(KUBERNETES)
 	cd internal/provider/faults && FAULTS=all $(GOTEST) -timeout 2h -parallel 4 -run 'TestEveryWriteSurvivesAFault/$(CASE)' $(TESTARGS)
+	WALK_SEEDS=$(WALK_SEEDS) WALK_STEPS=$(WALK_STEPS) $(GOTEST) -timeout 2h -parallel 2 -run TestARandomWalk $(TESTARGS) ./internal/provider/daytwo
 
 # The packages that share memory between goroutines, and runs in which the provider does much at once.
 RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./internal/rollout

@@ -2,6 +2,7 @@ package daytwo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -94,20 +95,29 @@ func (e *provenEtcd) Booted(vm guest.VM) {
 // join goes by way of a learner, as kubeadm does. It fails while the old member is still listed.
 func (e *provenEtcd) join(ctx context.Context, c *clientv3.Client, vm guest.VM) error {
 	m := e.member(vm.Hostname)
-	added, err := c.MemberAddAsLearner(ctx, []string{m.PeerURL})
+	// An earlier attempt may have timed out and taken effect, so the list decides.
+	_, refusal := c.MemberAddAsLearner(ctx, []string{m.PeerURL})
+	list, err := c.MemberList(ctx)
 	if err != nil {
 		return err
 	}
 	var peers []string
-	for _, listed := range added.Members {
+	var id uint64
+	for _, listed := range list.Members {
+		if listed.IsLearner && listed.Name == "" && listed.PeerURLs[0] == m.PeerURL {
+			id = listed.ID
+		}
 		peer := e.Members[slices.IndexFunc(e.Members, func(m *etcd.Member) bool { return m.PeerURL == listed.PeerURLs[0] })]
 		peers = append(peers, peer.Name+"="+peer.PeerURL)
+	}
+	if id == 0 {
+		return errors.Join(errors.New("not added"), refusal)
 	}
 	e.joined[m.Name] = true
 	_ = os.RemoveAll(e.DataDir(m))
 	_ = e.Run(m, "--initial-cluster-state=existing", "--initial-cluster="+strings.Join(peers, ","))
 	e.retry(vm, func(ctx context.Context, c *clientv3.Client) error {
-		_, err := c.MemberPromote(ctx, added.Member.ID)
+		_, err := c.MemberPromote(ctx, id)
 		return err
 	})
 	return nil
