@@ -66,7 +66,12 @@ func (w *walk) spareNodes() []string {
 }
 
 func (w *walk) failHost() {
-	host := w.hostOf[pick(w, w.spareNodes())]
+	victims := w.spareNodes()
+	// HA recovers no worker, so this keeps a short walk from waiting on placement for its refusal.
+	if lasting := where(victims, func(name string) bool { return !isControlPlane(name) }); len(lasting) > 0 && w.untaken["roll while a node is down"] {
+		victims = lasting
+	}
+	host := w.hostOf[pick(w, victims)]
 	w.up, w.down = where(w.up, func(other string) bool { return other != host }), append(w.down, host)
 	w.note("%s, leaving %v down", host, w.downNodes())
 	w.TakeDown(host)
