@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/bpg/terraform-provider-proxmox v0.111.1
 	github.com/diskfs/go-diskfs v1.9.4
+	github.com/gofrs/flock v0.13.0
 	github.com/google/uuid v1.6.0
 	github.com/hashicorp/terraform-plugin-framework v1.19.0
 	github.com/hashicorp/terraform-plugin-framework-timeouts v0.7.0

@@ -121,7 +121,7 @@ func (v Service) ensure(ctx context.Context, want Network, accept func(found *Ne
 }
 
 func (s *survey) checkDelete(name string) error {
-	if err := s.checkPending(Network{Name: name}); err != nil {
+	if err := s.checkPendingDelete(name); err != nil {
 		return err
 	}
 	return errors.Join(s.checkOwner(name), s.checkEmpty(name))

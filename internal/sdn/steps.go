@@ -63,7 +63,7 @@ func (s *survey) stepsTo(n Network) (steps []step) {
 
 func (s *survey) stepsToDelete(name string) (steps []step) {
 	for _, o := range slices.Backward(s.objects) {
-		if s.owns(name, o) {
+		if s.owns(name, o) && o.Staged != nil {
 			steps = append(steps, step{o, o.Staged, nil})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -134,11 +135,35 @@ func (s *survey) checkOwner(name string) error {
 	return nil
 }
 
-// checkPending refuses to go on while applying would commit anything but new parts of this network.
+// checkPending refuses to go on while applying would commit anything but new parts of this network,
+// and the very changes that are wanted, as a killed run leaves them.
 func (s *survey) checkPending(n Network) error {
 	return s.refusePending(n.Name, func(o proxmox.SDNObject) bool {
-		return o.State == "new" && (s.owns(n.Name, o) || s.isOurController(n, o))
+		if o.State == "new" {
+			return s.owns(n.Name, o) || s.isOurController(n, o)
+		}
+		return o.State == "changed" && s.owns(n.Name, o) && n.wantsChange(o)
 	})
+}
+
+// wantsChange tells whether all that is staged for a part is what the network calls for.
+func (n Network) wantsChange(o proxmox.SDNObject) bool {
+	parts := n.objects()
+	at := slices.IndexFunc(parts, func(part proxmox.SDNObject) bool { return part.Kind == o.Kind && part.ID == o.ID })
+	if at < 0 {
+		return false
+	}
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(o.Running)), maps.Keys(o.Staged)) {
+		if want, managed := parts[at].Staged[key]; o.Staged[key] != o.Running[key] && (!managed || o.Staged[key] != want) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkPendingDelete lets a destroy go on from one that was killed.
+func (s *survey) checkPendingDelete(name string) error {
+	return s.refusePending(name, func(o proxmox.SDNObject) bool { return o.State != "changed" && s.owns(name, o) })
 }
 
 // isOurController tells whether a controller, which can bear no mark, is just what we would make.
@@ -148,14 +173,14 @@ func (s *survey) isOurController(n Network, o proxmox.SDNObject) bool {
 }
 
 func (s *survey) refusePending(name string, allowed func(proxmox.SDNObject) bool) error {
+	if !slices.ContainsFunc(s.objects, func(o proxmox.SDNObject) bool { return o.State != "" && !allowed(o) }) {
+		return nil
+	}
 	var lines []string
 	for _, o := range s.objects {
-		if o.State != "" && !allowed(o) {
+		if o.State != "" && (o.State != "new" || !allowed(o)) {
 			lines = append(lines, fmt.Sprintf("  %s (%s)", o, o.State))
 		}
-	}
-	if len(lines) == 0 {
-		return nil
 	}
 	discard := "or undo them by hand under Datacenter > SDN"
 	if s.hasLock {

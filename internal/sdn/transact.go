@@ -4,17 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
-)
-
-const (
-	// lockWait outlasts another run, which holds the lock only while it stages.
-	lockWait = 5 * time.Second
-	unlock   = "If nobody is editing SDN, release it by running this on any host, then run again:\n\n  pvesh delete /cluster/sdn/lock --force 1"
 )
 
 // transact stages the steps that decide returns and applies them, or leaves SDN as it was.
@@ -25,30 +17,53 @@ func (v Service) transact(ctx context.Context, name string, decide func(*survey)
 		return err
 	}
 	defer done()
-	lock, err := v.lock(ctx)
-	if err != nil {
-		return err
-	}
-	upid, err := v.commit(ctx, name, lock, decide)
-	if upid == "" {
-		return errors.Join(err, v.unlock(context.WithoutCancel(ctx), lock))
+	note := newLockNote(v.API.APIURL())
+	defer note.close()
+	reload, err := v.apply(ctx, name, note, decide, false)
+	// The reload is a task of its own, and only applying again repeats it.
+	if _, failed := errors.AsType[*proxmox.TaskError](reload); failed {
+		if again, err := v.apply(ctx, name, note, nothingPending(name), true); err == nil {
+			reload = again
+		} else {
+			reload = errors.Join(reload, err)
+		}
 	}
 	// The change is made. An error now would have Terraform replace a good network.
-	if err := v.API.Wait(ctx, upid); err != nil {
-		problem.Warn(ctx, problem.New("The network "+name+" is applied, but hosts may not have reloaded", "%w", err))
+	if reload != nil {
+		problem.Warn(ctx, problem.New("The network "+name+" is applied, but hosts may not have reloaded", "%w", reload))
 	}
-	return nil
+	return err
+}
+
+func nothingPending(name string) func(*survey) ([]step, error) {
+	return func(s *survey) ([]step, error) {
+		return nil, s.refusePending(name, func(proxmox.SDNObject) bool { return false })
+	}
+}
+
+// apply commits under the lock, and tells how the hosts' reload went. With always, it does so even without a change.
+func (v Service) apply(ctx context.Context, name string, note *lockNote, decide func(*survey) ([]step, error), always bool) (reload, err error) {
+	lock, err := v.lock(ctx, note)
+	upid := ""
+	if err == nil {
+		upid, err = v.commit(ctx, name, lock, decide, always)
+	}
+	if upid == "" {
+		return nil, errors.Join(err, v.unlock(context.WithoutCancel(ctx), lock, note))
+	}
+	note.erase()
+	return v.API.Wait(ctx, upid), nil
 }
 
 // commit returns the reload's task, if it began one. Only then has the lock been released.
-func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, decide func(*survey) ([]step, error)) (upid string, err error) {
+func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, decide func(*survey) ([]step, error), always bool) (upid string, err error) {
 	before, err := look(ctx, v.API)
 	if err != nil {
 		return "", err
 	}
 	steps, err := decide(before)
 	resumed := slices.ContainsFunc(before.objects, func(o proxmox.SDNObject) bool { return o.State != "" && before.owns(name, o) })
-	if err != nil || len(steps) == 0 && !resumed {
+	if err != nil || len(steps) == 0 && !resumed && !always {
 		return "", err
 	}
 	steady := context.WithoutCancel(ctx)
@@ -72,7 +87,7 @@ func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, 
 		})
 	}
 	if err == nil {
-		if upid, err = v.API.CommitSDN(steady, lock); err == nil || v.committed(steady, name) {
+		if upid, err = v.API.CommitSDN(steady, lock); err == nil || !always && v.committed(steady, name) {
 			return upid, nil
 		}
 	}
@@ -90,44 +105,8 @@ func (v Service) undo(ctx context.Context, name string, lock proxmox.SDNLock, st
 	for _, t := range slices.Backward(steps) {
 		if err := t.undo(ctx, v.API, lock); err != nil {
 			return problem.New("Changes to the network "+name+" are still staged",
-				"Taking them back failed: %w. Run again: that resumes a create, and otherwise lists what is pending and how to clear it.", err)
+				"Taking them back failed: %w. Run again: that resumes the change, or lists what is pending and how to clear it.", err)
 		}
-	}
-	return nil
-}
-
-func (v Service) lock(ctx context.Context) (lock proxmox.SDNLock, err error) {
-	if has, err := hasLock(ctx, v.API); err != nil || !has {
-		return "", err
-	}
-	giveUp := time.Now().Add(lockWait)
-	err = poll.Until(ctx, func(ctx context.Context) (bool, error) {
-		var err error
-		lock, err = v.API.LockSDN(context.WithoutCancel(ctx))
-		if (proxmox.IsSDNLocked(err) || proxmox.IsLockContention(err)) && time.Now().Before(giveUp) {
-			return false, nil
-		}
-		return true, err
-	})
-	switch {
-	case proxmox.IsSDNLocked(err):
-		return "", problem.New("SDN is locked", "Someone holds the lock, or a run that held it was killed: it never expires. %s", unlock)
-	case proxmox.IsOutcomeUnknown(err):
-		return "", problem.New("SDN may be left locked", "The reply with the lock's token was lost: %w. %s", err, unlock)
-	}
-	return lock, err
-}
-
-func (v Service) unlock(ctx context.Context, lock proxmox.SDNLock) error {
-	if lock == "" {
-		return nil
-	}
-	err := v.API.UnlockSDN(ctx, lock)
-	if err != nil {
-		err = v.API.UnlockSDN(ctx, lock)
-	}
-	if err != nil {
-		return problem.New("SDN is left locked", "Releasing the lock failed: %w. %s", err, unlock)
 	}
 	return nil
 }

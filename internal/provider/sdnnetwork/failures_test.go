@@ -63,11 +63,11 @@ func TestAKilledCreateIsResumed(t *testing.T) {
 				t.Fatalf("nothing was left to resume:\n%s", left)
 			}
 			if c.release == 9 {
-				ws.Try("apply").ExpectError("SDN is locked", "pvesh delete /cluster/sdn/lock --force 1")
+				// Another machine has no token, so to it the lock is someone else's.
+				sim.Workspace(t).Write(prod()).Try("apply").ExpectError("SDN is locked", "pvesh delete /cluster/sdn/lock --force 1")
 				if now := everything(sim); now != left {
 					t.Fatalf("SDN changed under someone's lock:\n%s", now)
 				}
-				sim.API.Do(http.MethodDelete, "/cluster/sdn/lock", "force=1")
 			}
 			ws.Apply().ExpectNoWarnings()
 			wantApplied(t, sim, controllers+"/evpn")
@@ -89,4 +89,22 @@ func TestAnInterruptReleasesTheLockAndLeavesNothingStaged(t *testing.T) {
 		t.Errorf("changes are still staged:\n%s", left)
 	}
 	wantUnlocked(sim)
+}
+
+func TestNoLockIsReleasedButThatOfAKilledRun(t *testing.T) {
+	t.Parallel()
+	sim := testenv.Start(t)
+	ws, neighbour := sim.Workspace(t).Write(prod()), sim.Workspace(t).Write(network("test", "10.51.0.0/24"))
+	neighbour.Env["HOME"] = ws.Env["HOME"]
+	run, release := holdAt(t, sim, ws, "/zones$", http.StatusInternalServerError)
+	neighbour.Try("apply").ExpectError("SDN is locked")
+	run.Kill()
+	release()
+
+	sim.API.Do(http.MethodDelete, "/cluster/sdn/lock", "force=1")
+	sim.API.Do(http.MethodPost, "/cluster/sdn/lock", "allow-pending=1")
+	ws.Try("apply").ExpectError("SDN is locked")
+	if err := sim.API.Try(nil, http.MethodPost, "/cluster/sdn/lock", "allow-pending=1"); err == nil {
+		t.Error("someone else's lock was released")
+	}
 }
