@@ -2,6 +2,7 @@ package ceph
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,25 +30,60 @@ func (a *Admin) Delete(ctx context.Context, spec Spec, key string) error {
 		return err
 	}
 	if doomed != nil {
-		if err := a.checkUnused(ctx, spec); err != nil {
-			return err
-		}
-		if err := a.checkEmpty(ctx, doomed); err != nil {
+		if err := a.deletePool(ctx, spec, client, doomed); err != nil {
 			return err
 		}
 	}
-	if _, err := a.ceph(ctx, "auth", "rm", "client."+spec.Name); err != nil || doomed == nil {
+	if err := a.forgetPool(ctx, spec); err != nil {
 		return err
 	}
-	// The key could make an image until a moment ago.
-	if err = a.checkEmpty(ctx, doomed); err == nil {
-		err = a.api.DeleteCephPool(ctx, a.host, spec.Pool)
+	// The client goes last: once it is gone, a refresh drops the resource with whatever is left to do.
+	_, err = a.ceph(ctx, "auth", "rm", "client."+spec.Name)
+	return err
+}
+
+func (a *Admin) deletePool(ctx context.Context, spec Spec, client *Client, pool *proxmox.CephPool) error {
+	if err := a.checkUnused(ctx, spec); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := a.checkEmpty(ctx, pool); err != nil {
+		return err
+	}
+	if client != nil {
+		if _, err := a.ceph(ctx, "auth", "caps", "client."+spec.Name, "mon", Caps(spec.Pool)["mon"]); err != nil {
+			return err
+		}
+		// The key could make an image until a moment ago.
+		if err := a.checkEmpty(ctx, pool); err != nil {
+			_, restoring := a.ceph(context.WithoutCancel(ctx), capsCommand("caps", spec)...)
+			return errors.Join(err, restoring)
+		}
+	}
+	if err := a.api.DeleteCephPool(ctx, a.host, spec.Pool); err != nil {
 		return problem.New("The Ceph pool "+spec.Pool+" may be left behind",
-			"%w\n\nIts client is removed. If `pveceph pool ls` still shows the pool and it is empty, delete it with `pveceph pool destroy %s`.", err, spec.Pool)
+			"%w\n\nIts client can no longer use it. Destroy again to finish, or apply the resource to give the client its caps back.", err)
 	}
-	return a.removeMark(ctx, poolMarkKey(spec.Pool))
+	return nil
+}
+
+// forgetPool removes the client's marks of a pool that is gone.
+func (a *Admin) forgetPool(ctx context.Context, spec Spec) error {
+	if !spec.DeletePool {
+		return nil
+	}
+	if pool, err := a.Pool(ctx, spec.Pool); pool != nil || err != nil {
+		return err
+	}
+	for _, key := range []string{resizeMarkKey(spec.Pool), poolMarkKey(spec.Pool)} {
+		m, err := a.readMark(ctx, key)
+		if err == nil && m.Client == spec.Name {
+			err = a.removeMark(ctx, key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Replaced is the warning for a client that no longer has the key in state.

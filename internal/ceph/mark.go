@@ -21,11 +21,15 @@ type mark struct {
 	Pool    string `json:"pool"`
 	// PoolID is 0 until the pool is made and initialised.
 	PoolID int64 `json:"pool_id,omitempty"`
+	// MinSize is set only in the mark of a resize.
+	MinSize int64 `json:"min_size,omitempty"`
 }
 
 func clientMarkKey(name string) string { return "terraform-provider-pve/client/" + name }
 
 func poolMarkKey(name string) string { return "terraform-provider-pve/pool/" + name }
+
+func resizeMarkKey(name string) string { return "terraform-provider-pve/resize/" + name }
 
 // readMark returns the zero mark if there is none.
 func (s shell) readMark(ctx context.Context, key string) (mark, error) {

@@ -83,11 +83,12 @@ func (a *Admin) ensurePool(ctx context.Context, spec Spec) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	unfinished := found == nil || m.Client == spec.Name && m.PoolID == 0
-	if unfinished {
-		fresh := spec.over(newPool)
-		spec.Size, spec.MinSize, spec.Autoscale = fresh.Size, fresh.MinSize, new(fresh.Autoscale == "on")
+	if unfinished := found == nil || m.Client == spec.Name && m.PoolID == 0; !unfinished {
+		want, err := a.reconfigure(ctx, spec, found)
+		return &Pool{CephPoolSettings: want, Owned: m.Client == spec.Name && m.PoolID == found.ID}, err
 	}
+	fresh := spec.over(newPool)
+	spec.Size, spec.MinSize, spec.Autoscale = fresh.Size, fresh.MinSize, new(fresh.Autoscale == "on")
 	want, err := Settle(spec, found)
 	if err != nil {
 		return nil, err
@@ -100,13 +101,10 @@ func (a *Admin) ensurePool(ctx context.Context, spec Spec) (*Pool, error) {
 	if err := a.configure(ctx, found, want); err != nil {
 		return nil, err
 	}
-	if unfinished {
-		m = mark{Client: spec.Name, Pool: spec.Pool, PoolID: found.ID}
-		if _, err = a.run(ctx, "rbd", "pool", "init", "--pool", spec.Pool); err == nil {
-			err = a.writeMark(ctx, poolMarkKey(spec.Pool), m)
-		}
+	if _, err = a.run(ctx, "rbd", "pool", "init", "--pool", spec.Pool); err == nil {
+		err = a.writeMark(ctx, poolMarkKey(spec.Pool), mark{Client: spec.Name, Pool: spec.Pool, PoolID: found.ID})
 	}
-	return &Pool{CephPoolSettings: want, Owned: m.Client == spec.Name && m.PoolID == found.ID}, err
+	return &Pool{CephPoolSettings: want, Owned: true}, err
 }
 
 // configure sends only what differs. A new size makes Ceph work min_size out afresh, and within one

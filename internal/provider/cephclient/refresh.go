@@ -80,6 +80,12 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 			return false, err
 		}
 		m.PoolOwned = types.BoolValue(owned)
+		if owed, err := admin.Resizing(ctx, name, pool); err != nil {
+			return false, err
+		} else if owed != 0 {
+			m.Pool.set(nil) // So that an update is planned, whichever settings pool names.
+			problem.Warn(ctx, problem.New("The resize of the Ceph pool "+pool.Name+" is unfinished", "The next apply finishes it, and keeps its min_size at %d unless pool names another.", owed))
+		}
 	}
 	m.setClient(admin, client.Key, client.Caps)
 	return false, m.render(ctx)
