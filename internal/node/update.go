@@ -278,9 +278,13 @@ func (u update) start(ctx context.Context) error {
 	switch {
 	case n.neededRoll() == rebuild, n.midRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
 		// The roll starts it, in its turn and on the right disk.
-	case n.Spec.Started && !u.before.Started && n.Spec.leads() && m.mark != nil && m.mark.Part != "":
-		return u.startInTurn(ctx)
 	case n.Spec.Started && !u.before.Started:
+		if waits, err := m.awaitsRollback(ctx); waits || err != nil {
+			return err
+		}
+		if n.Spec.leads() && m.mark != nil && m.mark.Part != "" {
+			return u.startInTurn(ctx)
+		}
 		if err := m.start(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
 		}

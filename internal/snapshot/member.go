@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/snapshot/snapmark"
 )
 
 // member is one VM, with what it has under the snapshot's name.
@@ -24,7 +25,7 @@ type member struct {
 	snapshots []proxmox.Snapshot
 	// snapshot is nil if the name is free, and mark also if it is someone else's.
 	snapshot *proxmox.Snapshot
-	mark     *mark
+	mark     *snapmark.Mark
 	// cordoned tells that this run has drained the node, and that the cordon is ours.
 	cordoned bool
 	// drained tells that this run has drained the node, whoever cordoned it.
@@ -62,7 +63,7 @@ func (m *member) listSnapshots(ctx context.Context, vm proxmox.VM) (err error) {
 	}
 	m.snapshot, m.mark = nil, nil
 	if i := slices.IndexFunc(m.snapshots, func(s proxmox.Snapshot) bool { return s.Name == m.name }); i >= 0 {
-		m.snapshot, m.mark = &m.snapshots[i], parseMark(m.snapshots[i].Description)
+		m.snapshot, m.mark = &m.snapshots[i], snapmark.Parse(m.snapshots[i].Description)
 	}
 	return nil
 }
@@ -97,10 +98,10 @@ func (m *member) on(ctx context.Context, set string, step func(proxmox.VM) error
 	return found, err
 }
 
-func (m *member) remark(ctx context.Context, set string, change func(*mark)) error {
+func (m *member) remark(ctx context.Context, set string, change func(*snapmark.Mark)) error {
 	found, err := m.on(ctx, set, func(vm proxmox.VM) error {
 		change(m.mark)
-		return m.api.DescribeSnapshot(ctx, vm, m.name, m.mark.description())
+		return m.api.DescribeSnapshot(ctx, vm, m.name, m.mark.Description())
 	})
 	if err == nil && !found {
 		return m.lost()
@@ -117,7 +118,15 @@ func (m *member) drop(ctx context.Context, set string) error {
 		m.snapshot, m.mark = nil, nil
 		return nil
 	}
-	return m.failed("deleting the snapshot of", err)
+	return m.failed("deleting the snapshot of", m.mayBeLocked(err))
+}
+
+// mayBeLocked adds the way out to a task that failed: Proxmox keeps the lock, and lets only root lift it.
+func (m *member) mayBeLocked(err error) error {
+	if _, failed := errors.AsType[*proxmox.TaskError](err); failed {
+		return fmt.Errorf("%w\n\nIf that has left it locked, run on %s: qm unlock %d", err, m.Facts().At.Host, m.id)
+	}
+	return err
 }
 
 func (m *member) failed(doing string, err error) error {

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/snapshot/snapmark"
 )
 
 // RollBack stops all of the VMs, rolls all back, then starts all. count names the rollback, so that
@@ -38,8 +39,19 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 		if err := each(where(members, (*member).wanted), func(m *member) error { return m.failed("starting", m.BringUp(ctx)) }); err != nil {
 			return errors.Join(err, problem.At("rollback_count", "Not all of the VMs have started", "They are all rolled back. Apply again, which only starts them."))
 		}
-		return each(members, func(m *member) error { return m.remark(ctx, set.ID, func(mk *mark) { mk.Rollbacks = count }) })
+		return markRolledBack(ctx, members, set.ID, count)
 	})
+}
+
+// FinishMarks is for a rollback that was cut off between its last marks, so that it stays on
+// record whichever VMs leave the set.
+func (s Service) FinishMarks(ctx context.Context, set Set) error {
+	behind := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.in(set.ID) && m.mark.Rollbacks < set.Rollbacks })
+	return markRolledBack(ctx, behind, set.ID, set.Rollbacks)
+}
+
+func markRolledBack(ctx context.Context, members []*member, set string, count int64) error {
+	return each(members, func(m *member) error { return m.remark(ctx, set, func(mk *snapmark.Mark) { mk.Rollbacks = count }) })
 }
 
 func (m *member) holds(set Set) error {
@@ -69,7 +81,7 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 		do    func(*member) error
 	}{
 		{"Marking the snapshots", func(m *member) error {
-			return m.remark(ctx, set, func(mk *mark) { mk.Begun, mk.Reverted = count, 0 })
+			return m.remark(ctx, set, func(mk *snapmark.Mark) { mk.Begun, mk.Reverted = count, 0 })
 		}},
 		{"Stopping the VMs", func(m *member) error { return m.failed("stopping", m.PowerOff(ctx)) }},
 		{"Checking the stopped VMs", func(m *member) error {
@@ -85,7 +97,7 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 			}
 			return problem.New(m.String()+" was started during the rollback", "It may have met peers that had not gone back yet.")
 		}},
-		{"Marking the snapshots", func(m *member) error { return m.remark(ctx, set, func(mk *mark) { mk.Reverted = count }) }},
+		{"Marking the snapshots", func(m *member) error { return m.remark(ctx, set, func(mk *snapmark.Mark) { mk.Reverted = count }) }},
 	}
 	for _, step := range steps {
 		tflog.Info(ctx, step.doing)
@@ -105,7 +117,7 @@ func (m *member) rollBack(ctx context.Context, set string) error {
 	}
 	found, err := m.on(ctx, set, func(vm proxmox.VM) error { return m.api.Rollback(ctx, vm, m.name) })
 	if _, failed := errors.AsType[*proxmox.TaskError](err); failed {
-		return problem.New(m.String()+" could not be rolled back", "%w\n\nIf that has left it locked, run on %s: qm unlock %d", err, m.Facts().At.Host, m.id)
+		return problem.New(m.String()+" could not be rolled back", "%w", m.mayBeLocked(err))
 	}
 	if err == nil && !found {
 		return m.lost()

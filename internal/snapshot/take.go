@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/snapshot/snapmark"
 )
 
 // stepLimit bounds each step that neither Ctrl-C nor the timeout may cut short.
@@ -65,7 +66,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 			return err
 		}
 		set.TakenAt = time.Now().Truncate(time.Second)
-		err := capture(ctx, members, mark{Set: set.ID, VMs: set.IDs(), ControlPlanes: planes, TakenAt: set.TakenAt.Unix(), Rollbacks: set.Rollbacks})
+		err := capture(ctx, members, snapmark.Mark{Set: set.ID, VMs: set.IDs(), ControlPlanes: planes, TakenAt: set.TakenAt.Unix(), Rollbacks: set.Rollbacks})
 		if err == nil {
 			err = each(members, func(m *member) error { return m.finish(ctx, set.ID) })
 		}
@@ -87,7 +88,8 @@ func (m *member) ready(ctx context.Context, beforeDrain bool) error {
 		return err
 	case m.mark != nil:
 		return problem.At("name", m.String()+" already has a snapshot named "+m.name,
-			"Another pve_k8s_snapshot took it, or a run whose state was not saved. Choose another name, or import it with the id %q.", fmt.Sprint(m.name, "/", m.id))
+			"Another pve_k8s_snapshot took it, or a run whose state was not saved. Choose another name, or manage it here by adding this, "+
+				"with this resource's address:\n\n  import {\n    to = pve_k8s_snapshot.NAME\n    id = %q\n  }", fmt.Sprint(m.name, "/", m.id))
 	case m.Facts().MidRoll:
 		return problem.At("vm_ids", m.String()+" is in the middle of a roll", "Apply its node until pending_changes no longer lists rollout, then take the snapshot.")
 	}
@@ -98,9 +100,9 @@ func (m *member) ready(ctx context.Context, beforeDrain bool) error {
 // write that another, saved a moment earlier, has yet to confirm, and raft does not survive a member
 // that forgets. Paused, they are saved as after a power cut, which etcd is built for. A lone VM is
 // not paused, so that its guest agent can answer and freeze the file systems.
-func capture(ctx context.Context, members []*member, common mark) (err error) {
+func capture(ctx context.Context, members []*member, common snapmark.Mark) (err error) {
 	var running []*member
-	marks := map[int]mark{}
+	marks := map[int]snapmark.Mark{}
 	for _, m := range members {
 		on, err := m.Running(ctx)
 		if err != nil {
@@ -124,7 +126,7 @@ func capture(ctx context.Context, members []*member, common mark) (err error) {
 	}
 	tflog.Info(ctx, "Taking the snapshots")
 	err = regardless(ctx, members, func(ctx context.Context, m *member) error {
-		return m.failed("taking the snapshot of", m.api.TakeSnapshot(ctx, m.Facts().At, m.name, marks[m.id].description()))
+		return m.failed("taking the snapshot of", m.api.TakeSnapshot(ctx, m.Facts().At, m.name, marks[m.id].Description()))
 	})
 	if err != nil || len(running) < 2 {
 		return err
@@ -155,7 +157,7 @@ func (m *member) finish(ctx context.Context, set string) error {
 	if foreign := m.foreignDisks(saved); len(foreign) > 0 {
 		return m.volumesAttached(foreign)
 	}
-	return m.remark(ctx, set, func(mk *mark) { mk.Finished = true })
+	return m.remark(ctx, set, func(mk *snapmark.Mark) { mk.Finished = true })
 }
 
 func (m *member) saved(ctx context.Context) (settings proxmox.Settings, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/snapshot/snapmark"
 )
 
 // NoKubernetes is the refusal to drain without a way to the cluster.
@@ -84,7 +85,7 @@ func (s Service) SetWindow(ctx context.Context, set Set, open bool) error {
 		s.uncordon(ctx, members)
 	}
 	return errors.Join(err, each(where(members, func(m *member) bool { return m.in(set.ID) }), func(m *member) error {
-		return m.remark(ctx, set.ID, func(mk *mark) { mk.Cordoned = open && err == nil && m.cordoned })
+		return m.remark(ctx, set.ID, func(mk *snapmark.Mark) { mk.Cordoned = open && err == nil && m.cordoned })
 	}))
 }
 

@@ -84,7 +84,7 @@ func TestARollbackIsCheckedBeforeAnyVMStopsAndFinishedAfterAFailure(t *testing.T
 	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
 }
 
-func TestAKilledRollbackIsFinishedThoughTheNodesStartTheirVMsFirst(t *testing.T) {
+func TestAKilledRollbackIsFinishedBeforeANodeStartsItsVM(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	w.ws.Write(controlPlanes(2) + snapshotOf(allControlPlanes)).Apply()
@@ -102,7 +102,7 @@ func TestAKilledRollbackIsFinishedThoughTheNodesStartTheirVMsFirst(t *testing.T)
 		return slices.ContainsFunc(w.Requests(), func(r pvesim.Request) bool { return strings.HasSuffix(r.Path, "/201/snapshot/before/rollback") })
 	})
 
-	w.expectPhases(func() { w.ws.Apply().ExpectWarning("The rollback to before is unfinished") }, "start start shutdown shutdown rollback rollback start start")
+	w.expectPhases(func() { w.ws.Apply().ExpectWarning("The rollback to before is unfinished") }, "rollback rollback start start")
 	w.expectConfig(201, "tags", "")
 	w.ws.ExpectEmptyPlan()
 }

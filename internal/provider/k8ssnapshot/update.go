@@ -21,6 +21,8 @@ func (r *Resource) update(ctx context.Context, prior, m model) (snapshot.Set, er
 	if err == nil && prior.rollsBack(m) {
 		set.Rollbacks = m.RollbackCount.ValueInt64()
 		err = s.RollBack(ctx, set, set.Rollbacks)
+	} else if err == nil && !m.RollbackCount.Equal(prior.RollbackCount) {
+		err = s.FinishMarks(ctx, set)
 	}
 	// Last, so that no pod lands on a node that is about to be stopped.
 	if err == nil && prior.drains() && !m.drains() {

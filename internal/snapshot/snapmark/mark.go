@@ -1,15 +1,17 @@
-package snapshot
+// Package snapmark reads and writes the line that marks a snapshot as one of a set.
+package snapmark
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 )
 
-// mark is what a snapshot's description says of it. It holds all that a later run needs after one
+// Mark is what a snapshot's description says of it. It holds all that a later run needs after one
 // that was killed, and all that an import needs.
-type mark struct {
+type Mark struct {
 	Set string
 	// VMs are the set's, and ControlPlanes those of them that were control planes.
 	VMs, ControlPlanes []int
@@ -27,15 +29,19 @@ type mark struct {
 	Begun, Reverted, Rollbacks int64
 }
 
+// Reverting tells that a rollback has begun, and that not all of the VMs are known to have gone back.
+func (m Mark) Reverting() bool { return m.Begun != m.Reverted }
+
 var markLine = regexp.MustCompile(`(?m)^pve-k8s-snapshot/v1 (\S+)[ \t\r]*$`)
 
-func (m *mark) fields() (flags map[string]*bool, numbers map[string]*int64, lists map[string]*[]int) {
+func (m *Mark) fields() (flags map[string]*bool, numbers map[string]*int64, lists map[string]*[]int) {
 	return map[string]*bool{"finished": &m.Finished, "off": &m.Off, "cordoned": &m.Cordoned},
 		map[string]*int64{"taken": &m.TakenAt, "begun": &m.Begun, "reverted": &m.Reverted, "rollbacks": &m.Rollbacks},
 		map[string]*[]int{"vms": &m.VMs, "planes": &m.ControlPlanes}
 }
 
-func (m mark) description() string {
+// Description is the whole of a snapshot's.
+func (m Mark) Description() string {
 	values := url.Values{"set": {m.Set}}
 	if m.Built != "" {
 		values.Set("built", m.Built)
@@ -53,14 +59,14 @@ func (m mark) description() string {
 	}
 	for name, value := range lists {
 		if len(*value) > 0 {
-			values.Set(name, strings.ReplaceAll(list(*value), ", ", "."))
+			values.Set(name, strings.ReplaceAll(strings.Trim(fmt.Sprint(*value), "[]"), " ", "."))
 		}
 	}
 	return "Managed by Terraform. Roll back with rollback_count, so that all of the VMs go back together.\n\npve-k8s-snapshot/v1 " + values.Encode()
 }
 
-// parseMark returns nil for a snapshot that is someone else's.
-func parseMark(description string) *mark {
+// Parse returns nil for a snapshot that is someone else's.
+func Parse(description string) *Mark {
 	match := markLine.FindStringSubmatch(description)
 	if match == nil {
 		return nil
@@ -69,7 +75,7 @@ func parseMark(description string) *mark {
 	if err != nil || values.Get("set") == "" {
 		return nil
 	}
-	m := &mark{Set: values.Get("set"), Built: values.Get("built")}
+	m := &Mark{Set: values.Get("set"), Built: values.Get("built")}
 	flags, numbers, lists := m.fields()
 	for name, value := range flags {
 		*value = values.Has(name)
