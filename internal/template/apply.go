@@ -46,13 +46,19 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
 	}
 	b := &build{layout: l, owner: cmp.Or(state.Owner, strings.ToLower(rand.Text()[:12])), staged: map[string]stagedFile{}}
-	b.sweepAfterKilledRun()
-	defer b.discardFiles(ctx)
-	if err = b.buildMissing(ctx); err == nil {
-		err = b.publish(ctx)
-	}
-	if err != nil {
+	defer func() { b.file.Close() }()
+	if err := b.buildMissing(ctx); err != nil {
 		b.undo(ctx)
+		b.discardFiles(ctx)
+		return state, err
+	}
+	// Before the copies are ready, since only an unfinished or littered one brings the next apply back here.
+	b.discardFiles(ctx)
+	b.expectLitter = b.littered || slices.ContainsFunc(b.spare, func(c vm) bool { return c.iso() != "" })
+	if err := b.publish(ctx); err != nil {
+		if b.undo(ctx); b.spec.Image.IsISO() {
+			b.discardFiles(ctx)
+		}
 		return state, err
 	}
 	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(l.keepUnseen)}
@@ -60,6 +66,9 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 		now.IDs[c.Host] = c.ID
 	}
 	now.retain(append(b.retireSpares(ctx), v.unseen...))
+	if b.expectLitter != b.littered {
+		b.noteLitter(ctx)
+	}
 	return now, nil
 }
 

@@ -20,6 +20,8 @@ type layout struct {
 	keepUnseen map[string]int
 	// missing are the hosts to build on.
 	missing []string
+	// expectLitter is set by an apply that has yet to delete files.
+	expectLitter bool
 }
 
 func (v *survey) lay(ctx context.Context, spec Spec) (*layout, error) {
@@ -138,7 +140,7 @@ func (l *layout) source(copies []vm) (vm, bool) {
 // adjustments is what a kept copy lacks of the settings that change in place.
 func (l *layout) adjustments(c vm, owner string) proxmox.Settings {
 	want := proxmox.Settings{}
-	if mark := (Mark{ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: Ready, Pool: l.spec.Pool}); mark != c.mark {
+	if mark := (Mark{ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: Ready, Pool: l.spec.Pool, Litter: l.expectLitter}); mark != c.mark {
 		want["description"] = mark.in(c.settings["description"])
 	}
 	if c.settings["name"] != l.spec.Name {

@@ -29,6 +29,8 @@ type Mark struct {
 	Pool string
 	// Hidden tells that the linked clones which keep a retired copy cannot be seen with our privileges.
 	Hidden bool
+	// Litter tells that files of the template may be left to delete.
+	Litter bool
 }
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s-template/v1 (\S+)[ \t\r]*$`)
@@ -45,7 +47,7 @@ func ReadMark(description string, id int) (Mark, bool) {
 	}
 	return Mark{
 		ID: id, Name: fields.Get("name"), Content: fields.Get("content"), Owner: fields.Get("owner"),
-		Stage: Stage(fields.Get("stage")), Pool: fields.Get("pool"), Hidden: fields.Has("hidden"),
+		Stage: Stage(fields.Get("stage")), Pool: fields.Get("pool"), Hidden: fields.Has("hidden"), Litter: fields.Has("litter"),
 	}, true
 }
 
@@ -57,6 +59,9 @@ func (m Mark) in(description string) string {
 	}
 	if m.Hidden {
 		fields.Set("hidden", "1")
+	}
+	if m.Litter {
+		fields.Set("litter", "1")
 	}
 	return strings.TrimSpace(strings.TrimSpace(markLine.ReplaceAllString(description, "")) + "\n\npve-k8s-template/v1 " + fields.Encode())
 }

@@ -44,10 +44,7 @@ func (v *survey) remark(ctx context.Context, c vm) error {
 // remove deletes a copy, and its ISO unless one of the others has that too.
 func (v *survey) remove(ctx context.Context, c vm, others []vm) error {
 	iso := c.iso()
-	if storage, _ := v.listing.Storage(c.drive(isoSlot).Storage(), ""); !storage.Shared {
-		others = slices.DeleteFunc(slices.Clone(others), func(o vm) bool { return o.Host != c.Host })
-	}
-	lastOfISO := iso != "" && !mounts(others, iso)
+	lastOfISO := iso != "" && !mounts(v.beside(others, file{c.Host, iso}), iso)
 	if lastOfISO && v.isoInUse(ctx, iso, c.Host) {
 		return errInUse
 	}
@@ -55,7 +52,7 @@ func (v *survey) remove(ctx context.Context, c vm, others []vm) error {
 		return err
 	}
 	if lastOfISO {
-		v.deleteFile(ctx, c.Host, iso)
+		v.deleteFile(ctx, file{c.Host, iso})
 	}
 	return nil
 }
@@ -142,6 +139,11 @@ func Delete(ctx context.Context, api *proxmox.Client, state State) error {
 	if err != nil {
 		return err
 	}
+	if len(v.rivals) == 0 {
+		for _, f := range slices.Concat(v.files(ctx, state.Name, "import"), v.strayISOs(ctx, state.Name, v.own)) {
+			v.deleteFile(ctx, f)
+		}
+	}
 	var failures []error
 	var remain []vm
 	for i, c := range v.own {
@@ -157,6 +159,9 @@ func Delete(ctx context.Context, api *proxmox.Client, state State) error {
 	for _, id := range v.unseen {
 		failures = append(failures, problem.New(fmt.Sprintf("Template %d is out of reach", id),
 			"Bring its host back, or remove the resource from the state to leave the template in Proxmox."))
+	}
+	if v.littered {
+		failures = append(failures, problem.New("A file of the template "+state.Name+" is left", "The warning names it. Run again."))
 	}
 	return errors.Join(failures...)
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
@@ -111,49 +109,9 @@ func (b *build) downloadAs(ctx context.Context, to stagedFile, format image.Form
 	return err
 }
 
-// sweepAfterKilledRun notes where such a run had its image, which resuming it may not fetch again.
-func (b *build) sweepAfterKilledRun() {
-	for _, c := range b.own {
-		if storage, err := b.fileStorage(c.Host); err == nil && c.mark.Stage == Unfinished {
-			b.staged[stagingKey(storage)] = stagedFile{host: c.Host, storage: storage.Name}
-		}
-	}
-}
-
 func stagingKey(storage proxmox.Storage) string {
 	if storage.Shared {
 		return ""
 	}
 	return storage.Host
-}
-
-// discardFiles deletes the image, which the disk has no more need of, and what killed runs left beside it.
-func (b *build) discardFiles(ctx context.Context) {
-	b.file.Close()
-	ctx, cancel := afterwards(ctx)
-	defer cancel()
-	for _, file := range b.staged {
-		if b.spec.Image.IsISO() {
-			if file.format != "" && !mounts(slices.Concat(b.keep, b.spare), file.volume) && !b.isoInUse(ctx, file.volume, file.host) {
-				b.deleteFile(ctx, file.host, file.volume)
-			}
-			continue
-		}
-		volumes, err := b.api.StorageFiles(ctx, file.host, file.storage, "import")
-		if err != nil && file.format != "" {
-			volumes = []string{file.volume}
-		}
-		for _, volume := range volumes {
-			if strings.HasPrefix(volume, proxmox.ImportVolume(file.storage, filePrefix(b.spec.Name))) {
-				b.deleteFile(ctx, file.host, volume)
-			}
-		}
-	}
-}
-
-func (v *survey) deleteFile(ctx context.Context, host, volume string) {
-	storage, _, _ := strings.Cut(volume, ":")
-	if err := v.api.DeleteVolume(ctx, host, storage, volume); err != nil {
-		problem.Warn(ctx, problem.New(volume+" is left on "+host, "Nothing needs it, but deleting it failed: %w\n\nRun there: pvesm free %s", err, volume))
-	}
 }

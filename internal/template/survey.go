@@ -51,6 +51,8 @@ type survey struct {
 	rivals []vm
 	// unseen are the state's copies that are out of reach, which is not gone.
 	unseen []int
+	// littered is set once a file could not be deleted, that a later apply may.
+	littered bool
 }
 
 func look(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
@@ -114,7 +116,7 @@ func (v *survey) missOut(ctx context.Context, id int, why string) {
 	}
 }
 
-// Read asks Proxmox alone, never the image's server. It reports false when no copy is left.
+// Read asks Proxmox alone, never the image's server. It reports false when nothing is left.
 func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, error) {
 	v, err := look(ctx, api, state.Name, state)
 	if err != nil {
@@ -134,7 +136,8 @@ func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, e
 		}
 	}
 	now.retain(v.unseen)
-	return now, len(now.IDs)+len(now.Retained) > 0, nil
+	// A destroy deletes the boot ISO last, and may have been cut off before it.
+	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.rivals) == 0 && len(v.strayISOs(ctx, state.Name, v.own)) > 0, nil
 }
 
 func (s *State) retain(ids []int) {
