@@ -49,7 +49,10 @@ func (a *account) observe(ctx context.Context) (err error) {
 	if a.acls, err = a.api.ACLs(ctx); err != nil {
 		return err
 	}
-	return a.trySecret(ctx)
+	if err = a.trySecret(ctx); err == nil {
+		a.recoverHeld()
+	}
+	return err
 }
 
 func (a *account) hidden(path string) error {

@@ -17,6 +17,8 @@ type Report struct {
 	// Privileges are those that the role has now.
 	Privileges []string
 	Drift      []string
+	// Held is what the state is to remember.
+	Held Held
 }
 
 // Read returns nil once nothing of the account is ours any more.
@@ -33,7 +35,7 @@ func Read(ctx context.Context, api *proxmox.Client, spec Spec, held Held) (*Repo
 		problem.Warn(ctx, problem.New("The user "+spec.User+" has ACLs that were made elsewhere",
 			"They are left alone, but may widen or narrow what the add-on can do: %s. `pveum acl delete` removes them.", strings.Join(grants, "; ")))
 	}
-	report, renewal := &Report{Privileges: privileges}, Keep
+	report, renewal := &Report{Privileges: privileges, Held: a.held}, Keep
 	if a.refused {
 		renewal = Replace
 	}

@@ -24,6 +24,8 @@ const (
 // writing keeps two groups of one run from both finding the same VM free.
 var writing sync.Mutex
 
+func newClaim() string { return strings.ToLower(rand.Text()[:12]) }
+
 // Plan checks a change, and returns the writes that it would take.
 func Plan(ctx context.Context, api *proxmox.Client, c Change) ([]string, error) {
 	s, err := look(ctx, api, c)
@@ -52,7 +54,7 @@ func Apply(ctx context.Context, api *proxmox.Client, c Change) (*Group, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	if c.Before == nil {
-		c.Record = Record{Claim: strings.ToLower(rand.Text()[:12])}
+		c.Record = Record{Claim: newClaim()}
 	}
 	s, err := look(ctx, api, c)
 	if err != nil {

@@ -49,6 +49,17 @@ func find(ctx context.Context, api *proxmox.Client, name, claim string) (*found,
 	return f, nil
 }
 
+// claim is that of the group's first entry, or empty.
+func (f *found) claim() string {
+	if ids := f.members(); len(ids) > 0 {
+		return parseMark(f.services[ids[0]].Comment).claim
+	}
+	if rules := f.rules(); len(rules) > 0 {
+		return parseMark(rules[0].Comment).claim
+	}
+	return ""
+}
+
 // ruleName names a VM's placement, or for 0 the rule that keeps the VMs apart.
 func ruleName(group string, vm int) string {
 	if vm == 0 {

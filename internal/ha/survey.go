@@ -1,6 +1,7 @@
 package ha
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -65,10 +66,14 @@ func (s *survey) refresh(ctx context.Context) (err error) {
 		claim = ""
 	}
 	f, err := find(ctx, s.api, s.Want.Name, claim)
-	if err == nil {
-		s.found = f
+	if err != nil {
+		return err
 	}
-	return err
+	// Terraform drops the private state, and the claim with it, when the provider dies in an update.
+	if s.found = f; s.Before != nil && claim == "" {
+		s.Record.Claim = cmp.Or(f.claim(), newClaim())
+	}
+	return nil
 }
 
 func (v *vm) read(ctx context.Context, api *proxmox.Client) error {

@@ -72,6 +72,7 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 			resp.State.RemoveResource(ctx)
 		default:
 			m.Privileges, m.Drift = textvalue.Set(report.Privileges), textvalue.List(report.Drift)
+			private.Save(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
 			resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		}
 		return err
@@ -84,7 +85,7 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {
 		held, err := access.Update(ctx, api, m.spec(r.addon), before, m.renewal(prior))
 		// A new secret belongs in the state, whatever failed afterwards.
-		if err != nil && held == before {
+		if err != nil && (held == before || before.Owner == "" && held.Token == before.Token) {
 			return err
 		}
 		r.hold(ctx, m, held)
@@ -131,6 +132,9 @@ const heldKey = "held"
 
 func loadHeld(ctx context.Context, state private.State, m *model, diags *diag.Diagnostics) access.Held {
 	held := private.Load[access.Held](ctx, state, heldKey, diags)
+	if held.Owner == "" {
+		_, held.Token, _ = strings.Cut(m.TokenID.ValueString(), "!")
+	}
 	held.Secret = m.TokenSecret.ValueString()
 	return held
 }
