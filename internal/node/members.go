@@ -164,8 +164,9 @@ func (m *Machine) agentAnswers(ctx context.Context) bool {
 	return err == nil
 }
 
-// remarkAll changes the marks of a cluster's VMs. One that cannot be written now must not stop the rest.
-func (s *Service) remarkAll(ctx context.Context, cluster string, residents []resident, change func(*mark)) {
+// remarkAll changes the marks of a cluster's VMs. One that cannot be written now must not stop
+// the rest. It warns of each, and returns the first failure on a host that is up.
+func (s *Service) remarkAll(ctx context.Context, cluster string, residents []resident, change func(*mark)) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, r := range residents {
@@ -181,15 +182,21 @@ func (s *Service) remarkAll(ctx context.Context, cluster string, residents []res
 			defer cancel()
 			m, err := s.find(brief, Identity{ID: r.id, Claim: r.mark.Claim})
 			if err == nil {
-				err = m.remark(brief, change)
+				// Nothing comes back to a teardown's mark, so a refusal gets a second try.
+				if err = m.remark(brief, change); err != nil && m.reload(brief) == nil {
+					err = m.remark(brief, change)
+				}
 			}
 			if ignoreGone(err) != nil {
 				problem.Warn(ctx, problem.New("The mark of "+r.mark.Name+" could not be changed", "It does not tell whether its cluster is being torn down: %w", err))
 			}
-			return nil
+			if errors.Is(err, ErrOutOfReach) {
+				return nil
+			}
+			return ignoreGone(err)
 		})
 	}
-	_ = group.Wait() // They only warn.
+	return group.Wait()
 }
 
 func (s *Service) currentResidents(ctx context.Context) ([]resident, error) {
@@ -204,7 +211,10 @@ func (s *Service) currentResidents(ctx context.Context) ([]resident, error) {
 // names. Proxmox keeps the note when the API server is gone and the run has been interrupted.
 func (s *Service) SetTeardown(ctx context.Context, cluster string, on bool) ([]string, error) {
 	residents, err := s.currentResidents(ctx)
-	s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Teardown = on })
+	// A mark that stayed would let a node of a living cluster go without regard to budgets.
+	if failure := s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Teardown = on }); err == nil && !on {
+		err = failure
+	}
 	var names []string
 	for _, r := range residents {
 		if r.mark != nil && r.mark.Cluster == cluster {
@@ -217,6 +227,6 @@ func (s *Service) SetTeardown(ctx context.Context, cluster string, on bool) ([]s
 // noteHeadless leaves proof, for the nodes that outlive them, that the control planes were ours.
 func (s *Service) noteHeadless(ctx context.Context, cluster string) {
 	if residents, err := s.currentResidents(ctx); err == nil {
-		s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Headless = true })
+		_ = s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Headless = true })
 	}
 }

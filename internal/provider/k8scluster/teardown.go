@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/rollout"
@@ -42,7 +43,10 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model) error {
 	}
 	client, err := r.client(ctx, m)
 	if err == nil {
-		err = rollout.DeclareTeardown(ctx, client, m.Name.ValueString(), names)
+		// No later run comes back to this, so a server that answered gets a second try.
+		if err = rollout.DeclareTeardown(ctx, client, m.Name.ValueString(), names); errors.As(err, new(*apierrors.StatusError)) {
+			err = rollout.DeclareTeardown(ctx, client, m.Name.ValueString(), names)
+		}
 	}
 	if err != nil && ctx.Err() == nil {
 		// The API server may be gone already, which is one of the things that a teardown is for.
