@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
 // scenario is a part of the life of a resource. Each file declares its own with register.
@@ -24,6 +25,8 @@ type scenario struct {
 	noise []*regexp.Regexp
 	// observe adds lines to the inventory, for what Proxmox does not hold.
 	observe func(r *rig) []string
+	// byHand covers the cases that take a command from the user.
+	byHand *remedy
 }
 
 // step is one apply. Every case of a later step repeats it, so scenarios are best kept short.
@@ -50,6 +53,9 @@ type rig struct {
 	t   *testing.T
 	sim *testenv.Sim
 	ws  *testenv.Workspace
+	// kube is nil unless the scenario sets it.
+	kube  *kubeenv.Cluster
+	aside aside
 
 	scenario scenario
 	kill     func() error

@@ -49,7 +49,7 @@ func TestEveryWriteSurvivesAFault(t *testing.T) {
 				t.Run(fmt.Sprintf("%s/%s/%s", s.steps[c.step].name, c.write, c.kind), func(t *testing.T) {
 					t.Parallel()
 					imported := false
-					t.Cleanup(func() { counts.add(s.resource, c.kind, imported, t.Failed()) })
+					t.Cleanup(func() { counts.add(s.resource, c.kind, imported, s.byHand.covers(c), t.Failed()) })
 					imported = s.run(t, c, outcomes[c.step])
 				})
 			}
@@ -62,7 +62,8 @@ func (s scenario) runUndisturbed(t *testing.T) (trials []trial, outcomes []outco
 	r := s.start(t)
 	for i, step := range s.steps {
 		r.prepare(step)
-		writes := writesOf(r.sim.WritesDuring(func() { r.ws.Apply() }))
+		r.aside.begin(write{}, "")
+		writes := append(writesOf(r.sim.WritesDuring(func() { r.ws.Apply() })), r.aside.end()...)
 		r.awaitTasks()
 		outcomes = append(outcomes, r.outcome())
 		if step.check != nil {
@@ -93,7 +94,10 @@ func (s scenario) run(t *testing.T, c trial, want outcome) (imported bool) {
 	}
 	step := s.steps[c.step]
 	r.prepare(step)
-	r.applyWith(c.write, c.kind)
+	output := r.applyWith(c.write, c.kind)
+	if s.byHand.covers(c) {
+		s.byHand.follow(r, output)
+	}
 	imported = r.converge()
 	r.awaitTasks()
 	if differences := r.differencesFrom(want); len(differences) > 0 {
@@ -129,7 +133,7 @@ type tally struct {
 	rows map[string]map[string]int
 }
 
-func (c *tally) add(resource string, k kind, imported, failed bool) {
+func (c *tally) add(resource string, k kind, imported, byHand, failed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.rows == nil {
@@ -139,7 +143,7 @@ func (c *tally) add(resource string, k kind, imported, failed bool) {
 		if c.rows[row] == nil {
 			c.rows[row] = map[string]int{}
 		}
-		for column, counts := range map[string]bool{string(k): true, "cases": true, "by-import": imported, "failed": failed} {
+		for column, counts := range map[string]bool{string(k): true, "cases": true, "by-import": imported, "by-hand": byHand, "failed": failed} {
 			if counts {
 				c.rows[row][column]++
 			}
@@ -152,7 +156,7 @@ func (c *tally) print(t *testing.T) {
 		t.Error("no case ran")
 		return
 	}
-	columns := []string{string(refused), string(replyLost), string(taskFailed), string(killed), "cases", "by-import", "failed"}
+	columns := []string{string(refused), string(replyLost), string(taskFailed), string(killed), "cases", "by-import", "by-hand", "failed"}
 	text := "\t" + strings.Join(columns, "\t") + "\n"
 	for _, row := range slices.Sorted(maps.Keys(c.rows)) {
 		text += row

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -57,8 +58,8 @@ func (w write) String() string {
 	return name
 }
 
-// applyWith runs an apply in which the write meets the fault.
-func (r *rig) applyWith(w write, k kind) {
+// applyWith runs an apply in which the write meets the fault, and returns its report.
+func (r *rig) applyWith(w write, k kind) string {
 	var struck atomic.Bool
 	path := "^" + strings.ReplaceAll(regexp.QuoteMeta(w.route), regexp.QuoteMeta(wildcard), `(\d+|[^/]+:.+)`) + "$"
 	fault := pvesim.Fault{Method: w.method, Path: path, Times: 1, Before: func() { struck.Store(true) }}
@@ -77,15 +78,17 @@ func (r *rig) applyWith(w write, k kind) {
 		defer r.sim.Inject(pvesim.Fault{Method: w.method, Path: path, Times: w.earlier})()
 	}
 	defer r.sim.Inject(fault)()
+	r.aside.begin(w, k)
 	result := r.ws.Try("apply")
 	close(release)
 	r.t.Logf("with the fault, %s", result)
-	if !struck.Load() {
+	if sent := r.aside.end(); !struck.Load() && !slices.Contains(sent, w) {
 		r.t.Fatalf("the apply never sent %s", w)
 	}
 	if k == killed && result.ExitCode == 0 {
 		r.t.Fatal("the apply outlived its provider")
 	}
+	return result.String()
 }
 
 func (r *rig) killProvider() {
