@@ -28,6 +28,8 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 			continue
 		}
 		remain = append(remain, c.ID)
+		// The copy may be gone all the same, and then nothing else leads to its ISO.
+		b.littered = b.littered || proxmox.IsOutcomeUnknown(err) && c.iso() != ""
 		if c.mark.Hidden = errors.Is(err, errInUse) && !b.inUse(ctx, c); c.mark.Hidden {
 			err = errors.Join(err, b.remark(ctx, c))
 		}
