@@ -164,9 +164,14 @@ func (m *Machine) agentAnswers(ctx context.Context) bool {
 	return err == nil
 }
 
-// remarkAll changes the marks of a cluster's VMs. One that cannot be written now must not stop
+// remarkAll is for marks that may stay as they are, with a warning.
+func (s *Service) remarkAll(ctx context.Context, cluster string, residents []resident, change func(*mark)) {
+	_ = s.remarkEach(ctx, cluster, residents, change)
+}
+
+// remarkEach changes the marks of a cluster's VMs. One that cannot be written now must not stop
 // the rest. It warns of each, and returns the first failure on a host that is up.
-func (s *Service) remarkAll(ctx context.Context, cluster string, residents []resident, change func(*mark)) error {
+func (s *Service) remarkEach(ctx context.Context, cluster string, residents []resident, change func(*mark)) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, r := range residents {
@@ -212,7 +217,7 @@ func (s *Service) currentResidents(ctx context.Context) ([]resident, error) {
 func (s *Service) SetTeardown(ctx context.Context, cluster string, on bool) ([]string, error) {
 	residents, err := s.currentResidents(ctx)
 	// A mark that stayed would let a node of a living cluster go without regard to budgets.
-	if failure := s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Teardown = on }); err == nil && !on {
+	if failure := s.remarkEach(ctx, cluster, residents, func(m *mark) { m.Teardown = on }); err == nil && !on {
 		err = failure
 	}
 	var names []string
@@ -227,6 +232,6 @@ func (s *Service) SetTeardown(ctx context.Context, cluster string, on bool) ([]s
 // noteHeadless leaves proof, for the nodes that outlive them, that the control planes were ours.
 func (s *Service) noteHeadless(ctx context.Context, cluster string) {
 	if residents, err := s.currentResidents(ctx); err == nil {
-		_ = s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Headless = true })
+		s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Headless = true })
 	}
 }
