@@ -86,6 +86,7 @@ const clusterNode = `resource "pve_k8s_node_vm" "w" {
 	cluster  = "test"
 	name     = "w-1"
 	hosts    = ["pve1"]
+	vm_id    = 301
 	template = "ubuntu-shared"
 	wait_for = "running"
 }
