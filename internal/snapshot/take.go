@@ -35,6 +35,10 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 		if err := s.sweep(ctx, members); err != nil {
 			return err
 		}
+		// One import brings the whole set, and Terraform takes only one.
+		if taken := where(members, func(m *member) bool { return m.mark != nil }); len(taken) > 0 {
+			return taken[0].taken()
+		}
 		planes, err = s.checkWhole(ctx, members)
 		return errors.Join(err, each(members, func(m *member) error { return m.ready(ctx, spec.Drain) }))
 	})
@@ -87,13 +91,17 @@ func (m *member) ready(ctx context.Context, beforeDrain bool) error {
 	case err != nil:
 		return err
 	case m.mark != nil:
-		return problem.At("name", m.String()+" already has a snapshot named "+m.name,
-			"Another pve_k8s_snapshot took it, or a run whose state was not saved. Choose another name, or manage it here by adding this, "+
-				"with this resource's address:\n\n  import {\n    to = pve_k8s_snapshot.NAME\n    id = %q\n  }", fmt.Sprint(m.name, "/", m.id))
+		return m.taken()
 	case m.Facts().MidRoll:
 		return problem.At("vm_ids", m.String()+" is in the middle of a roll", "Apply its node until pending_changes no longer lists rollout, then take the snapshot.")
 	}
 	return m.checkTake(ctx, beforeDrain)
+}
+
+func (m *member) taken() error {
+	return problem.At("name", m.String()+" already has a snapshot named "+m.name,
+		"Another pve_k8s_snapshot took it, or a run whose state was not saved. Choose another name, or manage it here by adding this, "+
+			"with this resource's address:\n\n  import {\n    to = pve_k8s_snapshot.NAME\n    id = %q\n  }", fmt.Sprint(m.name, "/", m.id))
 }
 
 // capture takes the snapshots while no VM runs. Otherwise one member could be saved knowing of a
