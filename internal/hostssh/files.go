@@ -3,7 +3,7 @@ package hostssh
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -19,13 +19,13 @@ import (
 	"terraform-provider-pve/internal/problem"
 )
 
-// Check proves that files can be written in dir, or that dir can be made. It makes and removes
-// an empty directory, since nothing less shows that an NFS server squashes root.
-func (c *Client) Check(ctx context.Context, host, dir string) error {
-	if err := checkPaths(dir, nil); err != nil {
+// Check proves that the named files can be written in dir, or that dir can be made. It makes and removes
+// a directory, since nothing less shows that an NFS server squashes root.
+func (c *Client) Check(ctx context.Context, host, dir string, names ...string) error {
+	if err := checkPaths(dir, names); err != nil {
 		return err
 	}
-	probe := temporaryName()
+	probe := scratchName(names)
 	return c.do(ctx, host, func(conn *connection) error {
 		existing := path.Clean(dir)
 		for ; existing != "/"; existing = path.Dir(existing) {
@@ -35,7 +35,7 @@ func (c *Client) Check(ctx context.Context, host, dir string) error {
 		}
 		err := conn.files.MkdirAll(path.Join(existing, probe))
 		if err == nil {
-			err = conn.files.RemoveDirectory(path.Join(existing, probe))
+			err = conn.files.RemoveAll(path.Join(existing, probe))
 		}
 		return conn.explain("write to", dir, err)
 	})
@@ -48,9 +48,11 @@ func (c *Client) WriteFiles(ctx context.Context, host, dir string, files map[str
 	if err := checkPaths(dir, names); err != nil {
 		return err
 	}
-	// A second try uses the same name, and so clears away what the first one left.
-	staging := path.Join(dir, temporaryName())
+	staging := path.Join(dir, scratchName(names))
 	write := func(remote *sftp.Client) error {
+		if err := remote.RemoveAll(staging); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		if err := remote.MkdirAll(staging); err != nil {
 			return err
 		}
@@ -74,13 +76,17 @@ func (c *Client) WriteFiles(ctx context.Context, host, dir string, files map[str
 	return c.do(ctx, host, func(conn *connection) error { return conn.explain("write to", dir, write(conn.files)) })
 }
 
-// RemoveFiles removes the named files from dir. One that is not there counts as removed.
+// RemoveFiles removes the named files from dir, and what an interrupted write of them left. One that
+// is not there counts as removed.
 func (c *Client) RemoveFiles(ctx context.Context, host, dir string, names ...string) error {
 	if err := checkPaths(dir, names); err != nil {
 		return err
 	}
 	return c.do(ctx, host, func(conn *connection) error {
 		var failures []error
+		if err := conn.files.RemoveAll(path.Join(dir, scratchName(names))); !errors.Is(err, fs.ErrNotExist) {
+			failures = append(failures, err)
+		}
 		for _, name := range names {
 			if err := conn.files.Remove(path.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
 				failures = append(failures, err)
@@ -115,7 +121,15 @@ func writeVerified(remote *sftp.Client, name string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-func temporaryName() string { return ".terraform-pve-" + rand.Text() }
+// scratchName goes by the first of the names, so that a later run finds what a killed one had staged.
+func scratchName(names []string) string {
+	first := ""
+	if len(names) > 0 {
+		first = slices.Min(names)
+	}
+	sum := sha256.Sum256([]byte(first))
+	return fmt.Sprintf(".terraform-pve-%x", sum[:12])
+}
 
 func checkPaths(dir string, names []string) error {
 	if !path.IsAbs(dir) {

@@ -55,7 +55,7 @@ func (b *build) clone(ctx context.Context) error {
 	err = poll.Until(ctx, attempt.run)
 	if err != nil && b.machine == nil && ctx.Err() != nil && attempt.request.ID != 0 {
 		problem.Warn(ctx, problem.New("The clone for "+b.spec.Name+" may still be running",
-			"If it finishes as VM %d, the next apply finds it and goes on from there. A destroy does not.", attempt.request.ID))
+			"If it finishes as VM %d, the next apply replaces it, and a destroy removes it.", attempt.request.ID))
 	}
 	if err != nil {
 		return fmt.Errorf("cloning template %d: %w", b.site.template.ID, withObstacle(ctx, err, attempt.obstacle))

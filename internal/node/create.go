@@ -27,8 +27,8 @@ func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, 
 	b := &build{service: s, spec: spec, claim: newClaim(), part: spec.firstPart()}
 	err = b.obtain(ctx)
 	if b.machine == nil {
-		s.ledger.release(b.entry)
-		return nil, err
+		defer s.ledger.release(b.entry)
+		return b.unseenClone(ctx, err), err
 	}
 	n := &Node{Spec: spec, Record: newRecord()}
 	n.Record.Applied = spec.Layout
@@ -179,8 +179,7 @@ func (b *build) configure(ctx context.Context) error {
 }
 
 func (b *build) growBootDisk(ctx context.Context) error {
-	_, err := b.machine.growBootDisk(ctx, b.spec.DiskMiB)
-	return err
+	return b.machine.sizeBootDisk(ctx, b.spec.DiskMiB)
 }
 
 // finish marks the VM as known to a state. Protection comes last, so that a failed create can be destroyed.
@@ -201,6 +200,7 @@ func (b *build) handOver(ctx context.Context) {
 	defer cancel()
 	b.spec.Protection = nil
 	if err := b.machine.reload(ctx); err == nil {
+		_ = b.unprotect(ctx) // The destroy says how to lift it.
 		err = b.finish(ctx)
 		tflog.Debug(ctx, "Handed over a failed VM", map[string]any{"vm_id": b.machine.at.ID, "marked": err == nil})
 	}

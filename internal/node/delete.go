@@ -19,6 +19,9 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.Cluster) },
 	}
 	defer s.lineup(n.Spec.Cluster).attend(n.Spec, false)()
+	if n.isUnseenClone() {
+		return s.deleteUnseenClone(ctx, n)
+	}
 	m, err := s.Retiring(ctx, n.Identity, &removal)
 	switch {
 	case err != nil:

@@ -104,8 +104,10 @@ func (m *Machine) dataDiskSettings(listing *proxmox.Listing, before, after map[s
 	return want, nil
 }
 
-func (m *Machine) growBootDisk(ctx context.Context, sizeMiB int64) (bool, error) {
-	return m.grow(ctx, sizeMiB, func() (proxmox.Drive, bool) { return bootDisk(m.config.Next, m.at.ID) })
+// sizeBootDisk is for a disk that has yet to boot.
+func (m *Machine) sizeBootDisk(ctx context.Context, sizeMiB int64) error {
+	_, err := m.grow(ctx, sizeMiB, func() (proxmox.Drive, bool) { return bootDisk(m.config.Next, m.at.ID) })
+	return err
 }
 
 // grow brings a disk up to a size, and tells whether it had to.

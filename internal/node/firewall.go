@@ -34,17 +34,22 @@ func (b *build) firewall(ctx context.Context) error {
 
 // firewall has the rules in place before any NIC is put behind them.
 func (u update) firewall(ctx context.Context) error {
-	spec := u.node.Spec
+	m, spec := u.machine, u.node.Spec
 	if u.firewallChanges {
-		if err := u.machine.enforce(ctx, spec); err != nil {
+		if err := m.enforce(ctx, spec); err != nil {
 			return err
 		}
 	}
-	if spec.Firewall == nil {
-		return nil
+	switch {
+	case spec.Firewall != nil:
+		return m.filterNICs(ctx)
+	case m.hasFirewallNoted():
+		return m.remark(ctx, func(mk *mark) { mk.Firewall = false })
 	}
-	return u.machine.filterNICs(ctx)
+	return nil
 }
+
+func (m *Machine) hasFirewallNoted() bool { return m.mark != nil && m.mark.Firewall }
 
 // enforce brings the VM's rules and options in line with a spec.
 func (m *Machine) enforce(ctx context.Context, spec Spec) error {
@@ -137,6 +142,9 @@ func unfilteredNICs(have proxmox.Settings) proxmox.Settings {
 // observeFirewall asks nothing about a node without a firewall.
 func (s *Service) observeFirewall(ctx context.Context, n *Node, m *Machine) error {
 	if n.Spec.Firewall == nil {
+		if n.FirewallRules = nil; m.hasFirewallNoted() && !n.Record.Imported {
+			n.FirewallRules = []string{"what an unfinished apply left"}
+		}
 		return nil
 	}
 	found, _, err := s.readFirewall(ctx, m.at)

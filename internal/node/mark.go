@@ -33,6 +33,9 @@ type mark struct {
 	NodeName string
 	// Teardown tells that the cluster is being destroyed, and Headless that its control plane has been.
 	Teardown, Headless bool
+	// Firewall tells that the VM may have rules of ours, for a state that was not saved after they were written.
+	Firewall bool
+	Growth   growth
 	// Built names what the last rebuild used, for a state that was not saved after it.
 	Built string
 	// Distribution and Version are what the node runs, as far as bootstrap has told.
@@ -49,6 +52,7 @@ func newClaim() string { return strings.ToLower(rand.Text()[:12]) }
 func (m mark) describing(s Spec) mark {
 	m.Cluster, m.Name, m.Role, m.Group = s.Cluster, s.Name, s.Role, s.group()
 	m.OwnKubernetes, m.Stopped, m.NodeName = s.OwnKubernetes, !s.Started, s.NodeName
+	m.Firewall = m.Firewall || s.Firewall != nil
 	return m
 }
 
@@ -98,7 +102,7 @@ func (m *mark) fields() optionalFields {
 	r := &m.Roll
 	return optionalFields{
 		flags: map[string]*bool{
-			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.Headless,
+			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.Headless, "firewall": &m.Firewall,
 			"down": &r.Down, "cordoned": &r.Departure.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
 		},
 		texts: map[string]*string{
@@ -106,7 +110,10 @@ func (m *mark) fields() optionalFields {
 			"host": &r.Host, "target": &r.Target, "old": &r.Old, "upload": &r.Upload,
 			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version,
 		},
-		numbers: map[string]*int64{"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds},
+		numbers: map[string]*int64{
+			"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds,
+			"grown-in": &m.Growth.PID, "grown-from": &m.Growth.FromMiB,
+		},
 	}
 }
 

@@ -23,6 +23,9 @@ const (
 // Read returns the node as it is now, in one request of its own when its address is static. Of
 // the spec it refreshes only what is set, so that what a template or a hand added is no difference.
 func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
+	if n.isUnseenClone() {
+		return &n, nil
+	}
 	m, err := s.find(ctx, n.Identity)
 	if err != nil {
 		return nil, err

@@ -153,14 +153,14 @@ func (s *Service) settleSwap(ctx context.Context, m *Machine) error {
 	if r.Swapped || !m.swapped() {
 		return nil
 	}
-	if err := m.freeUnused(ctx, r.old()); err != nil {
+	if err := insist(ctx, func() error { return m.freeUnused(ctx, r.old()) }); err != nil {
 		if ctx.Err() != nil || errors.Is(err, ErrGone) {
 			return err
 		}
 		// A snapshot may hold on to it, which is no reason to keep the node down.
 		problem.Warn(ctx, problem.New(fmt.Sprintf("The old disk of VM %d could not be freed", m.at.ID), "It stays as an unused disk: %w", err))
 	}
-	if _, err := m.growBootDisk(ctx, r.DiskMiB); err != nil {
+	if err := m.sizeBootDisk(ctx, r.DiskMiB); err != nil {
 		return err
 	}
 	if err := s.clearScaffolding(ctx, m); err != nil {
@@ -185,8 +185,12 @@ func (s *Service) finishRoll(ctx context.Context, m *Machine, c rollout.Cluster,
 	if err := s.clearScaffolding(ctx, m); err != nil {
 		return err
 	}
+	stillDue, err := m.currentGrowth(ctx)
+	if err != nil {
+		return err
+	}
 	return m.remark(ctx, func(mk *mark) {
-		if mk.Roll.Swapped {
+		if mk.Growth = stillDue; mk.Roll.Swapped {
 			mk.Version, mk.Part = mk.Roll.Version, ""
 		}
 		mk.Roll = rollMark{}

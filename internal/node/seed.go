@@ -212,7 +212,7 @@ func (s *Service) discardUpload(ctx context.Context, host, volume string) {
 	}
 	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	err := s.api.DeleteVolume(ctx, host, storage, volume)
+	err := insist(ctx, func() error { return s.api.DeleteVolume(ctx, host, storage, volume) })
 	switch {
 	case err == nil:
 	case proxmox.IsForbidden(err) && s.api.UploadImport(ctx, host, storage, file, make([]byte, 512)) == nil:

@@ -96,7 +96,7 @@ func (s *Service) checkSnippetAccess(ctx context.Context, spec Spec, here *site)
 	}
 	for _, host := range snippetHosts(listing, here.media.Name, spec.Hosts, here.host.Name) {
 		if listing.Online(host) {
-			if err := shell.ssh.Check(ctx, host, shell.dir); err != nil {
+			if err := shell.ssh.Check(ctx, host, shell.dir, spec.snippetNames()...); err != nil {
 				return err
 			}
 		}
@@ -210,7 +210,7 @@ func (s *Service) removeFrom(ctx context.Context, listing *proxmox.Listing, stor
 		if !listing.Online(host) {
 			errs = append(errs, errors.New(host+" is down"))
 		} else {
-			errs = append(errs, shell.ssh.RemoveFiles(ctx, host, shell.dir, names...))
+			errs = append(errs, insist(ctx, func() error { return shell.ssh.RemoveFiles(ctx, host, shell.dir, names...) }))
 		}
 	}
 	return errors.Join(errs...)

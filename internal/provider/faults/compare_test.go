@@ -13,7 +13,8 @@ import (
 var (
 	// random matches UUIDs, MACs, and keys of 26 characters.
 	random = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:[0-9a-f]{2}:){5}[0-9a-f]{2}|\b[a-z2-7]{26}\b`)
-	number = regexp.MustCompile(`\d+`)
+	// vmid goes by what comes before, since a size or a port may equal a random id.
+	vmid = regexp.MustCompile(`(VM |vm[-:]|base-|id="?|[:/])(\d+)`)
 )
 
 // outcome is what an undisturbed step left, in a form that holds for any run.
@@ -28,12 +29,13 @@ func (r *rig) normal(line string, names map[string]string) string {
 	for _, noise := range r.scenario.noise {
 		line = noise.ReplaceAllString(line, "${1}…")
 	}
-	return number.ReplaceAllStringFunc(random.ReplaceAllString(line, "…"), func(id string) string {
+	return vmid.ReplaceAllStringFunc(random.ReplaceAllString(line, "…"), func(match string) string {
+		id := vmid.FindStringSubmatch(match)[2]
 		_, foreign := r.atStart.names[id]
 		if name, isVM := names[id]; isVM && !foreign {
-			return "<" + name + ">"
+			return strings.TrimSuffix(match, id) + "<" + name + ">"
 		}
-		return id
+		return match
 	})
 }
 

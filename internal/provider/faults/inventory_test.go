@@ -3,9 +3,11 @@ package faults
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -121,12 +123,26 @@ func (c *census) firewall(label, path string) {
 func (c *census) storages() {
 	c.all("storage", "/storage")
 	for _, host := range c.list("/nodes") {
+		c.hiddenFiles(string(host["node"]))
 		path := "/nodes/" + string(host["node"]) + "/storage"
 		for _, storage := range c.list(path, "enabled=1") {
 			for _, volume := range c.list(path + "/" + string(storage["storage"]) + "/content") {
 				c.note("volume on %s: %s", host["node"], volume.text("volid", "size"))
 			}
 		}
+	}
+}
+
+// hiddenFiles finds what the API does not list, such as a folder in which snippets were staged.
+func (c *census) hiddenFiles(host string) {
+	err := fs.WalkDir(os.DirFS(c.sim.HostRoot(host)), ".", func(path string, _ fs.DirEntry, err error) error {
+		if strings.Contains(path, "/.") {
+			c.note("hidden file on %s: %s", host, path)
+		}
+		return err
+	})
+	if err != nil {
+		c.t.Fatal(err)
 	}
 }
 

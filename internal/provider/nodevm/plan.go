@@ -179,6 +179,8 @@ func (p *planning) checkIdentity() error {
 	switch {
 	case p.state.UUID.IsNull():
 		return problem.New("VM "+p.state.VMID.String()+" has not been read yet", "It was just moved from another resource. Plan again without -refresh=false.")
+	case p.state.UUID.ValueString() == "":
+		return problem.New("The create of "+p.spec.Name+" never got past its clone", "It cannot be kept as it is. Run `terraform taint` on it, and apply again.")
 	case imported && !p.plan.Name.Equal(p.state.Name):
 		return problem.At("name", "An import cannot rename its VM",
 			"VM %s is named %s. Set name to that, and node_name if its Node has another.", p.state.VMID, p.state.Name)
