@@ -1,20 +1,14 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
-	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
-
-// defaultCopiesPerStorage bounds the clones and migrations that write to one storage at a time. Proxmox
-// gives each ten seconds to get the storage's lock, and more of them only share the same disks.
-const defaultCopiesPerStorage = 4
 
 // route is the clone request that gets nearest to the site. Proxmox clones across hosts only from
 // and onto shared storage; travel does the rest.
@@ -46,12 +40,12 @@ func (b *build) templateReaches() bool {
 // clone itself decides each race, and a loser has created nothing.
 func (b *build) clone(ctx context.Context) error {
 	s := b.service
-	release, err := s.queueForStorage(ctx, b.site.storage, b.site.template.Host)
+	queue, err := s.queueForStorage(ctx, b.site.storage, b.site.template.Host)
 	if err != nil {
 		return err
 	}
-	defer release()
-	attempt := cloneAttempt{build: b, request: b.route()}
+	defer queue.leave()
+	attempt := cloneAttempt{build: b, queue: queue, request: b.route()}
 	err = poll.Until(ctx, attempt.run)
 	if err != nil && b.machine == nil && ctx.Err() != nil && attempt.request.ID != 0 {
 		problem.Warn(ctx, problem.New("The clone for "+b.spec.Name+" may still be running",
@@ -65,6 +59,7 @@ func (b *build) clone(ctx context.Context) error {
 
 type cloneAttempt struct {
 	*build
+	queue    *copyQueue
 	request  proxmox.Clone
 	obstacle error
 	// lostReplies counts requests for this id that may have taken effect.
@@ -79,6 +74,9 @@ func (a *cloneAttempt) run(ctx context.Context) (bool, error) {
 	}
 	err := a.service.api.Clone(ctx, a.site.template.VM, a.request)
 	a.obstacle = err
+	if proxmox.IsStorageBusy(err) {
+		a.queue.narrow()
+	}
 	switch lost := proxmox.LostID(err, a.request.ID); {
 	case err == nil:
 		return true, a.take(ctx)
@@ -168,11 +166,11 @@ func (b *build) travel(ctx context.Context) error {
 	if m.at.Host == host && len(b.strayDisks()) == 0 {
 		return nil
 	}
-	release, err := b.service.queueForStorage(ctx, b.site.storage, host)
+	queue, err := b.service.queueForStorage(ctx, b.site.storage, host)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer queue.leave()
 	err = m.try(ctx, func() error {
 		if m.at.Host == host {
 			return nil
@@ -222,24 +220,4 @@ func (b *build) strayDisks() []proxmox.Drive {
 		}
 	}
 	return stray
-}
-
-// queueForStorage waits for a turn to copy onto a storage. The wait is not charged to a timeout.
-func (s *Service) queueForStorage(ctx context.Context, storage proxmox.Storage, host string) (release func(), err error) {
-	key := storage.Name
-	if !storage.Shared {
-		key += "@" + host
-	}
-	size := cmp.Or(s.connections.CopiesPerStorage, defaultCopiesPerStorage)
-	slots, err := s.cloneSlots.get(ctx, key, func() (chan struct{}, error) { return make(chan struct{}, size), nil })
-	if err != nil {
-		return nil, err
-	}
-	defer deadline.Pause(ctx)()
-	select {
-	case slots <- struct{}{}:
-		return func() { <-slots }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }

@@ -174,11 +174,11 @@ func (s Spec) firstBootAgain(have, template proxmox.Settings, id int) proxmox.Se
 // swap replaces the boot disk and the seed of a stopped VM in one task, which ends even if we do not.
 func (m *Machine) swap(ctx context.Context, storage proxmox.Storage, source string, settings proxmox.Settings, delivered *media) error {
 	tflog.Info(ctx, "Replacing the boot disk")
-	release, err := m.service.queueForStorage(ctx, storage, m.at.Host)
+	queue, err := m.service.queueForStorage(ctx, storage, m.at.Host)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer queue.leave()
 	if err := m.reload(ctx); err != nil {
 		return err
 	}

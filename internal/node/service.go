@@ -40,7 +40,7 @@ type Service struct {
 	pools       cache[string, bool]
 	oldClones   cache[int, struct{}]
 	nodeLists   cache[*kube.Client, []corev1.Node]
-	cloneSlots  cache[string, chan struct{}]
+	copyQueues  cache[string, *copyQueue]
 
 	datacenterFirewall cache[struct{}, bool]
 

@@ -101,6 +101,11 @@ func IsLockContention(err error) bool {
 		concludes(err, "can't lock file") && concludes(err, "got timeout")
 }
 
+// IsStorageBusy reports that the lock that could not be had was a storage's.
+func IsStorageBusy(err error) bool {
+	return IsLockContention(err) && concludes(err, "cfs-lock 'storage-", "/pve-storage-")
+}
+
 // IsStaleDigest reports that a configuration changed after its digest was read.
 func IsStaleDigest(err error) bool {
 	return concludes(err, "detected modified configuration", "checksum mismatch (file change by other user")

@@ -9,23 +9,28 @@ import (
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
-func TestCopiesOntoAStorageKeepToTheirBound(t *testing.T) {
-	t.Parallel()
-	for provider, bound := range map[string]int{"": 4, "copies_per_storage = 1": 1, "copies_per_storage = 6": 6} {
-		t.Run(provider, func(t *testing.T) {
-			sim, ws := start(t)
-			ws.Write("provider \"pve\" {\n" + provider + "\n}\n" + group("w", 7, shared, noWait))
-			release := make(chan struct{})
-			sim.Inject(pvesim.Fault{Path: "clone$", HoldTaskMidway: release})
-			count := func(part string) int {
-				return len(slices.DeleteFunc(sim.Requests(), func(r pvesim.Request) bool { return !strings.Contains(r.Path, part) }))
-			}
-			running := ws.Start("apply")
-			wait.For(t, "the clones to be polled a while", func() bool { return count("/clone") >= bound && count(":qmclone:") > 10*bound })
-			equal(t, "the number of clones in flight", count("/clone"), bound)
-			close(release)
-			running.Wait()
-			equal(t, "the number of VMs", len(sim.API.VMNames()), 7)
-		})
+func TestCopiesOntoAStorageKeepToTheirBoundWhichALockTimeoutHalves(t *testing.T) {
+	sim, ws := start(t)
+	ws.Write("provider \"pve\" {\ncopies_per_storage = 4\n}\n" + group("w", 8, shared, noWait))
+	first, rest := make(chan struct{}), make(chan struct{})
+	sim.Inject(pvesim.Fault{Path: "clone$", Times: 1, FailTask: "clone failed: cfs-lock 'storage-ceph-vm' error: got lock request timeout"})
+	sim.Inject(pvesim.Fault{Path: "clone$", Times: 4, HoldTaskMidway: first})
+	sim.Inject(pvesim.Fault{Path: "clone$", HoldTaskMidway: rest})
+	count := func(part string) int {
+		return len(slices.DeleteFunc(sim.Requests(), func(r pvesim.Request) bool { return !strings.Contains(r.Path, part) }))
 	}
+	expectClones := func(want int) {
+		wait.For(t, "the clones to be asked for", func() bool { return count("/clone") >= want })
+		polls := count(":qmclone:")
+		wait.For(t, "the clones to be polled a while", func() bool { return count(":qmclone:") > polls+16 })
+		equal(t, "the number of clones asked for", count("/clone"), want)
+	}
+
+	running := ws.Start("apply")
+	expectClones(1 + 4)
+	close(first)
+	expectClones(1 + 4 + 2)
+	close(rest)
+	running.Wait().ExpectSuccess()
+	equal(t, "the number of VMs", len(sim.API.VMNames()), 8)
 }

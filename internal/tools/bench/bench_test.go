@@ -51,7 +51,7 @@ func TestEveryWorkRunsAndIsMeasured(t *testing.T) {
 	for pattern, want := range map[string]int{
 		`(?m)^  pve +[1-9]\d* .* [1-9]\d+ MB$`:   4,
 		`(?m)^  rival +[1-9]\d* .* [1-9]\d+ MB$`: 2,
-		`(?m)^  (met|MISSED) `:                   9,
+		`(?m)^  (met|MISSED) `:                   7,
 		`MISSED +[\d.]+ requests a node`:         1, // Two nodes cannot share out what a run costs.
 	} {
 		if got := len(regexp.MustCompile(pattern).FindAllString(out.String(), -1)); got != want {

@@ -28,7 +28,7 @@ func (b *bench) find(provider, simulator, bpg, telmate string) error {
 	}
 	b.simulator = absolute(simulator)
 	b.ours = contender{localName: "pve", binary: absolute(provider), Peer: peers.Peer{
-		Name: "pve", Source: "terraform.local/pve-k8s/pve", Provider: ourProvider("null"), VMs: ourVMs,
+		Name: "pve", Source: "terraform.local/pve-k8s/pve", Provider: ourProvider, VMs: ourVMs,
 	}}
 	if bpg != "" {
 		b.peers = append(b.peers, contender{peers.BPG, peers.LocalName, absolute(bpg)})
@@ -39,23 +39,13 @@ func (b *bench) find(provider, simulator, bpg, telmate string) error {
 	return errors.Join(errs...)
 }
 
-// withCopies is this provider with its bound on a storage's copies raised, as the peers have none.
-func (b bench) withCopies(n int) contender {
-	c := b.ours
-	c.Name, c.Provider = fmt.Sprintf("pve, copies_per_storage = %d", n), ourProvider(fmt.Sprint(n))
-	return c
+func ourProvider(endpoint, token string) string {
+	return fmt.Sprintf(`provider "pve" {
+  endpoint  = %q
+  api_token = %q
+  insecure  = true
 }
-
-func ourProvider(copies string) func(endpoint, token string) string {
-	return func(endpoint, token string) string {
-		return fmt.Sprintf(`provider "pve" {
-  endpoint           = %q
-  api_token          = %q
-  insecure           = true
-  copies_per_storage = %s
-}
-`, endpoint, token, copies)
-	}
+`, endpoint, token)
 }
 
 func ourVMs(f peers.Fleet) string {

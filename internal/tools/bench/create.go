@@ -19,22 +19,17 @@ func (s sizes) forced() time.Duration {
 
 func (b bench) create(ctx context.Context) (outcome, error) {
 	o := outcome{title: fmt.Sprintf("Create of %d nodes on one shared storage, %s tasks", b.created, b.taskTime)}
-	ours := []contender{b.ours, b.withCopies(b.parallelism)}
-	for _, c := range append(ours, b.peers...) {
+	for _, c := range append([]contender{b.ours}, b.peers...) {
 		r, err := b.timeCreate(ctx, c)
 		if err != nil {
 			return o, err
 		}
 		o.rows = append(o.rows, r)
 	}
-	for _, r := range o.rows[:len(ours)] {
-		for _, v := range []verdict{
-			againstPeers(r, o.rows[len(ours):], 1),
-			atMost(fmt.Sprintf("times the %s that the tasks force", b.forced()), r.wall.Seconds()/b.forced().Seconds(), 1.15),
-		} {
-			v.text = r.name + ": " + v.text
-			o.verdicts = append(o.verdicts, v)
-		}
+	ours := o.rows[0]
+	o.verdicts = []verdict{
+		againstPeers(ours, o.rows[1:], 1),
+		atMost(fmt.Sprintf("times the %s that the tasks force", b.forced()), ours.wall.Seconds()/b.forced().Seconds(), 1.15),
 	}
 	return o, nil
 }

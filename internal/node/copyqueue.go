@@ -1,0 +1,78 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"terraform-provider-pve/internal/deadline"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+// Proxmox holds a storage's lock while it allocates a disk, not while it copies, and gives each task
+// ten seconds to get it. So a storage that keeps up takes as many copies as the CLI starts, and one
+// that does not says so by that timeout.
+const (
+	defaultCopiesPerStorage = 10
+	fewestCopiesPerStorage  = 2
+)
+
+// copyQueue bounds the clones and migrations that write to one storage at a time.
+type copyQueue struct {
+	turns chan struct{}
+
+	mu    sync.Mutex
+	bound int
+	// surplus is how many turns are still to be withdrawn as they end.
+	surplus int
+}
+
+func (s *Service) copyQueue(ctx context.Context, storage proxmox.Storage, host string) (*copyQueue, error) {
+	key := storage.Name
+	if !storage.Shared {
+		key += "@" + host
+	}
+	bound := cmp.Or(s.connections.CopiesPerStorage, defaultCopiesPerStorage)
+	return s.copyQueues.get(ctx, key, func() (*copyQueue, error) {
+		return &copyQueue{turns: make(chan struct{}, bound), bound: bound}, nil
+	})
+}
+
+// queueForStorage waits for a turn to copy onto a storage. The wait is not charged to a timeout.
+func (s *Service) queueForStorage(ctx context.Context, storage proxmox.Storage, host string) (*copyQueue, error) {
+	queue, err := s.copyQueue(ctx, storage, host)
+	if err != nil {
+		return nil, err
+	}
+	defer deadline.Pause(ctx)()
+	select {
+	case queue.turns <- struct{}{}:
+		return queue, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// leave ends a turn.
+func (q *copyQueue) leave() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.surplus > 0 {
+		q.surplus--
+		return
+	}
+	<-q.turns
+}
+
+// narrow halves the bound for the rest of the run.
+func (q *copyQueue) narrow() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for next := max(q.bound/2, fewestCopiesPerStorage); q.bound > next; q.bound-- {
+		select {
+		case q.turns <- struct{}{}:
+		default:
+			q.surplus++
+		}
+	}
+}
