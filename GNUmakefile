@@ -19,7 +19,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test faults race testacc e2e conformance peers bench demo install docs docs-check lint
+.PHONY: build tools test faults fuzz race testacc e2e conformance peers bench demo install docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -104,8 +104,15 @@ docs-check:
 
 # Exclusions go in .golangci.yml: a cached finding names the checkout that made it, whose comments may be gone.
 lint:
-	@! git grep -n '//nolint' -- '*.go'
+	@! grep -rn --include="*.go" //nolint main.go internal
 	$(FETCH) golangci-lint tofu
 	go vet -tags e2e,peers ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
 	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples modules
+
+# Runs each fuzz target for FUZZTIME. Their seeds, and the inputs that once failed, run in `make test`.
+FUZZTIME ?= 30s
+fuzz:
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' internal | while IFS=': ' read -r file _ name; do \
+		go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(TESTARGS) "./$$(dirname "$$file")" || exit 1; \
+	done
