@@ -63,5 +63,9 @@ func (m Mark) in(description string) string {
 	if m.Litter {
 		fields.Set("litter", "1")
 	}
-	return strings.TrimSpace(strings.TrimSpace(markLine.ReplaceAllString(description, "")) + "\n\npve-k8s-template/v1 " + fields.Encode())
+	// Trimming can bring an indented mark to the start of its line, where it would be read first.
+	for description = strings.TrimSpace(description); markLine.MatchString(description); {
+		description = strings.TrimSpace(markLine.ReplaceAllString(description, ""))
+	}
+	return strings.TrimSpace(description + "\n\npve-k8s-template/v1 " + fields.Encode())
 }
