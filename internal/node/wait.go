@@ -101,7 +101,8 @@ func (w *bootWait) until(ctx context.Context, addressed bool) error {
 
 func (w *bootWait) insist(ctx context.Context, addressed bool) error {
 	err := w.until(ctx, addressed)
-	if err == nil || proxmox.IsForbidden(err) {
+	// Ctrl-C says nothing about the guest.
+	if err == nil || proxmox.IsForbidden(err) || errors.Is(context.Cause(ctx), context.Canceled) {
 		return err
 	}
 	return problem.At("wait_for", fmt.Sprintf("%s never reported its %s", w.node.Spec.Name, w.node.Spec.WaitFor),
