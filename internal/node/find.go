@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,11 +108,21 @@ func (m *Machine) unlisted(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !taken:
-		return ErrGone
+		return cmp.Or(m.doubt(), ErrGone)
 	}
 	return outOfReach(fmt.Sprintf("VM %d is not visible", m.at.ID),
 		"A guest has the id %[1]d, but these credentials may not audit it. If it left its pool, put it back; else grant VM.Audit on /vms/%[1]d. "+
 			"If it is someone else's, drop the node with `terraform state rm`.", m.at.ID)
+}
+
+// doubt keeps a VM that we have known from counting as deleted on the word of what may be another cluster.
+func (m *Machine) doubt() error {
+	p := m.service.api.Doubt(fmt.Sprintf("VM %d", m.at.ID))
+	if p == nil || m.identity.UUID == "" {
+		return nil
+	}
+	p.Cause = ErrOutOfReach
+	return p
 }
 
 func (m *Machine) hostDown() error {
@@ -147,6 +158,9 @@ func (m *Machine) accept(ctx context.Context, config proxmox.VMConfig) error {
 }
 
 func (m *Machine) stranger(ctx context.Context, who string) error {
+	if err := m.doubt(); err != nil {
+		return err
+	}
 	if m.identity.quiet {
 		return ErrGone
 	}

@@ -53,6 +53,7 @@ type Trust struct {
 type Client struct {
 	servers   []*server
 	preferred atomic.Int32
+	unproven  atomic.Pointer[server] // a fallback that answered without being known as a member
 	slots     slots
 	taskTimes sync.Map // by kind of task: time.Duration
 }
@@ -74,6 +75,7 @@ func New(cfg Config) (*Client, error) {
 		}
 		c.servers = append(c.servers, &server{endpoint: endpoint, config: cfg, network: newNetwork(cfg, endpoint)})
 	}
+	c.servers[0].member.Store(true)
 	return c, nil
 }
 

@@ -26,6 +26,8 @@ func (cfg Config) explain(f *failure) error {
 		local     *localError
 	)
 	switch {
+	case refusedByFallback(f.cause):
+		return explainFallback(f)
 	case errors.As(f.cause, &untrusted):
 		return explainCertificate(f.endpoint, untrusted)
 	case errors.As(f.cause, &foreign) && foreign.refusal == nil:

@@ -62,7 +62,7 @@ func (c *Client) tryEach(ctx context.Context, r request) (envelope, []*failure) 
 	first := int(c.preferred.Load())
 	for step := range c.servers {
 		index := (first + step) % len(c.servers)
-		reply, f := c.servers[index].attempt(ctx, r)
+		reply, f := c.attemptAt(ctx, c.servers[index], r)
 		if f != nil && f.endpointAtFault() {
 			failures = append(failures, f)
 			if f.repeatable() && ctx.Err() == nil {
@@ -147,7 +147,7 @@ func (f *failure) momentary() bool {
 		return f.replyLost() && f.status() != http.StatusGatewayTimeout &&
 			!strings.Contains(text, "timed out") && !strings.Contains(text, "certificate")
 	}
-	return !isTimeout(f.cause) && !errors.Is(f.cause, errReplyTooLarge) &&
+	return !isTimeout(f.cause) && !errors.Is(f.cause, errReplyTooLarge) && !refusedByFallback(f.cause) &&
 		!errors.As(f.cause, &untrusted) && !errors.As(f.cause, &foreign) && !errors.As(f.cause, &local)
 }
 

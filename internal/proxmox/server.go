@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bpg/terraform-provider-proxmox/proxmox/api"
@@ -22,6 +23,9 @@ type server struct {
 	endpoint Endpoint
 	config   Config
 	network  http.RoundTripper
+	// member tells that the endpoint is known to be of our cluster, as the first is by definition.
+	member atomic.Bool
+	ticket atomic.Pointer[ticket]
 
 	mu      sync.Mutex
 	session api.Client

@@ -62,6 +62,8 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		x.failure = &failure{request: x.request, endpoint: s.endpoint, sent: sent, login: login, cause: err}
 		x.stop()
+	} else if cookie := req.Header.Get("Cookie"); cookie != "" {
+		s.ticket.Store(&ticket{cookie: cookie, used: time.Now()})
 	}
 	return resp, err
 }

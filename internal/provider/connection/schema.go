@@ -41,7 +41,10 @@ func Schema() schema.Schema {
 				Optional:    true,
 				ElementType: types.StringType,
 				MarkdownDescription: "Other hosts of the same cluster, tried in order when `endpoint` does not answer. " +
-					"A change that may have arrived at one is never sent to another. Defaults to none.",
+					"A change that may have arrived at one is never sent to another. One that refuses the API token, or the login " +
+					"ticket that `endpoint` issued, is another cluster's and is skipped. With a password and an `endpoint` that is down " +
+					"from the start, nothing tells: a refresh then drops no node or template that the fallback lacks, but it " +
+					"may drop other resources, and new ones are made there. Prefer `api_token`. Defaults to none.",
 			},
 			"api_token": secret("API token, as `user@realm!name=secret`. Defaults to `PVE_API_TOKEN`, `PROXMOX_VE_API_TOKEN`, " +
 				"or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`."),
