@@ -33,21 +33,19 @@ func arrived(sim *testenv.Sim, fault pvesim.Fault) func() bool {
 	return came.Load
 }
 
-func TestCtrlCDuringACloneNamesTheVMThatTheNextApplyTakesUp(t *testing.T) {
+func TestCtrlCDuringACloneSavesItsVMAndLeavesNoTwin(t *testing.T) {
 	t.Parallel()
 	sim, held := testenv.Start(t), make(chan struct{})
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/clone$", Times: 1, HoldTaskMidway: held})
 	ws := sim.Workspace(t).Write(worker("vm_id = 700"))
 	interruptWhen(t, ws, "apply", arrived(sim, pvesim.Fault{Path: ":qmclone:"})).
 		ExpectError(workerAddress, "was interrupted").ExpectWarning("may still be running", "VM 700")
-	close(held)
-	for _, write := range sim.WritesDuring(func() { ws.Apply() }) {
-		if write.Params.Has("newid") {
-			t.Error("the template was cloned again")
-		}
+	if saved := ws.Resource(workerAddress); !saved.Tainted || saved.Get("vm_id").Int() != 700 {
+		t.Error("the state does not hold VM 700 as tainted")
 	}
+	close(held)
+	ws.Apply()
 	wantVMs(t, sim, "w")
-	ws.Resource(workerAddress)
 }
 
 func TestCtrlCDuringTheWaitForAGuestSavesItsVM(t *testing.T) {
