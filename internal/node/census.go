@@ -19,6 +19,8 @@ type resident struct {
 	mark *mark
 	// unread tells a VM that might be anyone's.
 	unread bool
+	// hostDown tells that its host is why, which may be listed as online all the same.
+	hostDown bool
 }
 
 // census reads every VM once a run. Only a VM's own config says whose node it is, and the listing
@@ -31,13 +33,14 @@ func (s *Service) census(ctx context.Context, listing *proxmox.Listing) ([]resid
 	for i := range residents {
 		r := &residents[i]
 		guest := listing.Guests[r.id]
-		r.unread = !guest.Container && !listing.Online(guest.Host)
+		r.hostDown = !guest.Container && !listing.Online(guest.Host)
+		r.unread = r.hostDown
 		if guest.Container || !listing.Online(guest.Host) || s.ledger.holds(r.id) {
 			continue
 		}
 		group.Go(func() error {
 			settings, err := s.config(ctx, guest)
-			if r.unread = outOfSight(err); r.unread {
+			if r.unread, r.hostDown = outOfSight(err), proxmox.IsHostDown(err); r.unread {
 				return nil
 			}
 			templates[i] = proxmox.Enabled(settings["template"])

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -44,6 +45,12 @@ func (m *Machine) try(ctx context.Context, step func() error) error {
 				return false, err
 			}
 		}
+		// Each attempt would leave a failed task in Proxmox's log, for as long as the backup takes.
+		if proxmox.IsLockContention(obstacle) {
+			if err := m.awaitBackup(ctx); err != nil {
+				return false, err
+			}
+		}
 		err := step()
 		if proxmox.IsOutcomeUnknown(err) {
 			lostReplies++
@@ -57,6 +64,9 @@ func (m *Machine) try(ctx context.Context, step func() error) error {
 		tflog.Debug(ctx, "Trying again", map[string]any{"vm_id": m.at.ID, "reason": err.Error()})
 		return false, nil
 	})
+	if _, explained := errors.AsType[*problem.Problem](err); explained && m.inBackup() {
+		return err
+	}
 	return withObstacle(ctx, err, obstacle)
 }
 

@@ -17,7 +17,7 @@ import (
 // findLeftover returns this node's unfinished VM, if an interrupted run left one that still suits.
 // A finished one stops the create: adopting it would let create_before_destroy delete a live node.
 func (b *build) findLeftover(ctx context.Context, residents []resident) (*Machine, error) {
-	if err := b.refuseUnreadNamesake(); err != nil {
+	if err := b.refuseUnreadNamesake(residents); err != nil {
 		return nil, err
 	}
 	for _, r := range namesakes(residents, b.spec) {
@@ -51,10 +51,14 @@ func (b *build) findLeftover(ctx context.Context, residents []resident) (*Machin
 }
 
 // refuseUnreadNamesake stops a create when a VM of its name is on a host that is down.
-func (b *build) refuseUnreadNamesake() error {
+func (b *build) refuseUnreadNamesake(residents []resident) error {
 	listing := b.survey.listing
 	for _, guest := range sortedGuests(listing) {
-		if guest.Name == b.spec.Name && !guest.Template && !listing.Online(guest.Host) && !rollout.RemovalForced(b.spec.KubernetesName()) {
+		if guest.Name != b.spec.Name || guest.Template {
+			continue
+		}
+		silent := slices.ContainsFunc(residents, func(r resident) bool { return r.id == guest.ID && r.hostDown })
+		if (silent || !listing.Online(guest.Host)) && !rollout.RemovalForced(b.spec.KubernetesName()) {
 			return outOfReach("A VM named "+b.spec.Name+" is on a host that is down",
 				"VM %d on %s may be this very node, and would come back as its twin. Bring the host back, or give this node another name. "+
 					"If the host is dead for good, run again with %s=%s.", guest.ID, guest.Host, rollout.ForceRemovalVariable, b.spec.KubernetesName())

@@ -81,12 +81,13 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 			continue
 		}
 		if !listing.Online(guest.Host) {
-			miss = outOfReach("Template "+name+" may be on a host that is down",
-				"No host that answers has it. Proxmox clones only through a template's own host, so bring %s back, or name a template on another.", guest.Host)
+			miss = templateOutOfReach(name, guest.Host)
 			continue
 		}
 		settings, err := s.config(ctx, guest)
 		switch {
+		case proxmox.IsHostDown(err) && (named || !guest.Sampled()):
+			miss = templateOutOfReach(name, guest.Host)
 		case outOfSight(err):
 		case err != nil:
 			return nil, err
@@ -106,6 +107,12 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 		return nil, miss
 	}
 	return nil, unknownTemplate(listing, name)
+}
+
+func templateOutOfReach(name, host string) error {
+	return outOfReach("Template "+name+" may be on a host that is down",
+		"No host that answers has it. Proxmox clones only through a template's own host, so bring %[1]s back, or name a template on another. "+
+			"One on shared storage can be given to a living host, by moving its file from /etc/pve/nodes/%[1]s/qemu-server to that host's folder.", host)
 }
 
 // checkCopies accepts several templates of one name only as one local copy a host.

@@ -27,13 +27,18 @@ func (v Service) users(ctx context.Context, n Network) (users []user, err error)
 	for _, id := range slices.Sorted(maps.Keys(listing.Guests)) {
 		guest := listing.Guests[id]
 		text := strings.TrimSpace(fmt.Sprintf("%d %s", id, guest.Name)) + " on " + guest.Host
-		if !listing.Online(guest.Host) {
+		var bridges []string
+		var description string
+		var err error
+		if listing.Online(guest.Host) {
+			bridges, description, err = v.API.SDNBridgesOf(ctx, guest)
+		}
+		if !listing.Online(guest.Host) || proxmox.IsHostDown(err) {
 			if slices.Contains(n.Hosts, guest.Host) {
 				users = append(users, user{host: guest.Host, text: text + ", which is offline and cannot be asked"})
 			}
 			continue
 		}
-		bridges, description, err := v.API.SDNBridgesOf(ctx, guest)
 		if err != nil && !proxmox.IsNotOnHost(err) {
 			return nil, err
 		}

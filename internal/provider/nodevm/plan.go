@@ -158,6 +158,11 @@ func (p *planning) change(ctx context.Context) error {
 	if checked {
 		change, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
 	}
+	// A new template on a host that is down fails this node at apply, and not the whole plan.
+	if down, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(down, node.ErrOutOfReach) {
+		problem.Warn(ctx, down)
+		change, checked, err = node.Foresee(p.before, p.spec), false, nil
+	}
 	for _, attribute := range change.Replace {
 		p.replace = append(p.replace, path.Root(attribute))
 	}

@@ -1,0 +1,152 @@
+package trouble
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/wait"
+)
+
+// backupLocker takes and drops the lock that vzdump holds, which only root@pam's own login may do.
+type backupLocker struct {
+	t      *testing.T
+	sim    *testenv.Sim
+	client *http.Client
+	login  struct{ Ticket, CSRFPreventionToken string }
+}
+
+func backupLogIn(t *testing.T, sim *testenv.Sim) *backupLocker {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(sim.CACertificate()))
+	b := &backupLocker{t: t, sim: sim, client: &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true,
+	}}}
+	if err := json.Unmarshal(b.send(http.MethodPost, "/access/ticket", url.Values{"username": {"root@pam"}, "password": {sim.RootPassword()}}), &b.login); err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func (b *backupLocker) send(method, path string, form url.Values) json.RawMessage {
+	b.t.Helper()
+	request, err := http.NewRequestWithContext(b.t.Context(), method, strings.TrimSuffix(b.sim.URL(), "/")+"/api2/json"+path, strings.NewReader(form.Encode()))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Cookie", "PVEAuthCookie="+b.login.Ticket)
+	request.Header.Set("CSRFPreventionToken", b.login.CSRFPreventionToken)
+	response, err := b.client.Do(request)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	var reply struct{ Data json.RawMessage }
+	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || response.StatusCode != http.StatusOK {
+		b.t.Fatalf("%s %s: %s, %v", method, path, response.Status, err)
+	}
+	return reply.Data
+}
+
+func (b *backupLocker) lock(vms ...testenv.VM) (unlock func()) {
+	for _, vm := range vms {
+		b.send(http.MethodPut, vm.Path()+"/config", url.Values{"lock": {"backup"}})
+	}
+	return func() {
+		for _, vm := range vms {
+			b.send(http.MethodPut, vm.Path()+"/config", url.Values{"delete": {"lock"}, "skiplock": {"1"}})
+		}
+	}
+}
+
+const backupResources = `
+	resource "pve_k8s_node_vm" "n" {
+		for_each = toset(["resized", "stopped", "started", var.edited ? "cloned" : "deleted"])
+		cluster  = each.key
+		name     = each.key
+		template = "ubuntu-shared"
+		cores    = var.edited && each.key == "resized" ? 4 : 2
+		started  = each.key != (var.edited ? "stopped" : "started")
+		timeouts = { update = each.key == "resized" ? var.patience : null }
+	}
+	resource "pve_k8s_snapshot" "s" {
+		for_each = toset([var.edited ? "300" : "301"])
+		name     = "before"
+		vm_ids   = [each.key]
+	}
+	variable "edited" { default = false }
+	variable "patience" { default = "10m" }`
+
+func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	sim := testenv.Start(t)
+	saved, unsaved := sim.API.Clone(9001, 300, "saved", "full=1"), sim.API.Clone(9001, 301, "unsaved", "full=1")
+	ws := sim.Workspace(t).Write(backupResources)
+	ws.Apply()
+	template := sim.API.VM(9001)
+	locked := []testenv.VM{saved, unsaved, template}
+	for _, name := range []string{"resized", "stopped", "started", "deleted"} {
+		locked = append(locked, sim.API.VMNamed(name))
+	}
+	unlock := backupLogIn(t, sim).lock(locked...)
+	ws.ExpectEmptyPlan()
+
+	ws.Env["TF_VAR_edited"], ws.Env["TF_VAR_patience"] = "true", "3s"
+	ws.Try("apply", `-target=pve_k8s_node_vm.n["resized"]`).ExpectError("timeouts.update", "backup")
+
+	delete(ws.Env, "TF_VAR_patience")
+	ws.Plan()
+	begun := len(sim.Requests())
+	apply := ws.Start("apply", testenv.PlanFile)
+	for _, vm := range locked {
+		wait.For(t, "the apply to keep coming back to "+vm.Name, func() bool {
+			select {
+			case <-apply.Done():
+				t.Fatalf("the apply did not wait: %s", apply.Wait())
+			default:
+			}
+			return backupCount(sim.Requests()[begun:], vm, func(pvesim.Request) bool { return true }) >= 8
+		})
+	}
+	for _, vm := range slices.DeleteFunc(slices.Clone(locked), func(vm testenv.VM) bool { return vm.ID == template.ID }) {
+		if n := backupCount(sim.Requests()[begun:], vm, func(r pvesim.Request) bool { return r.Method != http.MethodGet }); n > 1 {
+			t.Errorf("%s got %d writes while it was locked", vm.Name, n)
+		}
+	}
+	unlock()
+	apply.Wait().ExpectSuccess()
+
+	snapshots := func(vm testenv.VM) int {
+		var rows []struct{ Name string }
+		sim.API.Get(&rows, vm.Path()+"/snapshot")
+		return len(rows) - 1 // One is "current".
+	}
+	status := func(name string) string {
+		var now struct{ Status string }
+		sim.API.Get(&now, sim.API.VMNamed(name).Path()+"/status/current")
+		return now.Status
+	}
+	got := fmt.Sprint(sim.API.VMNamed("resized").Config["cores"], " cores, ", status("stopped"), " ", status("started"), " ", status("cloned"),
+		", snapshots ", snapshots(saved), snapshots(unsaved), ", left ", slices.Contains(sim.API.VMNames(), "deleted"))
+	if want := "4 cores, stopped running running, snapshots 1 0, left false"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func backupCount(requests []pvesim.Request, vm testenv.VM, counts func(pvesim.Request) bool) (n int) {
+	for _, r := range requests {
+		if strings.Contains(r.Path+"/", vm.Path()+"/") && counts(r) {
+			n++
+		}
+	}
+	return n
+}
