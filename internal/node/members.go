@@ -49,7 +49,7 @@ func (s *Service) Members(ctx context.Context, cluster string) (members []Member
 		switch guest, listed := listing.Guests[r.id]; {
 		case r.mark != nil && r.mark.Cluster == cluster && listed:
 			members = append(members, Member{ID: r.id, Host: guest.Host, mark: *r.mark})
-		case r.mark == nil && listed && !guest.Container && !listing.Online(guest.Host):
+		case r.mark == nil && listed && r.hostDown:
 			unread = append(unread, guest)
 		}
 	}

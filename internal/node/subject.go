@@ -46,6 +46,9 @@ func (s Subject) Try(ctx context.Context, step func(proxmox.VM) error) error {
 // AwaitUnlocked waits out the task that holds the VM.
 func (s Subject) AwaitUnlocked(ctx context.Context) error { return s.awaitUnlocked(ctx) }
 
+// AwaitBackup waits out a backup, and no other lock.
+func (s Subject) AwaitBackup(ctx context.Context) error { return s.awaitBackup(ctx) }
+
 // BringUp returns once the VM runs, under HA too.
 func (s Subject) BringUp(ctx context.Context) error { return s.start(ctx) }
 

@@ -68,12 +68,16 @@ func (m *member) listSnapshots(ctx context.Context, vm proxmox.VM) (err error) {
 	return nil
 }
 
-// lockPatience is short of most timeouts, since the lock of a task that failed never goes.
+// lockPatience is short of most timeouts, since the lock of a task that failed never goes. A backup
+// gets the whole timeout.
 const lockPatience = 2 * time.Minute
 
 // settle reads the VM again, once no task holds it.
 func (m *member) settle(ctx context.Context) error {
 	if err := m.Reload(ctx); err != nil {
+		return err
+	}
+	if err := m.AwaitBackup(ctx); err != nil {
 		return err
 	}
 	brief, cancel := context.WithTimeout(ctx, lockPatience)

@@ -50,11 +50,21 @@ func (v *survey) lay(ctx context.Context, spec Spec) (*layout, error) {
 		}
 	}
 	for _, host := range hosts {
-		if !served(host) && (!once || len(l.missing) == 0) {
+		if !served(host) && (!once || len(l.missing) == 0) && l.answers(ctx, host) {
 			l.missing = append(l.missing, host)
 		}
 	}
 	return l, nil
+}
+
+// answers asks a host itself, since one that has just died is still listed as online.
+func (l *layout) answers(ctx context.Context, host string) bool {
+	if _, err := l.api.Bridges(ctx, host); !proxmox.IsHostDown(err) {
+		return true
+	}
+	problem.Warn(ctx, problem.At("hosts", "The template "+l.spec.Name+" cannot be built on "+host,
+		"The host does not answer. If it needs a copy, a later apply builds that."))
+	return false
 }
 
 func (l *layout) hasContent(c vm) bool { return c.converted() && c.mark.Content == l.spec.Content }

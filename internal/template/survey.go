@@ -32,8 +32,10 @@ type vm struct {
 
 const bootSlot, isoSlot = "scsi0", "ide0"
 
+// converted is true under a backup's lock too, which says nothing of the conversion.
 func (v vm) converted() bool {
-	return proxmox.Enabled(v.settings["template"]) && v.settings["lock"] == ""
+	lock := v.settings["lock"]
+	return proxmox.Enabled(v.settings["template"]) && (lock == "" || lock == "backup")
 }
 
 func (v vm) drive(slot string) proxmox.Drive {

@@ -69,11 +69,16 @@ func (b *backupLocker) lock(vms ...testenv.VM) (unlock func()) {
 }
 
 const backupResources = `
+	resource "pve_k8s_template" "t" {
+		name    = "node"
+		storage = "ceph-vm"
+		IMAGE
+	}
 	resource "pve_k8s_node_vm" "n" {
 		for_each = toset(["resized", "stopped", "started", var.edited ? "cloned" : "deleted"])
 		cluster  = each.key
 		name     = each.key
-		template = "ubuntu-shared"
+		template = pve_k8s_template.t.ref
 		cores    = var.edited && each.key == "resized" ? 4 : 2
 		started  = each.key != (var.edited ? "stopped" : "started")
 		timeouts = { update = each.key == "resized" ? var.patience : null }
@@ -90,9 +95,9 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
 	saved, unsaved := sim.API.Clone(9001, 300, "saved", "full=1"), sim.API.Clone(9001, 301, "unsaved", "full=1")
-	ws := sim.Workspace(t).Write(backupResources)
+	ws := sim.Workspace(t).Write(strings.ReplaceAll(backupResources, "IMAGE", downImage(t)))
 	ws.Apply()
-	template := sim.API.VM(9001)
+	template := sim.API.VM(ws.Resource("pve_k8s_template.t").Get("vm_ids.pve1").Int())
 	locked := []testenv.VM{saved, unsaved, template}
 	for _, name := range []string{"resized", "stopped", "started", "deleted"} {
 		locked = append(locked, sim.API.VMNamed(name))

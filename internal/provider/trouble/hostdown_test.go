@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
@@ -155,6 +156,10 @@ func TestEveryResourceWorksAroundAHostThatIsDown(t *testing.T) {
 	t.Parallel()
 	for name, fail := range map[string]func(*testenv.Sim){
 		"for long": func(sim *testenv.Sim) { sim.TakeDown("pve2") },
+		// As in the seconds before the cluster notices, or when only pveproxy has died.
+		"but listed as online": func(sim *testenv.Sim) {
+			sim.Inject(pvesim.Fault{Path: "^/nodes/pve2/", Status: 595, Message: "No route to host"})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
