@@ -2,16 +2,11 @@ package faults
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
@@ -21,33 +16,6 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
-}
-
-// interceptKubernetes puts a proxy before a real API server, at which writes meet faults.
-func interceptKubernetes(r *rig) {
-	r.kube = kubeenv.Start(r.t)
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(r.kube.Config.Host)))
-	proxy.Transport = must(rest.TransportFor(r.kube.Config))
-	server := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
-		var fault kind
-		if in.Method != http.MethodGet && !in.URL.Query().Has("dryRun") {
-			fault = r.aside.meet(in.Method, in.URL.Path)
-		}
-		switch fault {
-		case "":
-			proxy.ServeHTTP(out, in)
-		case refused: // With a status that is not waited out.
-			http.Error(out, "refused by the sweep", http.StatusBadRequest)
-		default:
-			if proxy.ServeHTTP(httptest.NewRecorder(), in); fault == killed {
-				r.killProvider()
-			}
-			panic(http.ErrAbortHandler)
-		}
-	}))
-	r.t.Cleanup(server.Close)
-	r.ws.WriteFile("kubeconfig", `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}],
- users: [{name: c, user: {token: none}}], clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: "`+server.URL+`"}}]}`)
 }
 
 // addSecretUser makes a Node, and a workload of someone else's that reads the Secret.
@@ -108,7 +76,8 @@ var _ = register(scenario{
 	name: "cluster", resource: "pve_k8s_cluster", observe: clusterObjects,
 	noise: []*regexp.Regexp{regexp.MustCompile(`(claim=)\w+`)},
 	arrange: func(r *rig) {
-		interceptKubernetes(r)
+		r.kube = kubeenv.Start(r.t)
+		r.ws.WriteFile("kubeconfig", interceptKubernetes(r))
 		addSecretUser(r)
 	},
 	steps: []step{

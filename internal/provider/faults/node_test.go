@@ -83,7 +83,7 @@ var _ = register(
 		config: nodeVM(`template = "guarded"`, onPVE2, userData("first", "disk"), `disk_gib = 10`,
 			`data_disks = { logs = { size_gib = 1 } }`, `pool = "old"`, wall(""), `protection = true`),
 	}}}),
-	nodeScenario(scenario{name: "node-snippets", release: 8, steps: []step{
+	nodeScenario(scenario{name: "node-snippets", release: 8, arrange: interceptSFTP, steps: []step{
 		{name: "create", config: nodeVM(onCeph, onPVE2, userData("first", "snippet")), check: bootedWith("first")},
 		{name: "delete", before: attachCSIVolume},
 	}}, testenv.WithSSH()),

@@ -1,43 +1,13 @@
 package faults
 
 import (
-	"fmt"
-	"sync"
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
-	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
 const otherProvidersUUID = "0b9c6a52-3d1e-4f7a-8c24-5e6f70819a2b"
-
-// withKubernetes gives each run of a scenario a real cluster, whose Nodes join the inventory.
-func withKubernetes(s scenario) scenario {
-	var clusters sync.Map
-	world := s.world
-	s.world = func(t *testing.T) []testenv.Option {
-		k := kubeenv.Start(t)
-		clusters.Store(t, k)
-		return append(world(t), testenv.WithKubernetes(k))
-	}
-	cluster := func(r *rig) *kubeenv.Cluster {
-		k, _ := clusters.Load(r.t)
-		return k.(*kubeenv.Cluster)
-	}
-	s.arrange = func(r *rig) {
-		for _, name := range r.sim.API.VMNames() {
-			cluster(r).AwaitReady(name)
-		}
-	}
-	s.observe = func(r *rig) (lines []string) {
-		for _, name := range cluster(r).NodeNames() {
-			lines = append(lines, fmt.Sprintf("Node %s: cordoned=%t", name, cluster(r).Node(name).Spec.Unschedulable))
-		}
-		return lines
-	}
-	return s
-}
 
 var _ = register(withKubernetes(scenario{
 	name: "node-cleanup", resource: "pve_kubernetes_node_cleanup",
@@ -55,11 +25,16 @@ node_name = "w-1"
 vm_id     = 500
 vm_uuid   = "` + otherProvidersUUID + `"
 }`},
-		{name: "delete"},
+		{name: "delete", before: podOn("w-1"), check: podWasEvicted},
 	},
 }))
 
 var _ = register(withKubernetes(nodeScenario(scenario{name: "node-retire", steps: []step{
 	{name: "create", given: true, config: nodeVM(onCeph, onPVE2, `wait_for = "node"`)},
-	{name: "delete"},
+	{name: "delete", before: podOn("n-1"), check: podWasEvicted},
+}})))
+
+var _ = register(withKubernetes(nodeScenario(scenario{name: "node-roll", steps: []step{
+	{name: "create", given: true, config: nodeVM(onCeph, onPVE2, bootsTwice, `wait_for = "node"`, `disk_gib = 10`)},
+	{name: "update", before: podOn("n-1"), check: podWasEvicted, config: nodeVM(onCeph, onPVE2, bootsTwice, `wait_for = "node"`, `disk_gib = 20`)},
 }})))

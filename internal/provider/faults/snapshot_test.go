@@ -41,3 +41,12 @@ var _ = register(scenario{
 		{name: "delete"},
 	},
 })
+
+var _ = register(withKubernetes(scenario{
+	name: "snapshot-drain", resource: "pve_k8s_snapshot", world: withRunningVMs(301), noise: snapshotNoise, byHand: keptVMLock,
+	steps: []step{
+		{name: "create", before: podOn("vm301"), check: podWasEvicted,
+			config: "resource \"pve_k8s_snapshot\" \"one\" {\nname = \"before\"\nvm_ids = [301]\ndrain = {}\n}\n"},
+		{name: "delete"},
+	},
+}))

@@ -30,6 +30,7 @@ type Fleet struct {
 
 	mu       sync.Mutex
 	commands map[string]Command
+	onChange func(Change) error
 }
 
 // Start listens on a free loopback port for each named host.

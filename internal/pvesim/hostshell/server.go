@@ -94,13 +94,13 @@ func (s *server) serve(ctx context.Context, conn net.Conn) {
 			continue
 		}
 		if channel, requests, err := offer.Accept(); err == nil {
-			s.workers.Go(func() { s.session(channel, requests) })
+			s.workers.Go(func() { s.session(conn, channel, requests) })
 		}
 	}
 }
 
 // session serves the first request for SFTP or a command. Write errors mean that the client has left.
-func (s *server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
+func (s *server) session(conn net.Conn, channel ssh.Channel, requests <-chan *ssh.Request) {
 	defer channel.Close()
 	for request := range requests {
 		var payload struct{ Text string }
@@ -114,7 +114,7 @@ func (s *server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 		go ssh.DiscardRequests(requests)
 		var exit struct{ Status uint32 }
 		if isSFTP {
-			root := files(s.fleet.hosts.HostRoot(s.host))
+			root := watched{files(s.fleet.hosts.HostRoot(s.host)), s.fleet, conn}
 			handlers := sftp.Handlers{FileGet: root, FilePut: root, FileCmd: root, FileList: root}
 			_ = sftp.NewRequestServer(channel, handlers, sftp.WithStartDirectory("/root")).Serve()
 		} else {
