@@ -1,11 +1,13 @@
 package nodecleanup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,12 +33,30 @@ func (i identity) node(name string) rollout.Node {
 	return rollout.Node{Name: name, UUID: i.UUID, UID: i.UID}
 }
 
+// recorded falls back on the attributes, since the CLI drops private state when a provider dies in an update.
+func (m model) recorded(ctx context.Context, state private.State, diags *diag.Diagnostics) identity {
+	return cmp.Or(private.Load[identity](ctx, state, identityKey, diags), identity{UUID: m.SystemUUID.ValueString(), UID: m.NodeUID.ValueString()})
+}
+
+// showing copies what is recorded to the attributes.
+func (m model) showing(ctx context.Context, state private.State, diags *diag.Diagnostics) model {
+	recorded := m.recorded(ctx, state, diags)
+	m.SystemUUID, m.NodeUID = types.StringNull(), types.StringNull()
+	if recorded.UUID != "" {
+		m.SystemUUID = types.StringValue(recorded.UUID)
+	}
+	if recorded.UID != "" {
+		m.NodeUID = types.StringValue(recorded.UID)
+	}
+	return m
+}
+
 // observe records the Node's identity at first sight, and warns once the name is another machine's.
 func (r *Resource) observe(ctx context.Context, m model, state private.State) (diags diag.Diagnostics) {
 	if m.hasVM() {
 		return nil
 	}
-	recorded := private.Load[identity](ctx, state, identityKey, &diags)
+	recorded := m.recorded(ctx, state, &diags)
 	found := r.lookAtNode(ctx, m)
 	switch {
 	case found == nil || diags.HasError():

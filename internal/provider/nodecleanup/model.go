@@ -14,6 +14,8 @@ type model struct {
 	Kubernetes types.Object `tfsdk:"kubernetes"`
 	Drain      types.Object `tfsdk:"drain"`
 	Etcd       types.Object `tfsdk:"etcd"`
+	SystemUUID types.String `tfsdk:"system_uuid"`
+	NodeUID    types.String `tfsdk:"node_uid"`
 }
 
 // name is in lower case, as a kubelet makes its hostname.

@@ -23,7 +23,6 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var prior, planned *model
-	recorded := private.Load[identity](ctx, req.Private, identityKey, &resp.Diagnostics)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
 		return
@@ -34,9 +33,11 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	}
 	if planned != nil && prior != nil {
 		resp.RequiresReplace = prior.retargeted(*planned)
+		planned.SystemUUID, planned.NodeUID = prior.SystemUUID, prior.NodeUID
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, planned)...)
 	}
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
-		r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, recorded))
+		r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
 		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.permit(ctx, *prior))...)
 	}
 }

@@ -42,8 +42,9 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+	m = m.showing(ctx, resp.Private, &resp.Diagnostics)
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }
 
 // Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
@@ -53,6 +54,8 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 		return
 	}
 	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+	m = m.showing(ctx, resp.Private, &resp.Diagnostics)
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }
 
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -72,8 +75,11 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m model
-	recorded := private.Load[identity](ctx, req.Private, identityKey, &resp.Diagnostics)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
 		return
 	}
 	resp.Diagnostics.Append(diagnose.Error("Node "+m.name()+" could not be retired", r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp)))...)

@@ -48,6 +48,14 @@ func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resou
 					"Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
 				Validators: []validator.String{uuidRule, stringvalidator.AlsoRequires(path.MatchRoot("vm_id"))},
 			},
+			"system_uuid": schema.StringAttribute{
+				Computed:            true,
+				MarkdownDescription: "Without `vm_id`, the system UUID that the Node had when first seen. Null until then.",
+			},
+			"node_uid": schema.StringAttribute{
+				Computed:            true,
+				MarkdownDescription: "Without `vm_id`, the UID that the Node had when first seen. It stands in for a system UUID that the Node does not report. Null until then.",
+			},
 			"kubernetes": kubeattr.Attribute(),
 			"drain":      kubeattr.DrainAttribute(),
 			"etcd":       kubeattr.EtcdAttribute(),
