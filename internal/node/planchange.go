@@ -50,6 +50,7 @@ func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unkno
 	if unknown["template"] {
 		spec.Template = before.Spec.Template
 	}
+	before.Record.warnOfUnknownData(ctx, spec)
 	revised, err := s.revise(ctx, before, spec, reach)
 	if err != nil {
 		return Change{}, err

@@ -222,7 +222,7 @@ func TestLosingThePrivateStateRebuildsNothing(t *testing.T) {
 	w.ws.Write(strings.Replace(config("one"), "[one]", "[two]", 1)).Apply()
 	w.expectRebuilt("two", "w-0")
 	lose()
-	w.ws.ExpectEmptyPlan()
+	w.ws.ExpectEmptyPlan().ExpectWarning("Edits of the write-only data of secret-0 cannot be seen")
 	w.expectBoots(1, "secret-0")
 	w.ws.Try("apply", "-replace=pve_k8s_node_vm.cp[0]").ExpectError("only etcd member")
 }
