@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/kube"
-	"terraform-provider-pve/internal/problem"
 )
 
 // windowAnnotation names the snapshots that keep a Node cordoned from one run to another. It stands
@@ -45,11 +44,11 @@ func (c Cluster) OpenWindow(ctx context.Context, r Roll, machine Machine, window
 
 // CloseWindow lifts a window's cordon, after Ctrl-C too, unless someone else needs it. ours is
 // OpenWindow's answer, for a rebuild, whose new Node gets the cordon without the annotation.
-func (c Cluster) CloseWindow(ctx context.Context, node Node, window string, ours bool) {
+func (c Cluster) CloseWindow(ctx context.Context, node Node, window string, ours bool) error {
 	m := c.member(node)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxOutage)
 	defer cancel()
-	err := m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {
+	return m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {
 		if !ours && !slices.Contains(windows(found), window) {
 			return nil
 		}
@@ -59,10 +58,6 @@ func (c Cluster) CloseWindow(ctx context.Context, node Node, window string, ours
 		}
 		return m.patchWindows(ctx, found, others, unschedulable)
 	})
-	if err != nil {
-		problem.Warn(ctx, problem.New("Node "+node.Name+" may still be cordoned",
-			"Uncordoning it failed: %w\n\nIf the node is to stay, run `kubectl uncordon %s`.", err, node.Name))
-	}
 }
 
 func windows(node *corev1.Node) []string {

@@ -26,7 +26,7 @@ func (s Service) Delete(ctx context.Context, set Set, ids []int, drained bool) e
 		return each(where(members, func(m *member) bool { return m.in(set.ID) }), func(m *member) error { return m.drop(ctx, set.ID) })
 	})
 	if drained {
-		s.uncordon(ctx, where(members, func(m *member) bool { return !m.in(set.ID) }))
+		err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return !m.in(set.ID) })))
 	}
 	return err
 }

@@ -48,7 +48,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	if spec.Drain {
 		defer func() {
 			if err != nil {
-				s.uncordon(ctx, where(members, func(m *member) bool { return m.cordoned }))
+				err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return m.cordoned })))
 			}
 		}()
 		if err := s.drain(ctx, members); err != nil {

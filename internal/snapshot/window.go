@@ -48,22 +48,30 @@ func (s Service) drain(ctx context.Context, members []*member) error {
 	return nil
 }
 
-// uncordon only warns, so that a cluster that is gone does not keep its snapshots alive.
-func (s Service) uncordon(ctx context.Context, members []*member) {
+// uncordon fails where the cluster answers, so that the next apply tries again. Otherwise it only
+// warns: a cluster that is gone must not keep its snapshots alive.
+func (s Service) uncordon(ctx context.Context, members []*member) error {
 	if len(members) == 0 {
-		return
+		return nil
 	}
-	registered, _ := s.registered(context.WithoutCancel(ctx))
-	_ = each(members, func(m *member) error {
+	registered, answered := s.registered(context.WithoutCancel(ctx))
+	return each(members, func(m *member) error {
 		subject := m.Facts().Node
 		if at := slices.IndexFunc(registered, func(p rollout.Peer) bool { return p.Runs(subject) }); at >= 0 {
 			subject.Name = registered[at].Name
 		}
-		if s.Reach.Cluster.Client != nil {
-			s.Reach.Cluster.CloseWindow(ctx, subject, m.name, m.cordoned)
-		} else {
+		if s.Reach.Cluster.Client == nil {
 			problem.Warn(ctx, problem.At("kubernetes", "Node "+subject.Name+" may still be cordoned",
 				"There is no Kubernetes access. Run `kubectl uncordon %s`.", subject.Name))
+			return nil
+		}
+		err := s.Reach.Cluster.CloseWindow(ctx, subject, m.name, m.cordoned)
+		if err != nil && answered && !rollout.RemovalForced(m.name) {
+			return problem.New("Node "+subject.Name+" may still be cordoned",
+				"Uncordoning it failed: %w\n\nApply again. To leave it cordoned, run with %s=%s.", err, rollout.ForceRemovalVariable, m.name)
+		} else if err != nil {
+			problem.Warn(ctx, problem.New("Node "+subject.Name+" may still be cordoned",
+				"Uncordoning it failed: %w\n\nIf the node is to stay, run `kubectl uncordon %s`.", err, subject.Name))
 		}
 		return nil
 	})
@@ -82,7 +90,9 @@ func (s Service) SetWindow(ctx context.Context, set Set, open bool) error {
 		noteCordons(members, set.ID)
 	}
 	if !open || err != nil {
-		s.uncordon(ctx, members)
+		if failed := s.uncordon(ctx, members); failed != nil {
+			return errors.Join(err, failed)
+		}
 	}
 	return errors.Join(err, each(where(members, func(m *member) bool { return m.in(set.ID) }), func(m *member) error {
 		return m.remark(ctx, set.ID, func(mk *snapmark.Mark) { mk.Cordoned = open && err == nil && m.cordoned })
