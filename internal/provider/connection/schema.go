@@ -77,7 +77,8 @@ func Schema() schema.Schema {
 			"copies_per_storage": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Between(1, 100)},
 				MarkdownDescription: "How many of the nodes' disks may be cloned or moved onto one storage at a time, from 1 to 100. " +
-					"Lower it if tasks time out on the storage's lock; raise it for a storage that has bandwidth to spare. Defaults to 4.",
+					"Each clone that times out on the storage's lock halves it for the rest of the run, down to 2. " +
+					"Lower it where copies would starve running guests, such as etcd. Defaults to 10.",
 			},
 			"ssh":        sshAttribute(),
 			"kubernetes": kubeattr.ProviderAttribute(),
