@@ -80,7 +80,8 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if !errors.Is(err, connection.ErrUnknown) {
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan "+p.spec.Name, err)...)
 	}
-	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable})
+	nodes, _ := r.connections.Nodes() // Without a connection, the successor's template goes unchecked.
+	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable, nodes.StandingTemplate(p.spec)})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, p.plan)...)
 }

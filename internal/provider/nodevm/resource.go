@@ -29,6 +29,7 @@ const recordKey = "record"
 type replacement struct {
 	Name           string `json:"name"`
 	MaxUnavailable int    `json:"max_unavailable"`
+	Template       string `json:"template,omitempty"`
 }
 
 type nodeResource struct {
@@ -173,6 +174,9 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	nodes, nodesErr := r.connections.Nodes()
 	reach, err := state.reach(ctx, r.connections)
 	if err = errors.Join(nodesErr, err); err == nil {
+		err = nodes.CheckSuccessor(ctx, n, successor.Template)
+	}
+	if err == nil {
 		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, successor.Name)
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot destroy "+state.Name.ValueString(), err)...)

@@ -1,0 +1,32 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/rollout"
+)
+
+// StandingTemplate returns the spec's template, or nothing if this plan has yet to build it.
+func (s *Service) StandingTemplate(spec Spec) string {
+	if s == nil || s.templatePlanned(spec.Template) {
+		return ""
+	}
+	return spec.Template
+}
+
+// CheckSuccessor keeps a node from being destroyed while the template of its replacement is on a
+// host that is down. Whatever else is wrong with the template, the plan has refused.
+func (s *Service) CheckSuccessor(ctx context.Context, n Node, template string) error {
+	name := n.Spec.KubernetesName()
+	if template == "" || rollout.RemovalForced(name) {
+		return nil
+	}
+	_, err := s.findTemplate(ctx, template)
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, ErrOutOfReach) {
+		return problem.At("template", name+" cannot be replaced now",
+			"It was left as it is, since its successor could not be cloned. %s. %s", p.Summary, p.Detail)
+	}
+	return nil
+}
