@@ -24,7 +24,7 @@ func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config model
-	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+	if resp.Diagnostics.Append(config.load(ctx, req.Config.Raw)...); resp.Diagnostics.HasError() {
 		return
 	}
 	spec, specErr := config.spec()
@@ -52,7 +52,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	exists := !req.State.Raw.IsNull()
 	record := private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if exists {
-		resp.Diagnostics.Append(req.State.Get(ctx, &p.state)...)
+		resp.Diagnostics.Append(p.state.load(ctx, req.State.Raw)...)
 		p.before = p.state.node(record)
 	}
 	if req.Plan.Raw.IsNull() {
@@ -60,10 +60,11 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of "+p.before.Spec.Name, p.remove(ctx))...)
 		return
 	}
-	resp.Diagnostics.Append(req.Config.Get(ctx, &p.config)...)
-	if resp.Diagnostics.Append(req.Plan.Get(ctx, &p.plan)...); resp.Diagnostics.HasError() {
+	resp.Diagnostics.Append(p.config.load(ctx, req.Config.Raw)...)
+	if resp.Diagnostics.Append(p.plan.load(ctx, req.Plan.Raw)...); resp.Diagnostics.HasError() {
 		return
 	}
+	proposed := p.plan
 	var specErr, unknownErr error
 	p.spec, specErr = p.config.spec()
 	p.unknown, unknownErr = unknownAttributes(req.Config.Raw)
@@ -83,7 +84,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	nodes, _ := r.connections.Nodes() // Without a connection, the successor's template goes unchecked.
 	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable, nodes.StandingTemplate(p.spec)})
 	resp.RequiresReplace = p.replace
-	resp.Diagnostics.Append(resp.Plan.Set(ctx, p.plan)...)
+	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)
 }
 
 func (p *planning) remove(ctx context.Context) error {
