@@ -22,7 +22,7 @@ func main() {
 	if !*debug {
 		tuning.SilenceUnreadLogs()
 	}
-	defer runtime.KeepAlive(tuning.RaiseHeapFloor())
+	defer runtime.KeepAlive(tuning.PaceCollector())
 
 	options := providerserver.ServeOpts{Address: provider.Address, Debug: *debug}
 	if err := providerserver.Serve(context.Background(), provider.New(version), options); err != nil {

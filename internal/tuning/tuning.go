@@ -3,14 +3,20 @@ package tuning
 
 import (
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 )
 
-// RaiseHeapFloor keeps the collector from running for every few megabytes of the framework's garbage,
-// for as long as its result is alive. Unlike a higher GOGC it does not multiply a large heap, and
-// being never touched it takes no memory itself.
-func RaiseHeapFloor() []byte { return make([]byte, 24<<20) }
+// PaceCollector keeps the collector from running for every few megabytes of the framework's garbage, for
+// as long as its result is alive; being never touched, that takes no memory. It also lets a large heap
+// grow by less than usual, because the framework holds on to every request's context until it exits.
+func PaceCollector() []byte {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70)
+	}
+	return make([]byte, 48<<20)
+}
 
 func silencedLogs(environ []string) []string {
 	asked := slices.ContainsFunc(environ, func(entry string) bool {
