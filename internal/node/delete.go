@@ -60,8 +60,9 @@ func (s *Service) Retiring(ctx context.Context, identity Identity, removal *roll
 	case errors.Is(err, ErrHostDown) && rollout.RemovalForced(removal.Node.Name):
 		removal.Machine = rollout.Dead{}
 		problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is left on its dead host", identity.ID),
-			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged. If the host ever returns, keep the VM from starting "+
-				"and run `qm destroy %d`. Otherwise move its file from that host's folder in /etc/pve/nodes to a living host's, and destroy it there. "+
+			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged, and it may start with its host. "+
+				"Move %d.conf from that host's folder in /etc/pve/nodes to a living host's, and destroy it there. "+
+				"If the host returns first, run `qm stop %[1]d && qm destroy %[1]d` on it. "+
 				"If it is under HA, run `ha-manager remove vm:%[1]d` now, or HA starts it elsewhere.", identity.ID))
 		return nil, nil
 	case errors.Is(err, ErrHostDown):

@@ -81,7 +81,7 @@ func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unkno
 func checkGrowth(before Node, spec Spec) error {
 	shrinks := func(attribute, what string, have int64) error {
 		return problem.At(attribute, what+" of "+spec.Name+" cannot shrink",
-			"VM %d has %g GiB. Set %s to %[2]g or more, or remove the node and add it again.", before.ID, GiB(have), attribute)
+			"VM %d has %g GiB. Set %s to %[2]g or more, or remove the node and add it again. A destroy with -refresh=false skips this check.", before.ID, GiB(have), attribute)
 	}
 	var errs []error
 	if spec.DiskMiB != 0 && spec.DiskMiB < before.Spec.DiskMiB {

@@ -176,5 +176,5 @@ func (n *Node) WarnOfLoss(ctx context.Context) {
 		commands = "  etcdctl member remove ID   # unless it is k3s or RKE2, or etcd is external\n" + commands
 	}
 	problem.Warn(ctx, problem.New("The VM of "+n.Spec.Name+" was deleted outside Terraform",
-		"Its node was not retired. If its cluster still lists it, remove it there before a new VM takes the name:\n\n%s", commands))
+		"Unless an interrupted destroy deleted it, its node was not retired. If its cluster still lists it, remove it there before a new VM takes the name:\n\n%s", commands))
 }
