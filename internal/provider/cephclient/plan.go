@@ -94,7 +94,7 @@ func (r *clientResource) permit(ctx context.Context, verb, name string, changesP
 	if changesPool {
 		needs = append(needs, permission.ChangeCephPool.Here())
 	}
-	return r.connections.Permit(ctx, verb+" the Ceph client "+name, needs...)
+	return r.Connections.Permit(ctx, verb+" the Ceph client "+name, needs...)
 }
 
 func (r *clientResource) permitDestroy(ctx context.Context, prior *model) error {

@@ -13,7 +13,7 @@ import (
 )
 
 func (r *clientResource) cluster(ctx context.Context) (*ceph.Cluster, error) {
-	api, err := r.connections.Proxmox()
+	api, err := r.Connections.Proxmox()
 	if err != nil {
 		return nil, err
 	}
@@ -21,7 +21,7 @@ func (r *clientResource) cluster(ctx context.Context) (*ceph.Cluster, error) {
 }
 
 func (r *clientResource) logIn(ctx context.Context, cluster *ceph.Cluster) (*ceph.Admin, error) {
-	ssh, err := r.connections.SSH()
+	ssh, err := r.Connections.SSH()
 	if err != nil {
 		return nil, err
 	}

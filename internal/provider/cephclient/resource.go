@@ -13,29 +13,20 @@ import (
 
 	"terraform-provider-pve/internal/ceph"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 )
 
-type clientResource struct {
-	connections *connection.Set
-}
+type clientResource struct{ base.Resource }
 
-var (
-	_ resource.ResourceWithConfigure   = (*clientResource)(nil)
-	_ resource.ResourceWithModifyPlan  = (*clientResource)(nil)
-	_ resource.ResourceWithImportState = (*clientResource)(nil)
-)
+var _ resource.ResourceWithModifyPlan = (*clientResource)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &clientResource{} }
-
-func (*clientResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_ceph_client"
-}
-
-func (r *clientResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&clientResource{base.Named("ceph_client")},
+		identify.Text("name", "The client's name without `client.`."))
 }
 
 func (r *clientResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

@@ -63,7 +63,7 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 			return err
 		}
 		// A VM leaves HA when it is destroyed, and a successor with the same id changes no argument.
-		if nodes, err := r.connections.Nodes(); err == nil && slices.ContainsFunc(change.Want.VMs, nodes.WillCreate) {
+		if nodes, err := r.Connections.Nodes(); err == nil && slices.ContainsFunc(change.Want.VMs, nodes.WillCreate) {
 			m.HostOrder = types.MapUnknown(orderType)
 			return r.permit(ctx, verb, m)
 		}
@@ -81,11 +81,11 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 
 // plan skips a check while the connection is unknown.
 func (r *groupResource) plan(ctx context.Context, resp *resource.ModifyPlanResponse, m model, check func(context.Context, *proxmox.Client) error) {
-	if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+	if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
 		r.run(ctx, &resp.Diagnostics, "plan", m, check)
 	}
 }
 
 func (r *groupResource) permit(ctx context.Context, verb string, m model) error {
-	return r.connections.Permit(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
+	return r.Connections.Permit(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
 }

@@ -12,25 +12,21 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/ha"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/proxmox"
 )
 
 const recordKey = "record"
 
-type groupResource struct{ connections *connection.Set }
+type groupResource struct{ base.Resource }
 
 // New returns the resource.
-func New() resource.Resource { return &groupResource{} }
-
-func (*groupResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_ha_group"
-}
-
-func (r *groupResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&groupResource{base.Named("ha_group")},
+		identify.Text("name", "The name of a group that this provider made."))
 }
 
 func (r *groupResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -49,7 +45,7 @@ func (r *groupResource) Create(ctx context.Context, req resource.CreateRequest, 
 }
 
 func (r *groupResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if _, err := r.connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
+	if _, err := r.Connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
 		return
 	}
 	var m model
@@ -111,13 +107,6 @@ func (r *groupResource) ImportState(ctx context.Context, req resource.ImportStat
 	})
 }
 
-// run takes one step against Proxmox and reports its warnings and its error.
-func (r *groupResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step func(context.Context, *proxmox.Client) error) {
-	ctx, report := diagnose.Warnings(ctx, diags)
-	defer report()
-	api, err := r.connections.Proxmox()
-	if err == nil {
-		err = step(ctx, api)
-	}
-	diags.Append(diagnose.Error("Cannot "+verb+" the HA group "+m.Name.ValueString(), err)...)
+func (r *groupResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step base.Step) {
+	r.Run(ctx, diags, "Cannot "+verb+" the HA group "+m.Name.ValueString(), step)
 }

@@ -7,32 +7,22 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/manifests"
+	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/rollout"
 )
 
 const ledgerKey = "manifests.v1"
 
-type privateState interface {
-	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
-	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
-}
-
 // readLedger returns an empty ledger in place of one that it cannot read, so that all is applied again.
-func readLedger(ctx context.Context, private privateState) manifests.Ledger {
+func readLedger(ctx context.Context, state private.State) manifests.Ledger {
 	var ledger manifests.Ledger
-	if text, _ := private.GetKey(ctx, ledgerKey); json.Unmarshal(text, &ledger) != nil || ledger == nil {
+	if text, _ := state.GetKey(ctx, ledgerKey); json.Unmarshal(text, &ledger) != nil || ledger == nil {
 		return manifests.Ledger{}
 	}
 	return ledger
-}
-
-func writeLedger(ctx context.Context, private privateState, ledger manifests.Ledger) diag.Diagnostics {
-	text, _ := json.Marshal(ledger) // It holds only strings.
-	return private.SetKey(ctx, ledgerKey, text)
 }
 
 // drift is null when nothing is amiss, as in a state from before the attribute.

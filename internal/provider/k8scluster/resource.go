@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/manifests"
 	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/rollout"
@@ -21,9 +21,7 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
-type clusterResource struct {
-	connections *connection.Set
-}
+type clusterResource struct{ base.Resource }
 
 var (
 	_ resource.ResourceWithConfigure  = (*clusterResource)(nil)
@@ -31,15 +29,7 @@ var (
 )
 
 // New returns the resource.
-func New() resource.Resource { return &clusterResource{} }
-
-func (*clusterResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_cluster"
-}
-
-func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
-}
+func New() resource.Resource { return &clusterResource{base.Named("k8s_cluster")} }
 
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
@@ -57,7 +47,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
 				"To stop managing it instead, use a removed block with destroy = false.")
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
-	case !r.connections.HasKubernetes(plan.Kubernetes):
+	case !r.Connections.HasKubernetes(plan.Kubernetes):
 		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
 	default:
 		if state != nil && plan.Kubernetes.Equal(state.Kubernetes) {
@@ -77,7 +67,7 @@ func noAccess() error {
 }
 
 func (r *clusterResource) client(ctx context.Context, m model) (*kube.Client, error) {
-	client, err := r.connections.Kubernetes(ctx, m.Kubernetes)
+	client, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
 	if client == nil && err == nil {
 		return nil, noAccess()
 	}
@@ -105,7 +95,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		err = r.await(ctx, &m, m.nodeNames())
 	}
 	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
-		resp.Diagnostics.Append(writeLedger(ctx, resp.Private, ledger)...)
+		private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -163,7 +153,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)
 		}
 	}
-	resp.Diagnostics.Append(writeLedger(ctx, resp.Private, ledger)...)
+	private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
 	if resp.Diagnostics.Append(diagnose.Error("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}

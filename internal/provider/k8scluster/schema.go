@@ -43,6 +43,7 @@ const description = "A cluster as a whole. Creating it applies its manifests and
 	"the nodes that are destroyed afterwards wait neither for disruption budgets nor for an API server that is gone, and still leave etcd in order. " +
 	"The teardown lasts across interrupted runs, until this resource is created again.\n\n" +
 	"Take `node_names` from the node resources, so that Terraform destroys this resource before them.\n\n" +
+	"It has no import and needs none: for a cluster that is already running, create it. That finds the nodes Ready, and applies the manifests over the objects that are there.\n\n" +
 	"~> `destroy -target` of one node destroys this resource too, since it depends on the node. To remove one node within its budgets, take it out of the configuration."
 
 func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {

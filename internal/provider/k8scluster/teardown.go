@@ -15,7 +15,7 @@ import (
 func (r *clusterResource) setTeardown(ctx context.Context, m model, on bool) ([]string, error) {
 	names := m.nodeNames()
 	// A cluster of other providers' VMs needs no Proxmox settings.
-	if nodes, err := r.connections.Nodes(); err == nil {
+	if nodes, err := r.Connections.Nodes(); err == nil {
 		ours, err := nodes.SetTeardown(ctx, m.Name.ValueString(), on)
 		if err != nil {
 			return nil, err
@@ -24,7 +24,7 @@ func (r *clusterResource) setTeardown(ctx context.Context, m model, on bool) ([]
 	} else if errors.Is(err, connection.ErrUnknown) {
 		return nil, err
 	}
-	r.connections.Gates().SetTeardown(names, on)
+	r.Connections.Gates().SetTeardown(names, on)
 	return names, nil
 }
 
@@ -75,7 +75,7 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 }
 
 func (r *clusterResource) permitTeardown(ctx context.Context, m model) error {
-	nodes, _ := r.connections.Nodes() // Without Proxmox there are no marks to write.
+	nodes, _ := r.Connections.Nodes() // Without Proxmox there are no marks to write.
 	if nodes == nil {
 		return nil
 	}
@@ -83,5 +83,5 @@ func (r *clusterResource) permitTeardown(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	return r.connections.Permit(ctx, "declare the teardown of "+m.Name.ValueString(), needs...)
+	return r.Connections.Permit(ctx, "declare the teardown of "+m.Name.ValueString(), needs...)
 }

@@ -103,7 +103,7 @@ func unknownCount() error {
 
 // checkAccess finds the settings that the change would lack. It dials nothing.
 func (r *Resource) checkAccess(ctx context.Context, prior, planned model) (err error) {
-	if planned.drains() && !planned.Drain.IsUnknown() && !prior.drains() && !r.connections.HasKubernetes(planned.Kubernetes) {
+	if planned.drains() && !planned.Drain.IsUnknown() && !prior.drains() && !r.Connections.HasKubernetes(planned.Kubernetes) {
 		err = snapshot.NoKubernetes()
 	}
 	etcd, conversion := planned.Etcd.ToTerraformValue(ctx)
@@ -157,7 +157,7 @@ func (r *Resource) checkUpdate(ctx context.Context, prior, planned model) error 
 
 // permit asks nothing for a VM that is not there, whose path no pool reaches.
 func (r *Resource) permit(ctx context.Context, change string, ids []int, jobs ...permission.Job) error {
-	nodes, err := r.connections.Nodes()
+	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return err
 	}
@@ -170,5 +170,5 @@ func (r *Resource) permit(ctx context.Context, change string, ids []int, jobs ..
 			needs = append(needs, job.On(fmt.Sprint("/vms/", id)))
 		}
 	}
-	return r.connections.Permit(ctx, change, needs...)
+	return r.Connections.Permit(ctx, change, needs...)
 }

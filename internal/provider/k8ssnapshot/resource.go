@@ -15,44 +15,36 @@ import (
 
 	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/snapshot"
 )
 
 const defaultTimeout = 30 * time.Minute
 
 // Resource is pve_k8s_snapshot.
-type Resource struct {
-	connections *connection.Set
-}
+type Resource struct{ base.Resource }
 
-var (
-	_ resource.ResourceWithConfigure   = (*Resource)(nil)
-	_ resource.ResourceWithModifyPlan  = (*Resource)(nil)
-	_ resource.ResourceWithImportState = (*Resource)(nil)
-)
+var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &Resource{} }
-
-func (*Resource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_snapshot"
-}
-
-func (r *Resource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&Resource{base.Named("k8s_snapshot")},
+		identify.Text("name", "The snapshot's name."),
+		identify.Number("vm_id", "The id of any one of its VMs. The state records the lowest.").LowestOf("vm_ids"))
 }
 
 func (r *Resource) service(ctx context.Context, m model) (s snapshot.Service, err error) {
-	if s.API, err = r.connections.Proxmox(); err != nil {
+	if s.API, err = r.Connections.Proxmox(); err != nil {
 		return s, err
 	}
-	if s.Nodes, err = r.connections.Nodes(); err != nil {
+	if s.Nodes, err = r.Connections.Nodes(); err != nil {
 		return s, err
 	}
-	s.Gates = r.connections.Gates()
-	s.Reach, err = r.connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
+	s.Gates = r.Connections.Gates()
+	s.Reach, err = r.Connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
 	return s, err
 }
 

@@ -73,7 +73,7 @@ func (r *Resource) observe(ctx context.Context, m model, state private.State) (d
 
 // lookAtNode returns nil when the Node cannot be seen, for whatever reason.
 func (r *Resource) lookAtNode(ctx context.Context, m model) *corev1.Node {
-	client, err := r.connections.Kubernetes(ctx, m.Kubernetes)
+	client, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
 	if client == nil || err != nil {
 		return nil
 	}

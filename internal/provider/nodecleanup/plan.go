@@ -51,25 +51,25 @@ func (r *Resource) permit(ctx context.Context, m model) error {
 		return nil
 	}
 	path := fmt.Sprint("/vms/", m.vmID())
-	return r.connections.Permit(ctx, "retire Node "+m.name(), append(r.connections.RegionNeeds(), permission.ReadVM.On(path), permission.PowerVM.On(path))...)
+	return r.Connections.Permit(ctx, "retire Node "+m.name(), append(r.Connections.RegionNeeds(), permission.ReadVM.On(path), permission.PowerVM.On(path))...)
 }
 
 // checkAccess finds now the settings that a destroy would lack. It dials nothing.
 func (r *Resource) checkAccess(ctx context.Context, m model) error {
-	if r.connections == nil {
+	if r.Connections == nil {
 		return nil
 	}
-	if !r.connections.HasKubernetes(m.Kubernetes) {
+	if !r.Connections.HasKubernetes(m.Kubernetes) {
 		return noAccess(m)
 	}
-	_, err := r.connections.Kubernetes(ctx, m.Kubernetes)
+	_, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
 	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, fs.ErrNotExist) {
 		problem.Warn(ctx, problem.At(p.Attribute, p.Summary, "%s\n\nThat is fine if this apply writes the file. A node cannot be retired without it.", p.Detail))
 	} else if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		return err
 	}
 	if m.hasVM() {
-		if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+		if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
 			return err
 		}
 	}

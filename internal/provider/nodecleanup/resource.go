@@ -10,31 +10,23 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/provider/private"
 )
 
 // Resource is pve_kubernetes_node_cleanup.
-type Resource struct {
-	connections *connection.Set
-}
+type Resource struct{ base.Resource }
 
-var (
-	_ resource.ResourceWithConfigure   = (*Resource)(nil)
-	_ resource.ResourceWithModifyPlan  = (*Resource)(nil)
-	_ resource.ResourceWithImportState = (*Resource)(nil)
-)
+var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &Resource{} }
-
-func (*Resource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_kubernetes_node_cleanup"
-}
-
-func (r *Resource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&Resource{base.Named("kubernetes_node_cleanup")},
+		identify.Text("node_name", "The Node's name."),
+		identify.Number("vm_id", "The id of its VM, given with `vm_uuid` or not at all.").Optional(),
+		identify.Text("vm_uuid", "The SMBIOS UUID of its VM.").Optional())
 }
 
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

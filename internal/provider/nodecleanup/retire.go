@@ -37,19 +37,19 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, repla
 // reach shares one gate among the cleanups of an API server, since they name no cluster.
 func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
 	server := ""
-	if client, err := r.connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
+	if client, err := r.Connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
 		server = client.Server()
 	}
-	return r.connections.Reach(ctx, server, m.Kubernetes, m.Etcd, m.Drain)
+	return r.Connections.Reach(ctx, server, m.Kubernetes, m.Etcd, m.Drain)
 }
 
 // findVM adds the node's VM to the removal, or tells that the node is to be left to it.
 func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (leave bool, err error) {
-	nodes, err := r.connections.Nodes()
+	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return false, err
 	}
-	region, err := r.connections.Region(ctx)
+	region, err := r.Connections.Region(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -68,7 +68,7 @@ func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal
 }
 
 func (r *Resource) machine(ctx context.Context, m model) (*node.Machine, error) {
-	nodes, err := r.connections.Nodes()
+	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return nil, err
 	}

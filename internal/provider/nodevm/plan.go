@@ -48,7 +48,7 @@ type planning struct {
 func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
-	p := planning{connections: r.connections}
+	p := planning{connections: r.Connections}
 	exists := !req.State.Raw.IsNull()
 	record := private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if exists {
@@ -81,7 +81,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if !errors.Is(err, connection.ErrUnknown) {
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan "+p.spec.Name, err)...)
 	}
-	nodes, _ := r.connections.Nodes() // Without a connection, the successor's template goes unchecked.
+	nodes, _ := r.Connections.Nodes() // Without a connection, the successor's template goes unchecked.
 	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable, nodes.StandingTemplate(p.spec)})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)

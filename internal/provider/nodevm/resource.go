@@ -11,8 +11,10 @@ import (
 	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/provider/kubeattr"
 	"terraform-provider-pve/internal/provider/private"
 )
@@ -32,27 +34,17 @@ type replacement struct {
 	Template       string `json:"template,omitempty"`
 }
 
-type nodeResource struct {
-	connections *connection.Set
-}
+type nodeResource struct{ base.Resource }
 
 var (
-	_ resource.ResourceWithConfigure      = (*nodeResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*nodeResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*nodeResource)(nil)
-	_ resource.ResourceWithImportState    = (*nodeResource)(nil)
 	_ resource.ResourceWithMoveState      = (*nodeResource)(nil)
 )
 
 // New returns the resource.
-func New() resource.Resource { return &nodeResource{} }
-
-func (*nodeResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_node_vm"
-}
-
-func (r *nodeResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&nodeResource{base.Named("k8s_node_vm")}, identify.Number("vm_id", "The VM's id."))
 }
 
 func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -100,7 +92,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	case err == nil:
 		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
 		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
-		client, _ := r.connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
+		client, _ := r.Connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
 		nodes.WarnOfStaleZone(ctx, found, region, client)
 	case errors.Is(err, node.ErrGone):
 		resp.State.RemoveResource(ctx)
@@ -171,8 +163,8 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	if successor.Name != "" {
 		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
 	}
-	nodes, nodesErr := r.connections.Nodes()
-	reach, err := state.reach(ctx, r.connections)
+	nodes, nodesErr := r.Connections.Nodes()
+	reach, err := state.reach(ctx, r.Connections)
 	if err = errors.Join(nodesErr, err); err == nil {
 		err = nodes.CheckSuccessor(ctx, n, successor.Template)
 	}
@@ -193,8 +185,8 @@ func (m model) withDrain(ctx context.Context) time.Duration {
 }
 
 func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region string, err error) {
-	if nodes, err = r.connections.Nodes(); err == nil {
-		region, err = r.connections.Region(ctx)
+	if nodes, err = r.Connections.Nodes(); err == nil {
+		region, err = r.Connections.Region(ctx)
 	}
 	return nodes, region, err
 }
@@ -216,7 +208,7 @@ func (r *nodeResource) prepare(ctx context.Context, config model, limit time.Dur
 	if op.nodes, op.region, err = r.service(ctx); err != nil {
 		return op, err
 	}
-	op.reach, err = config.reach(ctx, r.connections)
+	op.reach, err = config.reach(ctx, r.Connections)
 	op.reach.Limit = limit
 	return op, err
 }

@@ -13,30 +13,20 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/proxmox"
 )
 
-type poolResource struct {
-	connections *connection.Set
-}
+type poolResource struct{ base.Resource }
 
-var (
-	_ resource.ResourceWithConfigure   = (*poolResource)(nil)
-	_ resource.ResourceWithModifyPlan  = (*poolResource)(nil)
-	_ resource.ResourceWithImportState = (*poolResource)(nil)
-)
+var _ resource.ResourceWithModifyPlan = (*poolResource)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &poolResource{} }
-
-func (*poolResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_pool"
-}
-
-func (r *poolResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&poolResource{base.Named("pool")}, identify.Text("name", "The pool's full name."))
 }
 
 // ModifyPlan does not refuse a pool that exists, because the same plan may be about to destroy it.
@@ -65,7 +55,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		}
 		return
 	}
-	switch nodes, err := r.connections.Nodes(); {
+	switch nodes, err := r.Connections.Nodes(); {
 	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the pool", err)...)
@@ -77,7 +67,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 
 func (r *poolResource) permit(ctx context.Context, verb string, m model) diag.Diagnostics {
 	name := m.Name.ValueString()
-	err := r.connections.Permit(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
+	err := r.Connections.Permit(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
 	return diagnose.Error("Cannot plan the pool "+name, err)
 }
 
@@ -96,7 +86,7 @@ func (r *poolResource) Create(ctx context.Context, req resource.CreateRequest, r
 }
 
 func (r *poolResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if _, err := r.connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
+	if _, err := r.Connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
 		return
 	}
 	var m model
@@ -146,19 +136,12 @@ func (r *poolResource) ImportState(ctx context.Context, req resource.ImportState
 		return
 	}
 	// Read keeps the state while the connection is unknown, which would import a pool unseen.
-	_, err := r.connections.Proxmox()
+	_, err := r.Connections.Proxmox()
 	if resp.Diagnostics.Append(diagnose.Error("Cannot import the pool "+name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, model{ID: name, Name: name})...)
 	}
 }
 
-// run takes one step against Proxmox and reports its warnings and its error.
-func (r *poolResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step func(context.Context, *proxmox.Client) error) {
-	ctx, report := diagnose.Warnings(ctx, diags)
-	defer report()
-	api, err := r.connections.Proxmox()
-	if err == nil {
-		err = step(ctx, api)
-	}
-	diags.Append(diagnose.Error("Cannot "+verb+" the pool "+m.Name.ValueString(), err)...)
+func (r *poolResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step base.Step) {
+	r.Run(ctx, diags, "Cannot "+verb+" the pool "+m.Name.ValueString(), step)
 }

@@ -80,7 +80,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if fail(err) {
 		return
 	}
-	if nodes, err := r.connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
+	if nodes, err := r.Connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
 		n := plan.network()
 		nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
 	}
@@ -128,6 +128,6 @@ func (r *networkResource) planDelete(ctx context.Context, name string) error {
 }
 
 func (r *networkResource) permit(ctx context.Context, verb, name string, more ...permission.Need) error {
-	return r.connections.Permit(ctx, verb+" the network "+name,
+	return r.Connections.Permit(ctx, verb+" the network "+name,
 		append(more, permission.ReadSDN.Here(), permission.ReadSDNHosts.Here(), permission.ChangeSDN.Here())...)
 }

@@ -14,31 +14,24 @@ import (
 
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/sdn"
 )
 
-type networkResource struct {
-	connections *connection.Set
-}
+type networkResource struct{ base.Resource }
 
 var (
-	_ resource.ResourceWithConfigure      = (*networkResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*networkResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*networkResource)(nil)
-	_ resource.ResourceWithImportState    = (*networkResource)(nil)
 )
 
 // New returns the resource.
-func New() resource.Resource { return &networkResource{} }
-
-func (*networkResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_sdn_network"
-}
-
-func (r *networkResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&networkResource{base.Named("sdn_network")},
+		identify.Text("name", "The name of a network that this provider made."))
 }
 
 func (r *networkResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -88,7 +81,7 @@ func (r *networkResource) Read(ctx context.Context, req resource.ReadRequest, re
 			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(*n))...)
 		default:
 			// Proxmox leaves out what may not be audited, which must not pass for a deletion.
-			if err = r.connections.Permit(ctx, "read the network "+name, permission.ReadSDN.Here()); err == nil {
+			if err = r.Connections.Permit(ctx, "read the network "+name, permission.ReadSDN.Here()); err == nil {
 				resp.State.RemoveResource(ctx)
 			}
 		}
@@ -126,7 +119,7 @@ func (r *networkResource) ImportState(ctx context.Context, req resource.ImportSt
 }
 
 func (r *networkResource) service() (sdn.Service, error) {
-	api, err := r.connections.Proxmox()
+	api, err := r.Connections.Proxmox()
 	return sdn.Service{API: api}, err
 }
 

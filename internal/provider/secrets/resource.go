@@ -7,12 +7,13 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/secrets"
 	"terraform-provider-pve/internal/textfile"
 )
 
-type secretsResource struct{}
+type secretsResource struct{ base.Resource }
 
 var (
 	_ resource.ResourceWithValidateConfig = (*secretsResource)(nil)
@@ -21,11 +22,7 @@ var (
 )
 
 // New returns the resource.
-func New() resource.Resource { return &secretsResource{} }
-
-func (*secretsResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_secrets"
-}
+func New() resource.Resource { return &secretsResource{base.Named("k8s_secrets")} }
 
 func (*secretsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
@@ -88,6 +85,7 @@ func (*secretsResource) Update(ctx context.Context, req resource.UpdateRequest, 
 func (*secretsResource) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
 
 // ImportState takes a file, because an id is printed and lands in the shell's history.
+// A file's path says nothing lasting about the secrets, so they have no identity.
 func (*secretsResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	b, err := readBundle(req.ID)
 	if err != nil {

@@ -10,27 +10,17 @@ import (
 
 	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/talos"
 )
 
-type gate struct {
-	connections *connection.Set
-}
+type gate struct{ base.Resource }
 
 var _ resource.ResourceWithConfigure = (*gate)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &gate{} }
-
-func (*gate) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_talos_gate"
-}
-
-func (g *gate) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	g.connections = connection.From(req.ProviderData)
-}
+func New() resource.Resource { return &gate{base.Named("talos_gate")} }
 
 func (g *gate) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m model
@@ -63,7 +53,7 @@ func (*gate) Read(context.Context, resource.ReadRequest, *resource.ReadResponse)
 func (*gate) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
 
 func (g *gate) await(ctx context.Context, m model) diag.Diagnostics {
-	client, err := g.connections.Kubernetes(ctx, m.Kubernetes)
+	client, err := g.Connections.Kubernetes(ctx, m.Kubernetes)
 	if err == nil && client == nil {
 		err = problem.At("kubernetes", "The gate has no Kubernetes access", "Set kubernetes, with the control plane's own address as its server.")
 	}

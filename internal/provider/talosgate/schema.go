@@ -24,7 +24,7 @@ const description = "Holds back what depends on it until one control plane's API
 	"`talos_machine_configuration_apply` returns as soon as Talos accepts a configuration, so put a gate between one control plane's and the next, " +
 	"with that control plane's own address as `kubernetes.server`.\n\n" +
 	"It waits when it is created and when `revision` changes, and again at each apply until a wait succeeds. " +
-	"Planning, refreshing and destroying it dial nothing. See the [Talos guide](../guides/talos.md)."
+	"Planning, refreshing and destroying it dial nothing. It stands for no object, so it has no import. See the [Talos guide](../guides/talos.md)."
 
 const day = 24 * 60 * 60
 

@@ -31,7 +31,7 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	}
 	if req.Plan.Raw.IsNull() {
 		name := prior.Name.ValueString()
-		err := r.connections.Permit(ctx, "destroy the template "+name, template.DestroyNeeds(prior.state(ctx), prior.Pool.ValueString())...)
+		err := r.Connections.Permit(ctx, "destroy the template "+name, template.DestroyNeeds(prior.state(ctx), prior.Pool.ValueString())...)
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+name, err)...)
 		return
 	}
@@ -59,7 +59,7 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if plan.Ref = types.StringUnknown(); spec.Content != "" && isSet(plan.Name) {
 		plan.Ref = types.StringValue(template.Ref(spec.Name, spec.Content))
 	}
-	api, err := r.connections.Proxmox()
+	api, err := r.Connections.Proxmox()
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		return err
 	}
@@ -73,10 +73,10 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if work.Any || !plan.Ref.Equal(prior.Ref) {
 		plan.IDs, plan.Retained = types.MapUnknown(types.Int64Type), types.SetUnknown(types.Int64Type)
 	}
-	if nodes, err := r.connections.Nodes(); err == nil && (work.Builds || !checkable || !plan.Ref.Equal(prior.Ref)) {
+	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || !checkable || !plan.Ref.Equal(prior.Ref)) {
 		nodes.ExpectTemplate(spec.Name)
 	}
-	return r.connections.Permit(ctx, "build the template "+spec.Name, work.Needs...)
+	return r.Connections.Permit(ctx, "build the template "+spec.Name, work.Needs...)
 }
 
 // plannedContent is empty while the digest cannot be known.

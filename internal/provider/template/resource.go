@@ -15,34 +15,26 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform-provider-pve/internal/deadline"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/template"
 )
 
 const defaultTimeout = time.Hour
 
-type templateResource struct {
-	connections *connection.Set
-}
+type templateResource struct{ base.Resource }
 
 var (
-	_ resource.ResourceWithConfigure      = (*templateResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*templateResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*templateResource)(nil)
-	_ resource.ResourceWithImportState    = (*templateResource)(nil)
 )
 
 // New returns the resource.
-func New() resource.Resource { return &templateResource{} }
-
-func (*templateResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_template"
-}
-
-func (r *templateResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func New() resource.Resource {
+	return identify.By(&templateResource{base.Named("k8s_template")},
+		identify.Text("name", "The name of a template that this resource built."))
 }
 
 func (r *templateResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -85,7 +77,7 @@ func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *
 			return err
 		}
 		diags.Append(saved.Set(ctx, plan.with(ctx, now))...)
-		nodes, err := r.connections.Nodes()
+		nodes, err := r.Connections.Nodes()
 		if err == nil {
 			nodes.TemplateBuilt(spec.Name, slices.AppendSeq(slices.Collect(maps.Values(before.IDs)), maps.Values(now.IDs)))
 		}
@@ -94,7 +86,7 @@ func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *
 }
 
 func (r *templateResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if _, err := r.connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
+	if _, err := r.Connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
 		return
 	}
 	var m model
@@ -147,13 +139,6 @@ func (r *templateResource) ImportState(ctx context.Context, req resource.ImportS
 	})
 }
 
-// run takes one step against Proxmox and reports its warnings and its error.
-func (r *templateResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step func(context.Context, *proxmox.Client) error) {
-	ctx, report := diagnose.Warnings(ctx, diags)
-	defer report()
-	api, err := r.connections.Proxmox()
-	if err == nil {
-		err = step(ctx, api)
-	}
-	diags.Append(diagnose.Error("Cannot "+verb+" the template "+name, err)...)
+func (r *templateResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step base.Step) {
+	r.Run(ctx, diags, "Cannot "+verb+" the template "+name, step)
 }

@@ -91,7 +91,7 @@ func (r *tokenResource) nodesOutsidePool(ctx context.Context, api *proxmox.Clien
 }
 
 func (r *tokenResource) clusterNodes(ctx context.Context, m *model) ([]node.Member, error) {
-	nodes, err := r.connections.Nodes()
+	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return nil, err
 	}

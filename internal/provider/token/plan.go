@@ -64,7 +64,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		if prior != nil && m.narrowsToPool(prior) {
 			r.warnOfNodesOutsidePool(ctx, api, m)
 		}
-		region, err := r.connections.Region(ctx)
+		region, err := r.Connections.Region(ctx)
 		if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
 			m.Region, err = types.StringUnknown(), nil
 		}
@@ -152,7 +152,7 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 	if err != nil {
 		return err
 	}
-	return r.connections.Permit(ctx, verb+m.title(), append(needs, r.connections.RegionNeeds()...)...)
+	return r.Connections.Permit(ctx, verb+m.title(), append(needs, r.Connections.RegionNeeds()...)...)
 }
 
 // checkReplacement can judge only the names that are known.
@@ -172,6 +172,6 @@ func (r *tokenResource) permitDestroy(ctx context.Context, diags *diag.Diagnosti
 		if err != nil {
 			return err
 		}
-		return r.connections.Permit(ctx, "destroy "+prior.title(), needs...)
+		return r.Connections.Permit(ctx, "destroy "+prior.title(), needs...)
 	})
 }

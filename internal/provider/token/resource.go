@@ -13,37 +13,33 @@ import (
 
 	"terraform-provider-pve/internal/access"
 	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/identify"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 )
 
 type tokenResource struct {
-	addon       addons.Addon
-	connections *connection.Set
+	base.Resource
+	addon addons.Addon
 }
 
 var (
-	_ resource.ResourceWithConfigure      = (*tokenResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*tokenResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*tokenResource)(nil)
-	_ resource.ResourceWithImportState    = (*tokenResource)(nil)
 )
 
 // NewCCM returns pve_ccm_token.
-func NewCCM() resource.Resource { return &tokenResource{addon: addons.CCM} }
+func NewCCM() resource.Resource { return newToken(addons.CCM) }
 
 // NewCSI returns pve_csi_token.
-func NewCSI() resource.Resource { return &tokenResource{addon: addons.CSI} }
+func NewCSI() resource.Resource { return newToken(addons.CSI) }
 
-func (r *tokenResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_" + string(r.addon) + "_token"
-}
-
-func (r *tokenResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connections = connection.From(req.ProviderData)
+func newToken(addon addons.Addon) resource.Resource {
+	return identify.By(&tokenResource{base.Named(string(addon) + "_token"), addon},
+		identify.Text("user_id", "The user that the resource made, with its realm."))
 }
 
 func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -148,22 +144,15 @@ func (m *model) title() string {
 	return strings.TrimSuffix("the token of "+m.UserID.ValueString(), " of ")
 }
 
-// run takes one step against Proxmox and reports its warnings and its error.
-func (r *tokenResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step func(context.Context, *proxmox.Client) error) {
+func (r *tokenResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step base.Step) {
 	if diags.HasError() {
 		return
 	}
-	ctx, report := diagnose.Warnings(ctx, diags)
-	defer report()
-	api, err := r.connections.Proxmox()
-	if err == nil {
-		err = step(ctx, api)
-	}
-	diags.Append(diagnose.Error("Cannot "+verb+" "+m.title(), err)...)
+	r.Run(ctx, diags, "Cannot "+verb+" "+m.title(), step)
 }
 
-func (r *tokenResource) runIfConnected(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step func(context.Context, *proxmox.Client) error) {
-	if _, err := r.connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+func (r *tokenResource) runIfConnected(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step base.Step) {
+	if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
 		r.run(ctx, diags, verb, m, step)
 	}
 }

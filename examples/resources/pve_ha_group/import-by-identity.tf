@@ -1,0 +1,6 @@
+import {
+  to = pve_ha_group.control_planes
+  identity = {
+    name = "prod-cp"
+  }
+}

@@ -1,0 +1,6 @@
+import {
+  to = pve_k8s_template.noble
+  identity = {
+    name = "noble"
+  }
+}

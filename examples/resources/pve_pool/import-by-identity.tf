@@ -1,0 +1,6 @@
+import {
+  to = pve_pool.prod
+  identity = {
+    name = "kubernetes/prod"
+  }
+}

@@ -1,0 +1,6 @@
+import {
+  to = pve_sdn_network.prod
+  identity = {
+    name = "k8sprod"
+  }
+}
