@@ -1,7 +1,9 @@
 package bootstrap
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"crypto/x509"
 	"fmt"
 	"maps"
 	"slices"
@@ -105,12 +107,29 @@ func (n *node) k3sFiles(c cluster) files {
 	return f
 }
 
-// pinnedToken is k3s's long form, with which a node checks the server's CA before it sends the
-// password. k3s hashes a lone certificate as its file, and a chain by its root.
+// pinnedToken is k3s's long form, with which a node checks the server's CA before it sends the password.
 func (c cluster) pinnedToken(user, password string) string {
-	pinned := []byte(c.CA.Certificate)
-	if len(c.chain) > 1 {
-		pinned = c.chain[len(c.chain)-1].Raw
+	return fmt.Sprintf("K10%x::%s:%s", sha256.Sum256(c.pinned()), user, password)
+}
+
+// pinned is what k3s hashes: the root to which the rest of the file leads the CA, in any order, and
+// the file itself where there is none.
+func (c cluster) pinned() []byte {
+	// The time is fixed so that the same spec renders the same text.
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: c.chain[0].NotBefore}
+	for _, issuer := range c.chain[1:] {
+		if len(issuer.AuthorityKeyId) == 0 || bytes.Equal(issuer.AuthorityKeyId, issuer.SubjectKeyId) {
+			options.Roots.AddCert(issuer)
+		} else {
+			options.Intermediates.AddCert(issuer)
+		}
+		if issuer.NotBefore.After(options.CurrentTime) {
+			options.CurrentTime = issuer.NotBefore
+		}
 	}
-	return fmt.Sprintf("K10%x::%s:%s", sha256.Sum256(pinned), user, password)
+	paths, err := c.chain[0].Verify(options)
+	if err != nil {
+		return []byte(c.CA.Certificate)
+	}
+	return paths[0][len(paths[0])-1].Raw
 }

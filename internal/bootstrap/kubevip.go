@@ -56,6 +56,11 @@ func (n *node) kubeVIPPod(c cluster) string {
 func (n *node) kubeVIPDaemonSet(c cluster) string {
 	spec, labels := n.kubeVIPSpec(c), map[string]string{"app.kubernetes.io/name": kubeVIP}
 	spec.ServiceAccountName = kubeVIP
+	// Containers outlive k3s. Through the kubernetes Service, a server that has stopped or left etcd would
+	// renew its lease at another and keep the address. That Service also needs kube-proxy.
+	spec.Containers[0].Env = append(spec.Containers[0].Env,
+		corev1.EnvVar{Name: "KUBERNETES_SERVICE_HOST", Value: "127.0.0.1"},
+		corev1.EnvVar{Name: "KUBERNETES_SERVICE_PORT", Value: strconv.Itoa(c.listenPort)})
 	spec.NodeSelector = map[string]string{"node-role.kubernetes.io/control-plane": "true"}
 	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	const rbac = "rbac.authorization.k8s.io/v1"

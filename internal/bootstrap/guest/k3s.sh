@@ -49,6 +49,13 @@ choose_init_or_join() {
 	configure init.yaml 51-pve-k8s-cluster.yaml
 }
 
+# has_started UNIT. An agent reports to systemd only once the CCM has initialised its Node, and the
+# CCM may be installed much later. By then the agent has joined.
+has_started() {
+	systemctl is-active --quiet "$1" ||
+		[[ $role == worker && $(journalctl -b -u "$1" -n 200 -o cat) == *"waiting for removal of node.cloudprovider.kubernetes.io/uninitialized"* ]]
+}
+
 start_node() {
 	local unit=k3s command=server program
 	[[ $role != worker ]] || unit=k3s-agent command=agent
@@ -63,5 +70,5 @@ start_node() {
 	systemctl enable "$unit"
 	systemctl start --no-block "$unit"
 	# systemd goes on restarting it, also after this gives up.
-	retry 60 systemctl is-active --quiet "$unit" || die "$unit did not become ready. See journalctl -u $unit."
+	retry 60 has_started "$unit" || die "$unit did not become ready. See journalctl -u $unit."
 }
