@@ -1,7 +1,7 @@
 # The cluster's secrets, and how the provider reaches its API server and etcd.
 
 variable "kubernetes" {
-  description = "How to reach the cluster when not by its own address, as on pve_k8s_node_vm. With only server, the module's own credentials are used."
+  description = "How to reach the cluster when not by its own address, as on pve_k8s_node_vm. With only server, the module's own credentials are used. Default: the cluster's own addresses. Changing it touches no node."
   type = object({
     kubeconfig      = optional(string)
     config_path     = optional(string)
@@ -13,7 +13,7 @@ variable "kubernetes" {
 }
 
 variable "etcd" {
-  description = "How to reach etcd when not on the control planes' addresses, as on pve_k8s_node_vm. With only endpoints, the module's own credentials are used."
+  description = "How to reach etcd when not on the control planes' addresses, as on pve_k8s_node_vm. With only endpoints, the module's own credentials are used. Default: the cluster's own addresses. Changing it touches no node."
   type = object({
     ca_certificate     = optional(string)
     client_certificate = optional(string)
@@ -25,7 +25,7 @@ variable "etcd" {
 }
 
 variable "secrets" {
-  description = "As on pve_k8s_secrets: a new token_rotation rotates kubeadm's join token, and endpoint_moved_from allows a move of the API's address."
+  description = "As on pve_k8s_secrets: a new token_rotation rotates kubeadm's join token, and endpoint_moved_from allows a move of the API's address. The defaults are the same."
   type = object({
     token_rotation          = optional(string)
     client_certificate_days = optional(number)

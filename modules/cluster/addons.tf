@@ -1,7 +1,7 @@
 # What pve_k8s_cluster applies: the add-ons' settings always, and their makers' manifests with install_addons.
 
 variable "install_addons" {
-  description = "false leaves the CNI, the CCM, the CSI driver and MetalLB to Helm or GitOps. Their Secrets are still kept current."
+  description = "false leaves the CNI, the CCM, the CSI driver and MetalLB to Helm or GitOps. Their Secrets are still kept current. Default true. Turning it off uninstalls nothing."
   type        = bool
   default     = true
   nullable    = false
@@ -11,6 +11,7 @@ variable "addons" {
   description = <<-EOT
     Changes to the add-ons cni, ccm, csi and metallb. install overrides install_addons for one. url alone is a mirror of the pinned file;
     url with checksum, or content, is another manifest, which gets none of the module's own edits. replace and omit take their place.
+    Default: the pinned manifests. A changed one is applied again.
   EOT
   type = map(object({
     install  = optional(bool)
@@ -34,7 +35,7 @@ variable "addons" {
 }
 
 variable "manifests" {
-  description = "Manifests of your own, as on pve_k8s_cluster. They are applied together with the add-ons."
+  description = "Manifests of your own, as on pve_k8s_cluster. They are applied together with the add-ons. Default: none. A changed one is applied again, and removing one uninstalls nothing."
   type = map(object({
     content  = optional(string)
     url      = optional(string)

@@ -1,7 +1,7 @@
 # Each node's share of the firewall: only the ports that its role serves.
 
 variable "firewall" {
-  description = "The Proxmox firewall on every node: deny in, allow out. presets and rules are as on pve_k8s_node_vm, and a rule may name roles. cluster_cidrs holds the nodes of every region, and nat_cidrs what they are translated to on their way to the API. Default: no firewall."
+  description = "The Proxmox firewall on every node: deny in, allow out. presets and rules are as on pve_k8s_node_vm, and a rule may name roles. cluster_cidrs holds the nodes of every region, and nat_cidrs what they are translated to on their way to the API. Default: no firewall. Changes in place."
   type = object({
     cluster_cidrs = optional(set(string))
     nat_cidrs     = optional(list(string))

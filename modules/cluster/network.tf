@@ -1,5 +1,5 @@
 variable "network" {
-  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster."
+  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster. mtu is in bytes. Changing the NICs or addresses needs rollout.replace, changing dns or ntp marks the nodes outdated, and pod_cidr and service_cidr cannot change."
   type = object({
     bridge       = optional(string)
     vlan         = optional(number)
@@ -142,7 +142,7 @@ variable "network" {
 }
 
 variable "api_endpoint" {
-  description = "The API server's DNS name or load balancer, with or without a port, in place of network.api_vip. It cannot be changed later."
+  description = "The API server's DNS name or load balancer, with or without a port, in place of network.api_vip. Default: that address, else a lone control plane's static one. With kubeadm and k3s, changing it is refused without secrets.endpoint_moved_from."
   type        = string
   default     = null
 

@@ -2,7 +2,7 @@
 # number alone, so that no edit renumbers another node.
 
 variable "control_plane" {
-  description = "The control planes, named NAME-cp-1 and up. Not needed with custom or join."
+  description = "The control planes, named NAME-cp-1 and up. Not needed with custom or join. Default: none. Each has 2 cores, 4096 MiB and 32 GiB unless set. Lowering count retires the last ones, and a new size waits for a restart."
   type = object({
     count          = number
     cores          = optional(number, 2)
@@ -45,7 +45,7 @@ variable "control_plane" {
 }
 
 variable "worker_pools" {
-  description = "The pools of workers by name. Their nodes are named NAME-POOL-1 and up."
+  description = "The pools of workers by name. Their nodes are named NAME-POOL-1 and up. Default: none. Each node has 2 cores, 4096 MiB and 32 GiB unless set. Lowering count retires the last ones, and a new size waits for a restart."
   type = map(object({
     count              = number
     cores              = optional(number, 2)
@@ -129,7 +129,7 @@ variable "worker_pools" {
 }
 
 variable "node_overrides" {
-  description = "What sets single nodes apart from their pool, by node name. removed = true takes one out and leaves the others as they are."
+  description = "What sets single nodes apart from their pool, by node name. removed = true takes one out and leaves the others as they are. Default: nothing."
   type = map(object({
     removed     = optional(bool, false)
     cores       = optional(number)

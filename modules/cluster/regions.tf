@@ -1,7 +1,7 @@
 # One cluster over several Proxmox regions. The first call hands `join` to the others and takes their `member`.
 
 variable "join" {
-  description = "Another call's join output. These nodes then join that cluster."
+  description = "Another call's join output. These nodes then join that cluster. Default: none."
   type = object({
     name               = string
     name_prefix        = string
@@ -52,7 +52,7 @@ variable "name_prefix" {
 }
 
 variable "members" {
-  description = "The member outputs of the calls that join this one, so that the add-ons know their regions and the cluster waits for their nodes."
+  description = "The member outputs of the calls that join this one, so that the add-ons know their regions and the cluster waits for their nodes. Default: none."
   type = list(object({
     node_names     = list(string)
     control_planes = number

@@ -2,7 +2,7 @@
 # Talos provider. modules/talos is the other half; this module does not require that provider.
 
 variable "talos" {
-  description = "With distribution = \"talos\", each role's machine configuration: the configs output of modules/talos."
+  description = "With distribution = \"talos\", each role's machine configuration: the configs output of modules/talos. Default: none. Changing it rebuilds no node."
   type        = object({ control_plane_config = string, worker_config = string })
   default     = null
   sensitive   = true
@@ -27,7 +27,7 @@ variable "talos" {
 
 # Not part of var.kubernetes: the VMs refer to that, and this exists only after them.
 variable "talos_kubeconfig" {
-  description = "With distribution = \"talos\", the administrator's kubeconfig: the kubeconfig output of modules/talos."
+  description = "With distribution = \"talos\", the administrator's kubeconfig: the kubeconfig output of modules/talos. Default: none. Changing it touches no node."
   type        = string
   default     = null
   sensitive   = true

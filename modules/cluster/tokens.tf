@@ -1,7 +1,7 @@
 # The add-ons' credentials. Both tokens see only the cluster's own pool.
 
 variable "ccm" {
-  description = "The Proxmox cloud controller manager's token, as on pve_ccm_token. enabled defaults to true, except with custom."
+  description = "The Proxmox cloud controller manager's token, as on pve_ccm_token. enabled defaults to true, except with custom. Changing enabled marks kubeadm's and k3s's nodes outdated, and a new rotation issues a new token."
   type = object({
     enabled        = optional(bool)
     url            = optional(string)
@@ -15,7 +15,7 @@ variable "ccm" {
 }
 
 variable "csi" {
-  description = "The Proxmox CSI driver's token and StorageClasses, as on pve_csi_token. Default: no CSI driver."
+  description = "The Proxmox CSI driver's token and StorageClasses, as on pve_csi_token. Default: no CSI driver. Changing it touches no node."
   type = object({
     storages = map(object({
       name           = optional(string)
@@ -35,7 +35,7 @@ variable "csi" {
 }
 
 variable "ceph" {
-  description = "A Ceph pool and client for ceph-csi, as on pve_ceph_client. It needs the provider's ssh. Default: none."
+  description = "A Ceph pool and client for ceph-csi, as on pve_ceph_client. It needs the provider's ssh. Default: none. Changing it touches no node."
   type = object({
     name = optional(string)
     pool = object({

@@ -23,7 +23,7 @@ variable "distribution" {
 }
 
 variable "kubernetes_version" {
-  description = "The version to install, as in 1.34.3. Raising it with rollout.rebuild upgrades the cluster, control planes first."
+  description = "The version to install, as in 1.34.3. Required for kubeadm and k3s. Raising it with rollout.rebuild upgrades the cluster, control planes first."
   type        = string
   default     = null
 
@@ -38,7 +38,7 @@ variable "kubernetes_version" {
 }
 
 variable "image" {
-  description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; the rest is as on pve_k8s_template."
+  description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; the rest is as on pve_k8s_template. Set this or template. A new image marks the nodes outdated."
   type = object({
     url      = optional(string)
     path     = optional(string)
@@ -75,19 +75,19 @@ variable "image" {
 }
 
 variable "template" {
-  description = "An existing template's name, id or ref, in place of image."
+  description = "An existing template's name, id or ref, in place of image. Naming another marks the nodes outdated."
   type        = string
   default     = null
 }
 
 variable "storage" {
-  description = "The Proxmox storage for the template and the nodes' disks."
+  description = "The Proxmox storage for the template and the nodes' disks. Changing it needs rollout.replace."
   type        = string
   nullable    = false
 }
 
 variable "hosts" {
-  description = "The Proxmox hosts that the cluster may use. Default: all."
+  description = "The Proxmox hosts that the cluster may use. Default: all, or network.sdn.hosts. Leaving out one that holds a node needs rollout.replace."
   type        = set(string)
   default     = null
 }
@@ -99,38 +99,38 @@ variable "pool" {
 }
 
 variable "vm_id_range" {
-  description = "Where new VMs take their ids from. Default: 1000 to 8999."
+  description = "Where new VMs take their ids from. Default: 1000 to 8999. Changing it touches no VM."
   type        = object({ from = number, to = number })
   default     = null
 }
 
 variable "memory_overcommit_percent" {
-  description = "How far placement may book a host past its memory. Default 0."
+  description = "How far placement may book a host past its memory, in percent. Default 0. Changing it moves no node."
   type        = number
   default     = null
 }
 
 variable "username" {
-  description = "The nodes' login user. Default: the image's."
+  description = "The nodes' login user. Default: the image's. Changing it marks the nodes outdated."
   type        = string
   default     = null
 }
 
 variable "ssh_keys" {
-  description = "Public keys for that user. Changing them marks the nodes outdated."
+  description = "Public keys for that user. Default: the template's. Changing them marks the nodes outdated."
   type        = list(string)
   default     = null
 }
 
 variable "user_data" {
-  description = "Your own cloud-config or script for every node whose pool has none. It is merged into the distribution's, or with custom passed on as it is."
+  description = "Your own cloud-config or script for every node whose pool has none. It is merged into the distribution's, or with custom passed on as it is. Default: none. Changing it marks those nodes outdated."
   type        = string
   default     = null
   sensitive   = true
 }
 
 variable "vendor_data" {
-  description = "With custom, vendor data for every node."
+  description = "With custom, vendor data for every node. Default: none. Changing it marks the nodes outdated."
   type        = string
   default     = null
   sensitive   = true
@@ -142,7 +142,7 @@ variable "vendor_data" {
 }
 
 variable "user_data_revision" {
-  description = "With custom, any text. When set, only its change marks nodes outdated, and a fresh join token in the data does not."
+  description = "With custom, any text. When set, only its change marks nodes outdated, and a fresh join token in the data does not. Default: none."
   type        = string
   default     = null
 
@@ -153,19 +153,19 @@ variable "user_data_revision" {
 }
 
 variable "image_repository" {
-  description = "A registry mirror for the distribution's own container images."
+  description = "A registry mirror for the distribution's own container images. Default: the makers' registry. Changing it marks the nodes outdated."
   type        = string
   default     = null
 }
 
 variable "package_repository" {
-  description = "A mirror of the distribution's packages, as on pve_k8s_bootstrap."
+  description = "A mirror of the distribution's packages, as on pve_k8s_bootstrap. Default: the makers' site. Changing it outdates no node."
   type        = string
   default     = null
 }
 
 variable "kube_vip_image" {
-  description = "kube-vip's image with its tag. Default: the one that pve_k8s_bootstrap pins."
+  description = "kube-vip's image with its tag. Default: the one that pve_k8s_bootstrap pins. Changing it marks the control planes outdated, if they announce a virtual address."
   type        = string
   default     = null
 }
@@ -183,7 +183,7 @@ variable "rollout" {
 }
 
 variable "drain" {
-  description = "How pods are moved off a node, as on pve_k8s_node_vm."
+  description = "How pods are moved off a node, as on pve_k8s_node_vm and with its defaults. Apply a change before removing a node."
   type = object({
     timeout               = optional(string)
     on_timeout            = optional(string)
@@ -194,7 +194,7 @@ variable "drain" {
 }
 
 variable "timeouts" {
-  description = "How long a node may take to be created, updated or deleted, and the cluster to become Ready."
+  description = "How long a node may take to be created, updated or deleted, and the cluster to become Ready, as durations such as 45m. Default: as on pve_k8s_node_vm and pve_k8s_cluster."
   type = object({
     create = optional(string)
     update = optional(string)

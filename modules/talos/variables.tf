@@ -48,21 +48,21 @@ variable "nodes" {
 }
 
 variable "control_plane_patches" {
-  description = "Your own patches to every control plane's configuration. A change reaches them one at a time."
+  description = "Your own patches to every control plane's configuration. Default: none. A change reaches them one at a time."
   type        = list(string)
   default     = []
   nullable    = false
 }
 
 variable "worker_patches" {
-  description = "Your own patches to every worker's configuration. A change reaches them all at once."
+  description = "Your own patches to every worker's configuration. Default: none. A change reaches them all at once."
   type        = list(string)
   default     = []
   nullable    = false
 }
 
 variable "apply_mode" {
-  description = "How Talos takes a changed configuration. no_reboot refuses one that needs a reboot, since nothing would drain the node; staged keeps it for the next."
+  description = "How Talos takes a changed configuration. no_reboot, the default, refuses one that needs a reboot, since nothing would drain the node; staged keeps it for the next."
   type        = string
   default     = "no_reboot"
   nullable    = false
@@ -74,7 +74,7 @@ variable "apply_mode" {
 }
 
 variable "gate" {
-  description = "The wait after each control plane, as on pve_talos_gate. enabled = false lets a repair reach every node of a cluster that is down."
+  description = "The wait after each control plane, as on pve_talos_gate and with its defaults. enabled = false lets a repair reach every node of a cluster that is down."
   type = object({
     enabled         = optional(bool, true)
     steady_seconds  = optional(number)
@@ -85,7 +85,7 @@ variable "gate" {
 }
 
 variable "reach" {
-  description = "By node name, where to dial a node when not at its address: talos for its Talos API (its old address, while that changes), kubernetes for its API server's URL."
+  description = "By node name, where to dial a node when not at its address: talos for its Talos API (its old address, while that changes), kubernetes for its API server's URL. Default: each node's address."
   type        = map(object({ talos = optional(string), kubernetes = optional(string) }))
   default     = {}
   nullable    = false

@@ -92,7 +92,7 @@ func poolSchema() schema.Attribute {
 		Attributes: map[string]schema.Attribute{
 			"name": schema.StringAttribute{
 				Required:            true,
-				MarkdownDescription: "Up to 100 letters, digits, `.`, `-` and `_`. Changing it replaces the client, and moves no image.",
+				MarkdownDescription: "The pool's name: up to 100 letters, digits, `.`, `-` and `_`. Changing it replaces the client, and moves no image.",
 				Validators:          []validator.String{nameRule(ceph.CheckPoolName)},
 				PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
 			},
@@ -121,20 +121,20 @@ func poolSchema() schema.Attribute {
 func storageClassSchema() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional:            true,
-		MarkdownDescription: "The StorageClass in `helm_values` and `manifests`. Changing it changes only those.",
+		MarkdownDescription: "The StorageClass in `helm_values` and `manifests`. Defaults to one with the defaults below. Changing it changes only those.",
 		Attributes: map[string]schema.Attribute{
 			"name": schema.StringAttribute{
-				Optional: true, MarkdownDescription: "Defaults to `ceph-rbd`.",
+				Optional: true, MarkdownDescription: "The StorageClass's name. Defaults to `ceph-rbd`.",
 				Validators: []validator.String{
 					stringvalidator.LengthAtMost(253), stringvalidator.RegexMatches(validClassName, "must be lower-case letters, digits and inner `-` or `.`"),
 				},
 			},
 			"fstype": schema.StringAttribute{
-				Optional: true, MarkdownDescription: "`ext4`, the default, or `xfs`.",
+				Optional: true, MarkdownDescription: "The volumes' file system: `ext4`, the default, or `xfs`.",
 				Validators: []validator.String{stringvalidator.OneOf("ext4", "xfs")},
 			},
 			"reclaim_policy": schema.StringAttribute{
-				Optional: true, MarkdownDescription: "`Delete`, the default, or `Retain`.",
+				Optional: true, MarkdownDescription: "What becomes of a volume whose claim is deleted: `Delete`, the default, or `Retain`.",
 				Validators: []validator.String{stringvalidator.OneOf("Delete", "Retain")},
 			},
 			"default": schema.BoolAttribute{Optional: true, MarkdownDescription: "Whether it is the cluster's default class. Defaults to false."},

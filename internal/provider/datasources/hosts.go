@@ -58,7 +58,7 @@ func (*hostsSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 				"online":               flag("Whether it is up."),
 				"cpus":                 number("Its logical CPUs, or 0 without `Sys.Audit`."),
 				"memory_mib":           number("Its memory in MiB, or 0 without `Sys.Audit`."),
-				"committed_memory_mib": number("The configured memory of its guests, running or not, as placement counts it."),
+				"committed_memory_mib": number("The configured memory of its guests in MiB, running or not, as placement counts it."),
 				"storages": byName("Its storages, by name.", map[string]schema.Attribute{
 					"type":      text("The kind, such as `lvmthin` or `rbd`."),
 					"content":   texts("The content types that it takes, sorted."),

@@ -55,9 +55,9 @@ func (*nodesSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 				"host":            text("The host that it is on."),
 				"role":            text("`control-plane` or `worker`."),
 				"running":         flag("Whether it runs."),
-				"provider_id":     text("As the Proxmox CCM writes it."),
-				"ipv4_address":    text("Its static address, else null: no guest agent is asked."),
-				"ipv6_address":    text("The same for IPv6."),
+				"provider_id":     text("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
+				"ipv4_address":    text("Its static IPv4 address, else null: no guest agent is asked."),
+				"ipv6_address":    text("Its static IPv6 address, else null."),
 				"pending_changes": texts("What Proxmox holds back until a restart."),
 			}),
 			"control_planes_sharing_a_host": schema.MapAttribute{

@@ -24,7 +24,7 @@ func Schema() schema.Attribute {
 			"Default: none. See the [external network guide](../guides/external-network.md).",
 		Attributes: map[string]schema.Attribute{
 			"cidr":    schema.StringAttribute{Required: true, MarkdownDescription: "The IPv4 subnet, from /8 to /30."},
-			"gateway": schema.StringAttribute{Required: true, MarkdownDescription: "Its router."},
+			"gateway": schema.StringAttribute{Required: true, MarkdownDescription: "The address of the subnet's router."},
 			"api_vip": schema.StringAttribute{
 				Optional:            true,
 				MarkdownDescription: "The API's virtual address in that subnet, in place of one on the first NIC. Workers ignore it. Default: none.",

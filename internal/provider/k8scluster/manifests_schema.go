@@ -34,7 +34,7 @@ func manifestsAttribute() schema.Attribute {
 				Validators: []validator.String{
 					stringvalidator.LengthAtLeast(1), stringvalidator.ExactlyOneOf(sibling("content")), stringvalidator.AlsoRequires(sibling("checksum")),
 				},
-				MarkdownDescription: "An http or https URL. The machine that runs Terraform fetches it when the entry is applied, and never for a plan.",
+				MarkdownDescription: "An http or https URL. The machine that runs Terraform fetches it when the entry is applied, and never for a plan. Set this or `content`.",
 			},
 			"checksum": schema.StringAttribute{
 				Optional: true, Validators: []validator.String{stringvalidator.AlsoRequires(sibling("url"))},

@@ -32,7 +32,7 @@ func (*Resource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *res
 	drain, etcd := kubeattr.DrainAttribute(), kubeattr.EtcdAttribute()
 	drain.MarkdownDescription = "Drains the nodes before the snapshot, and keeps them cordoned until it is destroyed. `{}` takes the defaults. " +
 		"By default nothing is drained. Adding it later drains the nodes and removing it uncordons them; the snapshot stays."
-	etcd.MarkdownDescription = "How to reach etcd, for `etcd_snapshot_path`. Changing it touches nothing."
+	etcd.MarkdownDescription = "How to reach etcd, for `etcd_snapshot_path`. Defaults to none. Changing it touches nothing."
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
 		Attributes: map[string]schema.Attribute{

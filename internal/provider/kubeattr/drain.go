@@ -19,7 +19,7 @@ import (
 func DrainAttribute() schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
 		Optional: true,
-		MarkdownDescription: "How pods are moved off the node before it goes. DaemonSet and mirror pods stay. " +
+		MarkdownDescription: "How pods are moved off the node before it goes. DaemonSet and mirror pods stay. Unset, it drains with the defaults below. " +
 			"Changing it touches no node. A destroy uses the value last applied, so apply a change before removing the node.",
 		Attributes: map[string]schema.Attribute{
 			"timeout": schema.StringAttribute{

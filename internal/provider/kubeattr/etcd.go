@@ -19,13 +19,13 @@ import (
 
 // EtcdAttribute is a resource's `etcd`.
 func EtcdAttribute() schema.SingleNestedAttribute {
-	const forms = ", as PEM text, base64 of it, or a path."
+	const forms = ", as PEM text, base64 of it, or a path. Defaults to none."
 	needs := func(sibling string) []validator.String {
 		return []validator.String{stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName(sibling))}
 	}
 	return schema.SingleNestedAttribute{
 		Optional: true, Validators: []validator.Object{usableEtcd{}},
-		MarkdownDescription: "How to take a control plane out of etcd, for kubeadm and Talos. k3s and RKE2 need none, and workers ignore it. " +
+		MarkdownDescription: "How to take a control plane out of etcd, for kubeadm and Talos. k3s and RKE2 need none, and workers ignore it. Defaults to none. " +
 			"Changing it touches no node. A destroy uses the value last applied.",
 		Attributes: map[string]schema.Attribute{
 			"ca_certificate": schema.StringAttribute{Optional: true, MarkdownDescription: "etcd's CA" + forms},
@@ -33,7 +33,7 @@ func EtcdAttribute() schema.SingleNestedAttribute {
 				Optional: true, Validators: needs("client_key"), MarkdownDescription: "A client certificate from that CA" + forms,
 			},
 			"client_key": schema.StringAttribute{
-				Optional: true, Sensitive: true, Validators: needs("client_certificate"), MarkdownDescription: "Its key" + forms,
+				Optional: true, Sensitive: true, Validators: needs("client_certificate"), MarkdownDescription: "The client certificate's key" + forms,
 			},
 			"endpoints": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},

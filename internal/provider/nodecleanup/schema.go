@@ -36,7 +36,7 @@ func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resou
 				MarkdownDescription: "The id of the node's VM, which any provider may manage. With it and `vm_uuid`, the VM is powered off before its " +
 					"Node is deleted. Without them no Proxmox settings are needed, but the kubelet keeps running and registers again if it restarts; " +
 					"the Node is then known by the system UUID that it had when first seen, so a later machine of that name is left alone. " +
-					"Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
+					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
 				Validators: []validator.Int64{
 					int64validator.Between(minVMID, maxVMID),
 					int64validator.AlsoRequires(path.MatchRoot("vm_uuid")),
@@ -45,7 +45,7 @@ func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resou
 			"vm_uuid": schema.StringAttribute{
 				Optional: true,
 				MarkdownDescription: "The VM's SMBIOS UUID, set together with `vm_id`. A VM or a Node with another UUID is never touched. " +
-					"Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
+					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
 				Validators: []validator.String{uuidRule, stringvalidator.AlsoRequires(path.MatchRoot("vm_id"))},
 			},
 			"system_uuid": schema.StringAttribute{

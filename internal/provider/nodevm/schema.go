@@ -45,9 +45,9 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 		"etcd":       kubeattr.EtcdAttribute(),
 		"rollout":    rolloutAttribute(),
 		"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
-			Create: true, CreateDescription: "Default `\"30m\"`. Time spent queuing for a storage is not counted.",
-			Update: true, UpdateDescription: "For this node's own drain, restart and return; its wait for its turn is not counted. Default: `drain.timeout` and 20 minutes.",
-			Delete: true, DeleteDescription: "Default: `drain.timeout` and 20 minutes.",
+			Create: true, CreateDescription: "How long creating the node may take. Default `\"30m\"`. Time spent queuing for a storage is not counted.",
+			Update: true, UpdateDescription: "How long this node's own drain, restart and return may take; its wait for its turn is not counted. Default: `drain.timeout` plus 20 minutes.",
+			Delete: true, DeleteDescription: "How long retiring the node and deleting its VM may take. Default: `drain.timeout` plus 20 minutes.",
 		}),
 	}
 	for _, group := range []map[string]schema.Attribute{identityAttributes(), placementAttributes(), hardwareAttributes(), optionAttributes(), computedAttributes()} {
@@ -85,7 +85,7 @@ func identityAttributes() map[string]schema.Attribute {
 		},
 		"node_name": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthAtMost(253), hostName},
-			MarkdownDescription: "The Node's name, when the kubelet registers under another than `name`. Changing it restarts nothing.",
+			MarkdownDescription: "The Node's name, when the kubelet registers under another than `name`. Default: `name`. Changing it restarts nothing.",
 		},
 		"role": schema.StringAttribute{
 			Optional: true, Computed: true, Default: stringdefault.StaticString(string(node.Worker)),
@@ -136,7 +136,7 @@ func placementAttributes() map[string]schema.Attribute {
 		},
 		"memory_overcommit_percent": schema.Int64Attribute{
 			Optional: true, Validators: between(0, 1000),
-			MarkdownDescription: "How far placement may book a host past its memory: 50 allows one and a half times. " +
+			MarkdownDescription: "How far placement may book a host past its memory, in percent: 50 allows one and a half times. " +
 				"Every guest's configured memory counts, running or not. Default 0. Changing it moves no node.",
 		},
 		"pool": schema.StringAttribute{
@@ -199,7 +199,7 @@ func optionAttributes() map[string]schema.Attribute {
 		},
 		"description": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthAtMost(maxDescription)},
-			MarkdownDescription: "The VM's notes, up to 7,000 bytes. The provider adds a last line that marks the VM as this node. Changes in place.",
+			MarkdownDescription: "The VM's notes, up to 7,000 bytes. The provider adds a last line that marks the VM as this node. Default: none. Changes in place.",
 		},
 		"start_on_boot": schema.BoolAttribute{
 			Optional:            true,
@@ -218,7 +218,7 @@ func optionAttributes() map[string]schema.Attribute {
 			Validators: []validator.String{stringvalidator.OneOf(
 				string(node.WaitRunning), string(node.WaitAddress), string(node.WaitAgent), string(node.WaitNode))},
 			MarkdownDescription: "What a start waits for: `running`, `address`, `agent`, or `node` (registered, since Ready may need a CNI that comes later). " +
-				"Default: up to 90 seconds for a DHCP address, then a warning. A static address needs no wait.",
+				"Default: up to 90 seconds for a DHCP address, then a warning. A static address needs no wait. Changing it restarts nothing.",
 		},
 	}
 }
@@ -239,7 +239,7 @@ func computedAttributes() map[string]schema.Attribute {
 		"provider_id":     text("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
 		"instance_type":   text("As the Proxmox CCM labels the Node: the SMBIOS SKU, else the running size, as in `4VCPU-8GB`."),
 		"ipv4_address":    text("The address of the first NIC that has IPv4: the static one, or the lease that the guest agent reports. Never a VIP or the CNI's. Null until known."),
-		"ipv6_address":    text("The same for IPv6."),
+		"ipv6_address":    text("The address of the first NIC that has IPv6, found as `ipv4_address` is. Null until known."),
 		"mac_addresses":   list("The NICs' MAC addresses, in order."),
 		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `mtu` stands for a `pve_sdn_network`'s, `rollout` for an unfinished restart or rebuild."),
 		"firewall_rules":  list("Each rule that `firewall` owns, then the VM's firewall options. A refresh puts here what Proxmox has, so a plan shows drift rule by rule. Null without `firewall`."),

@@ -24,7 +24,7 @@ func networksAttribute() schema.Attribute {
 	return schema.ListNestedAttribute{
 		Optional: true, Validators: []validator.List{listvalidator.SizeAtLeast(1), fewNICs, listvalidator.NoNullValues()},
 		MarkdownDescription: "The NICs, up to 32, in order. Default: the template's, with DHCP on the first. " +
-			"Adding or removing one, or changing its bridge, VLAN or addresses, needs `rollout.replace`.",
+			"Adding or removing one, or changing its bridge, VLAN, MAC or addresses, needs `rollout.replace`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 			"bridge": optionalText("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
 				matches(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
@@ -50,7 +50,7 @@ func rolloutAttribute() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional: true,
 		MarkdownDescription: "Which changes may take the node down. Nodes of one `cluster` go in turn: one control plane at a time, " +
-			"only while the others are healthy, and never together with workers. See the day two guide.",
+			"only while the others are healthy, and never together with workers. Default: none may. Changes in place. See the [day two guide](../guides/day-two.md).",
 		Attributes: map[string]schema.Attribute{
 			"reboot":  flag("Drain and restart the node when anything is in `pending_changes`."),
 			"rebuild": flag("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks."),
@@ -67,7 +67,7 @@ func bootstrapAttribute() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional: true,
 		MarkdownDescription: "What the user data from `pve_k8s_bootstrap` installs. With it the provider tells exactly one control plane to initialise the cluster, " +
-			"starts the others one after another, and refuses versions that Kubernetes does not support together. Default: none of that. See the nodes guide.",
+			"starts the others one after another, and refuses versions that Kubernetes does not support together. Default: none of that. See the [nodes guide](../guides/nodes.md).",
 		Attributes: map[string]schema.Attribute{
 			"distribution": schema.StringAttribute{
 				Required: true, Validators: []validator.String{stringvalidator.OneOf("kubeadm", "k3s")},
@@ -94,11 +94,11 @@ func dnsAttribute() schema.Attribute {
 		MarkdownDescription: "The guest's resolver. Default: the template's, else DHCP's or the host's. Changing it marks the node `outdated`.",
 		Attributes: map[string]schema.Attribute{
 			"servers": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "The name servers' addresses.",
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "The name servers' addresses. Default: DHCP's, or with a static address the host's.",
 				Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.LengthAtLeast(1))},
 			},
 			"search": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "The search domains.",
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "The search domains. Default: those that come with the default name servers.",
 				Validators: []validator.List{
 					listvalidator.NoNullValues(),
 					listvalidator.ValueStringsAre(matches(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\"")),
@@ -118,12 +118,12 @@ func dataDisksAttribute() schema.Attribute {
 				stringvalidator.NoneOf(node.SeedSerial)),
 		},
 		MarkdownDescription: "Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. They are added and grown online, " +
-			"and erased with the VM. One that is dropped from the map is detached and keeps its data.",
+			"and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 			"size_gib": schema.Float64Attribute{
-				Required: true, Validators: []validator.Float64{plausibleDisk{}}, MarkdownDescription: "The size in GiB. It never shrinks.",
+				Required: true, Validators: []validator.Float64{plausibleDisk{}}, MarkdownDescription: "The size in GiB. It grows online and never shrinks.",
 			},
-			"storage": optionalText("Default: the boot disk's storage. Changing it needs `rollout.replace`.", storageID...),
+			"storage": optionalText("The storage that holds it. Default: the boot disk's. Changing it needs `rollout.replace`.", storageID...),
 		}},
 	}
 }
@@ -141,8 +141,8 @@ func cloudInitAttribute() schema.Attribute {
 	}
 	return schema.SingleNestedAttribute{
 		Optional: true,
-		MarkdownDescription: "What the first boot is given. The hostname is always set. " +
-			"Changing any of it marks the node `outdated`, and touches nothing without `rollout.rebuild`. See the cloud-init guide.",
+		MarkdownDescription: "What the first boot is given. The hostname is always set. Default: only that and the network. " +
+			"Changing any of it marks the node `outdated`, and touches nothing without `rollout.rebuild`. See the [cloud-init guide](../guides/cloud-init.md).",
 		Attributes: map[string]schema.Attribute{
 			"username": optionalText("The login user. Default: the template's, else the image's.",
 				matches(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
@@ -150,18 +150,18 @@ func cloudInitAttribute() schema.Attribute {
 				Optional: true, ElementType: types.StringType,
 				MarkdownDescription: "Public keys for that user. An item may hold several lines, and all together may take 256 KiB. Default: the template's.",
 			},
-			"user_data": document("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state.",
+			"user_data": document("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state. Default: none.",
 				false, notWith("user_data_wo", "user_data_volume")),
-			"user_data_wo":   document("`user_data` that stays out of state and plan.", true, notWith("user_data_volume")),
-			"vendor_data":    document("Vendor data, in the same forms. It is stored in state.", false, notWith("vendor_data_wo")),
-			"vendor_data_wo": document("`vendor_data` that stays out of state and plan.", true, nil),
-			"network_data":   optionalText("A cloud-init network config, in place of the one made from `networks` and `dns`."),
+			"user_data_wo":   document("`user_data` that stays out of state and plan. Default: none.", true, notWith("user_data_volume")),
+			"vendor_data":    document("Vendor data, in the same forms. It is stored in state. Default: none.", false, notWith("vendor_data_wo")),
+			"vendor_data_wo": document("`vendor_data` that stays out of state and plan. Default: none.", true, nil),
+			"network_data":   optionalText("A cloud-init network config. Default: one made from `networks` and `dns`."),
 			"user_data_volume": optionalText("A snippet that you manage, as in `local:snippets/node.yaml`, in place of `user_data`. " +
-				"It must exist on every allowed host, and is never written or deleted."),
+				"It must exist on every allowed host, and is never written or deleted. Default: none."),
 			"delivery": optionalText("How custom data reaches the guest: `disk` (the default), a small disk of the VM that needs only the API, or `snippet`, files written over SSH.",
 				stringvalidator.OneOf(string(node.ByDisk), string(node.BySnippet))),
 			"storage": optionalText("The storage that takes the temporary upload (`import` content) or the snippets. Default: a host-local one that can.", storageID...),
-			"revision": optionalText("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token.",
+			"revision": optionalText("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token. Default: none.",
 				stringvalidator.LengthAtLeast(1)),
 		},
 	}

@@ -36,35 +36,35 @@ func (source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *dataso
 			MarkdownDescription: "A control plane's or a worker's machine configuration, generated for Talos 1.12 or later, up to 1 MiB. It decides the node's role.",
 		},
 		"hostname": schema.StringAttribute{Required: true, MarkdownDescription: "The host name, and so the Node's name."},
-		"networks": objects("The NICs `eth0`, `eth1`… in order. The kubelet and etcd use the first one's static address, unless the base chooses for them.", map[string]schema.Attribute{
+		"networks": objects("The NICs `eth0`, `eth1`… in order. The kubelet and etcd use the first one's static address, unless the base chooses for them. Default: the base's.", map[string]schema.Attribute{
 			"address": text("An address with its prefix length, `dhcp` (the default) or `none`."),
-			"gateway": text("The default gateway, beside a static address. The first NIC that has one is preferred."),
-			"mtu":     schema.Int64Attribute{Optional: true, MarkdownDescription: "In bytes. Default: the card's."},
-			"vip":     text("An address that one control plane at a time announces on this NIC. Workers ignore it."),
-			"routes": objects("More routes over this NIC.", map[string]schema.Attribute{
+			"gateway": text("The default gateway, beside a static address. The first NIC that has one is preferred. Default: none."),
+			"mtu":     schema.Int64Attribute{Optional: true, MarkdownDescription: "The MTU in bytes. Default: the card's."},
+			"vip":     text("An address that one control plane at a time announces on this NIC. Workers ignore it. Default: none."),
+			"routes": objects("More routes over this NIC. Default: none.", map[string]schema.Attribute{
 				"to":  schema.StringAttribute{Required: true, MarkdownDescription: "The destination, as a CIDR."},
 				"via": text("The gateway. Default: the destination is on the link."),
 			}),
 		}),
 		"external":      externalattr.Schema(),
 		"routing_image": text("With `external`, the image of the static pod that sets up the routing. It needs `sh`, iproute2 and `nft`. Default: `" + talos.DefaultRoutingImage + "`."),
-		"dns": schema.SingleNestedAttribute{Optional: true, MarkdownDescription: "Name resolution.", Attributes: map[string]schema.Attribute{
-			"servers": texts("The resolvers' addresses."),
-			"search":  texts("The search domains."),
+		"dns": schema.SingleNestedAttribute{Optional: true, MarkdownDescription: "Name resolution. Default: the base's.", Attributes: map[string]schema.Attribute{
+			"servers": texts("The resolvers' addresses. Default: the base's."),
+			"search":  texts("The search domains. Default: the base's."),
 		}},
-		"ntp":      texts("Time servers."),
-		"endpoint": text("The Kubernetes API's URL, such as `https://192.0.2.10:6443`."),
+		"ntp":      texts("Time servers. Default: the base's."),
+		"endpoint": text("The Kubernetes API's URL, such as `https://192.0.2.10:6443`. Default: the base's."),
 		"service_account_issuer": text("The issuer and audience of pods' tokens, as an https URL, unless the base names its own. Talos's default is the endpoint, " +
 			"so without this a moved endpoint voids every token. Changing it does the same."),
-		"pod_cidr":     text("The pods' network. Kubernetes cannot change it in a running cluster."),
-		"service_cidr": text("The Services' network. Kubernetes cannot change it in a running cluster."),
-		"provider_id":  text("The kubelet's provider id. A Node takes it as it registers, and keeps it."),
-		"install_disk": text("The device to install to, such as `/dev/sda`. Only a boot from an ISO uses it."),
+		"pod_cidr":     text("The pods' network. Kubernetes cannot change it in a running cluster. Default: the base's."),
+		"service_cidr": text("The Services' network. Kubernetes cannot change it in a running cluster. Default: the base's."),
+		"provider_id":  text("The kubelet's provider id. A Node takes it as it registers, and keeps it. Default: the base's."),
+		"install_disk": text("The device to install to, such as `/dev/sda`. Only a boot from an ISO uses it. Default: the base's."),
 		"labels": schema.MapAttribute{
 			Optional: true, ElementType: types.StringType,
-			MarkdownDescription: "The Node's labels. Those that Kubernetes forbids a worker to give itself, such as `node-role.kubernetes.io/…`, are refused for one.",
+			MarkdownDescription: "The Node's labels. Those that Kubernetes forbids a worker to give itself, such as `node-role.kubernetes.io/…`, are refused for one. Default: the base's.",
 		},
-		"taints":                  texts("The Node's taints, each `key=value:Effect` or `key:Effect`. A worker takes them only as it registers."),
+		"taints":                  texts("The Node's taints, each `key=value:Effect` or `key:Effect`. A worker takes them only as it registers. Default: the base's."),
 		"external_cloud_provider": schema.BoolAttribute{Optional: true, MarkdownDescription: "Leave new Nodes to a cloud controller manager to initialise. Default `false`."},
 		"schedulable":             schema.BoolAttribute{Optional: true, MarkdownDescription: "Let a control plane run workloads. Workers ignore it. Default `false`."},
 
@@ -77,8 +77,8 @@ func (source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *dataso
 			MarkdownDescription: "For the `etcd` of a `pve_kubernetes_node_cleanup`. Null for a worker. The client is etcd's CA itself, which Talos makes valid as one.",
 			Attributes: map[string]schema.Attribute{
 				"ca_certificate":     schema.StringAttribute{Computed: true, MarkdownDescription: "etcd's CA, as base64 of PEM."},
-				"client_certificate": schema.StringAttribute{Computed: true, MarkdownDescription: "The same certificate."},
-				"client_key":         schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "Its key."},
+				"client_certificate": schema.StringAttribute{Computed: true, MarkdownDescription: "The same as `ca_certificate`."},
+				"client_key":         schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The certificate's key, as base64 of PEM."},
 			},
 		},
 	}}

@@ -29,7 +29,7 @@ const (
 	largestDisk  = 65536
 	longestName  = 100
 	highestVLAN  = 4094
-	timeoutsNote = "Default: `1h`, not counting the preparation's boot."
+	timeoutsNote = "How long building the template and its copies may take. Default: `1h`, not counting the preparation's boot."
 )
 
 func matches(pattern, rule string) []validator.String {
@@ -94,7 +94,7 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 			"prepare": prepareAttribute(),
 			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
 				Create: true, Update: true, Delete: true,
-				CreateDescription: timeoutsNote, UpdateDescription: timeoutsNote, DeleteDescription: "Default: `1h`.",
+				CreateDescription: timeoutsNote, UpdateDescription: timeoutsNote, DeleteDescription: "How long deleting the copies may take. Default: `1h`.",
 			}),
 			"id": schema.StringAttribute{Computed: true, MarkdownDescription: "A random word that marks its copies as this resource's."},
 			"ref": schema.StringAttribute{
@@ -119,7 +119,7 @@ func imageAttribute() schema.Attribute {
 		Attributes: map[string]schema.Attribute{
 			"url": schema.StringAttribute{
 				Optional: true, Validators: []validator.String{stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("path"))},
-				MarkdownDescription: "An HTTP or HTTPS URL, fetched only to build. Without `checksum`, changing it builds a new template.",
+				MarkdownDescription: "An HTTP or HTTPS URL, fetched only to build. Set this or `path`. Without `checksum`, changing it builds a new template.",
 			},
 			"path": schema.StringAttribute{
 				Optional: true, Validators: matches(`\S`, "must be a file's path"),
@@ -159,7 +159,7 @@ func prepareAttribute() schema.Attribute {
 				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
 				MarkdownDescription: "DNS servers for that boot. Default: DHCP's, or with a static `address` the host's." + onlyAtBuild,
 			},
-			"timeout": schema.StringAttribute{Optional: true, MarkdownDescription: "How long that boot may take. Default: `30m`." + onlyAtBuild},
+			"timeout": schema.StringAttribute{Optional: true, MarkdownDescription: "How long that boot may take, as a duration such as `1h30m`. Default: `30m`." + onlyAtBuild},
 			"keep_on_failure": schema.BoolAttribute{
 				Optional:            true,
 				MarkdownDescription: "Leave the VM of a failed preparation to be looked at, until the next apply. Default: `false`." + onlyAtBuild,

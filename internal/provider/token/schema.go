@@ -143,10 +143,10 @@ func csiAttributes() map[string]schema.Attribute {
 			NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 				"name": optional("The StorageClass's name. Defaults to the storage's, in lower case and with `-` for `_` and `.`.",
 					matches(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`, "must be a Kubernetes name, such as fast-ssd")...),
-				"fstype": optional("`ext4` (the default) or `xfs`.", stringvalidator.OneOf("ext4", "xfs")),
-				"cache": optional("`none`, `directsync`, `writethrough` or `writeback`. Defaults to the driver's choice.",
+				"fstype": optional("The volumes' file system: `ext4` (the default) or `xfs`.", stringvalidator.OneOf("ext4", "xfs")),
+				"cache": optional("The disks' cache mode: `none`, `directsync`, `writethrough` or `writeback`. Defaults to the driver's choice.",
 					stringvalidator.OneOf("none", "directsync", "writethrough", "writeback")),
-				"reclaim_policy": optional("`Delete` (the default) or `Retain`.", stringvalidator.OneOf("Delete", "Retain")),
+				"reclaim_policy": optional("What becomes of a volume whose claim is deleted: `Delete` (the default) or `Retain`.", stringvalidator.OneOf("Delete", "Retain")),
 				"ssd":            schema.BoolAttribute{Optional: true, MarkdownDescription: "Presents volumes as SSDs, with discard. Defaults to `false`."},
 				"default":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Makes it the default StorageClass. Defaults to `false`."},
 			}},
