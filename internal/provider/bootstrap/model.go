@@ -5,6 +5,7 @@ import (
 
 	"terraform-provider-pve/internal/bootstrap"
 	"terraform-provider-pve/internal/provider/externalattr"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 type model struct {
@@ -44,7 +45,7 @@ func (m model) spec() bootstrap.Spec {
 		Distribution: m.Distribution.ValueString(), Role: m.Role.ValueString(), KubernetesVersion: m.KubernetesVersion.ValueString(),
 		Secrets: m.Secrets.ValueString(), External: m.External.Spec(),
 		APIVIP: m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
-		Labels: labels, Taints: texts(m.Taints), NTP: texts(m.NTP),
+		Labels: labels, Taints: textvalue.Strings(m.Taints), NTP: textvalue.Strings(m.NTP),
 		Schedulable: m.Schedulable.ValueBool(), ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(),
 		ImageRepository: m.ImageRepository.ValueString(), PackageRepository: m.PackageRepository.ValueString(), KubeVIPImage: m.KubeVIPImage.ValueString(),
 		KubeadmConfig: m.KubeadmConfig.ValueString(), K3sConfig: m.K3sConfig.ValueString(),
@@ -53,21 +54,6 @@ func (m model) spec() bootstrap.Spec {
 }
 
 func (m model) with(out bootstrap.Rendered) model {
-	m.RenderedUserData, m.RenderedVendorData, m.Revision = textOrNull(out.UserData), textOrNull(out.VendorData), types.StringValue(out.Revision)
+	m.RenderedUserData, m.RenderedVendorData, m.Revision = textvalue.OrNull(out.UserData), textvalue.OrNull(out.VendorData), types.StringValue(out.Revision)
 	return m
-}
-
-func texts(values []types.String) []string {
-	var list []string
-	for _, value := range values {
-		list = append(list, value.ValueString())
-	}
-	return list
-}
-
-func textOrNull(text string) types.String {
-	if text == "" {
-		return types.StringNull()
-	}
-	return types.StringValue(text)
 }

@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -148,8 +149,8 @@ func TestOneControlPlaneInitialisesAndTheOthersJoinInTurn(t *testing.T) {
 	founder := i.first()
 	i.expect("init", "join", "join")
 	worker, plane := metaData(w.power.bootsOf("w-0")[0]), metaData(w.power.bootsOf("cp-0")[0])
-	same(t, "the worker's keys", []string{worker["node-name"], worker["primary-mac"], worker["primary-address"], worker["cluster-init"]}, "w-0", "bc:24:11:00:00:aa", "192.0.2.21", "")
-	equal(t, "the address of a node with DHCP", plane["primary-address"], "")
+	expect.Same(t, "the worker's keys", []string{worker["node-name"], worker["primary-mac"], worker["primary-address"], worker["cluster-init"]}, "w-0", "bc:24:11:00:00:aa", "192.0.2.21", "")
+	expect.Equal(t, "the address of a node with DHCP", plane["primary-address"], "")
 	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
 
 	w.ws.Apply("-replace=" + address(founder))
@@ -225,7 +226,7 @@ func TestNoClusterIsInitialisedWhereOneMayExist(t *testing.T) {
 	const here = `hosts = ["pve1"]`
 	worker := workers(1, here, bootstrapped("1.34.3"))
 	w.ws.Write(controlPlanes(1, here, external, bootstrapped("1.34.3", "join_only = true")) + worker).Apply()
-	equal(t, "initialised with join_only", initialised(), false)
+	expect.Equal(t, "initialised with join_only", initialised(), false)
 	w.ws.Write(worker).Apply()
 
 	stranger := w.API.Clone(9001, 700, "stranger", "target=pve2")
@@ -234,7 +235,7 @@ func TestNoClusterIsInitialisedWhereOneMayExist(t *testing.T) {
 	w.expectBoots(1, "cp-0")
 	w.ws.Env["PVE_NEW_CLUSTER"] = "test"
 	w.ws.Apply().ExpectWarning("cp-0 starts a new, empty cluster", "w-0")
-	equal(t, "initialised beside a surviving worker", initialised(), true)
+	expect.Equal(t, "initialised beside a surviving worker", initialised(), true)
 }
 
 func TestWithoutKubernetesSnippetsLoseTheFlagWithTheSecrets(t *testing.T) {
@@ -243,10 +244,10 @@ func TestWithoutKubernetesSnippetsLoseTheFlagWithTheSecrets(t *testing.T) {
 	config := strings.Replace(bootstrapped("1.34.3"), "cloud_init = {", `cloud_init = { delivery = "snippet",`, 1)
 	w.ws.Write(controlPlanes(2, config, `wait_for = "agent"`)).Apply().ExpectWarning("Nothing shows that cp-0 has joined")
 	flags := metaData(w.power.bootsOf("cp-0")[0])["cluster-init"] + metaData(w.power.bootsOf("cp-1")[0])["cluster-init"]
-	equal(t, "the flags that the guests read", flags, "true")
+	expect.Equal(t, "the flags that the guests read", flags, "true")
 	for _, host := range []string{"pve1", "pve2", "pve3"} {
 		files, _ := filepath.Glob(filepath.Join(w.HostRoot(host), "var/lib/vz/snippets/*_meta.yaml"))
-		equal(t, "the meta-data files on "+host, len(files), 2)
+		expect.Equal(t, "the meta-data files on "+host, len(files), 2)
 		for _, file := range files {
 			if text, _ := os.ReadFile(file); strings.Contains(string(text), "cluster-init") || !strings.Contains(string(text), "node-name") {
 				t.Errorf("%s holds %s", file, text)
@@ -262,5 +263,5 @@ func TestTheNextControlPlaneWaitsForTheLastOnesVote(t *testing.T) {
 	// Their Nodes register, but etcd has no member for them.
 	result := w.ws.Write(controlPlanes(5, e.attribute(), bootstrapped("1.34.3"), `timeouts = { create = "12s" }`)).Try("apply")
 	result.ExpectError("did not join etcd").ExpectError("was not started, because")
-	equal(t, "the boots of the new ones", len(w.power.bootsOf("cp-3"))+len(w.power.bootsOf("cp-4")), 1)
+	expect.Equal(t, "the boots of the new ones", len(w.power.bootsOf("cp-3"))+len(w.power.bootsOf("cp-4")), 1)
 }

@@ -19,6 +19,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/pvesim/kubesim/etcd"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -133,7 +134,7 @@ func (e *stackedEtcd) expectMembers(want ...string) {
 			return err
 		}) == nil
 	})
-	same(e.t, "etcd's members", slices.Sorted(slices.Values(names)), want...)
+	expect.Same(e.t, "etcd's members", slices.Sorted(slices.Values(names)), want...)
 }
 
 func (e *stackedEtcd) attribute() string {
@@ -162,8 +163,8 @@ func TestThreeControlPlanesBecomeOneInOneApply(t *testing.T) {
 	w.ws.Env["TF_LOG"], w.ws.Env["TF_LOG_PATH"] = "TRACE", w.ws.Dir+"/log"
 	w.ws.Write(controlPlanes(1, e.attribute())).Apply()
 	e.expectMembers("cp-0")
-	same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...), "cp-0", "cp-0")
-	equal(t, "the log holding the key", strings.Contains(w.ws.ReadFile("log"), strings.Split(string(e.Client.Key), "\n")[1]), false)
+	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...), "cp-0", "cp-0")
+	expect.Equal(t, "the log holding the key", strings.Contains(w.ws.ReadFile("log"), strings.Split(string(e.Client.Key), "\n")[1]), false)
 
 	delete(w.ws.Env, "TF_LOG")
 	w.ws.Write(controlPlanes(1, e.attribute(), userData("new"), rebuild)).Try("plan").ExpectError("cp-0 is the only etcd member", "rollout.rebuild")
@@ -202,7 +203,7 @@ func TestAReplacedControlPlaneMustJoinEtcdBeforeTheNextGoes(t *testing.T) {
 		})
 	}})
 	w.ws.Apply("-replace=pve_k8s_node_vm.cp[1]", "-replace=pve_k8s_node_vm.cp[2]")
-	equal(t, "the fewest members", lowest.Load(), 2)
+	expect.Equal(t, "the fewest members", lowest.Load(), 2)
 }
 
 func TestNoStepIsTakenThatWouldLoseQuorum(t *testing.T) {
@@ -252,7 +253,7 @@ func TestWithNoWayIntoEtcdNothingIsDestroyed(t *testing.T) {
 	w.ws.Apply()
 	w.ws.Write(controlPlanes(3, external)).Apply()
 	w.ws.Write(controlPlanes(2, external)).Apply()
-	same(t, "the VMs", w.API.VMNames(), "cp-0", "cp-1")
+	expect.Same(t, "the VMs", w.API.VMNames(), "cp-0", "cp-1")
 }
 
 func TestTheCleanupTakesAnyVMsControlPlaneOutOfEtcd(t *testing.T) {
@@ -276,10 +277,10 @@ func TestTheCleanupTakesAnyVMsControlPlaneOutOfEtcd(t *testing.T) {
 	w.ws.Using(testenv.Terraform).Write(config(3)).Apply()
 	// Replacing them all would wipe etcd before Terraform made one successor.
 	w.ws.Write(config(3)).Try("apply", "-replace=pve_kubernetes_node_cleanup.cp1", "-replace=pve_kubernetes_node_cleanup.cp2").ExpectError("waits for the replacement of")
-	equal(t, "the number of Nodes", len(w.k.NodeNames()), 2)
+	expect.Equal(t, "the number of Nodes", len(w.k.NodeNames()), 2)
 	w.ws.Write(config(1)).Apply()
 	e.expectMembers("cp-0")
-	same(t, "the Nodes", w.k.NodeNames(), "cp-0")
+	expect.Same(t, "the Nodes", w.k.NodeNames(), "cp-0")
 }
 
 func TestReplacingTheSurvivorOfAScaleDownNeverErasesEtcd(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
@@ -100,7 +101,7 @@ func (p *powerWatcher) bootsOf(name string) []guest.VM {
 func (w *world) expectBoots(want int, names ...string) {
 	w.t.Helper()
 	for _, name := range names {
-		equal(w.t, "the number of boots of "+name, len(w.power.bootsOf(name)), want)
+		expect.Equal(w.t, "the number of boots of "+name, len(w.power.bootsOf(name)), want)
 	}
 }
 
@@ -110,19 +111,5 @@ func (w *world) expectInService(names ...string) {
 		if !w.k.Ready(name) || w.k.Node(name).Spec.Unschedulable || w.API.VMNamed(name).Status != "running" {
 			w.t.Errorf("%s is not in service", name)
 		}
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
-func same(t *testing.T, what string, got []string, want ...string) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("%s are %q, want %q", what, got, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -41,7 +42,7 @@ func (w *world) expectHA(name, status, entry string) {
 	w.t.Helper()
 	var found struct{ State string }
 	w.API.Get(&found, haResources+"/"+w.sid(name))
-	equal(w.t, name+" and its HA entry", w.API.VMNamed(name).Status+", "+found.State, status+", "+entry)
+	expect.Equal(w.t, name+" and its HA entry", w.API.VMNamed(name).Status+", "+found.State, status+", "+entry)
 }
 
 // The token may neither read nor write HA's configuration.
@@ -67,7 +68,7 @@ func TestNodesUnderHAStopRestartRebuildAndGo(t *testing.T) {
 		expectAtMost := w.watchNodes()
 		apply(2, more, reboot)
 		w.expectBoots(2, "w-0", "w-1")
-		equal(t, "the memory of w-1", w.power.bootsOf("w-1")[1].MemoryMiB, 4096)
+		expect.Equal(t, "the memory of w-1", w.power.bootsOf("w-1")[1].MemoryMiB, 4096)
 		apply(2, more, rebuild, userData("two"))
 		w.expectBoots(3, "w-0", "w-1")
 		w.expectRebuilt("two", "w-0", "w-1")
@@ -85,13 +86,13 @@ func TestNodesUnderHAStopRestartRebuildAndGo(t *testing.T) {
 
 		w.ws.Destroy()
 		w.expectNoLeftovers()
-		same(t, "the Nodes", w.k.NodeNames())
+		expect.Same(t, "the Nodes", w.k.NodeNames())
 		var left []struct{}
 		w.API.Get(&left, haResources)
-		equal(t, "the number of HA entries", len(left), 0)
+		expect.Equal(t, "the number of HA entries", len(left), 0)
 		if ruled {
 			w.API.Get(&left, "/cluster/ha/rules")
-			equal(t, "the number of HA rules", len(left), 0)
+			expect.Equal(t, "the number of HA rules", len(left), 0)
 		}
 	})
 }
@@ -123,7 +124,7 @@ func TestAFailoverIsNoDifference(t *testing.T) {
 			}
 			return false
 		})
-		equal(t, "the VM that HA has just moved", w.API.VM(id).Status, "stopped")
+		expect.Equal(t, "the VM that HA has just moved", w.API.VM(id).Status, "stopped")
 		w.ws.ExpectEmptyPlan()
 		stepUntil("the start", func() bool { return len(w.power.bootsOf("w-0")) == 2 })
 		w.ws.ExpectEmptyPlan().ExpectWarning("Its label says pve3", "zone="+w.API.VM(id).Host)

@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -57,7 +58,7 @@ func TestAStartThatHAGivesUpOnFailsTheApply(t *testing.T) {
 	id := w.API.VMNamed("w-0").ID
 	w.API.Configure(id, "sockets=4", "cores=128")
 	w.ws.Write(workers(1, more)).Try("apply").ExpectError("HA could not start VM")
-	same(t, "the VMs", w.API.VMNames(), "w-0")
+	expect.Same(t, "the VMs", w.API.VMNames(), "w-0")
 
 	w.API.Configure(id, "sockets=1", "cores=2")
 	w.ws.Apply().ExpectWarning("was cleared")

@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
@@ -39,7 +40,7 @@ func TestAResizeRollsControlPlanesAloneAndWorkersInPairs(t *testing.T) {
 		expectAtMost(2)
 		w.expectBoots(2, w.API.VMNames()...)
 		w.expectInService(w.API.VMNames()...)
-		equal(t, "the instance type", w.ws.Resource("pve_k8s_node_vm.cp[2]").Get("instance_type").String(), "2VCPU-4GB")
+		expect.Equal(t, "the instance type", w.ws.Resource("pve_k8s_node_vm.cp[2]").Get("instance_type").String(), "2VCPU-4GB")
 		w.ws.ExpectEmptyPlan().ExpectNoWarnings()
 	})
 }
@@ -125,7 +126,7 @@ func TestSomeoneElsesCordonOutlastsARoll(t *testing.T) {
 	w.ws.Write(nodes("a", 1, more, reboot) + nodes("b", 1, userData("two"), rebuild)).Apply()
 	for _, name := range []string{"a-0", "b-0"} {
 		w.expectBoots(2, name)
-		equal(t, name+" being cordoned", w.k.Node(name).Spec.Unschedulable, true)
+		expect.Equal(t, name+" being cordoned", w.k.Node(name).Spec.Unschedulable, true)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // expectRebuilt wants each node's last boot to be a first one, with some user data.
@@ -27,7 +28,7 @@ func (w *world) expectRebuilt(data string, names ...string) {
 // expectNoLeftovers wants no VM but the nodes, and no volume that none of them has attached.
 func (w *world) expectNoLeftovers(names ...string) {
 	w.t.Helper()
-	same(w.t, "the VMs", w.API.VMNames(), names...)
+	expect.Same(w.t, "the VMs", w.API.VMNames(), names...)
 	var attached strings.Builder
 	for _, vm := range w.API.VMs() {
 		fmt.Fprint(&attached, vm.Config)
@@ -67,9 +68,9 @@ func TestARebuildSwapsOnlyTheBootDisk(t *testing.T) {
 		for _, was := range before {
 			now := w.API.VM(was.ID)
 			for _, key := range []string{"smbios1", "net0", "ipconfig0", "virtio1", "scsi1"} {
-				equal(t, was.Name+"'s "+key, now.Config[key], was.Config[key])
+				expect.Equal(t, was.Name+"'s "+key, now.Config[key], was.Config[key])
 			}
-			equal(t, was.Name+"'s pool, host and disk", now.Pool+now.Host+now.Option("scsi0", "size"), "k8s"+was.Host+"10G")
+			expect.Equal(t, was.Name+"'s pool, host and disk", now.Pool+now.Host+now.Option("scsi0", "size"), "k8s"+was.Host+"10G")
 		}
 		w.expectNoLeftovers("w-0", "w-1", "w-2")
 		w.ws.ExpectEmptyPlan().ExpectNoWarnings()
@@ -96,7 +97,7 @@ func TestARebuildFollowsAChangeOfDelivery(t *testing.T) {
 		w.expectRebuilt(step.want, "w-0")
 	}
 	w.expectNoLeftovers("w-0")
-	equal(t, "the seed disk", w.API.VMNamed("w-0").Config["virtio15"], "")
+	expect.Equal(t, "the seed disk", w.API.VMNamed("w-0").Config["virtio15"], "")
 }
 
 func TestAKilledRebuildIsFinishedByTheNextApply(t *testing.T) {
@@ -123,7 +124,7 @@ func TestAKilledRebuildIsFinishedByTheNextApply(t *testing.T) {
 			w.expectRebuilt("two", "w-0", "w-1")
 			w.expectNoLeftovers("w-0", "w-1")
 			for _, vm := range w.API.VMs() {
-				equal(t, vm.Name+"'s disk", vm.Option("scsi0", "size"), "8G")
+				expect.Equal(t, vm.Name+"'s disk", vm.Option("scsi0", "size"), "8G")
 			}
 			w.ws.ExpectEmptyPlan()
 		})
@@ -143,7 +144,7 @@ func TestRevertingAFailedRebuildRebuildsOnlyTheBrokenNode(t *testing.T) {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
 	}
 	w.ws.Write(workers(3, userData("good"), rebuild)).Apply()
-	equal(t, "the number of broken nodes", len(broken), 1)
+	expect.Equal(t, "the number of broken nodes", len(broken), 1)
 	w.expectRebuilt("good", broken...)
 	w.expectBoots(1, slices.DeleteFunc(names, func(name string) bool { return name == broken[0] })...)
 	w.ws.ExpectEmptyPlan()
@@ -170,8 +171,8 @@ func TestMovesAreRefusedUnlessTheNodeMayBeReplaced(t *testing.T) {
 		w.ws.Apply(testenv.PlanFile)
 		expectAtMost(1)
 		for _, vm := range w.API.VMs() {
-			equal(t, vm.Name+"'s VLAN", vm.Option("net0", "tag"), "7")
-			equal(t, vm.Name+"'s Node", w.k.Node(vm.Name).Status.NodeInfo.SystemUUID, vm.Option("smbios1", "uuid"))
+			expect.Equal(t, vm.Name+"'s VLAN", vm.Option("net0", "tag"), "7")
+			expect.Equal(t, vm.Name+"'s Node", w.k.Node(vm.Name).Status.NodeInfo.SystemUUID, vm.Option("smbios1", "uuid"))
 		}
 		w.expectBoots(2, "w-0", "w-1", "w-2")
 	})

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -46,10 +47,10 @@ func TestTheVMRunsUntilItsVolumesHaveDetached(t *testing.T) {
 	wait.For(t, "w-0's cordon, and the end of w-1's drain", func() bool {
 		return w.k.Node("w-0").Spec.Unschedulable && strings.Contains(running.Output(), "Destruction errored")
 	})
-	equal(t, "w-0", w.API.VMNamed("w-0").Status, "running")
+	expect.Equal(t, "w-0", w.API.VMNamed("w-0").Status, "running")
 	w.must(nil, w.k.Client.StorageV1().VolumeAttachments().Delete(t.Context(), "pv-slow", metav1.DeleteOptions{}))
 	running.Wait().ExpectError("Volumes did not detach from Node w-1", "pv-stuck", "PVE_FORCE_REMOVAL=w-1")
-	same(t, "the VMs", w.API.VMNames(), "w-1")
+	expect.Same(t, "the VMs", w.API.VMNames(), "w-1")
 	w.expectInService("w-1")
 }
 
@@ -71,7 +72,7 @@ func TestADaemonSetsVolumeIsNotWaitedFor(t *testing.T) {
 	})
 	w.attach("pv-logs", "w-0")
 	w.ws.Destroy()
-	same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
+	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }
 
 func TestADeadNodeHangsNeitherOnPodsNorOnVolumes(t *testing.T) {
@@ -82,7 +83,7 @@ func TestADeadNodeHangsNeitherOnPodsNorOnVolumes(t *testing.T) {
 	w.attach("pv-db", "w-0")
 	w.API.Power(w.API.VMNamed("w-0").ID, "stop")
 	w.ws.Destroy().ExpectWarning("Volumes were still attached to Node w-0", "pv-db")
-	same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
+	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }
 
 // k3s cannot run here, so the test plays its etcd controller, as k3s's source has it.
@@ -100,12 +101,12 @@ func TestAK3sServerLeavesThroughItsAnnotationAndFreesItsName(t *testing.T) {
 
 	running := w.ws.Write(controlPlanes(2)).Start("apply")
 	wait.For(t, "the request to leave", func() bool { return w.k.Node("cp-2").Annotations["etcd.k3s.cattle.io/remove"] == "true" })
-	equal(t, "cp-2 before the confirmation", w.API.VMNamed("cp-2").Status, "running")
+	expect.Equal(t, "cp-2 before the confirmation", w.API.VMNamed("cp-2").Status, "running")
 	w.patchNode("cp-2", `{"metadata":{"annotations":{"etcd.k3s.cattle.io/removed-node-name":"cp-2-0a1b2c3d","etcd.k3s.cattle.io/node-name":null}}}`)
 	running.Wait().ExpectSuccess()
-	same(t, "the Nodes", w.k.NodeNames(), "cp-0", "cp-1")
+	expect.Same(t, "the Nodes", w.k.NodeNames(), "cp-0", "cp-1")
 	for name, want := range kept {
 		_, err := secrets.Get(t.Context(), name, metav1.GetOptions{})
-		equal(t, name+" being kept", !apierrors.IsNotFound(err), want)
+		expect.Equal(t, name+" being kept", !apierrors.IsNotFound(err), want)
 	}
 }

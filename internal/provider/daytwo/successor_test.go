@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestANodeIsNotDestroyedForASuccessorThatCannotBeCloned(t *testing.T) {
@@ -18,8 +19,8 @@ func TestANodeIsNotDestroyedForASuccessorThatCannotBeCloned(t *testing.T) {
 
 	sim.TakeDown(templateHost)
 	ws.Try("apply", replace).ExpectError("w-0 cannot be replaced now", "name a template on another")
-	equal(t, "the VM", sim.API.VM(before.ID).Status, "running")
+	expect.Equal(t, "the VM", sim.API.VM(before.ID).Status, "running")
 
 	ws.Write(workers(1, away, running, `template = "9100"`)).Apply(replace)
-	equal(t, "the VM being the old one", sim.API.VMNamed("w-0").Config["smbios1"] == before.Config["smbios1"], false)
+	expect.Equal(t, "the VM being the old one", sim.API.VMNamed("w-0").Config["smbios1"] == before.Config["smbios1"], false)
 }

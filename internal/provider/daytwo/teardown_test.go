@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 const (
@@ -45,7 +46,7 @@ func TestATeardownWaivesBudgetsAndLeavesEtcdInOrder(t *testing.T) {
 	w.ws.Destroy("-target=pve_k8s_node_vm.w", "-target=pve_k8s_node_vm.cp[1]", "-target=pve_k8s_node_vm.cp[2]").ExpectWarning("declared torn down")
 	e.expectMembers("cp-0")
 	w.ws.Destroy()
-	same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
+	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }
 
 func TestAnInterruptedTeardownFinishesWithTheAPIServerGone(t *testing.T) {
@@ -58,7 +59,7 @@ func TestAnInterruptedTeardownFinishesWithTheAPIServerGone(t *testing.T) {
 		remove()
 		w.loseAPIServer()
 		w.ws.Destroy()
-		same(t, "the VMs", w.API.VMNames())
+		expect.Same(t, "the VMs", w.API.VMNames())
 	})
 }
 
@@ -94,14 +95,14 @@ func TestAnUnreachableAPIServerIsExcusedOnlyByControlPlanesThatAreOff(t *testing
 	w.ws.Write(controlPlanes(1, hasty) + workers(3, hasty)).Apply()
 	w.loseAPIServer()
 	w.ws.Write(controlPlanes(1, hasty)+workers(2, hasty)).Try("apply").ExpectError("cannot be reached", "PVE_FORCE_REMOVAL=w-2")
-	equal(t, "w-2", w.API.VMNamed("w-2").Status, "running")
+	expect.Equal(t, "w-2", w.API.VMNamed("w-2").Status, "running")
 
 	w.API.Power(w.API.VMNamed("cp-0").ID, "stop")
 	w.ws.Destroy("-target=pve_k8s_node_vm.w[2]").ExpectWarning("all of its control planes are off")
 	// The workers that outlive it remember that the control plane was ours.
 	w.ws.Destroy("-target=pve_k8s_node_vm.cp")
 	w.ws.Destroy()
-	same(t, "the VMs", w.API.VMNames())
+	expect.Same(t, "the VMs", w.API.VMNames())
 }
 
 func TestAWholeClusterIsDestroyedWithoutADeclaredTeardown(t *testing.T) {
@@ -109,5 +110,5 @@ func TestAWholeClusterIsDestroyedWithoutADeclaredTeardown(t *testing.T) {
 	w.ws.Write(controlPlanes(3) + workers(12)).Apply()
 	w.k.Deployment("web", 3)
 	w.ws.Destroy()
-	same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
+	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -60,7 +61,7 @@ func TestARaisedVersionUpgradesControlPlanesFirstAndBadStepsAreRefused(t *testin
 
 	// Even with no dependency between them.
 	w.ws.Write(config("1.31.0", "1.31.0")).Apply()
-	same(t, "the boots", order.take(), "cp 1.31.0", "cp 1.31.0", "cp 1.31.0", "w 1.31.0")
+	expect.Same(t, "the boots", order.take(), "cp 1.31.0", "cp 1.31.0", "cp 1.31.0", "w 1.31.0")
 	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
 }
 
@@ -84,14 +85,14 @@ func TestAVersionThatNoNodeReachedCanBeReverted(t *testing.T) {
 	}
 	w.ws.Write(config("1.33.0")).Apply()
 	w.ws.Write(config("1.34.0")).Apply()
-	equal(t, "outdated", w.ws.Resource("pve_k8s_node_vm.cp[0]").Get("outdated").Bool(), true)
+	expect.Equal(t, "outdated", w.ws.Resource("pve_k8s_node_vm.cp[0]").Get("outdated").Bool(), true)
 	w.ws.Write(config("1.33.0", rebuild)).Apply()
 	w.expectBoots(1, "cp-0", "cp-1")
 
 	w.ws.Write(config("1.34.99", rebuild, `timeouts = { update = "12s" }`)).Try("apply").ExpectError("did not come back from its rebuild")
 	w.ws.Write(config("1.33.0", rebuild)).Apply()
 	for _, name := range []string{"cp-0", "cp-1"} {
-		equal(t, name+"'s kubelet", w.k.Node(name).Status.NodeInfo.KubeletVersion, "v1.33.0")
+		expect.Equal(t, name+"'s kubelet", w.k.Node(name).Status.NodeInfo.KubeletVersion, "v1.33.0")
 	}
 	w.ws.ExpectEmptyPlan()
 }
@@ -129,7 +130,7 @@ func TestAWorkerIsCheckedAgainAtApplyAndAgainstAnOutsideServer(t *testing.T) {
 	w.ws.Write(planes + workers(1, afterControlPlanes, bootstrapped("1.30.0"))).Plan()
 	w.upgradeInPlace("cp-0", "1.34.0")
 	w.ws.Try("apply", testenv.PlanFile).ExpectError("w-0 would be too far behind")
-	same(t, "the VMs", w.API.VMNames(), "cp-0")
+	expect.Same(t, "the VMs", w.API.VMNames(), "cp-0")
 }
 
 func TestRenewedCredentialsAndTokensDisturbNoNode(t *testing.T) {
@@ -148,9 +149,9 @@ func TestRenewedCredentialsAndTokensDisturbNoNode(t *testing.T) {
 	plan := w.ws.Write(config("two")).Plan()
 	plan.ExpectNoWarnings()
 	for _, fact := range []string{"outdated", "host", "ipv4_address", "pending_changes", "disk_gib"} {
-		equal(t, fact+" being unknown", plan.Change("pve_k8s_node_vm.cp[0]").AfterUnknown.Get(fact).Bool(), false)
+		expect.Equal(t, fact+" being unknown", plan.Change("pve_k8s_node_vm.cp[0]").AfterUnknown.Get(fact).Bool(), false)
 	}
-	equal(t, "the writes to Proxmox", len(w.WritesDuring(func() { w.ws.Apply(testenv.PlanFile) })), 0)
+	expect.Equal(t, "the writes to Proxmox", len(w.WritesDuring(func() { w.ws.Apply(testenv.PlanFile) })), 0)
 	w.expectBoots(1, "cp-0", "cp-1", "cp-2")
 	w.ws.ExpectEmptyPlan()
 }

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -87,11 +88,11 @@ func (w *walk) check() {
 	}
 	w.etcd.awaitVoters(w.planes.names())
 	w.etcd.awaitAnswers(where(w.runningNodes(), isControlPlane))
-	equal(w.t, "the number of writes by the second plan", len(w.WritesDuring(func() { w.ws.ExpectEmptyPlan() })), 0)
+	expect.Equal(w.t, "the number of writes by the second plan", len(w.WritesDuring(func() { w.ws.ExpectEmptyPlan() })), 0)
 	w.checkNodes(w.planes)
 	w.checkNodes(w.workers)
-	same(w.t, "the Nodes", w.k.NodeNames(), w.names()...)
-	equal(w.t, "the number of VMs", len(w.API.VMs()), len(vms))
+	expect.Same(w.t, "the Nodes", w.k.NodeNames(), w.names()...)
+	expect.Equal(w.t, "the number of VMs", len(w.API.VMs()), len(vms))
 	w.checkHA(vms)
 	w.checkVolumes(vms)
 }
@@ -100,9 +101,9 @@ func (w *walk) checkNodes(p pool) {
 	for _, name := range p.names() {
 		boots := w.power.bootsOf(name)
 		last := boots[len(boots)-1]
-		equal(w.t, "the memory that "+name+" booted with", last.MemoryMiB, p.memoryMiB)
-		equal(w.t, name+" having booted "+p.data(), strings.Contains(string(last.UserData), "["+p.data()+"]"), true)
-		equal(w.t, name+" being cordoned", w.k.Node(name).Spec.Unschedulable, false)
+		expect.Equal(w.t, "the memory that "+name+" booted with", last.MemoryMiB, p.memoryMiB)
+		expect.Equal(w.t, name+" having booted "+p.data(), strings.Contains(string(last.UserData), "["+p.data()+"]"), true)
+		expect.Equal(w.t, name+" being cordoned", w.k.Node(name).Spec.Unschedulable, false)
 	}
 }
 
@@ -116,7 +117,7 @@ func (w *walk) checkHA(vms map[string]testenv.VM) {
 	for _, name := range where(w.planes.names(), func(string) bool { return w.underHA }) {
 		want = append(want, fmt.Sprintf("vm:%d started", vms[name].ID))
 	}
-	same(w.t, "the HA resources", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
+	expect.Same(w.t, "the HA resources", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
 }
 
 // checkVolumes wants each CSI volume where the driver left it, and no other volume that nobody uses.
@@ -128,17 +129,17 @@ func (w *walk) checkVolumes(vms map[string]testenv.VM) {
 	}
 	for _, v := range w.volumes {
 		if !v.local() || slices.Contains(w.up, v.host) {
-			equal(w.t, "the CSI volume "+v.id+" existing", slices.Contains(stored, v.id), true)
+			expect.Equal(w.t, "the CSI volume "+v.id+" existing", slices.Contains(stored, v.id), true)
 		}
 		if v.node == "" {
-			equal(w.t, "the detached CSI volume "+v.id+" being in a VM", strings.Contains(configs, v.id), false)
+			expect.Equal(w.t, "the detached CSI volume "+v.id+" being in a VM", strings.Contains(configs, v.id), false)
 		} else if !w.isDown(v.node) {
-			equal(w.t, "the CSI volume at "+v.slot+" of "+v.node, vms[v.node].Config[v.slot], v.drive)
+			expect.Equal(w.t, "the CSI volume at "+v.slot+" of "+v.node, vms[v.node].Config[v.slot], v.drive)
 		}
 	}
-	equal(w.t, "a VM having an unused disk", strings.Contains(configs, "unused"), false)
+	expect.Equal(w.t, "a VM having an unused disk", strings.Contains(configs, "unused"), false)
 	if len(w.downNodes()) == 0 {
-		same(w.t, "the orphaned volumes", where(stored, func(id string) bool {
+		expect.Same(w.t, "the orphaned volumes", where(stored, func(id string) bool {
 			return !strings.Contains(id, "-pvc-") && !strings.Contains(id, "-900") && !strings.Contains(configs, id)
 		}))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kubeattr"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 const registered = "registered"
@@ -30,14 +31,7 @@ type model struct {
 
 func (m model) tearsDown() bool { return m.Teardown.IsNull() || m.Teardown.ValueBool() }
 
-func (m model) nodeNames() []string {
-	var names []string
-	for _, element := range m.NodeNames.Elements() {
-		name, _ := element.(types.String)
-		names = append(names, name.ValueString())
-	}
-	return names
-}
+func (m model) nodeNames() []string { return textvalue.Strings(m.NodeNames.Elements()) }
 
 const description = "A cluster as a whole. Creating it applies its manifests and waits until its nodes are Ready. Destroying it changes no workload, but declares a teardown: " +
 	"the nodes that are destroyed afterwards wait neither for disruption budgets nor for an API server that is gone, and still leave etcd in order. " +

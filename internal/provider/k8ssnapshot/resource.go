@@ -69,7 +69,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 		problem.Warn(ctx, problem.At("rollback_count", "A new snapshot was taken, and nothing was rolled back",
 			"It starts at rollback_count = %d. To roll back to it later, set %d.", set.Rollbacks, set.Rollbacks+1))
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Snapshot "+m.Name.ValueString()+" was not taken", err)...); err == nil {
+	if resp.Diagnostics.Append(diagnose.Error("Cannot take the snapshot "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
 	}
 }
@@ -92,7 +92,7 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	switch {
 	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
-		resp.Diagnostics.Append(diagnose.Error("Cannot read snapshot "+m.Name.ValueString(), err)...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot read the snapshot "+m.Name.ValueString(), err)...)
 	default:
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(intact))...)
 	}
@@ -112,7 +112,7 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.update")
 	defer cancel()
 	set, err := r.update(ctx, prior, m)
-	if resp.Diagnostics.Append(diagnose.Error("Cannot update snapshot "+m.Name.ValueString(), err)...); err == nil {
+	if resp.Diagnostics.Append(diagnose.Error("Cannot update the snapshot "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
 	}
 }
@@ -132,14 +132,14 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	if err == nil {
 		err = s.Delete(ctx, m.set(), m.set().IDs(), m.drains())
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot delete snapshot "+m.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot delete the snapshot "+m.Name.ValueString(), err)...)
 }
 
 func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name, number, _ := strings.Cut(strings.TrimSpace(req.ID), "/")
 	id, err := strconv.Atoi(number)
 	if err != nil || id < minVMID || id > maxVMID || !validName.MatchString(name) {
-		resp.Diagnostics.AddError("The import id is not valid", fmt.Sprintf("%q is not NAME/VM_ID, with the id of any one of the snapshot's VMs.", req.ID))
+		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("%.100q is not NAME/VM_ID, with the id of any one of the snapshot's VMs.", req.ID))
 		return
 	}
 	var m model
@@ -152,7 +152,7 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 	if err == nil {
 		set, err = s.Find(ctx, name, id)
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot import snapshot "+name, err)...); err == nil {
+	if resp.Diagnostics.Append(diagnose.Error("Cannot import the snapshot "+name, err)...); err == nil {
 		if set.Rollbacks > 0 {
 			m.RollbackCount = types.Int64Value(set.Rollbacks)
 		}

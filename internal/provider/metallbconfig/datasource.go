@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/metallb"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 type source struct{}
@@ -36,19 +37,11 @@ type model struct {
 func (m model) pool() metallb.Pool {
 	return metallb.Pool{
 		Name: cmp.Or(m.Name.ValueString(), "ingress"), Namespace: cmp.Or(m.Namespace.ValueString(), "metallb-system"),
-		Addresses: texts(m.Addresses), Interfaces: texts(m.Interfaces), AutoAssign: m.AutoAssign.IsNull() || m.AutoAssign.ValueBool(),
+		Addresses: textvalue.Strings(m.Addresses), Interfaces: textvalue.Strings(m.Interfaces), AutoAssign: m.AutoAssign.IsNull() || m.AutoAssign.ValueBool(),
 		Taken: metallb.Taken{
-			NodeAddresses: texts(m.NodeAddresses), Gateway: m.Gateway.ValueString(), APIVIP: m.APIVIP.ValueString(), DHCPRange: m.DHCPRange.ValueString(),
+			NodeAddresses: textvalue.Strings(m.NodeAddresses), Gateway: m.Gateway.ValueString(), APIVIP: m.APIVIP.ValueString(), DHCPRange: m.DHCPRange.ValueString(),
 		},
 	}
-}
-
-func texts(values []types.String) []string {
-	all := make([]string, len(values))
-	for i, value := range values {
-		all[i] = value.ValueString()
-	}
-	return all
 }
 
 func (source) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // secret returns one key of a Secret that must exist.
@@ -24,8 +25,8 @@ func (w *world) secret(namespace, name, key string) string {
 func (w *world) expectCleanDestroy(before []string) {
 	w.t.Helper()
 	w.ws.Destroy()
-	same(w.t, "Proxmox after the destroy", inventory(w.Sim), before...)
-	same(w.t, "Nodes after the destroy", w.k.NodeNames())
+	expect.Same(w.t, "Proxmox after the destroy", inventory(w.Sim), before...)
+	expect.Same(w.t, "Nodes after the destroy", w.k.NodeNames())
 }
 
 func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
@@ -35,11 +36,11 @@ func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
 	w.ws.Env["TF_VAR_image_checksum"] = "overridden"
 	w.ws.UseExample("homelab", override("cluster", w.loopback(), w.image())).Apply()
 
-	same(t, "Nodes", w.k.NodeNames(), "home-cp-1", "home-general-1", "home-general-2")
-	same(t, "VMs under HA", w.underHA())
-	equal(t, "a worker's address", w.ws.Output("nodes").Get("home-general-2.ipv4_address").String(), "192.0.2.62")
-	equal(t, "a worker joins at the control plane's address", strings.Contains(unpacked(w.guest("home-general-1").UserData), "192.0.2.11:6443"), true)
-	equal(t, "the kubeconfig is an output", strings.Contains(w.ws.Output("kubeconfig").String(), "server: https://127.0.0.1"), true)
+	expect.Same(t, "Nodes", w.k.NodeNames(), "home-cp-1", "home-general-1", "home-general-2")
+	expect.Same(t, "VMs under HA", w.underHA())
+	expect.Equal(t, "a worker's address", w.ws.Output("nodes").Get("home-general-2.ipv4_address").String(), "192.0.2.62")
+	expect.Equal(t, "a worker joins at the control plane's address", strings.Contains(unpacked(w.guest("home-general-1").UserData), "192.0.2.11:6443"), true)
+	expect.Equal(t, "the kubeconfig is an output", strings.Contains(w.ws.Output("kubeconfig").String(), "server: https://127.0.0.1"), true)
 	w.ws.ExpectEmptyPlan()
 	w.expectCleanDestroy(before)
 }
@@ -52,12 +53,12 @@ func TestTheKubeadmExampleHasCephAndHA(t *testing.T) {
 		w.ws.Using(testenv.Terraform).UseExample("kubeadm-ceph", override("cluster", w.loopback(), w.image())).Apply()
 	})
 
-	equal(t, "the order of first boots", roles(boots), "cccwww")
-	same(t, "VMs under HA", w.underHA(), "prod-cp-1", "prod-cp-2", "prod-cp-3")
-	equal(t, "the batch pool is tainted", strings.Contains(unpacked(w.guest("prod-batch-1").UserData), "workload"), true)
-	equal(t, "the general pool is tainted", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "workload"), false)
+	expect.Equal(t, "the order of first boots", roles(boots), "cccwww")
+	expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-1", "prod-cp-2", "prod-cp-3")
+	expect.Equal(t, "the batch pool is tainted", strings.Contains(unpacked(w.guest("prod-batch-1").UserData), "workload"), true)
+	expect.Equal(t, "the general pool is tainted", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "workload"), false)
 	key := strings.TrimSpace(w.RunCeph("ceph", "auth", "get-key", "client.k8s-prod").Stdout)
-	equal(t, "Ceph's key is in the Helm values", key != "" && strings.Contains(w.ws.Output("ceph_helm_values").String(), key), true)
+	expect.Equal(t, "Ceph's key is in the Helm values", key != "" && strings.Contains(w.ws.Output("ceph_helm_values").String(), key), true)
 	w.ws.ExpectEmptyPlan()
 
 	w.TakeDown("pve3")
@@ -75,9 +76,9 @@ func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *test
 	w.ws.Env["TF_VAR_join_file"], w.ws.Env["TF_VAR_kubeconfig"] = "join.yaml", w.KubeconfigFile()
 	w.ws.UseExample("outside-cluster", override("cluster", `drain = { timeout = "1s" }`)).Apply()
 
-	same(t, "Nodes", w.k.NodeNames(), "edge-general-1", "edge-general-2")
-	equal(t, "the user data", string(w.guest("edge-general-1").UserData), joinFile)
-	equal(t, "the vendor data installs the agent", strings.Contains(unpacked(w.guest("edge-general-1").VendorData), "qemu-guest-agent"), true)
+	expect.Same(t, "Nodes", w.k.NodeNames(), "edge-general-1", "edge-general-2")
+	expect.Equal(t, "the user data", string(w.guest("edge-general-1").UserData), joinFile)
+	expect.Equal(t, "the vendor data installs the agent", strings.Contains(unpacked(w.guest("edge-general-1").VendorData), "qemu-guest-agent"), true)
 	w.ws.WriteFile("join.yaml", strings.Replace(joinFile, "first", "fresh", 1))
 	w.ws.ExpectEmptyPlan()
 
@@ -103,15 +104,15 @@ func TestOneClusterSpansTwoRegions(t *testing.T) {
 		w.ws.Using(cli).UseExample("two-regions", override("cluster", w.loopback(), "control_plane = { count = 1 }")+override("west", w.loopback()))
 		boots, _ := w.during(func() { w.ws.Apply() })
 
-		equal(t, "the order of first boots", roles(boots), "cwww")
-		same(t, "the west's VMs", west.API.VMNames(), "prod-west-general-1", "prod-west-general-2")
-		equal(t, "a western provider id", w.ws.Output("nodes").Get("prod-west-general-1.provider_id").String(),
+		expect.Equal(t, "the order of first boots", roles(boots), "cwww")
+		expect.Same(t, "the west's VMs", west.API.VMNames(), "prod-west-general-1", "prod-west-general-2")
+		expect.Equal(t, "a western provider id", w.ws.Output("nodes").Get("prod-west-general-1.provider_id").String(),
 			fmt.Sprint("proxmox://pve-dc2/", west.API.VMNamed("prod-west-general-1").ID))
-		equal(t, "the west joins at the east's address", strings.Contains(unpacked(w.guest("prod-west-general-1").UserData), "192.0.2.10:6443"), true)
+		expect.Equal(t, "the west joins at the east's address", strings.Contains(unpacked(w.guest("prod-west-general-1").UserData), "192.0.2.10:6443"), true)
 		for _, config := range []string{
 			w.secret("kube-system", "proxmox-cloud-controller-manager", "config.yaml"), w.secret("csi-proxmox", "proxmox-csi-plugin", "config.yaml"),
 		} {
-			equal(t, "an add-on knows both regions", strings.Contains(config, "pve-dc1") && strings.Contains(config, "pve-dc2"), true)
+			expect.Equal(t, "an add-on knows both regions", strings.Contains(config, "pve-dc1") && strings.Contains(config, "pve-dc2"), true)
 		}
 		w.ws.ExpectEmptyPlan()
 
@@ -119,6 +120,6 @@ func TestOneClusterSpansTwoRegions(t *testing.T) {
 		w.k.Deployment("web", 3)
 		w.k.Budget("web", 3)
 		w.expectCleanDestroy(before)
-		same(t, "the west after the destroy", inventory(west), westBefore...)
+		expect.Same(t, "the west after the destroy", inventory(west), westBefore...)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testing.T) {
@@ -25,10 +26,10 @@ func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testin
 		with(`kubernetes_version = "1.35.0"`).Try("plan").ExpectError("ahead of the control planes", "upgrade it in place")
 
 		_, stops := w.during(func() { with(`pool = pve_pool.other.name`).Apply() })
-		same(t, "stops", stops)
-		equal(t, "the worker's pool", w.API.VMNamed("prod-a-1").Pool, "other")
+		expect.Same(t, "stops", stops)
+		expect.Equal(t, "the worker's pool", w.API.VMNamed("prod-a-1").Pool, "other")
 		with("").Apply()
-		equal(t, "its pool once the edit is undone", w.API.VMNamed("prod-a-1").Pool, "prod")
+		expect.Equal(t, "its pool once the edit is undone", w.API.VMNamed("prod-a-1").Pool, "prod")
 
 		with(`name = "next"`)
 		w.expectCleanDestroy(before)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 const clusterAddress = "module.cluster.pve_k8s_cluster.this[0]"
@@ -33,12 +34,12 @@ func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
 		}`).Run("get")
 	w.ws.Apply()
 
-	equal(t, "the number of Nodes", len(w.k.NodeNames()), 6)
+	expect.Equal(t, "the number of Nodes", len(w.k.NodeNames()), 6)
 	vm, output := w.API.VMNamed("prod-general-3"), w.ws.Output("cluster")
-	equal(t, "a worker's hardware", vm.Pool+" "+vm.Config["cores"]+" "+vm.Config["memory"]+" "+vm.Option("scsi0", "size"), "prod 8 16384 80G")
-	equal(t, "its leased address", output.Get("nodes.prod-general-3.ipv4_address").String(), w.guest("prod-general-3").Addresses[0].String())
+	expect.Equal(t, "a worker's hardware", vm.Pool+" "+vm.Config["cores"]+" "+vm.Config["memory"]+" "+vm.Option("scsi0", "size"), "prod 8 16384 80G")
+	expect.Equal(t, "its leased address", output.Get("nodes.prod-general-3.ipv4_address").String(), w.guest("prod-general-3").Addresses[0].String())
 	for _, name := range []string{"kubeconfig", "ccm_helm_values", "csi_helm_values", "join"} {
-		equal(t, name+" is null", output.Get(name).IsNull(), false)
+		expect.Equal(t, name+" is null", output.Get(name).IsNull(), false)
 	}
 	if state := w.ws.Resource(worker("prod-general-1")).Get("cloud_init").String(); len(state) > len(w.guest("prod-general-1").UserData)/10 {
 		t.Errorf("a node's state has %d bytes of cloud-init data", len(state))
@@ -48,7 +49,7 @@ func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
 	w.k.Deployment("web", 3)
 	w.k.Budget("web", 3)
 	_, stops := w.during(func() { w.expectCleanDestroy(before) })
-	equal(t, "the order of the teardown", roles(stops), "wwwccc")
+	expect.Equal(t, "the order of the teardown", roles(stops), "wwwccc")
 }
 
 var bootstrapToken = regexp.MustCompile(`token: "?([a-z0-9]{6})\.([a-z0-9]{16})`)
@@ -66,7 +67,7 @@ func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 		const general = `general = { count = 3, address_block = 2, user_data = sensitive("#cloud-config\nruncmd: [my-own-step]\n") }`
 		edit(`worker_pools = { ` + general + ` }`).Using(cli).AddModule().Run("get")
 		w.ws.Apply()
-		equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
+		expect.Equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
 		first := bootstrapToken.FindString(unpacked(w.guest("prod-general-1").UserData))
 
 		boots, stops := w.during(func() {
@@ -76,22 +77,22 @@ func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 				`secrets = { token_rotation = "2", client_certificate_days = 30 }`,
 			).Plan()
 			for _, warning := range plan.Warnings {
-				equal(t, "the plan speaks of a rebuild in "+warning.Summary, strings.Contains(warning.Summary, "erased"), false)
+				expect.Equal(t, "the plan speaks of a rebuild in "+warning.Summary, strings.Contains(warning.Summary, "erased"), false)
 			}
 			w.ws.Apply(testenv.PlanFile)
 		})
-		same(t, "boots", boots, "prod-a-1")
-		same(t, "stops", stops, "prod-general-2")
+		expect.Same(t, "boots", boots, "prod-a-1")
+		expect.Same(t, "stops", stops, "prod-general-2")
 		token := bootstrapToken.FindStringSubmatch(unpacked(w.guest("prod-a-1").UserData))
 		if token == nil || token[0] == first {
 			t.Fatalf("the new worker has the token %q, and the first had %q", token, first)
 		}
-		equal(t, "the rotated token in the cluster", w.secret("kube-system", "bootstrap-token-"+token[1], "token-secret"), token[2])
+		expect.Equal(t, "the rotated token in the cluster", w.secret("kube-system", "bootstrap-token-"+token[1], "token-secret"), token[2])
 
 		edit(`control_plane = { count = 4 }`, `node_overrides = { prod-general-2 = { removed = true }, prod-cp-1 = { removed = true } }`).Apply()
-		same(t, "Nodes", w.k.NodeNames(), "prod-a-1", "prod-cp-2", "prod-cp-3", "prod-cp-4", "prod-general-1", "prod-general-3")
-		same(t, "VMs under HA", w.underHA(), "prod-cp-2", "prod-cp-3", "prod-cp-4")
-		equal(t, "the new control plane initialises", bytes.Contains(w.guest("prod-cp-4").MetaData, []byte("cluster-init")), false)
+		expect.Same(t, "Nodes", w.k.NodeNames(), "prod-a-1", "prod-cp-2", "prod-cp-3", "prod-cp-4", "prod-general-1", "prod-general-3")
+		expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-2", "prod-cp-3", "prod-cp-4")
+		expect.Equal(t, "the new control plane initialises", bytes.Contains(w.guest("prod-cp-4").MetaData, []byte("cluster-init")), false)
 		w.ws.ExpectEmptyPlan()
 	})
 }
@@ -106,8 +107,8 @@ func TestAnUpgradeRebuildsControlPlanesFirstAndTheAPIStaysPut(t *testing.T) {
 	w.ws.Apply()
 
 	boots, _ := w.during(func() { with().Apply() })
-	equal(t, "the order of rebuilds", roles(boots), "cccw")
-	equal(t, "the rebuilt worker has the new version", strings.Contains(unpacked(w.guest("prod-new-1").UserData), "1.34.3"), true)
+	expect.Equal(t, "the order of rebuilds", roles(boots), "cccw")
+	expect.Equal(t, "the rebuilt worker has the new version", strings.Contains(unpacked(w.guest("prod-new-1").UserData), "1.34.3"), true)
 	w.ws.ExpectEmptyPlan()
 
 	with(`network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.9" }`).

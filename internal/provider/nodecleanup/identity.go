@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/rollout"
 )
 
@@ -41,13 +41,7 @@ func (m model) recorded(ctx context.Context, state private.State, diags *diag.Di
 // showing copies what is recorded to the attributes.
 func (m model) showing(ctx context.Context, state private.State, diags *diag.Diagnostics) model {
 	recorded := m.recorded(ctx, state, diags)
-	m.SystemUUID, m.NodeUID = types.StringNull(), types.StringNull()
-	if recorded.UUID != "" {
-		m.SystemUUID = types.StringValue(recorded.UUID)
-	}
-	if recorded.UID != "" {
-		m.NodeUID = types.StringValue(recorded.UID)
-	}
+	m.SystemUUID, m.NodeUID = textvalue.OrNull(recorded.UUID), textvalue.OrNull(recorded.UID)
 	return m
 }
 

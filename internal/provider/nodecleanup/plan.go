@@ -29,7 +29,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	}
 	private.NoteSuccessor(ctx, req, resp, true)
 	if planned != nil {
-		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.checkAccess(ctx, *planned))...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
 	}
 	if planned != nil && prior != nil {
 		resp.RequiresReplace = prior.retargeted(*planned)
@@ -38,7 +38,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	}
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
 		r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
-		resp.Diagnostics.Append(diagnose.Error("The cleanup could not retire its node", r.permit(ctx, *prior))...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+prior.name(), r.permit(ctx, *prior))...)
 	}
 }
 

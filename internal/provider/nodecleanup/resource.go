@@ -74,7 +74,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Node "+m.name()+" could not be retired", r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp)))...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp)))...)
 }
 
 func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -83,8 +83,8 @@ func (*Resource) ImportState(ctx context.Context, req resource.ImportStateReques
 	id, err := strconv.ParseInt(number, 10, 64)
 	validVM := err == nil && id >= minVMID && id <= maxVMID && uuidRule.accepts(uuid)
 	if !nodeNameRule.accepts(name) || (hasVM && !validVM) {
-		resp.Diagnostics.AddError("The import id is not valid",
-			fmt.Sprintf("%q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.wanted))
+		resp.Diagnostics.AddError("Invalid import id",
+			fmt.Sprintf("%.100q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.wanted))
 		return
 	}
 	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("node_name"), name)...)

@@ -5,6 +5,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestThePrimaryAddressIsNeverAVIPOrTheCNIs(t *testing.T) {
@@ -29,14 +30,14 @@ func TestThePrimaryAddressIsNeverAVIPOrTheCNIs(t *testing.T) {
 		}
 	}})
 	ws.Write(single(shared, network, `wait_for = "address"`)).Apply()
-	equal(t, "the addresses", addresses(), "192.0.2.21 2001:db8::21")
+	expect.Equal(t, "the addresses", addresses(), "192.0.2.21 2001:db8::21")
 
 	report("192.0.2.9/24", "192.0.2.21/24")
 	plan := ws.Write(single(shared, network, `tags = ["a"]`)).Plan()
-	equal(t, "the planned address", plan.Change(one).After.Get("ipv4_address").String(), "192.0.2.21")
+	expect.Equal(t, "the planned address", plan.Change(one).After.Get("ipv4_address").String(), "192.0.2.21")
 	report("192.0.2.22/24")
 	ws.Apply()
-	equal(t, "the addresses", addresses(), "192.0.2.22 2001:db8::21")
+	expect.Equal(t, "the addresses", addresses(), "192.0.2.22 2001:db8::21")
 }
 
 func TestSeveralNICsGetTheirAddressesInEveryDelivery(t *testing.T) {
@@ -49,10 +50,10 @@ func TestSeveralNICsGetTheirAddressesInEveryDelivery(t *testing.T) {
 		group("snippet", 1, shared, networks("23"), `cloud_init = { user_data = "#!/bin/sh\n", delivery = "snippet" }`)).Apply()
 	for label, last := range map[string]string{"own": "21", "disk": "22", "snippet": "23"} {
 		state := ws.Resource("pve_k8s_node_vm." + label + "[0]")
-		equal(t, label+"'s addresses", state.Get("ipv4_address").String()+" "+state.Get("ipv6_address").String(), "192.0.2."+last+" 2001:db8::"+last)
+		expect.Equal(t, label+"'s addresses", state.Get("ipv4_address").String()+" "+state.Get("ipv6_address").String(), "192.0.2."+last+" 2001:db8::"+last)
 		guest, _ := sim.Guest(state.Get("vm_id").Int())
 		holds(t, label+"'s network config", string(guest.NetworkConfig), "192.0.2."+last, "2001:db8::"+last, "2001:db8::1", "192.0.2.1")
-		equal(t, label+"'s hostname", guest.Hostname, label+"-0")
+		expect.Equal(t, label+"'s hostname", guest.Hostname, label+"-0")
 	}
 	ws.ExpectEmptyPlan()
 }
@@ -78,7 +79,7 @@ func TestAMissingAgentStallsNothing(t *testing.T) {
 	defer close(never)
 	sim.Inject(pvesim.Fault{Path: "/agent/", Hold: never})
 	ws.Destroy()
-	same(t, "the VMs", sim.API.VMNames())
+	expect.Same(t, "the VMs", sim.API.VMNames())
 }
 
 func TestARefusedAgentCallIsNotTakenForASlowBoot(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestALocalTemplateYieldsNodesOnEveryHost(t *testing.T) {
@@ -21,16 +22,16 @@ func TestALocalTemplateYieldsNodesOnEveryHost(t *testing.T) {
 				group("linked", 3, shared, `linked_clone = true`, `spread_group = "linked"`))
 		ws.Apply().ExpectNoWarnings()
 		for label, volume := range map[string]string{"kept": "local-lvm:vm-", "up": "ceph-vm:vm-", "down": "local-lvm:vm-", "linked": "ceph-vm:base-9001-disk-0/vm-"} {
-			same(t, "the hosts of "+label, hostsOf(sim, label), "pve1", "pve2", "pve3")
+			expect.Same(t, "the hosts of "+label, hostsOf(sim, label), "pve1", "pve2", "pve3")
 			for i := range 3 {
 				vm := sim.API.VMNamed(fmt.Sprint(label, "-", i))
 				holds(t, vm.Name+"'s disk", vm.Config["scsi0"], volume)
-				equal(t, vm.Name, vm.Status, "running")
+				expect.Equal(t, vm.Name, vm.Status, "running")
 			}
 		}
 		ws.ExpectEmptyPlan()
 		ws.Destroy()
-		same(t, "leftovers", append(leftovers(sim), sim.API.VMNames()...))
+		expect.Same(t, "leftovers", append(leftovers(sim), sim.API.VMNames()...))
 	})
 }
 
@@ -40,10 +41,10 @@ func TestAStorageThatTheTemplatesHostLacksIsReached(t *testing.T) {
 	}))
 	ws.Write(group("a", 1, local, `storage = "nvme"`) + group("b", 1, shared, `storage = "nvme"`)).Apply()
 	for _, vm := range sim.API.VMs() {
-		equal(t, vm.Name+"'s host", vm.Host, "pve3")
+		expect.Equal(t, vm.Name+"'s host", vm.Host, "pve3")
 		holds(t, vm.Name+"'s disk", vm.Config["scsi0"], "nvme:")
 	}
-	same(t, "volumes on the way", leftovers(sim))
+	expect.Same(t, "volumes on the way", leftovers(sim))
 	ws.ExpectEmptyPlan()
 }
 
@@ -64,18 +65,18 @@ func TestATemplateWithNothingButADiskWorks(t *testing.T) {
 		"agent": "1", "serial0": "socket", "scsihw": "virtio-scsi-single", "cpu": "x86-64-v2-AES", "boot": "order=scsi0",
 		"balloon": "0", "ipconfig0": "ip=dhcp", "onboot": "1",
 	} {
-		equal(t, key, vm.Config[key], want)
+		expect.Equal(t, key, vm.Config[key], want)
 	}
-	equal(t, "the cache", vm.Option("scsi0", "cache"), "none")
-	equal(t, "the bridge", vm.Option("net0", "bridge"), "vmbr0")
+	expect.Equal(t, "the cache", vm.Option("scsi0", "cache"), "none")
+	expect.Equal(t, "the bridge", vm.Option("net0", "bridge"), "vmbr0")
 	holds(t, "ide2", vm.Config["ide2"], "cloudinit")
 	serial, _ := base64.StdEncoding.DecodeString(vm.Option("smbios1", "serial"))
-	equal(t, "the serial", string(serial), fmt.Sprintf("h=n-1;i=%d", vm.ID))
+	expect.Equal(t, "the serial", string(serial), fmt.Sprintf("h=n-1;i=%d", vm.ID))
 	for name, want := range map[string]string{
 		"uuid": vm.Option("smbios1", "uuid"), "host": vm.Host, "region": "pve-dc1", "provider_id": fmt.Sprint("proxmox://pve-dc1/", vm.ID),
 		"instance_type": "4VCPU-3GB", "disk_gib": "3.5", "storage": "local-lvm", "mac_addresses.0": vm.Option("net0", "virtio"),
 	} {
-		equal(t, name, state.Get(name).String(), want)
+		expect.Equal(t, name, state.Get(name).String(), want)
 	}
 	ws.ExpectEmptyPlan()
 }
@@ -90,11 +91,11 @@ func TestWhatTheTemplateSetsIsInherited(t *testing.T) {
 	ws.Write(single(`template = "odd"`, `memory_mib = 4096`, `disk_gib = 10`)).Apply().ExpectWarning("VirtIO SCSI", "qm set 9010")
 	vm := sim.API.VMNamed("n-1")
 	for key, want := range map[string]string{"boot": "c", "ciuser": "ops", "cpu": "host", "balloon": "0", "tags": "golden", "ide2": "", "protection": "", "sockets": "2"} {
-		equal(t, key, vm.Config[key], want)
+		expect.Equal(t, key, vm.Config[key], want)
 	}
 	holds(t, "the boot disk", vm.Config["virtio0"], "size=10G", "cache=none", "discard=on")
 	holds(t, "the NIC", vm.Config["net0"], "e1000=", "tag=7")
-	equal(t, "the instance type", ws.Resource(one).Get("instance_type").String(), "big.metal")
+	expect.Equal(t, "the instance type", ws.Resource(one).Get("instance_type").String(), "big.metal")
 	ws.ExpectEmptyPlan()
 	ws.Destroy()
 }
@@ -107,7 +108,7 @@ func TestEachHostUsesItsOwnCopyOfATemplate(t *testing.T) {
 	for _, write := range sim.WritesDuring(func() { ws.Write(group("w", 3, `template = "base"`, `linked_clone = true`)).Apply() }) {
 		lacks(t, "a request", write.Path, "migrate")
 	}
-	same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
+	expect.Same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
 	ws.Write(single(`template = "ubuntu-bare"`)).Try("plan").ExpectError("Several templates", "9002 on pve1", "9014 on pve1")
 }
 
@@ -119,12 +120,12 @@ func TestCreatesFromTwoWorkspacesNeverCollide(t *testing.T) {
 	b := second.Write(group("b", 8, local, noWait, ids)).Start("apply")
 	a.Wait().ExpectSuccess()
 	b.Wait().ExpectSuccess()
-	equal(t, "the number of VMs", len(sim.API.VMs()), 16)
+	expect.Equal(t, "the number of VMs", len(sim.API.VMs()), 16)
 	for _, ws := range []*testenv.Workspace{first, second} {
 		for address, instance := range ws.State() {
 			vm := sim.API.VM(instance.Get("vm_id").Int())
-			equal(t, address+"'s VM", vm.Name, instance.Get("name").String())
-			equal(t, "being the CSI driver's id", vm.ID == 9999, false)
+			expect.Equal(t, address+"'s VM", vm.Name, instance.Get("name").String())
+			expect.Equal(t, "being the CSI driver's id", vm.ID == 9999, false)
 		}
 	}
 }
@@ -135,7 +136,7 @@ func TestLockTimeoutsAreRetriedAndWarningsShown(t *testing.T) {
 	sim.Inject(pvesim.Fault{Method: "PUT", Path: "config$", Times: 2, Status: 500, Message: "can't lock file '/var/lock/qemu-server/lock-1.conf' - got timeout"})
 	sim.Inject(pvesim.Fault{Path: "status/start$", Times: 1, TaskWarnings: []string{"the EFI disk is old"}})
 	ws.Write(group("w", 6, shared, noWait)).Apply().ExpectWarning("the EFI disk is old")
-	equal(t, "the number of VMs", len(sim.API.VMs()), 6)
+	expect.Equal(t, "the number of VMs", len(sim.API.VMs()), 6)
 }
 
 func TestRequestsStayWithinTheirBudget(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/openssh"
 )
 
@@ -42,10 +43,10 @@ func TestUserDataArrivesCleanInEveryForm(t *testing.T) {
 	for label, form := range forms {
 		vm := sim.API.VMNamed(label + "-0")
 		meta, user, _ := guestOf(sim, vm.Name)
-		equal(t, label+"'s user data", user, form.want)
+		expect.Equal(t, label+"'s user data", user, form.want)
 		holds(t, label+"'s meta-data", meta, vm.Name, fmt.Sprint("proxmox://pve-dc1/", vm.ID), vm.Host, vm.Option("smbios1", "uuid"))
-		equal(t, label+"'s second cidata drive", vm.Config["ide2"], "")
-		same(t, "uploads", sim.API.Volumes(vm.Host, "local"))
+		expect.Equal(t, label+"'s second cidata drive", vm.Config["ide2"], "")
+		expect.Same(t, "uploads", sim.API.Volumes(vm.Host, "local"))
 	}
 	ws.ExpectEmptyPlan()
 }
@@ -57,7 +58,7 @@ func TestKeysAndUserTakeEffectWithAndWithoutUserData(t *testing.T) {
 	ws.Write(single(shared, "cloud_init = {\n"+login+"}") + group("custom", 1, shared, "cloud_init = {\n"+login+"user_data = "+userData+"\n}")).Apply()
 	vm := sim.API.VMNamed("n-1")
 	keys, _ := url.PathUnescape(vm.Config["sshkeys"])
-	equal(t, "the login", vm.Config["ciuser"]+" "+strings.TrimSpace(keys), "ops "+key)
+	expect.Equal(t, "the login", vm.Config["ciuser"]+" "+strings.TrimSpace(keys), "ops "+key)
 	meta, user, vendor := guestOf(sim, "custom-0")
 	holds(t, "the custom node's data", meta+user+vendor, key, "ops", secret)
 	ws.ExpectEmptyPlan()
@@ -123,21 +124,21 @@ func TestSnippetSecretsStayOnOneHostUntilTheGuestHasBooted(t *testing.T) {
 	holds(t, "pve1's snippets", snippetsOn(t, sim, "pve1"), secret)
 	holds(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), "n-1")
 	lacks(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), secret)
-	equal(t, "pve3's snippets", snippetsOn(t, sim, "pve3"), "")
+	expect.Equal(t, "pve3's snippets", snippetsOn(t, sim, "pve3"), "")
 
 	ws.Write(config(`["pve1", "pve3"]`)).Apply()
 	lacks(t, "pve1's snippets", snippetsOn(t, sim, "pve1"), secret)
-	equal(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), "")
+	expect.Equal(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), "")
 	// A cold start elsewhere finds its files, and is no first boot.
 	sim.API.Power(120, "stop")
 	sim.API.Migrate(120, "pve3")
 	sim.API.Power(120, "start")
 	ws.Apply()
 	meta, _, _ := guestOf(sim, "n-1")
-	equal(t, "the meta-data", meta, firstMeta)
+	expect.Equal(t, "the meta-data", meta, firstMeta)
 
 	ws.Destroy()
-	same(t, "leftovers", leftovers(sim))
+	expect.Same(t, "leftovers", leftovers(sim))
 }
 
 func TestSomeoneElsesSnippetIsUsedAndKept(t *testing.T) {
@@ -147,9 +148,9 @@ func TestSomeoneElsesSnippetIsUsedAndKept(t *testing.T) {
 	}))
 	ws.Write(single(shared, `cloud_init = { user_data_volume = "user=local:snippets/node.yaml" }`)).Apply()
 	_, user, _ := guestOf(sim, "n-1")
-	equal(t, "the user data", user, theirs)
+	expect.Equal(t, "the user data", user, theirs)
 	ws.Destroy()
-	same(t, "the snippets", sim.API.Volumes("pve1", "local"), "local:snippets/node.yaml")
+	expect.Same(t, "the snippets", sim.API.Volumes("pve1", "local"), "local:snippets/node.yaml")
 }
 
 func TestSnippetsGoThroughOpenSSHWithSudoAndABastion(t *testing.T) {
@@ -176,7 +177,7 @@ func TestSnippetsGoThroughOpenSSHWithSudoAndABastion(t *testing.T) {
 			single(shared, `cloud_init = { delivery = "snippet", user_data = `+userData+` }`)
 	}
 	ws.Write(config(bastion.KnownHosts)).Try("apply").ExpectError("known_hosts", "pve1")
-	same(t, "the VMs after SSH failed", sim.API.VMNames())
+	expect.Same(t, "the VMs after SSH failed", sim.API.VMNames())
 
 	ws.Write(config(bastion.KnownHosts + "\n" + host.KnownHosts)).Apply().ExpectNoWarnings()
 	_, booted, _ := guestOf(sim, "n-1")
@@ -185,5 +186,5 @@ func TestSnippetsGoThroughOpenSSHWithSudoAndABastion(t *testing.T) {
 	holds(t, "the snippets", snippets(t, dir), "n-1")
 	lacks(t, "the snippets", snippets(t, dir), secret)
 	ws.Destroy()
-	equal(t, "the snippets", snippets(t, dir), "")
+	expect.Equal(t, "the snippets", snippets(t, dir), "")
 }

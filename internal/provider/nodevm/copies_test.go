@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -23,7 +24,7 @@ func TestCopiesOntoAStorageKeepToTheirBoundWhichALockTimeoutHalves(t *testing.T)
 		wait.For(t, "the clones to be asked for", func() bool { return count("/clone") >= want })
 		polls := count(":qmclone:")
 		wait.For(t, "the clones to be polled a while", func() bool { return count(":qmclone:") > polls+16 })
-		equal(t, "the number of clones asked for", count("/clone"), want)
+		expect.Equal(t, "the number of clones asked for", count("/clone"), want)
 	}
 
 	running := ws.Start("apply")
@@ -32,5 +33,5 @@ func TestCopiesOntoAStorageKeepToTheirBoundWhichALockTimeoutHalves(t *testing.T)
 	expectClones(1 + 4 + 2)
 	close(rest)
 	running.Wait().ExpectSuccess()
-	equal(t, "the number of VMs", len(sim.API.VMNames()), 8)
+	expect.Equal(t, "the number of VMs", len(sim.API.VMNames()), 8)
 }

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func walled(lines ...string) string {
@@ -25,9 +26,9 @@ func expectRules(t *testing.T, sim *testenv.Sim, want ...string) {
 	var got []string
 	for _, r := range rules {
 		got = append(got, strings.Join(strings.Fields(fmt.Sprintln(r["action"], r["proto"], r["dport"], r["source"])), " "))
-		equal(t, "a rule's switch and direction", r["enable"]+r["type"], "1in")
+		expect.Equal(t, "a rule's switch and direction", r["enable"]+r["type"], "1in")
 	}
-	same(t, "the rules", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
+	expect.Same(t, "the rules", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
 }
 
 func withBase(rules ...string) []string {
@@ -65,8 +66,8 @@ func TestAFirewallIsInForceBeforeTheFirstBootAndThroughARebuild(t *testing.T) {
 		sim.Inject(pvesim.Fault{Path: "120/status/start$", Before: func() {
 			vm := sim.API.VM(120)
 			expectRules(t, sim, want...)
-			equal(t, "the options at boot", firewallOptions(sim, vm.Path()), inForce)
-			equal(t, "the NICs' flags at boot", vm.Option("net0", "firewall")+vm.Option("net1", "firewall"), "11")
+			expect.Equal(t, "the options at boot", firewallOptions(sim, vm.Path()), inForce)
+			expect.Equal(t, "the NICs' flags at boot", vm.Option("net0", "firewall")+vm.Option("net1", "firewall"), "11")
 			boots <- struct{}{}
 		}})
 		ws := sim.Workspace(t).Write(config(`template = "walled"`))
@@ -77,7 +78,7 @@ func TestAFirewallIsInForceBeforeTheFirstBootAndThroughARebuild(t *testing.T) {
 		ws.ExpectEmptyPlan().ExpectWarning("not ours", "tcp/22").ExpectWarning("ipfilter-net0")
 
 		ws.Write(config(shared, `rollout = { rebuild = true }`)).Apply()
-		equal(t, "the number of boots", len(boots), 2)
+		expect.Equal(t, "the number of boots", len(boots), 2)
 		holds(t, "the datacenter's options", firewallOptions(sim, "/cluster"), "enable= ")
 	})
 }
@@ -102,9 +103,9 @@ func TestARunningNodesFirewallIsAddedEditedAndRemovedBesideOthers(t *testing.T) 
 	expectEachNeeded(sim, ws, token, grants{}.add("/vms", permission.SetFirewall))
 	ws.Plan().ExpectActions(updated).ExpectWarning("replaces rules on its ports", "in DROP tcp/6443")
 	writes := sim.WritesDuring(func() { ws.Apply(testenv.PlanFile) })
-	equal(t, "the last write", writes[len(writes)-1].Path, path+"/config")
-	equal(t, "the NIC but for its flag", strings.Replace(sim.API.VM(120).Config["net0"], ",firewall=1", "", 1), before.Config["net0"])
-	equal(t, "the NIC's flag", sim.API.VM(120).Option("net0", "firewall"), "1")
+	expect.Equal(t, "the last write", writes[len(writes)-1].Path, path+"/config")
+	expect.Equal(t, "the NIC but for its flag", strings.Replace(sim.API.VM(120).Config["net0"], ",firewall=1", "", 1), before.Config["net0"])
+	expect.Equal(t, "the NIC's flag", sim.API.VM(120).Option("net0", "firewall"), "1")
 	ws.ExpectEmptyPlan().ExpectNoWarnings()
 
 	// Someone shifts every position between our read and our delete, and a reply is lost.
@@ -124,7 +125,7 @@ func TestARunningNodesFirewallIsAddedEditedAndRemovedBesideOthers(t *testing.T) 
 	holds(t, "the plan", ws.Plan().ExpectActions(updated).Text(), "203.0.113.66", "enable=0", "net0 bypasses the firewall")
 	ws.Apply(testenv.PlanFile)
 	expectRules(t, sim, want...)
-	equal(t, "the options and the NIC's flag", firewallOptions(sim, path)+sim.API.VM(120).Option("net0", "firewall"), inForce+"1")
+	expect.Equal(t, "the options and the NIC's flag", firewallOptions(sim, path)+sim.API.VM(120).Option("net0", "firewall"), inForce+"1")
 
 	ws.Write(config()).Apply().ExpectWarning("tcp/22", "firewall is now off")
 	expectRules(t, sim, "ACCEPT tcp 22")

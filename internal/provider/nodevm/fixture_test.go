@@ -47,20 +47,6 @@ func withTemplate(id int, host, name string, config map[string]string) testenv.O
 	})
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
-func same(t *testing.T, what string, got []string, want ...string) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("%s are %q, want %q", what, got, want)
-	}
-}
-
 func holds(t *testing.T, what, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

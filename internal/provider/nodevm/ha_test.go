@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -21,11 +22,11 @@ func TestACloneUnderHAReachesItsHostAndStorage(t *testing.T) {
 		ws := sim.Workspace(t).Write(single(local, noWait, `vm_id = 120`, `hosts = ["pve2"]`, `storage = "ceph-vm"`))
 		ws.Apply()
 		vm := sim.API.VM(120)
-		equal(t, "the VM", vm.Host+" "+vm.Status, "pve2 running")
+		expect.Equal(t, "the VM", vm.Host+" "+vm.Status, "pve2 running")
 		holds(t, "its disk", vm.Config["scsi0"], "ceph-vm:")
 		var entry struct{ State string }
 		sim.API.Get(&entry, "/cluster/ha/resources/vm:120")
-		equal(t, "its HA entry", entry.State, "started")
+		expect.Equal(t, "its HA entry", entry.State, "started")
 		ws.ExpectEmptyPlan()
 	})
 }
@@ -44,7 +45,7 @@ func TestAMoveThatAnHARuleForbidsIsAnError(t *testing.T) {
 
 	sim.API.Do(http.MethodDelete, "/cluster/ha/resources/vm:120")
 	ws.Apply()
-	equal(t, "its host", sim.API.VM(120).Host, "pve2")
+	expect.Equal(t, "its host", sim.API.VM(120).Host, "pve2")
 }
 
 func TestAVMThatOutlivesItsDestroyStaysInState(t *testing.T) {
@@ -52,7 +53,7 @@ func TestAVMThatOutlivesItsDestroyStaysInState(t *testing.T) {
 	ws.Write(single(shared, noWait, `vm_id = 120`)).Apply()
 	sim.Inject(pvesim.Fault{Method: http.MethodDelete, Path: "/qemu/120$", Times: 1, Status: http.StatusOK, Message: "OK"})
 	ws.Try("destroy").ExpectError("VM 120 is still there")
-	same(t, "the resources", ws.Addresses(), one)
+	expect.Same(t, "the resources", ws.Addresses(), one)
 	ws.Destroy()
-	same(t, "the VMs", sim.API.VMNames())
+	expect.Same(t, "the VMs", sim.API.VMNames())
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 // The id alone, bpg's HOST/ID, or Telmate's HOST/qemu/ID. The host is ignored, as the VM may have moved.
@@ -60,6 +62,6 @@ func (*nodeResource) MoveState(context.Context) []resource.StateMover {
 		}
 		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("vm_id"), id)...)
 		// Read checks the name, which is all that tells the VM from a later one with its id.
-		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("name"), textOrNull(source.Name))...)
+		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("name"), textvalue.OrNull(source.Name))...)
 	}}}
 }

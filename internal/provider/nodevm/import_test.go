@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 const everyRollout = `rollout = { reboot = true, rebuild = true, replace = true }`
@@ -27,7 +28,7 @@ func expectAdopted(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, before
 	t.Helper()
 	boot, _ := sim.Guest(120)
 	for _, write := range sim.WritesDuring(func() { ws.Apply() }) {
-		equal(t, "a write", write.Method+" "+write.Path, "PUT /nodes/pve2/qemu/120/config")
+		expect.Equal(t, "a write", write.Method+" "+write.Path, "PUT /nodes/pve2/qemu/120/config")
 	}
 	after := sim.API.VM(120)
 	holds(t, "the notes", after.Config["description"], "Managed by Terraform\n", "cluster=test")
@@ -36,7 +37,7 @@ func expectAdopted(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, before
 		t.Errorf("the VM restarted, or changed from %v to %v", before.Config, after.Config)
 	}
 	state := ws.Resource(one)
-	equal(t, "outdated, host and address", fmt.Sprint(state.Get("outdated"), state.Get("host"), state.Get("ipv4_address")), "false pve2 192.0.2.21")
+	expect.Equal(t, "outdated, host and address", fmt.Sprint(state.Get("outdated"), state.Get("host"), state.Get("ipv4_address")), "false pve2 192.0.2.21")
 	ws.ExpectEmptyPlan()
 }
 
@@ -106,8 +107,8 @@ func TestALostStateIsRecoveredByThePrintedImportBlock(t *testing.T) {
 	before := sim.API.VM(120)
 	ws := sim.Workspace(t).Write(config + "import {\nto = " + one + "\nid = \"120\"\n}\n")
 	ws.Apply()
-	equal(t, "the VM being unchanged", maps.Equal(sim.API.VM(120).Config, before.Config), true)
+	expect.Equal(t, "the VM being unchanged", maps.Equal(sim.API.VM(120).Config, before.Config), true)
 	ws.ExpectEmptyPlan()
 	ws.Destroy()
-	same(t, "leftovers", leftovers(sim))
+	expect.Same(t, "leftovers", leftovers(sim))
 }

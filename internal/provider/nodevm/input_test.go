@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/openssh"
 )
 
@@ -26,7 +27,7 @@ func expectRefusals(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, cases
 	}
 	var result *testenv.Result
 	writes := sim.WritesDuring(func() { result = ws.Write(config.String()).Try("apply") })
-	equal(t, "the number of writes", len(writes), 0)
+	expect.Equal(t, "the number of writes", len(writes), 0)
 	for i, c := range cases {
 		result.ExpectError(append(c.wants, fmt.Sprintf("pve_k8s_node_vm.case%d", i))...)
 	}
@@ -102,8 +103,8 @@ locals { late = terraform_data.late.output }
 		ws.Write(config(2048)).Apply()
 		ws.Write(config(4096)).Apply()
 		vm := sim.API.VMNamed("n-1")
-		equal(t, "the host and memory", vm.Host+" "+vm.Config["memory"], "pve2 4096")
-		equal(t, "outdated", ws.Resource(one).Get("outdated").Bool(), false)
+		expect.Equal(t, "the host and memory", vm.Host+" "+vm.Config["memory"], "pve2 4096")
+		expect.Equal(t, "outdated", ws.Resource(one).Get("outdated").Bool(), false)
 		ws.ExpectEmptyPlan()
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // interruptClone presses Ctrl-C while the clone meets a fault.
@@ -22,7 +23,7 @@ func interruptClone(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, fault
 	}
 	apply.Interrupt()
 	apply.Wait()
-	equal(t, "being tainted", ws.Resource(one).Tainted, true)
+	expect.Equal(t, "being tainted", ws.Resource(one).Tainted, true)
 }
 
 func TestADestroyFindsTheVMOfAnInterruptedClone(t *testing.T) {
@@ -32,7 +33,7 @@ func TestADestroyFindsTheVMOfAnInterruptedClone(t *testing.T) {
 	// The clone ends only once the destroy waits for it.
 	sim.Inject(pvesim.Fault{Path: "qmclone.*/status$", Times: 1, Before: func() { close(release) }})
 	ws.Destroy()
-	same(t, "what is left", append(sim.API.VMNames(), leftovers(sim)...))
+	expect.Same(t, "what is left", append(sim.API.VMNames(), leftovers(sim)...))
 }
 
 func TestADestroySparesAStrangerWithTheIDOfAnInterruptedClone(t *testing.T) {
@@ -42,7 +43,7 @@ func TestADestroySparesAStrangerWithTheIDOfAnInterruptedClone(t *testing.T) {
 	sim.API.Clone(9000, 120, "stranger")
 	close(release)
 	ws.Destroy()
-	same(t, "the VMs", sim.API.VMNames(), "stranger")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "stranger")
 }
 
 func TestDroppingAFirewallThatFailedToApplyRemovesItsRules(t *testing.T) {

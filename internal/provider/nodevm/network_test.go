@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestNodesFollowTheHostsAndMTUOfANetworkInTheSamePlan(t *testing.T) {
@@ -25,23 +26,23 @@ func TestNodesFollowTheHostsAndMTUOfANetworkInTheSamePlan(t *testing.T) {
 		const waits, rolls = "pve_k8s_node_vm.waits[0]", "pve_k8s_node_vm.rolls[0]"
 		ws.Write(config(1450, `hosts = ["pve1"]`)).Try("plan").ExpectError("No allowed host is in the network", "pve3")
 		ws.Write(config(1450)).Apply()
-		same(t, "the hosts", append(hostsOf(sim, "waits"), hostsOf(sim, "rolls")...), "pve3", "pve3")
+		expect.Same(t, "the hosts", append(hostsOf(sim, "waits"), hostsOf(sim, "rolls")...), "pve3", "pve3")
 		waiting, rolling := sim.API.VMNamed("waits-0"), sim.API.VMNamed("rolls-0")
-		equal(t, "the NIC's MTU", waiting.Option("net0", "mtu"), "1")
+		expect.Equal(t, "the NIC's MTU", waiting.Option("net0", "mtu"), "1")
 
 		writes := sim.WritesDuring(func() { ws.Write(config(1400)).Apply().ExpectWarning("waits-0 waits for a restart", "mtu") })
-		equal(t, "what is pending without a rollout", pendingOf(ws, waits), "mtu")
-		equal(t, "what is pending with one", pendingOf(ws, rolls), "")
-		equal(t, "outdated", ws.Resource(waits).Get("outdated").Bool(), false)
-		equal(t, "the writes to the waiting VM", countUnder(writes, waiting.Path()), 0)
-		equal(t, "the restarts", countUnder(writes, rolling.Path()+"/status/reboot"), 1)
+		expect.Equal(t, "what is pending without a rollout", pendingOf(ws, waits), "mtu")
+		expect.Equal(t, "what is pending with one", pendingOf(ws, rolls), "")
+		expect.Equal(t, "outdated", ws.Resource(waits).Get("outdated").Bool(), false)
+		expect.Equal(t, "the writes to the waiting VM", countUnder(writes, waiting.Path()), 0)
+		expect.Equal(t, "the restarts", countUnder(writes, rolling.Path()+"/status/reboot"), 1)
 		if after := sim.API.VM(rolling.ID).Config; !maps.Equal(after, rolling.Config) {
 			t.Errorf("the restarted VM has %v, and had %v", after, rolling.Config)
 		}
 		ws.ExpectEmptyPlan()
 
 		ws.Write(config(1450)).Apply()
-		equal(t, "what is pending once the MTU is as it was", pendingOf(ws, waits), "")
+		expect.Equal(t, "what is pending once the MTU is as it was", pendingOf(ws, waits), "")
 	})
 }
 

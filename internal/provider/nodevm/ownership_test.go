@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestAStrangerWithOurIDIsNeverTouched(t *testing.T) {
@@ -24,11 +25,11 @@ func TestAStrangerWithOurIDIsNeverTouched(t *testing.T) {
 		ws.WriteFile("terraform.tfstate", state)
 		ws.Plan().ExpectActions(map[string]string{one: "create"}).ExpectWarning("VM 120 is no longer ours")
 	})
-	equal(t, "the number of writes", len(writes), 0)
+	expect.Equal(t, "the number of writes", len(writes), 0)
 	sim.API.Configure(120, "description=mine")
 	stranger = sim.API.VM(stranger.ID)
 	ws.Try("apply").ExpectError("The id 120 is taken", "vm_id")
-	equal(t, "the stranger being unchanged", maps.Equal(sim.API.VM(120).Config, stranger.Config), true)
+	expect.Equal(t, "the stranger being unchanged", maps.Equal(sim.API.VM(120).Config, stranger.Config), true)
 }
 
 func TestAContainerWithOurIDIsNeverTouched(t *testing.T) {
@@ -39,7 +40,7 @@ func TestAContainerWithOurIDIsNeverTouched(t *testing.T) {
 	}))
 	maps.Copy(ws.Env, later.Env())
 	writes := later.WritesDuring(func() { ws.Destroy("-refresh=false").ExpectWarning("a container") })
-	equal(t, "the number of writes", len(writes), 0)
+	expect.Equal(t, "the number of writes", len(writes), 0)
 }
 
 func TestAnUnreachableOrInvisibleVMIsNotGone(t *testing.T) {
@@ -65,8 +66,8 @@ func TestAFinishedNamesakeStopsTheCreateWithItsImportBlock(t *testing.T) {
 	ws.Write(single(shared, static, `vm_id = 120`)).Apply()
 	sim.Workspace(t).Write(single(shared, static)).Try("apply").ExpectError("Node n-1 already exists", "import {", `id = "120"`)
 	ws.Write(single(shared, static, `lifecycle { create_before_destroy = true }`)).Try("apply", "-replace="+one).ExpectError("Node n-1 already exists")
-	same(t, "the VMs", sim.API.VMNames(), "n-1")
-	equal(t, "the VM", sim.API.VM(120).Status, "running")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
+	expect.Equal(t, "the VM", sim.API.VM(120).Status, "running")
 }
 
 func TestAKilledCreateIsResumedWithoutATwin(t *testing.T) {
@@ -85,12 +86,12 @@ func TestAKilledCreateIsResumedWithoutATwin(t *testing.T) {
 			sim.Inject(pvesim.Fault{Path: "/tasks$", Times: 1, Before: func() { close(release) }})
 
 			ws.Apply()
-			same(t, "the VMs", sim.API.VMNames(), "n-1")
+			expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
 			vm := sim.API.VMNamed("n-1")
 			guest, _ := sim.Guest(vm.ID)
 			holds(t, "the user data", string(guest.UserData), "join")
-			equal(t, "the host and disk", vm.Host+" "+vm.Option("scsi0", "size"), "pve2 8G")
-			equal(t, "the number of volumes", len(leftovers(sim)), 2)
+			expect.Equal(t, "the host and disk", vm.Host+" "+vm.Option("scsi0", "size"), "pve2 8G")
+			expect.Equal(t, "the number of volumes", len(leftovers(sim)), 2)
 			ws.ExpectEmptyPlan()
 		})
 	}
@@ -100,17 +101,17 @@ func TestALostCloneReplyMakesNoTwin(t *testing.T) {
 	sim, ws := start(t)
 	sim.Inject(pvesim.Fault{Path: "clone$", Times: 1, DropReply: true})
 	ws.Write(single(shared, static)).Apply()
-	same(t, "the VMs", sim.API.VMNames(), "n-1")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
 }
 
 func TestAFailedCreateIsTaintedAndCanBeReplaced(t *testing.T) {
 	sim, ws := start(t)
 	sim.Inject(pvesim.Fault{Path: "resize$", Times: 1, FailTask: "no space left"})
 	ws.Write(single(shared, static, `disk_gib = 8`, `protection = true`)).Try("apply").ExpectError("growing scsi0", "no space left")
-	equal(t, "tainted", ws.Resource(one).Tainted, true)
+	expect.Equal(t, "tainted", ws.Resource(one).Tainted, true)
 	ws.Apply()
-	same(t, "the VMs", sim.API.VMNames(), "n-1")
-	equal(t, "the protection", sim.API.VMNamed("n-1").Config["protection"], "1")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
+	expect.Equal(t, "the protection", sim.API.VMNamed("n-1").Config["protection"], "1")
 }
 
 func TestAStrangerThatTakesTheIDDuringACreateNeverReachesState(t *testing.T) {
@@ -124,5 +125,5 @@ func TestAStrangerThatTakesTheIDDuringACreateNeverReachesState(t *testing.T) {
 	close(swapped)
 	running.Wait().ExpectError("Permission check failed")
 	ws.Destroy("-refresh=false")
-	same(t, "the VMs", sim.API.VMNames(), "theirs")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "theirs")
 }

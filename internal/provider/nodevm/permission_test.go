@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // grants are privileges by path, each path with a role of its own.
@@ -75,7 +76,7 @@ func TestAPoolScopedTokenWithExactlyTheDocumentedPrivilegesRunsANode(t *testing.
 	ws.Env["PVE_REGION"] = "lab"
 	expectEachNeeded(sim, ws, create, create)
 	ws.Apply()
-	equal(t, "knowing the address", ws.Resource(one).Get("ipv4_address").IsNull(), false)
+	expect.Equal(t, "knowing the address", ws.Resource(one).Get("ipv4_address").IsNull(), false)
 
 	ws.Write(demanding(first, dns, `memory_mib = 4096`, `disk_gib = 8`, `cores = 1`, `rollout = { reboot = true }`))
 	expectEachNeeded(sim, ws, create, grants{}.add(pool, permission.MarkVM, permission.SetMemory, permission.SetCPU, permission.SetDisks, permission.PowerVM))
@@ -89,7 +90,7 @@ func TestAPoolScopedTokenWithExactlyTheDocumentedPrivilegesRunsANode(t *testing.
 
 	expectEachNeeded(sim, ws, create, grants{}.add(pool, permission.DestroyVM, permission.PowerVM), "-destroy")
 	ws.Destroy()
-	same(t, "the VMs", sim.API.VMNames())
+	expect.Same(t, "the VMs", sim.API.VMNames())
 }
 
 var (
@@ -109,7 +110,7 @@ func TestOneErrorsCommandsGrantAllThatIsMissing(t *testing.T) {
 		ws.Env["PVE_API_TOKEN"] = sim.Token("tf@pve!ci")
 		runCommands := func(result *testenv.Result) {
 			text := fmt.Sprint(result.Errors)
-			equal(t, "the number of errors with commands", strings.Count(text, "To grant that"), 1)
+			expect.Equal(t, "the number of errors with commands", strings.Count(text, "To grant that"), 1)
 			for _, c := range roleCommand.FindAllStringSubmatch(text, -1) {
 				sim.API.Do("POST", "/access/roles", "roleid="+c[1], "privs="+c[2])
 			}
@@ -122,7 +123,7 @@ func TestOneErrorsCommandsGrantAllThatIsMissing(t *testing.T) {
 		runCommands(ws.Try("plan").ExpectError("Pool.Allocate on /pool/k8s", "Pool.Audit on /pool/k8s"))
 		runCommands(ws.Try("plan").ExpectError("VM.Migrate on /pool/k8s", "Datastore.AllocateTemplate on /storage/local", "SDN.Use"))
 		ws.Apply()
-		same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
+		expect.Same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
 		ws.ExpectEmptyPlan()
 		ws.Destroy()
 	})
@@ -136,11 +137,11 @@ func TestAReadOnlyTokenPlansAndTheCheckCostsOneRequest(t *testing.T) {
 	checks := func(action func()) int {
 		return strings.Count(fmt.Sprint(sim.RequestsDuring(action)), "/access/permissions")
 	}
-	equal(t, "the requests of the check", checks(func() { ws.Write(config(8)).Plan() }), 1)
+	expect.Equal(t, "the requests of the check", checks(func() { ws.Write(config(8)).Plan() }), 1)
 	ws.Apply(testenv.PlanFile)
 
 	ws.Env["PVE_API_TOKEN"] = sim.TokenOf("reader")
-	equal(t, "the requests of the check", checks(func() { ws.ExpectEmptyPlan().ExpectNoWarnings() }), 0)
+	expect.Equal(t, "the requests of the check", checks(func() { ws.ExpectEmptyPlan().ExpectNoWarnings() }), 0)
 	ws.Write(config(9, `memory_mib = 4096`)).Try("plan").ExpectError("VM.Config.Memory", `permission_check = "warning"`)
 	ws.Env["PVE_PERMISSION_CHECK"] = "warning"
 	ws.Plan().ExpectWarning("may not create w-8", "VM.Allocate")

@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 const controlPlane = `role = "control-plane"`
@@ -21,7 +22,7 @@ func TestControlPlanesSpreadThoughOneHostIsFarEmptier(t *testing.T) {
 	ws.Write(group("cp", 2, shared, controlPlane, noWait)).Apply()
 	// A later run learns of the first two from Proxmox alone.
 	ws.Write(group("cp", 3, shared, controlPlane, noWait)).Apply().ExpectNoWarnings()
-	same(t, "the hosts", hostsOf(sim, "cp-"), "pve1", "pve2", "pve3")
+	expect.Same(t, "the hosts", hostsOf(sim, "cp-"), "pve1", "pve2", "pve3")
 	ws.Write(group("cp", 4, shared, controlPlane, noWait)).Apply().ExpectWarning("cp-3 shares a host with another control plane")
 }
 
@@ -29,9 +30,9 @@ func TestCreatesInFlightReserveMemory(t *testing.T) {
 	sim, ws := start(t, testenv.WithHosts(3, 16))
 	ws.Write(group("w", 4, shared, noWait, `memory_mib = 10240`)).Try("apply").
 		ExpectError("fits on no host", "pve1: 16384 MiB in all, 10240 MiB committed, 6144 MiB free", "pve3:", "memory_overcommit_percent")
-	same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
+	expect.Same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
 	ws.Write(group("w", 4, shared, noWait, `memory_mib = 10240`, `memory_overcommit_percent = 25`)).Apply()
-	equal(t, "the number of VMs", len(sim.API.VMs()), 4)
+	expect.Equal(t, "the number of VMs", len(sim.API.VMs()), 4)
 }
 
 func TestAReplacedNodeGetsItsOwnMemoryAndIDBack(t *testing.T) {
@@ -39,14 +40,14 @@ func TestAReplacedNodeGetsItsOwnMemoryAndIDBack(t *testing.T) {
 	ws.Write(single(shared, noWait, `memory_mib = 12288`, `vm_id = 120`)).Apply()
 	first := ws.Resource(one).Get("uuid").String()
 	ws.Apply("-replace=" + one)
-	equal(t, "keeping the UUID", sim.API.VM(120).Option("smbios1", "uuid") == first, false)
+	expect.Equal(t, "keeping the UUID", sim.API.VM(120).Option("smbios1", "uuid") == first, false)
 }
 
 func TestOnlyAllowedOnlineHostsAreUsed(t *testing.T) {
 	sim, ws := start(t, testenv.WithHosts(4, 64))
 	sim.TakeDown("pve3")
 	ws.Write(group("w", 4, shared, noWait, `hosts = ["pve2", "pve3", "pve4"]`)).Apply()
-	same(t, "the hosts", hostsOf(sim, "w-"), "pve2", "pve2", "pve4", "pve4")
+	expect.Same(t, "the hosts", hostsOf(sim, "w-"), "pve2", "pve2", "pve4", "pve4")
 }
 
 func TestANodeGoesWhereItsBridgeAndDeviceAre(t *testing.T) {
@@ -56,9 +57,9 @@ func TestANodeGoesWhereItsBridgeAndDeviceAre(t *testing.T) {
 	}))
 	bridged := group("net", 2, shared, noWait, `networks = [{ bridge = "vmbr1" }]`)
 	ws.Write(bridged + group("gpu", 1, shared, noWait, `pci_mappings = ["gpu"]`)).Apply()
-	same(t, "the bridged nodes' hosts", hostsOf(sim, "net-"), "pve2", "pve2")
-	same(t, "the GPU node's hosts", hostsOf(sim, "gpu-"), "pve3")
-	equal(t, "the device", sim.API.VMNamed("gpu-0").Config["hostpci0"], "mapping=gpu")
+	expect.Same(t, "the bridged nodes' hosts", hostsOf(sim, "net-"), "pve2", "pve2")
+	expect.Same(t, "the GPU node's hosts", hostsOf(sim, "gpu-"), "pve3")
+	expect.Equal(t, "the device", sim.API.VMNamed("gpu-0").Config["hostpci0"], "mapping=gpu")
 	ws.ExpectEmptyPlan()
 	ws.Write(bridged + group("gpu", 2, shared, noWait, `pci_mappings = ["gpu"]`)).Try("apply").ExpectError("pve3: every device of the mapping gpu is taken")
 }

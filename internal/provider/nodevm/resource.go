@@ -69,7 +69,7 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan.applied(created, op.region))...)
 		private.Save(ctx, resp.Private, recordKey, created.Record, &resp.Diagnostics)
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot create "+plan.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot create the node "+plan.Name.ValueString(), err)...)
 }
 
 func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -100,11 +100,11 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 			before.WarnOfLoss(ctx)
 		}
 	case state.UUID.IsNull(): // An import has no last known state.
-		resp.Diagnostics.Append(diagnose.Error("Cannot import VM "+state.VMID.String(), err)...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot import the VM "+state.VMID.String(), err)...)
 	case errors.Is(err, node.ErrOutOfReach) && unreachable != nil:
 		problem.Warn(ctx, problem.New(unreachable.Summary, "%s keeps its last known state. %s", before.Spec.Name, unreachable.Detail))
 	case !errors.Is(err, connection.ErrUnknown):
-		resp.Diagnostics.Append(diagnose.Error("Cannot read "+before.Spec.Name, err)...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot read the node "+before.Spec.Name, err)...)
 	}
 }
 
@@ -142,7 +142,7 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
 		private.Save(ctx, resp.Private, recordKey, updated.Record, &resp.Diagnostics)
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot update "+before.Spec.Name, err)...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot update the node "+before.Spec.Name, err)...)
 }
 
 // Delete needs no record: Terraform keeps no private state for a tainted resource.
@@ -171,7 +171,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	if err == nil {
 		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, successor.Name)
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot destroy "+state.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot delete the node "+state.Name.ValueString(), err)...)
 }
 
 func (m model) reach(ctx context.Context, connections *connection.Set) (node.Reach, error) {

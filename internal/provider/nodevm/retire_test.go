@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
@@ -26,12 +27,12 @@ func TestABlockedDrainKeepsTheVMAndItsNode(t *testing.T) {
 	k.Budget("db", 1)
 
 	ws.Write(workers(1)).Try("apply").ExpectWarning("Node w-1 will be drained").ExpectError("Node w-1 could not be drained", "default/db")
-	equal(t, "the VM", sim.API.VMNamed("w-1").Status, "running")
-	equal(t, "being cordoned", k.Node("w-1").Spec.Unschedulable, false)
+	expect.Equal(t, "the VM", sim.API.VMNamed("w-1").Status, "running")
+	expect.Equal(t, "being cordoned", k.Node("w-1").Spec.Unschedulable, false)
 
 	k.DeleteBudget("db")
 	ws.Apply()
-	same(t, "the Nodes", k.NodeNames(), "w-0")
+	expect.Same(t, "the Nodes", k.NodeNames(), "w-0")
 }
 
 func TestDestroyingOneNodeByTargetLeavesTheRest(t *testing.T) {
@@ -43,10 +44,10 @@ func TestDestroyingOneNodeByTargetLeavesTheRest(t *testing.T) {
   vm_uuid   = pve_k8s_node_vm.w[count.index].uuid
 }`).Apply()
 	ws.Destroy("-target=pve_k8s_node_vm.w[1]")
-	same(t, "the Nodes", k.NodeNames(), "w-0", "w-2")
-	same(t, "the VMs", sim.API.VMNames(), "w-0", "w-2")
+	expect.Same(t, "the Nodes", k.NodeNames(), "w-0", "w-2")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "w-0", "w-2")
 	for _, name := range k.NodeNames() {
-		equal(t, name+" being in service", k.Ready(name) && !k.Node(name).Spec.Unschedulable, true)
+		expect.Equal(t, name+" being in service", k.Ready(name) && !k.Node(name).Spec.Unschedulable, true)
 	}
 }
 
@@ -55,8 +56,8 @@ func TestANodeThatIsGoneOrAnotherMachinesIsNoObstacle(t *testing.T) {
 	k.Boot("theirs")
 	ws.Write(single(shared, `node_name = "theirs"`, `started = false`) + group("never", 1, shared, `started = false`)).Apply()
 	ws.Destroy().ExpectWarning("Node theirs was left alone")
-	same(t, "the VMs", sim.API.VMNames())
-	equal(t, "the other machine's Node being in service", k.Ready("theirs") && !k.Node("theirs").Spec.Unschedulable, true)
+	expect.Same(t, "the VMs", sim.API.VMNames())
+	expect.Equal(t, "the other machine's Node being in service", k.Ready("theirs") && !k.Node("theirs").Spec.Unschedulable, true)
 }
 
 func TestANodeRegisteredUnderAnotherNameIsStillDrained(t *testing.T) {
@@ -68,7 +69,7 @@ func TestANodeRegisteredUnderAnotherNameIsStillDrained(t *testing.T) {
 	ws.Try("destroy").ExpectWarning("is registered as n-1").ExpectError("Node n-1 could not be drained")
 	k.DeleteBudget("db")
 	ws.Destroy()
-	same(t, "the Nodes and VMs", append(k.NodeNames(), sim.API.VMNames()...))
+	expect.Same(t, "the Nodes and VMs", append(k.NodeNames(), sim.API.VMNames()...))
 }
 
 func TestALostKubeconfigHasAWayOut(t *testing.T) {
@@ -77,5 +78,5 @@ func TestALostKubeconfigHasAWayOut(t *testing.T) {
 	ws.Try("destroy").ExpectError("n-1 cannot be drained", "PVE_FORCE_REMOVAL=n-1")
 	ws.Env["PVE_FORCE_REMOVAL"] = "n-1"
 	ws.Destroy()
-	same(t, "the VMs", sim.API.VMNames())
+	expect.Same(t, "the VMs", sim.API.VMNames())
 }

@@ -19,7 +19,7 @@ func factsOf(n *node.Node, region string) facts {
 	return facts{
 		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
-		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textOrNull(n.IPv4), IPv6Address: textOrNull(n.IPv6),
+		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textvalue.OrNull(n.IPv4), IPv6Address: textvalue.OrNull(n.IPv6),
 		MACAddresses: textvalue.List(n.MACs), Pending: textvalue.List(n.Pending), Outdated: types.BoolValue(n.Outdated()),
 	}
 }
@@ -68,11 +68,11 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 	m.facts = factsOf(n, region)
 	m.Outdated = types.BoolValue(outdated.ValueBool()) // Only a configuration can change it.
 	if m.Role.IsNull() {                               // It is being imported.
-		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textOrNull(now.Cluster), types.StringValue(string(now.Role))
+		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textvalue.OrNull(now.Cluster), types.StringValue(string(now.Role))
 	}
 	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
 	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
-	m.Pool, m.FirewallRules = textOrNull(now.Pool), firewallRulesValue(n.FirewallRules)
+	m.Pool, m.FirewallRules = textvalue.OrNull(now.Pool), firewallRulesValue(n.FirewallRules)
 	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
 	if now.CPUType != was.CPUType {
 		m.CPUType = types.StringValue(now.CPUType)
@@ -109,8 +109,8 @@ func networksValue(element attr.Type, networks []node.Network) types.List {
 			address = types.StringNull()
 		}
 		values[i] = object(element, fields{
-			"bridge": textOrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": textOrNull(n.MAC),
-			"address": address, "gateway": textOrNull(n.Gateway), "ipv6_address": textOrNull(n.IPv6Address), "ipv6_gateway": textOrNull(n.IPv6Gateway),
+			"bridge": textvalue.OrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": textvalue.OrNull(n.MAC),
+			"address": address, "gateway": textvalue.OrNull(n.Gateway), "ipv6_address": textvalue.OrNull(n.IPv6Address), "ipv6_gateway": textvalue.OrNull(n.IPv6Gateway),
 		})
 	}
 	return types.ListValueMust(element, values)
@@ -119,20 +119,13 @@ func networksValue(element attr.Type, networks []node.Network) types.List {
 func dataDisksValue(element attr.Type, disks map[string]node.DataDisk) types.Map {
 	values := map[string]attr.Value{}
 	for name, disk := range disks {
-		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": textOrNull(disk.Storage)})
+		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": textvalue.OrNull(disk.Storage)})
 	}
 	return types.MapValueMust(element, values)
 }
 
 func object(objectType attr.Type, f fields) types.Object {
 	return types.ObjectValueMust(objectType.(types.ObjectType).AttrTypes, f)
-}
-
-func textOrNull(value string) types.String {
-	if value == "" {
-		return types.StringNull()
-	}
-	return types.StringValue(value)
 }
 
 func numberOrNull(value int) types.Int64 {

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 var updated = map[string]string{one: "update"}
@@ -28,15 +29,15 @@ func TestCSIVolumesCauseNoDiffAndSurviveEveryUpdate(t *testing.T) {
 		}})
 		ws.Apply(testenv.PlanFile)
 		vm := sim.API.VM(120)
-		equal(t, "the CSI volume", vm.Config[slot], attached)
+		expect.Equal(t, "the CSI volume", vm.Config[slot], attached)
 		holds(t, "the disk attached meanwhile", vm.Config["scsi2"], "size=1G")
-		equal(t, "the boot disk", vm.Option("scsi0", "size"), "60G")
+		expect.Equal(t, "the boot disk", vm.Option("scsi0", "size"), "60G")
 		holds(t, "the data disk", vm.Config["virtio1"], "serial=logs", "size=5G")
 		ws.ExpectEmptyPlan()
 
 		ws.Destroy().ExpectWarning("data disks of n-1 will be erased", "logs")
-		equal(t, "the CSI volume surviving", slices.Contains(sim.API.Volumes("pve1", "ceph-vm"), volume), true)
-		same(t, "leftovers", leftovers(sim))
+		expect.Equal(t, "the CSI volume surviving", slices.Contains(sim.API.Volumes("pve1", "ceph-vm"), volume), true)
+		expect.Same(t, "leftovers", leftovers(sim))
 	})
 }
 
@@ -48,7 +49,7 @@ func TestASecondPlanIsEmptyHoweverProxmoxRespells(t *testing.T) {
 			`networks = [{ bridge = "vmbr0", vlan = 20, mtu = 1400, mac_address = "bc-24-11-aa-bb-cc", address = "192.0.2.21/255.255.255.0", ipv6_address = "2001:DB8:0::21/64" }, { address = "DHCP" }]`))
 		ws.Apply()
 		vm := sim.API.VMNamed("n-1")
-		equal(t, "the tags", vm.Config["tags"], "alpha;k8s;worker")
+		expect.Equal(t, "the tags", vm.Config["tags"], "alpha;k8s;worker")
 		holds(t, "the NIC", vm.Config["net0"], "BC:24:11:AA:BB:CC", "tag=20", "mtu=1400")
 		ws.ExpectEmptyPlan().ExpectNoWarnings()
 		sim.API.Configure(vm.ID, "tags=worker,alpha k8s", "agent=enabled=1,fstrim_cloned_disks=1", "cpu=cputype=host", "memory=current=2048")
@@ -70,7 +71,7 @@ func TestSettingsChangeInPlaceAndDriftIsRepaired(t *testing.T) {
 		ws.Plan().ExpectActions(updated)
 		ws.Apply(testenv.PlanFile)
 		vm := sim.API.VM(id)
-		equal(t, "the VM", fmt.Sprint(vm.Config["tags"], vm.Pool, vm.Config["onboot"], vm.Option("net0", "tag"), vm.Status), "bp10running")
+		expect.Equal(t, "the VM", fmt.Sprint(vm.Config["tags"], vm.Pool, vm.Config["onboot"], vm.Option("net0", "tag"), vm.Status), "bp10running")
 		holds(t, "the description", vm.Config["description"], "second\n", "cluster=test")
 		ws.ExpectEmptyPlan()
 	}
@@ -85,7 +86,7 @@ func TestSettingsChangeInPlaceAndDriftIsRepaired(t *testing.T) {
 
 	ws.Write(single(shared, static, `started = false`)).Apply("-target=" + one)
 	vm := sim.API.VM(id)
-	equal(t, "the VM", fmt.Sprintf("%q %q %s", vm.Config["tags"], vm.Pool, vm.Status), `"" "" stopped`)
+	expect.Equal(t, "the VM", fmt.Sprintf("%q %q %s", vm.Config["tags"], vm.Pool, vm.Status), `"" "" stopped`)
 	lacks(t, "the description", vm.Config["description"], "second")
 	ws.Destroy()
 }
@@ -95,15 +96,15 @@ func TestAResizeWaitsForARealRestartWithoutADiff(t *testing.T) {
 	ws.Write(single(shared, static, `vm_id = 120`, `disk_gib = 10`)).Apply()
 	ws.Write(single(shared, static, `vm_id = 120`, `disk_gib = 20`, `cores = 4`, `memory_mib = 8192`)).Apply()
 	state := ws.Resource(one)
-	equal(t, "what is pending", state.Get("pending_changes").String(), `["cores","disk_gib","memory_mib"]`)
-	equal(t, "the instance type", state.Get("instance_type").String(), "2VCPU-2GB")
+	expect.Equal(t, "what is pending", state.Get("pending_changes").String(), `["cores","disk_gib","memory_mib"]`)
+	expect.Equal(t, "the instance type", state.Get("instance_type").String(), "2VCPU-2GB")
 	ws.ExpectEmptyPlan().ExpectWarning("n-1 waits for a restart", "cores, disk_gib, memory_mib")
 
 	sim.API.Power(120, "stop")
 	sim.API.Power(120, "start")
 	ws.Apply().ExpectNoWarnings()
 	state = ws.Resource(one)
-	equal(t, "the node", state.Get("pending_changes").String()+state.Get("instance_type").String(), "[]4VCPU-8GB")
+	expect.Equal(t, "the node", state.Get("pending_changes").String()+state.Get("instance_type").String(), "[]4VCPU-8GB")
 	ws.Write(single(shared, static, `vm_id = 120`, `disk_gib = 15`)).Try("plan").ExpectError("The disk of n-1 cannot shrink", "VM 120 has 20 GiB")
 }
 
@@ -124,7 +125,7 @@ func TestDataDisksGrowAndAreNeverErasedByAnEdit(t *testing.T) {
 	dropped := sim.API.VMNamed("n-1").Option("virtio1", "")
 	ws.Write(single(shared, static, `data_disks = { b = { size_gib = 3, storage = "local-lvm" } }`)).Apply().ExpectWarning("The disk a of n-1 will be detached")
 	vm := sim.API.VMNamed("n-1")
-	equal(t, "the detached disk", vm.Config["unused0"], dropped)
+	expect.Equal(t, "the detached disk", vm.Config["unused0"], dropped)
 	holds(t, "the grown disk", vm.Config["virtio2"], "local-lvm:", "serial=b", "size=3G")
 	ws.ExpectEmptyPlan()
 }
@@ -141,11 +142,11 @@ func TestAMigratedVMIsNoDiff(t *testing.T) {
 		_ = sim.API.TryTask("POST", "/nodes/pve2/qemu/120/migrate", "target=pve3", "online=1")
 	}})
 	ws.Apply(testenv.PlanFile)
-	equal(t, "the memory", sim.API.VM(120).Config["memory"], "4096")
+	expect.Equal(t, "the memory", sim.API.VM(120).Config["memory"], "4096")
 	ws.Apply()
-	equal(t, "the host", ws.Resource(one).Get("host").String(), "pve3")
+	expect.Equal(t, "the host", ws.Resource(one).Get("host").String(), "pve3")
 	ws.Destroy()
-	same(t, "the VMs", sim.API.VMNames())
+	expect.Same(t, "the VMs", sim.API.VMNames())
 }
 
 func TestANewTemplateOrCloudInitOnlyMarksNodesOutdated(t *testing.T) {
@@ -153,8 +154,8 @@ func TestANewTemplateOrCloudInitOnlyMarksNodesOutdated(t *testing.T) {
 	apply := func(wantOutdated bool, template, cloudInit string) {
 		t.Helper()
 		writes := sim.WritesDuring(func() { ws.Write(single(template, static, "cloud_init = {"+cloudInit+"}")).Apply() })
-		equal(t, "outdated", ws.Resource(one).Get("outdated").Bool(), wantOutdated)
-		equal(t, "the number of writes", len(writes), 0)
+		expect.Equal(t, "outdated", ws.Resource(one).Get("outdated").Bool(), wantOutdated)
+		expect.Equal(t, "the number of writes", len(writes), 0)
 	}
 	const first, second = `user_data = "#cloud-config\nruncmd: [a]\n"`, `user_data_wo = "#cloud-config\nruncmd: [b]\n"`
 	ws.Write(single(shared, static, "cloud_init = {"+first+"}")).Apply()
@@ -179,5 +180,5 @@ func TestNodesFollowARenamedPool(t *testing.T) {
 	sim.API.Configure(sim.API.VMNamed("n-1").ID, "balloon=512")
 	ws.Write(config("new", "")).Plan().ExpectWarning("create_before_destroy").ExpectWarning("Ballooning is on for n-1", "--balloon 0")
 	ws.Write(config("new", "lifecycle { create_before_destroy = true }")).Apply()
-	equal(t, "the pool", sim.API.VMNamed("n-1").Pool, "new")
+	expect.Equal(t, "the pool", sim.API.VMNamed("n-1").Pool, "new")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 const resolver = `dns = { servers = ["192.0.2.53"] }`
@@ -46,7 +47,7 @@ func TestAManagedVNetRefusesNodesThatCouldNotWorkOnIt(t *testing.T) {
 			ExpectError("Remove vlan").ExpectError("MTU of jumbo-0 is above").
 			ExpectError("No allowed host is in the network k8s", "pve2, pve3")
 	})
-	equal(t, "the number of writes", len(writes), 0)
+	expect.Equal(t, "the number of writes", len(writes), 0)
 
 	ws.Write(on("talos", `address = "none"`, noWait)).Plan()
 }
@@ -77,14 +78,14 @@ func TestAnMTUChangedElsewhereIsPendingUntilTheVMRestarts(t *testing.T) {
 	const nic = `networks = [{ bridge = "k8s", address = "10.20.0.11/24", gateway = "10.20.0.1" }]`
 	ws.Write(single(shared, nic, resolver)).Apply()
 	vm := sim.API.VMNamed("n-1")
-	equal(t, "the NIC's MTU", vm.Option("net0", "mtu"), "1")
+	expect.Equal(t, "the NIC's MTU", vm.Option("net0", "mtu"), "1")
 
 	sim.API.Do("PUT", "/cluster/sdn/zones/k8s", "mtu=1400")
 	sim.API.Do("PUT", "/cluster/sdn/vnets/k8s", "alias="+vnetMark(1400))
 	sim.API.Do("PUT", "/cluster/sdn")
 	sim.API.Migrate(vm.ID, map[string]string{"pve2": "pve3", "pve3": "pve2"}[vm.Host])
 	ws.Apply().ExpectWarning("n-1 waits for a restart", "mtu")
-	equal(t, "what is pending", pendingOf(ws, one), "mtu")
+	expect.Equal(t, "what is pending", pendingOf(ws, one), "mtu")
 
 	sim.API.Power(vm.ID, "stop")
 	sim.API.Power(vm.ID, "start")

@@ -3,9 +3,9 @@ package sdnnetwork
 import (
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/sdn"
 )
 
@@ -40,20 +40,13 @@ func (m model) network() sdn.Network {
 // with makes what Proxmox lacks null, so that the next plan restores it.
 func (m model) with(n sdn.Network) model {
 	if n.CIDR.IsValid() {
-		m.CIDR = text(n.CIDR.String())
+		m.CIDR = textvalue.OrNull(n.CIDR.String())
 	}
-	m.ID, m.Name, m.Bridge, m.Gateway = text(n.Name), text(n.Name), text(n.Name), text(n.Gateway)
-	m.Controller, m.ASN, m.VRFTag, m.Tag = text(n.Controller), whole(n.ASN), whole(n.VRFTag), whole(n.Tag)
-	m.Hosts, m.ExitHosts, m.PrimaryExitHost = set(n.Hosts), set(n.ExitHosts), text(n.PrimaryExitHost)
+	m.ID, m.Name, m.Bridge, m.Gateway = textvalue.OrNull(n.Name), textvalue.OrNull(n.Name), textvalue.OrNull(n.Name), textvalue.OrNull(n.Gateway)
+	m.Controller, m.ASN, m.VRFTag, m.Tag = textvalue.OrNull(n.Controller), whole(n.ASN), whole(n.VRFTag), whole(n.Tag)
+	m.Hosts, m.ExitHosts, m.PrimaryExitHost = textvalue.Set(n.Hosts), textvalue.Set(n.ExitHosts), textvalue.OrNull(n.PrimaryExitHost)
 	m.MTU, m.SNAT = whole(n.MTU), types.BoolValue(n.SNAT)
 	return m
-}
-
-func text(value string) types.String {
-	if value == "" {
-		return types.StringNull()
-	}
-	return types.StringValue(value)
 }
 
 func whole(value int64) types.Int64 {
@@ -61,14 +54,6 @@ func whole(value int64) types.Int64 {
 		return types.Int64Null()
 	}
 	return types.Int64Value(value)
-}
-
-func set(names []string) types.Set {
-	values := make([]attr.Value, len(names))
-	for i, name := range names {
-		values[i] = types.StringValue(name)
-	}
-	return types.SetValueMust(types.StringType, values)
 }
 
 // names is nil unless the whole set is known.

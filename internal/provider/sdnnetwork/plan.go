@@ -12,6 +12,7 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/private"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/sdn"
 )
 
@@ -60,7 +61,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	plan.ID, plan.Bridge = plan.Name, plan.Name
 	if cidr := plan.network().CIDR; cidr.IsValid() {
-		plan.Gateway = text(sdn.Gateway(cidr))
+		plan.Gateway = textvalue.OrNull(sdn.Gateway(cidr))
 	}
 	var planned sdn.Planned
 	service, err := r.service()

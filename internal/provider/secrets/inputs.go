@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/secrets"
 )
 
@@ -21,17 +22,17 @@ func (*secretsResource) ValidateConfig(ctx context.Context, req resource.Validat
 		return
 	}
 	_, err := m.given()
-	resp.Diagnostics.Append(diagnose.Error("The secrets are not valid", errors.Join(err, m.checkDistribution()))...)
+	resp.Diagnostics.Append(diagnose.Error("Invalid secrets", errors.Join(err, m.checkDistribution()))...)
 }
 
 func (m *model) checkDistribution() error {
 	var errs []error
 	for name, value := range map[string]attr.Value{"client_ca": m.ClientCA, "etcd_peer_ca": m.EtcdPeerCA, "agent_token": m.AgentToken} {
-		if isSet(value) && m.Distribution.ValueString() == secrets.Kubeadm {
+		if textvalue.IsSet(value) && m.Distribution.ValueString() == secrets.Kubeadm {
 			errs = append(errs, problem.At(name, "kubeadm has no "+name, "Only k3s uses it. Remove %s.", name))
 		}
 	}
-	if isSet(m.TokenRotation) && m.Distribution.ValueString() == secrets.K3s {
+	if textvalue.IsSet(m.TokenRotation) && m.Distribution.ValueString() == secrets.K3s {
 		errs = append(errs, problem.At("token_rotation", "k3s's tokens cannot be rotated from here",
 			"The server token encrypts the cluster's keys in its datastore, and each server reads the agent token from its own configuration, "+
 				"so a node with a new token could not join. Remove token_rotation. Rotate on the nodes, as the guide \"Secrets\" describes, "+
@@ -45,7 +46,7 @@ func (m *model) given() (secrets.Bundle, error) {
 	b := secrets.Bundle{Cluster: m.Cluster.ValueString(), Distribution: m.Distribution.ValueString()}
 	var errs []error
 	read := func(value types.String, parse func(string) (string, error)) string {
-		if !isSet(value) {
+		if !textvalue.IsSet(value) {
 			return ""
 		}
 		text, err := parse(value.ValueString())
@@ -55,13 +56,13 @@ func (m *model) given() (secrets.Bundle, error) {
 	b.Endpoint = read(m.Endpoint, endpointAt("endpoint"))
 	read(m.EndpointMovedFrom, endpointAt("endpoint_moved_from"))
 	b.ServiceAccountKey = read(m.ServiceAccountKey, secrets.ReadServiceAccountKey)
-	if isSet(m.Distribution) {
+	if textvalue.IsSet(m.Distribution) {
 		b.Token = read(m.Token, func(text string) (string, error) { return secrets.ReadToken("token", b.Distribution, text) })
 		b.AgentToken = read(m.AgentToken, func(text string) (string, error) { return secrets.ReadToken("agent_token", secrets.K3s, text) })
 	}
 	for _, a := range b.Authorities() {
 		ca := m.givenCAs()[a.Attribute]
-		if certificate, key := field(ca, "certificate"), field(ca, "key"); isSet(certificate) && isSet(key) {
+		if certificate, key := field(ca, "certificate"), field(ca, "key"); textvalue.IsSet(certificate) && textvalue.IsSet(key) {
 			pair, err := secrets.ReadCA(a.Attribute, secrets.KeyPair{Certificate: certificate.ValueString(), Key: key.ValueString()})
 			*a.Pair, errs = pair, append(errs, err)
 		}
@@ -92,7 +93,7 @@ func (m *model) wanted(held secrets.Bundle, prior *model) (secrets.Bundle, error
 			errs = append(errs, secrets.CheckDates(a.Attribute, *a.Pair, time.Now()))
 		}
 	}
-	if prior != nil && isSet(m.TokenRotation) && !m.TokenRotation.Equal(prior.TokenRotation) {
+	if prior != nil && textvalue.IsSet(m.TokenRotation) && !m.TokenRotation.Equal(prior.TokenRotation) {
 		b.Token = held.RotatedToken(m.TokenRotation.ValueString())
 	}
 	return b, errors.Join(errs...)

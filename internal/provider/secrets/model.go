@@ -87,6 +87,3 @@ func field(object types.Object, name string) types.String {
 	value, _ := object.Attributes()[name].(types.String)
 	return value
 }
-
-// isSet tells whether a value is known and not null.
-func isSet(value attr.Value) bool { return !value.IsNull() && !value.IsUnknown() }

@@ -38,7 +38,7 @@ func (*secretsResource) Create(ctx context.Context, req resource.CreateRequest, 
 	if err == nil {
 		err = m.issue(b)
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot make the secrets", err)...); err == nil {
+	if resp.Diagnostics.Append(diagnose.Error("Cannot create the secrets", err)...); err == nil {
 		b.WarnOfExpiry(ctx, time.Now())
 		m.setBundle(b)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)

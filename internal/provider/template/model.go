@@ -12,6 +12,7 @@ import (
 	"terraform-provider-pve/internal/image"
 	"terraform-provider-pve/internal/placement"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/template"
 )
 
@@ -53,8 +54,6 @@ func nested[T any](ctx context.Context, object types.Object) (m T) {
 	return m
 }
 
-func isSet(value attr.Value) bool { return !value.IsNull() && !value.IsUnknown() }
-
 func known(ctx context.Context, values ...attr.Value) bool {
 	for _, value := range values {
 		if raw, err := value.ToTerraformValue(ctx); err != nil || !raw.IsFullyKnown() {
@@ -66,7 +65,7 @@ func known(ctx context.Context, values ...attr.Value) bool {
 
 func texts(elements []attr.Value) (list []string) {
 	for _, element := range elements {
-		if text, ok := element.(types.String); ok && isSet(text) {
+		if text, ok := element.(types.String); ok && textvalue.IsSet(text) {
 			list = append(list, text.ValueString())
 		}
 	}
@@ -83,14 +82,14 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 	}
 	_, spec.Content, _ = template.ParseRef(m.Ref.ValueString())
 	var urlErr, sumErr, prepareErr, conflict error
-	if isSet(from.URL) {
+	if textvalue.IsSet(from.URL) {
 		spec.Image.URL, urlErr = image.ParseURL(from.URL.ValueString())
 	}
 	spec.Image.Checksum, sumErr = image.ParseChecksum(from.Checksum.ValueString())
-	if isSet(m.Prepare) {
+	if textvalue.IsSet(m.Prepare) {
 		spec.Prepare, prepareErr = nested[prepareModel](ctx, m.Prepare).preparation()
 	}
-	if ids := nested[rangeModel](ctx, m.IDRange); isSet(ids.From) && isSet(ids.To) {
+	if ids := nested[rangeModel](ctx, m.IDRange); textvalue.IsSet(ids.From) && textvalue.IsSet(ids.To) {
 		spec.IDRange = &placement.IDRange{From: int(ids.From.ValueInt64()), To: int(ids.To.ValueInt64())}
 	}
 	switch _, packed := spec.Image.Named(); {
@@ -114,7 +113,7 @@ func (m model) contentKnown(ctx context.Context) bool {
 func (m model) state(ctx context.Context) template.State {
 	state := template.State{Owner: m.ID.ValueString()}
 	state.Name, state.Content, _ = template.ParseRef(m.Ref.ValueString())
-	if isSet(m.IDs) && isSet(m.Retained) {
+	if textvalue.IsSet(m.IDs) && textvalue.IsSet(m.Retained) {
 		m.IDs.ElementsAs(ctx, &state.IDs, false)
 		m.Retained.ElementsAs(ctx, &state.Retained, false)
 	}

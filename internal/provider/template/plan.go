@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/template"
 )
 
@@ -53,10 +54,10 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if spec.Content, err = plannedContent(ctx, spec, *plan, prior); err != nil {
 		return err
 	}
-	if isSet(prior.ID) {
+	if textvalue.IsSet(prior.ID) {
 		plan.ID = prior.ID
 	}
-	if plan.Ref = types.StringUnknown(); spec.Content != "" && isSet(plan.Name) {
+	if plan.Ref = types.StringUnknown(); spec.Content != "" && textvalue.IsSet(plan.Name) {
 		plan.Ref = types.StringValue(template.Ref(spec.Name, spec.Content))
 	}
 	api, err := r.Connections.Proxmox()
@@ -89,7 +90,7 @@ func plannedContent(ctx context.Context, spec template.Spec, plan, prior model) 
 		return content, err
 	}
 	// The file may have been cleared away since the build, or be made by this apply.
-	if isSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) {
+	if textvalue.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) {
 		return prior.state(ctx).Content, nil
 	}
 	return "", nil

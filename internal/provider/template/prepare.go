@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/template"
 )
 
@@ -54,7 +55,7 @@ func (m prepareModel) preparation() (*template.Preparation, error) {
 		_, err := netip.ParseAddr(server)
 		refuse(err != nil, "dns", "Each entry must be one IP address.")
 	}
-	if isSet(m.Timeout) {
+	if textvalue.IsSet(m.Timeout) {
 		p.Timeout, _ = time.ParseDuration(m.Timeout.ValueString())
 		refuse(p.Timeout <= 0, "timeout", `Write a positive duration, such as "45m".`)
 	}

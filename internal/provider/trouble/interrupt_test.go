@@ -88,7 +88,7 @@ func TestCtrlCDuringADrainKeepsTheNodeInServiceAndInState(t *testing.T) {
 	k.Deployment("db", 1)
 	k.Budget("db", 1)
 	ws.Write("")
-	interruptWhen(t, ws, "apply", func() bool { return k.Node("w").Spec.Unschedulable }).ExpectError("Cannot destroy w", "was interrupted")
+	interruptWhen(t, ws, "apply", func() bool { return k.Node("w").Spec.Unschedulable }).ExpectError("Cannot delete the node w", "was interrupted")
 	if k.Node("w").Spec.Unschedulable || sim.API.VMNamed("w").Status != "running" {
 		t.Error("the node is cordoned or off")
 	}

@@ -1,0 +1,39 @@
+package nodevm
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/diagnose"
+)
+
+func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var config model
+	if resp.Diagnostics.Append(config.load(ctx, req.Config.Raw)...); resp.Diagnostics.HasError() {
+		return
+	}
+	spec, specErr := config.spec()
+	unknown, err := unknownAttributes(req.Config.Raw)
+	if err = errors.Join(specErr, err); err == nil {
+		err = spec.Validate(ctx, unknown)
+	}
+	resp.Diagnostics.Append(diagnose.Error("Invalid node configuration", err)...)
+}
+
+func unknownAttributes(config tftypes.Value) (node.Unknown, error) {
+	var attributes map[string]tftypes.Value
+	err := config.As(&attributes)
+	unknown := node.Unknown{}
+	for name, value := range attributes {
+		if !value.IsFullyKnown() {
+			unknown[name] = true
+		}
+	}
+	return unknown, err
+}
