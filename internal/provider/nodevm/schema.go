@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
@@ -23,6 +22,7 @@ import (
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/placement"
 	"terraform-provider-pve/internal/provider/kubeattr"
+	"terraform-provider-pve/internal/provider/valid"
 )
 
 const (
@@ -61,16 +61,12 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 	}
 }
 
-func matches(pattern, rule string) validator.String {
-	return stringvalidator.RegexMatches(regexp.MustCompile(pattern), rule)
-}
-
 const dnsLabel = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
 
 var (
-	clusterName = []validator.String{stringvalidator.LengthAtMost(40), matches(`^`+dnsLabel+`$`, "must be lower-case letters, digits and inner hyphens, as in \"prod\"")}
-	hostName    = matches(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be a host name of lower-case letters, digits and inner hyphens or dots, as in \"prod-w-1\"")
-	storageID   = []validator.String{matches(`^[A-Za-z][\w.-]*$`, "must be a storage's id, as in \"local-lvm\"")}
+	clusterName = []validator.String{stringvalidator.LengthAtMost(40), valid.Matching(`^`+dnsLabel+`$`, "must be lower-case letters, digits and inner hyphens, as in \"prod\"")}
+	hostName    = valid.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be a host name of lower-case letters, digits and inner hyphens or dots, as in \"prod-w-1\"")
+	storageID   = []validator.String{valid.Matching(`^[A-Za-z][\w.-]*$`, "must be a storage's id, as in \"local-lvm\"")}
 )
 
 func identityAttributes() map[string]schema.Attribute {
@@ -93,7 +89,7 @@ func identityAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "`control-plane` or `worker` (the default). Control planes are kept on different hosts. Changing it replaces the node.",
 		},
 		"template": schema.StringAttribute{
-			Required: true, Validators: []validator.String{matches(`\S`, "must be a template's name or id")},
+			Required: true, Validators: []validator.String{valid.Matching(`\S`, "must be a template's name or id")},
 			MarkdownDescription: "The name or id of the template to clone, on any host. Several templates may share a name if each is on its own host's local storage. " +
 				"Naming another template marks the node `outdated`, and touches nothing without `rollout.rebuild`.",
 		},
@@ -112,15 +108,11 @@ func identityAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Where to take a free id from, lowest first and never 9999, which owns the CSI driver's volumes. " +
 				fmt.Sprintf("Default: a random id from %d to %d. It counts only at creation.", placement.DefaultIDs.From, placement.DefaultIDs.To),
 			Attributes: map[string]schema.Attribute{
-				"from": schema.Int64Attribute{Required: true, Validators: between(lowestID, highestID), MarkdownDescription: "The first id."},
-				"to":   schema.Int64Attribute{Required: true, Validators: between(lowestID, highestID), MarkdownDescription: "The last id."},
+				"from": schema.Int64Attribute{Required: true, Validators: valid.Between(lowestID, highestID), MarkdownDescription: "The first id."},
+				"to":   schema.Int64Attribute{Required: true, Validators: valid.Between(lowestID, highestID), MarkdownDescription: "The last id."},
 			},
 		},
 	}
-}
-
-func between(low, high int64) []validator.Int64 {
-	return []validator.Int64{int64validator.Between(low, high)}
 }
 
 func placementAttributes() map[string]schema.Attribute {
@@ -135,12 +127,12 @@ func placementAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Nodes of one cluster and group are spread evenly over the hosts. Default: the role. Changing it moves no node.",
 		},
 		"memory_overcommit_percent": schema.Int64Attribute{
-			Optional: true, Validators: between(0, 1000),
+			Optional: true, Validators: valid.Between(0, 1000),
 			MarkdownDescription: "How far placement may book a host past its memory, in percent: 50 allows one and a half times. " +
 				"Every guest's configured memory counts, running or not. Default 0. Changing it moves no node.",
 		},
 		"pool": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{matches(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name, as in \"prod\"")},
+			Optional: true, Validators: []validator.String{valid.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name, as in \"prod\"")},
 			MarkdownDescription: "The Proxmox pool, which the VM joins before it boots. Default: none. Changes in place. " +
 				"A CCM whose token is limited to a pool deletes the Nodes of VMs outside it.",
 		},
@@ -151,7 +143,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 	const pending = " Changes in place, and is listed in `pending_changes` until the VM restarts."
 	return map[string]schema.Attribute{
 		"cores": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: between(1, 1024),
+			Optional: true, Computed: true, Validators: valid.Between(1, 1024),
 			MarkdownDescription: "CPU cores. Default: the template's." + pending,
 		},
 		"memory_mib": schema.Int64Attribute{
@@ -168,7 +160,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "The storage for the VM's disks, shared or local. Default: the template's. Changing it needs `rollout.replace`.",
 		},
 		"cpu_type": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{matches(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
+			Optional: true, Validators: []validator.String{valid.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
 			MarkdownDescription: "The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots." + pending,
 		},
 		"agent": schema.BoolAttribute{
@@ -179,7 +171,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 			Optional: true, ElementType: types.StringType,
 			Validators: []validator.List{
 				listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
-				listvalidator.ValueStringsAre(matches(`^[A-Za-z][\w-]+$`,
+				listvalidator.ValueStringsAre(valid.Matching(`^[A-Za-z][\w-]+$`,
 					"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings")),
 			},
 			MarkdownDescription: "PCI resource mappings to pass through, by name. The node is placed only where each has a free device. Default: the template's." + pending,
@@ -193,7 +185,7 @@ func optionAttributes() map[string]schema.Attribute {
 			Optional: true, ElementType: types.StringType,
 			Validators: []validator.Set{
 				setvalidator.NoNullValues(),
-				setvalidator.ValueStringsAre(matches(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
+				setvalidator.ValueStringsAre(valid.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
 			},
 			MarkdownDescription: "Proxmox tags, compared without case. Default: the template's, and whatever is added by hand. Changes in place.",
 		},

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/valid"
 )
 
 func firewallAttribute() schema.Attribute {
@@ -32,7 +34,7 @@ func firewallAttribute() schema.Attribute {
 				Optional: true,
 				Validators: []validator.Map{
 					fewRules, mapvalidator.NoNullValues(),
-					mapvalidator.KeysAre(matches(`^[\w.-]{1,64}$`, "must be up to 64 letters, digits, dots, hyphens and underscores")),
+					mapvalidator.KeysAre(valid.Matching(`^[\w.-]{1,64}$`, "must be up to 64 letters, digits, dots, hyphens and underscores")),
 				},
 				MarkdownDescription: "More ports to open, by a name that goes into each rule's comment. Default: none.",
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{

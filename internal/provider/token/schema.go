@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/provider/valid"
 )
 
 // Narrower than Proxmox's rule: a comma would split the id in an ACL call, and a ! make it a token's.
@@ -30,7 +31,7 @@ const (
 )
 
 func matches(pattern, rule string) []validator.String {
-	return []validator.String{stringvalidator.LengthAtMost(253), stringvalidator.RegexMatches(regexp.MustCompile(pattern), rule)}
+	return []validator.String{stringvalidator.LengthAtMost(253), valid.Matching(pattern, rule)}
 }
 
 func optional(description string, validators ...validator.String) schema.StringAttribute {

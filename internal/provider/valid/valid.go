@@ -1,0 +1,20 @@
+// Package valid shortens the validators that schemas use most.
+package valid
+
+import (
+	"regexp"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+)
+
+// Matching refuses a string that does not match, giving the rule, which begins "must be".
+func Matching(pattern, rule string) validator.String {
+	return stringvalidator.RegexMatches(regexp.MustCompile(pattern), rule)
+}
+
+// Between includes both ends.
+func Between(low, high int64) []validator.Int64 {
+	return []validator.Int64{int64validator.Between(low, high)}
+}
