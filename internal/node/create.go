@@ -152,7 +152,7 @@ func (b *build) unprotect(ctx context.Context) error {
 // configure writes the hardware and the cloud-init data in one request.
 func (b *build) configure(ctx context.Context) error {
 	m := b.machine
-	hardware := b.service.withVNetMTU(ctx, b.spec, m.at.Host, m.config.Next).firstHardware(m.config.Next, m.at.ID)
+	hardware := b.service.withVNetMTU(ctx, b.spec, m.at.Host, m.config.Next).firstHardware(b.survey.listing, m.config.Next, m.at.ID)
 	shaped := maps.Clone(m.config.Next)
 	maps.Copy(shaped, hardware)
 	if b.spec.Firewall != nil {

@@ -60,9 +60,18 @@ func (m *Machine) dataDisk(name string) (proxmox.Drive, bool) {
 	return disk, ok && (disk.Owner() == m.at.ID || disk.Owner() == 0)
 }
 
+// cacheMode keeps the host's cache out, since it holds writes that etcd takes for synced. On Btrfs
+// direct writes cause checksum errors, so there the choice is Proxmox's, which honours flushes.
+func cacheMode(storage proxmox.Storage) string {
+	if storage.Type == "btrfs" {
+		return ""
+	}
+	return "none"
+}
+
 // newDisk asks for a volume. On file storage it is qcow2, or the VM could not be snapshotted.
 func newDisk(storage proxmox.Storage, size, serial string) proxmox.Properties {
-	disk := proxmox.Properties{}.With("", storage.Name+":"+size).With("serial", serial).With("cache", "none")
+	disk := proxmox.Properties{}.With("", storage.Name+":"+size).With("serial", serial).With("cache", cacheMode(storage))
 	if storage.KeepsQcow2() {
 		return disk.With("format", "qcow2")
 	}

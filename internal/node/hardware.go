@@ -15,7 +15,7 @@ import (
 
 // firstHardware is what a clone is given before its first boot: the spec, what every node needs,
 // and defaults for what the template leaves unset.
-func (s Spec) firstHardware(have proxmox.Settings, id int) proxmox.Settings {
+func (s Spec) firstHardware(listing *proxmox.Listing, have proxmox.Settings, id int) proxmox.Settings {
 	want := proxmox.Settings{}
 	for key, value := range map[string]string{
 		"agent":   "1",
@@ -35,9 +35,9 @@ func (s Spec) firstHardware(have proxmox.Settings, id int) proxmox.Settings {
 		want["sockets"], want["vcpus"] = "1", ""
 	}
 	for _, drive := range have.Drives() {
-		// A host cache holds writes that etcd takes for synced.
 		if drive.IsDisk() && drive.Owner() == id {
-			want[drive.Slot] = drive.Properties.With("cache", "none").String()
+			storage, _ := listing.Storage(drive.Storage(), "")
+			want[drive.Slot] = drive.Properties.With("cache", cacheMode(storage)).String()
 		}
 	}
 	if disk, _ := bootDisk(have, id); !slices.Contains(have.BootOrder(), disk.Slot) {

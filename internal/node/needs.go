@@ -152,6 +152,7 @@ func (s *Service) siteNeeds(ctx context.Context, n *needs, b *build, first bool,
 	route := b.route()
 	n.on(permission.CloneTemplate, "/vms/", strconv.Itoa(t.ID))
 	n.on(permission.UseMapping, "/mapping/pci/", t.settings.PCIMappings()...)
+	s.onCPUModel(ctx, n, t.settings.CPUType(), spec.CPUType)
 	for _, drive := range t.settings.Drives() {
 		// The clone lands on the template's own storage unless the request names another.
 		if drive.Owner() == t.ID && route.Storage == "" && (spec.Storage == "" || listed(listing, spec.Storage)) && !unknown["storage"] {
@@ -163,7 +164,7 @@ func (s *Service) siteNeeds(ctx context.Context, n *needs, b *build, first bool,
 		s.onBridges(ctx, n, t.Host, []Network{foundNetwork(nic)})
 	}
 	if !unknown["networks"] {
-		s.onKeys(ctx, n, host, t.settings, s.withVNetMTU(ctx, spec, host, t.settings).firstHardware(t.settings, t.ID))
+		s.onKeys(ctx, n, host, t.settings, s.withVNetMTU(ctx, spec, host, t.settings).firstHardware(listing, t.settings, t.ID))
 	}
 	// A fixed MAC is written to the clone's NIC, whatever the template's has.
 	n.onVM(slices.ContainsFunc(spec.Networks, func(network Network) bool { return network.MAC != "" }), permission.SetNICs)

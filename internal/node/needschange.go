@@ -23,6 +23,9 @@ func (s *Service) ChangeNeeds(ctx context.Context, before Node, spec Spec, unkno
 	n.onVM(true, permission.MarkVM)
 	n.onVM(was.Started != now.Started || change.Roll, permission.PowerVM)
 	n.onVM(was.Cores != now.Cores || now.CPUType != "" && was.CPUType != now.CPUType && !before.Record.Imported, permission.SetCPU)
+	if was.CPUType != now.CPUType && !before.Record.Imported {
+		s.onCPUModel(ctx, n, "", now.CPUType)
+	}
 	n.onVM(was.MemoryMiB != now.MemoryMiB, permission.SetMemory)
 	n.onVM(spec.asksAgent() && (change.Roll || !was.Started) || change.Roll && reach.Cluster.Client == nil && reach.KubernetesErr == nil, permission.AskAgent)
 	if was.DiskMiB != now.DiskMiB {
@@ -95,6 +98,7 @@ func (s *Service) rebuildNeeds(ctx context.Context, n *needs, before Node, spec 
 		n.onVM(slices.ContainsFunc(have.Drives(), proxmox.Drive.IsCloudInit) == (spec.CloudInit.delivery() == ByDisk), permission.SwapSeedDrive)
 	}
 	if t.Host != host {
+		s.onCPUModel(ctx, n, t.settings.CPUType(), "")
 		donor := needsOn(spec.Pool, 0)
 		donor.onVM(true, permission.CopyDonor)
 		if disk, _ := bootDisk(t.settings, t.ID); t.linksOn(listing, host) {

@@ -29,6 +29,7 @@ func (s *Service) require(ctx context.Context, v *survey, spec Spec, unknown Unk
 	noTemplate := unknown["template"]
 	check(unknown["storage"] || noTemplate && spec.Storage == "", func() error { return v.requireBootStorage(spec) })
 	check(noTemplate, func() error { return v.requireClone(spec) })
+	check(noTemplate || unknown["storage"], func() error { return v.requireTransfer(spec) })
 	check(unknown["data_disks"], func() error { return v.requireDataStorage(spec) })
 	check(unknown["networks"] || noTemplate && spec.Networks == nil, func() error { return s.requireBridges(ctx, v, spec) })
 	check(unknown["networks"] || noTemplate && spec.Networks == nil, func() error { return s.requireVNets(ctx, v, spec, unknown) })

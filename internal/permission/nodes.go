@@ -34,13 +34,16 @@ var (
 	FindSnippets  = job("Cloud-init data by `snippet` or `user_data_volume`", onStorage, "Datastore.Audit")
 	UseBridge     = job("Each bridge, the template's too. A VNet has its own zone, and a VLAN is one level down", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
 	UseMapping    = job("Each of `pci_mappings`", "/mapping/pci/NAME", "Mapping.Use")
+	UseCPUModel   = job("A custom CPU model, the template's too, from Proxmox 9.2", "/mapping/cpu/MODEL", "Mapping.Use")
+	SeeCPUModels  = job("Setting a custom CPU model before Proxmox 9.2", "/nodes", "Sys.Audit")
 	MoveVM        = job("The pools that it leaves and joins", "/pool/POOL", "Pool.Allocate")
 	ReassignVM    = job("Moving a node between pools", onVM, "VM.Allocate|Permissions.Modify")
 )
 
 var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
 	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive,
-	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, ReassignVM, MoveVM,
+	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, UseCPUModel, SeeCPUModels,
+	ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
 	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},
 	{When: "Seeing whether the datacenter firewall is on", Path: "/", Privileges: []string{"Sys.Audit"}, Optional: "an edit of `firewall` then warns that it may be off"},

@@ -6,7 +6,7 @@ var (
 		"VM.Config.Disk", "VM.Config.HWType", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options")
 	StoreTemplate   = job("Making its disk", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")
 	StoreImage      = job("Fetching the image", "/storage/IMAGE_STORAGE", "Datastore.Audit", "Datastore.AllocateTemplate")
-	DownloadImage   = job("Proxmox downloads the image. `image.download = \"provider\"` does without", "/nodes/HOST", "Sys.AccessNetwork|Sys.Modify")
+	DownloadImage   = job("Proxmox downloads the image. `Sys.Modify` counts only on `/`, with `Sys.Audit`. `image.download = \"provider\"` does without", "/nodes/HOST", "Sys.AccessNetwork|Sys.Modify")
 	BridgeTemplate  = job("Attaching its NIC", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
 	CopyTemplate    = job("Copying it to another host or storage", onVM, "VM.Clone", "VM.Migrate")
 	PrepareTemplate = job("Preparing it", onVM, "VM.PowerMgmt", AgentAccess)

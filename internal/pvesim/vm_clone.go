@@ -122,6 +122,9 @@ func (cl *cloning) checkSource() error {
 			access = firstError(access, fail("only root can set '%s' config for non-mapped devices", key))
 		}
 	}
+	if cl.release >= 9 {
+		access = firstError(access, cl.checkCPUModel("", cl.original["cpu"]))
+	}
 	if id := cl.number("newid"); cl.localVM(id) != nil {
 		taken = fail("unable to create VM %d: config file already exists", id)
 	}

@@ -229,11 +229,11 @@ func (c *call) readUpdate() (*update, error) {
 	}
 	// Release 8 waits for the flock before it looks at the config, so a VM that a task is working on times out.
 	if c.release < 9 {
-		return u, c.withVM(u.vmid, u.check)
+		return u, c.withVM(u.vmid, func(v *vm) error { return u.check(c.job, v) })
 	}
 	v, err := c.loadVM(u.vmid)
 	if err != nil {
 		return nil, err
 	}
-	return u, u.check(v)
+	return u, u.check(c.job, v)
 }

@@ -37,7 +37,7 @@ func (c *call) checkCreate(values config) error {
 		err = firstError(err, c.require(vmACLPath(id), "VM.PowerMgmt"))
 	}
 	err = firstError(err, mayAllocate("vmid")(c), c.checkStorageAccess(id, values),
-		c.checkOptionKeys(id, pool, sortedKeys(values)), c.checkBridges(values))
+		c.checkOptionKeys(id, pool, sortedKeys(values)), c.checkBridges(values), c.checkCPUModel("", values["cpu"]))
 	for _, key := range sortedKeys(values) {
 		err = firstError(err, c.checkDevice(id, pool, key, values[key]))
 	}

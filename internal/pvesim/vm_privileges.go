@@ -73,6 +73,19 @@ func (j *job) checkDevice(vmid int, pool, key, value string) error {
 	}
 }
 
+// checkCPUModel guards the change to a custom model.
+func (j *job) checkCPUModel(old, value string) error {
+	kind := cpuFormat.Parse(value)["cputype"]
+	switch model, custom := strings.CutPrefix(kind, "custom-"); {
+	case !custom || kind == cpuFormat.Parse(old)["cputype"]:
+		return nil
+	case j.release < 9:
+		return j.require("/nodes", "Sys.Audit")
+	default:
+		return j.require("/mapping/cpu/"+model, "Mapping.Use")
+	}
+}
+
 func (j *job) checkDrivePrivileges(vmid int, d drive) error {
 	switch path := vmACLPath(vmid); {
 	case d.isCloudInit():

@@ -19,8 +19,8 @@ type update struct {
 	force, skipLock  bool
 }
 
-func (u *update) check(v *vm) error {
-	if err := firstError(v.checkDigest(u.digest), v.checkLock(u.skipLock)); err != nil {
+func (u *update) check(j *job, v *vm) error {
+	if err := firstError(v.checkDigest(u.digest), j.checkCPUModel(v.config["cpu"], u.values["cpu"]), v.checkLock(u.skipLock)); err != nil {
 		return err
 	}
 	after := config{}
@@ -35,7 +35,7 @@ func (u *update) check(v *vm) error {
 
 func (u *update) run(j *job) error {
 	return j.withVM(u.vmid, func(v *vm) error {
-		if err := u.check(v); err != nil {
+		if err := u.check(j, v); err != nil {
 			return err
 		}
 		if err := j.work(); err != nil {
