@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -107,4 +108,12 @@ func namesakes(residents []resident, spec Spec) []resident {
 	return slices.DeleteFunc(slices.Clone(residents), func(r resident) bool {
 		return r.mark == nil || r.mark.Cluster != spec.Cluster || r.mark.Name != spec.Name
 	})
+}
+
+func (s *Service) currentResidents(ctx context.Context) ([]resident, error) {
+	listing, err := s.listingSince(ctx, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	return s.census(ctx, listing)
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -216,12 +215,4 @@ func valueOr[T any](value *T, fallback T) T {
 		return fallback
 	}
 	return *value
-}
-
-func alreadyExists(spec Spec, m *Machine, why string) error {
-	return problem.At("name", "Node "+spec.Name+" already exists",
-		"VM %[1]d on %[2]s is %[3]s of cluster %[4]s, %[5]s. To manage it from here, add this with the resource's address and apply again:\n\n"+
-			"  import {\n    to = pve_k8s_node_vm.NAME\n    id = \"%[1]d\"\n  }\n\n"+
-			"Otherwise give this node another name. create_before_destroy needs a new name too.",
-		m.at.ID, m.at.Host, spec.Name, spec.Cluster, why)
 }

@@ -1,6 +1,12 @@
 package node
 
-import "context"
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/proxmox"
+)
 
 // growth is the part of the mark that tells of a boot disk grown under a running guest, which has to
 // restart to use the space. It is written first, since the state that says so may never be saved.
@@ -44,4 +50,28 @@ func (m *Machine) growBootDisk(ctx context.Context, sizeMiB int64) (bool, error)
 		}
 	}
 	return grows || noted.PID != 0 && disk.SizeMiB() > noted.FromMiB, m.sizeBootDisk(ctx, sizeMiB)
+}
+
+func (u update) growDisks(ctx context.Context) error {
+	m, spec := u.machine, u.node.Spec
+	for _, name := range slices.Sorted(maps.Keys(spec.DataDisks)) {
+		if size := spec.DataDisks[name].SizeMiB; size != u.before.DataDisks[name].SizeMiB {
+			if err := m.reload(ctx); err != nil {
+				return err
+			}
+			if _, err := m.grow(ctx, size, func() (proxmox.Drive, bool) { return m.dataDisk(name) }); err != nil {
+				return err
+			}
+		}
+	}
+	grown, err := m.growBootDisk(ctx, spec.DiskMiB)
+	if err != nil || !grown {
+		return err
+	}
+	// The guest grows its file system at boot, so the space is not yet the node's.
+	power, err := m.power(ctx)
+	if power.Running {
+		u.node.Record.GrownIn = &Run{m.at.Host, power.PID}
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -120,4 +121,12 @@ func (b *build) resume(ctx context.Context, m *Machine) error {
 // configured tells whether a create got as far as writing the VM's hardware.
 func (m *Machine) configured() bool {
 	return strings.HasSuffix(smbiosField(m.config.Next, "serial"), ";i="+strconv.Itoa(m.at.ID))
+}
+
+func alreadyExists(spec Spec, m *Machine, why string) error {
+	return problem.At("name", "Node "+spec.Name+" already exists",
+		"VM %[1]d on %[2]s is %[3]s of cluster %[4]s, %[5]s. To manage it from here, add this with the resource's address and apply again:\n\n"+
+			"  import {\n    to = pve_k8s_node_vm.NAME\n    id = \"%[1]d\"\n  }\n\n"+
+			"Otherwise give this node another name. create_before_destroy needs a new name too.",
+		m.at.ID, m.at.Host, spec.Name, spec.Cluster, why)
 }

@@ -3,10 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/addons"
@@ -80,39 +77,6 @@ func (s *Service) borrowResolver(ctx context.Context, seed *cloudinit.Seed, host
 	}
 }
 
-// media is cloud-init data that lies ready for the VM's config to name.
-type media struct {
-	build *build
-	// keys are the settings that do not depend on the VM's drives.
-	keys proxmox.Settings
-	// upload is the file to import as the seed disk, if that is the delivery.
-	upload string
-	// stale holds the seed disk of an earlier delivery, which this one replaces.
-	stale []string
-}
-
-// deliver puts the node's cloud-init data on its host. shaped is the VM's config to be.
-func (b *build) deliver(ctx context.Context, shaped proxmox.Settings) (*media, error) {
-	d := &media{build: b, keys: b.spec.proxmoxCloudInit(shaped)}
-	if seed, ok := b.machine.dataDisk(SeedSerial); ok {
-		d.stale = []string{seed.Volume()}
-	}
-	delivery := b.spec.CloudInit.delivery()
-	if delivery == ByProxmox {
-		return d, nil
-	}
-	files, err := b.service.render(ctx, b.spec, b.machine.at, shaped, b.part == initialiser)
-	if err != nil {
-		return d, err
-	}
-	if delivery == BySnippet {
-		d.keys["cicustom"] = b.spec.cicustom(shaped, b.site.media.Name, files)
-		return d, b.writeSnippets(ctx, files)
-	}
-	d.keys["cicustom"] = ""
-	return d, d.uploadSeed(ctx, files)
-}
-
 // proxmoxCloudInit is what Proxmox's own drive is generated from.
 func (s Spec) proxmoxCloudInit(have proxmox.Settings) proxmox.Settings {
 	want := proxmox.Settings{}
@@ -135,91 +99,4 @@ func (s Spec) proxmoxCloudInit(have proxmox.Settings) proxmox.Settings {
 		want["cicustom"] = have.Properties("cicustom").With("user", c.UserDataVolume).String()
 	}
 	return want
-}
-
-// fileStem is the same in every run, so that a repeat overwrites what an interrupted one left.
-// Neither name can hold an underscore.
-func (s Spec) fileStem() string { return filePrefix + s.Cluster + "_" + s.Name }
-
-const filePrefix = "pve-k8s_"
-
-func (d *media) uploadSeed(ctx context.Context, files cloudinit.Files) error {
-	b := d.build
-	image, err := files.Image()
-	if err != nil {
-		return err
-	}
-	d.upload = b.spec.fileStem() + ".raw"
-	err = b.machine.try(ctx, func() error {
-		return b.service.api.UploadImport(ctx, b.machine.at.Host, b.site.media.Name, d.upload, image)
-	})
-	if err != nil {
-		return fmt.Errorf("uploading the cloud-init data to %s: %w", b.site.media.Name, err)
-	}
-	return nil
-}
-
-// settings leaves the VM with exactly one cidata volume, since a guest reads whichever it finds first.
-func (d *media) settings(m *Machine) proxmox.Settings {
-	have, want := m.config.Next, maps.Clone(d.keys)
-	drives := have.Drives()
-	generated := slices.IndexFunc(drives, proxmox.Drive.IsCloudInit)
-	storage := d.build.site.storage
-	seed, seeded := m.dataDisk(SeedSerial)
-	switch {
-	case d.upload == "" && seeded:
-		want[seed.Slot] = ""
-	case d.upload != "" && (!seeded || slices.Contains(d.stale, seed.Volume())):
-		source := proxmox.ImportVolume(d.build.site.media.Name, d.upload)
-		slot := cmp.Or(seed.Slot, freeSlot(have, []string{seedSlot, "scsi30"}))
-		want[slot] = newDisk(storage, "0", SeedSerial).With("import-from", source).String()
-	}
-	if d.upload == "" && generated < 0 {
-		want[freeSlot(have, generatedSlots(have))] = storage.Name + ":cloudinit"
-	}
-	if d.upload != "" && generated >= 0 {
-		want[drives[generated].Slot] = ""
-	}
-	return want
-}
-
-// generatedSlots prefers IDE, except under UEFI, where Debian's cloud kernel sees no IDE drive.
-func generatedSlots(have proxmox.Settings) []string {
-	slots := []string{"ide2", "ide0", "ide1", "ide3", "scsi30"}
-	if have["bios"] == "ovmf" {
-		slices.Reverse(slots)
-	}
-	return slots
-}
-
-func freeSlot(have proxmox.Settings, slots []string) string {
-	return slots[max(slices.IndexFunc(slots, func(slot string) bool { return have[slot] == "" }), 0)]
-}
-
-// uploaded names the upload as a volume, or is empty.
-func (d *media) uploaded() string {
-	if d.upload == "" {
-		return ""
-	}
-	return proxmox.ImportVolume(d.build.site.media.Name, d.upload)
-}
-
-// discardUpload deletes a seed's upload, which holds the node's secrets, whether or not it was imported.
-func (s *Service) discardUpload(ctx context.Context, host, volume string) {
-	storage, file, ok := strings.Cut(volume, ":import/")
-	if !ok || !strings.HasPrefix(file, filePrefix) {
-		return
-	}
-	ctx, cancel := afterwards(ctx)
-	defer cancel()
-	err := insist(ctx, func() error { return s.api.DeleteVolume(ctx, host, storage, volume) })
-	switch {
-	case err == nil:
-	case proxmox.IsForbidden(err) && s.api.UploadImport(ctx, host, storage, file, make([]byte, 512)) == nil:
-		problem.Warn(ctx, problem.New("Blank cloud-init uploads are left on "+storage,
-			"%s on %s was overwritten with zeros, since deleting it needs Datastore.Allocate on /storage/%s.", volume, host, storage))
-	default:
-		problem.Warn(ctx, problem.New("The cloud-init upload "+file+" may be left on "+host,
-			"It holds a node's user data, and deleting it failed: %w\n\nRun there: pvesm free %s", err, volume))
-	}
 }

@@ -62,57 +62,6 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	return n, err
 }
 
-// revise returns the node under a new spec, with nothing done to its VM. Naming the same template
-// or cloud-init in another way does not outdate it.
-func (s *Service) revise(ctx context.Context, n Node, spec Spec, reach Reach) (*Node, error) {
-	if n.Record.takesAsBaseline(spec) {
-		// The template may be long gone. If it is not, it may later be named in another way.
-		fingerprint := ""
-		if fingerprints, _ := s.fingerprints(ctx, spec.Template); len(fingerprints) > 0 {
-			fingerprint = fingerprints[0]
-		}
-		n.Record.rebase(spec, fingerprint)
-	}
-	if spec.Template != n.Record.Template && spec.Template != n.Spec.Template {
-		fingerprints, err := s.fingerprints(ctx, spec.Template)
-		if err != nil {
-			return nil, err
-		}
-		if slices.Contains(fingerprints, n.Record.TemplateID) {
-			n.Record.Template = spec.Template
-		}
-	}
-	s.noteUpgradeInPlace(ctx, &n, spec, reach)
-	if n.Record.sameCloudInit(spec) {
-		n.Record.Revision = spec.CloudInit.Revision
-		if n.Record.Recovered {
-			n.Record.CloudInit, n.Record.Recovered = n.Record.digest(spec), false
-		}
-	}
-	n.Spec, n.Spec.Settings = spec, spec.Settings.keepingSizesOf(n.Spec.Settings)
-	if n.Record.Version == "" && !n.Outdated() {
-		n.Record.Version = spec.Bootstrap.Version
-	}
-	return &n, nil
-}
-
-// keepingSizesOf fills in the sizes that are unset, and so stay as they are.
-func (s Settings) keepingSizesOf(before Settings) Settings {
-	if s.Cores == 0 {
-		s.Cores = before.Cores
-	}
-	if s.MemoryMiB == 0 {
-		s.MemoryMiB = before.MemoryMiB
-	}
-	if s.DiskMiB == 0 {
-		s.DiskMiB = before.DiskMiB
-	}
-	if s.Storage == "" {
-		s.Storage = before.Storage
-	}
-	return s
-}
-
 // update is one change in flight.
 type update struct {
 	service *Service
@@ -193,29 +142,6 @@ func (u update) configure(ctx context.Context) error {
 	return nil
 }
 
-// resetting makes an attribute that was just removed from the configuration go back to its default.
-func (s Settings) resetting(before Settings) Settings {
-	if s.Tags == nil && before.Tags != nil {
-		s.Tags = []string{}
-	}
-	if s.PCIMappings == nil && before.PCIMappings != nil {
-		s.PCIMappings = []string{}
-	}
-	if s.Description == nil && before.Description != nil {
-		s.Description = new("")
-	}
-	if s.Protection == nil && before.Protection != nil {
-		s.Protection = new(false)
-	}
-	if s.StartOnBoot == nil && before.StartOnBoot != nil {
-		s.StartOnBoot = new(true)
-	}
-	if s.Agent == nil && before.Agent != nil {
-		s.Agent = new(true)
-	}
-	return s
-}
-
 func (u update) movePool(ctx context.Context) error {
 	m, api := u.machine, u.service.api
 	switch pool := u.node.Spec.Pool; {
@@ -226,51 +152,6 @@ func (u update) movePool(ctx context.Context) error {
 	default:
 		return m.try(ctx, func() error { return api.JoinPool(ctx, m.at.ID, pool) })
 	}
-}
-
-func (u update) growDisks(ctx context.Context) error {
-	m, spec := u.machine, u.node.Spec
-	for _, name := range slices.Sorted(maps.Keys(spec.DataDisks)) {
-		if size := spec.DataDisks[name].SizeMiB; size != u.before.DataDisks[name].SizeMiB {
-			if err := m.reload(ctx); err != nil {
-				return err
-			}
-			if _, err := m.grow(ctx, size, func() (proxmox.Drive, bool) { return m.dataDisk(name) }); err != nil {
-				return err
-			}
-		}
-	}
-	grown, err := m.growBootDisk(ctx, spec.DiskMiB)
-	if err != nil || !grown {
-		return err
-	}
-	// The guest grows its file system at boot, so the space is not yet the node's.
-	power, err := m.power(ctx)
-	if power.Running {
-		u.node.Record.GrownIn = &Run{m.at.Host, power.PID}
-	}
-	return err
-}
-
-// moveSnippets follows a change of the allowed hosts.
-func (u update) moveSnippets(ctx context.Context) error {
-	s, m, n := u.service, u.machine, u.node
-	if n.Record.Snippets == nil || slices.Equal(n.Spec.Hosts, u.before.Hosts) {
-		return nil
-	}
-	listing, err := s.listing(ctx)
-	if err != nil {
-		return err
-	}
-	storage := n.Record.Snippets.Storage
-	wanted := snippetHosts(listing, storage, n.Spec.Hosts, m.at.Host)
-	dropped := slices.DeleteFunc(snippetHosts(listing, storage, u.before.Hosts, m.at.Host), func(host string) bool {
-		return slices.Contains(wanted, host) || !listing.Online(host)
-	})
-	if err := s.rewriteSnippets(ctx, m, n, wanted[1:]); err != nil {
-		return err
-	}
-	return s.removeFrom(ctx, listing, storage, dropped, n.Spec.snippetNames())
 }
 
 func (u update) start(ctx context.Context) error {

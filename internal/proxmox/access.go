@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,9 +20,6 @@ func (c *Client) APIURL() string { return c.servers[0].endpoint.APIURL() }
 
 // Trust is how the client checks certificates.
 func (c *Client) Trust() Trust { return c.servers[0].config.Trust }
-
-// IsUnauthorized reports credentials that are unknown, wrong, expired or disabled.
-func IsUnauthorized(err error) bool { return hasStatus(err, http.StatusUnauthorized) }
 
 // Roles returns each role's privileges, in order. It needs no privilege.
 func (c *Client) Roles(ctx context.Context) (map[string][]string, error) {

@@ -114,3 +114,6 @@ func IsStaleDigest(err error) bool {
 // IsOutcomeUnknown reports a write that may have happened: its reply was lost, or its task
 // could not be followed to the end.
 func IsOutcomeUnknown(err error) bool { return errors.As(err, &unknownOutcome{}) }
+
+// IsUnauthorized reports credentials that are unknown, wrong, expired or disabled.
+func IsUnauthorized(err error) bool { return hasStatus(err, http.StatusUnauthorized) }

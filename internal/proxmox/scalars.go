@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -69,4 +70,18 @@ func (b *Bool) UnmarshalJSON(data []byte) error {
 		return errors.New("a field that should be a boolean is not")
 	}
 	return nil
+}
+
+// Flag spells a boolean as forms must.
+func Flag(on bool) string {
+	if on {
+		return "1"
+	}
+	return "0"
+}
+
+func setIfAny(params url.Values, key, value string) {
+	if value != "" {
+		params.Set(key, value)
+	}
 }

@@ -121,17 +121,3 @@ func (c *Client) LeavePool(ctx context.Context, id int, pool string) error {
 	}
 	return err
 }
-
-// Flag spells a boolean as forms must.
-func Flag(on bool) string {
-	if on {
-		return "1"
-	}
-	return "0"
-}
-
-func setIfAny(params url.Values, key, value string) {
-	if value != "" {
-		params.Set(key, value)
-	}
-}

@@ -96,3 +96,6 @@ func (c Cluster) Resolve(ctx context.Context, node Node) Node {
 	}
 	return node
 }
+
+// IsReady tells whether what a Node's kubelet reports is current.
+func IsReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }

@@ -2,12 +2,7 @@ package rollout
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/version"
 
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/poll"
@@ -69,35 +64,3 @@ func (c Cluster) whyNoVote(ctx context.Context, node Node) (string, error) {
 	}
 	return why, err
 }
-
-// Glance returns the Nodes, and whether the API server gave them at once.
-func (c Cluster) Glance(ctx context.Context) (nodes []corev1.Node, answered bool) {
-	if c.Client == nil {
-		return nil, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, false
-	}
-	return list.Items, true
-}
-
-// ServerVersion is empty unless the API server tells it at once.
-func (c Cluster) ServerVersion(ctx context.Context) string {
-	if c.Client == nil {
-		return ""
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	var info version.Info
-	body, err := c.Client.CoreV1().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
-	if err != nil || json.Unmarshal(body, &info) != nil {
-		return ""
-	}
-	return info.GitVersion
-}
-
-// IsReady tells whether what a Node's kubelet reports is current.
-func IsReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }

@@ -3,67 +3,14 @@ package rollout
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
-	"strings"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 )
-
-// ForceRemovalVariable lists nodes to retire whatever stands in the way, but for etcd's quorum. It
-// is a variable because a node that has left the configuration has no attribute left to edit.
-const ForceRemovalVariable = "PVE_FORCE_REMOVAL"
-
-// RemovalForced tells whether the variable lists a node.
-func RemovalForced(name string) bool {
-	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-	return slices.Contains(strings.FieldsFunc(os.Getenv(ForceRemovalVariable), isSeparator), name)
-}
-
-// Machine is the VM that a node runs on.
-type Machine interface {
-	Running(ctx context.Context) (bool, error)
-	// PowerOff returns once the machine is off. It may be off already.
-	PowerOff(ctx context.Context) error
-}
-
-// Dead is a machine that is gone, or given up with its host.
-type Dead struct{}
-
-// Running is false.
-func (Dead) Running(context.Context) (bool, error) { return false, nil }
-
-// PowerOff has nothing to do.
-func (Dead) PowerOff(context.Context) error { return nil }
-
-// Removal is a node that leaves its cluster for good.
-type Removal struct {
-	Node Node
-	// ControlPlane may be left to the Node's labels.
-	ControlPlane bool
-	// Machine is nil when it is out of our reach.
-	Machine Machine
-	// Successor names the new node that will take its place, which makes this part of a roll.
-	Successor string
-	// SuccessorsWait tells that Terraform creates none until all such removals are done. Waiting for
-	// one would then stop the apply, which only a control plane is worth.
-	SuccessorsWait bool
-	// MaxUnavailable is 0 for no limit.
-	MaxUnavailable int
-	// Teardown and Headless are what the VM's mark remembers: that the cluster is going, and that
-	// its control plane has gone.
-	Teardown, Headless bool
-	// Beheading runs before the control plane is ended, and Destroy once the node is retired, both
-	// within its turn. Either may be nil.
-	Beheading func(context.Context)
-	Destroy   func(context.Context) error
-}
 
 // retirement is one Removal in flight.
 type retirement struct {
@@ -139,15 +86,6 @@ func (r *retirement) excuseAPI(ctx context.Context) error {
 	r.warnOfLeftover(ctx, "The Kubernetes API server cannot be reached, and "+why+", so it was not drained.")
 	r.client = nil
 	return nil
-}
-
-func (r *retirement) allLeave(ctx context.Context) bool {
-	peers, err := r.peers(ctx)
-	var names []string
-	for _, p := range r.otherControlPlanes(peers) {
-		names = append(names, p.Name)
-	}
-	return err == nil && r.cluster.Gate.awaitCompany(ctx, names)
 }
 
 func (r *retirement) inTurn(ctx context.Context) (err error) {
@@ -233,83 +171,4 @@ func (r *retirement) retire(ctx context.Context) error {
 		r.warnOfKubelet(ctx)
 	}
 	return err
-}
-
-// checkEtcd returns the seat that the node has to give up, which is empty if there is none to.
-func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
-	if !r.ControlPlane {
-		return seat{}, nil
-	}
-	s, err := r.findSeat(ctx)
-	unreachable := errors.Is(err, etcd.ErrUnreachable)
-	if err == nil {
-		err = r.checkLeave(s, r.Successor != "" && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
-	}
-	if err == nil && s.last() && !r.teardown && (len(s.others) > 0 || r.cluster.Gate.awaitsControlPlane()) {
-		err = unsafe("", r.node.Name+" is the only etcd member",
-			"Removing it would erase a cluster that is to keep other control planes. Let them join etcd first, and run again.")
-	}
-	none := seat{others: s.others}
-	allOff := len(s.others) == 0 || !slices.ContainsFunc(s.others, func(p Peer) bool { return !p.Off })
-	switch {
-	case err == nil:
-		return s, nil
-	case !errors.Is(err, errUnsafe) && !unreachable:
-		return s, err
-	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && r.Successor == "" && r.client == nil:
-		// No quorum is left to keep, or none is wanted.
-		return none, nil
-	case s.guessed() && !s.registered && !s.last() && (r.client != nil || r.Successor == "" || r.MaxUnavailable == 0):
-		// It never joined, was removed by hand, or is beyond our sight: there is no telling which.
-		problem.Warn(ctx, problem.At("etcd", r.node.Name+" may still be an etcd member",
-			"If the cluster lives on and lists it, run:\n\n%s", removeByHand(r.node.Name)))
-		return none, nil
-	}
-	return s, err
-}
-
-// behead notes that the API server goes with this node, for those that are removed after it.
-func (r *retirement) behead(ctx context.Context) {
-	gate := r.cluster.Gate
-	r.patience = 0
-	if r.Beheading != nil && !r.teardown && !gate.check(func() bool { return gate.headless }) {
-		r.Beheading(ctx)
-	}
-	gate.update(func() { gate.headless = true })
-}
-
-// vacate drains the machine's Node, if it has one, and returns it as it was before.
-func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, error) {
-	if m.client == nil {
-		return nil, nil
-	}
-	m.log(ctx, "Checking that the Node is this machine's")
-	found, err := m.find(ctx)
-	if found == nil || err != nil {
-		return nil, err
-	}
-	running := true
-	if machine != nil {
-		if running, err = machine.Running(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return found, m.drain(ctx, running)
-}
-
-// forget removes what would keep the name from joining again, unless it is another machine's by now.
-func (m *member) forget(ctx context.Context) error {
-	if m.client == nil {
-		return nil
-	}
-	var last *corev1.Node
-	err := m.withNode(ctx, "delete", func(ctx context.Context, found *corev1.Node) error {
-		m.log(ctx, "Deleting the Node")
-		last = found
-		return m.client.CoreV1().Nodes().Delete(ctx, found.Name, *metav1.NewPreconditionDeleteOptions(string(found.UID)))
-	})
-	if err != nil || m.stranger {
-		return err
-	}
-	return m.deleteNodePassword(ctx, last)
 }

@@ -7,9 +7,6 @@ import (
 	"net/url"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/problem"
 )
@@ -106,79 +103,3 @@ func (t *Turn) LeaveEtcd(ctx context.Context) error { return t.member.leaveEtcd(
 
 // Forget deletes the Node of a machine that is off and about to get a new disk.
 func (t *Turn) Forget(ctx context.Context) error { return t.member.forget(ctx) }
-
-// WhyNotBack says what the node still lacks after a roll, or nothing once it is back.
-func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d Departure) (string, error) {
-	m := c.member(r.Node)
-	if m.client != nil {
-		brief, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		found, err := m.client.CoreV1().Nodes().Get(brief, r.Node.Name, metav1.GetOptions{})
-		switch {
-		case err != nil && ignoreGone(err) != nil:
-			return "the API server did not answer (" + err.Error() + ")", nil
-		case err != nil || !r.Node.Is(found):
-			return "it had not registered its Node", nil
-		case d.BootID != "" && found.Status.NodeInfo.BootID == d.BootID:
-			return "its kubelet had not reported since the restart", nil
-		case readiness(found) != corev1.ConditionTrue:
-			return "its Node was not Ready", nil
-		}
-	}
-	if !r.ControlPlane || c.Etcd.External {
-		return "", nil
-	}
-	why, err := m.whyNoMember(ctx)
-	if errors.Is(err, etcd.ErrUnreachable) || errors.Is(err, errUnreachable) {
-		return "etcd or the API server did not answer", nil
-	}
-	return why, err
-}
-
-func (m *member) whyNoMember(ctx context.Context) (string, error) {
-	s, err := m.findSeat(ctx)
-	switch {
-	case errors.Is(err, errUnsafe) || err == nil && s.api != nil && (s.self == nil || !s.self.Healthy || s.self.Learner):
-		return "it was not a healthy etcd member", nil
-	case err == nil && s.distribution != "" && s.self == nil && len(s.members) > 0:
-		return "it was not an etcd member", nil
-	}
-	return "", err
-}
-
-// Restore makes the node as schedulable as it was before its roll.
-func (c Cluster) Restore(ctx context.Context, node Node, d Departure) error {
-	m := c.member(node)
-	if m.client == nil {
-		return nil
-	}
-	return m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {
-		switch {
-		case d.Cordoned && !found.Spec.Unschedulable: // A rebuild made a new Node.
-			return m.patchCordon(ctx, found, "null", "true")
-		case cordonedByUs(found):
-			m.log(ctx, "Uncordoning the Node")
-			return m.patchCordon(ctx, found, "null", "null")
-		}
-		return nil
-	})
-}
-
-// WarnOfEtcd says at plan that a control plane's removal will be refused, or leave a member behind.
-func (c Cluster) WarnOfEtcd(ctx context.Context, node Node, rebuild bool) {
-	m := c.member(node)
-	if c.Etcd.External || c.Etcd.Usable() {
-		return
-	}
-	outcome := "Unless all control planes go, the apply refuses to destroy it"
-	if m.client == nil {
-		outcome = "Its VM is destroyed all the same, so unless a cleanup resource does it or all control planes go, do it yourself first"
-	} else if found, err := m.peek(ctx); err == nil && (found == nil || distributionOf(found) != "") {
-		return
-	}
-	if rebuild {
-		outcome = "The apply refuses to rebuild it. Set etcd, or replace the node after running"
-	}
-	problem.Warn(ctx, problem.At("etcd", "No way to take "+node.Name+" out of etcd",
-		"It has neither etcd credentials nor etcd.external. %s:\n\n%s", outcome, removeByHand(node.Name)))
-}

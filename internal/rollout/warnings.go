@@ -25,3 +25,22 @@ func (m *member) warnOfKubelet(ctx context.Context) {
 		"It was drained and deleted, but its machine was not powered off, and a kubelet registers again when it restarts. "+
 			"Destroy or stop the machine. With vm_id and vm_uuid set, it is powered off first."))
 }
+
+// WarnOfEtcd says at plan that a control plane's removal will be refused, or leave a member behind.
+func (c Cluster) WarnOfEtcd(ctx context.Context, node Node, rebuild bool) {
+	m := c.member(node)
+	if c.Etcd.External || c.Etcd.Usable() {
+		return
+	}
+	outcome := "Unless all control planes go, the apply refuses to destroy it"
+	if m.client == nil {
+		outcome = "Its VM is destroyed all the same, so unless a cleanup resource does it or all control planes go, do it yourself first"
+	} else if found, err := m.peek(ctx); err == nil && (found == nil || distributionOf(found) != "") {
+		return
+	}
+	if rebuild {
+		outcome = "The apply refuses to rebuild it. Set etcd, or replace the node after running"
+	}
+	problem.Warn(ctx, problem.At("etcd", "No way to take "+node.Name+" out of etcd",
+		"It has neither etcd credentials nor etcd.external. %s:\n\n%s", outcome, removeByHand(node.Name)))
+}

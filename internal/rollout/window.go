@@ -75,21 +75,3 @@ func (m *member) patchWindows(ctx context.Context, node *corev1.Node, open []str
 	_, err := m.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
 	return err
 }
-
-// Registered returns the cluster's Nodes as Kubernetes alone has them. It asks once, briefly.
-func (c Cluster) Registered(ctx context.Context) ([]Peer, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, c.Client.Explain("list the Nodes", err)
-	}
-	peers := make([]Peer, len(list.Items))
-	for i := range list.Items {
-		peers[i].observe(&list.Items[i])
-	}
-	return peers, nil
-}
-
-// Runs tells whether the peer's Node is that of a machine.
-func (p Peer) Runs(machine Node) bool { return p.found != nil && machine.Is(p.found) }

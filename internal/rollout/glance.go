@@ -1,0 +1,57 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
+)
+
+// Glance returns the Nodes, and whether the API server gave them at once.
+func (c Cluster) Glance(ctx context.Context) (nodes []corev1.Node, answered bool) {
+	if c.Client == nil {
+		return nil, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, false
+	}
+	return list.Items, true
+}
+
+// ServerVersion is empty unless the API server tells it at once.
+func (c Cluster) ServerVersion(ctx context.Context) string {
+	if c.Client == nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var info version.Info
+	body, err := c.Client.CoreV1().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err != nil || json.Unmarshal(body, &info) != nil {
+		return ""
+	}
+	return info.GitVersion
+}
+
+// Registered returns the cluster's Nodes as Kubernetes alone has them. It asks once, briefly.
+func (c Cluster) Registered(ctx context.Context) ([]Peer, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, c.Client.Explain("list the Nodes", err)
+	}
+	peers := make([]Peer, len(list.Items))
+	for i := range list.Items {
+		peers[i].observe(&list.Items[i])
+	}
+	return peers, nil
+}
+
+// Runs tells whether the peer's Node is that of a machine.
+func (p Peer) Runs(machine Node) bool { return p.found != nil && machine.Is(p.found) }
