@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"terraform-provider-pve/internal/yamltext"
 )
 
 // Cluster is one entry of the list that both add-ons read.
@@ -52,11 +52,9 @@ func CheckClusters(clusters []Cluster) error {
 
 // render takes only this package's own types, all of which can be encoded.
 func render(document any) string {
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
+	text, err := yamltext.Encode(document)
+	if err != nil {
 		panic(err)
 	}
-	return text.String()
+	return text
 }

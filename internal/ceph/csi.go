@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"terraform-provider-pve/internal/yamltext"
 )
 
 // The names that ceph-csi's manifests and its Helm chart expect.
@@ -81,7 +81,7 @@ type helmClass struct {
 
 // HelmValues are for the chart ceph-csi-rbd.
 func (c CSI) HelmValues() (string, error) {
-	return toYAML(helmValues{
+	return yamltext.Encode(helmValues{
 		CSIConfig: c.clusters(),
 		Secret:    helmSecret{Create: true, Name: secretName, UserID: c.UserID, UserKey: c.Key},
 		StorageClass: helmClass{
@@ -112,7 +112,7 @@ func (c CSI) Manifests() (map[string]string, error) {
 			Provisioner: driverName, Parameters: c.parameters(), ReclaimPolicy: c.Class.ReclaimPolicy, AllowVolumeExpansion: true,
 		},
 	} {
-		if rendered[name], err = toYAML(object); err != nil {
+		if rendered[name], err = yamltext.Encode(object); err != nil {
 			return nil, err
 		}
 	}
@@ -149,15 +149,4 @@ func (s StorageClass) annotations() map[string]string {
 		return nil
 	}
 	return map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}
-}
-
-func toYAML(value any) (string, error) {
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(value); err != nil {
-		return "", err
-	}
-	err := encoder.Close()
-	return text.String(), err
 }

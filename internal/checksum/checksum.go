@@ -28,8 +28,13 @@ var (
 	errSpelling = errors.New(`it is not a checksum: write one such as "sha256:" and 64 hexadecimal digits, or paste the file's line from SHA256SUMS`)
 )
 
-// Sum is a digest and its algorithm. Two spellings of one checksum are equal.
-type Sum struct{ algorithm, hex string }
+// Sum is a digest and its algorithm. Two spellings of one checksum are equal. The zero value is none.
+type Sum struct {
+	// Algorithm is md5, sha1, sha224, sha256, sha384 or sha512, as Proxmox names them.
+	Algorithm string
+	// Hex is the digest in lower case.
+	Hex string
+}
 
 // Parse accepts bare hexadecimal, "sha256:HEX", "sha256-BASE64", and one line of sha256sum or of BSD's sha256, in either case.
 func Parse(text string) (Sum, error) {
@@ -64,13 +69,20 @@ func Parse(text string) (Sum, error) {
 	return Sum{}, errSpelling
 }
 
-// Algorithm is md5, sha1, sha224, sha256, sha384 or sha512, as Proxmox names them.
-func (s Sum) Algorithm() string { return s.algorithm }
+func (s Sum) String() string { return s.Algorithm + ":" + s.Hex }
 
-// Hex is the digest in lower case.
-func (s Sum) Hex() string { return s.hex }
+// IsZero tells that there is no checksum.
+func (s Sum) IsZero() bool { return s.Hex == "" }
 
-func (s Sum) String() string { return s.algorithm + ":" + s.hex }
+// AlgorithmOf names the algorithm whose digests have so many hexadecimal digits.
+func AlgorithmOf(digits int) (string, bool) {
+	for name, newHash := range algorithms {
+		if 2*newHash().Size() == digits {
+			return name, true
+		}
+	}
+	return "", false
+}
 
 // Verifier is a writer that hashes what it is given.
 type Verifier struct {
@@ -79,11 +91,11 @@ type Verifier struct {
 }
 
 // Verifier starts a check against a Sum that Parse returned.
-func (s Sum) Verifier() *Verifier { return &Verifier{algorithms[s.algorithm](), s} }
+func (s Sum) Verifier() *Verifier { return &Verifier{algorithms[s.Algorithm](), s} }
 
 // Verify returns a *MismatchError unless what was written has the checksum.
 func (v *Verifier) Verify() error {
-	if got := (Sum{v.want.algorithm, hex.EncodeToString(v.Sum(nil))}); got != v.want {
+	if got := (Sum{v.want.Algorithm, hex.EncodeToString(v.Sum(nil))}); got != v.want {
 		return &MismatchError{Want: v.want, Got: got}
 	}
 	return nil

@@ -52,7 +52,7 @@ func (s Seed) checkLogin() error {
 		return problem.At("cloud_init.username", "The username is not valid",
 			"Use at most 32 letters, digits, dots, dashes and underscores, starting with a letter or an underscore.")
 	}
-	if len(s.VendorData) > 0 && (isForeign(s.UserData) || isForeign(s.VendorData)) {
+	if len(s.VendorData) > 0 && (IsForeign(s.UserData) || IsForeign(s.VendorData)) {
 		return problem.At("cloud_init.vendor_data", "The vendor data would have no effect",
 			"Talos and Ignition read only user data. Put the whole configuration in user_data, and remove vendor_data.")
 	}
@@ -64,7 +64,7 @@ func (s Seed) checkLogin() error {
 	default:
 		return nil
 	}
-	if isForeign(s.UserData) {
+	if IsForeign(s.UserData) {
 		return problem.At(attribute, "The login would have no effect",
 			"user_data is a Talos or Ignition configuration. Remove username and ssh_keys: Talos has no SSH, and Ignition takes both under passwd.users.")
 	}
@@ -89,7 +89,7 @@ func (s Seed) checkUsername(all, user settings) error {
 	if theirs := all.last("user"); theirs != nil && userName(theirs) != s.Username {
 		return problem.At(attribute, summary, "The custom data sets `user` to something else. Remove one of the two.")
 	}
-	if vendor := user.last("vendor_data"); isFalse(field(vendor, "enabled")) || field(vendor, "disabled_handlers") != nil {
+	if user.disablesVendorData() {
 		return problem.At(attribute, summary,
 			"It reaches the guest as vendor data, which user_data turns off. Remove username, and set `user: {name: %s}` in user_data.", s.Username)
 	}
@@ -114,10 +114,6 @@ func (s Seed) checkKeys(all settings) error {
 			"They go to the image's default user, whom `users` in the custom data leaves out. Add `- default` to that list, or set cloud_init.username to the user who should get them.")
 	}
 	return nil
-}
-
-func isForeign(data []byte) bool {
-	return len(data) > 0 && formatOf(string(data)) == formatOther
 }
 
 func userName(user *yaml.Node) string {

@@ -24,11 +24,10 @@ func WithScript(theirs []byte, script Script) []byte {
 }
 
 // IsForeign reports whether data from Normalize is for Talos or Ignition.
-func IsForeign(data []byte) bool { return isForeign(data) }
+func IsForeign(data []byte) bool { return len(data) > 0 && formatOf(string(data)) == formatOther }
 
 // DisablesVendorData reports whether user data from Normalize turns vendor data off, or parts of it.
 func DisablesVendorData(userData []byte) bool {
 	user, _ := settingsIn(part{text: string(userData)}, 0)
-	vendor := user.last("vendor_data")
-	return isFalse(field(vendor, "enabled")) || field(vendor, "disabled_handlers") != nil
+	return user.disablesVendorData()
 }

@@ -20,6 +20,11 @@ func (s settings) last(key string) *yaml.Node {
 	return nil
 }
 
+func (s settings) disablesVendorData() bool {
+	vendor := s.last("vendor_data")
+	return isFalse(field(vendor, "enabled")) || field(vendor, "disabled_handlers") != nil
+}
+
 // settingsIn finds the cloud-config in custom data. known is false if only the guest can tell
 // what it says about logins.
 func settingsIn(p part, depth int) (found settings, known bool) {

@@ -1,7 +1,6 @@
 package cloudinit
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
@@ -12,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/yamltext"
 )
 
 var (
@@ -98,11 +98,9 @@ func quoteAll(texts []string) []quoted {
 }
 
 func marshalYAML(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(value), encoder.Close()); err != nil {
+	text, err := yamltext.Encode(value)
+	if err != nil {
 		return nil, problem.At("cloud_init", "The cloud-init files cannot be written", "%w. Use only valid UTF-8 text.", err)
 	}
-	return out.Bytes(), nil
+	return []byte(text), nil
 }

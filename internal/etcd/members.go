@@ -90,11 +90,11 @@ func (all Members) String() string {
 	return strings.Join(names, ", ")
 }
 
-// successor is a healthy voter other than id.
-func (all Members) successor(id uint64) (Member, bool) {
-	others := all.Voters().Without(id).where(func(m Member) bool { return m.Healthy })
-	if len(others) == 0 {
+// spokesman is a healthy voter, and the leader if that is one.
+func (all Members) spokesman() (Member, bool) {
+	healthy := all.Voters().where(func(m Member) bool { return m.Healthy })
+	if len(healthy) == 0 {
 		return Member{}, false
 	}
-	return others[max(slices.IndexFunc(others, func(m Member) bool { return m.Leader }), 0)], true
+	return healthy[max(slices.IndexFunc(healthy, func(m Member) bool { return m.Leader }), 0)], true
 }

@@ -15,7 +15,7 @@ import (
 
 // Yield moves the leadership off a member that is about to stop, which spares the cluster an election.
 func (c *Client) Yield(ctx context.Context, all Members, member Member) error {
-	next, ok := all.successor(member.ID)
+	next, ok := all.Without(member.ID).spokesman()
 	if !member.Leader || !ok {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (c *Client) remove(ctx context.Context, all Members, member Member) error {
 	if err := c.Yield(ctx, all, member); err != nil {
 		return err
 	}
-	through, _ := all.successor(member.ID)
+	through, _ := all.Without(member.ID).spokesman()
 	err := c.at(ctx, through.endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
 		_, err := etcdserverpb.NewClusterClient(conn).MemberRemove(ctx, &etcdserverpb.MemberRemoveRequest{ID: member.ID})
 		return err

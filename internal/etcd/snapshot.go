@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -49,11 +48,11 @@ func (c *Client) source(ctx context.Context) (Member, error) {
 	if err != nil {
 		return Member{}, err
 	}
-	healthy := all.Voters().where(func(m Member) bool { return m.Healthy })
-	if len(healthy) == 0 {
+	member, ok := all.spokesman()
+	if !ok {
 		return Member{}, fmt.Errorf("no member has a leader, so none is known to be up to date: %s", all)
 	}
-	return healthy[max(slices.IndexFunc(healthy, func(m Member) bool { return m.Leader }), 0)], nil
+	return member, nil
 }
 
 func (c *Client) stream(ctx context.Context, endpoint string, to io.Writer) error {

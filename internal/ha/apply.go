@@ -2,14 +2,13 @@ package ha
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -23,8 +22,6 @@ const (
 
 // writing keeps two groups of one run from both finding the same VM free.
 var writing sync.Mutex
-
-func newClaim() string { return strings.ToLower(rand.Text()[:12]) }
 
 // Plan checks a change, and returns the writes that it would take.
 func Plan(ctx context.Context, api *proxmox.Client, c Change) ([]string, error) {
@@ -54,7 +51,7 @@ func Apply(ctx context.Context, api *proxmox.Client, c Change) (*Group, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	if c.Before == nil {
-		c.Record = Record{Claim: newClaim()}
+		c.Record = Record{Claim: ownership.NewClaim()}
 	}
 	s, err := look(ctx, api, c)
 	if err != nil {

@@ -80,10 +80,7 @@ func (c *checker) replaced(id int) bool {
 }
 
 func (c *checker) checkHosts(ctx context.Context) {
-	var known []string
-	for _, host := range c.listing.Hosts {
-		known = append(known, host.Name)
-	}
+	known := c.listing.HostNames()
 	check := func(attribute string, hosts []string) {
 		for _, host := range hosts {
 			if !slices.Contains(known, host) {

@@ -31,7 +31,7 @@ func (c *checker) unusable(v vm) *problem.Problem {
 	}
 	service, managed := c.config.Services[sid]
 	switch owner, earlier := parseMark(service.Comment).group, c.Record.Members[v.ID]; {
-	case v.container || proxmox.Enabled(v.settings["template"]):
+	case v.container || v.settings.IsTemplate():
 		return refuse("is a template or a container", "Only VMs that can run belong in the group. Remove it from vm_ids.")
 	case v.settings != nil && !v.succeeds(earlier):
 		return refuse("is another VM now", "The id was %q's and has gone to %q, which is left alone. Remove it from vm_ids. "+

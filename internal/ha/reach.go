@@ -12,13 +12,13 @@ import (
 // reach finds out whether VMs could start on the other allowed hosts. It asks each question once.
 type reach struct {
 	*survey
-	bridges  map[string]map[string]bool
+	bridges  map[string]map[string]proxmox.Bridge
 	files    map[[3]string][]string
 	mappings map[string]proxmox.PCIMapping
 }
 
 func newReach(s *survey) *reach {
-	return &reach{survey: s, bridges: map[string]map[string]bool{}, files: map[[3]string][]string{}}
+	return &reach{survey: s, bridges: map[string]map[string]proxmox.Bridge{}, files: map[[3]string][]string{}}
 }
 
 // obstacle is something that a VM needs and some hosts lack. Its text ends with the fix.
@@ -159,7 +159,7 @@ func (in *inspection) bridge(ctx context.Context, name string) {
 	case name == "":
 	case !has(in.vm.Host):
 		in.cannotSee("the bridge "+name, "SDN.Audit")
-	case in.bridges[in.vm.Host][name]:
+	case in.bridges[in.vm.Host][name].IsVNet:
 		in.need(has, "It needs the VNet %s, whose zone is not there. Add the host to the zone in an apply of its own, set hosts to those of the zone", name)
 	default:
 		in.need(has, "It needs the bridge %s, which is missing there. Create it, set hosts to those that have it", name)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -71,7 +72,7 @@ func (s *survey) refresh(ctx context.Context) (err error) {
 	}
 	// Terraform drops the private state, and the claim with it, when the provider dies in an update.
 	if s.found = f; s.Before != nil && claim == "" {
-		s.Record.Claim = cmp.Or(f.claim(), newClaim())
+		s.Record.Claim = cmp.Or(f.claim(), ownership.NewClaim())
 	}
 	return nil
 }

@@ -5,15 +5,17 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/checksum"
 )
 
 func TestEverySpellingOfAChecksumMeansTheSame(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{1})
-	for name, start := range algorithms {
+	for name, size := range map[string]int{"md5": 16, "sha1": 20, "sha224": 28, "sha256": 32, "sha384": 48, "sha512": 64} {
 		for range 20 {
-			sum := make([]byte, start().Size())
+			sum := make([]byte, size)
 			_, _ = random.Read(sum)
-			want := Checksum{name, fmt.Sprintf("%x", sum)}
+			want := checksum.Sum{Algorithm: name, Hex: fmt.Sprintf("%x", sum)}
 			for _, spelling := range []string{"HEX", " HEX\n", "ALG:HEX", "ALG=HEX", "HEX *noble.img", "HEX  my disk.img", "ALG (a (1).img) = HEX", "ALG(a.img)= HEX"} {
 				text := strings.NewReplacer("HEX", want.Hex, "ALG", name).Replace(spelling)
 				for _, text := range []string{text, strings.ToUpper(text)} {

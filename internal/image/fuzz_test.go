@@ -25,7 +25,7 @@ func FuzzAChecksumReadsBackAndFitsItsAlgorithm(f *testing.F) {
 		if err != nil || sum.IsZero() {
 			return
 		}
-		if again, err := ParseChecksum(sum.String()); err != nil || again != sum || len(sum.Hex) != 2*algorithms[sum.Algorithm]().Size() {
+		if again, err := ParseChecksum(sum.String()); err != nil || again != sum || len(sum.Hex) != 2*sum.Verifier().Size() {
 			t.Fatalf("%q became %s, then %s, %v", text, sum, again, err)
 		}
 	})

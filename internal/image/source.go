@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/checksum"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -21,7 +22,7 @@ import (
 type Source struct {
 	URL      *url.URL
 	Path     string
-	Checksum Checksum
+	Checksum checksum.Sum
 }
 
 // ParseURL never repeats the text, which may hold a password or a signature.
@@ -92,7 +93,7 @@ func (s Source) Identity(ctx context.Context) (string, error) {
 	if _, err := io.Copy(sum, interruptible{ctx, file}); err != nil {
 		return "", s.unreadable(err)
 	}
-	return Checksum{"sha256", hex.EncodeToString(sum.Sum(nil))}.String(), nil
+	return checksum.Sum{Algorithm: "sha256", Hex: hex.EncodeToString(sum.Sum(nil))}.String(), nil
 }
 
 func (s Source) open(ctx context.Context) (io.ReadCloser, error) {

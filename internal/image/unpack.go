@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 
+	"terraform-provider-pve/internal/checksum"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -64,7 +65,7 @@ func (s Source) unpackInto(ctx context.Context, f *File) error {
 		return err
 	}
 	defer func() { _ = origin.Close() }()
-	published := algorithms[cmp.Or(s.Checksum.Algorithm, "sha256")]()
+	published := cmp.Or(s.Checksum, checksum.Sum{Algorithm: "sha256"}).Verifier()
 	packed := bufio.NewReaderSize(io.TeeReader(interruptible{ctx, origin}, published), blockSize)
 	plain, err := decompress(packed)
 	if err != nil {

@@ -18,6 +18,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+
+	"terraform-provider-pve/internal/checksum"
 )
 
 func disk(mib int) []byte { return append([]byte("boot"), make([]byte, mib<<20-4)...) }
@@ -45,7 +47,7 @@ func pack(t testing.TB, kind string, plain []byte) []byte {
 }
 
 func local(t testing.TB, content []byte) Source {
-	s := Source{Path: filepath.Join(t.TempDir(), "image"), Checksum: Checksum{"sha256", fmt.Sprintf("%x", sha256.Sum256(content))}}
+	s := Source{Path: filepath.Join(t.TempDir(), "image"), Checksum: checksum.Sum{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(content))}}
 	if err := os.WriteFile(s.Path, content, 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -3,9 +3,8 @@ package metallb
 
 import (
 	"errors"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"terraform-provider-pve/internal/yamltext"
 )
 
 // Pool is the addresses that MetalLB may hand out, as a user writes them.
@@ -60,13 +59,10 @@ func (p Pool) Render() (Config, error) {
 	if err = errors.Join(err, p.checkNames()); err != nil {
 		return Config{}, err
 	}
-	var text strings.Builder
-	encoder, meta := yaml.NewEncoder(&text), metadata{p.Name, p.Namespace}
-	encoder.SetIndent(2)
-	err = errors.Join(
-		encoder.Encode(object[poolSpec]{apiVersion, "IPAddressPool", meta, poolSpec{addresses, p.AutoAssign, true}}),
-		encoder.Encode(object[advertisementSpec]{apiVersion, "L2Advertisement", meta, advertisementSpec{[]string{p.Name}, p.Interfaces}}),
-		encoder.Close(),
+	meta := metadata{p.Name, p.Namespace}
+	text, err := yamltext.Encode[any](
+		object[poolSpec]{apiVersion, "IPAddressPool", meta, poolSpec{addresses, p.AutoAssign, true}},
+		object[advertisementSpec]{apiVersion, "L2Advertisement", meta, advertisementSpec{[]string{p.Name}, p.Interfaces}},
 	)
-	return Config{addresses, text.String()}, err
+	return Config{addresses, text}, err
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
 )
 
 // adopt makes a node of a VM that is known by its id alone. It writes nothing: the first apply
@@ -16,7 +16,7 @@ func (n *Node) adopt(m *Machine) error {
 	summary := fmt.Sprintf("VM %d cannot be imported", id)
 	_, hasDisk := bootDisk(have, id)
 	switch {
-	case proxmox.Enabled(have["template"]):
+	case have.IsTemplate():
 		return problem.New(summary, "It is a template. Import the id of a node's VM.")
 	case n.Spec.Name != "" && !strings.EqualFold(n.Spec.Name, have["name"]):
 		return problem.New(summary, "The state that it is moved from calls it %q, and it is %q: the id may be another machine's by now. "+
@@ -29,7 +29,7 @@ func (n *Node) adopt(m *Machine) error {
 	n.Spec.Name = strings.ToLower(have["name"])
 	n.Record = newRecord()
 	n.Record.Imported, n.Record.Built = true, m.built()
-	m.identity.Claim = newClaim()
+	m.identity.Claim = ownership.NewClaim()
 	if m.mark == nil {
 		return nil
 	}

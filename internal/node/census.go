@@ -44,7 +44,7 @@ func (s *Service) census(ctx context.Context, listing *proxmox.Listing) ([]resid
 			if r.unread, r.hostDown = outOfSight(err), proxmox.IsHostDown(err); r.unread {
 				return nil
 			}
-			templates[i] = proxmox.Enabled(settings["template"])
+			templates[i] = settings.IsTemplate()
 			r.memoryMiB, r.mappings = int64(settings.MemoryMiB()), settings.PCIMappings()
 			_, r.mark = splitDescription(settings["description"], r.id)
 			return err
@@ -65,7 +65,7 @@ func (s *Service) census(ctx context.Context, listing *proxmox.Listing) ([]resid
 // listedResidents is the census that the listing alone gives.
 func listedResidents(listing *proxmox.Listing) []resident {
 	var residents []resident
-	for _, guest := range sortedGuests(listing) {
+	for _, guest := range listing.GuestsByID() {
 		if !guest.Template {
 			residents = append(residents, resident{id: guest.ID, host: guest.Host, memoryMiB: guest.MemoryMiB})
 		}

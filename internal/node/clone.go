@@ -129,7 +129,7 @@ func (a *cloneAttempt) take(ctx context.Context) error {
 	if m.mark == nil {
 		return problem.New("The clone for "+a.spec.Name+" cannot be told from a stranger's VM", "VM %d lacks the mark that was asked for, so it is left alone. Look at it in Proxmox.", at.ID)
 	}
-	m.identity.UUID = m.config.Current.UUID()
+	m.pinUUID()
 	a.machine = m
 	return m.awaitUnlocked(ctx)
 }

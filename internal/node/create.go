@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -23,7 +24,7 @@ func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, 
 	}
 	done := reach.Cluster.Creating(ctx, spec.KubernetesName())
 	defer func() { done(err) }()
-	b := &build{service: s, spec: spec, claim: newClaim(), part: spec.firstPart()}
+	b := &build{service: s, spec: spec, claim: ownership.NewClaim(), part: spec.firstPart()}
 	err = b.obtain(ctx)
 	if b.machine == nil {
 		defer s.ledger.release(b.entry)
@@ -112,12 +113,8 @@ func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 	if b.spec.leads() {
 		return b.completeInTurn(ctx, n, reach)
 	}
-	if !b.booted {
-		for _, step := range []func(context.Context) error{b.unprotect, b.travel, b.configure, b.growBootDisk} {
-			if err := step(ctx); err != nil {
-				return err
-			}
-		}
+	if err := b.beforeBoot(ctx, b.unprotect, b.travel, b.configure, b.growBootDisk); err != nil {
+		return err
 	}
 	if b.spec.Started {
 		if err := m.startUnasked(ctx); err != nil {
@@ -130,6 +127,24 @@ func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 	return b.finish(ctx)
 }
 
+// beforeBoot runs steps that a resumed VM is past if it has booted.
+func (b *build) beforeBoot(ctx context.Context, steps ...func(context.Context) error) error {
+	if b.booted {
+		return nil
+	}
+	return inOrder(ctx, steps...)
+}
+
+// inOrder stops at the first step that fails.
+func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (b *build) mark(id int) mark {
 	return mark{
 		ID: id, Claim: b.claim, Unfinished: true, Template: b.site.template.ID,
@@ -139,7 +154,7 @@ func (b *build) mark(id int) mark {
 
 // unprotect lifts what the template passed on, which would forbid removing its cloud-init drive.
 func (b *build) unprotect(ctx context.Context) error {
-	if !proxmox.Enabled(b.machine.config.Next["protection"]) {
+	if !b.machine.config.Next.Protected() {
 		return nil
 	}
 	if err := b.machine.set(ctx, proxmox.Settings{"protection": ""}); err != nil {

@@ -35,7 +35,7 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
 			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+
 				"To destroy the VM without a drain, run again with %s=%s.", reach.KubernetesErr, rollout.ForceRemovalVariable, removal.Node.Name)
-	case m != nil && proxmox.Enabled(m.config.Next["protection"]):
+	case m != nil && m.config.Next.Protected():
 		return problem.At("protection", n.Spec.Name+" is protected",
 			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
 	case m != nil:

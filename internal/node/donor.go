@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -23,7 +24,7 @@ func (s *Service) makeDonor(ctx context.Context, node Spec, listing *proxmox.Lis
 	}
 	// It takes no memory, and the range that the nodes fill may have no id to spare.
 	spec.MemoryMiB, spec.OvercommitPercent = 1, 1<<20
-	b := &build{service: s, spec: spec, claim: newClaim()}
+	b := &build{service: s, spec: spec, claim: ownership.NewClaim()}
 	err := b.obtain(ctx)
 	if errors.Is(err, errNoFreeID) {
 		s.ledger.release(b.entry)
@@ -53,7 +54,7 @@ func (s *Service) dropDonors(ctx context.Context, cluster, name string) error {
 	for _, r := range namesakes(residents, spec) {
 		m, err := s.find(ctx, Identity{ID: r.id, Claim: r.mark.Claim})
 		if err == nil && m.mark != nil {
-			m.identity.UUID = m.config.Current.UUID()
+			m.pinUUID()
 			if err = m.set(ctx, proxmox.Settings{"protection": ""}); err == nil {
 				err = s.destroy(ctx, m, spec)
 			}

@@ -49,6 +49,9 @@ func (s *Service) find(ctx context.Context, identity Identity) (*Machine, error)
 	return m, nil
 }
 
+// pinUUID makes every later read insist on the UUID that the VM has now.
+func (m *Machine) pinUUID() { m.identity.UUID = m.config.Current.UUID() }
+
 // reload reads the VM where it was last seen. Any doubt is settled from a new listing.
 func (m *Machine) reload(ctx context.Context) error {
 	const looks = 4 // A migration can land between a listing and the read that follows.

@@ -11,13 +11,13 @@ func FuzzAMarkSurvivesAnyNotesAndValuesAndHoldsForItsVMAlone(f *testing.F) {
 		splitDescription(notes, 120)
 		want := mark{ID: 120, Cluster: value, Name: value, Role: Role(value), Group: value, Claim: value}
 		optional := want.fields()
-		for _, field := range optional.texts {
+		for _, field := range optional.Texts {
 			*field = value
 		}
-		for _, field := range optional.numbers {
+		for _, field := range optional.Numbers {
 			*field = number
 		}
-		for _, field := range optional.flags {
+		for _, field := range optional.Flags {
 			*field = flag
 		}
 		notes = normalizeDescription(notes)

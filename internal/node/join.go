@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
 )
 
@@ -42,12 +41,8 @@ func (m Member) unseeded() bool { return m.mark.Part == unseeded && m.machine !=
 // completeInTurn finishes a control plane's clone beside the others, and seeds and starts it alone.
 func (b *build) completeInTurn(ctx context.Context, n *Node, reach Reach) (err error) {
 	s, m := b.service, b.machine
-	if !b.booted {
-		for _, step := range []func(context.Context) error{b.unprotect, b.travel, b.growBootDisk} {
-			if err := step(ctx); err != nil {
-				return err
-			}
-		}
+	if err := b.beforeBoot(ctx, b.unprotect, b.travel, b.growBootDisk); err != nil {
+		return err
 	}
 	e := entrance{service: s, spec: b.spec, cluster: s.cluster(b.spec, reach), id: m.at.ID, since: time.Now()}
 	if b.booted || b.part == initialiser {
@@ -65,10 +60,7 @@ func (b *build) completeInTurn(ctx context.Context, n *Node, reach Reach) (err e
 		}
 	}
 	if b.part = as; !b.booted {
-		if err := m.reload(ctx); err != nil {
-			return err
-		}
-		if err := b.configure(ctx); err != nil {
+		if err := inOrder(ctx, m.reload, b.configure); err != nil {
 			return err
 		}
 	}
@@ -139,7 +131,7 @@ func (s *Service) awaitJoined(ctx context.Context, m *Machine, n *Node, reach Re
 // neverInCluster tells a control plane with nothing to retire: one that had no seed, or the only
 // one of a cluster that did not come up. Waiting for its API server would block the next attempt.
 func (s *Service) neverInCluster(ctx context.Context, m *Machine, removal rollout.Removal, reach Reach) bool {
-	if m.mark == nil || m.mark.Part == "" || proxmox.Enabled(m.config.Next["protection"]) {
+	if m.mark == nil || m.mark.Part == "" || m.config.Next.Protected() {
 		return false
 	}
 	if m.mark.Part == unseeded {

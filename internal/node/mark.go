@@ -1,14 +1,15 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -46,7 +47,7 @@ type mark struct {
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s/v1 (\S+)[ \t\r]*$`)
 
-func newClaim() string { return strings.ToLower(rand.Text()[:12]) }
+func (m mark) kubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
 
 // describing returns the mark brought up to date with a spec.
 func (m mark) describing(s Spec) mark {
@@ -65,7 +66,7 @@ func (m mark) after(text string) string {
 	if m.Unfinished {
 		fields.Set("unfinished", strconv.Itoa(m.Template))
 	}
-	writeFields(fields, m.fields())
+	m.fields().Write(fields)
 	return strings.TrimSpace(text + "\n\npve-k8s/v1 " + fields.Encode())
 }
 
@@ -86,64 +87,27 @@ func splitDescription(description string, id int) (string, *mark) {
 		Role: Role(fields.Get("role")), Group: fields.Get("group"), Claim: fields.Get("claim"),
 		Unfinished: fields.Has("unfinished"),
 	}
-	readFields(fields, m.fields())
+	m.fields().Read(fields)
 	m.Template, _ = strconv.Atoi(fields.Get("unfinished"))
 	return normalizeDescription(strings.TrimSpace(description[:last[0]]) + description[last[1]:]), m
 }
 
-// optionalFields are written only when set. Names stay as they are for ever; new ones may be added.
-type optionalFields struct {
-	flags   map[string]*bool
-	texts   map[string]*string
-	numbers map[string]*int64
-}
-
-func (m *mark) fields() optionalFields {
+func (m *mark) fields() ownership.Fields {
 	r := &m.Roll
-	return optionalFields{
-		flags: map[string]*bool{
+	return ownership.Fields{
+		Flags: map[string]*bool{
 			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.Headless, "firewall": &m.Firewall,
 			"down": &r.Down, "cordoned": &r.Departure.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
 		},
-		texts: map[string]*string{
+		Texts: map[string]*string{
 			"node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
 			"host": &r.Host, "target": &r.Target, "old": &r.Old, "upload": &r.Upload,
 			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version,
 		},
-		numbers: map[string]*int64{
+		Numbers: map[string]*int64{
 			"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds,
 			"grown-in": &m.Growth.PID, "grown-from": &m.Growth.FromMiB,
 		},
-	}
-}
-
-func writeFields(to url.Values, from optionalFields) {
-	for name, value := range from.flags {
-		if *value {
-			to.Set(name, "1")
-		}
-	}
-	for name, value := range from.texts {
-		if *value != "" {
-			to.Set(name, *value)
-		}
-	}
-	for name, value := range from.numbers {
-		if *value != 0 {
-			to.Set(name, strconv.FormatInt(*value, 10))
-		}
-	}
-}
-
-func readFields(from url.Values, to optionalFields) {
-	for name, value := range to.flags {
-		*value = from.Has(name)
-	}
-	for name, value := range to.texts {
-		*value = from.Get(name)
-	}
-	for name, value := range to.numbers {
-		*value, _ = strconv.ParseInt(from.Get(name), 10, 64)
 	}
 }
 

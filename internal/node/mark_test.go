@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/ownership"
 )
 
 func TestAMarkSurvivesAnyTextAroundIt(t *testing.T) {
@@ -17,7 +19,7 @@ func TestAMarkSurvivesAnyTextAroundIt(t *testing.T) {
 		return b.String()
 	}
 	for range 5000 {
-		want := mark{ID: 120, Cluster: "prod", Name: "w-1", Role: Worker, Group: text(), Claim: newClaim(), Stopped: random.IntN(2) == 0}
+		want := mark{ID: 120, Cluster: "prod", Name: "w-1", Role: Worker, Group: text(), Claim: ownership.NewClaim(), Stopped: random.IntN(2) == 0}
 		if random.IntN(2) == 0 {
 			want.Unfinished, want.Template = true, 9000
 		}

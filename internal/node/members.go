@@ -92,7 +92,7 @@ func (s *Service) readMember(ctx context.Context, member *Member, moment time.Ti
 	}
 	host := m.at.Host
 	power, err := s.hostPower.since(ctx, host, moment, func() (map[int]proxmox.Power, error) { return s.api.HostPower(ctx, host) })
-	m.identity.UUID = m.config.Current.UUID()
+	m.pinUUID()
 	member.machine, member.Host, member.UUID, member.Running = m, host, m.identity.UUID, power[member.ID].Running
 	member.Pending = pendingChanges(m.config, member.ID, false)
 	v4, v6 := new(Node).sources(m)

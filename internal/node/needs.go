@@ -49,7 +49,7 @@ func (s *Service) onBridges(ctx context.Context, n *needs, host string, networks
 	bridges, _ := s.hostBridges(ctx, host) // The plan's own check reports a failure.
 	for _, network := range networks {
 		zone := "localnetwork"
-		if bridge, listed := bridges[network.Bridge]; bridge.IsVNet || !listed && mayBeVNet(network.Bridge) {
+		if bridge, listed := bridges[network.Bridge]; bridge.IsVNet || !listed && proxmox.MayBeVNet(network.Bridge) {
 			zone = permission.AnyZone
 		}
 		if network.Bridge != "" {

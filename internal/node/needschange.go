@@ -128,7 +128,7 @@ func (s *Service) TeardownNeeds(ctx context.Context, names []string) ([]permissi
 		return nil, err
 	}
 	var list []permission.Need
-	for _, guest := range sortedGuests(listing) {
+	for _, guest := range listing.GuestsByID() {
 		if slices.Contains(names, guest.Name) {
 			list = append(list, permission.MarkVM.On(needsOn(guest.Pool, guest.ID).vm...))
 		}

@@ -123,7 +123,7 @@ func (n *Node) observeSettings(m *Machine) {
 	}
 	refresh(&spec.Agent, have.AgentEnabled())
 	refresh(&spec.StartOnBoot, proxmox.Enabled(have["onboot"]))
-	refresh(&spec.Protection, proxmox.Enabled(have["protection"]))
+	refresh(&spec.Protection, have.Protected())
 	if spec.CPUType != "" {
 		spec.CPUType = have.CPUType()
 	}

@@ -86,7 +86,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 // prepareRebuild returns the volume to copy the new boot disk from.
 func (r rolling) prepareRebuild(ctx context.Context, b *build) (source string, err error) {
 	s, m := r.service, r.machine
-	if proxmox.Enabled(m.config.Next["protection"]) {
+	if m.config.Next.Protected() {
 		return "", problem.At("protection", b.spec.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
 	}
 	wanted := b.spec

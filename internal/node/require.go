@@ -40,10 +40,7 @@ func (s *Service) require(ctx context.Context, v *survey, spec Spec, unknown Unk
 }
 
 func checkHosts(listing *proxmox.Listing, allowed []string) error {
-	var known []string
-	for _, host := range listing.Hosts {
-		known = append(known, host.Name)
-	}
+	known := listing.HostNames()
 	for _, name := range allowed {
 		if !slices.Contains(known, name) {
 			return problem.At("hosts", "Unknown host "+name, "The cluster has no such host. Choose from: %s.", choices(known))

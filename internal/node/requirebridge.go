@@ -14,7 +14,7 @@ func (s *Service) hostBridges(ctx context.Context, host string) (map[string]prox
 }
 
 func (s *Service) hostBridgesSince(ctx context.Context, host string, moment time.Time) (map[string]proxmox.Bridge, error) {
-	return s.bridges.since(ctx, host, moment, func() (map[string]proxmox.Bridge, error) { return s.api.DescribeBridges(ctx, host) })
+	return s.bridges.since(ctx, host, moment, func() (map[string]proxmox.Bridge, error) { return s.api.Bridges(ctx, host) })
 }
 
 func (s *Service) requireBridges(ctx context.Context, v *survey, spec Spec) error {

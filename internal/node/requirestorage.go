@@ -65,13 +65,7 @@ func (v *survey) requireStorage(attribute, content string, nameAt func(*site) st
 }
 
 func (v *survey) storagesFor(content string) string {
-	var names []string
-	for _, storage := range v.listing.Storages {
-		if storage.Holds(content) {
-			names = append(names, storage.Name)
-		}
-	}
-	return choices(names)
+	return choices(v.listing.StoragesHolding(content))
 }
 
 // canHold tells whether a storage's type supports a content type at all.

@@ -34,7 +34,7 @@ func (b *build) findLeftover(ctx context.Context, residents []resident) (*Machin
 		case !m.mark.Unfinished:
 			return nil, alreadyExists(b.spec, m, "and belongs to another state, or to one that was lost")
 		}
-		m.identity.UUID = m.config.Current.UUID()
+		m.pinUUID()
 		if b.booted, err = m.Running(ctx); err != nil {
 			return nil, err
 		}
@@ -54,7 +54,7 @@ func (b *build) findLeftover(ctx context.Context, residents []resident) (*Machin
 // refuseUnreadNamesake stops a create when a VM of its name is on a host that is down.
 func (b *build) refuseUnreadNamesake(residents []resident) error {
 	listing := b.survey.listing
-	for _, guest := range sortedGuests(listing) {
+	for _, guest := range listing.GuestsByID() {
 		if guest.Name != b.spec.Name || guest.Template {
 			continue
 		}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -41,18 +42,8 @@ func (s *Service) revise(ctx context.Context, n Node, spec Spec, reach Reach) (*
 
 // keepingSizesOf fills in the sizes that are unset, and so stay as they are.
 func (s Settings) keepingSizesOf(before Settings) Settings {
-	if s.Cores == 0 {
-		s.Cores = before.Cores
-	}
-	if s.MemoryMiB == 0 {
-		s.MemoryMiB = before.MemoryMiB
-	}
-	if s.DiskMiB == 0 {
-		s.DiskMiB = before.DiskMiB
-	}
-	if s.Storage == "" {
-		s.Storage = before.Storage
-	}
+	s.Cores, s.MemoryMiB = cmp.Or(s.Cores, before.Cores), cmp.Or(s.MemoryMiB, before.MemoryMiB)
+	s.DiskMiB, s.Storage = cmp.Or(s.DiskMiB, before.DiskMiB), cmp.Or(s.Storage, before.Storage)
 	return s
 }
 

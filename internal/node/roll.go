@@ -144,7 +144,7 @@ func (r rolling) awaitBack(ctx context.Context, mayGiveUp bool) (why string, err
 
 // greet learns what the new boot has changed.
 func (r rolling) greet(ctx context.Context) error {
-	if r.node.Record.Snippets != nil && r.node.Record.Snippets.SecretHost != "" {
+	if r.node.Record.hasSecretSnippets() {
 		if err := r.service.scrubSnippets(ctx, r.machine, r.node); err != nil {
 			return err
 		}

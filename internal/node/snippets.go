@@ -19,6 +19,8 @@ type Snippets struct {
 	SecretHost string `json:"secret_host,omitempty"`
 }
 
+func (r Record) hasSecretSnippets() bool { return r.Snippets != nil && r.Snippets.SecretHost != "" }
+
 var snippetKinds = []string{"meta", "network", "user", "vendor"}
 
 func (s Spec) snippetName(kind string) string { return s.fileStem() + "_" + kind + ".yaml" }

@@ -34,7 +34,7 @@ func (s Subject) Facts() Facts {
 
 // Reload finds and checks the VM again. From then on it has to keep the UUID that it has.
 func (s Subject) Reload(ctx context.Context) error {
-	s.identity.UUID = s.config.Current.UUID()
+	s.pinUUID()
 	return s.reload(ctx)
 }
 

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,7 +21,7 @@ func (s *Service) SetTeardown(ctx context.Context, cluster string, on bool) ([]s
 	var names []string
 	for _, r := range residents {
 		if r.mark != nil && r.mark.Cluster == cluster {
-			names = append(names, cmp.Or(r.mark.NodeName, r.mark.Name))
+			names = append(names, r.mark.kubernetesName())
 		}
 	}
 	return names, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,7 +70,7 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 	plain, _, isRef := built.ParseRef(name)
 	var copies []template
 	var miss error
-	for _, guest := range sortedGuests(listing) {
+	for _, guest := range listing.GuestsByID() {
 		named := guest.ID == id || id == 0 && guest.Name == plain
 		// A guest made in the last ten seconds is listed without its name, as is one whose host is long down.
 		maybe := id == 0 && !guest.Sampled() && guest.Lock == ""
@@ -92,7 +91,7 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 		case err != nil:
 			return nil, err
 		case guest.ID != id && !answersTo(name, guest.ID, settings):
-		case !proxmox.Enabled(settings["template"]):
+		case !settings.IsTemplate():
 			s.configs.forget(guest.ID)
 			miss = problem.At("template", name+" is not a template",
 				"VM %[1]d is an ordinary VM. Convert it with `qm template %[1]d` on %[2]s, or name another.", guest.ID, guest.Host)
@@ -137,7 +136,7 @@ func checkCopies(listing *proxmox.Listing, name string, copies []template) error
 
 func unknownTemplate(listing *proxmox.Listing, name string) error {
 	var known []string
-	for _, guest := range sortedGuests(listing) {
+	for _, guest := range listing.GuestsByID() {
 		if guest.Template && !guest.Container {
 			known = append(known, fmt.Sprintf("%s (%d)", guest.Name, guest.ID))
 		}
@@ -150,10 +149,6 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 }
 
 var errNoTemplate = errors.New("no such template")
-
-func sortedGuests(listing *proxmox.Listing) []proxmox.Guest {
-	return slices.SortedFunc(maps.Values(listing.Guests), func(a, b proxmox.Guest) int { return cmp.Compare(a.ID, b.ID) })
-}
 
 // choices lists the values that would have worked.
 func choices(values []string) string {

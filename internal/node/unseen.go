@@ -29,7 +29,7 @@ func (s *Service) deleteUnseenClone(ctx context.Context, n Node) error {
 	if err != nil || m.mark == nil {
 		return ignoreGone(err)
 	}
-	m.identity.UUID = m.config.Current.UUID()
+	m.pinUUID()
 	if err := m.set(ctx, proxmox.Settings{"protection": ""}); err != nil {
 		return ignoreGone(err)
 	}

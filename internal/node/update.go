@@ -36,7 +36,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	}
 	n.Record.Applied, n.Record.Imported = spec.Layout, false
 	hostsChanged := n.Record.Snippets != nil && !slices.Equal(spec.Hosts, before.Spec.Hosts)
-	secrets := n.Record.Snippets != nil && n.Record.Snippets.SecretHost != ""
+	secrets := n.Record.hasSecretSnippets()
 	firewallChanges := before.firewallChanges(spec)
 	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
 	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() {
@@ -49,10 +49,8 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 		return nil, err
 	}
 	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges}
-	for _, step := range []func(context.Context) error{u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe} {
-		if err := step(ctx); err != nil {
-			return nil, err
-		}
+	if err := inOrder(ctx, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
 		ctx, cancel := afterwards(ctx)
@@ -111,7 +109,7 @@ func (u update) configure(ctx context.Context) error {
 	}
 	settings := spec.Settings.resetting(u.before.Settings)
 	// Proxmox detaches no disk from a protected VM, even in the request that lifts the protection.
-	if settings.Protection != nil && !*settings.Protection && proxmox.Enabled(m.config.Next["protection"]) {
+	if settings.Protection != nil && !*settings.Protection && m.config.Next.Protected() {
 		if err := errors.Join(m.set(ctx, proxmox.Settings{"protection": "0"}), m.reload(ctx)); err != nil {
 			return err
 		}
@@ -170,7 +168,7 @@ func (u update) start(ctx context.Context) error {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
 		}
 		return s.awaitBoot(ctx, m, n, u.reach)
-	case n.Spec.Started && n.Record.Snippets != nil && n.Record.Snippets.SecretHost != "":
+	case n.Spec.Started && n.Record.hasSecretSnippets():
 		// It has been running since an earlier apply, so it has read its data.
 		return s.scrubSnippets(ctx, m, n)
 	}

@@ -176,7 +176,7 @@ func controlPlaneVersions(spec Spec, marks []mark, list func() []corev1.Node) (m
 		if err := otherDistribution(spec, mk.Name, mk.Distribution); err != nil {
 			return nil, err
 		}
-		named := func(n *corev1.Node) bool { return n.Name == cmp.Or(mk.NodeName, mk.Name) }
+		named := func(n *corev1.Node) bool { return n.Name == mk.kubernetesName() }
 		versions[mk.Name] = cmp.Or(kubeletVersion(nodes, named), mk.Version)
 	}
 	return versions, nil

@@ -6,10 +6,9 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/sdn"
 )
 
 // vnet is a network that pve_sdn_network manages.
@@ -48,27 +47,15 @@ func (p *planned) bridgesOn(host string, listed map[string]proxmox.Bridge) []str
 
 // markedVNet reads the mark in a VNet's alias, which SDN.Use suffices to see.
 func markedVNet(bridge proxmox.Bridge) (v vnet, managed bool) {
-	mark, managed := strings.CutPrefix(bridge.Comment, "pve-k8s/v1 ")
-	if !managed || !bridge.IsVNet {
-		return v, false
+	if bridge.IsVNet {
+		v.cidr, v.mtu, managed = sdn.ReadMark(bridge.Comment)
 	}
-	for field := range strings.FieldsSeq(mark) { // What does not parse stays unknown.
-		switch key, value, _ := strings.Cut(field, "="); key {
-		case "cidr":
-			v.cidr, _ = netip.ParsePrefix(value)
-		case "mtu":
-			v.mtu, _ = strconv.Atoi(value)
-		}
-	}
-	return v, true
+	return v, managed
 }
-
-// mayBeVNet spares the nodes on plain bridges any request.
-func mayBeVNet(bridge string) bool { return bridge != "" && !strings.HasPrefix(bridge, "vmbr") }
 
 // managedVNet returns a VNet as this plan will leave it.
 func (s *Service) managedVNet(ctx context.Context, host, name string) (v vnet, managed bool) {
-	if v, managed = s.planned.vnet(name); managed || !mayBeVNet(name) {
+	if v, managed = s.planned.vnet(name); managed || !proxmox.MayBeVNet(name) {
 		return v, managed
 	}
 	bridges, _ := s.hostBridges(ctx, host) // The check of the bridges reports a failure.

@@ -39,7 +39,7 @@ func (n *Node) listMTUs() {
 func followedBridges(m *Machine) []string {
 	var names []string
 	for _, nic := range m.config.Current.NICs() {
-		if name := nic.Properties.Get("bridge"); nic.MTU() == bridgeMTU && mayBeVNet(name) {
+		if name := nic.Properties.Get("bridge"); nic.MTU() == bridgeMTU && proxmox.MayBeVNet(name) {
 			names = append(names, name)
 		}
 	}

@@ -31,7 +31,7 @@ func (s *Service) awaitBoot(ctx context.Context, m *Machine, n *Node, reach Reac
 	case waitFor == WaitAgent, waitFor == WaitAddress && n.hasDynamicAddress(m):
 		err = w.insist(ctx, waitFor == WaitAddress)
 	}
-	secrets := n.Record.Snippets != nil && n.Record.Snippets.SecretHost != ""
+	secrets := n.Record.hasSecretSnippets()
 	if err == nil && n.Spec.WaitFor != WaitRunning && (n.hasDynamicAddress(m) && !w.addressed || secrets && !w.booted) {
 		w.hope(ctx, reach)
 	}
@@ -63,7 +63,7 @@ func (s *Service) awaitRegistered(ctx context.Context, n *Node, reach Reach) err
 	if err != nil {
 		return err
 	}
-	return rollout.WaitRegistered(ctx, reach.Cluster.Client, n.kubernetes(region))
+	return rollout.WaitOwnNode(ctx, reach.Cluster.Client, n.kubernetes(region))
 }
 
 // NeedsKubernetes is the error for waiting on a cluster that cannot be reached.

@@ -73,7 +73,7 @@ func (a ACL) params() url.Values {
 // Grant adds an entry, or sets whether it propagates.
 func (c *Client) Grant(ctx context.Context, entry ACL) error {
 	params := entry.params()
-	params.Set("propagate", entry.Propagate.digit())
+	params.Set("propagate", Flag(bool(entry.Propagate)))
 	return c.Put(ctx, Path("access", "acl"), params, nil)
 }
 
@@ -82,11 +82,4 @@ func (c *Client) Revoke(ctx context.Context, entry ACL) error {
 	params := entry.params()
 	params.Set("delete", "1")
 	return c.Put(ctx, Path("access", "acl"), params, nil)
-}
-
-func (b Bool) digit() string {
-	if b {
-		return "1"
-	}
-	return "0"
 }

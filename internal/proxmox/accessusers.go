@@ -56,7 +56,7 @@ func (c *Client) DeleteUser(ctx context.Context, id string) error {
 }
 
 func (t APIToken) params() url.Values {
-	params := url.Values{"expire": {strconv.FormatInt(int64(t.Expire), 10)}, "privsep": {t.Separated.digit()}}
+	params := url.Values{"expire": {strconv.FormatInt(int64(t.Expire), 10)}, "privsep": {Flag(bool(t.Separated))}}
 	setIfAny(params, "comment", string(t.Comment))
 	return params
 }

@@ -38,9 +38,7 @@ func (s CephPoolSettings) params() url.Values {
 	if s.MinSize != 0 {
 		params.Set("min_size", strconv.FormatInt(s.MinSize, 10))
 	}
-	if s.Autoscale != "" {
-		params.Set("pg_autoscale_mode", s.Autoscale)
-	}
+	setIfAny(params, "pg_autoscale_mode", s.Autoscale)
 	return params
 }
 

@@ -3,6 +3,7 @@ package proxmox
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -112,6 +113,31 @@ func (l *Listing) Host(name string) (Host, bool) {
 		return Host{}, false
 	}
 	return l.Hosts[i], true
+}
+
+// HostNames returns the hosts' names, in order.
+func (l *Listing) HostNames() []string {
+	var names []string
+	for _, host := range l.Hosts {
+		names = append(names, host.Name)
+	}
+	return names
+}
+
+// GuestsByID returns the guests in the order of their ids.
+func (l *Listing) GuestsByID() []Guest {
+	return slices.SortedFunc(maps.Values(l.Guests), func(a, b Guest) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// StoragesHolding names the storages that accept a content type, once for each host that has them.
+func (l *Listing) StoragesHolding(content string) []string {
+	var names []string
+	for _, storage := range l.Storages {
+		if storage.Holds(content) {
+			names = append(names, storage.Name)
+		}
+	}
+	return names
 }
 
 // Online tells whether a host is part of the cluster and up.

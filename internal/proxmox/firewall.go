@@ -23,17 +23,13 @@ type FirewallRule struct {
 	Comment     Text `json:"comment"`
 }
 
-func (vm VM) firewallPath(segments ...any) string {
-	return Path(append([]any{"nodes", vm.Host, "qemu", vm.ID, "firewall"}, segments...)...)
-}
-
 // FirewallRules returns a VM's rules from the top, and the digest that their positions hold for.
 func (c *Client) FirewallRules(ctx context.Context, vm VM) (rules []FirewallRule, digest string, err error) {
 	var found []struct {
 		FirewallRule
 		Digest Text
 	}
-	err = c.Get(ctx, vm.firewallPath("rules"), nil, &found)
+	err = c.Get(ctx, vm.path("firewall", "rules"), nil, &found)
 	for _, rule := range found {
 		rules, digest = append(rules, rule.FirewallRule), string(rule.Digest)
 	}
@@ -46,11 +42,9 @@ func (c *Client) AddFirewallRule(ctx context.Context, vm VM, rule FirewallRule) 
 	for name, value := range map[string]Text{
 		"type": rule.Type, "action": rule.Action, "proto": rule.Protocol, "dport": rule.Port, "source": rule.Source, "comment": rule.Comment,
 	} {
-		if value != "" {
-			params.Set(name, string(value))
-		}
+		setIfAny(params, name, string(value))
 	}
-	return c.Post(ctx, vm.firewallPath("rules"), params, nil)
+	return c.Post(ctx, vm.path("firewall", "rules"), params, nil)
 }
 
 // DeleteFirewallRule fails with a stale digest if any rule has changed since the list was read.
@@ -58,13 +52,13 @@ func (c *Client) DeleteFirewallRule(ctx context.Context, vm VM, position int, di
 	if digest == "" {
 		return errors.New("the firewall's rules came without a digest, so none can be deleted safely")
 	}
-	return c.Delete(ctx, vm.firewallPath("rules", position), url.Values{"digest": {digest}}, nil)
+	return c.Delete(ctx, vm.path("firewall", "rules", position), url.Values{"digest": {digest}}, nil)
 }
 
 // FirewallOptions returns the options that are set on a VM's firewall.
 func (c *Client) FirewallOptions(ctx context.Context, vm VM) (map[string]string, error) {
 	var found map[string]Text
-	err := c.Get(ctx, vm.firewallPath("options"), nil, &found)
+	err := c.Get(ctx, vm.path("firewall", "options"), nil, &found)
 	options := map[string]string{}
 	for name, value := range found {
 		options[name] = string(value)
@@ -78,13 +72,13 @@ func (c *Client) SetFirewallOptions(ctx context.Context, vm VM, options map[stri
 	for name, value := range options {
 		params.Set(name, value)
 	}
-	return c.Put(ctx, vm.firewallPath("options"), params, nil)
+	return c.Put(ctx, vm.path("firewall", "options"), params, nil)
 }
 
 // FirewallIPSets returns the names of a VM's own IP sets.
 func (c *Client) FirewallIPSets(ctx context.Context, vm VM) ([]string, error) {
 	var found []struct{ Name Text }
-	err := c.Get(ctx, vm.firewallPath("ipset"), nil, &found)
+	err := c.Get(ctx, vm.path("firewall", "ipset"), nil, &found)
 	var names []string
 	for _, set := range found {
 		names = append(names, string(set.Name))

@@ -30,12 +30,11 @@ type HAService struct {
 // HAKind tells the sorts of HARule apart.
 type HAKind string
 
-// The kinds. All but HAGroup are Proxmox 9's.
+// The kinds that we make. All but HAGroup are Proxmox 9's.
 const (
 	HAGroup        HAKind = "group"
 	HANodeAffinity HAKind = "node-affinity"
 	HAApart        HAKind = "negative"
-	HATogether     HAKind = "positive"
 )
 
 // HARule is a rule, or the group that preceded it.

@@ -50,7 +50,7 @@ func (r vmHARow) state() VMHAState {
 
 // DisableVMHA is the only way out of the error state. HA then stops the VM.
 func (c *Client) DisableVMHA(ctx context.Context, id int) error {
-	return c.Put(ctx, Path("cluster", "ha", "resources", "vm:"+strconv.Itoa(id)), url.Values{"state": {"disabled"}}, nil)
+	return c.Put(ctx, Path("cluster", "ha", "resources", HAServiceID(id)), url.Values{"state": {"disabled"}}, nil)
 }
 
 // HAStartQueued tells whether a VM that HA has stopped is asked to run again, which its state shows

@@ -4,17 +4,8 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 )
-
-// Bridges returns the bridges and VNets of a host that the caller may use, and for each whether it is a VNet.
-func (c *Client) Bridges(ctx context.Context, host string) (map[string]bool, error) {
-	bridges, err := c.DescribeBridges(ctx, host)
-	isVNet := make(map[string]bool, len(bridges))
-	for name, bridge := range bridges {
-		isVNet[name] = bridge.IsVNet
-	}
-	return isVNet, err
-}
 
 // Bridge is a bridge or a VNet of a host. A VNet's comment is its alias, as last applied.
 type Bridge struct {
@@ -22,8 +13,9 @@ type Bridge struct {
 	Comment string
 }
 
-// DescribeBridges lists a VNet on exactly the hosts of its zone, whether or not it came up there.
-func (c *Client) DescribeBridges(ctx context.Context, host string) (map[string]Bridge, error) {
+// Bridges returns those of a host that the caller may use. It lists a VNet
+// on exactly the hosts of its zone, whether or not it came up there.
+func (c *Client) Bridges(ctx context.Context, host string) (map[string]Bridge, error) {
 	var rows []struct{ Iface, Type, Comments string }
 	err := c.Get(ctx, Path("nodes", host, "network"), url.Values{"type": {"any_bridge"}}, &rows)
 	bridges := make(map[string]Bridge, len(rows))
@@ -46,3 +38,6 @@ func (c *Client) Resolver(ctx context.Context, host string) (Resolver, error) {
 		Search:  slices.DeleteFunc([]string{reply.Search}, empty),
 	}, err
 }
+
+// MayBeVNet goes by the name alone, which spares the guests on plain bridges any request.
+func MayBeVNet(bridge string) bool { return bridge != "" && !strings.HasPrefix(bridge, "vmbr") }

@@ -44,9 +44,7 @@ func (c *Client) Pool(ctx context.Context, name string) (*Pool, error) {
 // CreatePool fails if the pool exists.
 func (c *Client) CreatePool(ctx context.Context, name, comment string) error {
 	params := url.Values{"poolid": {name}}
-	if comment != "" {
-		params.Set("comment", comment)
-	}
+	setIfAny(params, "comment", comment)
 	return c.Post(ctx, "/pools", params, nil)
 }
 

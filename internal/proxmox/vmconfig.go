@@ -101,6 +101,12 @@ func (s Settings) MemoryMiB() int { return number(s.Properties("memory").Get("",
 // AgentEnabled tells whether the VM has a channel for the guest agent.
 func (s Settings) AgentEnabled() bool { return Enabled(s.Properties("agent").Get("", "enabled")) }
 
+// IsTemplate tells whether the VM has been converted.
+func (s Settings) IsTemplate() bool { return Enabled(s["template"]) }
+
+// Protected tells whether Proxmox refuses to remove the VM or its disks.
+func (s Settings) Protected() bool { return Enabled(s["protection"]) }
+
 // CPUType is empty when the VM has Proxmox's default.
 func (s Settings) CPUType() string { return s.Properties("cpu").Get("", "cputype") }
 

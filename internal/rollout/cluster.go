@@ -73,7 +73,7 @@ func (m *member) peers(ctx context.Context) ([]Peer, error) {
 		at := slices.IndexFunc(peers, func(p Peer) bool {
 			return p.found == nil && (p.UUID == "" && p.Name == found.Name || p.UUID != "" && p.Is(found))
 		})
-		suspect := nameless && readiness(found) != corev1.ConditionTrue
+		suspect := nameless && !IsReady(found)
 		if at < 0 && (IsControlPlane(found) || cordonedByUs(found) || suspect || found.Name == m.node.Name) && !slices.ContainsFunc(peers, named(found.Name)) {
 			at, peers = len(peers), append(peers, Peer{Node: Node{Name: found.Name, UID: string(found.UID)}})
 		}
@@ -107,7 +107,7 @@ func (p *Peer) observe(found *corev1.Node) {
 	}
 	p.Name, p.found = found.Name, found
 	p.ControlPlane = p.ControlPlane || IsControlPlane(found)
-	if readiness(found) != corev1.ConditionTrue {
+	if !IsReady(found) {
 		p.Trouble = cmp.Or(p.Trouble, "its Node is not Ready")
 	}
 	if len(p.Addresses) > 0 {

@@ -24,7 +24,7 @@ func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d Departure) (string, e
 			return "it had not registered its Node", nil
 		case d.BootID != "" && found.Status.NodeInfo.BootID == d.BootID:
 			return "its kubelet had not reported since the restart", nil
-		case readiness(found) != corev1.ConditionTrue:
+		case !IsReady(found):
 			return "its Node was not Ready", nil
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
@@ -51,8 +50,7 @@ func (m *member) uncordon(ctx context.Context) {
 func (m *member) patchCordon(ctx context.Context, node *corev1.Node, annotation, unschedulable string) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}},"spec":{"unschedulable":%s}}`,
 		node.ResourceVersion, cordonAnnotation, annotation, unschedulable)
-	_, err := m.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
-	return err
+	return patchNode(ctx, m.client, node.Name, patch)
 }
 
 // cordonedByUs also asks who set the field: `kubectl uncordon` leaves our annotation behind, and

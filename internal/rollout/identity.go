@@ -80,13 +80,11 @@ func (c Cluster) Resolve(ctx context.Context, node Node) Node {
 	if found, err := m.peek(ctx); found != nil || err != nil {
 		return node
 	}
-	brief, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	list, err := m.client.CoreV1().Nodes().List(brief, metav1.ListOptions{})
+	nodes, err := listNodes(ctx, m.client)
 	if err != nil {
 		return node
 	}
-	for _, found := range list.Items {
+	for _, found := range nodes {
 		if sameUUID(node.UUID, found.Status.NodeInfo.SystemUUID) {
 			problem.Warn(ctx, problem.At("node_name", "Node "+node.Name+" is registered as "+found.Name,
 				"That Node has the VM's UUID, so it is the one that is drained. Set node_name to %q.", found.Name))

@@ -11,7 +11,7 @@ import (
 
 // WaitJoined waits until a new control plane has its Node and its vote in etcd. It needs a Client.
 func (c Cluster) WaitJoined(ctx context.Context, node Node) error {
-	if err := WaitRegistered(ctx, c.Client, node); err != nil {
+	if err := WaitOwnNode(ctx, c.Client, node); err != nil {
 		return err
 	}
 	why := "etcd had not been asked"

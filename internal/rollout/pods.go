@@ -56,11 +56,16 @@ func (m *member) listPods(ctx context.Context) (pods []pod, err error) {
 	return pods, err
 }
 
+// allPods includes those that a drain leaves.
+func (m *member) allPods(ctx context.Context) (*corev1.PodList, error) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", m.node.Name).String()
+	return m.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
+}
+
 // stillThere returns those of pods that are on the node yet, as they are now.
 func (m *member) stillThere(ctx context.Context, pods []pod) (left []pod, err error) {
 	err = m.call(ctx, "list the pods of Node "+m.node.Name, func(ctx context.Context) error {
-		onNode := fields.OneTermEqualSelector("spec.nodeName", m.node.Name).String()
-		list, err := m.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
+		list, err := m.allPods(ctx)
 		if err != nil {
 			return err
 		}

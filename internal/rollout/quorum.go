@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/problem"
 )
@@ -62,7 +60,7 @@ func (s *seat) list(peers []Peer, isMember func(Peer) bool) {
 			continue
 		}
 		// A roll that is unfinished does not make a member that runs any less of one.
-		healthy := p.Trouble == "" || p.Resume != nil && !p.Off && p.found != nil && readiness(p.found) == corev1.ConditionTrue
+		healthy := p.Trouble == "" || p.Resume != nil && !p.Off && p.found != nil && IsReady(p.found)
 		s.members = append(s.members, etcd.Member{ID: uint64(i), Name: p.Name, Healthy: healthy})
 		if i == len(peers)-1 {
 			s.self = &s.members[len(s.members)-1]

@@ -2,16 +2,13 @@ package rollout
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 )
@@ -74,13 +71,6 @@ func (m *member) leaveRancherEtcd(ctx context.Context, distribution string) erro
 		return problem.New(m.node.Name+" could not leave etcd",
 			"Its Node has %s=true, and %s has not confirmed. Its VM keeps running. Look at the servers' logs and run again.", request, distribution)
 	}
-	return err
-}
-
-// annotate sets an annotation to a JSON value, or removes it with null.
-func annotate(ctx context.Context, client *kube.Client, node, key, value string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, key, value)
-	_, err := client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
 	return err
 }
 

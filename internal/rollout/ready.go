@@ -39,7 +39,7 @@ func waitForNodes(ctx context.Context, client *kube.Client, names []string, read
 		for _, name := range names {
 			if i := slices.IndexFunc(list.Items, func(n corev1.Node) bool { return n.Name == name }); i < 0 {
 				lines = append(lines, name+" had not registered")
-			} else if ready && readiness(&list.Items[i]) != corev1.ConditionTrue {
+			} else if ready && !IsReady(&list.Items[i]) {
 				lines = append(lines, name+" was not Ready")
 			}
 		}

@@ -13,9 +13,9 @@ import (
 	"terraform-provider-pve/internal/problem"
 )
 
-// WaitRegistered waits until the machine has registered its Node, or ctx ends. It does not wait for
+// WaitOwnNode waits until the machine has registered its Node, or ctx ends. It does not wait for
 // Ready, which may need a CNI that is installed later.
-func WaitRegistered(ctx context.Context, client *kube.Client, node Node) error {
+func WaitOwnNode(ctx context.Context, client *kube.Client, node Node) error {
 	(&member{node: node}).log(ctx, "Waiting for the Node to register")
 	lastSeen := "the API server at " + client.Server() + " did not answer"
 	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {

@@ -200,7 +200,7 @@ func TestManyNodesRetireAtOnce(t *testing.T) {
 	}
 }
 
-func TestWaitRegisteredOutlastsAnAPIServerThatIsNotUpAndAPredecessor(t *testing.T) {
+func TestWaitOwnNodeOutlastsAnAPIServerThatIsNotUpAndAPredecessor(t *testing.T) {
 	c := start(t)
 	c.boot("w-1")
 	var requests atomic.Int64
@@ -208,7 +208,7 @@ func TestWaitRegisteredOutlastsAnAPIServerThatIsNotUpAndAPredecessor(t *testing.
 	vm := guest.VM{Hostname: "w-1", UUID: uuid.NewString()}
 	done := make(chan error, 1)
 	go func() {
-		done <- rollout.WaitRegistered(t.Context(), c.client, rollout.Node{Name: "w-1", UUID: vm.UUID})
+		done <- rollout.WaitOwnNode(t.Context(), c.client, rollout.Node{Name: "w-1", UUID: vm.UUID})
 	}()
 	wait.For(t, "a second look at the predecessor", func() bool { return requests.Load() >= 4 || len(done) > 0 })
 	if len(done) > 0 {
@@ -220,10 +220,10 @@ func TestWaitRegisteredOutlastsAnAPIServerThatIsNotUpAndAPredecessor(t *testing.
 	}
 }
 
-func TestWaitRegisteredSaysWhereToLookAtItsDeadline(t *testing.T) {
+func TestWaitOwnNodeSaysWhereToLookAtItsDeadline(t *testing.T) {
 	c := start(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	err := rollout.WaitRegistered(ctx, c.client, rollout.Node{Name: "w-1", UUID: uuid.NewString()})
+	err := rollout.WaitOwnNode(ctx, c.client, rollout.Node{Name: "w-1", UUID: uuid.NewString()})
 	wantText(t, err, "Node w-1 did not register", "node_name")
 }

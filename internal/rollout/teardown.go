@@ -49,15 +49,13 @@ func EndTeardown(ctx context.Context, client *kube.Client, cluster string, nodes
 }
 
 func annotateNodes(ctx context.Context, client *kube.Client, value string, chosen func(metav1.ObjectMeta) bool) error {
-	brief, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	list, err := client.CoreV1().Nodes().List(brief, metav1.ListOptions{})
+	nodes, err := listNodes(ctx, client)
 	if err != nil {
 		return client.Explain("list the Nodes", err)
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, node := range list.Items {
+	for _, node := range nodes {
 		if chosen(node.ObjectMeta) {
 			group.Go(func() error {
 				return client.Explain("annotate Node "+node.Name, ignoreGone(annotate(ctx, client, node.Name, teardownAnnotation, value)))

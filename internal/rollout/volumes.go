@@ -10,7 +10,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
@@ -72,8 +71,7 @@ func (m *member) attachedVolumes(ctx context.Context) (volumes []string, err err
 }
 
 func (m *member) stayingVolumes(ctx context.Context) (map[string]bool, error) {
-	onNode := fields.OneTermEqualSelector("spec.nodeName", m.node.Name).String()
-	pods, err := m.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
+	pods, err := m.allPods(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -8,10 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"terraform-provider-pve/internal/kube"
 )
 
 // windowAnnotation names the snapshots that keep a Node cordoned from one run to another. It stands
@@ -72,6 +68,5 @@ func (m *member) patchWindows(ctx context.Context, node *corev1.Node, open []str
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s,%q:null}},"spec":{"unschedulable":%s}}`,
 		node.ResourceVersion, windowAnnotation, names, cordonAnnotation, unschedulable)
-	_, err := m.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
-	return err
+	return patchNode(ctx, m.client, node.Name, patch)
 }

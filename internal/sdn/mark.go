@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net"
+	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +14,13 @@ const mark = "pve-k8s/v1 "
 
 // alias also tells nodes the range and the MTU, since anyone who may use a VNet can read it.
 func alias(n Network) string { return fmt.Sprintf("%scidr=%s mtu=%d", mark, n.CIDR, n.MTU) }
+
+// ReadMark returns what an alias tells of a VNet of ours. What does not parse stays zero.
+func ReadMark(alias string) (cidr netip.Prefix, mtu int, marked bool) {
+	cidr, _ = netip.ParsePrefix(markField(alias, "cidr"))
+	mtu, _ = strconv.Atoi(markField(alias, "mtu"))
+	return cidr, mtu, strings.HasPrefix(alias, mark)
+}
 
 // markField is empty for an alias that is no mark.
 func markField(alias, key string) string {

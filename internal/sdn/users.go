@@ -3,7 +3,6 @@ package sdn
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -24,9 +23,8 @@ func (v Service) users(ctx context.Context, n Network) (users []user, err error)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range slices.Sorted(maps.Keys(listing.Guests)) {
-		guest := listing.Guests[id]
-		text := strings.TrimSpace(fmt.Sprintf("%d %s", id, guest.Name)) + " on " + guest.Host
+	for _, guest := range listing.GuestsByID() {
+		text := strings.TrimSpace(fmt.Sprintf("%d %s", guest.ID, guest.Name)) + " on " + guest.Host
 		var bridges []string
 		var description string
 		var err error

@@ -45,7 +45,7 @@ func (m *member) unreadable() error {
 func (m *member) checkTake(ctx context.Context, beforeDrain bool) error {
 	facts := m.Facts()
 	switch foreign := m.foreignDisks(facts.Settings); {
-	case proxmox.Enabled(facts.Settings["template"]):
+	case facts.Settings.IsTemplate():
 		return problem.At("vm_ids", m.String()+" is a template", "A template takes no snapshots. Take it out of vm_ids.")
 	case facts.Node.UUID == "":
 		return problem.At("vm_ids", m.String()+" has no SMBIOS UUID",

@@ -2,14 +2,13 @@ package snapshot
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/snapshot/snapmark"
@@ -61,7 +60,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	}
 	defer discardEtcd()
 
-	set = Set{Name: spec.Name, ID: strings.ToLower(rand.Text()[:12]), UUIDs: map[int]string{}, Rollbacks: spec.Rollbacks}
+	set = Set{Name: spec.Name, ID: ownership.NewClaim(), UUIDs: map[int]string{}, Rollbacks: spec.Rollbacks}
 	for _, m := range members {
 		set.UUIDs[m.id] = m.Facts().Node.UUID
 	}

@@ -1,13 +1,14 @@
 package talos
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"terraform-provider-pve/internal/yamltext"
 )
 
 // documents is a machine configuration, or a patch to one. Each is a YAML mapping.
@@ -41,18 +42,7 @@ func parse(config string) (documents, error) {
 	}
 }
 
-func (d documents) encode() (string, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	for _, document := range d {
-		if err := encoder.Encode(document); err != nil {
-			return "", err
-		}
-	}
-	err := encoder.Close()
-	return out.String(), err
-}
+func (d documents) encode() (string, error) { return yamltext.Encode(d...) }
 
 func (d documents) find(wanted id) *yaml.Node {
 	if i := slices.IndexFunc(d, func(document *yaml.Node) bool { return idOf(document) == wanted }); i >= 0 {

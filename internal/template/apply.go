@@ -3,14 +3,13 @@ package template
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform-provider-pve/internal/image"
+	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -45,7 +44,7 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 		return state, problem.At("hosts", "No host can build the template "+spec.Name,
 			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
 	}
-	b := &build{layout: l, owner: cmp.Or(state.Owner, strings.ToLower(rand.Text()[:12])), staged: map[string]stagedFile{}}
+	b := &build{layout: l, owner: cmp.Or(state.Owner, ownership.NewClaim()), staged: map[string]stagedFile{}}
 	defer func() { b.file.Close() }()
 	if err := b.buildMissing(ctx); err != nil {
 		b.undo(ctx)

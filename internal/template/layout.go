@@ -72,15 +72,7 @@ func (l *layout) hasContent(c vm) bool { return c.converted() && c.mark.Content 
 // hosts returns the allowed hosts that are up and have the storage.
 func (l *layout) hosts(ctx context.Context) ([]string, error) {
 	spec := l.spec
-	var all, usable, storages []string
-	for _, host := range l.listing.Hosts {
-		all = append(all, host.Name)
-	}
-	for _, storage := range l.listing.Storages {
-		if storage.Holds("images") {
-			storages = append(storages, storage.Name)
-		}
-	}
+	all, storages := l.listing.HostNames(), l.listing.StoragesHolding("images")
 	if !slices.Contains(storages, spec.Storage) {
 		return nil, problem.At("storage", "No storage "+spec.Storage+" holds VM disks",
 			"It does not exist, lacks the content type images, or these credentials lack Datastore.Audit on it. Set storage to one of: %s.", choices(storages))
@@ -90,6 +82,7 @@ func (l *layout) hosts(ctx context.Context) ([]string, error) {
 			return nil, problem.At("hosts", "Unknown host "+host, "Choose among: %s.", choices(all))
 		}
 	}
+	var usable []string
 	for _, host := range all {
 		storage, _ := l.listing.Storage(spec.Storage, host)
 		switch {

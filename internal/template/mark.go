@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"terraform-provider-pve/internal/ownership"
 )
 
 // Stage is how far a copy is in its life.
@@ -45,24 +47,19 @@ func ReadMark(description string, id int) (Mark, bool) {
 	if err != nil || fields.Get("id") != strconv.Itoa(id) || fields.Get("owner") == "" {
 		return Mark{}, false
 	}
-	return Mark{
-		ID: id, Name: fields.Get("name"), Content: fields.Get("content"), Owner: fields.Get("owner"),
-		Stage: Stage(fields.Get("stage")), Pool: fields.Get("pool"), Hidden: fields.Has("hidden"), Litter: fields.Has("litter"),
-	}, true
+	m := Mark{ID: id, Name: fields.Get("name"), Content: fields.Get("content"), Owner: fields.Get("owner"), Stage: Stage(fields.Get("stage"))}
+	m.fields().Read(fields)
+	return m, true
+}
+
+func (m *Mark) fields() ownership.Fields {
+	return ownership.Fields{Flags: map[string]*bool{"hidden": &m.Hidden, "litter": &m.Litter}, Texts: map[string]*string{"pool": &m.Pool}}
 }
 
 // in returns a description with this mark in place of any other.
 func (m Mark) in(description string) string {
 	fields := url.Values{"id": {strconv.Itoa(m.ID)}, "name": {m.Name}, "content": {m.Content}, "owner": {m.Owner}, "stage": {string(m.Stage)}}
-	if m.Pool != "" {
-		fields.Set("pool", m.Pool)
-	}
-	if m.Hidden {
-		fields.Set("hidden", "1")
-	}
-	if m.Litter {
-		fields.Set("litter", "1")
-	}
+	m.fields().Write(fields)
 	// Trimming can bring an indented mark to the start of its line, where it would be read first.
 	for description = strings.TrimSpace(description); markLine.MatchString(description); {
 		description = strings.TrimSpace(markLine.ReplaceAllString(description, ""))

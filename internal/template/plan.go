@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
@@ -120,7 +119,7 @@ func (l *layout) bridgeNeed(ctx context.Context, host string) permission.Need {
 	}
 	bridges, _ := l.api.Bridges(ctx, host)
 	// One that is not listed may be a VNet that this plan makes.
-	if isVNet, listed := bridges[l.spec.bridge()]; isVNet || !listed && !strings.HasPrefix(l.spec.bridge(), "vmbr") {
+	if bridge, listed := bridges[l.spec.bridge()]; bridge.IsVNet || !listed && proxmox.MayBeVNet(l.spec.bridge()) {
 		zone = permission.AnyZone
 	}
 	return permission.BridgeTemplate.On("/sdn/zones/" + zone + below)

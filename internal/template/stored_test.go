@@ -4,13 +4,14 @@ import (
 	"os/exec"
 	"testing"
 
+	"terraform-provider-pve/internal/checksum"
 	"terraform-provider-pve/internal/image"
 	"terraform-provider-pve/internal/testenv/need"
 )
 
 // A release that changed the digest would outdate every node.
 func TestDigestAndMarkStayAsReleased(t *testing.T) {
-	spec := Spec{Image: image.Source{Checksum: image.Checksum{Algorithm: "md5", Hex: "00"}}, DiskGiB: 8, Prepare: &Preparation{Revision: "1"}}
+	spec := Spec{Image: image.Source{Checksum: checksum.Sum{Algorithm: "md5", Hex: "00"}}, DiskGiB: 8, Prepare: &Preparation{Revision: "1"}}
 	if got, err := spec.Digest(t.Context()); got != "b3a7976e49c9" || err != nil {
 		t.Errorf("the digest is %s, %v", got, err)
 	}

@@ -35,7 +35,7 @@ const bootSlot, isoSlot = "scsi0", "ide0"
 // converted is true under a backup's lock too, which says nothing of the conversion.
 func (v vm) converted() bool {
 	lock := v.settings["lock"]
-	return proxmox.Enabled(v.settings["template"]) && (lock == "" || lock == "backup")
+	return v.settings.IsTemplate() && (lock == "" || lock == "backup")
 }
 
 func (v vm) drive(slot string) proxmox.Drive {
@@ -63,10 +63,9 @@ func look(ctx context.Context, api *proxmox.Client, name string, state State) (*
 		return nil, err
 	}
 	v := &survey{api: api, state: state, listing: listing}
-	for _, id := range slices.Sorted(maps.Keys(listing.Guests)) {
-		guest := listing.Guests[id]
+	for _, guest := range listing.GuestsByID() {
 		// A guest made in the last ten seconds is listed without its name.
-		if !guest.Container && (state.knows(id) || !guest.Sampled() || guest.Name == name || guest.Name == state.Name) {
+		if !guest.Container && (state.knows(guest.ID) || !guest.Sampled() || guest.Name == name || guest.Name == state.Name) {
 			if err := v.examine(ctx, guest, name); err != nil {
 				return nil, err
 			}

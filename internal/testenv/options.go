@@ -46,9 +46,6 @@ func WithWorld(edit func(*pvesim.World)) Option {
 	return func(s *settings) { s.edits = append(s.edits, edit) }
 }
 
-// WithLatency delays every reply.
-func WithLatency(d time.Duration) Option { return func(s *settings) { s.Latency = d } }
-
 // WithTaskTime is how long each task runs.
 func WithTaskTime(d time.Duration) Option { return func(s *settings) { s.TaskTime = d } }
 

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"terraform-provider-pve/internal/ownership"
 )
 
 // Mark is what a snapshot's description says of it. It holds all that a later run needs after one
@@ -34,30 +36,23 @@ func (m Mark) Reverting() bool { return m.Begun != m.Reverted }
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s-snapshot/v1 (\S+)[ \t\r]*$`)
 
-func (m *Mark) fields() (flags map[string]*bool, numbers map[string]*int64, lists map[string]*[]int) {
-	return map[string]*bool{"finished": &m.Finished, "off": &m.Off, "cordoned": &m.Cordoned},
-		map[string]*int64{"taken": &m.TakenAt, "begun": &m.Begun, "reverted": &m.Reverted, "rollbacks": &m.Rollbacks},
-		map[string]*[]int{"vms": &m.VMs, "planes": &m.ControlPlanes}
+func (m *Mark) fields() ownership.Fields {
+	return ownership.Fields{
+		Flags:   map[string]*bool{"finished": &m.Finished, "off": &m.Off, "cordoned": &m.Cordoned},
+		Texts:   map[string]*string{"built": &m.Built},
+		Numbers: map[string]*int64{"taken": &m.TakenAt, "begun": &m.Begun, "reverted": &m.Reverted, "rollbacks": &m.Rollbacks},
+	}
+}
+
+func (m *Mark) lists() map[string]*[]int {
+	return map[string]*[]int{"vms": &m.VMs, "planes": &m.ControlPlanes}
 }
 
 // Description is the whole of a snapshot's.
 func (m Mark) Description() string {
 	values := url.Values{"set": {m.Set}}
-	if m.Built != "" {
-		values.Set("built", m.Built)
-	}
-	flags, numbers, lists := m.fields()
-	for name, value := range flags {
-		if *value {
-			values.Set(name, "1")
-		}
-	}
-	for name, value := range numbers {
-		if *value != 0 {
-			values.Set(name, strconv.FormatInt(*value, 10))
-		}
-	}
-	for name, value := range lists {
+	m.fields().Write(values)
+	for name, value := range m.lists() {
 		if len(*value) > 0 {
 			values.Set(name, strings.ReplaceAll(strings.Trim(fmt.Sprint(*value), "[]"), " ", "."))
 		}
@@ -75,15 +70,9 @@ func Parse(description string) *Mark {
 	if err != nil || values.Get("set") == "" {
 		return nil
 	}
-	m := &Mark{Set: values.Get("set"), Built: values.Get("built")}
-	flags, numbers, lists := m.fields()
-	for name, value := range flags {
-		*value = values.Has(name)
-	}
-	for name, value := range numbers {
-		*value, _ = strconv.ParseInt(values.Get(name), 10, 64)
-	}
-	for name, value := range lists {
+	m := &Mark{Set: values.Get("set")}
+	m.fields().Read(values)
+	for name, value := range m.lists() {
 		for text := range strings.SplitSeq(values.Get(name), ".") {
 			if id, err := strconv.Atoi(text); err == nil {
 				*value = append(*value, id)
