@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/textfile"
 )
 
 // CheckEtcd finds what would keep a snapshot of etcd from being saved. It dials and writes nothing.
@@ -19,17 +19,10 @@ func CheckEtcd(access etcd.Access, path string) error {
 		return problem.At("etcd_snapshot_path", "There is no way to reach etcd",
 			"Set etcd, with its CA and a client certificate. kubeadm keeps those in /etc/kubernetes/pki/etcd, and k3s in /var/lib/rancher/k3s/server/tls/etcd.")
 	}
-	if info, err := os.Lstat(expand(path)); strings.HasSuffix(path, "/") || err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Lstat(textfile.ExpandHome(path)); strings.HasSuffix(path, "/") || err == nil && !info.Mode().IsRegular() {
 		return problem.At("etcd_snapshot_path", "The etcd snapshot needs a file's path", "%q is a directory, a link or a device. Name a file, such as \"backups/etcd.db\".", path)
 	}
 	return nil
-}
-
-func expand(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		return filepath.Join(home, path[2:])
-	}
-	return path
 }
 
 // SaveEtcd saves a new snapshot of etcd for a set that exists.
@@ -62,7 +55,7 @@ func (s Service) downloadEtcd(ctx context.Context, members []*member, path strin
 	if err != nil {
 		return nil, nil, err
 	}
-	download, err := client.Download(ctx, expand(path))
+	download, err := client.Download(ctx, textfile.ExpandHome(path))
 	if err != nil {
 		return nil, nil, notSaved(err)
 	}
