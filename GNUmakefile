@@ -1,6 +1,6 @@
 VERSION := 0.1.0
 MIRROR  ?= $(HOME)/.terraform.d/plugins
-PLUGIN   = $(MIRROR)/terraform.local/pve-k8s/pve/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)
+SOURCES := terraform.local/pve-k8s/pve
 
 # Programs come from PATH. Those that are missing or too old are fetched into .tools/bin.
 FETCH      := go run ./internal/tools/fetch
@@ -19,7 +19,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test faults fuzz race testacc e2e conformance peers bench demo install docs docs-check lint
+.PHONY: build tools test faults fuzz race testacc e2e conformance peers bench demo install snapshot release test-release docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -87,8 +87,26 @@ demo: build
 	@go run ./internal/tools/demo
 
 install: build
-	mkdir -p "$(PLUGIN)"
-	install bin/terraform-provider-pve "$(PLUGIN)/terraform-provider-pve_v$(VERSION)"
+	for source in $(SOURCES); do \
+		dir="$(MIRROR)/$$source/$(VERSION)/$$(go env GOOS)_$$(go env GOARCH)"; \
+		mkdir -p "$$dir" && install bin/terraform-provider-pve "$$dir/terraform-provider-pve_v$(VERSION)" || exit 1; \
+	done
+
+# Every platform's archives, into dist/. They are signed when GPG_FINGERPRINT names a key.
+snapshot:
+	$(FETCH) goreleaser
+	$(WITH_TOOLS) VERSION=$(VERSION) goreleaser release --clean --snapshot $(if $(GPG_FINGERPRINT),,--skip sign)
+
+# Publishes on GitHub. See RELEASING.md.
+release:
+	@git tag --points-at HEAD | grep -qxF v$(VERSION) || { echo "HEAD is not tagged v$(VERSION). The tag and VERSION in GNUmakefile must agree."; exit 1; }
+	$(FETCH) goreleaser
+	$(WITH_TOOLS) GORELEASER_CURRENT_TAG=v$(VERSION) goreleaser release --clean
+
+# Releases for this machine alone, then installs from the archive and from a clone, and applies the module. It needs git and gpg.
+test-release:
+	$(FETCH) goreleaser tofu terraform $(KUBERNETES)
+	VERSION=$(VERSION) $(GOTEST) -tags release -timeout 30m $(TESTARGS) ./internal/tools/release
 
 docs:
 	$(FETCH) terraform
@@ -105,10 +123,12 @@ docs-check:
 # Exclusions go in .golangci.yml: a cached finding names the checkout that made it, whose comments may be gone.
 lint:
 	@! grep -rn --include="*.go" //nolint main.go internal
-	$(FETCH) golangci-lint tofu
-	go vet -tags e2e,peers ./...
+	$(FETCH) golangci-lint tofu actionlint goreleaser
+	go vet -tags e2e,peers,release ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
 	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples modules
+	$(WITH_TOOLS) actionlint .github/workflows/*.yml
+	$(WITH_TOOLS) goreleaser check
 
 # Runs each fuzz target for FUZZTIME. Their seeds, and the inputs that once failed, run in `make test`.
 FUZZTIME ?= 30s

@@ -15,6 +15,8 @@ const (
 	kubernetesVersion = "1.34.3"
 	envtestVersion    = "1.34.x"
 	linterVersion     = "2.12.2"
+	goreleaserVersion = "2.11.2"
+	actionlintVersion = "1.7.12"
 )
 
 type program struct {
@@ -42,10 +44,17 @@ var programs = map[string]program{
 	"kubectl":    {conda: "kubernetes-client=" + kubernetesVersion, maker: fromKubernetesRelease},
 	"talosctl":   {conda: "talosctl", maker: fromNowhere, optional: true},
 	"shellcheck": {conda: "shellcheck", maker: fromNowhere, optional: true},
-	// conda-forge's build reports no version, so any will do; one that is too old refuses our settings.
-	"golangci-lint": {conda: "golangci-lint=" + linterVersion, maker: fromLinterSource},
-	"sshd":          {conda: "openssh", maker: fromNowhere, optional: true},
-	"ssh-agent":     {conda: "openssh", maker: fromNowhere, optional: true},
+	"actionlint": {
+		oldest: "1.7.8", versionFlag: "-version", conda: "actionlint=" + actionlintVersion,
+		maker: fromSource("github.com/rhysd/actionlint/cmd/actionlint@v" + actionlintVersion),
+	},
+	// conda-forge's builds of these two report no version, so any will do; one that is too old refuses our settings.
+	"golangci-lint": {
+		conda: "golangci-lint=" + linterVersion, maker: fromSource("github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v" + linterVersion),
+	},
+	"goreleaser": {conda: "goreleaser=" + goreleaserVersion, maker: fromSource("github.com/goreleaser/goreleaser/v2@v" + goreleaserVersion)},
+	"sshd":       {conda: "openssh", maker: fromNowhere, optional: true},
+	"ssh-agent":  {conda: "openssh", maker: fromNowhere, optional: true},
 	// conda-forge's etcd is 3.4, which restores snapshots with etcdctl. From 3.6 only etcdutl does.
 	"etcdctl": {conda: "etcd", maker: fromNowhere, optional: true},
 }

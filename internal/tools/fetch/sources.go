@@ -72,9 +72,11 @@ func fromEnvtest(dir, name string) (string, error) {
 	return filepath.Join(assets, name), os.Chmod(assets, 0o755)
 }
 
-func fromLinterSource(dir, name string) (string, error) {
-	_, err := run([]string{"GOBIN=" + dir}, "go", "install", "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v"+linterVersion)
-	return filepath.Join(dir, name), err
+func fromSource(pkg string) download {
+	return func(dir, name string) (string, error) {
+		_, err := run([]string{"GOBIN=" + dir}, "go", "install", pkg)
+		return filepath.Join(dir, name), err
+	}
 }
 
 func fromKubernetesRelease(dir, name string) (string, error) {
