@@ -35,9 +35,9 @@ func TestARelease(t *testing.T) {
 			u.applyCluster()
 
 			if renamed != "" { // The steps that RELEASING.md gives to existing users.
+				u.cli("state", "replace-provider", "-auto-approve", testenv.ProviderAddress, "acme/pve")
 				u.mirror(registry, "acme/pve")
 				u.configure("acme/pve", renamed)
-				u.cli("state", "replace-provider", "-auto-approve", testenv.ProviderAddress, "acme/pve")
 				u.cli("init", "-upgrade")
 				u.cli("plan", "-detailed-exitcode")
 			}
