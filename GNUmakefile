@@ -95,13 +95,13 @@ install: build
 # Every platform's archives, into dist/. They are signed when GPG_FINGERPRINT names a key.
 snapshot:
 	$(FETCH) goreleaser
-	$(WITH_TOOLS) VERSION=$(VERSION) goreleaser release --clean --snapshot $(if $(GPG_FINGERPRINT),,--skip sign)
+	$(WITH_TOOLS) VERSION=$(VERSION) goreleaser release --clean --timeout 3h --snapshot $(if $(GPG_FINGERPRINT),,--skip sign)
 
 # Publishes on GitHub. See RELEASING.md.
 release:
 	@git tag --points-at HEAD | grep -qxF v$(VERSION) || { echo "HEAD is not tagged v$(VERSION). The tag and VERSION in GNUmakefile must agree."; exit 1; }
 	$(FETCH) goreleaser
-	$(WITH_TOOLS) GORELEASER_CURRENT_TAG=v$(VERSION) goreleaser release --clean
+	$(WITH_TOOLS) GORELEASER_CURRENT_TAG=v$(VERSION) goreleaser release --clean --timeout 3h
 
 # Releases for this machine alone, then installs from the archive and from a clone, and applies the module. It needs git and gpg.
 test-release:
