@@ -92,7 +92,7 @@ func (n *Node) WarnOfPending(ctx context.Context) {
 func (n *Node) WarnOfRemoval(ctx context.Context, reach Reach) {
 	if name := n.Spec.KubernetesName(); reach.Cluster.Client != nil || reach.KubernetesErr != nil {
 		problem.Warn(ctx, problem.New("Node "+name+" will be drained and deleted",
-			"Its pods are evicted, within their disruption budgets unless a teardown is declared, and VM %d is destroyed.", n.ID))
+			"Its pods are evicted, within their disruption budgets unless a teardown is declared, and VM %d is destroyed. Its CSI volumes are kept.", n.ID))
 	} else {
 		problem.Warn(ctx, problem.New("Node "+name+" will go without a drain",
 			"VM %d is destroyed. It has no Kubernetes access, so unless a cleanup resource retires it, its pods stop unannounced and its Node stays.", n.ID))
