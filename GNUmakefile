@@ -10,7 +10,7 @@ WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 GAPS   := $(CURDIR)/.tools/test-gaps
 TESTED  = bin/terraform-provider-pve
 GOTEST  = $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/$(TESTED)" TESTENV_GAPS="$(GAPS)" go test -count=1 -vet=off
-DOCS   := $(WITH_TOOLS) CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
+DOCS   := PATH="$(CURDIR)/.tools/bin/newest:$$PATH" CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
 
 # Each test runs in its own package's folder, so a relative path would mean something else to each.
 ifneq ($(PVE_CONFORMANCE_DIR),)
@@ -26,7 +26,7 @@ build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ . ./internal/pvesim/cmd/pvesim
 
 tools:
-	$(FETCH) tofu terraform $(KUBERNETES) etcdctl kubeadm kubectl talosctl shellcheck sshd ssh-agent
+	$(FETCH) tofu terraform newest/terraform $(KUBERNETES) etcdctl kubeadm kubectl talosctl shellcheck sshd ssh-agent
 
 # Many tests wait more than they work, so more of them run at once than there are cores.
 test: build tools
@@ -109,12 +109,12 @@ test-release:
 	VERSION=$(VERSION) $(GOTEST) -tags release -timeout 30m $(TESTARGS) ./internal/tools/release
 
 docs:
-	$(FETCH) terraform
+	$(FETCH) newest/terraform
 	go run ./internal/tools/privileges
 	$(DOCS)
 
 docs-check:
-	$(FETCH) terraform
+	$(FETCH) newest/terraform
 	go run ./internal/tools/privileges -check
 	rm -rf .tools/docs && mkdir -p .tools && cp -R docs .tools/docs
 	$(DOCS) --rendered-website-dir .tools/docs >/dev/null

@@ -35,7 +35,7 @@ func fetch(names []string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "bin"), 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	var errs []error
@@ -54,7 +54,7 @@ func fetch(names []string) error {
 func (p program) install(dir string) error {
 	var errs []error
 	for _, source := range []download{fromConda(p.conda), p.maker} {
-		path, err := source(dir, p.name)
+		path, err := source(dir, filepath.Base(p.name))
 		if err == nil {
 			err = link(path, filepath.Join(dir, "bin", p.name))
 		}
@@ -70,7 +70,7 @@ func (p program) install(dir string) error {
 }
 
 func link(program, name string) error {
-	if err := os.RemoveAll(name); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.RemoveAll(name)); err != nil {
 		return err
 	}
 	return os.Symlink(program, name)

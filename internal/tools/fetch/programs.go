@@ -37,6 +37,8 @@ var programs = map[string]program{
 	"kube-apiserver": {
 		oldest: "1.31", versionFlag: "--version", conda: "kubernetes-server=" + kubernetesVersion, maker: fromEnvtest,
 	},
+	// Resource identities, in tests and in the docs, need 1.12. It lies aside, so that the other tests keep PATH's.
+	"newest/terraform": {oldest: "1.12", versionFlag: "-version", conda: "terraform=" + terraformVersion, maker: fromHashiCorp},
 	"kube-controller-manager": {
 		oldest: "1.31", versionFlag: "--version", conda: "kubernetes-server=" + kubernetesVersion, maker: fromKubernetesRelease,
 	},
