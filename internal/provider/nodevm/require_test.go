@@ -8,6 +8,7 @@ import (
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestAStorageThatNoMigrationReachesIsRefusedAtPlan(t *testing.T) {
@@ -41,7 +42,7 @@ func TestACustomCPUModelNeedsItsPrivilegeAtPlan(t *testing.T) {
 			ws.Write(single(shared, noWait, `cpu_type = "custom-fleet"`))
 			expectEachNeeded(sim, ws, all, needed)
 			ws.Apply()
-			equal(t, "the CPU", sim.API.VMNamed("n-1").Config["cpu"], "custom-fleet")
+			expect.Equal(t, "the CPU", sim.API.VMNamed("n-1").Config["cpu"], "custom-fleet")
 
 			// Proxmox asks for the same.
 			vm := sim.API.VMNamed("n-1")
