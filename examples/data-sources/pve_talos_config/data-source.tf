@@ -1,5 +1,11 @@
+variable "control_plane_config" {
+  description = "The text of controlplane.yaml, from talosctl gen config."
+  type        = string
+  sensitive   = true
+}
+
 data "pve_talos_config" "cp_1" {
-  base     = file("controlplane.yaml") # from talosctl gen config
+  base     = var.control_plane_config
   hostname = "prod-cp-1"
   endpoint = "https://10.20.0.10:6443"
   networks = [{ address = "10.20.0.11/24", gateway = "10.20.0.1", vip = "10.20.0.10" }]

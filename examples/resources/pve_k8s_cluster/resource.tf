@@ -1,3 +1,16 @@
+resource "pve_k8s_node_vm" "node" {
+  for_each = { cp-1 = "control-plane", w-1 = "worker" }
+
+  cluster  = "prod"
+  name     = "prod-${each.key}"
+  role     = each.value
+  template = "kubernetes-node" # One that joins the cluster as it boots.
+}
+
+resource "pve_ccm_token" "prod" {
+  cluster = "prod"
+}
+
 resource "pve_k8s_cluster" "prod" {
   name       = "prod"
   kubernetes = { config_path = "~/.kube/prod.yaml" }

@@ -30,16 +30,16 @@ const day = 24 * 60 * 60
 
 func (*gate) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{MarkdownDescription: description, Attributes: map[string]schema.Attribute{
-		"revision":   schema.StringAttribute{Required: true, MarkdownDescription: "Any text that changes with the node's configuration, such as its hash."},
+		"revision":   schema.StringAttribute{Required: true, MarkdownDescription: "Any text that changes with the node's configuration, such as its hash. Changing it makes the gate wait again."},
 		"kubernetes": kubeattr.Attribute(),
 		"steady_seconds": schema.Int64Attribute{
 			Optional: true, Computed: true, Default: int64default.StaticInt64(60), Validators: []validator.Int64{int64validator.Between(0, day)},
-			MarkdownDescription: "How long `/readyz` must pass without a break. It must outlast the time that Talos takes to begin a restart. " +
+			MarkdownDescription: "For how many seconds `/readyz` must pass without a break. It must outlast the time that Talos takes to begin a restart. " +
 				"Default 60. Changing it starts no wait.",
 		},
 		"timeout_seconds": schema.Int64Attribute{
 			Optional: true, Computed: true, Default: int64default.StaticInt64(900), Validators: []validator.Int64{int64validator.Between(1, day)},
-			MarkdownDescription: "How long to wait, on top of `steady_seconds`. Default 900. Changing it starts no wait.",
+			MarkdownDescription: "How many seconds to wait, on top of `steady_seconds`. Default 900. Changing it starts no wait.",
 		},
 	}}
 }
