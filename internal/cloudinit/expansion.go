@@ -28,9 +28,10 @@ func (p part) fits(clean string, depth int, left *int) bool {
 		return *left >= 0
 	}
 	var parts []part
-	if format == formatMIME {
+	switch format {
+	case formatMIME:
 		parts, _ = mimeParts(clean)
-	} else if format == formatArchive {
+	case formatArchive:
 		parts = archiveParts(clean)
 	}
 	for _, inner := range parts {

@@ -122,7 +122,7 @@ func TestCtrlCDuringADrainUncordonsAndKeepsTheResource(t *testing.T) {
 	destroy := ws.Start("destroy")
 	wait.For(t, "the cordon", func() bool { return k.Node("w-1").Spec.Unschedulable })
 	destroy.Interrupt()
-	destroy.Wait().ExpectError("Node w-1")
+	destroy.Wait().ExpectError("the node w-1", "interrupted")
 	wantInService(t, k, "w-1")
 	ws.Resource(address)
 }

@@ -61,8 +61,8 @@ func TestEveryWorkRunsAndIsMeasured(t *testing.T) {
 }
 
 func TestVerdictsFollowTheMeasurements(t *testing.T) {
-	took := func(seconds time.Duration) row {
-		return row{wall: seconds * time.Second, peakBytes: int64(seconds) * 50e6}
+	took := func(seconds int64) row {
+		return row{wall: time.Duration(seconds) * time.Second, peakBytes: seconds * 50e6}
 	}
 	for i, c := range []struct {
 		got  verdict
