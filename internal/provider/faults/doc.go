@@ -5,6 +5,6 @@
 // must then converge, or stop with an import block that does, and Proxmox must hold exactly what it
 // held after the undisturbed step.
 //
-// A seeded sample runs by default, and FAULTS_SEED repeats one. FAULTS=all runs every case, as does
+// A seeded sample runs by default, and FAULTS_SEED draws another. FAULTS=all runs every case, as does
 // a -run pattern that names a scenario.
 package faults

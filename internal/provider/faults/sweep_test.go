@@ -110,7 +110,7 @@ func (s scenario) run(t *testing.T, c trial, want outcome) (imported bool) {
 }
 
 func sampleSeed(t *testing.T) uint64 {
-	seed := uint64(rand.Uint32())
+	seed := uint64(1) // Fixed, so that one commit always meets the same cases.
 	if text := os.Getenv("FAULTS_SEED"); text != "" {
 		var err error
 		if seed, err = strconv.ParseUint(text, 10, 64); err != nil {
