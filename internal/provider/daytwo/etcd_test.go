@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,17 @@ func (w *world) stackEtcd() *stackedEtcd {
 	if e.Cluster, err = etcd.Start(w.t.Context(), group, "cp-0", "cp-1", "cp-2"); err != nil {
 		w.t.Fatal(err)
 	}
+	ended := make(chan struct{})
+	w.t.Cleanup(func() {
+		<-ended
+		for _, m := range e.Members {
+			if w.t.Failed() && m.Process != nil {
+				w.t.Logf("the log of etcd on %s ends:\n%s", m.Name, m.Process.LogTail())
+			}
+		}
+	})
 	go func() {
+		defer close(ended)
 		for {
 			select {
 			case event := <-e.events:
@@ -78,18 +89,49 @@ func (e *stackedEtcd) Booted(vm guest.VM) {
 		if e.installs[vm.Hostname] = vm.InstallID; m == nil || !known {
 			return
 		}
-		if install != vm.InstallID {
-			time.Sleep(e.joinAfter)
-			_ = os.RemoveAll(e.DataDir(m))
-			// This fails for as long as the old member is still listed.
-			for e.t.Context().Err() == nil && e.call(func(ctx context.Context, c *clientv3.Client) error {
-				_, err := c.MemberAdd(ctx, []string{m.PeerURL})
-				return err
-			}) != nil {
-				time.Sleep(200 * time.Millisecond)
+		if install == vm.InstallID {
+			_ = e.Run(m, "--initial-cluster-state=existing") // A member that does not start fails the roll.
+			return
+		}
+		time.Sleep(e.joinAfter)
+		for e.t.Context().Err() == nil && !e.announce(m) {
+			time.Sleep(200 * time.Millisecond)
+		}
+		e.enter(m)
+	}
+}
+
+// announce fails for as long as the old member is still listed.
+func (e *stackedEtcd) announce(m *etcd.Member) (listed bool) {
+	_ = e.call(func(ctx context.Context, c *clientv3.Client) error {
+		// An attempt may time out and take effect, so the list decides.
+		_, _ = c.MemberAdd(ctx, []string{m.PeerURL})
+		list, err := c.MemberList(ctx)
+		if err == nil {
+			for _, member := range list.Members {
+				listed = listed || member.Name == "" && member.PeerURLs[0] == m.PeerURL
 			}
 		}
-		_ = e.Run(m, "--initial-cluster-state=existing") // A member that does not start fails the roll.
+		return err
+	})
+	return listed
+}
+
+// enter starts an announced member on an empty disk. etcd exits when the peer that it asks has not yet
+// heard of it, so it is started again, as a kubelet would, until it has taken up its place.
+func (e *stackedEtcd) enter(m *etcd.Member, flags ...string) {
+	for range 10 { // A member that never starts fails the test's own wait.
+		if os.RemoveAll(e.DataDir(m)) != nil || e.Run(m, append(flags, "--initial-cluster-state=existing")...) != nil {
+			return
+		}
+		if m.Process.Await(e.t.Context(), func(context.Context) error {
+			_, err := os.Stat(filepath.Join(e.DataDir(m), "member", "wal"))
+			return err
+		}) == nil || e.t.Context().Err() != nil {
+			return
+		}
+		e.t.Logf("%s did not start:\n%s", m.Name, m.Process.LogTail())
+		time.Sleep(500 * time.Millisecond)
 	}
 }
 

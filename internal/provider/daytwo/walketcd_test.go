@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"terraform-provider-pve/internal/pvesim/guest"
-	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/pvesim/kubesim/etcd"
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -33,15 +31,11 @@ func (w *world) proveEtcd(most int) *provenEtcd {
 		e.joined[m.Name] = true
 	}
 	for len(e.Members) < most {
-		ports, err := daemon.FreePorts(2)
-		if err != nil {
-			w.t.Fatal(err)
-		}
 		name := fmt.Sprint("cp-", len(e.Members))
 		e.installs[name] = "none"
-		e.Members = append(e.Members, &etcd.Member{
-			Name: name, ClientURL: fmt.Sprint("https://127.0.0.1:", ports[0]), PeerURL: fmt.Sprint("https://127.0.0.1:", ports[1]),
-		})
+		if err := e.Expect(name); err != nil {
+			w.t.Fatal(err)
+		}
 	}
 	return e
 }
@@ -114,8 +108,7 @@ func (e *provenEtcd) join(ctx context.Context, c *clientv3.Client, vm guest.VM) 
 		return errors.Join(errors.New("not added"), refusal)
 	}
 	e.joined[m.Name] = true
-	_ = os.RemoveAll(e.DataDir(m))
-	_ = e.Run(m, "--initial-cluster-state=existing", "--initial-cluster="+strings.Join(peers, ","))
+	e.enter(m, "--initial-cluster="+strings.Join(peers, ","))
 	e.retry(vm, func(ctx context.Context, c *clientv3.Client) error {
 		_, err := c.MemberPromote(ctx, id)
 		return err

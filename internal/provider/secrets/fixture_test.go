@@ -79,7 +79,10 @@ type plane struct {
 
 func newPlane(t *testing.T) plane {
 	t.Helper()
-	ports, err := daemon.FreePorts(3)
+	reserved, err := daemon.NewGroup("ports")
+	must(t, err)
+	t.Cleanup(func() { must(t, reserved.Close()) })
+	ports, err := reserved.Ports(3)
 	must(t, err)
 	return plane{fmt.Sprintf("127.0.0.1:%d", ports[0]), fmt.Sprintf("https://127.0.0.1:%d", ports[1]), fmt.Sprintf("http://127.0.0.1:%d", ports[2])}
 }

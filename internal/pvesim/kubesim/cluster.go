@@ -68,8 +68,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = daemon.RetryPorts(func() (*daemon.Process, error) { return c.startAPIServer(ctx, store, admin) })
-	if err != nil {
+	if err := c.startAPIServer(ctx, store, admin); err != nil {
 		return err
 	}
 	version, err := c.Client.Discovery().ServerVersion()

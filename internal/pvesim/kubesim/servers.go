@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/pvesim/kubesim/etcd"
 	"terraform-provider-pve/internal/pvesim/kubesim/pki"
 )
@@ -83,13 +82,13 @@ func (c *Cluster) connect(port int, admin pki.Pair) (err error) {
 	return os.WriteFile(c.KubeconfigPath, []byte(c.Kubeconfig), 0o600)
 }
 
-func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin pki.Pair) (*daemon.Process, error) {
-	ports, err := daemon.FreePorts(1)
+func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin pki.Pair) error {
+	ports, err := c.group.Ports(1)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := errors.Join(c.connect(ports[0], admin), os.WriteFile(c.file("egress.yaml"), []byte(noEgress), 0o600)); err != nil {
-		return nil, err
+		return err
 	}
 	server, err := c.group.Start("kube-apiserver",
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(ports[0]),
@@ -105,9 +104,9 @@ func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin
 		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
 	)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return server, server.Await(ctx, func(ctx context.Context) error {
+	return server.Await(ctx, func(ctx context.Context) error {
 		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
 }

@@ -73,7 +73,7 @@ func Start(t testing.TB) *Cluster {
 	group, err := daemon.NewGroup("ceph-")
 	must(t, err)
 	t.Cleanup(func() { must(t, group.Close()) })
-	ports, err := daemon.FreePorts(2)
+	ports, err := group.Ports(2)
 	must(t, err)
 	c := &Cluster{Config: filepath.Join(group.Dir, "ceph.conf"), FSID: uuid.NewString(), Monitor: fmt.Sprintf("127.0.0.1:%d", ports[0]), group: group}
 	addresses := fmt.Sprintf("[v2:127.0.0.1:%d,v1:%s]", ports[1], c.Monitor)

@@ -24,6 +24,7 @@ type Group struct {
 
 	mu        sync.Mutex
 	processes []*Process
+	claims    []io.Closer
 	closed    bool
 }
 
@@ -60,6 +61,9 @@ func (g *Group) Close() error {
 	g.closed = true
 	for _, p := range g.processes {
 		p.Kill()
+	}
+	for _, claim := range g.claims {
+		_ = claim.Close()
 	}
 	_ = g.lifeline.Close()
 	_ = g.watchdog.Wait() // It always ends by its own SIGKILL.

@@ -2,32 +2,47 @@ package daemon
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"net"
 )
 
-// ErrPortTaken says that another program took a port between FreePorts and the server's start.
-var ErrPortTaken = errors.New("its port was taken by another program")
+// The kernel hands out no port this low by itself, to a listener or to an outgoing connection. Ceph's
+// daemons search below the range, and Kubernetes' node ports lie above it.
+const lowestPort, highestPort = 10300, 29999
 
-// FreePorts returns n different loopback ports that were free a moment ago.
-func FreePorts(n int) ([]int, error) {
-	ports := make([]int, n)
-	for i := range ports {
-		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // Held until all are chosen, so that none repeats.
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
+// Ports reserves n loopback TCP ports until the group closes, so that a server can start on one much
+// later, or start again. Holding the UDP port of the same number keeps other groups off it, in any process.
+func (g *Group) Ports(n int) ([]int, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return nil, errors.New("reserving ports: the group is closed")
 	}
-	return ports, nil
+	var ports []int
+	var err error
+	for range 1000 {
+		port := lowestPort + rand.IntN(highestPort-lowestPort+1)
+		if err = g.reserve(port); err == nil {
+			ports = append(ports, port)
+		}
+		if len(ports) == n {
+			return ports, nil
+		}
+	}
+	return nil, fmt.Errorf("no %d free ports from %d to %d: %w", n, lowestPort, highestPort, err)
 }
 
-// RetryPorts calls start again, a few times, while it fails with ErrPortTaken.
-func RetryPorts[T any](start func() (T, error)) (T, error) {
-	for attempt := 1; ; attempt++ {
-		started, err := start()
-		if attempt == 5 || !errors.Is(err, ErrPortTaken) {
-			return started, err
-		}
+func (g *Group) reserve(port int) error {
+	loopback := net.IPv4(127, 0, 0, 1)
+	claim, err := net.ListenUDP("udp4", &net.UDPAddr{IP: loopback, Port: port})
+	if err != nil {
+		return err
 	}
+	probe, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback, Port: port})
+	if err != nil {
+		return errors.Join(err, claim.Close())
+	}
+	g.claims = append(g.claims, claim)
+	return probe.Close()
 }

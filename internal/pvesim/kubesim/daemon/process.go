@@ -66,9 +66,6 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// Exited is closed when the process has ended.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
-
 // Await polls until ready returns nil. If the process or ctx ends first, the error quotes its log.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
 	for {
@@ -80,19 +77,16 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 		}
 		select {
 		case <-p.exited:
-			tail := p.logTail()
-			if strings.Contains(tail, "address already in use") {
-				return fmt.Errorf("%s: %w", p.name, ErrPortTaken)
-			}
-			return fmt.Errorf("%s ended (%s):\n%s", p.name, p.cmd.ProcessState, tail)
+			return fmt.Errorf("%s ended (%s):\n%s", p.name, p.cmd.ProcessState, p.LogTail())
 		case <-ctx.Done():
-			return fmt.Errorf("%s is not ready: %w\n%s", p.name, errors.Join(context.Cause(ctx), err), p.logTail())
+			return fmt.Errorf("%s is not ready: %w\n%s", p.name, errors.Join(context.Cause(ctx), err), p.LogTail())
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }
 
-func (p *Process) logTail() string {
+// LogTail returns the last lines that the process wrote.
+func (p *Process) LogTail() string {
 	text, err := os.ReadFile(p.log)
 	if err != nil {
 		return err.Error()

@@ -34,47 +34,39 @@ type Member struct {
 
 // Start runs one member for each name and waits until all are healthy.
 func Start(ctx context.Context, group *daemon.Group, names ...string) (*Cluster, error) {
-	return daemon.RetryPorts(func() (*Cluster, error) {
-		c := &Cluster{}
-		if err := c.start(ctx, group, names); err != nil {
-			for _, m := range c.Members {
-				if m.Process != nil {
-					m.Process.Kill()
-				}
-			}
-			return nil, err
-		}
-		return c, nil
-	})
-}
-
-func (c *Cluster) start(ctx context.Context, group *daemon.Group, names []string) error {
 	dir, err := os.MkdirTemp(group.Dir, "etcd-")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	c.group, c.dir = group, dir
+	c := &Cluster{group: group, dir: dir}
 	if err := c.writeCertificates(dir); err != nil {
-		return err
+		return nil, err
 	}
-	ports, err := daemon.FreePorts(2 * len(names))
-	if err != nil {
-		return err
-	}
-	for i, name := range names {
-		m := &Member{
-			Name:      name,
-			ClientURL: fmt.Sprintf("https://127.0.0.1:%d", ports[2*i]),
-			PeerURL:   fmt.Sprintf("https://127.0.0.1:%d", ports[2*i+1]),
+	for _, name := range names {
+		if err := c.Expect(name); err != nil {
+			return nil, err
 		}
-		c.Members = append(c.Members, m)
 	}
 	for _, m := range c.Members {
 		if err := c.Run(m); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return c.awaitHealthy(ctx)
+	return c, c.awaitHealthy(ctx)
+}
+
+// Expect adds to Members one that has its addresses and does not run yet.
+func (c *Cluster) Expect(name string) error {
+	ports, err := c.group.Ports(2)
+	if err != nil {
+		return err
+	}
+	c.Members = append(c.Members, &Member{
+		Name:      name,
+		ClientURL: fmt.Sprintf("https://127.0.0.1:%d", ports[0]),
+		PeerURL:   fmt.Sprintf("https://127.0.0.1:%d", ports[1]),
+	})
+	return nil
 }
 
 // Run starts a member's process on the data that it has, with any more flags.
