@@ -2,6 +2,10 @@ VERSION := 0.1.0
 MIRROR  ?= $(HOME)/.terraform.d/plugins
 SOURCES := terraform.local/pve-k8s/pve
 
+# As in a release, so that the tested binary is the shipped one and all targets share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 # Programs come from PATH. Those that are missing or too old are fetched into .tools/bin.
 FETCH      := go run ./internal/tools/fetch
 KUBERNETES := etcd kube-apiserver kube-controller-manager
@@ -49,9 +53,9 @@ RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./interna
 RACE_RUNS     := TestTheKubeadmExampleHasCephAndHA|TestAResizeRollsControlPlanesAloneAndWorkersInPairs|TestCreatesInFlightReserveMemory
 race: TESTED = .tools/race/terraform-provider-pve
 race: tools
-	go build -race -ldflags '-s -w' -o $(TESTED) .
-	$(GOTEST) -race $(RACE_PACKAGES)
-	$(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/provider/module ./internal/provider/daytwo ./internal/provider/nodevm
+	CGO_ENABLED=1 go build -race -ldflags '-s -w' -o $(TESTED) .
+	CGO_ENABLED=1 $(GOTEST) -race $(RACE_PACKAGES)
+	CGO_ENABLED=1 $(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/provider/module ./internal/provider/daytwo ./internal/provider/nodevm
 
 # Creates and destroys VMs on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. It also needs
 # PVE_ACC_TEMPLATE, PVE_ACC_STORAGE, PVE_ACC_BRIDGE and PVE_ACC_VM_IDS (such as 8800-8899).

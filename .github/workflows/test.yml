@@ -27,14 +27,8 @@ jobs:
             /go/pkg/mod
             ~/.cache/go-build
           key: go-${{ hashFiles('go.sum') }}
-      - name: Install Debian's packages
-        env:
-          DEBIAN_FRONTEND: noninteractive
-        run: |
-          git config --global --add safe.directory "$GITHUB_WORKSPACE"
-          apt-get update -qq
-          apt-get install -qq --no-install-recommends \
-            ceph-common ceph-mon ceph-osd cloud-init fish iproute2 libarchive-tools netplan.io nftables openssh-server sudo tcsh zsh
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: bash .ci/packages
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

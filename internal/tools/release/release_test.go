@@ -56,8 +56,7 @@ func (r *release) clone(t *testing.T) shell {
 func (r *release) installFromClone(t *testing.T) string {
 	t.Helper()
 	home := t.TempDir()
-	// With the release's flags, Go has every package compiled already.
-	r.clone(t).with("HOME="+home, "CGO_ENABLED=0", "GOFLAGS=-trimpath").run("make", "install")
+	r.clone(t).with("HOME="+home).run("make", "install")
 	return home
 }
 
