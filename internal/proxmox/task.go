@@ -45,6 +45,9 @@ func (c *Client) Wait(ctx context.Context, upid string) error {
 	// Only the host in the id knows the task, whichever host the request named.
 	path := Path("nodes", fields[1], "tasks", upid)
 	exitStatus, err := c.exitStatus(ctx, path, fields[5])
+	if errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("Terraform was interrupted (%w)", err)
+	}
 	switch {
 	case err != nil:
 		return unknownOutcome{problem.New("The end of "+describeTask(upid)+" was not seen",

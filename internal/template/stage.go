@@ -76,8 +76,8 @@ func (b *build) download(ctx context.Context, to stagedFile) (image.Format, erro
 		format = image.Raw
 		err = b.downloadAs(ctx, to, format)
 	}
-	if err == nil {
-		return format, nil
+	if err == nil || errors.Is(err, context.Canceled) {
+		return format, err
 	}
 	if got := hashedTo.FindStringSubmatch(err.Error()); got != nil {
 		return "", source.Mismatch(got[1])

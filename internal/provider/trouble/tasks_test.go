@@ -16,12 +16,14 @@ const diskTemplate = `resource "pve_k8s_template" "t" {
 }
 `
 
-// writeDisk writes the header of a 3 GiB qcow2 image.
-func writeDisk(ws *testenv.Workspace) {
+func writeDisk(ws *testenv.Workspace) { ws.WriteFile("disk", string(qcow2Header())) }
+
+// qcow2Header is that of a 3 GiB image.
+func qcow2Header() []byte {
 	file := make([]byte, 1024)
 	copy(file, "QFI\xfb")
 	binary.BigEndian.PutUint64(file[24:], 3<<30)
-	ws.WriteFile("disk", string(file))
+	return file
 }
 
 func TestATaskThatEndsInWarningsHasSucceededAndShowsThem(t *testing.T) {
