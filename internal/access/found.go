@@ -147,9 +147,9 @@ func (a *account) checkOwnership() *problem.Problem {
 	switch {
 	case a.user != nil && !a.ownsUser() && a.mark != nil:
 		return problem.At("user_id", "The user "+a.spec.User+" already exists",
-			"Another resource or state made it, for the %s of the cluster %q, and it is left alone. Choose another cluster or user_id. "+
-				"If that state is lost or was never saved, add this, with this resource's address:\n\n  import {\n    to = pve_%s_token.NAME\n    id = %q\n  }",
-			strings.ToUpper(string(a.mark.Addon)), a.mark.Cluster, a.mark.Addon, a.spec.User)
+			"Another resource or state made it, for the %s of the cluster %q, and it is left alone. "+
+				"Choose another cluster or user_id, unless that state is lost or was never saved. %s",
+			strings.ToUpper(string(a.mark.Addon)), a.mark.Cluster, problem.ImportHint("pve_"+string(a.mark.Addon)+"_token", a.spec.User))
 	case a.user != nil && !a.ownsUser():
 		return problem.At("user_id", "The user "+a.spec.User+" already exists",
 			"It does not bear this provider's mark, and is never taken over. Set user_id to a name that is not in use.")

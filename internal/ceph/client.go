@@ -152,6 +152,6 @@ func capsCommand(verb string, spec Spec) []string {
 
 func notOurs(name string) error {
 	return problem.At("name", "The Ceph client "+name+" already exists",
-		"It may be someone else's, so it is left alone. Choose another name, or manage it here by adding this, "+
-			"with this resource's address:\n\n  import {\n    to = pve_ceph_client.NAME\n    id = %q\n  }", name)
+		"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
+		problem.ImportHint("pve_ceph_client", name))
 }

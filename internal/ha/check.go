@@ -64,8 +64,8 @@ func (c *checker) checkPredecessor(ctx context.Context) {
 		if !slices.Contains(c.Want.VMs, id) && !c.replaced(id) {
 			// The plan cannot tell a tainted group, which is destroyed first, from someone else's.
 			c.stop(ctx, false, problem.At("name", "The HA group "+c.Want.Name+" already exists",
-				"It holds VM %d, which vm_ids does not, so it may be someone else's. Choose another name, or manage it here by adding this, "+
-					"with this resource's address:\n\n  import {\n    to = pve_ha_group.NAME\n    id = %q\n  }", id, c.Want.Name))
+				"It holds VM %d, which vm_ids does not, so it may be someone else's. If it is not yours, choose another name. %s",
+				id, problem.ImportHint("pve_ha_group", c.Want.Name)))
 			return
 		}
 	}

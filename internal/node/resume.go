@@ -125,8 +125,6 @@ func (m *Machine) configured() bool {
 
 func alreadyExists(spec Spec, m *Machine, why string) error {
 	return problem.At("name", "Node "+spec.Name+" already exists",
-		"VM %[1]d on %[2]s is %[3]s of cluster %[4]s, %[5]s. To manage it from here, add this with the resource's address and apply again:\n\n"+
-			"  import {\n    to = pve_k8s_node_vm.NAME\n    id = \"%[1]d\"\n  }\n\n"+
-			"Otherwise give this node another name. create_before_destroy needs a new name too.",
-		m.at.ID, m.at.Host, spec.Name, spec.Cluster, why)
+		"VM %d on %s is %s of cluster %s, %s. If that is not this node, choose another name. create_before_destroy needs a new name too. %s",
+		m.at.ID, m.at.Host, spec.Name, spec.Cluster, why, problem.ImportHint("pve_k8s_node_vm", strconv.Itoa(m.at.ID)))
 }

@@ -88,8 +88,8 @@ func (v Service) Create(ctx context.Context, want Network) (Network, error) {
 			return nil
 		}
 		return problem.At("name", "The network "+want.Name+" already exists",
-			"This provider made it, for another configuration or in a run that was killed. Choose another name, or manage it here by adding this, "+
-				"with this resource's address:\n\n  import {\n    to = pve_sdn_network.NAME\n    id = %q\n  }", want.Name)
+			"This provider made it, for another configuration or in a run that was killed. If it is not yours, choose another name. %s",
+			problem.ImportHint("pve_sdn_network", want.Name))
 	})
 }
 

@@ -99,8 +99,8 @@ func (m *member) ready(ctx context.Context, beforeDrain bool) error {
 
 func (m *member) taken() error {
 	return problem.At("name", m.String()+" already has a snapshot named "+m.name,
-		"Another pve_k8s_snapshot took it, or a run whose state was not saved. Choose another name, or manage it here by adding this, "+
-			"with this resource's address:\n\n  import {\n    to = pve_k8s_snapshot.NAME\n    id = %q\n  }", fmt.Sprint(m.name, "/", m.id))
+		"Another pve_k8s_snapshot took it, or a run whose state was not saved. If it is not yours, choose another name. %s",
+		problem.ImportHint("pve_k8s_snapshot", fmt.Sprint(m.name, "/", m.id)))
 }
 
 // capture takes the snapshots while no VM runs. Otherwise one member could be saved knowing of a

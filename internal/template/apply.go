@@ -196,6 +196,6 @@ func alreadyExists(rival vm) error {
 			"Template %d on %s has that name, and is left alone. Choose another name, or rename it.", rival.ID, rival.Host)
 	}
 	return problem.At("name", "The template "+name+" already exists",
-		"Template %d on %s was built for another resource or state. To manage it from here, add this with the resource's address and apply again:\n\n"+
-			"  import {\n    to = pve_k8s_template.NAME\n    id = %q\n  }\n\nOtherwise choose another name. A new image needs no create_before_destroy.", rival.ID, rival.Host, name)
+		"Template %d on %s was built for another resource or state. If it is not yours, choose another name. A new image needs no create_before_destroy. %s",
+		rival.ID, rival.Host, problem.ImportHint("pve_k8s_template", name))
 }

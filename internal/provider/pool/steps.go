@@ -64,8 +64,8 @@ func create(ctx context.Context, api *proxmox.Client, name, comment string) erro
 
 func alreadyExists(name string) error {
 	return problem.At("name", "The pool "+name+" already exists",
-		"It may be someone else's, so it is left alone. Choose another name, or manage it here by adding this, "+
-			"with this resource's address:\n\n  import {\n    to = pve_pool.NAME\n    id = %q\n  }", name)
+		"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
+		problem.ImportHint("pve_pool", name))
 }
 
 func update(ctx context.Context, api *proxmox.Client, name, comment string) error {
