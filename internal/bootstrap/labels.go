@@ -9,23 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 )
-
-// kubeletLabels are the labels of Kubernetes' own domains that a kubelet may set, beside two prefixes.
-var kubeletLabels = []string{
-	"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch",
-	"topology.kubernetes.io/zone", "topology.kubernetes.io/region",
-	"failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
-	"beta.kubernetes.io/instance-type", "beta.kubernetes.io/os", "beta.kubernetes.io/arch",
-}
-
-func reserved(key string) bool {
-	domain, _, prefixed := strings.Cut(key, "/")
-	under := func(parent string) bool { return strings.HasSuffix("."+domain, "."+parent) }
-	return prefixed && (under("kubernetes.io") || under("k8s.io")) &&
-		!under("node.kubernetes.io") && !under("kubelet.kubernetes.io") && !slices.Contains(kubeletLabels, key)
-}
 
 func (n *node) checkLabels() error {
 	var errs []error
@@ -33,7 +19,7 @@ func (n *node) checkLabels() error {
 		attribute := fmt.Sprintf("labels[%q]", key)
 		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(n.Labels[key])...); len(faults) > 0 {
 			errs = append(errs, problem.At(attribute, "The label is not valid", "Kubernetes says: %s.", faults[0]))
-		} else if reserved(key) {
+		} else if !kube.NodeMayLabel(key) {
 			errs = append(errs, problem.At(attribute, "A node may not give itself this label",
 				"The kubelet would refuse to start. Use a key of your own or one under node.kubernetes.io/, or set it with `kubectl label` once the node has joined."))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -58,10 +59,17 @@ func (n Node) Check() error {
 	return errors.Join(append(c, n.checkExternal())...)
 }
 
+// registeredLabels are on every Node from its start, and Talos leaves a label that is not its own.
+var registeredLabels = []string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch"}
+
 func (n Node) checkRole(controlPlane bool) error {
 	var c complaints
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
-		c.unless(controlPlane || workerMaySet(key), fmt.Sprintf("labels[%q]", key), key,
+		attribute := fmt.Sprintf("labels[%q]", key)
+		c.unless(controlPlane || !slices.Contains(registeredLabels, key), attribute, key,
+			"a label that Talos would change, since the kubelet sets it. Remove it")
+		// One label that Kubernetes refuses would keep Talos from setting any.
+		c.unless(controlPlane || kube.NodeMayLabel(key), attribute, key,
 			"a label that Kubernetes lets a worker give itself. Use a prefix of your own or node.kubernetes.io/, or set it with kubectl")
 	}
 	seen := map[string]bool{}
@@ -86,15 +94,6 @@ func (n Network) check(c *complaints, at string) {
 		c.unless(isNetwork(r.To) && !to.Addr().IsUnspecified(), route+"to", r.To, "a network such as 198.51.100.0/24. For the default route, set gateway")
 		c.unless(r.Via == "" || isAddress(r.Via), route+"via", r.Via, "an IP address")
 	}
-}
-
-// workerMaySet follows the NodeRestriction admission plugin. One label that it refuses would keep
-// Talos from setting any.
-func workerMaySet(key string) bool {
-	prefix, _, prefixed := strings.Cut(key, "/")
-	under := func(domain string) bool { return prefix == domain || strings.HasSuffix(prefix, "."+domain) }
-	return !prefixed || !under("kubernetes.io") && !under("k8s.io") || under("node.kubernetes.io") || under("kubelet.kubernetes.io") ||
-		key == "topology.kubernetes.io/region" || key == "topology.kubernetes.io/zone"
 }
 
 func isPair(key, value string) bool {

@@ -114,6 +114,11 @@ func (p *patch) conflicts(n Node) error {
 		errs = append(errs, problem.At("base", "The machine configuration is for a Talos before 1.12",
 			"Its machine.features.stableHostname rules out a HostnameConfig. Generate it with talos_version v1.12 or later, or delete that key with a patch."))
 	}
+	if len(n.DNSServers)+len(n.DNSSearch) > 0 && text(p.base.find(legacy), "machine.network.disableSearchDomain") == "true" {
+		errs = append(errs, problem.At("dns", "A Talos setting rules out dns",
+			"Talos refuses the base's machine.network.disableSearchDomain beside a ResolverConfig. "+
+				"Replace it with searchDomains.disableDefault in a ResolverConfig document."))
+	}
 	resolver, clock := id{kind: "ResolverConfig"}, id{kind: "TimeSyncConfig"}
 	for _, c := range []struct {
 		attribute string

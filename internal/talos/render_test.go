@@ -28,7 +28,8 @@ func full() talos.Node {
 		},
 		Endpoint: "https://192.0.2.9:6443", Issuer: "https://kubernetes.default.svc", ProviderID: "proxmox://dc1/100",
 		PodCIDR: "10.50.0.0/16", ServiceCIDR: "10.60.0.0/16", InstallDisk: "/dev/vda", ExternalCloudProvider: true, Schedulable: true,
-		Labels: map[string]string{"example.com/ssd": "true", "rack": "010"}, Taints: []string{"gpu=yes:NoSchedule", "slow:PreferNoSchedule"},
+		Labels: map[string]string{"example.com/ssd": "true", "rack": "010", "failure-domain.beta.kubernetes.io/zone": "a"},
+		Taints: []string{"gpu=yes:NoSchedule", "slow:PreferNoSchedule"},
 	}
 }
 
@@ -70,6 +71,7 @@ func TestTalosctlAcceptsThePatchesAndMergesThemAlike(t *testing.T) {
 	// With its comments, and with settings of the user's own where ours go.
 	talosctl(t, "gen", "config", "prod", "https://192.0.2.10:6443",
 		"--config-patch", "machine: {kubelet: {extraConfig: {maxPods: 50, registerWithTaints: [{key: own, effect: NoSchedule}]}}}",
+		"--config-patch", "{apiVersion: v1alpha1, kind: ResolverConfig, searchDomains: {disableDefault: true}}",
 		"--config-patch", "{apiVersion: v1alpha1, kind: LinkConfig, name: eth0, routes: [{destination: 10.9.0.0/16, gateway: 192.0.2.3}]}")
 	common := []string{
 		"hostname: prod-cp-1", "endpoint: https://192.0.2.9:6443", "!192.0.2.10", "podSubnets: - 10.50.0.0/16 serviceSubnets: - 10.60.0.0/16 ",
@@ -191,6 +193,7 @@ func TestWhatTalosWouldRefuseIsRefusedWithoutQuotingTheBase(t *testing.T) {
 		{"machine: {type: worker, features: {stableHostname: true}}", "talos_version v1.12", nil},
 		{"machine: {type: worker, network: {hostname: s3cret}}", "machine.network.hostname", nil},
 		{"machine: {type: worker, network: {nameservers: [192.0.2.1]}}", "which dns sets too", nil},
+		{"machine: {type: worker, network: {disableSearchDomain: true}}", "searchDomains.disableDefault", nil},
 		{"machine: {type: worker, time: {servers: [s3cret]}}", "which ntp sets too", nil},
 		{worker, "lower-case", func(n *talos.Node) { n.Hostname = "a\nb: c" }},
 		{worker, "192.0.2.21/24", func(n *talos.Node) { n.Networks[0].Address = "192.0.2.11" }},
@@ -199,6 +202,7 @@ func TestWhatTalosWouldRefuseIsRefusedWithoutQuotingTheBase(t *testing.T) {
 		{worker, "set gateway", func(n *talos.Node) { n.Networks[0].Routes[0].To = "0.0.0.0/0" }},
 		{worker, "a URL", func(n *talos.Node) { n.Endpoint = "192.0.2.9" }},
 		{worker, "lets a worker give itself", func(n *talos.Node) { n.Labels["node-role.kubernetes.io/worker"] = "" }},
+		{worker, "the kubelet sets it", func(n *talos.Node) { n.Labels["kubernetes.io/hostname"] = "other" }},
 		{worker, "key=value:Effect", func(n *talos.Node) { n.Taints[0] = "gpu=yes" }},
 		{separated, "the only taint with its key", func(n *talos.Node) { n.Taints[1] = "gpu:NoExecute" }},
 	} {
