@@ -21,9 +21,12 @@ func WaitOwnNode(ctx context.Context, client *kube.Client, node Node) error {
 	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
 		found, err := client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
 		switch {
-		case err == nil && node.Is(found):
+		case err == nil && node.Is(found) && found.DeletionTimestamp == nil:
 			return true, nil
 		case ctx.Err() != nil:
+		// k3s and RKE2 put finalizers on every Node, and a rebuilt machine keeps its UUID.
+		case err == nil && found.DeletionTimestamp != nil:
+			lastSeen = fmt.Sprintf("the earlier Node of that name was still held by the finalizers %v", found.Finalizers)
 		case err == nil:
 			lastSeen = fmt.Sprintf("the Node of that name was another machine's, with system UUID %q", found.Status.NodeInfo.SystemUUID)
 		case apierrors.IsNotFound(err):

@@ -220,6 +220,28 @@ func TestWaitOwnNodeOutlastsAnAPIServerThatIsNotUpAndAPredecessor(t *testing.T) 
 	}
 }
 
+func TestWaitOwnNodeDoesNotTakeADeletedNodeForTheRebuiltMachines(t *testing.T) {
+	c := start(t)
+	m := c.boot("w-1")
+	c.patchNode("w-1", "k3s", `{"metadata":{"finalizers":["wrangler.cattle.io/node"]}}`)
+	if _, err := m.retire(t.Context(), patient); err != nil {
+		t.Fatal(err)
+	}
+	var requests atomic.Int64
+	c.viaProxy(func(*http.Request) bool { requests.Add(1); return false })
+	done := make(chan error, 1)
+	go func() { done <- rollout.WaitOwnNode(t.Context(), c.client, m.node()) }()
+	wait.For(t, "a second look at the deleted Node", func() bool { return requests.Load() >= 2 || len(done) > 0 })
+	if len(done) > 0 {
+		t.Fatalf("returned %v before the Node registered", <-done)
+	}
+	c.patchNode("w-1", "k3s", `{"metadata":{"finalizers":null}}`)
+	c.BootVM(m.vm)
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestWaitOwnNodeSaysWhereToLookAtItsDeadline(t *testing.T) {
 	c := start(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
