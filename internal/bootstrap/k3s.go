@@ -37,6 +37,10 @@ func (n *node) parseK3sConfig() error {
 		if slices.Contains(k3sOwned, name) {
 			return problem.At(attribute, "A key cannot be set", "%s follows from the other arguments, the secrets or the node. Remove it.", name)
 		}
+		if n.Role == Worker && stopsAnAgent(name, value) {
+			return problem.At(attribute, "A worker cannot take a server's key",
+				"k3s's agent would refuse to start with %s. Give it to the control planes alone.", name)
+		}
 		if slices.Contains(k3sLists, name) {
 			key = name + "+"
 		}

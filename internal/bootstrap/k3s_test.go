@@ -3,6 +3,9 @@ package bootstrap_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/bootstrap"
@@ -53,6 +56,7 @@ func TestAK3sAgentGetsOnlyTheAgentToken(t *testing.T) {
 	t.Parallel()
 	bundle, spec := bundles()["k3s"], specOf(bootstrap.K3s, bootstrap.Worker)
 	spec.Labels, spec.Taints = map[string]string{"pool": "gpu"}, []string{"gpu:NoSchedule"}
+	spec.K3sConfig = "disable: []\ntls-san: null\ndisable-apiserver-lb: true\n" // None of these stops an agent.
 	g := newGuest(t).with("v1.34.3+k3s1", "k3s").boot(spec)
 	wantAll(t, g.read(dropIns+"51-pve-k8s-cluster.yaml"), "::node:"+bundle.AgentToken)
 	wantAll(t, g.read(dropIns+"50-pve-k8s-node.yaml"), "node-label+:\n- pool=gpu", "node-taint+:\n- gpu:NoSchedule")
@@ -61,4 +65,20 @@ func TestAK3sAgentGetsOnlyTheAgentToken(t *testing.T) {
 	if held := append(g.holding("PRIVATE KEY"), g.holding(bundle.Token)...); held != nil || len(g.holding(bundle.AgentToken)) == 0 {
 		t.Errorf("the agent holds a server's secrets in %q, or lacks its own", held)
 	}
+}
+
+func TestAK3sServerThatLeftEtcdDoesNotStartAgain(t *testing.T) {
+	t.Parallel()
+	g := newGuest(t).with("v1.34.3+k3s1", "k3s").boot(specOf(bootstrap.K3s, bootstrap.ControlPlane))
+	check := regexp.MustCompile(`(?m)^ExecStartPre=/bin/sh -c '(.*)'$`).FindStringSubmatch(g.read("etc/systemd/system/k3s.service"))
+	if check == nil {
+		t.Fatal("the unit checks nothing before it starts k3s")
+	}
+	script := strings.ReplaceAll(check[1], "/var/lib/", g.path("var/lib")+"/")
+	g.write("var/lib/rancher/k3s/server/db/etcd/name", "prod-1-0a1b2c3d")
+	must(t, exec.CommandContext(t.Context(), "/bin/sh", "-c", script).Run())
+
+	g.write("var/lib/rancher/k3s/server/db/etcd/tombstone", "")
+	output, err := exec.CommandContext(t.Context(), "/bin/sh", "-c", script).Output()
+	wantAll(t, fmt.Sprint(string(output), err), "removed from etcd", "exit status 1")
 }

@@ -48,7 +48,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			},
 			"taints":                  list("Taints that the node registers with, as `key=value:Effect` or `key:Effect`. Default: none."),
 			"schedulable":             flag("Whether ordinary pods run on a control plane. Default: `false`. Control planes only."),
-			"external_cloud_provider": flag("Whether a CCM initialises the nodes. They take no pods until it has. On k3s it turns off the built-in one and ServiceLB. Default: `false`."),
+			"external_cloud_provider": flag("Whether a CCM initialises the nodes. They take no pods until it has. On k3s it turns off the built-in one and ServiceLB, and a server cannot join others that differ in it. Default: `false`."),
 			"ntp":                     list("Time servers, by name or address. Default: the image's."),
 			"image_repository":        text("The registry of Kubernetes' own images. Default: `registry.k8s.io` for kubeadm, `docker.io` for k3s, which takes a host without a path."),
 			"package_repository": text("The URL of a mirror of `https://pkgs.k8s.io` (kubeadm) or `https://github.com/k3s-io/k3s/releases/download` (k3s), " +
