@@ -16,6 +16,8 @@ const (
 	VMHAStopping VMHAState = "request_stop"
 	VMHAStopped  VMHAState = "stopped" // also of an entry that is disabled
 	VMHAError    VMHAState = "error"
+	// VMHAFrozen is a VM that HA neither starts nor stops, while HA is disarmed or its host's part of it restarts.
+	VMHAFrozen VMHAState = "freeze"
 	// VMHAQueued is an entry that the manager has not seen yet.
 	VMHAQueued VMHAState = "queued"
 )

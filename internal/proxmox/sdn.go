@@ -7,7 +7,7 @@ import (
 	"net/url"
 )
 
-// SDNKind is a kind of SDN object, spelled as the field that holds its id.
+// SDNKind is a kind of SDN object. Those that the provider writes are spelled as the field that holds their id.
 type SDNKind string
 
 // The kinds of object that one apply commits.
@@ -17,6 +17,8 @@ const (
 	SDNVNet       SDNKind = "vnet"
 	SDNSubnet     SDNKind = "subnet"
 	SDNFabric     SDNKind = "fabric"
+	SDNPrefixList SDNKind = "prefix list"
+	SDNRouteMap   SDNKind = "route map"
 )
 
 // SDNObject is one object, both as applied and as it will be after the next apply.

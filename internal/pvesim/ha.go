@@ -13,7 +13,7 @@ import (
 const haPath = "/cluster/ha"
 
 func haRoutes() []route {
-	return slices.Concat(haResourceRoutes(), haMotionRoutes(), haGroupRoutes(), haRuleRoutes(), haStatusRoutes())
+	return slices.Concat(haResourceRoutes(), haMotionRoutes(), haGroupRoutes(), haRuleRoutes(), haStatusRoutes(), haArmingRoutes())
 }
 
 // haState is /etc/pve/ha: what users have configured, and what the manager has made of it.
@@ -23,7 +23,8 @@ type haState struct {
 	commands          []haCommand
 
 	awake, inRound bool
-	master         *host // nil until the manager has first run
+	disarmed       string // freeze or ignore, and empty while armed
+	master         *host  // nil until the manager has first run
 	stamp          time.Time
 	nodes          map[string]*haNode
 	services       map[string]*haService
@@ -98,7 +99,7 @@ func (ha *haState) wanted(sid string) config {
 
 // manages is false for an ignored resource, which takes direct orders again.
 func (ha *haState) manages(sid string) bool {
-	return ha.resources[sid] != nil && ha.resources[sid]["state"] != "ignored"
+	return ha.resources[sid] != nil && ha.resources[sid]["state"] != "ignored" && ha.disarmed != "ignore"
 }
 
 // forget removes a resource, and with purge its mentions in rules.

@@ -24,7 +24,7 @@ func (s *Server) runLocalManagers() {
 	for _, sid := range sortedKeys(s.ha.services) {
 		service := s.ha.services[sid]
 		h := s.hostNamed(service.node)
-		if h.Down {
+		if h.Down || s.ha.suspended(service) || service.state == "freeze" {
 			continue
 		}
 		if service.active() {

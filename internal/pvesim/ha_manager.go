@@ -64,13 +64,19 @@ func (s *Server) haRound(requestedBy time.Time) {
 	}
 	s.watchHosts()
 	s.migrateGroups()
-	s.adoptResources()
+	if s.ha.disarmed == "" {
+		s.adoptResources()
+	}
 	s.takeCommands(requestedBy)
 	policy := s.ha.policy()
 	for changed := true; changed; {
 		changed = false
 		for _, sid := range sortedKeys(s.ha.services) {
 			service := s.ha.services[sid]
+			if s.ha.suspended(service) {
+				s.ha.suspend(service)
+				continue
+			}
 			before := service.state
 			s.advance(service, policy)
 			changed = changed || service.state != before
@@ -121,6 +127,10 @@ func (s *Server) takeCommands(requestedBy time.Time) {
 		command := s.ha.commands[0]
 		s.ha.commands = s.ha.commands[1:]
 		switch service := s.ha.services[command.sid]; {
+		case command.verb == "disarm":
+			s.ha.disarmed = cmp.Or(s.ha.disarmed, command.mode)
+		case command.verb == "arm":
+			s.arm()
 		case service == nil:
 		case command.verb == "stop":
 			service.command = &command

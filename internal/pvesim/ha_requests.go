@@ -10,9 +10,10 @@ import (
 
 // haCommand is a request that waits for the manager.
 type haCommand struct {
-	verb, sid string // stop, migrate or relocate
+	verb, sid string // stop, migrate or relocate; or disarm or arm, which have no sid
 	target    string
-	timeout   int // of a stop, in seconds; 0 does not ask the guest
+	mode      string // of a disarm
+	timeout   int    // of a stop, in seconds; 0 does not ask the guest
 	queued    time.Time
 }
 

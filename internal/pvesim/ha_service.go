@@ -65,6 +65,8 @@ func (s *Server) advance(service *haService, policy hasim.Policy) {
 		s.advanceStarted(service, policy)
 	case "stopped":
 		s.advanceStopped(service, wanted)
+	case "freeze":
+		service.settle(service.node, wanted)
 	case "recovery":
 		s.recoverService(service, policy, wanted)
 	case "error":

@@ -31,8 +31,13 @@ func haStatus(c *call) (any, error) {
 	if c.ha.master == nil || !c.quorate() {
 		fencing, armed = "standby (CRM watchdog standby)", "standby"
 	}
+	if c.ha.disarmed != "" {
+		fencing, armed = "disarmed, resource mode: "+c.ha.disarmed+" (CRM watchdog released)", "disarmed"
+	}
 	if c.release >= 9 {
-		list = append(list, object{"id": "fencing", "type": "fencing", "node": cmp.Or(c.ha.master, c.host).Name, "status": fencing, "armed-state": armed})
+		o := object{"id": "fencing", "type": "fencing", "node": cmp.Or(c.ha.master, c.host).Name, "status": fencing, "armed-state": armed}
+		setText(o, "resource_mode", c.ha.disarmed)
+		list = append(list, o)
 	}
 	for _, node := range sortedKeys(c.ha.nodes) {
 		list = append(list, c.localManagerStatus(node))

@@ -53,7 +53,8 @@ func (s *Server) record(r Request) {
 
 func (s *Server) checkSchema(method, path string, params url.Values) {
 	schema := s.schemas[s.release]
-	if schema == nil {
+	// The schema of release 9 is 9.1's.
+	if schema == nil || s.release >= 9 && isSDNFilter(path) {
 		return
 	}
 	for _, violation := range schema.Check(method, path, params) {

@@ -58,7 +58,7 @@ var pathParams = param.Set{
 
 // findRoute returns the route, with the path's parameters among its own, and their values.
 func (s *Server) findRoute(method, path string) (route, url.Values, bool) {
-	if s.release < 9 && (strings.HasPrefix(path, haPath+"/rules") || needsSDNLock(path)) {
+	if s.release < 9 && (strings.HasPrefix(path, haPath+"/rules") || isArming(path) || needsSDNLock(path) || isSDNFilter(path)) {
 		return route{}, nil, false
 	}
 	segments := published.Segments(path)

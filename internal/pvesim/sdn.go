@@ -10,12 +10,14 @@ import (
 
 const sdnPath = "/cluster/sdn"
 
-// The kinds of SDN object. Each is also the name of its id parameter.
+// The kinds of SDN object. Each of the first four is also the name of its id parameter.
 const (
 	sdnController = "controller"
 	sdnZone       = "zone"
 	sdnVNet       = "vnet"
 	sdnSubnet     = "subnet"
+	sdnPrefixList = "prefix-list"
+	sdnRouteMap   = "route-map"
 )
 
 // sdnConfig holds sections by kind and id. A stored section is replaced, never changed.
@@ -29,7 +31,7 @@ type sdnState struct {
 }
 
 func newSDNState() *sdnState {
-	empty := sdnConfig{sdnController: {}, sdnZone: {}, sdnVNet: {}, sdnSubnet: {}}
+	empty := sdnConfig{sdnController: {}, sdnZone: {}, sdnVNet: {}, sdnSubnet: {}, sdnPrefixList: {}, sdnRouteMap: {}}
 	return &sdnState{staged: empty, running: empty.clone()}
 }
 
@@ -61,6 +63,7 @@ func sdnRoutes() []route {
 	return slices.Concat(
 		[]route{{"GET " + sdnPath, nil, needs("/sdn", "SDN.Audit"), sdnIndex}},
 		sdnApplyRoutes(), sdnHostRoutes(), sdnControllerRoutes(), sdnZoneRoutes(), sdnVNetRoutes(), sdnSubnetRoutes(), sdnIPAMRoutes(),
+		sdnFilterRoutes(),
 	)
 }
 

@@ -37,7 +37,11 @@ func look(ctx context.Context, api *proxmox.Client) (*survey, error) {
 		return s, err
 	}
 	fabrics, err := api.SDNFabrics(ctx)
-	s.objects = append(s.objects, fabrics...)
+	if err != nil {
+		return nil, err
+	}
+	filters, err := api.SDNFilters(ctx)
+	s.objects = slices.Concat(s.objects, fabrics, filters)
 	return s, err
 }
 
