@@ -71,6 +71,11 @@ func (c *Client) CreateCephPool(ctx context.Context, host, name string, settings
 	params := settings.params()
 	params.Set("name", name)
 	params.Set("application", "rbd")
+	// Ceph refuses more than 250 placement groups on an OSD, which two pools of Proxmox's 128 exceed
+	// on three OSDs. The autoscaler would bring an empty pool down to this number anyway.
+	if settings.Autoscale == "on" {
+		params.Set("pg_num", "32")
+	}
 	return c.Task(ctx, http.MethodPost, Path("nodes", host, "ceph", "pool"), params)
 }
 

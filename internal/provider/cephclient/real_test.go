@@ -29,8 +29,8 @@ func TestAgainstARealCeph(t *testing.T) {
 	c.sshd = openssh.Start(t, "SetEnv CEPH_CONF="+c.Config)
 	c.sim = testenv.Start(t, testenv.WithWorld(func(w *pvesim.World) {
 		w.Ceph = &pvesim.Ceph{PublicNetwork: "127.0.0.1/8", Command: func(program string, args ...string) *exec.Cmd {
-			// Proxmox's default of 128 placement groups would keep the OSDs busy for long.
-			if i := slices.Index(args, "128"); i >= 0 {
+			// A new pool's 32 or 128 placement groups would keep the OSDs busy for long.
+			if i := slices.IndexFunc(args, func(arg string) bool { return arg == "32" || arg == "128" }); i >= 0 {
 				args[i] = "2"
 			}
 			return c.Command(program, args...)
