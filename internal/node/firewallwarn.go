@@ -70,7 +70,7 @@ func warnOfIPFilters(ctx context.Context, spec Spec, sets []string) {
 	for _, name := range sets {
 		if strings.HasPrefix(name, "ipfilter-net") {
 			problem.Warn(ctx, problem.At("firewall", "The IP set "+name+" filters what "+spec.Name+" sends",
-				"Proxmox drops packets from any address that it does not list, whatever the ipfilter option says. "+
+				"Unless the host uses nftables, Proxmox drops packets from any address that it does not list, whatever the ipfilter option says. "+
 					"Delete the set, or list in it the node's addresses, the VIPs, the load-balancer ranges and the pod networks."))
 		}
 	}
