@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/testenv/reserved"
 )
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
@@ -83,10 +84,8 @@ func TestServerAndTLSNameCanBeOverridden(t *testing.T) {
 
 func TestFailedRequestsAreExplained(t *testing.T) {
 	s := startServer(t)
-	closed := httptest.NewServer(nil)
-	closed.Close()
 	for want, access := range map[string]kube.Access{
-		"cannot be reached":        {Kubeconfig: s.kubeconfig("{token: " + secret + "}"), Server: closed.URL},
+		"cannot be reached":        {Kubeconfig: s.kubeconfig("{token: " + secret + "}"), Server: "http://" + reserved.Address(t)},
 		"is not trusted":           {Kubeconfig: s.kubeconfig("{token: " + secret + "}"), Server: startServer(t).URL},
 		"kubeconfig's credentials": {Kubeconfig: s.kubeconfig("{token: revoked}")},
 	} {

@@ -13,6 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/reserved"
 )
 
 const onePool = `
@@ -132,12 +133,11 @@ func TestNoCredentialReachesATraceLog(t *testing.T) {
 func TestAFallbackStandsInForAnEndpointThatIsDown(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		sim, down := testenv.Start(t), httptest.NewTLSServer(nil)
-		down.Close()
+		sim, down := testenv.Start(t), "https://"+reserved.Address(t)
 		sim.Workspace(t).Using(cli).Writef(`provider "pve" {
 			endpoint           = %q
 			fallback_endpoints = [%q]
-		}`+onePool, down.URL, sim.URL()).Apply().ExpectWarning(down.URL, "goes on through "+sim.URL())
+		}`+onePool, down, sim.URL()).Apply().ExpectWarning(down, "goes on through "+sim.URL())
 		wantPool(t, sim)
 	})
 }

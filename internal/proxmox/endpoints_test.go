@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"terraform-provider-pve/internal/testenv/reserved"
 )
 
 const testToken = "tf@pve!ci=0b1c-hunter2"
@@ -35,9 +37,7 @@ func startEndpoint(t *testing.T, handler http.HandlerFunc) *testEndpoint {
 // stoppedEndpoint returns a URL on which connections are refused.
 func stoppedEndpoint(t *testing.T) string {
 	t.Helper()
-	e := startEndpoint(t, answering("null"))
-	e.Close()
-	return e.URL
+	return "https://" + reserved.Address(t)
 }
 
 func clientWith(t *testing.T, cfg Config) *Client {

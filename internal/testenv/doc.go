@@ -23,5 +23,6 @@
 // binary that TESTENV_PROVIDER names, else it is built from this tree.
 //
 // Subpackages: kubeenv lends a real Kubernetes, acceptance runs terraform-plugin-testing cases,
-// openssh runs sshd, need finds programs, and wait polls for a condition.
+// openssh runs sshd, need finds programs, expect compares values, reserved lends ports that
+// refuse connections, and wait polls for a condition.
 package testenv

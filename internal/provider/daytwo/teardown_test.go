@@ -2,13 +2,13 @@ package daytwo
 
 import (
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/testenv/reserved"
 )
 
 const (
@@ -28,10 +28,7 @@ func (w *world) guardEveryPod() {
 
 // loseAPIServer points the provider at a loopback port where nothing listens.
 func (w *world) loseAPIServer() {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	w.must(nil, err)
-	w.must(nil, listener.Close())
-	w.ws.WriteFile("provider.tf", fmt.Sprintf("provider \"pve\" {\nkubernetes = { server = \"https://%s\" }\n}\n", listener.Addr()))
+	w.ws.WriteFile("provider.tf", fmt.Sprintf("provider \"pve\" {\nkubernetes = { server = \"https://%s\" }\n}\n", reserved.Address(w.t)))
 }
 
 func TestATeardownWaivesBudgetsAndLeavesEtcdInOrder(t *testing.T) {

@@ -2,7 +2,6 @@ package k8scluster_test
 
 import (
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/reserved"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -65,9 +65,7 @@ func TestAResourceThatOnlyAppliesManifestsDeclaresNoTeardown(t *testing.T) {
 func TestAClusterThatIsDownBlocksNoPlan(t *testing.T) {
 	w := start(t)
 	w.write(inline("own", configMap("own", "a"))).Apply()
-	closed := httptest.NewServer(nil)
-	closed.Close()
-	w.ws.WriteFile("provider.tf", fmt.Sprintf("provider \"pve\" {\nkubernetes = { server = \"https://%s\" }\n}\n", closed.Listener.Addr()))
+	w.ws.WriteFile("provider.tf", fmt.Sprintf("provider \"pve\" {\nkubernetes = { server = \"https://%s\" }\n}\n", reserved.Address(t)))
 	w.ws.ExpectEmptyPlan()
 	w.write(inline("own", configMap("own", "b"))).Plan().ExpectActions(map[string]string{address: "update"})
 }

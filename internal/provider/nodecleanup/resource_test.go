@@ -3,13 +3,13 @@ package nodecleanup_test
 import (
 	"encoding/base64"
 	"fmt"
-	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/kubeenv"
+	"terraform-provider-pve/internal/testenv/reserved"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -129,14 +129,13 @@ func TestCtrlCDuringADrainUncordonsAndKeepsTheResource(t *testing.T) {
 
 func TestAnUnreachableClusterStopsOnlyTheDestroy(t *testing.T) {
 	t.Parallel()
-	closed := httptest.NewServer(nil)
-	closed.Close()
+	closed := "http://" + reserved.Address(t)
 	ws := testenv.NewWorkspace(t)
 	ws.Write(cleanup(`node_name = "w-1"`, `drain = { timeout = "100ms" }`, `kubernetes = { config_path = "kubeconfig" }`))
 	ws.Apply().ExpectWarning("fine if this apply writes the file")
-	ws.WriteFile("kubeconfig", fmt.Sprintf("{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}", closed.URL))
+	ws.WriteFile("kubeconfig", fmt.Sprintf("{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}", closed))
 	ws.ExpectEmptyPlan().ExpectNoWarnings()
-	ws.Try("destroy").ExpectError("cannot be reached", closed.URL, "PVE_FORCE_REMOVAL=w-1")
+	ws.Try("destroy").ExpectError("cannot be reached", closed, "PVE_FORCE_REMOVAL=w-1")
 	ws.Env["PVE_FORCE_REMOVAL"] = "w-1"
 	ws.Destroy().ExpectWarning("Node w-1 may still be registered")
 }

@@ -3,7 +3,6 @@ package nodevm_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/testenv/reserved"
 )
 
 func walled(lines ...string) string {
@@ -136,8 +136,8 @@ func TestARunningNodesFirewallIsAddedEditedAndRemovedBesideOthers(t *testing.T) 
 func TestAFirewallThatWouldLockTheProviderOutIsWarnedOf(t *testing.T) {
 	sim, ws := start(t)
 	sim.API.Do("PUT", "/cluster/firewall/options", "enable=1")
-	server := httptest.NewTLSServer(http.NotFoundHandler())
-	defer server.Close()
+	server := reserved.Server(t, http.NotFoundHandler())
+	server.StartTLS()
 	ws.WriteFile("kubeconfig", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "c", "users": [{"name": "u", "user": {"token": "t"}}],
 		"clusters": [{"name": "c", "cluster": {"server": %q}}], "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}]}`, server.URL))
 	config := func(source string) string {

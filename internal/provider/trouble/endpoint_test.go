@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/reserved"
 )
 
 const (
@@ -74,7 +75,7 @@ func dyingEndpoint(t *testing.T, sim *testenv.Sim) string {
 	died := make(chan struct{})
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/clone$", HoldTaskMidway: died})
 	var dead atomic.Bool
-	server := httptest.NewUnstartedServer(nil)
+	server := reserved.Server(t, nil)
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, ":qmclone:") && !dead.Swap(true) {
 			_ = server.Listener.Close()
@@ -86,7 +87,6 @@ func dyingEndpoint(t *testing.T, sim *testenv.Sim) string {
 		proxy.ServeHTTP(w, r)
 	})
 	server.StartTLS()
-	t.Cleanup(server.Close)
 	return server.URL
 }
 
@@ -124,10 +124,9 @@ func TestNoVMLeavesTheStateOnTheWordOfAnotherCluster(t *testing.T) {
 	ws := sim.Workspace(t).Write(worker() + diskTemplate)
 	writeDisk(ws)
 	ws.Apply()
-	off := httptest.NewTLSServer(nil)
-	off.Close()
-	useEndpoints(ws, off.URL, other.URL())
-	ws.Try("plan").ExpectError(off.URL, other.URL()+" may belong to another cluster", "fallback_endpoints")
+	off := "https://" + reserved.Address(t)
+	useEndpoints(ws, off, other.URL())
+	ws.Try("plan").ExpectError(off, other.URL()+" may belong to another cluster", "fallback_endpoints")
 
 	logInAsOps(ws)
 	ws.Try("apply", "-refresh-only").ExpectError("Only a fallback endpoint says that the template t is gone").

@@ -1,4 +1,4 @@
-// Package expect compares values in tests, which go on after a difference.
+// Package expect compares values in tests. Only NoError stops the test.
 package expect
 
 import (
@@ -19,5 +19,13 @@ func Same(t testing.TB, what string, got []string, want ...string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Errorf("%s are %q, want %q", what, got, want)
+	}
+}
+
+// NoError stops the test at an error.
+func NoError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
