@@ -17,6 +17,10 @@ import (
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
+// IdleConnTimeout drops a connection well before Proxmox does, after five seconds. A write that
+// meets Proxmox's close fails, and net/http does not repeat it.
+const IdleConnTimeout = time.Second
+
 // API is a Proxmox client for arranging and asserting. It shares no code with the provider's.
 // Paths are below /api2/json, and params are "name=value".
 type API struct {
@@ -40,7 +44,7 @@ func NewAPI(t testing.TB, env map[string]string) *API {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM(text)
 	}
-	transport := &http.Transport{TLSClientConfig: config}
+	transport := &http.Transport{TLSClientConfig: config, IdleConnTimeout: IdleConnTimeout}
 	t.Cleanup(transport.CloseIdleConnections)
 	base := strings.TrimSuffix(strings.TrimRight(env["PVE_ENDPOINT"], "/"), "/api2/json")
 	return &API{t: t, base: base, token: env["PVE_API_TOKEN"], client: &http.Client{Transport: transport, Timeout: wait.Patience}}

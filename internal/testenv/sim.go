@@ -84,6 +84,9 @@ func (s *Sim) startSSH(t testing.TB, hosts []pvesim.Host, dir string) {
 // Env returns the PVE_* variables that point the provider at the simulator.
 func (s *Sim) Env() map[string]string { return maps.Clone(s.env) }
 
+// Transport trusts the simulator's certificate, for a test's own client or proxy.
+func (s *Sim) Transport() http.RoundTripper { return s.API.client.Transport }
+
 // Workspace makes an empty workspace whose provider is configured by Env.
 func (s *Sim) Workspace(t testing.TB) *Workspace {
 	t.Helper()

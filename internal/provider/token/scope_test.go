@@ -40,7 +40,7 @@ func newAddon(t *testing.T, config, ca string) addon {
 	}
 	c, roots := file.Clusters[0], x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(ca))
-	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: c.Insecure, RootCAs: roots}}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: c.Insecure, RootCAs: roots}, IdleConnTimeout: testenv.IdleConnTimeout}
 	t.Cleanup(transport.CloseIdleConnections)
 	return addon{t, &http.Client{Transport: transport}, c.URL, c.ID + "=" + c.Secret}
 }

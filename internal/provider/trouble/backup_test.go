@@ -1,8 +1,6 @@
 package trouble
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -25,11 +23,7 @@ type backupLocker struct {
 }
 
 func backupLogIn(t *testing.T, sim *testenv.Sim) *backupLocker {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(sim.CACertificate()))
-	b := &backupLocker{t: t, sim: sim, client: &http.Client{Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true,
-	}}}
+	b := &backupLocker{t: t, sim: sim, client: &http.Client{Transport: sim.Transport()}}
 	if err := json.Unmarshal(b.send(http.MethodPost, "/access/ticket", url.Values{"username": {"root@pam"}, "password": {sim.RootPassword()}}), &b.login); err != nil {
 		t.Fatal(err)
 	}

@@ -1,8 +1,6 @@
 package trouble_test
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -67,10 +65,8 @@ func dyingEndpoint(t *testing.T, sim *testenv.Sim) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(sim.CACertificate()))
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
+	proxy.Transport = sim.Transport()
 
 	died := make(chan struct{})
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/clone$", HoldTaskMidway: died})
