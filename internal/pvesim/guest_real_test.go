@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // recorder stands for QEMU, which only `make e2e` runs.
@@ -58,5 +59,5 @@ func TestARealGuestGetsTheUploadedBytesAndKeepsItsWrites(t *testing.T) {
 	}
 
 	clone.Stop()
-	eventually(t, func() bool { _, up := c.Guest(101); return !up })
+	wait.For(t, "the guest to stop", func() bool { _, up := c.Guest(101); return !up })
 }

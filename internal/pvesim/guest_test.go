@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 type journal struct {
@@ -40,7 +41,7 @@ func (j *journal) String() string {
 
 func (c *cluster) booted(vmid int) (vm guest.VM) {
 	c.t.Helper()
-	eventually(c.t, func() (up bool) {
+	wait.For(c.t, "the guest to boot", func() (up bool) {
 		vm, up = c.Guest(vmid)
 		return up
 	})

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // cluster is a simulator and an administrator's client for it.
@@ -96,7 +97,7 @@ func (c *cluster) wait(reply string) string {
 		return reply
 	}
 	var status struct{ ExitStatus string }
-	eventually(c.t, func() bool {
+	wait.For(c.t, "the task to end", func() bool {
 		text := c.call("GET /nodes/" + strings.Split(upid, ":")[1] + "/tasks/" + upid + "/status")
 		return json.Unmarshal([]byte(text), &status) == nil && status.ExitStatus != ""
 	})
@@ -124,15 +125,6 @@ func (c *cluster) upload(name string, data []byte) {
 	_, _ = file.Write(data)
 	_ = form.Close()
 	contains(c.t, c.wait(c.send(http.MethodPost, "/api2/json/nodes/pve1/storage/local/upload", form.FormDataContentType(), &body)), "OK")
-}
-
-func eventually(t *testing.T, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out")
-		}
-	}
 }
 
 func contains(t *testing.T, got string, wanted ...string) {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // The calls are those of the CSI driver, which keeps a replicated volume on a VM of its own.
@@ -28,6 +29,6 @@ func TestAReplicatedVolumeFollowsItsVMAndKeepsItFromBeingDestroyed(t *testing.T)
 	contains(t, c.try("DELETE /nodes/pve2/qemu/100"), "There is a replication job '100-0'")
 	contains(t, c.try("DELETE /cluster/replication/100-7"), "no such job")
 	c.must("DELETE /cluster/replication/100-0")
-	eventually(t, func() bool { return c.call("GET /cluster/replication") == "[]" })
+	wait.For(t, "the job to go", func() bool { return c.call("GET /cluster/replication") == "[]" })
 	c.must("DELETE /nodes/pve2/qemu/100")
 }

@@ -16,15 +16,14 @@ func TestARestartBeginsTheSteadyTimeAgain(t *testing.T) {
 	const steady = 300 * time.Millisecond
 	var (
 		mu        sync.Mutex
-		first     time.Time
+		asked     int
 		restarted time.Time
 	)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if first.IsZero() {
-			first = time.Now()
-		} else if restarted.IsZero() && time.Since(first) > steady/2 {
+		if asked++; asked == 2 {
+			time.Sleep(steady) // Counted from the first answer, the next good one would open the gate.
 			restarted = time.Now()
 			w.WriteHeader(http.StatusInternalServerError)
 		}

@@ -139,7 +139,7 @@ func TestABlockedDrainStopsTheRollWithEveryNodeInService(t *testing.T) {
 	w.expectInService("w-0")
 	w.expectBoots(1, "w-0")
 	w.k.DeleteBudget("db")
-	w.ws.Apply()
+	w.ws.Write(workers(1, `disk_gib = 8`, reboot)).Apply()
 	w.expectBoots(2, "w-0")
 }
 

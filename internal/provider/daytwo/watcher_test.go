@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/kubesim"
 	"terraform-provider-pve/internal/testenv"
 )
@@ -81,6 +83,14 @@ func TestTheWatcherCatchesARollWithoutAGate(t *testing.T) {
 	delete(w.ws.Env, "PVE_KUBECONFIG")
 	const apart, agent = `cluster = "c${count.index}"`, `wait_for = "agent"`
 	w.ws.Write(controlPlanes(3, apart, agent)).Apply()
+	// The reboots begin together, however far a busy machine spreads the three calls.
+	var arrived atomic.Int32
+	all := make(chan struct{})
+	w.Inject(pvesim.Fault{Path: "status/reboot$", Hold: all, Before: func() {
+		if arrived.Add(1) == 3 {
+			close(all)
+		}
+	}})
 	w.ws.Write(controlPlanes(3, apart, agent, more, reboot)).Apply()
 	if most, inCompany := w.power.worst(); most < 2 || !inCompany {
 		t.Errorf("the watcher saw only %d down at once", most)

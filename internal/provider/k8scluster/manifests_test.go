@@ -47,7 +47,7 @@ func TestAClusterWhoseCNIComesLaterWaitsOnlyForRegistration(t *testing.T) {
 	w := start(t)
 	must(w.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w-1"}}, metav1.CreateOptions{}))
 	const nodes = `node_names = ["w-1"]`
-	w.write("", nodes, `timeouts = { create = "1s" }`).Try("apply").ExpectError("w-1 was not Ready", `wait_for = "registered"`)
+	w.write("", nodes, `timeouts = { create = "8s" }`).Try("apply").ExpectError("w-1 was not Ready", `wait_for = "registered"`)
 	w.write("", nodes, `wait_for = "registered"`, `timeouts = { create = "1m" }`).Apply()
 }
 

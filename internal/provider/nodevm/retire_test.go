@@ -31,7 +31,9 @@ func TestABlockedDrainKeepsTheVMAndItsNode(t *testing.T) {
 	expect.Equal(t, "being cordoned", k.Node("w-1").Spec.Unschedulable, false)
 
 	k.DeleteBudget("db")
-	ws.Apply()
+	// A removal uses the timeout last applied, and a busy machine can take over a second to stop a pod.
+	ws.Write(group("w", 2, shared, registered)).Apply()
+	ws.Write(workers(1)).Apply()
 	expect.Same(t, "the Nodes", k.NodeNames(), "w-0")
 }
 
@@ -68,6 +70,7 @@ func TestANodeRegisteredUnderAnotherNameIsStillDrained(t *testing.T) {
 	k.Budget("db", 1)
 	ws.Try("destroy").ExpectWarning("is registered as n-1").ExpectError("Node n-1 could not be drained")
 	k.DeleteBudget("db")
+	ws.Write(single(shared, `node_name = "n-1.example.test"`)).Apply() // Gives the pod time to stop.
 	ws.Destroy()
 	expect.Same(t, "the Nodes and VMs", append(k.NodeNames(), sim.API.VMNames()...))
 }

@@ -57,7 +57,7 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 	// The second control plane does not come back, so the third and the workers are spared.
 	c.edit(`"10.20.0.10"`, `"10.20.0.9"`, `["10.20.0.1"]`, `["10.20.0.53"]`+"\nntp = [\"ntp.example.com\"]", "address_block = 1", "address_block = 2")
 	c.down.Store("prod-cp-2")
-	c.Try("apply", "-var=patience=2").ExpectError("prod-cp-2", "not steadily ready")
+	c.Try("apply", "-var=patience=8").ExpectError("prod-cp-2", "not steadily ready")
 	c.expectSteps([]string{"apply 10.20.0.11", "ready prod-cp-1", "apply 10.20.0.12"})
 
 	c.down.Store("")

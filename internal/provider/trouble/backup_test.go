@@ -99,7 +99,7 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	unlock := backupLogIn(t, sim).lock(locked...)
 	ws.ExpectEmptyPlan()
 
-	ws.Env["TF_VAR_edited"], ws.Env["TF_VAR_patience"] = "true", "3s"
+	ws.Env["TF_VAR_edited"], ws.Env["TF_VAR_patience"] = "true", "10s"
 	ws.Try("apply", `-target=pve_k8s_node_vm.n["resized"]`).ExpectError("timeouts.update", "backup")
 
 	delete(ws.Env, "TF_VAR_patience")
