@@ -92,6 +92,9 @@ func (m *member) call(ctx context.Context, action string, request func(context.C
 		if failingSince.IsZero() {
 			failingSince = began
 		}
+		if apierrors.IsConflict(last) { // The API server is there, so a short patience does not apply.
+			return time.Since(failingSince) >= maxOutage, nil
+		}
 		return time.Since(failingSince) >= m.patience, nil
 	})
 	switch {
