@@ -10,9 +10,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
+	"terraform-provider-pve/internal/pvesim/envfile"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 )
 
@@ -23,8 +23,6 @@ type simulator struct {
 	client                      *http.Client
 }
 
-var exportLine = regexp.MustCompile(`(?m)^export (\w+)='(.*)'$`)
-
 func (b bench) startSimulator(ctx context.Context, group *daemon.Group, hosts int, taskTime time.Duration) (s simulator, err error) {
 	envFile := filepath.Join(group.Dir, "pvesim.env")
 	s.requestLog = filepath.Join(group.Dir, "requests.jsonl")
@@ -33,12 +31,9 @@ func (b bench) startSimulator(ctx context.Context, group *daemon.Group, hosts in
 	if err != nil {
 		return s, err
 	}
-	env := map[string]string{}
-	err = s.await(ctx, func(context.Context) error {
-		text, err := os.ReadFile(envFile)
-		for _, match := range exportLine.FindAllStringSubmatch(string(text), -1) {
-			env[match[1]] = match[2]
-		}
+	var env map[string]string
+	err = s.await(ctx, func(context.Context) (err error) {
+		env, err = envfile.Read(envFile)
 		return err
 	})
 	if err != nil {

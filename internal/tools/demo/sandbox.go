@@ -6,14 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/pvesim/envfile"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 )
 
@@ -85,8 +86,6 @@ func (s *sandbox) command(ctx context.Context, program string, args ...string) *
 	return cmd
 }
 
-var exportLine = regexp.MustCompile(`(?m)^export (\w+)='(.*)'$`)
-
 func (s *sandbox) startSimulator(ctx context.Context) error {
 	envFile := filepath.Join(s.group.Dir, "pvesim.env")
 	cmd := s.command(ctx, filepath.Join(s.bin, "pvesim"), "-kubernetes", "-env-file", envFile)
@@ -103,10 +102,8 @@ func (s *sandbox) startSimulator(ctx context.Context) error {
 			return errors.Join(fmt.Errorf("pvesim ended: %s", &said), err)
 		case <-time.After(50 * time.Millisecond):
 		}
-		if text, err := os.ReadFile(envFile); err == nil {
-			for _, match := range exportLine.FindAllStringSubmatch(string(text), -1) {
-				s.env[match[1]] = strings.ReplaceAll(match[2], `'\''`, `'`)
-			}
+		if env, err := envfile.Read(envFile); err == nil {
+			maps.Copy(s.env, env)
 			s.env["TF_VAR_kubeconfig"] = s.env["PVE_KUBECONFIG"]
 			fmt.Println("Proxmox API:", s.env["PVE_ENDPOINT"])
 			return nil

@@ -4,18 +4,15 @@ package release_test
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"terraform-provider-pve/internal/pvesim/envfile"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/need"
@@ -74,14 +71,11 @@ func (r *release) startSimulator(t *testing.T) map[string]string {
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	defer cancel()
-	must(t, sim.Await(ctx, func(context.Context) error {
-		_, err := os.Stat(envFile)
+	var env map[string]string
+	must(t, sim.Await(ctx, func(context.Context) (err error) {
+		env, err = envfile.Read(envFile)
 		return err
 	}))
-	env := map[string]string{}
-	for _, match := range regexp.MustCompile(`(?m)^export (\w+)='(.*)'$`).FindAllStringSubmatch(string(read(t, envFile)), -1) {
-		env[match[1]] = match[2]
-	}
 	return env
 }
 
@@ -116,20 +110,7 @@ func (u *user) applyCluster() {
 		ID   int `json:"vm_id"`
 	}
 	must(u.t, json.Unmarshal([]byte(u.cli("output", "-json", "node")), &node))
-
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(read(u.t, u.sim["PVE_CA_CERTIFICATE"]))
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
-	url := fmt.Sprintf("%s/api2/json/nodes/%s/qemu/%d/status/current", u.sim["PVE_ENDPOINT"], node.Host, node.ID)
-	request, err := http.NewRequestWithContext(u.t.Context(), http.MethodGet, url, nil)
-	must(u.t, err)
-	request.Header.Set("Authorization", "PVEAPIToken="+u.sim["PVE_API_TOKEN"])
-	response, err := client.Do(request)
-	must(u.t, err)
-	defer response.Body.Close()
-	var vm struct{ Data struct{ Name, Status string } }
-	must(u.t, json.NewDecoder(response.Body).Decode(&vm))
-	if vm.Data.Name != "tiny-cp-1" || vm.Data.Status != "running" {
-		u.t.Errorf("VM %d is %+v (%s)", node.ID, vm.Data, response.Status)
+	if vm := testenv.NewAPI(u.t, u.sim).VM(node.ID); vm.Name != "tiny-cp-1" || vm.Host != node.Host || vm.Status != "running" {
+		u.t.Errorf("VM %d is %s on %s, %s", node.ID, vm.Name, vm.Host, vm.Status)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/pvesim/envfile"
 	"terraform-provider-pve/internal/pvesim/hostshell"
 	"terraform-provider-pve/internal/pvesim/kubesim"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
@@ -26,13 +27,13 @@ type simulation struct {
 }
 
 func serve(ctx context.Context, s settings) error {
-	if err := clearEnvFile(s.envFile); err != nil {
+	if err := envfile.Clear(s.envFile); err != nil {
 		return err
 	}
 	sim := &simulation{env: map[string]string{}}
 	err := sim.start(ctx, s)
 	if err == nil {
-		err = writeEnvFile(s.envFile, sim.env)
+		err = envfile.Write(s.envFile, sim.env)
 	}
 	if err == nil {
 		log.Printf("Proxmox VE %d is at %s. To use it, source %s", s.release, sim.server.URL(), s.envFile)

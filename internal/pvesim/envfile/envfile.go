@@ -1,4 +1,5 @@
-package main
+// Package envfile is the file of shell exports by which a running pvesim says where it is.
+package envfile
 
 import (
 	"errors"
@@ -7,13 +8,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// clearEnvFile removes an earlier run's file, because scripts wait for the file to appear.
+// Clear removes an earlier run's file, because scripts wait for the file to appear.
 // It also finds a bad path before anything slow has started.
-func clearEnvFile(path string) error {
+func Clear(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("-env-file %s is not a regular file", path)
 	}
@@ -36,8 +38,8 @@ func createBeside(path string) (*os.File, error) {
 	return file, nil
 }
 
-// writeEnvFile makes the file appear whole.
-func writeEnvFile(path string, env map[string]string) error {
+// Write makes the file appear whole.
+func Write(path string, env map[string]string) error {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		fmt.Fprintf(&text, "export %s='%s'\n", name, strings.ReplaceAll(env[name], `'`, `'\''`))
@@ -52,4 +54,19 @@ func writeEnvFile(path string, env map[string]string) error {
 		return err
 	}
 	return os.Rename(file.Name(), path)
+}
+
+var exportLine = regexp.MustCompile(`(?m)^export (\w+)='(.*)'$`)
+
+// Read returns the variables that Write was given. It fails until the file has appeared.
+func Read(path string) (map[string]string, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	env := map[string]string{}
+	for _, match := range exportLine.FindAllStringSubmatch(string(text), -1) {
+		env[match[1]] = strings.ReplaceAll(match[2], `'\''`, `'`)
+	}
+	return env, nil
 }
