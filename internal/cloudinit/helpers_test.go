@@ -14,6 +14,7 @@ import (
 
 	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
 
@@ -121,9 +122,4 @@ func wantAll(t *testing.T, text string, phrases ...string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/pvesim/kubesim"
 )
 
 // expectNodes wants these Nodes and no others, each Ready and each the guest of its VM.
@@ -22,7 +24,7 @@ func (c *cluster) expectNodes(names ...string) {
 			if !slices.Contains(names, node.Name) {
 				c.t.Fatalf("Node %s should not exist", node.Name)
 			}
-			if !ready(&node) {
+			if !kubesim.NodeReady(&node) {
 				return fmt.Errorf("%s is not Ready", node.Name)
 			}
 		}
@@ -40,12 +42,6 @@ func (c *cluster) expectNodes(names ...string) {
 			c.t.Errorf("%s has the addresses %v, want %s", node.Name, node.Status.Addresses, addresses[node.Name])
 		}
 	}
-}
-
-func ready(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // expectFirstBoots wants guests that ran the user's own cloud-config once, on a copy of the
@@ -80,7 +76,7 @@ func (c *cluster) coldStartWorker() {
 	c.API.Power(vm.ID, "start")
 	eventually(c.t, "the worker's kubelet to report", func() error {
 		node, err := c.kube.CoreV1().Nodes().Get(c.t.Context(), worker, metav1.GetOptions{})
-		if err == nil && (node.Status.NodeInfo.BootID == lastBoot || !ready(node)) {
+		if err == nil && (node.Status.NodeInfo.BootID == lastBoot || !kubesim.NodeReady(node)) {
 			err = fmt.Errorf("its status is %v", node.Status.Conditions)
 		}
 		return err

@@ -20,6 +20,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/pvesim/qemu"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // The guests' gateway is the bridge, which leads nowhere.
@@ -126,9 +127,4 @@ func eventually(t *testing.T, what string, check func() error) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

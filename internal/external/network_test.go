@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/external"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
 
@@ -28,12 +29,7 @@ func parsed(t *testing.T, spec external.Spec) external.Network {
 	return network
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func TestAnAddressInTheWrongPlaceNamesItsAttribute(t *testing.T) {
 	t.Parallel()

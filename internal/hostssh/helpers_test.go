@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/hostssh"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/openssh"
 )
 
@@ -95,9 +96,4 @@ func tempFile(t *testing.T, text string) string {
 	return path
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/pvesim/kubesim/pki"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 const secret = "s3cr3t-marker"
@@ -103,9 +104,4 @@ func writeFile(t *testing.T, dir, name, content string) string {
 	return path
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

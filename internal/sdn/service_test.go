@@ -15,16 +15,12 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/sdn"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 var prod = sdn.Network{Name: "prod", CIDR: netip.MustParsePrefix("10.50.0.0/24"), EveryHost: true, SNAT: true}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func service(t *testing.T, sim *testenv.Sim) sdn.Service {
 	t.Helper()

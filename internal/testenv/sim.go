@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/hostshell"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // Sim is a simulated Proxmox cluster that lives as long as its test.
@@ -137,9 +138,4 @@ func (s *Sim) control(route string) {
 	must(s.API.t, err)
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

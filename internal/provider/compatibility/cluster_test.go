@@ -2,7 +2,6 @@ package compatibility
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
 	"maps"
 	"os"
@@ -31,10 +30,7 @@ func applyToNewCluster(t *testing.T, config string) *cluster {
 	kubeconfig, err := os.ReadFile(kube.KubeconfigFile())
 	must(t, err)
 	c.WriteFile("kubeconfig", string(kubeconfig))
-	image := make([]byte, 1024) // A qcow2 header is all that anything reads.
-	copy(image, "QFI\xfb")
-	binary.BigEndian.PutUint64(image[24:], 3<<30)
-	c.WriteFile("image.qcow2", string(image))
+	c.WriteFile("image.qcow2", string(testenv.QCOW2(3)))
 	c.Write(config).Apply()
 	return c
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 var record = flag.String("record", "", "record the fixtures of a new release, such as 0.2.0")
@@ -29,12 +31,7 @@ const (
 // release is the folder of one release's fixtures.
 type release string
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func eachRelease(t *testing.T, test func(*testing.T, release)) {
 	t.Helper()

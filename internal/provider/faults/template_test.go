@@ -3,24 +3,19 @@ package faults
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
 	"time"
+
+	"terraform-provider-pve/internal/testenv"
 )
 
 // templateImages are as much of each format as anything reads.
 var templateImages = func() map[string][]byte {
-	qcow2 := func(gib uint64) []byte {
-		file := make([]byte, 1024)
-		copy(file, "QFI\xfb")
-		binary.BigEndian.PutUint64(file[24:], gib<<30)
-		return file
-	}
 	iso := func(label string) []byte { return append(make([]byte, 0x8001), "CD001"+label...) }
-	return map[string][]byte{"old.img": qcow2(3), "new.img": qcow2(4), "old.iso": iso("old"), "new.iso": iso("new")}
+	return map[string][]byte{"old.img": testenv.QCOW2(3), "new.img": testenv.QCOW2(4), "old.iso": iso("old"), "new.iso": iso("new")}
 }()
 
 func offerImages(r *rig) {

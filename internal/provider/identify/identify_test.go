@@ -1,7 +1,6 @@
 package identify_test
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -135,10 +134,7 @@ func TestAnIdentityFollowsARemovalAnUnrefreshedUpdateAndAReplacement(t *testing.
 
 func workspace(t *testing.T, sim *testenv.Sim) *testenv.Workspace {
 	ws := sim.Workspace(t)
-	image := make([]byte, 1024)
-	copy(image, "QFI\xfb")
-	binary.BigEndian.PutUint64(image[24:], 3<<30)
-	ws.WriteFile("base.img", string(image))
+	ws.WriteFile("base.img", string(testenv.QCOW2(3)))
 	// A cleanup that knows its VM dials Kubernetes only to be destroyed.
 	ws.WriteFile("kubeconfig", fmt.Sprintf(`{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
 "clusters": [{"name": "c", "cluster": {"server": %q}}], "users": [{"name": "c", "user": {"token": "unused"}}]}`, sim.URL()))

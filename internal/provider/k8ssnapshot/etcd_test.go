@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/pvesim/kubesim/etcd"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
 
@@ -99,9 +100,4 @@ func startEtcd(t *testing.T) (*etcd.Cluster, *clientv3.Client) {
 	return cluster, client
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

@@ -52,7 +52,7 @@ func TestSeveralNICsGetTheirAddressesInEveryDelivery(t *testing.T) {
 		state := ws.Resource("pve_k8s_node_vm." + label + "[0]")
 		expect.Equal(t, label+"'s addresses", state.Get("ipv4_address").String()+" "+state.Get("ipv6_address").String(), "192.0.2."+last+" 2001:db8::"+last)
 		guest, _ := sim.Guest(state.Get("vm_id").Int())
-		holds(t, label+"'s network config", string(guest.NetworkConfig), "192.0.2."+last, "2001:db8::"+last, "2001:db8::1", "192.0.2.1")
+		expect.Contains(t, label+"'s network config", string(guest.NetworkConfig), "192.0.2."+last, "2001:db8::"+last, "2001:db8::1", "192.0.2.1")
 		expect.Equal(t, label+"'s hostname", guest.Hostname, label+"-0")
 	}
 	ws.ExpectEmptyPlan()
@@ -67,7 +67,7 @@ func TestAMissingAgentStallsNothing(t *testing.T) {
 		ws.Write(single(shared, static)).Apply().ExpectNoWarnings()
 		ws.ExpectEmptyPlan()
 	}) {
-		lacks(t, "a request for a static node", request.Path, "agent")
+		expect.Lacks(t, "a request for a static node", request.Path, "agent")
 	}
 	const brief = `timeouts = { create = "12s" }`
 	ws.Write(group("dhcp", 1, shared, brief)+group("strict", 1, shared, brief, `wait_for = "agent"`)).Try("apply").

@@ -25,7 +25,7 @@ func TestALocalTemplateYieldsNodesOnEveryHost(t *testing.T) {
 			expect.Same(t, "the hosts of "+label, hostsOf(sim, label), "pve1", "pve2", "pve3")
 			for i := range 3 {
 				vm := sim.API.VMNamed(fmt.Sprint(label, "-", i))
-				holds(t, vm.Name+"'s disk", vm.Config["scsi0"], volume)
+				expect.Contains(t, vm.Name+"'s disk", vm.Config["scsi0"], volume)
 				expect.Equal(t, vm.Name, vm.Status, "running")
 			}
 		}
@@ -42,7 +42,7 @@ func TestAStorageThatTheTemplatesHostLacksIsReached(t *testing.T) {
 	ws.Write(group("a", 1, local, `storage = "nvme"`) + group("b", 1, shared, `storage = "nvme"`)).Apply()
 	for _, vm := range sim.API.VMs() {
 		expect.Equal(t, vm.Name+"'s host", vm.Host, "pve3")
-		holds(t, vm.Name+"'s disk", vm.Config["scsi0"], "nvme:")
+		expect.Contains(t, vm.Name+"'s disk", vm.Config["scsi0"], "nvme:")
 	}
 	expect.Same(t, "volumes on the way", leftovers(sim))
 	ws.ExpectEmptyPlan()
@@ -58,7 +58,7 @@ func TestATemplateWithNothingButADiskWorks(t *testing.T) {
 		poolAtStart <- fmt.Sprint(rows)
 	}})
 	ws.Apply()
-	holds(t, "the pools at the first start", <-poolAtStart, "k8s")
+	expect.Contains(t, "the pools at the first start", <-poolAtStart, "k8s")
 
 	vm, state := sim.API.VMNamed("n-1"), ws.Resource(one)
 	for key, want := range map[string]string{
@@ -69,7 +69,7 @@ func TestATemplateWithNothingButADiskWorks(t *testing.T) {
 	}
 	expect.Equal(t, "the cache", vm.Option("scsi0", "cache"), "none")
 	expect.Equal(t, "the bridge", vm.Option("net0", "bridge"), "vmbr0")
-	holds(t, "ide2", vm.Config["ide2"], "cloudinit")
+	expect.Contains(t, "ide2", vm.Config["ide2"], "cloudinit")
 	serial, _ := base64.StdEncoding.DecodeString(vm.Option("smbios1", "serial"))
 	expect.Equal(t, "the serial", string(serial), fmt.Sprintf("h=n-1;i=%d", vm.ID))
 	for name, want := range map[string]string{
@@ -93,8 +93,8 @@ func TestWhatTheTemplateSetsIsInherited(t *testing.T) {
 	for key, want := range map[string]string{"boot": "c", "ciuser": "ops", "cpu": "host", "balloon": "0", "tags": "golden", "ide2": "", "protection": "", "sockets": "2"} {
 		expect.Equal(t, key, vm.Config[key], want)
 	}
-	holds(t, "the boot disk", vm.Config["virtio0"], "size=10G", "cache=none", "discard=on")
-	holds(t, "the NIC", vm.Config["net0"], "e1000=", "tag=7")
+	expect.Contains(t, "the boot disk", vm.Config["virtio0"], "size=10G", "cache=none", "discard=on")
+	expect.Contains(t, "the NIC", vm.Config["net0"], "e1000=", "tag=7")
 	expect.Equal(t, "the instance type", ws.Resource(one).Get("instance_type").String(), "big.metal")
 	ws.ExpectEmptyPlan()
 	ws.Destroy()
@@ -106,7 +106,7 @@ func TestEachHostUsesItsOwnCopyOfATemplate(t *testing.T) {
 	}
 	sim, ws := start(t, copyOn(9011, "pve1", "base"), copyOn(9012, "pve2", "base"), copyOn(9013, "pve3", "base"), copyOn(9014, "pve1", "ubuntu-bare"))
 	for _, write := range sim.WritesDuring(func() { ws.Write(group("w", 3, `template = "base"`, `linked_clone = true`)).Apply() }) {
-		lacks(t, "a request", write.Path, "migrate")
+		expect.Lacks(t, "a request", write.Path, "migrate")
 	}
 	expect.Same(t, "the hosts", hostsOf(sim, "w-"), "pve1", "pve2", "pve3")
 	ws.Write(single(`template = "ubuntu-bare"`)).Try("plan").ExpectError("Several templates", "9002 on pve1", "9014 on pve1")

@@ -44,7 +44,7 @@ func TestUserDataArrivesCleanInEveryForm(t *testing.T) {
 		vm := sim.API.VMNamed(label + "-0")
 		meta, user, _ := guestOf(sim, vm.Name)
 		expect.Equal(t, label+"'s user data", user, form.want)
-		holds(t, label+"'s meta-data", meta, vm.Name, fmt.Sprint("proxmox://pve-dc1/", vm.ID), vm.Host, vm.Option("smbios1", "uuid"))
+		expect.Contains(t, label+"'s meta-data", meta, vm.Name, fmt.Sprint("proxmox://pve-dc1/", vm.ID), vm.Host, vm.Option("smbios1", "uuid"))
 		expect.Equal(t, label+"'s second cidata drive", vm.Config["ide2"], "")
 		expect.Same(t, "uploads", sim.API.Volumes(vm.Host, "local"))
 	}
@@ -60,7 +60,7 @@ func TestKeysAndUserTakeEffectWithAndWithoutUserData(t *testing.T) {
 	keys, _ := url.PathUnescape(vm.Config["sshkeys"])
 	expect.Equal(t, "the login", vm.Config["ciuser"]+" "+strings.TrimSpace(keys), "ops "+key)
 	meta, user, vendor := guestOf(sim, "custom-0")
-	holds(t, "the custom node's data", meta+user+vendor, key, "ops", secret)
+	expect.Contains(t, "the custom node's data", meta+user+vendor, key, "ops", secret)
 	ws.ExpectEmptyPlan()
 }
 
@@ -72,21 +72,21 @@ func TestNoSecretReachesLogPlanOrState(t *testing.T) {
 		const data = `user_data_wo = "#cloud-config\nruncmd: [${var.join}]\n"`
 		ws.Write("variable \"join\" {\ntype = string\ndescription = \"A join token.\"\nephemeral = true\n}\n" +
 			single(shared, "cloud_init = { "+data+" }") + group("snippet", 1, shared, `cloud_init = { delivery = "snippet", `+data+" }"))
-		lacks(t, "the plan", ws.Plan().JSON(), secret)
+		expect.Lacks(t, "the plan", ws.Plan().JSON(), secret)
 		ws.Apply(testenv.PlanFile)
 		for _, vm := range sim.API.VMs() {
 			_, user, _ := guestOf(sim, vm.Name)
-			holds(t, vm.Name+"'s user data", user, secret)
-			lacks(t, vm.Name+"'s config", fmt.Sprint(vm.Config), secret)
+			expect.Contains(t, vm.Name+"'s user data", user, secret)
+			expect.Lacks(t, vm.Name+"'s config", fmt.Sprint(vm.Config), secret)
 		}
-		lacks(t, "the state", ws.ReadFile("terraform.tfstate"), secret)
+		expect.Lacks(t, "the state", ws.ReadFile("terraform.tfstate"), secret)
 		ws.Destroy()
 
 		log := ws.ReadFile("trace.log")
-		holds(t, "the log", log, "/clone")
+		expect.Contains(t, "the log", log, "/clone")
 		_, token, _ := strings.Cut(ws.Env["PVE_API_TOKEN"], "=")
 		for _, text := range []string{secret, token, "PRIVATE KEY"} {
-			lacks(t, "the log", log, text)
+			expect.Lacks(t, "the log", log, text)
 		}
 	})
 }
@@ -120,14 +120,14 @@ func TestSnippetSecretsStayOnOneHostUntilTheGuestHasBooted(t *testing.T) {
 	}
 	ws.Write(config(`["pve1", "pve2"]`)).Apply().ExpectWarning("The user data of n-1 stays on pve1")
 	firstMeta, user, _ := guestOf(sim, "n-1")
-	holds(t, "the guest's user data", user, secret)
-	holds(t, "pve1's snippets", snippetsOn(t, sim, "pve1"), secret)
-	holds(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), "n-1")
-	lacks(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), secret)
+	expect.Contains(t, "the guest's user data", user, secret)
+	expect.Contains(t, "pve1's snippets", snippetsOn(t, sim, "pve1"), secret)
+	expect.Contains(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), "n-1")
+	expect.Lacks(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), secret)
 	expect.Equal(t, "pve3's snippets", snippetsOn(t, sim, "pve3"), "")
 
 	ws.Write(config(`["pve1", "pve3"]`)).Apply()
-	lacks(t, "pve1's snippets", snippetsOn(t, sim, "pve1"), secret)
+	expect.Lacks(t, "pve1's snippets", snippetsOn(t, sim, "pve1"), secret)
 	expect.Equal(t, "pve2's snippets", snippetsOn(t, sim, "pve2"), "")
 	// A cold start elsewhere finds its files, and is no first boot.
 	sim.API.Power(120, "stop")
@@ -181,10 +181,10 @@ func TestSnippetsGoThroughOpenSSHWithSudoAndABastion(t *testing.T) {
 
 	ws.Write(config(bastion.KnownHosts + "\n" + host.KnownHosts)).Apply().ExpectNoWarnings()
 	_, booted, _ := guestOf(sim, "n-1")
-	holds(t, "the guest's user data", booted, secret)
+	expect.Contains(t, "the guest's user data", booted, secret)
 	dir := filepath.Join(storage, "snippets")
-	holds(t, "the snippets", snippets(t, dir), "n-1")
-	lacks(t, "the snippets", snippets(t, dir), secret)
+	expect.Contains(t, "the snippets", snippets(t, dir), "n-1")
+	expect.Lacks(t, "the snippets", snippets(t, dir), secret)
 	ws.Destroy()
 	expect.Equal(t, "the snippets", snippets(t, dir), "")
 }

@@ -73,13 +73,13 @@ func TestAFirewallIsInForceBeforeTheFirstBootAndThroughARebuild(t *testing.T) {
 		ws := sim.Workspace(t).Write(config(`template = "walled"`))
 		plan := ws.Plan()
 		plan.ExpectWarning("The datacenter firewall is off")
-		holds(t, "the plan", plan.Text(), "in ACCEPT tcp/6443 from 198.51.100.7", "in ACCEPT udp/30000:32767 from anywhere", "in ACCEPT from 192.0.2.0/24", "policy_in=DROP")
+		expect.Contains(t, "the plan", plan.Text(), "in ACCEPT tcp/6443 from 198.51.100.7", "in ACCEPT udp/30000:32767 from anywhere", "in ACCEPT from 192.0.2.0/24", "policy_in=DROP")
 		ws.Apply(testenv.PlanFile).ExpectWarning("replaces rules on its ports", "tcp/6443 from anywhere")
 		ws.ExpectEmptyPlan().ExpectWarning("not ours", "tcp/22").ExpectWarning("ipfilter-net0")
 
 		ws.Write(config(shared, `rollout = { rebuild = true }`)).Apply()
 		expect.Equal(t, "the number of boots", len(boots), 2)
-		holds(t, "the datacenter's options", firewallOptions(sim, "/cluster"), "enable= ")
+		expect.Contains(t, "the datacenter's options", firewallOptions(sim, "/cluster"), "enable= ")
 	})
 }
 
@@ -91,7 +91,7 @@ func TestARunningNodesFirewallIsAddedEditedAndRemovedBesideOthers(t *testing.T) 
 		return single(append(lines, shared, `vm_id = 120`, noWait, `networks = [{ bridge = "vmbr0", mtu = 1400 }]`)...)
 	}
 	for _, request := range sim.RequestsDuring(func() { ws.Write(config()).Apply(); ws.ExpectEmptyPlan() }) {
-		lacks(t, "a request for a node without a firewall", request.Path, "firewall")
+		expect.Lacks(t, "a request for a node without a firewall", request.Path, "firewall")
 	}
 	sim.API.Do("PUT", "/cluster/firewall/options", "enable=1")
 	before := sim.API.VM(120)
@@ -122,14 +122,14 @@ func TestARunningNodesFirewallIsAddedEditedAndRemovedBesideOthers(t *testing.T) 
 	addRule(sim, path, "action=ACCEPT", "dport=6443", "source=203.0.113.66")
 	sim.API.Do("PUT", path+"/firewall/options", "enable=0")
 	sim.API.Configure(120, "net0="+before.Config["net0"])
-	holds(t, "the plan", ws.Plan().ExpectActions(updated).Text(), "203.0.113.66", "enable=0", "net0 bypasses the firewall")
+	expect.Contains(t, "the plan", ws.Plan().ExpectActions(updated).Text(), "203.0.113.66", "enable=0", "net0 bypasses the firewall")
 	ws.Apply(testenv.PlanFile)
 	expectRules(t, sim, want...)
 	expect.Equal(t, "the options and the NIC's flag", firewallOptions(sim, path)+sim.API.VM(120).Option("net0", "firewall"), inForce+"1")
 
 	ws.Write(config()).Apply().ExpectWarning("tcp/22", "firewall is now off")
 	expectRules(t, sim, "ACCEPT tcp 22")
-	holds(t, "the options", firewallOptions(sim, path), "enable=0")
+	expect.Contains(t, "the options", firewallOptions(sim, path), "enable=0")
 	ws.ExpectEmptyPlan().ExpectNoWarnings()
 }
 

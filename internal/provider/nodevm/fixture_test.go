@@ -47,22 +47,6 @@ func withTemplate(id int, host, name string, config map[string]string) testenv.O
 	})
 }
 
-func holds(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text, part string) {
-	t.Helper()
-	if strings.Contains(text, part) {
-		t.Errorf("%s holds %q", what, part)
-	}
-}
-
 // hostsOf returns the sorted hosts of the VMs whose names have a prefix.
 func hostsOf(sim *testenv.Sim, prefix string) []string {
 	var hosts []string

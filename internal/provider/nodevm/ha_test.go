@@ -23,7 +23,7 @@ func TestACloneUnderHAReachesItsHostAndStorage(t *testing.T) {
 		ws.Apply()
 		vm := sim.API.VM(120)
 		expect.Equal(t, "the VM", vm.Host+" "+vm.Status, "pve2 running")
-		holds(t, "its disk", vm.Config["scsi0"], "ceph-vm:")
+		expect.Contains(t, "its disk", vm.Config["scsi0"], "ceph-vm:")
 		var entry struct{ State string }
 		sim.API.Get(&entry, "/cluster/ha/resources/vm:120")
 		expect.Equal(t, "its HA entry", entry.State, "started")

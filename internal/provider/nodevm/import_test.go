@@ -31,7 +31,7 @@ func expectAdopted(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, before
 		expect.Equal(t, "a write", write.Method+" "+write.Path, "PUT /nodes/pve2/qemu/120/config")
 	}
 	after := sim.API.VM(120)
-	holds(t, "the notes", after.Config["description"], "Managed by Terraform\n", "cluster=test")
+	expect.Contains(t, "the notes", after.Config["description"], "Managed by Terraform\n", "cluster=test")
 	after.Config["description"], after.Config["digest"] = before.Config["description"], before.Config["digest"]
 	if now, _ := sim.Guest(120); !maps.Equal(after.Config, before.Config) || now.BootID != boot.BootID {
 		t.Errorf("the VM restarted, or changed from %v to %v", before.Config, after.Config)

@@ -57,7 +57,7 @@ func TestMalformedInputFailsAtPlanWithItsFix(t *testing.T) {
 			{`cloud_init = { user_data_volume = "local:snippets/a.yaml", username = "ops" }`, []string{"user_data_volume", "would be lost"}},
 			{"agent = false\nwait_for = \"agent\"", []string{"wait_for", "agent is false"}},
 		})
-		lacks(t, "the output", result.Stdout+result.Stderr, strings.Split(private, "\n")[2])
+		expect.Lacks(t, "the output", result.Stdout+result.Stderr, strings.Split(private, "\n")[2])
 	})
 }
 

@@ -89,7 +89,7 @@ func TestAKilledCreateIsResumedWithoutATwin(t *testing.T) {
 			expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
 			vm := sim.API.VMNamed("n-1")
 			guest, _ := sim.Guest(vm.ID)
-			holds(t, "the user data", string(guest.UserData), "join")
+			expect.Contains(t, "the user data", string(guest.UserData), "join")
 			expect.Equal(t, "the host and disk", vm.Host+" "+vm.Option("scsi0", "size"), "pve2 8G")
 			expect.Equal(t, "the number of volumes", len(leftovers(sim)), 2)
 			ws.ExpectEmptyPlan()

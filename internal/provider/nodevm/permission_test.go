@@ -86,7 +86,7 @@ func TestAPoolScopedTokenWithExactlyTheDocumentedPrivilegesRunsANode(t *testing.
 	setRole(sim, pool, create.add(pool, permission.CopyDonor)[pool])
 	ws.Apply()
 	_, user, _ := guestOf(sim, "n-1")
-	holds(t, "the user data", user, "2")
+	expect.Contains(t, "the user data", user, "2")
 
 	expectEachNeeded(sim, ws, create, grants{}.add(pool, permission.DestroyVM, permission.PowerVM), "-destroy")
 	ws.Destroy()

@@ -23,7 +23,7 @@ func TestAStorageThatNoMigrationReachesIsRefusedAtPlan(t *testing.T) {
 		ExpectError("from lvmthin storage to zfspool", "a copy of the template on pve3").ExpectError("from dir storage to lvmthin")
 	ws.Write(group("a", 1, shared, noWait, `storage = "tank"`) + group("b", 1, `template = "near"`, noWait, `storage = "tank"`)).Apply()
 	for _, name := range []string{"a-0", "b-0"} {
-		holds(t, name+"'s disk", sim.API.VMNamed(name).Config["scsi0"], "tank:")
+		expect.Contains(t, name+"'s disk", sim.API.VMNamed(name).Config["scsi0"], "tank:")
 	}
 }
 
@@ -49,7 +49,7 @@ func TestACustomCPUModelNeedsItsPrivilegeAtPlan(t *testing.T) {
 			for path, privileges := range needed {
 				setRole(sim, path, []string{"Pool.Audit"})
 				err := sim.API.As(sim.Token("tf@pve!ci")).Try(nil, "PUT", fmt.Sprintf("/nodes/%s/qemu/%d/config", vm.Host, vm.ID), "cpu=custom-other")
-				holds(t, "the refusal", fmt.Sprint(err), "Permission check failed", privileges[0])
+				expect.Contains(t, "the refusal", fmt.Sprint(err), "Permission check failed", privileges[0])
 			}
 		})
 	}

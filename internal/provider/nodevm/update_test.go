@@ -30,9 +30,9 @@ func TestCSIVolumesCauseNoDiffAndSurviveEveryUpdate(t *testing.T) {
 		ws.Apply(testenv.PlanFile)
 		vm := sim.API.VM(120)
 		expect.Equal(t, "the CSI volume", vm.Config[slot], attached)
-		holds(t, "the disk attached meanwhile", vm.Config["scsi2"], "size=1G")
+		expect.Contains(t, "the disk attached meanwhile", vm.Config["scsi2"], "size=1G")
 		expect.Equal(t, "the boot disk", vm.Option("scsi0", "size"), "60G")
-		holds(t, "the data disk", vm.Config["virtio1"], "serial=logs", "size=5G")
+		expect.Contains(t, "the data disk", vm.Config["virtio1"], "serial=logs", "size=5G")
 		ws.ExpectEmptyPlan()
 
 		ws.Destroy().ExpectWarning("data disks of n-1 will be erased", "logs")
@@ -50,7 +50,7 @@ func TestASecondPlanIsEmptyHoweverProxmoxRespells(t *testing.T) {
 		ws.Apply()
 		vm := sim.API.VMNamed("n-1")
 		expect.Equal(t, "the tags", vm.Config["tags"], "alpha;k8s;worker")
-		holds(t, "the NIC", vm.Config["net0"], "BC:24:11:AA:BB:CC", "tag=20", "mtu=1400")
+		expect.Contains(t, "the NIC", vm.Config["net0"], "BC:24:11:AA:BB:CC", "tag=20", "mtu=1400")
 		ws.ExpectEmptyPlan().ExpectNoWarnings()
 		sim.API.Configure(vm.ID, "tags=worker,alpha k8s", "agent=enabled=1,fstrim_cloned_disks=1", "cpu=cputype=host", "memory=current=2048")
 		ws.ExpectEmptyPlan()
@@ -72,7 +72,7 @@ func TestSettingsChangeInPlaceAndDriftIsRepaired(t *testing.T) {
 		ws.Apply(testenv.PlanFile)
 		vm := sim.API.VM(id)
 		expect.Equal(t, "the VM", fmt.Sprint(vm.Config["tags"], vm.Pool, vm.Config["onboot"], vm.Option("net0", "tag"), vm.Status), "bp10running")
-		holds(t, "the description", vm.Config["description"], "second\n", "cluster=test")
+		expect.Contains(t, "the description", vm.Config["description"], "second\n", "cluster=test")
 		ws.ExpectEmptyPlan()
 	}
 	check()
@@ -87,7 +87,7 @@ func TestSettingsChangeInPlaceAndDriftIsRepaired(t *testing.T) {
 	ws.Write(single(shared, static, `started = false`)).Apply("-target=" + one)
 	vm := sim.API.VM(id)
 	expect.Equal(t, "the VM", fmt.Sprintf("%q %q %s", vm.Config["tags"], vm.Pool, vm.Status), `"" "" stopped`)
-	lacks(t, "the description", vm.Config["description"], "second")
+	expect.Lacks(t, "the description", vm.Config["description"], "second")
 	ws.Destroy()
 }
 
@@ -126,7 +126,7 @@ func TestDataDisksGrowAndAreNeverErasedByAnEdit(t *testing.T) {
 	ws.Write(single(shared, static, `data_disks = { b = { size_gib = 3, storage = "local-lvm" } }`)).Apply().ExpectWarning("The disk a of n-1 will be detached")
 	vm := sim.API.VMNamed("n-1")
 	expect.Equal(t, "the detached disk", vm.Config["unused0"], dropped)
-	holds(t, "the grown disk", vm.Config["virtio2"], "local-lvm:", "serial=b", "size=3G")
+	expect.Contains(t, "the grown disk", vm.Config["virtio2"], "local-lvm:", "serial=b", "size=3G")
 	ws.ExpectEmptyPlan()
 }
 

@@ -63,8 +63,8 @@ func TestAnUnmanagedVNetIsAPlainBridgeThatNeedsOnlyItsOwnGrant(t *testing.T) {
 
 	ws.Write(single(shared, noWait, `networks = [{ bridge = "lab" }]`)).Apply()
 	vm := sim.API.VMNamed("n-1")
-	lacks(t, "the NIC", vm.Config["net0"], "mtu")
-	lacks(t, "the host", vm.Host, "pve1")
+	expect.Lacks(t, "the NIC", vm.Config["net0"], "mtu")
+	expect.Lacks(t, "the host", vm.Host, "pve1")
 	for _, request := range sim.RequestsDuring(func() { ws.ExpectEmptyPlan() }) {
 		if strings.HasSuffix(request.Path, "/network") || strings.Contains(request.Path, "/sdn") {
 			t.Errorf("a refresh asked for %s", request.Path)

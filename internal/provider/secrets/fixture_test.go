@@ -16,6 +16,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/secrets"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -27,12 +28,7 @@ func config(distribution, endpoint string, lines ...string) string {
 		distribution, endpoint, strings.Join(lines, "\n"))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func attribute(ws *testenv.Workspace, path string) string {
 	return ws.Resource(address).Get(path).String()

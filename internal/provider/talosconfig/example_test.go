@@ -7,17 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
-
-func expectIn(t *testing.T, what, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%s lacks %q", what, phrase)
-		}
-	}
-}
 
 func (c *cluster) bootIDs() map[string]string {
 	ids := map[string]string{}
@@ -41,7 +33,7 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 		"bootstrap 10.20.0.11", "apply 10.20.0.11", "ready prod-cp-1", "apply 10.20.0.12", "ready prod-cp-2", "apply 10.20.0.13", "ready prod-cp-3",
 	}, "apply 10.20.0.61", "apply 10.20.0.62")
 	guest, _ := c.sim.Guest(c.sim.API.VMNamed("prod-cp-2").ID)
-	expectIn(t, "the user data", string(guest.UserData), "type: controlplane", "hostname: prod-cp-2", "address: 10.20.0.12/24", "name: 10.20.0.10", "externalCloudProvider")
+	expect.Contains(t, "the user data", string(guest.UserData), "type: controlplane", "hostname: prod-cp-2", "address: 10.20.0.12/24", "name: 10.20.0.10", "externalCloudProvider")
 	if strings.Contains(string(guest.NetworkConfig), "10.20.0.") {
 		t.Errorf("a patch could not take back this network-config:\n%s", guest.NetworkConfig)
 	}
@@ -49,8 +41,8 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), talosctl, "validate", "--mode", "cloud", "--strict", "--config", c.Dir+"/delivered.yaml").CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, out)
 	}
-	expectIn(t, "the running configuration", c.read("10.20.0.12.yaml"), "providerID: "+c.Resource(`module.cluster.pve_k8s_node_vm.control_plane["prod-cp-2"]`).Get("provider_id").String())
-	expectIn(t, "the kubeconfig", c.Output("kubeconfig").String(), c.k.Config.Host)
+	expect.Contains(t, "the running configuration", c.read("10.20.0.12.yaml"), "providerID: "+c.Resource(`module.cluster.pve_k8s_node_vm.control_plane["prod-cp-2"]`).Get("provider_id").String())
+	expect.Contains(t, "the kubeconfig", c.Output("kubeconfig").String(), c.k.Config.Host)
 	c.ExpectEmptyPlan()
 	booted := c.bootIDs()
 
@@ -63,9 +55,9 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 	c.down.Store("")
 	c.Apply()
 	c.expectSteps([]string{"ready prod-cp-2", "apply 10.20.0.13", "ready prod-cp-3"}, "apply 10.20.0.111", "apply 10.20.0.112")
-	expectIn(t, "a control plane", c.read("10.20.0.13.yaml"), "name: 10.20.0.9", "endpoint: https://10.20.0.9:6443", "10.20.0.53", "ntp.example.com", "issuer: https://kubernetes.default.svc")
-	expectIn(t, "a worker", c.read("10.20.0.111.yaml"), "address: 10.20.0.111/24", "endpoint: https://10.20.0.9:6443")
-	expectIn(t, "a cleanup's kubeconfig", c.Resource(`module.cluster.pve_kubernetes_node_cleanup.worker["prod-general-1"]`).Get("kubernetes.kubeconfig").String(), "https://10.20.0.9:6443")
+	expect.Contains(t, "a control plane", c.read("10.20.0.13.yaml"), "name: 10.20.0.9", "endpoint: https://10.20.0.9:6443", "10.20.0.53", "ntp.example.com", "issuer: https://kubernetes.default.svc")
+	expect.Contains(t, "a worker", c.read("10.20.0.111.yaml"), "address: 10.20.0.111/24", "endpoint: https://10.20.0.9:6443")
+	expect.Contains(t, "a cleanup's kubeconfig", c.Resource(`module.cluster.pve_kubernetes_node_cleanup.worker["prod-general-1"]`).Get("kubernetes.kubeconfig").String(), "https://10.20.0.9:6443")
 	if now := c.bootIDs(); !maps.Equal(now, booted) {
 		t.Errorf("the boots were %v, and are %v", booted, now)
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestTheModuleGivesTalosNodesTheirExternalNetwork(t *testing.T) {
@@ -26,5 +27,5 @@ module "cluster" {
 }
 resource "terraform_data" "kubeconfig" { input = "later" }`)
 	ws.Run("get")
-	expectIn(t, "the plan", ws.Plan().JSON(), "address: 169.254.35.255/32", `name: 10.40.0.10\nlink: eth1`, "gateway='10.40.0.1' vip='10.40.0.10'", "endpoint: https://10.40.0.10:6443")
+	expect.Contains(t, "the plan", ws.Plan().JSON(), "address: 169.254.35.255/32", `name: 10.40.0.10\nlink: eth1`, "gateway='10.40.0.1' vip='10.40.0.10'", "endpoint: https://10.40.0.10:6443")
 }

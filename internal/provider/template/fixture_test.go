@@ -3,7 +3,6 @@ package template_test
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,14 +16,6 @@ import (
 )
 
 const address = "pve_k8s_template.t"
-
-// qcow2 is an image of that many GiB, as far as its header tells. Its length would pass for a raw disk's.
-func qcow2(gib uint64) []byte {
-	file := make([]byte, 1024)
-	copy(file, "QFI\xfb")
-	binary.BigEndian.PutUint64(file[24:], gib<<30)
-	return file
-}
 
 func sum(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(file)) }
 
@@ -92,12 +83,5 @@ func expectOnly(t *testing.T, sim *testenv.Sim, before []string, ids map[string]
 	})
 	if !slices.Equal(got, before) {
 		t.Fatalf("beside %v, Proxmox holds\n%q; want\n%q", ids, got, before)
-	}
-}
-
-func expect[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s is %v; want %v", what, got, want)
 	}
 }

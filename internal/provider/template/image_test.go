@@ -13,6 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func packed(t *testing.T, plain []byte) []byte {
@@ -31,7 +32,7 @@ func TestEachKindOfImageGivesADiskOfItsRealSize(t *testing.T) {
 	t.Parallel()
 	raw := make([]byte, 4<<20)
 	files := map[string][]byte{
-		"/disk.img": raw, "/misnamed.raw": qcow2(2), "/talos.raw.xz": packed(t, raw), "/unnamed": packed(t, qcow2(6)), "/private.qcow2": qcow2(7),
+		"/disk.img": raw, "/misnamed.raw": testenv.QCOW2(2), "/talos.raw.xz": packed(t, raw), "/unnamed": packed(t, testenv.QCOW2(6)), "/private.qcow2": testenv.QCOW2(7),
 	}
 	sim, images := testenv.Start(t), serve(t, files)
 	before, config := holdings(sim), ""
@@ -48,17 +49,17 @@ func TestEachKindOfImageGivesADiskOfItsRealSize(t *testing.T) {
 	all := map[string]int{}
 	for name, size := range sizes {
 		all[name] = copies(t, ws, "pve_k8s_template."+strings.Split(name, ".")[0])["pve1"]
-		expect(t, "the disk of "+name, sim.API.VM(all[name]).Option("scsi0", "size"), size)
+		expect.Equal(t, "the disk of "+name, sim.API.VM(all[name]).Option("scsi0", "size"), size)
 	}
 	expectOnly(t, sim, before, all)
-	expect(t, "whether the URL's secret got out", strings.Contains(fmt.Sprint(sim.Requests())+result.Warnings[0].Detail, "hunter2"), false)
+	expect.Equal(t, "whether the URL's secret got out", strings.Contains(fmt.Sprint(sim.Requests())+result.Warnings[0].Detail, "hunter2"), false)
 }
 
 func TestBadImagesAreNamedAndLeaveNothing(t *testing.T) {
 	t.Parallel()
-	sim, images := testenv.Start(t), serve(t, map[string][]byte{"/a.xz": packed(t, qcow2(1)), "/login": []byte("<html>Sign in</html>")})
+	sim, images := testenv.Start(t), serve(t, map[string][]byte{"/a.xz": packed(t, testenv.QCOW2(1)), "/login": []byte("<html>Sign in</html>")})
 	before := holdings(sim)
-	ws := sim.Workspace(t).Write(resource("inner", "ceph-vm", images.image("/a.xz", sum(qcow2(1)))) +
+	ws := sim.Workspace(t).Write(resource("inner", "ceph-vm", images.image("/a.xz", sum(testenv.QCOW2(1)))) +
 		resource("page", "ceph-vm", images.image("/login", "")) + resource("gone", "ceph-vm", images.image("/gone.img", "")) +
 		resource("ubuntu-shared", "ceph-vm", images.image("/a.xz", "")))
 	ws.Try("apply").ExpectError(".inner", "before any unpacking").ExpectError(".page", "web page").
@@ -80,9 +81,9 @@ func TestBootISOGivesAnEmptyDiskAndStaysWhileAVMHasIt(t *testing.T) {
 	ws := sim.Workspace(t).Write(config + node(`hosts = ["pve2"]`))
 	ws.WriteFile("talos.iso", strings.Repeat("\x00", 0x8001)+"CD001")
 	ws.Apply()
-	expect(t, "the number of copies, the ISO being local", len(copies(t, ws, address)), 2)
+	expect.Equal(t, "the number of copies, the ISO being local", len(copies(t, ws, address)), 2)
 	vm := sim.API.VMNamed("prod-w-1")
-	expect(t, "the node", fmt.Sprintln(vm.Status, vm.Option("scsi0", "size"), vm.Config["boot"], vm.Option("ide0", "media")), "running 10G order=scsi0;ide0 cdrom\n")
+	expect.Equal(t, "the node", fmt.Sprintln(vm.Status, vm.Option("scsi0", "size"), vm.Config["boot"], vm.Option("ide0", "media")), "running 10G order=scsi0;ide0 cdrom\n")
 
 	if err := os.Remove(filepath.Join(ws.Dir, "talos.iso")); err != nil {
 		t.Fatal(err)

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // withListedPrivileges adds tf@pve!ci, which has what the guide lists, on its own pool alone.
@@ -32,9 +33,9 @@ func withListedPrivileges(w *pvesim.World) {
 
 func TestPreparationBootsOnceWithTheListedPrivileges(t *testing.T) {
 	t.Parallel()
-	sim, images := testenv.Start(t, testenv.WithWorld(withListedPrivileges)), serve(t, map[string][]byte{"/noble.img": qcow2(3)})
+	sim, images := testenv.Start(t, testenv.WithWorld(withListedPrivileges)), serve(t, map[string][]byte{"/noble.img": testenv.QCOW2(3)})
 	before := holdings(sim)
-	config := resource("t", "local-lvm", images.image("/noble.img", sum(qcow2(3))), `pool = "k8s"`, "disk_gib = 8", "vm_id_range = { from = 9000, to = 9010 }",
+	config := resource("t", "local-lvm", images.image("/noble.img", sum(testenv.QCOW2(3))), `pool = "k8s"`, "disk_gib = 8", "vm_id_range = { from = 9000, to = 9010 }",
 		`prepare = { user_data = "#cloud-config\npackages: [jq]", revision = "1", address = "10.20.0.9/24", dns = ["10.20.0.1"] }`)
 	ws := sim.Workspace(t).Write(config)
 	ws.Env["PVE_API_TOKEN"] = sim.Token("tf@pve!ci")
@@ -44,20 +45,20 @@ func TestPreparationBootsOnceWithTheListedPrivileges(t *testing.T) {
 		booted <- vm
 	}})
 	ws.Apply().ExpectWarning("is left on pve1", "Datastore.Allocate")
-	expect(t, "the number of boots", len(booted), 1)
+	expect.Equal(t, "the number of boots", len(booted), 1)
 	vm := <-booted
-	expect(t, "the user data", string(vm.UserData), "#cloud-config\npackages: [jq]\n")
-	expect(t, "the guest's address", vm.Addresses[0].String(), "10.20.0.9")
+	expect.Equal(t, "the user data", string(vm.UserData), "#cloud-config\npackages: [jq]\n")
+	expect.Equal(t, "the guest's address", vm.Addresses[0].String(), "10.20.0.9")
 	for _, volume := range slices.DeleteFunc(sim.API.Volumes("pve1", "local"), func(v string) bool { return slices.Contains(before, v) }) {
 		sim.API.Do("DELETE", "/nodes/pve1/storage/local/content/"+strings.ReplaceAll(volume, "/", "%2F"))
 	}
 	ids := copies(t, ws, address)
 	expectOnly(t, sim, before, ids)
 	last := sim.API.VM(ids["pve3"])
-	expect(t, "the last copy", strings.Join([]string{last.Pool, last.Config["agent"], last.Option("scsi0", "size"), last.Config["virtio15"]}, " "), "k8s 1 8G ")
+	expect.Equal(t, "the last copy", strings.Join([]string{last.Pool, last.Config["agent"], last.Option("scsi0", "size"), last.Config["virtio15"]}, " "), "k8s 1 8G ")
 
 	ws.Write(strings.Replace(config, "[jq]", "[jq, yq]", 1))
-	expect(t, "the ref under one revision", ws.Plan().Change(address).After.Get("ref").String(), ws.Resource(address).Get("ref").String())
+	expect.Equal(t, "the ref under one revision", ws.Plan().Change(address).After.Get("ref").String(), ws.Resource(address).Get("ref").String())
 	sim.API.Do("DELETE", "/access/roles/On-nodes-pve1")
 	ws.Write(strings.Replace(config, `"1"`, `"2"`, 1)).Try("plan").ExpectError("Sys.AccessNetwork")
 }
@@ -73,12 +74,12 @@ func TestFailedPreparationIsAnErrorAndNoTemplate(t *testing.T) {
 	ws := sim.Workspace(t).Write(resource("fails", "ceph-vm", disk, "prepare = { "+failing+" }") +
 		resource("hangs", "ceph-vm", disk, `prepare = { timeout = "1s" }`) +
 		resource("quits", "ceph-vm", disk, "prepare = {}", "vm_id_range = { from = 700, to = 700 }"))
-	ws.WriteFile("disk", string(qcow2(3)))
+	ws.WriteFile("disk", string(testenv.QCOW2(3)))
 	ws.Try("apply").ExpectError("of fails failed", "scripts-user").ExpectError("of hangs failed", "prepare.timeout").ExpectError("of quits failed", "powered off")
 	expectOnly(t, sim, before, nil)
 
 	ws.Write(resource("t", "ceph-vm", disk, "prepare = { keep_on_failure = true, "+failing+" }")).Try("apply").ExpectError("It is kept")
-	expect(t, "the kept VM", sim.API.VMNamed("t").Status, "running")
+	expect.Equal(t, "the kept VM", sim.API.VMNamed("t").Status, "running")
 	ws.Write(resource("t", "ceph-vm", disk, "prepare = {}")).Apply()
 	expectOnly(t, sim, before, copies(t, ws, address))
 }

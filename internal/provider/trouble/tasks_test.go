@@ -1,7 +1,6 @@
 package trouble_test
 
 import (
-	"encoding/binary"
 	"net/http"
 	"testing"
 
@@ -16,15 +15,7 @@ const diskTemplate = `resource "pve_k8s_template" "t" {
 }
 `
 
-func writeDisk(ws *testenv.Workspace) { ws.WriteFile("disk", string(qcow2Header())) }
-
-// qcow2Header is that of a 3 GiB image.
-func qcow2Header() []byte {
-	file := make([]byte, 1024)
-	copy(file, "QFI\xfb")
-	binary.BigEndian.PutUint64(file[24:], 3<<30)
-	return file
-}
+func writeDisk(ws *testenv.Workspace) { ws.WriteFile("disk", string(testenv.QCOW2(3))) }
 
 func TestATaskThatEndsInWarningsHasSucceededAndShowsThem(t *testing.T) {
 	t.Parallel()

@@ -40,7 +40,7 @@ func TestASharedTemplateMovedOffItsDeadHostServesNewNodes(t *testing.T) {
 
 func TestCtrlCDuringADownloadLeavesNoFile(t *testing.T) {
 	t.Parallel()
-	disk := qcow2Header()
+	disk := testenv.QCOW2(3)
 	var stalled atomic.Bool
 	resumed := make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -141,9 +142,4 @@ func (c *Cluster) Run(t testing.TB, program string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

@@ -3,6 +3,7 @@ package expect
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -19,6 +20,24 @@ func Same(t testing.TB, what string, got []string, want ...string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Errorf("%s are %q, want %q", what, got, want)
+	}
+}
+
+// Contains wants each of the parts in text.
+func Contains(t testing.TB, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s lacks %q:\n%s", what, part, text)
+		}
+	}
+}
+
+// Lacks wants the part nowhere in text.
+func Lacks(t testing.TB, what, text, part string) {
+	t.Helper()
+	if strings.Contains(text, part) {
+		t.Errorf("%s holds %q", what, part)
 	}
 }
 

@@ -14,16 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func cordon(t *testing.T, k *kubeenv.Cluster, name string) {
 	t.Helper()

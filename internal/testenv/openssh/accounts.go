@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 // SFTPServer is where Debian, and so Proxmox, has the program.
@@ -80,9 +82,4 @@ func run(t testing.TB, stdin, name string, args ...string) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestARelease(t *testing.T) {
@@ -72,12 +73,7 @@ func (r *release) renamedClone(t *testing.T) string {
 	return sh.dir
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func read(t *testing.T, path ...string) []byte {
 	t.Helper()
