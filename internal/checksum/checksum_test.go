@@ -11,7 +11,7 @@ const abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
 
 func TestEveryUsualSpellingVerifiesTheSameData(t *testing.T) {
 	for _, text := range []string{
-		abc, strings.ToUpper(abc), "sha256:" + abc, "SHA-256: " + abc, "sha256=" + abc, "sha256 " + abc, "\ufeff " + abc + "\r\n",
+		abc, strings.ToUpper(abc), "sha256:" + abc, "SHA-256: " + abc, "sha256=" + abc, "SHA2-256:" + abc, "sha256sum(a.img)= " + abc, "sha256 " + abc, "\ufeff " + abc + "\r\n",
 		abc + "  a b.img", abc + " *a.img", "SHA256 (a.img) = " + abc, "SHA2-256(a.img)= " + abc,
 		"sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=", "900150983cd24fb0d6963f7d28e17f72",
 	} {

@@ -32,3 +32,11 @@ func TestEverySpellingOfAChecksumMeansTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestABlankChecksumIsNone(t *testing.T) {
+	for _, text := range []string{"", " \n", "\ufeff"} {
+		if got, err := ParseChecksum(text); !got.IsZero() || err != nil {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}

@@ -26,7 +26,7 @@ func (e Entry) address() (*url.URL, checksum.Sum, error) {
 	}
 	sum, err := checksum.Parse(e.Checksum)
 	if err != nil {
-		return nil, sum, e.refuse("checksum", "%w.", err)
+		return nil, sum, e.refuse("checksum", "It is not a checksum: %w.", err)
 	}
 	return u, sum, nil
 }
