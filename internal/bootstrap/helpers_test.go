@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/bootstrap"
 	"terraform-provider-pve/internal/secrets"
@@ -27,7 +28,7 @@ const (
 var bundles = sync.OnceValue(func() map[string]secrets.Bundle {
 	all := map[string]secrets.Bundle{}
 	for _, distribution := range []string{bootstrap.Kubeadm, bootstrap.K3s} {
-		bundle, err := secrets.Generate("prod", distribution, vip+":6443")
+		bundle, err := secrets.Bundle{Cluster: "prod", Distribution: distribution, Endpoint: vip + ":6443"}.Fill(time.Now())
 		if err != nil {
 			panic(err)
 		}

@@ -27,20 +27,16 @@ type copyQueue struct {
 	surplus int
 }
 
-func (s *Service) copyQueue(ctx context.Context, storage proxmox.Storage, host string) (*copyQueue, error) {
+// queueForStorage waits for a turn to copy onto a storage. The wait is not charged to a timeout.
+func (s *Service) queueForStorage(ctx context.Context, storage proxmox.Storage, host string) (*copyQueue, error) {
 	key := storage.Name
 	if !storage.Shared {
 		key += "@" + host
 	}
-	bound := cmp.Or(s.connections.CopiesPerStorage, defaultCopiesPerStorage)
-	return s.copyQueues.get(ctx, key, func() (*copyQueue, error) {
+	queue, err := s.copyQueues.get(ctx, key, func() (*copyQueue, error) {
+		bound := cmp.Or(s.connections.CopiesPerStorage, defaultCopiesPerStorage)
 		return &copyQueue{turns: make(chan struct{}, bound), bound: bound}, nil
 	})
-}
-
-// queueForStorage waits for a turn to copy onto a storage. The wait is not charged to a timeout.
-func (s *Service) queueForStorage(ctx context.Context, storage proxmox.Storage, host string) (*copyQueue, error) {
-	queue, err := s.copyQueue(ctx, storage, host)
 	if err != nil {
 		return nil, err
 	}

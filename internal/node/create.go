@@ -53,7 +53,6 @@ type build struct {
 	service *Service
 	spec    Spec
 	claim   string
-	region  string
 	survey  *survey
 	site    *site
 	entry   *resident
@@ -66,7 +65,7 @@ type build struct {
 // obtain ends with a VM of ours, new or left over, and a host booked for it.
 func (b *build) obtain(ctx context.Context) (err error) {
 	s := b.service
-	if b.region, err = s.connections.Region(ctx); err != nil {
+	if _, err = s.connections.Region(ctx); err != nil { // Fail before there is a VM.
 		return err
 	}
 	if err := s.awaitOldClones(ctx, b.spec); err != nil {

@@ -9,9 +9,8 @@ import (
 // ClusterStatus is the cluster's membership, live from corosync.
 type ClusterStatus struct {
 	// Name is the cluster's, or the host's when it stands alone.
-	Name    string
-	Quorate bool
-	Hosts   []HostStatus
+	Name  string
+	Hosts []HostStatus
 }
 
 // HostStatus is one member of the cluster.
@@ -25,17 +24,17 @@ type HostStatus struct {
 // ClusterStatus needs Sys.Audit on /. The hosts are sorted by name.
 func (c *Client) ClusterStatus(ctx context.Context) (*ClusterStatus, error) {
 	var entries []struct {
-		Type, Name, IP  Text
-		Online, Quorate Bool
+		Type, Name, IP Text
+		Online         Bool
 	}
 	if err := c.Get(ctx, "/cluster/status", nil, &entries); err != nil {
 		return nil, err
 	}
-	status := &ClusterStatus{Quorate: true}
+	status := &ClusterStatus{}
 	for _, entry := range entries {
 		switch entry.Type {
 		case "cluster":
-			status.Name, status.Quorate = string(entry.Name), bool(entry.Quorate)
+			status.Name = string(entry.Name)
 		case "node":
 			status.Hosts = append(status.Hosts, HostStatus{Name: string(entry.Name), IP: string(entry.IP), Online: bool(entry.Online)})
 		}

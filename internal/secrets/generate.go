@@ -22,18 +22,6 @@ const (
 	backdate = 24 * time.Hour
 )
 
-// Generate makes the secrets of a new cluster.
-func Generate(cluster, distribution, endpoint string) (Bundle, error) {
-	if distribution != Kubeadm && distribution != K3s {
-		return Bundle{}, fmt.Errorf("the distribution is %q, and must be %q or %q", distribution, Kubeadm, K3s)
-	}
-	endpoint, err := ParseEndpoint(endpoint)
-	if err != nil {
-		return Bundle{}, err
-	}
-	return Bundle{Cluster: cluster, Distribution: distribution, Endpoint: endpoint}.Fill(time.Now())
-}
-
 // Fill makes whichever secrets the bundle lacks, and keeps the others.
 func (b Bundle) Fill(now time.Time) (Bundle, error) {
 	for _, a := range b.Authorities() {

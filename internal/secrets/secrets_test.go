@@ -13,7 +13,7 @@ import (
 
 func generate(t *testing.T, distribution string) Bundle {
 	t.Helper()
-	b, err := Generate("prod", distribution, "192.0.2.10")
+	b, err := Bundle{Cluster: "prod", Distribution: distribution, Endpoint: "192.0.2.10:6443"}.Fill(time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}

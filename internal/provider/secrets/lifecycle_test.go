@@ -66,7 +66,7 @@ func TestInputsThatAreUnknownAtPlanKeepTheSecretsAndTheirGuards(t *testing.T) {
 
 func TestASavedBundleIsImportedWithoutBeingShown(t *testing.T) {
 	t.Parallel()
-	saved, err := secrets.Generate("prod", "k3s", "192.0.2.10")
+	saved, err := secrets.Bundle{Cluster: "prod", Distribution: "k3s", Endpoint: "192.0.2.10:6443"}.Fill(time.Now())
 	must(t, err)
 	ws := testenv.NewWorkspace(t).Write(config("k3s", "192.0.2.10:6443"))
 	ws.WriteFile("prod.bundle", saved.Encode()+"\n")
