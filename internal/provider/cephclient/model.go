@@ -78,7 +78,7 @@ func knownOr[T attr.Value](value, other T) T {
 
 func (m *model) setClient(admin *ceph.Admin, key string, caps map[string]string) {
 	m.ID, m.UserID = m.Name, m.Name
-	m.Key, m.Caps = types.StringValue(key), textMap(caps)
+	m.Key, m.Caps = types.StringValue(key), textvalue.Map(caps)
 	m.FSID, m.Monitors, m.PublicNetworks = types.StringValue(admin.FSID), textvalue.List(admin.Monitors), textvalue.List(admin.PublicNetworks)
 }
 
@@ -95,33 +95,17 @@ func (m *model) render(ctx context.Context) error {
 	options := m.StorageClass.Attributes()
 	csi := ceph.CSI{
 		FSID: m.FSID.ValueString(), Pool: m.Pool.Name.ValueString(), UserID: m.Name.ValueString(), Key: m.Key.ValueString(),
-		Namespace: m.Namespace.ValueString(),
+		Namespace: m.Namespace.ValueString(), Monitors: textvalue.Strings(m.Monitors.Elements()),
 		Class: ceph.StorageClass{
-			Name: cmp.Or(text(options["name"]), "ceph-rbd"), FSType: cmp.Or(text(options["fstype"]), "ext4"),
-			ReclaimPolicy: cmp.Or(text(options["reclaim_policy"]), "Delete"), Default: types.BoolValue(true).Equal(options["default"]),
+			Name: cmp.Or(textvalue.Of(options["name"]), "ceph-rbd"), FSType: cmp.Or(textvalue.Of(options["fstype"]), "ext4"),
+			ReclaimPolicy: cmp.Or(textvalue.Of(options["reclaim_policy"]), "Delete"), Default: types.BoolValue(true).Equal(options["default"]),
 		},
-	}
-	for _, monitor := range m.Monitors.Elements() {
-		csi.Monitors = append(csi.Monitors, text(monitor))
 	}
 	values, err := csi.HelmValues()
 	if err != nil {
 		return err
 	}
 	manifests, err := csi.Manifests()
-	m.HelmValues, m.Manifests = types.StringValue(values), textMap(manifests)
+	m.HelmValues, m.Manifests = types.StringValue(values), textvalue.Map(manifests)
 	return err
-}
-
-func text(value attr.Value) string {
-	s, _ := value.(types.String)
-	return s.ValueString()
-}
-
-func textMap(texts map[string]string) types.Map {
-	values := map[string]attr.Value{}
-	for key, s := range texts {
-		values[key] = types.StringValue(s)
-	}
-	return types.MapValueMust(types.StringType, values)
 }

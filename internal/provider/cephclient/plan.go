@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -59,7 +60,7 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 	plan.ID, plan.UserID = plan.Name, plan.Name
 	if !plan.Pool.Name.IsUnknown() {
-		plan.Caps = textMap(ceph.Caps(plan.Pool.Name.ValueString()))
+		plan.Caps = textvalue.Map(ceph.Caps(plan.Pool.Name.ValueString()))
 	}
 	if prior != nil {
 		plan.keep(prior, config)

@@ -13,6 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -37,7 +38,7 @@ func readAPI(ctx context.Context, m Model, env Environment, readFiles bool) (api
 	err := errors.Join(endpointErr, credentials.apply(&api.config), trustErr, headerErr)
 
 	switch {
-	case !fullyKnown(ctx, m.Endpoint, m.FallbackEndpoints, m.APIToken, m.Username, m.Password,
+	case !textvalue.FullyKnown(ctx, m.Endpoint, m.FallbackEndpoints, m.APIToken, m.Username, m.Password,
 		m.CACertificate, m.TLSFingerprint, m.Insecure, m.Headers):
 		api.unusable = ErrUnknown
 	case !endpoint.isSet():

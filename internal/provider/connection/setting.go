@@ -1,11 +1,9 @@
 package connection
 
 import (
-	"context"
 	"errors"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/problem"
@@ -101,18 +99,6 @@ func (s setting) invalidSecret(err error) error {
 		return nil
 	}
 	return problem.New("Invalid "+s.name, "Cannot use %s: %w.", s, err)
-}
-
-func fullyKnown(ctx context.Context, values ...attr.Value) bool {
-	for _, value := range values {
-		if value.IsNull() {
-			continue
-		}
-		if raw, err := value.ToTerraformValue(ctx); err != nil || !raw.IsFullyKnown() {
-			return false
-		}
-	}
-	return true
 }
 
 // knownStrings leaves out the elements that are null or unknown.

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/hostssh"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 type sshModel struct {
@@ -50,7 +51,7 @@ func newSSH(ctx context.Context, block types.Object, env Environment, resolve fu
 
 // readSSH also returns where the value of each argument came from.
 func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.Config, map[string]setting, error) {
-	if !fullyKnown(ctx, block) {
+	if !textvalue.FullyKnown(ctx, block) {
 		return hostssh.Config{}, nil, ErrUnknown
 	}
 	var m sshModel

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/snapshot"
 )
 
@@ -53,8 +54,7 @@ func (m model) set() snapshot.Set {
 	set.TakenAt, _ = time.Parse(time.RFC3339, m.TakenAt.ValueString()) // We wrote it, like the ids.
 	for key, element := range m.VMUUIDs.Elements() {
 		id, _ := strconv.Atoi(key)
-		uuid, _ := element.(types.String)
-		set.UUIDs[id] = uuid.ValueString()
+		set.UUIDs[id] = textvalue.Of(element)
 	}
 	return set
 }
@@ -73,11 +73,11 @@ func (m model) narrowed(planned model) (set snapshot.Set, removed []int) {
 }
 
 func (m model) with(set snapshot.Set) model {
-	uuids := map[string]attr.Value{}
+	uuids := map[string]string{}
 	for id, uuid := range set.UUIDs {
-		uuids[strconv.Itoa(id)] = types.StringValue(uuid)
+		uuids[strconv.Itoa(id)] = uuid
 	}
-	m.Name, m.ID, m.VMUUIDs = types.StringValue(set.Name), types.StringValue(set.ID), types.MapValueMust(types.StringType, uuids)
+	m.Name, m.ID, m.VMUUIDs = types.StringValue(set.Name), types.StringValue(set.ID), textvalue.Map(uuids)
 	m.TakenAt, m.HighestRollbackCount = types.StringValue(set.TakenAt.UTC().Format(time.RFC3339)), types.Int64Value(set.Rollbacks)
 	return m
 }

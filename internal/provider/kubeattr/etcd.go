@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 // EtcdAttribute is a resource's `etcd`.
@@ -48,16 +49,11 @@ func EtcdAttribute() schema.SingleNestedAttribute {
 // Etcd converts an `etcd` value. What is null or unknown is unset.
 func Etcd(object types.Object) etcd.Access {
 	text := func(name string) string { return field[types.String](object, name).ValueString() }
-	access := etcd.Access{
+	return etcd.Access{
 		CACertificate: text("ca_certificate"), ClientCertificate: text("client_certificate"), ClientKey: text("client_key"),
-		External: field[types.Bool](object, "external").ValueBool(),
+		External:  field[types.Bool](object, "external").ValueBool(),
+		Endpoints: textvalue.Known(field[types.List](object, "endpoints").Elements()),
 	}
-	for _, element := range field[types.List](object, "endpoints").Elements() {
-		if endpoint, _ := element.(types.String); !endpoint.IsUnknown() {
-			access.Endpoints = append(access.Endpoints, endpoint.ValueString())
-		}
-	}
-	return access
 }
 
 // usableEtcd finds broken credentials now, and not on the day that a control plane has to go.

@@ -3,6 +3,8 @@ package nodevm
 import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 // fields are a nested object's attributes. They are nil, and all unset, for a null or unknown one.
@@ -15,10 +17,7 @@ func fieldsOf(value attr.Value) fields {
 	return nil
 }
 
-func (f fields) text(name string) string {
-	value, _ := f[name].(types.String)
-	return value.ValueString()
-}
+func (f fields) text(name string) string { return textvalue.Of(f[name]) }
 
 func (f fields) number(name string) int {
 	value, _ := f[name].(types.Int64)
@@ -45,12 +44,7 @@ func texts(c collection) []string {
 	if c.IsNull() || c.IsUnknown() {
 		return nil
 	}
-	values := []string{}
-	for _, element := range c.Elements() {
-		text, _ := element.(types.String)
-		values = append(values, text.ValueString())
-	}
-	return values
+	return append([]string{}, textvalue.Strings(c.Elements())...)
 }
 
 func flag(value types.Bool) *bool {

@@ -35,15 +35,10 @@ func firewallPolicy(f fields) (*firewall.Policy, error) {
 }
 
 func knownTexts(value attr.Value) []string {
-	var known []string
 	if c, ok := value.(collection); ok {
-		for _, element := range c.Elements() {
-			if text, ok := element.(types.String); ok && !text.IsUnknown() {
-				known = append(known, text.ValueString())
-			}
-		}
+		return textvalue.Known(c.Elements())
 	}
-	return known
+	return nil
 }
 
 func firewallRulesValue(lines []string) types.List {

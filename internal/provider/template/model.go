@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
@@ -54,30 +53,12 @@ func nested[T any](ctx context.Context, object types.Object) (m T) {
 	return m
 }
 
-func known(ctx context.Context, values ...attr.Value) bool {
-	for _, value := range values {
-		if raw, err := value.ToTerraformValue(ctx); err != nil || !raw.IsFullyKnown() {
-			return false
-		}
-	}
-	return true
-}
-
-func texts(elements []attr.Value) (list []string) {
-	for _, element := range elements {
-		if text, ok := element.(types.String); ok && textvalue.IsSet(text) {
-			list = append(list, text.ValueString())
-		}
-	}
-	return list
-}
-
 // spec checks and converts what is known. Its content is that of the planned ref.
 func (m model) spec(ctx context.Context) (template.Spec, error) {
 	from := nested[imageModel](ctx, m.Image)
 	spec := template.Spec{
 		Name: m.Name.ValueString(), Image: image.Source{Path: from.Path.ValueString()}, Download: from.Download.ValueString(),
-		Storage: m.Storage.ValueString(), ImageStorage: m.ImageStorage.ValueString(), Hosts: texts(m.Hosts.Elements()),
+		Storage: m.Storage.ValueString(), ImageStorage: m.ImageStorage.ValueString(), Hosts: textvalue.Known(m.Hosts.Elements()),
 		Pool: m.Pool.ValueString(), Bridge: m.Bridge.ValueString(), VLAN: int(m.VLAN.ValueInt64()), DiskGiB: m.DiskGiB.ValueInt64(),
 	}
 	_, spec.Content, _ = template.ParseRef(m.Ref.ValueString())
@@ -106,8 +87,8 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 // contentKnown tells whether everything in the digest is known.
 func (m model) contentKnown(ctx context.Context) bool {
 	from, prepare := nested[imageModel](ctx, m.Image), nested[prepareModel](ctx, m.Prepare)
-	return !m.Image.IsUnknown() && !m.Prepare.IsUnknown() && known(ctx, m.DiskGiB, from.Checksum, prepare.Revision) &&
-		(from.Checksum.ValueString() != "" || known(ctx, from.URL, from.Path)) && (prepare.Revision.ValueString() != "" || known(ctx, prepare.UserData))
+	return !m.Image.IsUnknown() && !m.Prepare.IsUnknown() && textvalue.FullyKnown(ctx, m.DiskGiB, from.Checksum, prepare.Revision) &&
+		(from.Checksum.ValueString() != "" || textvalue.FullyKnown(ctx, from.URL, from.Path)) && (prepare.Revision.ValueString() != "" || textvalue.FullyKnown(ctx, prepare.UserData))
 }
 
 func (m model) state(ctx context.Context) template.State {

@@ -65,7 +65,7 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 		return err
 	}
 	var work template.Work
-	checkable := known(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
+	checkable := textvalue.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
 	if api != nil && checkable {
 		if work, err = template.Plan(ctx, api, spec, state); err != nil {
 			return err

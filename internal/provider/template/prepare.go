@@ -29,7 +29,7 @@ var powerState = regexp.MustCompile(`(?m)^"?power_state"?:`)
 func (m prepareModel) preparation() (*template.Preparation, error) {
 	p := &template.Preparation{
 		Revision: m.Revision.ValueString(), Address: m.Address.ValueString(), Gateway: m.Gateway.ValueString(),
-		DNS: texts(m.DNS.Elements()), Timeout: 30 * time.Minute, KeepOnFailure: m.KeepOnFailure.ValueBool(),
+		DNS: textvalue.Known(m.DNS.Elements()), Timeout: 30 * time.Minute, KeepOnFailure: m.KeepOnFailure.ValueBool(),
 	}
 	var errs []error
 	refuse := func(wrong bool, attribute, fix string) {

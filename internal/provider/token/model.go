@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/access"
 	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/provider/textvalue"
 )
 
 // shared is what both resources have.
@@ -74,7 +74,7 @@ func (m *model) spec(addon addons.Addon) access.Spec {
 	spec := access.Spec{
 		Scope: addons.Scope{
 			Addon: addon, Pool: m.Pool.ValueString(), Storages: slices.Sorted(maps.Keys(m.Storages.Elements())),
-			Replication: m.Replication.ValueBool(), Extra: texts(m.Extra.Elements()),
+			Replication: m.Replication.ValueBool(), Extra: textvalue.Known(m.Extra.Elements()),
 		},
 		Cluster: m.Cluster.ValueString(), User: m.UserID.ValueString(), Role: m.RoleID.ValueString(), Separated: m.Separation.ValueBool(),
 	}
@@ -92,7 +92,7 @@ func (m *model) classes() (classes []addons.StorageClass) {
 	storages := m.Storages.Elements()
 	for _, storage := range slices.Sorted(maps.Keys(storages)) {
 		fields := storages[storage].(types.Object).Attributes()
-		text := func(name string) string { value, _ := fields[name].(types.String); return value.ValueString() }
+		text := func(name string) string { return textvalue.Of(fields[name]) }
 		flag := func(name string) bool { value, _ := fields[name].(types.Bool); return value.ValueBool() }
 		classes = append(classes, addons.StorageClass{
 			Name: cmp.Or(text("name"), addons.ClassName(storage)), Storage: storage, FSType: cmp.Or(text("fstype"), "ext4"),
@@ -100,23 +100,4 @@ func (m *model) classes() (classes []addons.StorageClass) {
 		})
 	}
 	return classes
-}
-
-func known(ctx context.Context, values ...attr.Value) bool {
-	return !slices.ContainsFunc(values, func(value attr.Value) bool {
-		if value.IsNull() {
-			return false
-		}
-		raw, err := value.ToTerraformValue(ctx)
-		return err != nil || !raw.IsFullyKnown()
-	})
-}
-
-func texts(values []attr.Value) (list []string) {
-	for _, value := range values {
-		if !value.IsUnknown() {
-			list = append(list, value.(types.String).ValueString())
-		}
-	}
-	return list
 }

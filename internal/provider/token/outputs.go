@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/textfile"
 )
@@ -30,7 +31,7 @@ func (m *model) render(ctx context.Context, addon addons.Addon) {
 		TokenID: m.TokenID.ValueString(), TokenSecret: m.TokenSecret.ValueString(),
 	}
 	from := func(text string, inputs ...attr.Value) types.String {
-		if !known(ctx, inputs...) {
+		if !textvalue.FullyKnown(ctx, inputs...) {
 			return types.StringUnknown()
 		}
 		return types.StringValue(text)

@@ -95,7 +95,7 @@ func (m *model) renewal(prior *model) access.Renewal {
 		return access.Replace
 	case !prior.Rotation.Equal(m.Rotation):
 		return access.Rotate
-	case prior.TokenSecret.IsNull() || slices.Contains(texts(prior.Drift.Elements()), access.TokenLost):
+	case prior.TokenSecret.IsNull() || slices.Contains(textvalue.Known(prior.Drift.Elements()), access.TokenLost):
 		return access.Replace
 	}
 	return access.Keep
@@ -124,7 +124,7 @@ func (m *model) planConnection(ctx context.Context, api *proxmox.Client, config,
 
 func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client, m *model) error {
 	privileges, err := access.Privileges(ctx, api, m.spec(r.addon).Scope)
-	if m.Privileges = textvalue.Set(privileges); !known(ctx, m.Extra, m.Replication) {
+	if m.Privileges = textvalue.Set(privileges); !textvalue.FullyKnown(ctx, m.Extra, m.Replication) {
 		m.Privileges = types.SetUnknown(types.StringType)
 	}
 	return err
@@ -137,7 +137,7 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 		err   error
 	)
 	verb, spec := "create ", m.spec(r.addon)
-	settled := known(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace) && !m.Storages.IsUnknown()
+	settled := textvalue.FullyKnown(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace) && !m.Storages.IsUnknown()
 	switch {
 	case m.UserID.IsUnknown(), prior != nil && !settled:
 		return nil

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/access"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/textfile"
 )
@@ -40,7 +41,7 @@ func (r *tokenResource) ValidateConfig(ctx context.Context, req resource.Validat
 	if m.Insecure.ValueBool() && m.CA.ValueString() != "" {
 		errs = append(errs, problem.At("insecure", "Invalid insecure", "It turns off the check that ca_certificate asks for. Remove one of the two."))
 	}
-	if known(ctx, m.Storages) {
+	if textvalue.FullyKnown(ctx, m.Storages) {
 		errs = append(errs, m.checkClasses())
 	}
 	resp.Diagnostics.Append(diagnose.Error("Invalid token", errors.Join(errs...))...)
