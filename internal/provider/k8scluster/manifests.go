@@ -11,7 +11,6 @@ import (
 
 	"terraform-provider-pve/internal/manifests"
 	"terraform-provider-pve/internal/provider/private"
-	"terraform-provider-pve/internal/rollout"
 )
 
 const ledgerKey = "manifests.v1"
@@ -58,10 +57,7 @@ func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, le
 	if err != nil {
 		return err
 	}
-	client, err := r.client(ctx, m)
-	if err == nil {
-		err = rollout.WaitReady(ctx, client, nil)
-	}
+	client, err := r.readyClient(ctx, m)
 	if err != nil {
 		return err
 	}

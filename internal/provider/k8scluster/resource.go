@@ -74,6 +74,15 @@ func (r *clusterResource) client(ctx context.Context, m model) (*kube.Client, er
 	return client, err
 }
 
+// readyClient waits for the API server, and for no node.
+func (r *clusterResource) readyClient(ctx context.Context, m model) (*kube.Client, error) {
+	client, err := r.client(ctx, m)
+	if err == nil {
+		err = rollout.WaitReady(ctx, client, nil)
+	}
+	return client, err
+}
+
 // Create saves nothing when it fails: destroying a tainted cluster would declare a teardown.
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)

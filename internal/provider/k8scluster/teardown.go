@@ -64,10 +64,7 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	client, err := r.client(ctx, m)
-	if err == nil {
-		err = rollout.WaitReady(ctx, client, nil)
-	}
+	client, err := r.readyClient(ctx, m)
 	if err != nil {
 		return err
 	}
