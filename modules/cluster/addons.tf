@@ -53,57 +53,6 @@ variable "manifests" {
 }
 
 locals {
-  # Go adds this file to the roots that it trusts, and ignores it when the Secret has no CA.
-  trust_proxmox_ca = "            - name: SSL_CERT_FILE\n              value: /etc/proxmox/ca.crt\n"
-
-  pinned_addons = {
-    cni = {
-      url      = "https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml"
-      checksum = "sha256:e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0"
-      replace  = { "10.244.0.0/16" = local.pod_cidr }
-      omit     = []
-    }
-    ccm = {
-      url      = "https://raw.githubusercontent.com/sergelogvinov/proxmox-cloud-controller-manager/v0.13.1/docs/deploy/cloud-controller-manager.yml"
-      checksum = "sha256:1788cca3dc84ce508e0cb96e2ddb9bd1d9ce34a9757b6edc9c30447218f54acf"
-      # Cluster DNS, and some CNIs, do not start until the CCM has initialised a node. So it may need neither.
-      replace = {
-        "      enableServiceLinks: false\n" = "      enableServiceLinks: false\n      hostNetwork: true\n      dnsPolicy: Default\n"
-        "      tolerations:\n"              = "      tolerations:\n        - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule }\n"
-        "imagePullPolicy: Always"           = "imagePullPolicy: IfNotPresent"
-        "          env:\n"                  = "          env:\n${local.trust_proxmox_ca}"
-      }
-      omit = []
-    }
-    csi = {
-      # The other two manifests beside it bring StorageClasses of their own, and one runs the image edge.
-      url      = "https://raw.githubusercontent.com/sergelogvinov/proxmox-csi-plugin/v0.19.1/docs/deploy/proxmox-csi-plugin-release.yml"
-      checksum = "sha256:23b6448a0a4a992bcced36a0d7fae4a06b3e1bf266d45bd2ce97ade0725e8f6c"
-      replace = {
-        # Pods of a tainted pool mount volumes too.
-        "      tolerations:\n"                    = "      tolerations:\n        - { operator: Exists }\n"
-        "- name: proxmox-csi-plugin-controller\n" = "- name: proxmox-csi-plugin-controller\n          env:\n${local.trust_proxmox_ca}"
-      }
-      omit = ["Namespace/csi-proxmox"]
-    }
-    metallb = {
-      url      = "https://raw.githubusercontent.com/metallb/metallb/v0.16.1/config/manifests/metallb-native.yaml"
-      checksum = "sha256:bf25feebb7582ca7df845efd52ffbc2960d6cbf4cfc972f47fded9f788b67f0b"
-      replace = merge(
-        {
-          # A tainted pool may run the ingress, and the pool is admitted only once the controller runs somewhere.
-          "      tolerations:\n"                   = "      tolerations:\n      - { operator: Exists }\n"
-          "      serviceAccountName: controller\n" = "      serviceAccountName: controller\n      tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }]\n"
-        },
-        # Talos labels even schedulable control planes as excluded from load balancers.
-        !(local.is_talos && local.schedulable) ? {} : {
-          "        env:\n        - name: METALLB_NODE_NAME\n" = "        - --ignore-exclude-lb\n        env:\n        - name: METALLB_NODE_NAME\n"
-        },
-      )
-      omit = []
-    }
-  }
-
   # k3s and Talos bring a CNI, so there it is installed only when asked for by name.
   installs = {
     cni = coalesce(try(var.addons.cni.install, null), var.install_addons && var.distribution == "kubeadm")

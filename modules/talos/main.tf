@@ -45,7 +45,6 @@ locals {
 resource "talos_machine_bootstrap" "this" {
   client_configuration = local.client
   node                 = local.first.talos
-
 }
 
 resource "talos_cluster_kubeconfig" "this" {

@@ -11,7 +11,7 @@ import (
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
-// aroundAddons is what the module's addons.tf reads from its other files.
+// aroundAddons is what the module's addons.tf and pins.tf read from its other files.
 const aroundAddons = `
 variable "distribution" { default = "kubeadm" }
 variable "rotation" { default = "1" }
@@ -56,7 +56,10 @@ func startAddons(t *testing.T) world {
 	t.Parallel()
 	w := world{kubeenv.Start(t), t, testenv.Start(t).Workspace(t)}
 	w.ws.Env["PVE_KUBECONFIG"] = w.KubeconfigFile()
-	w.ws.Write(aroundAddons).WriteFile("addons.tf", string(must(os.ReadFile("../../../modules/cluster/addons.tf"))))
+	w.ws.Write(aroundAddons)
+	for _, name := range []string{"addons.tf", "pins.tf"} {
+		w.ws.WriteFile(name, string(must(os.ReadFile("../../../modules/cluster/"+name))))
+	}
 	return w
 }
 
