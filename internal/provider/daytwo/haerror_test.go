@@ -19,6 +19,7 @@ func (w *world) failHAStop(name string) {
 	if err := w.API.Try(nil, http.MethodPost, vm.Path()+"/snapshot", "snapname=held"); err != nil {
 		w.t.Fatal(err)
 	}
+	wait.For(w.t, "the snapshot's lock", func() bool { return w.API.VM(vm.ID).Config["lock"] != "" })
 	w.API.Power(vm.ID, "stop")
 	w.awaitHA(name, "error")
 	close(release)
