@@ -3,6 +3,8 @@ package cephclient_test
 import (
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestOnlyAPoolThatScalesStartsWithFewPlacementGroups(t *testing.T) {
@@ -10,6 +12,6 @@ func TestOnlyAPoolThatScalesStartsWithFewPlacementGroups(t *testing.T) {
 	fixed := strings.Replace(client("fixed", `name = "fixed", autoscale = false`), `"a"`, `"b"`, 1)
 	sim.Workspace(t).Write(client("scales", `name = "scales"`) + fixed).Apply()
 	for pool, groups := range map[string]string{"scales": "32", "fixed": "128"} {
-		want(t, "the pool "+pool, ceph(t, sim, "osd", "pool", "get", pool, "pg_num"), "pg_num: "+groups+"\n")
+		expect.Equal(t, "the pool "+pool, ceph(t, sim, "osd", "pool", "get", pool, "pg_num"), "pg_num: "+groups+"\n")
 	}
 }

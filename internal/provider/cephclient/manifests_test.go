@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 	"terraform-provider-pve/internal/testenv/need"
 )
@@ -36,20 +37,20 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, "the pool", class.Parameters["pool"], "1e3")
-	want(t, "the reclaim policy", string(*class.ReclaimPolicy), "Retain")
-	want(t, "the default mark", class.Annotations["storageclass.kubernetes.io/is-default-class"], "true")
+	expect.Equal(t, "the pool", class.Parameters["pool"], "1e3")
+	expect.Equal(t, "the reclaim policy", string(*class.ReclaimPolicy), "Retain")
+	expect.Equal(t, "the default mark", class.Annotations["storageclass.kubernetes.io/is-default-class"], "true")
 	const stage = "csi.storage.k8s.io/node-stage-secret-"
 	secret, err := k.Client.CoreV1().Secrets(class.Parameters[stage+"namespace"]).Get(t.Context(), class.Parameters[stage+"name"], metav1.GetOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, "the Secret", string(secret.Data["userID"])+" "+string(secret.Data["userKey"]), "no "+made.Get("key").String())
+	expect.Equal(t, "the Secret", string(secret.Data["userID"])+" "+string(secret.Data["userKey"]), "no "+made.Get("key").String())
 	config, err := k.Client.CoreV1().ConfigMaps("default").Get(t.Context(), "ceph-csi-config", metav1.GetOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, "config.json", config.Data["config.json"], `[{"clusterID":"`+class.Parameters["clusterID"]+`","monitors":`+made.Get("monitors").String()+`}]`)
+	expect.Equal(t, "config.json", config.Data["config.json"], `[{"clusterID":"`+class.Parameters["clusterID"]+`","monitors":`+made.Get("monitors").String()+`}]`)
 	if !strings.HasSuffix(made.Get("monitors.0").String(), ":6789") || !strings.Contains(made.Get("public_networks.0").String(), ".0/") {
 		t.Errorf("the monitors are %s in %s", made.Get("monitors"), made.Get("public_networks"))
 	}

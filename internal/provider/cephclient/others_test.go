@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func TestPoolThatOthersNameIsNotDeleted(t *testing.T) {
@@ -24,7 +26,7 @@ func TestPoolThatOthersNameIsNotDeleted(t *testing.T) {
 	ceph(t, sim, "auth", "rm", "client.backup")
 	ceph(t, sim, "auth", "rm", "client.quoted")
 	ws.Destroy()
-	want(t, "the pool", settings(sim, "k8s"), "")
+	expect.Equal(t, "the pool", settings(sim, "k8s"), "")
 }
 
 func TestPoolOfAStorageGetsAWarningAndNoAdviceToDestroyIt(t *testing.T) {

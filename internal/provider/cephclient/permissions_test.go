@@ -7,6 +7,7 @@ import (
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func tokenFor(name string, jobs ...permission.Job) []testenv.Option {
@@ -39,9 +40,9 @@ func TestDocumentedPrivilegesSufficeAndEachIsNamedWhenMissing(t *testing.T) {
 	as("both").Apply()
 
 	ceph(t, sim, "auth", "caps", "client.k8s", "mon", "allow r")
-	want(t, "the action", as("reader").Apply().Actions[address], "update")
+	expect.Equal(t, "the action", as("reader").Apply().Actions[address], "update")
 	as("reader").Try("plan", "-destroy").ExpectError("Sys.Modify on /")
 	as("blind").Try("plan").ExpectError("Sys.Audit on /", "pveum")
 	as("both").Destroy()
-	want(t, "the pool", settings(sim, "k8s"), "")
+	expect.Equal(t, "the pool", settings(sim, "k8s"), "")
 }

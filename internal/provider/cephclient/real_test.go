@@ -10,6 +10,7 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/cephenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/openssh"
 )
 
@@ -54,8 +55,8 @@ func (c realCeph) keyReachesOnlyItsPool(t *testing.T) {
 	ws := c.workspace(t).Write(client("k8s", `name = "k8s", delete_on_destroy = true`))
 	ws.Apply()
 	made := ws.Resource(address)
-	want(t, "the fsid", made.Get("fsid").String(), c.FSID)
-	want(t, "the monitors", made.Get("monitors").String(), `["`+c.Monitor+`"]`)
+	expect.Equal(t, "the fsid", made.Get("fsid").String(), c.FSID)
+	expect.Equal(t, "the monitors", made.Get("monitors").String(), `["`+c.Monitor+`"]`)
 	ws.WriteFile("key", made.Get("key").String())
 	createImage := func(image string) (string, error) {
 		output, err := c.Command("rbd", "--id", made.Get("user_id").String(), "--keyfile", ws.Dir+"/key", "--keyring", "/dev/null",
@@ -70,19 +71,19 @@ func (c realCeph) keyReachesOnlyItsPool(t *testing.T) {
 	}
 
 	c.Run(t, "ceph", "auth", "caps", "client.k8s", "mon", "allow r", "osd", "allow *", "mds", "allow r")
-	want(t, "the action", ws.Apply().Actions[address], "update")
-	want(t, "the key", ws.Resource(address).Get("key").String(), made.Get("key").String())
+	expect.Equal(t, "the action", ws.Apply().Actions[address], "update")
+	expect.Equal(t, "the key", ws.Resource(address).Get("key").String(), made.Get("key").String())
 	ws.ExpectEmptyPlan()
 
 	c.Run(t, "rbd", "trash", "mv", "k8s/pvc-1")
 	c.Run(t, "rbd", "namespace", "create", "k8s/tenant")
 	c.Run(t, "rbd", "create", "--size", "1", "k8s/tenant/pvc-2")
 	ws.Try("destroy", "-refresh=false").ExpectError("is not empty", "pvc-1 (in the trash)", "tenant/pvc-2")
-	want(t, "the key", c.Run(t, "ceph", "auth", "get-key", "client.k8s"), made.Get("key").String())
+	expect.Equal(t, "the key", c.Run(t, "ceph", "auth", "get-key", "client.k8s"), made.Get("key").String())
 	c.Run(t, "rbd", "trash", "purge", "k8s")
 	c.Run(t, "rbd", "rm", "k8s/tenant/pvc-2")
 	ws.Destroy("-refresh=false")
-	want(t, "the pools", c.Run(t, "ceph", "osd", "pool", "ls"), "theirs")
+	expect.Equal(t, "the pools", c.Run(t, "ceph", "osd", "pool", "ls"), "theirs")
 	if strings.Contains(c.Run(t, "ceph", "auth", "ls"), "client.k8s") {
 		t.Error("the client is still there")
 	}
@@ -93,5 +94,5 @@ func (c realCeph) othersAreLeftAlone(t *testing.T) {
 	keyring := c.Run(t, "ceph", "auth", "get-or-create", "client.theirs", "mon", "profile rbd", "osd", "profile rbd pool=theirs", "mgr", "profile rbd pool=theirs")
 	ws := c.workspace(t).Write(client("theirs", `name = "theirs"`))
 	ws.Try("apply").ExpectError("already exists", "import")
-	want(t, "their keyring", c.Run(t, "ceph", "auth", "get-or-create", "client.theirs"), keyring)
+	expect.Equal(t, "their keyring", c.Run(t, "ceph", "auth", "get-or-create", "client.theirs"), keyring)
 }

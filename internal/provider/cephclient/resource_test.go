@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
@@ -18,13 +19,6 @@ const (
 
 func client(name, pool string) string {
 	return fmt.Sprintf("resource \"pve_ceph_client\" \"a\" {\n name = %q\n pool = { %s }\n}\n", name, pool)
-}
-
-func want(t *testing.T, what, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %q, want %q", what, got, want)
-	}
 }
 
 func start(t *testing.T, options ...testenv.Option) *testenv.Sim {
@@ -67,7 +61,7 @@ func TestDestroyRemovesTheClientAndKeepsThePool(t *testing.T) {
 		ws.Env["TF_LOG"], ws.Env["TF_LOG_PATH"] = "TRACE", ws.Dir+"/trace.log"
 		ws.Apply().ExpectNoWarnings()
 		key := ws.Resource(address).Get("key").String()
-		want(t, "the pool", settings(sim, "k8s"), "3/2/on")
+		expect.Equal(t, "the pool", settings(sim, "k8s"), "3/2/on")
 		if !sim.CephPoolInitialized("k8s") || key == "" || !strings.Contains(ceph(t, sim, "auth", "get", "client.k8s"), key) {
 			t.Fatal("the pool is not initialised, or the key is not the client's")
 		}
@@ -91,7 +85,7 @@ func TestHostThatSSHCannotReachIsSkipped(t *testing.T) {
 	ws.Env["PVE_SSH_ADDRESSES"] = dead + "," + alive
 	sim.Inject(pvesim.Fault{Path: "^/nodes/pve1/", Status: 595, Message: "No route to host"})
 	ws.Apply()
-	want(t, "the pool", settings(sim, "k8s"), "3/2/on")
+	expect.Equal(t, "the pool", settings(sim, "k8s"), "3/2/on")
 }
 
 func TestExistingPoolChangesOnlyAsAskedAndIsNeverDeleted(t *testing.T) {
@@ -104,7 +98,7 @@ func TestExistingPoolChangesOnlyAsAskedAndIsNeverDeleted(t *testing.T) {
 	ws.Write(client("k8s", `name = "shared", size = 2`)).Try("plan").ExpectError("min_size would be 3")
 	ws.Write(client("k8s", `name = "shared", size = 3, delete_on_destroy = true`)).Apply().ExpectWarning("will be changed", "size from 4 to 3")
 	ws.Destroy().ExpectWarning("is kept")
-	want(t, "the pool", settings(sim, "shared"), "3/3/warn")
+	expect.Equal(t, "the pool", settings(sim, "shared"), "3/3/warn")
 }
 
 func TestWhatIsDeletedByHandIsMadeAgain(t *testing.T) {
@@ -112,10 +106,10 @@ func TestWhatIsDeletedByHandIsMadeAgain(t *testing.T) {
 	ws := sim.Workspace(t).Write(client("k8s", `name = "k8s", size = 2`))
 	ws.Apply()
 	ceph(t, sim, "auth", "rm", "client.k8s")
-	want(t, "the action", ws.Apply().Actions[address], "create")
+	expect.Equal(t, "the action", ws.Apply().Actions[address], "create")
 	sim.API.Do(http.MethodDelete, pools+"/k8s")
-	want(t, "the action", ws.Apply().Actions[address], "update")
-	want(t, "the pool", settings(sim, "k8s"), "2/2/on")
+	expect.Equal(t, "the action", ws.Apply().Actions[address], "update")
+	expect.Equal(t, "the pool", settings(sim, "k8s"), "2/2/on")
 	ws.ExpectEmptyPlan()
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
 )
 
@@ -29,12 +30,7 @@ type cluster struct {
 	down atomic.Value
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Error(err)
-	}
-}
+var must = expect.NoError
 
 func start(t *testing.T, talosctl string) *cluster {
 	c := &cluster{t: t, k: kubeenv.Start(t), dir: t.TempDir()}
