@@ -78,6 +78,14 @@ func newDisk(storage proxmox.Storage, size, serial string) proxmox.Properties {
 	return disk
 }
 
+// importFormat is for a disk that is imported beside the VM's boot disk, or in its place.
+func (m *Machine) importFormat(storage proxmox.Storage) string {
+	if boot, _ := bootDisk(m.config.Next, m.at.ID); storage.Strands(boot) {
+		return "qcow2" // It cannot migrate anyway, so it may as well have snapshots.
+	}
+	return storage.CopyFormat()
+}
+
 // dataDiskSettings adds the disks that are missing and detaches those that were dropped. A
 // detached disk keeps its data, as an unused disk of the VM.
 func (m *Machine) dataDiskSettings(listing *proxmox.Listing, before, after map[string]DataDisk) (proxmox.Settings, error) {

@@ -81,7 +81,7 @@ func (d *media) settings(m *Machine) proxmox.Settings {
 	case d.upload != "" && (!seeded || slices.Contains(d.stale, seed.Volume())):
 		source := proxmox.ImportVolume(d.build.site.media.Name, d.upload)
 		slot := cmp.Or(seed.Slot, freeSlot(have, []string{seedSlot, "scsi30"}))
-		want[slot] = newDisk(storage, "0", SeedSerial).With("import-from", source).String()
+		want[slot] = newDisk(storage, "0", SeedSerial).With("format", m.importFormat(storage)).With("import-from", source).String()
 	}
 	if d.upload == "" && generated < 0 {
 		want[freeSlot(have, generatedSlots(have))] = storage.Name + ":cloudinit"

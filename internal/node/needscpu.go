@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"terraform-provider-pve/internal/permission"
@@ -21,12 +22,21 @@ func (s *Service) onCPUModel(ctx context.Context, n *needs, cloned, set string) 
 		return
 	}
 	version, err := s.api.Version(ctx)
-	earlier := slices.ContainsFunc([]string{"8.", "9.0.", "9.1."}, func(release string) bool { return strings.HasPrefix(version, release) })
 	switch {
 	case err != nil: // Proxmox still checks at apply.
-	case !earlier:
+	case mapsCPUModels(version):
 		n.on(permission.UseCPUModel, "/mapping/cpu/", models...)
 	case set != cloned && strings.HasPrefix(set, prefix):
 		n.list = append(n.list, permission.SeeCPUModels.Here())
 	}
+}
+
+// mapsCPUModels tells whether a Proxmox version guards custom CPU models as it does resource mappings.
+func mapsCPUModels(version string) bool {
+	var numbers []int
+	for part := range strings.SplitSeq(version, ".") {
+		n, _ := strconv.Atoi(part)
+		numbers = append(numbers, n)
+	}
+	return slices.Compare(numbers, []int{9, 1, 15}) >= 0
 }

@@ -189,10 +189,7 @@ func (m *Machine) swap(ctx context.Context, storage proxmox.Storage, source stri
 		want := maps.Clone(settings)
 		maps.Copy(want, delivered.settings(m))
 		disk, _ := bootDisk(m.config.Next, m.at.ID)
-		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", "").With("import-from", source)
-		if storage.KeepsQcow2() {
-			fresh = fresh.With("format", "qcow2")
-		}
+		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", m.importFormat(storage)).With("import-from", source)
 		want[disk.Slot] = fresh.String()
 		return want, nil
 	})

@@ -1,22 +1,24 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
 
-// requireTransfer is for a storage that the template's host lacks. The clone's local disks then
-// reach it by a migration, which converts nothing.
+// requireTransfer is for a clone whose local disks reach their host by a migration, which converts
+// nothing.
 func (v *survey) requireTransfer(spec Spec) error {
 	open := v.open()
-	if !v.need(func(here *site) string { return v.whyNoTransfer(here, spec.Storage) }) {
+	if !v.need(func(here *site) string {
+		return cmp.Or(v.whyNoTransfer(here, spec.Storage), v.whyStranded(here, spec.Storage))
+	}) {
 		return nil
 	}
 	here := open[0]
-	return problem.At("storage", "The disks of "+spec.Name+" cannot reach "+spec.Storage,
+	return problem.At("storage", "The disks of "+spec.Name+" cannot reach "+here.bootStorage(spec),
 		"On %s: %s. Put a copy of the template on %[1]s or on shared storage, or choose a storage that %[3]s has too.",
 		here.host.Name, here.obstacle, here.template.Host)
 }
@@ -36,10 +38,22 @@ func (v *survey) whyNoTransfer(here *site, storage string) string {
 	return ""
 }
 
+// whyStranded is for a clone that is made on the template's own storage, and cannot leave its host.
+func (v *survey) whyStranded(here *site, storage string) string {
+	t := here.template
+	boot, _ := bootDisk(t.settings, t.ID)
+	from, _ := v.listing.Storage(boot.Storage(), t.Host)
+	beside, _ := v.listing.Storage(storage, t.Host)
+	if t.Host == here.host.Name || !from.Strands(boot) || beside.Available && storage != from.Name {
+		return ""
+	}
+	return fmt.Sprintf("Proxmox cannot migrate qcow2 disks such as %s off local LVM", boot.Volume())
+}
+
 // migrates follows the streams that storages export: ZFS has only its own, and qcow2 stays a file.
 func migrates(drive proxmox.Drive, from, to proxmox.Storage) bool {
 	if from.Type == "zfspool" || to.Type == "zfspool" {
 		return from.Type == to.Type
 	}
-	return !strings.HasSuffix(drive.Volume(), ".qcow2") || to.Type != "lvm" && to.Type != "lvmthin" && to.Type != "rbd"
+	return !drive.IsQcow2() || to.Type != "lvm" && to.Type != "lvmthin" && to.Type != "rbd"
 }

@@ -15,7 +15,8 @@ func (b *build) route() proxmox.Clone {
 	clone := proxmox.Clone{Name: b.spec.Name, Pool: b.spec.Pool, Linked: b.spec.LinkedClone}
 	beside, _ := listing.Storage(b.site.storage.Name, t.Host)
 	if beside.Available && !clone.Linked {
-		clone.Storage = b.spec.Storage
+		boot, _ := bootDisk(t.settings, t.ID)
+		clone.Storage, clone.Format = b.spec.Storage, beside.CloneFormat(boot)
 	}
 	ontoShared := clone.Storage == "" || beside.Shared
 	if t.Host != b.site.host.Name && t.shared(listing) && ontoShared && b.templateReaches() {
@@ -73,7 +74,11 @@ func (b *build) travel(ctx context.Context) error {
 	}
 	return m.try(ctx, func() error {
 		for _, drive := range b.strayDisks() {
-			if err := api.MoveDisk(ctx, m.at, drive.Slot, b.site.storage.Name, m.config.Digest); err != nil {
+			format := ""
+			if !drive.IsCloudInit() {
+				format = b.site.storage.CopyFormat()
+			}
+			if err := api.MoveDisk(ctx, m.at, drive.Slot, b.site.storage.Name, format, m.config.Digest); err != nil {
 				return fmt.Errorf("moving %s of VM %d: %w", drive.Slot, m.at.ID, err)
 			}
 			if err := m.reload(ctx); err != nil {

@@ -92,7 +92,7 @@ func IsHostDown(err error) bool {
 
 func (e *APIError) hostDown() bool {
 	return e.Status == statusHostUnreachable || e.Status == http.StatusInternalServerError &&
-		containsAny(e.Message, []string{"hostname lookup '", "unable to get IP for node"})
+		containsAny(e.Message, []string{"hostname lookup '", "address lookup for '"})
 }
 
 // IsLockContention reports a request or task that gave up waiting for someone else's lock.

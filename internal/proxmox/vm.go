@@ -29,6 +29,8 @@ type Clone struct {
 	Linked            bool
 	// Pool, Storage and Host may be empty: none, the template's, the template's.
 	Pool, Storage, Host string
+	// Format is for full clones. If empty, each disk keeps its own.
+	Format string
 }
 
 // Clone sends the request once. Proxmox claims the id only inside the task.
@@ -40,6 +42,7 @@ func (c *Client) Clone(ctx context.Context, template VM, clone Clone) error {
 	setIfAny(params, "pool", clone.Pool)
 	setIfAny(params, "storage", clone.Storage)
 	setIfAny(params, "target", clone.Host)
+	setIfAny(params, "format", clone.Format)
 	return c.Task(ctx, http.MethodPost, template.path("clone"), params)
 }
 
@@ -76,9 +79,10 @@ func (c *Client) Migrate(ctx context.Context, vm VM, host, storage string) error
 	return c.Task(ctx, http.MethodPost, vm.path("migrate"), params)
 }
 
-// MoveDisk moves a disk to another storage and frees the original.
-func (c *Client) MoveDisk(ctx context.Context, vm VM, slot, storage, digest string) error {
+// MoveDisk moves a disk to another storage and frees the original. The format may be empty.
+func (c *Client) MoveDisk(ctx context.Context, vm VM, slot, storage, format, digest string) error {
 	params := url.Values{"disk": {slot}, "storage": {storage}, "delete": {"1"}, "digest": {digest}}
+	setIfAny(params, "format", format)
 	return c.Task(ctx, http.MethodPost, vm.path("move_disk"), params)
 }
 

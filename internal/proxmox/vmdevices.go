@@ -54,6 +54,9 @@ func (d Drive) SizeMiB() int64 {
 // IsCloudInit tells whether Proxmox generates the drive's content.
 func (d Drive) IsCloudInit() bool { return cloudInitVolume.MatchString(d.Volume()) }
 
+// IsQcow2 goes by the volume's name, as Proxmox does.
+func (d Drive) IsQcow2() bool { return strings.HasSuffix(d.Volume(), ".qcow2") }
+
 // IsDisk tells whether the guest sees a hard disk.
 func (d Drive) IsDisk() bool {
 	firmware := d.Slot == "efidisk0" || d.Slot == "tpmstate0"

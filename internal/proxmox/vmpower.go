@@ -60,7 +60,8 @@ func (c *Client) StartOrQueue(ctx context.Context, vm VM) (underHA bool, err err
 	if err = c.do(ctx, request{method: http.MethodPost, path: vm.path("status", "start")}, &upid); err == nil && upid != "" {
 		err = c.Wait(ctx, string(upid))
 	}
-	if Says(err, "already running") {
+	// Its helper processes fail with like words.
+	if concludes(err, "VM "+strconv.Itoa(vm.ID)+" already running") {
 		err = nil
 	}
 	return strings.Contains(string(upid), ":hastart:"), err

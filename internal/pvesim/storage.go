@@ -161,10 +161,18 @@ func (s *Server) imageStorage(id string, h *host) (*storage, error) {
 
 // format picks the wanted format if the storage has it.
 func (st *storage) format(wanted string) string {
-	if st.files {
+	switch {
+	case st.files:
 		return cmp.Or(wanted, st.settings["format"], "raw")
+	case st.chained() && wanted != "raw":
+		return "qcow2"
 	}
 	return "raw"
+}
+
+// chained tells whether it is LVM that keeps qcow2 in its volumes, and so has snapshots.
+func (st *storage) chained() bool {
+	return st.kind == "lvm" && st.settings.flag("snapshot-as-volume-chain")
 }
 
 func (st *storage) round(size int64) int64 { return (size + st.granule - 1) / st.granule * st.granule }

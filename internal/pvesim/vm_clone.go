@@ -231,6 +231,10 @@ func (cl *cloning) cloneDrive(v *vm, d drive) (drive, error) {
 	switch {
 	case d.isCloudInit():
 		a = cloudInitAllocation(v.id, to.format(cmp.Or(cl.text("format"), from.format)))
+		// Proxmox gives the name its extension only on file storage.
+		if to.chained() && a.format == "qcow2" {
+			return d, fail("volume name '%s' does not match requested format 'qcow2' (did you mean '%[1]s.qcow2'?)", a.stem)
+		}
 	case cl.copies(d):
 		cl.log("create full clone of drive %s (%s)", d.key, d.file())
 		ref, err := cl.copyImage(copying{img, from.path(), from.format, to, cl.text("format"), v.id, cl.number("bwlimit")}, &cl.made)

@@ -158,7 +158,8 @@ func (m *migration) scan(j *job, v *vm) (transfers []transfer, err error) {
 			return nil, err
 		}
 		// Only a running VM's disks are mirrored. The rest are streamed as they are, with no conversion.
-		if v.run == nil && ((ref.kind == "zfspool") != (to.kind == "zfspool") || to.format(ref.format) != ref.format) {
+		if v.run == nil && ((ref.kind == "zfspool") != (to.kind == "zfspool") || to.format(ref.format) != ref.format ||
+			ref.format == "qcow2" && (ref.chained() || to.chained())) {
 			return nil, fail("storage migration for '%s' to storage '%s' failed - cannot migrate from storage type '%s' to '%s'",
 				d.file(), to.id, ref.kind, to.kind)
 		}

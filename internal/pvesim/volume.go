@@ -62,7 +62,11 @@ func (s *Server) volumeRef(volid string) (volumeRef, error) {
 
 func (st *storage) parse(name string) (volumeRef, error) {
 	if m := blockImageName.FindStringSubmatch(name); m != nil && !st.files {
-		return volumeRef{st, "images", m[2], m[1], "raw", atoi(m[3])}, nil
+		format := "raw"
+		if st.kind == "lvm" && strings.HasSuffix(name, ".qcow2") {
+			format = "qcow2"
+		}
+		return volumeRef{st, "images", m[2], m[1], format, atoi(m[3])}, nil
 	}
 	if m := fileImageName.FindStringSubmatch(name); m != nil && st.files {
 		return volumeRef{st, "images", m[2], m[1], m[4], atoi(m[3])}, nil

@@ -13,11 +13,13 @@ import (
 	"terraform-provider-pve/internal/pvesim/acl"
 )
 
-// imageRef names an image of a VM. Only files carry their format in their name.
+// imageRef names an image of a VM. Only files, and qcow2 on LVM, carry their format in their name.
 func (st *storage) imageRef(owner int, stem, format string) volumeRef {
 	ref := volumeRef{storage: st, content: "images", name: stem, format: format, owner: owner}
 	if st.files {
 		ref.name = fmt.Sprintf("%d/%s.%s", owner, stem, format)
+	} else if format == "qcow2" {
+		ref.name = strings.TrimSuffix(stem, ".qcow2") + ".qcow2"
 	}
 	return ref
 }
@@ -52,7 +54,7 @@ func (j *job) allocate(st *storage, a allocation) (ref volumeRef, err error) {
 	if err := st.checkEnabled(j.host); err != nil {
 		return ref, err
 	}
-	if a.format != "raw" && !st.files && st.kind != "rbd" {
+	if a.format != st.format(a.format) && st.kind != "rbd" {
 		return ref, fail("unsupported format '%s'", a.format)
 	}
 	err = j.lockStorage(st, func() error {

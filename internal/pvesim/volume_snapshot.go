@@ -14,7 +14,7 @@ type imageSnapshot struct {
 func (r volumeRef) hasFeature(feature string, ofSnapshot bool) bool {
 	switch feature {
 	case "snapshot":
-		return !r.isBase() && !r.thick && (!r.files || r.format == "qcow2")
+		return !r.isBase() && (!r.thick && !r.files || r.format == "qcow2")
 	case "clone":
 		return r.links && (r.isBase() || (ofSnapshot && (r.kind == "rbd" || r.kind == "lvmthin")))
 	}
@@ -66,9 +66,9 @@ func (j *job) deleteVolumeSnapshot(volid, name string) error {
 	return err
 }
 
-// checkVolumeRollback objects only on ZFS. Other storages fail later, with the VM stopped and locked.
+// checkVolumeRollback objects only on ZFS and volume chains. Other storages fail later, with the VM stopped and locked.
 func (j *job) checkVolumeRollback(volid, name string) error {
-	if ref, err := j.volumeRef(volid); err != nil || ref.kind != "zfspool" {
+	if ref, err := j.volumeRef(volid); err != nil || ref.kind != "zfspool" && !ref.chained() {
 		return err
 	}
 	img, i, err := j.openSnapshot(volid, name)

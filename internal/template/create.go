@@ -44,7 +44,8 @@ func (b *build) fromImage(ctx context.Context, host string) (proxmox.VM, error) 
 			return at, err
 		}
 	}
-	return at, b.configure(ctx, at, proxmox.Settings{"ide2": b.spec.Storage + ":cloudinit"})
+	// Proxmox cannot clone a qcow2 cloud-init drive onto LVM with volume chains. Snapshots pass it over.
+	return at, b.configure(ctx, at, proxmox.Settings{"ide2": b.spec.Storage + ":cloudinit,format=raw"})
 }
 
 func (b *build) disks(file stagedFile) proxmox.Settings {
@@ -55,7 +56,9 @@ func (b *build) disks(file stagedFile) proxmox.Settings {
 			isoSlot:  file.volume + ",media=cdrom", "boot": "order=" + bootSlot + ";" + isoSlot,
 		}
 	}
-	return proxmox.Settings{bootSlot: b.bootDisk(0).With("import-from", file.volume).String(), "boot": "order=" + bootSlot}
+	storage, _ := b.listing.Storage(b.spec.Storage, "")
+	disk := b.bootDisk(0).With("format", storage.CopyFormat()).With("import-from", file.volume)
+	return proxmox.Settings{bootSlot: disk.String(), "boot": "order=" + bootSlot}
 }
 
 func (b *build) bootDisk(sizeGiB int64) proxmox.Properties {
@@ -79,8 +82,11 @@ func (b *build) grow(ctx context.Context, at proxmox.VM) error {
 
 // replicate clones beside the source and migrates, since Proxmox clones across hosts only on shared storage.
 func (b *build) replicate(ctx context.Context, source vm, host string) (proxmox.VM, error) {
+	storage, _ := b.listing.Storage(b.spec.Storage, source.Host)
+	clone := proxmox.Clone{Name: b.spec.Name, Pool: b.spec.Pool, Storage: b.spec.Storage, Format: storage.CloneFormat(source.drive(bootSlot))}
 	at, err := b.claimID(ctx, source.Host, func(id int, description string) error {
-		return b.api.Clone(ctx, source.VM, proxmox.Clone{ID: id, Name: b.spec.Name, Description: description, Pool: b.spec.Pool, Storage: b.spec.Storage})
+		clone.ID, clone.Description = id, description
+		return b.api.Clone(ctx, source.VM, clone)
 	})
 	if err == nil && at.Host != host {
 		b.made = append(b.made, proxmox.VM{Host: host, ID: at.ID})

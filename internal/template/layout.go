@@ -133,7 +133,8 @@ func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 // preparation and gives every host the same bytes. A VM with a local ISO cannot migrate.
 func (l *layout) source(copies []vm) (vm, bool) {
 	for _, c := range copies {
-		if storage, _ := l.listing.Storage(l.spec.Storage, c.Host); l.hasContent(c) && storage.Available && !l.spec.Image.IsISO() {
+		storage, _ := l.listing.Storage(l.spec.Storage, c.Host)
+		if l.hasContent(c) && storage.Available && !l.spec.Image.IsISO() && !storage.Strands(c.drive(bootSlot)) {
 			return c, true
 		}
 	}
