@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/expect"
 )
 
 func withChains(w *pvesim.World) {
@@ -22,9 +23,9 @@ func withChains(w *pvesim.World) {
 func TestNodesOnVolumeChainsAndFilesCanTakeSnapshots(t *testing.T) {
 	t.Parallel()
 	raw := make([]byte, 4<<20)
-	sim, images := testenv.Start(t, testenv.WithWorld(withChains)), serve(t, map[string][]byte{"/raw.img": raw, "/noble.img": qcow2(3)})
+	sim, images := testenv.Start(t, testenv.WithWorld(withChains)), serve(t, map[string][]byte{"/raw.img": raw, "/noble.img": testenv.QCOW2(3)})
 	config := resource("san", "san", images.image("/raw.img", sum(raw))) + resource("plain", "plain", images.image("/raw.img", sum(raw))) +
-		resource("raid", "raid", images.image("/noble.img", sum(qcow2(3))), `hosts = ["pve1", "pve3"]`)
+		resource("raid", "raid", images.image("/noble.img", sum(testenv.QCOW2(3))), `hosts = ["pve1", "pve3"]`)
 	nodes := map[string]string{
 		"san": "pve_k8s_template.san.ref", "plain": "pve_k8s_template.plain.ref", "raid": "pve_k8s_template.raid.ref",
 		"nas": `"ubuntu-shared"`, "files": `"ubuntu-shared"`,
@@ -48,7 +49,7 @@ func TestNodesOnVolumeChainsAndFilesCanTakeSnapshots(t *testing.T) {
 		for storage := range nodes {
 			vm := sim.API.VMNamed("on-" + storage)
 			guest, _ := sim.Guest(vm.ID)
-			expect(t, "whether "+vm.Name+" booted with "+command, strings.Contains(string(guest.UserData), command), true)
+			expect.Contains(t, vm.Name+"'s user data", string(guest.UserData), command)
 			path := fmt.Sprintf("/nodes/%s/qemu/%d/snapshot", vm.Host, vm.ID)
 			if err := sim.API.TryTask("POST", path, "snapname=probe"); (err != nil) != (storage == "plain") {
 				t.Fatalf("a snapshot of %v: %v", vm.Config, err)
