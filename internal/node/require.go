@@ -43,7 +43,7 @@ func checkHosts(listing *proxmox.Listing, allowed []string) error {
 	known := listing.HostNames()
 	for _, name := range allowed {
 		if !slices.Contains(known, name) {
-			return problem.At("hosts", "Unknown host "+name, "The cluster has no such host. Choose from: %s.", choices(known))
+			return problem.At("hosts", "Unknown host "+name, "The cluster has no such host. Choose from: %s.", problem.Choices(known))
 		}
 	}
 	return nil
@@ -114,7 +114,7 @@ func (s *Service) requireMappings(ctx context.Context, v *survey, spec Spec) err
 		if nowhere {
 			return problem.At(fmt.Sprintf("pci_mappings[%d]", i), "No allowed host has the mapping "+name,
 				"Add it under Datacenter, Resource Mappings, and grant Mapping.Use on /mapping/pci/%s. The mappings are: %s.",
-				name, choices(slices.Collect(maps.Keys(mappings))))
+				name, problem.Choices(slices.Collect(maps.Keys(mappings))))
 		}
 	}
 	return nil
@@ -145,7 +145,7 @@ func (s *Service) requirePool(ctx context.Context, listing *proxmox.Listing, nam
 	}
 	s.pools.forget(name)
 	return problem.At("pool", "Unknown pool "+name,
-		"Add a pve_pool and set pool to its name attribute, or run `pveum pool add %s`. The pools are: %s.", name, choices(listing.Pools))
+		"Add a pve_pool and set pool to its name attribute, or run `pveum pool add %s`. The pools are: %s.", name, problem.Choices(listing.Pools))
 }
 
 // poolAbsent is false for a pool that the credentials may not audit.

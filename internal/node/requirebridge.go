@@ -52,9 +52,9 @@ func (s *Service) requireBridges(ctx context.Context, v *survey, spec Spec) erro
 	if hosts := s.vnetHosts(ctx, v, missing); len(hosts) > 0 {
 		return problem.At(attribute, "No allowed host is in the network "+missing,
 			"Its zone is on %s, and %s cannot run there. Add one of those to the node's hosts, or add a host of the node to the network's.",
-			choices(hosts), spec.Name)
+			problem.Choices(hosts), spec.Name)
 	}
 	return problem.At(attribute, "Unknown bridge "+missing,
 		"No allowed host has a bridge or VNet named %s beside the node's others, or these credentials lack SDN.Use on it. Set %s to one of: %s.",
-		missing, networkAttribute(index, "bridge"), choices(all))
+		missing, networkAttribute(index, "bridge"), problem.Choices(all))
 }

@@ -65,7 +65,7 @@ func (v *survey) requireStorage(attribute, content string, nameAt func(*site) st
 }
 
 func (v *survey) storagesFor(content string) string {
-	return choices(v.listing.StoragesHolding(content))
+	return problem.Choices(v.listing.StoragesHolding(content))
 }
 
 // canHold tells whether a storage's type supports a content type at all.

@@ -110,7 +110,7 @@ func (s *Service) checkVNetChange(ctx context.Context, before Node, spec Spec, u
 		}
 		if !network.reaches(before.Host) {
 			problem.Warn(ctx, problem.At(networkAttribute(i, "bridge"), spec.Name+" is on a host outside the network "+n.Bridge,
-				"VM %d has no network on %s. Migrate it to one of %s, or keep the host in the network's hosts.", before.ID, before.Host, choices(network.hosts)))
+				"VM %d has no network on %s. Migrate it to one of %s, or keep the host in the network's hosts.", before.ID, before.Host, problem.Choices(network.hosts)))
 		}
 	}
 	return errors.Join(errs...)

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,19 +142,9 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 	}
 	p := problem.At("template", "Unknown template "+name,
 		"No template has that name or id, or these credentials lack VM.Audit on it (grant the role PVETemplateUser on /vms/TEMPLATE_ID). "+
-			"Set template to one of: %s.", choices(known))
+			"Set template to one of: %s.", problem.Choices(known))
 	p.Cause = errNoTemplate
 	return p
 }
 
 var errNoTemplate = errors.New("no such template")
-
-// choices lists the values that would have worked.
-func choices(values []string) string {
-	const most = 20
-	values = slices.Compact(slices.Sorted(slices.Values(values)))
-	if len(values) > most {
-		values = append(values[:most], "and more")
-	}
-	return cmp.Or(strings.Join(values, ", "), "(none is visible)")
-}

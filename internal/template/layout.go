@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -75,11 +74,11 @@ func (l *layout) hosts(ctx context.Context) ([]string, error) {
 	all, storages := l.listing.HostNames(), l.listing.StoragesHolding("images")
 	if !slices.Contains(storages, spec.Storage) {
 		return nil, problem.At("storage", "No storage "+spec.Storage+" holds VM disks",
-			"It does not exist, lacks the content type images, or these credentials lack Datastore.Audit on it. Set storage to one of: %s.", choices(storages))
+			"It does not exist, lacks the content type images, or these credentials lack Datastore.Audit on it. Set storage to one of: %s.", problem.Choices(storages))
 	}
 	for _, host := range spec.Hosts {
 		if !slices.Contains(all, host) {
-			return nil, problem.At("hosts", "Unknown host "+host, "Choose among: %s.", choices(all))
+			return nil, problem.At("hosts", "Unknown host "+host, "Choose among: %s.", problem.Choices(all))
 		}
 	}
 	var usable []string
@@ -124,7 +123,7 @@ func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 	}
 	if best.Name == "" {
 		return best, problem.At("image_storage", "No storage on "+host+" takes the image",
-			"It needs a file storage with the content type %s, and Datastore.Audit on that. Add the type under Datacenter > Storage, or set image_storage to one of: %s.", content, choices(able))
+			"It needs a file storage with the content type %s, and Datastore.Audit on that. Add the type under Datacenter > Storage, or set image_storage to one of: %s.", content, problem.Choices(able))
 	}
 	return best, nil
 }
@@ -156,8 +155,4 @@ func (l *layout) adjustments(c vm, owner string) proxmox.Settings {
 		want["net0"] = l.spec.attach(nic.Properties)
 	}
 	return want
-}
-
-func choices(values []string) string {
-	return cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), ", "), "(none is visible)")
 }
