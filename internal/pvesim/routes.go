@@ -1,11 +1,8 @@
 package pvesim
 
 import (
-	"cmp"
-	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/param"
@@ -77,69 +74,3 @@ func (s *Server) findRoute(method, path string) (route, url.Values, bool) {
 	}
 	return route{}, nil, false
 }
-
-// call is a request in its handler.
-type call struct {
-	*job
-	entry  *host // the host that the client connected to
-	params url.Values
-	upload string // the temporary file of a multipart request
-}
-
-func (c *call) has(name string) bool    { return len(c.params[name]) > 0 }
-func (c *call) text(name string) string { return strings.Join(c.params[name], ",") }
-func (c *call) flag(name string) bool   { return c.text(name) == "1" }
-func (c *call) number(name string) int  { return atoi(c.text(name)) }
-func (c *call) vmid() int               { return c.number("vmid") }
-
-func (c *call) list(name string) []string { return param.Split(c.text(name)) }
-
-func (c *call) numberOr(name string, fallback int) int {
-	if !c.has(name) {
-		return fallback
-	}
-	return c.number(name)
-}
-
-// given picks the parameters that belong to a set.
-func (c *call) given(set param.Set) config {
-	values := config{}
-	for name := range c.params {
-		if _, ok := set[name]; ok {
-			values[name] = c.text(name)
-		}
-	}
-	return values
-}
-
-// atoi reads a number that has been checked. Absent is 0.
-func atoi(text string) int {
-	n, _ := strconv.Atoi(text)
-	return n
-}
-
-func bit(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// setText adds a key unless its value is empty.
-func setText(o object, key, value string) {
-	if value != "" {
-		o[key] = value
-	}
-}
-
-// typed turns a stored value into a JSON number where its schema says that it is one.
-func typed(set param.Set, key, value string) any {
-	if kind := set[key].Type; kind == "boolean" || kind == "integer" {
-		return atoi(value)
-	}
-	return value
-}
-
-func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
-
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
