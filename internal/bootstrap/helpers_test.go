@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/bootstrap"
 	"terraform-provider-pve/internal/secrets"
+	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
 
@@ -193,9 +194,4 @@ func wantNone(t *testing.T, text string, phrases ...string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
