@@ -118,8 +118,8 @@ func TestAnUploadHasALengthAndItsFieldsInOrderAfterAFailover(t *testing.T) {
 func TestALoneHostLendsTheClusterItsName(t *testing.T) {
 	const host = `{"type":"node","name":"pve1","ip":"192.0.2.1","online":1}`
 	for data, want := range map[string]string{
-		"[" + host + "]": "&{pve1 true [{pve1 192.0.2.1 true}]}",
-		`[{"type":"node","name":"pve2","online":0},{"type":"cluster","name":"dc","quorate":0},` + host + "]": "&{dc false [{pve1 192.0.2.1 true} {pve2  false}]}",
+		"[" + host + "]": "&{pve1 [{pve1 192.0.2.1 true}]}",
+		`[{"type":"node","name":"pve2","online":0},{"type":"cluster","name":"dc","quorate":0},` + host + "]": "&{dc [{pve1 192.0.2.1 true} {pve2  false}]}",
 	} {
 		if status, err := clientFor(t, startEndpoint(t, answering(data)).URL).ClusterStatus(t.Context()); fmt.Sprint(status) != want {
 			t.Errorf("%v, %v; want %s", status, err, want)
