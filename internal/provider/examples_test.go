@@ -25,6 +25,7 @@ import (
 const (
 	sourceRoot      = "../.."
 	identityExample = "import-by-identity.tf"
+	idExample       = "import-by-string-id.tf"
 )
 
 var variableBlock = regexp.MustCompile(`(?m)^variable "(\w+)"`)
@@ -68,8 +69,10 @@ func TestEveryExampleIsValid(t *testing.T) {
 			ws.WriteFile(folder+"/versions.tf", testenv.RequiredProviders)
 		}
 		// Only a root module may import, and by identity only from Terraform 1.12 on.
-		if err := os.RemoveAll(filepath.Join(ws.Dir, folder, identityExample)); err != nil {
-			t.Fatal(err)
+		for _, name := range []string{identityExample, idExample} {
+			if err := os.RemoveAll(filepath.Join(ws.Dir, folder, name)); err != nil {
+				t.Fatal(err)
+			}
 		}
 		root = append(root, fmt.Sprintf("module %q {\nsource = %q", strings.ReplaceAll(folder, "/", "_"), "./"+folder))
 		for _, variable := range variableBlock.FindAllStringSubmatch(folders[folder], -1) {
@@ -79,6 +82,22 @@ func TestEveryExampleIsValid(t *testing.T) {
 	}
 	ws.Write(strings.Join(root, "\n")).Run("get")
 	ws.Run("validate").ExpectNoWarnings()
+}
+
+func TestEveryImportCommandHasItsBlock(t *testing.T) {
+	t.Parallel()
+	scripts, err := filepath.Glob(filepath.Join(sourceRoot, "examples", "resources", "*", "import.sh"))
+	if err != nil || len(scripts) == 0 {
+		t.Fatalf("found %d commands: %v", len(scripts), err)
+	}
+	command := regexp.MustCompile(`(?m)^\w+ import '?([^' ]+)'? (\S+)$`)
+	for _, script := range scripts {
+		text, _ := os.ReadFile(script)
+		block, err := os.ReadFile(filepath.Join(filepath.Dir(script), idExample))
+		if m := command.FindSubmatch(text); m == nil || string(block) != fmt.Sprintf("import {\n  to = %s\n  id = %q\n}\n", m[1], m[2]) {
+			t.Errorf("the block beside %s is not its first command's: %q, %v", script, block, err)
+		}
+	}
 }
 
 func TestEveryIdentityHasAnExampleThatFitsIt(t *testing.T) {

@@ -1,0 +1,4 @@
+import {
+  to = pve_ceph_client.prod
+  id = "k8s-prod"
+}

@@ -1,0 +1,4 @@
+import {
+  to = pve_csi_token.prod
+  id = "k8s-csi-prod@pve"
+}

@@ -1,0 +1,4 @@
+import {
+  to = pve_ha_group.control_planes
+  id = "prod-cp"
+}

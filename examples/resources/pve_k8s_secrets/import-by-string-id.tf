@@ -1,0 +1,4 @@
+import {
+  to = pve_k8s_secrets.prod
+  id = "./prod.bundle"
+}

@@ -1,0 +1,4 @@
+import {
+  to = pve_sdn_network.prod
+  id = "k8sprod"
+}
