@@ -95,8 +95,8 @@ func TestTokenThatWouldBeBlindIsNotIssued(t *testing.T) {
 	t.Parallel()
 	sim, ws := start(t)
 	before := inventory(sim)
-	ws.Write(token("ccm", `pool = "prdo"`) + token("csi", `storages = { nfs = {} }`)).Try("apply").
-		ExpectError("pool prdo does not exist").ExpectError("storage nfs does not exist")
+	ws.Write(token("ccm", `pool = "prdo"`)+token("csi", `storages = { nfs = {} }`)).Plan().ExpectWarning("No storage nfs", "ceph-vm, local-lvm")
+	ws.Try("apply").ExpectError("pool prdo does not exist").ExpectError("storage nfs does not exist")
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "ccm.*/token/", Times: 1, Before: func() {
 		_ = sim.API.Try(nil, http.MethodPut, "/access/acl", "path=/vms/200", "roles=NoAccess", "users="+ccmUser)
 	}})

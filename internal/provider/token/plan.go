@@ -64,6 +64,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		if prior != nil && m.narrowsToPool(prior) {
 			r.warnOfNodesOutsidePool(ctx, api, m)
 		}
+		r.warnOfUnknownStorages(ctx, api, m, prior)
 		region, err := r.Connections.Region(ctx)
 		if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
 			m.Region, err = types.StringUnknown(), nil
@@ -118,7 +119,7 @@ func (m *model) planConnection(ctx context.Context, api *proxmox.Client, config,
 	if m.Insecure.ValueBool() && !trust.Insecure && (prior == nil || !prior.Insecure.ValueBool()) {
 		problem.Warn(ctx, problem.At("insecure", "The add-on will not verify Proxmox's certificate",
 			"The provider trusts a private CA or a fingerprint, which the add-on does not know, so insecure defaults to true. "+
-				"Set ca_certificate on this resource to have it verified, or set insecure yourself."))
+				"To have it verified, set ca_certificate to the CA's text: on this resource, or in the cluster module's ccm and csi. Or set insecure yourself."))
 	}
 }
 
