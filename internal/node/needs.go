@@ -118,6 +118,7 @@ func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) (
 		n.on(permission.AllocateDisks, "/storage/", spec.DataDisks[name].Storage)
 	}
 	n.on(permission.UseMapping, "/mapping/pci/", spec.PCIMappings...)
+	n.list = append(n.list, s.plannedTemplateNeeds(spec.Template)...)
 
 	var copies []template
 	if !unknown["template"] {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/proxmox"
 	built "terraform-provider-pve/internal/template"
 )
@@ -38,7 +39,16 @@ func (s *Service) fingerprints(ctx context.Context, name string) ([]string, erro
 }
 
 // ExpectTemplate notes a template that this plan builds or renews, so that nodes may name it.
-func (s *Service) ExpectTemplate(name string) { s.planned.templates.Store(name, true) }
+func (s *Service) ExpectTemplate(name string, cloneNeeds []permission.Need) {
+	s.planned.templates.Store(name, cloneNeeds)
+}
+
+func (s *Service) plannedTemplateNeeds(ref string) []permission.Need {
+	name, _, _ := built.ParseRef(ref)
+	stored, _ := s.planned.templates.Load(name)
+	cloneNeeds, _ := stored.([]permission.Need)
+	return cloneNeeds
+}
 
 // TemplateBuilt makes nodes look afresh for a template, and at the VMs that are or were its copies.
 func (s *Service) TemplateBuilt(name string, ids []int) {

@@ -46,12 +46,8 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.listed == nil {
-		listed, err := c.api.Permissions(ctx, "")
-		if err != nil {
-			return err
-		}
-		c.listed = listed
+	if err := c.list(ctx); err != nil {
+		return err
 	}
 	var gaps []gap
 	for _, need := range needs {
@@ -74,6 +70,17 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 		return nil
 	}
 	return p
+}
+
+func (c *Checker) list(ctx context.Context) error {
+	if c.listed != nil {
+		return nil
+	}
+	listed, err := c.api.Permissions(ctx, "")
+	if err == nil {
+		c.listed = listed
+	}
+	return err
 }
 
 func (c *Checker) holds(ctx context.Context, paths, anyOf []string) (bool, error) {

@@ -46,6 +46,16 @@ func (c *Checker) explain(ctx context.Context, change string, gaps []gap) *probl
 		c.subject, missing, strings.Join(commands, "\n"))
 }
 
+// Commands returns what grants a job on its own path, for a refusal that no check foresaw.
+func (c *Checker) Commands(ctx context.Context, job Job) (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.list(ctx); err != nil {
+		return "", err
+	}
+	return strings.Join(c.grant(job.Path, job.Privileges), "\n"), nil
+}
+
 // grant returns the commands for one path. An entry hides those above it, so its role repeats what
 // is held there now. A token gets only what its user has too.
 func (c *Checker) grant(path string, missing []string) []string {

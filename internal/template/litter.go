@@ -70,12 +70,13 @@ func (v *survey) deleteFile(ctx context.Context, f file) {
 	if err == nil {
 		return
 	}
-	advice := "Run there: "
-	// No later apply would do better without the privilege.
-	if !proxmox.IsForbidden(err) {
-		v.littered, advice = true, "Apply again, or run there: "
+	summary := f.volume + " is left on " + f.host
+	if proxmox.IsForbidden(err) { // No later apply would do better.
+		problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it takes Datastore.Allocate on /storage/%s. Run there: pvesm free %s", storage, f.volume))
+		return
 	}
-	problem.Warn(ctx, problem.New(f.volume+" is left on "+f.host, "Nothing needs it, but deleting it failed: %w\n\n%spvesm free %s", err, advice, f.volume))
+	v.littered = true
+	problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it failed: %w\n\nApply again, or run there: pvesm free %s", err, f.volume))
 }
 
 // noteLitter makes the copies' marks say whether a file is left, which has the next plan go on.

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -16,10 +17,12 @@ type Work struct {
 	// Builds tells that copies are to be made, and Any that something is to be done at all.
 	Builds, Any bool
 	Needs       []permission.Need
+	// CloneNeeds is what a node will need on the new copies, whose ids are not known yet.
+	CloneNeeds []permission.Need
 }
 
 // Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
-// plan may be about to free it.
+// plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
 func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Work, error) {
 	v, err := look(ctx, api, spec.Name, state)
 	if err != nil {
@@ -27,10 +30,11 @@ func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Wor
 	}
 	l, err := v.lay(ctx, spec)
 	if err != nil {
-		return Work{}, err
+		return Work{Needs: v.unseenStorageNeeds(spec)}, err
 	}
 	w := Work{Builds: len(l.missing) > 0, Any: len(l.missing) > 0}
 	if w.Builds {
+		w.CloneNeeds = []permission.Need{permission.CloneTemplate.On(vmPaths(spec.Pool, "*")...)}
 		if w.Needs, err = l.buildNeeds(ctx); err != nil {
 			return w, err
 		}
@@ -88,7 +92,7 @@ func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 	for _, host := range fetching {
 		storage, err := l.fileStorage(host)
 		if err != nil {
-			return nil, err
+			return append(needs, l.unseenStorageNeeds(spec)...), err
 		}
 		needs = append(needs, permission.StoreImage.On("/storage/"+storage.Name))
 		if !spec.streams() {
@@ -100,6 +104,19 @@ func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 		spec.warnOfImage(ctx)
 	}
 	return needs, nil
+}
+
+// unseenStorageNeeds takes a missing storage for one that the credentials may not audit. With none in
+// sight for the image, it goes by the one that every host starts with.
+func (v *survey) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
+	if _, seen := v.listing.Storage(spec.Storage, ""); !seen {
+		needs = append(needs, permission.StoreTemplate.On("/storage/"+spec.Storage))
+	}
+	files := cmp.Or(spec.ImageStorage, "local")
+	if _, seen := v.listing.Storage(files, ""); !seen && (spec.ImageStorage != "" || len(v.listing.StoragesHolding(spec.fileContent())) == 0) {
+		needs = append(needs, permission.StoreImage.On("/storage/"+files))
+	}
+	return needs
 }
 
 func (s Spec) warnOfImage(ctx context.Context) {

@@ -197,6 +197,10 @@ func TestABadSSHVariableStopsOnlyThoseWhoUseSSH(t *testing.T) {
 func TestTheRegionDefaultsToTheClustersNameAndIsAskedForOnce(t *testing.T) {
 	var requests atomic.Int32
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/access/permissions") {
+			_, _ = fmt.Fprint(w, `{"data":{}}`)
+			return
+		}
 		if requests.Add(1) == 1 {
 			w.WriteHeader(http.StatusForbidden)
 			return
@@ -208,6 +212,7 @@ func TestTheRegionDefaultsToTheClustersNameAndIsAskedForOnce(t *testing.T) {
 
 	_, err := s.Region(t.Context())
 	wantError(t, err, "Set region")
+	wantError(t, err, "pveum acl modify / ")
 	region, err := s.Region(t.Context())
 	address, _ := s.hostAddress(t.Context(), "pve1")
 	if region != "dc1" || address != "192.0.2.1" || requests.Load() != 2 {

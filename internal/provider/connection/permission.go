@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
 
@@ -47,4 +48,14 @@ func (s *Set) RegionNeeds() []permission.Need {
 		return nil
 	}
 	return []permission.Need{permission.ReadRegion.Here()}
+}
+
+func (s *Set) regionForbidden(ctx context.Context) error {
+	grant := "Or grant that privilege."
+	if commands, err := s.permissions.Commands(ctx, permission.ReadRegion); err == nil {
+		grant = "Or grant that privilege, as root on any host:\n\n" + commands
+	}
+	return problem.New("The provider cannot tell its region",
+		"The default is the Proxmox cluster's name, which only a caller with Sys.Audit on / may read. "+
+			"Set region in the provider block, or PVE_REGION. %s", grant)
 }

@@ -130,9 +130,7 @@ func (s *Set) Region(ctx context.Context) (string, error) {
 	}
 	status, err := s.clusterStatus(ctx)
 	if proxmox.IsForbidden(err) {
-		return "", problem.New("The provider cannot tell its region",
-			"The default is the Proxmox cluster's name, which only a caller with Sys.Audit on / may read. "+
-				"Set region in the provider block, or PVE_REGION, or grant that privilege.")
+		return "", s.regionForbidden(ctx)
 	}
 	if err != nil {
 		return "", err

@@ -3,7 +3,6 @@ package nodevm_test
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,7 +68,7 @@ func TestAPoolScopedTokenWithExactlyTheDocumentedPrivilegesRunsANode(t *testing.
 		add("/vms/9000", permission.CloneTemplate).add("/storage/local-lvm", permission.AllocateDisks).
 		add("/storage/local", permission.UploadSeed).add("/sdn/zones/localnetwork/vmbr0", permission.UseBridge)
 	sim, ws := start(t, create.option())
-	ws.Env["PVE_API_TOKEN"] = sim.Token("tf@pve!ci")
+	ws.Env["PVE_API_TOKEN"] = sim.Token(testenv.BareToken)
 	const first, second = `cloud_init = { user_data = "#!/bin/sh\n1" }`, `cloud_init = { user_data = "#!/bin/sh\n2" }`
 	const dns = `dns = { servers = ["192.0.2.1"] }`
 	ws.Write(demanding(first, dns, `storage = "local-lvm"`)).Try("plan").ExpectError("Sys.Audit on /", "region")
@@ -93,30 +92,19 @@ func TestAPoolScopedTokenWithExactlyTheDocumentedPrivilegesRunsANode(t *testing.
 	expect.Same(t, "the VMs", sim.API.VMNames())
 }
 
-var (
-	roleCommand = regexp.MustCompile(`pveum role add (\S+) --privs (\S+)`)
-	aclCommand  = regexp.MustCompile(`pveum acl modify (\S+) --roles (\S+) --users '(\S+)' --tokens '(\S+)'`)
-)
-
 func TestOneErrorsCommandsGrantAllThatIsMissing(t *testing.T) {
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
-		sim := testenv.Start(t, release, testenv.WithWorld(func(w *pvesim.World) {
-			w.Users = append(w.Users, pvesim.User{ID: "tf@pve", Tokens: []pvesim.Token{{Name: "ci", PrivilegeSeparation: true}}})
+		sim := testenv.Start(t, release, testenv.WithBareToken(), testenv.WithWorld(func(w *pvesim.World) {
 			for _, subject := range []string{"tf@pve", "tf@pve!ci"} {
 				w.ACL = append(w.ACL, pvesim.ACLEntry{Path: "/vms/9000", Subject: subject, Role: "PVETemplateUser"})
 			}
 		}))
 		ws := sim.Workspace(t)
-		ws.Env["PVE_API_TOKEN"] = sim.Token("tf@pve!ci")
+		ws.Env["PVE_API_TOKEN"] = sim.Token(testenv.BareToken)
 		runCommands := func(result *testenv.Result) {
 			text := fmt.Sprint(result.Errors)
 			expect.Equal(t, "the number of errors with commands", strings.Count(text, "To grant that"), 1)
-			for _, c := range roleCommand.FindAllStringSubmatch(text, -1) {
-				sim.API.Do("POST", "/access/roles", "roleid="+c[1], "privs="+c[2])
-			}
-			for _, c := range aclCommand.FindAllStringSubmatch(text, -1) {
-				sim.API.Do("PUT", "/access/acl", "path="+c[1], "roles="+c[2], "users="+c[3], "tokens="+c[4])
-			}
+			sim.RunPrintedGrants(result)
 		}
 		ws.Write("resource \"pve_pool\" \"p\" { name = \"k8s\" }\n" + group("w", 3, local, `pool = pve_pool.p.name`, `cloud_init = { user_data = "#!/bin/sh\n" }`))
 		// Terraform does not plan the nodes while their pool has an error.

@@ -65,19 +65,20 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 		return err
 	}
 	var work template.Work
+	change := "build the template " + spec.Name
 	checkable := textvalue.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
 	if api != nil && checkable {
 		if work, err = template.Plan(ctx, api, spec, state); err != nil {
-			return err
+			return errors.Join(r.Connections.Permit(ctx, change, work.Needs...), err)
 		}
 	}
 	if work.Any || !plan.Ref.Equal(prior.Ref) {
 		plan.IDs, plan.Retained = types.MapUnknown(types.Int64Type), types.SetUnknown(types.Int64Type)
 	}
 	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || !checkable || !plan.Ref.Equal(prior.Ref)) {
-		nodes.ExpectTemplate(spec.Name)
+		nodes.ExpectTemplate(spec.Name, work.CloneNeeds)
 	}
-	return r.Connections.Permit(ctx, "build the template "+spec.Name, work.Needs...)
+	return r.Connections.Permit(ctx, change, work.Needs...)
 }
 
 // plannedContent is empty while the digest cannot be known.
