@@ -22,6 +22,7 @@ func TestThePlansCommandsTakeABareTokenToACluster(t *testing.T) {
 	for round := 1; ; round++ {
 		result := w.ws.Try("plan")
 		if len(result.Errors) == 0 {
+			expect.Lacks(t, "the plan", result.String(), "No storage local-lvm")
 			break
 		}
 		if round == 10 || !w.RunPrintedGrants(result) {

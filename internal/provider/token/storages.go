@@ -19,15 +19,21 @@ func (r *tokenResource) warnOfUnknownStorages(ctx context.Context, api *proxmox.
 		return
 	}
 	listing, err := api.Listing(ctx)
-	if err != nil || len(listing.Storages) == 0 { // The apply asks again, as the add-on.
+	if err != nil { // The apply asks again, as the add-on.
 		return
 	}
 	known := listing.StoragesHolding("images")
 	for _, name := range added {
-		if !slices.Contains(known, name) {
-			problem.Warn(ctx, problem.At(fmt.Sprintf("storages[%q]", name), "No storage "+name+" for volumes is in sight",
-				"The apply will fail, unless it makes that storage first or these credentials only lack Datastore.Audit on it. Those that hold volumes are: %s.",
-				problem.Choices(known)))
+		if !slices.Contains(known, name) && wouldSee(ctx, api, name) {
+			problem.Warn(ctx, problem.At(fmt.Sprintf("storages[%q]", name), "No storage "+name+" holds volumes",
+				"The apply will fail, unless it makes that storage first. Choose from: %s.", problem.Choices(known)))
 		}
 	}
+}
+
+// wouldSee is needed because granting on a storage takes no right to list it.
+func wouldSee(ctx context.Context, api *proxmox.Client, storage string) bool {
+	path := "/storage/" + storage
+	held, err := api.Permissions(ctx, path)
+	return err == nil && held[path].Has("Datastore.Audit")
 }
