@@ -32,10 +32,11 @@ build:
 tools:
 	$(FETCH) tofu terraform newest/terraform $(KUBERNETES) etcdctl kubeadm kubectl talosctl shellcheck sshd ssh-agent
 
-# Many tests wait more than they work, so more of them run at once than there are cores.
+# Many tests wait more than they work, so more of them run at once than there are cores. Many more would
+# be slower: each one at once can start a Kubernetes control plane, which costs processor time even when idle.
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"
-	$(GOTEST) -timeout 20m -p 3 -parallel 6 $(TESTARGS) ./...
+	$(GOTEST) -timeout 30m -p 3 -parallel 3 $(TESTARGS) ./...
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
 

@@ -85,8 +85,8 @@ func BaseEnv(t testing.TB) map[string]string {
 	return map[string]string{
 		"PATH": os.Getenv("PATH"), "HOME": home, "TMPDIR": home,
 		"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "TF_INPUT": "0",
-		// Both save time: each start of a plugin makes two certificates, and much garbage.
-		"TF_DISABLE_PLUGIN_TLS": "1", "GOGC": "800",
+		// These save time: each start of a plugin makes two certificates, and much garbage.
+		"TF_DISABLE_PLUGIN_TLS": "1", "GOGC": "off", "GOMEMLIMIT": "512MiB",
 		// The CLI swallows what a provider built with the race detector prints.
 		"GORACE": "atexit_sleep_ms=0 log_path=" + races,
 	}
