@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/testenv/need"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 const api, web = vip + ":6443", ingress + ":80"
@@ -75,7 +76,7 @@ func (s *site) expectReplies(t *testing.T) {
 		{"client", s.client, api}, {"neighbour", s.neighbour, api}, {"peer", s.peer, api}, {"pod", s.pod, api}, {"node", s.node, api},
 	} {
 		for _, protocol := range []string{"udp4", "tcp4"} {
-			if err := c.from.ask(protocol, c.address, 15*time.Second); err != nil {
+			if err := c.from.ask(protocol, c.address, wait.Patience); err != nil {
 				t.Fatalf("the %s got no reply: %v", c.name, err)
 			}
 		}
@@ -120,7 +121,7 @@ func TestRepliesAreLostWithoutTheRoutingAndArriveWithIt(t *testing.T) {
 	}
 	s.expectReplies(t)
 	s.client.serve("10.3.0.2:53")
-	must(t, s.node.ask("udp4", "10.3.0.2:53", 15*time.Second)) // Its own traffic keeps to the first NIC.
+	must(t, s.node.ask("udp4", "10.3.0.2:53", wait.Patience)) // Its own traffic keeps to the first NIC.
 
 	// A second run deletes no rule, even for a moment.
 	first := s.node.sh(routingState)
@@ -131,14 +132,14 @@ func TestRepliesAreLostWithoutTheRoutingAndArriveWithIt(t *testing.T) {
 
 	// The source rule serves the VIP by itself, but translated ingress needs the marks.
 	s.node.sh("nft delete table ip pve_k8s_external")
-	must(t, s.client.ask("tcp4", api, 15*time.Second))
+	must(t, s.client.ask("tcp4", api, wait.Patience))
 	s.expectLost(t, web, s.webSeen)
 
 	s.node.sh(network.WithoutVIP().Routing())
 	if rules := s.node.sh("ip -4 rule"); strings.Contains(rules, vip) {
 		t.Errorf("a former VIP keeps its rules:\n%s", rules)
 	}
-	must(t, s.client.ask("tcp4", web, 15*time.Second))
+	must(t, s.client.ask("tcp4", web, wait.Patience))
 }
 
 func TestTheServicePutsBackWhatOthersRemove(t *testing.T) {
@@ -151,8 +152,10 @@ func TestTheServicePutsBackWhatOthersRemove(t *testing.T) {
 	must(t, s.node.do(watch.Start))
 	t.Cleanup(func() { _ = watch.Wait() })
 	eventually(t, func() bool { return strings.Contains(s.node.sh("nft list tables"), "arp pve_k8s_external") })
+	whole := s.node.sh(routingState)
 	s.node.sh(`ip rule delete priority 16901; ip route flush table 16900
 		nft 'delete table ip pve_k8s_external; delete table arp pve_k8s_external'`)
-	eventually(t, func() bool { return strings.Contains(s.node.sh("nft list tables"), "arp pve_k8s_external") })
+	// The tables may be back a round before the rule and the routes, and no datagram is sent twice.
+	eventually(t, func() bool { return s.node.sh(routingState) == whole })
 	s.expectReplies(t)
 }
