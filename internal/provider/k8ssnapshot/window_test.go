@@ -2,8 +2,10 @@ package k8ssnapshot_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,7 +32,9 @@ func TestTheUpgradeWindowKeepsANodeDrainedUntilItIsDestroyed(t *testing.T) {
 	k.AwaitReady("w-0", "w-1")
 	k.Deployment("web", 2)
 	k.AwaitPods("web", 2)
-	if k.PodsByNode("web")["w-0"] == 0 {
+	pods := k.Pods("web")
+	onNode := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName == "w-0" })
+	if onNode < 0 {
 		t.Fatal("no pod runs on the node to drain")
 	}
 
@@ -38,7 +42,8 @@ func TestTheUpgradeWindowKeepsANodeDrainedUntilItIsDestroyed(t *testing.T) {
 	slot, _ := w.API.AttachCSIVolume(200, "ceph-vm")
 	w.ws.Write(workers("1024") + window).Plan()
 	w.ws.Try("apply", testenv.PlanFile).ExpectError("has CSI volumes attached", "The node was drained, and these stayed")
-	if k.PodsByNode("web")["w-0"] != 0 {
+	// Its successor may be scheduled only after the uncordon, and so land there too.
+	if slices.ContainsFunc(k.Pods("web"), func(p corev1.Pod) bool { return p.UID == pods[onNode].UID }) {
 		t.Error("the volumes were judged before the drain")
 	}
 	expectCordoned("w-0", false)
