@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -19,6 +18,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/kubesim/etcd"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
@@ -26,12 +26,10 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 	w := start(t)
 	w.byHand(300)
 	cluster, client := startEtcd(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	defer cancel()
 	const keys = 20
 	value := strings.Repeat("v", 50_000) // The stream then has many chunks.
 	for i := range keys {
-		_, err := client.Put(ctx, fmt.Sprint("/registry/", i), value)
+		_, err := client.Put(patiently(t), fmt.Sprint("/registry/", i), value)
 		must(t, err)
 	}
 	dir := t.TempDir()
@@ -47,7 +45,7 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 		t.Fatal("a snapshot that failed replaced the earlier file")
 	}
 	w.ws.Apply()
-	_, err := client.Put(ctx, "/registry/later", "x")
+	_, err := client.Put(patiently(t), "/registry/later", "x")
 	must(t, err)
 	w.ws.Destroy()
 	info, err := os.Stat(path)
@@ -68,13 +66,13 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 		}
 	}
 	must(t, os.RemoveAll(cluster.DataDir(member)))
-	restore := exec.CommandContext(ctx, tool, "snapshot", "restore", path, "--data-dir", cluster.DataDir(member), "--name", member.Name,
+	restore := exec.CommandContext(patiently(t), tool, "snapshot", "restore", path, "--data-dir", cluster.DataDir(member), "--name", member.Name,
 		"--initial-cluster", member.Name+"="+member.PeerURL, "--initial-advertise-peer-urls", member.PeerURL)
 	if output, err := restore.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	must(t, cluster.Run(member))
-	restored, err := client.Get(ctx, "/registry/", clientv3.WithPrefix())
+	restored, err := client.Get(patiently(t), "/registry/", clientv3.WithPrefix())
 	must(t, err)
 	if len(restored.Kvs) != keys {
 		t.Fatalf("the restored etcd has %d keys, want %d", len(restored.Kvs), keys)
@@ -84,6 +82,13 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 			t.Errorf("%s has another value", kv.Key)
 		}
 	}
+}
+
+// patiently bounds one call, so that the CLI's runs in between use up none of its time.
+func patiently(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), wait.Patience)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 func startEtcd(t *testing.T) (*etcd.Cluster, *clientv3.Client) {
