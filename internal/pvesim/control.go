@@ -57,6 +57,15 @@ func (s *Server) HostDown(name string) bool {
 	return err == nil && h.Down
 }
 
+// ExpireFigures makes the hosts that are down seem to have been so for long.
+func (s *Server) ExpireFigures() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.hosts {
+		h.failed = time.Time{}
+	}
+}
+
 // PowerOffGuest is a guest that powers itself off.
 func (s *Server) PowerOffGuest(vmid int) {
 	s.mu.Lock()

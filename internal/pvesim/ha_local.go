@@ -15,7 +15,7 @@ type haWorker struct {
 }
 
 func (s *Server) localManagerActive(node string) bool {
-	return s.ha.nodes[node] != nil && time.Since(s.ha.nodes[node].lastBusy) < s.scaled(haIdleAfter)
+	return s.ha.nodes[node] != nil && !s.lapsed(s.ha.nodes[node].lastBusy, haIdleAfter)
 }
 
 // runLocalManagers goes by the manager's status, so a resource that has just become "ignored" is

@@ -65,7 +65,7 @@ func (s *Server) vmResource(v *vm) object {
 
 // reporting is true of a host that is up, or whose last figures have not yet expired.
 func (s *Server) reporting(h *host) bool {
-	return !h.Down || time.Since(h.failed) < s.scaled(sampleLifetime)
+	return !h.Down || !s.lapsed(h.failed, sampleLifetime)
 }
 
 func (s *Server) storageResource(st *storage, h *host) object {

@@ -192,3 +192,11 @@ func (s *Server) SchemaViolations() []string {
 func (s *Server) scaled(d time.Duration) time.Duration {
 	return time.Duration(float64(d) * cmp.Or(s.options.World.TimeScale, 1))
 }
+
+// lapsed tells whether a lifetime that began at since is over.
+func (s *Server) lapsed(since time.Time, lifetime time.Duration) bool {
+	if !s.options.World.UnscaledExpiry {
+		lifetime = s.scaled(lifetime)
+	}
+	return time.Since(since) >= lifetime
+}

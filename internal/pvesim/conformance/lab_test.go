@@ -9,7 +9,7 @@ import (
 // lab is the cluster on which the recordings were made.
 func lab(release int) pvesim.World {
 	w := pvesim.World{
-		Release: release, ClusterName: "lab", TimeScale: 0.05,
+		Release: release, ClusterName: "lab", TimeScale: 0.05, UnscaledExpiry: true,
 		Guests: pvesim.GuestBehaviour{NeverBoots: true},
 		Users:  []pvesim.User{{ID: "root@pam", Password: "lab-root-password"}},
 		Storages: []pvesim.Storage{

@@ -160,8 +160,12 @@ func (r *replay) poll(e exchange, done func(answer) bool) answer {
 
 var timePassed = regexp.MustCompile(`(\d+) s later`)
 
-// sleep gives HA a round for every ten seconds that the recorder let pass.
+// sleep gives HA a round for every ten seconds that the recorder let pass, and ends a dead host's
+// figures where the recorder waited for that.
 func (r *replay) sleep(note string) {
+	if strings.Contains(note, "the last status has expired") {
+		r.server.ExpireFigures()
+	}
 	if m := timePassed.FindStringSubmatch(note); m != nil {
 		for seconds, _ := strconv.Atoi(m[1]); seconds > 0; seconds -= 10 {
 			r.server.StepHA()
