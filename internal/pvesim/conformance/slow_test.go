@@ -9,10 +9,13 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 )
 
-var shutdownTask = regexp.MustCompile(`^UPID:\S+:qm(?:shutdown|reboot):(\d+):\S+$`)
+var (
+	shutdownTask = regexp.MustCompile(`^UPID:\S+:qm(?:shutdown|reboot):(\d+):\S+$`)
+	stopTask     = regexp.MustCompile(`^UPID:\S+:qmstop:(\d+):\S+$`)
+)
 
 // findSlowTasks notes the tasks that the recorder saw running, or stopped before it had seen them
-// end, and the shutdowns whose lock another call gave up waiting for.
+// end, and the shutdowns whose lock another call gave up waiting for, or that a stop overruled.
 func (r *replay) findSlowTasks(exchanges []exchange) {
 	ended := map[string]bool{}
 	shutdowns := map[string]string{} // the latest UPID by the VM's lock file
@@ -22,6 +25,11 @@ func (r *replay) findSlowTasks(exchanges []exchange) {
 		}
 		for file, upid := range shutdowns {
 			if !ended[upid] && !strings.Contains(e.Path, upid) && strings.Contains(fmt.Sprint(e.Reason, field(e.data(), "exitstatus")), file) {
+				r.lastRunning[upid] = e.line
+			}
+		}
+		if m := stopTask.FindStringSubmatch(fmt.Sprint(e.data())); m != nil && e.Params["overrule-shutdown"] != nil {
+			if upid := shutdowns["lock-"+m[1]+".conf"]; upid != "" && !ended[upid] {
 				r.lastRunning[upid] = e.line
 			}
 		}
