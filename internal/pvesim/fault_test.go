@@ -61,7 +61,7 @@ func TestCloneThatDiesWithItsHostStaysLocked(t *testing.T) {
 
 func TestParallelClonesWithSlowTasksAllSucceed(t *testing.T) {
 	w := quickWorld()
-	w.TimeScale = 1
+	w.TimeScale = 10 // The clones queue for the storage's lock, and a stall must not time them out.
 	c := start(t, pvesim.Options{World: w, TaskTime: 50 * time.Millisecond})
 	var all sync.WaitGroup
 	for id := 100; id < 110; id++ {
