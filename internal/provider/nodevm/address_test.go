@@ -60,17 +60,27 @@ func TestSeveralNICsGetTheirAddressesInEveryDelivery(t *testing.T) {
 
 func TestAMissingAgentStallsNothing(t *testing.T) {
 	sim, ws := start(t, testenv.WithTimeScale(0.02))
-	for _, name := range []string{"n-1", "dhcp-0", "strict-0"} {
-		sim.SetGuestBehaviour(name, pvesim.GuestBehaviour{NoAgent: true, IgnoresShutdown: true})
+	deaf := pvesim.GuestBehaviour{NoAgent: true, IgnoresShutdown: true}
+	for _, name := range []string{"dhcp-0", "strict-0"} {
+		sim.SetGuestBehaviour(name, deaf)
 	}
-	for _, request := range sim.RequestsDuring(func() {
-		ws.Write(single(shared, static)).Apply().ExpectNoWarnings()
-		ws.ExpectEmptyPlan()
+	// Each gives up after 21 s, the first at half its timeout. A busy machine has started both VMs by then.
+	waiting := ws.Write(group("dhcp", 1, shared, `timeouts = { create = "42s" }`) +
+		group("strict", 1, shared, `timeouts = { create = "21s" }`, `wait_for = "agent"`)).Start("apply")
+
+	other := testenv.Start(t, testenv.WithTimeScale(0.02))
+	other.SetGuestBehaviour("n-1", deaf)
+	fixed := other.Workspace(t).Write(single(shared, static))
+	for _, request := range other.RequestsDuring(func() {
+		fixed.Apply().ExpectNoWarnings()
+		fixed.ExpectEmptyPlan()
+		fixed.Destroy()
 	}) {
 		expect.Lacks(t, "a request for a static node", request.Path, "agent")
 	}
-	const brief = `timeouts = { create = "12s" }`
-	ws.Write(group("dhcp", 1, shared, brief)+group("strict", 1, shared, brief, `wait_for = "agent"`)).Try("apply").
+	expect.Same(t, "the static VMs", other.API.VMNames())
+
+	waiting.Wait().
 		ExpectWarning("The address of dhcp-0 is not known yet", "qemu-guest-agent").
 		ExpectError("strict-0 never reported its agent", "timeouts.create", "qemu-guest-agent")
 

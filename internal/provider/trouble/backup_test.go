@@ -69,13 +69,13 @@ const backupResources = `
 		IMAGE
 	}
 	resource "pve_k8s_node_vm" "n" {
-		for_each = toset(["resized", "stopped", "started", var.edited ? "cloned" : "deleted"])
+		for_each = toset(["resized", "stopped", "started", "late", var.edited ? "cloned" : "deleted"])
 		cluster  = each.key
 		name     = each.key
 		template = pve_k8s_template.t.ref
-		cores    = var.edited && each.key == "resized" ? 4 : 2
+		cores    = (var.edited && each.key == "resized") || var.patience != null ? 4 : 2
 		started  = each.key != (var.edited ? "stopped" : "started")
-		timeouts = { update = each.key == "resized" ? var.patience : null }
+		timeouts = { update = var.patience }
 	}
 	resource "pve_k8s_snapshot" "s" {
 		for_each = toset([var.edited ? "300" : "301"])
@@ -83,7 +83,7 @@ const backupResources = `
 		vm_ids   = [each.key]
 	}
 	variable "edited" { default = false }
-	variable "patience" { default = "10m" }`
+	variable "patience" { default = null }`
 
 func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	t.Parallel()
@@ -96,13 +96,17 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	for _, name := range []string{"resized", "stopped", "started", "deleted"} {
 		locked = append(locked, sim.API.VMNamed(name))
 	}
-	unlock := backupLogIn(t, sim).lock(locked...)
+	backup := backupLogIn(t, sim)
+	unlock := backup.lock(locked...)
+
+	// This backup never ends. The timeout must leave a busy machine time to meet it, so it runs out beside the rest.
+	backup.lock(sim.API.VMNamed("late"))
+	twin := sim.Workspace(t).Write(ws.ReadFile("main.tf"))
+	twin.WriteFile("terraform.tfstate", ws.ReadFile("terraform.tfstate"))
+	impatient := twin.Start("apply", "-var=patience=21s", `-target=pve_k8s_node_vm.n["late"]`)
+
 	ws.ExpectEmptyPlan()
-
-	ws.Env["TF_VAR_edited"], ws.Env["TF_VAR_patience"] = "true", "10s"
-	ws.Try("apply", `-target=pve_k8s_node_vm.n["resized"]`).ExpectError("timeouts.update", "backup")
-
-	delete(ws.Env, "TF_VAR_patience")
+	ws.Env["TF_VAR_edited"] = "true"
 	ws.Plan()
 	begun := len(sim.Requests())
 	apply := ws.Start("apply", testenv.PlanFile)
@@ -123,6 +127,7 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	}
 	unlock()
 	apply.Wait().ExpectSuccess()
+	impatient.Wait().ExpectError("timeouts.update", "backup")
 
 	snapshots := func(vm testenv.VM) int {
 		var rows []struct{ Name string }
