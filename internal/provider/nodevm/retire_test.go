@@ -45,6 +45,7 @@ func TestDestroyingOneNodeByTargetLeavesTheRest(t *testing.T) {
   vm_id     = pve_k8s_node_vm.w[count.index].vm_id
   vm_uuid   = pve_k8s_node_vm.w[count.index].uuid
 }`).Apply()
+	k.AwaitReady("w-0", "w-1", "w-2")
 	ws.Destroy("-target=pve_k8s_node_vm.w[1]")
 	expect.Same(t, "the Nodes", k.NodeNames(), "w-0", "w-2")
 	expect.Same(t, "the VMs", sim.API.VMNames(), "w-0", "w-2")
