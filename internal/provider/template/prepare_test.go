@@ -71,8 +71,10 @@ func TestFailedPreparationIsAnErrorAndNoTemplate(t *testing.T) {
 	sim.SetGuestBehaviour("quits", pvesim.GuestBehaviour{NoAgent: true})
 	sim.Inject(pvesim.Fault{Path: `/700/agent/`, Before: func() { sim.PowerOffGuest(700) }})
 	const disk, failing = `path = "disk"`, `user_data = "#!/bin/sh\nexit 3"`
-	ws := sim.Workspace(t).Write(resource("fails", "ceph-vm", disk, "prepare = { "+failing+" }") +
-		resource("hangs", "ceph-vm", disk, `prepare = { timeout = "1s" }`) +
+	// A later VM that drew one of their ids would be listed under their name for ten seconds.
+	const failsID, hangsID = "vm_id_range = { from = 701, to = 701 }", "vm_id_range = { from = 702, to = 702 }"
+	ws := sim.Workspace(t).Write(resource("fails", "ceph-vm", disk, "prepare = { "+failing+" }", failsID) +
+		resource("hangs", "ceph-vm", disk, `prepare = { timeout = "1s" }`, hangsID) +
 		resource("quits", "ceph-vm", disk, "prepare = {}", "vm_id_range = { from = 700, to = 700 }"))
 	ws.WriteFile("disk", string(testenv.QCOW2(3)))
 	ws.Try("apply").ExpectError("of fails failed", "scripts-user").ExpectError("of hangs failed", "prepare.timeout").ExpectError("of quits failed", "powered off")
