@@ -63,7 +63,7 @@ func TestAnImportedVMIsNeitherReplacedNorRestarted(t *testing.T) {
 func TestAVMMovesFromAPeerProviderInPlace(t *testing.T) {
 	t.Parallel()
 	peerDir := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", filepath.Join(peerDir, "terraform-provider-proxmox"), "terraform-provider-pve/internal/testenv/standin")
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", filepath.Join(peerDir, "terraform-provider-proxmox"), "terraform-provider-pve/internal/testenv/standin")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
