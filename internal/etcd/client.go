@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -23,6 +24,8 @@ const (
 	answerTimeout = 5 * time.Second
 	// etcd refuses a removal until it has been in touch with every member for five seconds.
 	settleTimeout = time.Minute
+	// An election takes up to twice etcd's election timeout, which is one to five seconds.
+	electionPatience = 10 * time.Second
 )
 
 // ErrUnreachable is in the error when no endpoint answered.
@@ -87,8 +90,18 @@ func (c *Client) views(ctx context.Context, endpoints []string) []view {
 	return views
 }
 
-// Members returns the membership as the most advanced member has it, with each one's health.
-func (c *Client) Members(ctx context.Context) (Members, error) {
+// Members returns the membership as the most advanced member has it, with each one's health. It
+// waits out an election, during which members that are well follow no leader.
+func (c *Client) Members(ctx context.Context) (all Members, err error) {
+	began := time.Now()
+	err = poll.Until(ctx, func(ctx context.Context) (_ bool, err error) {
+		all, err = c.membersNow(ctx)
+		return !all.electing() || time.Since(began) > electionPatience, err
+	})
+	return all, err
+}
+
+func (c *Client) membersNow(ctx context.Context) (Members, error) {
 	views := c.views(ctx, c.endpoints)
 	var best *view
 	var failures []string

@@ -75,6 +75,12 @@ func (all Members) Stopping(id uint64) Members {
 // Quorate tells whether a majority of the voters is healthy.
 func (all Members) Quorate() bool { return 2*len(all.Unhealthy()) < len(all.Voters()) }
 
+// electing tells that enough voters answer to have a leader, and that one of them knows of none.
+func (all Members) electing() bool {
+	answering := all.Voters().where(func(m Member) bool { return m.endpoint != "" })
+	return 2*len(answering) > len(all.Voters()) && len(answering.Unhealthy()) > 0
+}
+
 // String lists the members with their health.
 func (all Members) String() string {
 	names := make([]string, len(all))
