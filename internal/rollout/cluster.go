@@ -66,8 +66,11 @@ func (m *member) peers(ctx context.Context) ([]Peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Proxmox forgets the names of a dead host's VMs after five minutes. Any Node that is down may then be one.
-	nameless := slices.ContainsFunc(peers, func(p Peer) bool { return p.Unread && p.Name == "" })
+	// Proxmox forgets the names of a dead host's VMs after five minutes, and lists a new VM under the
+	// last name that its id had. Any Node that is down may then be one.
+	nameless := slices.ContainsFunc(peers, func(p Peer) bool {
+		return p.Unread && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Name == p.Name })
+	})
 	for i := range nodes.Items {
 		found := &nodes.Items[i]
 		at := slices.IndexFunc(peers, func(p Peer) bool {
