@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
-	"time"
 
 	credentialv1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 
 	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // withPlugin names the script by a path relative to the kubeconfig, and gives it that folder as $DIR.
@@ -64,9 +66,13 @@ func TestAFailingPluginIsNamedAndItsOutputIsNot(t *testing.T) {
 }
 
 func TestAPluginThatWaitsForALoginCannotHangUs(t *testing.T) {
-	client := withPlugin(t, startServer(t), "exec sleep 3600")
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	began := filepath.Join(t.TempDir(), "began")
+	client := withPlugin(t, startServer(t), fmt.Sprintf(": >%q\nexec sleep 3600", began))
+	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := whoAmI(ctx, client)
-	wantError(t, err, "may be waiting for a login")
+	done := make(chan error, 1)
+	go func() { _, err := whoAmI(ctx, client); done <- err }()
+	wait.For(t, "the plugin to run", func() bool { _, err := os.Stat(began); return err == nil })
+	cancel()
+	wantError(t, <-done, "may be waiting for a login")
 }

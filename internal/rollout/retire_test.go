@@ -1,7 +1,6 @@
 package rollout_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	"github.com/google/uuid"
 	"k8s.io/client-go/rest"
 
+	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/pvesim/guest"
@@ -244,7 +244,7 @@ func TestWaitOwnNodeDoesNotTakeADeletedNodeForTheRebuiltMachines(t *testing.T) {
 
 func TestWaitOwnNodeSaysWhereToLookAtItsDeadline(t *testing.T) {
 	c := start(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	ctx, cancel := deadline.With(t.Context(), 100*time.Millisecond, "timeouts.create")
 	defer cancel()
 	err := rollout.WaitOwnNode(ctx, c.client, rollout.Node{Name: "w-1", UUID: uuid.NewString()})
 	wantText(t, err, "Node w-1 did not register", "node_name")
