@@ -33,6 +33,9 @@ func metaData(vm guest.VM) map[string]string {
 	return meta
 }
 
+// uninstallable is a version whose guests never get as far as a kubelet.
+const uninstallable = "1.99.0"
+
 // installer plays the guests' user data. The API address answers once a guest has initialised, and
 // a Node registers a while after its boot, if there is a cluster.
 type installer struct {
@@ -80,6 +83,9 @@ func (i *installer) Booted(vm guest.VM) {
 		}
 		i.installs[vm.InstallID], i.joining[vm.BootID] = true, true
 		i.starts = append(i.starts, vm.Hostname+map[bool]string{true: " init", false: " join"}[initialises])
+	}
+	if metaData(vm)["kubernetes-version"] == uninstallable {
+		return
 	}
 	go func() {
 		for i.w.t.Context().Err() == nil {
@@ -160,14 +166,12 @@ func TestOneControlPlaneInitialisesAndTheOthersJoinInTurn(t *testing.T) {
 func TestAFailedInitialiserStopsTheOthersAndTheNextApplyMakesOneCluster(t *testing.T) {
 	w := start(t)
 	i := w.install()
-	i.broken.Store(true)
-	result := w.ws.Write(controlPlanes(3, external, bootstrapped("1.99.0"), `timeouts = { create = "12s" }`)).Try("apply")
+	result := w.ws.Write(controlPlanes(3, external, bootstrapped(uninstallable), `timeouts = { create = "12s" }`)).Try("apply")
 	founder := i.first()
 	result.ExpectError("Node "+founder+" did not register").ExpectError("was not started, because "+founder+" failed", "was to initialise")
 	i.expect("init")
 
 	// The version that failed was never reached, so a lower one is no downgrade.
-	i.broken.Store(false)
 	w.ws.Write(controlPlanes(3, external, bootstrapped("1.34.3"))).Apply()
 	i.expect("init", "join", "join")
 	w.expectInService("cp-0", "cp-1", "cp-2")
@@ -190,14 +194,20 @@ func TestAKilledFirstApplyEndsInOneCluster(t *testing.T) {
 			if <-reached; fault.Hold == nil {
 				i.first()
 			}
+			// The initialiser may have got this far before another was cloned.
+			other := ""
+			wait.For(t, "a joiner's VM", func() bool {
+				for _, vm := range w.API.VMs() {
+					if strings.Contains(vm.Config["description"], "part=none") {
+						other = vm.Name
+					}
+				}
+				return strings.HasPrefix(other, "cp-")
+			})
 			running.Kill()
 			close(killed)
 
 			// A joiner comes first, and the initialiser's call has no slot.
-			other := "cp-0"
-			if strings.Contains(w.API.VMNamed(other).Config["description"], "part=init") {
-				other = "cp-1"
-			}
 			i.broken.Store(false)
 			w.ws.Apply("-target=" + address(other))
 			w.ws.Apply("-parallelism=1")

@@ -236,13 +236,16 @@ func TestAReplacedControlPlaneMustJoinEtcdBeforeTheNextGoes(t *testing.T) {
 	var lowest atomic.Int64
 	lowest.Store(3)
 	w.Inject(pvesim.Fault{Path: "shutdown$", Before: func() {
-		_ = e.call(func(ctx context.Context, c *clientv3.Client) error {
-			list, err := c.MemberList(ctx)
-			if err == nil {
-				lowest.Store(min(lowest.Load(), int64(len(list.Members))))
-			}
-			return err
-		})
+		// The member that has just left may be the one that is asked.
+		for counted := false; !counted && t.Context().Err() == nil; {
+			counted = e.call(func(ctx context.Context, c *clientv3.Client) error {
+				list, err := c.MemberList(ctx)
+				if err == nil {
+					lowest.Store(min(lowest.Load(), int64(len(list.Members))))
+				}
+				return err
+			}) == nil
+		}
 	}})
 	w.ws.Apply("-replace=pve_k8s_node_vm.cp[1]", "-replace=pve_k8s_node_vm.cp[2]")
 	expect.Equal(t, "the fewest members", lowest.Load(), 2)
@@ -254,6 +257,7 @@ func TestNoStepIsTakenThatWouldLoseQuorum(t *testing.T) {
 	w.ws.Write(controlPlanes(3, e.attribute())).Apply()
 	// Its Node stays Ready, so only etcd itself can tell.
 	e.member("cp-1").Process.Kill()
+	e.expectMembers("cp-0", "cp-1", "cp-2") // It may have led, and the others have to notice.
 	w.ws.Env["PVE_FORCE_REMOVAL"] = "cp-2"
 	w.ws.Write(controlPlanes(2, e.attribute())).Try("apply").ExpectError("Removing cp-2 would cost etcd its quorum", "cp-1 (down)")
 	w.ws.Write(controlPlanes(3, e.attribute(), `memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").

@@ -5,9 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/kubesim"
-	"terraform-provider-pve/internal/testenv"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // tally records which nodes are down after each event.
@@ -79,20 +77,22 @@ func (w *world) watchNodes() (expectAtMost func(int)) {
 
 // Nodes of different clusters without Kubernetes access share no gate, so this is a roll without one.
 func TestTheWatcherCatchesARollWithoutAGate(t *testing.T) {
-	w := start(t, testenv.WithBootTime(2*time.Second))
+	w := start(t)
 	delete(w.ws.Env, "PVE_KUBECONFIG")
 	const apart, agent = `cluster = "c${count.index}"`, `wait_for = "agent"`
 	w.ws.Write(controlPlanes(3, apart, agent)).Apply()
-	// The reboots begin together, however far a busy machine spreads the three calls.
-	var arrived atomic.Int32
-	all := make(chan struct{})
-	w.Inject(pvesim.Fault{Path: "status/reboot$", Hold: all, Before: func() {
-		if arrived.Add(1) == 3 {
-			close(all)
+	// No guest comes back until another has gone down beside it.
+	behave := func(b pvesim.GuestBehaviour) {
+		for _, name := range []string{"cp-0", "cp-1", "cp-2"} {
+			w.SetGuestBehaviour(name, b)
 		}
-	}})
-	w.ws.Write(controlPlanes(3, apart, agent, more, reboot)).Apply()
-	if most, inCompany := w.power.worst(); most < 2 || !inCompany {
-		t.Errorf("the watcher saw only %d down at once", most)
 	}
+	behave(pvesim.GuestBehaviour{NeverBoots: true})
+	running := w.ws.Write(controlPlanes(3, apart, agent, more, reboot)).Start("apply")
+	wait.For(t, "the watcher to see control planes down together", func() bool {
+		most, inCompany := w.power.worst()
+		return most >= 2 && inCompany
+	})
+	behave(pvesim.GuestBehaviour{})
+	running.Wait().ExpectSuccess()
 }

@@ -55,6 +55,11 @@ webhooks:
 	base := pool("first") + inline("b", poolDefinition, "{apiVersion: v1, kind: Namespace, metadata: {name: lb}}")
 	w.write(base).Apply()
 	w.write(base + inline("c", webhook)).Apply()
+	wait.For(t, "the API server to take up the webhook", func() bool {
+		w.Client.Discovery().RESTClient().Post().AbsPath("/apis/example.com/v1/namespaces/lb/pools").Param("dryRun", "All").
+			SetHeader("Content-Type", "application/json").Body([]byte(`{"apiVersion":"example.com/v1","kind":"Pool","metadata":{"name":"probe"}}`)).Do(t.Context())
+		return failures.Swap(0) > 0
+	})
 
 	changed := pool("second") + base[len(pool("first")):] + inline("c", webhook)
 	apply := w.write(changed).Start("apply", "-auto-approve")
