@@ -47,6 +47,7 @@ func (w *world) expectHA(name, status, entry string) {
 
 // The token may neither read nor write HA's configuration.
 func TestNodesUnderHAStopRestartRebuildAndGo(t *testing.T) {
+	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release, slowHA, testenv.WithPoolToken("k8s"))
 		w.ws.Env["PVE_REGION"] = "lab"
@@ -98,6 +99,7 @@ func TestNodesUnderHAStopRestartRebuildAndGo(t *testing.T) {
 }
 
 func TestAFailoverIsNoDifference(t *testing.T) {
+	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release, testenv.WithHADelay(time.Hour))
 		stepUntil := func(what string, done func() bool) {

@@ -27,6 +27,7 @@ func (w *world) failHAStop(name string) {
 }
 
 func TestANodeInHAsErrorStateStillRollsAndGoes(t *testing.T) {
+	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release, testenv.WithPoolToken("k8s"))
 		w.ws.Env["PVE_REGION"] = "lab"

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 func (w *world) patchNode(name, patch string) {
@@ -23,7 +24,14 @@ func (w *world) patchNode(name, patch string) {
 	}
 }
 
+// dropLease spares the next run the fifteen seconds in which a killed one's Lease lapses.
+func (w *world) dropLease() {
+	w.t.Helper()
+	w.must(nil, w.k.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(w.t.Context(), "terraform-provider-pve-rollout", metav1.DeleteOptions{}))
+}
+
 func TestAResizeRollsControlPlanesAloneAndWorkersInPairs(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := newWorld(t, testenv.WithBootTime(200*time.Millisecond))
 		w.ws.Using(cli).Write(controlPlanes(3, external) + workers(5)).Apply()
@@ -68,6 +76,7 @@ func TestARollOfThirtyKilledHalfwayIsResumedByOneApply(t *testing.T) {
 	running.Wait()
 	close(killed)
 	remove()
+	w.dropLease()
 
 	w.ws.Apply()
 	expectAtMost(1)
@@ -101,6 +110,8 @@ func TestANodeThatIsDownStopsTheOthersByName(t *testing.T) {
 	w := start(t)
 	w.ws.Write(nodes("other", 1, `hosts = ["pve3"]`) + workers(12, `hosts = ["pve1", "pve2"]`)).Apply()
 	w.TakeDown("pve3")
+	// The listing may not have its name yet, and then only its Node tells.
+	wait.For(t, "other-0 to go down", func() bool { return !w.k.Ready("other-0") })
 	// More wait than Terraform has slots, and none may wait for the node that has no call.
 	w.ws.Write(nodes("other", 1, `hosts = ["pve3"]`)+workers(12, `hosts = ["pve1", "pve2"]`, more, reboot)).Try("apply").
 		ExpectError("w-11 cannot go down while other-0 is", "Bring those back")

@@ -48,6 +48,7 @@ func (w *world) expectNoLeftovers(names ...string) {
 }
 
 func TestARebuildSwapsOnlyTheBootDisk(t *testing.T) {
+	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release)
 		config := func(lines ...string) string {
@@ -118,6 +119,9 @@ func TestAKilledRebuildIsFinishedByTheNextApply(t *testing.T) {
 			running.Kill()
 			running.Wait()
 			close(release)
+			if name != "start" { // One case waits for the Lease to lapse.
+				w.dropLease()
+			}
 
 			w.ws.Apply()
 			expectAtMost(1)
@@ -151,6 +155,7 @@ func TestRevertingAFailedRebuildRebuildsOnlyTheBrokenNode(t *testing.T) {
 }
 
 func TestMovesAreRefusedUnlessTheNodeMayBeReplaced(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := newWorld(t)
 		const untagged, tagged = `networks = [{ bridge = "vmbr0" }]`, `networks = [{ bridge = "vmbr0", vlan = 7 }]`

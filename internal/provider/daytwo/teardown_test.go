@@ -47,6 +47,7 @@ func TestATeardownWaivesBudgetsAndLeavesEtcdInOrder(t *testing.T) {
 }
 
 func TestAnInterruptedTeardownFinishesWithTheAPIServerGone(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := newWorld(t)
 		w.ws.Using(cli).Write(controlPlanes(3) + workers(3) + cluster).Apply()

@@ -3,6 +3,7 @@ package nodecleanup_test
 import "testing"
 
 func TestTheNodeOfAVMOnADeadHostGoesOnlyByForce(t *testing.T) {
+	t.Parallel()
 	w := start(t)
 	ws := w.Workspace(t).Write(foreignCleanup(w.foreignVM()))
 	ws.Apply()
@@ -10,7 +11,9 @@ func TestTheNodeOfAVMOnADeadHostGoesOnlyByForce(t *testing.T) {
 	w.TakeDown("pve3")
 	ws.ExpectEmptyPlan()
 	ws.Try("destroy").ExpectError("is down", "PVE_FORCE_REMOVAL=w-1")
-	w.k.Node("w-1")
+	if w.k.Node("w-1") == nil {
+		t.Fatal("the Node went without force")
+	}
 
 	ws.Env["PVE_FORCE_REMOVAL"] = "w-1"
 	ws.Destroy()

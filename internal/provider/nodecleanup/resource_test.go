@@ -46,6 +46,7 @@ func wantGone(t *testing.T, k *kubeenv.Cluster, name string) {
 }
 
 func TestAMachineOutsideProxmoxIsDrainedWithAKubeconfigUnknownAtPlan(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		k := kubeenv.Start(t)
 		ws := testenv.NewWorkspace(t).Using(cli)
@@ -76,6 +77,7 @@ func TestAMachineOutsideProxmoxIsDrainedWithAKubeconfigUnknownAtPlan(t *testing.
 }
 
 func TestASuccessorsNodeIsNeverDeleted(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		k := kubeenv.Start(t)
 		ws := withoutProxmox(t, k).Using(cli).Write(cleanup(`node_name = "w-1"`))

@@ -48,6 +48,7 @@ func foreignCleanup(uuid string, more ...string) string {
 }
 
 func TestAForeignVMRunsUntilItsNodeIsDrained(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := start(t)
 		uuid := w.foreignVM()
@@ -94,6 +95,7 @@ func TestASuccessorWithTheSameIDAndNameIsLeftAlone(t *testing.T) {
 }
 
 func TestImportingAndNamingTheVMNeverDrain(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := start(t)
 		uuid := w.foreignVM()
@@ -132,6 +134,7 @@ resource "pve_kubernetes_node_cleanup" "node" {
 }`
 
 func TestOurVMWithoutKubernetesAccessIsRetiredByItsCleanup(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := start(t)
 		ws := w.Workspace(t).Using(cli)
@@ -152,6 +155,7 @@ func TestOurVMWithoutKubernetesAccessIsRetiredByItsCleanup(t *testing.T) {
 }
 
 func TestDestroyingOneSelfRetiringVMLeavesTheOtherNodesAlone(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := start(t)
 		ws := w.Workspace(t).Using(cli).Writef(nodeVMs, 3, "null")
