@@ -219,9 +219,14 @@ func (b *build) handOver(ctx context.Context) {
 	}
 }
 
-// afterwards gives tidying up a few seconds of its own, even after Ctrl-C or a timeout.
+// afterwards gives tidying up half a minute of its own, and a few seconds after Ctrl-C or a timeout.
 func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	own, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(5*time.Second, cancel) })
+	return own, func() {
+		stop()
+		cancel()
+	}
 }
 
 func valueOr[T any](value *T, fallback T) T {
