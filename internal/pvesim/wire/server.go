@@ -78,9 +78,12 @@ func (s *Server) Wait() { s.running.Wait() }
 
 func converse(conn net.Conn, handle func(*http.Request) Reply) {
 	defer func() { _ = conn.Close() }()
-	reader, patience := bufio.NewReader(conn), firstTimeout
+	reader := bufio.NewReader(conn)
 	for served := 1; ; served++ {
-		_ = conn.SetReadDeadline(time.Now().Add(patience))
+		if served > 1 && !awaitRequest(conn, reader) {
+			return
+		}
+		_ = conn.SetReadDeadline(time.Now().Add(firstTimeout))
 		request, err := http.ReadRequest(reader)
 		if err != nil {
 			return
@@ -98,8 +101,19 @@ func converse(conn net.Conn, handle func(*http.Request) Reply) {
 		if _, err := conn.Write(reply.encode(last)); err != nil || last {
 			return
 		}
-		patience = idleTimeout
 	}
+}
+
+// awaitRequest looks twice: after a stall of this process, the first look may time out on a request that came in time.
+func awaitRequest(conn net.Conn, reader *bufio.Reader) bool {
+	const secondLook = 100 * time.Millisecond
+	for _, patience := range []time.Duration{idleTimeout - secondLook, secondLook} {
+		_ = conn.SetReadDeadline(time.Now().Add(patience))
+		if _, err := reader.Peek(1); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (r Reply) encode(last bool) []byte {
