@@ -72,7 +72,19 @@ func (s *Service) recentListing(ctx context.Context) (*proxmox.Listing, error) {
 // never as the ground for a write.
 func (s *Service) config(ctx context.Context, guest proxmox.Guest) (proxmox.Settings, error) {
 	return s.configs.get(ctx, guest.ID, func() (proxmox.Settings, error) {
+		asked := time.Now()
 		config, err := s.api.VMConfig(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+		if !proxmox.IsNotOnHost(err) {
+			return config.Next, err
+		}
+		// It is gone, or has migrated since the listing. A create that missed it then would make its twin.
+		listing, listErr := s.listingSince(ctx, asked)
+		if listErr != nil {
+			return nil, listErr
+		}
+		if now, listed := listing.Guests[guest.ID]; listed && !now.Container && now.Host != guest.Host {
+			config, err = s.api.VMConfig(ctx, proxmox.VM{Host: now.Host, ID: now.ID})
+		}
 		return config.Next, err
 	})
 }

@@ -70,6 +70,21 @@ func TestAFinishedNamesakeStopsTheCreateWithItsImportBlock(t *testing.T) {
 	expect.Equal(t, "the VM", sim.API.VM(120).Status, "running")
 }
 
+func TestANamesakeThatMigratesWhileItIsLookedForIsFound(t *testing.T) {
+	sim, ws := start(t)
+	ws.Write(single(shared, static, `vm_id = 120`, `hosts = ["pve1"]`)).Apply()
+	other := sim.Workspace(t).Write(single(shared, static))
+	other.Plan()
+	// An apply looks twice: in its own plan, and in the create.
+	sim.Inject(pvesim.Fault{Method: "GET", Path: "^/nodes/pve1/qemu/120/", Times: 1, Before: func() {
+		sim.API.Migrate(120, "pve2")
+		sim.Inject(pvesim.Fault{Method: "GET", Path: "^/nodes/pve2/qemu/120/", Times: 1, Before: func() { sim.API.Migrate(120, "pve3") }})
+	}})
+	other.Try("apply", testenv.PlanFile).ExpectError("Node n-1 already exists")
+	expect.Equal(t, "its host", sim.API.VM(120).Host, "pve3")
+	expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
+}
+
 func TestAKilledCreateIsResumedWithoutATwin(t *testing.T) {
 	t.Parallel()
 	for _, at := range []string{"clone$", "migrate$", "content/", "status/start$"} {
