@@ -14,8 +14,8 @@ import (
 	"terraform-provider-pve/internal/problem"
 )
 
-// zoneGlance is all that a refresh gives a cluster to list its Nodes.
-const zoneGlance = 3 * time.Second
+// nodeListTimeout is all that a run gives a cluster to list its Nodes. The version checks go by that list.
+const nodeListTimeout = 10 * time.Second
 
 var zoneLabels = []string{corev1.LabelTopologyZone, "topology.proxmox.sinextra.dev/zone"}
 
@@ -48,11 +48,11 @@ func (s *Service) WarnOfStaleZone(ctx context.Context, n *Node, region string, c
 // kubernetesNodes asks a cluster once in a run. One that does not answer has none: a plan must work without it.
 func (s *Service) kubernetesNodes(ctx context.Context, client *kube.Client) []corev1.Node {
 	nodes, _ := s.nodeLists.get(ctx, client, func() ([]corev1.Node, error) {
-		glance, cancel := context.WithTimeout(ctx, zoneGlance)
+		glance, cancel := context.WithTimeout(ctx, nodeListTimeout)
 		defer cancel()
 		list, err := client.CoreV1().Nodes().List(glance, metav1.ListOptions{ResourceVersion: "0"})
 		if err != nil {
-			tflog.Debug(ctx, "Not checking zone labels", map[string]any{"reason": err.Error()})
+			tflog.Debug(ctx, "Doing without the list of Nodes", map[string]any{"reason": err.Error()})
 			return nil, nil
 		}
 		return list.Items, nil
