@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 
+	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/pvesim/kubesim"
 )
 
@@ -90,15 +91,16 @@ func (p *plane) added(ctx context.Context, kinds []schema.GroupVersionResource) 
 func (p *plane) empty(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	for kinds := p.kinds; len(kinds) > 0; {
+	kinds := p.kinds
+	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
 		objects, err := p.added(ctx, kinds)
 		if err != nil {
-			return err
+			return false, err
 		}
 		kinds = nil
 		for _, o := range objects {
 			if err := p.remove(ctx, o); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-				return fmt.Errorf("deleting %s %s: %w", o.kind.Resource, o.Name, err)
+				return false, fmt.Errorf("deleting %s %s: %w", o.kind.Resource, o.Name, err)
 			}
 			if !slices.Contains(kinds, o.kind) {
 				kinds = append(kinds, o.kind)
@@ -107,11 +109,16 @@ func (p *plane) empty(ctx context.Context) error {
 		if pods := corev1.SchemeGroupVersion.WithResource("pods"); len(kinds) > 0 && !slices.Contains(kinds, pods) {
 			kinds = append(kinds, pods)
 		}
-	}
-	return nil
+		return len(kinds) == 0, nil
+	})
 }
 
 func (p *plane) remove(ctx context.Context, o object) error {
+	// A controller that lags would make it again, for the next test to find. The garbage collector
+	// shares its cache, so it deletes only what will stay deleted.
+	if owner := metav1.GetControllerOf(&o); owner != nil && owner.APIVersion == "apps/v1" && o.DeletionTimestamp == nil {
+		return nil
+	}
 	client := p.objects.Resource(o.kind).Namespace(o.Namespace)
 	if len(o.Finalizers) > 0 {
 		if _, err := client.Patch(ctx, o.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
