@@ -48,6 +48,11 @@ func (s *Server) scheduleHA() {
 func (s *Server) StepHA() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for s.ha.inRound {
+		if _, err := s.systemJob(nil).block(s.changed, nil); err != nil {
+			return
+		}
+	}
 	s.haRound(time.Now())
 }
 
@@ -57,7 +62,10 @@ func (s *Server) haRound(requestedBy time.Time) {
 		return
 	}
 	s.ha.inRound = true // starting a task gives up the mutex
-	defer func() { s.ha.inRound = false }()
+	defer func() {
+		s.ha.inRound = false
+		s.notify()
+	}()
 	s.runLocalManagers()
 	if !s.quorate() {
 		return
