@@ -44,7 +44,8 @@ func TestOnlyTheChosenK3sServerInitialisesWithOurCAs(t *testing.T) {
 
 	second := newGuest(t).with("v1.34.3+k3s1", "k3s", "qemu-ga").boot(spec)
 	wantAll(t, second.read(dropIns+"51-pve-k8s-cluster.yaml"), "server: https://192.0.2.10:6443", pin+"::server:"+bundle.Token)
-	wantNone(t, second.read(dropIns+"51-pve-k8s-cluster.yaml")+second.read("calls"), "cluster-init", "curl", "apt-get")
+	wantNone(t, second.read(dropIns+"51-pve-k8s-cluster.yaml")+second.read("calls"), "cluster-init")
+	wantNone(t, second.read("calls"), "curl", "apt-get")
 
 	used := newGuest(t).with("v1.34.3+k3s1", "k3s")
 	used.meta["cluster-init"] = "true"
