@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/bootstrap"
 	"terraform-provider-pve/internal/secrets"
+	"terraform-provider-pve/internal/testenv/executable"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
@@ -102,7 +103,7 @@ func (g *guest) path(name string) string { return filepath.Join(g.root, name) }
 
 func (g *guest) write(name, text string) {
 	must(g.t, os.MkdirAll(filepath.Dir(g.path(name)), 0o755))
-	must(g.t, os.WriteFile(g.path(name), []byte(text), 0o600))
+	must(g.t, executable.Write(g.path(name), []byte(text), 0o600))
 }
 
 // read returns "" for a file that is not there.

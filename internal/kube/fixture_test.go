@@ -9,13 +9,13 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/pvesim/kubesim/pki"
+	"terraform-provider-pve/internal/testenv/executable"
 	"terraform-provider-pve/internal/testenv/expect"
 )
 
@@ -100,7 +100,7 @@ func wantError(t *testing.T, err error, want string) {
 func writeFile(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.WriteFile(path, []byte(content), 0o700))
+	must(t, executable.Write(path, []byte(content), 0o700))
 	return path
 }
 

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+	"terraform-provider-pve/internal/testenv/executable"
 )
 
 // ProviderAddress is the provider's source address in both CLIs.
@@ -79,5 +80,5 @@ func pin(built, target string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(target, content, 0o755)
+	return executable.Write(target, content, 0o755)
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"terraform-provider-pve/internal/testenv/executable"
 )
 
 // Killable returns a function that sends SIGKILL to the running provider, and spares the CLI.
@@ -18,7 +20,7 @@ func (w *Workspace) Killable() (kill func() error) {
 	dir := w.t.TempDir()
 	pidFile := filepath.Join(dir, "pid")
 	launcher := fmt.Sprintf("#!/bin/sh\necho $$ >'%s'\nexec '%s' \"$@\"\n", pidFile, filepath.Join(provider.Dir, providerName))
-	must(w.t, os.WriteFile(filepath.Join(dir, providerName), []byte(launcher), 0o755))
+	must(w.t, executable.Write(filepath.Join(dir, providerName), []byte(launcher), 0o755))
 
 	file := w.Env["TF_CLI_CONFIG_FILE"]
 	settings, err := os.ReadFile(file)

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"terraform-provider-pve/internal/testenv/executable"
 	"terraform-provider-pve/internal/testenv/need"
 )
 
@@ -159,7 +160,7 @@ func (s *Server) Log() string {
 func (s *Server) write(t testing.TB, name string, mode os.FileMode, text string) string {
 	t.Helper()
 	path := filepath.Join(s.dir, name)
-	must(t, os.WriteFile(path, []byte(text), mode))
+	must(t, executable.Write(path, []byte(text), mode))
 	must(t, os.Chmod(path, mode))
 	return path
 }
