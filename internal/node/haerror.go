@@ -26,13 +26,16 @@ func (m *Machine) CheckStoppable(ctx context.Context) error {
 	return ignoreGone(m.checkHAObeys(ctx, false))
 }
 
+// CheckRestartable is CheckStoppable for a VM that is to run afterwards.
+func (m *Machine) CheckRestartable(ctx context.Context) error { return m.checkHAObeys(ctx, true) }
+
 // checkHAObeys refuses a frozen VM, and an error state that is in the way and that the credentials may not clear.
 func (m *Machine) checkHAObeys(ctx context.Context, willStart bool) error {
 	power, err := m.power(ctx)
 	// Proxmox would still reboot it, but leaves the start after that to HA.
 	if power.HA == proxmox.VMHAFrozen {
 		return problem.New(fmt.Sprintf("HA has frozen VM %d", m.at.ID),
-			"It would neither stop the VM nor start it again, so the node was not taken down. If `ha-manager status` shows HA as disarmed, "+
+			"It would neither stop the VM nor start it again, so the VM was left as it is. If `ha-manager status` shows HA as disarmed, "+
 				"run again after `ha-manager crm-command arm-ha`. Otherwise pve-ha-lrm on %s is restarting or stopped: run again once it is active.", m.at.Host)
 	}
 	if err != nil || power.HA != proxmox.VMHAError || !power.Running && !willStart {

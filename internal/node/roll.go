@@ -77,7 +77,7 @@ func (u update) roll(ctx context.Context) (err error) {
 	if err := r.turn.Check(ctx, kind == rebuild); err != nil {
 		return err
 	}
-	if err := r.machine.checkHAObeys(ctx, true); err != nil {
+	if err := r.machine.CheckRestartable(ctx); err != nil {
 		return err
 	}
 	if kind == rebuild {

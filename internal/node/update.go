@@ -95,10 +95,7 @@ func (u update) stop(ctx context.Context) error {
 		return nil
 	}
 	u.node.Record.GrownIn = nil
-	if err := u.machine.PowerOff(ctx); err != nil {
-		return err
-	}
-	return u.machine.reload(ctx)
+	return inOrder(ctx, u.machine.CheckStoppable, u.machine.PowerOff, u.machine.reload)
 }
 
 func (u update) configure(ctx context.Context) error {
@@ -159,6 +156,9 @@ func (u update) start(ctx context.Context) error {
 		// The roll starts it, in its turn and on the right disk.
 	case n.Spec.Started && !u.before.Started:
 		if waits, err := m.awaitsRollback(ctx); waits || err != nil {
+			return err
+		}
+		if err := m.CheckRestartable(ctx); err != nil {
 			return err
 		}
 		if n.Spec.leads() && m.mark != nil && m.mark.Part != "" {

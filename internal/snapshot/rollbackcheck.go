@@ -81,7 +81,7 @@ func disksNotIn(settings, other proxmox.Settings) []proxmox.Drive {
 func (s Service) checkRollBack(ctx context.Context, members []*member) error {
 	_, err := s.checkWhole(ctx, members)
 	return errors.Join(err, checkQuorum(ctx, members), each(members, func(m *member) error {
-		return errors.Join(m.checkDetached(), m.checkNewest(ctx))
+		return errors.Join(m.checkDetached(), m.checkNewest(ctx), m.CheckRestartable(ctx))
 	}))
 }
 

@@ -22,11 +22,12 @@ func TestANodeThatHAHasFrozenStaysInService(t *testing.T) {
 		w.ws.Try(command).ExpectError("HA has frozen VM", "arm-ha")
 		w.expectInService("w-0")
 	}
+	w.ws.Write(workers(1, `started = false`)).Try("apply").ExpectError("HA has frozen VM")
 	w.expectBoots(1, "w-0")
 
 	w.API.Do(http.MethodPost, "/cluster/ha/status/arm-ha")
 	w.awaitHA("w-0", "started")
-	w.ws.Apply()
+	w.ws.Write(workers(1, more, reboot)).Apply()
 	w.expectBoots(2, "w-0")
 	w.expectInService("w-0")
 

@@ -141,6 +141,27 @@ func TestHAStartsNoVMBeforeAllAreRolledBack(t *testing.T) {
 	})
 }
 
+func TestARollbackStopsNoVMWhileHAHasOneFrozen(t *testing.T) {
+	t.Parallel()
+	w := start(t, testenv.WithRelease(9))
+	w.byHand(300, 301)
+	w.API.Do(http.MethodPost, "/cluster/ha/resources", "sid=vm:301")
+	w.ws.Write(snapshotOf("[300, 301]")).Apply()
+	await := func(state string) {
+		wait.For(t, "the HA state "+state, func() bool {
+			var status struct{ HA struct{ State string } }
+			w.API.Get(&status, w.API.VM(301).Path()+"/status/current")
+			return status.HA.State == state
+		})
+	}
+	await("started")
+	w.API.Do(http.MethodPost, "/cluster/ha/status/disarm-ha", "resource-mode=freeze")
+	await("freeze")
+
+	w.ws.Write(snapshotOf("[300, 301]", count(1))).Try("apply").ExpectError("HA has frozen VM 301", "arm-ha")
+	w.expectStatus("running", 300, 301)
+}
+
 func (w *world) haState(id int) string {
 	var resource struct{ State string }
 	w.API.Get(&resource, fmt.Sprint("/cluster/ha/resources/vm:", id))
