@@ -7,6 +7,7 @@ resource "terraform_data" "fixed" {
     pod_cidr     = local.pod_cidr
     service_cidr = local.service_cidr
     made_pool    = var.pool == null
+    has_ccm      = local.has_ccm
   }
 
   lifecycle {
@@ -23,6 +24,10 @@ resource "terraform_data" "fixed" {
     postcondition {
       condition     = var.distribution == "custom" || (self.input.pod_cidr == local.pod_cidr && self.input.service_cidr == local.service_cidr)
       error_message = "A cluster's ranges cannot change: a node with new ones could not rejoin. Set network.pod_cidr back to \"${self.input.pod_cidr}\" and service_cidr to \"${self.input.service_cidr}\". For other ranges, add a second call of the module, or destroy this cluster first."
+    }
+    postcondition {
+      condition     = var.distribution != "k3s" || self.input.has_ccm == local.has_ccm
+      error_message = "A k3s server cannot join others that differ in ccm.enabled, so the next one to be rebuilt or added would stay out. Set ccm.enabled back to ${self.input.has_ccm}. If you have made the change on every running server, apply with -replace on this terraform_data resource, which records it."
     }
     postcondition {
       condition     = !self.input.made_pool || var.pool != self.input.prefix

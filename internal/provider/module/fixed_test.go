@@ -35,3 +35,18 @@ func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testin
 		w.expectCleanDestroy(before)
 	})
 }
+
+func TestK3sKeepsItsCloudProviderUntilTheChangeIsRecorded(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	with := func(edit string) *testenv.Workspace {
+		return w.ws.Write(call(staticCluster, w.loopback(), `distribution = "k3s"`, `control_plane = { count = 1, schedulable = true }`, edit))
+	}
+	with("").AddModule().Run("get")
+	w.ws.Apply()
+
+	with(`ccm = { enabled = false }`).Try("plan").ExpectError("Set ccm.enabled back to true", "-replace")
+	_, stops := w.during(func() { w.ws.Apply("-replace=module.cluster.terraform_data.fixed") })
+	expect.Same(t, "stops", stops)
+	w.ws.ExpectEmptyPlan()
+}
