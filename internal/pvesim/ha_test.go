@@ -198,3 +198,12 @@ func TestUpgradeTurnsGroupsIntoRulesOnceEveryHostIsUp(t *testing.T) {
 	lacks(t, c.call("GET "+haResources+"/vm:101"), "failback")
 	lacks(t, c.call("GET /cluster/ha/status/current"), `"group"`)
 }
+
+func TestARuleWhoseResourcesAreNullIsRefused(t *testing.T) {
+	c := startHA(t, 9, "pve1", "pve1")
+	for _, rule := range []string{"one", "two"} {
+		c.must("POST "+haRules, "rule="+rule, "type=resource-affinity", "affinity=positive", "resources=vm:100,vm:101")
+	}
+	body := strings.NewReader(`{"type": "resource-affinity", "resources": null}`)
+	contains(t, c.send("PUT", "/api2/json"+haRules+"/two", "application/json", body), "Rule 'two' is invalid")
+}

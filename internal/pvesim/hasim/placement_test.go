@@ -42,3 +42,10 @@ func TestRecoveryTakesTheEmptiestListedNodeThatHoldsNoRival(t *testing.T) {
 		}
 	}
 }
+
+func TestAPositiveRuleWithoutResourcesIsOnlyIneffective(t *testing.T) {
+	problems := Check([]Rule{{ID: "pair", Kind: Positive, Resources: []string{"vm:1", "vm:2"}}, {ID: "empty", Kind: Positive}}, len(online))
+	if len(problems) != 1 || !slices.Equal(problems["empty"], []string{"rule is ineffective as there are less than two resources"}) {
+		t.Errorf("problems: %v", problems)
+	}
+}

@@ -76,7 +76,7 @@ func resourcesOf(rules []Rule) (all []string) {
 
 // bundles groups the positive rules that share resources, and so act as one.
 func bundles(rules []Rule) (all [][]Rule) {
-	positive := ofKind(rules, Positive)
+	positive := slices.DeleteFunc(ofKind(rules, Positive), func(r Rule) bool { return len(r.Resources) == 0 })
 	slices.SortStableFunc(positive, func(a, b Rule) int { return strings.Compare(slices.Min(a.Resources), slices.Min(b.Resources)) })
 	for _, r := range positive {
 		if i := slices.IndexFunc(all, func(bundle []Rule) bool { return len(touching(bundle, r.Resources)) > 0 }); i >= 0 {
