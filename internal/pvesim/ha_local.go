@@ -27,8 +27,8 @@ func (s *Server) runLocalManagers() {
 		if h.Down || s.ha.suspended(service) || service.state == "freeze" {
 			continue
 		}
-		if service.active() {
-			s.ha.nodes[h.Name].lastBusy = time.Now()
+		if node := s.ha.nodes[h.Name]; node != nil && service.active() {
+			node.lastBusy = time.Now()
 		}
 		if v := s.guestOf(sid); v != nil && s.ha.resources[sid] != nil && s.localManagerActive(h.Name) {
 			s.systemJob(h).tend(service, v)

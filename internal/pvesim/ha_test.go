@@ -207,3 +207,16 @@ func TestARuleWhoseResourcesAreNullIsRefused(t *testing.T) {
 	body := strings.NewReader(`{"type": "resource-affinity", "resources": null}`)
 	contains(t, c.send("PUT", "/api2/json"+haRules+"/two", "application/json", body), "Rule 'two' is invalid")
 }
+
+func TestAVMStartsOnAHostThatTheManagerFirstSeesAfterItMovedThere(t *testing.T) {
+	c := startHA(t, 9)
+	c.switchHost("pve3", "down")
+	c.must(cloneShared, "newid=100")
+	c.must("POST "+haResources, "sid=100", "state=stopped")
+	c.settlesOn("pve1, stopped")
+	c.MoveConfigFile(100, "pve3")
+	c.must("PUT "+haResources+"/vm:100", "state=started")
+	c.settle()
+	c.switchHost("pve3", "up")
+	c.settlesOn("pve3, started")
+}
