@@ -109,8 +109,7 @@ func (l *Link) add(address, netmask string) {
 	}
 	ip, err := netip.ParseAddr(address)
 	mask, maskErr := netip.ParseAddr(netmask)
-	if err == nil && maskErr == nil {
-		bits, _ := net.IPMask(mask.AsSlice()).Size()
+	if bits, _ := net.IPMask(mask.AsSlice()).Size(); err == nil && maskErr == nil && bits <= ip.BitLen() {
 		l.Static = append(l.Static, netip.PrefixFrom(ip, bits))
 	}
 }
