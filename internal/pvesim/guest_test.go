@@ -168,3 +168,14 @@ func TestGuestsMisbehaveAsTold(t *testing.T) {
 	c.SetGuestBehaviour("odd", pvesim.GuestBehaviour{ExtraInterfaces: []pvesim.Interface{{Name: "cni0", Addresses: []string{"10.42.0.1/24"}}}})
 	contains(t, c.call("GET "+vm100+"/agent/network-get-interfaces"), `"lo"`, "10.42.0.1")
 }
+
+func TestAReassignmentBetweenLockedVMsNamesTheSourcesLock(t *testing.T) {
+	w := quickWorld()
+	w.VMs = append(w.VMs,
+		pvesim.VM{ID: 100, Host: "pve1", Config: map[string]string{"lock": "backup"}},
+		pvesim.VM{ID: 101, Host: "pve1", Config: map[string]string{"lock": "snapshot"}})
+	c := start(t, pvesim.Options{World: w})
+	for range 50 {
+		contains(t, c.call("POST "+vm100+"/move_disk", "disk=scsi0", "target-vmid=101"), "VM is locked (backup)")
+	}
+}

@@ -56,12 +56,13 @@ func (c *call) checkReassignment() (r reassignment, err error) {
 	case r.from.host != r.to.host:
 		return r, fail("Both VMs need to be on the same node (%s != %s)", r.from.host.Name, r.to.host.Name)
 	}
-	for name, v := range map[string]*vm{"digest": r.from, "target-digest": r.to} {
+	digests := []string{c.text("digest"), c.text("target-digest")}
+	for i, v := range []*vm{r.from, r.to} {
 		_, err := c.loadVM(v.id)
 		if err = firstError(err, v.checkLock(false)); err != nil {
 			return r, err
 		}
-		if err := checkUnmodified(c.text(name), v.digest()); err != nil {
+		if err := checkUnmodified(digests[i], v.digest()); err != nil {
 			return r, fail("VM %d: %v", v.id, err)
 		}
 	}
