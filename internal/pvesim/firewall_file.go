@@ -99,11 +99,7 @@ var firewallNumbers = param.Set{"enable": param.Int, "ipversion": param.Int, "no
 func firewallList(entries []config) []object {
 	list, sum := []object{}, firewallDigest(entries...)
 	for _, entry := range entries {
-		o := object{"digest": sum}
-		for key, value := range entry {
-			o[key] = typed(firewallNumbers, key, value)
-		}
-		list = append(list, o)
+		list = append(list, entry.addTo(object{"digest": sum}, firewallNumbers))
 	}
 	return list
 }

@@ -71,11 +71,7 @@ func firewallFileRoutes(path string, options param.Set, may firewallAccess) []ro
 }
 
 func (f *firewallFile) describeOptions(known param.Set) object {
-	o := object{"digest": firewallDigest(f.options)}
-	for key, value := range f.options {
-		o[key] = typed(known, key, value)
-	}
-	return o
+	return f.options.addTo(object{"digest": firewallDigest(f.options)}, known)
 }
 
 func (c *call) setFirewallOptions(known param.Set) error {

@@ -43,38 +43,6 @@ var (
 	haEdit    = param.Set{"digest": param.String.MaxLength(64), "delete": param.ConfigID.List().MaxLength(4096)}
 )
 
-// haEntry is a section of one of the files, as the API returns it.
-func haEntry(options param.Set, section config, o object) object {
-	for key, value := range section {
-		o[key] = typed(options, key, value)
-	}
-	return o
-}
-
-// edited applies a call's options and its "delete" to a copy of a section.
-func (c *call) edited(section config, options param.Set, required ...string) (config, error) {
-	result := config{}
-	maps.Copy(result, section)
-	for key, value := range c.given(options) {
-		if strings.ContainsAny(value, "\r\n") {
-			return nil, fail("property contains a line feed")
-		}
-		if result[key] = strings.TrimSpace(value); result[key] == "" {
-			delete(result, key)
-		}
-	}
-	for _, key := range c.list("delete") {
-		if _, known := options[key]; !known || (key == "failback" && c.release < 9) {
-			return nil, fail("no such option '%s'", key)
-		}
-		if slices.Contains(required, key) {
-			return nil, fail("unable to delete required option '%s'", key)
-		}
-		delete(result, key)
-	}
-	return result, nil
-}
-
 // failedTo words what went wrong under the HA lock. A 400 becomes part of a 500's text.
 func failedTo(action string, err error) error {
 	if err == nil {

@@ -36,7 +36,7 @@ func whileGroups(action string, handle func(*call, string) (any, error)) func(*c
 }
 
 func (ha *haState) group(id string) object {
-	return haEntry(haGroupOptions, ha.groups[id], object{"group": id, "type": "group", "digest": digest(ha.groups)})
+	return ha.groups[id].addTo(object{"group": id, "type": "group", "digest": digest(ha.groups)}, haGroupOptions)
 }
 
 func listHAGroups(c *call, _ string) (any, error) {

@@ -57,7 +57,7 @@ func withSID(handle func(*call, string) (any, error)) func(*call) (any, error) {
 
 func (s *Server) haResource(sid string) object {
 	kind, _, _ := strings.Cut(sid, ":")
-	o := haEntry(haResourceOptions, s.ha.resources[sid], object{"sid": sid, "type": kind, "digest": digest(s.ha.resources)})
+	o := s.ha.resources[sid].addTo(object{"sid": sid, "type": kind, "digest": digest(s.ha.resources)}, haResourceOptions)
 	if s.groupsMigrated() {
 		delete(o, "group")
 	}

@@ -63,7 +63,7 @@ func (ha *haState) listRules(keep func(config) bool) []object {
 		if !keep(rule) {
 			continue
 		}
-		o := haEntry(haRuleOptions[rule["type"]], rule, object{"order": i + 1, "digest": digest(ha.rules)})
+		o := rule.addTo(object{"order": i + 1, "digest": digest(ha.rules)}, haRuleOptions[rule["type"]])
 		if found := problems[rule["rule"]]; found != nil {
 			o["errors"] = object{"resources": found}
 		}

@@ -84,7 +84,7 @@ func (s *Server) serviceStatus(sid string) object {
 	if delete(wanted, "state"); s.release < 9 {
 		delete(wanted, "failback")
 	}
-	return haEntry(haResourceOptions, wanted, o)
+	return wanted.addTo(o, haResourceOptions)
 }
 
 // describe is the state for people, of a service that may not be tracked yet.

@@ -60,9 +60,7 @@ func (c *call) listReplication(ofHost bool) []object {
 			continue
 		}
 		o := object{"id": id, "type": "local", "guest": guest, "jobnum": atoi(id[strings.Index(id, "-")+1:])}
-		for key, value := range c.replication[id] {
-			o[key] = typed(replicationOptions, key, value)
-		}
+		c.replication[id].addTo(o, replicationOptions)
 		if ofHost {
 			maps.Copy(o, object{"vmtype": "qemu", "last_sync": 0, "last_try": 0, "fail_count": 0, "next_sync": time.Now().Add(schedulerRound).Unix()})
 		}

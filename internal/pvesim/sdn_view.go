@@ -19,11 +19,11 @@ func (c *call) sdnView(kind string, options param.Set) map[string]object {
 		}
 	case c.flag("running"):
 		for id, section := range running {
-			view[id] = haEntry(options, section, object{"digest": nil})
+			view[id] = section.addTo(object{"digest": nil}, options)
 		}
 	default:
 		for id, section := range staged {
-			view[id] = haEntry(options, section, object{"digest": digest(staged)})
+			view[id] = section.addTo(object{"digest": digest(staged)}, options)
 		}
 	}
 	for id, o := range view {
@@ -34,7 +34,7 @@ func (c *call) sdnView(kind string, options param.Set) map[string]object {
 
 // sdnPending shows the running values, with what an apply would change under "pending".
 func sdnPending(options param.Set, running, staged config) object {
-	o, pending := haEntry(options, running, object{"digest": nil}), object{}
+	o, pending := running.addTo(object{"digest": nil}, options), object{}
 	switch {
 	case maps.Equal(running, staged):
 		return o

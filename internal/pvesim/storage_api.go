@@ -47,11 +47,7 @@ func (s *Server) storageDigest() string {
 }
 
 func (s *Server) describeStorage(st *storage) object {
-	o := object{"storage": st.id, "type": st.kind, "digest": s.storageDigest()}
-	for key, value := range st.settings {
-		o[key] = typed(storageOptions, key, value)
-	}
-	return o
+	return st.settings.addTo(object{"storage": st.id, "type": st.kind, "digest": s.storageDigest()}, storageOptions)
 }
 
 func listStorageConfigs(c *call) (any, error) {

@@ -2,7 +2,6 @@ package pvesim
 
 import (
 	"cmp"
-	"crypto/sha1"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,9 +22,6 @@ type vm struct {
 	snapshots map[string]config
 	run       *run // nil while stopped
 }
-
-// config is keys and values as Proxmox stores them.
-type config map[string]string
 
 func (s *Server) addVM(id int, h *host, c config) *vm {
 	s.vms[id] = &vm{id: id, host: h, config: c, pending: config{}, deletes: map[string]bool{}, snapshots: map[string]config{}}
@@ -94,9 +90,6 @@ func (v *vm) checkProtection(format string, args ...any) error {
 	return nil
 }
 
-// digest relies on fmt printing maps in key order.
-func digest(parts ...any) string { return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, parts...))) }
-
 func (v *vm) digest() string { return digest(v.config, v.pending, v.deletes, v.snapshots) }
 
 func (v *vm) checkDigest(given string) error {
@@ -105,15 +98,6 @@ func (v *vm) checkDigest(given string) error {
 	}
 	return nil
 }
-
-func checkUnmodified(given, current string) error {
-	if given != "" && given != current {
-		return fail("detected modified configuration - file changed by other user? Try again.")
-	}
-	return nil
-}
-
-func (c config) flag(key string) bool { return c[key] == "1" }
 
 // family is a key without its number: scsi for scsi3.
 func family(key string) string { return strings.TrimRight(key, "0123456789") }
