@@ -8,13 +8,18 @@ import (
 
 const agentPingTimeout = 3 * time.Second
 
-func agentRoutes() []route {
-	audit := func(c *call) error {
+// onAgent takes any one of release 9's privileges for the agent. Release 8 has only VM.Monitor.
+func onAgent(privileges ...string) permission {
+	return func(c *call) error {
 		if c.release < 9 {
 			return onVM("VM.Monitor")(c)
 		}
-		return onVM("VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted")(c)
+		return onVM(append(privileges, "VM.GuestAgent.Unrestricted")...)(c)
 	}
+}
+
+func agentRoutes() []route {
+	audit := onAgent("VM.GuestAgent.Audit")
 	return []route{
 		{"POST " + vmPath + "/agent/ping", nil, audit, agentCommand(func(*Server, *vm) any { return object{} })},
 		{"GET " + vmPath + "/agent/network-get-interfaces", nil, audit, agentCommand(agentInterfaces)},

@@ -88,12 +88,6 @@ func (j *job) hardware(v *vm) (hw guest.Hardware, images []*image, err error) {
 func (j *job) outside(timeout time.Duration, f func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(j.ctx, j.scaled(timeout))
 	defer cancel()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		err = f(ctx)
-	}()
-	_ = j.hold(done) // What stops the job ends ctx, and so f.
-	<-done
+	j.unlocked(func() { err = f(ctx) })
 	return err
 }

@@ -40,11 +40,7 @@ func movingHAResource(verb string) func(*call, string) (any, error) {
 		if companions := c.ha.companions(sid); len(companions) > 0 {
 			o["comigrated-resources"] = companions
 		}
-		var blocking []object
-		for _, other := range c.ha.blockers(sid, node) {
-			blocking = append(blocking, object{"sid": other, "cause": resourceAffinity})
-		}
-		if blocking != nil {
+		if blocking := c.ha.describeBlockers(sid, node); blocking != nil {
 			o["blocking-resources"] = blocking
 		}
 		return o, nil
@@ -81,6 +77,13 @@ func (ha *haState) blockers(sid, node string) (sids []string) {
 		}
 	}
 	return sids
+}
+
+func (ha *haState) describeBlockers(sid, node string) (list []object) {
+	for _, other := range ha.blockers(sid, node) {
+		list = append(list, object{"sid": other, "cause": resourceAffinity})
+	}
+	return list
 }
 
 // haCommandFailed is a task's view of ha-manager's refusal: the cause is only in the log.

@@ -64,6 +64,17 @@ func (j *job) hold(release <-chan struct{}) error {
 	return err
 }
 
+// unlocked lets other requests through while slow work runs. The work must end with the job's context.
+func (j *job) unlocked(work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	_ = j.hold(done)
+	<-done
+}
+
 // until waits for a condition, for at most one of Proxmox's fixed timeouts.
 func (j *job) until(timeout time.Duration, done func() bool) (bool, error) {
 	deadline := time.After(j.scaled(timeout))

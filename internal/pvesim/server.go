@@ -2,8 +2,8 @@
 // privileges and words its errors as releases 8 and 9 do.
 //
 // One mutex guards the whole cluster. Handlers and tasks run with it held and give it up only
-// inside the waits in job.go, so whatever they read before a wait may have changed after it, unless
-// a Proxmox lock protects it.
+// inside the waits in job.go and in fork, so whatever they read before one of those may have changed
+// after it, unless a Proxmox lock protects it.
 //
 // To serve a new subject, add a file with its routes and list them in routeTable, and keep its state
 // in a field of Server.

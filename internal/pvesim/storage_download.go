@@ -16,10 +16,8 @@ func downloadRoutes() []route {
 	address := param.Set{"url": param.Match(`https?://.*`).Required(), "verify-certificates": param.Bool}
 	return []route{
 		{"GET " + nodePath + "/query-url-metadata", address, mayAccessNetwork, queryURL},
-		{"POST " + storagePath + "/download-url", address.With(param.Set{
-			"content": param.Enum("iso", "vztmpl", "import").Required(), "filename": param.String.MaxLength(255).Required(), "compression": param.String,
-			"checksum": param.String.Needs("checksum-algorithm"), "checksum-algorithm": param.Enum(sortedKeys(checksums)...).Needs("checksum"),
-		}), allOf(needs("/storage/{storage}", "Datastore.AllocateTemplate"), mayAccessNetwork), downloadURL},
+		{"POST " + storagePath + "/download-url", address.With(newFileParams, param.Set{"compression": param.String}),
+			allOf(needs("/storage/{storage}", "Datastore.AllocateTemplate"), mayAccessNetwork), downloadURL},
 	}
 }
 
@@ -67,17 +65,6 @@ func queryURL(c *call) (any, error) {
 		o["size"] = reply.ContentLength
 	}
 	return o, nil
-}
-
-// unlocked lets other requests through while slow work runs. The work must end with the job's context.
-func (j *job) unlocked(work func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	_ = j.hold(done)
-	<-done
 }
 
 func downloadURL(c *call) (any, error) {

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -105,7 +104,6 @@ func writeStandIn(file *os.File, from remote) error {
 	if path.Ext(from.Path) == ".raw" {
 		return file.Truncate(standInSize)
 	}
-	header := append([]byte(qcow2Magic), make([]byte, qcow2SizeAt-len(qcow2Magic))...)
-	_, err := file.Write(binary.BigEndian.AppendUint64(header, uint64(standInSize)))
+	_, err := file.Write(qcow2Header(standInSize))
 	return err
 }

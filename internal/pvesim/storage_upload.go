@@ -21,11 +21,14 @@ var checksums = map[string]func() hash.Hash{
 	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
 }
 
+// newFileParams describe a file that is uploaded or downloaded.
+var newFileParams = param.Set{
+	"content": param.Enum("iso", "vztmpl", "import").Required(), "filename": param.String.MaxLength(255).Required(),
+	"checksum": param.String.Needs("checksum-algorithm"), "checksum-algorithm": param.Enum(sortedKeys(checksums)...).Needs("checksum"),
+}
+
 func uploadRoutes() []route {
-	return []route{{"POST " + storagePath + "/upload", param.Set{
-		"content": param.Enum("iso", "vztmpl", "import").Required(), "filename": param.String.MaxLength(255).Required(),
-		"checksum": param.String.Needs("checksum-algorithm"), "checksum-algorithm": param.Enum(sortedKeys(checksums)...).Needs("checksum"),
-	}, needs("/storage/{storage}", "Datastore.AllocateTemplate"), upload}}
+	return []route{{"POST " + storagePath + "/upload", newFileParams, needs("/storage/{storage}", "Datastore.AllocateTemplate"), upload}}
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)

@@ -4,30 +4,23 @@ package pvesim
 const guestFilesystems = 2
 
 func freezeRoutes() []route {
-	may := func(privileges ...string) permission {
-		return func(c *call) error {
-			if c.release < 9 {
-				return onVM("VM.Monitor")(c)
-			}
-			return onVM(append(privileges, "VM.GuestAgent.FileSystemMgmt", "VM.GuestAgent.Unrestricted")...)(c)
-		}
-	}
+	const manage = "VM.GuestAgent.FileSystemMgmt"
 	const call = "POST " + vmPath + "/agent/fsfreeze-"
 	return []route{
-		{call + "status", nil, may("VM.GuestAgent.Audit"), agentCommand(func(_ *Server, v *vm) any {
+		{call + "status", nil, onAgent("VM.GuestAgent.Audit", manage), agentCommand(func(_ *Server, v *vm) any {
 			if v.run.frozen {
 				return "frozen"
 			}
 			return "thawed"
 		})},
-		{call + "freeze", nil, may(), agentCommand(func(_ *Server, v *vm) any {
+		{call + "freeze", nil, onAgent(manage), agentCommand(func(_ *Server, v *vm) any {
 			if v.run.frozen {
 				return object{"error": object{"class": "CommandNotFound", "desc": "Command guest-fsfreeze-freeze has been disabled: the agent is in frozen state"}}
 			}
 			v.run.frozen = true
 			return guestFilesystems
 		})},
-		{call + "thaw", nil, may(), agentCommand(func(_ *Server, v *vm) any {
+		{call + "thaw", nil, onAgent(manage), agentCommand(func(_ *Server, v *vm) any {
 			thawed := guestFilesystems * bit(v.run.frozen)
 			v.run.frozen = false
 			return thawed

@@ -57,11 +57,7 @@ func (s *Server) migrationObstacles(v *vm, target *host) object {
 	if s.release < 9 || !s.ha.manages(v.sid()) {
 		return o
 	}
-	var blocking []object
-	for _, other := range s.ha.blockers(v.sid(), target.Name) {
-		blocking = append(blocking, object{"sid": other, "cause": resourceAffinity})
-	}
-	if blocking != nil {
+	if blocking := s.ha.describeBlockers(v.sid(), target.Name); blocking != nil {
 		o["blocking-ha-resources"] = blocking
 	}
 	return o

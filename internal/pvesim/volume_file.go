@@ -15,6 +15,13 @@ const (
 	qcow2SizeAt = 24
 )
 
+// qcow2Header is as much of a qcow2 file as readImage looks at.
+func qcow2Header(size int64) []byte {
+	header := make([]byte, qcow2SizeAt)
+	copy(header, qcow2Magic)
+	return binary.BigEndian.AppendUint64(header, uint64(size))
+}
+
 // readImage trusts the declared format, as Proxmox does: a qcow2 file named .raw is raw.
 func readImage(file, format string) *image {
 	f, err := os.Open(file)
@@ -41,7 +48,7 @@ func readImage(file, format string) *image {
 	return img
 }
 
-// seed puts one of the world's volumes in place.
+// seed puts a volume in place, with no lock and no check.
 func (r volumeRef) seed(h *host, size int64, data []byte) error {
 	if r.content == "images" {
 		r.images[r.key(h, r.name)] = &image{size: size, base: r.base, data: data, created: time.Now()}
@@ -49,7 +56,7 @@ func (r volumeRef) seed(h *host, size int64, data []byte) error {
 	}
 	file := h.file(r.path())
 	if data == nil && r.format == "qcow2" {
-		data = binary.BigEndian.AppendUint64(append([]byte(qcow2Magic), make([]byte, qcow2SizeAt-len(qcow2Magic))...), uint64(size))
+		data = qcow2Header(size)
 	}
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return err

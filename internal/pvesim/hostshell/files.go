@@ -31,8 +31,6 @@ func bare(err error) error {
 
 func (root files) Fileread(r *sftp.Request) (io.ReaderAt, error) { return root.OpenFile(r) }
 
-func (root files) Filewrite(r *sftp.Request) (io.WriterAt, error) { return root.OpenFile(r) }
-
 func (root files) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 	asked, flags := r.Pflags(), os.O_RDONLY
 	for flag, set := range map[int]bool{os.O_RDWR: asked.Write, os.O_CREATE: asked.Creat, os.O_TRUNC: asked.Trunc, os.O_EXCL: asked.Excl} {
