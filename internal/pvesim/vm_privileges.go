@@ -168,3 +168,26 @@ func (j *job) checkImportSource(vmid int, d drive) error {
 	}
 	return j.checkVolumeAccess(vmid, source)
 }
+
+// checkVolumeAccess decides who may use a volume. vmid is the VM that would use it, or 0.
+func (j *job) checkVolumeAccess(vmid int, volid string) error {
+	if strings.HasPrefix(volid, "/") {
+		if j.user != acl.Root {
+			return fail("Only root can pass arbitrary filesystem paths. at /usr/share/perl5/PVE/Storage.pm line 651.")
+		}
+		return nil
+	}
+	ref, err := j.volumeRef(volid)
+	if err != nil {
+		return err
+	}
+	switch path := "/storage/" + ref.id; {
+	case j.may(path, "Datastore.Allocate"), ref.content == "images" && ref.owner == vmid:
+		return nil
+	case ref.content == "images":
+		return firstError(j.require(path, "Datastore.Audit"), j.require(vmACLPath(ref.owner), "VM.Config.Disk"))
+	case ref.content != "snippets":
+		return j.require(path, "Datastore.AllocateSpace", "Datastore.Audit")
+	}
+	return fail("missing privileges to access %s", volid)
+}
