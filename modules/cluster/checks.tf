@@ -8,12 +8,13 @@ locals {
     for key, pool in local.pools : tostring(pool.address_block) => (key == "" ? "control_plane" : key)...
     if local.static && (key != "" || pool.count > 0)
   }
+  # Not from local.spans, which is unknown at plan whenever an ingress pool or a firewall range is.
   vip_block = try(floor((sum([
     for i, octet in split(".", var.network.api_vip) : (octet - split(".", cidrhost(local.cidr, 11))[i]) * pow(256, 3 - i)
   ])) / 50), -1)
 
   holders = merge(
-    { for address in(local.joins ? nonsensitive(var.join.addresses) : []) : "the joined cluster (${address})" => address if address != local.api_vip },
+    { for address in local.joined_addresses : "the joined cluster (${address})" => address if address != local.api_vip },
     { for name, address in { "network.gateway" = local.gateway, "network.api_vip" = var.network.api_vip } : name => address if address != null },
     local.addresses,
   )

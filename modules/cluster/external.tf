@@ -4,6 +4,9 @@ locals {
   has_external = var.network.external != null
   anchor_cidr  = coalesce(try(local.external.anchor_cidr, null), "169.254.32.0/20")
 
+  # The part of network.external that a guest is told.
+  external_routing = local.has_external ? { for key in ["cidr", "gateway", "api_vip", "ingress_pool"] : key => local.external[key] } : null
+
   anchors = {
     for name in keys(local.nodes) : name =>
     try(var.node_overrides[name].anchor_address, null) != null ? "${trimsuffix(var.node_overrides[name].anchor_address, "/32")}/32" :

@@ -76,7 +76,7 @@ locals {
 
   # MetalLB may announce an address from any node, whether or not it runs the ingress controller.
   role_presets = {
-    control-plane = concat(["kubernetes_api", "etcd", "talos_api"], local.schedulable || length(local.ingress_pool) > 0 ? ["http", "https"] : [])
+    control-plane = concat(["kubernetes_api", "etcd", "talos_api"], local.schedulable || local.has_ingress ? ["http", "https"] : [])
     worker        = ["talos_api", "http", "https"]
   }
 
@@ -102,6 +102,7 @@ locals {
   ]
 
   # The other regions wait for these control planes, whose rules therefore cannot come from members.
+  # Nor can their addresses be in local.spans: the output addresses would then wait for those regions.
   shut_out_members = !local.has_firewall ? [] : [
     for address in flatten([for member in var.members : nonsensitive(member.addresses)]) : address
     if !anytrue([

@@ -17,7 +17,7 @@ data "pve_metallb_config" "this" {
   addresses  = local.ingress_pool
   interfaces = local.external_ingress ? ["eth1"] : null
 
-  node_addresses = concat(values(local.addresses), [for address in(local.joins ? nonsensitive(var.join.addresses) : []) : address])
+  node_addresses = concat(values(local.addresses), local.joined_addresses)
   gateway        = local.external_ingress ? local.external.gateway : local.gateway
   api_vip        = local.api_vip
   dhcp_range     = var.network.dhcp_range

@@ -17,7 +17,7 @@ data "pve_k8s_bootstrap" "pool" {
   external_cloud_provider = local.bootstraps ? local.has_ccm : null
   labels                  = length(local.pools[each.key].labels) > 0 ? local.pools[each.key].labels : null
   taints                  = length(local.pools[each.key].taints) > 0 ? local.pools[each.key].taints : null
-  external                = local.has_external ? { for key in ["cidr", "gateway", "api_vip", "ingress_pool"] : key => local.external[key] } : null
+  external                = local.external_routing
   ntp                     = var.network.ntp
   image_repository        = var.image_repository
   package_repository      = var.package_repository

@@ -154,7 +154,7 @@ variable "node_overrides" {
     error_message = "A node's address is one IPv4 address, with or without /32, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
   }
   validation {
-    condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.external != null && can(cidrnetmask("${trimsuffix(node.anchor_address, "/32")}/32")))])
+    condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.has_external && can(cidrnetmask("${trimsuffix(node.anchor_address, "/32")}/32")))])
     error_message = "A node's anchor_address is one IPv4 address, with or without /32, and needs network.external."
   }
   validation {

@@ -65,7 +65,8 @@ variable "members" {
 }
 
 locals {
-  joins = nonsensitive(var.join != null)
+  joins            = nonsensitive(var.join != null)
+  joined_addresses = local.joins ? tolist(nonsensitive(var.join.addresses)) : []
 }
 
 output "join" {

@@ -58,7 +58,7 @@ locals {
     ]
   }
   talos_addresses = {
-    for name, node in local.talos_nodes : name => node.address == "dhcp" ? local.vms[name].ipv4_address : split("/", node.address)[0]
+    for name, node in local.talos_nodes : name => local.static ? local.addresses[name] : local.vms[name].ipv4_address
   }
 
   # Talos's own is the endpoint, so a moved VIP would void every pod's token.
@@ -71,7 +71,7 @@ data "pve_talos_config" "first_boot" {
   base                    = each.value.role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
   hostname                = each.key
   networks                = local.talos_links[each.key]
-  external                = local.external == null ? null : { for key in ["cidr", "gateway", "api_vip", "ingress_pool"] : key => local.external[key] }
+  external                = local.external_routing
   dns                     = local.dns
   ntp                     = var.network.ntp
   endpoint                = local.talos_endpoint
