@@ -38,6 +38,14 @@ variable "join" {
     condition     = try(local.api_vip == null || local.api_vip == var.join.api_vip, var.join == null)
     error_message = "A cluster has one virtual address. Set network.api_vip as in the call that this one joins if both share a link, and otherwise remove it."
   }
+  validation {
+    # The like check of var.network sees only this call's own pod_cidr and service_cidr, which join overrules.
+    condition = try(!anytrue([
+      for pair in setproduct([var.join.pod_cidr, var.join.service_cidr], compact([local.cidr, try(local.external.cidr, null)])) :
+      length(distinct([for cidr in pair : cidrhost("${split("/", cidr)[0]}/${min([for other in pair : split("/", other)[1]]...)}", 0)])) == 1
+    ]), true)
+    error_message = "This call's network overlaps the pods' or the Services' range of the cluster that it joins, and those cannot change. Give network.cidr, sdn.cidr or external.cidr a free range."
+  }
 }
 
 variable "name_prefix" {
