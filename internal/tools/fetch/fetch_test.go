@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -37,6 +38,16 @@ func TestADownloadMustMatchItsChecksum(t *testing.T) {
 		err := fetchChecked(server.URL+name, path)
 		if _, statErr := os.Stat(path); (err == nil) != want || (statErr == nil) != want {
 			t.Errorf("%s: %v, %v", name, err, statErr)
+		}
+	}
+}
+
+func TestAFailedFetchSaysWhatToPutOnPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("PATH", "") // Without an installer or Go, nothing is downloaded.
+	for name, want := range map[string]string{"tofu": "put version 1.11 or later on PATH", "goreleaser": "put it on PATH"} {
+		if err := fetch([]string{name}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}
 }

@@ -44,6 +44,8 @@ func fetch(names []string) error {
 		case err == nil:
 		case p.optional:
 			log.Printf("Going on without %s: %v", p.name, err)
+		case p.oldest == "":
+			errs = append(errs, fmt.Errorf("could not fetch %s; put it on PATH: %w", p.name, err))
 		default:
 			errs = append(errs, fmt.Errorf("could not fetch %s; put version %s or later on PATH: %w", p.name, p.oldest, err))
 		}
