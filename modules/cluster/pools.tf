@@ -151,7 +151,7 @@ variable "node_overrides" {
 
   validation {
     condition     = alltrue([for node in var.node_overrides : node.address == null || (local.static && can(cidrnetmask("${node.address}/32")))])
-    error_message = "A node's address is one IPv4 address, with or without /32, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
+    error_message = "A node's address is one IPv4 address with no prefix length, and needs network.addressing = \"static\". For a DHCP reservation, set its mac_address."
   }
   validation {
     condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.has_external && can(cidrnetmask("${trimsuffix(node.anchor_address, "/32")}/32")))])

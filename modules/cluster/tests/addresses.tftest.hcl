@@ -69,3 +69,13 @@ run "an_even_number_of_control_planes_draws_a_warning" {
 
   expect_failures = [check.odd_number_of_control_planes]
 }
+
+run "a_nodes_address_takes_no_prefix_length" {
+  command = plan
+
+  variables {
+    node_overrides = { prod-cp-1 = { address = "192.0.2.250/32" } }
+  }
+
+  expect_failures = [var.node_overrides]
+}
