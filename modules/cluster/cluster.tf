@@ -31,7 +31,7 @@ locals {
 }
 
 output "kubeconfig" {
-  description = "The administrator's kubeconfig, known once every node is Ready. Null for nodes that join another cluster."
+  description = "The administrator's kubeconfig, known once every node is Ready, or has registered where kubeadm's CNI is left to you. Null for nodes that join another cluster, and with custom unless kubernetes is set."
   value       = one(pve_k8s_cluster.this[*].kubeconfig)
   sensitive   = true
 }

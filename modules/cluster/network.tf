@@ -1,5 +1,5 @@
 variable "network" {
-  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster. mtu is in bytes. Changing the NICs or addresses needs rollout.replace, changing dns or ntp marks the nodes outdated, and pod_cidr and service_cidr cannot change."
+  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster. mtu is in bytes. Changing a bridge, a VLAN or the addresses needs rollout.replace, and changing mtu, dns, dns_search or ntp marks the nodes outdated. pod_cidr and service_cidr cannot change, and with join they are the joined cluster's."
   type = object({
     bridge       = optional(string)
     vlan         = optional(number)

@@ -1,4 +1,4 @@
-# The cluster as a whole. README.md is the reference.
+# The cluster as a whole. docs/guides/module.md is the reference.
 
 variable "name" {
   description = "The Kubernetes cluster's name. It also names the pool, the nodes and the tokens. It cannot change later."
@@ -99,7 +99,7 @@ variable "pool" {
 }
 
 variable "vm_id_range" {
-  description = "Where new VMs take their ids from. Default: 1000 to 8999. Changing it touches no VM."
+  description = "Where new nodes and templates take their ids from. Default: 1000 to 8999 for nodes, 9000 to 9998 for templates. Changing it touches no VM."
   type        = object({ from = number, to = number })
   default     = null
 }
@@ -142,7 +142,7 @@ variable "vendor_data" {
 }
 
 variable "user_data_revision" {
-  description = "With custom, any text. When set, only its change marks nodes outdated, and a fresh join token in the data does not. Default: none."
+  description = "With custom, any text. When set, its change marks the nodes outdated, and a change of user_data or vendor_data, such as a fresh join token, does not. Default: none."
   type        = string
   default     = null
 

@@ -62,7 +62,7 @@ variable "worker_patches" {
 }
 
 variable "apply_mode" {
-  description = "How Talos takes a changed configuration. no_reboot, the default, refuses one that needs a reboot, since nothing would drain the node; staged keeps it for the next."
+  description = "How Talos takes a changed configuration. no_reboot, the default, refuses one that needs a reboot, since nothing would drain the node; staged keeps it for the next, and auto reboots the node undrained."
   type        = string
   default     = "no_reboot"
   nullable    = false
