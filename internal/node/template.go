@@ -72,7 +72,7 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 	for _, guest := range listing.GuestsByID() {
 		named := guest.ID == id || id == 0 && guest.Name == plain
 		// A guest made in the last ten seconds is listed without its name, as is one whose host is long down.
-		maybe := id == 0 && !guest.Sampled() && guest.Lock == ""
+		maybe := id == 0 && guest.Nameless() && guest.Lock != "clone" && guest.Lock != "create"
 		// A renamed one is listed under its old name for as long.
 		maybe = maybe || isRef && guest.Template && listing.Online(guest.Host)
 		if guest.Container || !named && !maybe {

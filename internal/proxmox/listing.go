@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -41,6 +42,9 @@ type Guest struct {
 
 // Sampled tells whether the lagging fields have been filled in yet.
 func (g Guest) Sampled() bool { return g.Status != "unknown" && g.Status != "" }
+
+// Nameless tells that the listing does not have the guest's name: it has none, or the stand-in of a VM that is being created.
+func (g Guest) Nameless() bool { return !g.Sampled() || g.Name == "VM "+strconv.Itoa(g.ID) }
 
 // Storage is a storage as one host sees it.
 type Storage struct {

@@ -65,7 +65,7 @@ func look(ctx context.Context, api *proxmox.Client, name string, state State) (*
 	v := &survey{api: api, state: state, listing: listing}
 	for _, guest := range listing.GuestsByID() {
 		// A guest made in the last ten seconds is listed without its name.
-		if !guest.Container && (state.knows(guest.ID) || !guest.Sampled() || guest.Name == name || guest.Name == state.Name) {
+		if !guest.Container && (state.knows(guest.ID) || guest.Nameless() || guest.Name == name || guest.Name == state.Name) {
 			if err := v.examine(ctx, guest, name); err != nil {
 				return nil, err
 			}

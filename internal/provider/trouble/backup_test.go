@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
@@ -87,7 +88,8 @@ const backupResources = `
 
 func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	sim := testenv.Start(t)
+	// The backup begins before the listing has the new template's name.
+	sim := testenv.Start(t, testenv.WithWorld(func(w *pvesim.World) { w.StatsInterval = time.Hour }))
 	saved, unsaved := sim.API.Clone(9001, 300, "saved", "full=1"), sim.API.Clone(9001, 301, "unsaved", "full=1")
 	ws := sim.Workspace(t).Write(strings.ReplaceAll(backupResources, "IMAGE", downImage(t)))
 	ws.Apply()
