@@ -42,6 +42,10 @@ variable "control_plane" {
     condition     = alltrue([for slip in local.slips : var.control_plane[slip] == null])
     error_message = "The sizes of control_plane are named cores, memory_mib and disk_gib."
   }
+  validation {
+    condition     = try(length(setsubtract(var.control_plane.hosts, var.hosts)) == 0, true)
+    error_message = "control_plane.hosts must be among the cluster's hosts. Add the others to hosts, or leave them out."
+  }
 }
 
 variable "worker_pools" {
@@ -124,7 +128,7 @@ variable "worker_pools" {
   }
   validation {
     condition     = alltrue([for pool in var.worker_pools : try(length(setsubtract(pool.hosts, var.hosts)) == 0, true)])
-    error_message = "A pool's hosts must be among the cluster's hosts."
+    error_message = "A pool's hosts must be among the cluster's hosts. Add the others to hosts, or leave them out."
   }
 }
 
@@ -156,6 +160,10 @@ variable "node_overrides" {
   validation {
     condition     = alltrue([for node in var.node_overrides : node.anchor_address == null || (local.has_external && can(cidrnetmask("${trimsuffix(node.anchor_address, "/32")}/32")))])
     error_message = "A node's anchor_address is one IPv4 address, with or without /32, and needs network.external."
+  }
+  validation {
+    condition     = alltrue([for node in var.node_overrides : try(length(setsubtract(node.hosts, var.hosts)) == 0, true)])
+    error_message = "A node's hosts must be among the cluster's hosts. Add the others to hosts, or leave them out."
   }
   validation {
     condition     = alltrue([for node in var.node_overrides : try(node.remove, null) == null])

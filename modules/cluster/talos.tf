@@ -14,10 +14,10 @@ variable "talos" {
   validation {
     condition = var.talos == null || alltrue(concat(
       [var.username == null, var.ssh_keys == null, var.user_data == null, var.image_repository == null, var.kubernetes_version == null],
-      [try(var.image.prepare, null) == null],
-      [for pool in local.pools : pool.user_data == null && pool.kubernetes_version == null],
+      [try(var.image.prepare, null) == null, var.package_repository == null, var.kube_vip_image == null],
+      [for pool in local.pools : pool.user_data == null && pool.kubernetes_version == null && pool.kubeadm_config == null && pool.k3s_config == null],
     ))
-    error_message = "Talos has no use for username, ssh_keys, user_data, image.prepare, image_repository or kubernetes_version. Remove them: its version and its other settings belong in the machine configurations."
+    error_message = "Talos has no use for username, ssh_keys, user_data, image.prepare, image_repository, package_repository, kube_vip_image, kubeadm_config, k3s_config or kubernetes_version. Remove them: its version and its other settings belong in the machine configurations."
   }
   validation {
     condition     = var.talos == null || !var.rollout.rebuild || local.brings_own_kubeconfig

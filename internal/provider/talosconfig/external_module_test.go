@@ -1,6 +1,7 @@
 package talosconfig_test
 
 import (
+	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
@@ -28,4 +29,7 @@ module "cluster" {
 resource "terraform_data" "kubeconfig" { input = "later" }`)
 	ws.Run("get")
 	expect.Contains(t, "the plan", ws.Plan().JSON(), "address: 169.254.35.255/32", `name: 10.40.0.10\nlink: eth1`, "gateway='10.40.0.1' vip='10.40.0.10'", "endpoint: https://10.40.0.10:6443")
+
+	ws.Write(strings.Replace(ws.ReadFile("main.tf"), "count = 1", `count = 1, kubeadm_config = "kind: KubeletConfiguration"`, 1))
+	ws.Try("plan").ExpectError("Talos has no use for", "kubeadm_config")
 }

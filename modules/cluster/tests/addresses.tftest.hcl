@@ -79,3 +79,16 @@ run "a_nodes_address_takes_no_prefix_length" {
 
   expect_failures = [var.node_overrides]
 }
+
+run "no_node_may_leave_the_clusters_hosts" {
+  command = plan
+
+  variables {
+    hosts          = ["pve1", "pve2"]
+    control_plane  = { count = 1, hosts = ["pve3"] }
+    worker_pools   = { a = { count = 1, address_block = 1, hosts = ["pve2", "pve3"] } }
+    node_overrides = { prod-a-1 = { hosts = ["pve3"] } }
+  }
+
+  expect_failures = [var.control_plane, var.worker_pools, var.node_overrides]
+}
