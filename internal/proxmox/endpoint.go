@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	hostName = regexp.MustCompile(`^\w[\w.-]{0,253}$`)
+	hostName = regexp.MustCompile(`^\w[\w.-]*$`)
 	apiGuess = regexp.MustCompile(`/api(/json|/v\d+)?$|/api2(/|$)`)
 )
 
@@ -62,6 +62,9 @@ func validHost(u *url.URL) bool {
 		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
 			return false
 		}
+	}
+	if len(u.Hostname()) > 254 {
+		return false
 	}
 	if strings.HasPrefix(u.Host, "[") {
 		address, err := netip.ParseAddr(u.Hostname())

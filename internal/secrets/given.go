@@ -62,7 +62,7 @@ func ReadServiceAccountKey(text string) (string, error) {
 var (
 	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 	k3sTokenPrefix = regexp.MustCompile(`^K10([0-9a-f]{64})?::(server|node)?:`)
-	k3sPassword    = regexp.MustCompile(`^[!-~]{1,512}$`)
+	k3sPassword    = regexp.MustCompile(`^[!-~]+$`)
 )
 
 // ReadToken checks a given token. Of k3s's long form it returns the password.
@@ -72,7 +72,7 @@ func ReadToken(attribute, distribution, text string) (string, error) {
 	if distribution == K3s {
 		token = k3sTokenPrefix.ReplaceAllString(token, "")
 		// k3s would read either of the last two as another kind of token.
-		if !k3sPassword.MatchString(token) || strings.HasPrefix(token, "K10") || bootstrapToken.MatchString(token) {
+		if len(token) > 512 || !k3sPassword.MatchString(token) || strings.HasPrefix(token, "K10") || bootstrapToken.MatchString(token) {
 			err = errors.New("a password of up to 512 ASCII characters without spaces, or K10HASH::USER:PASSWORD as k3s writes it, and not a bootstrap token")
 		}
 	} else if !bootstrapToken.MatchString(token) {
