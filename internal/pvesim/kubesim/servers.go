@@ -100,6 +100,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=server.key", "--service-account-signing-key-file=server.key",
 		"--authorization-mode=RBAC", "--allow-privileged", "--enable-priority-and-fairness=false",
+		// The cache's watches, one for each kind, are half of what an idle server costs.
+		"--watch-cache=false", "--etcd-count-metric-poll-period=0", "--etcd-db-metric-poll-interval=0",
 		// No controller here would lift a new Node's not-ready taint, and no pod reads a token.
 		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
 	)

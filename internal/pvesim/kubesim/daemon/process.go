@@ -45,8 +45,8 @@ func (g *Group) StartPath(path string, args ...string) (*Process, error) {
 
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = g.Dir, log, log
-	// Collecting garbage less often takes a good part off a Kubernetes server's start.
-	cmd.Env = []string{"HOME=" + g.Dir, "TMPDIR=" + g.Dir, "GOGC=400"}
+	// Less collecting, and no threads spinning for work, take a good part off a Kubernetes server's cost.
+	cmd.Env = []string{"HOME=" + g.Dir, "TMPDIR=" + g.Dir, "GOGC=400", "GOMAXPROCS=1"}
 	g.Adopt(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", program, err)

@@ -108,7 +108,7 @@ func (c *Cluster) args(m *Member) []string {
 			side+"cert-file="+c.CertificateFile, side+"key-file="+c.KeyFile)
 	}
 	if len(peers) == 1 { // A lone member cannot lose an election, so it need not wait long for one.
-		args = append(args, "--heartbeat-interval=50", "--election-timeout=250")
+		args = append(args, "--heartbeat-interval=100", "--election-timeout=500")
 	}
 	return args
 }
