@@ -53,6 +53,7 @@ faults: build
 RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./internal/rollout
 RACE_RUNS     := TestTheKubeadmExampleHasCephAndHA|TestAResizeRollsControlPlanesAloneAndWorkersInPairs|TestCreatesInFlightReserveMemory
 race: TESTED = .tools/race/terraform-provider-pve
+race: export GOMAXPROCS ?= 4
 race: tools
 	CGO_ENABLED=1 go build -race -ldflags '-s -w' -o $(TESTED) .
 	CGO_ENABLED=1 $(GOTEST) -race $(RACE_PACKAGES)

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -87,6 +88,8 @@ func BaseEnv(t testing.TB) map[string]string {
 		"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "TF_INPUT": "0",
 		// These save time: each start of a plugin makes two certificates, and much garbage.
 		"TF_DISABLE_PLUGIN_TLS": "1", "GOGC": "off", "GOMEMLIMIT": "512MiB",
+		// Tests outnumber the cores, so more threads would only spin.
+		"GOMAXPROCS": cmp.Or(os.Getenv("GOMAXPROCS"), "1"),
 		// The CLI swallows what a provider built with the race detector prints.
 		"GORACE": "atexit_sleep_ms=0 log_path=" + races,
 	}
