@@ -49,6 +49,8 @@ type Spec struct {
 // Rendered is what a node's cloud_init takes. A text is empty when there is none.
 type Rendered struct {
 	UserData, VendorData, Revision string
+	// K3sCritical holds what all of a cluster's k3s servers must agree on. It is nil for other nodes.
+	K3sCritical map[string]string
 }
 
 // Check returns what is wrong with a spec, leaving its secrets aside.
@@ -72,7 +74,7 @@ func Render(spec Spec) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	out.Revision = n.revision()
+	out.Revision, out.K3sCritical = n.revision(), n.k3sCritical()
 	return out, errors.Join(checkSize("user_data", out.UserData), checkSize("vendor_data", out.VendorData))
 }
 

@@ -7,7 +7,6 @@ resource "terraform_data" "fixed" {
     pod_cidr     = local.pod_cidr
     service_cidr = local.service_cidr
     made_pool    = var.pool == null
-    has_ccm      = local.has_ccm
   }
 
   lifecycle {
@@ -26,12 +25,34 @@ resource "terraform_data" "fixed" {
       error_message = "A cluster's ranges cannot change: a node with new ones could not rejoin. Set network.pod_cidr back to \"${self.input.pod_cidr}\" and service_cidr to \"${self.input.service_cidr}\". For other ranges, add a second call of the module, or destroy this cluster first."
     }
     postcondition {
-      condition     = var.distribution != "k3s" || self.input.has_ccm == local.has_ccm
-      error_message = "A k3s server cannot join others that differ in ccm.enabled, so the next one to be rebuilt or added would stay out. Set ccm.enabled back to ${self.input.has_ccm}. If you have made the change on every running server, apply with -replace on this terraform_data resource, which records it."
-    }
-    postcondition {
       condition     = !self.input.made_pool || var.pool != self.input.prefix
       error_message = "The pool \"${self.input.prefix}\" is the module's own, and setting pool would have it deleted with the nodes in it. Remove pool, or name another."
     }
   }
+}
+
+resource "terraform_data" "k3s_settings" {
+  count = var.distribution == "k3s" && length(local.control_planes) > 0 ? 1 : 0
+
+  input = local.k3s_settings
+
+  lifecycle {
+    ignore_changes = [input]
+
+    # Only recorded keys are compared, so that a key which a later release adds refuses nothing.
+    postcondition {
+      condition = alltrue([for key, was in self.input : lookup(local.k3s_settings, key, was) == was])
+      error_message = format(
+        "A k3s server cannot join others that differ in these settings, so the next one to be rebuilt or added would stay out: %s. Undo the edit of control_plane.k3s_config or ccm.enabled. If you have made the change on every running server, apply with -replace on this terraform_data resource, which records it.",
+        join(", ", [for key, was in self.input : "${key} (${was} in the cluster)" if lookup(local.k3s_settings, key, was) != was]),
+      )
+    }
+  }
+
+  # A changed range gets the record's error alone.
+  depends_on = [terraform_data.fixed]
+}
+
+locals {
+  k3s_settings = try(data.pve_k8s_bootstrap.pool[""].k3s_critical_settings, {})
 }

@@ -96,8 +96,8 @@ resource "pve_k8s_node_vm" "control_plane" {
   drain      = var.drain
   timeouts   = var.timeouts
 
-  # The record outlasts the nodes in a destroy that stops halfway.
-  depends_on = [terraform_data.fixed]
+  # The records outlast the nodes in a destroy that stops halfway.
+  depends_on = [terraform_data.fixed, terraform_data.k3s_settings]
 }
 
 resource "pve_k8s_node_vm" "worker" {

@@ -177,9 +177,17 @@ variable "rollout" {
     rebuild         = optional(bool, false)
     replace         = optional(bool, false)
     max_unavailable = optional(number, 1)
+
+    # Refused, as on control_plane.
+    restart = optional(string)
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = var.rollout.restart == null
+    error_message = "rollout has no restart. Write reboot = true."
+  }
 }
 
 variable "drain" {

@@ -67,6 +67,11 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 				Computed:            true,
 				MarkdownDescription: "For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a rotated token, a renewed certificate or a comment in a plain cloud-config.",
 			},
+			"k3s_critical_settings": schema.MapAttribute{
+				Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "The settings in which a k3s server must equal the others to join them, with k3s's defaults filled in. " +
+					"The cluster module refuses an edit that changes one. Empty except for a k3s control plane.",
+			},
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"fmt"
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
@@ -36,17 +37,19 @@ func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testin
 	})
 }
 
-func TestK3sKeepsItsCloudProviderUntilTheChangeIsRecorded(t *testing.T) {
+func TestK3sKeepsItsCriticalSettingsUntilTheChangeIsRecorded(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	with := func(edit string) *testenv.Workspace {
-		return w.ws.Write(call(staticCluster, w.loopback(), `distribution = "k3s"`, `control_plane = { count = 1, schedulable = true }`, edit))
+	with := func(config, edit string) *testenv.Workspace {
+		return w.ws.Write(call(staticCluster, w.loopback(), `distribution = "k3s"`, edit,
+			fmt.Sprintf(`control_plane = { count = 1, schedulable = true, k3s_config = sensitive(%q) }`, config)))
 	}
-	with("").AddModule().Run("get")
+	with("", "").AddModule().Run("get")
 	w.ws.Apply()
 
-	with(`ccm = { enabled = false }`).Try("plan").ExpectError("Set ccm.enabled back to true", "-replace")
-	_, stops := w.during(func() { w.ws.Apply("-replace=module.cluster.terraform_data.fixed") })
+	with("flannel-backend: none", `ccm = { enabled = false }`).Try("plan").
+		ExpectError("disable-cloud-controller (true in the cluster)", "flannel-backend (vxlan in the cluster)", "-replace")
+	_, stops := w.during(func() { w.ws.Apply("-replace=module.cluster.terraform_data.k3s_settings[0]") })
 	expect.Same(t, "stops", stops)
 	w.ws.ExpectEmptyPlan()
 }

@@ -1,0 +1,56 @@
+package bootstrap
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// k3sCritical returns the settings that k3s compares when a server joins (its CriticalControlArgs).
+// Unset ones have k3s's default, so that writing a default out is no change.
+func (n *node) k3sCritical() map[string]string {
+	if n.Distribution != K3s || n.Role != ControlPlane {
+		return nil
+	}
+	dns := netip.MustParsePrefix(n.ServiceCIDR).Addr()
+	for range 10 {
+		dns = dns.Next()
+	}
+	settings := map[string]string{
+		"cluster-cidr": n.PodCIDR, "service-cidr": n.ServiceCIDR, "cluster-dns": dns.String(), "cluster-domain": "cluster.local",
+		"egress-selector-mode": "agent", "flannel-backend": "vxlan", "secrets-encryption-provider": "aescbc",
+		"disable-cloud-controller": strconv.FormatBool(n.ExternalCloudProvider),
+		"disable-helm-controller":  "false", "disable-network-policy": "false", "embedded-registry": "false",
+		"flannel-external-ip": "false", "flannel-ipv6-masq": "false", "secrets-encryption": "false", "supervisor-metrics": "false",
+	}
+	for key := range settings {
+		values := n.k3sValues(key)
+		if len(values) == 0 {
+			continue
+		}
+		settings[key] = strings.Join(values, ",")
+		if on, err := strconv.ParseBool(settings[key]); err == nil {
+			settings[key] = strconv.FormatBool(on)
+		}
+	}
+	settings["disable=servicelb"] = strconv.FormatBool(n.ExternalCloudProvider || slices.Contains(n.k3sValues("disable"), "servicelb"))
+	return settings
+}
+
+// k3sValues returns what k3s_config gives a key: a list's items, each split at its commas, as k3s does.
+func (n *node) k3sValues(key string) (values []string) {
+	for _, value := range []any{n.k3sPatch[key], n.k3sPatch[key+"+"]} {
+		items, isList := value.([]any)
+		if !isList && value != nil {
+			items = []any{value}
+		}
+		for _, item := range items {
+			for part := range strings.SplitSeq(fmt.Sprint(item), ",") {
+				values = append(values, strings.TrimSpace(part))
+			}
+		}
+	}
+	return values
+}
