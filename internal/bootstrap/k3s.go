@@ -34,6 +34,9 @@ func (n *node) parseK3sConfig() error {
 	n.k3sPatch = document{}
 	for _, key := range slices.Sorted(maps.Keys(documents[0])) {
 		value, name := documents[0][key], strings.TrimSuffix(key, "+")
+		if meant := strings.ReplaceAll(name, "_", "-"); meant != name && isKnownK3sKey(meant) {
+			return problem.At(attribute, "A key is misspelt", "k3s has no %s. It spells that key %s.", name, meant)
+		}
 		if slices.Contains(k3sOwned, name) {
 			return problem.At(attribute, "A key cannot be set", "%s follows from the other arguments, the secrets or the node. Remove it.", name)
 		}
@@ -49,6 +52,10 @@ func (n *node) parseK3sConfig() error {
 		}
 	}
 	return nil
+}
+
+func isKnownK3sKey(name string) bool {
+	return k3sCriticalDefaults[name] != "" || slices.Contains(k3sOwned, name) || slices.Contains(k3sLists, name)
 }
 
 // k3sNode holds the keys of k3s's configuration file. An agent knows only the first six.

@@ -2,14 +2,22 @@ package bootstrap
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// k3sCritical returns the settings that k3s compares when a server joins (its CriticalControlArgs).
-// Unset ones have k3s's default, so that writing a default out is no change.
+// k3sCriticalDefaults holds the settings that k3s compares when a server joins (its CriticalControlArgs),
+// except for those that follow from a node's other arguments.
+var k3sCriticalDefaults = map[string]string{
+	"cluster-domain": "cluster.local", "egress-selector-mode": "agent", "flannel-backend": "vxlan", "secrets-encryption-provider": "aescbc",
+	"disable-helm-controller": "false", "disable-network-policy": "false", "embedded-registry": "false",
+	"flannel-external-ip": "false", "flannel-ipv6-masq": "false", "secrets-encryption": "false", "supervisor-metrics": "false",
+}
+
+// k3sCritical gives an unset setting k3s's default, so that writing a default out is no change.
 func (n *node) k3sCritical() map[string]string {
 	if n.Distribution != K3s || n.Role != ControlPlane {
 		return nil
@@ -19,12 +27,10 @@ func (n *node) k3sCritical() map[string]string {
 		dns = dns.Next()
 	}
 	settings := map[string]string{
-		"cluster-cidr": n.PodCIDR, "service-cidr": n.ServiceCIDR, "cluster-dns": dns.String(), "cluster-domain": "cluster.local",
-		"egress-selector-mode": "agent", "flannel-backend": "vxlan", "secrets-encryption-provider": "aescbc",
+		"cluster-cidr": n.PodCIDR, "service-cidr": n.ServiceCIDR, "cluster-dns": dns.String(),
 		"disable-cloud-controller": strconv.FormatBool(n.ExternalCloudProvider),
-		"disable-helm-controller":  "false", "disable-network-policy": "false", "embedded-registry": "false",
-		"flannel-external-ip": "false", "flannel-ipv6-masq": "false", "secrets-encryption": "false", "supervisor-metrics": "false",
 	}
+	maps.Copy(settings, k3sCriticalDefaults)
 	for key := range settings {
 		values := n.k3sValues(key)
 		if len(values) == 0 {

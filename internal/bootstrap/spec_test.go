@@ -46,6 +46,7 @@ func TestBadInputNamesItsAttribute(t *testing.T) {
 		{"kubeadm_config", "line 2", func(s *spec) { s.KubeadmConfig = "a: 1\nb: " + marker + ": c" }},
 		{"k3s_config", "no effect", func(s *spec) { s.K3sConfig = "debug: true" }},
 		{"k3s_config", "cluster-init", func(s *spec) { s.Distribution, s.K3sConfig = "k3s", "cluster-init: true" }},
+		{"k3s_config", "that key flannel-backend.", func(s *spec) { s.Distribution, s.K3sConfig = "k3s", "flannel_backend: none" }},
 		{"k3s_config", "start with disable.", func(s *spec) { s.Distribution, s.Role, s.K3sConfig = "k3s", "worker", "disable+: [traefik]" }},
 		{"k3s_config", "start with etcd-s3.", func(s *spec) { s.Distribution, s.Role, s.K3sConfig = "k3s", "worker", "etcd-s3: true" }},
 		{"user_data", "header", func(s *spec) { s.UserData = "packages: [" + marker + "]" }},

@@ -130,7 +130,7 @@ func (m *Machine) doubt() error {
 
 func (m *Machine) hostDown() error {
 	p := problem.New(fmt.Sprintf("The host of VM %d is down", m.at.ID),
-		"%s does not answer, so VM %d can be neither read nor changed. Bring the host back, or wait for HA to move the VM, and run again.", m.at.Host, m.at.ID)
+		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.", m.at.Host, m.at.ID)
 	p.Cause = ErrHostDown
 	return p
 }

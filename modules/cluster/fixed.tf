@@ -43,8 +43,8 @@ resource "terraform_data" "k3s_settings" {
     postcondition {
       condition = alltrue([for key, was in self.input : lookup(local.k3s_settings, key, was) == was])
       error_message = format(
-        "A k3s server cannot join others that differ in these settings, so the next one to be rebuilt or added would stay out: %s. Undo the edit of control_plane.k3s_config or ccm.enabled. If you have made the change on every running server, apply with -replace on this terraform_data resource, which records it.",
-        join(", ", [for key, was in self.input : "${key} (${was} in the cluster)" if lookup(local.k3s_settings, key, was) != was]),
+        "A k3s server cannot join others that differ in these settings, so the next one to be rebuilt or added would stay out: %s. Undo the edit of control_plane.k3s_config, or of ccm.enabled, which disables k3s's cloud controller and servicelb. If you have made the change on every running server, record it: apply with -replace='module.NAME.terraform_data.k3s_settings[0]', where NAME is that of your module block.",
+        join(", ", [for key, was in self.input : "${key} from ${was} to ${local.k3s_settings[key]}" if lookup(local.k3s_settings, key, was) != was]),
       )
     }
   }

@@ -44,7 +44,7 @@ variable "control_plane" {
   }
   validation {
     condition     = try(length(setsubtract(var.control_plane.hosts, var.hosts)) == 0, true)
-    error_message = "control_plane.hosts must be among the cluster's hosts. Add the others to hosts, or leave them out."
+    error_message = "control_plane.hosts must be among the cluster's hosts. Add ${try(join(", ", setsubtract(var.control_plane.hosts, var.hosts)), "the others")} to hosts, or shorten this list."
   }
 }
 
@@ -128,7 +128,7 @@ variable "worker_pools" {
   }
   validation {
     condition     = alltrue([for pool in var.worker_pools : try(length(setsubtract(pool.hosts, var.hosts)) == 0, true)])
-    error_message = "A pool's hosts must be among the cluster's hosts. Add the others to hosts, or leave them out."
+    error_message = "A pool's hosts must be among the cluster's hosts. Add ${join(", ", distinct(flatten([for pool in var.worker_pools : try(setsubtract(pool.hosts, var.hosts), [])])))} to hosts, or shorten this list."
   }
 }
 
@@ -163,7 +163,7 @@ variable "node_overrides" {
   }
   validation {
     condition     = alltrue([for node in var.node_overrides : try(length(setsubtract(node.hosts, var.hosts)) == 0, true)])
-    error_message = "A node's hosts must be among the cluster's hosts. Add the others to hosts, or leave them out."
+    error_message = "A node's hosts must be among the cluster's hosts. Add ${join(", ", distinct(flatten([for node in var.node_overrides : try(setsubtract(node.hosts, var.hosts), [])])))} to hosts, or shorten this list."
   }
   validation {
     condition     = alltrue([for node in var.node_overrides : try(node.remove, null) == null])

@@ -1,7 +1,7 @@
 # The add-ons' credentials. Both tokens see only the cluster's own pool.
 
 variable "ccm" {
-  description = "The Proxmox cloud controller manager's token, as on pve_ccm_token. enabled defaults to true, except with custom, and with join it is the joined cluster's. Changing enabled marks kubeadm's nodes outdated. With k3s it is refused, since a rebuilt server could not join. A new rotation issues a new token."
+  description = "The Proxmox cloud controller manager's token, as on pve_ccm_token. enabled defaults to true, except with custom, and with join it is the joined cluster's. It must be known at plan. Changing it marks kubeadm's nodes outdated. With k3s it is refused, since a rebuilt server could not join. A new rotation issues a new token."
   type = object({
     enabled        = optional(bool)
     url            = optional(string)

@@ -48,7 +48,7 @@ func TestK3sKeepsItsCriticalSettingsUntilTheChangeIsRecorded(t *testing.T) {
 	w.ws.Apply()
 
 	with("flannel-backend: none", `ccm = { enabled = false }`).Try("plan").
-		ExpectError("disable-cloud-controller (true in the cluster)", "flannel-backend (vxlan in the cluster)", "-replace")
+		ExpectError("disable-cloud-controller from true to false", "flannel-backend from vxlan to none", "terraform_data.k3s_settings[0]")
 	_, stops := w.during(func() { w.ws.Apply("-replace=module.cluster.terraform_data.k3s_settings[0]") })
 	expect.Same(t, "stops", stops)
 	w.ws.ExpectEmptyPlan()

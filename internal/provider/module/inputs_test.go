@@ -34,6 +34,7 @@ func TestSlipsAreRefusedAtPlanWithTheirFix(t *testing.T) {
 		"are named cores, memory_mib and disk_gib": `control_plane = { count = 1, memory = 8192 }`,
 		"They are named vlan and dns":              network(`api_vip = "192.0.2.10", vlan_id = 20`),
 		"Write removed = true":                     `node_overrides = { NAME-cp-1 = { remove = true } }`,
+		"Add pve2, pve3 to hosts":                  `hosts = ["pve1"]` + "\n" + pools(`a = { count = 1, address_block = 1, hosts = ["pve1", "pve2", "pve3"] }`),
 		"Write reboot = true":                      `rollout = { restart = true }`,
 		"A pool's image has no sha256":             pools(`a = { count = 1, address_block = 1, image = { path = "node.img", sha256 = "00" } }`),
 		"has no effect with DHCP":                  `network = { bridge = "vmbr0", gateway = "192.0.2.1", api_vip = "192.0.2.10" }`,

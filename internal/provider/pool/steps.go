@@ -92,7 +92,7 @@ func remove(ctx context.Context, api *proxmox.Client, name string) error {
 	if pool == nil || len(pool.Members) == 0 {
 		return problem.New(summary, "%w. Remove that first. %s", err, keep)
 	}
-	return problem.New(summary, "It still holds %s, and nothing was deleted. Destroy them, or take each out of the pool:\n\n"+
+	return problem.New(summary, "It still holds %s, so it was left as it is. Destroy them, or take each out of the pool, which works on a lost host too:\n\n"+
 		"  pveum pool modify %s %s --delete 1\n\n%s", describe(pool.Members), name, memberOption(pool.Members[0]), keep)
 }
 
