@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/pvesim/acl"
 	"terraform-provider-pve/internal/pvesim/param"
 )
 
@@ -123,8 +122,7 @@ func destroyCephPool(c *call) (any, error) {
 				continue
 			}
 			if clear(st.images); c.flag("remove_storages") {
-				delete(j.storages, st.id)
-				j.access.Revoke(func(e acl.Entry) bool { return e.Path == "/storage/"+st.id })
+				j.removeStorage(st.id)
 			}
 		}
 		return nil

@@ -97,6 +97,10 @@ func TestDestroyingACephPoolSparesOnlyProxmoxDisks(t *testing.T) {
 	c.must("POST "+cephPools, "name=k8s", "add_storages=1")
 	contains(t, c.call("GET /storage"), "k8s")
 	c.rbd("create k8s/csi-vol-1 --size 1G")
+	c.must("POST /pools", "poolid=team")
+	c.must("PUT /pools", "poolid=team", "storage=k8s")
 	c.must("DELETE "+cephPools+"/k8s", "remove_storages=1")
 	lacks(t, c.call("GET "+cephPools)+c.call("GET /storage"), "k8s")
+	c.must("POST "+cephPools, "name=k8s", "add_storages=1")
+	lacks(t, c.call("GET /pools/team"), "k8s")
 }

@@ -101,12 +101,16 @@ func deleteStorage(c *call) (any, error) {
 	if err != nil {
 		return nil, fail("delete storage failed: %v", err)
 	}
-	delete(c.storages, st.id)
-	for _, pool := range c.access.Pools {
-		delete(pool.Storages, st.id)
-	}
-	c.access.Revoke(func(e acl.Entry) bool { return e.Path == "/storage/"+st.id })
+	c.removeStorage(st.id)
 	return nil, nil
+}
+
+func (s *Server) removeStorage(id string) {
+	delete(s.storages, id)
+	for _, pool := range s.access.Pools {
+		delete(pool.Storages, id)
+	}
+	s.access.Revoke(func(e acl.Entry) bool { return e.Path == "/storage/"+id })
 }
 
 func (st *storage) status(h *host) object {
