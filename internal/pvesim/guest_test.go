@@ -179,3 +179,16 @@ func TestAReassignmentBetweenLockedVMsNamesTheSourcesLock(t *testing.T) {
 		contains(t, c.call("POST "+vm100+"/move_disk", "disk=scsi0", "target-vmid=101"), "VM is locked (backup)")
 	}
 }
+
+func TestAReassignmentChecksLocksThenTemplatesThenDigests(t *testing.T) {
+	w := quickWorld()
+	w.VMs = append(w.VMs,
+		pvesim.VM{ID: 100, Host: "pve1"},
+		pvesim.VM{ID: 101, Host: "pve1", Config: map[string]string{"lock": "snapshot"}},
+		pvesim.VM{ID: 102, Host: "pve1", Config: map[string]string{"template": "1"}},
+		pvesim.VM{ID: 103, Host: "pve1"})
+	c := start(t, pvesim.Options{World: w})
+	for target, refusal := range map[string]string{"101": "VM is locked (snapshot)", "102": "from or to template VMs", "103": "VM 100: "} {
+		contains(t, c.call("POST "+vm100+"/move_disk", "disk=scsi0", "target-vmid="+target, "digest=0123"), refusal)
+	}
+}

@@ -56,12 +56,18 @@ func (c *call) checkReassignment() (r reassignment, err error) {
 	case r.from.host != r.to.host:
 		return r, fail("Both VMs need to be on the same node (%s != %s)", r.from.host.Name, r.to.host.Name)
 	}
-	digests := []string{c.text("digest"), c.text("target-digest")}
-	for i, v := range []*vm{r.from, r.to} {
+	both := []*vm{r.from, r.to}
+	for _, v := range both {
 		_, err := c.loadVM(v.id)
 		if err = firstError(err, v.checkLock(false)); err != nil {
 			return r, err
 		}
+	}
+	if r.from.config.flag("template") || r.to.config.flag("template") {
+		return r, fail("Can't move disks from or to template VMs")
+	}
+	digests := []string{c.text("digest"), c.text("target-digest")}
+	for i, v := range both {
 		if err := checkUnmodified(digests[i], v.digest()); err != nil {
 			return r, fail("VM %d: %v", v.id, err)
 		}
@@ -69,8 +75,6 @@ func (c *call) checkReassignment() (r reassignment, err error) {
 	r.drive = parseDrive(key, r.from.config[key])
 	r.volume, _, err = c.open(r.drive.file())
 	switch {
-	case r.from.config.flag("template") || r.to.config.flag("template"):
-		err = fail("Can't move disks from or to template VMs")
 	case r.from.config[key] == "":
 		err = fail("Disk '%s' for VM '%d' does not exist", key, r.from.id)
 	case r.to.config[r.slot] != "":
