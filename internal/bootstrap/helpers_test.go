@@ -75,19 +75,19 @@ func newGuest(t *testing.T) *guest {
 	} {
 		g.write(name, text)
 	}
-	for tool := range strings.FieldsSeq("awk base64 cat chmod cp cut dirname flock grep ln md5sum mkdir mktemp mv paste rm rmdir sed sha256sum touch tr") {
+	for tool := range strings.FieldsSeq("awk base64 cat chmod cp cut dirname flock grep ln md5sum mkdir mktemp mv paste rm rmdir sed sha256sum tee touch tr") {
 		path, err := exec.LookPath(tool)
 		must(t, err)
 		must(t, os.Symlink(path, g.path("bin/"+tool)))
 	}
 	must(t, os.Symlink("/usr/bin/python3", g.path("bin/python3")))
-	return g.with("", "apt-get", "apt-mark", "dpkg-query", "systemctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep")
+	return g.with("", "apt-get", "apt-mark", "dpkg-query", "systemctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
 }
 
 // preparedGuest has all that kubeadm needs.
 func preparedGuest(t *testing.T) *guest {
 	t.Helper()
-	return newGuest(t).with("v1.34.3", "kubeadm", "kubelet", "kubectl", "containerd", "iptables", "conntrack", "qemu-ga")
+	return newGuest(t).with("v1.34.3", "kubeadm", "kubelet", "kubectl", "containerd", "ctr", "crictl", "iptables", "conntrack", "qemu-ga")
 }
 
 func (g *guest) with(version string, programs ...string) *guest {

@@ -34,7 +34,7 @@ apiServer: {certSANs: ["{{node-name}}.example.com"]}
 	g.write("failures", "curl\n")
 	g.boot(spec)
 	wantAll(t, g.read("calls"), "install qemu-guest-agent", "install containerd iptables conntrack", "install kubeadm=1.34.3-* kubelet=1.34.3-* kubectl=1.34.3-*",
-		"apt-mark hold kubeadm kubelet kubectl", "swapoff -a", "modprobe -a overlay br_netfilter", "kubeadm config validate", "init.yaml --skip-token-print",
+		"apt-mark hold kubeadm kubelet kubectl", "swapoff -a", "modprobe -a overlay br_netfilter", "kubeadm config validate", "init.yaml --skip-phases preflight,addon/coredns --skip-token-print",
 		"label node prod-1 node.kubernetes.io/exclude-from-external-load-balancers-")
 	wantNone(t, g.read("calls"), "kubeadm join", "upload-certs")
 	wantAll(t, g.read("var/lib/pve-k8s/init.yaml"), "name: 'prod-1'", "advertiseAddress: '192.0.2.11'", "proxmox://dc1/101", "value: external", "name: v\n",
@@ -77,12 +77,12 @@ func TestAWorkerOnAPreparedImageJoinsWithNoDownloadAndNoCAKey(t *testing.T) {
 
 	g.meta["cluster-init"] = "true" // Means nothing to a worker.
 	delete(g.meta, "primary-address")
-	g.write("failures", "kubeadm join\n")
+	g.write("failures", "kubeadm join --config\n")
 	g.write("etc/kubernetes/manifests/mine.yaml", "mine")
 	g.boot(worker)
 	wantNone(t, g.read("calls"), "apt-get", "curl", "pull", "kubeadm init")
-	if calls := g.read("calls"); strings.Count(calls, "kubeadm join") != 2 || !strings.Contains(calls, "kubeadm reset") || g.read("etc/kubernetes/manifests/mine.yaml") != "mine" {
-		t.Errorf("want a reset that keeps the user's pod, and a second attempt:\n%s", calls)
+	if calls := g.read("calls"); strings.Count(calls, "kubeadm join --config") != 2 || g.read("etc/kubernetes/manifests/mine.yaml") != "mine" {
+		t.Errorf("want a second attempt that keeps the user's pod:\n%s", calls)
 	}
 	wantAll(t, g.read("var/lib/pve-k8s/join.yaml"), "value: '192.0.2.77'", "- sha256:")
 	if held := g.holding("PRIVATE KEY"); held != nil {
@@ -110,7 +110,7 @@ func TestAControlPlaneNeverStartsASecondCluster(t *testing.T) {
 		g.meta["cluster-init"] = "true"
 		g.write("stored", storedConfig)
 		g.write("var/lib/etcd/member/snap/db", "old-member-data")
-		g.write("failures", "kubeadm join\n")
+		g.write("failures", "kubeadm join --config\n")
 		wantNone(t, g.boot(controlPlane).read("calls"), "kubeadm init --config")
 		wantAll(t, g.read("var/lib/pve-k8s/join.yaml"), "controlPlane:", "key: node-role.kubernetes.io/control-plane")
 		wantAll(t, g.read("etc/kubernetes/pki/ca.key"), bundles()["kubeadm"].CA.Key)
@@ -118,15 +118,6 @@ func TestAControlPlaneNeverStartsASecondCluster(t *testing.T) {
 			t.Error("the old etcd data was not set aside")
 		}
 	})
-}
-
-func TestAControlPlaneThatEnteredEtcdIsNotReset(t *testing.T) {
-	t.Parallel()
-	g := preparedGuest(t)
-	g.write("stored", storedConfig)
-	g.write("enters-etcd", "")
-	g.write("failures", "kubeadm join\n")
-	wantNone(t, g.bootFails(controlPlane, "entered etcd").read("calls"), "kubeadm reset")
 }
 
 func TestAWrongPreinstalledVersionIsNeverUsed(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 var guest embed.FS
 
 var programs = map[string][]string{
-	Kubeadm: {"kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-upgrade.sh", "containerd.toml"},
+	Kubeadm: {"kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-upgrade.sh", "containerd.toml"},
 	K3s:     {"k3s.sh", "k3s.service"},
 }
 

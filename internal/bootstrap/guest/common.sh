@@ -25,20 +25,36 @@ retry() {
 	for ((attempt = 1; ; attempt++)); do
 		"$@" && return
 		((attempt < attempts)) || return 1
-		say "$1 failed (attempt $attempt of $attempts)"
+		say "attempt $attempt of $attempts failed: $*"
 		sleep $((attempt < 15 ? attempt * 2 : 30))
 	done
 }
 
-# put MODE PATH writes standard input under the root, all or nothing.
+# put MODE PATH writes standard input under the root, all or nothing even if the power fails.
 put() {
 	local target=$root$2
 	mkdir -p "${target%/*}"
 	# The kubelet ignores names that start with a dot.
-	(umask 077 && cat >"${target%/*}/.pve-k8s.new")
-	chmod "$1" "${target%/*}/.pve-k8s.new"
-	mv "${target%/*}/.pve-k8s.new" "$target"
+	(umask 077 && cat >"${target%/*}/.pve-k8s.new") || return
+	chmod "$1" "${target%/*}/.pve-k8s.new" && sync "${target%/*}/.pve-k8s.new" &&
+		mv "${target%/*}/.pve-k8s.new" "$target" && sync "${target%/*}"
 }
+
+# mark NAME [TEXT] records a step as reached, once all that came before it is on disk.
+mark() { sync && printf '%s\n' "${2:-}" | put 600 "/var/lib/pve-k8s/$1"; }
+
+# syncing COMMAND... flushes the disks every second, for a program that flushes nothing itself.
+syncing() {
+	# Nothing is written to the pipe. It closes when the command ends, and read returns over 128 until then.
+	{
+		"$@" >&2
+		exit
+	} | while read -r -t 1 || (($? > 128)); do sync; done
+}
+
+# recorded COMMAND... also keeps the output, for a failure to quote.
+recorded() { "$@" 2>&1 | tee "$state/output"; }
+last_output() { awk 'NF { last = $0 } END { print substr(last, 1, 400) }' "$state/output"; }
 
 # put_secrets DIRECTORY copies the cluster's keys and certificates there.
 put_secrets() {

@@ -66,14 +66,39 @@ install_kubernetes() {
 	configure_containerd
 }
 
+cri() { crictl --runtime-endpoint unix:///run/containerd/containerd.sock "$@"; }
+
+has_image() {
+	local present
+	present=$(retry 5 ctr -n k8s.io images list -q) || die "containerd does not answer. See journalctl -u containerd."
+	# crictl also knows an image by its short name.
+	grep -qxF "$1" <<<"$present" || { installed crictl && cri inspecti "$1" &>/dev/null; }
+}
+
+# pull IMAGE waits about eight minutes for a registry.
+pull() {
+	retry 25 recorded cri pull "$1" ||
+		die "Cannot pull $1 ($(last_output)). Check the guest's network, image_repository and kube_vip_image."
+}
+
+# kubeadm pulls its own images first. It gives the API address only a minute, so kube-vip's must be there too.
+fetch_kube_vip() {
+	local image
+	image=$(setting kube-vip-image)
+	! has_image "$image" || return 0
+	if installed crictl || { installed apt-get && apt_once cri-tools; }; then
+		pull "$image"
+	else
+		say "there is no crictl, so the kubelet will pull $image"
+	fi
+}
+
 fetch_images() {
-	local image images present
+	local image images
 	images=$(list_images && setting kube-vip-image)
-	present=$(retry 5 ctr -n k8s.io images list -q)
 	for image in $images; do
-		! grep -qxF "$image" <<<"$present" || continue
+		! has_image "$image" || continue
 		ensure crictl:cri-tools
-		retry 5 crictl --runtime-endpoint unix:///run/containerd/containerd.sock pull "$image" ||
-			die "Cannot pull $image. Check the guest's network, image_repository and kube_vip_image."
+		pull "$image"
 	done
 }

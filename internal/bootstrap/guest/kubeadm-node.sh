@@ -1,8 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # The scripts share their variables.
 # Starting a cluster with kubeadm, or joining one.
 
-kubernetes=$root/etc/kubernetes
-
 write_config() {
 	fill "$1" | put 600 "/var/lib/pve-k8s/$1"
 	kubeadm config validate --config "$state/$1" || die "kubeadm refuses its configuration. Correct kubeadm_config."
@@ -14,67 +12,94 @@ start_kube_vip() {
 	fill kube-vip.yaml | sed "s|{{kubeconfig}}|/etc/kubernetes/$1|" | put 600 /etc/kubernetes/manifests/kube-vip.yaml
 }
 
-initialise() {
-	[[ ! -e $root/var/lib/etcd/member ]] ||
-		die "/var/lib/etcd holds a cluster's data, so no new cluster is started here. If it is only a failed first attempt, run kubeadm reset."
-	retry 5 kubeadm init phase preflight --config "$state/init.yaml" || die "kubeadm's checks failed, or its images cannot be pulled."
-	# admin.conf has no rights until init has reached the API, through this very address.
-	start_kube_vip super-admin.conf
-	touch "$state/initialising"
-	kubeadm init --config "$state/init.yaml" --skip-token-print || die "kubeadm init failed."
+has_etcd_data() { [[ -e $root/var/lib/etcd/member ]]; }
+
+# Whether this node has begun a cluster, which may be what answers at the API address.
+is_own_attempt() { [[ -e $state/initialising ]] && has_etcd_data; }
+
+# Whether this node has begun to join etcd, which may count on its vote by now.
+has_entered_etcd() { [[ -e $state/joining ]] && { [[ -s $kubernetes/manifests/etcd.yaml ]] || has_etcd_data; }; }
+
+# require_same_address MARKER compares with the address that the marker was written with.
+require_same_address() {
+	[[ $(<"$state/$1") == "$node_ip" ]] ||
+		die "etcd knows this node as $(<"$state/$1"), but its address is now $node_ip. Reserve its DHCP lease, or replace the node."
 }
 
-# Whether what answers at the API address may be this node's own unfinished init.
-is_own_attempt() { [[ -e $state/initialising && -e $root/var/lib/etcd/member ]]; }
-
-# join_once clears what a failed attempt left, unless etcd may count on this node by now.
-join_once() {
-	[[ ! -e $kubernetes/manifests/etcd.yaml ]] ||
-		die "kubeadm join failed after this node entered etcd. Replace the node, which also removes its member."
-	if [[ -e $kubernetes/bootstrap-kubelet.conf || -e $kubernetes/kubelet.conf || -e $kubernetes/manifests/kube-apiserver.yaml ]]; then
-		kubeadm reset --force --skip-phases remove-etcd-member || return
-		cp -a "$state/manifests" "$kubernetes/" || return
+initialise() {
+	if is_own_attempt; then
+		require_same_address initialising
+	elif has_etcd_data; then
+		die "/var/lib/etcd holds a cluster's data, so no new cluster is started here. Restore that cluster, or move the data away."
 	fi
-	[[ $role == worker ]] || put_secrets /etc/kubernetes/pki || return
-	kubeadm join --config "$state/join.yaml"
+	[[ -e $state/initialising ]] || preflight init
+	# admin.conf has no rights until init has reached the API, through this very address.
+	start_kube_vip super-admin.conf
+	mark initialising "$node_ip"
+	retry 3 attempt init preflight --skip-token-print || die "kubeadm init failed three times: $(kubeadm_error)"
+}
+
+join_once() {
+	if ! has_entered_etcd; then
+		mark joining "$node_ip" && attempt join preflight
+		return
+	fi
+	# The member must keep running, so only the later phases are repeated. kubeadm finds it in etcd.
+	require_same_address joining
+	local skipped=preflight,control-plane-prepare,check-etcd
+	if [[ -s $root/var/lib/kubelet/pki/kubelet-client-current.pem && -s $kubernetes/kubelet.conf ]]; then
+		skipped+=,kubelet-start # It refuses a Node that is Ready.
+	fi
+	run_kubeadm join "$skipped"
 }
 
 join_cluster() {
-	# kubeadm reset would take the user's own static pods with it.
-	mkdir -p "$kubernetes/manifests"
-	[[ -e $state/manifests ]] || cp -a "$kubernetes/manifests" "$state/manifests"
-	retry 10 join_once || die "Cannot join the cluster at $(setting endpoint). Check that it is up, and knows the join token."
+	[[ -e $state/joining ]] || preflight join
+	retry 10 join_once || die "Cannot join the cluster at $(setting endpoint): $(kubeadm_error)"
+}
+
+set_aside_etcd_data() {
+	say "setting aside the etcd data that a data disk kept from before the rebuild"
+	# Between two disks, mv would delete the original before the copy is safe.
+	cp -a "$root/var/lib/etcd/member" "$(mktemp -d "$state/old-etcd.XXXXXX")"
+	sync
+	rm -r "$root/var/lib/etcd/member"
 }
 
 join_control_plane() {
+	if [[ -e $state/initialising ]]; then # That attempt never reached etcd.
+		clear_attempt
+		rm -f "$kubernetes/manifests/kube-vip.yaml" "$state/initialising"
+	fi
 	retry 60 cluster_answers || die "No cluster with our CA answers at $(setting endpoint). This node was not chosen to start one."
-	if [[ -e $root/var/lib/etcd/member && ! -e $kubernetes/manifests/etcd.yaml ]]; then
-		say "setting aside the etcd data that a data disk kept from before the rebuild"
-		mv "$root/var/lib/etcd/member" "$(mktemp -d "$state/old-etcd.XXXXXX")"
+	if [[ ! -e $state/joining && ! -e $kubernetes/manifests/etcd.yaml ]] && has_etcd_data; then
+		set_aside_etcd_data
 	fi
 	store_configuration
 	join_cluster
 }
 
+# Silence at the API address never starts a cluster, but an answer prevents a second one.
+should_initialise() {
+	is_own_attempt || { [[ $cluster_init == true && ! -e $state/joining ]] && ! cluster_answers 2>/dev/null; }
+}
+
 start_control_plane() {
 	write_config init.yaml
-	put_secrets /etc/kubernetes/pki
+	[[ -e $state/member ]] || put_secrets /etc/kubernetes/pki
 	rmdir "$root/var/lib/etcd/lost+found" 2>/dev/null || true # kubeadm wants a data disk empty.
+	rm -f "$state/admin.conf"
 	kubeadm init phase kubeconfig admin --config "$state/init.yaml" --kubeconfig-dir "$state"
 	if [[ ! -e $state/member ]]; then
-		# Silence at the API address never starts a cluster, but an answer prevents a second one.
-		if [[ $cluster_init == true ]] && { is_own_attempt || ! cluster_answers 2>/dev/null; }; then
-			initialise
-		else
-			rm -f "$state/initialising"
-			join_control_plane
-		fi
-		touch "$state/member"
+		! has kube-vip.yaml || fetch_kube_vip
+		if should_initialise; then initialise; else join_control_plane; fi
+		mark member
 	fi
 	[[ -e $state/initialising ]] || retry 10 upgrade_addons || die "Cannot bring kube-proxy and CoreDNS to $version."
 	if has schedulable; then
 		# MetalLB would not announce from a node with this label.
-		retry 10 api label node "$node_name" node.kubernetes.io/exclude-from-external-load-balancers-
+		retry 10 api label node "$node_name" node.kubernetes.io/exclude-from-external-load-balancers- ||
+			die "Cannot label the Node, as the API at $(setting endpoint) does not answer."
 	fi
 	start_kube_vip admin.conf
 	rm "$state/admin.conf"
@@ -82,9 +107,10 @@ start_control_plane() {
 
 start_node() {
 	write_config join.yaml
-	if [[ $role == worker ]]; then
-		join_cluster
-	else
+	if [[ $role != worker ]]; then
 		start_control_plane
+	elif [[ ! -e $state/member ]]; then
+		join_cluster
+		mark member
 	fi
 }

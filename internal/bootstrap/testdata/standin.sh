@@ -6,22 +6,43 @@ name=${0##*/} root=$PVE_K8S_ROOT
 call="$name $*"
 echo "$call" >>"$root/calls"
 
-# Each line of "failures" fails the first call that starts with it.
-failing=false
-while read -r line; do
-	if ! $failing && [[ $call == "$line"* ]]; then failing=true; else echo "$line"; fi
-done <"$root/failures" >"$root/failures.$$"
-if $failing; then mv "$root/failures.$$" "$root/failures"; fi
+# Each line of "failures" fails the first call that starts with it. What follows a | is printed.
+failing=false left=
+while IFS='|' read -r start message; do
+	if ! $failing && [[ $call == "$start"* ]]; then
+		failing=true
+		[[ -z $message ]] || printf '%b\n' "$message" >&2
+	else
+		left+="$start|$message"$'\n'
+	fi
+done <"$root/failures"
+if $failing; then printf %s "$left" >"$root/failures"; fi
 
 version() { cat "$root/versions/$name"; }
-enter() { mkdir -p "$root/etc/kubernetes/manifests" && touch "$root/etc/kubernetes/$1"; }
+
+# derive FILE... writes under /etc/kubernetes as kubeadm does: it keeps a file that is there, and fails on an empty one.
+derive() {
+	mkdir -p "$root"/etc/kubernetes/{manifests,pki}
+	for file; do
+		[[ -e $root/etc/kubernetes/$file ]] || echo derived >"$root/etc/kubernetes/$file"
+		[[ -s $root/etc/kubernetes/$file ]] || { echo "error: cannot load $file" && exit 1; }
+	done
+}
 
 case $call in
-"kubeadm join"*)
-	enter bootstrap-kubelet.conf
-	[[ ! -e $root/enters-etcd ]] || enter manifests/etcd.yaml
+"kubeadm "*" phase preflight"*)
+	[[ ! -e $root/etc/kubernetes/kubelet.conf ]] || { echo "	[ERROR FileAvailable]: kubelet.conf already exists" && exit 1; }
+	;;
+"kubeadm join --config"*)
+	derive kubelet.conf pki/ca.crt
+	if [[ -e $root/enters-etcd ]]; then
+		derive manifests/etcd.yaml
+		mkdir -p "$root/var/lib/etcd/member" "$root/var/lib/kubelet/pki"
+		echo issued >"$root/var/lib/kubelet/pki/kubelet-client-current.pem"
+	fi
 	;;
 "kubeadm init --config"*)
+	derive pki/apiserver.crt kubelet.conf manifests/etcd.yaml
 	mkdir -p "$root/var/lib/etcd/member"
 	cp "$root/etc/kubernetes/manifests/kube-vip.yaml" "$root/kube-vip-during-init" 2>/dev/null
 	;;
@@ -50,7 +71,7 @@ curl*) cp "$root/served/${call##*/}" "${*: -2:1}" ;;
 "k3s --version") echo "k3s version $(version) (0123abcd)" ;;
 "kubeadm version"* | "kubelet --version" | "kubectl version"*) version ;;
 "kubeadm config validate"* | "kubeadm config images list"*) exec "$KUBEADM" "$@" ;;
-"kubeadm reset"*) rm -rf "$root/etc/kubernetes" && mkdir "$root/etc/kubernetes" ;;
+"crictl "*" inspecti "*) exit 1 ;;
 "kubeadm init phase kubeconfig admin"*)
 	if [[ ! -e $root/real-api ]]; then
 		touch "$8/admin.conf"
