@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/cloudinit"
+	"terraform-provider-pve/internal/guestreport"
 	"terraform-provider-pve/internal/secrets"
 )
 
@@ -74,8 +75,12 @@ func (n *node) renderUserData() (string, error) {
 		}
 		payload.WriteString("END_OF_FILE\n")
 	}
-	for _, name := range append([]string{"bootstrap.sh", "common.sh", "facts.sh", "host.sh", "pve-k8s-bootstrap.service"}, programs[n.Distribution]...) {
+	for _, name := range append([]string{"bootstrap.sh", "common.sh", "facts.sh", "host.sh", "pve-k8s-bootstrap.service", "pve-k8s-report.service"}, programs[n.Distribution]...) {
 		add("/usr/local/lib/pve-k8s/"+name, guestFile(name))
+	}
+	reporter := guestreport.Programs()
+	for _, name := range slices.Sorted(maps.Keys(reporter)) {
+		add(guestreport.Directory+name, reporter[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(data)) {
 		add("/etc/pve-k8s/"+name, data[name])

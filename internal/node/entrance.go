@@ -86,12 +86,12 @@ func (e *entrance) follows(ctx context.Context, other Member) (bool, error) {
 		// An interrupted run left it ready, and its own call may have no slot until this one returns.
 		return false, other.machine.start(ctx)
 	case mk.Unfinished && other.Running:
-		return e.joined(ctx, other), nil
-	case mk.Part == joiner && e.joined(ctx, other):
+		return e.joined(ctx, other)
+	case mk.Part == joiner && e.hasJoined(ctx, other):
 		return true, nil
 	case e.line().hasCall(func(name string, _ bool) bool { return name == other.Name }) || e.line().mayArrive(e.since):
 		return false, nil // It failed or was created stopped, and this run may be about to destroy or start it.
-	case e.joined(ctx, other):
+	case e.hasJoined(ctx, other):
 		return true, nil
 	case mk.Stopped:
 		return false, problem.At("started", e.spec.Name+" cannot start before "+other.Name,
@@ -101,7 +101,22 @@ func (e *entrance) follows(ctx context.Context, other Member) (bool, error) {
 		"VM %d was to %s cluster %s, and has not. Apply again, which replaces it if it is tainted; otherwise mend or destroy it.", other.ID, mk.Part.verb(), e.spec.Cluster)
 }
 
-func (e *entrance) joined(ctx context.Context, other Member) bool {
+// joined returns the error of a control plane whose bootstrap has failed.
+func (e *entrance) joined(ctx context.Context, other Member) (bool, error) {
+	member := e.isMember(ctx, other)
+	if other.machine == nil || !other.Running {
+		return member, nil
+	}
+	ended, err := other.machine.watchBootstrap("").ended(ctx)
+	return member && ended, err
+}
+
+func (e *entrance) hasJoined(ctx context.Context, other Member) bool {
+	joined, _ := e.joined(ctx, other)
+	return joined
+}
+
+func (e *entrance) isMember(ctx context.Context, other Member) bool {
 	peer := e.service.peer(other, e.cluster)
 	if e.cluster.Client != nil {
 		return e.cluster.Joined(ctx, peer.Node)

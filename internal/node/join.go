@@ -103,11 +103,26 @@ func (u update) startInTurn(ctx context.Context) (err error) {
 	return s.awaitBoot(ctx, m, n, u.reach)
 }
 
-// awaitJoined has only the guest agent to go by where there is no Kubernetes access.
+// awaitJoined waits until a control plane is in its cluster and its bootstrap has ended.
 func (s *Service) awaitJoined(ctx context.Context, m *Machine, n *Node, reach Reach) error {
 	if err := m.reload(ctx); err != nil {
 		return err
 	}
+	watch := m.watchBootstrap(n.Spec.CloudInit.UserData.Text)
+	err := watch.during(ctx, func(ctx context.Context) error {
+		if err := s.awaitMember(ctx, m, n, reach); err != nil {
+			return err
+		}
+		return watch.awaitEnd(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return m.reload(ctx)
+}
+
+// awaitMember has only the guest agent to go by where there is no Kubernetes access.
+func (s *Service) awaitMember(ctx context.Context, m *Machine, n *Node, reach Reach) error {
 	if reach.Cluster.Client == nil {
 		problem.Warn(ctx, problem.At("kubernetes", "Nothing shows that "+n.Spec.Name+" has joined",
 			"It has no Kubernetes access, so the next control plane starts as soon as this guest is up, and their joins may overlap. Set kubernetes on them."))
@@ -122,10 +137,7 @@ func (s *Service) awaitJoined(ctx context.Context, m *Machine, n *Node, reach Re
 	}
 	subject := n.kubernetes(region)
 	subject.UUID = m.config.Current.UUID()
-	if err := s.cluster(n.Spec, reach).WaitJoined(ctx, subject); err != nil {
-		return err
-	}
-	return m.reload(ctx)
+	return s.cluster(n.Spec, reach).WaitJoined(ctx, subject)
 }
 
 // neverInCluster tells a control plane with nothing to retire: one that had no seed, or the only
@@ -137,8 +149,13 @@ func (s *Service) neverInCluster(ctx context.Context, m *Machine, removal rollou
 	if m.mark.Part == unseeded {
 		return true
 	}
-	if m.mark.Part != initialiser || removal.Successor != "" || reach.Cluster.HasNode(ctx, removal.Node) {
+	if m.mark.Part != initialiser || removal.Successor != "" {
 		return false
+	}
+	if reach.Cluster.HasNode(ctx, removal.Node) {
+		if ended, _ := m.watchBootstrap("").ended(ctx); ended {
+			return false
+		}
 	}
 	others, _, err := s.controlPlanes(ctx, m.mark.Cluster, m.at.ID)
 	return err == nil && !slices.ContainsFunc(others, func(other Member) bool { return other.Running || other.mark.Part == "" })

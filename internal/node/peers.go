@@ -52,7 +52,7 @@ func (s *Service) peer(member Member, c rollout.Cluster) rollout.Peer {
 		p.Resume = func(ctx context.Context) (bool, error) {
 			ctx, cancel := context.WithTimeout(ctx, maxRollWait)
 			defer cancel()
-			why, err := s.advanceRoll(ctx, m, c, rollout.Roll{Node: c.Resolve(ctx, p.Node), ControlPlane: p.ControlPlane})
+			why, err := s.advanceRoll(ctx, m, c, rollout.Roll{Node: c.Resolve(ctx, p.Node), ControlPlane: p.ControlPlane}, m.watchBootstrap(""))
 			return why == "" && err == nil, err
 		}
 	case !member.Running:

@@ -88,10 +88,11 @@ func (u update) roll(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	why, err := r.awaitBack(ctx, false)
+	watch := r.watchBootstrap()
+	why, err := r.awaitBack(ctx, watch, false)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return problem.New(n.Spec.Name+" did not come back from its "+string(kind),
-			"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.", err, why, n.ID)
+			"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.%s", err, why, n.ID, watch.lastWord())
 	} else if err != nil {
 		return err
 	}
@@ -110,7 +111,10 @@ func (r rolling) pickUp(ctx context.Context) (rollKind, error) {
 	if !resumed && earlier.Kind == "" || n.neededRoll() == rebuild {
 		return n.neededRoll(), nil
 	}
-	why, err := r.awaitBack(ctx, true)
+	why, err := r.awaitBack(ctx, r.watchBootstrap(), true)
+	if errors.Is(err, errBootstrapFailed) {
+		why, err = errBootstrapFailed.Error(), nil
+	}
 	switch {
 	case err != nil:
 		return "", err
@@ -123,13 +127,17 @@ func (r rolling) pickUp(ctx context.Context) (rollKind, error) {
 	return n.neededRoll(), err
 }
 
+func (r rolling) watchBootstrap() *bootstrapWatch {
+	return r.machine.watchBootstrap(r.node.Spec.CloudInit.UserData.Text)
+}
+
 // awaitBack drives the roll to its end. If it may give up, it does so when the mark's wait is
 // over, and returns what is lacking.
-func (r rolling) awaitBack(ctx context.Context, mayGiveUp bool) (why string, err error) {
+func (r rolling) awaitBack(ctx context.Context, watch *bootstrapWatch, mayGiveUp bool) (why string, err error) {
 	tflog.Info(ctx, "Waiting for the node to come back")
 	why = "it had not been looked at"
-	err = poll.Until(ctx, func(ctx context.Context) (bool, error) {
-		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject)
+	isBack := func(ctx context.Context) (bool, error) {
+		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject, watch)
 		if ctx.Err() != nil {
 			return false, context.Cause(ctx)
 		}
@@ -138,7 +146,8 @@ func (r rolling) awaitBack(ctx context.Context, mayGiveUp bool) (why string, err
 		}
 		why = now
 		return why == "" || mayGiveUp && time.Now().After(r.machine.roll().until()), err
-	})
+	}
+	err = watch.during(ctx, func(ctx context.Context) error { return poll.Until(ctx, isBack) })
 	return why, err
 }
 

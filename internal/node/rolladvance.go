@@ -15,7 +15,7 @@ import (
 
 // advanceRoll takes a roll as far as it can go now, and returns what the node still lacks. It ends
 // the roll when that is nothing.
-func (s *Service) advanceRoll(ctx context.Context, m *Machine, c rollout.Cluster, subject rollout.Roll) (why string, err error) {
+func (s *Service) advanceRoll(ctx context.Context, m *Machine, c rollout.Cluster, subject rollout.Roll, watch *bootstrapWatch) (why string, err error) {
 	if err := m.reload(ctx); err != nil {
 		return "", err
 	}
@@ -32,6 +32,11 @@ func (s *Service) advanceRoll(ctx context.Context, m *Machine, c rollout.Cluster
 		}
 		if why, err = c.WhyNotBack(ctx, subject, m.roll().Departure); why != "" || err != nil {
 			return why, err
+		}
+		if ended, err := watch.ended(ctx); errors.Is(err, errBootstrapFailed) {
+			return errBootstrapFailed.Error(), nil // The node's own call reports it.
+		} else if !ended {
+			return "its bootstrap had not ended", err
 		}
 	}
 	return "", s.finishRoll(ctx, m, c, subject)

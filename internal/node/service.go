@@ -41,6 +41,7 @@ type Service struct {
 	oldClones   cache[int, struct{}]
 	nodeLists   cache[*kube.Client, []corev1.Node]
 	copyQueues  cache[string, *copyQueue]
+	agentTurns  cache[string, chan struct{}]
 
 	datacenterFirewall cache[struct{}, bool]
 

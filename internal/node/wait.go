@@ -23,18 +23,23 @@ const agentHints = "The image may lack qemu-guest-agent, the NIC may have got no
 func (s *Service) awaitBoot(ctx context.Context, m *Machine, n *Node, reach Reach) error {
 	n.Identity = m.identity
 	w := bootWait{machine: m, node: n}
-	var err error
-	switch waitFor := n.Spec.WaitFor; {
-	case waitFor == WaitNode:
-		err = s.awaitRegistered(ctx, n, reach)
-		w.booted = err == nil
-	case waitFor == WaitAgent, waitFor == WaitAddress && n.hasDynamicAddress(m):
-		err = w.insist(ctx, waitFor == WaitAddress)
-	}
 	secrets := n.Record.hasSecretSnippets()
-	if err == nil && n.Spec.WaitFor != WaitRunning && (n.hasDynamicAddress(m) && !w.addressed || secrets && !w.booted) {
-		w.hope(ctx, reach)
-	}
+	watch := m.watchBootstrap(n.Spec.CloudInit.UserData.Text)
+	err := watch.during(ctx, func(ctx context.Context) (err error) {
+		switch waitFor := n.Spec.WaitFor; {
+		case waitFor == WaitNode:
+			if err = s.awaitRegistered(ctx, n, reach); err == nil {
+				err = watch.awaitEnd(ctx)
+			}
+			w.booted = err == nil
+		case waitFor == WaitAgent, waitFor == WaitAddress && n.hasDynamicAddress(m):
+			err = w.insist(ctx, waitFor == WaitAddress)
+		}
+		if err == nil && n.Spec.WaitFor != WaitRunning && (n.hasDynamicAddress(m) && !w.addressed || secrets && !w.booted) {
+			w.hope(ctx, reach)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

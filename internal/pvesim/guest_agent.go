@@ -23,6 +23,7 @@ func agentRoutes() []route {
 	return []route{
 		{"POST " + vmPath + "/agent/ping", nil, audit, agentCommand(func(*Server, *vm) any { return object{} })},
 		{"GET " + vmPath + "/agent/network-get-interfaces", nil, audit, agentCommand(agentInterfaces)},
+		{"GET " + vmPath + "/agent/get-osinfo", nil, audit, agentCommand(agentOSInfo)},
 		{"GET " + vmPath + "/agent/get-host-name", nil, audit, agentCommand(func(_ *Server, v *vm) any {
 			return object{"host-name": v.run.guest.Hostname}
 		})},

@@ -16,6 +16,7 @@ type GuestBehaviour struct {
 	NoAgent, IgnoresShutdown, NeverBoots bool
 	// Interfaces replaces what the agent reports; ExtraInterfaces is added to it.
 	Interfaces, ExtraInterfaces []Interface
+	Bootstrap                   BootstrapBehaviour
 }
 
 // Interface is a network interface as the guest agent reports it.
@@ -32,6 +33,8 @@ type run struct {
 	devices        []string // PCI addresses
 	paused, booted bool
 	frozen         bool // its file systems
+	announced      bool // to the Observer, which starts its kubelet
+	bootstrap      BootstrapBehaviour
 	guest          guest.VM
 	system         *system       // nil when there is no disk to boot
 	machine        guest.Machine // nil unless the guest is real
@@ -41,6 +44,7 @@ type run struct {
 type system struct {
 	installID, instanceID, hostname string
 	networkConfig                   []byte
+	bootstrapped                    bool
 }
 
 // SetGuestBehaviour applies from now on to every VM of that name, also one that does not exist yet.
@@ -143,9 +147,22 @@ func (j *job) bootSystem(v *vm) *system {
 
 func (s *Server) boot(v *vm) {
 	r := v.run
-	if r.booted || r.system == nil || s.behaviour(v).NeverBoots {
+	if r.system == nil || !r.booted && s.behaviour(v).NeverBoots {
 		return
 	}
+	if !r.booted {
+		s.comeUp(v)
+	}
+	r.advanceBootstrap(s.behaviour(v).Bootstrap)
+	if !r.announced && r.bootstrap.startsKubelet() && s.options.Observer != nil {
+		r.announced = true
+		s.options.Observer.Booted(r.guest)
+	}
+	s.notify()
+}
+
+func (s *Server) comeUp(v *vm) {
+	r := v.run
 	r.booted = true
 	r.guest.Host, r.guest.InstallID, r.guest.Hostname = v.host.Name, r.system.installID, cmp.Or(r.system.hostname, v.config["name"])
 	for _, nic := range s.nics(v) {
@@ -155,14 +172,10 @@ func (s *Server) boot(v *vm) {
 			}
 		}
 	}
-	if s.options.Observer != nil {
-		s.options.Observer.Booted(r.guest)
-	}
-	s.notify()
 }
 
 func (s *Server) powerOff(v *vm) {
-	if v.run != nil && v.run.booted && s.options.Observer != nil {
+	if v.run != nil && v.run.announced {
 		s.options.Observer.Stopped(v.run.guest)
 	}
 	if v.run != nil && v.run.machine != nil {

@@ -10,11 +10,15 @@ here=$(dirname "$0")
 . "$here/facts.sh"
 . "$here/host.sh"
 
-# The VM's console, the journal and `cloud-init status` all show a failure.
-report() {
+# report COMMAND tells the provider, through the guest agent. It leaves a process behind, which must not keep the lock.
+report() { python3 -B "$here/report.py" "$@" 9>&- || say "cannot report to the provider"; }
+
+# The provider, the VM's console, the journal and `cloud-init status` all show a failure.
+report_failure() {
 	local status=$?
 	((status != 0)) || return 0
 	[[ -s $state/failed ]] || echo "A command failed in ${step:-the first steps}." >"$state/failed"
+	report failed <"$state/failed"
 	local message
 	message="BOOTSTRAP FAILED: $(<"$state/failed") See /var/log/cloud-init-output.log, then run /usr/local/lib/pve-k8s/bootstrap.sh or replace the node."
 	say "$message"
@@ -31,8 +35,9 @@ if [[ -e $state/done ]]; then
 	exit 0
 fi
 rm -f "$state/failed"
-trap report EXIT
+trap report_failure EXIT
 trap 'step=${FUNCNAME[0]:-main}' ERR
+report start $$
 
 role=$(setting role)
 distribution=$(setting distribution)
@@ -45,13 +50,16 @@ if [[ $role == image ]]; then
 	configure_host
 	install_kubernetes
 	fetch_images
+	report "done"
 	say "the image is prepared"
 	exit 0
 fi
 
 # cloud-init runs a script once, even if the power fails halfway.
-put 644 /etc/systemd/system/pve-k8s-bootstrap.service <"$here/pve-k8s-bootstrap.service"
-systemctl enable --no-reload pve-k8s-bootstrap.service
+for service in pve-k8s-bootstrap.service pve-k8s-report.service; do
+	put 644 "/etc/systemd/system/$service" <"$here/$service"
+	systemctl enable --no-reload "$service"
+done
 
 read_meta_data
 fresh_machine_id
@@ -59,6 +67,7 @@ configure_host
 install_kubernetes
 find_address
 start_node
+report "done" # First, since nothing runs again after the next line.
 touch "$state/done"
 rm -rf "$data/pki"
 say "$node_name is set up"

@@ -1,0 +1,204 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/guestreport"
+	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
+)
+
+const (
+	// reportInterval is how often a guest is asked while something else is waited for.
+	reportInterval = 2 * time.Second
+	// agentSilence is how long a guest whose bootstrap was running may go unheard, as in a restart.
+	agentSilence = 3 * time.Minute
+)
+
+// errBootstrapFailed is in the error for a guest that has given up.
+var errBootstrapFailed = errors.New("its bootstrap had failed")
+
+// bootstrapWatch follows what one guest reports of its bootstrap.
+type bootstrapWatch struct {
+	name string
+	// enabled is false for a guest that cannot be asked, or has nothing to report.
+	enabled bool
+
+	// asking keeps the answers in order.
+	asking sync.Mutex
+
+	mu sync.Mutex
+	// machine is a copy, since the watch runs beside the code that owns the original.
+	machine Machine
+	last    guestreport.Report
+	// heard is when the agent last answered, and refusal is Proxmox's to ask it.
+	heard   time.Time
+	refusal error
+}
+
+// watchBootstrap takes the node's user data where the caller has it. A node without the bootstrap
+// attribute may run our bootstrap all the same.
+func (m *Machine) watchBootstrap(userData string) *bootstrapWatch {
+	mk := valueOr(m.mark, mark{})
+	reports := mk.Distribution != "" || guestreport.IsIn(userData)
+	return &bootstrapWatch{name: mk.Name, enabled: reports && m.config.Next.AgentEnabled(), machine: *m}
+}
+
+// ask tells whether the agent answered. Only the report counts: whatever else is wrong with the VM
+// is for the wait beside it to find.
+func (w *bootstrapWatch) ask(ctx context.Context) (answered bool) {
+	w.asking.Lock()
+	defer w.asking.Unlock()
+	w.mu.Lock()
+	m, settled := w.machine, w.refusal != nil || w.last.State == guestreport.Failed
+	w.mu.Unlock()
+	if !w.enabled || settled {
+		return false
+	}
+	id, variant, err := m.service.api.GuestVariant(ctx, m.at)
+	if (proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err)) && m.reload(ctx) == nil {
+		id, variant, err = m.service.api.GuestVariant(ctx, m.at)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.machine = m; proxmox.IsForbidden(err) {
+		w.refusal = err
+	}
+	if err != nil {
+		return false
+	}
+	report := guestreport.Parse(id, variant)
+	if line := report.LastLine(); line != "" && line != w.last.LastLine() {
+		tflog.Info(ctx, "The bootstrap says: "+line, map[string]any{"node": w.name})
+	}
+	w.last, w.heard = report, time.Now()
+	return true
+}
+
+// during runs a wait, and ends it as soon as the guest reports that its bootstrap has failed.
+func (w *bootstrapWatch) during(ctx context.Context, wait func(context.Context) error) error {
+	if !w.enabled {
+		return wait(ctx)
+	}
+	watched, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer stop()
+		w.awaitFailure(watched)
+	})
+	err := wait(watched)
+	stop()
+	watcher.Wait()
+	if failure := w.failure(); failure != nil {
+		return failure
+	}
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, context.DeadlineExceeded) {
+		noted := *p
+		noted.Detail += w.lastWord()
+		return &noted
+	}
+	return err
+}
+
+// awaitFailure also returns when ctx ends.
+func (w *bootstrapWatch) awaitFailure(ctx context.Context) {
+	for answered := false; w.failure() == nil; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(reportInterval):
+		}
+		if answered {
+			answered = w.ask(ctx)
+		} else {
+			answered = w.askInTurn(ctx)
+		}
+	}
+}
+
+// askInTurn is for an agent that may be absent. Such a question holds one of the host's three API
+// workers for three seconds, so each host gets one at a time.
+func (w *bootstrapWatch) askInTurn(ctx context.Context) bool {
+	w.mu.Lock()
+	service, host := w.machine.service, w.machine.at.Host
+	w.mu.Unlock()
+	turn, _ := service.agentTurns.get(ctx, host, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+		return w.ask(ctx)
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// ended asks once whether the bootstrap is over. A guest reports nothing before it begins either,
+// so the answer means most once its Node has registered.
+func (w *bootstrapWatch) ended(ctx context.Context) (bool, error) {
+	answered := w.ask(ctx)
+	if failure := w.failure(); failure != nil || ctx.Err() != nil {
+		return false, cmp.Or(failure, context.Cause(ctx))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last.State == guestreport.Running && !answered && time.Since(w.heard) > agentSilence {
+		problem.Warn(ctx, problem.New("Nothing shows that the bootstrap of "+w.name+" has ended",
+			"The guest agent of %s stopped answering while it ran. Check `cloud-init status` and qemu-guest-agent in the guest.", w.place()))
+		return true, nil
+	}
+	return w.last.State == guestreport.Nothing, nil
+}
+
+// awaitEnd is needed after a Node has registered, which it does well before kubeadm has finished.
+func (w *bootstrapWatch) awaitEnd(ctx context.Context) error {
+	err := poll.Until(ctx, w.ended)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return problem.New("The bootstrap of "+w.name+" did not end", "The wait %w. If the guest needs longer, raise that limit.", err)
+}
+
+// failure is nil unless the guest has given up.
+func (w *bootstrapWatch) failure() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last.State != guestreport.Failed {
+		return nil
+	}
+	p := problem.New("The bootstrap of "+w.name+" failed",
+		"%s reports: %s%s\n\nCorrect that and apply again, which gives the node a new first boot. Until then the VM keeps running, so that you can look at it.",
+		w.place(), w.last.Cause, w.last.Tail())
+	p.Cause = errBootstrapFailed
+	return p
+}
+
+// lastWord is a paragraph on what the guest was doing when a wait ran out, or empty.
+func (w *bootstrapWatch) lastWord() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case !w.enabled:
+		return ""
+	case w.refusal != nil:
+		return fmt.Sprintf("\n\nThe credentials may not ask %s about its bootstrap. To see the guest's own cause and its log here, "+
+			"grant VM.GuestAgent.Audit on the VM or its pool, or VM.Monitor on Proxmox 8.", w.place())
+	case w.last.State == guestreport.Running:
+		return fmt.Sprintf("\n\n%s was still running its bootstrap.%s", w.place(), w.last.Tail())
+	case w.heard.IsZero():
+		return fmt.Sprintf("\n\nThe guest agent of %s never answered, so the guest may not have booted or run cloud-init.", w.place())
+	}
+	return fmt.Sprintf("\n\n%s reported no bootstrap under way: it had ended, or cloud-init had not reached it.", w.place())
+}
+
+// place needs the lock.
+func (w *bootstrapWatch) place() string {
+	return fmt.Sprintf("VM %d on %s", w.machine.at.ID, w.machine.at.Host)
+}
