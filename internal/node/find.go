@@ -179,6 +179,9 @@ func (m *Machine) awaitUnlocked(ctx context.Context) error {
 	}
 	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
 		err := m.reload(ctx)
+		if err == nil {
+			err = m.checkLockLeft(ctx)
+		}
 		return m.config.Current["lock"] == "", err
 	})
 	if lock := m.config.Current["lock"]; ctx.Err() != nil && lock != "" {

@@ -46,6 +46,9 @@ func (m *Machine) try(ctx context.Context, step func() error) error {
 			if err := m.awaitBackup(ctx); err != nil {
 				return false, err
 			}
+			if err := m.checkLockLeft(ctx); err != nil {
+				return false, err
+			}
 		}
 		err := step()
 		if proxmox.IsOutcomeUnknown(err) {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Snapshot is one of a VM's snapshots.
@@ -14,6 +16,8 @@ type Snapshot struct {
 	Time int64
 	// Incomplete tells that it is being made or deleted, or that either was cut off.
 	Incomplete bool
+	// HalfMade tells that it is the making that has not ended, so that some disks may lack the snapshot.
+	HalfMade bool
 }
 
 // Snapshots returns a VM's snapshots, in no order.
@@ -26,7 +30,7 @@ func (c *Client) Snapshots(ctx context.Context, vm VM) ([]Snapshot, error) {
 	var snapshots []Snapshot
 	for _, row := range rows {
 		if row.Name != "current" {
-			snapshots = append(snapshots, Snapshot{string(row.Name), string(row.Parent), string(row.Description), int64(row.Snaptime), row.Snapstate != ""})
+			snapshots = append(snapshots, Snapshot{string(row.Name), string(row.Parent), string(row.Description), int64(row.Snaptime), row.Snapstate != "", row.Snapstate == "prepare"})
 		}
 	}
 	return snapshots, err
@@ -60,9 +64,37 @@ func (c *Client) DescribeSnapshot(ctx context.Context, vm VM, name, description 
 	return c.Put(ctx, vm.path("snapshot", name, "config"), url.Values{"description": {description}}, nil)
 }
 
-// DeleteSnapshot fails for a snapshot that is not there.
-func (c *Client) DeleteSnapshot(ctx context.Context, vm VM, name string) error {
-	return c.Task(ctx, http.MethodDelete, vm.path("snapshot", name), nil)
+// DeleteSnapshot fails for a snapshot that is not there. It forces the deletion of a half-made one,
+// as Proxmox's own cleanup does: otherwise the first disk that lacks it would leave the VM locked.
+func (c *Client) DeleteSnapshot(ctx context.Context, vm VM, snapshot Snapshot) error {
+	params := url.Values{}
+	if snapshot.HalfMade {
+		params.Set("force", "1")
+	}
+	return c.Task(ctx, http.MethodDelete, vm.path("snapshot", snapshot.Name), params)
+}
+
+// LastTaskFailure returns how a VM's latest task of a kind failed, or nil if it did not or one still runs.
+// Tasks that the VM's lock refused do not count. Without Sys.Audit on the host, only the caller's own are seen.
+func (c *Client) LastTaskFailure(ctx context.Context, vm VM, kind string) (*TaskError, error) {
+	type task struct {
+		UPID, Status Text
+		Endtime      Int
+	}
+	var newestFirst []task
+	err := c.Get(ctx, Path("nodes", vm.Host, "tasks"), url.Values{"source": {"all"}, "typefilter": {kind}, "vmid": {strconv.Itoa(vm.ID)}}, &newestFirst)
+	if err != nil || slices.ContainsFunc(newestFirst, func(t task) bool { return t.Endtime == 0 }) {
+		return nil, err
+	}
+	for _, t := range newestFirst {
+		switch status := string(t.Status); {
+		case status == "OK" || strings.HasPrefix(status, "WARNINGS"):
+			return nil, nil
+		case !strings.Contains(status, "VM is locked ("):
+			return &TaskError{UPID: string(t.UPID), ExitStatus: status}, nil
+		}
+	}
+	return nil, nil
 }
 
 // Rollback leaves the VM stopped. It restores all of the configuration but the description.

@@ -30,6 +30,8 @@ type Fault struct {
 	HoldTaskMidway <-chan struct{}
 	// FailTask fails the task midway with exactly this exit status. It cleans up as it would.
 	FailTask string
+	// KillTask ends the task's process midway, as the OOM killer would. It cleans nothing up.
+	KillTask bool
 	// TaskWarnings are logged by the task, which then ends with "WARNINGS: n".
 	TaskWarnings []string
 }

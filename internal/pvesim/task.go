@@ -90,6 +90,10 @@ func (j *job) work() error {
 	if err := j.pause(j.options.TaskTime - j.options.TaskTime/startupShare); err != nil {
 		return err
 	}
+	if j.fault.KillTask {
+		j.task.stop(errKilled)
+		return errKilled
+	}
 	if j.fault.FailTask != "" {
 		return failure(j.fault.FailTask)
 	}

@@ -90,7 +90,7 @@ func (j *job) takeSnapshot(v *vm, name string) error {
 	thaw()
 	if err != nil {
 		j.log("snapshot create failed: starting cleanup")
-		return firstError(err, j.removeSnapshot(v, name, taken, true))
+		return firstError(err, j.removeSnapshot(v, name, "snapshot", taken, true))
 	}
 	if v.config["lock"] != "snapshot" {
 		return fail("missing snapshot lock")

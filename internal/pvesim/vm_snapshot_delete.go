@@ -17,12 +17,15 @@ func deleteSnapshot(c *call) (any, error) {
 		if err := j.work(); err != nil {
 			return err
 		}
-		return j.removeSnapshot(v, name, v.snapshots[name].disks(), c.flag("force"))
+		return j.removeSnapshot(v, name, "snapshot-delete", v.snapshots[name].disks(), c.flag("force"))
 	})
 }
 
 // removeSnapshot leaves the VM locked when it fails. A volume that only the snapshot named becomes unused, even another's.
-func (j *job) removeSnapshot(v *vm, name string, disks []drive, force bool) error {
+func (j *job) removeSnapshot(v *vm, name, lock string, disks []drive, force bool) error {
+	if v.config["lock"] != lock {
+		return fail("encountered invalid lock, expected '%s'", lock)
+	}
 	snap := v.snapshots[name]
 	if ref, err := j.volumeRef(snap["vmstate"]); err == nil {
 		if err := j.free(ref); err != nil && !force {

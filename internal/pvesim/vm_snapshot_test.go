@@ -54,3 +54,25 @@ func TestRollbackThatFailsMidwayLeavesTheLock(t *testing.T) {
 	contains(t, c.try("POST "+vm100+"/snapshot/before/rollback"), "does not exist")
 	contains(t, c.call("GET "+vm100+"/config"), `"lock":"rollback"`)
 }
+
+func TestTheLockOfAKilledSnapshotRefusesEveryWayOutButUnlock(t *testing.T) {
+	t.Parallel()
+	c := start(t, pvesim.Options{})
+	c.must(cloneLocal, "newid=100")
+	c.must("POST " + vm100 + "/status/start")
+	c.must("POST " + vm100 + "/status/suspend")
+	c.Inject(pvesim.Fault{Path: "/snapshot$", Times: 1, KillTask: true})
+	contains(t, c.try("POST "+vm100+"/snapshot", "snapname=before"), "unexpected status")
+	for _, action := range []string{"resume", "suspend", "stop", "reset", "start"} {
+		contains(t, c.try("POST "+vm100+"/status/"+action), "VM is locked (snapshot)")
+	}
+	contains(t, c.try("DELETE "+vm100+"/snapshot/before", "force=1"), "VM is locked (snapshot)")
+
+	c.Unlock(100)
+	c.must("POST " + vm100 + "/status/resume")
+	contains(t, c.try("DELETE "+vm100+"/snapshot/before"), "does not exist")
+	contains(t, c.call("GET "+vm100+"/config"), `"lock":"snapshot-delete"`)
+	c.Unlock(100)
+	c.must("DELETE "+vm100+"/snapshot/before", "force=1")
+	lacks(t, c.call("GET "+vm100+"/snapshot"), "before")
+}

@@ -68,8 +68,8 @@ func (m *member) listSnapshots(ctx context.Context, vm proxmox.VM) (err error) {
 	return nil
 }
 
-// lockPatience is short of most timeouts, since the lock of a task that failed never goes. A backup
-// gets the whole timeout.
+// lockPatience is short of most timeouts, since the lock of a task that failed never goes, and
+// another user's failure may be hidden from ours. A backup gets the whole timeout.
 const lockPatience = 2 * time.Minute
 
 // settle reads the VM again, once no task holds it.
@@ -80,12 +80,16 @@ func (m *member) settle(ctx context.Context) error {
 	if err := m.AwaitBackup(ctx); err != nil {
 		return err
 	}
-	brief, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	if err := m.AwaitUnlocked(brief); err != nil {
+	if err := m.awaitUnlocked(ctx); err != nil {
 		return err
 	}
 	return m.readSnapshots(ctx)
+}
+
+func (m *member) awaitUnlocked(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	return m.AwaitUnlocked(ctx)
 }
 
 // on runs a step on a set's snapshot, having looked that it is still the set's. It tells whether it is.
@@ -116,21 +120,24 @@ func (m *member) remark(ctx context.Context, set string, change func(*snapmark.M
 func (m *member) drop(ctx context.Context, set string) error {
 	err := m.settle(ctx)
 	if err == nil {
-		_, err = m.on(ctx, set, func(vm proxmox.VM) error { return m.api.DeleteSnapshot(ctx, vm, m.name) })
+		_, err = m.on(ctx, set, func(vm proxmox.VM) error { return m.api.DeleteSnapshot(ctx, vm, *m.snapshot) })
 	}
 	if err == nil || errors.Is(err, node.ErrGone) {
 		m.snapshot, m.mark = nil, nil
 		return nil
 	}
-	return m.failed("deleting the snapshot of", m.mayBeLocked(err))
+	return errors.Join(m.failed("deleting the snapshot of", err), m.lockLeftBy(ctx, err))
 }
 
-// mayBeLocked adds the way out to a task that failed: Proxmox keeps the lock, and lets only root lift it.
-func (m *member) mayBeLocked(err error) error {
-	if _, failed := errors.AsType[*proxmox.TaskError](err); failed {
-		return fmt.Errorf("%w\n\nIf that has left it locked, run on %s: qm unlock %d", err, m.Facts().At.Host, m.id)
+// lockLeftBy returns the way out if err is the failure of a task that has kept its lock.
+func (m *member) lockLeftBy(ctx context.Context, err error) error {
+	if _, failed := errors.AsType[*proxmox.TaskError](err); !failed {
+		return nil
 	}
-	return err
+	if err := m.Reload(ctx); err != nil {
+		return err
+	}
+	return m.awaitUnlocked(ctx)
 }
 
 func (m *member) failed(doing string, err error) error {

@@ -117,7 +117,7 @@ func (m *member) rollBack(ctx context.Context, set string) error {
 	}
 	found, err := m.on(ctx, set, func(vm proxmox.VM) error { return m.api.Rollback(ctx, vm, m.name) })
 	if _, failed := errors.AsType[*proxmox.TaskError](err); failed {
-		return problem.New(m.String()+" could not be rolled back", "%w", m.mayBeLocked(err))
+		return errors.Join(problem.New(m.String()+" could not be rolled back", "%w", err), m.lockLeftBy(ctx, err))
 	}
 	if err == nil && !found {
 		return m.lost()

@@ -51,5 +51,5 @@ func (m *member) wake(ctx context.Context) error {
 		return err
 	}
 	problem.Warn(ctx, problem.New(m.String()+" was found paused", "A run that is killed during a snapshot leaves it so. It is resumed."))
-	return resume(ctx, m)
+	return m.resume(ctx)
 }

@@ -12,7 +12,7 @@ func snapshotOf(ids string, rollbacks int) string {
 	return fmt.Sprintf("resource \"pve_k8s_snapshot\" \"one\" {\nname = \"before\"\nvm_ids = %s\nrollback_count = %d\n}\n", ids, rollbacks)
 }
 
-var unlockCommand = regexp.MustCompile(`run on (\w+): qm unlock (\d+)`)
+var unlockCommand = regexp.MustCompile(`qm unlock (\d+)`)
 
 // Proxmox keeps the lock of a rollback or a deletion that failed, and only root can lift it.
 var keptVMLock = &remedy{
@@ -24,7 +24,7 @@ var keptVMLock = &remedy{
 		if command == nil {
 			r.t.Fatalf("the error does not say how to unlock the VM: %s", output)
 		}
-		r.sim.Unlock(must(strconv.Atoi(command[2])))
+		r.sim.Unlock(must(strconv.Atoi(command[1])))
 	},
 }
 

@@ -3,11 +3,9 @@ package k8ssnapshot_test
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 
-	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 )
 
@@ -101,15 +99,20 @@ func (w *world) expectStatus(want string, ids ...int) {
 	}
 }
 
-// expectPhases wants the POSTs that action causes to end in these words, in this order.
+// phases returns the last words of the POSTs that action causes, in order.
+func (w *world) phases(action func()) string {
+	var words []string
+	for _, r := range w.WritesDuring(action) {
+		if r.Method == http.MethodPost {
+			words = append(words, r.Path[strings.LastIndex(r.Path, "/")+1:])
+		}
+	}
+	return strings.Join(words, " ")
+}
+
 func (w *world) expectPhases(action func(), want string) {
 	w.t.Helper()
-	requests := slices.DeleteFunc(w.WritesDuring(action), func(r pvesim.Request) bool { return r.Method != http.MethodPost })
-	var got []string
-	for _, r := range requests {
-		got = append(got, r.Path[strings.LastIndex(r.Path, "/")+1:])
-	}
-	if strings.Join(got, " ") != want {
+	if got := w.phases(action); got != want {
 		w.t.Fatalf("Proxmox was asked for %q, want %q", got, want)
 	}
 }

@@ -78,8 +78,11 @@ func TestAFailureOrAnInterruptLeavesNoSnapshotAndNoVMPaused(t *testing.T) {
 		held.HoldTaskMidway = hold
 		w.Inject(held)
 		run = w.ws.Start("apply")
-		wait.For(t, "the snapshots to begin", func() bool { return len(w.descriptions(300)) == 1 && w.API.VM(302).Config["lock"] != "" })
-		w.expectStatus("paused", 300, 301, 302)
+		wait.For(t, "the other VMs to be saved and resumed while one's task is slow", func() bool {
+			return w.API.VM(302).Config["lock"] != "" && w.status(300) == "running" && w.status(301) == "running"
+		})
+		w.expectSnapshots(1, 300, 301)
+		w.expectStatus("paused", 302)
 		return run, func() { close(hold) }
 	}
 	run, release := midway()
@@ -111,7 +114,10 @@ func TestASnapshotIsImportedAndNeverConfusedWithAnother(t *testing.T) {
 	w := start(t)
 	w.byHand(300, 301)
 	config := snapshotOf("[300, 301]", "rollback_count = 2")
-	w.expectPhases(func() { w.ws.Write(config).Apply() }, "suspend suspend snapshot snapshot resume resume")
+	got := w.phases(func() { w.ws.Write(config).Apply() })
+	if got != "suspend suspend snapshot snapshot resume resume" && got != "suspend suspend snapshot resume snapshot resume" {
+		t.Fatalf("Proxmox was asked for %q, want both VMs paused before either snapshot", got)
+	}
 
 	other := w.Workspace(t).Write(config)
 	other.Try("apply").ExpectError("already has a snapshot named before", `"before/300"`)
