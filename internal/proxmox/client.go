@@ -117,6 +117,8 @@ type request struct {
 	method, path string
 	params       url.Values
 	upload       *uploadBody
+	// ifWorkerLost warns of what Proxmox has done before it starts the task, and leaves if it cannot.
+	ifWorkerLost *problem.Problem
 }
 
 type uploadBody struct {
@@ -158,6 +160,10 @@ func (e envelope) decode(r request, out any) error {
 }
 
 func (c *Client) do(ctx context.Context, r request, out any) error {
+	return r.retry(ctx, func() error { return c.doOnce(ctx, r, out) })
+}
+
+func (c *Client) doOnce(ctx context.Context, r request, out any) error {
 	r.path = "/" + strings.TrimPrefix(r.path, "/")
 	reply, err := c.send(ctx, r)
 	if err != nil {

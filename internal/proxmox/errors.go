@@ -98,7 +98,16 @@ func (e *APIError) hostDown() bool {
 // IsLockContention reports a request or task that gave up waiting for someone else's lock.
 func IsLockContention(err error) bool {
 	return concludes(err, "got lock request timeout", "VM is locked (") ||
-		concludes(err, "can't lock file") && concludes(err, "got timeout")
+		concludes(err, "can't lock file") && concludes(err, "got timeout") && !startedUnlisted(err)
+}
+
+// startedUnlisted reports a refusal that came after the task had started: Proxmox could not add it to its list.
+func startedUnlisted(err error) bool { return refusedWith(err, "/var/log/pve/tasks/.active.lock") }
+
+// refusedWith is like concludes, but leaves out tasks, which may have done part of their work.
+func refusedWith(err error, substrings ...string) bool {
+	refusal, ok := errors.AsType[*APIError](err)
+	return ok && containsAny(refusal.text(), substrings)
 }
 
 // IsStorageBusy reports that the lock that could not be had was a storage's.

@@ -97,7 +97,7 @@ func (c *Client) report(ctx context.Context, failures []*failure) error {
 		}
 		err = problem.New("None of the Proxmox endpoints is usable", "%w", errors.Join(each...))
 	}
-	if !f.repeatable() && f.replyLost() {
+	if !f.repeatable() && (f.replyLost() || startedUnlisted(f.cause)) {
 		return unknownOutcome{err}
 	}
 	return err

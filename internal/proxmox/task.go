@@ -28,11 +28,13 @@ func (c *Client) Task(ctx context.Context, method, path string, params url.Value
 }
 
 func (c *Client) run(ctx context.Context, r request) error {
-	var upid Text
-	if err := c.do(ctx, r, &upid); err != nil || upid == "" {
-		return err
-	}
-	return c.Wait(ctx, string(upid))
+	return r.retry(ctx, func() error {
+		var upid Text
+		if err := c.doOnce(ctx, r, &upid); err != nil || upid == "" {
+			return err
+		}
+		return c.Wait(ctx, string(upid))
+	})
 }
 
 // Wait follows a task to its end. One that ends with warnings has succeeded, and they are passed

@@ -7,6 +7,8 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+
+	"terraform-provider-pve/internal/problem"
 )
 
 // Upload streams a file of the given size to a storage and waits until it is in place. Proxmox
@@ -36,5 +38,8 @@ func (c *Client) Upload(ctx context.Context, host, storage, content, filename st
 			size:     size,
 			open:     open,
 		},
+		ifWorkerLost: problem.New("A copy of the upload "+filename+" may be left in /var/tmp",
+			"Proxmox failed to start a task for it, and then keeps the file that it received, readable by the host's users. "+
+				"Its API cannot delete that. When no upload is running, run on the endpoint's host: rm /var/tmp/pveupload-*"),
 	})
 }

@@ -33,7 +33,7 @@ type Clone struct {
 	Format string
 }
 
-// Clone sends the request once. Proxmox claims the id only inside the task.
+// Clone never repeats a request that may have started a task. Proxmox claims the id only inside the task.
 func (c *Client) Clone(ctx context.Context, template VM, clone Clone) error {
 	params := url.Values{
 		"newid": {strconv.Itoa(clone.ID)}, "name": {clone.Name},

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"terraform-provider-pve/internal/problem"
 )
 
 // CreateVM makes a stopped VM. LostID tells that another guest has the id.
@@ -14,7 +16,12 @@ func (c *Client) CreateVM(ctx context.Context, vm VM, pool string, settings Sett
 	for key, value := range settings {
 		setIfAny(params, key, value)
 	}
-	return c.Task(ctx, http.MethodPost, Path("nodes", vm.Host, "qemu"), params)
+	return c.run(ctx, request{
+		method: http.MethodPost, path: Path("nodes", vm.Host, "qemu"), params: params,
+		ifWorkerLost: problem.New("An empty VM "+strconv.Itoa(vm.ID)+" may be left on "+vm.Host,
+			"Proxmox reserved the id and then failed to start its task. Only root can remove what it left. "+
+				"If `qm config %[1]d` there shows nothing but the lock, run: qm unlock %[1]d && qm destroy %[1]d", vm.ID),
+	})
 }
 
 // MakeTemplate converts a stopped VM. Setting `template` instead would leave disks that cannot be linked to.

@@ -16,13 +16,13 @@ const (
 	membersListed = 10
 )
 
-// persist repeats a write that lost its reply or the race for user.cfg's lock.
+// persist repeats a write that lost its reply.
 func persist(ctx context.Context, write func(context.Context) error) error {
 	attempt := 0
 	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
 		attempt++
 		err := write(ctx)
-		if attempt < attempts && (proxmox.IsOutcomeUnknown(err) || proxmox.IsLockContention(err)) {
+		if attempt < attempts && proxmox.IsOutcomeUnknown(err) {
 			return false, nil
 		}
 		return true, err
