@@ -40,7 +40,7 @@ func TestARealGuestGetsTheUploadedBytesAndKeepsItsWrites(t *testing.T) {
 	c := start(t, pvesim.Options{Hypervisor: started})
 	c.upload("seed.raw", []byte("as uploaded"))
 	c.must("POST /nodes/pve1/qemu/9002/clone", "newid=100", "full=1")
-	c.must("POST "+vm100+"/config", "virtio15=ceph-vm:0,import-from=local:import/seed.raw", "agent=1", "boot=order=scsi0",
+	c.must("POST "+vm100+"/config", "virtio15=local-lvm:0,import-from=local:import/seed.raw", "agent=1", "boot=order=scsi0",
 		"net0=virtio=BC:24:11:00:00:01,bridge=vmbr0", "smbios1=uuid=11111111-2222-3333-4444-555555555555,base64=1,serial=aD1h")
 	c.must("POST " + vm100 + "/status/start")
 	first := <-started

@@ -118,13 +118,18 @@ func (c *cluster) must(request string, params ...string) {
 
 func (c *cluster) upload(name string, data []byte) {
 	c.t.Helper()
+	contains(c.t, c.wait(c.sendFile("pve1", name, data)), "OK")
+}
+
+func (c *cluster) sendFile(host, name string, data []byte) string {
+	c.t.Helper()
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	_ = form.WriteField("content", "import")
 	file, _ := form.CreateFormFile("filename", name)
 	_, _ = file.Write(data)
 	_ = form.Close()
-	contains(c.t, c.wait(c.send(http.MethodPost, "/api2/json/nodes/pve1/storage/local/upload", form.FormDataContentType(), &body)), "OK")
+	return c.send(http.MethodPost, "/api2/json/nodes/"+host+"/storage/local/upload", form.FormDataContentType(), &body)
 }
 
 func contains(t *testing.T, got string, wanted ...string) {

@@ -22,6 +22,7 @@ type host struct {
 	Host
 	booted, failed time.Time
 	sdn            hostSDN
+	daemon         daemon
 }
 
 func hostRoutes() []route {

@@ -16,7 +16,10 @@ type job struct {
 	task  *task  // nil in a request
 	fault Fault
 
-	forked bool // it has started a task
+	visit *visit // nil outside a call that pvedaemon handles
+
+	forked     bool // it has started a task
+	workerLost bool // it has tried to, and the call fails whatever its handler returns
 }
 
 // systemJob acts as the host's own services do.
@@ -77,7 +80,11 @@ func (j *job) unlocked(work func()) {
 
 // until waits for a condition, for at most one of Proxmox's fixed timeouts.
 func (j *job) until(timeout time.Duration, done func() bool) (bool, error) {
-	deadline := time.After(j.scaled(timeout))
+	if done() {
+		return true, nil
+	}
+	began, deadline := time.Now(), time.After(j.scaled(timeout))
+	defer func() { j.visit.spend(min(j.unscaled(time.Since(began)), timeout)) }()
 	for !done() {
 		if timedOut, err := j.block(j.changed, deadline); timedOut || err != nil {
 			return err == nil && done(), err

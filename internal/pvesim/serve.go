@@ -37,7 +37,7 @@ func (s *Server) serve(r *http.Request) wire.Reply {
 	received := time.Now()
 	params, upload, err := readParams(r, s.scratch)
 	if upload != "" {
-		// A handler that wants the file renames it first.
+		// A handler that wants the file links it first.
 		defer func() { _ = os.Remove(upload) }()
 	}
 	fault := s.takeFault(r.Method, path)
@@ -67,7 +67,7 @@ func (s *Server) serve(r *http.Request) wire.Reply {
 	if reply.Status == http.StatusUnauthorized && fault.Status == 0 {
 		delay += s.scaled(unauthorizedDelay)
 	}
-	reply.Drop = c.pause(delay) != nil || fault.DropReply
+	reply.Drop = c.pause(delay) != nil || fault.DropReply || errors.Is(err, errHungUp)
 	return reply
 }
 
@@ -121,6 +121,9 @@ func (c *call) dispatch(r *http.Request, path string) (any, error) {
 	}
 	if r.Method != http.MethodGet && !login && !c.quorate() {
 		return nil, fail("cluster not ready - no quorum?")
+	}
+	if needsDaemon(r.Method, path) {
+		return c.inDaemon(route.handle)
 	}
 	return route.handle(c)
 }

@@ -82,6 +82,7 @@ type Server struct {
 	locks       map[string]*lock
 	tasks       []*task
 	lastPID     int
+	overlaps    int // calls that started a task beside another
 	behaviours  map[string]GuestBehaviour
 	leases      map[netip.Addr]string // MACs by address
 	faults      []*injected
@@ -191,6 +192,10 @@ func (s *Server) SchemaViolations() []string {
 // scaled applies World.TimeScale to one of Proxmox's fixed waits.
 func (s *Server) scaled(d time.Duration) time.Duration {
 	return time.Duration(float64(d) * cmp.Or(s.options.World.TimeScale, 1))
+}
+
+func (s *Server) unscaled(d time.Duration) time.Duration {
+	return time.Duration(float64(d) / cmp.Or(s.options.World.TimeScale, 1))
 }
 
 // lapsed tells whether a lifetime that began at since is over.

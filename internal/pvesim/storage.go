@@ -37,7 +37,7 @@ var plugins = map[string]plugin{
 	"cephfs":  {files: true, granule: 512, noun: "directory", alwaysShared: true},
 	"lvmthin": {links: true, granule: 4 * mib, noun: "lvm"},
 	"lvm":     {thick: true, granule: 4 * mib, noun: "lvm"},
-	"rbd":     {links: true, namesBase: true, granule: 1024, noun: "rbd", alwaysShared: true},
+	"rbd":     {links: true, namesBase: true, granule: mib, noun: "rbd", alwaysShared: true},
 	"zfspool": {links: true, namesBase: true, granule: mib, noun: "zfs"},
 }
 

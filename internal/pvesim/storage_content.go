@@ -48,14 +48,7 @@ func listContent(c *call) (any, error) {
 func (st *storage) describeContent(h *host, content string) (list []object) {
 	if content == "images" {
 		for _, ref := range st.list(h) {
-			img := ref.find(h)
-			o := object{"volid": ref.volid(), "vmid": ref.owner, "format": ref.format, "size": img.size, "ctime": img.created.Unix()}
-			if st.files {
-				if o["used"], o["parent"] = ref.used(img), nil; ref.base != "" {
-					o["parent"] = "../" + ref.base
-				}
-			}
-			list = append(list, o)
+			list = append(list, ref.describe(ref.find(h)))
 		}
 		return list
 	}
@@ -72,6 +65,25 @@ func (st *storage) describeContent(h *host, content string) (list []object) {
 		}
 	}
 	return list
+}
+
+// describe gives an image's row in a listing, whose fields are each plugin's own.
+func (r volumeRef) describe(img *image) object {
+	o := object{"volid": r.volid(), "vmid": r.owner, "format": r.format, "size": img.size, "ctime": img.created.Unix()}
+	switch {
+	case r.files:
+		if o["used"], o["parent"] = r.used(img), nil; r.base != "" {
+			o["parent"] = "../" + r.base
+		}
+	case r.noun == "rbd":
+		delete(o, "ctime")
+		if o["name"], o["parent"] = r.name, nil; r.base != "" {
+			o["parent"] = r.base + "@__base__"
+		}
+	case r.noun == "lvm":
+		o["ctime"] = fmt.Sprint(o["ctime"])
+	}
+	return o
 }
 
 var imageFile = regexp.MustCompile(`^([^/\s]+)\.(raw|qcow2|vmdk)$`)
@@ -124,7 +136,7 @@ func readContent(c *call) (any, error) {
 	}
 	img := ref.find(c.host)
 	if img == nil {
-		return nil, fail("volume_size_info on '%s' failed - no format", ref.volid())
+		return nil, ref.sizeless()
 	}
 	if img.size == 0 && c.release >= 9 {
 		return nil, fail("volume '%s' has size zero", ref.volid())

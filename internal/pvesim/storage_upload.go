@@ -7,14 +7,28 @@ import (
 	"crypto/sha512"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"hash"
 	"io"
 	"os"
 	"path"
 	"regexp"
 	"strings"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim/param"
+)
+
+const (
+	// uploadLimit is pveproxy's idle timer, which it stops for every request but an upload.
+	uploadLimit = 5 * time.Second
+	// remoteUploadTime is what two commands over SSH to the target host cost a worker. Of ten such
+	// uploads at once, six then end within the limit, as on Proxmox.
+	remoteUploadTime = 2 * time.Second
+	// remoteUploadSpeedup shortens that wait for the client. The daemon counts it in full.
+	remoteUploadSpeedup = 10
+
+	errHungUp = failure("pveproxy closed the connection without an answer")
 )
 
 var checksums = map[string]func() hash.Hash{
@@ -55,16 +69,28 @@ func (c *call) uploadTarget() (volumeRef, error) {
 	return ref, nil
 }
 
-// upload runs its task on the host that the client connected to, and overwrites silently.
+// upload runs on the host that the client connected to, and overwrites silently. pveproxy deletes
+// the received file when it hangs up, and the task does when it ends. After a refusal, nobody does.
 func upload(c *call) (any, error) {
+	if c.upload == "" {
+		_, err := c.uploadTarget()
+		return nil, firstError(err, fail("missing temporary file name"))
+	}
+	if c.visit.isAbandoned() {
+		return nil, errHungUp
+	}
 	ref, err := c.uploadTarget()
-	if err != nil {
+	if err == nil && c.host != c.entry {
+		err = c.pause(c.scaled(remoteUploadTime) / remoteUploadSpeedup)
+		if c.visit.spend(remoteUploadTime); c.visit.isAbandoned() {
+			return nil, errHungUp
+		}
+	}
+	received := c.entry.file(fmt.Sprintf("/var/tmp/pveupload-%x", c.nextPID()))
+	if err = firstError(os.MkdirAll(path.Dir(received), 0o755), install(c.upload, received), err); err != nil {
 		return nil, err
 	}
-	received, target := c.upload+".kept", c.host.file(ref.path())
-	if c.upload == "" || os.Rename(c.upload, received) != nil {
-		return nil, fail("missing temporary file name")
-	}
+	target := c.host.file(ref.path())
 	c.host = c.entry
 	return c.fork("imgcopy", "", func(j *job) error {
 		defer func() { _ = os.Remove(received) }()

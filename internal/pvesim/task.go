@@ -20,6 +20,7 @@ type task struct {
 	stop                 context.CancelCauseFunc
 	underway             chan struct{} // closed when it first waits, or ends
 	blocked, worked      bool
+	seenEnded            bool // a client has been told
 }
 
 const (
@@ -29,6 +30,10 @@ const (
 
 // fork starts a task and returns once it has ended or had to wait for something.
 func (j *job) fork(kind, id string, body func(*job) error) *task {
+	if j.losesWorker() {
+		j.workerLost = true
+		return &task{exitStatus: errNoWorker.Error()}
+	}
 	t := &task{
 		kind: kind, id: id, user: j.user, host: j.host, pid: j.nextPID(), started: time.Now(),
 		pstart: int(time.Since(j.host.booted) / (10 * time.Millisecond)), underway: make(chan struct{}),
@@ -40,6 +45,9 @@ func (j *job) fork(kind, id string, body func(*job) error) *task {
 	}
 	worker.ctx, t.stop = context.WithCancelCause(j.lifetime)
 	j.tasks, j.forked = append(j.tasks, t), true
+	if j.visit != nil {
+		j.visit.daemon.lastTask = t
+	}
 	j.background.Go(func() {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -168,6 +176,7 @@ func (c *call) awaitTask(t *task, seconds int, failurePrefix string) (any, error
 	if ended, err := c.until(time.Duration(seconds)*time.Second, t.done); !ended {
 		return t.upid, err
 	}
+	t.seenEnded = true
 	if outcome := t.outcome(); outcome != "ok" && outcome != "warning" {
 		return nil, fail("%s%s", failurePrefix, t.exitStatus)
 	}

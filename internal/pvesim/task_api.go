@@ -82,6 +82,7 @@ func taskStatus(c *call) (any, error) {
 	o := t.describe()
 	if o["status"] = "running"; t.done() {
 		o["status"], o["exitstatus"] = "stopped", t.exitStatus
+		t.seenEnded = true
 	}
 	return o, nil
 }

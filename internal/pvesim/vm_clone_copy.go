@@ -102,7 +102,7 @@ func (cl *cloning) cloneDrive(v *vm, d drive) (drive, error) {
 		return d.holding(ref, to.round(img.size)), nil
 	default:
 		cl.log("create linked clone of drive %s (%s)", d.key, d.file())
-		if a = (allocation{owner: v.id, format: to.format("qcow2"), size: img.size, data: img.data, backing: img.backing}); to.namesBase {
+		if a = (allocation{owner: v.id, format: to.format("qcow2"), size: cmp.Or(img.linkSize, img.size), data: img.data, backing: img.backing}); to.namesBase {
 			a.base = from.name
 		}
 	}

@@ -73,6 +73,9 @@ func (j *job) grow(v *vm, d drive, wanted string) error {
 	if err := j.work(); err != nil {
 		return err
 	}
+	if ref.kind == "rbd" && ref.isBase() {
+		img.linkSize = cmp.Or(img.linkSize, img.size)
+	}
 	img.size = ref.round(size)
 	v.config[d.key] = d.holding(ref, size).String()
 	return nil

@@ -95,7 +95,11 @@ func (p *provisioning) newDisk(d drive, st *storage, size int64) (drive, error) 
 		return d, err
 	}
 	p.made = append(p.made, ref)
-	return d.holding(ref, st.round(size)), nil
+	// Only for an EFI disk does Proxmox ask what the storage made of the size.
+	if d.key == "efidisk0" {
+		return d.holding(ref, st.round(size)), nil
+	}
+	return d.holding(ref, (size+1023)/1024*1024), nil
 }
 
 func (p *provisioning) importDisk(d drive, st *storage) (drive, error) {

@@ -51,7 +51,7 @@ func TestRollbackThatFailsMidwayLeavesTheLock(t *testing.T) {
 	c.must("POST "+vm100+"/snapshot", "snapname=before")
 	c.must("PUT "+vm100+"/config", "delete=scsi1")
 	c.must("DELETE /nodes/pve1/storage/local-lvm/content/vm-9999-pvc-a")
-	contains(t, c.try("POST "+vm100+"/snapshot/before/rollback"), "does not exist")
+	contains(t, c.try("POST "+vm100+"/snapshot/before/rollback"), "no such logical volume")
 	contains(t, c.call("GET "+vm100+"/config"), `"lock":"rollback"`)
 }
 

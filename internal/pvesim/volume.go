@@ -11,12 +11,14 @@ import (
 
 // image is a disk. Only a small one that came from a file has its bytes.
 type image struct {
-	size    int64
-	base    string // the name of the image that it is linked to
-	data    []byte
-	backing backingFile
-	created time.Time
-	system  *system // what a guest has made of it
+	size int64
+	base string // the name of the image that it is linked to
+	// linkSize is set once an RBD base image has grown. Linked clones come from its snapshot __base__, which has not.
+	linkSize int64
+	data     []byte
+	backing  backingFile
+	created  time.Time
+	system   *system // what a guest has made of it
 	// snapshots has the oldest first.
 	snapshots []imageSnapshot
 }
@@ -98,7 +100,7 @@ func (r volumeRef) path() string {
 	case r.files:
 		return filepath.Join(r.dir(r.content), r.leaf())
 	case r.kind == "rbd":
-		return "rbd:" + r.group() + "/" + r.name
+		return "rbd:" + r.group() + "/" + r.name + ":conf=/etc/pve/ceph.conf:id=admin:keyring=/etc/pve/priv/ceph/" + r.id + ".keyring"
 	case r.kind == "zfspool":
 		return "/dev/zvol/" + r.group() + "/" + r.name
 	}
@@ -134,7 +136,27 @@ func (r volumeRef) find(h *host) *image {
 	return readImage(h.file(r.path()), r.format)
 }
 
-func (r volumeRef) missing() error { return fail("volume '%s' does not exist", r.volid()) }
+// missing is what using a volume that does not exist gives.
+func (r volumeRef) missing() error {
+	switch r.noun {
+	case "rbd":
+		return fail("rbd error: rbd: error opening image %s: (2) No such file or directory", r.name)
+	case "lvm":
+		return fail("no such logical volume %s/%s", r.group(), r.name)
+	}
+	return fail("volume '%s' does not exist", r.volid())
+}
+
+// sizeless is what asking for its size gives.
+func (r volumeRef) sizeless() error {
+	switch r.noun {
+	case "rbd":
+		return r.missing()
+	case "lvm":
+		return fail(`can't get size of '%s':   Failed to find logical volume "%s/%s"`, r.path(), r.group(), r.name)
+	}
+	return fail("volume_size_info on '%s' failed - no format", r.volid())
+}
 
 func (r volumeRef) used(img *image) int64 {
 	if r.thick {

@@ -53,7 +53,7 @@ func (j *job) allocate(st *storage, a allocation) (ref volumeRef, err error) {
 		return ref, err
 	}
 	if a.format != st.format(a.format) && st.kind != "rbd" {
-		return ref, fail("unsupported format '%s'", a.format)
+		return ref, st.unsupported(a.format)
 	}
 	err = j.lockStorage(st, func() error {
 		if ref = st.imageRef(a.owner, a.stem, st.format(a.format)); a.stem == "" {
@@ -72,12 +72,19 @@ func (j *job) allocate(st *storage, a allocation) (ref volumeRef, err error) {
 	return ref, err
 }
 
+func (st *storage) unsupported(format string) error {
+	if st.kind == "lvmthin" {
+		return fail("unsupported format '%s' at /usr/share/perl5/PVE/Storage/LvmThinPlugin.pm line 1.", format)
+	}
+	return fail("unsupported format '%s'", format)
+}
+
 func (r volumeRef) exists() error {
 	switch r.noun {
 	case "lvm":
 		return fail(`lvcreate '%s/%s' error:   Logical Volume "%[2]s" already exists in volume group "%[1]s"`, r.group(), r.name)
 	case "rbd":
-		return fail("rbd create '%s' error: rbd: create error: (17) File exists", r.name)
+		return fail("rbd create '%s' error: %s 7f0000000640 -1 librbd: rbd image %[1]s already exists", r.name, time.Now().Format("2006-01-02T15:04:05.000-0700"))
 	case "zfs":
 		return fail("zfs error: cannot create '%s/%s': dataset already exists", r.group(), r.name)
 	}
@@ -104,7 +111,7 @@ func (j *job) free(r volumeRef) error {
 		case r.files:
 			j.log("disk image '%s' does not exist", r.path())
 		case r.kind == "rbd":
-			return fail("rbd error: rbd: error opening image %s: (2) No such file or directory", r.name)
+			return r.missing()
 		case r.kind == "zfspool":
 			return fail("zfs error: cannot open '%s/%s': dataset does not exist", r.group(), r.name)
 		}
@@ -151,6 +158,11 @@ func (j *job) copyImage(c copying, made *fresh) (volumeRef, error) {
 		return ref, err
 	}
 	*made = append(*made, ref)
+	// The RBD plugin rounds whole KiB up to a MiB, so a last odd sector beyond a MiB finds no room.
+	if c.to.kind == "rbd" && c.to.round(c.image.size/1024*1024) < c.image.size {
+		return ref, fail("copy failed: command '/usr/bin/qemu-img convert -p -n -f %s -O %s %s 'zeroinit:%s'' failed: exit code 1",
+			c.fromFormat, format, c.from, ref.path())
+	}
 	limit := ""
 	if c.kibsPerSecond > 0 {
 		limit = fmt.Sprintf(" -r %dK", c.kibsPerSecond)

@@ -40,6 +40,7 @@ var (
 		{regexp.MustCompile(`\$5\$\S+`), "HASH"},
 		{regexp.MustCompile(`creation-qemu=.*|^[0-9a-f]{40}$`), "GENERATED"},
 		{regexp.MustCompile(`\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}`), "TIME"},
+		{regexp.MustCompile(`\S+ [0-9a-f]{12} -1 librbd`), "TIME THREAD librbd"},
 		{regexp.MustCompile(`tmp_dwnl\.\d+`), "tmp_dwnl.PID"},
 		{regexp.MustCompile(`line \d+\.`), "line N."},
 		{regexp.MustCompile(`(failed to get address info for: \S+) .*`), "$1"},

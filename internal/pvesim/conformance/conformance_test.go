@@ -23,13 +23,13 @@ func TestSimulatorAnswersAsRecorded(t *testing.T) {
 	scores := make([]score, len(files))
 	var all sync.WaitGroup
 	for i, file := range files {
-		version := filepath.Base(filepath.Dir(file))
-		scores[i] = score{name: version + "/" + strings.TrimSuffix(filepath.Base(file), ".jsonl"), known: map[string]int{}}
+		folder := filepath.Base(filepath.Dir(file))
+		scores[i] = score{name: folder + "/" + strings.TrimSuffix(filepath.Base(file), ".jsonl"), known: map[string]int{}}
 		all.Go(func() {
 			t.Run(scores[i].name, func(t *testing.T) {
 				exchanges := readRecording(t, file)
 				scores[i].recorded = len(exchanges)
-				newReplay(t, version, filepath.Join(dir, "schema"), &scores[i]).play(exchanges)
+				newReplay(t, folder, filepath.Join(dir, "schema"), &scores[i]).play(exchanges)
 			})
 		})
 	}
@@ -40,7 +40,8 @@ func TestSimulatorAnswersAsRecorded(t *testing.T) {
 func findRecordings(t *testing.T, dir string) []string {
 	for _, pattern := range []string{"recorded/*/*.jsonl", "pve-*/*.jsonl"} {
 		if files, _ := filepath.Glob(filepath.Join(dir, pattern)); len(files) > 0 {
-			return files
+			onStorages, _ := filepath.Glob(filepath.Join(dir, storageRecordings, "*.jsonl"))
+			return append(files, onStorages...)
 		}
 	}
 	t.Fatalf("no recordings under %s/recorded", dir)

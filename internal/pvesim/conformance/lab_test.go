@@ -30,3 +30,17 @@ func lab(release int) pvesim.World {
 	}
 	return w
 }
+
+// storageRecordings is the folder of those that were made on storageLab.
+const storageRecordings = "recorded-storage"
+
+// storageLab is lab with RBD and LVM-thin.
+func storageLab(release int) pvesim.World {
+	w := lab(release)
+	w.Storages = []pvesim.Storage{
+		{ID: "local", Type: "dir", Path: "/var/lib/vz", Content: []string{"iso", "vztmpl", "backup", "import"}},
+		{ID: "local-lvm", Type: "lvmthin", Content: []string{"images", "rootdir"}, Settings: map[string]string{"vgname": "pve", "thinpool": "data"}},
+		{ID: "ceph-vm", Type: "rbd", Content: []string{"images", "rootdir"}, Settings: map[string]string{"pool": "ceph-vm"}},
+	}
+	return w
+}

@@ -31,7 +31,11 @@ type replay struct {
 	score        *score
 }
 
-func newReplay(t *testing.T, version, schemaDir string, s *score) *replay {
+func newReplay(t *testing.T, folder, schemaDir string, s *score) *replay {
+	version, world := folder, lab
+	if folder == storageRecordings {
+		version, world = "pve-9.2", storageLab
+	}
 	major, _, _ := strings.Cut(strings.TrimPrefix(version, "pve-"), ".")
 	release, err := strconv.Atoi(major)
 	if err != nil {
@@ -42,7 +46,7 @@ func newReplay(t *testing.T, version, schemaDir string, s *score) *replay {
 		schemaDir = ""
 	}
 	// HA makes its rounds only where the recorder waited, so a slow machine changes nothing.
-	server, err := pvesim.Start(pvesim.Options{World: lab(release), SchemaDir: schemaDir, HADelay: time.Hour})
+	server, err := pvesim.Start(pvesim.Options{World: world(release), SchemaDir: schemaDir, HADelay: time.Hour})
 	if err != nil {
 		t.Fatal(err)
 	}
