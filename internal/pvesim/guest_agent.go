@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"terraform-provider-pve/internal/pvesim/nocloud"
 )
 
 const agentPingTimeout = 3 * time.Second
@@ -22,11 +24,9 @@ func agentRoutes() []route {
 	audit := onAgent("VM.GuestAgent.Audit")
 	return []route{
 		{"POST " + vmPath + "/agent/ping", nil, audit, agentCommand(func(*Server, *vm) any { return object{} })},
-		{"GET " + vmPath + "/agent/network-get-interfaces", nil, audit, agentCommand(agentInterfaces)},
+		{"GET " + vmPath + "/agent/network-get-interfaces", nil, audit, installedAgentCommand(agentInterfaces)},
 		{"GET " + vmPath + "/agent/get-osinfo", nil, audit, agentCommand(agentOSInfo)},
-		{"GET " + vmPath + "/agent/get-host-name", nil, audit, agentCommand(func(_ *Server, v *vm) any {
-			return object{"host-name": v.run.guest.Hostname}
-		})},
+		{"GET " + vmPath + "/agent/get-host-name", nil, audit, installedAgentCommand(agentHostName)},
 	}
 }
 
@@ -46,6 +46,24 @@ func agentCommand(answer func(*Server, *vm) any) func(*call) (any, error) {
 		}
 		return object{"result": answer(c.Server, v)}, nil
 	})
+}
+
+// installedAgentCommand is one that the bootstrap does not answer in the agent's place. Proxmox
+// passes an agent's error on as a result.
+func installedAgentCommand(answer func(*Server, *vm) any) func(*call) (any, error) {
+	return agentCommand(func(s *Server, v *vm) any {
+		if b := v.run.bootstrap; b.BeforeAgent && !b.succeeded() {
+			return object{"error": object{"class": "CommandNotFound", "desc": "qemu-guest-agent is not installed yet"}}
+		}
+		return answer(s, v)
+	})
+}
+
+func agentHostName(_ *Server, v *vm) any {
+	if nocloud.Prepares(v.run.guest.VendorData) && !v.run.bootstrap.succeeded() {
+		return object{"host-name": "pve-k8s-preparing"}
+	}
+	return object{"host-name": v.run.guest.Hostname}
 }
 
 func agentInterfaces(s *Server, v *vm) any {

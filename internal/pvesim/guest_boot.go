@@ -100,7 +100,7 @@ func (j *job) powerOn(v *vm) error {
 	r.system = j.bootSystem(v)
 	if r.system != nil && seeded && r.system.instanceID != files.InstanceID() {
 		r.system.instanceID, r.system.networkConfig = files.InstanceID(), files.NetworkConfig
-		r.system.hostname = cmp.Or(files.Hostname(), r.system.hostname)
+		r.system.hostname, r.system.bootstrapped = cmp.Or(files.Hostname(), r.system.hostname), false
 	}
 	r.guest = guest.VM{
 		ID: v.id, UUID: smbiosFormat.Parse(v.config["smbios1"])["uuid"], BootID: uuid.NewString(),

@@ -14,8 +14,9 @@ type BootstrapBehaviour struct {
 	Failure string
 	// Running keeps it at work until the behaviour is changed.
 	Running bool
-	// Registers tells that it has got as far as starting the kubelet.
-	Registers bool
+	// BeforeAgent tells that it has not installed the guest agent, and Registers that it has got as
+	// far as starting the kubelet.
+	BeforeAgent, Registers bool
 	// Log is the last lines that it has printed.
 	Log []string
 }

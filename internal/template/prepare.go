@@ -6,6 +6,7 @@ import (
 	_ "embed" // for the guest's script
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,15 +15,24 @@ import (
 
 	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/deadline"
+	"terraform-provider-pve/internal/guestreport"
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
 
-// prepareScript travels as vendor data, so that the user's own data stays as it is.
-//
 //go:embed prepare.sh
-var prepareScript []byte
+var prepareScript string
+
+// prepareData travels as vendor data, so that the user's own data stays as it is.
+func prepareData() []byte {
+	var files strings.Builder
+	programs := guestreport.Programs()
+	for _, name := range slices.Sorted(maps.Keys(programs)) {
+		fmt.Fprintf(&files, "unpack %s <<'END_OF_FILE'\n%sEND_OF_FILE\n", name, programs[name])
+	}
+	return []byte(strings.Replace(prepareScript, "# FILES\n", files.String(), 1))
+}
 
 // The guest's host name is its verdict.
 const (
@@ -45,13 +55,13 @@ func (b *build) prepare(ctx context.Context, at proxmox.VM, fileStorage string) 
 	if err := patiently(ctx, func() error { return b.api.Start(ctx, at) }); err != nil {
 		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
 	}
-	if err := b.awaitVerdict(ctx, at); err != nil {
+	if report, err := b.awaitVerdict(ctx, at); err != nil {
 		advice := "Set prepare.keep_on_failure to look at /var/log/cloud-init-output.log in it."
 		if b.spec.Prepare.KeepOnFailure {
 			b.made = slices.DeleteFunc(b.made, func(made proxmox.VM) bool { return made == at })
 			advice = "It is kept until the next apply: see /var/log/cloud-init-output.log in it."
 		}
-		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s", at.ID, at.Host, err, advice)
+		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, report.Tail())
 	}
 	if err := patiently(ctx, func() error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
 		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
@@ -97,7 +107,7 @@ func (b *build) seed(ctx context.Context, at proxmox.VM) ([]byte, error) {
 	p := b.spec.Prepare
 	nic := cloudinit.NIC{MAC: c.settings.NIC(0).MAC(), Address: cmp.Or(p.Address, "dhcp"), Gateway: p.Gateway}
 	seed := cloudinit.Seed{
-		InstanceID: c.settings.UUID(), Hostname: preparing, UserData: p.UserData, VendorData: prepareScript,
+		InstanceID: c.settings.UUID(), Hostname: preparing, UserData: p.UserData, VendorData: prepareData(),
 		NICs: []cloudinit.NIC{nic}, DNSServers: p.DNS,
 	}
 	if nic.Address != "dhcp" && len(p.DNS) == 0 {
@@ -116,14 +126,22 @@ func (b *build) seed(ctx context.Context, at proxmox.VM) ([]byte, error) {
 }
 
 // awaitVerdict takes only the guest's own word for success: a VM that powers off may have done so for any reason.
-func (b *build) awaitVerdict(ctx context.Context, at proxmox.VM) error {
+// It also returns the guest's last report.
+func (b *build) awaitVerdict(ctx context.Context, at proxmox.VM) (report guestreport.Report, err error) {
 	defer deadline.Pause(ctx)()
 	ctx, cancel := deadline.With(ctx, b.spec.Prepare.Timeout, "prepare.timeout")
 	defer cancel()
 	progress := "its guest agent never answered; the image needs cloud-init, systemd and a working network"
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
-		name, err := b.api.GuestHostname(ctx, at)
+	err = poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		var name string
+		id, variant, err := b.api.GuestVariant(ctx, at)
+		if err == nil {
+			report = guestreport.Parse(id, variant)
+			name, err = b.api.GuestHostname(ctx, at)
+		}
 		switch step, failed := strings.CutPrefix(name, failedPrefix); {
+		case report.State == guestreport.Failed:
+			return false, errors.New(strings.TrimSuffix(report.Cause, "."))
 		case failed:
 			return false, fmt.Errorf("the guest reports a failure in %.50q", step)
 		case proxmox.Says(err, fmt.Sprintf("VM %d is not running", at.ID)):
@@ -136,7 +154,7 @@ func (b *build) awaitVerdict(ctx context.Context, at proxmox.VM) error {
 		return name == prepared, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w, and %s", err, progress)
+		err = fmt.Errorf("%w, and %s", err, progress)
 	}
-	return err
+	return report, err
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # pve-k8s: prepare a template
 # Waits for cloud-init, makes the disk fit to be cloned, and gives the verdict as the host name,
-# which the guest agent shows to a caller who may only read.
+# which the guest agent shows to a caller who may only read. A cause travels as a node's does.
 set -eu
 
 if [ "${1:-}" != finish ]; then
@@ -9,6 +9,11 @@ if [ "${1:-}" != finish ]; then
 	cp "$0" /run/pve-k8s-prepare
 	exec systemd-run --no-block --unit=pve-k8s-prepare /bin/sh /run/pve-k8s-prepare finish
 fi
+
+unpack() { cat >"/run/pve-k8s/$1"; }
+mkdir -p /run/pve-k8s
+# FILES
+report() { python3 -B /run/pve-k8s/report.py "$@" || true; }
 
 install_agent() {
 	if command -v apt-get >/dev/null; then
@@ -21,13 +26,21 @@ install_agent() {
 }
 
 verdict=pve-k8s-failed-cloud-init
-# With no agent to tell it, powering off is the one way left to say that it failed.
-trap 'printf %.63s "$verdict" >/proc/sys/kernel/hostname && systemctl start qemu-guest-agent || poweroff' EXIT
+# With no agent, the report gets a minute to be read. Powering off is then the one way left to say that it failed.
+trap 'printf %.63s "$verdict" >/proc/sys/kernel/hostname && systemctl start qemu-guest-agent || { sleep 60; poweroff; }' EXIT
 
 status=0
 cloud-init status --wait >/dev/null || status=$?
+if grep -qs '^VARIANT_ID=pve-k8s-failed' /etc/os-release; then
+	exit 1 # The user data was a bootstrap, which has given its own cause.
+fi
 if ! systemctl cat qemu-guest-agent >/dev/null 2>&1; then
-	install_agent
+	report start $$
+	if ! install_agent >>/var/log/cloud-init-output.log 2>&1; then
+		echo "Cannot install qemu-guest-agent. Check the guest's gateway, DNS and proxy." | report failed
+		exit 1
+	fi
+	report "done"
 fi
 # 2 is success with warnings, such as a deprecated key.
 if [ "$status" != 0 ] && [ "$status" != 2 ]; then

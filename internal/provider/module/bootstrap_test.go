@@ -41,7 +41,7 @@ func TestAFailedBootstrapStopsTheApplyAndTheNextApplyRepairsIt(t *testing.T) {
 	lone := []string{staticCluster, w.loopback(), `control_plane = { count = 1 }`, `rollout = { rebuild = true }`}
 	w.ws.AddModule().Write(call(append(lone, `worker_pools = { a = { count = 1, address_block = 1 } }`)...)).Run("get")
 	deadInit := pvesim.BootstrapBehaviour{Failure: "kubeadm init failed.", Registers: true, Log: []string{"error: 100% of the wait is over", "exit status 1"}}
-	deadMirror := pvesim.BootstrapBehaviour{Failure: "Cannot install qemu-guest-agent.", Log: []string{"E: Unable to locate package"}}
+	deadMirror := pvesim.BootstrapBehaviour{Failure: "Cannot install qemu-guest-agent.", BeforeAgent: true, Log: []string{"E: Unable to locate package"}}
 
 	w.expectFailure("prod-cp-1", deadInit)
 	failed := w.guest("prod-cp-1")

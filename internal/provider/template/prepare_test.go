@@ -69,15 +69,20 @@ func TestFailedPreparationIsAnErrorAndNoTemplate(t *testing.T) {
 	before := holdings(sim)
 	sim.SetGuestBehaviour("hangs", pvesim.GuestBehaviour{NeverBoots: true})
 	sim.SetGuestBehaviour("quits", pvesim.GuestBehaviour{NoAgent: true})
+	sim.SetGuestBehaviour("offline", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{
+		Failure: "Cannot install qemu-guest-agent.", BeforeAgent: true, Log: []string{"E: Unable to locate package"},
+	}})
 	sim.Inject(pvesim.Fault{Path: `/700/agent/`, Before: func() { sim.PowerOffGuest(700) }})
 	const disk, failing = `path = "disk"`, `user_data = "#!/bin/sh\nexit 3"`
 	// A later VM that drew one of their ids would be listed under their name for ten seconds.
 	const failsID, hangsID = "vm_id_range = { from = 701, to = 701 }", "vm_id_range = { from = 702, to = 702 }"
 	ws := sim.Workspace(t).Write(resource("fails", "ceph-vm", disk, "prepare = { "+failing+" }", failsID) +
 		resource("hangs", "ceph-vm", disk, `prepare = { timeout = "1s" }`, hangsID) +
+		resource("offline", "ceph-vm", disk, "prepare = {}", "vm_id_range = { from = 703, to = 703 }") +
 		resource("quits", "ceph-vm", disk, "prepare = {}", "vm_id_range = { from = 700, to = 700 }"))
 	ws.WriteFile("disk", string(testenv.QCOW2(3)))
-	ws.Try("apply").ExpectError("of fails failed", "scripts-user").ExpectError("of hangs failed", "prepare.timeout").ExpectError("of quits failed", "powered off")
+	ws.Try("apply").ExpectError("of fails failed", "scripts-user").ExpectError("of hangs failed", "prepare.timeout").ExpectError("of quits failed", "powered off").
+		ExpectError("of offline failed", "VM 703 on pve", "Cannot install qemu-guest-agent", "E: Unable to locate package")
 	expectOnly(t, sim, before, nil)
 
 	ws.Write(resource("t", "ceph-vm", disk, "prepare = { keep_on_failure = true, "+failing+" }")).Try("apply").ExpectError("It is kept")
