@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,6 +27,9 @@ const (
 	vip = "192.0.2.10"
 	mac = "bc:24:11:00:00:01"
 )
+
+// privateKey is the end of the first line of a key. Without the line break it is also in the guest's own programs.
+const privateKey = "PRIVATE KEY-----\n"
 
 var bundles = sync.OnceValue(func() map[string]secrets.Bundle {
 	all := map[string]secrets.Bundle{}
@@ -67,7 +71,7 @@ func newGuest(t *testing.T) *guest {
 		"node-name": "prod-1", "provider-id": "proxmox://dc1/101", "primary-mac": strings.ToUpper(mac), "primary-address": "192.0.2.11",
 	}}
 	for name, text := range map[string]string{
-		"calls": "", "failures": "", "bin/.keep": "", "usr/local/bin/.keep": "", "dev/console": "", "served/Release.key": "key",
+		"calls": "", "failures": "", "packages": "", "bin/.keep": "", "usr/local/bin/.keep": "", "dev/console": "", "served/Release.key": "key",
 		"etc/machine-id": "of-the-template\n", "sys/class/dmi/id/product_uuid": "0A1B2C3D-0000-4000-8000-000000000001\n",
 		"etc/fstab":                  "/dev/sda1 / ext4 defaults 0 1\n/swap.img\tnone\tswap\tsw\t0 0\n",
 		"sys/class/net/eth0/address": mac + "\n", "sys/class/net/eth0/device": "", "sys/class/net/br0/address": mac + "\n",
@@ -75,13 +79,13 @@ func newGuest(t *testing.T) *guest {
 	} {
 		g.write(name, text)
 	}
-	for tool := range strings.FieldsSeq("awk base64 cat chmod cp cut dirname flock grep ln md5sum mkdir mktemp mv paste rm rmdir sed sha256sum tee touch tr") {
+	for tool := range strings.FieldsSeq("awk base64 cat chmod cp cut dirname flock grep ln md5sum mkdir mktemp mv paste rm rmdir sed sha256sum stat tee touch tr uname") {
 		path, err := exec.LookPath(tool)
 		must(t, err)
 		must(t, os.Symlink(path, g.path("bin/"+tool)))
 	}
 	must(t, os.Symlink("/usr/bin/python3", g.path("bin/python3")))
-	return g.with("", "apt-get", "apt-mark", "dpkg-query", "systemctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
+	return g.with("", "apt-get", "apt-mark", "dpkg", "dpkg-query", "systemctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
 }
 
 // preparedGuest has all that kubeadm needs.
@@ -123,8 +127,9 @@ func (g *guest) run(script string) error {
 	command := exec.CommandContext(g.t.Context(), "/bin/bash", script)
 	command.Env = []string{
 		"PATH=" + g.path("usr/local/bin") + ":" + g.path("bin"), "HOME=" + g.root, "PVE_K8S_ROOT=" + g.root, "STANDIN=" + g.standin,
-		"KUBEADM=" + need.Program(g.t, "kubeadm"), "KUBECTL=" + need.Program(g.t, "kubectl"),
+		"APT_CONFIG=" + g.path("apt.conf"), "KUBEADM=" + need.Program(g.t, "kubeadm"), "KUBECTL=" + need.Program(g.t, "kubectl"),
 	}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A power cut kills the group.
 	output, err := command.CombinedOutput()
 	g.output = string(output)
 	for _, bundle := range bundles() {

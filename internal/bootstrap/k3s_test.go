@@ -63,7 +63,7 @@ func TestAK3sAgentGetsOnlyTheAgentToken(t *testing.T) {
 	wantAll(t, g.read(dropIns+"50-pve-k8s-node.yaml"), "node-label+:\n- pool=gpu", "node-taint+:\n- gpu:NoSchedule")
 	wantNone(t, g.read(dropIns+"50-pve-k8s-node.yaml"), "tls-san", "cidr", "disable", "port")
 	wantAll(t, g.read("etc/systemd/system/k3s-agent.service"), "/k3s agent\n")
-	if held := append(g.holding("PRIVATE KEY"), g.holding(bundle.Token)...); held != nil || len(g.holding(bundle.AgentToken)) == 0 {
+	if held := append(g.holding(privateKey), g.holding(bundle.Token)...); held != nil || len(g.holding(bundle.AgentToken)) == 0 {
 		t.Errorf("the agent holds a server's secrets in %q, or lacks its own", held)
 	}
 }

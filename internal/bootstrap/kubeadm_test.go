@@ -54,8 +54,8 @@ apiServer: {certSANs: ["{{node-name}}.example.com"]}
 	} {
 		wantAll(t, g.read(name), phrase)
 	}
-	if len(g.holding("PRIVATE KEY")) != 4 || len(g.holding(bundles()["kubeadm"].Token)) == 0 {
-		t.Errorf("want four keys and the token, got %q", g.holding("PRIVATE KEY"))
+	if len(g.holding(privateKey)) != 4 || len(g.holding(bundles()["kubeadm"].Token)) == 0 {
+		t.Errorf("want four keys and the token, got %q", g.holding(privateKey))
 	}
 
 	must(t, g.run(g.path("usr/local/lib/pve-k8s/bootstrap.sh")))
@@ -71,7 +71,7 @@ func TestAWorkerOnAPreparedImageJoinsWithNoDownloadAndNoCAKey(t *testing.T) {
 	g := newGuest(t).boot(image)
 	wantAll(t, g.read("calls"), "pull registry.k8s.io/kube-apiserver:v1.34.3", "pull ghcr.io/kube-vip/kube-vip:")
 	wantNone(t, g.read("calls"), "kubeadm init", "kubeadm join", "pve-k8s-bootstrap.service")
-	if held := append(g.holding("PRIVATE KEY"), g.holding(bundles()["kubeadm"].Token)...); held != nil {
+	if held := append(g.holding(privateKey), g.holding(bundles()["kubeadm"].Token)...); held != nil {
 		t.Errorf("the image holds secrets: %q", held)
 	}
 
@@ -85,7 +85,7 @@ func TestAWorkerOnAPreparedImageJoinsWithNoDownloadAndNoCAKey(t *testing.T) {
 		t.Errorf("want a second attempt that keeps the user's pod:\n%s", calls)
 	}
 	wantAll(t, g.read("var/lib/pve-k8s/join.yaml"), "value: '192.0.2.77'", "- sha256:")
-	if held := g.holding("PRIVATE KEY"); held != nil {
+	if held := g.holding(privateKey); held != nil {
 		t.Errorf("the worker holds keys: %q", held)
 	}
 }

@@ -16,8 +16,12 @@ import (
 //go:embed guest
 var guest embed.FS
 
+var commonPrograms = []string{
+	"bootstrap.sh", "common.sh", "facts.sh", "host.sh", "packages.sh", "pve-k8s-bootstrap.service", "pve-k8s-report.service",
+}
+
 var programs = map[string][]string{
-	Kubeadm: {"kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-upgrade.sh", "containerd.toml"},
+	Kubeadm: {"kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-repository.sh", "kubeadm-upgrade.sh", "containerd.toml"},
 	K3s:     {"k3s.sh", "k3s.service"},
 }
 
@@ -75,7 +79,7 @@ func (n *node) renderUserData() (string, error) {
 		}
 		payload.WriteString("END_OF_FILE\n")
 	}
-	for _, name := range append([]string{"bootstrap.sh", "common.sh", "facts.sh", "host.sh", "pve-k8s-bootstrap.service", "pve-k8s-report.service"}, programs[n.Distribution]...) {
+	for _, name := range slices.Concat(commonPrograms, programs[n.Distribution]) {
 		add("/usr/local/lib/pve-k8s/"+name, guestFile(name))
 	}
 	reporter := guestreport.Programs()
@@ -87,5 +91,9 @@ func (n *node) renderUserData() (string, error) {
 	}
 	// cloud-init runs scripts in the order of their names, so this follows the user's and their runcmd.
 	script := cloudinit.Script{Name: "zz-pve-k8s", Text: strings.Replace(guestFile("unpack.sh"), "# FILES\n", payload.String(), 1)}
-	return string(cloudinit.WithScript(n.withRouting(n.userData, "zy-pve-k8s-external"), script)), nil
+	before := n.withRouting(n.userData, "zy-pve-k8s-external")
+	if n.Role != Image {
+		before = cloudinit.WithScript(before, cloudinit.Script{Name: "pve-k8s-resume", Text: guestFile("resume.sh"), EveryBoot: true})
+	}
+	return string(cloudinit.WithScript(before, script)), nil
 }

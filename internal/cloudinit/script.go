@@ -7,7 +7,11 @@ import (
 )
 
 // Script is a shell script in ASCII. cloud-init runs a guest's scripts in the order of their names.
-type Script struct{ Name, Text string }
+type Script struct {
+	Name, Text string
+	// EveryBoot scripts run before the others, which run only at the first boot.
+	EveryBoot bool
+}
 
 // WithScript returns a MIME message of data from Normalize, unchanged, and one script more.
 func WithScript(theirs []byte, script Script) []byte {
@@ -18,8 +22,12 @@ func WithScript(theirs []byte, script Script) []byte {
 	if len(theirs) > 0 {
 		writePart(&out, boundary, theirs)
 	}
-	fmt.Fprintf(&out, "\n--%s\nContent-Type: text/x-shellscript\nContent-Disposition: attachment; filename=%q\n\n%s\n--%[1]s--\n",
-		boundary, script.Name, script.Text)
+	kind := "text/x-shellscript"
+	if script.EveryBoot {
+		kind += "-per-boot"
+	}
+	fmt.Fprintf(&out, "\n--%s\nContent-Type: %s\nContent-Disposition: attachment; filename=%q\n\n%s\n--%[1]s--\n",
+		boundary, kind, script.Name, script.Text)
 	return out.Bytes()
 }
 

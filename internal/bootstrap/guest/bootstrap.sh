@@ -7,6 +7,7 @@ export HOME=${HOME:-/root}
 
 here=$(dirname "$0")
 . "$here/common.sh"
+. "$here/packages.sh"
 . "$here/facts.sh"
 . "$here/host.sh"
 

@@ -42,6 +42,7 @@ put() {
 
 # mark NAME [TEXT] records a step as reached, once all that came before it is on disk.
 mark() { sync && printf '%s\n' "${2:-}" | put 600 "/var/lib/pve-k8s/$1"; }
+unmark() { sync && rm "$state/$1" && sync "$state"; }
 
 # syncing COMMAND... flushes the disks every second, for a program that flushes nothing itself.
 syncing() {
@@ -56,6 +57,13 @@ syncing() {
 recorded() { "$@" 2>&1 | tee "$state/output"; }
 last_output() { awk 'NF { last = $0 } END { print substr(last, 1, 400) }' "$state/output"; }
 
+# edit PATH SCRIPT is sed -i for a file that a power cut must not leave empty.
+edit() {
+	local text
+	text=$(sed -E "$2" "$root$1")
+	[[ $text == "$(<"$root$1")" ]] || put "$(stat -Lc %a "$root$1")" "$1" <<<"$text"
+}
+
 # put_secrets DIRECTORY copies the cluster's keys and certificates there.
 put_secrets() {
 	local file
@@ -64,34 +72,19 @@ put_secrets() {
 	done
 }
 
-apt_once() {
-	apt-get -q -o DPkg::Lock::Timeout=300 update || say "apt-get update failed; using the lists at hand"
-	DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold \
-		--no-install-recommends --allow-downgrades --allow-change-held-packages install "$@"
-}
-
-apt_install() {
-	installed apt-get || die "The image lacks $*, and only Debian and Ubuntu images are installed into. Add that to the image."
-	retry 8 apt_once "$@" || die "Cannot install $*. Check the guest's gateway, DNS and proxy, and that this version exists."
-}
-
-# ensure PROGRAM:PACKAGE... installs the packages whose program is missing.
-ensure() {
-	local pair missing=()
-	for pair; do
-		installed "${pair%:*}" || missing+=("${pair#*:}")
-	done
-	((${#missing[@]} == 0)) || apt_install "${missing[@]}"
-}
-
-# download URL FILE honours the proxy of /etc/environment, which cloud-init does not pass on.
+# fetch URL FILE OPTION... honours the proxy of /etc/environment, which cloud-init does not pass on.
 # Only curl gets it: kubeadm would copy it into the control plane's pods.
+fetch() (
+	while IFS='=' read -r name value; do
+		export "$name=${value//[\"\']/}"
+	done < <(grep -siE '^(https?|no)_proxy=' "$root/etc/environment")
+	curl --fail --silent --show-error --location --connect-timeout 20 --speed-limit 1000 --speed-time 60 "${@:3}" --output "$2" "$1"
+)
+
+# download URL FILE
 download() {
-	ensure curl:curl update-ca-certificates:ca-certificates
-	(
-		while IFS='=' read -r name value; do
-			export "$name=${value//[\"\']/}"
-		done < <(grep -siE '^(https?|no)_proxy=' "$root/etc/environment")
-		retry 8 curl --fail --silent --show-error --location --connect-timeout 20 --speed-limit 1000 --speed-time 60 --output "$2" "$1"
-	) || die "Cannot download $1. Check the guest's gateway, DNS and proxy, and that this version exists."
+	ensure curl:curl
+	installed update-ca-trust || ensure update-ca-certificates:ca-certificates # Red Hat's program, and Debian's.
+	retry 8 recorded fetch "$1" "$2" ||
+		die "Cannot download $1 ($(last_output)). Check the guest's gateway, DNS and proxy, and that this version exists."
 }

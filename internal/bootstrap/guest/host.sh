@@ -15,7 +15,7 @@ fresh_machine_id() {
 		# Take now the lease that the next boot will get.
 		[[ -n $node_ip ]] || systemctl try-restart systemd-networkd
 	fi
-	touch "$state/machine-id"
+	mark machine-id
 }
 
 start_guest_agent() {
@@ -26,32 +26,49 @@ start_guest_agent() {
 
 swap_off() {
 	swapoff -a
-	[[ ! -f $root/etc/fstab ]] || sed -i -E 's/^[[:space:]]*[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]]/#&/' "$root/etc/fstab"
+	[[ ! -f $root/etc/fstab ]] || edit /etc/fstab 's/^[[:space:]]*[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]]/#&/'
 	systemctl mask swap.target # systemd also finds swap partitions by itself.
 }
 
 configure_kernel() {
 	printf '%s\n' overlay br_netfilter | put 644 /etc/modules-load.d/pve-k8s.conf
+	if [[ $package_manager == dnf ]] && ! modprobe -a overlay br_netfilter; then
+		# Rocky Linux 10 and its kin ship br_netfilter apart, and their cloud images leave that package out.
+		install_packages "kernel-modules-extra-$(uname -r)"
+	fi
 	modprobe -a overlay br_netfilter || die "The kernel lacks overlay or br_netfilter. Use an image with a generic or cloud kernel."
 	printf '%s = 1\n' net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables net.ipv4.ip_forward |
 		put 644 /etc/sysctl.d/99-zz-pve-k8s.conf
 	sysctl -q -p "$root/etc/sysctl.d/99-zz-pve-k8s.conf"
 }
 
+has_timesyncd() { [[ -e $root/lib/systemd/systemd-timesyncd || -e $root/usr/lib/systemd/systemd-timesyncd ]]; }
+
+configure_chrony() {
+	local sources=/etc/chrony/sources.d unit=chrony
+	sed 's/.*/server & iburst prefer/' "$data/ntp" | put 644 "$sources/pve-k8s.sources"
+	if [[ -e $root/etc/chrony.conf ]]; then # Red Hat's layout, which does not read that directory.
+		unit=chronyd
+		grep -qxF "sourcedir $sources" "$root/etc/chrony.conf" || edit /etc/chrony.conf "\$a sourcedir $sources"
+	fi
+	{ systemctl enable "$unit" && systemctl restart "$unit"; } || die "$unit does not start with the servers in ntp. See journalctl -u $unit."
+}
+
 configure_time() {
 	has ntp || return 0
+	[[ $package_manager != dnf ]] || has_timesyncd || ensure chronyd:chrony
 	if installed chronyd; then
-		sed 's/.*/server & iburst prefer/' "$data/ntp" | put 644 /etc/chrony/sources.d/pve-k8s.sources
-		systemctl restart chrony
+		configure_chrony
 		return
 	fi
-	[[ -e $root/lib/systemd/systemd-timesyncd || -e $root/usr/lib/systemd/systemd-timesyncd ]] || apt_install systemd-timesyncd
+	has_timesyncd || install_packages systemd-timesyncd
 	printf '[Time]\nNTP=\nNTP=%s\n' "$(paste -sd ' ' "$data/ntp")" | put 644 /etc/systemd/timesyncd.conf.d/pve-k8s.conf
 	systemctl enable systemd-timesyncd
 	systemctl restart systemd-timesyncd
 }
 
 configure_host() {
+	repair_packages
 	start_guest_agent
 	ensure modprobe:kmod sysctl:procps ip:iproute2
 	swap_off

@@ -29,22 +29,25 @@ fetch_images() {
 	local archive=k3s-airgap-images-amd64.tar.zst target=$root$k3s_data/agent/images/k3s-$version.tar.zst
 	[[ ! -e $target ]] || return 0
 	fetch_release "$archive"
-	mkdir -p "${target%/*}"
-	mv "$state/$archive" "$target"
+	put 644 "${target#"$root"}" <"$state/$archive"
+	rm "$state/$archive"
 }
 
 # configure DATA-FILE NAME. Drop-ins leave config.yaml to the user.
 configure() { fill "$1" | put 600 "/etc/rancher/k3s/config.yaml.d/$2"; }
 
+# The seed stops saying cluster-init once the Node is there, which can be before the bootstrap ends.
+starts_cluster() { [[ $role != worker ]] && [[ $cluster_init == true || -e $state/initialising && -e $root$k3s_data/server/db ]]; }
+
 choose_init_or_join() {
-	if [[ $role == worker || $cluster_init != true ]]; then
+	if ! starts_cluster; then
 		configure join.yaml 51-pve-k8s-cluster.yaml # A joining server gets the CAs from the cluster.
 		return
 	fi
 	if [[ ! -e $state/initialising ]]; then
 		[[ ! -e $root$k3s_data/server/db ]] || die "$k3s_data/server/db holds a cluster's data, so no new cluster is started here."
 		put_secrets "$k3s_data/server/tls"
-		touch "$state/initialising"
+		mark initialising
 	fi
 	configure init.yaml 51-pve-k8s-cluster.yaml
 }
@@ -56,9 +59,26 @@ has_started() {
 		[[ $role == worker && $(journalctl -b -u "$1" -n 200 -o cat) == *"waiting for removal of node.cloudprovider.kubernetes.io/uninitialized"* ]]
 }
 
+# The cluster ties the node's name to the first password that it sees. k3s would not flush the file.
+write_node_password() {
+	[[ -s $root/etc/rancher/node/password ]] || tr -d - </proc/sys/kernel/random/uuid | put 600 /etc/rancher/node/password
+}
+
+# k3s unpacks its programs and writes its keys once, and trusts what a power cut leaves of them.
+clear_interrupted_start() {
+	systemctl stop "$1"
+	rm -rf "$root$k3s_data/data"
+	local file
+	for file in "$root$k3s_data"/{agent/*.{crt,key,kubeconfig},server/{token,cred/*,tls/*.*,tls/*/*.*}}; do
+		[[ -s $file ]] || rm -f "$file"
+	done
+}
+
 start_node() {
 	local unit=k3s command=server program
 	[[ $role != worker ]] || unit=k3s-agent command=agent
+	[[ ! -e $state/attempted ]] || has_started "$unit" || clear_interrupted_start "$unit"
+	write_node_password
 	configure node.yaml 50-pve-k8s-node.yaml
 	! has own.yaml || configure own.yaml 52-pve-k8s-own.yaml
 	choose_init_or_join
@@ -67,8 +87,10 @@ start_node() {
 	[[ $role == worker ]] || installed kubectl || ln -s "$program" "$root/usr/local/bin/kubectl"
 	sed "s|{{command}}|$program $command|" "$here/k3s.service" | put 644 "/etc/systemd/system/$unit.service"
 	systemctl daemon-reload
+	mark attempted
 	systemctl enable "$unit"
 	systemctl start --no-block "$unit"
 	# systemd goes on restarting it, also after this gives up.
-	retry 60 has_started "$unit" || die "$unit did not become ready. See journalctl -u $unit."
+	syncing retry 60 has_started "$unit" || die "$unit did not become ready. See journalctl -u $unit."
+	sync
 }

@@ -12,22 +12,32 @@ version_of() {
 	esac | grep -oE 'v[0-9]+\.[0-9]+\.[0-9]+' | sed -n 1p
 }
 
-install_packages() {
+# require_apt WHAT. Red Hat's repositories have no containerd, and Kubernetes' is set up for apt alone.
+require_apt() {
+	[[ $package_manager == apt ]] ||
+		die "The image lacks $1, and only Debian and Ubuntu images get kubeadm's programs installed. Add that to the image, or use k3s."
+}
+
+# This also follows a power cut, after which the versions may be right already.
+hold_programs() {
+	[[ -e $state/to-hold ]] || return 0
+	local programs
+	read -ra programs <"$state/to-hold"
+	retry 8 recorded apt-mark hold "${programs[@]}" || die "Cannot hold ${programs[*]} at $version ($(last_output))."
+	unmark to-hold
+}
+
+install_programs() {
 	local program programs=(kubeadm kubelet) wanted=()
 	[[ $role == worker ]] || programs+=(kubectl)
 	for program in "${programs[@]}"; do
 		[[ $(version_of "$program") == "$version" ]] || wanted+=("$program")
 	done
 	((${#wanted[@]} > 0)) || return 0
-	installed apt-get || die "The image lacks ${wanted[*]} $version, and only Debian and Ubuntu images are installed into. Add that to the image."
-
-	local repository
-	repository=$(setting package-repository)
-	download "${repository}Release.key" "$state/Release.key"
-	put 644 /etc/apt/keyrings/kubernetes.asc <"$state/Release.key"
-	echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" | put 644 /etc/apt/sources.list.d/kubernetes.list
-	apt_install "${wanted[@]/%/=${version#v}-*}"
-	apt-mark hold "${wanted[@]}"
+	require_apt "${wanted[*]} $version"
+	add_repository
+	mark to-hold "${wanted[*]}"
+	install_packages "${wanted[@]/%/=${version#v}-*}"
 	hash -r
 	for program in "${wanted[@]}"; do
 		[[ $(version_of "$program") == "$version" ]] ||
@@ -52,17 +62,19 @@ configure_containerd() {
 		pause=$(list_images | grep '/pause:')
 		sed "s|{{pause}}|$pause|" "$here/containerd.toml" | put 644 /etc/containerd/config.toml
 	elif grep -qE '^\s*SystemdCgroup\s*=' "$config"; then
-		sed -i -E 's/^(\s*SystemdCgroup\s*=\s*)false/\1true/' "$config"
+		edit /etc/containerd/config.toml 's/^(\s*SystemdCgroup\s*=\s*)false/\1true/'
 	else
 		die "Your /etc/containerd/config.toml lacks SystemdCgroup = true among runc's options. Add it."
 	fi
 	systemctl enable containerd kubelet
-	systemctl restart containerd
+	systemctl restart containerd || die "containerd does not start. See journalctl -u containerd."
 }
 
 install_kubernetes() {
+	installed containerd || require_apt containerd
 	ensure containerd:containerd iptables:iptables conntrack:conntrack
-	install_packages
+	install_programs
+	hold_programs
 	configure_containerd
 }
 
@@ -86,7 +98,7 @@ fetch_kube_vip() {
 	local image
 	image=$(setting kube-vip-image)
 	! has_image "$image" || return 0
-	if installed crictl || { installed apt-get && apt_once cri-tools; }; then
+	if installed crictl || { [[ $package_manager == apt ]] && try_install 1 cri-tools; }; then
 		pull "$image"
 	else
 		say "there is no crictl, so the kubelet will pull $image"

@@ -113,4 +113,5 @@ start_node() {
 		join_cluster
 		mark member
 	fi
+	sync
 }

@@ -13,4 +13,5 @@ unpack() {
 
 # FILES
 chmod 700 "$root/usr/local/lib/pve-k8s/bootstrap.sh"
+sync
 exec "$root/usr/local/lib/pve-k8s/bootstrap.sh" </dev/null

@@ -6,6 +6,9 @@ name=${0##*/} root=$PVE_K8S_ROOT
 call="$name $*"
 echo "$call" >>"$root/calls"
 
+# The power fails at the end of the call that starts with what "power-cut" holds. The script has a process group of its own.
+if [[ -e $root/power-cut && $call == "$(<"$root/power-cut")"* ]]; then trap 'kill -KILL 0' EXIT; fi
+
 # Each line of "failures" fails the first call that starts with it. What follows a | is printed.
 failing=false left=
 while IFS='|' read -r start message; do
@@ -18,7 +21,7 @@ while IFS='|' read -r start message; do
 done <"$root/failures"
 if $failing; then printf %s "$left" >"$root/failures"; fi
 
-version() { cat "$root/versions/$name"; }
+version() { cat "$root/versions/$name" 2>/dev/null; }
 
 # derive FILE... writes under /etc/kubernetes as kubeadm does: it keeps a file that is there, and fails on an empty one.
 derive() {
@@ -50,11 +53,12 @@ esac
 ! $failing || exit 1
 
 case $call in
-"apt-get "*" install "*)
+"apt-get "*" install "* | "dnf -y install "*)
 	for package in "$@"; do
 		program=${package%%=*}
 		case $program in
 		qemu-guest-agent) program=qemu-ga ;;
+		chrony) program=chronyd && echo "pool pool.example.com" >"$root/etc/chrony.conf" ;;
 		ca-certificates) program=update-ca-certificates ;;
 		cri-tools) program=crictl ;;
 		containerd) ln -sf "$STANDIN" "$root/bin/ctr" ;;
@@ -63,9 +67,23 @@ case $call in
 		*) continue ;;
 		esac
 		ln -sf "$STANDIN" "$root/bin/$program"
+		echo "$package" >>"$root/packages"
 	done
 	;;
-curl*) cp "$root/served/${call##*/}" "${*: -2:1}" ;;
+# What is on disk is older than "synced", or has a second link in "flushed".
+sync\ ) : >"$root/synced" ;;
+"sync "*) [[ ! -d $root/flushed || -d $1 ]] || ln "$1" "$root/flushed/$$" ;;
+"systemctl enable --no-reload "*)
+	mkdir -p "$root/etc/systemd/system/cloud-init.target.wants"
+	ln -sf "../$3" "$root/etc/systemd/system/cloud-init.target.wants/$3"
+	;;
+"rpm -qa") cat "$root/packages" ;;
+curl*)
+	file=$root/served/${call##*/}
+	[[ ${*: -1} != file:* ]] || file=${call##* file:}
+	[[ -e $file ]] || { echo "curl: (22) The requested URL returned error: 404" >&2 && exit 22; }
+	cp "$file" "${*: -2:1}"
+	;;
 "ip "*) echo "2: eth0    inet 192.0.2.10/32 scope global eth0
 2: eth0    inet 192.0.2.77/24 brd 192.0.2.255 scope global dynamic eth0" ;;
 "k3s --version") echo "k3s version $(version) (0123abcd)" ;;

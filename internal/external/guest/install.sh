@@ -17,12 +17,15 @@ for pause in 0 5 15 30; do
 	sleep "$pause"
 	if command -v apt-get >/dev/null; then
 		apt-get -q -o DPkg::Lock::Timeout=300 update
-		DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 --no-install-recommends install nftables
+		export DEBIAN_FRONTEND=noninteractive
+		# A power cut may have interrupted dpkg.
+		dpkg --force-confold --configure -a || apt-get -q -y -o DPkg::Lock::Timeout=300 --fix-broken install
+		apt-get -q -y -o DPkg::Lock::Timeout=300 --no-install-recommends install nftables
 	elif command -v dnf >/dev/null; then
 		dnf -y install nftables
 	else
 		zypper --non-interactive install nftables
-	fi && exit
+	fi && sync && exit
 done
 echo "pve-k8s: cannot install nftables. Add it to the image." >&2
 exit 1
@@ -48,6 +51,7 @@ RestartSec=5
 WantedBy=multi-user.target
 END_OF_FILE
 
+sync
 systemctl enable pve-k8s-external.service
 systemctl restart pve-k8s-external.service || {
 	echo "pve-k8s: the external NIC is not routed. See journalctl -u pve-k8s-external." >&2
