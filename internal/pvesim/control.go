@@ -15,15 +15,29 @@ var hostSwitch = regexp.MustCompile(`^POST /sim/hosts/([^/]+)/(down|up)$`)
 // control serves what the Proxmox API cannot express. It asks for no credentials.
 func (s *Server) control(r *http.Request) error {
 	request := r.Method + " " + r.URL.Path
-	if request == "POST /sim/upgrade" {
+	switch request {
+	case "POST /sim/upgrade":
 		s.Upgrade()
 		return nil
+	case "POST /sim/ccm/down":
+		return s.setCCMDown(true)
+	case "POST /sim/ccm/up":
+		return s.setCCMDown(false)
 	}
 	match := hostSwitch.FindStringSubmatch(request)
 	if match == nil {
 		return notImplemented(r.Method, r.URL.Path)
 	}
 	return s.SetHostDown(match[1], match[2] == "down")
+}
+
+func (s *Server) setCCMDown(down bool) error {
+	cluster, playsCCM := s.options.Observer.(interface{ SetCCMDown(bool) })
+	if !playsCCM {
+		return fail("There is no CCM without Kubernetes. Start pvesim with -kubernetes.")
+	}
+	cluster.SetCCMDown(down)
+	return nil
 }
 
 // SetHostDown cuts a host's power, or brings it back and starts its VMs that have onboot set and

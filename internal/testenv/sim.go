@@ -132,6 +132,16 @@ func (s *Sim) BringUp(host string) {
 // UpgradeTo9 upgrades a cluster of release 8.
 func (s *Sim) UpgradeTo9() { s.API.t.Helper(); s.control("upgrade") }
 
+// SetCCMDown stops or starts the CCM of the cluster that WithKubernetes gave.
+func (s *Sim) SetCCMDown(down bool) {
+	s.API.t.Helper()
+	if down {
+		s.control("ccm/down")
+	} else {
+		s.control("ccm/up")
+	}
+}
+
 func (s *Sim) control(route string) {
 	s.API.t.Helper()
 	_, err := s.API.send(http.MethodPost, "/sim/"+route, nil)

@@ -1,6 +1,7 @@
 // Package kubesim is a real Kubernetes control plane whose nodes are the simulator's VMs.
 // etcd, kube-apiserver and kube-controller-manager are the real programs. This package plays
-// the kubelets and the scheduler, so pods change state but run nothing.
+// the kubelets, the scheduler, a CNI and Proxmox's cloud controller manager, so pods change state
+// but run nothing.
 package kubesim
 
 import (

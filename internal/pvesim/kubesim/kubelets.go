@@ -1,19 +1,20 @@
 package kubesim
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/pvesim/kubesim/firstboot"
 	"terraform-provider-pve/internal/pvesim/nocloud"
 )
 
@@ -22,7 +23,7 @@ const (
 	retryInterval     = 100 * time.Millisecond
 )
 
-// Kubelets plays the kubelet of every VM that it hears of, and the scheduler.
+// Kubelets plays the kubelet of every VM that it hears of, the scheduler, a CNI and the CCM.
 type Kubelets struct {
 	client  kubernetes.Interface
 	version string
@@ -32,9 +33,11 @@ type Kubelets struct {
 
 	mu     sync.Mutex
 	byName map[string]kubelet // by Node name; of two VMs with one name, the last to boot
-	// installed is the Kubernetes version on each boot disk, by InstallID.
-	installed map[string]string
-	err       error
+	disks  map[string]*disk   // by InstallID
+	// ownCNIOff is the choice of the control plane that was set up last. Workers follow it.
+	ownCNIOff      bool
+	noCNI, ccmDown bool
+	err            error
 
 	// Only the sync loop uses these, both by Node name.
 	registeredBoot map[string]string
@@ -46,7 +49,15 @@ var _ guest.Observer = (*Kubelets)(nil)
 type kubelet struct {
 	vm      guest.VM
 	running bool
-	version string
+	disk    *disk
+	// hasCNI holds for one pass of the sync loop.
+	hasCNI bool
+}
+
+// disk is what a boot disk keeps, since later boots no longer find the first-boot data.
+type disk struct {
+	firstboot.Node
+	cniInstalled bool
 }
 
 // Play starts the kubelets and the scheduler. They run until they or the cluster are closed.
@@ -54,7 +65,7 @@ func (c *Cluster) Play() *Kubelets {
 	ctx, stop := context.WithCancel(context.Background())
 	k := &Kubelets{
 		client: c.Client, version: c.version, wake: make(chan struct{}, 1), stop: stop,
-		byName: map[string]kubelet{}, installed: map[string]string{}, registeredBoot: map[string]string{}, renewed: map[string]time.Time{},
+		byName: map[string]kubelet{}, disks: map[string]*disk{}, registeredBoot: map[string]string{}, renewed: map[string]time.Time{},
 	}
 	k.workers.Go(func() { k.wakeOn(ctx, c.Client.CoreV1().Nodes().Watch) })
 	k.workers.Go(func() { k.wakeOn(ctx, c.Client.CoreV1().Pods(metav1.NamespaceAll).Watch) })
@@ -81,21 +92,16 @@ func (k *Kubelets) Booted(vm guest.VM) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if _, known := k.installed[vm.InstallID]; !known {
-		k.installed[vm.InstallID] = k.versionFor(vm)
+	if k.disks[vm.InstallID] == nil {
+		node := firstboot.Read(vm.MetaData, vm.UserData)
+		node.Version = cmp.Or(node.Version, k.version)
+		k.disks[vm.InstallID] = &disk{Node: node}
+		if node.ControlPlane() {
+			k.ownCNIOff = node.OwnCNIOff
+		}
 	}
-	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true, version: k.installed[vm.InstallID]}
+	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true, disk: k.disks[vm.InstallID]}
 	k.poke()
-}
-
-var versionLine = regexp.MustCompile(`(?m)^kubernetes-version: "(.+)"$`)
-
-// versionFor is what a first boot installs: the version in its meta-data, else the API server's.
-func (k *Kubelets) versionFor(vm guest.VM) string {
-	if match := versionLine.FindSubmatch(vm.MetaData); match != nil {
-		return "v" + string(match[1])
-	}
-	return k.version
 }
 
 // Stopped stops the VM's kubelet.
@@ -103,7 +109,7 @@ func (k *Kubelets) Stopped(vm guest.VM) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if current, ok := k.byName[NodeName(vm)]; ok && current.vm.BootID == vm.BootID {
-		k.byName[NodeName(vm)] = kubelet{vm: vm}
+		k.byName[NodeName(vm)] = kubelet{vm: vm, disk: current.disk}
 		k.poke()
 	}
 }
@@ -172,13 +178,23 @@ func (k *Kubelets) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.mu.Lock()
-	kubelets := maps.Clone(k.byName)
-	k.mu.Unlock()
+	kubelets, ccmRuns := k.snapshot(pods.Items)
 	// Pods go first, so that whoever sees a Node go down finds its pods down too.
 	return errors.Join(
 		k.syncPods(ctx, kubelets, pods.Items),
-		k.syncNodes(ctx, kubelets, nodes.Items),
+		k.syncNodes(ctx, kubelets, nodes.Items, ccmRuns),
 		k.schedule(ctx, nodes.Items, pods.Items),
 	)
+}
+
+func (k *Kubelets) snapshot(pods []corev1.Pod) (kubelets map[string]kubelet, ccmRuns bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.noteCNIs(pods)
+	kubelets = map[string]kubelet{}
+	for name, kubelet := range k.byName {
+		kubelet.hasCNI = k.hasCNI(kubelet.disk)
+		kubelets[name] = kubelet
+	}
+	return kubelets, !k.ccmDown && ccmCanRun(pods)
 }

@@ -4,79 +4,145 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // NodeReady reports whether a Node's Ready condition is true.
-func NodeReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+func NodeReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }
+
+func readiness(node *corev1.Node) corev1.ConditionStatus {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status
+		}
+	}
+	return corev1.ConditionUnknown
 }
 
-// syncNodes also brings the items of nodes up to date with what it writes.
-func (k *Kubelets) syncNodes(ctx context.Context, kubelets map[string]kubelet, nodes []corev1.Node) error {
+func (k kubelet) condition() corev1.NodeCondition {
+	switch {
+	case !k.running:
+		return corev1.NodeCondition{Status: corev1.ConditionUnknown, Reason: "NodeStatusUnknown", Message: "The VM is not running."}
+	case !k.hasCNI:
+		return corev1.NodeCondition{Status: corev1.ConditionFalse, Reason: "KubeletNotReady", Message: noCNIMessage}
+	}
+	return corev1.NodeCondition{Status: corev1.ConditionTrue, Reason: "KubeletReady", Message: "The VM is running."}
+}
+
+func (k *Kubelets) syncNodes(ctx context.Context, kubelets map[string]kubelet, nodes []corev1.Node, ccmRuns bool) error {
 	var errs []error
 	for name, kubelet := range kubelets {
 		var node *corev1.Node
 		if i := slices.IndexFunc(nodes, func(n corev1.Node) bool { return n.Name == name }); i >= 0 {
 			node = &nodes[i]
 		}
-		if err := k.syncNode(ctx, name, kubelet, node); err != nil {
+		// ccmRuns may be older than a Node that registers in this pass.
+		initialises := ccmRuns && node != nil
+		node, err := k.syncNode(ctx, name, kubelet, node)
+		if node != nil && err == nil {
+			err = k.runControllers(ctx, node, kubelet, initialises)
+		}
+		if err != nil {
 			errs = append(errs, fmt.Errorf("node %s: %w", name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (k *Kubelets) syncNode(ctx context.Context, name string, kubelet kubelet, node *corev1.Node) error {
+// syncNode returns the Node as it then is, or nil.
+func (k *Kubelets) syncNode(ctx context.Context, name string, kubelet kubelet, node *corev1.Node) (*corev1.Node, error) {
 	boot, seen := k.registeredBoot[name]
 	newBoot := kubelet.running && (!seen || boot != kubelet.vm.BootID)
 	var err error
 	switch {
 	case node == nil && !newBoot: // A kubelet registers only when it starts.
-		return nil
+		return nil, nil
 	case node == nil:
-		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
-		}}}
+		node = newNode(name, kubelet)
 		k.describe(node, kubelet)
 		node, err = k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
-	case newBoot || NodeReady(node) != kubelet.running:
+	case newBoot || readiness(node) != kubelet.condition().Status:
 		k.describe(node, kubelet)
 		node, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	}
 	if err != nil || !kubelet.running {
-		return err
+		return node, err
 	}
 	k.registeredBoot[name] = kubelet.vm.BootID
 	if !newBoot && time.Since(k.renewed[name]) < heartbeatInterval {
+		return node, nil
+	}
+	return node, k.renewLease(ctx, node)
+}
+
+// newNode has what a kubelet sets only as it registers.
+func newNode(name string, kubelet kubelet) *corev1.Node {
+	first := kubelet.disk.Node
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+		}},
+		Spec: corev1.NodeSpec{ProviderID: first.ProviderID, Taints: slices.Clone(first.Taints)},
+	}
+	maps.Copy(node.Labels, first.Labels)
+	if first.ExternalCloudProvider {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: Uninitialized, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+	}
+	if first.K3sServer {
+		joinK3sEtcd(node, kubelet.vm.InstallID)
+	}
+	return node
+}
+
+var notReady = corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}
+
+// runControllers makes the changes to a Node that are not its kubelet's.
+func (k *Kubelets) runControllers(ctx context.Context, node *corev1.Node, kubelet kubelet, ccmRuns bool) error {
+	changed := node.DeepCopy()
+	if readiness(node) != corev1.ConditionFalse {
+		removeTaint(changed, notReady.Key)
+	} else if !slices.Contains(node.Spec.Taints, notReady) {
+		changed.Spec.Taints = append(changed.Spec.Taints, notReady)
+	}
+	if ccmRuns {
+		initialise(changed, kubelet)
+	}
+	if kubelet.disk.K3sServer {
+		leaveK3sEtcdIfAsked(changed)
+	}
+	if equality.Semantic.DeepEqual(node, changed) {
 		return nil
 	}
-	return k.renewLease(ctx, node)
+	_, err := k.client.CoreV1().Nodes().Update(ctx, changed, metav1.UpdateOptions{})
+	return err
+}
+
+// removeTaint reports whether the Node had it.
+func removeTaint(node *corev1.Node, key string) bool {
+	before := len(node.Spec.Taints)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	return len(node.Spec.Taints) < before
 }
 
 // describe writes what a kubelet reports. The spec, labels and annotations of a Node that is
 // taken over stay, a cordon among them.
 func (k *Kubelets) describe(node *corev1.Node, kubelet kubelet) {
-	now := metav1.Now()
-	ready := corev1.NodeCondition{
-		Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Reason: "NodeStatusUnknown",
-		Message: "The VM is not running.", LastHeartbeatTime: now, LastTransitionTime: now,
-	}
+	ready := kubelet.condition()
+	ready.Type, ready.LastHeartbeatTime, ready.LastTransitionTime = corev1.NodeReady, metav1.Now(), metav1.Now()
 	if kubelet.running {
-		ready.Status, ready.Reason, ready.Message = corev1.ConditionTrue, "KubeletReady", "The VM is running."
 		vm := kubelet.vm
 		node.Status.NodeInfo = corev1.NodeSystemInfo{
 			SystemUUID: vm.UUID, BootID: vm.BootID, MachineID: vm.InstallID,
-			KubeletVersion: kubelet.version, OperatingSystem: "linux", Architecture: "amd64", OSImage: "pvesim",
+			KubeletVersion: kubelet.disk.Version, OperatingSystem: "linux", Architecture: "amd64", OSImage: "pvesim",
 		}
 		node.Status.Addresses = nil
 		for _, address := range vm.Addresses {

@@ -30,16 +30,16 @@ func (k *Kubelets) syncPods(ctx context.Context, kubelets map[string]kubelet, po
 		if !played {
 			continue
 		}
-		if err := k.syncPod(ctx, pod, kubelet.running); err != nil && !apierrors.IsNotFound(err) {
+		if err := k.syncPod(ctx, pod, kubelet); err != nil && !apierrors.IsNotFound(err) {
 			errs = append(errs, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (k *Kubelets) syncPod(ctx context.Context, pod *corev1.Pod, running bool) error {
+func (k *Kubelets) syncPod(ctx context.Context, pod *corev1.Pod, kubelet kubelet) error {
 	pods := k.client.CoreV1().Pods(pod.Namespace)
-	if running && pod.DeletionTimestamp != nil {
+	if kubelet.running && pod.DeletionTimestamp != nil {
 		if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
 			return nil // Only a finalizer holds it.
 		}
@@ -47,10 +47,11 @@ func (k *Kubelets) syncPod(ctx context.Context, pod *corev1.Pod, running bool) e
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
 		})
 	}
-	if finished(pod) || PodReady(pod) == running {
+	runs := kubelet.running && (kubelet.hasCNI || pod.Spec.HostNetwork)
+	if finished(pod) || PodReady(pod) == runs {
 		return nil
 	}
-	setReady(pod, running)
+	setReady(pod, runs)
 	_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	return err
 }

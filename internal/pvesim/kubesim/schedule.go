@@ -73,10 +73,13 @@ func owner(pod *corev1.Pod) types.UID {
 }
 
 func fits(pod *corev1.Pod, node *corev1.Node) bool {
-	if match, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); err != nil || !match || !NodeReady(node) {
+	if match, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); err != nil || !match || readiness(node) == corev1.ConditionUnknown {
 		return false
 	}
 	taints := slices.Clone(node.Spec.Taints)
+	if !NodeReady(node) { // The Node may not have its taint yet.
+		taints = append(taints, notReady)
+	}
 	if node.Spec.Unschedulable { // A DaemonSet's pods tolerate a cordon.
 		taints = append(taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}

@@ -34,7 +34,7 @@ egressSelections:
 
 var controllers = []string{
 	"daemonset", "deployment", "disruption", "garbagecollector", "job", "namespace", "podgc",
-	"replicaset", "serviceaccount", "serviceaccount-token", "statefulset",
+	"replicaset", "serviceaccount", "serviceaccount-token", "statefulset", "taint-eviction-controller",
 }
 
 func (c *Cluster) file(name string) string { return filepath.Join(c.group.Dir, name) }
@@ -102,7 +102,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin
 		"--authorization-mode=RBAC", "--allow-privileged", "--enable-priority-and-fairness=false",
 		// The cache's watches, one for each kind, are half of what an idle server costs.
 		"--watch-cache=false", "--etcd-count-metric-poll-period=0", "--etcd-db-metric-poll-interval=0",
-		// No controller here would lift a new Node's not-ready taint, and no pod reads a token.
+		// Kubelets keeps the not-ready taint itself, and no pod reads a token.
 		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
 	)
 	if err != nil {

@@ -1,6 +1,7 @@
 package kubeenv
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
@@ -75,4 +76,23 @@ func (c *Cluster) NodeNames() []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Taints lists a Node's taints in order, as key=value:Effect.
+func (c *Cluster) Taints(name string) []string {
+	c.t.Helper()
+	var taints []string
+	for _, taint := range c.Node(name).Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	slices.Sort(taints)
+	return taints
+}
+
+// AwaitTaints returns when a Node has exactly these taints, given in order.
+func (c *Cluster) AwaitTaints(name string, taints ...string) {
+	c.t.Helper()
+	wait.For(c.t, fmt.Sprintf("Node %s to have the taints %q", name, taints), func() bool {
+		return c.Node(name) != nil && slices.Equal(c.Taints(name), taints)
+	})
 }

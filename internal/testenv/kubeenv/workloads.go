@@ -27,6 +27,12 @@ func WithEmptyDir(spec *corev1.PodSpec) {
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 }
 
+// AsCNI makes the pods those of a CNI: they need none themselves, run on every Node and write its configuration.
+func AsCNI(spec *corev1.PodSpec) {
+	spec.HostNetwork, spec.Tolerations = true, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "cni", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/etc/cni/net.d"}}})
+}
+
 func template(app string, options []PodOption) corev1.PodTemplateSpec {
 	pod := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: selector(app).MatchLabels},
@@ -54,11 +60,11 @@ func (c *Cluster) Deployment(app string, replicas int32, options ...PodOption) {
 }
 
 // DaemonSet makes one, and returns when every Node has a Ready pod of it.
-func (c *Cluster) DaemonSet(app string) {
+func (c *Cluster) DaemonSet(app string, options ...PodOption) {
 	c.t.Helper()
 	_, err := c.Client.AppsV1().DaemonSets(Namespace).Create(c.t.Context(), &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Name: app},
-		Spec:       appsv1.DaemonSetSpec{Selector: selector(app), Template: template(app, nil)},
+		Spec:       appsv1.DaemonSetSpec{Selector: selector(app), Template: template(app, options)},
 	}, metav1.CreateOptions{})
 	c.must(err)
 	c.AwaitPods(app, len(c.NodeNames()))

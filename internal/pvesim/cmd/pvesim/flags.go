@@ -18,7 +18,7 @@ const (
 type settings struct {
 	envFile, requestLog           string
 	release, hosts, hostMemoryGiB int
-	kubernetes                    bool
+	kubernetes, cni               bool
 	latency, taskTime, bootTime   time.Duration
 	haDelay                       time.Duration
 }
@@ -30,6 +30,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.hosts, "hosts", 3, "the number of hosts")
 	f.IntVar(&s.hostMemoryGiB, "host-memory-gib", 256, "each host's memory")
 	f.BoolVar(&s.kubernetes, "kubernetes", false, "run a real Kubernetes API server, which every VM joins")
+	f.BoolVar(&s.cni, "cni", true, "with -kubernetes, play a CNI; -cni=false leaves Nodes not Ready until one is installed")
 	f.DurationVar(&s.latency, "latency", 0, "the delay of every reply, such as 20ms")
 	f.DurationVar(&s.taskTime, "task-time", 0, "how long a task runs")
 	f.DurationVar(&s.bootTime, "boot-time", 0, "how long until a started guest answers")
@@ -63,6 +64,8 @@ func parse(args []string) (settings, error) {
 		return s, fmt.Errorf("-hosts must be from 1 to %d, not %d", maxHosts, s.hosts)
 	case s.hostMemoryGiB < 1 || s.hostMemoryGiB > maxHostMemoryGiB:
 		return s, fmt.Errorf("-host-memory-gib must be from 1 to %d, not %d", maxHostMemoryGiB, s.hostMemoryGiB)
+	case !s.cni && !s.kubernetes:
+		return s, errors.New("-cni=false needs -kubernetes")
 	case s.latency < 0:
 		return s, errors.New("-latency must not be negative")
 	case s.taskTime < 0:

@@ -80,6 +80,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"-hosts must be from 1":        {file, "-hosts=0"},
 		"-host-memory-gib must be":     {file, "-host-memory-gib=-1"},
 		"-ha-delay must be positive":   {file, "-ha-delay=0s"},
+		"-cni=false needs -kubernetes": {file, "-cni=false"},
 		"-boot-time must not be":       {file, "-boot-time=-1s"},
 		`value "5" for flag -latency`:  {file, "-latency=5"},
 		`unexpected argument "true"`:   {file, "-kubernetes", "true"},

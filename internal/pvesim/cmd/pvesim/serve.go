@@ -71,7 +71,11 @@ func (sim *simulation) start(ctx context.Context, s settings) error {
 		if err != nil {
 			return fmt.Errorf("-kubernetes: %w", err)
 		}
-		options.Observer, sim.closers = cluster.Play(), append(sim.closers, cluster)
+		kubelets := cluster.Play()
+		if !s.cni {
+			kubelets.PlayNoCNI()
+		}
+		options.Observer, sim.closers = kubelets, append(sim.closers, cluster)
 		sim.env["PVE_KUBECONFIG"] = cluster.KubeconfigPath
 	}
 	return sim.startHosts(options, files.Dir)
