@@ -70,11 +70,3 @@ func (n *node) externalMeaning() string {
 	}
 	return meaning
 }
-
-// withRouting adds the routing under a name that decides when cloud-init runs it.
-func (n *node) withRouting(data []byte, name string) []byte {
-	if n.external == nil {
-		return data
-	}
-	return cloudinit.WithScript(data, cloudinit.Script{Name: name, Text: n.external.Installer()})
-}

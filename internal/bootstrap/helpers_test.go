@@ -75,7 +75,7 @@ func newGuest(t *testing.T) *guest {
 		"etc/machine-id": "of-the-template\n", "sys/class/dmi/id/product_uuid": "0A1B2C3D-0000-4000-8000-000000000001\n",
 		"etc/fstab":                  "/dev/sda1 / ext4 defaults 0 1\n/swap.img\tnone\tswap\tsw\t0 0\n",
 		"sys/class/net/eth0/address": mac + "\n", "sys/class/net/eth0/device": "", "sys/class/net/br0/address": mac + "\n",
-		"lib/systemd/systemd-timesyncd": "", "versions/.keep": "",
+		"lib/systemd/systemd-timesyncd": "", "versions/.keep": "", "journal": "", "addresses": addresses("192.0.2.77"),
 	} {
 		g.write(name, text)
 	}
@@ -85,7 +85,16 @@ func newGuest(t *testing.T) *guest {
 		must(t, os.Symlink(path, g.path("bin/"+tool)))
 	}
 	must(t, os.Symlink("/usr/bin/python3", g.path("bin/python3")))
-	return g.with("", "apt-get", "apt-mark", "dpkg", "dpkg-query", "systemctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
+	return g.with("", "apt-get", "apt-mark", "dpkg", "dpkg-query", "systemctl", "journalctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
+}
+
+// addresses is what ip prints of a NIC that holds the VIP and some leases.
+func addresses(leases ...string) string {
+	text := "2: eth0    inet " + vip + "/32 scope global eth0\n"
+	for _, lease := range leases {
+		text += "2: eth0    inet " + lease + "/24 brd 192.0.2.255 scope global dynamic eth0\n"
+	}
+	return text
 }
 
 // preparedGuest has all that kubeadm needs.
@@ -107,6 +116,7 @@ func (g *guest) path(name string) string { return filepath.Join(g.root, name) }
 
 func (g *guest) write(name, text string) {
 	must(g.t, os.MkdirAll(filepath.Dir(g.path(name)), 0o755))
+	_ = os.Remove(g.path(name)) // It may be a link to the stand-in.
 	must(g.t, executable.Write(g.path(name), []byte(text), 0o600))
 }
 

@@ -83,3 +83,9 @@ func TestAK3sServerThatLeftEtcdDoesNotStartAgain(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), "/bin/sh", "-c", script).Output()
 	wantAll(t, fmt.Sprint(string(output), err), "removed from etcd", "exit status 1")
 }
+
+func TestAK3sServerSignsCertificatesForTenYearsUnlessTheUserSaysOtherwise(t *testing.T) {
+	t.Parallel()
+	unit := k3sGuest(t).boot(specOf(bootstrap.K3s, bootstrap.ControlPlane)).read("etc/systemd/system/k3s.service")
+	wantAll(t, unit, "\nEnvironment=CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=3650\n", "\nEnvironmentFile=-/etc/default/%N\n")
+}

@@ -9,7 +9,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -43,8 +42,7 @@ func TestAK3sAgentThatWaitsForTheCCMHasJoined(t *testing.T) {
 	spec.ExternalCloudProvider = true
 	activating := func(journal string) *guest {
 		g := k3sGuest(t)
-		g.write("bin/journalctl", "#!/bin/sh\necho '"+journal+"'\n")
-		must(t, os.Chmod(g.path("bin/journalctl"), 0o700))
+		g.write("journal", journal+"\n")
 		g.write("failures", strings.Repeat("systemctl is-active\n", 60))
 		return g
 	}

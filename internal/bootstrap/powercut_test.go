@@ -78,7 +78,7 @@ func TestK3sStartsFromWholeFilesAfterAPowerCut(t *testing.T) {
 		g.write(name, "")
 	}
 	delete(g.meta, "cluster-init")
-	g.with("", "journalctl").write("failures", "systemctl is-active\n")
+	g.write("failures", "systemctl is-active\n")
 	g.rerun()
 	for _, name := range empty {
 		if _, err := os.Stat(g.path(name)); err == nil {
@@ -111,5 +111,21 @@ func TestCloudInitRunsItsScriptsAgainUntilTheBootstrapHasBegun(t *testing.T) {
 	must(t, g.run(resume))
 	if g.read(hasRun) == "" {
 		t.Error("the user's scripts would run twice")
+	}
+}
+
+func TestTheAgentOfACustomNodeIsInstalledAfterAPowerCut(t *testing.T) {
+	t.Parallel()
+	const again = "var/lib/cloud/scripts/per-boot/pve-k8s-agent"
+	g := newGuest(t)
+	g.write("power-cut", "apt-get -q -y")
+	if g.run("guest/agent.sh") == nil {
+		t.Fatal("the power stayed on")
+	}
+	must(t, os.Remove(g.path("power-cut")))
+	must(t, g.run(g.path(again)))
+	wantInOrder(t, g.read("calls"), "--configure -a", "--reinstall install qemu-guest-agent", "start --no-block qemu-guest-agent")
+	if g.read(again) != "" {
+		t.Error("the script would run at every boot")
 	}
 }

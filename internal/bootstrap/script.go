@@ -17,7 +17,8 @@ import (
 var guest embed.FS
 
 var commonPrograms = []string{
-	"bootstrap.sh", "common.sh", "facts.sh", "host.sh", "packages.sh", "pve-k8s-bootstrap.service", "pve-k8s-report.service",
+	"bootstrap.sh", "common.sh", "facts.sh", "follow.sh", "host.sh", "packages.sh",
+	"pve-k8s-bootstrap.service", "pve-k8s-follow.service", "pve-k8s-report.service",
 }
 
 var programs = map[string][]string{
@@ -91,9 +92,18 @@ func (n *node) renderUserData() (string, error) {
 	}
 	// cloud-init runs scripts in the order of their names, so this follows the user's and their runcmd.
 	script := cloudinit.Script{Name: "zz-pve-k8s", Text: strings.Replace(guestFile("unpack.sh"), "# FILES\n", payload.String(), 1)}
-	before := n.withRouting(n.userData, "zy-pve-k8s-external")
+	before := n.networkScripts("zy-pve-k8s-external")
 	if n.Role != Image {
-		before = cloudinit.WithScript(before, cloudinit.Script{Name: "pve-k8s-resume", Text: guestFile("resume.sh"), EveryBoot: true})
+		before = append(before, cloudinit.Script{Name: "pve-k8s-resume", Text: guestFile("resume.sh"), When: cloudinit.EveryBoot})
 	}
-	return string(cloudinit.WithScript(before, script)), nil
+	return string(cloudinit.WithScripts(n.userData, append(before, script)...)), nil
+}
+
+// networkScripts come before anything that downloads or holds a NIC's name. The routing's name decides when cloud-init runs it.
+func (n *node) networkScripts(routingName string) []cloudinit.Script {
+	scripts := []cloudinit.Script{{Name: "pve-k8s-names", Text: guestFile("names.sh"), When: cloudinit.Boothook}}
+	if n.external != nil {
+		scripts = append(scripts, cloudinit.Script{Name: routingName, Text: n.external.Installer()})
+	}
+	return scripts
 }

@@ -88,8 +88,7 @@ func checkSize(attribute, text string) error {
 
 // custom adds the guest agent and any routing as vendor scripts, the one thing that no user data overrides.
 func (n *node) custom() (Rendered, error) {
-	const routing = "01-pve-k8s-external"
-	agent := cloudinit.Script{Name: "00-pve-k8s-agent", Text: guestFile("agent.sh")}
+	scripts := append(n.networkScripts("01-pve-k8s-external"), cloudinit.Script{Name: "00-pve-k8s-agent", Text: guestFile("agent.sh")})
 	out := Rendered{UserData: n.UserData, VendorData: n.VendorData}
 	switch {
 	case cloudinit.IsForeign(n.vendorData), cloudinit.IsForeign(n.userData) && n.vendorData != nil:
@@ -97,9 +96,9 @@ func (n *node) custom() (Rendered, error) {
 			"Talos and Ignition read only user data. Put the whole configuration in user_data, and remove vendor_data.")
 	case cloudinit.IsForeign(n.userData):
 	case cloudinit.DisablesVendorData(n.userData):
-		out.UserData = string(cloudinit.WithScript(n.withRouting(n.userData, routing), agent))
+		out.UserData = string(cloudinit.WithScripts(n.userData, scripts...))
 	default:
-		out.VendorData = string(cloudinit.WithScript(n.withRouting(n.vendorData, routing), agent))
+		out.VendorData = string(cloudinit.WithScripts(n.vendorData, scripts...))
 	}
 	return out, nil
 }

@@ -9,25 +9,36 @@ import (
 // Script is a shell script in ASCII. cloud-init runs a guest's scripts in the order of their names.
 type Script struct {
 	Name, Text string
-	// EveryBoot scripts run before the others, which run only at the first boot.
-	EveryBoot bool
+	When       Stage
 }
 
-// WithScript returns a MIME message of data from Normalize, unchanged, and one script more.
-func WithScript(theirs []byte, script Script) []byte {
+// Stage is when cloud-init runs a script.
+type Stage int
+
+// The stages, from the last to the first.
+const (
+	FirstBoot Stage = iota
+	EveryBoot
+	// Boothook is at every boot that still has the script in its seed, before any module of a cloud-config.
+	Boothook
+)
+
+var scriptTypes = map[Stage]string{FirstBoot: "text/x-shellscript", EveryBoot: "text/x-shellscript-per-boot", Boothook: "text/cloud-boothook"}
+
+// WithScripts returns a MIME message of data from Normalize, unchanged, and the scripts.
+func WithScripts(theirs []byte, scripts ...Script) []byte {
 	// A hash of the content cannot occur in it, and is the same on every run.
-	boundary := fmt.Sprintf("%x", sha256.Sum256(append([]byte(script.Text), theirs...)))
+	boundary := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%v%s", scripts, theirs)))
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
 	if len(theirs) > 0 {
 		writePart(&out, boundary, theirs)
 	}
-	kind := "text/x-shellscript"
-	if script.EveryBoot {
-		kind += "-per-boot"
+	for _, script := range scripts {
+		fmt.Fprintf(&out, "\n--%s\nContent-Type: %s\nContent-Disposition: attachment; filename=%q\n\n%s",
+			boundary, scriptTypes[script.When], script.Name, script.Text)
 	}
-	fmt.Fprintf(&out, "\n--%s\nContent-Type: %s\nContent-Disposition: attachment; filename=%q\n\n%s\n--%[1]s--\n",
-		boundary, kind, script.Name, script.Text)
+	fmt.Fprintf(&out, "\n--%s--\n", boundary)
 	return out.Bytes()
 }
 

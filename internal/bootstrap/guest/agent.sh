@@ -1,10 +1,16 @@
 #!/bin/sh
 # Installs the QEMU guest agent, and touches nothing else.
 
+root=${PVE_K8S_ROOT:-} # Empty in a guest. Tests name a scratch directory.
+# cloud-init runs a script once, even if the power fails halfway. It runs this copy at every boot.
+again=$root/var/lib/cloud/scripts/per-boot/pve-k8s-agent
+
 install_agent() {
 	if command -v apt-get >/dev/null; then
 		apt-get -q -o DPkg::Lock::Timeout=300 update
-		DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 --no-install-recommends install qemu-guest-agent
+		export DEBIAN_FRONTEND=noninteractive
+		dpkg --force-confold --configure -a
+		apt-get -q -y -o DPkg::Lock::Timeout=300 --no-install-recommends --fix-broken --reinstall install qemu-guest-agent
 	elif command -v dnf >/dev/null; then
 		dnf -y install qemu-guest-agent
 	else
@@ -12,10 +18,13 @@ install_agent() {
 	fi
 }
 
+if [ ! -e "$again" ] && ! command -v qemu-ga >/dev/null; then
+	mkdir -p "${again%/*}" && cp "$0" "$again" && sync
+fi
 for pause in 0 5 15; do
-	command -v qemu-ga >/dev/null && break
+	[ -e "$again" ] || break
 	sleep "$pause"
-	install_agent && break
+	install_agent && sync && rm "$again"
 done
 systemctl start --no-block qemu-guest-agent || {
 	echo "pve-k8s: cannot install and start qemu-guest-agent. Add it to the image." >&2

@@ -20,11 +20,12 @@ report_failure() {
 	((status != 0)) || return 0
 	[[ -s $state/failed ]] || echo "A command failed in ${step:-the first steps}." >"$state/failed"
 	report failed <"$state/failed"
-	local message
-	message="BOOTSTRAP FAILED: $(<"$state/failed") See /var/log/cloud-init-output.log, then run /usr/local/lib/pve-k8s/bootstrap.sh or replace the node."
-	say "$message"
-	logger -p user.crit -t pve-k8s "$message" || true
-	{ echo "$message" >>"$root/dev/console"; } 2>/dev/null || true
+	alert "BOOTSTRAP FAILED: $(<"$state/failed") See /var/log/cloud-init-output.log, then run /usr/local/lib/pve-k8s/bootstrap.sh or replace the node."
+}
+
+enable_service() {
+	put 644 "/etc/systemd/system/$1" <"$here/$1"
+	systemctl enable --no-reload "$1"
 }
 
 mkdir -p "$state"
@@ -40,14 +41,10 @@ trap report_failure EXIT
 trap 'step=${FUNCNAME[0]:-main}' ERR
 report start $$
 
-role=$(setting role)
-distribution=$(setting distribution)
-for script in "$here/$distribution"*.sh; do
-	# shellcheck source=/dev/null
-	. "$script"
-done
+load_distribution
 
 if [[ $role == image ]]; then
+	repair_packages
 	configure_host
 	install_kubernetes
 	fetch_images
@@ -57,18 +54,23 @@ if [[ $role == image ]]; then
 fi
 
 # cloud-init runs a script once, even if the power fails halfway.
-for service in pve-k8s-bootstrap.service pve-k8s-report.service; do
-	put 644 "/etc/systemd/system/$service" <"$here/$service"
-	systemctl enable --no-reload "$service"
-done
+enable_service pve-k8s-bootstrap.service
+enable_service pve-k8s-report.service
 
+repair_packages
+ensure python3:python3 # On Rocky Linux 8 and its kin, cloud-init has a Python to itself.
 read_meta_data
 fresh_machine_id
 configure_host
 install_kubernetes
 find_address
+require_external_routing
+# A member was configured with the facts of an earlier run, and follow.sh starts from those.
+[[ -e $state/member ]] || save_facts
 start_node
+enable_service pve-k8s-follow.service
+systemctl start --no-block pve-k8s-follow.service
 report "done" # First, since nothing runs again after the next line.
-touch "$state/done"
+mark "done"
 rm -rf "$data/pki"
 say "$node_name is set up"

@@ -13,9 +13,26 @@ die() {
 	exit 1
 }
 
+# alert MESSAGE also reaches the journal and the VM's console.
+alert() {
+	say "$1"
+	logger -p user.crit -t pve-k8s "$1" || true
+	{ echo "$1" >>"$root/dev/console"; } 2>/dev/null || true
+}
+
 setting() { cat "$data/$1"; }
 has() { [[ -e $data/$1 ]]; }
 installed() { command -v "$1" >/dev/null; }
+
+# shellcheck disable=SC2034,SC2154 # The scripts share their variables.
+load_distribution() {
+	local script
+	role=$(setting role)
+	for script in "$here/$(setting distribution)"*.sh; do
+		# shellcheck source=/dev/null
+		. "$script"
+	done
+}
 
 # retry ATTEMPTS COMMAND... pauses for longer each time, up to 30 seconds.
 # Bash turns errexit off inside COMMAND, so a function given here checks each of its steps.
@@ -56,6 +73,14 @@ syncing() {
 # recorded COMMAND... also keeps the output, for a failure to quote.
 recorded() { "$@" 2>&1 | tee "$state/output"; }
 last_output() { awk 'NF { last = $0 } END { print substr(last, 1, 400) }' "$state/output"; }
+
+# unit_error UNIT [OPTION...] is the last that a service said in this boot: a fatal line, or else an error, or else anything.
+# The match leaves out systemd's own lines, which say only that the service ended.
+unit_error() {
+	journalctl -b -q -n 500 -o cat "_SYSTEMD_UNIT=$1.service" "${@:2}" 2>/dev/null |
+		awk '/level=fatal|^Error: |Fatal error/ { fatal = $0 } /level=error/ { error = $0 } NF { last = $0 }
+			END { $0 = fatal ? fatal : error ? error : last; sub(/^time="[^"]*" /, ""); print substr($0, 1, 400) }' || true
+}
 
 # edit PATH SCRIPT is sed -i for a file that a power cut must not leave empty.
 edit() {

@@ -3,7 +3,7 @@
 
 read_meta_data() {
 	local values
-	# Where there is cloud-init there is Python. The pattern keeps the values harmless to sed and YAML.
+	# The pattern keeps the values harmless to sed and YAML.
 	values=$(
 		python3 - "$root/run/cloud-init/instance-data.json" <<-'END'
 			import json, re, sys
@@ -14,10 +14,16 @@ read_meta_data() {
 			sys.exit(not all(re.fullmatch(r"[A-Za-z0-9_.:/-]*", value) for value in values))
 		END
 	) || die "The meta-data is missing, or holds a name or address with unusual characters."
-	IFS='|' read -r node_name host_name provider_id mac node_ip cluster_init <<<"$values"
+	IFS='|' read -r node_name host_name provider_id mac static_ip cluster_init <<<"$values"
 	node_name=${node_name:-$host_name}
 	node_name=${node_name,,}
 	[[ -n $node_name && -n $mac ]] || die "The meta-data lacks node-name or primary-mac. This user data is for a pve_k8s_node_vm."
+}
+
+# leased_address prefers the address that the node has had. A /32 is kube-vip's.
+leased_address() {
+	ip -4 -o address show dev "$interface" scope global |
+		awk -F '[ /]+' -v had="${node_ip:-}" '$5 != 32 && (!found || $4 == had) { found = $4 } END { print found }'
 }
 
 find_interface() {
@@ -26,7 +32,7 @@ find_interface() {
 		# A VLAN or bridge on top of the NIC has its MAC too, but no device.
 		[[ -e $link/device && $(<"$link/address") == "${mac,,}" ]] || continue
 		interface=${link##*/}
-		[[ -n $node_ip ]] || node_ip=$(ip -4 -o address show dev "$interface" scope global | awk -F '[ /]+' '$5 != 32 { print $4; exit }')
+		node_ip=${static_ip:-$(leased_address)}
 		[[ -n $node_ip ]]
 		return
 	done
@@ -34,8 +40,14 @@ find_interface() {
 }
 
 find_address() {
-	retry 15 find_interface || die "The NIC $mac has no IPv4 address. Check its bridge, VLAN and DHCP server."
+	retry 15 find_interface && return
+	[[ -n ${interface:-} ]] || die "The guest has no NIC with the MAC address $mac. Use an image whose kernel has a driver for it."
+	die "The NIC $mac has no IPv4 address. Check its bridge, VLAN and DHCP server."
 }
+
+# The facts that the node's configuration holds.
+save_facts() { mark facts "$node_name|$provider_id|$mac|$static_ip|$node_ip|$interface"; }
+load_facts() { IFS='|' read -r node_name provider_id mac static_ip node_ip interface <"$state/facts"; }
 
 # fill FILE prints a data file with this node's facts in it.
 fill() {

@@ -13,7 +13,7 @@ fresh_machine_id() {
 		[[ ! -f $root/var/lib/dbus/machine-id ]] || ln -sf /etc/machine-id "$root/var/lib/dbus/machine-id"
 		systemctl try-restart systemd-journald
 		# Take now the lease that the next boot will get.
-		[[ -n $node_ip ]] || systemctl try-restart systemd-networkd
+		[[ -n $static_ip ]] || systemctl try-restart systemd-networkd
 	fi
 	mark machine-id
 }
@@ -51,7 +51,7 @@ configure_chrony() {
 		unit=chronyd
 		grep -qxF "sourcedir $sources" "$root/etc/chrony.conf" || edit /etc/chrony.conf "\$a sourcedir $sources"
 	fi
-	{ systemctl enable "$unit" && systemctl restart "$unit"; } || die "$unit does not start with the servers in ntp. See journalctl -u $unit."
+	{ systemctl enable "$unit" && systemctl restart "$unit"; } || die "$unit does not start with the servers in ntp ($(unit_error "$unit")). See journalctl -u $unit."
 }
 
 configure_time() {
@@ -67,8 +67,14 @@ configure_time() {
 	systemctl restart systemd-timesyncd
 }
 
+# cloud-init goes on after the routing's script has failed. Its service is active once the routes are in place.
+require_external_routing() {
+	[[ -e $root/etc/systemd/system/pve-k8s-external.service ]] || return 0
+	retry 8 systemctl is-active --quiet pve-k8s-external ||
+		die "The external network is not routed ($(unit_error pve-k8s-external)). See journalctl -u pve-k8s-external."
+}
+
 configure_host() {
-	repair_packages
 	start_guest_agent
 	ensure modprobe:kmod sysctl:procps ip:iproute2
 	swap_off

@@ -3,6 +3,11 @@
 
 version=$(setting version) # v1.34.3+k3s1
 k3s_data=/var/lib/rancher/k3s
+kube_vip_manifest=$k3s_data/server/manifests/kube-vip.yaml
+unit=k3s command=server
+[[ $role != worker ]] || unit=k3s-agent command=agent
+
+containerd_client() { k3s ctr -n k8s.io "$@"; }
 
 k3s_version() { ! installed k3s || k3s --version | awk 'NR == 1 { print $3 }'; }
 
@@ -36,6 +41,11 @@ fetch_images() {
 # configure DATA-FILE NAME. Drop-ins leave config.yaml to the user.
 configure() { fill "$1" | put 600 "/etc/rancher/k3s/config.yaml.d/$2"; }
 
+configure_node() {
+	configure node.yaml 50-pve-k8s-node.yaml
+	! has own.yaml || configure own.yaml 52-pve-k8s-own.yaml
+}
+
 # The seed stops saying cluster-init once the Node is there, which can be before the bootstrap ends.
 starts_cluster() { [[ $role != worker ]] && [[ $cluster_init == true || -e $state/initialising && -e $root$k3s_data/server/db ]]; }
 
@@ -52,11 +62,20 @@ choose_init_or_join() {
 	configure init.yaml 51-pve-k8s-cluster.yaml
 }
 
-# has_started UNIT. An agent reports to systemd only once the CCM has initialised its Node, and the
+# An agent reports to systemd only once the CCM has initialised its Node, and the
 # CCM may be installed much later. By then the agent has joined.
 has_started() {
-	systemctl is-active --quiet "$1" ||
-		[[ $role == worker && $(journalctl -b -u "$1" -n 200 -o cat) == *"waiting for removal of node.cloudprovider.kubernetes.io/uninitialized"* ]]
+	systemctl is-active --quiet "$unit" ||
+		[[ $role == worker && $(journalctl -b -u "$unit" -n 200 -o cat) == *"waiting for removal of node.cloudprovider.kubernetes.io/uninitialized"* ]]
+}
+
+# has_settled TIME is true once k3s has started, or has since that time given a reason that no restart will cure.
+has_settled() {
+	! has_started || return 0
+	local error
+	error=$(unit_error "$unit" --since "@$1")
+	[[ -z $error ]] || say "$unit says: $error"
+	[[ ${error,,} =~ critical\ configuration\ value\ mismatch|flag\ provided\ but\ not\ defined|unknown\ flag|failed\ to\ find\ memory\ cgroup ]]
 }
 
 # The cluster ties the node's name to the first password that it sees. k3s would not flush the file.
@@ -66,7 +85,7 @@ write_node_password() {
 
 # k3s unpacks its programs and writes its keys once, and trusts what a power cut leaves of them.
 clear_interrupted_start() {
-	systemctl stop "$1"
+	systemctl stop "$unit"
 	rm -rf "$root$k3s_data/data"
 	local file
 	for file in "$root$k3s_data"/{agent/*.{crt,key,kubeconfig},server/{token,cred/*,tls/*.*,tls/*/*.*}}; do
@@ -75,22 +94,24 @@ clear_interrupted_start() {
 }
 
 start_node() {
-	local unit=k3s command=server program
-	[[ $role != worker ]] || unit=k3s-agent command=agent
-	[[ ! -e $state/attempted ]] || has_started "$unit" || clear_interrupted_start "$unit"
+	local program began
+	[[ ! -e $state/attempted ]] || has_started || clear_interrupted_start
 	write_node_password
-	configure node.yaml 50-pve-k8s-node.yaml
-	! has own.yaml || configure own.yaml 52-pve-k8s-own.yaml
+	configure_node
 	choose_init_or_join
-	! has kube-vip.yaml || fill kube-vip.yaml | put 600 "$k3s_data/server/manifests/kube-vip.yaml"
+	! has kube-vip.yaml || fill kube-vip.yaml | put 600 "$kube_vip_manifest"
 	program=$(command -v k3s)
 	[[ $role == worker ]] || installed kubectl || ln -s "$program" "$root/usr/local/bin/kubectl"
 	sed "s|{{command}}|$program $command|" "$here/k3s.service" | put 644 "/etc/systemd/system/$unit.service"
 	systemctl daemon-reload
 	mark attempted
 	systemctl enable "$unit"
+	printf -v began '%(%s)T' -1
 	systemctl start --no-block "$unit"
 	# systemd goes on restarting it, also after this gives up.
-	syncing retry 60 has_started "$unit" || die "$unit did not become ready. See journalctl -u $unit."
+	{ syncing retry 60 has_settled "$began" && has_started; } ||
+		die "$unit did not become ready ($(unit_error "$unit" --since "@$began")). See journalctl -u $unit."
 	sync
 }
+
+reconfigure_node() { configure_node; }

@@ -67,7 +67,7 @@ configure_containerd() {
 		die "Your /etc/containerd/config.toml lacks SystemdCgroup = true among runc's options. Add it."
 	fi
 	systemctl enable containerd kubelet
-	systemctl restart containerd || die "containerd does not start. See journalctl -u containerd."
+	systemctl restart containerd || die "containerd does not start ($(unit_error containerd)). See journalctl -u containerd."
 }
 
 install_kubernetes() {
@@ -78,11 +78,12 @@ install_kubernetes() {
 	configure_containerd
 }
 
+containerd_client() { ctr -n k8s.io "$@"; }
 cri() { crictl --runtime-endpoint unix:///run/containerd/containerd.sock "$@"; }
 
 has_image() {
 	local present
-	present=$(retry 5 ctr -n k8s.io images list -q) || die "containerd does not answer. See journalctl -u containerd."
+	present=$(retry 5 containerd_client images list -q) || die "containerd does not answer ($(unit_error containerd)). See journalctl -u containerd."
 	# crictl also knows an image by its short name.
 	grep -qxF "$1" <<<"$present" || { installed crictl && cri inspecti "$1" &>/dev/null; }
 }

@@ -1,15 +1,18 @@
-# shellcheck shell=bash disable=SC2154 # The scripts share their variables.
+# shellcheck shell=bash disable=SC2154,SC2034 # The scripts share their variables.
 # Starting a cluster with kubeadm, or joining one.
+
+unit=kubelet
+kube_vip_manifest=/etc/kubernetes/manifests/kube-vip.yaml
 
 write_config() {
 	fill "$1" | put 600 "/var/lib/pve-k8s/$1"
-	kubeadm config validate --config "$state/$1" || die "kubeadm refuses its configuration. Correct kubeadm_config."
+	recorded kubeadm config validate --config "$state/$1" || die "kubeadm refuses its configuration ($(kubeadm_error)). Correct kubeadm_config."
 }
 
 # start_kube_vip KUBECONFIG
 start_kube_vip() {
 	has kube-vip.yaml || return 0
-	fill kube-vip.yaml | sed "s|{{kubeconfig}}|/etc/kubernetes/$1|" | put 600 /etc/kubernetes/manifests/kube-vip.yaml
+	fill kube-vip.yaml | sed "s|{{kubeconfig}}|/etc/kubernetes/$1|" | put 600 "$kube_vip_manifest"
 }
 
 has_etcd_data() { [[ -e $root/var/lib/etcd/member ]]; }
@@ -69,9 +72,9 @@ set_aside_etcd_data() {
 join_control_plane() {
 	if [[ -e $state/initialising ]]; then # That attempt never reached etcd.
 		clear_attempt
-		rm -f "$kubernetes/manifests/kube-vip.yaml" "$state/initialising"
+		rm -f "$root$kube_vip_manifest" "$state/initialising"
 	fi
-	retry 60 cluster_answers || die "No cluster with our CA answers at $(setting endpoint). This node was not chosen to start one."
+	retry 60 recorded cluster_answers || die "No cluster with our CA answers at $(setting endpoint) ($(last_output)). This node was not chosen to start one."
 	if [[ ! -e $state/joining && ! -e $kubernetes/manifests/etcd.yaml ]] && has_etcd_data; then
 		set_aside_etcd_data
 	fi
@@ -115,3 +118,6 @@ start_node() {
 	fi
 	sync
 }
+
+# reconfigure_node OLD-ADDRESS puts the node's present address in its place.
+reconfigure_node() { edit /var/lib/kubelet/kubeadm-flags.env "s/\\b${1//./\\.}\\b/$node_ip/g"; }

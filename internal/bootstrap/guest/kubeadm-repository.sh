@@ -8,7 +8,7 @@ use_key() { put 644 /etc/apt/keyrings/kubernetes.asc <"$state/Release.key"; }
 # With lists from before, apt only warns of a bad signature, so its words count and not its status.
 signature_is_refused() {
 	recorded apt_get -o Dir::Etc::SourceList="$root$kubernetes_list" -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0 update || true
-	grep -qE 'GPG error|signature verification' "$state/output"
+	refusal=$(grep -m 1 -E 'GPG error|signature verification' "$state/output")
 }
 
 # One key signs every folder. Its life is extended from time to time, but a folder that gets no more
@@ -25,11 +25,11 @@ use_later_key() {
 }
 
 add_repository() {
-	local repository
+	local repository refusal
 	repository=$(setting package-repository)
 	download "${repository}Release.key" "$state/Release.key"
 	use_key
 	echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" | put 644 "$kubernetes_list"
 	! signature_is_refused || use_later_key "$repository" ||
-		die "apt refuses the signature of $repository, and no later version's folder there has a key that it accepts. Check the guest's clock, or put a current Release.key in the mirror."
+		die "apt refuses the signature of $repository, and no later version's folder there has a key that it accepts. Check the guest's clock, or put a current Release.key in the mirror. apt says: ${refusal:0:400}"
 }

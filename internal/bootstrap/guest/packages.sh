@@ -47,9 +47,15 @@ try_install() {
 	return "$status"
 }
 
+# When apt cannot fetch a list, its last line says only that there is no such package.
+package_error() {
+	awk '/Failed to fetch|No space left/ && !cause { cause = $0 } NF { last = $0 }
+		END { print (cause && cause != last ? substr(cause, 1, 300) "; " : "") substr(last, 1, 300) }' "$state/output"
+}
+
 install_packages() {
 	[[ -n $package_manager ]] || die "The image lacks $*, and has neither apt nor dnf to install with. Add that to the image."
-	try_install 8 "$@" || die "Cannot install $* ($(last_output)). Check the guest's gateway, DNS and proxy, and that this version exists."
+	try_install 8 "$@" || die "Cannot install $* ($(package_error)). Check the guest's gateway, DNS and proxy, and that this version exists."
 }
 
 reinstall_changed() {
@@ -64,7 +70,7 @@ reinstall_changed() {
 repair_packages() {
 	[[ -e $state/installing ]] || return 0
 	say "an installation was interrupted, and is repeated"
-	retry 8 recorded reinstall_changed || die "Cannot repeat the interrupted installation of $(<"$state/installing") ($(last_output))."
+	retry 8 recorded reinstall_changed || die "Cannot repeat the interrupted installation of $(<"$state/installing") ($(package_error))."
 	unmark installing
 }
 

@@ -84,8 +84,10 @@ curl*)
 	[[ -e $file ]] || { echo "curl: (22) The requested URL returned error: 404" >&2 && exit 22; }
 	cp "$file" "${*: -2:1}"
 	;;
-"ip "*) echo "2: eth0    inet 192.0.2.10/32 scope global eth0
-2: eth0    inet 192.0.2.77/24 brd 192.0.2.255 scope global dynamic eth0" ;;
+"ip link set dev "*" name "*) mv "$root/sys/class/net/$4" "$root/sys/class/net/$6" ;;
+"ip -4 "*) cat "$root/addresses" ;;
+*"ctr -n k8s.io tasks list") cat "$root/tasks" ;;
+journalctl*) cat "$root/journal" ;;
 "k3s --version") echo "k3s version $(version) (0123abcd)" ;;
 "kubeadm version"* | "kubelet --version" | "kubectl version"*) version ;;
 "kubeadm config validate"* | "kubeadm config images list"*) exec "$KUBEADM" "$@" ;;

@@ -1,5 +1,5 @@
 """Runs cloud-init's own code on the NoCloud seed in DIR/seed/nocloud, and prints as JSON what a
-guest would do with it. It runs no module and writes nothing outside DIR."""
+guest would do with it. It runs no module or boothook, and writes nothing outside DIR."""
 
 import json
 import logging
@@ -41,6 +41,7 @@ image_config = {
 for target, value in {
     "cloudinit.stages.fetch_base_config": image_config,
     "cloudinit.util.get_cmdline": "",
+    "cloudinit.handlers.boot_hook.subp": None,
     "cloudinit.dmi.read_dmi_data": None,
     "cloudinit.net.network_state.get_interfaces_by_mac": {},
     "cloudinit.net.network_state.find_interface_name_from_mac": None,
