@@ -12,6 +12,7 @@ KUBERNETES := etcd kube-apiserver kube-controller-manager
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 
 GAPS   := $(CURDIR)/.tools/test-gaps
+PACKAGES = ./...
 TESTED  = bin/terraform-provider-pve
 GOTEST  = $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/$(TESTED)" TESTENV_GAPS="$(GAPS)" go test -count=1 -vet=off
 DOCS   := PATH="$(CURDIR)/.tools/bin/newest:$$PATH" CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
@@ -23,7 +24,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test faults fuzz race testacc e2e conformance peers bench demo install snapshot release test-release docs docs-check lint
+.PHONY: build tools test test-gaps faults fuzz race testacc e2e conformance peers bench demo install snapshot release test-release docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -36,9 +37,15 @@ tools:
 # be slower: each one at once can start a Kubernetes control plane, which costs processor time even when idle.
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"
-	$(GOTEST) -timeout 30m -p 3 -parallel 3 $(TESTARGS) ./...
+	$(GOTEST) -timeout 30m -p 3 -parallel 3 $(TESTARGS) $(PACKAGES)
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
+
+# Runs the tests that the last `make test` listed as not run in full. Whatever they still lack fails them.
+test-gaps:
+	@test -f "$(GAPS)" || { echo "Run make test first."; exit 1; }
+	test ! -s "$(GAPS)" || CI=true $(GOTEST) -timeout 30m -p 3 -parallel 3 $(TESTARGS) \
+		-run "^($$(awk '{ sub("/.*", "", $$2); print $$2 }' "$(GAPS)" | sort -u | paste -sd '|' -))$$" $$(cut -d ' ' -f 1 "$(GAPS)" | sort -u)
 
 # Every fault at every write. One case: make faults CASE=pool/create/POST_pools/killed
 # Then random walks. One walk: make faults CASE=none WALK_SEEDS=7 WALK_STEPS=60

@@ -100,7 +100,7 @@ func TestBastionCarriesTheConnectionAndIsNamedWhenItFails(t *testing.T) {
 		return
 	}
 	server, bastion := openssh.Start(t), openssh.Start(t)
-	jumper := openssh.AddUser(t, openssh.Account{Shell: "nologin"})
+	jumper := bastion.AddUser(t, openssh.Account{Shell: "nologin"})
 	cfg := configFor(server)
 	cfg.Bastion = &hostssh.Bastion{Address: bastion.Address, Username: jumper, PrivateKey: bastion.Key.Private}
 	wantProblem(t, check(t, cfg), "host key of the bastion is not known")

@@ -23,8 +23,8 @@ func TestArgumentsStayTextUnderAnyLoginShell(t *testing.T) {
 				return
 			}
 			cfg := configFor(server)
-			cfg.Username = openssh.AddUser(t, openssh.Account{Shell: shell})
-			openssh.AddSudoers(t, cfg.Username+" ALL=(root) NOPASSWD: /usr/bin/printf")
+			cfg.Username = server.AddUser(t, openssh.Account{Shell: shell})
+			server.AddSudoers(t, cfg.Username+" ALL=(root) NOPASSWD: /usr/bin/printf")
 			output, err := newClient(t, cfg).Run(t.Context(), host, "printf", append([]string{"<%s>"}, words...)...)
 			must(t, err)
 			if want := "<" + strings.Join(words, "><") + ">"; string(output) != want {
@@ -38,13 +38,14 @@ func TestRefusedCommandPrintsALineThatCuresIt(t *testing.T) {
 	if !openssh.Available(t) {
 		return
 	}
-	cfg := configFor(openssh.Start(t))
-	cfg.Username = openssh.AddUser(t, openssh.Account{})
+	server := openssh.Start(t)
+	cfg := configFor(server)
+	cfg.Username = server.AddUser(t, openssh.Account{})
 	client := newClient(t, cfg)
 	_, err := client.Run(t.Context(), host, "id", "-u")
 	wantProblem(t, err, "sudo on pve1 refuses", cfg.Username+" ALL=(root) NOPASSWD: /usr/bin/id")
 
-	openssh.AddSudoers(t, err.Error()[strings.LastIndex(err.Error(), "\n\n"):])
+	server.AddSudoers(t, err.Error()[strings.LastIndex(err.Error(), "\n\n"):])
 	if output, err := client.Run(t.Context(), host, "id", "-u"); err != nil || string(output) != "0\n" {
 		t.Errorf("got %q, %v; want root's id", output, err)
 	}

@@ -110,7 +110,6 @@ func TestPasswordIsTriedAfterTheKeys(t *testing.T) {
 		return
 	}
 	password := rand.Text()
-	user := openssh.AddUser(t, openssh.Account{Sudo: true, Password: password})
 	t.Setenv("SSH_AUTH_SOCK", openssh.StartAgent(t, strangers(t, 6)...))
 	for method, settings := range map[string][]string{
 		"password":             nil,
@@ -118,6 +117,7 @@ func TestPasswordIsTriedAfterTheKeys(t *testing.T) {
 	} {
 		t.Run(method, func(t *testing.T) {
 			server := openssh.Start(t, settings...)
+			user := server.AddUser(t, openssh.Account{Sudo: true, Password: password})
 			cfg := configFor(server)
 			cfg.Username, cfg.PrivateKey, cfg.Password, cfg.Agent = user, "", password, nil
 			wantDelivery(t, newClient(t, cfg))

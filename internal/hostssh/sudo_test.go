@@ -1,6 +1,8 @@
 package hostssh_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,7 +22,7 @@ func TestSudoWorksUnderAnyNoisyLoginShell(t *testing.T) {
 				return
 			}
 			cfg := configFor(server)
-			cfg.Username = openssh.AddUser(t, openssh.Account{Sudo: true, Shell: shell, Files: map[string]string{startup: noise}})
+			cfg.Username = server.AddUser(t, openssh.Account{Sudo: true, Shell: shell, Files: map[string]string{startup: noise}})
 			wantDelivery(t, newClient(t, cfg))
 		})
 	}
@@ -38,12 +40,13 @@ func TestRefusedSudoPrintsALineThatCuresIt(t *testing.T) {
 	if !openssh.Available(t) {
 		return
 	}
-	cfg := configFor(openssh.Start(t))
-	cfg.Username = openssh.AddUser(t, openssh.Account{})
+	server := openssh.Start(t)
+	cfg := configFor(server)
+	cfg.Username = server.AddUser(t, openssh.Account{})
 	err := check(t, cfg)
 	wantProblem(t, err, "sudo on pve1 refuses", "a password is required", cfg.Username+" ALL=(root) NOPASSWD: "+openssh.SFTPServer)
 
-	openssh.AddSudoers(t, err.Error()[strings.LastIndex(err.Error(), "\n\n"):])
+	server.AddSudoers(t, err.Error()[strings.LastIndex(err.Error(), "\n\n"):])
 	wantDelivery(t, newClient(t, cfg))
 }
 
@@ -51,7 +54,25 @@ func TestAccountWithoutAShellIsExplained(t *testing.T) {
 	if !openssh.Available(t) {
 		return
 	}
-	cfg := configFor(openssh.Start(t))
-	cfg.Username = openssh.AddUser(t, openssh.Account{Sudo: true, Shell: "nologin"})
+	server := openssh.Start(t)
+	cfg := configFor(server)
+	cfg.Username = server.AddUser(t, openssh.Account{Sudo: true, Shell: "nologin"})
 	wantProblem(t, check(t, cfg), "SFTP does not start on pve1", "account is currently not available", "login shell")
+}
+
+func TestAServersAccountsAreUnknownToTheMachine(t *testing.T) {
+	if !openssh.Available(t) {
+		return
+	}
+	server := openssh.Start(t)
+	cfg := configFor(server)
+	cfg.Username = server.AddUser(t, openssh.Account{Sudo: true})
+	wantDelivery(t, newClient(t, cfg))
+	files, err := filepath.Glob("/etc/sudoers.d/*")
+	must(t, err)
+	for _, file := range append(files, "/etc/passwd") {
+		if text, _ := os.ReadFile(file); strings.Contains(string(text), cfg.Username) {
+			t.Errorf("%s names %s", file, cfg.Username)
+		}
+	}
 }

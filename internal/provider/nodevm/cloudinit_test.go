@@ -159,7 +159,7 @@ func TestSnippetsGoThroughOpenSSHWithSudoAndABastion(t *testing.T) {
 		return
 	}
 	host, bastion := openssh.Start(t), openssh.Start(t)
-	user := openssh.AddUser(t, openssh.Account{Sudo: true})
+	user := host.AddUser(t, openssh.Account{Sudo: true})
 	storage := filepath.Join(t.TempDir(), "it's a $(storage)")
 	sim := testenv.Start(t, testenv.WithHosts(1, 64), testenv.WithWorld(func(w *pvesim.World) { w.Hosts[0].Root, w.Storages[0].Path = "/", storage }))
 	ws := sim.Workspace(t)

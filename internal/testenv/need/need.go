@@ -4,6 +4,7 @@ package need
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
@@ -32,17 +33,30 @@ func System(t testing.TB, name string) (path string, ok bool) {
 	return "", false
 }
 
-// Root reports whether the test runs as root. When it does not, see Lacking.
+// Root reports whether the test runs as a root who can make namespaces, and so leave the machine's own
+// files and network alone. When it does not, see Lacking.
 func Root(t testing.TB) bool {
 	t.Helper()
-	if os.Geteuid() != 0 {
+	switch {
+	case os.Geteuid() != 0:
 		Lacking(t, "root")
+	case !mayMakeNamespaces():
+		Lacking(t, "Linux namespaces, which a container has only if it is privileged")
+	default:
+		return true
 	}
-	return os.Geteuid() == 0
+	return false
 }
 
+// packageDir is read before any test can change the working directory.
+var packageDir = func() string {
+	root, _ := daemon.ModuleRoot()
+	dir, _ := os.Getwd()
+	return "." + strings.TrimPrefix(dir, root)
+}()
+
 // Lacking fails the test when CI=true. Elsewhere it notes the gap, for `make test` to list at
-// its end, and the caller leaves out the checks that need it.
+// its end and `make test-gaps` to fill, and the caller leaves out the checks that need it.
 func Lacking(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
@@ -56,6 +70,6 @@ func Lacking(t testing.TB, what string) {
 			t.Fatal(err)
 		}
 		defer file.Close()
-		fmt.Fprintln(file, note)
+		fmt.Fprintln(file, packageDir, note)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -42,15 +43,21 @@ func keyOf(t testing.TB, private crypto.PrivateKey) Key {
 func StartAgent(t testing.TB, keys ...Key) string {
 	t.Helper()
 	socket := filepath.Join(PublicDir(t), "agent")
-	agent := exec.CommandContext(t.Context(), program(t, "ssh-agent"), "-D", "-a", socket)
-	must(t, agent.Start())
-	t.Cleanup(func() { _ = agent.Wait() })
+	process := exec.CommandContext(t.Context(), program(t, "ssh-agent"), "-D", "-a", socket)
+	must(t, process.Start())
+	t.Cleanup(func() { _ = process.Wait() })
+	var conn net.Conn
 	wait.For(t, "ssh-agent to listen", func() bool {
-		conn, err := new(net.Dialer).DialContext(t.Context(), "unix", socket)
-		return err == nil && conn.Close() == nil
+		var err error
+		conn, err = new(net.Dialer).DialContext(t.Context(), "unix", socket)
+		return err == nil
 	})
+	defer conn.Close()
+	client := agent.NewClient(conn)
 	for _, key := range keys {
-		run(t, key.Private, "env", "SSH_AUTH_SOCK="+socket, "ssh-add", "-")
+		private, err := ssh.ParseRawPrivateKey([]byte(key.Private))
+		must(t, err)
+		must(t, client.Add(agent.AddedKey{PrivateKey: private}))
 	}
 	return socket
 }

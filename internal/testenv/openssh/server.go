@@ -1,5 +1,5 @@
-// Package openssh runs OpenSSH's sshd on loopback for tests, with throwaway accounts. A bastion is
-// simply a second Server. Logging in as anyone but the current user needs root.
+// Package openssh runs OpenSSH's sshd on loopback for tests, with accounts that the machine never sees.
+// A bastion is simply a second Server.
 package openssh
 
 import (
@@ -15,12 +15,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"terraform-provider-pve/internal/testenv/executable"
-	"terraform-provider-pve/internal/testenv/need"
 )
 
 // Server is an sshd with an Ed25519 and an ECDSA host key.
@@ -33,22 +33,9 @@ type Server struct {
 	KnownHosts string
 
 	dir      string
+	users    atomic.Int32
 	mu       sync.Mutex
 	accepted []net.Conn
-}
-
-// Installed reports whether Start can run. If not, the test has failed or its gap is noted.
-func Installed(t testing.TB) bool {
-	t.Helper()
-	_, ok := need.System(t, "sshd")
-	return ok
-}
-
-// Available is Installed for a test that also logs in as root or calls AddUser.
-func Available(t testing.TB) bool {
-	t.Helper()
-	_, sudo := need.System(t, "sudo")
-	return sudo && Installed(t) && need.Root(t)
 }
 
 // Start runs sshd until the test ends. Each setting is a line of sshd_config, and beats our own.
@@ -61,10 +48,9 @@ func Start(t testing.TB, settings ...string) *Server {
 func StartOn(t testing.TB, loopback string, settings ...string) *Server {
 	t.Helper()
 	sshd := program(t, "sshd")
-	if os.Geteuid() == 0 {
-		must(t, os.MkdirAll("/run/sshd", 0o755))
-	}
 	s := &Server{Key: NewKey(t), HostKey: NewKey(t), dir: PublicDir(t)}
+	s.addSystemAccounts(t)
+	must(t, os.Mkdir(filepath.Join(s.dir, "stage"), 0o755))
 	second, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	if !strings.Contains(strings.Join(settings, "\n"), "Subsystem") {
@@ -76,7 +62,7 @@ func StartOn(t testing.TB, loopback string, settings ...string) *Server {
 		"AuthorizedKeysFile "+s.write(t, "authorized_keys", 0o644, s.Key.Public),
 		"PermitRootLogin prohibit-password", "KbdInteractiveAuthentication no", "StrictModes no", "UsePAM no",
 	), "\n")+"\n")
-	run(t, "", "sshd", "-t", "-f", config)
+	must(t, s.isolated(func() error { return run(exec.CommandContext(t.Context(), sshd, "-t", "-f", config)) }))
 
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", net.JoinHostPort(loopback, "0"))
 	must(t, err)
@@ -94,7 +80,7 @@ func StartOn(t testing.TB, loopback string, settings ...string) *Server {
 			s.accepted = append(s.accepted, conn)
 			s.mu.Unlock()
 			running.Go(func() {
-				if err := serve(exec.CommandContext(ctx, sshd, "-i", "-f", config, "-E", filepath.Join(s.dir, "log")), conn); err != nil && ctx.Err() == nil {
+				if err := s.serve(exec.CommandContext(ctx, sshd, "-i", "-f", config, "-E", filepath.Join(s.dir, "log")), conn); err != nil && ctx.Err() == nil {
 					t.Errorf("starting sshd: %v", err)
 				}
 			})
@@ -114,7 +100,7 @@ func StartOn(t testing.TB, loopback string, settings ...string) *Server {
 
 // serve hands a connection to sshd as inetd would. Owning the listener leaves no race for a free
 // port and nothing to wait for.
-func serve(sshd *exec.Cmd, conn net.Conn) error {
+func (s *Server) serve(sshd *exec.Cmd, conn net.Conn) error {
 	defer func() { _ = conn.Close() }()
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
@@ -125,7 +111,7 @@ func serve(sshd *exec.Cmd, conn net.Conn) error {
 		return err
 	}
 	sshd.Stdin, sshd.Stdout = socket, socket
-	if err := errors.Join(sshd.Start(), socket.Close()); err != nil {
+	if err := errors.Join(s.isolated(sshd.Start), socket.Close()); err != nil {
 		return err
 	}
 	_ = sshd.Wait() // It fails whenever a login does.

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package need
+
+func mayMakeNamespaces() bool { return false }
