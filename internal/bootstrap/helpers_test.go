@@ -80,11 +80,9 @@ func newGuest(t *testing.T) *guest {
 		g.write(name, text)
 	}
 	for tool := range strings.FieldsSeq("awk base64 cat chmod cp cut dirname flock grep ln md5sum mkdir mktemp mv paste rm rmdir sed sha256sum stat tee touch tr uname") {
-		path, err := exec.LookPath(tool)
-		must(t, err)
-		must(t, os.Symlink(path, g.path("bin/"+tool)))
+		must(t, os.Symlink(need.SystemOrSkip(t, tool), g.path("bin/"+tool)))
 	}
-	must(t, os.Symlink("/usr/bin/python3", g.path("bin/python3")))
+	must(t, os.Symlink(need.SystemOrSkip(t, "/usr/bin/python3"), g.path("bin/python3")))
 	return g.with("", "apt-get", "apt-mark", "dpkg", "dpkg-query", "systemctl", "journalctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/guestreport"
 	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/testenv/need"
 )
 
 func TestOnlyOurVariantsAreReports(t *testing.T) {
@@ -53,7 +54,7 @@ func TestSecretsStayInTheGuestAndCausesDoNot(t *testing.T) {
 	for _, c := range cases {
 		arguments = append(arguments, c[0])
 	}
-	python := exec.CommandContext(t.Context(), "/usr/bin/python3", arguments...)
+	python := exec.CommandContext(t.Context(), need.SystemOrSkip(t, "/usr/bin/python3"), arguments...)
 	python.Dir = "guest"
 	output, err := python.CombinedOutput()
 	lines := strings.Split(string(output), "\n")

@@ -33,6 +33,16 @@ func System(t testing.TB, name string) (path string, ok bool) {
 	return "", false
 }
 
+// SystemOrSkip is System for a test that can check nothing without the program.
+func SystemOrSkip(t testing.TB, name string) string {
+	t.Helper()
+	path, ok := System(t, name)
+	if !ok {
+		t.SkipNow()
+	}
+	return path
+}
+
 // Root reports whether the test runs as a root who can make namespaces, and so leave the machine's own
 // files and network alone. When it does not, see Lacking.
 func Root(t testing.TB) bool {
