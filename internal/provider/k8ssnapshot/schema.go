@@ -17,7 +17,7 @@ import (
 )
 
 const description = "A snapshot of a set of VMs at one point, all or none, to roll back to when an upgrade goes wrong. " +
-	"When more than one VM runs, all are paused until the last has its snapshot. Destroying it deletes the snapshots and uncordons the nodes that it cordoned.\n\n" +
+	"When more than one VM runs, all are paused before any is snapshotted, and each is resumed once it has its snapshot. Destroying it deletes the snapshots and uncordons the nodes that it cordoned.\n\n" +
 	"It refuses some but not all of a cluster's control planes, a storage that cannot take snapshots, and a VM with CSI volumes attached.\n\n" +
 	"~> This is no backup of persistent volumes, and it lives on the same storage as the VMs. See the [guide](../guides/snapshots.md)."
 
