@@ -28,12 +28,13 @@ jobs:
             ~/.cache/go-build
           key: go-${{ hashFiles('go.sum') }}
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: bash .ci/packages
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
       # Proxmox's schema and recordings are not in the repository, so the checks against them do not run here.
-      - run: make test
+      - run: env -u CI make test
+      - run: bash .ci/packages
+      - run: make test-gaps
       - run: make race
       - run: make demo
       - run: make lint
