@@ -66,11 +66,11 @@ race: tools
 	CGO_ENABLED=1 $(GOTEST) -race $(RACE_PACKAGES)
 	CGO_ENABLED=1 $(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/provider/module ./internal/provider/daytwo ./internal/provider/nodevm
 
-# Creates and destroys VMs on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. It also needs
-# PVE_ACC_TEMPLATE, PVE_ACC_STORAGE, PVE_ACC_BRIDGE and PVE_ACC_VM_IDS (such as 8800-8899).
-testacc:
-	$(FETCH) tofu terraform
-	TESTENV_REAL_CLUSTER=true $(GOTEST) -timeout 2h -p 1 -run '^TestAcc[A-Z]' $(TESTARGS) ./...
+# Creates and destroys things on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. docs/guides/testing.md lists the
+# other variables. One scenario: make testacc CASE=pool. There is no timeout, since one would skip the cleanup.
+testacc: build
+	$(FETCH) tofu terraform $(KUBERNETES)
+	TESTENV_REAL_CLUSTER=true $(GOTEST) -v -timeout 0 -run '^TestAcc$$/$(CASE)' $(TESTARGS) ./internal/provider/acceptance
 
 # Boots real guests under QEMU, which takes long. It needs root, micromamba, and Debian's mmdebstrap,
 # qemu-system-x86, qemu-utils, fdisk and iproute2.

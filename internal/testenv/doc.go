@@ -22,7 +22,6 @@
 // A Workspace runs tofu; EachCLI and Using run a test under terraform too. The provider is the
 // binary that TESTENV_PROVIDER names, else it is built from this tree.
 //
-// Subpackages: kubeenv lends a real Kubernetes, acceptance runs terraform-plugin-testing cases,
-// openssh runs sshd, need finds programs, expect compares values, reserved lends ports that
-// refuse connections, and wait polls for a condition.
+// Subpackages: kubeenv lends a real Kubernetes, openssh runs sshd, need finds programs,
+// expect compares values, reserved lends ports that refuse connections, and wait polls for a condition.
 package testenv
