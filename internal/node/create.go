@@ -10,8 +10,10 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
@@ -145,8 +147,12 @@ func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
 }
 
 func (b *build) mark(id int) mark {
+	var uploads seedupload.List
+	if b.machine != nil {
+		uploads = b.machine.uploadsLeft()
+	}
 	return mark{
-		ID: id, Claim: b.claim, Unfinished: true, Template: b.site.template.ID,
+		ID: id, Claim: b.claim, Unfinished: true, Template: b.site.template.ID, Uploads: uploads,
 		Distribution: b.spec.Bootstrap.Distribution, Version: b.spec.Bootstrap.Version, Part: b.part,
 	}.describing(b.spec)
 }
@@ -172,7 +178,7 @@ func (b *build) configure(ctx context.Context) error {
 		maps.Copy(hardware, unfilteredNICs(shaped))
 	}
 	media, err := b.deliver(ctx, shaped)
-	defer b.service.discardUpload(ctx, m.at.Host, media.uploaded())
+	defer m.eraseUploads(ctx)
 	if err != nil {
 		return err
 	}
@@ -221,12 +227,7 @@ func (b *build) handOver(ctx context.Context) {
 
 // afterwards gives tidying up half a minute of its own, and a few seconds after Ctrl-C or a timeout.
 func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	own, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(5*time.Second, cancel) })
-	return own, func() {
-		stop()
-		cancel()
-	}
+	return deadline.Afterwards(ctx, 30*time.Second)
 }
 
 func valueOr[T any](value *T, fallback T) T {

@@ -104,6 +104,9 @@ func (s *Service) destroy(ctx context.Context, m *Machine, spec Spec) error {
 	if err := s.clearScaffolding(ctx, m); err != nil {
 		return err
 	}
+	if err := m.checkNoUploadLeft(spec); err != nil {
+		return err
+	}
 	s.removeSnippets(ctx, m, spec)
 	if err := m.try(ctx, func() error { return s.api.Destroy(ctx, m.at) }); err != nil && !errors.Is(err, ErrGone) {
 		return fmt.Errorf("destroying VM %d: %w", m.at.ID, err)

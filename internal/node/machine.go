@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // Machine is a VM that has been found and whose identity has been checked.
@@ -23,6 +24,8 @@ type Machine struct {
 	// text and mark are the two parts of the description.
 	text string
 	mark *mark
+	// uploads is ahead of the mark's list of them.
+	uploads seedupload.Tracker
 }
 
 // RetiresItself tells whether destroying the VM's own resource drains its node.

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/ownership"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // mark says in a VM's description whose node it is. The description is the only free text that
@@ -43,6 +44,8 @@ type mark struct {
 	Distribution, Version string
 	Part                  part
 	Roll                  rollMark
+	// Uploads lists the seed images that may lie on a host.
+	Uploads seedupload.List
 }
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s/v1 (\S+)[ \t\r]*$`)
@@ -88,6 +91,9 @@ func splitDescription(description string, id int) (string, *mark) {
 		Unfinished: fields.Has("unfinished"),
 	}
 	m.fields().Read(fields)
+	if volume := fields.Get("upload"); volume != "" { // Release 0.1.0 noted only a rebuild's, on the roll's host.
+		m.Uploads = m.Uploads.With(m.Roll.Host, volume)
+	}
 	m.Template, _ = strconv.Atoi(fields.Get("unfinished"))
 	return normalizeDescription(strings.TrimSpace(description[:last[0]]) + description[last[1]:]), m
 }
@@ -101,7 +107,7 @@ func (m *mark) fields() ownership.Fields {
 		},
 		Texts: map[string]*string{
 			"node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
-			"host": &r.Host, "target": &r.Target, "old": &r.Old, "upload": &r.Upload,
+			"host": &r.Host, "target": &r.Target, "old": &r.Old, "uploads": (*string)(&m.Uploads),
 			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version,
 		},
 		Numbers: map[string]*int64{

@@ -43,3 +43,10 @@ func TestTheFirstMarkFormatStillOpens(t *testing.T) {
 		t.Error("a copy of the VM under another id passes for the node")
 	}
 }
+
+func TestTheUploadOfARebuildInTheFirstMarkFormatIsStillErased(t *testing.T) {
+	_, got := splitDescription("pve-k8s/v1 id=120&roll=rebuild&down=1&host=pve2&upload=local%3Aimport%2Fpve-k8s_prod_w-1.raw", 120)
+	if got == nil || got.Uploads != "pve2/local:import/pve-k8s_prod_w-1.raw" {
+		t.Errorf("got %+v", got)
+	}
+}

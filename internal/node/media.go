@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform-provider-pve/internal/cloudinit"
-	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // media is cloud-init data that lies ready for the VM's config to name.
@@ -59,10 +58,7 @@ func (d *media) uploadSeed(ctx context.Context, files cloudinit.Files) error {
 		return err
 	}
 	d.upload = b.spec.fileStem() + ".raw"
-	err = b.machine.try(ctx, func() error {
-		return b.service.api.UploadImport(ctx, b.machine.at.Host, b.site.media.Name, d.upload, image)
-	})
-	if err != nil {
+	if err := b.machine.upload(ctx, seedupload.File{Host: b.machine.at.Host, Storage: b.site.media.Name, Name: d.upload}, image); err != nil {
 		return fmt.Errorf("uploading the cloud-init data to %s: %w", b.site.media.Name, err)
 	}
 	return nil
@@ -103,32 +99,4 @@ func generatedSlots(have proxmox.Settings) []string {
 
 func freeSlot(have proxmox.Settings, slots []string) string {
 	return slots[max(slices.IndexFunc(slots, func(slot string) bool { return have[slot] == "" }), 0)]
-}
-
-// uploaded names the upload as a volume, or is empty.
-func (d *media) uploaded() string {
-	if d.upload == "" {
-		return ""
-	}
-	return proxmox.ImportVolume(d.build.site.media.Name, d.upload)
-}
-
-// discardUpload deletes a seed's upload, which holds the node's secrets, whether or not it was imported.
-func (s *Service) discardUpload(ctx context.Context, host, volume string) {
-	storage, file, ok := strings.Cut(volume, ":import/")
-	if !ok || !strings.HasPrefix(file, filePrefix) {
-		return
-	}
-	ctx, cancel := afterwards(ctx)
-	defer cancel()
-	err := insist(ctx, func() error { return s.api.DeleteVolume(ctx, host, storage, volume) })
-	switch {
-	case err == nil:
-	case proxmox.IsForbidden(err) && s.api.UploadImport(ctx, host, storage, file, make([]byte, 512)) == nil:
-		problem.Warn(ctx, problem.New("Blank cloud-init uploads are left on "+storage,
-			"%s on %s was overwritten with zeros, since deleting it needs Datastore.Allocate on /storage/%s.", volume, host, storage))
-	default:
-		problem.Warn(ctx, problem.New("The cloud-init upload "+file+" may be left on "+host,
-			"It holds a node's user data, and deleting it failed: %w\n\nRun there: pvesm free %s", err, volume))
-	}
 }

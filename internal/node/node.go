@@ -46,6 +46,9 @@ func (n *Node) observe(m *Machine) {
 	if m.roll().Kind != "" {
 		n.Pending = append(n.Pending, unfinishedRoll)
 	}
+	if n.Record.Uploads = m.uploadsLeft(); n.Record.Uploads != "" {
+		n.Pending = append(n.Pending, pendingUpload)
+	}
 	n.observeStaticAddresses(m)
 	n.Spec.ID, n.Spec.Cores, n.Spec.MemoryMiB = m.at.ID, have.Cores(), have.MemoryMiB()
 	// A size or storage that was asked for stands, though the disk was rounded up or moved by hand.
@@ -56,6 +59,11 @@ func (n *Node) observe(m *Machine) {
 	if n.Record.Applied.Storage == "" {
 		n.Spec.Storage = disk.Storage()
 	}
+}
+
+// awaitingRestart is the part of Pending that a restart of the VM would settle.
+func (n *Node) awaitingRestart() []string {
+	return slices.DeleteFunc(slices.Clone(n.Pending), func(name string) bool { return name == unfinishedRoll || name == pendingUpload })
 }
 
 // pendingChanges names by attribute, where there is one, what waits for a restart.

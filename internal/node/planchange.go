@@ -36,7 +36,7 @@ func Foresee(before Node, spec Spec) Change {
 	change := Change{
 		Outdated:  before.Outdated(),
 		Addresses: networks || now.Started && !was.Started,
-		Hardware:  restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks) || before.midRoll(),
+		Hardware:  restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks) || before.midRoll() || before.hasUploadLeft(),
 		Rebuild:   before.neededRoll() == rebuild,
 	}
 	rolls := spec.Rollout.Reboot || spec.Rollout.Rebuild

@@ -81,7 +81,7 @@ func (s *Service) checkNotOnlyMember(ctx context.Context, spec Spec, reach Reach
 
 // WarnOfPending is for every plan, until the VM has really restarted.
 func (n *Node) WarnOfPending(ctx context.Context) {
-	if pending := slices.DeleteFunc(slices.Clone(n.Pending), func(name string) bool { return name == unfinishedRoll }); len(pending) > 0 {
+	if pending := n.awaitingRestart(); len(pending) > 0 {
 		problem.Warn(ctx, problem.At("pending_changes", n.Spec.Name+" waits for a restart",
 			"Not yet in effect: %s. Set rollout.reboot = true, or drain the node and run `qm reboot %d` on %s. A reboot inside the guest does not count.",
 			strings.Join(pending, ", "), n.ID, n.Host))

@@ -67,6 +67,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 	n.warnOfHandChanges(ctx, m)
 	n.warnOfHAError(ctx, m)
 	n.warnOfForeignSnippets(ctx, m)
+	n.Record.Uploads.Warn(ctx, "An apply erases it, and restarts nothing for that.")
 	if power.Running && m.config.Current.AgentEnabled() && n.hasDynamicAddress(m) {
 		glance, cancel := context.WithTimeout(ctx, agentGlance)
 		defer cancel()
@@ -175,6 +176,7 @@ func (n *Node) WarnOfLoss(ctx context.Context) {
 	if n.Spec.Role == ControlPlane {
 		commands = "  etcdctl member remove ID   # unless it is k3s or RKE2, or etcd is external\n" + commands
 	}
+	n.Record.Uploads.Warn(ctx, "Its VM is gone, so no apply will come back for it.")
 	problem.Warn(ctx, problem.New("The VM of "+n.Spec.Name+" was deleted outside Terraform",
 		"Unless an interrupted destroy deleted it, its node was not retired. If its cluster still lists it, remove it there before a new VM takes the name:\n\n%s", commands))
 }

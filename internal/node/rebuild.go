@@ -53,7 +53,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 		err = r.turn.LeaveEtcd(ctx)
 	}
 	if err != nil {
-		r.service.discardUpload(ctx, b.site.host.Name, media.uploaded())
+		m.eraseUploads(ctx)
 		return r.unlessDown(ctx, wasDown, err)
 	}
 
@@ -70,7 +70,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 		err = m.swap(ctx, b.site.storage, source, settings, media)
 	}
 	if err != nil {
-		r.service.discardUpload(ctx, b.site.host.Name, media.uploaded())
+		m.eraseUploads(ctx)
 		return err
 	}
 	if n.Record.Snippets != nil && b.snippetPlaces() == nil {
@@ -122,7 +122,7 @@ func (b *build) checkUnmoved(during string) error {
 func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Settings, *media, error) {
 	m, n := r.machine, r.node
 	if err := b.checkUnmoved("drained"); err != nil {
-		return nil, &media{}, err
+		return nil, nil, err
 	}
 	settings := r.service.withVNetMTU(ctx, b.spec, m.at.Host, m.config.Next).firstBootAgain(m.config.Next, b.site.template.settings, m.at.ID)
 	shaped := maps.Clone(m.config.Next)
@@ -132,7 +132,7 @@ func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Se
 		n.Record.Snippets = snippets
 	}
 	if err != nil {
-		return nil, delivered, err
+		return nil, nil, err
 	}
 	// A swap that failed halfway has left volumes that are pending or unused.
 	old := append(m.roll().old(), delivered.stale...)
@@ -142,7 +142,7 @@ func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Se
 		old = append(old, boot.Volume(), seed.Volume())
 	}
 	down.Old = strings.Join(slices.Compact(slices.Sorted(slices.Values(nonEmpty(old...)))), ",")
-	down.Target, down.DiskMiB, down.Upload = n.Record.target(n.Spec), n.Spec.DiskMiB, delivered.uploaded()
+	down.Target, down.DiskMiB = n.Record.target(n.Spec), n.Spec.DiskMiB
 	down.Version = n.Spec.Bootstrap.Version
 	return settings, delivered, m.remark(ctx, func(mk *mark) { mk.Built, mk.Roll = m.built(), down })
 }

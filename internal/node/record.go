@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // Record is what no attribute shows: what the node was built from, and what was last applied.
@@ -41,6 +43,8 @@ type Record struct {
 	GrownIn *Run `json:"grown_in,omitempty"`
 	// MTUs is nil unless a NIC takes its MTU from a managed VNet.
 	MTUs *InheritedMTUs `json:"mtus,omitempty"`
+	// Uploads is the mark's list, for when someone deletes the VM.
+	Uploads seedupload.List `json:"uploads,omitempty"`
 }
 
 // Run is one life of a VM's process.

@@ -108,7 +108,10 @@ func (b *build) resume(ctx context.Context, m *Machine) error {
 	if b.spec.leads() && (m.configured() || b.booted) {
 		b.part = cmp.Or(m.mark.Part, joiner)
 	}
-	if err := m.set(ctx, proxmox.Settings{"description": b.mark(m.at.ID).after("")}); err != nil {
+	m.eraseUploads(ctx)
+	taken := b.mark(m.at.ID)
+	taken.Uploads = m.uploadsLeft()
+	if err := m.set(ctx, proxmox.Settings{"description": taken.after("")}); err != nil {
 		return err
 	}
 	m.identity.Claim, b.machine = b.claim, m

@@ -31,7 +31,7 @@ func (n *Node) neededRoll() rollKind {
 	case !n.Spec.Started:
 	case policy.Rebuild && n.Outdated() && !valueOr(n.Spec.Protection, false):
 		return rebuild
-	case policy.Reboot && slices.ContainsFunc(n.Pending, func(name string) bool { return name != unfinishedRoll }):
+	case policy.Reboot && len(n.awaitingRestart()) > 0:
 		return reboot
 	}
 	return ""

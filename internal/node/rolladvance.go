@@ -113,7 +113,8 @@ func (s *Service) settleSwap(ctx context.Context, m *Machine) error {
 		return err
 	}
 	return m.remark(ctx, func(mk *mark) {
-		mk.Built, mk.Roll.Swapped, mk.Roll.Old, mk.Roll.Donor, mk.Roll.Upload = r.Target, true, "", false, ""
+		mk.Built, mk.Roll.Swapped, mk.Roll.Old, mk.Roll.Donor = r.Target, true, "", false
+		mk.Uploads = m.uploadsLeft()
 	})
 }
 
@@ -139,14 +140,13 @@ func (s *Service) finishRoll(ctx context.Context, m *Machine, c rollout.Cluster,
 		if mk.Growth = stillDue; mk.Roll.Swapped {
 			mk.Version, mk.Part = mk.Roll.Version, ""
 		}
-		mk.Roll = rollMark{}
+		mk.Roll, mk.Uploads = rollMark{}, m.uploadsLeft()
 	})
 }
 
 func (s *Service) clearScaffolding(ctx context.Context, m *Machine) error {
-	r := m.roll()
-	s.discardUpload(ctx, m.at.Host, r.Upload)
-	if !r.Donor {
+	m.eraseUploads(ctx)
+	if !m.roll().Donor {
 		return nil
 	}
 	return s.dropDonors(ctx, m.mark.Cluster, m.mark.Name)

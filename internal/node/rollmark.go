@@ -30,9 +30,8 @@ type rollMark struct {
 	Version string
 	Swapped bool
 	DiskMiB int64
-	// Donor and Upload are scaffolding that may have to be cleared away.
-	Donor  bool
-	Upload string
+	// Donor tells that a copy of the template may have to be cleared away.
+	Donor bool
 }
 
 func (r rollMark) until() time.Time { return time.Unix(r.Since+r.WaitSeconds, 0) }

@@ -40,7 +40,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	firewallChanges := before.firewallChanges(spec)
 	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
 	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() {
-		return n, nil
+		return n, s.clearUploads(ctx, n)
 	}
 	m, err := s.find(ctx, before.Identity)
 	if errors.Is(err, ErrGone) {
@@ -49,7 +49,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 		return nil, err
 	}
 	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges}
-	if err := inOrder(ctx, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+	if err := inOrder(ctx, m.clearUploads, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {

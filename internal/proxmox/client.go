@@ -117,8 +117,8 @@ type request struct {
 	method, path string
 	params       url.Values
 	upload       *uploadBody
-	// ifWorkerLost warns of what Proxmox has done before it starts the task, and leaves if it cannot.
-	ifWorkerLost *problem.Problem
+	// ifUnstarted warns of what Proxmox has done before it starts the task, and leaves if it does not get that far.
+	ifUnstarted *problem.Problem
 }
 
 type uploadBody struct {
@@ -131,6 +131,8 @@ type uploadBody struct {
 func (r request) String() string { return r.method + " " + r.path }
 
 func (r request) isRead() bool { return r.method == http.MethodGet }
+
+func (r request) asksAgent() bool { return strings.Contains(r.path, "/agent/") }
 
 // host returns the host that does the work, or "" when the endpoint itself does.
 func (r request) host() string {

@@ -25,7 +25,10 @@ var retryRules = []retryRule{
 	{serviceRestarting, 8},
 	{clusterConfigBusy, 3},
 	{uploadInterrupted, 6},
+	// Each of these leaves a copy of the file on the endpoint's host.
+	{func(r request, err error) bool { return uploadTurnedAway(r, err) && refusedWith(err, "exit code 255") }, 3},
 	{resizeStalled, 5},
+	{readStalled, 3},
 }
 
 // retry runs attempt until it succeeds or fails for good. When ctx ends, it returns the last failure.
@@ -35,8 +38,8 @@ func (r request) retry(ctx context.Context, attempt func() error) (err error) {
 		if err = attempt(); err == nil {
 			return true, nil
 		}
-		if r.ifWorkerLost != nil && workerLost(err) {
-			problem.Warn(ctx, r.ifWorkerLost)
+		if r.ifUnstarted != nil && (workerLost(err) || uploadTurnedAway(r, err)) {
+			problem.Warn(ctx, r.ifUnstarted)
 		}
 		if failures++; failures >= r.attemptsFor(err) {
 			return true, nil
@@ -75,12 +78,21 @@ func clusterConfigBusy(r request, err error) bool {
 	return r.host() == "" && refusedWith(err, "got lock request timeout")
 }
 
-// uploadInterrupted reports an upload that was cut off, or that SSH did not get to its host. A repeat overwrites it.
+// uploadInterrupted reports an upload that was cut off, at the endpoint or on its way from there over SSH. A repeat overwrites it.
 func uploadInterrupted(r request, err error) bool {
 	_, taskFailed := errors.AsType[*TaskError](err)
 	return r.upload != nil && (IsOutcomeUnknown(err) ||
-		refusedWith(err, "can't activate storage", "mkdir failed") && refusedWith(err, "exit code 255") ||
 		taskFailed && concludes(err, "import failed") && Says(err, "exit code 255", "lost connection", "Connection closed"))
+}
+
+// uploadTurnedAway reports an upload that the endpoint received, but could not ready the other host for. SSH itself fails with 255.
+func uploadTurnedAway(r request, err error) bool {
+	return r.upload != nil && refusedWith(err, "can't activate storage", "mkdir failed")
+}
+
+// readStalled reports a read that gave up on a busy storage or QEMU. Whoever asks a guest agent has a loop of their own.
+func readStalled(r request, err error) bool {
+	return r.isRead() && !r.asksAgent() && refusedWith(err, "got timeout")
 }
 
 // resizeStalled reports a storage that was slow to answer, or an NFS mount that does not show a new disk yet. Our sizes are absolute.

@@ -55,6 +55,8 @@ func TestOnlyFailuresThatPassAndDidNoWorkAreRetried(t *testing.T) {
 		{resize, task("disk 'scsi0' does not exist"), false},
 		{resize, task("can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"), false},
 		{clone, task("command '/usr/bin/qemu-img' failed: got timeout"), false},
+		{read, refusal("rbd error: got timeout"), true},
+		{request{method: http.MethodGet, path: "/nodes/pve1/qemu/100/agent/info"}, refusal("qga command 'guest-info' failed - got timeout"), false},
 	} {
 		if got := c.request.attemptsFor(c.err) > 1; got != c.retried {
 			t.Errorf("%s after %q: retried is %t", c.request, c.err, got)

@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"context"
-	"strings"
 	"sync"
 )
 
@@ -38,7 +37,7 @@ func (r request) queue() queue {
 		return queue{"large upload", "", largeUploads}
 	case r.upload != nil:
 		return queue{"upload", "", smallUploads}
-	case strings.Contains(r.path, "/agent/"):
+	case r.asksAgent():
 		return queue{"agent", r.host(), agentCallsPerHost}
 	case r.isRead():
 		return queue{"read", r.host(), readsPerHost}

@@ -37,8 +37,11 @@ func ImportVolume(storage, filename string) string { return storage + ":import/"
 // UploadImport stores a small disk image for import, over any file of that name.
 func (c *Client) UploadImport(ctx context.Context, host, storage, filename string, image []byte) error {
 	sum := sha256.Sum256(image)
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil }
-	return c.Upload(ctx, host, storage, "import", filename, int64(len(image)), hex.EncodeToString(sum[:]), open)
+	return c.Upload(ctx, host, storage, "import", filename, int64(len(image)), hex.EncodeToString(sum[:]), opener(image))
+}
+
+func opener(content []byte) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
 }
 
 // DeleteVolume succeeds for a volume that is not there.

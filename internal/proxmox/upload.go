@@ -16,6 +16,17 @@ import (
 func (c *Client) Upload(ctx context.Context, host, storage, content, filename string, size int64, sha256hex string,
 	open func() (io.ReadCloser, error),
 ) error {
+	r, err := uploadRequest(host, storage, content, filename, size, sha256hex, open)
+	if err != nil {
+		return err
+	}
+	r.ifUnstarted = problem.New("A copy of the upload "+filename+" may be left in /var/tmp",
+		"Proxmox failed to start a task for it, and then keeps the file that it received, readable by the host's users. "+
+			"Its API cannot delete that. When no upload is running, run on the endpoint's host: rm /var/tmp/pveupload-*")
+	return c.run(ctx, r)
+}
+
+func uploadRequest(host, storage, content, filename string, size int64, sha256hex string, open func() (io.ReadCloser, error)) (request, error) {
 	var framing bytes.Buffer
 	parts := multipart.NewWriter(&framing)
 	// Proxmox reads the fields in exactly this order.
@@ -26,9 +37,9 @@ func (c *Client) Upload(ctx context.Context, host, storage, content, filename st
 	_, fileErr := parts.CreateFormFile("filename", filename)
 	headLength := framing.Len()
 	if err := errors.Join(err, fileErr, parts.Close()); err != nil {
-		return err
+		return request{}, err
 	}
-	return c.run(ctx, request{
+	return request{
 		method: http.MethodPost,
 		path:   Path("nodes", host, "storage", storage, "upload"),
 		upload: &uploadBody{
@@ -38,8 +49,5 @@ func (c *Client) Upload(ctx context.Context, host, storage, content, filename st
 			size:     size,
 			open:     open,
 		},
-		ifWorkerLost: problem.New("A copy of the upload "+filename+" may be left in /var/tmp",
-			"Proxmox failed to start a task for it, and then keeps the file that it received, readable by the host's users. "+
-				"Its API cannot delete that. When no upload is running, run on the endpoint's host: rm /var/tmp/pveupload-*"),
-	})
+	}, nil
 }

@@ -143,7 +143,11 @@ func (l *layout) source(copies []vm) (vm, bool) {
 // adjustments is what a kept copy lacks of the settings that change in place.
 func (l *layout) adjustments(c vm, owner string) proxmox.Settings {
 	want := proxmox.Settings{}
-	if mark := (Mark{ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: Ready, Pool: l.spec.Pool, Litter: l.expectLitter}); mark != c.mark {
+	mark := Mark{
+		ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: Ready, Pool: l.spec.Pool,
+		Litter: l.expectLitter, Uploads: l.uploadsLeft,
+	}
+	if mark != c.mark {
 		want["description"] = mark.in(c.settings["description"])
 	}
 	if c.settings["name"] != l.spec.Name {

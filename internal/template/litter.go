@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // file is a volume, with a host that reaches it.
@@ -47,12 +48,12 @@ func (v *survey) beside(copies []vm, f file) []vm {
 
 // discardFiles deletes the image, which the disk has no more need of, and what earlier runs left.
 func (b *build) discardFiles(ctx context.Context) {
-	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c vm) bool { return c.mark.Stage == Unfinished || c.mark.Litter }) {
+	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c vm) bool { return c.mark.Stage == Unfinished || c.mark.Litter || c.mark.Uploads != "" }) {
 		return
 	}
 	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	files := b.files(ctx, b.spec.Name, "import")
+	files := b.eraseUploads(ctx, b.files(ctx, b.spec.Name, "import"))
 	for _, staged := range b.staged {
 		// Its storage may not have answered.
 		if staged.format != "" && !b.spec.Image.IsISO() && !slices.ContainsFunc(files, func(f file) bool { return f.volume == staged.volume }) {
@@ -62,6 +63,25 @@ func (b *build) discardFiles(ctx context.Context) {
 	for _, f := range append(files, b.strayISOs(ctx, b.spec.Name, slices.Concat(b.keep, b.spare))...) {
 		b.deleteFile(ctx, f)
 	}
+}
+
+// eraseUploads sees to the seeds that the marks list, and to those that a killed run left among the files. It returns the other files.
+func (v *survey) eraseUploads(ctx context.Context, files []file) (others []file) {
+	var marked []seedupload.File
+	for _, c := range v.own {
+		marked = append(marked, c.mark.Uploads.Files()...)
+	}
+	seeds := seedupload.ListOf(marked...)
+	for _, f := range files {
+		if strings.HasSuffix(f.volume, "_"+seedFile) {
+			seeds = seeds.With(f.host, f.volume)
+		} else {
+			others = append(others, f)
+		}
+	}
+	v.uploads.Erase(ctx, v.api, seeds)
+	v.uploadsLeft = v.uploads.Left(seeds)
+	return others
 }
 
 func (v *survey) deleteFile(ctx context.Context, f file) {

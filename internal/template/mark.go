@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/ownership"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // Stage is how far a copy is in its life.
@@ -33,6 +34,8 @@ type Mark struct {
 	Hidden bool
 	// Litter tells that files of the template may be left to delete.
 	Litter bool
+	// Uploads lists the preparation's seed images that could not be erased.
+	Uploads seedupload.List
 }
 
 var markLine = regexp.MustCompile(`(?m)^pve-k8s-template/v1 (\S+)[ \t\r]*$`)
@@ -53,7 +56,10 @@ func ReadMark(description string, id int) (Mark, bool) {
 }
 
 func (m *Mark) fields() ownership.Fields {
-	return ownership.Fields{Flags: map[string]*bool{"hidden": &m.Hidden, "litter": &m.Litter}, Texts: map[string]*string{"pool": &m.Pool}}
+	return ownership.Fields{
+		Flags: map[string]*bool{"hidden": &m.Hidden, "litter": &m.Litter},
+		Texts: map[string]*string{"pool": &m.Pool, "uploads": (*string)(&m.Uploads)},
+	}
 }
 
 // in returns a description with this mark in place of any other.

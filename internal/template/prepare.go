@@ -19,6 +19,7 @@ import (
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 //go:embed prepare.sh
@@ -43,6 +44,7 @@ const (
 
 const (
 	seedSlot      = "virtio15"
+	seedFile      = "seed.raw"
 	shutdownGrace = 3 * time.Minute
 )
 
@@ -80,18 +82,10 @@ func (b *build) attachSeed(ctx context.Context, at proxmox.VM, storage string) e
 	if err != nil {
 		return err
 	}
-	name := filePrefix(b.spec.Name) + "seed.raw"
-	volume := proxmox.ImportVolume(storage, name)
-	defer func() {
-		ctx, cancel := afterwards(ctx)
-		defer cancel()
-		// User data may hold secrets. Who may not delete the file can blank it, and is warned with the image's.
-		if b.api.DeleteVolume(ctx, at.Host, storage, volume) != nil {
-			_ = b.api.UploadImport(ctx, at.Host, storage, name, make([]byte, 512))
-		}
-	}()
-	if err = b.api.UploadImport(ctx, at.Host, storage, name, seed); err == nil {
-		err = b.configure(ctx, at, proxmox.Settings{seedSlot: b.spec.Storage + ":0,import-from=" + volume})
+	upload := seedupload.File{Host: at.Host, Storage: storage, Name: filePrefix(b.spec.Name) + seedFile}
+	defer b.uploads.Erase(ctx, b.api, "")
+	if err = b.uploads.Send(ctx, b.api, upload, seed); err == nil {
+		err = b.configure(ctx, at, proxmox.Settings{seedSlot: b.spec.Storage + ":0,import-from=" + upload.Volume()})
 	}
 	if err != nil {
 		return fmt.Errorf("giving VM %d its cloud-init data: %w", at.ID, err)

@@ -141,10 +141,16 @@ func Delete(ctx context.Context, api *proxmox.Client, state State) error {
 	if err != nil {
 		return err
 	}
+	var files []file
 	if len(v.rivals) == 0 {
-		for _, f := range slices.Concat(v.files(ctx, state.Name, "import"), v.strayISOs(ctx, state.Name, v.own)) {
-			v.deleteFile(ctx, f)
-		}
+		files = slices.Concat(v.files(ctx, state.Name, "import"), v.strayISOs(ctx, state.Name, v.own))
+	}
+	for _, f := range v.eraseUploads(ctx, files) {
+		v.deleteFile(ctx, f)
+	}
+	if v.uploadsLeft != "" {
+		return problem.New("The template "+state.Name+" is kept until its cloud-init upload is erased",
+			"The warning says where it is and why. Mend that and run again, or remove the resource from the state to leave both in Proxmox.")
 	}
 	var failures []error
 	var remain []vm

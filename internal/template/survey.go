@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/seedupload"
 )
 
 // State is what Terraform knows of a template. It is zero before the first apply.
@@ -55,6 +56,9 @@ type survey struct {
 	unseen []int
 	// littered is set once a file could not be deleted, that a later apply may.
 	littered bool
+	uploads  seedupload.Tracker
+	// uploadsLeft is what the copies' marks have to list, once eraseUploads has run.
+	uploadsLeft seedupload.List
 }
 
 func look(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {

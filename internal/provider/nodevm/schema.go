@@ -233,7 +233,7 @@ func computedAttributes() map[string]schema.Attribute {
 		"ipv4_address":    text("The address of the first NIC that has IPv4: the static one, or the lease that the guest agent reports. Never a VIP or the CNI's. Null until known."),
 		"ipv6_address":    text("The address of the first NIC that has IPv6, found as `ipv4_address` is. Null until known."),
 		"mac_addresses":   list("The NICs' MAC addresses, in order."),
-		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `mtu` stands for a `pve_sdn_network`'s, `rollout` for an unfinished restart or rebuild."),
+		"pending_changes": list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `mtu` stands for a `pve_sdn_network`'s, `rollout` for an unfinished restart or rebuild. `cloud_init_upload` needs no restart: it stands for an upload that the next apply erases."),
 		"firewall_rules":  list("Each rule that `firewall` owns, then the VM's firewall options. A refresh puts here what Proxmox has, so a plan shows drift rule by rule. Null without `firewall`."),
 		"outdated": schema.BoolAttribute{
 			Computed:            true,
