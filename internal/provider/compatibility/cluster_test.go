@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,9 @@ var drawn = map[string][]string{
 	"pve_k8s_cluster": {"kubeconfig"},
 }
 
+// drawnPID is the process id of a node's VM, in its private state.
+var drawnPID = regexp.MustCompile(`"pid":\d+`)
+
 // transplant returns a released state with this cluster's drawn values, wherever they occur.
 func (c *cluster) transplant(state string) string {
 	c.t.Helper()
@@ -54,12 +58,15 @@ func (c *cluster) transplant(state string) string {
 		return strings.Trim(string(text), `"`)
 	}
 	var pairs []string
-	released := parseState(c.t, state)
+	released, today := parseState(c.t, state), parseState(c.t, c.ReadFile(workspaceState))
 	for address, stored := range released {
 		var attributes testenv.Value
 		must(c.t, json.Unmarshal(stored.Attributes, &attributes))
 		for _, name := range drawn[stored.Type] {
 			pairs = append(pairs, quoted(attributes.Get(name)), quoted(c.Resource(address).Get(name)))
+		}
+		if pid := drawnPID.Find(privateState(c.t, stored)["record"]); pid != nil {
+			pairs = append(pairs, string(pid), string(drawnPID.Find(privateState(c.t, today[address])["record"])))
 		}
 	}
 	replacer := strings.NewReplacer(pairs...)
