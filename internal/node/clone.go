@@ -21,6 +21,9 @@ func (b *build) clone(ctx context.Context) error {
 	defer queue.leave()
 	attempt := cloneAttempt{build: b, queue: queue, request: b.route()}
 	err = poll.Until(ctx, attempt.run)
+	if b.machine != nil {
+		b.machine.uploads.Unsent(b.plannedUploads())
+	}
 	if err != nil && b.machine == nil && ctx.Err() != nil && attempt.request.ID != 0 {
 		problem.Warn(ctx, problem.New("The clone for "+b.spec.Name+" may still be running",
 			"If it finishes as VM %d, the next apply replaces it, and a destroy removes it.", attempt.request.ID))
@@ -86,7 +89,9 @@ func (a *cloneAttempt) chooseID(ctx context.Context) error {
 			}
 		}
 		if !taken {
-			a.request.ID, a.request.Description = id, a.mark(id).after("")
+			first := a.mark(id)
+			first.Uploads = a.plannedUploads() // That saves a write before the upload.
+			a.request.ID, a.request.Description = id, first.after("")
 			return nil
 		}
 		s.ledger.loseID(a.entry)

@@ -51,14 +51,26 @@ func (s Spec) fileStem() string { return filePrefix + s.Cluster + "_" + s.Name }
 
 const filePrefix = "pve-k8s_"
 
+func (b *build) uploadTo(host string) seedupload.File {
+	return seedupload.File{Host: host, Storage: b.site.media.Name, Name: b.spec.fileStem() + ".raw"}
+}
+
+func (b *build) plannedUploads() seedupload.List {
+	if b.spec.CloudInit.delivery() != ByDisk {
+		return ""
+	}
+	return seedupload.ListOf(b.uploadTo(b.site.host.Name))
+}
+
 func (d *media) uploadSeed(ctx context.Context, files cloudinit.Files) error {
 	b := d.build
 	image, err := files.Image()
 	if err != nil {
 		return err
 	}
-	d.upload = b.spec.fileStem() + ".raw"
-	if err := b.machine.upload(ctx, seedupload.File{Host: b.machine.at.Host, Storage: b.site.media.Name, Name: d.upload}, image); err != nil {
+	upload := b.uploadTo(b.machine.at.Host)
+	d.upload = upload.Name
+	if err := b.machine.upload(ctx, upload, image); err != nil {
 		return fmt.Errorf("uploading the cloud-init data to %s: %w", b.site.media.Name, err)
 	}
 	return nil

@@ -23,8 +23,10 @@ func (m *Machine) uploadsLeft() seedupload.List {
 
 // upload sends a seed image once the mark lists it, so that not even a killed apply loses track of it.
 func (m *Machine) upload(ctx context.Context, f seedupload.File, image []byte) error {
-	if err := m.remark(ctx, func(mk *mark) { mk.Uploads = m.uploadsLeft().With(f.Host, f.Volume()) }); err != nil {
-		return err
+	if !slices.Contains(valueOr(m.mark, mark{}).Uploads.Files(), f) {
+		if err := m.remark(ctx, func(mk *mark) { mk.Uploads = m.uploadsLeft().With(f.Host, f.Volume()) }); err != nil {
+			return err
+		}
 	}
 	return m.uploads.Send(ctx, m.service.api, f, image)
 }

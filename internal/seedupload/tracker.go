@@ -26,6 +26,9 @@ func (t *Tracker) Left(noted List) List {
 	return ListOf(append(files, t.unseen...)...)
 }
 
+// Unsent tells that a mark lists these ahead of their upload, so that there is nothing to erase yet.
+func (t *Tracker) Unsent(planned List) { t.erased = append(t.erased, planned.Files()...) }
+
 // Send uploads an image, over any file of that name.
 func (t *Tracker) Send(ctx context.Context, api *proxmox.Client, f File, image []byte) error {
 	t.sent, t.erased = append(t.sent, f), slices.DeleteFunc(t.erased, func(erased File) bool { return erased == f })

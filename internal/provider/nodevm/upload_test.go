@@ -63,3 +63,12 @@ func TestTheSeedOfAKilledCreateIsErasedThoughTheNodeMovesOn(t *testing.T) {
 	expect.Same(t, "seeds", sim.SeedsOnHosts())
 	ws.ExpectEmptyPlan()
 }
+
+func TestACreateThatFailsBeforeItsUploadRemembersNone(t *testing.T) {
+	sim, ws := start(t)
+	sim.Inject(pvesim.Fault{Method: "POST", Path: "/migrate$", FailTask: "migration aborted"})
+	ws.Write(single(local, `hosts = ["pve2"]`, "cloud_init = { user_data = "+userData+" }")).Try("apply", "-auto-approve").ExpectError("migration aborted")
+	sim.TakeDown("pve2")
+	ws.Destroy()
+	expect.Same(t, "VMs", sim.API.VMNames())
+}
