@@ -82,8 +82,11 @@ func newGuest(t *testing.T) *guest {
 	for tool := range strings.FieldsSeq("awk base64 cat chmod cp cut dirname flock grep ln md5sum mkdir mktemp mv paste rm rmdir sed sha256sum stat tee touch tr uname") {
 		must(t, os.Symlink(need.SystemOrSkip(t, tool), g.path("bin/"+tool)))
 	}
-	must(t, os.Symlink(need.SystemOrSkip(t, "/usr/bin/python3"), g.path("bin/python3")))
-	return g.with("", "apt-get", "apt-mark", "dpkg", "dpkg-query", "systemctl", "journalctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep", "sync")
+	// Two shortcuts save much of a boot's time. cutPower and reporting take them back.
+	must(t, os.Symlink("/bin/true", g.path("bin/sync")))
+	python := "#!/bin/sh\ncase $2 in */report.py) ;; *) exec " + need.SystemOrSkip(t, "/usr/bin/python3") + " -S \"$@\" ;; esac\n"
+	must(t, executable.Write(g.path("bin/python3"), []byte(python), 0o700))
+	return g.with("", "apt-get", "apt-mark", "dpkg", "dpkg-query", "systemctl", "journalctl", "swapoff", "modprobe", "sysctl", "ip", "logger", "sleep")
 }
 
 // addresses is what ip prints of a NIC that holds the VIP and some leases.

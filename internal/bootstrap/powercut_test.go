@@ -17,13 +17,15 @@ const bootstrapScript = "usr/local/lib/pve-k8s/bootstrap.sh"
 // cutPower boots until a call, and then empties every file that was not yet flushed to disk.
 func (g *guest) cutPower(spec bootstrap.Spec, call string) {
 	g.t.Helper()
-	g.write("flushed/.keep", "")
+	g.with("", "sync").write("flushed/.keep", "")
 	g.write("synced", "")
 	g.write("power-cut", call)
 	if err := g.try(spec); err == nil || !strings.Contains(err.Error(), "killed") {
 		g.t.Fatalf("the power stayed on: %v\n%s", err, g.output)
 	}
 	must(g.t, os.Remove(g.path("power-cut")))
+	must(g.t, os.Remove(g.path("bin/sync")))
+	must(g.t, os.Symlink("/bin/true", g.path("bin/sync")))
 	synced, err := os.Stat(g.path("synced"))
 	must(g.t, err)
 	for _, top := range []string{"etc", "usr", "var"} {

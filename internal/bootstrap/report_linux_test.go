@@ -22,6 +22,7 @@ const osRelease = "ID=debian\nVARIANT_ID=cloud\nVARIANT=\"Cloud Edition\"\n"
 
 // reporting gives the guest an os-release as Debian has it, and a log with a user's own output.
 func (g *guest) reporting() *guest {
+	g.replace("python3", `exec /usr/bin/python3 "$@"`)
 	g.write("usr/lib/os-release", osRelease)
 	must(g.t, os.Symlink("../usr/lib/os-release", g.path("etc/os-release")))
 	g.write("var/log/cloud-init-output.log", "what the user's script printed\n")
