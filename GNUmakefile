@@ -72,12 +72,12 @@ testacc: build
 	$(FETCH) tofu terraform $(KUBERNETES)
 	TESTENV_REAL_CLUSTER=true $(GOTEST) -v -timeout 0 -run '^TestAcc$$/$(CASE)' $(TESTARGS) ./internal/provider/acceptance
 
-# Boots real guests under QEMU, which takes long. It needs root, micromamba, and Debian's mmdebstrap,
-# qemu-system-x86, qemu-utils, fdisk and iproute2.
+# Boots real guests. It needs root, cgroup v1, micromamba, and the Debian packages that docs/guides/testing.md lists.
+# KUBE_VIP is the path of a static kube-vip, to announce the API's address in place of haproxy.
 e2e: build
 	$(FETCH) tofu
 	internal/e2e/image/build.sh .tools/e2e
-	$(GOTEST) -tags e2e -v -timeout 2h -exec 'unshare --net' $(TESTARGS) ./internal/e2e
+	KUBE_VIP="$(abspath $(KUBE_VIP))" $(GOTEST) -tags e2e -v -timeout 2h -exec 'unshare --net' $(TESTARGS) ./internal/e2e
 
 conformance:
 	@test -n "$$PVE_CONFORMANCE_DIR" || { echo "Set PVE_CONFORMANCE_DIR to the folder that holds schema/ and recorded/."; exit 1; }

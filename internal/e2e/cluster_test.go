@@ -3,9 +3,8 @@
 package e2e_test
 
 import (
-	"fmt"
+	"encoding/json"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,84 +16,130 @@ import (
 )
 
 const (
-	first  = "e2e-cp-1"
-	worker = "e2e-general-1"
+	cp1, cp2, cp3    = "e2e-cp-1", "e2e-cp-2", "e2e-cp-3"
+	worker1, worker2 = "e2e-general-1", "e2e-general-2"
 )
 
-var addresses = map[string]string{first: "10.20.0.11", worker: "10.20.0.61"}
-
+// cluster is one call of the module, on a rig of its own.
 type cluster struct {
 	*rig
+	variables
 	t         *testing.T
 	workspace *testenv.Workspace
 	kube      *kubernetes.Clientset
+	vmsBefore []string
 }
 
-func TestRealGuestsGoFromAnImageToAClusterAndBack(t *testing.T) {
-	c := newCluster(t)
-	before := c.API.VMNames()
-	c.stage("one apply makes a template, a control plane and a worker", func() {
-		c.apply(1)
-		c.connect()
-	})
-	c.stage("the nodes are their VMs, and are Ready", func() {
-		c.expectNodes(first, worker)
-		c.expectFirstBoots(first, worker)
-	})
-	c.stage("the second plan is empty", func() { c.workspace.ExpectEmptyPlan() })
-	c.stage("a pod runs on the worker", c.runPod)
-	c.stage("a cold start does not run first boot again", c.coldStartWorker)
-	c.stage("scale-down removes the Node", func() {
-		c.apply(0)
-		c.expectNodes(first)
-	})
-	c.stage("destroy leaves nothing", func() {
-		c.run("destroy")
-		c.expect("the VMs", fmt.Sprint(c.API.VMNames()), fmt.Sprint(before))
-		if left := c.guests.Running(); len(left) > 0 {
-			t.Errorf("%d guests still run", len(left))
-		}
-	})
+// variables are those of testdata/main.tf.
+type variables struct {
+	Image struct {
+		URL      string   `json:"url"`
+		Checksum string   `json:"checksum"`
+		Prepare  *prepare `json:"prepare,omitempty"`
+	} `json:"image"`
+	Network           network `json:"network"`
+	APIEndpoint       string  `json:"api_endpoint,omitempty"`
+	ControlPlanes     int     `json:"control_planes"`
+	Workers           int     `json:"workers"`
+	Generation        int     `json:"generation"`
+	PackageRepository string  `json:"package_repository"`
 }
 
-func newCluster(t *testing.T) *cluster {
+type prepare struct {
+	UserData string   `json:"user_data"`
+	Address  string   `json:"address"`
+	Gateway  string   `json:"gateway"`
+	DNS      []string `json:"dns"`
+}
+
+type network struct {
+	APIVIP     string   `json:"api_vip,omitempty"`
+	Addressing string   `json:"addressing,omitempty"`
+	CIDR       string   `json:"cidr,omitempty"`
+	Gateway    string   `json:"gateway,omitempty"`
+	DNS        []string `json:"dns,omitempty"`
+}
+
+func newCluster(t *testing.T, controlPlanes, workers int) *cluster {
 	c := &cluster{rig: startRig(t), t: t}
+	c.variables = variables{ControlPlanes: controlPlanes, Workers: workers, Generation: 1, PackageRepository: "http://mirror.test/kubernetes/"}
+	c.Image.URL, c.Image.Checksum = c.mirror.imageURL, c.mirror.imageChecksum
+	c.vmsBefore = c.API.VMNames()
 	c.workspace = c.Workspace(t).AddModule().CopyFiles("internal/e2e/testdata", ".")
-	c.workspace.Env["TF_VAR_image_url"], c.workspace.Env["TF_VAR_image_checksum"] = c.imageURL, c.imageChecksum
 	c.workspace.Run("get")
 	return c
 }
 
+// shareAPIAddress gives the control planes one address: kube-vip's where there is one, and otherwise haproxy's.
+func (c *cluster) shareAPIAddress() {
+	if kubeVIP != "" {
+		c.Network.APIVIP = "10.20.0.10"
+		return
+	}
+	c.APIEndpoint = gateway
+	c.lan.startLoadBalancer()
+}
+
+// stage runs one step and logs its time. The test ends at the first that fails, with its guests' logs.
 func (c *cluster) stage(name string, run func()) {
 	c.t.Helper()
 	started := time.Now()
 	run()
 	c.t.Logf("%s: %s", name, time.Since(started).Round(time.Second))
+	if c.t.Failed() {
+		c.t.FailNow()
+	}
 }
 
-func (c *cluster) apply(workers int) {
-	c.workspace.Env["TF_VAR_workers"] = strconv.Itoa(workers)
-	c.run("apply")
+func (c *cluster) apply() {
+	c.finish(c.start("apply")).ExpectSuccess()
+	c.connect()
 }
 
-// run waits for as long as the configuration's timeouts allow, and logs what each resource took.
-func (c *cluster) run(command string) {
-	running := c.workspace.Start(command)
+func (c *cluster) destroy() {
+	c.finish(c.start("destroy")).ExpectSuccess()
+	c.expect("the VMs", strings.Join(c.API.VMNames(), " "), strings.Join(c.vmsBefore, " "))
+	c.expect("the running guests", strings.Join(c.guests.names(), " "), "")
+}
+
+func (c *cluster) start(command string) *testenv.Running {
+	values, err := json.Marshal(c.variables)
+	must(c.t, err)
+	c.workspace.WriteFile("terraform.tfvars.json", string(values))
+	return c.workspace.Start(command)
+}
+
+var completed = regexp.MustCompile(`"@message":"module\.cluster\.(pve_k8s_(?:node_vm|cluster|template)\S+ \w+ complete after \w+)`)
+
+// finish waits for as long as the module's timeouts allow, and logs what each node took.
+func (c *cluster) finish(running *testenv.Running) *testenv.Result {
 	<-running.Done()
 	for _, match := range completed.FindAllStringSubmatch(running.Output(), -1) {
 		c.t.Log("    ", strings.ReplaceAll(match[1], `\`, ""))
 	}
-	for _, warning := range running.Wait().ExpectSuccess().Warnings {
+	result := running.Wait()
+	for _, warning := range result.Warnings {
 		c.t.Log("    ", warning)
 	}
+	return result
 }
-
-var completed = regexp.MustCompile(`"@message":"module\.cluster\.(pve_k8s_\S+ \w+ complete after \w+)`)
 
 func (c *cluster) connect() {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.workspace.Output("kubeconfig").String()))
 	must(c.t, err)
-	config.Timeout = time.Minute
+	config.Timeout, config.QPS = time.Minute, -1
 	c.kube, err = kubernetes.NewForConfig(config)
 	must(c.t, err)
+}
+
+func (c *cluster) shell(name, script string) string {
+	c.t.Helper()
+	return c.guests.shell(c.t, name, script)
+}
+
+func (c *cluster) expect(what, got, want string) {
+	c.t.Helper()
+	if got != want {
+		c.t.Errorf("%s: got %q, want %q", what, got, want)
+	}
 }

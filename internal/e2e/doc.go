@@ -1,2 +1,2 @@
-// Package e2e takes a cluster of real guests through its life, under QEMU. `make e2e` runs it.
+// Package e2e takes clusters of real guests through their lives. `make e2e` runs it.
 package e2e

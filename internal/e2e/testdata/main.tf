@@ -1,11 +1,32 @@
-variable "image_url" {
-  description = "Where the test serves the image."
-  type        = string
+variable "image" {
+  description = "Where the test serves the image, and how to prepare it."
+  type = object({
+    url      = string
+    checksum = string
+    prepare  = optional(object({ user_data = string, address = string, gateway = string, dns = list(string) }))
+  })
 }
 
-variable "image_checksum" {
-  description = "The image's checksum."
+variable "network" {
+  description = "The module's network, but for the bridge."
+  type = object({
+    api_vip    = optional(string)
+    addressing = optional(string)
+    cidr       = optional(string)
+    gateway    = optional(string)
+    dns        = optional(list(string))
+  })
+}
+
+variable "api_endpoint" {
+  description = "The load balancer, unless kube-vip announces the API's address."
   type        = string
+  default     = null
+}
+
+variable "control_planes" {
+  description = "How many control planes there are."
+  type        = number
 }
 
 variable "workers" {
@@ -13,17 +34,40 @@ variable "workers" {
   type        = number
 }
 
-locals {
-  kubeadm_timeouts = { controlPlaneComponentHealthCheck = "15m", kubernetesAPICall = "5m" }
-  long_lease = {
-    extraArgs = [{ name = "leader-elect-lease-duration", value = "130s" }, { name = "leader-elect-renew-deadline", value = "120s" }]
-  }
+variable "generation" {
+  description = "A number in the user data. Changing it rebuilds every node."
+  type        = number
+}
 
-  # Emulation is too slow for kubeadm's time limits, and for the leases of the controllers.
+variable "package_repository" {
+  description = "The mirror of Kubernetes' packages."
+  type        = string
+}
+
+locals {
   kubeadm_config = join("---\n", [for document in [
-    { kind = "InitConfiguration", timeouts = local.kubeadm_timeouts, skipPhases = ["addon/coredns"] },
-    { kind = "ClusterConfiguration", controllerManager = local.long_lease, scheduler = local.long_lease },
+    # No build of CoreDNS that is new enough for kubeadm is at hand.
+    { kind = "InitConfiguration", skipPhases = ["addon/coredns"] },
+    # kube-proxy's pod is privileged, and would resize the connection table of the kernel that the guests share.
+    { kind = "KubeProxyConfiguration", conntrack = { maxPerCore = 0 } },
   ] : yamlencode(document)])
+
+  user_data = {
+    runcmd = ["echo generation ${var.generation} >>/var/log/first-boots"]
+    write_files = [
+      { path = "/etc/containerd/certs.d/_default/hosts.toml", content = "server = \"http://mirror.test\"\n" },
+      {
+        # A guest in namespaces may not be allowed to lower a process's OOM score.
+        path    = "/etc/systemd/system/containerd.service.d/oom-score.conf"
+        content = <<-EOT
+          [Service]
+          ExecStartPre=/bin/sh -c "sed '/sandbox_image/a restrict_oom_score_adj = true' /etc/containerd/config.toml >/run/containerd.toml"
+          ExecStart=
+          ExecStart=/usr/bin/containerd --config /run/containerd.toml
+        EOT
+      },
+    ]
+  }
 }
 
 module "cluster" {
@@ -32,41 +76,22 @@ module "cluster" {
   name               = "e2e"
   distribution       = "kubeadm"
   kubernetes_version = "1.34.3"
+  package_repository = var.package_repository
+  image              = var.image
   storage            = "ceph-vm"
-  network            = { bridge = "vmbr0", addressing = "static", cidr = "10.20.0.0/24", gateway = "10.20.0.1" }
+  network            = merge(var.network, { bridge = "vmbr0" })
+  api_endpoint       = var.api_endpoint
+  user_data          = "#cloud-config\n${yamlencode(local.user_data)}"
+  rollout            = { rebuild = true }
 
-  image = {
-    url      = var.image_url
-    checksum = var.image_checksum
-    prepare = {
-      user_data = "#!/bin/sh\ncat /etc/machine-id >>/etc/prepared-by\n"
-      address   = "10.20.0.2/24"
-      gateway   = "10.20.0.1"
-    }
-  }
-
-  control_plane = { count = 1, cores = 2, memory_mib = 3072, disk_gib = 8, kubeadm_config = local.kubeadm_config }
+  control_plane = { count = var.control_planes, disk_gib = 8, kubeadm_config = local.kubeadm_config }
   worker_pools = {
     general = { count = var.workers, cores = 1, memory_mib = 2048, disk_gib = 8, address_block = 1, labels = { "example.com/pool" = "general" } }
   }
 
-  # The guests can pull neither kube-vip nor an add-on. A bridge on each node stands for the CNI.
-  api_endpoint   = "10.20.0.11"
-  install_addons = false
-  ccm            = { enabled = false }
-  user_data = "#cloud-config\n${yamlencode({
-    runcmd = ["echo ran >>/var/log/first-boots"]
-    write_files = [{
-      path = "/etc/cni/net.d/10-bridge.conflist"
-      content = jsonencode({
-        cniVersion = "1.0.0"
-        name       = "pods"
-        plugins    = [{ type = "bridge", isDefaultGateway = true, ipMasq = true, ipam = { type = "host-local", subnet = "10.244.0.0/24" } }]
-      })
-    }]
-  })}"
-
-  timeouts = { create = "25m", update = "25m", delete = "15m" }
+  # Neither flannel nor the cloud controller manager is at hand.
+  addons = { cni = { content = file("${path.module}/pod-network.yaml") } }
+  ccm    = { enabled = false }
 }
 
 output "kubeconfig" {

@@ -11,7 +11,7 @@ import (
 // escape keeps a value in one of QEMU's comma-separated lists.
 func escape(value string) string { return strings.ReplaceAll(value, ",", ",,") }
 
-func (m *Machine) arguments(hw guest.Hardware, console string) ([]string, error) {
+func (m *machine) arguments(hw guest.Hardware, console string) ([]string, error) {
 	args := []string{
 		"-nodefaults", "-display", "none", "-accel", "tcg",
 		// Proxmox's x86-64-v2-AES, and pclmulqdq, which Linux takes to come with AES.

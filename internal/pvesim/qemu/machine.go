@@ -3,27 +3,29 @@ package qemu
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"syscall"
 	"time"
+
+	"terraform-provider-pve/internal/pvesim/qmp"
 )
 
 const pingTimeout = 3 * time.Second
 
-// Machine is one QEMU process.
-type Machine struct {
-	Name string
-
+// machine is one QEMU process.
+type machine struct {
 	cmd                        *exec.Cmd
 	exited                     chan struct{}
-	hasAgent                   bool
 	agentSocket, monitorSocket string
-	agentTurn                  chan struct{} // the agent has one line, for one caller at a time
+	agent                      *qmp.Agent // nil when the VM has no port for one
 }
 
 // start returns when QEMU has accepted its arguments.
-func (m *Machine) start() error {
+func (m *machine) start() error {
 	var output bytes.Buffer
 	m.cmd.Stdout, m.cmd.Stderr = &output, &output
 	if err := m.cmd.Start(); err != nil {
@@ -33,7 +35,7 @@ func (m *Machine) start() error {
 		_ = m.cmd.Wait() // To Proxmox, a guest that crashed has merely stopped.
 		close(m.exited)
 	}()
-	for m.monitor(context.Background(), "query-status") != nil {
+	for qmp.Monitor(context.Background(), m.monitorSocket, "query-status") != nil {
 		select {
 		case <-m.exited:
 			return fmt.Errorf("QEMU exited with code %d: %s", m.cmd.ProcessState.ExitCode(), &output)
@@ -43,34 +45,40 @@ func (m *Machine) start() error {
 	return nil
 }
 
-// Exited is closed when the guest is off.
-func (m *Machine) Exited() <-chan struct{} { return m.exited }
+func (m *machine) connectAgent() error {
+	conn, err := net.Dial("unix", m.agentSocket)
+	if err != nil {
+		return err
+	}
+	m.agent = qmp.NewAgent(conn)
+	go func() {
+		<-m.exited
+		_ = conn.Close()
+	}()
+	return nil
+}
+
+func (m *machine) Agent(ctx context.Context, command string, arguments any) (json.RawMessage, error) {
+	if m.agent == nil {
+		return nil, errors.New("the VM has no port for a guest agent")
+	}
+	return m.agent.Call(ctx, command, arguments)
+}
+
+func (m *machine) Exited() <-chan struct{} { return m.exited }
 
 // Stop cuts the power. Unlike SIGKILL, SIGTERM lets QEMU write its caches to the overlays.
-func (m *Machine) Stop() {
+func (m *machine) Stop() {
 	_ = m.cmd.Process.Signal(syscall.SIGTERM) // It fails only when QEMU has already ended.
 	<-m.exited
 }
 
 // Shutdown asks through the agent where one answers, and otherwise presses the power button.
-func (m *Machine) Shutdown(ctx context.Context) error {
-	if m.hasAgent {
-		ping, cancel := context.WithTimeout(ctx, pingTimeout)
-		defer cancel()
-		// The agent does not reply to this command.
-		if m.withAgent(ping, func(c *connection) error { return c.send("guest-shutdown", nil) }) == nil {
-			return nil
-		}
+func (m *machine) Shutdown(ctx context.Context) error {
+	ping, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	if m.agent != nil && m.agent.Shutdown(ping) == nil {
+		return nil
 	}
-	return m.monitor(ctx, "system_powerdown")
-}
-
-func (m *Machine) monitor(ctx context.Context, command string) error {
-	return dial(ctx, m.monitorSocket, func(c *connection) error {
-		if _, err := c.call("qmp_capabilities", nil); err != nil {
-			return err
-		}
-		_, err := c.call(command, nil)
-		return err
-	})
+	return qmp.Monitor(ctx, m.monitorSocket, "system_powerdown")
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"sync"
 
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
@@ -19,9 +18,6 @@ import (
 type Hypervisor struct {
 	logDir string
 	group  *daemon.Group
-
-	mu       sync.Mutex
-	machines map[int]*Machine // each VM's latest
 }
 
 // New makes a hypervisor that appends each guest's serial console to a file in logDir.
@@ -33,26 +29,11 @@ func New(logDir string) (*Hypervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Hypervisor{logDir: logDir, group: group, machines: map[int]*Machine{}}, nil
+	return &Hypervisor{logDir: logDir, group: group}, nil
 }
 
 // Close kills the guests.
 func (h *Hypervisor) Close() error { return h.group.Close() }
-
-// Running returns the guests that run now, by VMID.
-func (h *Hypervisor) Running() map[int]*Machine {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	running := map[int]*Machine{}
-	for id, m := range h.machines {
-		select {
-		case <-m.exited:
-		default:
-			running[id] = m
-		}
-	}
-	return running
-}
 
 // Start boots a guest through its firmware, as Proxmox would.
 func (h *Hypervisor) Start(hw guest.Hardware) (guest.Machine, error) {
@@ -60,10 +41,7 @@ func (h *Hypervisor) Start(hw guest.Hardware) (guest.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Machine{
-		Name: hw.Name, hasAgent: hw.Agent, exited: make(chan struct{}), agentTurn: make(chan struct{}, 1),
-		agentSocket: filepath.Join(dir, "agent"), monitorSocket: filepath.Join(dir, "monitor"),
-	}
+	m := &machine{exited: make(chan struct{}), agentSocket: filepath.Join(dir, "agent"), monitorSocket: filepath.Join(dir, "monitor")}
 	args, err := m.arguments(hw, filepath.Join(h.logDir, hw.Name+".console.log"))
 	if err != nil {
 		return nil, err
@@ -76,9 +54,12 @@ func (h *Hypervisor) Start(hw guest.Hardware) (guest.Machine, error) {
 	if err := m.start(); err != nil {
 		return nil, err
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.machines[hw.ID] = m
+	if hw.Agent {
+		if err := m.connectAgent(); err != nil {
+			m.Stop()
+			return nil, err
+		}
+	}
 	return m, nil
 }
 

@@ -1,4 +1,5 @@
-package qemu
+// Package qmp speaks the lines of JSON that QEMU's monitor and the guest agent share.
+package qmp
 
 import (
 	"bufio"
@@ -6,12 +7,19 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
+	"time"
 )
 
-// connection speaks the lines of JSON that QEMU's monitor and the guest agent share.
+// Port is a socket or a terminal.
+type Port interface {
+	io.ReadWriter
+	SetDeadline(time.Time) error
+}
+
 type connection struct {
-	net.Conn
+	Port
 	lines *bufio.Reader
 }
 
@@ -20,14 +28,35 @@ type reply struct {
 	Error  *struct{ Desc string }
 }
 
-func dial(ctx context.Context, socket string, talk func(*connection) error) error {
+// Monitor sends one command to the QEMU monitor that listens on socket.
+func Monitor(ctx context.Context, socket, command string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	return talk(&connection{conn, bufio.NewReader(conn)})
+	return use(ctx, conn, func(c *connection) error {
+		if _, err := c.call("qmp_capabilities", nil); err != nil {
+			return err
+		}
+		_, err := c.call(command, nil)
+		return err
+	})
+}
+
+// use interrupts talk when ctx ends, and leaves the port fit for the next caller.
+func use(ctx context.Context, port Port, talk func(*connection) error) error {
+	if err := port.SetDeadline(time.Time{}); err != nil {
+		return err
+	}
+	interrupted := make(chan error, 1)
+	stop := context.AfterFunc(ctx, func() { interrupted <- port.SetDeadline(time.Now()) })
+	defer func() {
+		if !stop() {
+			<-interrupted
+		}
+	}()
+	return talk(&connection{port, bufio.NewReader(port)})
 }
 
 func (c *connection) send(command string, arguments any) error {

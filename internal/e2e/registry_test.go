@@ -1,0 +1,135 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"archive/tar"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const manifestType = "application/vnd.oci.image.manifest.v1+json"
+
+// registry serves container images to be pulled. It knows each by the last part of its name, under any registry and tag.
+type registry struct {
+	t         *testing.T
+	manifests map[string]descriptor
+	blobs     map[string]string // each file, by its digest
+
+	mu       sync.Mutex
+	late     string
+	delay    time.Duration
+	firstAsk time.Time
+}
+
+type descriptor struct {
+	MediaType string `json:"mediaType"`
+	Digest    string `json:"digest"`
+	Size      int64  `json:"size"`
+}
+
+// kubeVIP is the path of a static build of kube-vip. Without one, haproxy has the API's address.
+var kubeVIP = os.Getenv("KUBE_VIP")
+
+func newRegistry(t *testing.T, layers string) *registry {
+	r := &registry{t: t, manifests: map[string]descriptor{}, blobs: map[string]string{}}
+	const pause = `["/usr/bin/catatonit", "-P"]`
+	base := r.addLayer(filepath.Join(layers, "base.tar"))
+	r.addImage("pause", pause, base)
+	r.addImage("coredns", pause, base) // kubeadm pulls it even when it is told not to run it.
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubectl"} {
+		r.addImage(name, pause, base, r.addLayer(filepath.Join(layers, name+".tar")))
+	}
+	if kubeVIP != "" {
+		r.addImage("kube-vip", `["/kube-vip"]`, base, r.addLayer(archive(t, kubeVIP, "kube-vip")))
+	}
+	return r
+}
+
+func archive(t *testing.T, program, name string) string {
+	content, err := os.ReadFile(program)
+	must(t, err)
+	file, err := os.Create(filepath.Join(t.TempDir(), "layer.tar"))
+	must(t, err)
+	layer := tar.NewWriter(file)
+	must(t, layer.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(content))}))
+	_, err = layer.Write(content)
+	must(t, errors.Join(err, layer.Close(), file.Close()))
+	return file.Name()
+}
+
+func (r *registry) addLayer(file string) descriptor {
+	return r.addFile("application/vnd.oci.image.layer.v1.tar", file)
+}
+
+func (r *registry) addFile(mediaType, file string) descriptor {
+	sum, size := digest(r.t, file)
+	r.blobs[sum] = file
+	return descriptor{mediaType, sum, size}
+}
+
+func (r *registry) addJSON(mediaType, format string, values ...any) descriptor {
+	for i, value := range values {
+		var err error
+		values[i], err = json.Marshal(value)
+		must(r.t, err)
+	}
+	file := filepath.Join(r.t.TempDir(), "blob")
+	must(r.t, os.WriteFile(file, fmt.Appendf(nil, format, values...), 0o600))
+	return r.addFile(mediaType, file)
+}
+
+func (r *registry) addImage(name, entrypoint string, layers ...descriptor) {
+	var digests []string
+	for _, layer := range layers {
+		digests = append(digests, layer.Digest)
+	}
+	config := r.addJSON("application/vnd.oci.image.config.v1+json", `{"architecture": "amd64", "os": "linux",
+		"rootfs": {"type": "layers", "diff_ids": %s},
+		"config": {"Entrypoint": %s, "Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`, digests, json.RawMessage(entrypoint))
+	r.manifests[name] = r.addJSON(manifestType, `{"schemaVersion": 2, "mediaType": %s, "config": %s, "layers": %s}`, manifestType, config, layers)
+}
+
+// makeLate answers with an error for one image, until delay has passed since it was first asked for.
+func (r *registry) makeLate(name string, delay time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.late, r.delay, r.firstAsk = name, delay, time.Time{}
+}
+
+func (r *registry) withholds(name string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if name == r.late && r.firstAsk.IsZero() {
+		r.firstAsk = time.Now()
+	}
+	return name == r.late && time.Since(r.firstAsk) < r.delay
+}
+
+func (r *registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	sum := path.Base(req.URL.Path)
+	if repository, _, isManifest := strings.Cut(req.URL.Path, "/manifests/"); isManifest {
+		if r.withholds(path.Base(repository)) {
+			http.Error(w, "come back later", http.StatusServiceUnavailable)
+			return
+		}
+		sum = r.manifests[path.Base(repository)].Digest
+		w.Header().Set("Content-Type", manifestType)
+	}
+	file, ok := r.blobs[sum]
+	if !ok {
+		http.NotFound(w, req)
+		return
+	}
+	w.Header().Set("Docker-Content-Digest", sum)
+	http.ServeFile(w, req, file)
+}

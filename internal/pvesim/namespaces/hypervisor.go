@@ -1,0 +1,98 @@
+//go:build linux
+
+package namespaces
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"terraform-provider-pve/internal/pvesim/guest"
+)
+
+//go:embed boot.sh
+var bootScript string
+
+// Hypervisor starts guests, none of which outlives this process.
+type Hypervisor struct {
+	// Root holds the operating system. It stands for whatever image a boot disk was made from, and is never written.
+	Root string
+	// LogDir gets each guest's console.
+	LogDir string
+}
+
+// Start boots a guest.
+func (h Hypervisor) Start(hw guest.Hardware) (guest.Machine, error) {
+	disk, err := attachDisks(hw)
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{exited: make(chan struct{})}
+	if err := h.powerOn(m, hw, disk); err != nil {
+		m.Stop()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (h Hypervisor) powerOn(m *machine, hw guest.Hardware, disk string) error {
+	console, err := m.openConsole(filepath.Join(h.LogDir, hw.Name+".console.log"))
+	if err != nil {
+		return err
+	}
+	agentPort, err := m.openAgentPort()
+	if err != nil {
+		return err
+	}
+	if !hw.Agent {
+		agentPort = ""
+	}
+	cmd := exec.Command("/bin/sh", "-c", bootScript, "boot", h.Root, disk, hw.UUID, console.Name(), agentPort)
+	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+	cmd.Stdout, cmd.Stderr = console, console
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID,
+		Pdeathsig:  syscall.SIGKILL,
+	}
+	// The script waits for a line, so that the guest starts in its cgroups and with its NICs.
+	ready, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := m.start(cmd); err != nil {
+		return err
+	}
+	if err := errors.Join(m.enterCgroups(fmt.Sprintf("pvesim-%d-%d", os.Getpid(), cmd.Process.Pid)), m.plug(hw)); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(ready)
+	return err
+}
+
+// plug gives the guest its NICs, from eth0. They are deleted at once when it stops: the kernel takes
+// its time, and meanwhile the old NIC would answer for the address that its successor wants.
+func (m *machine) plug(hw guest.Hardware) error {
+	for _, nic := range hw.NICs {
+		name := fmt.Sprintf("veth%di%d", hw.ID, nic.Index)
+		err := ip("link", "add", name, "up", "master", nic.Bridge, "type", "veth",
+			"peer", "name", "eth"+strconv.Itoa(nic.Index), "address", nic.MAC, "netns", strconv.Itoa(m.process.Pid))
+		if err != nil {
+			return err
+		}
+		m.atStop(func() { _ = ip("link", "delete", name) }) // The kernel may have been first.
+	}
+	return nil
+}
+
+func ip(args ...string) error {
+	if output, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("ip %s: %w: %s", strings.Join(args, " "), err, output)
+	}
+	return nil
+}
