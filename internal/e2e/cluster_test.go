@@ -18,6 +18,9 @@ import (
 const (
 	cp1, cp2, cp3    = "e2e-cp-1", "e2e-cp-2", "e2e-cp-3"
 	worker1, worker2 = "e2e-general-1", "e2e-general-2"
+
+	virtualIP          = "10.20.0.10"
+	kubernetesPackages = "http://mirror.test/kubernetes/"
 )
 
 // cluster is one call of the module, on a rig of its own.
@@ -26,6 +29,7 @@ type cluster struct {
 	variables
 	t         *testing.T
 	workspace *testenv.Workspace
+	running   *testenv.Running // the latest apply
 	kube      *kubernetes.Clientset
 	vmsBefore []string
 }
@@ -62,7 +66,7 @@ type network struct {
 
 func newCluster(t *testing.T, controlPlanes, workers int) *cluster {
 	c := &cluster{rig: startRig(t), t: t}
-	c.variables = variables{ControlPlanes: controlPlanes, Workers: workers, Generation: 1, PackageRepository: "http://mirror.test/kubernetes/"}
+	c.variables = variables{ControlPlanes: controlPlanes, Workers: workers, Generation: 1, PackageRepository: kubernetesPackages}
 	c.Image.URL, c.Image.Checksum = c.mirror.imageURL, c.mirror.imageChecksum
 	c.vmsBefore = c.API.VMNames()
 	c.workspace = c.Workspace(t).AddModule().CopyFiles("internal/e2e/testdata", ".")
@@ -73,7 +77,7 @@ func newCluster(t *testing.T, controlPlanes, workers int) *cluster {
 // shareAPIAddress gives the control planes one address: kube-vip's where there is one, and otherwise haproxy's.
 func (c *cluster) shareAPIAddress() {
 	if kubeVIP != "" {
-		c.Network.APIVIP = "10.20.0.10"
+		c.Network.APIVIP = virtualIP
 		return
 	}
 	c.APIEndpoint = gateway
@@ -91,8 +95,13 @@ func (c *cluster) stage(name string, run func()) {
 	}
 }
 
-func (c *cluster) apply() {
-	c.finish(c.start("apply")).ExpectSuccess()
+func (c *cluster) apply() { c.applyWhile(func() {}) }
+
+// applyWhile runs trouble beside an apply that must succeed all the same.
+func (c *cluster) applyWhile(trouble func()) {
+	c.running = c.start("apply")
+	trouble()
+	c.finish(c.running).ExpectSuccess()
 	c.connect()
 }
 

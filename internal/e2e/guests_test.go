@@ -16,11 +16,13 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/pvesim/namespaces"
 )
 
 // guests starts each VM in namespaces or under QEMU, and keeps its latest boot.
 type guests struct {
-	inNamespaces, emulator guest.Hypervisor
+	inNamespaces namespaces.Hypervisor
+	emulator     guest.Hypervisor
 	// emulates picks the VMs that need a disk and firmware. Nil picks none.
 	emulates func(name string) bool
 
@@ -34,7 +36,9 @@ type realGuest struct {
 }
 
 func (g *guests) Start(hw guest.Hardware) (guest.Machine, error) {
-	hypervisor := g.inNamespaces
+	g.mu.Lock()
+	var hypervisor guest.Hypervisor = g.inNamespaces
+	g.mu.Unlock()
 	if g.emulates != nil && g.emulates(hw.Name) {
 		hypervisor = g.emulator
 	}
@@ -45,6 +49,13 @@ func (g *guests) Start(hw guest.Hardware) (guest.Machine, error) {
 		g.byName[hw.Name] = &realGuest{machine, hw}
 	}
 	return machine, err
+}
+
+// renameNICs has guests in namespaces boot with ens0 in place of eth0 from now on.
+func (g *guests) renameNICs() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.inNamespaces.NICPrefix = "ens"
 }
 
 func (g *guests) running() map[string]*realGuest {

@@ -37,7 +37,8 @@ type descriptor struct {
 	Size      int64  `json:"size"`
 }
 
-// kubeVIP is the path of a static build of kube-vip. Without one, haproxy has the API's address.
+// kubeVIP is the path of a static build of kube-vip. Without one, haproxy has the API's address, or a script
+// stands in for kube-vip where the test is about its pod.
 var kubeVIP = os.Getenv("KUBE_VIP")
 
 func newRegistry(t *testing.T, layers string) *registry {
@@ -51,6 +52,8 @@ func newRegistry(t *testing.T, layers string) *registry {
 	}
 	if kubeVIP != "" {
 		r.addImage("kube-vip", `["/kube-vip"]`, base, r.addLayer(archive(t, kubeVIP, "kube-vip")))
+	} else {
+		r.addImage("kube-vip", `["busybox", "sh", "/kube-vip"]`, base, r.addLayer(archive(t, "testdata/kube-vip.sh", "kube-vip")))
 	}
 	return r
 }

@@ -65,8 +65,8 @@ mount_sys() {
 
 # A veth has neither a device nor a permanent MAC address, by which a VM's NIC is told from a bridge.
 disguise_nics() {
-	for nic in sys/devices/virtual/net/eth*; do
-		[ -e "$nic" ] || continue
+	for nic in sys/devices/virtual/net/*; do
+		[ "$(cat "$nic/type")" = 1 ] || continue # Not Ethernet.
 		mount -t tmpfs -o mode=755 tmpfs "$nic"
 		for file in "run/host/$nic"/*; do ln -s "/$file" "$nic"; done
 		mkdir "$nic/device"

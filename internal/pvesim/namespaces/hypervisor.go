@@ -3,6 +3,7 @@
 package namespaces
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Hypervisor struct {
 	Root string
 	// LogDir gets each guest's console.
 	LogDir string
+	// NICPrefix starts the name of each NIC, which its index ends. Empty means eth.
+	NICPrefix string
 }
 
 // Start boots a guest.
@@ -68,20 +71,20 @@ func (h Hypervisor) powerOn(m *machine, hw guest.Hardware, disk string) error {
 	if err := m.start(cmd); err != nil {
 		return err
 	}
-	if err := errors.Join(m.enterCgroups(fmt.Sprintf("pvesim-%d-%d", os.Getpid(), cmd.Process.Pid)), m.plug(hw)); err != nil {
+	if err := errors.Join(m.enterCgroups(fmt.Sprintf("pvesim-%d-%d", os.Getpid(), cmd.Process.Pid)), m.plug(hw, cmp.Or(h.NICPrefix, "eth"))); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(ready)
 	return err
 }
 
-// plug gives the guest its NICs, from eth0. They are deleted at once when it stops: the kernel takes
+// plug gives the guest its NICs. They are deleted at once when it stops: the kernel takes
 // its time, and meanwhile the old NIC would answer for the address that its successor wants.
-func (m *machine) plug(hw guest.Hardware) error {
+func (m *machine) plug(hw guest.Hardware, prefix string) error {
 	for _, nic := range hw.NICs {
 		name := fmt.Sprintf("veth%di%d", hw.ID, nic.Index)
 		err := ip("link", "add", name, "up", "master", nic.Bridge, "type", "veth",
-			"peer", "name", "eth"+strconv.Itoa(nic.Index), "address", nic.MAC, "netns", strconv.Itoa(m.process.Pid))
+			"peer", "name", prefix+strconv.Itoa(nic.Index), "address", nic.MAC, "netns", strconv.Itoa(m.process.Pid))
 		if err != nil {
 			return err
 		}
