@@ -93,11 +93,12 @@ adjust_units() {
 	done
 	[ -n "$agent_port" ] || return 0
 	# Without udev, nothing would announce the agent's port or start the agent.
+	# A freeze or a trim would reach this machine's disk through the directories that are bound in.
 	put /run/systemd/system/qemu-guest-agent.service <<-'END'
 		[Unit]
 		ConditionPathExists=/usr/sbin/qemu-ga
 		[Service]
-		ExecStart=-/usr/sbin/qemu-ga
+		ExecStart=-/usr/sbin/qemu-ga --block-rpcs=guest-fsfreeze-freeze,guest-fsfreeze-freeze-list,guest-fstrim
 		Restart=always
 	END
 	mkdir $units/multi-user.target.wants && ln -s ../qemu-guest-agent.service $units/multi-user.target.wants
