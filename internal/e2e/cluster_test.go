@@ -3,7 +3,6 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
@@ -112,9 +111,7 @@ func (c *cluster) destroy() {
 }
 
 func (c *cluster) start(command string) *testenv.Running {
-	values, err := json.Marshal(c.variables)
-	must(c.t, err)
-	c.workspace.WriteFile("terraform.tfvars.json", string(values))
+	c.workspace.WriteFile("terraform.tfvars.json", asJSON(c.t, c.variables))
 	return c.workspace.Start(command)
 }
 

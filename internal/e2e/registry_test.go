@@ -80,14 +80,9 @@ func (r *registry) addFile(mediaType, file string) descriptor {
 	return descriptor{mediaType, sum, size}
 }
 
-func (r *registry) addJSON(mediaType, format string, values ...any) descriptor {
-	for i, value := range values {
-		var err error
-		values[i], err = json.Marshal(value)
-		must(r.t, err)
-	}
+func (r *registry) addText(mediaType, text string) descriptor {
 	file := filepath.Join(r.t.TempDir(), "blob")
-	must(r.t, os.WriteFile(file, fmt.Appendf(nil, format, values...), 0o600))
+	must(r.t, os.WriteFile(file, []byte(text), 0o600))
 	return r.addFile(mediaType, file)
 }
 
@@ -96,10 +91,17 @@ func (r *registry) addImage(name, entrypoint string, layers ...descriptor) {
 	for _, layer := range layers {
 		digests = append(digests, layer.Digest)
 	}
-	config := r.addJSON("application/vnd.oci.image.config.v1+json", `{"architecture": "amd64", "os": "linux",
+	config := r.addText("application/vnd.oci.image.config.v1+json", fmt.Sprintf(`{"architecture": "amd64", "os": "linux",
 		"rootfs": {"type": "layers", "diff_ids": %s},
-		"config": {"Entrypoint": %s, "Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`, digests, json.RawMessage(entrypoint))
-	r.manifests[name] = r.addJSON(manifestType, `{"schemaVersion": 2, "mediaType": %s, "config": %s, "layers": %s}`, manifestType, config, layers)
+		"config": {"Entrypoint": %s, "Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`, asJSON(r.t, digests), entrypoint))
+	r.manifests[name] = r.addText(manifestType, fmt.Sprintf(`{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": %s}`,
+		manifestType, asJSON(r.t, config), asJSON(r.t, layers)))
+}
+
+func asJSON(t *testing.T, value any) string {
+	text, err := json.Marshal(value)
+	must(t, err)
+	return string(text)
 }
 
 // makeLate answers with an error for one image, until delay has passed since it was first asked for.

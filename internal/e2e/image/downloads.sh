@@ -22,8 +22,8 @@ sign_repository() (
 
 build_mirror() (
   mkdir -p mirror/debian mirror/kubernetes
-  # apt cannot ask for a name with the percent sign that it puts in its own cache's.
-  for file in debian/packages/*.deb; do cp "$file" "mirror/debian/$(basename "${file//%/}")"; done
+  # These names hold nothing that a URL would have to escape.
+  for file in debian/packages/*.deb; do cp "$file" "mirror/debian/$(basename "${file//[%+~]/}")"; done
   dpkg-deb --extract debian/packages/containernetworking-plugins_*.deb mirror/plugins
   package kubernetes-cni 1.1.1 libc6 opt/cni/bin mirror/plugins/usr/lib/cni/{bridge,host-local,loopback,portmap}
   rm -r mirror/plugins
