@@ -19,7 +19,7 @@ const (
 	worker1, worker2 = "e2e-general-1", "e2e-general-2"
 
 	virtualIP          = "10.20.0.10"
-	kubernetesPackages = "http://mirror.test/kubernetes/"
+	kubernetesPackages = "http://mirror.test"
 )
 
 // cluster is one call of the module, on a rig of its own.

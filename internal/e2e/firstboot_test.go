@@ -26,7 +26,7 @@ func TestAFailedBootstrapIsReportedAndAFailedInitIsTriedAgain(t *testing.T) {
 		result := c.finish(c.start("apply"))
 		vm := c.API.VMNamed(cp1)
 		result.ExpectError("The bootstrap of "+cp1+" failed", fmt.Sprintf("VM %d on %s", vm.ID, vm.Host),
-			"Cannot download http://mirror.test/misspelt/Release.key", "404", "cloud-init-output.log ends")
+			"Cannot download http://mirror.test/misspelt/core:/stable:/v1.34/deb/Release.key", "404", "cloud-init-output.log ends")
 		gaveUp, err := os.Stat(c.written(cp1, "var/lib/pve-k8s/failed"))
 		must(t, err)
 		t.Logf("     the apply ended %s after the guest gave up, with:\n%s", time.Since(gaveUp.ModTime()).Round(time.Second), result.Errors[0].Detail)

@@ -38,6 +38,8 @@ build_mirror() (
   gpg --batch --quiet --passphrase '' --quick-generate-key mirror.test ed25519 sign never
   sign_repository mirror/debian
   sign_repository mirror/kubernetes
+  mkdir -p "mirror/core:/stable:/v${kubernetes%.*}"
+  mv mirror/kubernetes "mirror/core:/stable:/v${kubernetes%.*}/deb"
 )
 
 # Each image is the layer base and, but for pause, one more that holds its program.
