@@ -55,7 +55,7 @@ locals {
   user_data = {
     runcmd = ["echo generation ${var.generation} >>/var/log/first-boots"]
     write_files = [
-      { path = "/etc/containerd/certs.d/_default/hosts.toml", content = "server = \"http://mirror.test\"\n" },
+      { path = "/etc/containerd/certs.d/_default/hosts.toml", content = "[host.\"http://mirror.test\"]\n" },
       {
         # A guest in namespaces may not be allowed to lower a process's OOM score.
         path    = "/etc/systemd/system/containerd.service.d/oom-score.conf"
