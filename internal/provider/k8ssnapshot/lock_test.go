@@ -1,6 +1,7 @@
 package k8ssnapshot_test
 
 import (
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -69,10 +70,14 @@ func TestAKilledSnapshotTaskStopsTheApplyAndThePrintedCommandsFreeTheVM(t *testi
 	w.expectStatus("running", 202)
 	w.expectSnapshots(0, 202)
 
-	// Whoever only unlocks the VM leaves the pause and the half-made snapshot to the next apply.
+	// Every VM gets its commands. Whoever only unlocks them leaves the pauses and the half-made snapshots to the next apply.
+	killed.Path, killed.Times = "/snapshot$", 3
 	w.Inject(killed)
-	w.ws.Try("apply").ExpectError("qm unlock 202")
-	w.Unlock(202)
+	failure = w.ws.Try("apply")
+	for id := 200; id <= 202; id++ {
+		failure.ExpectError(fmt.Sprintf("  qm unlock %[1]d\n  qm resume %[1]d\n", id))
+		w.Unlock(id)
+	}
 	w.ws.Apply()
 	w.expectStatus("running", 200, 201, 202)
 	w.expectSnapshots(1, 200, 201, 202)
