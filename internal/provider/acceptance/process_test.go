@@ -95,7 +95,7 @@ func (c *target) attempt(ctx context.Context, cli testenv.CLI) error {
 	failure := c.runChild(ctx, cli, dir)
 	if failure != nil {
 		if err := c.destroy(cli, filepath.Join(dir, stateDir)); err != nil {
-			return errors.Join(failure, err, fmt.Errorf("left in Proxmox: %q", c.leftovers(before)))
+			return errors.Join(failure, err)
 		}
 	}
 	must(c.t, os.RemoveAll(dir))
@@ -117,7 +117,7 @@ func (c *target) runChild(ctx context.Context, cli testenv.CLI, dir string) erro
 	child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
 	output, err := c.execute(child, env)
 	if err != nil || !strings.Contains(output, "--- PASS: "+c.t.Name()+" ") {
-		return fmt.Errorf("the scenario did not pass (%v):\n%s", err, output)
+		return errors.Join(fmt.Errorf("the scenario did not pass:\n%s", output), err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -38,20 +39,16 @@ type settings map[string]string
 // allows tells whether an optional variable is set, and not to false.
 func (s settings) allows(variable string) bool { return s[variable] != "" && s[variable] != "false" }
 
-// usersSettings keeps only the way to Proxmox and the tests' inputs. The rest could reach a cluster
-// that is in use, as PVE_KUBECONFIG does, or switch a guard off, as PVE_FORCE_REMOVAL does.
+// passedOn is the way to Proxmox and to downloads, and the tests' inputs. Other variables could reach a
+// cluster that is in use, as PVE_KUBECONFIG does, or switch a guard off, as PVE_FORCE_REMOVAL does.
+var passedOn = regexp.MustCompile(`^(PVE_(ENDPOINT|API_TOKEN|CA_CERTIFICATE|INSECURE|REGION|SSH_.*|ACC_.*)|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy))$`)
+
 func usersSettings(environ []string) settings {
 	kept := settings{}
 	for _, variable := range environ {
-		name, value, _ := strings.Cut(variable, "=")
-		switch name {
-		case "PVE_ENDPOINT", "PVE_API_TOKEN", "PVE_CA_CERTIFICATE", "PVE_INSECURE", "PVE_REGION", "SSH_AUTH_SOCK", "SSL_CERT_FILE", "SSL_CERT_DIR":
-		default:
-			if !strings.HasPrefix(name, "PVE_ACC_") && !strings.HasPrefix(name, "PVE_SSH_") {
-				continue
-			}
+		if name, value, _ := strings.Cut(variable, "="); passedOn.MatchString(name) {
+			kept[name] = value
 		}
-		kept[name] = value
 	}
 	return kept
 }
