@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"reflect"
 	"strings"
@@ -23,6 +24,9 @@ func (s *Service) WarnOfFirewall(ctx context.Context, before *Node, spec Spec) {
 			"No VM's rules have any effect until it is on. The provider never switches it on, since that also filters the hosts. "+
 				"Allow your own access to them, then enable it under Datacenter > Firewall > Options."))
 	case err != nil && edited:
+		if proxmox.IsForbidden(err) {
+			err = errors.New("the credentials lack the privilege")
+		}
 		problem.Warn(ctx, problem.At("firewall", "The datacenter firewall may be off",
 			"No VM's rules have any effect unless it is on, and its switch cannot be read: %w. "+
 				"Look under Datacenter > Firewall > Options, or grant Sys.Audit on /.", err))

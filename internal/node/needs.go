@@ -12,6 +12,7 @@ import (
 	"terraform-provider-pve/internal/addressing"
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/proxmox"
+	built "terraform-provider-pve/internal/template"
 )
 
 // needs gathers the privileges of one change, on the paths that it really uses.
@@ -44,22 +45,23 @@ func (n *needs) on(job permission.Job, parent string, names ...string) {
 	}
 }
 
-// onBridges goes by the name where the host lists none: a VNet may be yet to come, or only on other hosts.
-func (s *Service) onBridges(ctx context.Context, n *needs, host string, networks []Network) {
-	bridges, _ := s.hostBridges(ctx, host) // The plan's own check reports a failure.
+func (n *needs) onBridges(networks ...Network) {
 	for _, network := range networks {
-		zone := "localnetwork"
-		if bridge, listed := bridges[network.Bridge]; bridge.IsVNet || !listed && proxmox.MayBeVNet(network.Bridge) {
-			zone = permission.AnyZone
-		}
 		if network.Bridge != "" {
-			n.on(permission.UseBridge, "/sdn/zones/"+zone+"/", strings.Join(nonEmpty(network.Bridge, numberOrNone(network.VLAN)), "/"))
+			n.list = append(n.list, permission.UseBridge.OnBridge(network.Bridge, network.VLAN))
 		}
 	}
 }
 
+// onTemplate adds what any clone of a copy takes. The plan of one that is yet to be built has its own path.
+func (n *needs) onTemplate(t template) {
+	if t.ID != built.UnbuiltID {
+		n.on(permission.CloneTemplate, "/vms/", strconv.Itoa(t.ID))
+	}
+}
+
 // onKeys adds what writing settings takes, beyond what every create has.
-func (s *Service) onKeys(ctx context.Context, n *needs, host string, have, want proxmox.Settings) {
+func (n *needs) onKeys(have, want proxmox.Settings) {
 	for _, key := range slices.Sorted(maps.Keys(want)) {
 		if have[key] == want[key] {
 			continue
@@ -71,7 +73,7 @@ func (s *Service) onKeys(ctx context.Context, n *needs, host string, have, want 
 			n.onVM(true, permission.SetCloudInit)
 		case "net":
 			n.onVM(true, permission.SetNICs)
-			s.onBridges(ctx, n, host, []Network{foundNetwork(proxmox.NIC{Properties: want.Properties(key)})})
+			n.onBridges(foundNetwork(proxmox.NIC{Properties: want.Properties(key)}))
 		}
 	}
 }
@@ -100,7 +102,6 @@ func (s Spec) asksAgent() bool {
 // CreateNeeds returns what creating a node takes. Beside it comes the error of a template that
 // cannot be seen, whose own needs are then missing.
 func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) ([]permission.Need, error) {
-	unknown = s.withPlannedTemplate(spec, unknown)
 	listing, err := s.listing(ctx)
 	if err != nil {
 		return nil, err
@@ -118,15 +119,8 @@ func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) (
 		n.on(permission.AllocateDisks, "/storage/", spec.DataDisks[name].Storage)
 	}
 	n.on(permission.UseMapping, "/mapping/pci/", spec.PCIMappings...)
-	n.list = append(n.list, s.plannedTemplateNeeds(spec.Template)...)
 
-	var copies []template
-	if !unknown["template"] {
-		copies, err = s.findTemplate(ctx, spec.Template)
-	}
-	if _, notAnID := strconv.Atoi(spec.Template); notAnID == nil && errors.Is(err, errNoTemplate) {
-		n.on(permission.CloneTemplate, "/vms/", spec.Template)
-	}
+	copies, err := s.templateNeeds(ctx, n, spec, unknown)
 	v := &survey{listing: listing}
 	_ = v.allow(spec, copies) // The plan's own check reports an unknown host.
 	for i, here := range v.open() {
@@ -138,20 +132,47 @@ func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) (
 	return n.list, err
 }
 
+// templateNeeds returns the copies that the apply will find. For a template that is out of sight, it adds what would show it.
+func (s *Service) templateNeeds(ctx context.Context, n *needs, spec Spec, unknown Unknown) ([]template, error) {
+	if outcome, planned := s.plannedTemplate(spec.Template); planned {
+		n.list = append(n.list, outcome.CloneNeeds...)
+		var copies []template
+		for _, c := range outcome.Copies {
+			copies = append(copies, template{c.VM, c.Settings})
+		}
+		return copies, nil
+	}
+	if unknown["template"] {
+		return nil, nil
+	}
+	copies, err := s.findTemplate(ctx, spec.Template)
+	if !errors.Is(err, errNoTemplate) {
+		return copies, err
+	}
+	if _, notAnID := strconv.Atoi(spec.Template); notAnID == nil {
+		n.on(permission.CloneTemplate, "/vms/", spec.Template)
+	} else {
+		// Its NIC may be on a VNet, whose zone would otherwise take a round of its own.
+		n.list = append(n.list, permission.FindTemplate.On("/vms/*"), permission.FindZone.On("/sdn/zones/*"))
+	}
+	return nil, err
+}
+
 // siteNeeds adds what it takes to make the node on one host, which apply may choose.
 func (s *Service) siteNeeds(ctx context.Context, n *needs, b *build, first bool, unknown Unknown) {
 	spec, here, listing := b.spec, b.site, b.survey.listing
 	t, host := here.template, here.host.Name
-	if first && !unknown["cloud_init"] {
+	var foreseen bool
+	if spec.CloudInit, foreseen = spec.CloudInit.foreseen(unknown); first && foreseen {
 		n.onMedia(listing, host, spec.CloudInit)
 	}
 	if t.settings == nil {
-		s.onBridges(ctx, n, host, spec.Networks)
+		n.onBridges(spec.Networks...)
 		return
 	}
 	here.storage = proxmox.Storage{Name: here.bootStorage(spec)}
 	route := b.route()
-	n.on(permission.CloneTemplate, "/vms/", strconv.Itoa(t.ID))
+	n.onTemplate(t)
 	n.on(permission.UseMapping, "/mapping/pci/", t.settings.PCIMappings()...)
 	s.onCPUModel(ctx, n, t.settings.CPUType(), spec.CPUType)
 	for _, drive := range t.settings.Drives() {
@@ -162,15 +183,15 @@ func (s *Service) siteNeeds(ctx context.Context, n *needs, b *build, first bool,
 	}
 	n.onVM(t.Host != host && route.Host == "" && b.survey.whyStuck(here, spec) == "" && !unknown["hosts"] && !unknown["storage"], permission.MigrateVM)
 	for _, nic := range t.settings.NICs() {
-		s.onBridges(ctx, n, t.Host, []Network{foundNetwork(nic)})
+		n.onBridges(foundNetwork(nic))
 	}
 	if !unknown["networks"] {
-		s.onKeys(ctx, n, host, t.settings, s.withVNetMTU(ctx, spec, host, t.settings).firstHardware(listing, t.settings, t.ID))
+		n.onKeys(t.settings, s.withVNetMTU(ctx, spec, host, t.settings).firstHardware(listing, t.settings, t.ID))
 	}
 	// A fixed MAC is written to the clone's NIC, whatever the template's has.
 	n.onVM(slices.ContainsFunc(spec.Networks, func(network Network) bool { return network.MAC != "" }), permission.SetNICs)
-	if !unknown["cloud_init"] {
-		s.onKeys(ctx, n, host, t.settings, spec.proxmoxCloudInit(t.settings))
+	if foreseen {
+		n.onKeys(t.settings, spec.proxmoxCloudInit(t.settings))
 		generated := slices.ContainsFunc(t.settings.Drives(), proxmox.Drive.IsCloudInit)
 		n.onVM(generated == (spec.CloudInit.delivery() == ByDisk), permission.SwapSeedDrive)
 	}

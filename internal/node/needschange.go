@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/proxmox"
@@ -45,7 +44,7 @@ func (s *Service) ChangeNeeds(ctx context.Context, before Node, spec Spec, unkno
 	// Only drift is ever written to a running node's NICs.
 	if was.Networks != nil && now.Networks != nil && !unknown["networks"] && !sameAttachments(was.Networks, now.Networks) {
 		n.onVM(true, permission.SetNICs)
-		s.onBridges(ctx, n, before.Host, slices.Concat(was.Networks, now.Networks))
+		n.onBridges(slices.Concat(was.Networks, now.Networks)...)
 	}
 	if firewall {
 		s.firewallNeeds(ctx, n, before, spec)
@@ -67,7 +66,7 @@ func (s *Service) firewallNeeds(ctx context.Context, n *needs, before Node, spec
 		return
 	}
 	if m, err := s.find(ctx, before.Identity); err == nil { // The apply reports a failure.
-		s.onKeys(ctx, n, m.at.Host, m.config.Next, unfilteredNICs(m.config.Next))
+		n.onKeys(m.config.Next, unfilteredNICs(m.config.Next))
 	}
 }
 
@@ -82,18 +81,19 @@ func (s *Service) rebuildNeeds(ctx context.Context, n *needs, before Node, spec 
 	// The plan's own check reports what cannot be found.
 	m, findErr := s.find(ctx, before.Identity)
 	listing, listErr := s.listing(ctx)
-	copies, err := s.findTemplate(ctx, spec.Template)
-	if cmp.Or(findErr, listErr, err) != nil {
+	copies, err := s.templateNeeds(ctx, n, spec, unknown)
+	if cmp.Or(findErr, listErr, err) != nil || len(copies) == 0 {
 		return
 	}
 	have, host := m.config.Next, m.at.Host
 	t := copies[max(slices.IndexFunc(copies, func(t template) bool { return t.Host == host }), 0)]
-	n.on(permission.CloneTemplate, "/vms/", strconv.Itoa(t.ID))
-	if !unknown["cloud_init"] {
+	n.onTemplate(t)
+	var foreseen bool
+	if spec.CloudInit, foreseen = spec.CloudInit.foreseen(unknown); foreseen {
 		n.onMedia(listing, host, spec.CloudInit)
 		want := spec.firstBootAgain(have, t.settings, m.at.ID)
 		maps.Copy(want, spec.proxmoxCloudInit(have))
-		s.onKeys(ctx, n, host, have, want)
+		n.onKeys(have, want)
 		n.onVM(want["smbios1"] != have["smbios1"], permission.SetDevices)
 		n.onVM(slices.ContainsFunc(have.Drives(), proxmox.Drive.IsCloudInit) == (spec.CloudInit.delivery() == ByDisk), permission.SwapSeedDrive)
 	}
@@ -108,7 +108,7 @@ func (s *Service) rebuildNeeds(ctx context.Context, n *needs, before Node, spec 
 		}
 		n.list = append(n.list, donor.list...)
 		for _, nic := range t.settings.NICs() {
-			s.onBridges(ctx, n, t.Host, []Network{foundNetwork(nic)})
+			n.onBridges(foundNetwork(nic))
 		}
 	}
 }

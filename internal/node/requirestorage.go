@@ -1,11 +1,14 @@
 package node
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
@@ -68,22 +71,20 @@ func (v *survey) storagesFor(content string) string {
 	return problem.Choices(v.listing.StoragesHolding(content))
 }
 
-// canHold tells whether a storage's type supports a content type at all.
-func canHold(storage proxmox.Storage, content string) bool {
-	if content == "images" {
-		return !slices.Contains([]string{"cephfs", "pbs", "esxi"}, storage.Type)
+func (v *survey) wrongContent(attribute string, storage proxmox.Storage, content string) error {
+	if storage.CanHold(content) {
+		return permission.MissingContent(attribute, storage, content, v.listing.StoragesHolding(content))
 	}
-	return storage.KeepsQcow2() || storage.Type == "cephfs" || storage.Type == "btrfs"
+	return problem.At(attribute, fmt.Sprintf("Storage %s does not take %s content", storage.Name, content),
+		"No %s storage can. Set %s to one of: %s.", storage.Type, attribute, v.storagesFor(content))
 }
 
-func (v *survey) wrongContent(attribute string, storage proxmox.Storage, content string) error {
-	summary := fmt.Sprintf("Storage %s does not take %s content", storage.Name, content)
-	if !canHold(storage, content) {
-		return problem.At(attribute, summary, "No %s storage can. Set %s to one of: %s.", storage.Type, attribute, v.storagesFor(content))
-	}
-	// The option replaces the list, so the command repeats what is there.
-	contents := strings.Trim(strings.Join(storage.Content, ",")+","+content, ",")
-	return problem.At(attribute, summary, "Set %s to a storage that does, or run on any host:\n\n  pvesm set %s --content %s", attribute, storage.Name, contents)
+// CheckContent is for a node that lacks privileges, so that the same plan has the commands for its storages.
+// What else is wrong may only follow from the privileges.
+func (s *Service) CheckContent(ctx context.Context, spec Spec, unknown Unknown) error {
+	quiet, _ := problem.Collect(ctx)
+	_, err := s.survey(quiet, spec, s.withPlannedTemplate(spec, unknown))
+	return permission.OnlyMissingContent(err)
 }
 
 // requireMedia finds on each host a storage for the cloud-init upload or the snippets.
@@ -114,25 +115,18 @@ func (v *survey) requireMedia(c CloudInit) error {
 	return nil
 }
 
-// mediaStorage prefers a storage that is ready for the content, then one that only this host can read.
 func mediaStorage(listing *proxmox.Listing, c CloudInit, host, content string) string {
-	if c.Storage != "" {
-		return c.Storage
+	return cmp.Or(c.Storage, listing.FileStorage(host, content))
+}
+
+// foreseen stands in for documents that are not known until apply, as a new cluster's never are.
+// It reports false if the way that they will take is not known either.
+func (c CloudInit) foreseen(unknown Unknown) (CloudInit, bool) {
+	anyUnknown := func(members ...string) bool {
+		return slices.ContainsFunc(members, func(member string) bool { return unknown["cloud_init."+member] })
 	}
-	rank := func(s proxmox.Storage) int {
-		worse := 0
-		for _, flaw := range []bool{!s.Holds(content), s.Shared, s.Name != "local"} {
-			if worse *= 2; flaw {
-				worse++
-			}
-		}
-		return worse
+	if anyUnknown("user_data", "user_data_wo", "vendor_data", "vendor_data_wo", "network_data") {
+		c.UserData.Text = "(known after apply)"
 	}
-	usable := slices.DeleteFunc(slices.Clone(listing.Storages), func(s proxmox.Storage) bool {
-		return s.Host != host || !s.Available || !canHold(s, content)
-	})
-	if len(usable) == 0 {
-		return ""
-	}
-	return slices.MinFunc(usable, func(a, b proxmox.Storage) int { return rank(a) - rank(b) }).Name
+	return c, !unknown["cloud_init"] || c.delivery() != ByProxmox && !anyUnknown("delivery", "storage", "user_data_volume")
 }

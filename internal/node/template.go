@@ -141,7 +141,7 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 		}
 	}
 	p := problem.At("template", "Unknown template "+name,
-		"No template has that name or id, or these credentials lack VM.Audit on it (grant the role PVETemplateUser on /vms/TEMPLATE_ID). "+
+		"No template has that name or id, or these credentials lack VM.Audit on it. "+
 			"Set template to one of: %s.", problem.Choices(known))
 	p.Cause = errNoTemplate
 	return p

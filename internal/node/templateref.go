@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 
-	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/proxmox"
 	built "terraform-provider-pve/internal/template"
 )
@@ -39,15 +38,15 @@ func (s *Service) fingerprints(ctx context.Context, name string) ([]string, erro
 }
 
 // ExpectTemplate notes a template that this plan builds or renews, so that nodes may name it.
-func (s *Service) ExpectTemplate(name string, cloneNeeds []permission.Need) {
-	s.planned.templates.Store(name, cloneNeeds)
+func (s *Service) ExpectTemplate(name string, outcome built.Outcome) {
+	s.planned.templates.Store(name, outcome)
 }
 
-func (s *Service) plannedTemplateNeeds(ref string) []permission.Need {
+func (s *Service) plannedTemplate(ref string) (built.Outcome, bool) {
 	name, _, _ := built.ParseRef(ref)
 	stored, _ := s.planned.templates.Load(name)
-	cloneNeeds, _ := stored.([]permission.Need)
-	return cloneNeeds
+	outcome, planned := stored.(built.Outcome)
+	return outcome, planned
 }
 
 // TemplateBuilt makes nodes look afresh for a template, and at the VMs that are or were its copies.
@@ -63,8 +62,7 @@ func (s *Service) TemplateBuilt(name string, ids []int) {
 }
 
 func (s *Service) templatePlanned(ref string) bool {
-	name, _, _ := built.ParseRef(ref)
-	_, planned := s.planned.templates.Load(name)
+	_, planned := s.plannedTemplate(ref)
 	return planned
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // Unknown is the set of top-level attributes that hold a value not known until apply. The Spec
-// has them as unset, so a check that would take that for an omission must not run.
+// has them as unset, so a check that would take that for an omission must not run. An object's
+// members are in it too, as in "cloud_init.storage".
 type Unknown map[string]bool
 
 // Validate checks how the parts of a normalised spec fit together. It needs no Proxmox.

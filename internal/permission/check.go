@@ -24,19 +24,30 @@ const (
 type Checker struct {
 	api   *proxmox.Client
 	level Level
-	// subject is the token's or the user's id.
-	subject string
 
-	mu     sync.Mutex
-	listed proxmox.Permissions
-	exact  map[string]proxmox.Grants
+	mu    sync.Mutex
+	acl   acl
+	exact map[string]proxmox.Grants
+	// zones holds the zone of each bridge that has been found, or that this plan makes.
+	zones map[string]string
 	// explained holds, for each list of what is missing, the change whose error has the commands.
 	explained map[string]string
+	report    report
 }
 
-// NewChecker dials nothing.
+// NewChecker dials nothing. subject is the token's or the user's id.
 func NewChecker(api *proxmox.Client, subject string, level Level) *Checker {
-	return &Checker{api: api, level: level, subject: subject, exact: map[string]proxmox.Grants{}, explained: map[string]string{}}
+	return &Checker{
+		api: api, level: level, acl: acl{subject: subject, printed: privilegesByPath{}},
+		exact: map[string]proxmox.Grants{}, zones: map[string]string{}, explained: map[string]string{},
+	}
+}
+
+// gap is one privilege that is missing.
+type gap struct {
+	path, privilege, when string
+	// change is what needs it, as in "create prod-w-1".
+	change string
 }
 
 // Check returns one problem that lists all that is missing. change completes "may not", as in "create prod-w-1".
@@ -49,22 +60,11 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 	if err := c.list(ctx); err != nil {
 		return err
 	}
-	var gaps []gap
-	for _, need := range needs {
-		for _, privilege := range need.Privileges {
-			held, err := c.holds(ctx, c.inZones(need.paths), strings.Split(privilege, "|"))
-			if err != nil {
-				return err
-			}
-			if !held {
-				gaps = append(gaps, gap{strings.TrimSuffix(need.paths[0], "/*"), privilege, need.When})
-			}
-		}
+	gaps, err := c.gaps(ctx, change, needs)
+	if err != nil || len(gaps) == 0 {
+		return err
 	}
-	if len(gaps) == 0 {
-		return nil
-	}
-	p := c.explain(ctx, change, gaps)
+	p := c.explain(change, gaps)
 	if c.level == Warning {
 		problem.Warn(ctx, p)
 		return nil
@@ -73,24 +73,58 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 }
 
 func (c *Checker) list(ctx context.Context) error {
-	if c.listed != nil {
+	if c.acl.listed != nil {
 		return nil
 	}
 	listed, err := c.api.Permissions(ctx, "")
 	if err == nil {
-		c.listed = listed
+		c.acl.listed = listed
 	}
 	return err
 }
 
+func (c *Checker) gaps(ctx context.Context, change string, needs []Need) (gaps []gap, err error) {
+	for _, need := range needs {
+		if need.bridge != "" {
+			if need, err = c.inZone(ctx, need); err != nil {
+				return nil, err
+			}
+		}
+		for _, choice := range need.Privileges {
+			held, err := c.holds(ctx, need.paths, strings.Split(choice, "|"))
+			if err != nil {
+				return nil, err
+			}
+			if !held {
+				gaps = append(gaps, gap{strings.TrimSuffix(need.paths[0], "/*"), c.preferred(ctx, choice), need.When, change})
+			}
+		}
+	}
+	return gaps, nil
+}
+
+// AgentAccess reads a guest's addresses. Proxmox 8 has only VM.Monitor, which 9 has dropped.
+const AgentAccess = "VM.GuestAgent.Audit|VM.Monitor"
+
+// preferred is the privilege to ask for, of several that would each do.
+func (c *Checker) preferred(ctx context.Context, choice string) string {
+	if choice == AgentAccess {
+		if version, _ := c.api.Version(ctx); strings.HasPrefix(version, "8.") {
+			return "VM.Monitor"
+		}
+	}
+	first, _, _ := strings.Cut(choice, "|")
+	return first
+}
+
 func (c *Checker) holds(ctx context.Context, paths, anyOf []string) (bool, error) {
 	has := func(grants proxmox.Grants) bool { return slices.ContainsFunc(anyOf, grants.Has) }
-	if slices.ContainsFunc(paths, func(path string) bool { return has(c.inherited(path)) }) {
+	if slices.ContainsFunc(paths, func(path string) bool { return has(c.acl.held(path)) }) {
 		return true, nil
 	}
 	// The listing has only some paths, so Proxmox has the last word before anything is refused.
 	for _, path := range paths {
-		if _, asked := c.exact[path]; !asked && !strings.HasSuffix(path, "*") && c.listed[path] == nil {
+		if _, asked := c.exact[path]; !asked && !strings.HasSuffix(path, "*") && c.acl.listed[path] == nil {
 			answer, err := c.api.Permissions(ctx, path)
 			if err != nil {
 				return false, err
@@ -102,43 +136,4 @@ func (c *Checker) holds(ctx context.Context, paths, anyOf []string) (bool, error
 		}
 	}
 	return false, nil
-}
-
-// inherited follows Proxmox: the deepest entry counts, and passes on only what propagates.
-func (c *Checker) inherited(path string) proxmox.Grants {
-	if grants, ok := c.listed[path]; ok {
-		return grants
-	}
-	for path != "/" {
-		path = "/" + strings.TrimPrefix(path[:strings.LastIndex(path, "/")], "/")
-		propagated := proxmox.Grants{}
-		for privilege, propagates := range c.listed[path] {
-			if propagates {
-				propagated[privilege] = true
-			}
-		}
-		if len(propagated) > 0 {
-			return propagated
-		}
-	}
-	return nil
-}
-
-// AnyZone stands in a path for the zone of a VNet, which only a caller who may audit SDN can ask for.
-const AnyZone = "ZONE"
-
-// inZones spells a path out for each zone on which the caller has an entry.
-func (c *Checker) inZones(paths []string) []string {
-	rest, ok := strings.CutPrefix(paths[0], "/sdn/zones/"+AnyZone)
-	if !ok {
-		return paths
-	}
-	spelled := []string{"/sdn/zones/*"}
-	for path := range c.listed {
-		if below, ok := strings.CutPrefix(path, "/sdn/zones/"); ok {
-			zone, _, _ := strings.Cut(below, "/")
-			spelled = append(spelled, "/sdn/zones/"+zone+rest)
-		}
-	}
-	return spelled
 }

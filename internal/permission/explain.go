@@ -2,79 +2,73 @@ package permission
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/problem"
 )
 
-// gap is one privilege that is missing.
-type gap struct{ path, privilege, when string }
+// refusal is the cause of a problem that grants would mend.
+type refusal []gap
 
-// AgentAccess reads a guest's addresses. Proxmox 8 has only VM.Monitor, which 9 has dropped.
-const AgentAccess = "VM.GuestAgent.Audit|VM.Monitor"
+func (r refusal) Error() string { return "missing privileges:\n" + r.lines() }
 
-func (c *Checker) explain(ctx context.Context, change string, gaps []gap) *problem.Problem {
-	byPath := map[string][]string{}
-	var lines []string
-	for _, g := range gaps {
-		privilege, _, _ := strings.Cut(g.privilege, "|")
-		if g.privilege == AgentAccess {
-			if version, _ := c.api.Version(ctx); strings.HasPrefix(version, "8.") {
-				privilege = "VM.Monitor"
-			}
-		}
-		if !slices.Contains(byPath[g.path], privilege) {
-			byPath[g.path] = append(byPath[g.path], privilege)
-			lines = append(lines, fmt.Sprintf("  %s on %s (%s)", privilege, g.path, strings.ReplaceAll(g.when, "`", "")))
+// distinct names each privilege once, with the first reason for it.
+func (r refusal) distinct() (kept refusal) {
+	for _, g := range r {
+		if !slices.ContainsFunc(kept, func(earlier gap) bool { return earlier.path == g.path && earlier.privilege == g.privilege }) {
+			kept = append(kept, g)
 		}
 	}
-	summary, missing := "The Proxmox credentials may not "+change, strings.Join(lines, "\n")
+	return kept
+}
+
+func (r refusal) lines() string {
+	var lines []string
+	for _, g := range r.distinct() {
+		lines = append(lines, fmt.Sprintf("  %s on %s (%s)", g.privilege, g.path, strings.ReplaceAll(g.when, "`", "")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r refusal) byPath() privilegesByPath {
+	missing := privilegesByPath{}
+	for _, g := range r {
+		missing.add(g.path, g.privilege)
+	}
+	return missing
+}
+
+const planOnlyAdvice = `For a plan that these credentials will not apply, set permission_check = "warning" on the provider.`
+
+func (c *Checker) explain(change string, gaps refusal) *problem.Problem {
+	p, missing := &problem.Problem{Summary: "The Proxmox credentials may not " + change, Cause: gaps}, gaps.lines()
 	if first, ok := c.explained[missing]; ok && first != change {
-		return problem.New(summary, "They lack the same as to %s, and that message has the commands.", first)
+		p.Detail = fmt.Sprintf("They lack the same as to %s, and that message has the commands.", first)
+		return p
 	}
 	c.explained[missing] = change
-	var commands []string
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		commands = append(commands, c.grant(path, byPath[path])...)
-	}
-	return problem.New(summary,
-		"%s lacks:\n\n%s\n\nTo grant that, run as root on any host:\n\n%s\n\nFor a plan that these credentials will not apply, set permission_check = \"warning\" on the provider.",
-		c.subject, missing, strings.Join(commands, "\n"))
+	p.Detail = fmt.Sprintf("%s lacks:\n\n%s\n\nTo grant that, %s\n\n%s", c.acl.subject, missing, c.runAsRoot(c.acl.commands(gaps.byPath())), planOnlyAdvice)
+	return p
 }
 
-// Commands returns what grants a job on its own path, for a refusal that no check foresaw.
-func (c *Checker) Commands(ctx context.Context, job Job) (string, error) {
+// runAsRoot names the endpoint, since a configuration may span several Proxmox clusters.
+func (c *Checker) runAsRoot(commands []string) string {
+	return fmt.Sprintf("run as root on any host of the cluster at %s:\n\n%s", strings.TrimSuffix(c.api.APIURL(), "/api2/json"), strings.Join(commands, "\n"))
+}
+
+// Refused adds the commands that grant a need to the problem of a refusal that no check foresaw.
+func (c *Checker) Refused(ctx context.Context, change string, p *problem.Problem, need Need) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.list(ctx); err != nil {
-		return "", err
+	if c.list(ctx) != nil {
+		return p
 	}
-	return strings.Join(c.grant(job.Path, job.Privileges), "\n"), nil
+	var gaps refusal
+	for _, privilege := range need.Privileges {
+		gaps = append(gaps, gap{need.paths[0], privilege, need.When, change})
+	}
+	p.Detail, p.Cause = p.Detail+" To grant it, "+c.runAsRoot(c.acl.commands(gaps.byPath())), gaps
+	return p
 }
-
-// grant returns the commands for one path. An entry hides those above it, so its role repeats what
-// is held there now. A token gets only what its user has too.
-func (c *Checker) grant(path string, missing []string) []string {
-	privileges := strings.Join(slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(missing), maps.Keys(c.inherited(path)))))), ",")
-	sum := sha256.Sum256([]byte(path + " " + privileges))
-	role := fmt.Sprintf("Terraform-%x", sum[:3])
-	user, _, isToken := strings.Cut(c.subject, "!")
-	whom := ""
-	if user != "root@pam" {
-		whom = " --users " + shellWord(user)
-	}
-	if isToken {
-		whom += " --tokens " + shellWord(c.subject)
-	}
-	// The name comes from the content, so a role that another resource's error has made is the right one.
-	return []string{
-		fmt.Sprintf("  pveum role add %s --privs %s || true", role, privileges),
-		fmt.Sprintf("  pveum acl modify %s --roles %s%s", path, role, whom),
-	}
-}
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

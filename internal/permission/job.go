@@ -25,11 +25,13 @@ type Need struct {
 	Job
 	// paths are alternatives. The first is where a missing privilege is to be granted.
 	paths []string
+	// bridge takes the place of paths until its zone is found. A VLAN follows after a slash.
+	bridge string
 }
 
 // On puts the job on a path, or on any one of several. A last segment of * stands for a child
 // that does not exist yet, such as the id of a new VM.
-func (j Job) On(paths ...string) Need { return Need{j, paths} }
+func (j Job) On(paths ...string) Need { return Need{Job: j, paths: paths} }
 
 // Here is On for a job whose Path has no placeholder.
 func (j Job) Here() Need { return j.On(j.Path) }

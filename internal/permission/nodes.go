@@ -29,10 +29,12 @@ var (
 	CopyDonor     = job("Rebuilding from a template on another host", onVM, "VM.Allocate", "VM.Clone")
 	AskAgent      = job("Waiting for a DHCP address or the agent. `VM.Monitor` is Proxmox 8's", onVM, AgentAccess)
 	CloneTemplate = job("Creating or rebuilding a node", "/vms/TEMPLATE_ID", "VM.Audit", "VM.Clone")
+	FindTemplate  = job("Finding a `template` that is named, and out of sight", "/vms", "VM.Audit")
 	AllocateDisks = job("Making or growing disks", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")
 	UploadSeed    = job("Custom cloud-init data by `disk`", onStorage, "Datastore.Audit", "Datastore.AllocateTemplate")
 	FindSnippets  = job("Cloud-init data by `snippet` or `user_data_volume`", onStorage, "Datastore.Audit")
 	UseBridge     = job("Each bridge, the template's too. A VNet has its own zone, and a VLAN is one level down", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
+	FindZone      = job("Finding the zone of a VNet that is out of sight, or that such a template may be on", "/sdn/zones", "SDN.Audit")
 	UseMapping    = job("Each of `pci_mappings`", "/mapping/pci/NAME", "Mapping.Use")
 	UseCPUModel   = job("A custom CPU model, the template's too, from Proxmox 9.1.15", "/mapping/cpu/MODEL", "Mapping.Use")
 	SeeCPUModels  = job("Setting a custom CPU model before Proxmox 9.1.15", "/nodes", "Sys.Audit")
@@ -42,8 +44,8 @@ var (
 
 var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
 	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive,
-	MigrateVM, CopyDonor, AskAgent, CloneTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, UseMapping, UseCPUModel, SeeCPUModels,
-	ReassignVM, MoveVM,
+	MigrateVM, CopyDonor, AskAgent, CloneTemplate, FindTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, FindZone, UseMapping,
+	UseCPUModel, SeeCPUModels, ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
 	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},
 	{When: "Seeing whether the datacenter firewall is on", Path: "/", Privileges: []string{"Sys.Audit"}, Optional: "an edit of `firewall` then warns that it may be off"},

@@ -17,7 +17,7 @@ var (
 )
 
 var templateSection = Section{"`pve_k8s_template`", []Job{
-	ReadVM, BuildTemplate, StoreTemplate, StoreImage, DownloadImage, BridgeTemplate, CopyTemplate, PrepareTemplate,
+	ReadVM, BuildTemplate, StoreTemplate, StoreImage, DownloadImage, BridgeTemplate, FindZone, CopyTemplate, PrepareTemplate,
 	MarkTemplate, AttachTemplate, MoveTemplate, DestroyTemplate,
 	{When: "Deleting the image's file", Path: "/storage/IMAGE_STORAGE", Privileges: []string{"Datastore.Allocate"}, Optional: "it is then left, with a warning"},
 }}

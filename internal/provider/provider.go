@@ -95,7 +95,9 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 }
 
 func (*pve) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{bootstrap.New, datasources.NewHosts, datasources.NewNodes, metallbconfig.New, talosconfig.New}
+	return []func() datasource.DataSource{
+		bootstrap.New, datasources.NewHosts, datasources.NewNodes, datasources.NewPrivilegeReport, metallbconfig.New, talosconfig.New,
+	}
 }
 
 func (*pve) Functions(context.Context) []func() function.Function {

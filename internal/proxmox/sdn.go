@@ -126,3 +126,14 @@ func (c *Client) SDNBridgeStatus(ctx context.Context, host, zone, vnet string) (
 	}
 	return "", "", err
 }
+
+// VNetZones returns the zone of each VNet that the caller may audit.
+func (c *Client) VNetZones(ctx context.Context) (map[string]string, error) {
+	var rows []struct{ VNet, Zone Text }
+	err := c.Get(ctx, SDNObject{Kind: SDNVNet}.collection(), nil, &rows)
+	zones := map[string]string{}
+	for _, row := range rows {
+		zones[string(row.VNet)] = string(row.Zone)
+	}
+	return zones, err
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
@@ -72,9 +73,9 @@ func (l *layout) hasContent(c vm) bool { return c.converted() && c.mark.Content 
 func (l *layout) hosts(ctx context.Context) ([]string, error) {
 	spec := l.spec
 	all, storages := l.listing.HostNames(), l.listing.StoragesHolding("images")
-	if !slices.Contains(storages, spec.Storage) {
+	if disks, seen := l.listing.Storage(spec.Storage, ""); !seen || !disks.CanHold("images") {
 		return nil, problem.At("storage", "No storage "+spec.Storage+" holds VM disks",
-			"It does not exist, lacks the content type images, or these credentials lack Datastore.Audit on it. Set storage to one of: %s.", problem.Choices(storages))
+			"It does not exist, is of a type that cannot, or these credentials lack Datastore.Audit on it. Set storage to one of: %s.", problem.Choices(storages))
 	}
 	for _, host := range spec.Hosts {
 		if !slices.Contains(all, host) {
@@ -107,6 +108,7 @@ func (l *layout) buildsOnce(hosts []string) bool {
 }
 
 // fileStorage chooses where a host puts the image. Passing files go to a local storage, and an ISO to a shared one.
+// One that only lacks the content type is returned beside the error that says so.
 func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 	content := l.spec.fileContent()
 	var best proxmox.Storage
@@ -121,11 +123,15 @@ func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 			best = storage
 		}
 	}
-	if best.Name == "" {
-		return best, problem.At("image_storage", "No storage on "+host+" takes the image",
-			"It needs a file storage with the content type %s, and Datastore.Audit on that. Add the type under Datacenter > Storage, or set image_storage to one of: %s.", content, problem.Choices(able))
+	if best.Name != "" {
+		return best, nil
 	}
-	return best, nil
+	candidate, _ := l.listing.Storage(cmp.Or(l.spec.ImageStorage, l.listing.FileStorage(host, content)), host)
+	if candidate.Available && candidate.CanHold(content) {
+		return candidate, permission.MissingContent("image_storage", candidate, content, able)
+	}
+	return best, problem.At("image_storage", "No storage on "+host+" takes the image",
+		"It needs a file storage for the content type %s, and Datastore.Audit on that. Set image_storage to one of: %s.", content, problem.Choices(able))
 }
 
 // source returns a copy that can be cloned onto the wanted storage, which saves a download and a

@@ -3,10 +3,13 @@ package template
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 
+	"terraform-provider-pve/internal/image"
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -17,9 +20,24 @@ type Work struct {
 	// Builds tells that copies are to be made, and Any that something is to be done at all.
 	Builds, Any bool
 	Needs       []permission.Need
+	Outcome     Outcome
+}
+
+// Outcome is the template as the apply will leave it, so that the plan can tell what cloning it takes.
+type Outcome struct {
+	Copies []Copy
 	// CloneNeeds is what a node will need on the new copies, whose ids are not known yet.
 	CloneNeeds []permission.Need
 }
+
+// Copy is the template on one host.
+type Copy struct {
+	proxmox.VM
+	Settings proxmox.Settings
+}
+
+// UnbuiltID stands for the id of a copy that is yet to be built. Proxmox's own start at 100.
+const UnbuiltID = 1
 
 // Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
 // plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
@@ -33,8 +51,7 @@ func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Wor
 		return Work{Needs: v.unseenStorageNeeds(spec)}, err
 	}
 	w := Work{Builds: len(l.missing) > 0, Any: len(l.missing) > 0}
-	if w.Builds {
-		w.CloneNeeds = []permission.Need{permission.CloneTemplate.On(vmPaths(spec.Pool, "*")...)}
+	if w.Outcome = l.outcome(); w.Builds {
 		if w.Needs, err = l.buildNeeds(ctx); err != nil {
 			return w, err
 		}
@@ -42,7 +59,7 @@ func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Wor
 	for _, c := range l.keep {
 		changes := l.adjustments(c, state.Owner)
 		w.add(len(changes) > 0, permission.MarkTemplate.On(c.paths()...))
-		w.add(changes["net0"] != "", permission.AttachTemplate.On(c.paths()...), l.bridgeNeed(ctx, c.Host))
+		w.add(changes["net0"] != "", permission.AttachTemplate.On(c.paths()...), spec.bridgeNeed())
 		w.add(spec.Pool != "" && c.pool != spec.Pool, permission.MoveTemplate.On("/pool/"+spec.Pool))
 	}
 	for _, c := range l.spare {
@@ -50,6 +67,23 @@ func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Wor
 		w.add(due, permission.MarkTemplate.On(c.paths()...), permission.DestroyTemplate.On(c.paths()...))
 	}
 	return w, nil
+}
+
+func (l *layout) outcome() (o Outcome) {
+	for _, c := range l.keep {
+		o.Copies = append(o.Copies, Copy{c.VM, c.settings})
+	}
+	for _, host := range l.missing {
+		settings := l.spec.hardware()
+		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", l.spec.Storage, UnbuiltID)
+		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", l.spec.Storage, UnbuiltID)
+		if files, _ := l.fileStorage(host); l.spec.Image.IsISO() && files.Name != "" {
+			settings[isoSlot] = files.Name + ":iso/" + l.spec.filename(image.ISO) + ",media=cdrom"
+		}
+		o.Copies = append(o.Copies, Copy{proxmox.VM{Host: host, ID: UnbuiltID}, settings})
+		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(vmPaths(l.spec.Pool, "*")...)}
+	}
+	return o
 }
 
 func (w *Work) add(due bool, needs ...permission.Need) {
@@ -78,7 +112,7 @@ func DestroyNeeds(state State, pool string) (needs []permission.Need) {
 func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 	spec, vms := l.spec, vmPaths(l.spec.Pool, "*")
 	needs := []permission.Need{
-		permission.BuildTemplate.On(vms...), permission.StoreTemplate.On("/storage/" + spec.Storage), l.bridgeNeed(ctx, l.missing[0]),
+		permission.BuildTemplate.On(vms...), permission.StoreTemplate.On("/storage/" + spec.Storage), spec.bridgeNeed(),
 	}
 	fetching := l.missing
 	if _, ok := l.source(slices.Concat(l.keep, l.spare)); ok {
@@ -89,12 +123,18 @@ func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 	if len(fetching) < len(l.missing) {
 		needs = append(needs, permission.CopyTemplate.On(vms...))
 	}
+	var diskErr, fileErr error
+	if disks, _ := l.listing.Storage(spec.Storage, ""); !disks.Holds("images") {
+		diskErr = permission.MissingContent("storage", disks, "images", l.listing.StoragesHolding("images"))
+	}
 	for _, host := range fetching {
 		storage, err := l.fileStorage(host)
 		if err != nil {
-			return append(needs, l.unseenStorageNeeds(spec)...), err
+			needs, fileErr = append(needs, l.unseenStorageNeeds(spec)...), cmp.Or(fileErr, err)
 		}
-		needs = append(needs, permission.StoreImage.On("/storage/"+storage.Name))
+		if storage.Name != "" {
+			needs = append(needs, permission.StoreImage.On("/storage/"+storage.Name))
+		}
 		if !spec.streams() {
 			needs = append(needs, permission.DownloadImage.On("/nodes/"+host, "/"))
 		}
@@ -103,14 +143,14 @@ func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 		}
 		spec.warnOfImage(ctx)
 	}
-	return needs, nil
+	return needs, errors.Join(diskErr, fileErr)
 }
 
 // unseenStorageNeeds takes a missing storage for one that the credentials may not audit. With none in
 // sight for the image, it goes by the one that every host starts with.
 func (v *survey) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
 	if _, seen := v.listing.Storage(spec.Storage, ""); !seen {
-		needs = append(needs, permission.StoreTemplate.On("/storage/"+spec.Storage))
+		needs = append(needs, permission.StoreTemplate.On("/storage/"+spec.Storage), spec.bridgeNeed())
 	}
 	files := cmp.Or(spec.ImageStorage, "local")
 	if _, seen := v.listing.Storage(files, ""); !seen && (spec.ImageStorage != "" || len(v.listing.StoragesHolding(spec.fileContent())) == 0) {
@@ -129,15 +169,6 @@ func (s Spec) warnOfImage(ctx context.Context) {
 	}
 }
 
-func (l *layout) bridgeNeed(ctx context.Context, host string) permission.Need {
-	zone, below := "localnetwork", "/"+l.spec.bridge()
-	if l.spec.VLAN != 0 {
-		below += "/" + strconv.Itoa(l.spec.VLAN)
-	}
-	bridges, _ := l.api.Bridges(ctx, host)
-	// One that is not listed may be a VNet that this plan makes.
-	if bridge, listed := bridges[l.spec.bridge()]; bridge.IsVNet || !listed && proxmox.MayBeVNet(l.spec.bridge()) {
-		zone = permission.AnyZone
-	}
-	return permission.BridgeTemplate.On("/sdn/zones/" + zone + below)
+func (s Spec) bridgeNeed() permission.Need {
+	return permission.BridgeTemplate.OnBridge(s.bridge(), s.VLAN)
 }

@@ -2,6 +2,8 @@
 
 data "pve_hosts" "this" {
   count = var.control_plane.ha == null && length(local.control_planes) > 0 ? 1 : 0
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 locals {

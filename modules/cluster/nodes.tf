@@ -97,7 +97,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   timeouts   = var.timeouts
 
   # The records outlast the nodes in a destroy that stops halfway.
-  depends_on = [terraform_data.fixed, terraform_data.k3s_settings]
+  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_privilege_report.begin]
 }
 
 resource "pve_k8s_node_vm" "worker" {

@@ -14,6 +14,8 @@ resource "pve_sdn_network" "this" {
   primary_exit_host = var.network.sdn.primary_exit_host
   mtu               = var.network.sdn.mtu
   snat              = var.network.sdn.snat
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 locals {

@@ -8,6 +8,8 @@ resource "pve_pool" "this" {
   lifecycle {
     create_before_destroy = true
   }
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 resource "pve_k8s_template" "this" {
@@ -24,6 +26,8 @@ resource "pve_k8s_template" "this" {
   bridge        = local.bridge
   vlan          = var.network.vlan
   vm_id_range   = var.vm_id_range
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 resource "pve_k8s_template" "pool" {
@@ -38,6 +42,8 @@ resource "pve_k8s_template" "pool" {
   bridge        = local.bridge
   vlan          = var.network.vlan
   vm_id_range   = var.vm_id_range
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 locals {

@@ -74,6 +74,8 @@ resource "pve_ccm_token" "this" {
   insecure       = var.ccm.insecure
   rotation       = var.ccm.rotation
   rotation_grace = var.ccm.rotation_grace
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 resource "pve_csi_token" "this" {
@@ -87,6 +89,8 @@ resource "pve_csi_token" "this" {
   insecure       = var.csi.insecure
   rotation       = var.csi.rotation
   rotation_grace = var.csi.rotation_grace
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 resource "pve_ceph_client" "this" {
@@ -96,4 +100,6 @@ resource "pve_ceph_client" "this" {
   pool          = var.ceph.pool
   namespace     = var.ceph.namespace
   storage_class = var.ceph.storage_class
+
+  depends_on = [data.pve_privilege_report.begin]
 }

@@ -31,6 +31,14 @@ func (r *Resource) Configure(_ context.Context, req resource.ConfigureRequest, _
 	r.Connections = connection.From(req.ProviderData)
 }
 
+// Refused is the first step of a create or an update whose plan may have held an error back. That
+// happens at apply too, where depends_on has put off a module's data sources until then.
+func (r *Resource) Refused(diags *diag.Diagnostics) bool {
+	err := r.Connections.HeldBack()
+	diags.Append(diagnose.Error("", err)...)
+	return err != nil
+}
+
 // Step is some work against Proxmox.
 type Step func(context.Context, *proxmox.Client) error
 

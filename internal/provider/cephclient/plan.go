@@ -25,7 +25,7 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	defer report()
 	fail := func(err error) {
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(diagnose.Error("Cannot plan the Ceph client", err)...)
+			resp.Diagnostics.Append(diagnose.Error("Cannot plan the Ceph client", r.Connections.HoldBack(ctx, err))...)
 		}
 	}
 	var prior, config, plan *model

@@ -51,11 +51,52 @@ func (s *Set) RegionNeeds() []permission.Need {
 }
 
 func (s *Set) regionForbidden(ctx context.Context) error {
-	grant := "Or grant that privilege."
-	if commands, err := s.permissions.Commands(ctx, permission.ReadRegion); err == nil {
-		grant = "Or grant that privilege, as root on any host:\n\n" + commands
-	}
-	return problem.New("The provider cannot tell its region",
+	return s.Refused(ctx, "find the region", problem.New("The provider cannot tell its region",
 		"The default is the Proxmox cluster's name, which only a caller with Sys.Audit on / may read. "+
-			"Set region in the provider block, or PVE_REGION. %s", grant)
+			"Set region in the provider block or PVE_REGION, or grant that privilege."), permission.ReadRegion.Here())
+}
+
+// Refused adds the commands that grant a need to the problem of a request that Proxmox has refused.
+func (s *Set) Refused(ctx context.Context, change string, p *problem.Problem, need permission.Need) error {
+	return s.permissions.Refused(ctx, change, p, need)
+}
+
+// ExpectVNet notes a VNet that this plan makes, in a zone of the same name.
+func (s *Set) ExpectVNet(name string) {
+	if s.checks() {
+		s.permissions.ExpectVNet(name, name)
+	}
+}
+
+func (s *Set) checks() bool { return s != nil && s.permissions != nil }
+
+// BeginReport makes HoldBack gather what root has to do, until EndReport.
+func (s *Set) BeginReport() {
+	if s.checks() {
+		s.permissions.BeginReport()
+	}
+}
+
+// EndReport returns what was gathered, or "".
+func (s *Set) EndReport() string {
+	if !s.checks() {
+		return ""
+	}
+	return s.permissions.EndReport()
+}
+
+// HoldBack is for the error of a plan. It returns nil if a report has taken the error over.
+func (s *Set) HoldBack(ctx context.Context, err error) error {
+	if !s.checks() {
+		return err
+	}
+	return s.permissions.HoldBack(ctx, err)
+}
+
+// HeldBack returns the report so far as an error, or nil. No change may start while there is one.
+func (s *Set) HeldBack() error {
+	if !s.checks() {
+		return nil
+	}
+	return s.permissions.HeldBack()
 }

@@ -83,7 +83,7 @@ func (d *hostsSource) Read(ctx context.Context, _ datasource.ReadRequest, resp *
 
 func (d *hostsSource) read(ctx context.Context) (hostsModel, error) {
 	nodes, region, err := d.service(ctx)
-	if err != nil {
+	if err = d.connections.HoldBack(ctx, err); err != nil {
 		return hostsModel{}, err
 	}
 	hosts, version, err := nodes.Hosts(ctx)

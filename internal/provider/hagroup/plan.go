@@ -82,7 +82,9 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 // plan skips a check while the connection is unknown.
 func (r *groupResource) plan(ctx context.Context, resp *resource.ModifyPlanResponse, m model, check func(context.Context, *proxmox.Client) error) {
 	if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
-		r.run(ctx, &resp.Diagnostics, "plan", m, check)
+		r.run(ctx, &resp.Diagnostics, "plan", m, func(ctx context.Context, api *proxmox.Client) error {
+			return r.Connections.HoldBack(ctx, check(ctx, api))
+		})
 	}
 }
 

@@ -30,6 +30,9 @@ func New() resource.Resource {
 }
 
 func (r *groupResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -63,6 +66,9 @@ func (r *groupResource) Read(ctx context.Context, req resource.ReadRequest, resp
 }
 
 func (r *groupResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	var m, before model
 	record := private.Load[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	resp.Diagnostics.Append(req.State.Get(ctx, &before)...)

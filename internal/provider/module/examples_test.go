@@ -2,6 +2,7 @@ package module
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,12 +30,29 @@ func (w *world) expectCleanDestroy(before []string) {
 	expect.Same(w.t, "Nodes after the destroy", w.k.NodeNames())
 }
 
+// expectCleanButForFiles allows for what a token with the least privileges leaves: its roles, and the
+// uploads that it may not delete.
+func expectCleanButForFiles(t *testing.T, sim *testenv.Sim, before []string) {
+	t.Helper()
+	after := slices.DeleteFunc(inventory(sim), func(item string) bool {
+		return strings.HasPrefix(item, "roleid Terraform-") || strings.HasPrefix(item, "local:import/")
+	})
+	expect.Same(t, "Proxmox after the destroy", after, before...)
+}
+
+func (w *world) expectBareDestroy(before []string) {
+	w.t.Helper()
+	w.ws.Destroy()
+	expectCleanButForFiles(w.t, w.Sim, before)
+	expect.Same(w.t, "Nodes after the destroy", w.k.NodeNames())
+}
+
 func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
 	t.Parallel()
-	w := start(t, testenv.WithHosts(1, 32), testenv.WithRelease(8))
+	w := startBare(t, testenv.WithHosts(1, 32), testenv.WithRelease(8))
 	before := inventory(w.Sim)
 	w.ws.Env["TF_VAR_image_checksum"] = "overridden"
-	w.ws.UseExample("homelab", override("cluster", w.loopback(), w.image())).Apply()
+	w.ws.UseExample("homelab", override("cluster", w.loopback(), w.image())).ApplyPastingGrants(w.Sim)
 
 	expect.Same(t, "Nodes", w.k.NodeNames(), "home-cp-1", "home-general-1", "home-general-2")
 	expect.Same(t, "VMs under HA", w.underHA())
@@ -42,15 +60,15 @@ func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
 	expect.Equal(t, "a worker joins at the control plane's address", strings.Contains(unpacked(w.guest("home-general-1").UserData), "192.0.2.11:6443"), true)
 	expect.Equal(t, "the kubeconfig is an output", strings.Contains(w.ws.Output("kubeconfig").String(), "server: https://127.0.0.1"), true)
 	w.ws.ExpectEmptyPlan()
-	w.expectCleanDestroy(before)
+	w.expectBareDestroy(before)
 }
 
 func TestTheKubeadmExampleHasCephAndHA(t *testing.T) {
 	t.Parallel()
-	w := start(t, testenv.WithSSH())
+	w := startBare(t, testenv.WithSSH())
 	w.ws.Env["TF_VAR_image_checksum"] = "overridden"
 	boots, _ := w.during(func() {
-		w.ws.Using(testenv.Terraform).UseExample("kubeadm-ceph", override("cluster", w.loopback(), w.image())).Apply()
+		w.ws.Using(testenv.Terraform).UseExample("kubeadm-ceph", override("cluster", w.loopback(), w.image())).ApplyPastingGrants(w.Sim)
 	})
 
 	expect.Equal(t, "the order of first boots", roles(boots), "cccwww")
@@ -69,12 +87,12 @@ func TestTheKubeadmExampleHasCephAndHA(t *testing.T) {
 
 func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *testing.T) {
 	t.Parallel()
-	w := start(t)
+	w := startBare(t)
 	before := inventory(w.Sim)
 	const joinFile = "#cloud-config\nruncmd:\n  - join --token first\n"
 	w.ws.WriteFile("join.yaml", joinFile)
 	w.ws.Env["TF_VAR_join_file"], w.ws.Env["TF_VAR_kubeconfig"] = "join.yaml", w.KubeconfigFile()
-	w.ws.UseExample("outside-cluster", override("cluster", `drain = { timeout = "1s" }`)).Apply()
+	w.ws.UseExample("outside-cluster", override("cluster", `drain = { timeout = "1s" }`)).ApplyPastingGrants(w.Sim)
 
 	expect.Same(t, "Nodes", w.k.NodeNames(), "edge-general-1", "edge-general-2")
 	expect.Equal(t, "the user data", string(w.guest("edge-general-1").UserData), joinFile)
@@ -88,21 +106,22 @@ func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *test
 	w.k.DeleteBudget("web")
 	// A busy machine can take more than that second to stop the pod.
 	w.ws.UseExample("outside-cluster", override("cluster", `drain = { timeout = "2m" }`)).Apply()
-	w.expectCleanDestroy(before)
+	w.expectBareDestroy(before)
 }
 
 func TestOneClusterSpansTwoRegions(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		w := start(t)
-		west := testenv.Start(t, testenv.WithKubernetes(w.journal), testenv.WithWorld(func(world *pvesim.World) { world.ClusterName = "pve-dc2" }))
+		w := startBare(t)
+		west := testenv.Start(t, testenv.WithKubernetes(w.journal), testenv.WithBareToken(), testenv.WithStockStorage(),
+			testenv.WithWorld(func(world *pvesim.World) { world.ClusterName = "pve-dc2" }))
 		before, westBefore := inventory(w.Sim), inventory(west)
 		region := func(sim *testenv.Sim) string {
-			return fmt.Sprintf("{ endpoint = %q, api_token = %q, ca_certificate = %q }", sim.URL(), sim.AdminToken(), sim.CACertificate())
+			return fmt.Sprintf("{ endpoint = %q, api_token = %q, ca_certificate = %q }", sim.URL(), sim.Token(testenv.BareToken), sim.CACertificate())
 		}
 		w.ws.Env["TF_VAR_proxmox"] = fmt.Sprintf("{ east = %s, west = %s }", region(w.Sim), region(west))
 		w.ws.Using(cli).UseExample("two-regions", override("cluster", w.loopback(), "control_plane = { count = 1 }")+override("west", w.loopback()))
-		boots, _ := w.during(func() { w.ws.Apply() })
+		boots, _ := w.during(func() { w.ws.ApplyPastingGrants(w.Sim, west) })
 
 		expect.Equal(t, "the order of first boots", roles(boots), "cwww")
 		expect.Same(t, "the west's VMs", west.API.VMNames(), "prod-west-general-1", "prod-west-general-2")
@@ -119,7 +138,7 @@ func TestOneClusterSpansTwoRegions(t *testing.T) {
 		// The teardown that the east declares covers the west's nodes.
 		w.k.Deployment("web", 3)
 		w.k.Budget("web", 3)
-		w.expectCleanDestroy(before)
-		expect.Same(t, "the west after the destroy", inventory(west), westBefore...)
+		w.expectBareDestroy(before)
+		expectCleanButForFiles(t, west, westBefore)
 	})
 }

@@ -39,11 +39,11 @@ func sdnObjects(sim *testenv.Sim, kind string) []string {
 
 func TestThePrivateNetworkExampleIsReachedOnlyThroughItsSecondNIC(t *testing.T) {
 	t.Parallel()
-	w := start(t, testenv.WithHosts(4, 256))
+	w := startBare(t, testenv.WithHosts(4, 256))
 	before := inventory(w.Sim)
 	w.ws.Env["TF_VAR_image_checksum"], w.ws.Env["TF_VAR_admin_cidrs"] = "overridden", `["203.0.113.0/24"]`
 	w.ws.UseExample("private-network", override("cluster", w.loopback(), w.image(),
-		"control_plane = { count = 1 }", "worker_pools = { general = { count = 1, address_block = 1 } }")).Apply()
+		"control_plane = { count = 1 }", "worker_pools = { general = { count = 1, address_block = 1 } }")).ApplyPastingGrants(w.Sim)
 
 	expect.Same(t, "VNets", sdnObjects(w.Sim, "vnet"), "prod")
 	controlPlane, worker := w.API.VMNamed("prod-cp-1"), w.API.VMNamed("prod-general-1")
@@ -72,7 +72,8 @@ func TestThePrivateNetworkExampleIsReachedOnlyThroughItsSecondNIC(t *testing.T) 
 	expect.Equal(t, fmt.Sprint("HA keeps off the host outside the zone: ", rules), len(rules) > 0 && !strings.Contains(fmt.Sprint(rules), "pve4"), true)
 
 	w.ws.ExpectEmptyPlan()
-	w.expectCleanDestroy(before)
+	w.RunPrintedGrants(w.ws.Try("destroy").ExpectError("VM.Audit on /vms"))
+	w.expectBareDestroy(before)
 	expect.Same(t, "SDN after the destroy", append(sdnObjects(w.Sim, "vnet"), sdnObjects(w.Sim, "zone")...))
 }
 

@@ -62,7 +62,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	}
 	p.firewall(ctx, exists)
 	if !errors.Is(err, connection.ErrUnknown) {
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, err)...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, r.Connections.HoldBack(ctx, err))...)
 	}
 	nodes, _ := r.Connections.Nodes() // Without a connection, the successor's template goes unchecked.
 	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable, nodes.StandingTemplate(p.spec)})
@@ -111,7 +111,7 @@ func (p *planning) create(ctx context.Context) error {
 	}
 	needs, unseen := nodes.CreateNeeds(ctx, p.spec, p.unknown)
 	if err := p.connections.Permit(ctx, "create "+p.spec.Name, append(needs, p.connections.RegionNeeds()...)...); err != nil {
-		return errors.Join(err, unseen)
+		return errors.Join(err, unseen, nodes.CheckContent(ctx, p.spec, p.unknown))
 	}
 	region, err := p.connections.Region(ctx)
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {

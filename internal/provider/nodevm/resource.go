@@ -47,6 +47,9 @@ func New() resource.Resource {
 }
 
 func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config, plan model
@@ -108,6 +111,9 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 }
 
 func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config, plan, state model

@@ -34,6 +34,14 @@ func unknownAttributes(config tftypes.Value) (node.Unknown, error) {
 		if !value.IsFullyKnown() {
 			unknown[name] = true
 		}
+		var members map[string]tftypes.Value
+		if value.IsKnown() && value.Type().Is(tftypes.Object{}) && value.As(&members) == nil {
+			for member, inner := range members {
+				if !inner.IsFullyKnown() {
+					unknown[name+"."+member] = true
+				}
+			}
+		}
 	}
 	return unknown, err
 }

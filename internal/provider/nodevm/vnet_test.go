@@ -59,7 +59,7 @@ func TestAnUnmanagedVNetIsAPlainBridgeThatNeedsOnlyItsOwnGrant(t *testing.T) {
 	addVNet(t, sim, "lab", "The lab")
 	addVNet(t, sim, "k8s", vnetMark(1450))
 	ws.Env["PVE_API_TOKEN"], ws.Env["PVE_REGION"] = sim.TokenOf("narrow"), "lab"
-	ws.Write(single(shared, resolver, `networks = [{ bridge = "k8s", address = "10.20.0.11/24" }]`)).Try("plan").ExpectError("SDN.Use", "/sdn/zones/ZONE/k8s")
+	ws.Write(single(shared, resolver, `networks = [{ bridge = "k8s", address = "10.20.0.11/24" }]`)).Try("plan").ExpectError("SDN.Audit on /sdn/zones")
 
 	ws.Write(single(shared, noWait, `networks = [{ bridge = "lab" }]`)).Apply()
 	vm := sim.API.VMNamed("n-1")

@@ -38,7 +38,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	defer report()
 	fail := func(err error) bool {
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(diagnose.Error("Cannot plan the network", err)...)
+			resp.Diagnostics.Append(diagnose.Error("Cannot plan the network", r.Connections.HoldBack(ctx, err))...)
 		}
 		return resp.Diagnostics.HasError()
 	}
@@ -84,6 +84,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if nodes, err := r.Connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
 		n := plan.network()
 		nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
+		r.Connections.ExpectVNet(n.Name)
 	}
 	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); resp.Plan.Raw.Equal(req.State.Raw) {
 		return

@@ -35,10 +35,16 @@ func New() resource.Resource {
 }
 
 func (r *networkResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	r.write(ctx, "create", sdn.Service.Create, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
 }
 
 func (r *networkResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	r.write(ctx, "update", sdn.Service.Update, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
 }
 

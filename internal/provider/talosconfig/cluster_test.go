@@ -34,7 +34,7 @@ var must = expect.NoError
 
 func start(t *testing.T, talosctl string) *cluster {
 	c := &cluster{t: t, k: kubeenv.Start(t), dir: t.TempDir()}
-	c.sim = testenv.Start(t, testenv.WithKubernetes(c.k))
+	c.sim = testenv.Start(t, testenv.WithKubernetes(c.k), testenv.WithBareToken(), testenv.WithStockStorage())
 	c.Workspace = c.sim.Workspace(t)
 	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", filepath.Join(c.dir, "terraform-provider-talos"), "terraform-provider-pve/internal/testenv/talosstandin")
 	if output, err := build.CombinedOutput(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/need"
 )
@@ -28,7 +29,8 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 	}
 	c := start(t, talosctl)
 
-	c.Apply()
+	c.Env["PVE_API_TOKEN"] = c.sim.Token(testenv.BareToken)
+	c.ApplyPastingGrants(c.sim)
 	c.expectSteps([]string{
 		"bootstrap 10.20.0.11", "apply 10.20.0.11", "ready prod-cp-1", "apply 10.20.0.12", "ready prod-cp-2", "apply 10.20.0.13", "ready prod-cp-3",
 	}, "apply 10.20.0.61", "apply 10.20.0.62")

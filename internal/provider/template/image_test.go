@@ -96,3 +96,15 @@ func TestBootISOGivesAnEmptyDiskAndStaysWhileAVMHasIt(t *testing.T) {
 	ws.Destroy()
 	expectOnly(t, sim, before, nil)
 }
+
+func TestTheCommandForAStorageWithoutImportContentWorks(t *testing.T) {
+	t.Parallel()
+	sim := testenv.Start(t, testenv.WithStockStorage())
+	ws := sim.Workspace(t).Write(`resource "pve_k8s_template" "a" {
+		name    = "base"
+		storage = "ceph-vm"
+		image   = { url = "https://127.0.0.1/node.raw" }
+	}`)
+	sim.RunPrintedGrants(ws.Try("plan").ExpectError("pvesm set local --content backup,iso,vztmpl,import"))
+	ws.Plan()
+}

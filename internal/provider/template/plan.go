@@ -39,7 +39,7 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	err := r.plan(ctx, &plan, prior)
+	err := r.Connections.HoldBack(ctx, r.plan(ctx, &plan, prior))
 	if resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+plan.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	}
@@ -64,21 +64,23 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		return err
 	}
-	var work template.Work
+	// The nodes are told of the template whatever stands in its way, since that error may be held back.
+	var (
+		work     template.Work
+		obstacle error
+	)
 	change := "build the template " + spec.Name
 	checkable := textvalue.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
 	if api != nil && checkable {
-		if work, err = template.Plan(ctx, api, spec, state); err != nil {
-			return errors.Join(r.Connections.Permit(ctx, change, work.Needs...), err)
-		}
+		work, obstacle = template.Plan(ctx, api, spec, state)
 	}
 	if work.Any || !plan.Ref.Equal(prior.Ref) {
 		plan.IDs, plan.Retained = types.MapUnknown(types.Int64Type), types.SetUnknown(types.Int64Type)
 	}
-	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || !checkable || !plan.Ref.Equal(prior.Ref)) {
-		nodes.ExpectTemplate(spec.Name, work.CloneNeeds)
+	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || obstacle != nil || !checkable || !plan.Ref.Equal(prior.Ref)) {
+		nodes.ExpectTemplate(spec.Name, work.Outcome)
 	}
-	return r.Connections.Permit(ctx, change, work.Needs...)
+	return errors.Join(r.Connections.Permit(ctx, change, work.Needs...), obstacle)
 }
 
 // plannedContent is empty while the digest cannot be known.

@@ -58,7 +58,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		}
 		if prior == nil || renewal != access.Keep || len(prior.Drift.Elements()) > 0 || !req.Plan.Raw.Equal(req.State.Raw) {
 			if err := r.permit(ctx, api, m, prior, held, renewal); err != nil {
-				return err
+				return r.Connections.HoldBack(ctx, err)
 			}
 		}
 		if prior != nil && m.narrowsToPool(prior) {

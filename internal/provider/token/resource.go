@@ -43,6 +43,9 @@ func newToken(addon addons.Addon) resource.Resource {
 }
 
 func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	m := r.load(ctx, req.Plan, &resp.Diagnostics)
 	r.run(ctx, &resp.Diagnostics, "create", m, func(ctx context.Context, api *proxmox.Client) error {
 		held, err := access.Create(ctx, api, m.spec(r.addon))
@@ -76,6 +79,9 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 }
 
 func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
 	m, prior := r.load(ctx, req.Plan, &resp.Diagnostics), r.load(ctx, req.State, &resp.Diagnostics)
 	before := loadHeld(ctx, req.Private, prior, &resp.Diagnostics)
 	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {

@@ -1,0 +1,32 @@
+# One error for all that root has to grant or set. Terraform plans nothing that depends on a resource
+# with an error, so the resources hold theirs back between these two data sources.
+
+data "pve_privilege_report" "begin" {
+  phase = "begin"
+}
+
+locals {
+  # Through a local, since naming a resource in the data source would put off its read until apply.
+  checked_resources = sum([
+    length(pve_pool.this), length(pve_sdn_network.this), length(pve_k8s_template.this), length(pve_k8s_template.pool),
+    length(pve_ccm_token.this), length(pve_csi_token.this), length(pve_ceph_client.this), length(data.pve_hosts.this),
+    length(pve_k8s_node_vm.control_plane), length(pve_k8s_node_vm.worker), length(pve_ha_group.control_plane),
+  ])
+}
+
+data "pve_privilege_report" "end" {
+  phase = "end"
+  after = local.checked_resources
+}
+
+# A condition does not stop a destroy. That first plans to create what is gone, such as the pool,
+# whose grants went with it.
+output "privileges_checked" {
+  description = "Always true. The plan fails here, with the commands to run, if the credentials lack a privilege or a storage lacks a content type."
+  value       = true
+
+  precondition {
+    condition     = data.pve_privilege_report.end.passed
+    error_message = data.pve_privilege_report.end.message
+  }
+}
