@@ -12,6 +12,7 @@ var (
 	ChangeUser   = job("Any change to the user, its tokens or its paths", "/access/groups", "User.Modify")
 	ChangeRole   = job("Creating, changing or destroying the role", "/access", "Sys.Modify")
 	CheckPool    = job("Checking that the token sees the VMs of `pool`", "/pool/POOL", "Pool.Audit")
+	FindAPIHost  = job("Choosing the default `url` with `sdn`", "/", "Sys.Audit")
 
 	GrantOnPool    = job("Granting on `pool`"+asDelegate, "/pool/POOL", modifyPermissions+"|Pool.Allocate")
 	GrantOnStorage = job("Granting on each of `storages`"+asDelegate, onStorage, modifyPermissions+"|Datastore.Allocate")
@@ -21,7 +22,7 @@ var (
 const asDelegate = ". Without `Permissions.Modify`, only by a holder of all the token's privileges there"
 
 var tokenSection = Section{"`pve_ccm_token` and `pve_csi_token`", []Job{
-	ReadACLs, ReadUser, AllocateUser, ChangeUser, ChangeRole, CheckPool, GrantOnPool, GrantOnStorage, GrantWidely,
+	ReadACLs, ReadUser, AllocateUser, ChangeUser, ChangeRole, CheckPool, FindAPIHost, GrantOnPool, GrantOnStorage, GrantWidely,
 }}
 
 // Granting is what it takes to grant or revoke a role of those privileges on a path.

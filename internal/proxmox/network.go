@@ -25,6 +25,16 @@ func (c *Client) Bridges(ctx context.Context, host string) (map[string]Bridge, e
 	return bridges, err
 }
 
+// HostAddresses returns the addresses in a host's network configuration, less those of bridges that the caller may not see.
+func (c *Client) HostAddresses(ctx context.Context, host string) (addresses []string, err error) {
+	var rows []struct{ Address, Address6 string }
+	err = c.Get(ctx, Path("nodes", host, "network"), nil, &rows)
+	for _, row := range rows {
+		addresses = append(addresses, row.Address, row.Address6)
+	}
+	return slices.DeleteFunc(addresses, func(address string) bool { return address == "" }), err
+}
+
 // Resolver is a host's own DNS setting, which Proxmox hands to guests that have none.
 type Resolver struct{ Servers, Search []string }
 

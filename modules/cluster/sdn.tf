@@ -21,6 +21,9 @@ resource "pve_sdn_network" "this" {
 locals {
   bridge = local.on_sdn ? pve_sdn_network.this[0].bridge : var.network.bridge
 
+  # The add-ons cannot reach the API of the host by which they leave the network.
+  sdn_exits = one([for network in pve_sdn_network.this : { exit_hosts = network.exit_hosts, primary_exit_host = network.primary_exit_host }])
+
   # No DHCP server tells the template's one boot of these.
   prepare = !local.on_sdn || try(var.image.prepare, null) == null ? try(var.image.prepare, null) : merge(var.image.prepare, {
     gateway = coalesce(var.image.prepare.gateway, local.gateway)

@@ -70,6 +70,7 @@ resource "pve_ccm_token" "this" {
   cluster        = local.prefix
   pool           = local.pool
   url            = var.ccm.url
+  sdn            = local.sdn_exits
   ca_certificate = var.ccm.ca_certificate
   insecure       = var.ccm.insecure
   rotation       = var.ccm.rotation
@@ -85,6 +86,7 @@ resource "pve_csi_token" "this" {
   pool           = local.pool
   storages       = var.csi.storages
   url            = var.csi.url
+  sdn            = local.sdn_exits
   ca_certificate = var.csi.ca_certificate
   insecure       = var.csi.insecure
   rotation       = var.csi.rotation

@@ -67,6 +67,7 @@ func TestThePrivateNetworkExampleIsReachedOnlyThroughItsSecondNIC(t *testing.T) 
 	expect.Same(t, "the worker's API", allowed(w.Sim, worker, "6443"))
 	expect.Equal(t, "the worker joins at the external address", strings.Contains(unpacked(w.guest(worker.Name).UserData), "198.51.100.10:6443"), true)
 	expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-1")
+	expect.Contains(t, "the CCM's configuration, which avoids the exit hosts", w.secret("kube-system", "proxmox-cloud-controller-manager", "config.yaml"), "https://192.0.2.14:8006/")
 	var rules []struct{ Nodes string }
 	w.API.Get(&rules, "/cluster/ha/rules")
 	expect.Equal(t, fmt.Sprint("HA keeps off the host outside the zone: ", rules), len(rules) > 0 && !strings.Contains(fmt.Sprint(rules), "pve4"), true)

@@ -24,6 +24,7 @@ type shared struct {
 	Separation    types.Bool   `tfsdk:"privilege_separation"`
 	Extra         types.Set    `tfsdk:"extra_privileges"`
 	URL           types.String `tfsdk:"url"`
+	SDN           types.Object `tfsdk:"sdn"`
 	Insecure      types.Bool   `tfsdk:"insecure"`
 	CA            types.String `tfsdk:"ca_certificate"`
 	ExpiresAt     types.String `tfsdk:"expires_at"`

@@ -52,12 +52,17 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		m.TokenID, m.TokenSecret = prior.TokenID, prior.TokenSecret
 	}
 	r.runIfConnected(ctx, &resp.Diagnostics, "plan", m, func(ctx context.Context, api *proxmox.Client) error {
-		m.planConnection(ctx, api, config, prior)
+		m.planTrust(ctx, api, config, prior)
 		if err := r.planPrivileges(ctx, api, m); err != nil {
 			return err
 		}
 		if prior == nil || renewal != access.Keep || len(prior.Drift.Elements()) > 0 || !req.Plan.Raw.Equal(req.State.Raw) {
 			if err := r.permit(ctx, api, m, prior, held, renewal); err != nil {
+				return r.Connections.HoldBack(ctx, err)
+			}
+		}
+		if config.URL.IsNull() {
+			if err := r.planURL(ctx, api, m, prior); err != nil {
 				return r.Connections.HoldBack(ctx, err)
 			}
 		}
@@ -102,12 +107,9 @@ func (m *model) renewal(prior *model) access.Renewal {
 	return access.Keep
 }
 
-// planConnection fills in how the add-on reaches Proxmox. It can neither pin a certificate nor be
+// planTrust fills in whether the add-on verifies Proxmox. It can neither pin a certificate nor be
 // told of a CA in its configuration.
-func (m *model) planConnection(ctx context.Context, api *proxmox.Client, config, prior *model) {
-	if config.URL.IsNull() {
-		m.URL = types.StringValue(api.APIURL())
-	}
+func (m *model) planTrust(ctx context.Context, api *proxmox.Client, config, prior *model) {
 	if !config.Insecure.IsNull() {
 		return
 	}

@@ -88,7 +88,19 @@ func inputs(addon addons.Addon) map[string]schema.Attribute {
 			Validators: []validator.Set{setvalidator.SizeAtMost(100), setvalidator.NoNullValues(),
 				setvalidator.ValueStringsAre(matches(`^[A-Za-z]+(\.[A-Za-z]+)+$`, "must be one privilege, such as VM.Monitor")...)},
 		},
-		"url": defaulted("Where pods reach the Proxmox API, with or without `/api2/json`. Defaults to the provider's `endpoint`. Changes only the outputs."),
+		"url": defaulted("Where pods reach the Proxmox API, with or without `/api2/json`. Defaults to the provider's `endpoint`, " +
+			"or with `sdn` to another host if pods cannot reach that one. Changes only the outputs."),
+		"sdn": schema.SingleNestedAttribute{
+			Optional: true,
+			MarkdownDescription: "The `pve_sdn_network` that the nodes are on, as in `sdn = pve_sdn_network.prod`. Its guests cannot reach the host by which they " +
+				"leave it, so the default of `url` [avoids that host](../guides/sdn.md#reaching-the-proxmox-api). Defaults to none. Changes only the outputs.",
+			Attributes: map[string]schema.Attribute{
+				"exit_hosts": schema.SetAttribute{
+					Required: true, ElementType: types.StringType, MarkdownDescription: "The hosts through which traffic leaves the network.",
+				},
+				"primary_exit_host": optional("The one that carries all of it. Defaults to none."),
+			},
+		},
 		"insecure": schema.BoolAttribute{
 			Optional: true, Computed: true,
 			MarkdownDescription: "Tells the add-on not to verify Proxmox's certificate. Defaults to `false` with `ca_certificate`, or when the provider " +
