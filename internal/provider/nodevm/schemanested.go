@@ -53,7 +53,7 @@ func rolloutAttribute() schema.Attribute {
 		MarkdownDescription: "Which changes may take the node down. Nodes of one `cluster` go in turn: one control plane at a time, " +
 			"only while the others are healthy, and never together with workers. Default: none may. Changes in place. See the [day two guide](../guides/day-two.md).",
 		Attributes: map[string]schema.Attribute{
-			"reboot":  flag("Drain and restart the node when anything is in `pending_changes`."),
+			"reboot":  flag("Drain and restart the node when anything in `pending_changes` waits for that."),
 			"rebuild": flag("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks."),
 			"replace": flag("Turn an edit that would be refused, of its NICs, addresses, storage or host, into the node's replacement."),
 			"max_unavailable": schema.Int64Attribute{
