@@ -133,7 +133,7 @@ func (e *entrance) judgeAlone(ctx context.Context, residents []resident) (part, 
 	}
 	nodes, answered := e.cluster.Glance(ctx)
 	alive := slices.ContainsFunc(nodes, func(n corev1.Node) bool {
-		return rollout.IsControlPlane(&n) && rollout.IsReady(&n) && n.Name != spec.KubernetesName()
+		return rollout.IsControlPlane(&n) && rollout.IsUp(&n) && n.Name != spec.KubernetesName()
 	})
 	switch {
 	case alive, spec.Bootstrap.JoinOnly && (answered || e.cluster.Client == nil || !spec.Started):

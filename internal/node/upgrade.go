@@ -10,10 +10,10 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-// kubeletVersion is empty unless the Node is Ready, since an old report may be of another disk.
+// kubeletVersion is empty unless the Node is up, since an old report may be of another disk.
 func kubeletVersion(nodes []corev1.Node, is func(*corev1.Node) bool) string {
 	for i := range nodes {
-		if is(&nodes[i]) && rollout.IsReady(&nodes[i]) {
+		if is(&nodes[i]) && rollout.IsUp(&nodes[i]) {
 			return nodes[i].Status.NodeInfo.KubeletVersion
 		}
 	}

@@ -104,6 +104,8 @@ func (m *member) vms(ctx context.Context) ([]Peer, error) {
 	return m.cluster.VMs(ctx)
 }
 
+const notReady = "its Node is not Ready"
+
 func (p *Peer) observe(found *corev1.Node) {
 	if p.Unread {
 		p.ControlPlane = false
@@ -111,7 +113,7 @@ func (p *Peer) observe(found *corev1.Node) {
 	p.Name, p.found = found.Name, found
 	p.ControlPlane = p.ControlPlane || IsControlPlane(found)
 	if !IsReady(found) {
-		p.Trouble = cmp.Or(p.Trouble, "its Node is not Ready")
+		p.Trouble = cmp.Or(p.Trouble, notReady)
 	}
 	if len(p.Addresses) > 0 {
 		return

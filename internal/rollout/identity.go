@@ -95,5 +95,13 @@ func (c Cluster) Resolve(ctx context.Context, node Node) Node {
 	return node
 }
 
-// IsReady tells whether what a Node's kubelet reports is current.
+// IsUp tells whether a Node is Ready, or would be with a CNI. Its API server and etcd need none.
+func IsUp(node *corev1.Node) bool {
+	return IsReady(node) || slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		// The kubelet puts several causes in brackets, so this matches only the one alone.
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse && strings.HasPrefix(c.Message, "container runtime network not ready")
+	})
+}
+
+// IsReady tells whether a Node can run pods.
 func IsReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }

@@ -59,8 +59,9 @@ func (s *seat) list(peers []Peer, isMember func(Peer) bool) {
 		if !isMember(p) {
 			continue
 		}
-		// A roll that is unfinished does not make a member that runs any less of one.
-		healthy := p.Trouble == "" || p.Resume != nil && !p.Off && p.found != nil && IsReady(p.found)
+		// Neither an unfinished roll nor a missing CNI makes a member that runs any less of one.
+		runs := !p.Off && p.found != nil && IsUp(p.found)
+		healthy := p.Trouble == "" || runs && (p.Resume != nil || p.Trouble == notReady)
 		s.members = append(s.members, etcd.Member{ID: uint64(i), Name: p.Name, Healthy: healthy})
 		if i == len(peers)-1 {
 			s.self = &s.members[len(s.members)-1]
