@@ -87,9 +87,28 @@ locals {
     }))
   }
 
+  # Helm replaces a list, so the CCM's has its chart's own two as well. An untainted cluster keeps the charts' defaults.
+  tolerate_all = { tolerations = [{ operator = "Exists" }] }
+  helm_tolerations = {
+    ccm = {
+      for key in ["tolerations"] : key => concat(
+        [local.role_toleration, { key = "node.cloudprovider.kubernetes.io/uninitialized", operator = "Exists", effect = "NoSchedule" }],
+        local.control_plane_tolerations,
+      ) if length(local.control_plane_tolerations) > 0
+    }
+    csi = merge(
+      { for key in ["node"] : key => local.tolerate_all if local.has_taints },
+      { for key in ["tolerations"] : key => local.controller_tolerations if length(local.controller_tolerations) > 0 },
+    )
+    ceph = merge(
+      { for key in ["nodeplugin"] : key => local.tolerate_all if local.has_taints },
+      { for key in ["provisioner"] : key => { tolerations = local.controller_tolerations } if length(local.controller_tolerations) > 0 },
+    )
+  }
+
   # Helm refuses to take over objects that it did not make, so the charts use ours and make none.
   addon_helm_values = {
-    for name, token in local.addon_tokens : name => !local.founds ? token.values : yamlencode(merge(yamldecode(token.values), {
+    for name, token in local.addon_tokens : name => !local.founds ? token.values : yamlencode(merge(yamldecode(token.values), local.helm_tolerations[name], {
       config                  = { clusters = [] }
       existingConfigSecret    = yamldecode(token.secret).metadata.name
       existingConfigSecretKey = "config.yaml"
@@ -97,7 +116,7 @@ locals {
     }))
   }
   ceph_helm_values = [
-    for client in pve_ceph_client.this : !local.founds ? client.helm_values : yamlencode(merge(yamldecode(client.helm_values), {
+    for client in pve_ceph_client.this : !local.founds ? client.helm_values : yamlencode(merge(yamldecode(client.helm_values), local.helm_tolerations.ceph, {
       externallyManagedConfigmap = true
       secret                     = merge(yamldecode(client.helm_values).secret, { create = false })
       storageClass               = { create = false }
@@ -109,7 +128,8 @@ locals {
     { for token in pve_csi_token.this : "csi-namespace" => token.namespace_manifest },
     { for token in pve_csi_token.this : "csi-storage-classes" => join("\n---\n", values(token.storage_classes)) },
     { for client in pve_ceph_client.this : "ceph" => join("\n---\n", values(client.manifests)) },
-    { for pool in data.pve_metallb_config.this : "metallb-pool" => pool.manifest if local.applies_pool },
+    # With Talos, applies_pool is unknown at the first plan, and the keys must not be.
+    { for pool in data.pve_metallb_config.this : "metallb-pool" => local.applies_pool ? pool.manifest : "" if local.installs.metallb },
     # ceph-csi's node pods are privileged. A namespace that Kubernetes makes is not ours to open up.
     { for client in pve_ceph_client.this : "ceph-namespace" => contains(["default", "kube-system"], client.namespace) ? "" : yamlencode({
       apiVersion = "v1"

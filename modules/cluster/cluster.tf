@@ -19,7 +19,7 @@ resource "pve_k8s_cluster" "this" {
   name       = var.name
   kubernetes = local.is_talos ? local.talos_kubernetes : local.kubernetes
   node_names = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
-  wait_for   = var.distribution == "kubeadm" && !local.installs.cni ? "registered" : null # Helm needs the kubeconfig to install a CNI.
+  wait_for   = local.has_cni ? null : "registered" # Helm needs the kubeconfig to install a CNI.
   manifests  = local.manifests
   timeouts   = { create = var.timeouts.create, update = var.timeouts.update }
 
@@ -31,7 +31,7 @@ locals {
 }
 
 output "kubeconfig" {
-  description = "The administrator's kubeconfig, known once every node is Ready, or has registered where kubeadm's CNI is left to you. Null for nodes that join another cluster, and with custom unless kubernetes is set."
+  description = "The administrator's kubeconfig, known once every node is Ready, or has registered where the CNI is left to you. Null for nodes that join another cluster, and with custom unless kubernetes is set."
   value       = one(pve_k8s_cluster.this[*].kubeconfig)
   sensitive   = true
 }

@@ -6,8 +6,10 @@ locals {
 
   # MetalLB's webhook admits a pool only once its controller runs. Waiting for that would hang an apply that leaves
   # the CNI or the CCM to something which needs its kubeconfig.
-  pods_can_start = (var.distribution != "kubeadm" || local.installs.cni) && (!local.has_ccm || local.installs.ccm)
-  applies_pool   = local.installs.metallb && (local.pods_can_start || try(var.addons.metallb.install, null) == true)
+  pods_can_start = local.has_ccm && !local.installs.ccm ? false : local.has_cni ? true : local.supplies_cni
+
+  # Conditions and not operators, with which the result would be unknown whenever pods_can_start is.
+  applies_pool = !local.installs.metallb ? false : try(var.addons.metallb.install, null) == true ? true : local.pods_can_start
 }
 
 data "pve_metallb_config" "this" {
@@ -25,7 +27,7 @@ data "pve_metallb_config" "this" {
 
 check "ingress_pool_is_applied" {
   assert {
-    condition     = !local.founds || !local.installs.metallb || local.applies_pool
+    condition     = local.founds && local.installs.metallb ? local.applies_pool : true
     error_message = "MetalLB gets no address pool yet: it cannot start before the CNI and the CCM, and the module does not install both. Once they run, set addons.metallb.install = true. Or set it to false, install MetalLB yourself, and apply the output metallb_manifest."
   }
 }

@@ -4,12 +4,20 @@ locals {
   # Go adds this file to the roots that it trusts, and ignores it when the Secret has no CA.
   trust_proxmox_ca = "            - name: SSL_CERT_FILE\n              value: /etc/proxmox/ca.crt\n"
 
+  ccm_tolerations = join("", [for toleration in local.control_plane_tolerations : "        - ${jsonencode(toleration)}\n"])
+  # MetalLB's controller may always run on a control plane.
+  metallb_tolerations = join("", [for toleration in local.controller_tolerations : ", ${jsonencode(toleration)}" if toleration != local.role_toleration])
+
   pinned_addons = {
     cni = {
       url      = "https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml"
       checksum = "sha256:e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0"
-      replace  = { "10.244.0.0/16" = local.pod_cidr }
-      omit     = []
+      replace = {
+        "10.244.0.0/16" = local.pod_cidr
+        # A node without flannel never gets Ready, whatever the effect of its taints.
+        "      - operator: Exists\n        effect: NoSchedule\n" = "      - operator: Exists\n"
+      }
+      omit = []
     }
     ccm = {
       url      = "https://raw.githubusercontent.com/sergelogvinov/proxmox-cloud-controller-manager/v0.13.1/docs/deploy/cloud-controller-manager.yml"
@@ -17,7 +25,7 @@ locals {
       # Cluster DNS, and some CNIs, do not start until the CCM has initialised a node. So it may need neither.
       replace = {
         "      enableServiceLinks: false\n" = "      enableServiceLinks: false\n      hostNetwork: true\n      dnsPolicy: Default\n"
-        "      tolerations:\n"              = "      tolerations:\n        - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule }\n"
+        "      tolerations:\n"              = "      tolerations:\n        - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule }\n${local.ccm_tolerations}"
         "imagePullPolicy: Always"           = "imagePullPolicy: IfNotPresent"
         "          env:\n"                  = "          env:\n${local.trust_proxmox_ca}"
       }
@@ -27,11 +35,17 @@ locals {
       # The other two manifests beside it bring StorageClasses of their own, and one runs the image edge.
       url      = "https://raw.githubusercontent.com/sergelogvinov/proxmox-csi-plugin/v0.19.1/docs/deploy/proxmox-csi-plugin-release.yml"
       checksum = "sha256:23b6448a0a4a992bcced36a0d7fae4a06b3e1bf266d45bd2ce97ade0725e8f6c"
-      replace = {
-        # Pods of a tainted pool mount volumes too.
-        "      tolerations:\n"                    = "      tolerations:\n        - { operator: Exists }\n"
-        "- name: proxmox-csi-plugin-controller\n" = "- name: proxmox-csi-plugin-controller\n          env:\n${local.trust_proxmox_ca}"
-      }
+      replace = merge(
+        {
+          # Pods of a tainted pool mount volumes too.
+          "      tolerations:\n"                    = "      tolerations:\n        - { operator: Exists }\n"
+          "- name: proxmox-csi-plugin-controller\n" = "- name: proxmox-csi-plugin-controller\n          env:\n${local.trust_proxmox_ca}"
+        },
+        {
+          for line in ["      serviceAccountName: proxmox-csi-plugin-controller\n"] :
+          line => "${line}      tolerations: ${jsonencode(local.controller_tolerations)}\n" if length(local.controller_tolerations) > 0
+        },
+      )
       omit = ["Namespace/csi-proxmox"]
     }
     metallb = {
@@ -41,7 +55,7 @@ locals {
         {
           # A tainted pool may run the ingress, and the pool is admitted only once the controller runs somewhere.
           "      tolerations:\n"                   = "      tolerations:\n      - { operator: Exists }\n"
-          "      serviceAccountName: controller\n" = "      serviceAccountName: controller\n      tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }]\n"
+          "      serviceAccountName: controller\n" = "      serviceAccountName: controller\n      tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }${local.metallb_tolerations}]\n"
         },
         # Talos labels even schedulable control planes as excluded from load balancers.
         !(local.is_talos && local.schedulable) ? {} : {

@@ -23,9 +23,14 @@ locals {
   applies_pool = false
   is_talos     = false
   schedulable  = false
+  has_taints   = false
   pod_cidr     = "10.42.0.0/16"
   ccm_clusters = concat(pve_ccm_token.this[*].cluster_config, var.members)
   csi_clusters = concat(pve_csi_token.this[*].cluster_config, var.members)
+
+  role_toleration           = {}
+  control_plane_tolerations = []
+  controller_tolerations    = []
 }
 resource "pve_ccm_token" "this" {
   count    = 1

@@ -80,3 +80,23 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 		t.Errorf("%v are left", left)
 	}
 }
+
+func TestWithoutFlannelTheApplyGivesTheKubeconfig(t *testing.T) {
+	t.Parallel()
+	talosctl, ok := need.System(t, "talosctl")
+	if !ok {
+		return
+	}
+	c := start(t, talosctl)
+	c.edit("count = 3", "count = 1", "count = 2", "count = 0")
+	c.WriteFile("second_override.tf", `
+module "cluster" { timeouts = { create = "3m" } }
+module "talos" {
+  control_plane_patches = ["cluster: {network: {cni: {name: none}}}"]
+  reach                 = { `+c.apiServer("prod-cp-1")+` }
+}`)
+	c.Apply()
+	expect.Contains(t, "the kubeconfig", c.Output("kubeconfig").String(), c.k.Config.Host)
+	expect.Same(t, "the Nodes", c.k.NodeNames(), "prod-cp-1")
+	expect.Equal(t, "the Node is Ready", c.k.Ready("prod-cp-1"), false)
+}

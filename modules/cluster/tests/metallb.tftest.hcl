@@ -56,7 +56,7 @@ run "the_pool_waits_for_a_cni_that_comes_later" {
   }
 
   assert {
-    condition     = contains(keys(local.manifests), "addon/metallb") && !contains(keys(local.manifests), "addon/metallb-pool")
+    condition     = contains(keys(local.manifests), "addon/metallb") && local.manifests["addon/metallb-pool"].content == ""
     error_message = "The apply would wait for a webhook that cannot start."
   }
   expect_failures = [check.ingress_pool_is_applied]
