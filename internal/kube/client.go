@@ -96,7 +96,11 @@ func newTransport(config *rest.Config) (http.RoundTripper, error) {
 		settings.Wrap(plugin.authenticate)
 	}
 	settings.Wrap(evictOnce)
-	return transport.New(settings)
+	connections, err := newConnections(settings)
+	if err != nil {
+		return nil, err
+	}
+	return transport.HTTPWrappersForConfig(settings, connections)
 }
 
 // evictOnce hides Retry-After on a refused eviction. client-go would obey it ten times, 100 seconds
