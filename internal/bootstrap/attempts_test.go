@@ -31,7 +31,7 @@ func TestInitWaitsForLateImages(t *testing.T) {
 		preflight = "kubeadm init phase preflight"
 	)
 	g := firstControlPlane(t)
-	g.write("failures", strings.Repeat(pull+"|no such host\n", 25))
+	g.write("failures", strings.Repeat(pull+"|no such host\n", 14))
 	wantNone(t, g.bootFails(controlPlane, "(no such host). Check").read("calls"), "kubeadm init --config")
 
 	// Twelve attempts take over two minutes.

@@ -10,12 +10,12 @@ kubeadm_error() {
 		END { $0 = check ? check : error ? error : last; $1 = $1; print substr($0, 1, 400) }' "$state/output"
 }
 
-# preflight VERB also pulls a control plane's images, for which it waits about eight minutes.
+# preflight VERB also pulls a control plane's images, for which it waits about three minutes.
 # It passes only before the first attempt, whose files and open ports it would object to.
 preflight() {
 	local command=(recorded kubeadm "$1" phase preflight --config "$state/$1.yaml")
 	retry 5 "${command[@]}" && return
-	[[ $(kubeadm_error) == *ImagePull* ]] && retry 25 "${command[@]}" && return
+	[[ $(kubeadm_error) == *ImagePull* ]] && retry 13 "${command[@]}" && return
 	die "The checks before kubeadm $1 failed: $(kubeadm_error)"
 }
 

@@ -88,9 +88,12 @@ has_image() {
 	grep -qxF "$1" <<<"$present" || { installed crictl && cri inspecti "$1" &>/dev/null; }
 }
 
-# pull IMAGE waits about eight minutes for a registry.
+# The image may also arrive some other way, as by an import of the user's.
+pull_once() { cri inspecti "$1" &>/dev/null || recorded cri pull "$1"; }
+
+# pull IMAGE waits about three minutes for a registry.
 pull() {
-	retry 25 recorded cri pull "$1" ||
+	retry 14 pull_once "$1" ||
 		die "Cannot pull $1 ($(last_output)). Check the guest's network, image_repository and kube_vip_image."
 }
 
