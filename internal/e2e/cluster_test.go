@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -124,8 +125,12 @@ func (c *cluster) finish(running *testenv.Running) *testenv.Result {
 		c.t.Log("    ", strings.ReplaceAll(match[1], `\`, ""))
 	}
 	result := running.Wait()
+	var warnings []string
 	for _, warning := range result.Warnings {
-		c.t.Log("    ", warning)
+		warnings = append(warnings, warning.Summary)
+	}
+	if slices.Sort(warnings); len(warnings) > 0 {
+		c.t.Log("     warnings:", strings.Join(slices.Compact(warnings), "; "))
 	}
 	return result
 }

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -100,7 +101,11 @@ func (c *cluster) cutPower(names ...string) {
 }
 
 func (c *cluster) startAgain(name string) {
-	// Proxmox refuses until it has noticed the stop.
-	path := c.API.VMNamed(name).Path()
-	eventually(c.t, name+" to start", func() error { return c.API.TryTask("POST", path+"/status/start") })
+	// Proxmox refuses until it has noticed the stop, and under HA it only takes note of the request.
+	eventually(c.t, name+" to start", func() error {
+		if c.guests.running()[name] != nil {
+			return nil
+		}
+		return errors.Join(errors.New("it is off"), c.API.TryTask("POST", c.API.VMNamed(name).Path()+"/status/start"))
+	})
 }
