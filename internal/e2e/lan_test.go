@@ -40,7 +40,15 @@ func startLAN(t *testing.T, logs string) *lan {
 	}
 	// Without an address of its own, the bridge would change it as guests come and go.
 	ip(t, "link set lo up", "link add vmbr0 address 02:00:00:00:00:01 type bridge", "address add "+gateway+"/24 dev vmbr0", "link set vmbr0 up")
-	t.Cleanup(func() { ip(t, "link delete vmbr0") })
+	t.Cleanup(func() {
+		links, err := net.Interfaces()
+		must(t, err)
+		for _, link := range links {
+			if link.Name == "vmbr0" || strings.HasPrefix(link.Name, "tap") {
+				ip(t, "link delete "+link.Name)
+			}
+		}
+	})
 
 	l := &lan{t: t, logs: logs}
 	l.group, err = daemon.NewGroup("lan")

@@ -21,14 +21,15 @@ type mirror struct {
 
 func startMirror(t *testing.T, built string) *mirror {
 	image := filepath.Join(built, "node.qcow2")
-	m := &mirror{registry: newRegistry(t, filepath.Join(built, "layers")), imageURL: "http://" + gateway + "/node.qcow2"}
+	m := &mirror{registry: newRegistry(t, filepath.Join(built, "layers")), imageURL: "http://127.0.0.1/node.qcow2"}
 	m.imageChecksum, _ = digest(t, image)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", http.FileServer(http.Dir(filepath.Join(built, "mirror"))))
 	routes.HandleFunc("/node.qcow2", func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, image) })
 	routes.Handle("/v2/", m.registry)
-	listener, err := net.Listen("tcp", gateway+":80")
+	// Guests come to the gateway, and pvesim downloads only from loopback. This namespace has no other address.
+	listener, err := net.Listen("tcp", ":80")
 	must(t, err)
 	server := &http.Server{Handler: routes}
 	go func() { _ = server.Serve(listener) }()
