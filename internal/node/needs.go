@@ -99,6 +99,11 @@ func (s Spec) asksAgent() bool {
 	return s.Started && valueOr(s.Agent, true) && s.WaitFor != WaitRunning && (s.WaitFor == WaitAgent || dynamic)
 }
 
+// reportsFirstBoot tells whether the guest agent could say why a first boot failed, for a node that needs it for nothing else.
+func (s Spec) reportsFirstBoot() bool {
+	return s.Bootstrap.Distribution != "" && s.Started && valueOr(s.Agent, true) && s.WaitFor != WaitRunning && !s.asksAgent()
+}
+
 // CreateNeeds returns what creating a node takes. Beside it comes the error of a template that
 // cannot be seen, whose own needs are then missing.
 func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) ([]permission.Need, error) {
@@ -114,6 +119,7 @@ func (s *Service) CreateNeeds(ctx context.Context, spec Spec, unknown Unknown) (
 	n.onVM(spec.Started, permission.PowerVM)
 	n.onVM(spec.Firewall != nil, permission.SetFirewall)
 	n.onVM(!unknown["networks"] && spec.asksAgent(), permission.AskAgent)
+	n.onVM(!unknown["networks"] && spec.reportsFirstBoot(), permission.WatchBoot)
 	n.on(permission.AllocateDisks, "/storage/", spec.Storage)
 	for _, name := range slices.Sorted(maps.Keys(spec.DataDisks)) {
 		n.on(permission.AllocateDisks, "/storage/", spec.DataDisks[name].Storage)

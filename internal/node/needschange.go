@@ -77,6 +77,7 @@ func (s *Service) inPool(ctx context.Context, id int, pool string) bool {
 
 func (s *Service) rebuildNeeds(ctx context.Context, n *needs, before Node, spec Spec, unknown Unknown) {
 	n.onVM(true, permission.SetDisks)
+	n.onVM(spec.reportsFirstBoot(), permission.WatchBoot)
 	n.on(permission.AllocateDisks, "/storage/", before.Spec.Storage)
 	// The plan's own check reports what cannot be found.
 	m, findErr := s.find(ctx, before.Identity)

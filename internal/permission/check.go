@@ -48,6 +48,8 @@ type gap struct {
 	path, privilege, when string
 	// change is what needs it, as in "create prod-w-1".
 	change string
+	// without says what goes without an optional privilege, and is empty for one that is required.
+	without string
 }
 
 // Check returns one problem that lists all that is missing. change completes "may not", as in "create prod-w-1".
@@ -63,6 +65,10 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 	gaps, err := c.gaps(ctx, change, needs)
 	if err != nil || len(gaps) == 0 {
 		return err
+	}
+	if !slices.ContainsFunc(gaps, func(g gap) bool { return g.without == "" }) {
+		problem.Warn(ctx, c.suggest(gaps))
+		return nil
 	}
 	p := c.explain(change, gaps)
 	if c.level == Warning {
@@ -96,7 +102,7 @@ func (c *Checker) gaps(ctx context.Context, change string, needs []Need) (gaps [
 				return nil, err
 			}
 			if !held {
-				gaps = append(gaps, gap{strings.TrimSuffix(need.paths[0], "/*"), c.preferred(ctx, choice), need.When, change})
+				gaps = append(gaps, gap{strings.TrimSuffix(need.paths[0], "/*"), c.preferred(ctx, choice), need.When, change, need.Optional})
 			}
 		}
 	}

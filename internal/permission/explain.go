@@ -27,7 +27,11 @@ func (r refusal) distinct() (kept refusal) {
 func (r refusal) lines() string {
 	var lines []string
 	for _, g := range r.distinct() {
-		lines = append(lines, fmt.Sprintf("  %s on %s (%s)", g.privilege, g.path, strings.ReplaceAll(g.when, "`", "")))
+		reason := strings.ReplaceAll(g.when, "`", "")
+		if g.without != "" {
+			reason += ". Optional: " + g.without
+		}
+		lines = append(lines, fmt.Sprintf("  %s on %s (%s)", g.privilege, g.path, reason))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -53,6 +57,12 @@ func (c *Checker) explain(change string, gaps refusal) *problem.Problem {
 	return p
 }
 
+// suggest is for gaps that are all optional. It names no change, so that Terraform shows it once.
+func (c *Checker) suggest(gaps refusal) *problem.Problem {
+	return problem.New("The Proxmox credentials lack an optional privilege",
+		"%s lacks:\n\n%s\n\nTo grant that, %s", c.acl.subject, gaps.lines(), c.runAsRoot(c.acl.commands(gaps.byPath())))
+}
+
 // runAsRoot names the endpoint, since a configuration may span several Proxmox clusters.
 func (c *Checker) runAsRoot(commands []string) string {
 	return fmt.Sprintf("run as root on any host of the cluster at %s:\n\n%s", strings.TrimSuffix(c.api.APIURL(), "/api2/json"), strings.Join(commands, "\n"))
@@ -67,7 +77,7 @@ func (c *Checker) Refused(ctx context.Context, change string, p *problem.Problem
 	}
 	var gaps refusal
 	for _, privilege := range need.Privileges {
-		gaps = append(gaps, gap{need.paths[0], privilege, need.When, change})
+		gaps = append(gaps, gap{need.paths[0], privilege, need.When, change, need.Optional})
 	}
 	p.Detail, p.Cause = p.Detail+" To grant it, "+c.runAsRoot(c.acl.commands(gaps.byPath())), gaps
 	return p

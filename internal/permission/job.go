@@ -16,7 +16,7 @@ type Job struct {
 	Path string
 	// Privileges are all needed. Within one, "A|B" is satisfied by either.
 	Privileges []string
-	// Optional says what goes without it, for a job that is in the guide and never checked.
+	// Optional says what goes without it. Most such jobs are only in the guide. One that is checked never stops a plan.
 	Optional string
 }
 

@@ -28,6 +28,10 @@ var (
 	MigrateVM     = job("The template or `storage` is local, and another host is allowed", onVM, "VM.Migrate")
 	CopyDonor     = job("Rebuilding from a template on another host", onVM, "VM.Allocate", "VM.Clone")
 	AskAgent      = job("Waiting for a DHCP address or the agent. `VM.Monitor` is Proxmox 8's", onVM, AgentAccess)
+	WatchBoot     = Job{
+		When: "Hearing why a first boot failed, with static addresses", Path: onVM, Privileges: []string{AgentAccess},
+		Optional: "a failure then shows only as a timeout",
+	}
 	CloneTemplate = job("Creating or rebuilding a node", "/vms/TEMPLATE_ID", "VM.Audit", "VM.Clone")
 	FindTemplate  = job("Finding a `template` that is named, and out of sight", "/vms", "VM.Audit")
 	AllocateDisks = job("Making or growing disks", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")
@@ -44,7 +48,7 @@ var (
 
 var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
 	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive,
-	MigrateVM, CopyDonor, AskAgent, CloneTemplate, FindTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, FindZone, UseMapping,
+	MigrateVM, CopyDonor, AskAgent, WatchBoot, CloneTemplate, FindTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, FindZone, UseMapping,
 	UseCPUModel, SeeCPUModels, ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
 	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},

@@ -70,6 +70,16 @@ func need(path, privilege string) permission.Need {
 	return permission.Job{When: "Testing", Privileges: []string{privilege}}.On(path)
 }
 
+func TestAnOptionalPrivilegeIsPrintedWithTheOthersAndStopsNoPlan(t *testing.T) {
+	b, optional := start(t), permission.WatchBoot.On("/vms/*")
+	ctx, warnings := problem.Collect(t.Context())
+	expect.NoError(t, b.newPlan().Check(ctx, "do it", optional))
+	expect.Contains(t, "the warnings", fmt.Sprint(warnings.List()), "Optional: a failure then shows only as a timeout", "pveum acl modify /vms")
+
+	expect.Equal(t, "the rounds", b.rounds(optional, need("/vms/*", "VM.Audit")), 1)
+	expect.Equal(t, "the optional privilege is held", b.holds("/vms", "VM.GuestAgent.Audit"), true)
+}
+
 func TestABridgeIsGrantedInItsOwnZone(t *testing.T) {
 	for name, c := range map[string]struct {
 		bridge, path string

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -63,4 +64,15 @@ func TestAFailedBootstrapStopsTheApplyAndTheNextApplyRepairsIt(t *testing.T) {
 	boots, _ := w.during(func() { w.ws.Apply() })
 	expect.Same(t, "the nodes that are rebuilt again", boots, "prod-a-1")
 	w.ws.ExpectEmptyPlan()
+}
+
+// Static addresses need the guest agent for nothing else.
+func TestThePlansCommandsAreEnoughToHearOfAFailedBootstrap(t *testing.T) {
+	t.Parallel()
+	w := startBare(t)
+	w.ws.AddModule().Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`)).Run("get")
+	for range 2 {
+		w.RunPrintedGrants(&testenv.Result{Errors: w.ws.Try("plan").Errors})
+	}
+	w.expectFailure("prod-cp-1", pvesim.BootstrapBehaviour{Failure: "kubeadm init failed.", Registers: true})
 }
