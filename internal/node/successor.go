@@ -3,8 +3,10 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
 )
 
@@ -14,6 +16,15 @@ func (s *Service) StandingTemplate(spec Spec) string {
 		return ""
 	}
 	return spec.Template
+}
+
+// HasVMNamed is the only sign that a create replaces a tainted node. It says no when it cannot tell.
+func (s *Service) HasVMNamed(ctx context.Context, name string) bool {
+	if s == nil {
+		return false
+	}
+	listing, err := s.listing(ctx)
+	return err == nil && slices.ContainsFunc(listing.GuestsByID(), func(guest proxmox.Guest) bool { return guest.Name == name })
 }
 
 // CheckSuccessor keeps a node from being destroyed while the template of its replacement is on a

@@ -43,3 +43,20 @@ func TestThePlansCommandsTakeABareTokenThroughTheDemo(t *testing.T) {
 	w.ws.UseExample("demo", override("cluster", "control_plane = { count = 1 }")).ApplyPastingGrants(w.Sim)
 	expect.Same(t, "Nodes", w.k.NodeNames(), "demo-cp-1", "demo-general-1")
 }
+
+// A targeted run leaves out the data source that raises the module's one error.
+func TestATargetedReplacementIsRefusedBeforeItsNodeGoes(t *testing.T) {
+	t.Parallel()
+	const worker = `module.cluster.pve_k8s_node_vm.worker["prod-a-1"]`
+	w := startBare(t)
+	lone := []string{staticCluster, w.loopback(), `control_plane = { count = 1 }`, `rollout = { replace = true }`}
+	w.ws.AddModule().Write(call(append(lone, `worker_pools = { a = { count = 1, address_block = 1 } }`)...)).Run("get")
+	w.ws.ApplyPastingGrants(w.Sim)
+	before := w.guest("prod-a-1").UUID
+
+	w.ws.Write(call(append(lone, `worker_pools = { a = { count = 1, address_block = 1, storage = "local-lvm" } }`)...))
+	w.ws.Try("apply", "-target="+worker).ExpectError("may not create prod-a-1", "pveum")
+	w.ws.Run("taint", worker)
+	w.ws.Try("apply", "-target="+worker).ExpectError("may not create prod-a-1", "pveum")
+	expect.Equal(t, "the worker's VM", w.guest("prod-a-1").UUID, before)
+}

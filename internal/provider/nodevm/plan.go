@@ -61,10 +61,14 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		err = p.create(ctx)
 	}
 	p.firewall(ctx, exists)
-	if !errors.Is(err, connection.ErrUnknown) {
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, r.Connections.HoldBack(ctx, err))...)
-	}
 	nodes, _ := r.Connections.Nodes() // Without a connection, the successor's template goes unchecked.
+	if err != nil && !errors.Is(err, connection.ErrUnknown) {
+		// With -target nothing raises an error that was held back until the create, by when the old node is gone.
+		if replaces := !exists && (private.PlansSuccessor(ctx, req, resp) || nodes.HasVMNamed(ctx, p.spec.Name)); !replaces {
+			err = r.Connections.HoldBack(ctx, err)
+		}
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, err)...)
+	}
 	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable, nodes.StandingTemplate(p.spec)})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)

@@ -15,12 +15,17 @@ const (
 // replacement's new half with the private state that it has just planned for the old one, and hands
 // the result to Delete. A tainted resource gets no first call, and so counts as removed.
 func NoteSuccessor[T any](ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, successor T) {
-	if req.State.Raw.IsNull() && Load[bool](ctx, req.Private, existsKey, &resp.Diagnostics) {
+	if PlansSuccessor(ctx, req, resp) {
 		Save(ctx, resp.Private, successorKey, successor, &resp.Diagnostics)
 		return
 	}
 	resp.Diagnostics.Append(resp.Private.SetKey(ctx, successorKey, nil)...)
 	Save(ctx, resp.Private, existsKey, !req.State.Raw.IsNull(), &resp.Diagnostics)
+}
+
+// PlansSuccessor tells the plan of a replacement's new half, unless the old one is tainted.
+func PlansSuccessor(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) bool {
+	return req.State.Raw.IsNull() && Load[bool](ctx, req.Private, existsKey, &resp.Diagnostics)
 }
 
 // Successor returns what NoteSuccessor was given, or the zero value for a removal.
