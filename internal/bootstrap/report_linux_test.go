@@ -164,3 +164,14 @@ func TestAKilledBootstrapHasFailedUnlessTheGuestShutsDown(t *testing.T) {
 	wantAll(t, stopping.read("dev/console"), "BOOTSTRAP FAILED")
 	expect.Equal(t, "the state in a shutdown", stopping.reportIn("etc/os-release").State, guestreport.Running)
 }
+
+func TestALongCauseIsCutAfterItsSecretsAreHidden(t *testing.T) {
+	t.Parallel()
+	g := newGuest(t).reporting()
+	// Most places at which this could be cut are in a password.
+	g.replace("apt-get", "echo E: "+strings.Repeat("http://me:"+strings.Repeat("hunter2", 20)+"@mirror.invalid ", 60)+"; exit 100")
+	_ = g.firstBoot(specOf(bootstrap.K3s, bootstrap.Worker))
+	cause := g.reportIn("etc/os-release").Cause
+	wantAll(t, cause, "Cannot install", " ... ", "Check the guest's gateway")
+	wantNone(t, g.read("etc/os-release"), "hunter2")
+}

@@ -72,14 +72,14 @@ syncing() {
 
 # recorded COMMAND... also keeps the output, for a failure to quote.
 recorded() { "$@" 2>&1 | tee "$state/output"; }
-last_output() { awk 'NF { last = $0 } END { print substr(last, 1, 400) }' "$state/output"; }
+last_output() { awk 'NF { last = $0 } END { print last }' "$state/output"; }
 
 # unit_error UNIT [OPTION...] is the last that a service said in this boot: a fatal line, or else an error, or else anything.
 # The match leaves out systemd's own lines, which say only that the service ended.
 unit_error() {
 	journalctl -b -q -n 500 -o cat "_SYSTEMD_UNIT=$1.service" "${@:2}" 2>/dev/null |
 		awk '/level=fatal|^Error: |Fatal error/ { fatal = $0 } /level=error/ { error = $0 } NF { last = $0 }
-			END { $0 = fatal ? fatal : error ? error : last; sub(/^time="[^"]*" /, ""); print substr($0, 1, 400) }' || true
+			END { $0 = fatal ? fatal : error ? error : last; sub(/^time="[^"]*" /, ""); print }' || true
 }
 
 # edit PATH SCRIPT is sed -i for a file that a power cut must not leave empty.

@@ -7,7 +7,7 @@ kubernetes=$root/etc/kubernetes
 # kubeadm_error is the gist of what the last recorded kubeadm command said, on one line.
 kubeadm_error() {
 	awk '/\[ERROR / && !check { check = $0 } /^error[: ]/ { error = $0 } NF && !/stack trace/ { last = $0 }
-		END { $0 = check ? check : error ? error : last; $1 = $1; print substr($0, 1, 400) }' "$state/output"
+		END { $0 = check ? check : error ? error : last; $1 = $1; print }' "$state/output"
 }
 
 # preflight VERB also pulls a control plane's images, for which it waits about three minutes.

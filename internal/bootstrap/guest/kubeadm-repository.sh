@@ -31,5 +31,5 @@ add_repository() {
 	use_key
 	echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" | put 644 "$kubernetes_list"
 	! signature_is_refused || use_later_key "$repository" ||
-		die "apt refuses the signature of $repository, and no later version's folder there has a key that it accepts. Check the guest's clock, or put a current Release.key in the mirror. apt says: ${refusal:0:400}"
+		die "apt refuses the signature of $repository, and no later version's folder there has a key that it accepts. Check the guest's clock, or put a current Release.key in the mirror. apt says: $refusal"
 }

@@ -50,7 +50,7 @@ try_install() {
 # When apt cannot fetch a list, its last line says only that there is no such package.
 package_error() {
 	awk '/Failed to fetch|No space left/ && !cause { cause = $0 } NF { last = $0 }
-		END { print (cause && cause != last ? substr(cause, 1, 300) "; " : "") substr(last, 1, 300) }' "$state/output"
+		END { print (cause && cause != last ? cause "; " : "") last }' "$state/output"
 }
 
 install_packages() {

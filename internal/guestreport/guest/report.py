@@ -106,7 +106,11 @@ def failure(cause):
     if systemctl("is-system-running").strip() == b"stopping":
         return RUNNING, [""]
     time.sleep(0.3)  # cloud-init writes the log through a pipe.
-    return FAILED, [" ".join(redact.clean(cause, ROOT).split())] + log_tail()
+    # Only now may it be cut, since nothing would recognise half a secret. Its end holds the advice.
+    cause = " ".join(redact.clean(cause, ROOT).split())
+    if len(cause) > 3 * LINE_LENGTH:
+        cause = cause[: 2 * LINE_LENGTH] + " ... " + cause[-LINE_LENGTH:]
+    return FAILED, [cause] + log_tail()
 
 
 def take_over():
