@@ -39,6 +39,10 @@ func TestTheReportedCauseIsWhatWentWrong(t *testing.T) {
 			g.write("failures", strings.Repeat("systemctl is-active --quiet k3s-agent\n", 2))
 			g.write("journal", "time=\"10:00\" level=fatal msg=\"flag provided but not defined: -x\"\ntime=\"10:01\" level=info msg=\"Starting\"\n")
 		}},
+		`k3s-agent did not become ready (level=fatal msg="invalid node-ip")`: {agent, k3sGuest, func(g *guest) {
+			g.write("failures", strings.Repeat("systemctl is-active --quiet k3s-agent\n", 2))
+			g.write("journal", strings.Repeat("time=\"10:00\" level=fatal msg=\"invalid node-ip\"\n", 6))
+		}},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
@@ -56,6 +60,6 @@ func TestK3sIsWaitedForWhileARestartMayCureIt(t *testing.T) {
 	t.Parallel()
 	g := k3sGuest(t)
 	g.write("failures", strings.Repeat("systemctl is-active --quiet k3s\n", 3))
-	g.write("journal", "level=fatal msg=\"failed to get CA certs: connection refused\"\n")
+	g.write("journal", strings.Repeat("level=fatal msg=\"failed to get CA certs: connection refused\"\n", 9))
 	wantAll(t, g.boot(specOf(bootstrap.K3s, bootstrap.ControlPlane)).output, "k3s says: level=fatal msg=\"failed to get CA certs")
 }

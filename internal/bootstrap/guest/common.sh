@@ -74,10 +74,12 @@ syncing() {
 recorded() { "$@" 2>&1 | tee "$state/output"; }
 last_output() { awk 'NF { last = $0 } END { print last }' "$state/output"; }
 
+# unit_log UNIT [OPTION...] leaves out systemd's own lines, which say only that the service ended.
+unit_log() { journalctl -b -q -n 5000 -o cat "_SYSTEMD_UNIT=$1.service" "${@:2}" 2>/dev/null; }
+
 # unit_error UNIT [OPTION...] is the last that a service said in this boot: a fatal line, or else an error, or else anything.
-# The match leaves out systemd's own lines, which say only that the service ended.
 unit_error() {
-	journalctl -b -q -n 500 -o cat "_SYSTEMD_UNIT=$1.service" "${@:2}" 2>/dev/null |
+	unit_log "$@" |
 		awk '/level=fatal|^Error: |Fatal error/ { fatal = $0 } /level=error/ { error = $0 } NF { last = $0 }
 			END { $0 = fatal ? fatal : error ? error : last; sub(/^time="[^"]*" /, ""); print }' || true
 }

@@ -69,13 +69,20 @@ has_started() {
 		[[ $role == worker && $(journalctl -b -u "$unit" -n 200 -o cat) == *"waiting for removal of node.cloudprovider.kubernetes.io/uninitialized"* ]]
 }
 
+# keeps_dying TIME is true when k3s has since died six times over the same thing, unless that is a peer that may yet come.
+keeps_dying() {
+	unit_log "$unit" --since "@$1" | sed -n 's/.*level=fatal//p' |
+		grep -viE 'connect|deadline|time.?out|timed out|EOF|unavailable|not ready|no route|lookup|etcd|learner' |
+		awk '++seen[$0] == 6 { found = 1 } END { exit !found }'
+}
+
 # has_settled TIME is true once k3s has started, or has since that time given a reason that no restart will cure.
 has_settled() {
 	! has_started || return 0
 	local error
 	error=$(unit_error "$unit" --since "@$1")
 	[[ -z $error ]] || say "$unit says: $error"
-	[[ ${error,,} =~ critical\ configuration\ value\ mismatch|flag\ provided\ but\ not\ defined|unknown\ flag|failed\ to\ find\ memory\ cgroup ]]
+	[[ ${error,,} =~ critical\ configuration\ value\ mismatch|flag\ provided\ but\ not\ defined|unknown\ flag|failed\ to\ find\ memory\ cgroup ]] || keeps_dying "$1"
 }
 
 # The cluster ties the node's name to the first password that it sees. k3s would not flush the file.
