@@ -140,10 +140,14 @@ func (w *bootstrapWatch) askInTurn(ctx context.Context) bool {
 	}
 }
 
-// ended asks once whether the bootstrap is over. A guest reports nothing before it begins either,
+// ended asks whether the bootstrap is over. A guest reports nothing before it begins either,
 // so the answer means most once its Node has registered.
 func (w *bootstrapWatch) ended(ctx context.Context) (bool, error) {
-	answered := w.ask(ctx)
+	// An agent that never answers counts as having nothing to report, so one lost answer is not enough.
+	var answered bool
+	for tries := 0; tries < 3 && !answered; tries++ {
+		answered = w.ask(ctx)
+	}
 	if failure := w.failure(); failure != nil || ctx.Err() != nil {
 		return false, cmp.Or(failure, context.Cause(ctx))
 	}

@@ -74,5 +74,7 @@ func TestThePlansCommandsAreEnoughToHearOfAFailedBootstrap(t *testing.T) {
 	for range 2 {
 		w.RunPrintedGrants(&testenv.Result{Errors: w.ws.Try("plan").Errors})
 	}
+	// Nor are lost answers taken for a bootstrap that has ended.
+	w.Inject(pvesim.Fault{Path: "get-osinfo", Times: 2, Status: 500, Message: "QEMU guest agent is not running"})
 	w.expectFailure("prod-cp-1", pvesim.BootstrapBehaviour{Failure: "kubeadm init failed.", Registers: true})
 }
