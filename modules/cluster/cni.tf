@@ -4,7 +4,7 @@ locals {
   # Each pool's settings in its distribution's own words. They may hold secrets.
   own_settings = {
     for key, pool in local.pools :
-    key => local.is_talos ? var.talos[key == "" ? "control_plane_config" : "worker_config"] : coalesce(pool.kubeadm_config, pool.k3s_config, " ")
+    key => local.is_talos ? coalesce(var.talos[key == "" ? "control_plane_config" : "worker_config"], " ") : coalesce(pool.kubeadm_config, pool.k3s_config, " ")
   }
   own_documents = { for key, text in local.own_settings : key => [for document in split("\n---", "\n${text}") : try(yamldecode(document), {})] }
 

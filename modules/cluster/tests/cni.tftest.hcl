@@ -32,3 +32,25 @@ run "a_cni_among_the_manifests_lets_metallb_have_its_pool" {
     error_message = "The pool is held back for a CNI that this apply installs."
   }
 }
+
+run "talos_needs_no_configuration_for_a_role_without_nodes" {
+  command = plan
+
+  variables {
+    distribution       = "talos"
+    kubernetes_version = null
+    talos = {
+      control_plane_config = "version: v1alpha1\nmachine: {type: controlplane}\ncluster: {controlPlane: {endpoint: 'https://192.0.2.10:6443'}, network: {cni: {name: none}}}"
+      worker_config        = null
+    }
+    talos_kubeconfig = "{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: t}}], clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}]}"
+    control_plane    = { count = 1, ha = false }
+    worker_pools     = { general = { count = 0 } }
+    network          = { bridge = "vmbr0", api_vip = "192.0.2.10" }
+  }
+
+  assert {
+    condition     = !local.has_cni
+    error_message = "The control planes' configuration was not read."
+  }
+}
