@@ -76,6 +76,9 @@ func runOnRealCluster(t *testing.T) {
 	user := usersSettings(os.Environ()).anchored(root, os.Getenv("HOME"))
 	_, err = user.check()
 	must(t, err)
+	if err := testenv.NewAPI(t, user).Try(nil, "GET", "/version"); err != nil {
+		t.Fatalf("Proxmox cannot be asked. Check PVE_ENDPOINT, PVE_API_TOKEN and PVE_CA_CERTIFICATE: %v", err)
+	}
 	interrupted, stop := signal.NotifyContext(t.Context(), os.Interrupt)
 	defer stop()
 	if os.Getenv(dirVariable) == "" {
@@ -84,12 +87,16 @@ func runOnRealCluster(t *testing.T) {
 			stop()
 		})()
 	}
+	var names []string
+	matched := false
 	for _, s := range slices.Backward(scenarios) {
+		names = append(names, s.name)
 		for _, cli := range clis {
 			if interrupted.Err() != nil {
 				t.Fatal("interrupted")
 			}
 			t.Run(s.name+"/"+string(cli), func(t *testing.T) {
+				matched = true
 				if s.inChild(t) {
 					return
 				}
@@ -104,6 +111,9 @@ func runOnRealCluster(t *testing.T) {
 				must(t, newTarget(t, env).attempt(interrupted, cli))
 			})
 		}
+	}
+	if !matched {
+		t.Fatalf("CASE names no scenario. Choose one of %q.", names)
 	}
 }
 
