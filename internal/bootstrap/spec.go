@@ -83,7 +83,7 @@ func checkSize(attribute, text string) error {
 		return nil
 	}
 	return problem.At(attribute, "The cloud-init data is too large",
-		"Encoded and with the bootstrap added, it passes the 1 MiB that Proxmox takes. Keep it under 700 KiB: put large files in the template, or let the guest download them.")
+		"Encoded and with the bootstrap added, it passes the 1 MiB that Proxmox takes. Keep it under 650 KiB: put large files in the template, or let the guest download them.")
 }
 
 // custom adds the guest agent and any routing as vendor scripts, the one thing that no user data overrides.

@@ -50,5 +50,6 @@ func waitForNodes(ctx context.Context, client *kube.Client, names []string, read
 		return err
 	}
 	return problem.At("node_names", "The cluster did not become Ready",
-		"When the wait ended (%w), %s. A Node is not Ready until a CNI runs; if that comes later, set wait_for = \"registered\". Mend that and apply again.", err, lacking)
+		"When the wait ended (%w), %s. A Node is not Ready until a CNI runs; if that comes later, tell the module so (\"Bringing your own CNI\" in the add-ons guide), "+
+			"or on pve_k8s_cluster set wait_for = \"registered\". Mend that and apply again.", err, lacking)
 }
