@@ -95,7 +95,7 @@ module "talos" {
   control_plane_patches = ["cluster: {network: {cni: {name: none}}}"]
   reach                 = { `+c.apiServer("prod-cp-1")+` }
 }`)
-	c.Apply()
+	c.ApplyPastingGrants(c.sim)
 	expect.Contains(t, "the kubeconfig", c.Output("kubeconfig").String(), c.k.Config.Host)
 	expect.Same(t, "the Nodes", c.k.NodeNames(), "prod-cp-1")
 	expect.Equal(t, "the Node is Ready", c.k.Ready("prod-cp-1"), false)
