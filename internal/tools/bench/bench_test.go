@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +86,24 @@ func TestVerdictsFollowTheMeasurements(t *testing.T) {
 	}
 	if got := targetSizes.forced(); got != 18*time.Second {
 		t.Errorf("the tasks force %v", got)
+	}
+}
+
+func TestAFailedApplyIsRepeatedWithinItsLimitAndOnlyTheFirstIsMeasured(t *testing.T) {
+	for _, c := range []struct {
+		limit, failures, wantApplies int
+		wantError                    bool
+	}{{1, 0, 1, false}, {1, 1, 1, true}, {3, 0, 1, false}, {3, 2, 3, false}, {3, 3, 3, true}} {
+		applies := 0
+		r, err := untilApplied(c.limit, func() (row, error) {
+			if applies++; applies <= c.failures {
+				return row{requests: applies}, errors.New("got no worker upid")
+			}
+			return row{requests: applies}, nil
+		})
+		if applies != c.wantApplies || r.moreApplies != applies-1 || r.requests != 1 || (err != nil) != c.wantError {
+			t.Errorf("%+v: %d applies gave %+v and the error %v", c, applies, r, err)
+		}
 	}
 }
 

@@ -13,7 +13,11 @@ import (
 type contender struct {
 	peers.Peer
 	localName, binary string
+	maxApplies        int
 }
+
+// peerApplies lets a peer do as its users would when Proxmox loses a task's worker. This provider gets one apply.
+const peerApplies = 8
 
 // find checks the binaries before anything slow starts. A peer without a path stays out.
 func (b *bench) find(provider, simulator, bpg, telmate string) error {
@@ -27,14 +31,14 @@ func (b *bench) find(provider, simulator, bpg, telmate string) error {
 		return path
 	}
 	b.simulator = absolute(simulator)
-	b.ours = contender{localName: "pve", binary: absolute(provider), Peer: peers.Peer{
+	b.ours = contender{localName: "pve", binary: absolute(provider), maxApplies: 1, Peer: peers.Peer{
 		Name: "pve", Source: "terraform.local/pve-k8s/pve", Provider: ourProvider, VMs: ourVMs,
 	}}
 	if bpg != "" {
-		b.peers = append(b.peers, contender{peers.BPG, peers.LocalName, absolute(bpg)})
+		b.peers = append(b.peers, contender{peers.BPG, peers.LocalName, absolute(bpg), peerApplies})
 	}
 	if telmate != "" {
-		b.peers = append(b.peers, contender{peers.Telmate, peers.LocalName, absolute(telmate)})
+		b.peers = append(b.peers, contender{peers.Telmate, peers.LocalName, absolute(telmate), peerApplies})
 	}
 	return errors.Join(errs...)
 }

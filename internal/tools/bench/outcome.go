@@ -12,7 +12,7 @@ import (
 // row is what one command of one contender took.
 type row struct {
 	name                      string
-	requests                  int
+	requests, moreApplies     int
 	wall, providerCPU, cliCPU time.Duration
 	peakBytes                 int64
 }
@@ -71,6 +71,11 @@ func (o outcome) print(out io.Writer) error {
 	fmt.Fprintf(table, "\n%s\n\tprovider\trequests\twall time\tprovider CPU\tCLI CPU\tprovider peak\n", o.title)
 	for _, r := range o.rows {
 		fmt.Fprintf(table, "\t%s\t%d\t%.2f s\t%.2f s\t%.2f s\t%.0f MB\n", r.name, r.requests, r.wall.Seconds(), r.providerCPU.Seconds(), r.cliCPU.Seconds(), r.peakMB())
+	}
+	for _, r := range o.rows {
+		if r.moreApplies > 0 {
+			fmt.Fprintf(table, "  %s's row is its first apply, which failed. It took %d more, not counted.\n", r.name, r.moreApplies)
+		}
 	}
 	for _, v := range o.verdicts {
 		fmt.Fprintf(table, "  %-8s %s\n", v.word, v.text)

@@ -69,16 +69,19 @@ func (s *site) tofu(ctx context.Context, args ...string) (row, error) {
 	}
 	s.Adopt(cmd)
 	began := time.Now()
-	output, err := cmd.CombinedOutput()
+	output, runErr := cmd.CombinedOutput()
 	r.wall = time.Since(began)
-	if err != nil {
-		return r, fmt.Errorf("%s: tofu %s: %w\n%s", r.name, args[0], err, output[max(len(output)-4000, 0):])
+	if runErr != nil {
+		runErr = fmt.Errorf("%s: tofu %s: %w\n%s", r.name, args[0], runErr, output[max(len(output)-4000, 0):])
+	}
+	if cmd.ProcessState == nil {
+		return r, runErr
 	}
 	after, countErr := s.sim.requests()
 	readings, readErr := os.ReadFile(s.path("readings"))
 	r.providerCPU, r.peakBytes, err = total(string(readings))
 	r.requests, r.cliCPU = after-before, cpuTime(cmd.ProcessState)-r.providerCPU
-	return r, errors.Join(countErr, readErr, err)
+	return r, errors.Join(runErr, countErr, readErr, err)
 }
 
 // apply makes a fleet, and asks the hosts whether it is there: a contender that does less is not faster.
@@ -86,7 +89,9 @@ func (s *site) apply(ctx context.Context, f peers.Fleet, parallelism int) (row, 
 	if err := s.write("main.tf", s.contender.VMs(f)); err != nil {
 		return row{}, err
 	}
-	r, err := s.tofu(ctx, "apply", "-auto-approve", fmt.Sprint("-parallelism=", parallelism))
+	r, err := untilApplied(s.contender.maxApplies, func() (row, error) {
+		return s.tofu(ctx, "apply", "-auto-approve", fmt.Sprint("-parallelism=", parallelism))
+	})
 	if err != nil {
 		return r, err
 	}
@@ -95,6 +100,16 @@ func (s *site) apply(ctx context.Context, f peers.Fleet, parallelism int) (row, 
 		paths = append(paths, "/nodes/"+host+"/qemu")
 	}
 	return r, s.holds(ctx, f, paths...)
+}
+
+// untilApplied returns the first apply's figures, so that the simulator's rate of failures does not decide who is faster.
+func untilApplied(limit int, apply func() (row, error)) (row, error) {
+	first, err := apply()
+	for err != nil && first.moreApplies+1 < limit {
+		first.moreApplies++
+		_, err = apply()
+	}
+	return first, err
 }
 
 // holds checks that the listings show the whole fleet, running and of the right size.
