@@ -97,13 +97,20 @@ func TestAFailedApplyIsRepeatedWithinItsLimitAndOnlyTheFirstIsMeasured(t *testin
 		applies := 0
 		r, err := untilApplied(c.limit, func() (row, error) {
 			if applies++; applies <= c.failures {
-				return row{requests: applies}, errors.New("got no worker upid")
+				return row{requests: applies}, &exec.ExitError{}
 			}
 			return row{requests: applies}, nil
 		})
 		if applies != c.wantApplies || r.moreApplies != applies-1 || r.requests != 1 || (err != nil) != c.wantError {
 			t.Errorf("%+v: %d applies gave %+v and the error %v", c, applies, r, err)
 		}
+	}
+}
+
+func TestAnApplyThatCouldNotBeMeasuredIsNotRepeated(t *testing.T) {
+	r, err := untilApplied(3, func() (row, error) { return row{}, os.ErrNotExist })
+	if r.moreApplies != 0 || !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("%d more applies, and the error %v", r.moreApplies, err)
 	}
 }
 

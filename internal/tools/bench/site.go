@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,7 +55,7 @@ func (s *site) path(name string) string { return filepath.Join(s.Dir, name) }
 
 func (s *site) write(name, text string) error { return os.WriteFile(s.path(name), []byte(text), 0o600) }
 
-// tofu runs one command, and measures it from start to exit.
+// tofu runs one command, and measures it from start to exit. An *exec.ExitError means that it failed, but was measured.
 func (s *site) tofu(ctx context.Context, args ...string) (row, error) {
 	r := row{name: s.contender.Name}
 	tofu, findErr := daemon.Find("tofu")
@@ -71,9 +72,6 @@ func (s *site) tofu(ctx context.Context, args ...string) (row, error) {
 	began := time.Now()
 	output, runErr := cmd.CombinedOutput()
 	r.wall = time.Since(began)
-	if runErr != nil {
-		runErr = fmt.Errorf("%s: tofu %s: %w\n%s", r.name, args[0], runErr, output[max(len(output)-4000, 0):])
-	}
 	if cmd.ProcessState == nil {
 		return r, runErr
 	}
@@ -81,7 +79,10 @@ func (s *site) tofu(ctx context.Context, args ...string) (row, error) {
 	readings, readErr := os.ReadFile(s.path("readings"))
 	r.providerCPU, r.peakBytes, err = total(string(readings))
 	r.requests, r.cliCPU = after-before, cpuTime(cmd.ProcessState)-r.providerCPU
-	return r, errors.Join(runErr, countErr, readErr, err)
+	if err := cmp.Or(countErr, readErr, err, runErr); err != nil {
+		return r, fmt.Errorf("%s: tofu %s: %w\n%s", r.name, args[0], err, output[max(len(output)-4000, 0):])
+	}
+	return r, nil
 }
 
 // apply makes a fleet, and asks the hosts whether it is there: a contender that does less is not faster.
@@ -105,7 +106,7 @@ func (s *site) apply(ctx context.Context, f peers.Fleet, parallelism int) (row, 
 // untilApplied returns the first apply's figures, so that the simulator's rate of failures does not decide who is faster.
 func untilApplied(limit int, apply func() (row, error)) (row, error) {
 	first, err := apply()
-	for err != nil && first.moreApplies+1 < limit {
+	for errors.As(err, new(*exec.ExitError)) && first.moreApplies+1 < limit {
 		first.moreApplies++
 		_, err = apply()
 	}
