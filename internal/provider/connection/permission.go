@@ -69,34 +69,3 @@ func (s *Set) ExpectVNet(name string) {
 }
 
 func (s *Set) checks() bool { return s != nil && s.permissions != nil }
-
-// BeginReport makes HoldBack gather what root has to do, until EndReport.
-func (s *Set) BeginReport() {
-	if s.checks() {
-		s.permissions.BeginReport()
-	}
-}
-
-// EndReport returns what was gathered, or "".
-func (s *Set) EndReport() string {
-	if !s.checks() {
-		return ""
-	}
-	return s.permissions.EndReport()
-}
-
-// HoldBack is for the error of a plan. It returns nil if a report has taken the error over.
-func (s *Set) HoldBack(ctx context.Context, err error) error {
-	if !s.checks() {
-		return err
-	}
-	return s.permissions.HoldBack(ctx, err)
-}
-
-// HeldBack returns the report so far as an error, or nil. No change may start while there is one.
-func (s *Set) HeldBack() error {
-	if !s.checks() {
-		return nil
-	}
-	return s.permissions.HeldBack()
-}

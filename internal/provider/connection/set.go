@@ -42,6 +42,7 @@ type Set struct {
 	kubeMu         sync.Mutex
 	kubeClients    map[kube.Access]*kube.Client
 	gates          rollout.Gates
+	report         report
 }
 
 // Validate checks the arguments that are known. It looks at neither the environment nor files,

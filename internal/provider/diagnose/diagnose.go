@@ -18,25 +18,18 @@ import (
 // a problem.Problem and so bring none of their own.
 func Error(summary string, err error) diag.Diagnostics {
 	var diags diag.Diagnostics
-	if err == nil {
-		return diags
-	}
-	if parts := joined(err); parts != nil {
-		for _, part := range parts {
-			diags.Append(Error(summary, part)...)
+	for _, part := range problem.Parts(err) {
+		var p *problem.Problem
+		switch {
+		case !errors.As(part, &p) && errors.Is(part, context.Canceled):
+			diags.AddError(summary, "Terraform was interrupted. Run it again to go on.")
+		case p == nil:
+			diags.AddError(summary, part.Error())
+		case p.Attribute == "":
+			diags.AddError(p.Summary, p.Detail)
+		default:
+			diags.AddAttributeError(attributePath(p.Attribute), p.Summary, located(p))
 		}
-		return diags
-	}
-	var p *problem.Problem
-	switch {
-	case !errors.As(err, &p) && errors.Is(err, context.Canceled):
-		diags.AddError(summary, "Terraform was interrupted. Run it again to go on.")
-	case p == nil:
-		diags.AddError(summary, err.Error())
-	case p.Attribute == "":
-		diags.AddError(p.Summary, p.Detail)
-	default:
-		diags.AddAttributeError(attributePath(p.Attribute), p.Summary, located(p))
 	}
 	return diags
 }
@@ -53,16 +46,6 @@ func Warnings(ctx context.Context, diags *diag.Diagnostics) (context.Context, fu
 			}
 		}
 	}
-}
-
-// joined returns the parts of an errors.Join. An error with several %w unwraps alike, but has
-// words of its own that splitting it would lose.
-func joined(err error) []error {
-	multiple, ok := err.(interface{ Unwrap() []error })
-	if !ok || errors.Join(multiple.Unwrap()...).Error() != err.Error() {
-		return nil
-	}
-	return multiple.Unwrap()
 }
 
 // located names the attribute in the text too, since the source line that Terraform quotes may

@@ -1,0 +1,103 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+// report gathers refusals for a condition to raise. A destroy first plans the configuration as it
+// stands, and goes on past a failed condition, but not past a resource's error.
+type report struct {
+	mu sync.Mutex
+	// open counts the reports that have begun and not ended. Modules that share a provider share the refusals.
+	open     int
+	refusals []string
+}
+
+// BeginReport makes HoldBack gather refusals, and what root has to do, until EndReport.
+func (s *Set) BeginReport() {
+	if s == nil {
+		return
+	}
+	s.report.mu.Lock()
+	defer s.report.mu.Unlock()
+	if s.report.open++; s.checks() {
+		s.permissions.BeginReport()
+	}
+}
+
+// Reporting tells that a report is open. None is in the last pass of a destroy's plan, which reads no data source.
+func (s *Set) Reporting() bool {
+	if s == nil {
+		return false
+	}
+	s.report.mu.Lock()
+	defer s.report.mu.Unlock()
+	return s.report.open > 0
+}
+
+// EndReport returns what was gathered, or "".
+func (s *Set) EndReport() string {
+	if s == nil {
+		return ""
+	}
+	s.report.mu.Lock()
+	defer s.report.mu.Unlock()
+	paragraphs := slices.Sorted(slices.Values(s.report.refusals))
+	s.report.open, s.report.refusals = max(s.report.open-1, 0), nil
+	if s.checks() {
+		paragraphs = append(paragraphs, s.permissions.EndReport())
+	}
+	return strings.TrimSpace(strings.Join(paragraphs, "\n\n"))
+}
+
+// HoldBack is for the error of a plan. It returns what no report has taken over.
+func (s *Set) HoldBack(ctx context.Context, err error) error {
+	if !s.Reporting() {
+		return err
+	}
+	var rest []error
+	for _, part := range problem.Parts(err) {
+		if p, ok := errors.AsType[*problem.Problem](part); ok && p.Refusal {
+			s.report.hold(ctx, p)
+		} else {
+			rest = append(rest, part)
+		}
+	}
+	if !s.checks() {
+		return errors.Join(rest...)
+	}
+	return s.permissions.HoldBack(ctx, errors.Join(rest...))
+}
+
+func (r *report) hold(ctx context.Context, p *problem.Problem) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if text := p.Summary + ". " + p.Detail; !slices.Contains(r.refusals, text) {
+		r.refusals = append(r.refusals, text)
+		// -target, or another resource's error, can keep the report from ending.
+		problem.Warn(ctx, problem.New(p.Summary, "An error at the end of the plan, or else the apply, has the way out. A destroy goes ahead."))
+	}
+}
+
+// HeldBack returns the report so far as an error, or nil. No change may start while there is one.
+func (s *Set) HeldBack() error {
+	if s == nil {
+		return nil
+	}
+	s.report.mu.Lock()
+	defer s.report.mu.Unlock()
+	var err error
+	if len(s.report.refusals) > 0 {
+		err = problem.New("This change is refused", "%s", strings.Join(s.report.refusals, "\n\n"))
+	}
+	if !s.checks() {
+		return err
+	}
+	return errors.Join(err, s.permissions.HeldBack())
+}
