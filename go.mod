@@ -3,6 +3,7 @@ module terraform-provider-pve
 go 1.26.0
 
 require (
+	github.com/agext/levenshtein v1.2.3
 	github.com/bpg/terraform-provider-proxmox v0.111.1
 	github.com/diskfs/go-diskfs v1.9.4
 	github.com/gofrs/flock v0.13.0
@@ -42,7 +43,6 @@ require (
 	github.com/Azure/go-ansiterm v0.0.0-20250102033503-faa5f7b0171c // indirect
 	github.com/MakeNowJust/heredoc v1.0.0 // indirect
 	github.com/ProtonMail/go-crypto v1.4.1 // indirect
-	github.com/agext/levenshtein v1.2.3 // indirect
 	github.com/apparentlymart/go-textseg/v15 v15.0.0 // indirect
 	github.com/avast/retry-go/v5 v5.0.0 // indirect
 	github.com/blang/semver/v4 v4.0.0 // indirect

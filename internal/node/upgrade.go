@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/cluster/version"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -40,7 +41,7 @@ func (s *Service) runningVersion(ctx context.Context, n *Node, reach Reach) stri
 // noteUpgradeInPlace takes a new version that the node runs already for what it was built from,
 // with the user data that names it. A lone control plane, which cannot be rebuilt, takes its template too.
 func (s *Service) noteUpgradeInPlace(ctx context.Context, n *Node, spec Spec, reach Reach) {
-	if n.Record.sameVersion(spec) || n.midRoll() || !sameVersion(s.runningVersion(ctx, n, reach), spec.Bootstrap.Version) {
+	if n.Record.sameVersion(spec) || n.midRoll() || !version.Same(s.runningVersion(ctx, n, reach), spec.Bootstrap.Version) {
 		return
 	}
 	problem.Warn(ctx, problem.At(versionAttribute, spec.Name+" runs Kubernetes "+spec.Bootstrap.Version+" already",

@@ -1,103 +1,60 @@
 package node
 
 import (
-	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 
+	"terraform-provider-pve/internal/cluster/version"
 	"terraform-provider-pve/internal/problem"
 )
 
-const (
-	versionAttribute = "bootstrap.kubernetes_version"
-	// maxSkew is how many minor versions a kubelet may be behind an API server.
-	maxSkew = 3
-)
-
-// version is one of Kubernetes 1. k3s counts its releases of it from 1, and is 0 where unsaid.
-type version struct{ minor, patch, k3s int }
-
-var versionText = regexp.MustCompile(`^v?1\.(\d{1,4})\.(\d{1,4})(?:\+k3s(\d{1,4}))?`)
-
-func parseVersion(text string) (v version, ok bool) {
-	match := versionText.FindStringSubmatch(text)
-	if match == nil {
-		return v, false
-	}
-	for i, number := range []*int{&v.minor, &v.patch, &v.k3s} {
-		*number, _ = strconv.Atoi(match[i+1])
-	}
-	return v, true
-}
-
-func (v version) compare(other version) int {
-	if v.k3s == 0 || other.k3s == 0 {
-		v.k3s = other.k3s
-	}
-	return cmp.Or(cmp.Compare(v.minor, other.minor), cmp.Compare(v.patch, other.patch), cmp.Compare(v.k3s, other.k3s))
-}
-
-func (v version) String() string {
-	text := "1." + strconv.Itoa(v.minor) + "." + strconv.Itoa(v.patch)
-	if v.k3s > 0 {
-		text += "+k3s" + strconv.Itoa(v.k3s)
-	}
-	return text
-}
-
-func sameVersion(a, b string) bool {
-	first, okFirst := parseVersion(a)
-	second, okSecond := parseVersion(b)
-	return okFirst && okSecond && first.compare(second) == 0
-}
+const versionAttribute = "bootstrap.kubernetes_version"
 
 // checkStep refuses what one node cannot go to from the version that it runs. A worker gets a new
 // disk, so it may catch up with the control planes in one step: checkFit bounds that.
 func checkStep(spec Spec, runs string) error {
-	have, known := parseVersion(runs)
-	want, wanted := parseVersion(spec.Bootstrap.Version)
+	have, known := version.Parse(runs)
+	want, wanted := version.Parse(spec.Bootstrap.Version)
 	switch {
 	case !known || !wanted:
-	case want.compare(have) < 0:
+	case want.Compare(have) < 0:
 		return problem.At(versionAttribute, spec.Name+" cannot be downgraded",
 			"It runs Kubernetes %s, and there is no way back to %s but a snapshot from before the upgrade. Set kubernetes_version to %[1]s or later.", have, want)
-	case want.minor > have.minor+1 && spec.Role == ControlPlane:
+	case want.Minor > have.Minor+1 && spec.Role == ControlPlane:
 		return skipsMinor(spec, spec.Name, have, want)
 	}
 	return nil
 }
 
-func skipsMinor(spec Spec, who string, have, want version) error {
+func skipsMinor(spec Spec, who string, have, want version.Version) error {
 	return problem.At(versionAttribute, spec.Name+" cannot skip a minor version",
-		"%s runs Kubernetes %s, and %s is more than one minor version on. Upgrade all control planes to 1.%d first.", who, have, want, have.minor+1)
+		"%s runs Kubernetes %s, and %s is more than one minor version on. Upgrade all control planes to 1.%d first.", who, have, want, have.Minor+1)
 }
 
 // checkFit refuses a new disk whose version cannot work with the control planes', given by name.
 func checkFit(spec Spec, controlPlanes map[string]string) error {
-	want, wanted := parseVersion(spec.Bootstrap.Version)
+	want, wanted := version.Parse(spec.Bootstrap.Version)
 	for _, name := range slices.Sorted(maps.Keys(controlPlanes)) {
-		have, known := parseVersion(controlPlanes[name])
+		have, known := version.Parse(controlPlanes[name])
 		switch {
 		case !wanted || !known || name == spec.Name:
-		case spec.Role == ControlPlane && want.minor > have.minor+1:
+		case spec.Role == ControlPlane && want.Minor > have.Minor+1:
 			return skipsMinor(spec, name, have, want)
-		case spec.Role == ControlPlane && want.minor < have.minor:
+		case spec.Role == ControlPlane && want.Minor < have.Minor:
 			return problem.At(versionAttribute, spec.Name+" would downgrade the control plane",
 				"%s has Kubernetes %s, and a control plane at %s cannot join it. Set kubernetes_version to %[2]s.", name, have, want)
 		case spec.Role == ControlPlane:
-		case want.compare(version{have.minor, have.patch, 0}) > 0:
+		case want.Ahead(have):
 			return ahead(spec, name, have, want, len(controlPlanes) == 1)
-		case want.minor < have.minor-maxSkew:
+		case want.TooFarBehind(have):
 			return problem.At(versionAttribute, spec.Name+" would be too far behind the control planes",
-				"%s has Kubernetes %s, and a kubelet may be at most %d minor versions older. Set kubernetes_version to 1.%d or later.", name, have, maxSkew, have.minor-maxSkew)
+				"%s has Kubernetes %s, and a kubelet may be at most %d minor versions older. Set kubernetes_version to 1.%d or later.", name, have, version.MaxSkew, have.Minor-version.MaxSkew)
 		}
 	}
 	return nil
 }
 
-func ahead(spec Spec, who string, have, want version, lone bool) error {
+func ahead(spec Spec, who string, have, want version.Version, lone bool) error {
 	how := "To do both in one apply, give the control planes rollout.rebuild and the workers a depends_on that names them."
 	if lone {
 		how = "A lone control plane cannot be rebuilt: upgrade it in place, as \"A lone control plane\" in the distributions guide shows, and then plan again."
