@@ -33,7 +33,7 @@ func (n *Node) adopt(m *Machine) error {
 	if m.mark == nil {
 		return nil
 	}
-	m.identity.Claim, n.Spec.Cluster, n.Spec.Role = m.mark.Claim, m.mark.Cluster, m.mark.Role
+	m.identity.Claim, n.Spec.Cluster, n.Spec.ClusterID, n.Spec.Role = m.mark.Claim, m.mark.Cluster, m.mark.ClusterID, m.mark.Role
 	return nil
 }
 

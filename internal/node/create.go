@@ -61,6 +61,7 @@ type build struct {
 	machine *Machine
 	// booted tells that a resumed VM had got as far as running.
 	booted bool
+	failed bool
 	part   part
 }
 
@@ -85,7 +86,7 @@ func (b *build) obtain(ctx context.Context) (err error) {
 		return err
 	}
 	if b.spec.Role == ControlPlane {
-		s.remarkAll(ctx, b.spec.Cluster, residents, func(m *mark) { m.Headless = false })
+		s.endHeadless(ctx, b.spec.clusterRef(), residents)
 	}
 	own := namesakes(residents, b.spec)
 	residents = slices.DeleteFunc(residents, func(r resident) bool {
@@ -204,7 +205,7 @@ func (b *build) growBootDisk(ctx context.Context) error {
 // finish marks the VM as known to a state. Protection comes last, so that a failed create can be destroyed.
 func (b *build) finish(ctx context.Context) error {
 	done := b.mark(b.machine.at.ID)
-	done.Unfinished = false
+	done.Unfinished, done.Failed = false, b.failed
 	settings := proxmox.Settings{"description": done.after(valueOr(b.spec.Description, ""))}
 	if valueOr(b.spec.Protection, false) {
 		settings["protection"] = "1"
@@ -217,7 +218,7 @@ func (b *build) finish(ctx context.Context) error {
 func (b *build) handOver(ctx context.Context) {
 	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	b.spec.Protection = nil
+	b.spec.Protection, b.failed = nil, true
 	if err := b.machine.reload(ctx); err == nil {
 		_ = b.unprotect(ctx) // The destroy says how to lift it.
 		err = b.finish(ctx)

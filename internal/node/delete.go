@@ -16,7 +16,7 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 	removal := rollout.Removal{
 		Node: n.kubernetes(region), ControlPlane: n.Spec.Role == ControlPlane,
 		Successor: successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
-		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.Cluster) },
+		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.clusterRef()) },
 	}
 	defer s.lineup(n.Spec.Cluster).attend(n.Spec, false)()
 	if n.isUnseenClone() {
@@ -44,12 +44,13 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 		}
 		removal.Destroy = func(ctx context.Context) error { return ignoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
-	return s.cluster(n.Spec, reach).Retire(ctx, removal)
+	return s.retireFrom(ctx, n, s.cluster(n.Spec, reach), removal)
 }
 
 // Retiring finds the VM of a node that is to be retired, and completes the removal with what the
 // VM knows. The machine is nil when it is gone, or given up with its host.
 func (s *Service) Retiring(ctx context.Context, identity Identity, removal *rollout.Removal) (*Machine, error) {
+	rollout.AwaitDeclaring()
 	m, err := s.find(ctx, identity)
 	down, _ := errors.AsType[*problem.Problem](err)
 	switch {

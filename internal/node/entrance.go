@@ -52,7 +52,7 @@ func (e *entrance) judge(ctx context.Context) (part, error) {
 	if e.running || e.given == initialiser {
 		return e.given, nil
 	}
-	others, residents, err := e.service.controlPlanes(ctx, e.spec.Cluster, e.id)
+	others, residents, err := e.service.controlPlanes(ctx, e.spec.clusterRef(), e.id)
 	switch {
 	case err != nil:
 		return "", err
@@ -149,7 +149,7 @@ func (e *entrance) judgeAlone(ctx context.Context, residents []resident) (part, 
 		switch {
 		case r.unread && os.Getenv(newClusterVariable) != spec.Cluster:
 			unread = append(unread, fmt.Sprintf("%d on %s", r.id, r.host))
-		case r.mark != nil && r.mark.Cluster == spec.Cluster && r.mark.Role == Worker && !r.mark.Unfinished && !e.service.ledger.holds(r.id):
+		case spec.clusterRef().counts(r.mark) && r.mark.Role == Worker && !r.mark.Unfinished && !e.service.ledger.holds(r.id):
 			survivors = append(survivors, r.mark.Name)
 		}
 	}

@@ -157,13 +157,13 @@ func (s *Service) neverInCluster(ctx context.Context, m *Machine, removal rollou
 			return false
 		}
 	}
-	others, _, err := s.controlPlanes(ctx, m.mark.Cluster, m.at.ID)
+	others, _, err := s.controlPlanes(ctx, m.mark.clusterRef(), m.at.ID)
 	return err == nil && !slices.ContainsFunc(others, func(other Member) bool { return other.Running || other.mark.Part == "" })
 }
 
 // controlPlanes reads afresh those of a cluster that have their seed, but for one VM. It also
 // returns every guest, for those that could not be read.
-func (s *Service) controlPlanes(ctx context.Context, cluster string, except int) ([]Member, []resident, error) {
+func (s *Service) controlPlanes(ctx context.Context, cluster ClusterRef, except int) ([]Member, []resident, error) {
 	now := time.Now()
 	residents, err := s.currentResidents(ctx)
 	if err != nil {
@@ -172,15 +172,15 @@ func (s *Service) controlPlanes(ctx context.Context, cluster string, except int)
 	residents = s.ledger.over(residents)
 	var members []Member
 	for _, r := range residents {
-		if r.mark == nil || r.mark.Cluster != cluster || r.mark.Role != ControlPlane || r.id == except || r.id == 0 {
+		if !cluster.inherits(r.mark, residents) || r.mark.Role != ControlPlane || r.id == except || r.id == 0 {
 			continue
 		}
 		member := Member{ID: r.id, Host: r.host, mark: *r.mark}
 		if err := s.readMember(ctx, &member, now); err != nil {
 			return nil, nil, err
 		}
-		cloning := member.machine == nil && member.mark.Part == unseeded && s.lineup(cluster).hasCall(func(name string, _ bool) bool { return name == member.Name })
-		if member.mark.Cluster == cluster && !member.unseeded() && !cloning {
+		cloning := member.machine == nil && member.mark.Part == unseeded && s.lineup(cluster.Name).hasCall(func(name string, _ bool) bool { return name == member.Name })
+		if member.mark.Cluster == cluster.Name && !member.unseeded() && !cloning {
 			members = append(members, member)
 		}
 	}

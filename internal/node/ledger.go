@@ -96,7 +96,7 @@ func (here *site) tally(residents []resident, spec Spec) placement.Host {
 		}
 		host.CommittedMiB += r.memoryMiB
 		mappings = append(mappings, r.mappings...)
-		if r.mark == nil || r.mark.Cluster != spec.Cluster {
+		if !spec.clusterRef().counts(r.mark) {
 			continue
 		}
 		if r.mark.Group == spec.group() {

@@ -20,12 +20,15 @@ type mark struct {
 	// ID ties the mark to its VM: a copy made by hand carries it along, but under another id.
 	ID            int
 	Cluster, Name string
+	ClusterID     string
 	Role          Role
 	Group         string
 	// Claim is new for each create, so that one which resumes a VM takes it from any earlier state.
 	Claim string
 	// Unfinished holds until a Terraform state knows of the VM.
 	Unfinished bool
+	// Failed tells that its create failed, so that it may never have had a Node.
+	Failed bool
 	// Template is the id of the template that an unfinished VM was cloned from.
 	Template      int
 	OwnKubernetes bool
@@ -55,7 +58,7 @@ func (m mark) kubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
 // describing returns the mark brought up to date with a spec.
 func (m mark) describing(s Spec) mark {
 	m.Cluster, m.Name, m.Role, m.Group = s.Cluster, s.Name, s.Role, s.group()
-	m.OwnKubernetes, m.Stopped, m.NodeName = s.OwnKubernetes, !s.Started, s.NodeName
+	m.ClusterID, m.OwnKubernetes, m.Stopped, m.NodeName = s.ClusterID, s.OwnKubernetes, !s.Started, s.NodeName
 	m.Firewall = m.Firewall || s.Firewall != nil
 	return m
 }
@@ -103,10 +106,10 @@ func (m *mark) fields() ownership.Fields {
 	return ownership.Fields{
 		Flags: map[string]*bool{
 			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.Headless, "firewall": &m.Firewall,
-			"down": &r.Down, "cordoned": &r.Departure.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
+			"failed": &m.Failed, "down": &r.Down, "cordoned": &r.Departure.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
 		},
 		Texts: map[string]*string{
-			"node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
+			"cluster-id": &m.ClusterID, "node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
 			"host": &r.Host, "target": &r.Target, "old": &r.Old, "uploads": (*string)(&m.Uploads),
 			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version,
 		},

@@ -29,9 +29,14 @@ type Member struct {
 	machine *Machine
 }
 
-// Members returns the VMs that carry a cluster's mark, and the guests that cannot be read because
+// Members is MembersOf for a caller that knows only the cluster's name.
+func (s *Service) Members(ctx context.Context, cluster string) ([]Member, []proxmox.Guest, error) {
+	return s.MembersOf(ctx, ClusterRef{Name: cluster})
+}
+
+// MembersOf returns the VMs that carry a cluster's mark, and the guests that cannot be read because
 // their host is down.
-func (s *Service) Members(ctx context.Context, cluster string) (members []Member, unread []proxmox.Guest, err error) {
+func (s *Service) MembersOf(ctx context.Context, cluster ClusterRef) (members []Member, unread []proxmox.Guest, err error) {
 	now := time.Now()
 	listing, err := s.listingSince(ctx, now)
 	if err != nil {
@@ -43,7 +48,7 @@ func (s *Service) Members(ctx context.Context, cluster string) (members []Member
 	}
 	for _, r := range s.ledger.over(residents) {
 		switch guest, listed := listing.Guests[r.id]; {
-		case r.mark != nil && r.mark.Cluster == cluster && listed:
+		case cluster.counts(r.mark) && listed:
 			members = append(members, Member{ID: r.id, Host: guest.Host, mark: *r.mark})
 		case r.mark == nil && listed && r.hostDown:
 			unread = append(unread, guest)
@@ -55,7 +60,7 @@ func (s *Service) Members(ctx context.Context, cluster string) (members []Member
 		group.Go(func() error { return s.readMember(ctx, &members[i], now) })
 	}
 	err = group.Wait()
-	return withoutTwins(ctx, slices.DeleteFunc(members, func(m Member) bool { return m.mark.Cluster != cluster })), unread, err
+	return withoutTwins(ctx, slices.DeleteFunc(members, func(m Member) bool { return !cluster.counts(&m.mark) })), unread, err
 }
 
 // withoutTwins warns of two VMs with one node's mark, as when a host that was given up returns,

@@ -13,7 +13,7 @@ import (
 func (s *Service) cluster(spec Spec, reach Reach) rollout.Cluster {
 	c := reach.Cluster
 	c.VMs = func(ctx context.Context) ([]rollout.Peer, error) {
-		members, unread, err := s.Members(ctx, spec.Cluster)
+		members, unread, err := s.MembersOf(ctx, spec.clusterRef())
 		var peers []rollout.Peer
 		for _, member := range members {
 			// A worker that is meant to be off is not down, nor is a control plane that has yet to get its turn.

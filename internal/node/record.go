@@ -37,6 +37,9 @@ type Record struct {
 	// Imported holds until the first apply after an import.
 	Imported bool `json:"imported,omitempty"`
 
+	// Registered tells that a refresh has seen the node's Node.
+	Registered bool `json:"registered,omitempty"`
+
 	Applied  Layout    `json:"applied"`
 	Snippets *Snippets `json:"snippets,omitempty"`
 	// GrownIn is the run of the VM during which its boot disk grew.

@@ -31,7 +31,7 @@ func (b *build) findLeftover(ctx context.Context, residents []resident) (*Machin
 			continue
 		case err != nil:
 			return nil, err
-		case !m.mark.Unfinished:
+		case !m.mark.Unfinished, !b.spec.clusterRef().inherits(m.mark, residents):
 			return nil, alreadyExists(b.spec, m, "and belongs to another state, or to one that was lost")
 		}
 		m.pinUUID()

@@ -68,6 +68,7 @@ type Rollout struct {
 // Settings is the part of a Spec that is kept up on the VM after its creation.
 type Settings struct {
 	Cluster, NodeName string
+	ClusterID         string
 	Role              Role
 	SpreadGroup       string
 	// OwnKubernetes tells that the resource itself names a way to reach its cluster.

@@ -17,7 +17,7 @@ type Facts struct {
 	Settings proxmox.Settings
 	Node     rollout.Node
 	// Cluster is empty, like the rest, for a VM without our mark.
-	Cluster string
+	Cluster, ClusterID string
 	// Built names what the boot disk was last rebuilt from.
 	Built                           string
 	ControlPlane, MeantOff, MidRoll bool
@@ -28,7 +28,7 @@ func (s Subject) Facts() Facts {
 	have, mk := s.config.Current, valueOr(s.mark, mark{})
 	return Facts{
 		At: s.at, Settings: have, Node: rollout.Node{Name: cmp.Or(mk.NodeName, mk.Name, have["name"]), UUID: have.UUID()},
-		Cluster: mk.Cluster, Built: s.built(), ControlPlane: mk.Role == ControlPlane, MeantOff: mk.Stopped, MidRoll: mk.Roll.Kind != "",
+		Cluster: mk.Cluster, ClusterID: mk.ClusterID, Built: s.built(), ControlPlane: mk.Role == ControlPlane, MeantOff: mk.Stopped, MidRoll: mk.Roll.Kind != "",
 	}
 }
 
@@ -57,7 +57,7 @@ func (s Subject) Peers(c rollout.Cluster) rollout.Cluster {
 	if s.mark == nil {
 		return c
 	}
-	return s.service.cluster(Spec{Name: s.mark.Name, Settings: Settings{Cluster: s.mark.Cluster, Role: s.mark.Role}}, Reach{Cluster: c})
+	return s.service.cluster(Spec{Name: s.mark.Name, Settings: Settings{Cluster: s.mark.Cluster, ClusterID: s.mark.ClusterID, Role: s.mark.Role}}, Reach{Cluster: c})
 }
 
 // firstDisk stands in the mark for the disk that a node was created with, once a rollback has

@@ -3,49 +3,66 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/rollout"
 )
 
-// SetTeardown notes on a cluster's VMs that it is going, or no longer is, and returns their Nodes'
-// names. Proxmox keeps the note when the API server is gone and the run has been interrupted.
-func (s *Service) SetTeardown(ctx context.Context, cluster string, on bool) ([]string, error) {
-	residents, err := s.currentResidents(ctx)
-	// A mark that stayed would let a node of a living cluster go without regard to budgets.
-	if failure := s.remarkEach(ctx, cluster, residents, func(m *mark) { m.Teardown = on }); err == nil && !on {
-		err = failure
+// DeclareTeardown notes on those of a cluster's VMs that it is going. Proxmox keeps the note when the
+// API server is gone and the run has been interrupted. A mark that cannot be written gets a warning.
+func (s *Service) DeclareTeardown(ctx context.Context, vms []Member) {
+	residents := make([]resident, len(vms))
+	for i := range vms {
+		residents[i] = resident{id: vms[i].ID, mark: &vms[i].mark}
 	}
-	var names []string
-	for _, r := range residents {
-		if r.mark != nil && r.mark.Cluster == cluster {
-			names = append(names, r.mark.kubernetesName())
-		}
-	}
-	return names, err
+	_ = s.remarkEach(ctx, residents, func(*mark) bool { return true }, func(m *mark) { m.Teardown = true })
 }
+
+// EndTeardown takes the note from a cluster's VMs. One that stayed would let a node of a living
+// cluster go without regard to budgets, so a failure is an error.
+func (s *Service) EndTeardown(ctx context.Context, cluster ClusterRef) error {
+	residents, err := s.currentResidents(ctx)
+	if err != nil {
+		return err
+	}
+	return s.remarkEach(ctx, residents, cluster.counts, func(m *mark) { m.Teardown = false })
+}
+
+// OwnedVMs returns the VMs that a cluster's teardown may mark.
+func (s *Service) OwnedVMs(ctx context.Context, cluster ClusterRef) ([]Member, error) {
+	members, _, err := s.MembersOf(ctx, cluster)
+	return slices.DeleteFunc(members, func(m Member) bool { return !cluster.owns(&m.mark) }), err
+}
+
+// TornDown tells whether the VM's mark has the note.
+func (m Member) TornDown() bool { return m.mark.Teardown }
+
+// Node is the member as its cluster knows it.
+func (m Member) Node() rollout.Node { return rollout.Node{Name: m.mark.kubernetesName(), UUID: m.UUID} }
 
 // noteHeadless leaves proof, for the nodes that outlive them, that the control planes were ours.
-func (s *Service) noteHeadless(ctx context.Context, cluster string) {
+func (s *Service) noteHeadless(ctx context.Context, cluster ClusterRef) {
 	if residents, err := s.currentResidents(ctx); err == nil {
-		s.remarkAll(ctx, cluster, residents, func(m *mark) { m.Headless = true })
+		_ = s.remarkEach(ctx, residents, cluster.owns, func(m *mark) { m.Headless = true })
 	}
 }
 
-// remarkAll is for marks that may stay as they are, with a warning.
-func (s *Service) remarkAll(ctx context.Context, cluster string, residents []resident, change func(*mark)) {
-	_ = s.remarkEach(ctx, cluster, residents, change)
+// endHeadless is for a cluster that gets a control plane again.
+func (s *Service) endHeadless(ctx context.Context, cluster ClusterRef, residents []resident) {
+	_ = s.remarkEach(ctx, residents, cluster.counts, func(m *mark) { m.Headless = false })
 }
 
-// remarkEach changes the marks of a cluster's VMs. One that cannot be written now must not stop
-// the rest. It warns of each, and returns the first failure on a host that is up.
-func (s *Service) remarkEach(ctx context.Context, cluster string, residents []resident, change func(*mark)) error {
+// remarkEach changes the chosen marks. One that cannot be written now must not stop the rest. It
+// warns of each, and returns the first failure on a host that is up.
+func (s *Service) remarkEach(ctx context.Context, residents []resident, chosen func(*mark) bool, change func(*mark)) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, r := range residents {
-		if r.mark == nil || r.mark.Cluster != cluster {
+		if !chosen(r.mark) {
 			continue
 		}
 		changed := *r.mark
@@ -72,4 +89,13 @@ func (s *Service) remarkEach(ctx context.Context, cluster string, residents []re
 		})
 	}
 	return group.Wait()
+}
+
+// NodeNames are those of the members' Nodes.
+func NodeNames(members []Member) []string {
+	names := make([]string, len(members))
+	for i, member := range members {
+		names[i] = member.Node().Name
+	}
+	return names
 }

@@ -68,7 +68,7 @@ func otherDistribution(spec Spec, who, have string) error {
 	if want := spec.Bootstrap.Distribution; have == "" || want == "" || have == want {
 		return nil
 	}
-	return problem.At("bootstrap.distribution", "The distribution of cluster "+spec.Cluster+" cannot change",
+	return problem.Refuse("bootstrap.distribution", "The distribution of cluster "+spec.Cluster+" cannot change",
 		"%s runs %s, which %s cannot join or take over. Set distribution back to %[2]q. To change it, destroy this cluster with that setting first, or add a second cluster beside it, with resources or a module call of its own.",
 		who, have, spec.Bootstrap.Distribution)
 }

@@ -41,7 +41,7 @@ func (s *Service) checkPlannedFit(ctx context.Context, spec Spec, reach Reach) e
 	}
 	var marks []mark
 	for _, r := range residents {
-		if r.mark != nil && r.mark.Cluster == spec.Cluster && r.mark.Role == ControlPlane {
+		if spec.clusterRef().counts(r.mark) && r.mark.Role == ControlPlane {
 			marks = append(marks, *r.mark)
 		}
 	}
@@ -73,7 +73,7 @@ func (s *Service) awaitVersionFit(ctx context.Context, spec Spec, reach Reach) e
 	line, since := s.lineup(spec.Cluster), time.Now()
 	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
 		busy := line.hasCall(func(string, bool) bool { return true }) || line.mayArrive(since)
-		members, _, err := s.controlPlanes(ctx, spec.Cluster, 0)
+		members, _, err := s.controlPlanes(ctx, spec.clusterRef(), 0)
 		if err != nil {
 			return false, err
 		}

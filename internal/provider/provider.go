@@ -27,6 +27,7 @@ import (
 	"terraform-provider-pve/internal/provider/secrets"
 	"terraform-provider-pve/internal/provider/talosconfig"
 	"terraform-provider-pve/internal/provider/talosgate"
+	"terraform-provider-pve/internal/provider/teardown"
 	"terraform-provider-pve/internal/provider/template"
 	"terraform-provider-pve/internal/provider/token"
 )
@@ -88,6 +89,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 		sdnnetwork.New,
 		secrets.New,
 		talosgate.New,
+		teardown.New,
 		template.New,
 		token.NewCCM,
 		token.NewCSI,

@@ -2,10 +2,15 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
+	"sync"
+	"time"
 
+	"github.com/hashicorp/terraform-plugin-log/tflog"
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/kube"
@@ -40,6 +45,20 @@ func DeclareTeardown(ctx context.Context, client *kube.Client, cluster string, n
 	})
 }
 
+// NoteTeardown is DeclareTeardown for a destroy, which an API server that is gone must not stop.
+func NoteTeardown(ctx context.Context, client *kube.Client, cluster string, nodes []string) {
+	err := DeclareTeardown(ctx, client, cluster, nodes)
+	if errors.As(err, new(*apierrors.StatusError)) { // No later run comes back to this, so a server that answered gets a second try.
+		err = DeclareTeardown(ctx, client, cluster, nodes)
+	}
+	if err != nil {
+		tflog.Info(ctx, "The teardown could not be noted on the Nodes", map[string]any{"reason": err.Error()})
+	}
+}
+
+// EndTeardownCommand does by hand what EndTeardown does.
+const EndTeardownCommand = "kubectl annotate nodes --all " + teardownAnnotation + "-"
+
 // EndTeardown takes those notes back.
 func EndTeardown(ctx context.Context, client *kube.Client, cluster string, nodes []string) error {
 	return annotateNodes(ctx, client, "null", func(node metav1.ObjectMeta) bool {
@@ -63,4 +82,65 @@ func annotateNodes(ctx context.Context, client *kube.Client, value string, chose
 		}
 	}
 	return group.Wait()
+}
+
+// declaring is held while a teardown is being declared in this process.
+var declaring sync.RWMutex
+
+// BeginDeclaring makes removals wait until done, so that they find the teardown that is on its way.
+func BeginDeclaring() (done func()) {
+	declaring.RLock()
+	return declaring.RUnlock
+}
+
+// AwaitDeclaring returns once no teardown is being declared.
+func AwaitDeclaring() {
+	declaring.Lock()
+	defer declaring.Unlock()
+}
+
+const teardownLookEach = 2 * time.Second
+
+// RetireUntilTeardown is Retire, begun again as a teardown if one is declared meanwhile. Terraform
+// does not order pve_k8s_teardown before the nodes: if it did, -target of a node would destroy it too.
+func (c Cluster) RetireUntilTeardown(ctx context.Context, removal Removal) error {
+	m := c.member(removal.Node)
+	declared := func(ctx context.Context) bool {
+		if c.Gate.gates.tearsDown(m.node.Name) {
+			return true
+		}
+		if m.client == nil {
+			return false
+		}
+		found, _ := m.peek(ctx)
+		return found != nil && metav1.HasAnnotation(found.ObjectMeta, teardownAnnotation)
+	}
+	if removal.Teardown = removal.Teardown || declared(ctx); removal.Teardown {
+		return c.Retire(ctx, removal)
+	}
+	careful, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	var seen bool
+	watcher.Go(func() {
+		for !seen {
+			select {
+			case <-careful.Done():
+				return
+			case <-time.After(teardownLookEach):
+				seen = declared(careful)
+			}
+		}
+		cancel()
+	})
+	err := c.Retire(careful, removal)
+	cancel()
+	watcher.Wait()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if AwaitDeclaring(); !seen && !declared(ctx) {
+		return err
+	}
+	removal.Teardown = true
+	return c.Retire(ctx, removal)
 }

@@ -45,6 +45,9 @@ resource "pve_k8s_secrets" "this" {
   token_rotation          = var.secrets.token_rotation
   client_certificate_days = var.secrets.client_certificate_days
   endpoint_moved_from     = var.secrets.endpoint_moved_from
+  node_names_wo           = keys(local.nodes)
+
+  depends_on = [data.pve_privilege_report.begin]
 }
 
 locals {

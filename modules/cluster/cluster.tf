@@ -4,6 +4,7 @@ resource "pve_k8s_cluster" "join_token" {
   count = local.has_secrets && var.distribution == "kubeadm" ? 1 : 0
 
   name       = var.name
+  cluster_id = local.cluster_id
   kubernetes = local.kubernetes
   teardown   = false
   manifests  = { join-token = { content = pve_k8s_secrets.this[0].join_manifest } }
@@ -11,13 +12,13 @@ resource "pve_k8s_cluster" "join_token" {
   depends_on = [pve_k8s_node_vm.control_plane]
 }
 
-# Destroying it declares a teardown, so only the call that founds a cluster has one. Nodes that joined
-# another's cluster always leave within their disruption budgets.
 resource "pve_k8s_cluster" "this" {
   count = local.founds && (local.has_access || local.is_talos) ? 1 : 0
 
   name       = var.name
+  cluster_id = local.cluster_id
   kubernetes = local.is_talos ? local.talos_kubernetes : local.kubernetes
+  teardown   = false # That is pve_k8s_teardown's job.
   node_names = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
   wait_for   = local.has_cni ? null : "registered" # Helm needs the kubeconfig to install a CNI.
   manifests  = local.manifests

@@ -61,6 +61,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   for_each = local.control_planes
 
   cluster                   = var.name
+  cluster_id                = local.cluster_id
   name                      = each.key
   role                      = "control-plane"
   template                  = local.template
@@ -104,6 +105,7 @@ resource "pve_k8s_node_vm" "worker" {
   for_each = local.workers
 
   cluster                   = var.name
+  cluster_id                = local.cluster_id
   name                      = each.key
   role                      = "worker"
   template                  = local.pool_templates[each.value.pool]

@@ -18,6 +18,7 @@ variable "join" {
     etcd               = object({ ca_certificate = string, client_certificate = string, client_key = string })
     cluster_cidrs      = optional(set(string), [])
     anchors            = optional(map(string), {})
+    cluster_id         = optional(string)
   })
   default   = null
   sensitive = true
@@ -82,6 +83,7 @@ output "join" {
   sensitive   = true
   value = !local.has_secrets ? null : merge({
     name               = var.name
+    cluster_id         = local.cluster_id
     name_prefix        = local.prefix
     distribution       = var.distribution
     kubernetes_version = var.kubernetes_version

@@ -40,7 +40,7 @@ func (r *clusterResource) drift(ctx context.Context, m model, ledger manifests.L
 
 // applyManifests applies the entries that differ from prior or have drifted, and no others: a
 // rotated token must not depend on a download.
-func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, ledger manifests.Ledger) error {
+func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, ledger manifests.Ledger, recordedUID string) error {
 	wanted, had, drift := m.Manifests.Elements(), prior.Manifests.Elements(), prior.Drift.Elements()
 	maps.DeleteFunc(ledger, func(name string, _ []manifests.Ref) bool { return wanted[name] == nil })
 	if len(had) > 0 && !m.Kubernetes.Equal(prior.Kubernetes) { // It may be another cluster.
@@ -58,6 +58,9 @@ func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, le
 		return err
 	}
 	client, err := r.readyClient(ctx, m)
+	if err == nil {
+		err = r.checkOwnCluster(ctx, client, m, prior, recordedUID)
+	}
 	if err != nil {
 		return err
 	}

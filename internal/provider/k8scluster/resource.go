@@ -98,13 +98,14 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	ledger := manifests.Ledger{}
 	err := r.endTeardown(ctx, m)
 	if err == nil {
-		err = r.applyManifests(ctx, m, model{}, ledger)
+		err = r.applyManifests(ctx, m, model{}, ledger, "")
 	}
 	if err == nil {
 		err = r.await(ctx, &m, m.nodeNames())
 	}
 	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
 		private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+		r.recordUID(ctx, m, m, resp.Private, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -154,8 +155,9 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	defer cancel()
 	added := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return slices.Contains(prior.nodeNames(), name) })
 	ledger := readLedger(ctx, req.Private)
-	err := r.applyManifests(ctx, m, prior, ledger)
+	err := r.applyManifests(ctx, m, prior, ledger, private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics))
 	if err == nil {
+		r.recordUID(ctx, m, prior, resp.Private, &resp.Diagnostics)
 		if err = r.await(ctx, &m, added); err != nil {
 			// The manifests are applied, so going back to the old ones must be a change.
 			prior.Manifests = m.Manifests
@@ -176,5 +178,6 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replacing {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m))...)
+	uid := private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics)
+	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m, uid))...)
 }

@@ -19,6 +19,7 @@ const registered = "registered"
 
 type model struct {
 	Name       types.String   `tfsdk:"name"`
+	ClusterID  types.String   `tfsdk:"cluster_id"`
 	Kubernetes types.Object   `tfsdk:"kubernetes"`
 	NodeNames  types.Set      `tfsdk:"node_names"`
 	WaitFor    types.String   `tfsdk:"wait_for"`
@@ -38,7 +39,8 @@ const description = "A cluster as a whole. Creating it applies its manifests and
 	"The teardown lasts across interrupted runs, until this resource is created again.\n\n" +
 	"Take `node_names` from the node resources, so that Terraform destroys this resource before them.\n\n" +
 	"It has no import and needs none: for a cluster that is already running, create it. That finds the nodes Ready, and applies the manifests over the objects that are there.\n\n" +
-	"~> `destroy -target` of one node destroys this resource too, since it depends on the node. To remove one node within its budgets, take it out of the configuration."
+	"~> `destroy -target` of one node destroys this resource too, since it depends on the node. " +
+	"So that this waives no budget, set `teardown = false` and add a [`pve_k8s_teardown`](k8s_teardown.md), as the module does."
 
 func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
@@ -47,6 +49,10 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 			"name": schema.StringAttribute{
 				Required: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 40)},
 				MarkdownDescription: "The `cluster` of its node VMs. Changing it touches no node.",
+			},
+			"cluster_id": schema.StringAttribute{
+				Optional: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 64)},
+				MarkdownDescription: "The `cluster_id` of its node VMs. Default: none. Changing it touches no node.",
 			},
 			"kubernetes": kubeattr.Attribute(),
 			"node_names": schema.SetAttribute{

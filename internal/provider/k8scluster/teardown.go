@@ -2,69 +2,74 @@ package k8scluster
 
 import (
 	"context"
-	"errors"
+	"slices"
 
-	"github.com/hashicorp/terraform-plugin-log/tflog"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/rollout"
 )
 
-// setTeardown writes to this run and to the VMs' marks, and returns the Nodes that it covers.
-func (r *clusterResource) setTeardown(ctx context.Context, m model, on bool) ([]string, error) {
-	names := m.nodeNames()
-	// A cluster of other providers' VMs needs no Proxmox settings.
-	if nodes, err := r.Connections.Nodes(); err == nil {
-		ours, err := nodes.SetTeardown(ctx, m.Name.ValueString(), on)
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, ours...)
-	} else if errors.Is(err, connection.ErrUnknown) {
-		return nil, err
-	}
-	r.Connections.Gates().SetTeardown(names, on)
-	return names, nil
-}
-
-func (r *clusterResource) declareTeardown(ctx context.Context, m model) error {
+// declareTeardown writes to this run, to the VMs' marks and to the Nodes, as far as each is proven ours.
+func (r *clusterResource) declareTeardown(ctx context.Context, m model, recordedUID string) error {
 	if !m.tearsDown() {
+		rollout.AwaitDeclaring() // The nodes of other provider aliases go next, and cannot wait for it themselves.
 		return nil
 	}
-	names, err := r.setTeardown(ctx, m, true)
+	var c rollout.Cluster
+	c.Client, _ = r.client(ctx, m) // The API server may be gone already, which is one of the things that a teardown is for.
+	found, answered := c.Glance(ctx)
+	nodes, err := r.nodes()
+	var vms []node.Member
+	if nodes != nil {
+		vms, err = nodes.OwnedVMs(ctx, m.cluster())
+	}
 	if err != nil {
 		return err
 	}
-	if m.NodeNames.IsNull() {
-		names = nil
-	} else if len(names) == 0 {
-		return nil
-	}
-	client, err := r.client(ctx, m)
-	if err == nil {
-		// No later run comes back to this, so a server that answered gets a second try.
-		if err = rollout.DeclareTeardown(ctx, client, m.Name.ValueString(), names); errors.As(err, new(*apierrors.StatusError)) {
-			err = rollout.DeclareTeardown(ctx, client, m.Name.ValueString(), names)
+	own, foreign := false, false
+	if answered {
+		ours, uid := witnesses(vms, m.nodeNames()), rollout.ClusterUID(ctx, c.Client)
+		moved := uid != "" && recordedUID != "" && uid != recordedUID
+		own = rollout.Own(found, ours) || uid != "" && uid == recordedUID
+		foreign = !own && (moved || rollout.Foreign(found, ours))
+		if m.ClusterID.IsNull() && (own || foreign && !moved) {
+			// Without an id the marks may be a namesake's, and only a Node shows that they are not.
+			vms = slices.DeleteFunc(vms, func(vm node.Member) bool {
+				return !vm.Node().IsAmong(found) && (foreign || !slices.Contains(m.nodeNames(), vm.Node().Name))
+			})
 		}
 	}
-	if err != nil && ctx.Err() == nil {
-		// The API server may be gone already, which is one of the things that a teardown is for.
-		tflog.Info(ctx, "The teardown could not be noted on the Nodes", map[string]any{"reason": err.Error()})
-		return nil
+	names := append(m.nodeNames(), node.NodeNames(vms)...)
+	r.Connections.Gates().SetTeardown(names, true)
+	if len(vms) > 0 {
+		nodes.DeclareTeardown(ctx, vms)
 	}
-	return err
+	switch {
+	case c.Client == nil || foreign || !answered:
+	case m.NodeNames.IsNull():
+		rollout.NoteTeardown(ctx, c.Client, m.Name.ValueString(), nil)
+	case len(names) > 0:
+		rollout.NoteTeardown(ctx, c.Client, m.Name.ValueString(), names)
+	}
+	return ctx.Err()
 }
 
 func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 	if !m.tearsDown() {
 		return nil
 	}
-	names, err := r.setTeardown(ctx, m, false)
+	names := m.nodeNames()
+	nodes, err := r.nodes()
+	if nodes != nil {
+		err = nodes.EndTeardown(ctx, m.cluster())
+	}
 	if err != nil {
 		return err
 	}
+	r.Connections.Gates().SetTeardown(names, false)
 	client, err := r.readyClient(ctx, m)
+	if err == nil {
+		err = r.checkOwnCluster(ctx, client, m, model{}, "")
+	}
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 type model struct {
 	Cluster     types.String `tfsdk:"cluster"`
+	ClusterID   types.String `tfsdk:"cluster_id"`
 	Name        types.String `tfsdk:"name"`
 	NodeName    types.String `tfsdk:"node_name"`
 	Role        types.String `tfsdk:"role"`

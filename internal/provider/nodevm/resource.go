@@ -93,8 +93,9 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	switch {
 	case err == nil:
 		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
-		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
 		client, _ := r.Connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
+		nodes.NoteRegistered(ctx, found, client)
+		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
 		nodes.WarnOfStaleZone(ctx, found, region, client)
 	case errors.Is(err, node.ErrGone):
 		resp.State.RemoveResource(ctx)
@@ -164,7 +165,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.delete")
 	defer cancel()
 
-	n := state.node(node.Record{})
+	n := state.node(node.Record{Registered: private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
 	if successor.Name != "" {
 		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
 	}

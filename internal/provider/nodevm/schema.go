@@ -75,6 +75,11 @@ func identityAttributes() map[string]schema.Attribute {
 			Required: true, Validators: clusterName,
 			MarkdownDescription: "The Kubernetes cluster's name. With `name` it marks the VM as this node. Changing it replaces the node.",
 		},
+		"cluster_id": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 64)},
+			MarkdownDescription: "Tells the cluster from another of the same name, whose VMs are then never counted as its nodes or marked as torn down. " +
+				"Give all its nodes one random value, such as the `id` of a `terraform_data`. Default: none, so the name decides. Changing it rewrites only the VM's mark.",
+		},
 		"name": schema.StringAttribute{
 			Required: true, Validators: []validator.String{stringvalidator.LengthAtMost(63), hostName},
 			MarkdownDescription: "The VM's name, the guest's hostname and the Node's name. Changing it replaces the node.",

@@ -19,7 +19,7 @@ func (m model) spec() (node.Spec, error) {
 		Hosts: slices.Sorted(slices.Values(texts(m.Hosts))), OvercommitPercent: m.Overcommit.ValueInt64(),
 		CloudInit: cloudInit(fieldsOf(m.CloudInit)), WaitFor: node.WaitFor(m.WaitFor.ValueString()),
 		Settings: node.Settings{
-			Cluster: m.Cluster.ValueString(), Role: node.Worker, SpreadGroup: m.SpreadGroup.ValueString(),
+			Cluster: m.Cluster.ValueString(), ClusterID: m.ClusterID.ValueString(), Role: node.Worker, SpreadGroup: m.SpreadGroup.ValueString(),
 			NodeName: m.NodeName.ValueString(), OwnKubernetes: !m.Kubernetes.IsNull(),
 			Cores: int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()),
 			CPUType: m.CPUType.ValueString(), Agent: flag(m.Agent), PCIMappings: texts(m.PCIMappings),

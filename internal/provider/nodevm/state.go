@@ -69,6 +69,7 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 	m.Outdated = types.BoolValue(outdated.ValueBool()) // Only a configuration can change it.
 	if m.Role.IsNull() {                               // It is being imported.
 		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textvalue.OrNull(now.Cluster), types.StringValue(string(now.Role))
+		m.ClusterID = textvalue.OrNull(now.ClusterID)
 	}
 	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
 	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)

@@ -16,6 +16,7 @@ type model struct {
 	EndpointMovedFrom types.String `tfsdk:"endpoint_moved_from"`
 	Days              types.Int64  `tfsdk:"client_certificate_days"`
 	TokenRotation     types.String `tfsdk:"token_rotation"`
+	NodeNames         types.List   `tfsdk:"node_names_wo"`
 	CA                types.Object `tfsdk:"ca"`
 	ClientCA          types.Object `tfsdk:"client_ca"`
 	FrontProxyCA      types.Object `tfsdk:"front_proxy_ca"`
@@ -44,7 +45,7 @@ func imported(b secrets.Bundle) model {
 	none := types.ObjectNull(caTypes)
 	m := model{
 		Cluster: types.StringValue(b.Cluster), Distribution: types.StringValue(b.Distribution), Endpoint: types.StringValue(b.Endpoint),
-		Days: types.Int64Value(defaultDays), CA: none, ClientCA: none, FrontProxyCA: none, EtcdCA: none, EtcdPeerCA: none,
+		NodeNames: types.ListNull(types.StringType), Days: types.Int64Value(defaultDays), CA: none, ClientCA: none, FrontProxyCA: none, EtcdCA: none, EtcdPeerCA: none,
 	}
 	m.setBundle(b)
 	return m

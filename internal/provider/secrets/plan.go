@@ -19,15 +19,16 @@ const keptKey = "kept"
 const consequence = "The running nodes trust only the present ones: no new kubeconfig will work, no new or rebuilt node will join, " +
 	"and the old keys will be gone from the state."
 
-func (*secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
-	var plan, state *model
+	var plan, state, config *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
 	var err error
+	resp.Diagnostics.Append(resp.Private.SetKey(ctx, successorKey, nil)...)
 	kept := plan != nil && state != nil && plan.Distribution.Equal(state.Distribution)
 	switch {
 	case plan == nil:
@@ -43,9 +44,15 @@ func (*secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	case private.Load[bool](ctx, req.Private, keptKey, &resp.Diagnostics):
 		err = problem.New("This plan would REPLACE the CAs of cluster "+plan.Cluster.ValueString(),
 			"%s Client certificates renew by themselves, and token_rotation rotates the token: neither needs a replacement. "+
-				"To start a new cluster, run `tofu taint` (or `terraform taint`) on this resource and plan without -replace.", consequence)
+				"To start a new cluster, destroy this one first. If it has no VMs, `tofu taint` (or `terraform taint`) this resource and plan without -replace.", consequence)
 	default:
-		_, err = plan.wanted(secrets.Bundle{}, nil)
+		if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+			return
+		}
+		private.Save(ctx, resp.Private, successorKey, config.scope(), &resp.Diagnostics)
+		if _, err = plan.wanted(secrets.Bundle{}, nil); err == nil {
+			err = r.Connections.HoldBack(ctx, r.checkNotRunning(ctx, config.scope()))
+		}
 	}
 	private.Save(ctx, resp.Private, keptKey, kept, &resp.Diagnostics)
 	resp.Diagnostics.Append(diagnose.Error("Cannot plan the secrets", err)...)

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/secrets"
 	"terraform-provider-pve/internal/textfile"
 )
@@ -24,14 +25,18 @@ var (
 // New returns the resource.
 func New() resource.Resource { return &secretsResource{base.Named("k8s_secrets")} }
 
-func (*secretsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+func (r *secretsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
-	var m model
+	var m, config model
+	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	b, err := m.wanted(secrets.Bundle{}, nil)
+	if err == nil {
+		err = r.checkNotRunning(ctx, config.scope())
+	}
 	if err == nil {
 		b, err = b.Fill(time.Now())
 	}
@@ -81,8 +86,11 @@ func (*secretsResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 }
 
-// Delete has nothing to do: the secrets exist only in the state.
-func (*secretsResource) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
+// Delete only stops a replacement that Create would refuse: the secrets exist only in the state.
+func (r *secretsResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	successor := private.Load[scope](ctx, req.Private, successorKey, &resp.Diagnostics)
+	resp.Diagnostics.Append(diagnose.Error("Cannot replace the secrets", r.checkNotRunning(ctx, successor))...)
+}
 
 // ImportState takes a file, because an id is printed and lands in the shell's history.
 // A file's path says nothing lasting about the secrets, so they have no identity.

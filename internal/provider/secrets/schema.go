@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/secrets"
 )
@@ -24,7 +25,8 @@ const (
 func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "The CAs, keys and join tokens of a kubeadm or k3s cluster. They are made before any VM boots, so nothing is copied out of a guest. " +
-			"It contacts neither Proxmox nor Kubernetes. **Whoever reads the state owns the cluster**: see the [guide](../guides/secrets.md).",
+			"It needs neither Proxmox nor Kubernetes, but where the provider has Proxmox settings it refuses new CAs for a cluster that has VMs there. " +
+			"**Whoever reads the state owns the cluster**: see the [guide](../guides/secrets.md).",
 		Attributes: map[string]schema.Attribute{
 			"cluster": schema.StringAttribute{
 				Required: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 253)},
@@ -33,7 +35,7 @@ func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			"distribution": schema.StringAttribute{
 				Required: true, Validators: []validator.String{stringvalidator.OneOf(secrets.Kubeadm, secrets.K3s)},
 				PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
-				MarkdownDescription: "`kubeadm` or `k3s`. Changing it replaces every secret.",
+				MarkdownDescription: "`kubeadm` or `k3s`. Changing it replaces every secret, which is refused while the cluster has VMs.",
 			},
 			"endpoint": schema.StringAttribute{
 				Required: true,
@@ -54,6 +56,11 @@ func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Optional: true, Validators: []validator.String{stringvalidator.ConflictsWith(path.MatchRoot("token"))},
 				MarkdownDescription: "Any text. Setting or changing it rotates kubeadm's bootstrap token and nothing else; the old token ends when " +
 					"`join_manifest` is applied. Refused for k3s. Defaults to none.",
+			},
+			"node_names_wo": schema.ListAttribute{
+				Optional: true, WriteOnly: true, ElementType: types.StringType,
+				MarkdownDescription: "The names of the nodes that will get these secrets. New CAs are then refused only if `cluster` has a VM with one of them, " +
+					"so that another cluster may have the same name. Defaults to every VM of `cluster`. It is not stored, and changing it changes nothing.",
 			},
 			"ca":             givenCA("The cluster's CA: kubeadm's `ca`, k3s's `server-ca`."),
 			"client_ca":      givenCA("k3s's `client-ca`. Refused for kubeadm."),

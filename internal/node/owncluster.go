@@ -1,0 +1,82 @@
+package node
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/rollout"
+)
+
+// Witness is the member as evidence of whose cluster a kubeconfig reaches. awaited tells that an
+// apply has seen its Node, as it has that of the control plane that started the cluster.
+func (m Member) Witness(awaited bool) rollout.Witness {
+	inService := m.Running && !m.mark.Unfinished && !m.mark.Failed && m.mark.Roll.Kind == ""
+	return rollout.Witness{Node: m.Node(), InService: inService, Registered: awaited || m.mark.Part == initialiser}
+}
+
+// NoteRegistered records, in a refresh, that the node's Node has been seen.
+func (s *Service) NoteRegistered(ctx context.Context, n *Node, client *kube.Client) {
+	if client != nil && !n.Record.Registered {
+		n.Record.Registered = n.kubernetes("").IsAmong(s.kubernetesNodes(ctx, client))
+	}
+}
+
+// checkOwnCluster fails if a node's kubeconfig reaches another cluster. One that gives no answer is
+// left to the steps that need it.
+func (s *Service) checkOwnCluster(ctx context.Context, n Node, c rollout.Cluster) error {
+	// The Nodes first: a VM that still runs after this list was made had its Node in it.
+	nodes, answered := c.Glance(ctx)
+	if !answered || n.kubernetes("").IsAmong(nodes) {
+		return nil
+	}
+	members, _, err := s.MembersOf(ctx, n.Spec.clusterRef())
+	if err != nil {
+		return err
+	}
+	witnesses := make([]rollout.Witness, len(members))
+	for i, member := range members {
+		own := member.ID == n.ID
+		witnesses[i] = member.Witness(n.Spec.WaitFor == WaitNode && (own || member.Role == ControlPlane) || own && n.Record.Registered)
+	}
+	if !rollout.Foreign(nodes, witnesses) {
+		return nil
+	}
+	return otherCluster(n, c.Client, nodes)
+}
+
+func otherCluster(n Node, client *kube.Client, nodes []corev1.Node) error {
+	name, found := n.Spec.KubernetesName(), "It has no Node named "+n.Spec.KubernetesName()
+	if slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Name == name }) {
+		found = "Its Node " + name + " is another machine's"
+	}
+	p := problem.At("kubernetes", "The kubeconfig of "+name+" is another cluster's",
+		"No Node at %s has the system UUID of a VM of %s. %s. Nothing was changed there, and the VM was left as it is. "+
+			"Point the kubeconfig at the right cluster; a destroy uses the kubernetes attribute last applied. "+
+			"To destroy the VM without a drain, run again with %s=%s.", client.Server(), n.Spec.Cluster, found, rollout.ForceRemovalVariable, name)
+	p.Cause = rollout.ErrForeign
+	return p
+}
+
+// retireFrom retires a node whose VM may be gone. From another cluster it does so only where no
+// drain is owed, and then without a request to that cluster.
+func (s *Service) retireFrom(ctx context.Context, n Node, c rollout.Cluster, removal rollout.Removal) error {
+	c, err := c.UnlessForeign(ctx, s.checkOwnCluster(ctx, n, c), removal)
+	if err != nil {
+		return err
+	}
+	return c.RetireUntilTeardown(ctx, removal)
+}
+
+// CheckCleanup is that check for a cleanup resource, which knows only the VM.
+func (m *Machine) CheckCleanup(ctx context.Context, c rollout.Cluster, registered bool) error {
+	if m == nil || m.mark == nil {
+		return nil
+	}
+	n := Node{Identity: m.identity, Record: Record{Registered: registered}}
+	n.Spec.Name, n.Spec.Cluster, n.Spec.ClusterID = m.mark.kubernetesName(), m.mark.Cluster, m.mark.ClusterID
+	return m.service.checkOwnCluster(ctx, n, c)
+}

@@ -1,0 +1,54 @@
+package secrets
+
+import (
+	"context"
+	"strings"
+
+	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/textvalue"
+)
+
+// successorKey holds the scope of the new secrets. Terraform hands what the plan of a create has
+// saved to the Delete of a replacement, which would otherwise erase the CAs before Create refuses.
+const successorKey = "successor"
+
+// scope says whose VMs would not trust new CAs. It is zero when the CA is not new.
+type scope struct {
+	Cluster   string   `json:"cluster,omitempty"`
+	NodeNames []string `json:"node_names,omitempty"`
+}
+
+// scope is for a configuration, which alone has the write-only names.
+func (m *model) scope() scope {
+	if !m.CA.IsNull() || m.NodeNames.IsUnknown() {
+		return scope{}
+	}
+	return scope{m.Cluster.ValueString(), textvalue.Strings(m.NodeNames.Elements())}
+}
+
+const namesListed = 3
+
+// checkNotRunning refuses new CAs for a cluster that has VMs. Without Proxmox settings it cannot tell.
+func (r *secretsResource) checkNotRunning(ctx context.Context, s scope) error {
+	nodes, _ := r.Connections.Nodes()
+	if nodes == nil || s.Cluster == "" {
+		return nil
+	}
+	vms, err := nodes.Existing(ctx, s.Cluster, s.NodeNames)
+	if err != nil {
+		return problem.Refuse("", "Cannot tell whether cluster "+s.Cluster+" exists already", "New CAs would lock its nodes out, so Proxmox has to answer first: %w", err)
+	}
+	if len(vms) == 0 {
+		return nil
+	}
+	if len(vms) > namesListed {
+		vms = append(vms[:namesListed], "more")
+	}
+	return problem.Refuse("", "New CAs would lock out the running cluster "+s.Cluster,
+		"Proxmox has its nodes: %s. They trust only the CAs that they were made with.\n\n"+
+			"- If pve_k8s_secrets is tainted, run `tofu untaint` (or `terraform untaint`) on it.\n"+
+			"- If distribution was changed, set it back.\n"+
+			"- If the secrets have left the state, restore the state, or save their bundle in a file and import that file's path.\n"+
+			"- For a new cluster, destroy the old one first, or choose another name. Outside the module, that destroy needs -refresh=false.",
+		strings.Join(vms, ", "))
+}
