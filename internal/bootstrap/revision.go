@@ -10,9 +10,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// revision names what the user meant. A change to it rebuilds nodes, so it takes nothing from the
+// meaning is what the user meant. A change to it rebuilds nodes, so it takes nothing from the
 // rendered text or the secrets, and an input that is unset adds nothing. Never rename a key here.
-func (n *node) revision() string {
+func (n *node) meaning() map[string]string {
 	meaning := map[string]string{"distribution": n.Distribution, "user_data": gist(n.userData), "vendor_data": gist(n.vendorData)}
 	if n.Distribution != Custom {
 		maps.Copy(meaning, map[string]string{
@@ -40,13 +40,26 @@ func (n *node) revision() string {
 	if len(n.k3sPatch) > 0 {
 		meaning["k3s_config"] = toJSON(n.k3sPatch)
 	}
+	maps.DeleteFunc(meaning, func(_, value string) bool { return value == "" })
+	return meaning
+}
+
+func revision(meaning map[string]string) string {
 	sum := sha256.New()
 	for _, key := range slices.Sorted(maps.Keys(meaning)) {
-		if value := meaning[key]; value != "" {
-			sum.Write(fmt.Appendf(nil, "%s %d %s\n", key, len(value), value))
-		}
+		sum.Write(fmt.Appendf(nil, "%s %d %s\n", key, len(meaning[key]), meaning[key]))
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+}
+
+// revisionInputs is the meaning by argument, which puts kubeadm_config's documents under one name.
+func revisionInputs(meaning map[string]string) map[string]string {
+	inputs := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(meaning)) {
+		argument, kind, _ := strings.Cut(key, ".")
+		inputs[argument] += kind + meaning[key]
+	}
+	return inputs
 }
 
 func unless(value, unset string) string {

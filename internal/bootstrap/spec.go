@@ -49,6 +49,8 @@ type Spec struct {
 // Rendered is what a node's cloud_init takes. A text is empty when there is none.
 type Rendered struct {
 	UserData, VendorData, Revision string
+	// RevisionInputs is what Revision is made from, by argument.
+	RevisionInputs map[string]string
 	// K3sCritical holds what all of a cluster's k3s servers must agree on. It is nil for other nodes.
 	K3sCritical map[string]string
 }
@@ -74,7 +76,8 @@ func Render(spec Spec) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	out.Revision, out.K3sCritical = n.revision(), n.k3sCritical()
+	meaning := n.meaning()
+	out.Revision, out.RevisionInputs, out.K3sCritical = revision(meaning), revisionInputs(meaning), n.k3sCritical()
 	return out, errors.Join(checkSize("user_data", out.UserData), checkSize("vendor_data", out.VendorData))
 }
 

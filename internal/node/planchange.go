@@ -12,7 +12,8 @@ import (
 
 // Change is what applying a spec would do to a node.
 type Change struct {
-	Outdated bool
+	Outdated       bool
+	OutdatedReason string
 	// Hardware tells that what is pending, and the instance type, may change.
 	Hardware bool
 	// Addresses tells that the node's MACs or addresses may change.
@@ -34,7 +35,7 @@ func Foresee(before Node, spec Spec) Change {
 		was.CPUType != now.CPUType || !reflect.DeepEqual(was.Agent, now.Agent) || !slices.Equal(was.PCIMappings, now.PCIMappings)
 	before.Spec = spec
 	change := Change{
-		Outdated:  before.Outdated(),
+		Outdated: before.Outdated(), OutdatedReason: before.OutdatedReason(),
 		Addresses: networks || now.Started && !was.Started,
 		Hardware:  restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks) || before.midRoll() || before.hasUploadLeft(),
 		Rebuild:   before.neededRoll() == rebuild,

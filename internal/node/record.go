@@ -28,6 +28,9 @@ type Record struct {
 	// CloudInit is a keyed digest, so that write-only data leaves nothing to look up in a table.
 	CloudInit string `json:"cloud_init"`
 	Revision  string `json:"revision,omitempty"`
+	// Parts is CloudInit part by part, and Inputs is what Revision was made from. 0.1.0 kept neither.
+	Parts  Digests `json:"parts,omitempty"`
+	Inputs Digests `json:"inputs,omitempty"`
 	// Version is the Kubernetes on the boot disk, or empty where bootstrap has not told.
 	Version string `json:"version,omitempty"`
 	// Built is the mark's word for the last rebuild.
@@ -78,6 +81,7 @@ func (n *Node) Recover(outdated bool) {
 func (r *Record) rebase(spec Spec, templateID string) {
 	r.Recovered, r.Version = false, spec.Bootstrap.Version
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = spec.Template, templateID, r.digest(spec), spec.CloudInit.Revision
+	r.noteInputs(spec)
 }
 
 // noteBuilt follows a VM that tells of another disk: a rollback, or a rebuild that no state was saved after.
@@ -118,9 +122,14 @@ func (r Record) sign(text []byte) string {
 // that a part added in a later release outdates no node.
 func (r Record) digest(spec Spec) string {
 	var text []byte
+	eachFirstBootPart(spec, func(name string, values []string) { text = fmt.Appendf(text, "%s=%q\n", name, values) })
+	return r.sign(text)
+}
+
+func eachFirstBootPart(spec Spec, visit func(name string, values []string)) {
 	add := func(name string, values ...string) {
 		if slices.ContainsFunc(values, func(v string) bool { return v != "" }) {
-			text = fmt.Appendf(text, "%s=%q\n", name, values)
+			visit(name, values)
 		}
 	}
 	c := spec.CloudInit
@@ -138,7 +147,6 @@ func (r Record) digest(spec Spec) string {
 	for i, n := range spec.Networks {
 		add(networkAttribute(i, "mtu"), numberOrNone(n.MTU))
 	}
-	return r.sign(text)
 }
 
 func (r Record) sameCloudInit(spec Spec) bool {

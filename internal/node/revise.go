@@ -32,6 +32,7 @@ func (s *Service) revise(ctx context.Context, n Node, spec Spec, reach Reach) (*
 		if n.Record.Recovered {
 			n.Record.CloudInit, n.Record.Recovered = n.Record.digest(spec), false
 		}
+		n.Record.noteInputs(spec)
 	}
 	n.Spec, n.Spec.Settings = spec, spec.Settings.keepingSizesOf(n.Spec.Settings)
 	if n.Record.Version == "" && !n.Outdated() {

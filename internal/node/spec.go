@@ -136,6 +136,8 @@ type CloudInit struct {
 	Delivery                          Delivery
 	Storage                           string
 	Revision                          string
+	// RevisionInputs is what Revision was made from, by the names that the user knows.
+	RevisionInputs map[string]string
 }
 
 // Document is a cloud-init file, with the attribute that it came from.

@@ -98,7 +98,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 
 func (*pve) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
-		bootstrap.New, datasources.NewHosts, datasources.NewNodes, datasources.NewPrivilegeReport, metallbconfig.New, talosconfig.New,
+		bootstrap.New, datasources.NewHosts, datasources.NewNodes, datasources.NewPrivilegeReport, datasources.NewRemovalPolicy, metallbconfig.New, talosconfig.New,
 	}
 }
 

@@ -17,6 +17,7 @@ type DrainPolicy struct {
 	Force               bool
 	DeleteEmptyDirData  bool
 	DeleteUnmanagedPods bool
+	DeleteLocalVolumes  bool
 }
 
 // A second pass catches pods that the scheduler had already assigned here when the cordon landed,

@@ -38,7 +38,7 @@ output "kubeconfig" {
 }
 
 output "nodes" {
-  description = "Each node's VM, by name."
+  description = "Each node's VM, by name. outdated says why the node is outdated, and is null while it is not."
   value = {
     for name, node in local.vms : name => {
       vm_id        = node.vm_id
@@ -46,6 +46,9 @@ output "nodes" {
       role         = node.role
       ipv4_address = local.is_talos ? local.talos_addresses[name] : node.ipv4_address
       provider_id  = node.provider_id
+
+      kubernetes_version = node.kubernetes_version
+      outdated           = node.outdated_reason
     }
   }
 

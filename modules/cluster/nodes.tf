@@ -39,15 +39,36 @@ locals {
     } : name => value if value != null
   })
 
+  # What each pool's revision is made from, under this module's names, for an outdated node's reason.
+  revision_inputs = {
+    for pool, bootstrap in data.pve_k8s_bootstrap.pool : pool => merge(
+      { for name, value in jsondecode(local.first_boot_settings) : lookup(local.input_names, name, name) => jsonencode(value) },
+      var.user_data_revision != null ? { user_data_revision = var.user_data_revision } : {
+        for name, value in bootstrap.revision_inputs : lookup(local.input_names, name, name) => value
+      },
+    )
+  }
+  input_names = {
+    dns                     = "network.dns"
+    dns_search              = "network.dns_search"
+    mtu                     = "network.mtu"
+    ntp                     = "network.ntp"
+    api_vip                 = "network.api_vip"
+    external                = "network.external"
+    external_cloud_provider = "ccm.enabled"
+  }
+
   first_boot = {
     for name, node in local.nodes : name => var.distribution == "talos" ? {
       user_data   = local.talos_user_data[name]
       vendor_data = null
       revision    = "talos" # Later edits reach a Talos node through its API.
+      inputs      = null
       } : {
       user_data   = data.pve_k8s_bootstrap.pool[node.pool].rendered_user_data
       vendor_data = data.pve_k8s_bootstrap.pool[node.pool].rendered_vendor_data
       revision    = sha256("${var.user_data_revision != null ? var.user_data_revision : data.pve_k8s_bootstrap.pool[node.pool].revision} ${local.first_boot_settings}")
+      inputs      = tomap(local.revision_inputs[node.pool])
     }
   }
 
@@ -55,6 +76,12 @@ locals {
   wait_for = local.is_talos ? (local.static ? "running" : "address") : local.has_access ? "node" : null
 
   vms = merge(pve_k8s_node_vm.control_plane, pve_k8s_node_vm.worker)
+}
+
+# A node that an edit removes has no arguments left, so this is how that same edit reaches it.
+data "pve_k8s_removal_policy" "this" {
+  cluster              = var.name
+  delete_local_volumes = try(var.drain.delete_local_volumes, null)
 }
 
 resource "pve_k8s_node_vm" "control_plane" {
@@ -86,6 +113,8 @@ resource "pve_k8s_node_vm" "control_plane" {
     user_data_wo   = local.first_boot[each.key].user_data
     vendor_data_wo = local.first_boot[each.key].vendor_data
     revision       = local.first_boot[each.key].revision
+
+    revision_inputs_wo = local.first_boot[each.key].inputs
   }
   bootstrap = local.bootstraps ? { distribution = var.distribution, kubernetes_version = each.value.kubernetes_version, join_only = local.joins } : null
 
@@ -98,7 +127,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   timeouts   = var.timeouts
 
   # The records outlast the nodes in a destroy that stops halfway.
-  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_privilege_report.begin]
+  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_privilege_report.begin, data.pve_k8s_removal_policy.this]
 }
 
 resource "pve_k8s_node_vm" "worker" {
@@ -133,6 +162,8 @@ resource "pve_k8s_node_vm" "worker" {
     user_data_wo   = local.first_boot[each.key].user_data
     vendor_data_wo = local.first_boot[each.key].vendor_data
     revision       = local.first_boot[each.key].revision
+
+    revision_inputs_wo = local.first_boot[each.key].inputs
   }
   bootstrap = local.bootstraps ? { distribution = var.distribution, kubernetes_version = each.value.kubernetes_version, join_only = null } : null
 

@@ -191,12 +191,13 @@ variable "rollout" {
 }
 
 variable "drain" {
-  description = "How pods are moved off a node, as on pve_k8s_node_vm and with its defaults. Apply a change before removing a node."
+  description = "How pods are moved off a node, as on pve_k8s_node_vm and with its defaults. delete_local_volumes counts in the edit that removes a node; apply any other change before that."
   type = object({
     timeout               = optional(string)
     on_timeout            = optional(string)
     delete_emptydir_data  = optional(bool)
     delete_unmanaged_pods = optional(bool)
+    delete_local_volumes  = optional(bool)
   })
   default = null
 }

@@ -32,6 +32,7 @@ type model struct {
 	RenderedUserData      types.String            `tfsdk:"rendered_user_data"`
 	RenderedVendorData    types.String            `tfsdk:"rendered_vendor_data"`
 	Revision              types.String            `tfsdk:"revision"`
+	RevisionInputs        types.Map               `tfsdk:"revision_inputs"`
 	K3sCriticalSettings   types.Map               `tfsdk:"k3s_critical_settings"`
 }
 
@@ -56,6 +57,6 @@ func (m model) spec() bootstrap.Spec {
 
 func (m model) with(out bootstrap.Rendered) model {
 	m.RenderedUserData, m.RenderedVendorData, m.Revision = textvalue.OrNull(out.UserData), textvalue.OrNull(out.VendorData), types.StringValue(out.Revision)
-	m.K3sCriticalSettings = textvalue.Map(out.K3sCritical)
+	m.RevisionInputs, m.K3sCriticalSettings = textvalue.Map(out.RevisionInputs), textvalue.Map(out.K3sCritical)
 	return m
 }

@@ -67,6 +67,10 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 				Computed:            true,
 				MarkdownDescription: "For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a rotated token, a renewed certificate or a comment in a plain cloud-config.",
 			},
+			"revision_inputs": schema.MapAttribute{
+				Computed: true, Sensitive: true, ElementType: types.StringType,
+				MarkdownDescription: "For a node's `cloud_init.revision_inputs_wo`: what `revision` is made from, by argument, so that an outdated node can name the one that changed.",
+			},
 			"k3s_critical_settings": schema.MapAttribute{
 				Computed: true, ElementType: types.StringType,
 				MarkdownDescription: "The settings in which a k3s server must equal the others to join them, with k3s's defaults filled in. " +

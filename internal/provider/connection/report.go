@@ -17,6 +17,7 @@ type report struct {
 	// open counts the reports that have begun and not ended. Modules that share a provider share the refusals.
 	open     int
 	refusals []string
+	later    map[string]func(context.Context)
 }
 
 // BeginReport makes HoldBack gather refusals, and what root has to do, until EndReport.

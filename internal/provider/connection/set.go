@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/permission"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/forecast"
 	"terraform-provider-pve/internal/proxmox"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -43,6 +44,8 @@ type Set struct {
 	kubeClients    map[kube.Access]*kube.Client
 	gates          rollout.Gates
 	report         report
+	forecastOnce   sync.Once
+	forecast       *forecast.Forecast
 }
 
 // Validate checks the arguments that are known. It looks at neither the environment nor files,

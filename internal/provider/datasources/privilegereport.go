@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/diagnose"
 )
 
 type privilegeReportSource struct{ connected }
@@ -31,7 +33,7 @@ func (*privilegeReportSource) Schema(_ context.Context, _ datasource.SchemaReque
 		MarkdownDescription: "Gathers the privileges and storage content types that many resources lack into one message. Terraform plans nothing " +
 			"that depends on a resource with an error, so without it each step of a chain takes a plan of its own. It comes as a pair, and " +
 			"the cluster module has one. Between the two, such an error is only a warning, and it is for a precondition to raise `message`. " +
-			"See [privileges](../guides/privileges.md#without-the-module).",
+			"The second also lists the outdated nodes in one warning. See [privileges](../guides/privileges.md#without-the-module).",
 		Attributes: map[string]schema.Attribute{
 			"phase": schema.StringAttribute{
 				Required: true, Validators: []validator.String{stringvalidator.OneOf("begin", "end")},
@@ -57,6 +59,9 @@ func (d *privilegeReportSource) Read(ctx context.Context, req datasource.ReadReq
 	if m.Phase == "begin" {
 		d.connections.BeginReport()
 	} else {
+		ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+		defer flush()
+		d.connections.RunLater(ctx)
 		message = d.connections.EndReport()
 	}
 	m.Passed, m.Message = types.BoolValue(message == ""), &message

@@ -37,6 +37,11 @@ func DrainAttribute() schema.SingleNestedAttribute {
 				Optional:            true,
 				MarkdownDescription: "Whether to evict pods with `emptyDir` volumes, whose data is lost. When `false`, such a pod fails the drain at once. Defaults to `true`.",
 			},
+			"delete_local_volumes": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Whether a rebuild or a removal may erase bound `local` and `hostPath` PersistentVolumes. When `false`, " +
+					"it is refused unless the cluster is being torn down. When `true`, the plan names the claims. Defaults to `false`.",
+			},
 			"delete_unmanaged_pods": schema.BoolAttribute{
 				Optional:            true,
 				MarkdownDescription: "Whether to evict pods that no controller would recreate. When `false`, such a pod fails the drain at once. Defaults to `false`.",
@@ -53,6 +58,7 @@ func Drain(_ context.Context, object types.Object) (rollout.DrainPolicy, error) 
 		Force:               field[types.String](object, "on_timeout").ValueString() == "force",
 		DeleteEmptyDirData:  !field[types.Bool](object, "delete_emptydir_data").Equal(types.BoolValue(false)),
 		DeleteUnmanagedPods: field[types.Bool](object, "delete_unmanaged_pods").ValueBool(),
+		DeleteLocalVolumes:  field[types.Bool](object, "delete_local_volumes").ValueBool(),
 	}, err
 }
 

@@ -34,6 +34,18 @@ func (f fields) texts(name string) []string {
 	return texts(value)
 }
 
+// textsByName leaves out what is null or unknown.
+func (f fields) textsByName(name string) map[string]string {
+	value, _ := f[name].(types.Map)
+	all := map[string]string{}
+	for key, element := range value.Elements() {
+		if textvalue.IsSet(element) {
+			all[key] = textvalue.Of(element)
+		}
+	}
+	return all
+}
+
 type collection interface {
 	attr.Value
 	Elements() []attr.Value

@@ -67,4 +67,7 @@ type facts struct {
 	MACAddresses types.List   `tfsdk:"mac_addresses"`
 	Pending      types.List   `tfsdk:"pending_changes"`
 	Outdated     types.Bool   `tfsdk:"outdated"`
+
+	OutdatedReason    types.String `tfsdk:"outdated_reason"`
+	KubernetesVersion types.String `tfsdk:"kubernetes_version"`
 }

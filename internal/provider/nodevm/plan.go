@@ -100,6 +100,7 @@ func (p *planning) checkWait() error {
 
 func (p *planning) create(ctx context.Context) error {
 	p.plan.Outdated, p.plan.Pending = types.BoolValue(false), textvalue.List(nil)
+	p.plan.OutdatedReason = types.StringNull()
 	if v4, v6 := p.spec.StaticAddresses(); !p.unknown["networks"] {
 		// Known addresses let the plan show what is made from them, such as a load balancer's members.
 		if v4 != "" {

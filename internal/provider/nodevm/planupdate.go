@@ -102,6 +102,7 @@ func (p *planning) foresee(ctx context.Context, change node.Change, checked bool
 	if unsureOutdated || mayRebuild && !change.Rebuild {
 		plan.Outdated = types.BoolUnknown()
 	}
+	p.foreseeOutdated(ctx, change, mayRebuild)
 	if change.Hardware || unsureHardware || mayRoll {
 		plan.Pending, plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
 	}

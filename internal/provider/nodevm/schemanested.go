@@ -164,6 +164,11 @@ func cloudInitAttribute() schema.Attribute {
 			"storage": optionalText("The storage that takes the temporary upload (`import` content) or the snippets. Default: a host-local one that can.", storageID...),
 			"revision": optionalText("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token. Default: none.",
 				stringvalidator.LengthAtLeast(1)),
+			"revision_inputs_wo": schema.MapAttribute{
+				Optional: true, Sensitive: true, WriteOnly: true, ElementType: types.StringType,
+				MarkdownDescription: "What `revision` was made from, by name, such as `revision_inputs` of `pve_k8s_bootstrap`. When the revision changes, " +
+					"`outdated_reason` names the entries that differ. It outdates no node itself, and only short keyed digests of it are stored. Default: none.",
+			},
 		},
 	}
 }

@@ -86,6 +86,7 @@ func cloudInit(f fields) node.CloudInit {
 		UserData: document("user_data", "user_data_wo"), VendorData: document("vendor_data", "vendor_data_wo"),
 		NetworkData: document("network_data"), UserDataVolume: f.text("user_data_volume"),
 		Delivery: node.Delivery(f.text("delivery")), Storage: f.text("storage"), Revision: f.text("revision"),
+		RevisionInputs: f.textsByName("revision_inputs_wo"),
 	}
 }
 

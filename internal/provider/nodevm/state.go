@@ -21,6 +21,7 @@ func factsOf(n *node.Node, region string) facts {
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
 		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textvalue.OrNull(n.IPv4), IPv6Address: textvalue.OrNull(n.IPv6),
 		MACAddresses: textvalue.List(n.MACs), Pending: textvalue.List(n.Pending), Outdated: types.BoolValue(n.Outdated()),
+		OutdatedReason: textvalue.OrNull(n.OutdatedReason()), KubernetesVersion: textvalue.OrNull(n.Record.Version),
 	}
 }
 
@@ -45,6 +46,8 @@ func (m model) applied(n *node.Node, region string) model {
 	settle(&m.MACAddresses, found.MACAddresses)
 	settle(&m.Pending, found.Pending)
 	settle(&m.Outdated, found.Outdated)
+	settle(&m.OutdatedReason, found.OutdatedReason)
+	settle(&m.KubernetesVersion, found.KubernetesVersion)
 	settle(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
 	return m
 }
@@ -64,10 +67,11 @@ func settle[T attr.Value](planned *T, found T) {
 
 // refreshed changes an attribute only where its meaning has, so that the user's spelling stays.
 func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, region string) model {
-	now, outdated := n.Spec, m.Outdated
+	now, outdated, reason := n.Spec, m.Outdated, m.OutdatedReason
 	m.facts = factsOf(n, region)
-	m.Outdated = types.BoolValue(outdated.ValueBool()) // Only a configuration can change it.
-	if m.Role.IsNull() {                               // It is being imported.
+	m.Outdated, m.OutdatedReason = types.BoolValue(outdated.ValueBool()), reason // Only a configuration can change them.
+
+	if m.Role.IsNull() { // It is being imported.
 		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textvalue.OrNull(now.Cluster), types.StringValue(string(now.Role))
 		m.ClusterID = textvalue.OrNull(now.ClusterID)
 	}

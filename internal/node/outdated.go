@@ -1,0 +1,93 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Digests has a keyed digest of each input of a first boot, by the input's name. They only put
+// into words why a node is outdated, and never decide that it is.
+type Digests map[string]string
+
+// digestLength is enough to see an edit, and too short to confirm a guess at a secret.
+const digestLength = 5
+
+func (r Record) digests(inputs map[string]string) Digests {
+	if len(inputs) == 0 {
+		return nil
+	}
+	all := Digests{}
+	for name, value := range inputs {
+		all[name] = r.sign(fmt.Appendf(nil, "%q %q", name, value))[:digestLength]
+	}
+	return all
+}
+
+// partDigests is digest, one part at a time. It is never nil, which stands for a record without them.
+func (r Record) partDigests(spec Spec) Digests {
+	inputs := map[string]string{"": ""}
+	eachFirstBootPart(spec, func(name string, values []string) { inputs[name] = fmt.Sprintf("%q", values) })
+	return r.digests(inputs)
+}
+
+// noteInputs takes the digests from a spec whose cloud-init is what the node was built from.
+func (r *Record) noteInputs(spec Spec) {
+	r.Inputs = r.digests(spec.CloudInit.RevisionInputs)
+	if r.CloudInit == r.digest(spec) {
+		r.Parts = r.partDigests(spec)
+	}
+}
+
+// changedSince is empty where either side has no digests.
+func (d Digests) changedSince(built Digests) (names []string) {
+	if d == nil || built == nil {
+		return nil
+	}
+	both := maps.Clone(d)
+	maps.Copy(both, built)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool { return d[name] == built[name] })
+}
+
+// OutdatedReason says why the node is outdated, and is empty if it is not.
+func (n *Node) OutdatedReason() string {
+	r, spec := n.Record, n.Spec
+	if !n.Outdated() {
+		return ""
+	}
+	if r.Template == "" {
+		return "what its boot disk was built from is not known"
+	}
+	var reasons []string
+	if !r.sameVersion(spec) {
+		reasons = append(reasons, fmt.Sprintf("Kubernetes %s, wanted %s", r.Version, spec.Bootstrap.Version))
+	}
+	if spec.Template != r.Template {
+		reasons = append(reasons, fmt.Sprintf("the image changed (template %s, wanted %s)", r.Template, spec.Template))
+	}
+	if !r.sameCloudInit(spec) {
+		if edited := r.editedInputs(spec); edited != "" {
+			reasons = append(reasons, edited+" changed")
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// editedInputs is empty where a new version, which has words of its own, explains the new cloud-init.
+func (r Record) editedInputs(spec Spec) string {
+	names, vague := r.partDigests(spec).changedSince(r.Parts), "the first-boot data"
+	if spec.CloudInit.Revision != "" && r.Revision != "" {
+		names = r.digests(spec.CloudInit.RevisionInputs).changedSince(r.Inputs)
+		if len(spec.CloudInit.RevisionInputs) == 0 {
+			vague = "cloud_init.revision"
+		}
+	} else if r.Recovered {
+		names = nil // It never saw the write-only data.
+	}
+	if !r.sameVersion(spec) {
+		names, vague = slices.DeleteFunc(names, func(name string) bool { return name == "kubernetes_version" }), ""
+	}
+	return cmp.Or(strings.Join(names, ", "), vague)
+}
