@@ -1,0 +1,96 @@
+package layout
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+// NodeClaim is something that only one VM may have.
+type NodeClaim struct {
+	// Kind is "address", "MAC address" or "vm_id".
+	Kind, Value string
+	// Network is the bridge and VLAN on which an address is unique.
+	Network string
+	// Attribute is where the node names it.
+	Attribute string
+}
+
+// Same ignores where the two are named.
+func (c NodeClaim) Same(other NodeClaim) bool { return c.key() == other.key() }
+
+func (c NodeClaim) key() NodeClaim {
+	c.Attribute = ""
+	return c
+}
+
+type claimUse int
+
+const (
+	keeps claimUse = iota
+	frees
+	takes
+)
+
+type claimant struct {
+	// owner is the same for a node and its successor.
+	owner, name, attribute string
+	use                    claimUse
+}
+
+// claims finds a new VM that is to have what another VM has, or is to have too.
+type claims struct {
+	claimants map[NodeClaim][]claimant
+	refused   map[NodeClaim]bool
+}
+
+func (c *claims) plan(n ChangedNode) error {
+	if c.claimants == nil {
+		c.claimants, c.refused = map[NodeClaim][]claimant{}, map[NodeClaim]bool{}
+	}
+	var errs []error
+	for use, all := range [...][]NodeClaim{keeps: n.Keeps, frees: n.Frees, takes: n.Takes} {
+		for _, claim := range all {
+			errs = append(errs, c.add(claim.key(), claimant{n.Cluster + "/" + cmp.Or(n.Successor, n.Name), n.Name, claim.Attribute, claimUse(use)}))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// add lets VMs that share something already go on doing so.
+func (c *claims) add(claim NodeClaim, next claimant) error {
+	if c.refused[claim] {
+		return nil
+	}
+	known := c.claimants[claim]
+	for _, other := range known {
+		if other.owner != next.owner && (other.use == takes || next.use == takes) {
+			c.refused[claim] = true
+			return refuseClaim(claim, other, next)
+		}
+	}
+	// Of three owners, one is a rival to any newcomer, and more would add nothing.
+	again := slices.ContainsFunc(known, func(other claimant) bool { return other.owner == next.owner && other.use == next.use })
+	if !again && (len(known) < 3 || next.use == takes) {
+		c.claimants[claim] = append(known, next)
+	}
+	return nil
+}
+
+// refuseClaim blames the attribute of next, whose plan the error is reported on.
+func refuseClaim(claim NodeClaim, other, next claimant) error {
+	what := claim.Kind + " " + claim.Value
+	if other.use != frees && next.use != frees {
+		names := sorted([]string{other.name, next.name})
+		return problem.Refuse(next.attribute, "Two nodes have the "+what, "Both %s and %s are to have it. Give each its own.", names[0], names[1])
+	}
+	holder, taker := other, next
+	if next.use == frees {
+		holder, taker, next.attribute = next, other, ""
+	}
+	return problem.Refuse(next.attribute, "The "+what+" is still in use",
+		"%s would be created with it while %s has it. Give the new node another, as with a free address_block for its pool. "+
+			"Or take two applies: first remove %[2]s or move it to a free one, then make this edit.", taker.name, holder.name)
+}

@@ -1,0 +1,122 @@
+package layout
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+// PodResources is what pods request.
+type PodResources struct{ MilliCPU, MemoryBytes int64 }
+
+// Plus adds other, or with a sign of -1 takes it away.
+func (r PodResources) Plus(sign int64, other PodResources) PodResources {
+	return PodResources{r.MilliCPU + sign*other.MilliCPU, r.MemoryBytes + sign*other.MemoryBytes}
+}
+
+// PodGroup is pods that a drain would evict, and that the same nodes could run.
+type PodGroup struct {
+	// Key is the same for groups that the same nodes could run.
+	Key      string
+	Requests PodResources
+	RunsOn   func(node string) bool
+}
+
+// poolCount follows where the pods of each pool could go once all of its nodes have left.
+type poolCount struct {
+	// staying has the nodes that serve and have not been seen to leave, and left counts them by pool.
+	staying map[string]ExistingNode
+	left    map[string]int
+	pods    map[string]map[string]PodGroup
+	// emptied has the pools that have lost every node and still have somewhere to send their pods.
+	emptied map[string][]*refuge
+	// stranded has the pools that have not, until they are refused.
+	stranded map[string]bool
+}
+
+// refuge is the nodes that stay and could run a group of pods.
+type refuge struct {
+	pods  PodGroup
+	nodes int
+	free  PodResources
+}
+
+func (r *refuge) tally(sign int64, n ExistingNode) {
+	if r.pods.RunsOn(n.Name) {
+		r.nodes += int(sign)
+		r.free = r.free.Plus(sign, PodResources{max(n.Free.MilliCPU, 0), max(n.Free.MemoryBytes, 0)})
+	}
+}
+
+func (r *refuge) tooSmall() bool {
+	return r.nodes == 0 || r.free.MilliCPU < r.pods.Requests.MilliCPU || r.free.MemoryBytes < r.pods.Requests.MemoryBytes
+}
+
+func (p *poolCount) count(n ExistingNode) {
+	if p.staying == nil {
+		*p = poolCount{map[string]ExistingNode{}, map[string]int{}, map[string]map[string]PodGroup{}, map[string][]*refuge{}, map[string]bool{}}
+	}
+	if !n.serves() {
+		return
+	}
+	if p.staying[n.Name] = n; n.Pool == "" {
+		return
+	}
+	if p.left[n.Pool]++; p.pods[n.Pool] == nil {
+		p.pods[n.Pool] = map[string]PodGroup{}
+	}
+	for _, group := range n.Pods {
+		group.Requests = group.Requests.Plus(1, p.pods[n.Pool][group.Key].Requests)
+		p.pods[n.Pool][group.Key] = group
+	}
+}
+
+func (p *poolCount) subtract(n ExistingNode) {
+	if !n.serves() {
+		return
+	}
+	delete(p.staying, n.Name)
+	for _, refuges := range p.emptied {
+		for _, r := range refuges {
+			r.tally(-1, n)
+		}
+	}
+	if p.left[n.Pool]--; n.Pool != "" && p.left[n.Pool] == 0 {
+		p.emptied[n.Pool] = p.refuges(n.Pool)
+	}
+	for pool, refuges := range p.emptied {
+		if slices.ContainsFunc(refuges, (*refuge).tooSmall) {
+			p.stranded[pool] = true
+			delete(p.emptied, pool)
+		}
+	}
+}
+
+func (p *poolCount) refuges(pool string) (refuges []*refuge) {
+	for _, group := range p.pods[pool] {
+		r := &refuge{pods: group}
+		for _, n := range p.staying {
+			r.tally(1, n)
+		}
+		refuges = append(refuges, r)
+	}
+	return refuges
+}
+
+// judge lets a pool go when nothing is added, since no order of applies would then do better.
+func (p *poolCount) judge(cluster string, newWorkers int) error {
+	if newWorkers == 0 {
+		return nil
+	}
+	var errs []error
+	for _, pool := range slices.Sorted(maps.Keys(p.stranded)) {
+		errs = append(errs, problem.Refuse("", "The pods of pool "+pool+" in "+cluster+" would have nowhere to go",
+			"Every node of the pool goes, and Terraform may destroy them all before a new node has registered. The nodes that stay cannot run its pods.\n\n"+
+				"Take two applies: first add the new nodes and keep the old ones, then remove the old ones. "+
+				"To rename a pool, add the new pool beside it, with addresses of its own, and then remove the old pool."))
+	}
+	clear(p.stranded)
+	return errors.Join(errs...)
+}
