@@ -45,3 +45,19 @@ func NodeAddress(network netip.Prefix, block, index int64) (netip.Addr, error) {
 	binary.BigEndian.PutUint32(bytes[:], binary.BigEndian.Uint32(bytes[:])+uint32(firstNode+block*BlockSize+index))
 	return netip.AddrFrom4(bytes), nil
 }
+
+// BlockRange is a block's addresses, as far as the network holds them.
+func BlockRange(network netip.Prefix, block int64) (span Range, ok bool) {
+	if !network.IsValid() {
+		return span, false
+	}
+	from, err := NodeAddress(network, block, 0)
+	if err != nil {
+		return span, false
+	}
+	to, err := NodeAddress(network, block, BlockSize-1)
+	if err != nil {
+		to = RangeOf(network).To
+	}
+	return Range{from, to}, true
+}

@@ -1,0 +1,58 @@
+package input
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Fault is what is wrong with one input.
+type Fault struct {
+	// Path is as the user wrote it, such as worker_pools.general.taints[0].
+	Path string
+	// Text gives the cause and the fix.
+	Text string
+}
+
+// Faults gathers all that is wrong, so that one plan shows it.
+type Faults []Fault
+
+// Add notes a fault.
+func (f *Faults) Add(path, format string, args ...any) {
+	*f = append(*f, Fault{path, fmt.Sprintf(format, args...)})
+}
+
+// AddUnknownKey notes a key that is not among an object's keys. meant may be empty.
+func (f *Faults) AddUnknownKey(object, key, meant string, keys []string) {
+	suggestion := ""
+	if meant != "" {
+		suggestion = fmt.Sprintf(" Did you mean %q?", meant)
+	}
+	f.Add(Path(object, key), "There is no such key.%s The keys here are %s.", suggestion, strings.Join(keys, ", "))
+}
+
+// String has a paragraph for each fault, up to as many as anyone would read.
+func (f Faults) String() string {
+	const most = 40
+	var paragraphs []string
+	for _, fault := range f[:min(len(f), most)] {
+		paragraphs = append(paragraphs, fault.Path+": "+fault.Text)
+	}
+	if len(f) > most {
+		paragraphs = append(paragraphs, fmt.Sprintf("There are %d more.", len(f)-most))
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+var plainKey = regexp.MustCompile(`^[\w-]{1,80}$`)
+
+// Path is that of a key within an object or a map.
+func Path(object, key string) string {
+	switch {
+	case !plainKey.MatchString(key):
+		return fmt.Sprintf("%s[%.80q]", object, key)
+	case object == "":
+		return key
+	}
+	return object + "." + key
+}

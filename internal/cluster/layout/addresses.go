@@ -1,0 +1,165 @@
+package layout
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/input"
+)
+
+func (b *builder) layNetwork() {
+	network, join := b.in.Network.V, b.in.Join.V
+	network.PodCIDR = join.PodCIDR.Or(network.PodCIDR).Or(input.Of("10.244.0.0/16"))
+	network.ServiceCIDR = join.ServiceCIDR.Or(network.ServiceCIDR).Or(input.Of("10.96.0.0/12"))
+	network.IngressPool = network.IngressPool.Or(input.Of([]Text{}))
+	network.External.V.IngressPool = network.External.V.IngressPool.Or(input.Of([]Text{}))
+	b.Network, b.Gateway = network, network.Gateway
+	if b.Has.SDN {
+		b.Gateway = input.Later[string]()
+		if cidr := networkOf(network.SDN.V.CIDR); cidr.IsValid() {
+			b.Gateway = input.Of(cidr.Addr().Next().String())
+		}
+	}
+	b.APIVIP = network.APIVIP.Or(network.External.V.APIVIP)
+	b.IngressPool = slices.Concat(network.IngressPool.V, network.External.V.IngressPool.V)
+}
+
+// cidr returns the nodes' network, and the input that gives it.
+func (b *builder) cidr() (Text, string) {
+	if b.Has.SDN {
+		return b.Network.SDN.V.CIDR, "network.sdn.cidr"
+	}
+	return b.Network.CIDR, "network.cidr"
+}
+
+func (b *builder) layAddresses() {
+	b.Addresses = map[string]Text{}
+	cidr, path := b.cidr()
+	network, err := addressing.ParseNetwork(cidr.V)
+	if err != nil && b.Has.Static && networkOf(cidr).IsValid() {
+		b.faults.Add(path, "%s.", err)
+	}
+	for _, p := range b.pools {
+		var full error
+		for _, name := range p.nodes {
+			node := b.Nodes[name]
+			node.Address = input.Of(addressing.DHCP)
+			if b.Has.Static {
+				address, err := blockAddress(network, p.AddressBlock, node.Index)
+				if own := b.in.NodeOverrides.V[name].Address; own.Set {
+					address = own
+				} else if full == nil {
+					full = err
+				}
+				b.Addresses[name], node.Address = address, input.Later[string]()
+				if address.Known() && network.IsValid() {
+					node.Address = input.Of(fmt.Sprintf("%s/%d", address.V, network.Bits()))
+				}
+			}
+			b.Nodes[name] = node
+		}
+		if full != nil {
+			b.faults.Add(p.path+".address_block", "%s.", full)
+		}
+	}
+}
+
+// blockAddress leaves a pool that is too large for a block to checkPools.
+func blockAddress(network netip.Prefix, block Number, index int) (Text, error) {
+	if !network.IsValid() || !block.Known() || index >= addressing.BlockSize {
+		return input.Later[string](), nil
+	}
+	address, err := addressing.NodeAddress(network, int64(block.V), int64(index))
+	if err != nil {
+		return input.Later[string](), err
+	}
+	return input.Of(address.String()), nil
+}
+
+func (b *builder) layEndpoint() {
+	b.APIEndpoint = b.in.APIEndpoint.Or(b.APIVIP)
+	if controlPlanes := b.nodesOf(controlPlanePool); len(controlPlanes) == 1 {
+		b.APIEndpoint = b.APIEndpoint.Or(b.Addresses[controlPlanes[0]])
+	}
+	if b.Has.Join {
+		b.APIEndpoint = b.in.Join.V.APIEndpoint
+	}
+}
+
+// blocks returns the pools by their address block. One that is scaled to nothing keeps its block.
+func (b *builder) blocks() map[int][]string {
+	blocks := map[int][]string{}
+	for _, p := range b.pools {
+		if b.Has.Static && p.AddressBlock.Known() && (p.key != controlPlanePool || p.Count.V > 0) {
+			blocks[p.AddressBlock.V] = append(blocks[p.AddressBlock.V], p.path)
+		}
+	}
+	return blocks
+}
+
+// blocksOver names the blocks in use that overlap a range.
+func (b *builder) blocksOver(span addressing.Range) (names []string) {
+	cidr, _ := b.cidr()
+	blocks := b.blocks()
+	for _, block := range slices.Sorted(maps.Keys(blocks)) {
+		if whole, ok := addressing.BlockRange(networkOf(cidr), int64(block)); ok && whole.Overlaps(span) {
+			names = append(names, fmt.Sprintf("address block %d, where %s would grow into it", block, strings.Join(blocks[block], " and ")))
+		}
+	}
+	return names
+}
+
+func (b *builder) checkAddresses() {
+	blocks := b.blocks()
+	for _, block := range slices.Sorted(maps.Keys(blocks)) {
+		if pools := blocks[block]; len(pools) > 1 {
+			b.faults.Add(pools[len(pools)-1]+".address_block", "Each pool needs an address_block of its own: %s share block %d.", strings.Join(pools, " and "), block)
+		}
+	}
+	if vip := addressOf(b.Network.APIVIP); vip.IsValid() {
+		for _, block := range b.blocksOver(addressing.Range{From: vip, To: vip}) {
+			b.faults.Add("network.api_vip", "It lies in %s. Take one of the network's first ten addresses, or give the pool another address_block.", block)
+		}
+	}
+	cidr, cidrPath := b.cidr()
+	for _, name := range slices.Sorted(maps.Keys(b.in.NodeOverrides.V)) {
+		switch own := b.in.NodeOverrides.V[name].Address; {
+		case !own.Known():
+		case !addressOf(own).IsValid() || !b.Has.Static && !b.Network.Addressing.Unknown:
+			b.faults.Add(overridePath(name, "address"), `A node's address is one IPv4 address with no prefix length, and needs network.addressing = "static". For a DHCP reservation, set its mac_address.`)
+		case liesOutside(own, cidr):
+			b.faults.Add(overridePath(name, "address"), "It gives %s an address outside %s, or at either end of it. Choose a host address within %s.", name, cidrPath, cidr.V)
+		}
+	}
+	b.checkAddressesDiffer()
+}
+
+func (b *builder) checkAddressesDiffer() {
+	holders := map[string]string{}
+	for _, address := range b.in.Join.V.Addresses.V {
+		holders[address] = "the joined cluster"
+	}
+	holders[b.Gateway.V], holders[b.Network.APIVIP.V] = "network.gateway", "network.api_vip"
+	for _, p := range b.pools {
+		// Where a whole block is at fault, its first node says so.
+		told := false
+		for _, name := range p.nodes {
+			address, overridden := b.Addresses[name], b.in.NodeOverrides.V[name].Address.Set
+			holder, taken := holders[address.V]
+			switch {
+			case !address.Known():
+			case !taken:
+				holders[address.V] = name
+			case overridden:
+				b.faults.Add(overridePath(name, "address"), "An address is given twice: %s to %s and %s. Choose a free one.", address.V, holder, name)
+			case !told:
+				told = true
+				b.faults.Add(p.path+".address_block", "An address is given twice: %s to %s and %s. Change an address_block, or set the node's address in node_overrides.", address.V, holder, name)
+			}
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package layout
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/base/input"
+)
+
+// NodeFirewall is a role's share of the firewall: only the ports that it serves.
+type NodeFirewall struct {
+	ClusterCIDRs Names                            `hcl:"cluster_cidrs"`
+	Presets      input.Value[map[string]Texts]    `hcl:"presets"`
+	Rules        input.Value[map[string]NodeRule] `hcl:"rules"`
+}
+
+var (
+	presetNames = []string{"kubernetes_api", "talos_api", "etcd", "http", "https"}
+	roleNames   = []string{controlPlaneRole, workerRole}
+)
+
+func (b *builder) layFirewalls() {
+	if !b.in.Firewall.Set {
+		return
+	}
+	cidr, _ := b.cidr()
+	b.NodeCIDRs = union(b.in.Firewall.V.ClusterCIDRs.Or(masked(cidr)), b.in.Join.V.ClusterCIDRs)
+	vip := Names{V: input.Set{b.APIVIP.V}, Set: b.APIVIP.Set, Unknown: b.APIVIP.Unknown}
+	cluster := union(b.NodeCIDRs, masked(b.Network.PodCIDR), vip)
+	b.Firewalls = map[string]NodeFirewall{}
+	for _, role := range roleNames {
+		b.Firewalls[role] = NodeFirewall{cluster, b.presets(role), b.rules(role)}
+	}
+}
+
+func masked(cidr Text) Names {
+	if network := networkOf(cidr); network.IsValid() {
+		return input.Of(input.Set{network.String()})
+	}
+	return Names{Set: cidr.Set, Unknown: cidr.Set}
+}
+
+func union(sets ...Names) Names {
+	var all input.Set
+	for _, set := range sets {
+		if set.Unknown {
+			return input.Later[input.Set]()
+		} else if set.Set {
+			all = append(all, set.V...)
+		}
+	}
+	slices.Sort(all)
+	return input.Of(slices.Compact(all))
+}
+
+func (b *builder) presets(role string) input.Value[map[string]Texts] {
+	given := b.in.Firewall.V.Presets
+	if given.Unknown || role == controlPlaneRole && b.Schedulable.Unknown {
+		return input.Later[map[string]Texts]()
+	}
+	open := input.Of([]string{})
+	presets := map[string]Texts{"http": open, "https": open}
+	maps.Copy(presets, given.V)
+	presets["kubernetes_api"] = b.apiSources()
+
+	served := []string{"talos_api", "http", "https"}
+	if role == controlPlaneRole {
+		served = []string{"talos_api", "kubernetes_api", "etcd"}
+		// MetalLB may announce an address from any node, whether or not it runs the ingress controller.
+		if b.Schedulable.V || len(b.IngressPool) > 0 {
+			served = append(served, "http", "https")
+		}
+	}
+	maps.DeleteFunc(presets, func(name string, _ Texts) bool { return !slices.Contains(served, name) })
+	return input.Of(presets)
+}
+
+func (b *builder) apiSources() Texts {
+	given, translated := b.in.Firewall.V.Presets.V["kubernetes_api"], b.in.Firewall.V.NATCIDRs
+	if given.Unknown || translated.Unknown {
+		return input.Later[[]string]()
+	}
+	sources, seen := slices.Concat(given.V, translated.V), map[string]bool{}
+	return input.Of(slices.DeleteFunc(sources, func(source string) (twice bool) {
+		twice, seen[source] = seen[source], true
+		return twice
+	}))
+}
+
+func (b *builder) rules(role string) input.Value[map[string]NodeRule] {
+	given, rules := b.in.Firewall.V.Rules, map[string]NodeRule{}
+	for name, rule := range given.V {
+		given.Unknown = given.Unknown || rule.Roles.Unknown
+		if !rule.Roles.Set || slices.Contains(rule.Roles.V, role) {
+			rules[name] = rule.NodeRule
+		}
+	}
+	if given.Unknown {
+		return input.Later[map[string]NodeRule]()
+	}
+	return input.Of(rules)
+}
+
+func (b *builder) checkFirewall() {
+	firewall := b.in.Firewall.V
+	if !b.in.Firewall.Set {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(firewall.Presets.V)) {
+		if !slices.Contains(presetNames, name) {
+			b.faults.AddUnknownKey("firewall.presets", name, input.Suggest(name, presetNames), presetNames)
+			b.faults[len(b.faults)-1].Text += " Put other ports in firewall.rules."
+		} else if name == "talos_api" && b.Has.Bootstrap {
+			b.faults.Add("firewall.presets.talos_api", "It is for Talos nodes. Remove it.")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(firewall.Rules.V)) {
+		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(outside(roles, input.Of(input.Set(roleNames)))) > 0) {
+			b.faults.Add(input.Path("firewall.rules", name)+".roles", "The roles are control-plane and worker. Leave roles out for both.")
+		}
+	}
+	// A node has no route on the external link, so it reaches that VIP by its first NIC, as any client would.
+	if b.Has.SDN && b.Network.SDN.V.SNAT.Or(input.Of(true)).V && b.Network.External.V.APIVIP.Known() && !firewall.NATCIDRs.Set {
+		b.faults.Add("firewall.nat_cidrs", "Nodes reach network.external.api_vip through the SNAT of network.sdn, so the firewall would refuse their joins. "+
+			"Set firewall.nat_cidrs to the exit hosts' uplink addresses, which may then reach the Kubernetes API.")
+	}
+	b.checkFirewallAdmitsNodes()
+}
+
+func (b *builder) checkFirewallAdmitsNodes() {
+	const path = "firewall.cluster_cidrs"
+	given, joined := b.in.Firewall.V.ClusterCIDRs, b.in.Join.V.ClusterCIDRs
+	admitted := rangesOf(b.NodeCIDRs.V)
+	var shutOut []string
+	for _, name := range b.names {
+		if address := b.Addresses[name]; address.Known() && !admitted.hold(address.V) {
+			shutOut = append(shutOut, fmt.Sprintf("%s (%s)", name, address.V))
+		}
+	}
+	switch cidr, _ := b.cidr(); {
+	case !given.Set && !cidr.Set, given.Known() && len(given.V) == 0:
+		b.faults.Add(path, "The firewall has to know the nodes' addresses, or it would cut them off from each other. With DHCP, set network.cidr to their network, or list their ranges in firewall.cluster_cidrs.")
+	case !given.Set && b.Has.Join && !joined.Unknown && len(joined.V) == 0:
+		b.faults.Add(path, "The call that this one joins has no firewall, so its nodes' network is not known here. List every region's in firewall.cluster_cidrs.")
+	case b.NodeCIDRs.Known() && given.Set && len(shutOut) > 0:
+		b.faults.Add(path, "It leaves out %s, which the other nodes would then refuse. It takes the place of the nodes' network, so list that too.", some(shutOut))
+	}
+}

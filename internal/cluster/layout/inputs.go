@@ -1,0 +1,131 @@
+// Package layout is the model of a whole cluster: from the module's inputs to every node, address and
+// range, and the judgement of a change from the nodes that exist to those that are wanted. It sends no request.
+package layout
+
+import "terraform-provider-pve/internal/base/input"
+
+// The kinds of input that recur.
+type (
+	Text   = input.Value[string]
+	Texts  = input.Value[[]string]
+	Names  = input.Value[input.Set]
+	Number = input.Value[int]
+	Size   = input.Value[float64]
+	Flag   = input.Value[bool]
+)
+
+// Inputs are the module's variables on which its nodes may depend. docs/guides/module.md describes each.
+type Inputs struct {
+	Name              Text `hcl:"name"`
+	NamePrefix        Text `hcl:"name_prefix"`
+	Distribution      Text `hcl:"distribution"`
+	KubernetesVersion Text `hcl:"kubernetes_version"`
+
+	Image                   input.Value[Image]   `hcl:"image"`
+	Template                Text                 `hcl:"template"`
+	Storage                 Text                 `hcl:"storage"`
+	Hosts                   Names                `hcl:"hosts"`
+	Pool                    Text                 `hcl:"pool"`
+	VMIDRange               input.Value[IDRange] `hcl:"vm_id_range"`
+	MemoryOvercommitPercent Number               `hcl:"memory_overcommit_percent"`
+
+	Username          Text  `hcl:"username"`
+	SSHKeys           Texts `hcl:"ssh_keys"`
+	UserData          Text  `hcl:"user_data"`
+	VendorData        Text  `hcl:"vendor_data"`
+	UserDataRevision  Text  `hcl:"user_data_revision"`
+	ImageRepository   Text  `hcl:"image_repository"`
+	PackageRepository Text  `hcl:"package_repository"`
+	KubeVIPImage      Text  `hcl:"kube_vip_image"`
+
+	ControlPlane  input.Value[ControlPlane]            `hcl:"control_plane"`
+	WorkerPools   input.Value[map[string]WorkerPool]   `hcl:"worker_pools"`
+	NodeOverrides input.Value[map[string]NodeOverride] `hcl:"node_overrides"`
+
+	Network     input.Value[Network]  `hcl:"network"`
+	APIEndpoint Text                  `hcl:"api_endpoint"`
+	Firewall    input.Value[Firewall] `hcl:"firewall"`
+
+	Rollout    input.Value[Rollout]    `hcl:"rollout"`
+	Drain      input.Value[Drain]      `hcl:"drain"`
+	Timeouts   input.Value[Timeouts]   `hcl:"timeouts"`
+	Kubernetes input.Value[Kubernetes] `hcl:"kubernetes"`
+	Etcd       input.Value[Etcd]       `hcl:"etcd"`
+	Secrets    input.Value[Secrets]    `hcl:"secrets"`
+
+	CCM  input.Value[CCM]  `hcl:"ccm"`
+	CSI  input.Value[CSI]  `hcl:"csi"`
+	Ceph input.Value[Ceph] `hcl:"ceph"`
+
+	Join input.Value[Join] `hcl:"join"`
+}
+
+// PoolSettings are what the control planes and a pool of workers have in common.
+type PoolSettings struct {
+	Count         Number                       `hcl:"count,required" aka:"size replicas nodes node_count"`
+	Cores         Number                       `hcl:"cores" aka:"cpu cpus vcpu vcpus cpu_cores"`
+	MemoryMiB     Number                       `hcl:"memory_mib" aka:"ram mem"`
+	DiskGiB       Size                         `hcl:"disk_gib"`
+	CPUType       Text                         `hcl:"cpu_type"`
+	Storage       Text                         `hcl:"storage" aka:"datastore datastore_id"`
+	Hosts         Names                        `hcl:"hosts" aka:"target_node target_nodes node_name"`
+	AddressBlock  Number                       `hcl:"address_block"`
+	Labels        input.Value[map[string]Text] `hcl:"labels" aka:"node_labels"`
+	Taints        Texts                        `hcl:"taints" aka:"node_taints"`
+	UserData      Text                         `hcl:"user_data" aka:"cloud_init"`
+	KubeadmConfig Text                         `hcl:"kubeadm_config"`
+	K3sConfig     Text                         `hcl:"k3s_config"`
+}
+
+// ControlPlane is the input control_plane.
+type ControlPlane struct {
+	PoolSettings
+	Schedulable Flag `hcl:"schedulable"`
+	HA          Flag `hcl:"ha" aka:"high_availability"`
+}
+
+// WorkerPool is an entry of worker_pools.
+type WorkerPool struct {
+	PoolSettings
+	KubernetesVersion Text                             `hcl:"kubernetes_version" aka:"version"`
+	Template          Text                             `hcl:"template"`
+	Image             input.Value[ImageSource]         `hcl:"image"`
+	DataDisks         input.Value[map[string]DataDisk] `hcl:"data_disks" aka:"disks extra_disks"`
+	PCIMappings       Texts                            `hcl:"pci_mappings" aka:"hostpci"`
+}
+
+// DataDisk is an entry of a pool's data_disks.
+type DataDisk struct {
+	SizeGiB Size `hcl:"size_gib,required"`
+	Storage Text `hcl:"storage" aka:"datastore datastore_id"`
+}
+
+// NodeOverride is an entry of node_overrides.
+type NodeOverride struct {
+	Removed       Flag   `hcl:"removed"`
+	Cores         Number `hcl:"cores" aka:"cpu cpus vcpu vcpus cpu_cores"`
+	MemoryMiB     Number `hcl:"memory_mib" aka:"ram mem"`
+	DiskGiB       Size   `hcl:"disk_gib"`
+	Storage       Text   `hcl:"storage" aka:"datastore datastore_id"`
+	Hosts         Names  `hcl:"hosts" aka:"target_node target_nodes node_name"`
+	Address       Text   `hcl:"address" aka:"ip ip_address ipv4_address"`
+	MACAddress    Text   `hcl:"mac_address" aka:"macaddr"`
+	VMID          Number `hcl:"vm_id" aka:"id"`
+	AnchorAddress Text   `hcl:"anchor_address"`
+}
+
+// Join is what the layout uses of another call's join output.
+type Join struct {
+	Name              Text                           `hcl:"name"`
+	NamePrefix        Text                           `hcl:"name_prefix"`
+	Distribution      Text                           `hcl:"distribution"`
+	KubernetesVersion Text                           `hcl:"kubernetes_version"`
+	APIEndpoint       Text                           `hcl:"api_endpoint"`
+	APIVIP            Text                           `hcl:"api_vip"`
+	PodCIDR           Text                           `hcl:"pod_cidr"`
+	ServiceCIDR       Text                           `hcl:"service_cidr"`
+	CCM               Flag                           `hcl:"ccm"`
+	Addresses         Names                          `hcl:"addresses"`
+	ClusterCIDRs      Names                          `hcl:"cluster_cidrs"`
+	Anchors           input.Value[map[string]string] `hcl:"anchors"`
+}

@@ -1,0 +1,139 @@
+package layout
+
+import "terraform-provider-pve/internal/base/input"
+
+// The module passes these inputs on to a resource. They are here for their keys and types.
+
+// ImageSource is a pool's image.
+type ImageSource struct {
+	URL      Text `hcl:"url"`
+	Path     Text `hcl:"path" aka:"file"`
+	Checksum Text `hcl:"checksum" aka:"sha256 sha512 digest"`
+	Download Text `hcl:"download"`
+}
+
+// Image is the input image.
+type Image struct {
+	ImageSource
+	Storage Text                 `hcl:"storage" aka:"image_storage datastore_id"`
+	DiskGiB Size                 `hcl:"disk_gib"`
+	Prepare input.Value[Prepare] `hcl:"prepare"`
+}
+
+// Prepare is image.prepare.
+type Prepare struct {
+	UserData Text  `hcl:"user_data"`
+	Revision Text  `hcl:"revision"`
+	Address  Text  `hcl:"address"`
+	Gateway  Text  `hcl:"gateway"`
+	DNS      Texts `hcl:"dns"`
+	Timeout  Text  `hcl:"timeout"`
+}
+
+// IDRange is the input vm_id_range.
+type IDRange struct {
+	From Number `hcl:"from,required" aka:"start min"`
+	To   Number `hcl:"to,required" aka:"end max"`
+}
+
+// Rollout is the input rollout.
+type Rollout struct {
+	Reboot         Flag   `hcl:"reboot" aka:"restart"`
+	Rebuild        Flag   `hcl:"rebuild"`
+	Replace        Flag   `hcl:"replace"`
+	MaxUnavailable Number `hcl:"max_unavailable"`
+}
+
+// Drain is the input drain.
+type Drain struct {
+	Timeout             Text `hcl:"timeout"`
+	OnTimeout           Text `hcl:"on_timeout"`
+	DeleteEmptyDirData  Flag `hcl:"delete_emptydir_data" aka:"delete_local_data"`
+	DeleteUnmanagedPods Flag `hcl:"delete_unmanaged_pods" aka:"force"`
+	DeleteLocalVolumes  Flag `hcl:"delete_local_volumes"`
+}
+
+// Timeouts is the input timeouts.
+type Timeouts struct {
+	Create Text `hcl:"create"`
+	Update Text `hcl:"update"`
+	Delete Text `hcl:"delete" aka:"destroy"`
+}
+
+// Kubernetes is the input kubernetes.
+type Kubernetes struct {
+	Kubeconfig    Text `hcl:"kubeconfig"`
+	ConfigPath    Text `hcl:"config_path" aka:"kubeconfig_path"`
+	Context       Text `hcl:"context" aka:"config_context"`
+	Server        Text `hcl:"server" aka:"host endpoint"`
+	TLSServerName Text `hcl:"tls_server_name"`
+}
+
+// Etcd is the input etcd.
+type Etcd struct {
+	CACertificate     Text  `hcl:"ca_certificate"`
+	ClientCertificate Text  `hcl:"client_certificate"`
+	ClientKey         Text  `hcl:"client_key"`
+	Endpoints         Texts `hcl:"endpoints"`
+	External          Flag  `hcl:"external"`
+}
+
+// Secrets is the input secrets.
+type Secrets struct {
+	TokenRotation         Text   `hcl:"token_rotation" aka:"rotation"`
+	ClientCertificateDays Number `hcl:"client_certificate_days"`
+	EndpointMovedFrom     Text   `hcl:"endpoint_moved_from"`
+}
+
+// TokenSettings are what ccm and csi have in common.
+type TokenSettings struct {
+	URL           Text `hcl:"url" aka:"endpoint"`
+	CACertificate Text `hcl:"ca_certificate"`
+	Insecure      Flag `hcl:"insecure"`
+	Rotation      Text `hcl:"rotation"`
+	RotationGrace Text `hcl:"rotation_grace"`
+}
+
+// CCM is the input ccm.
+type CCM struct {
+	Enabled Flag `hcl:"enabled"`
+	TokenSettings
+}
+
+// CSI is the input csi.
+type CSI struct {
+	Storages input.Value[map[string]CSIStorage] `hcl:"storages,required"`
+	TokenSettings
+}
+
+// StorageClass is ceph.storage_class.
+type StorageClass struct {
+	Name          Text `hcl:"name"`
+	Default       Flag `hcl:"default" aka:"is_default"`
+	FSType        Text `hcl:"fstype" aka:"filesystem"`
+	ReclaimPolicy Text `hcl:"reclaim_policy"`
+}
+
+// CSIStorage is an entry of csi.storages.
+type CSIStorage struct {
+	StorageClass
+	Cache Text `hcl:"cache"`
+	SSD   Flag `hcl:"ssd"`
+}
+
+// Ceph is the input ceph.
+type Ceph struct {
+	Name         Text                      `hcl:"name"`
+	Pool         input.Value[CephPool]     `hcl:"pool,required"`
+	Namespace    Text                      `hcl:"namespace"`
+	StorageClass input.Value[StorageClass] `hcl:"storage_class"`
+}
+
+// CephPool is ceph.pool.
+type CephPool struct {
+	Name            Text   `hcl:"name,required"`
+	Size            Number `hcl:"size" aka:"replicas"`
+	MinSize         Number `hcl:"min_size"`
+	Autoscale       Flag   `hcl:"autoscale"`
+	DeleteOnDestroy Flag   `hcl:"delete_on_destroy"`
+}
