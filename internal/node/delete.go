@@ -10,12 +10,18 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-// Delete retires the node, as far as it has a way to its cluster, and destroys its VM. successor
-// names the new node that will take its place, if any.
-func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach, successor string) error {
+// Intent is what the plan knew of a delete. The fields are those of rollout.Removal.
+type Intent struct {
+	Successor                    string
+	BlocksCreates, Edit, Tainted bool
+}
+
+// Delete retires the node, as far as it has a way to its cluster, and destroys its VM.
+func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach, intent Intent) error {
 	removal := rollout.Removal{
 		Node: n.kubernetes(region), ControlPlane: n.Spec.Role == ControlPlane,
-		Successor: successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
+		Successor: intent.Successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
+		BlocksCreates: intent.BlocksCreates, Edit: intent.Edit, Tainted: intent.Tainted,
 		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.clusterRef()) },
 	}
 	defer s.lineup(n.Spec.Cluster).attend(n.Spec, false)()

@@ -41,7 +41,7 @@ func (s *Service) peer(member Member, c rollout.Cluster) rollout.Peer {
 	m := member.machine
 	p := rollout.Peer{
 		Node:         rollout.Node{Name: cmp.Or(member.mark.NodeName, member.Name), UUID: member.UUID, Addresses: nonEmpty(member.IPv4, member.IPv6)},
-		ControlPlane: member.Role == ControlPlane, Off: m != nil && !member.Running,
+		ControlPlane: member.Role == ControlPlane, Off: m != nil && !member.Running, MeantOff: member.mark.Stopped,
 	}
 	switch {
 	case m == nil:

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/cluster/quorum"
 	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
 )
 
 // checkRoll says in the plan what will happen to the node, or what it is waiting for.
@@ -74,7 +74,7 @@ func (s *Service) checkNotOnlyMember(ctx context.Context, spec Spec, reach Reach
 	}
 	count, err := s.cluster(spec, reach).CountControlPlanes(ctx)
 	if err == nil && count == 1 {
-		return rollout.OnlyMember(spec.Name)
+		return quorum.OnlyMember(spec.Name)
 	}
 	return nil // If they cannot be counted now, the apply still checks.
 }

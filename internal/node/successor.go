@@ -18,6 +18,12 @@ func (s *Service) StandingTemplate(spec Spec) string {
 	return spec.Template
 }
 
+// NeedsNew tells that this plan has yet to make the spec's template or pool. Terraform does that
+// only after it has destroyed the nodes that depend on them.
+func (s *Service) NeedsNew(spec Spec) bool {
+	return s != nil && (s.templatePlanned(spec.Template) || s.planned.hasPool(spec.Pool))
+}
+
 // HasVMNamed is the only sign that a create replaces a tainted node. It says no when it cannot tell.
 func (s *Service) HasVMNamed(ctx context.Context, name string) bool {
 	if s == nil {

@@ -149,7 +149,7 @@ func (u update) movePool(ctx context.Context) error {
 	}
 }
 
-func (u update) start(ctx context.Context) error {
+func (u update) start(ctx context.Context) (err error) {
 	s, m, n := u.service, u.machine, u.node
 	switch {
 	case n.neededRoll() == rebuild, n.midRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
@@ -164,6 +164,8 @@ func (u update) start(ctx context.Context) error {
 		if n.Spec.leads() && m.mark != nil && m.mark.Part != "" {
 			return u.startInTurn(ctx)
 		}
+		done := u.reach.Cluster.Creating(ctx, n.Spec.KubernetesName())
+		defer func() { done(err) }()
 		if err := m.start(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
 		}

@@ -32,8 +32,8 @@ type Peer struct {
 	ControlPlane bool
 	// Trouble says why it is down, and is empty when it is well.
 	Trouble string
-	// Off tells that its VM is provably powered off.
-	Off bool
+	// Off tells that its VM is provably powered off, and MeantOff that the configuration wants it so.
+	Off, MeantOff bool
 	// Unread marks a VM on a host that is down. It may or may not be the cluster's.
 	Unread bool
 	// Answers asks the guest agent, for a cluster without Kubernetes access.
@@ -46,6 +46,8 @@ type Peer struct {
 	Until time.Time
 
 	found *corev1.Node
+	// drainedElsewhere tells that another run has cordoned it, and is still at work.
+	drainedElsewhere bool
 }
 
 // bootPatience is how long a node that has just been started counts as coming up, and not as down.

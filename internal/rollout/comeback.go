@@ -59,7 +59,7 @@ func (c Cluster) Restore(ctx context.Context, node Node, d Departure) error {
 		switch {
 		case d.Cordoned && !found.Spec.Unschedulable: // A rebuild made a new Node.
 			return m.patchCordon(ctx, found, "null", "true")
-		case cordonedByUs(found):
+		case c.Gate.mayUncordon(found):
 			m.log(ctx, "Uncordoning the Node")
 			return m.patchCordon(ctx, found, "null", "null")
 		}

@@ -3,8 +3,11 @@ package rollout
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,20 +16,71 @@ import (
 	"terraform-provider-pve/internal/problem"
 )
 
-// cordonAnnotation lets a later run tell the cordon of one that was killed from an operator's.
+// cordonAnnotation tells a run's cordon from an operator's, and names the run. A cordon made under
+// the Lease lasts as long as that does, so the next holder lifts it. Any other has a second word,
+// which its run keeps changing. Release 0.1.0 wrote "true", which reads as a run that is over.
 const cordonAnnotation = "terraform-provider-pve/cordoned"
 
+// cordon takes over a cordon that another run has left.
 func (m *member) cordon(ctx context.Context) error {
 	return m.withNode(ctx, "cordon", func(ctx context.Context, found *corev1.Node) error {
-		if found.Spec.Unschedulable {
+		if found.Spec.Unschedulable && !cordonedByUs(found) {
 			return nil
 		}
 		m.log(ctx, "Cordoning the Node")
-		return m.patchCordon(ctx, found, `"true"`, "true")
+		return m.patchCordon(ctx, found, m.cluster.Gate.cordonValue(m.renewsCordon), "true")
 	})
 }
 
-// uncordon lifts our own cordon, and outlasts ctx so that it does so after Ctrl-C too.
+func (g *Gate) cordonValue(renewed bool) string {
+	if renewed {
+		return strconv.Quote(g.id + " " + rand.Text()[:8])
+	}
+	return strconv.Quote(g.id)
+}
+
+func cordonOwner(node *corev1.Node) (id string, renewed bool) {
+	id, _, renewed = strings.Cut(node.Annotations[cordonAnnotation], " ")
+	return id, renewed
+}
+
+// keepCordon shows other runs, until stop, that the node's cordon is in use.
+func (m *member) keepCordon(ctx context.Context) (stop func()) {
+	m.renewsCordon = true
+	g, own := m.cluster.Gate, m.cluster.member(m.node)
+	return keepRenewing(ctx, func(ctx context.Context) error {
+		found, err := own.peek(ctx)
+		if found == nil {
+			return err
+		}
+		if id, _ := cordonOwner(found); id != g.id || !found.Spec.Unschedulable {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		return own.patchCordon(ctx, found, g.cordonValue(true), "true")
+	})
+}
+
+// cordonInUse tells that a cordon of ours is another run's, which may be alive.
+func (g *Gate) cordonInUse(node *corev1.Node) bool {
+	switch id, renewed := cordonOwner(node); {
+	case id == g.id:
+		return false
+	case !renewed:
+		return g.lease.lost.Load()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.cordons[node.Name] == nil {
+		g.cordons[node.Name] = &heartbeat{}
+	}
+	return !g.cordons[node.Name].stopped(node.Annotations[cordonAnnotation])
+}
+
+func (g *Gate) mayUncordon(node *corev1.Node) bool { return cordonedByUs(node) && !g.cordonInUse(node) }
+
+// uncordon lifts the cordon of this run, or of one that is over. It outlasts ctx so that it does so after Ctrl-C too.
 func (m *member) uncordon(ctx context.Context) {
 	if m.client == nil {
 		return
@@ -34,7 +88,7 @@ func (m *member) uncordon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxOutage/3)
 	defer cancel()
 	err := m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {
-		if !cordonedByUs(found) {
+		if !m.cluster.Gate.mayUncordon(found) {
 			return nil
 		}
 		m.log(ctx, "Uncordoning the Node")

@@ -2,130 +2,184 @@ package rollout
 
 import (
 	"context"
-	"crypto/rand"
-	"time"
+	"errors"
+	"sync"
+	"sync/atomic"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
+	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 )
 
-const (
-	leaseName     = "terraform-provider-pve-rollout"
-	leaseDuration = 15 * time.Second
-)
+const leaseName = "terraform-provider-pve-rollout"
+
+var errLeaseLost = errors.New("the Lease " + leaseName + " is no longer this run's")
 
 // lease extends the gate across provider aliases and runs. client-go's leader election does not
 // fit: it gives up when the API server is away, which a lone control plane's reboot brings about.
-// Only the holder of Gate.judging touches it.
 type lease struct {
-	holder string
-	leases coordinationclient.LeaseInterface
-	// stop ends the renewals, and is nil while the lease is not held.
-	stop func()
-	// version and since are the last change seen, by our own clock, since clocks differ.
-	version string
-	since   time.Time
-	asked   time.Time
+	// hold is nil while the Lease is not held.
+	hold *hold
+	// other follows the renewals of another holder.
+	other heartbeat
+	// lost tells that another run has taken it from this one, and may still have it.
+	lost atomic.Bool
 }
 
-// acquire tries once. Where there can be no lease, the gate does without.
-func (l *lease) acquire(ctx context.Context, m *member) (bool, error) {
-	if l.stop != nil || m.client == nil {
-		return true, nil
+// acquire tries once. With LeaseUnknown it returns why.
+func (l *lease) acquire(ctx context.Context, m *member) (gate.Lease, error) {
+	if m.client == nil {
+		return gate.LeaseNone, nil
 	}
-	if time.Since(l.asked) < lookEach {
-		return false, nil
+	held, err := l.renewOrTake(ctx, m)
+	if apierrors.IsForbidden(err) {
+		// An API server that is starting refuses everyone, so a refusal counts only once it serves the Nodes.
+		if _, err := listNodes(ctx, m.client); err != nil {
+			return gate.LeaseUnknown, err
+		}
+		held, err = l.renewOrTake(ctx, m)
 	}
-	if l.holder == "" {
-		l.holder = rand.Text()
-	}
-	l.leases = m.client.CoordinationV1().Leases(metav1.NamespaceSystem)
-	brief, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	held, err := l.take(brief)
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || err == nil && !held:
-		l.asked = time.Now()
-		return false, nil
+		return gate.LeaseTaken, nil
 	case apierrors.IsForbidden(err):
 		problem.Warn(ctx, problem.New("Other runs are not kept out of this roll",
 			"Let the kubeconfig's user get, create and update the Lease %s in kube-system.", leaseName))
-		return true, nil
-	case kube.IsUnavailable(err): // The health check that follows decides what that means.
-		return true, nil
+		return gate.LeaseNone, nil
 	case err != nil:
-		return false, m.client.Explain("take the Lease "+leaseName, err)
+		l.other = heartbeat{} // Its holder cannot renew it during an outage, so that time does not count.
+		return gate.LeaseUnknown, err
 	}
-	l.keep(ctx)
+	l.lost.Store(false)
+	return gate.LeaseOurs, nil
+}
+
+func (l *lease) renewOrTake(ctx context.Context, m *member) (bool, error) {
+	if l.hold != nil {
+		if err := l.hold.renew(ctx); !errors.Is(err, errLeaseLost) {
+			return true, err
+		}
+		l.hold.stop()
+		l.hold = nil
+	}
+	h := &hold{leases: m.client.CoordinationV1().Leases(metav1.NamespaceSystem), holder: m.cluster.Gate.id}
+	if held, err := l.take(ctx, h); !held || err != nil {
+		return false, err
+	}
+	var cancel context.CancelFunc
+	h.lost, cancel = context.WithCancel(context.WithoutCancel(ctx))
+	h.lose = func() {
+		l.lost.Store(true)
+		cancel()
+	}
+	h.stop, l.hold = keepRenewing(ctx, h.renew), h
 	return true, nil
 }
 
-func (l *lease) take(ctx context.Context) (bool, error) {
+func (l *lease) take(ctx context.Context, h *hold) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	spec := coordinationv1.LeaseSpec{
-		HolderIdentity: &l.holder, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())), RenewTime: new(metav1.NowMicro()),
+		HolderIdentity: &h.holder, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())), RenewTime: new(metav1.NowMicro()),
 	}
-	found, err := l.leases.Get(ctx, leaseName, metav1.GetOptions{})
+	found, err := h.leases.Get(ctx, leaseName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		_, err = l.leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName}, Spec: spec}, metav1.CreateOptions{})
+		_, err = h.leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName}, Spec: spec}, metav1.CreateOptions{})
 		return true, err
 	} else if err != nil {
 		return false, err
 	}
-	if found.ResourceVersion != l.version {
-		l.version, l.since = found.ResourceVersion, time.Now()
-	}
-	if holder := found.Spec.HolderIdentity; holder != nil && *holder != "" && *holder != l.holder && time.Since(l.since) < leaseDuration {
+	if holder := holderOf(found); holder != "" && holder != h.holder && !l.other.stopped(found.ResourceVersion) {
 		return false, nil
 	}
 	found.Spec = spec
-	_, err = l.leases.Update(ctx, found, metav1.UpdateOptions{})
+	_, err = h.leases.Update(ctx, found, metav1.UpdateOptions{})
 	return true, err
 }
 
-// keep renews the lease until stop. A renewal that fails is made good by the next.
-func (l *lease) keep(ctx context.Context) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	ended := make(chan struct{})
-	l.stop = func() {
-		cancel()
-		<-ended
+func holderOf(found *coordinationv1.Lease) string {
+	if found.Spec.HolderIdentity == nil {
+		return ""
 	}
-	go func() {
-		defer close(ended)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(leaseDuration / 5):
-				l.write(ctx, func(spec *coordinationv1.LeaseSpec) { spec.RenewTime = new(metav1.NowMicro()) })
-			}
-		}
-	}()
+	return *found.Spec.HolderIdentity
 }
 
-// write changes the lease if it is still ours. If that fails, it lapses by itself.
-func (l *lease) write(ctx context.Context, change func(*coordinationv1.LeaseSpec)) {
+// hold is one unbroken time for which the Lease is this run's.
+type hold struct {
+	leases coordinationclient.LeaseInterface
+	holder string
+	// lost ends, through lose, once the Lease has been seen not to be ours.
+	lost context.Context
+	lose func()
+	// stop ends the renewals.
+	stop    func()
+	writing sync.Mutex
+}
+
+// renew proves that the Lease is still ours, and will be for leaseDuration.
+func (h *hold) renew(ctx context.Context) error {
+	return h.write(ctx, func(spec *coordinationv1.LeaseSpec) { spec.RenewTime = new(metav1.NowMicro()) })
+}
+
+func (h *hold) write(ctx context.Context, change func(*coordinationv1.LeaseSpec)) error {
+	h.writing.Lock()
+	defer h.writing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	found, err := l.leases.Get(ctx, leaseName, metav1.GetOptions{})
-	if err == nil && found.Spec.HolderIdentity != nil && *found.Spec.HolderIdentity == l.holder {
-		change(&found.Spec)
-		_, _ = l.leases.Update(ctx, found, metav1.UpdateOptions{})
+	if h.lost.Err() != nil {
+		return errLeaseLost
+	}
+	found, err := h.leases.Get(ctx, leaseName, metav1.GetOptions{})
+	if ignoreGone(err) != nil {
+		return err
+	}
+	if err != nil || holderOf(found) != h.holder {
+		h.lose()
+		return errLeaseLost
+	}
+	change(&found.Spec)
+	_, err = h.leases.Update(ctx, found, metav1.UpdateOptions{})
+	return err
+}
+
+// releaseLease lets other runs in, once no node of this one is in its turn. If that fails, it lapses by itself.
+func (g *Gate) releaseLease(ctx context.Context) {
+	g.deciding <- struct{}{}
+	defer func() { <-g.deciding }()
+	if h := g.lease.hold; h != nil && g.check(func() bool { return len(g.active) == 0 }) {
+		h.stop()
+		g.lease.hold, g.seen = nil, healthSnapshot{}
+		_ = h.write(context.WithoutCancel(ctx), func(spec *coordinationv1.LeaseSpec) { spec.HolderIdentity = nil })
 	}
 }
 
-// releaseLease lets other runs in, once no node of this one is in its turn.
-func (g *Gate) releaseLease(ctx context.Context) {
-	g.judging <- struct{}{}
-	defer func() { <-g.judging }()
-	if l := &g.lease; l.stop != nil && g.check(func() bool { return len(g.active) == 0 }) {
-		l.stop()
-		l.stop, g.seen = nil, sight{}
-		l.write(context.WithoutCancel(ctx), func(spec *coordinationv1.LeaseSpec) { spec.HolderIdentity = nil })
+// proveLease comes before each step that takes a node further down.
+func (t *ticket) proveLease(ctx context.Context) error {
+	m := t.member
+	if t.hold == nil || m.client == nil {
+		return nil
 	}
+	err := t.hold.renew(ctx)
+	if (kube.IsUnavailable(err) || apierrors.IsConflict(err)) && !t.WithoutAPI {
+		err = m.call(ctx, "renew the Lease "+leaseName, t.hold.renew)
+	}
+	switch {
+	case t.hold.lost.Err() != nil:
+		return leaseLost(t.Name)
+	case t.WithoutAPI:
+		return nil
+	case errors.Is(err, errUnreachable):
+		return err
+	}
+	return m.client.Explain("renew the Lease "+leaseName, err)
+}
+
+func leaseLost(name string) error {
+	return problem.New("Another run has taken over from this one",
+		"The Lease %s in kube-system is no longer this run's, so %s was not taken down. Run again when the other run has ended.", leaseName, name)
 }

@@ -42,6 +42,8 @@ type member struct {
 	rolling bool
 	// stranger tells that the name was last seen on another machine's Node.
 	stranger bool
+	// renewsCordon tells that its cordon is not made under the Lease.
+	renewsCordon bool
 }
 
 func (c Cluster) member(node Node) *member {

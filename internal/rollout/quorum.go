@@ -3,15 +3,24 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"terraform-provider-pve/internal/cluster/quorum"
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/problem"
 )
 
+var errUnsafe = quorum.ErrUnsafe
+
+func unsafe(attribute, summary, format string, args ...any) error {
+	p := problem.At(attribute, summary, format, args...)
+	p.Cause = errUnsafe
+	return p
+}
+
 // seat is a control plane's place in etcd.
 type seat struct {
+	node    string
 	members etcd.Members
 	// self is nil when the node is no member.
 	self *etcd.Member
@@ -24,7 +33,11 @@ type seat struct {
 	others []Peer
 }
 
-func (s seat) last() bool { return s.self != nil && len(s.members.Voters().Without(s.self.ID)) == 0 }
+func (s seat) membership() quorum.Membership {
+	return quorum.Membership{Node: s.node, Members: s.members, Self: s.self, Guessed: s.guessed()}
+}
+
+func (s seat) last() bool { return s.membership().Last() }
 
 func (s seat) guessed() bool { return s.api == nil && s.distribution == "" }
 
@@ -39,7 +52,7 @@ func (m *member) findSeat(ctx context.Context) (seat, error) {
 		me = peers[i]
 	}
 	me.Addresses = append(slices.Clone(m.node.Addresses), me.Addresses...)
-	s := seat{others: m.otherControlPlanes(peers), registered: me.found != nil && m.node.Is(me.found)}
+	s := seat{node: m.node.Name, others: m.otherControlPlanes(peers), registered: me.found != nil && m.node.Is(me.found)}
 	switch distribution := rancherDistribution(append(s.others, me)); {
 	case m.cluster.Etcd.External:
 	case distribution != "":
@@ -94,71 +107,11 @@ func (s *seat) ask(ctx context.Context, m *member, me Peer) (err error) {
 		}
 	}
 	if len(unclaimed) > 0 && len(s.members) > len(s.others) {
-		return unsafe("etcd", "The etcd member of "+me.Name+" cannot be told",
+		return unsafe("etcd", "Cannot find the etcd member of "+me.Name,
 			"No member has its name or address, and these are no other control plane's: %s. If one is stale or is this node's, remove it with "+
 				"`etcdctl member remove ID`. If etcd runs elsewhere, apply etcd = { external = true }.", unclaimed)
 	}
 	return nil
-}
-
-// checkStop refuses to restart a member that the others cannot do without. A lone one has no others.
-func (s seat) checkStop() error {
-	if s.self == nil || !s.self.Healthy || s.last() {
-		return nil
-	}
-	if !s.members.Stopping(s.self.ID).Quorate() {
-		return unsafe("", "Restarting "+s.self.Name+" would cost etcd its quorum",
-			"The members are %s. It was left running. Bring back those that are down, or add a third control plane, and apply again.", s.members)
-	}
-	return s.checkOthers()
-}
-
-func (s seat) checkOthers() error {
-	if s.self != nil && s.self.Healthy && len(s.members.Unhealthy()) > 0 {
-		return unsafe("", s.self.Name+" cannot go down while an etcd member is",
-			"The members are %s. It was left running. Bring back or remove those that are down, and apply again.", s.members)
-	}
-	return nil
-}
-
-// checkLeave refuses a removal that etcd would not survive, or that we have no way to make.
-// returns tells that the node is meant to join again.
-func (m *member) checkLeave(s seat, returns bool) error {
-	switch name := m.node.Name; {
-	case s.self == nil:
-		return nil
-	case s.last() && returns:
-		return OnlyMember(name)
-	case s.last():
-		return nil
-	case s.guessed():
-		return unsafe("etcd", "No way to take "+name+" out of etcd",
-			"Nothing was changed: a member that stays listed counts against the quorum and blocks the next join. With the node in the configuration, "+
-				"apply its etcd attribute first: the credentials, or { external = true } if it runs none. Or do it by hand and run again:\n\n%s\n  kubectl delete node %s",
-			removeByHand(name), name)
-	}
-	return survives(s.members, *s.self)
-}
-
-func removeByHand(name string) string {
-	return fmt.Sprintf("  etcdctl member list            # on another control plane: the ID of %s\n  etcdctl member remove ID", name)
-}
-
-func survives(members etcd.Members, self etcd.Member) error {
-	if members.Quorate() && members.Without(self.ID).Quorate() {
-		return nil
-	}
-	return unsafe("", "Removing "+self.Name+" would cost etcd its quorum",
-		"The members are %s. Nothing was destroyed. Bring back those that are down, or remove them first, and run again.", members)
-}
-
-// OnlyMember is the refusal to erase a cluster's one copy of its data.
-func OnlyMember(name string) error {
-	return problem.At("rollout", name+" is the only etcd member",
-		"A new disk or VM for it would erase the cluster. Turn rollout.rebuild and rollout.replace off for it and upgrade it in place, "+
-			"or first add two control planes. To start the cluster afresh, destroy the node and apply again.\n\n"+
-			"For a new Kubernetes version, follow the upgrade in place in the distributions guide, and then raise kubernetes_version: "+
-			"a node whose kubelet reports that version is not rebuilt.")
 }
 
 // leaveEtcd takes the member out while its VM still runs.
@@ -170,7 +123,7 @@ func (m *member) leaveEtcd(ctx context.Context, s seat) error {
 	if s.distribution != "" {
 		return m.leaveRancherEtcd(ctx, s.distribution)
 	}
-	err := s.api.Remove(ctx, s.self.ID, func(now etcd.Members) error { return survives(now, *s.self) })
+	err := s.api.Remove(ctx, s.self.ID, func(now etcd.Members) error { return quorum.CheckRemove(now, *s.self) })
 	if _, explained := errors.AsType[*problem.Problem](err); err != nil && !explained && ctx.Err() == nil {
 		return problem.New(m.node.Name+" could not leave etcd", "%w. Its VM keeps running. Check the other members and run again.", err)
 	}

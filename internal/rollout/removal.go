@@ -46,6 +46,11 @@ type Removal struct {
 	// SuccessorsWait tells that Terraform creates none until all such removals are done. Waiting for
 	// one would then stop the apply, which only a control plane is worth.
 	SuccessorsWait bool
+	// BlocksCreates tells that the successors need something that Terraform makes only after this removal.
+	BlocksCreates bool
+	// Edit tells that it comes from an edit of the configuration, and not from a destroy. Tainted
+	// tells that it comes from a taint, which may also be that of a cluster that never came up.
+	Edit, Tainted bool
 	// MaxUnavailable is 0 for no limit.
 	MaxUnavailable int
 	// Teardown and Headless are what the VM's mark remembers: that the cluster is going, and that

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/problem"
 )
@@ -36,7 +37,7 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 		c.Gate.update(func() { c.Gate.leaving[r.node.Name] = true })
 	}
 	err := r.inTurn(ctx)
-	if errors.Is(err, errUnsafe) && r.ControlPlane && r.Successor == "" && r.allLeave(ctx) && (r.teardown || !c.Gate.awaitsControlPlane()) {
+	if errors.Is(err, errUnsafe) && r.endsControlPlane(ctx) {
 		r.ending = true
 		err = r.inTurn(ctx)
 	}
@@ -55,7 +56,7 @@ func (r *retirement) assess(ctx context.Context) error {
 	found, err := r.peek(ctx)
 	// A rebuilt cluster at the old address refuses the old kubeconfig, which is as good as being away.
 	if kube.IsUnavailable(err) || err != nil && (r.forced || r.teardown) {
-		if err := r.excuseAPI(ctx); err != nil || r.client == nil {
+		if err := r.goOnWithoutAPI(ctx); err != nil || r.client == nil {
 			return err
 		}
 		found, _ = r.find(ctx) // If it stays away, the drain says so.
@@ -67,10 +68,10 @@ func (r *retirement) assess(ctx context.Context) error {
 	return nil
 }
 
-// excuseAPI goes on without an API server that does not answer, where there is ground to.
-func (r *retirement) excuseAPI(ctx context.Context) error {
-	gate := r.cluster.Gate
-	if r.teardown || r.Headless || gate.check(func() bool { return gate.headless }) {
+// goOnWithoutAPI drops the client of an API server that does not answer, where there is ground to.
+func (r *retirement) goOnWithoutAPI(ctx context.Context) error {
+	g := r.cluster.Gate
+	if r.teardown || r.Headless || g.check(func() bool { return g.headless }) {
 		r.client = nil
 		return nil
 	}
@@ -88,28 +89,36 @@ func (r *retirement) excuseAPI(ctx context.Context) error {
 	return nil
 }
 
-func (r *retirement) inTurn(ctx context.Context) (err error) {
-	gate := r.cluster.Gate
-	t := &ticket{member: r.member, controlPlane: r.ControlPlane, limit: r.MaxUnavailable}
-	if r.teardown {
-		t.limit = 0
-	} else if r.Successor != "" && (r.client != nil || r.MaxUnavailable > 0) {
-		t.returns, t.limit = true, max(r.MaxUnavailable, 1)
+func (r *retirement) request() gate.Request {
+	waived := r.forced || r.teardown || r.ending
+	request := gate.Request{
+		Name: r.node.Name, ControlPlane: r.ControlPlane, MaxUnavailable: r.MaxUnavailable,
+		WithoutAPI: waived, BlocksCreates: r.BlocksCreates || r.SuccessorsWait,
 	}
-	t.careful = !r.forced && !r.teardown && !r.ending && (t.returns || r.ControlPlane && r.client != nil)
-	if err := gate.enter(ctx, t); err != nil {
+	if r.teardown {
+		request.MaxUnavailable = 0
+	} else if r.Successor != "" && (r.client != nil || r.MaxUnavailable > 0) {
+		request.Returns, request.MaxUnavailable = true, max(r.MaxUnavailable, 1)
+	}
+	request.CheckHealth = !waived && (request.Returns || r.ControlPlane && r.client != nil)
+	return request
+}
+
+func (r *retirement) inTurn(ctx context.Context) (err error) {
+	g, t := r.cluster.Gate, &ticket{member: r.member, Request: r.request()}
+	if err := g.enter(ctx, t); err != nil {
 		return err
 	}
 	defer func() {
-		if err == nil && t.returns {
-			gate.expect(r.Successor, t)
+		if err == nil && t.Returns {
+			g.expect(r.Successor, t)
 		}
-		gate.leave(ctx, t, err)
+		g.leave(ctx, t, err)
 	}()
-	if err := r.retire(ctx); err != nil {
+	if err := r.retire(ctx, t); err != nil {
 		return err
 	}
-	if t.returns {
+	if t.Returns {
 		r.openVacancy(ctx, r.Successor, r.ControlPlane)
 	} else if r.patience > 0 {
 		r.closeVacancy(ctx, r.node.Name)
@@ -120,10 +129,10 @@ func (r *retirement) inTurn(ctx context.Context) (err error) {
 	return r.Destroy(ctx)
 }
 
-func (r *retirement) retire(ctx context.Context) error {
+func (r *retirement) retire(ctx context.Context, t *ticket) error {
 	// The API server may have gone with a node that had its turn before.
 	if r.client != nil && r.probe(ctx) != nil {
-		if err := r.excuseAPI(ctx); err != nil {
+		if err := r.goOnWithoutAPI(ctx); err != nil {
 			return err
 		}
 	}
@@ -131,16 +140,19 @@ func (r *retirement) retire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := r.vacate(ctx, r.Machine)
+	found, err := t.vacate(ctx, r.Machine)
+	if err == nil {
+		err = t.proveLease(ctx)
+	}
 	if errors.Is(err, errUnreachable) {
-		if excuseErr := r.excuseAPI(ctx); r.client == nil {
-			err = excuseErr
+		if checkErr := r.goOnWithoutAPI(ctx); r.client == nil {
+			err = checkErr
 		}
 	}
 	// If the Node of that name is another machine's, so is the member.
 	if err == nil && !r.stranger && (seat.distribution == "" || r.client != nil) {
 		if err = r.leaveEtcd(ctx, seat); r.teardown && errors.Is(err, errUnreachable) {
-			err = r.excuseAPI(ctx)
+			err = r.goOnWithoutAPI(ctx)
 		}
 	}
 	if err != nil {
@@ -150,7 +162,7 @@ func (r *retirement) retire(ctx context.Context) error {
 		return err
 	}
 	if r.ControlPlane && r.Successor == "" && (r.ending || len(seat.others) == 0) {
-		r.behead(ctx)
+		r.markNoControlPlane(ctx)
 	}
 	if r.Machine != nil {
 		r.log(ctx, "Powering the machine off")

@@ -2,70 +2,134 @@ package rollout
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"terraform-provider-pve/internal/cluster/gate"
+	"terraform-provider-pve/internal/kube"
 )
 
-// sight is one look at the cluster, which the waiters share.
-type sight struct {
-	peers []Peer
-	at    time.Time
-	// etcd tells that the control planes were judged by their membership too.
-	etcd bool
+// healthSnapshot is one look at the cluster, which the waiters share.
+type healthSnapshot struct {
+	lease gate.Lease
+	// outage says why the Lease is unknown.
+	outage error
+	peers  []Peer
+
+	// The rest tells whom it serves: it was taken at a time, after so many changes, and for one kind of ticket.
+	at      time.Time
+	changes int
+	client  *kube.Client
+	depth   depth
 }
 
-// look brings the gate's sight of the cluster up to date, and picks up after an interrupted run.
-func (g *Gate) look(ctx context.Context, t *ticket) error {
-	if g.check(func() bool { return g.seen.at.After(g.lastChange) }) && time.Since(g.seen.at) < time.Second && (g.seen.etcd || !t.controlPlane || !t.returns) {
+// depth is how much of the cluster a ticket needs to know.
+type depth int
+
+const (
+	leaseOnly depth = iota
+	withPeers
+	withEtcd
+)
+
+func depthFor(r gate.Request) depth {
+	switch {
+	case !r.CheckHealth:
+		return leaseOnly
+	case r.ControlPlane && r.Returns:
+		return withEtcd
+	}
+	return withPeers
+}
+
+// look brings the gate's snapshot of the cluster up to date, and picks up after an interrupted run.
+func (g *Gate) look(ctx context.Context, t *ticket) (err error) {
+	m := t.member
+	g.mu.Lock()
+	now := healthSnapshot{at: time.Now(), changes: g.changes, client: m.client, depth: depthFor(g.request(t))}
+	g.mu.Unlock()
+	if old := g.seen; old.changes == now.changes && old.client == now.client && old.depth >= now.depth && now.at.Sub(old.at) < time.Second {
 		return nil
 	}
-	at := time.Now()
-	peers, err := t.member.health(ctx)
+	g.seen = healthSnapshot{}
+	now.lease, err = g.lease.acquire(ctx, m)
+	switch {
+	case err != nil:
+		err = g.lookWithoutAPI(ctx, t, &now, err)
+	case now.lease != gate.LeaseTaken && now.depth > leaseOnly:
+		err = g.lookAtPeers(ctx, m, &now)
+	}
+	if err == nil {
+		g.seen = now
+	}
+	return err
+}
+
+// lookWithoutAPI asks Proxmox alone, which is enough to let in a node that is down.
+func (g *Gate) lookWithoutAPI(ctx context.Context, t *ticket, now *healthSnapshot, cause error) (err error) {
+	now.outage = t.member.client.Explain("take the Lease "+leaseName, cause)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case kube.IsUnavailable(cause):
+		now.outage = unreachableError{now.outage}
+	case !apierrors.IsForbidden(cause) && !t.WithoutAPI:
+		return now.outage
+	}
+	g.mu.Lock()
+	clear(g.cordons) // Their owners cannot renew them now.
+	g.mu.Unlock()
+	if now.depth > leaseOnly {
+		now.peers, err = t.member.vms(ctx)
+	}
+	return err
+}
+
+func (g *Gate) lookAtPeers(ctx context.Context, m *member, now *healthSnapshot) (err error) {
+	if now.peers, err = m.health(ctx); err != nil {
+		return err
+	}
+	if now.depth == withEtcd {
+		m.judgeMembership(ctx, now.peers)
+	}
+	if g.pickUp(ctx, m, now.peers) {
+		now.changes = -1 // What was seen no longer holds.
+	}
+	vacant, err := m.vacancies(ctx, now.peers)
 	if err != nil {
 		return err
 	}
-	if t.controlPlane && t.returns {
-		t.member.judgeMembership(ctx, peers)
-	}
-	if g.pickUp(ctx, t, peers) {
-		at = time.Time{} // What was seen no longer holds.
-	}
-	vacant := t.member.vacancies(ctx, peers)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.seen, g.vacant = sight{peers, at, t.controlPlane && t.returns}, vacant
+	g.vacant = vacant
 	return nil
 }
 
 // pickUp finishes or calls off the rolls that an interrupted run left, and tells whether any ended.
 // Whoever is here does it, since a node's own call may have no slot until this one returns.
-func (g *Gate) pickUp(ctx context.Context, t *ticket, peers []Peer) (ended bool) {
+func (g *Gate) pickUp(ctx context.Context, m *member, peers []Peer) (ended bool) {
 	for i, p := range peers {
+		ours := p.found != nil && cordonedByUs(p.found)
 		switch {
 		case g.check(func() bool { return g.isActive(p.Name) }):
+		case ours && g.cordonInUse(p.found):
+			peers[i].drainedElsewhere = true
 		case p.Resume != nil:
 			finished, err := p.Resume(ctx)
 			if ended = ended || finished; err != nil {
 				peers[i].Trouble += " (" + err.Error() + ")"
 			}
-		case p.Trouble == "" && p.found != nil && cordonedByUs(p.found) && p.UUID != "":
-			t.member.cluster.member(p.Node).uncordon(ctx)
+		case ours && p.Trouble == "" && p.UUID != "":
+			m.cluster.member(p.Node).uncordon(ctx)
 		}
 	}
 	return ended
 }
 
-// health is peers, judged by the guest agents where Kubernetes cannot be asked.
+// health is peers, judged by the guest agents where there is no Kubernetes access.
 func (m *member) health(ctx context.Context) ([]Peer, error) {
-	if m.client != nil && m.probe(ctx) != nil {
-		// The API server may be down because this very node is.
-		vms, err := m.vms(ctx)
-		if i := slices.IndexFunc(vms, named(m.node.Name)); err != nil || i >= 0 && vms[i].Trouble != "" {
-			return vms, err
-		}
-	}
 	peers, err := m.peers(ctx)
 	if m.client != nil || err != nil {
 		return peers, err

@@ -7,6 +7,9 @@ import (
 	"net/url"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/etcd"
 	"terraform-provider-pve/internal/problem"
 )
@@ -30,7 +33,9 @@ type Turn struct {
 func (c Cluster) Enter(ctx context.Context, r Roll) (*Turn, error) {
 	m := c.member(r.Node)
 	m.rolling, m.forced = true, false // The variable frees nodes that go for good, and no others.
-	t := &ticket{member: m, controlPlane: r.ControlPlane, returns: true, limit: max(r.MaxUnavailable, 1), careful: true}
+	t := &ticket{member: m, Request: gate.Request{
+		Name: r.Node.Name, ControlPlane: r.ControlPlane, Returns: true, MaxUnavailable: max(r.MaxUnavailable, 1), CheckHealth: true,
+	}}
 	return &Turn{member: m, ticket: t}, c.Gate.enter(ctx, t)
 }
 
@@ -40,7 +45,7 @@ func (t *Turn) Leave(ctx context.Context, err error) { t.member.cluster.Gate.lea
 // Check refuses, before anything is touched, what etcd would not survive.
 func (t *Turn) Check(ctx context.Context, rebuild bool) (err error) {
 	m := t.member
-	if !t.ticket.controlPlane {
+	if !t.ticket.ControlPlane {
 		return nil
 	}
 	if server := m.serverAddress(); rebuild && server.IsGlobalUnicast() && slices.Contains(m.node.Addresses, server.String()) {
@@ -54,9 +59,9 @@ func (t *Turn) Check(ctx context.Context, rebuild bool) (err error) {
 	case err != nil:
 		return err
 	case rebuild:
-		return errors.Join(m.checkLeave(t.seat, true), t.seat.checkOthers())
+		return t.seat.membership().CheckRebuild()
 	}
-	return t.seat.checkStop()
+	return t.seat.membership().CheckStop()
 }
 
 // serverAddress is the zero address unless the API server is named by one.
@@ -80,14 +85,47 @@ type Departure struct {
 
 // Drain empties the node, and checks etcd once more: in that time another member may have failed.
 func (t *Turn) Drain(ctx context.Context, machine Machine, rebuild bool) (d Departure, err error) {
-	found, err := t.member.vacate(ctx, machine)
+	found, err := t.ticket.vacate(ctx, machine)
 	if err != nil {
 		return d, err
 	}
 	if found != nil {
 		d = Departure{BootID: found.Status.NodeInfo.BootID, Cordoned: found.Spec.Unschedulable && !cordonedByUs(found)}
 	}
-	return d, t.Check(ctx, rebuild)
+	if err := t.Check(ctx, rebuild); err != nil {
+		return d, err
+	}
+	return d, t.ticket.proveLease(ctx)
+}
+
+// vacate drains the node for as long as the turn is proven to be this run's.
+func (t *ticket) vacate(ctx context.Context, machine Machine) (*corev1.Node, error) {
+	m, g := t.member, t.member.cluster.Gate
+	if t.unproven && !t.WithoutAPI && m.client != nil {
+		// It was let in during an outage, for being down. That may no longer be so.
+		g.update(func() { g.active, t.Draining = without(g.active, t), true })
+		if err := g.enter(ctx, t); err != nil {
+			return nil, err
+		}
+	}
+	if t.hold == nil {
+		if m.client != nil {
+			t.stopRenewing = m.keepCordon(ctx)
+		}
+		return m.vacate(ctx, machine)
+	}
+	if err := t.proveLease(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.hold.lost, cancel)()
+	found, err := m.vacate(ctx, machine)
+	if t.hold.lost.Err() != nil {
+		m.uncordon(ctx)
+		err = leaseLost(t.Name)
+	}
+	return found, err
 }
 
 // Yield hands etcd's leadership on, before a restart.
@@ -99,7 +137,12 @@ func (t *Turn) Yield(ctx context.Context) error {
 }
 
 // LeaveEtcd takes the member out, before a rebuild erases its data.
-func (t *Turn) LeaveEtcd(ctx context.Context) error { return t.member.leaveEtcd(ctx, t.seat) }
+func (t *Turn) LeaveEtcd(ctx context.Context) error {
+	if err := t.ticket.proveLease(ctx); err != nil {
+		return err
+	}
+	return t.member.leaveEtcd(ctx, t.seat)
+}
 
 // Forget deletes the Node of a machine that is off and about to get a new disk.
 func (t *Turn) Forget(ctx context.Context) error { return t.member.forget(ctx) }

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/cluster/quorum"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -32,7 +33,7 @@ func (c Cluster) WarnOfEtcd(ctx context.Context, node Node, rebuild bool) {
 	if c.Etcd.External || c.Etcd.Usable() {
 		return
 	}
-	outcome := "Unless all control planes go, the apply refuses to destroy it"
+	outcome := "Unless a destroy takes all control planes, the apply refuses to destroy it"
 	if m.client == nil {
 		outcome = "Its VM is destroyed all the same, so unless a cleanup resource does it or all control planes go, do it yourself first"
 	} else if found, err := m.peek(ctx); err == nil && (found == nil || distributionOf(found) != "") {
@@ -42,5 +43,5 @@ func (c Cluster) WarnOfEtcd(ctx context.Context, node Node, rebuild bool) {
 		outcome = "The apply refuses to rebuild it. Set etcd, or replace the node after running"
 	}
 	problem.Warn(ctx, problem.At("etcd", "No way to take "+node.Name+" out of etcd",
-		"It has neither etcd credentials nor etcd.external. %s:\n\n%s", outcome, removeByHand(node.Name)))
+		"It has neither etcd credentials nor etcd.external. %s:\n\n%s", outcome, quorum.RemoveByHand(node.Name)))
 }

@@ -22,7 +22,7 @@ func (c Cluster) OpenWindow(ctx context.Context, r Roll, machine Machine, window
 	}
 	defer turn.Leave(ctx, nil) // The node stays up, so a failure is no reason to stop a roll.
 	m := turn.member
-	if _, err := m.vacate(ctx, machine); err != nil {
+	if _, err := turn.ticket.vacate(ctx, machine); err != nil {
 		return false, err
 	}
 	err = m.withNode(ctx, "cordon", func(ctx context.Context, found *corev1.Node) error {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -44,6 +45,7 @@ type Set struct {
 	kubeClients    map[kube.Access]*kube.Client
 	gates          rollout.Gates
 	report         report
+	edit           atomic.Bool
 	forecastOnce   sync.Once
 	forecast       *forecast.Forecast
 }
@@ -74,6 +76,7 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 		kubeconfigPath: env.variable("PVE_KUBECONFIG").trimmed(),
 		kubeClients:    map[kube.Access]*kube.Client{},
 	}
+	s.gates.Parallelism = parallelism(env, cliArguments())
 	if s.apiErr == nil {
 		api.config.UserAgent = userAgent
 		if s.api, apiErr = proxmox.New(api.config); apiErr != nil {

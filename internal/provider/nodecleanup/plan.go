@@ -17,6 +17,9 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
+// editKey is how a plan tells Delete that it belongs to an edit, and not to a destroy.
+const editKey = "edit"
+
 // ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
 // node that goes rests on the same decision.
 func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -28,7 +31,9 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 		return
 	}
 	private.NoteSuccessor(ctx, req, resp, true)
+	private.Save(ctx, resp.Private, editKey, planned == nil && r.Connections.Editing(), &resp.Diagnostics)
 	if planned != nil {
+		r.Connections.NoteEdit()
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
 	}
 	if planned != nil && prior != nil {

@@ -41,6 +41,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 
 // Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	r.Connections.NoteEdit()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -71,10 +72,11 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 		return
 	}
 	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
+	edit := private.Load[bool](ctx, req.Private, editKey, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp)))...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp), edit))...)
 }
 
 func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

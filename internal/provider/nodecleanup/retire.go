@@ -14,8 +14,8 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-func (r *Resource) retire(ctx context.Context, m model, recorded identity, replaced bool) error {
-	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true}
+func (r *Resource) retire(ctx context.Context, m model, recorded identity, replaced, edit bool) error {
+	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
 	if replaced {
 		removal.Successor = m.name()
 	}

@@ -38,6 +38,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		resp.Diagnostics.Append(p.state.load(ctx, req.State.Raw)...)
 		p.before = p.state.node(record)
 	}
+	r.noteCause(ctx, req, resp)
 	if req.Plan.Raw.IsNull() {
 		private.NoteSuccessor(ctx, req, resp, replacement{})
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of the node "+p.before.Spec.Name, p.remove(ctx))...)
@@ -47,6 +48,13 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if resp.Diagnostics.Append(p.plan.load(ctx, req.Plan.Raw)...); resp.Diagnostics.HasError() {
 		return
 	}
+	// At apply the create or update follows in the same slot, unless this fails.
+	endCall := r.beginCall(p.plan)
+	defer func() {
+		if resp.Diagnostics.HasError() {
+			endCall(true)
+		}
+	}()
 	proposed := p.plan
 	var specErr, unknownErr error
 	p.spec, specErr = p.config.spec()
@@ -69,7 +77,10 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		}
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, err)...)
 	}
-	private.NoteSuccessor(ctx, req, resp, replacement{cmp.Or(p.spec.KubernetesName(), "its-successor"), p.spec.Rollout.MaxUnavailable, nodes.StandingTemplate(p.spec)})
+	private.NoteSuccessor(ctx, req, resp, replacement{
+		Name: cmp.Or(p.spec.KubernetesName(), "its-successor"), MaxUnavailable: p.spec.Rollout.MaxUnavailable,
+		Template: nodes.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: nodes.NeedsNew(p.spec),
+	})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)
 }

@@ -31,6 +31,8 @@ type replacement struct {
 	Name           string `json:"name"`
 	MaxUnavailable int    `json:"max_unavailable"`
 	Template       string `json:"template,omitempty"`
+	Cluster        string `json:"cluster,omitempty"`
+	NeedsNew       bool   `json:"needs_new,omitempty"`
 }
 
 type nodeResource struct{ base.Resource }
@@ -59,6 +61,7 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
+	defer r.beginCall(plan)(true)
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.create")
 	defer cancel()
 
@@ -77,6 +80,7 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
+	r.Connections.NoteEdit()
 	var state model
 	resp.Diagnostics.Append(state.load(ctx, req.State.Raw)...)
 	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
@@ -126,6 +130,7 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
+	defer r.beginCall(plan)(true)
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.update")
 	defer cancel()
 
@@ -162,6 +167,8 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
+	endCall := r.beginCall(state)
+	defer func() { endCall(resp.Diagnostics.HasError()) }()
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.delete")
 	defer cancel()
 
@@ -175,7 +182,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 		err = nodes.CheckSuccessor(ctx, n, successor.Template)
 	}
 	if err == nil {
-		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, successor.Name)
+		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, state.intent(private.Load[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot delete the node "+state.Name.ValueString(), err)...)
 }

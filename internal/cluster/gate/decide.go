@@ -1,0 +1,141 @@
+package gate
+
+import (
+	"slices"
+	"time"
+)
+
+// Decide goes by the cluster's real health, so that a failed or interrupted roll takes no second
+// node down. A call that waits holds one of Terraform's slots, so it is told to wait only for work
+// that is running, or for a call that is due and can get a slot.
+func Decide(s Snapshot, r Request, now time.Time) Verdict {
+	self := s.node(r.Name)
+	switch {
+	case !HasRoom(s.Active, r), r.NeedsLease() && s.Lease == LeaseTaken:
+		return Verdict{Action: Wait}
+	case r.NeedsLease() && s.Lease == LeaseUnknown && !r.WithoutAPI:
+		// The API server may be away because this very node is down.
+		if self.Off || self.MidRoll && !r.Draining && s.Failed == "" {
+			return Verdict{Action: Go, AlreadyDown: true}
+		}
+		return Verdict{Action: Wait}
+	case !r.CheckHealth:
+		return s.inOrder(r)
+	case self.DrainedElsewhere:
+		return Verdict{Action: Wait}
+	case s.alreadyDown(r):
+		return Verdict{Action: Go, AlreadyDown: true}
+	case s.Failed != "" && r.Returns:
+		return Verdict{Action: Refuse, Reason: rollStopped(r, s.Failed)}
+	}
+	blockers, vacancies := s.obstacles(r)
+	if len(blockers)+len(vacancies) == 0 {
+		return s.inOrder(r)
+	}
+	mayComeBack := func(n Node) bool { return n.DrainedElsewhere || now.Before(n.BackBy) }
+	if len(s.Active) > 0 || s.Starting || slices.ContainsFunc(blockers, mayComeBack) {
+		return Verdict{Action: Wait}
+	}
+	return s.waitForCalls(r, blockers, vacancies)
+}
+
+// HasRoom is the rule among running work: one control plane, or some workers, never both. Without
+// room the verdict is to wait, so there is no need for a snapshot.
+func HasRoom(active []Request, r Request) bool {
+	if r.ControlPlane || slices.ContainsFunc(active, func(other Request) bool { return other.ControlPlane }) {
+		return len(active) == 0
+	}
+	return r.MaxUnavailable == 0 || len(active) < r.MaxUnavailable
+}
+
+// inOrder puts control planes first in a roll, since a kubelet may not be newer than its API server,
+// and last in a removal, since workers need the API server to drain.
+func (s Snapshot) inOrder(r Request) Verdict {
+	goesFirst := func(other Request) bool {
+		if r.Returns {
+			return r.CheckHealth && !r.ControlPlane && other.ControlPlane && other.Returns
+		}
+		return r.ControlPlane && !other.ControlPlane && !other.Returns
+	}
+	if slices.ContainsFunc(s.Waiting, goesFirst) {
+		return Verdict{Action: Wait}
+	}
+	return Verdict{Action: Go}
+}
+
+// alreadyDown lets a node in out of turn, since that costs no capacity and may be the cure. If its
+// VM runs it may still serve, so it gets past neither a failed roll nor another node's unfinished one.
+func (s Snapshot) alreadyDown(r Request) bool {
+	self := s.node(r.Name)
+	if self.Trouble == "" {
+		return false
+	}
+	otherMidRoll := slices.ContainsFunc(s.othersDown(r), func(n Node) bool { return n.MidRoll })
+	return self.Off || !r.Returns || s.Failed == "" && (self.MidRoll || !otherMidRoll)
+}
+
+// obstacles returns the nodes that are down, and those that are missing, which forbid this one to join them.
+func (s Snapshot) obstacles(r Request) ([]Node, []Vacancy) {
+	down := s.othersDown(r)
+	missing := slices.DeleteFunc(slices.Clone(s.Vacancies), func(v Vacancy) bool { return s.node(v.Name).Name != "" || includes(s.Active, v.Name) })
+	if r.Returns && (r.ControlPlane || len(down)+len(missing)+len(s.Active) >= r.MaxUnavailable) {
+		return down, missing
+	}
+	return slices.DeleteFunc(down, func(n Node) bool { return !n.ControlPlane }), slices.DeleteFunc(missing, func(v Vacancy) bool { return !v.ControlPlane })
+}
+
+// waitForCalls is for a request that only another call of this run can unblock.
+func (s Snapshot) waitForCalls(r Request, blockers []Node, vacancies []Vacancy) Verdict {
+	// A waiting call that is not blocked will run, and then give up its slot.
+	slot := s.FreeSlot || slices.ContainsFunc(s.Waiting, s.unblocked)
+	var v Verdict
+	for _, n := range blockers {
+		if i := slices.IndexFunc(s.Waiting, named(n.Name)); n.Call.Comes(slot) && (i < 0 || s.unblocked(s.Waiting[i])) {
+			v.ForCalls = append(v.ForCalls, n.Name)
+		}
+	}
+	for _, vacancy := range vacancies {
+		if vacancy.Call.Comes(slot && !r.BlocksCreates) {
+			v.ForCalls = append(v.ForCalls, vacancy.Name)
+		}
+	}
+	if len(v.ForCalls) == 0 {
+		v.Action = Refuse
+	}
+	if len(blockers) > 0 {
+		v.Reason = othersDown(r, blockers)
+	} else {
+		v.Reason = successorMissing(r, vacancies[0].Name)
+	}
+	return v
+}
+
+// unblocked tells that no other node's state keeps a request waiting.
+func (s Snapshot) unblocked(r Request) bool {
+	if r.CheckHealth && s.alreadyDown(r) {
+		return true
+	}
+	blockers, vacancies := s.obstacles(r)
+	return (!r.CheckHealth || len(blockers)+len(vacancies) == 0) && s.inOrder(r).Action == Go
+}
+
+// othersDown returns the other nodes that are out of service with no call of this run working on them.
+func (s Snapshot) othersDown(r Request) []Node {
+	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool {
+		return n.Trouble == "" && !n.DrainedElsewhere || n.Name == r.Name || includes(s.Active, n.Name)
+	})
+}
+
+// node returns the zero value for a name that the snapshot lacks.
+func (s Snapshot) node(name string) Node {
+	if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Name == name }); i >= 0 {
+		return s.Nodes[i]
+	}
+	return Node{}
+}
+
+func named(name string) func(Request) bool { return func(r Request) bool { return r.Name == name } }
+
+func includes(requests []Request, name string) bool {
+	return slices.ContainsFunc(requests, named(name))
+}

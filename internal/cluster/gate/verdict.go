@@ -1,0 +1,53 @@
+package gate
+
+import (
+	"strings"
+
+	"terraform-provider-pve/internal/problem"
+)
+
+// VacancyPrefix begins the name of the Lease that records a vacancy.
+const VacancyPrefix = "terraform-provider-pve-awaited-"
+
+// Action is what the caller has to do.
+type Action int
+
+const (
+	// Wait means to ask again.
+	Wait Action = iota
+	// Go lets the node in.
+	Go
+	// Refuse fails the call, and leaves the node as it is.
+	Refuse
+)
+
+// Verdict answers a request.
+type Verdict struct {
+	Action Action
+	// AlreadyDown tells that the node goes because it is down anyway.
+	AlreadyDown bool
+	// ForCalls names the nodes whose calls are all that is waited for. A plan made with -target may lack them.
+	ForCalls []string
+	// Reason comes with a refusal, and with ForCalls for the case that they never come.
+	Reason *problem.Problem
+}
+
+func rollStopped(r Request, failed string) *problem.Problem {
+	return problem.New("The roll stopped at "+failed, "%s was left running. Mend what the error of %s names and apply again: the roll resumes there.", r.Name, failed)
+}
+
+func successorMissing(r Request, successor string) *problem.Problem {
+	return problem.New(r.Name+" waits for the replacement of "+successor,
+		"Terraform has not created it, so %s was left running. Apply again to go on.\n\n"+
+			"If this apply also creates or changes something that the nodes depend on, Terraform holds that back until all of them are destroyed: "+
+			"apply it first, with -target. If %s is no longer wanted, run: kubectl -n kube-system delete lease %s", r.Name, successor, VacancyPrefix+successor)
+}
+
+func othersDown(r Request, blockers []Node) *problem.Problem {
+	lines := make([]string, len(blockers))
+	for i, n := range blockers {
+		lines[i] = "  - " + n.Name + ": " + n.Trouble
+	}
+	return problem.New(r.Name+" cannot go down while "+blockers[0].Name+" is",
+		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))
+}
