@@ -37,7 +37,7 @@ func (n *node) cluster() (cluster, error) {
 	}
 	if bundle.Distribution != n.Distribution {
 		return cluster{}, problem.At("secrets", "The secrets are for another distribution",
-			"They were made for %s. Give pve_k8s_secrets and pve_k8s_bootstrap the same distribution.", bundle.Distribution)
+			"They were made for %s. Set distribution to that, or use the secrets of another cluster.", bundle.Distribution)
 	}
 	c := cluster{Bundle: bundle, listenPort: 6443}
 	host, port, endpointErr := net.SplitHostPort(c.Endpoint)
@@ -51,7 +51,7 @@ func (n *node) cluster() (cluster, error) {
 	}
 	if _, err := netip.ParseAddr(host); err == nil && host != n.APIVIP {
 		return c, problem.At(n.vipAttribute(), "The API address is not the cluster's endpoint",
-			"Nodes look for the API at %s, and kube-vip would announce %s. Set %s to the endpoint of pve_k8s_secrets, or remove it if a load balancer answers there.", host, n.APIVIP, n.vipAttribute())
+			"Nodes look for the API at %s, and kube-vip would announce %s. Set %s to the endpoint's address, or remove it if a load balancer answers there.", host, n.APIVIP, n.vipAttribute())
 	}
 	c.names = slices.Compact([]string{host, n.APIVIP})
 	c.listenPort, err = strconv.Atoi(port)

@@ -23,7 +23,7 @@ func (n *node) parseExternal() error {
 		return problem.At("external.api_vip", "The API address is set on two networks", "Keep either api_vip or external.api_vip.")
 	case n.Distribution == Custom && cloudinit.IsForeign(n.userData):
 		return problem.At("external", "The routing would have no effect",
-			"It is a script for cloud-init, and user_data is for Talos or Ignition. Remove external. For Talos, set it on pve_talos_config.")
+			"It is a script for cloud-init, and user_data is for Talos or Ignition. Remove external, and route the network in that configuration.")
 	}
 	if n.Distribution != Custom {
 		err = errors.Join(network.Apart("pod_cidr", n.PodCIDR), network.Apart("service_cidr", n.ServiceCIDR))

@@ -15,7 +15,7 @@ func FuzzAnAcceptedImageReferenceIsOnePlainWord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, spec := range []bootstrap.Spec{{KubeVIPImage: text}, {ImageRepository: text}, {PackageRepository: text}} {
 			spec.Distribution, spec.Role, spec.KubernetesVersion = bootstrap.Kubeadm, bootstrap.Image, "1.34.3"
-			err := bootstrap.Check(spec)
+			err := bootstrap.Check(t.Context(), spec, nil)
 			if err == nil && (strings.ContainsAny(text, " \t\r\n\x00\"'`$\\;&|<>(){}[]#*?,=") || strings.HasPrefix(text, "-")) {
 				t.Fatalf("%+v is accepted", spec)
 			}

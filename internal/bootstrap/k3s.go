@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,18 +32,18 @@ func (n *node) parseK3sConfig() error {
 	if len(documents) > 1 {
 		return problem.At(attribute, "The configuration holds several YAML documents", "k3s reads one. Merge them.")
 	}
+	var errs []error
 	n.k3sPatch = document{}
 	for _, key := range slices.Sorted(maps.Keys(documents[0])) {
 		value, name := documents[0][key], strings.TrimSuffix(key, "+")
-		if meant := strings.ReplaceAll(name, "_", "-"); meant != name && isKnownK3sKey(meant) {
-			return problem.At(attribute, "A key is misspelt", "k3s has no %s. It spells that key %s.", name, meant)
-		}
-		if slices.Contains(k3sOwned, name) {
-			return problem.At(attribute, "A key cannot be set", "%s follows from the other arguments, the secrets or the node. Remove it.", name)
-		}
-		if n.Role == Worker && stopsAnAgent(name, value) {
-			return problem.At(attribute, "A worker cannot take a server's key",
-				"k3s's agent would refuse to start with %s. Give it to the control planes alone.", name)
+		switch meant := strings.ReplaceAll(name, "_", "-"); {
+		case meant != name && isKnownK3sKey(meant):
+			errs = append(errs, problem.At(attribute, "A key is misspelt", "k3s has no %s. It spells that key %s.", name, meant))
+		case slices.Contains(k3sOwned, name):
+			errs = append(errs, problem.At(attribute, "A key cannot be set", "%s follows from the other arguments, the secrets or the node. Remove it.", name))
+		case n.Role == Worker && stopsAnAgent(name, value):
+			errs = append(errs, problem.At(attribute, "A worker cannot take a server's key",
+				"k3s's agent would refuse to start with %s. Give it to the control planes alone.", name))
 		}
 		if slices.Contains(k3sLists, name) {
 			key = name + "+"
@@ -51,7 +52,7 @@ func (n *node) parseK3sConfig() error {
 			n.k3sPatch[key] = merge(n.k3sPatch[key], value)
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func isKnownK3sKey(name string) bool {

@@ -45,17 +45,27 @@ func (n *node) k3sCritical() map[string]string {
 	return settings
 }
 
-// k3sValues returns what k3s_config gives a key: a list's items, each split at its commas, as k3s does.
-func (n *node) k3sValues(key string) (values []string) {
+// k3sItems returns what k3s_config gives a key, with or without a +: one value, or a list's items.
+func (n *node) k3sItems(key string) (texts []string) {
 	for _, value := range []any{n.k3sPatch[key], n.k3sPatch[key+"+"]} {
 		items, isList := value.([]any)
 		if !isList && value != nil {
 			items = []any{value}
 		}
 		for _, item := range items {
-			for part := range strings.SplitSeq(fmt.Sprint(item), ",") {
-				values = append(values, strings.TrimSpace(part))
+			if item != nil {
+				texts = append(texts, strings.TrimSpace(fmt.Sprint(item)))
 			}
+		}
+	}
+	return texts
+}
+
+// k3sValues is k3sItems, each split at its commas, as k3s does.
+func (n *node) k3sValues(key string) (values []string) {
+	for _, item := range n.k3sItems(key) {
+		for part := range strings.SplitSeq(item, ",") {
+			values = append(values, strings.TrimSpace(part))
 		}
 	}
 	return values

@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -34,20 +35,22 @@ var kubeadmKinds = map[string]struct {
 func (n *node) parseKubeadmConfig() error {
 	const attribute = "kubeadm_config"
 	patches, err := parseDocuments(attribute, n.KubeadmConfig)
+	errs := []error{err}
 	n.kubeadmPatches = map[string]document{}
 	for _, patch := range patches {
 		name, _ := patch["kind"].(string)
 		kind, known := kubeadmKinds[name]
 		if !known || n.kubeadmPatches[name] != nil {
-			return problem.At(attribute, "A document's kind is missing, unknown or repeated",
-				"Give at most one each of InitConfiguration, JoinConfiguration, ClusterConfiguration, KubeletConfiguration and KubeProxyConfiguration, with `---` between them.")
+			errs = append(errs, problem.At(attribute, "A document's kind is missing, unknown or repeated",
+				"Give at most one each of InitConfiguration, JoinConfiguration, ClusterConfiguration, KubeletConfiguration and KubeProxyConfiguration, with `---` between them."))
+			continue
 		}
 		if version, given := patch["apiVersion"]; given && version != kind.apiVersion {
-			return problem.At(attribute, "A document is for another API version", "Write %s for %s.", name, kind.apiVersion)
+			errs = append(errs, problem.At(attribute, "A document is for another API version", "Write %s for %s.", name, kind.apiVersion))
 		}
 		for _, path := range kind.owned {
 			if sets(patch, path) {
-				return problem.At(attribute, "A field cannot be patched", "%s's %s follows from the other arguments, the secrets or the node. Remove it.", name, path)
+				errs = append(errs, problem.At(attribute, "A field cannot be patched", "%s's %s follows from the other arguments, the secrets or the node. Remove it.", name, path))
 			}
 		}
 		delete(patch, "kind")
@@ -58,7 +61,7 @@ func (n *node) parseKubeadmConfig() error {
 		delete(n.kubeadmPatches["JoinConfiguration"], "controlPlane")
 		n.kubeadmPatches = map[string]document{"JoinConfiguration": n.kubeadmPatches["JoinConfiguration"]}
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 func (n *node) kubeadmDocument(kind string, ours document) string {

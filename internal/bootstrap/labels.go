@@ -55,10 +55,8 @@ func (n *node) parseTaints() error {
 		t.Key, t.Value, _ = strings.Cut(text, "=")
 		attribute := fmt.Sprintf("taints[%d]", i)
 		switch {
-		case len(validation.IsQualifiedName(t.Key))+len(validation.IsValidLabelValue(t.Value)) > 0,
-			!slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, t.Effect):
-			errs = append(errs, problem.At(attribute, "The taint is not valid",
-				"Write key=value:Effect or key:Effect, with the key and value of a label, and NoSchedule, PreferNoSchedule or NoExecute."))
+		case !kube.IsTaint(t.Key, t.Value, t.Effect):
+			errs = append(errs, problem.At(attribute, "The taint is not valid", "Write %s.", kube.TaintForm))
 		case slices.Contains(n.taints, t):
 		case slices.ContainsFunc(n.taints, t.collides):
 			errs = append(errs, problem.At(attribute, "Two taints share a key and an effect", "Kubernetes would refuse the node. Keep one %s:%s.", t.Key, t.Effect))

@@ -15,15 +15,27 @@ import (
 
 func (n *node) parseNetworks() error {
 	// Each node takes a /24 of the pods' network.
-	pods, podErr := parseCIDR("pod_cidr", cmp.Or(n.PodCIDR, DefaultPodCIDR), 8, 24)
-	services, serviceErr := parseCIDR("service_cidr", cmp.Or(n.ServiceCIDR, DefaultServiceCIDR), 12, 28)
-	if err := errors.Join(podErr, serviceErr); err != nil {
-		return err
-	}
-	n.PodCIDR, n.ServiceCIDR = pods.String(), services.String()
+	pods, podErr := n.parseRange("pod_cidr", &n.PodCIDR, DefaultPodCIDR, 8, 24)
+	services, serviceErr := n.parseRange("service_cidr", &n.ServiceCIDR, DefaultServiceCIDR, 12, 28)
+	var overlapErr error
 	if pods.Overlaps(services) {
-		return problem.At("pod_cidr", "The pods' and the services' networks overlap", "%s and %s share addresses. Move pod_cidr or service_cidr.", pods, services)
+		overlapErr = problem.At("pod_cidr", "The pods' and the services' networks overlap", "%s and %s share addresses. Move pod_cidr or service_cidr.", pods, services)
 	}
+	return errors.Join(podErr, serviceErr, overlapErr, n.parseVIP(pods, services))
+}
+
+// parseRange gives a network its one spelling. One that is unknown or invalid holds no address.
+func (n *node) parseRange(attribute string, text *string, byDefault string, widest, narrowest int) (netip.Prefix, error) {
+	prefix, err := parseCIDR(attribute, cmp.Or(*text, byDefault), widest, narrowest)
+	if err != nil || n.unknown.Has(attribute) {
+		*text = ""
+		return netip.Prefix{}, err
+	}
+	*text = prefix.String()
+	return prefix, nil
+}
+
+func (n *node) parseVIP(ranges ...netip.Prefix) error {
 	if n.APIVIP == "" {
 		return nil
 	}
@@ -31,9 +43,11 @@ func (n *node) parseNetworks() error {
 	if err != nil || !vip.Is4() {
 		return problem.At("api_vip", "The API address is not valid", `Give a free IPv4 address of the nodes' network without a prefix length, such as "10.0.0.10".`)
 	}
-	if pods.Contains(vip) || services.Contains(vip) {
-		return problem.At("api_vip", "The API address is inside a network of the cluster",
-			"The nodes' network must lie outside %s and %s. Set pod_cidr and service_cidr to ranges that you do not use.", pods, services)
+	for _, inner := range ranges {
+		if inner.Contains(vip) {
+			return problem.At("api_vip", "The API address is inside a network of the cluster",
+				"The nodes' network must lie outside %s. Set pod_cidr and service_cidr to ranges that you do not use.", inner)
+		}
 	}
 	n.APIVIP = vip.String()
 	return nil

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -20,6 +21,7 @@ const oldestMinor = 31
 // node is a Spec that was checked, in one spelling, and without what its role does not use.
 type node struct {
 	Spec
+	unknown              problem.Unknown
 	minor                int
 	taints               []taint
 	kubeadmPatches       map[string]document
@@ -28,40 +30,47 @@ type node struct {
 	external             *external.Network
 }
 
-func parse(spec Spec) (*node, error) {
-	n := &node{Spec: spec}
-	if err := n.checkKind(); err != nil {
-		return nil, err
-	}
+// parse goes on past every fault, and so returns a node with any error.
+func parse(ctx context.Context, spec Spec, unknown problem.Unknown) (*node, error) {
+	n := &node{Spec: spec, unknown: unknown}
 	var userErr, vendorErr error
 	n.userData, userErr = cloudinit.Normalize(spec.UserData)
 	n.vendorData, vendorErr = cloudinit.Normalize(spec.VendorData)
-	err := errors.Join(blame("user_data", userErr), blame("vendor_data", vendorErr), n.refuseUnused())
-	if n.Distribution == Custom {
-		if err == nil && n.userData == nil && n.vendorData == nil {
+	err := errors.Join(blame("user_data", userErr), blame("vendor_data", vendorErr))
+	switch n.Distribution {
+	case Custom:
+		if err == nil && n.userData == nil && n.vendorData == nil && !unknown.Has("vendor_data") {
 			err = problem.At("user_data", "A custom node needs its data", "Give the file that joins the node to its cluster, as user_data or vendor_data.")
 		}
-		return n, errors.Join(err, n.parseExternal())
+		return n, errors.Join(n.checkRole(), err, n.refuseUnused(), n.parseExternal())
+	case Kubeadm, K3s:
+		err = errors.Join(n.checkRole(), err, n.refuseUnused(), n.refuseForeign(), n.parseVersion(), n.parseNetworks(), n.parseSources())
+	default: // It may turn out to be custom, which ignores the version, the networks and the sources.
+		n.PodCIDR, n.ServiceCIDR, n.APIVIP = "", "", ""
+		err = errors.Join(problem.At("distribution", "The distribution is not known",
+			`Use "kubeadm", "k3s" or "custom". Talos takes its configuration from the Talos provider.`), n.checkRole(), err)
 	}
-	if cloudinit.IsForeign(n.userData) {
-		err = errors.Join(err, problem.At("user_data", "The user data is not for cloud-init",
-			`A Talos or Ignition configuration cannot be merged with %s's bootstrap. Use distribution = "custom".`, n.Distribution))
+	err = errors.Join(err, n.parseExternal(), n.checkLabels(), n.parseTaints(), n.checkNTP(), n.parseKubeadmConfig(), n.parseK3sConfig())
+	if n.checkRole() == nil && n.Role != "" {
+		n.dropUnused()
 	}
-	err = errors.Join(err, n.parseVersion(), n.parseNetworks(), n.parseExternal(), n.checkLabels(), n.parseTaints(), n.checkNTP(),
-		n.parseSources(), n.parseKubeadmConfig(), n.parseK3sConfig())
-	n.dropUnused()
-	return n, err
+	return n, errors.Join(err, n.checkForGuest(ctx))
 }
 
-func (n *node) checkKind() error {
-	if !slices.Contains([]string{Kubeadm, K3s, Custom}, n.Distribution) {
-		return problem.At("distribution", "The distribution is not known",
-			`Use "kubeadm", "k3s" or "custom". Talos takes its configuration from the Talos provider.`)
-	}
-	if !slices.Contains([]string{ControlPlane, Worker, Image}, n.Role) && (n.Distribution != Custom || n.Role != "") {
+func (n *node) checkRole() error {
+	needed := n.Distribution == Kubeadm || n.Distribution == K3s
+	if !slices.Contains([]string{ControlPlane, Worker, Image}, n.Role) && (needed || n.Role != "") {
 		return problem.At("role", "The role is not known", `Use "control-plane", "worker", or "image" for a template's preparation.`)
 	}
 	return nil
+}
+
+func (n *node) refuseForeign() error {
+	if !cloudinit.IsForeign(n.userData) {
+		return nil
+	}
+	return problem.At("user_data", "The user data is not for cloud-init",
+		`A Talos or Ignition configuration cannot be merged with %s's bootstrap. Use distribution = "custom".`, n.Distribution)
 }
 
 // refuseUnused refuses what would be dropped without a word.

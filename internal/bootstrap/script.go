@@ -49,12 +49,12 @@ func (n *node) dataFiles() (files, error) {
 	if n.Distribution == Kubeadm {
 		f["image-repository"], f["kube-vip-image"] = n.kubeadmImages(), n.kubeVIPImage()
 	}
-	if n.Role == Image {
+	if n.Role == Image || n.unknown.Has("role", "secrets") {
 		return f, nil
 	}
 	c, err := n.cluster()
 	if err != nil {
-		return nil, err
+		return f, err
 	}
 	f["endpoint"] = c.Endpoint
 	if n.Distribution == Kubeadm {
@@ -68,10 +68,7 @@ func (n *node) dataFiles() (files, error) {
 // renderUserData adds one script that carries its own files, and no cloud-config. So there is no
 // list for cloud-init to replace, and a mistake in the user's write_files cannot stop ours.
 func (n *node) renderUserData() (string, error) {
-	data, err := n.dataFiles()
-	if err != nil {
-		return "", err
-	}
+	data, err := n.dataFiles() // What there is of them still tells whether the text is too large.
 	var payload strings.Builder
 	add := func(path, text string) {
 		fmt.Fprintf(&payload, "unpack %s <<'END_OF_FILE'\n", path)
@@ -96,7 +93,7 @@ func (n *node) renderUserData() (string, error) {
 	if n.Role != Image {
 		before = append(before, cloudinit.Script{Name: "pve-k8s-resume", Text: guestFile("resume.sh"), When: cloudinit.EveryBoot})
 	}
-	return string(cloudinit.WithScripts(n.userData, append(before, script)...)), nil
+	return string(cloudinit.WithScripts(n.userData, append(before, script)...)), err
 }
 
 // networkScripts come before anything that downloads or holds a NIC's name. The routing's name decides when cloud-init runs it.

@@ -3,6 +3,7 @@
 package bootstrap
 
 import (
+	"context"
 	"errors"
 
 	"terraform-provider-pve/internal/cloudinit"
@@ -55,30 +56,28 @@ type Rendered struct {
 	K3sCritical map[string]string
 }
 
-// Check returns what is wrong with a spec, leaving its secrets aside.
-func Check(spec Spec) error {
-	_, err := parse(spec)
-	return err
-}
-
-// Render returns the same text for the same spec.
+// Render returns the same text for the same spec. Warnings are left to Check.
 func Render(spec Spec) (Rendered, error) {
-	n, err := parse(spec)
+	n, err := parse(context.Background(), spec, nil)
 	if err != nil {
 		return Rendered{}, err
 	}
-	var out Rendered
-	if n.Distribution == Custom {
-		out, err = n.custom()
-	} else {
-		out.UserData, err = n.renderUserData()
-	}
+	out, err := n.render()
 	if err != nil {
 		return Rendered{}, err
 	}
 	meaning := n.meaning()
 	out.Revision, out.RevisionInputs, out.K3sCritical = revision(meaning), revisionInputs(meaning), n.k3sCritical()
-	return out, errors.Join(checkSize("user_data", out.UserData), checkSize("vendor_data", out.VendorData))
+	return out, nil
+}
+
+func (n *node) render() (out Rendered, err error) {
+	if n.Distribution == Custom {
+		out, err = n.custom()
+	} else {
+		out.UserData, err = n.renderUserData()
+	}
+	return out, errors.Join(err, checkSize("user_data", out.UserData), checkSize("vendor_data", out.VendorData))
 }
 
 func checkSize(attribute, text string) error {

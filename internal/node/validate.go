@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 	"errors"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/addressing"
@@ -26,9 +28,7 @@ func (s Spec) Validate(ctx context.Context, unknown Unknown) error {
 		}
 		errs = append(errs, s.validateWait())
 	}
-	if !unknown["cloud_init"] {
-		errs = append(errs, s.validateCloudInit(), s.validateBootstrap())
-	}
+	errs = append(errs, s.validateCloudInit(unknown), s.validateBootstrap(unknown))
 	if r := s.IDRange; r != nil && !unknown["vm_id_range"] && r.From > r.To {
 		errs = append(errs, problem.At("vm_id_range", "Empty id range", "from (%d) is above to (%d). Swap them.", r.From, r.To))
 	}
@@ -65,7 +65,21 @@ func (s Spec) validateWait() error {
 
 var snippetVolume = regexp.MustCompile(`^[A-Za-z][\w.-]*:snippets/[^/,=\s]+$`)
 
-func (s Spec) validateCloudInit() error {
+// hasData tells whether any of the texts that a guest boots with may be unknown.
+func (u Unknown) hasData() bool {
+	return u.inCloudInit("user_data", "user_data_wo", "user_data_volume", "vendor_data", "vendor_data_wo", "network_data")
+}
+
+func (u Unknown) inCloudInit(members ...string) bool {
+	return u["cloud_init"] && (u.whole("cloud_init") || slices.ContainsFunc(members, func(member string) bool { return u["cloud_init."+member] }))
+}
+
+// whole tells an object that is unknown from one that has unknown members.
+func (u Unknown) whole(object string) bool {
+	return u[object] && !slices.ContainsFunc(slices.Collect(maps.Keys(u)), func(name string) bool { return strings.HasPrefix(name, object+".") })
+}
+
+func (s Spec) validateCloudInit(unknown Unknown) error {
 	const attribute = "cloud_init.user_data_volume"
 	c := s.CloudInit
 	switch {
@@ -82,15 +96,19 @@ func (s Spec) validateCloudInit() error {
 	if c.delivery() == ByProxmox {
 		return nil
 	}
-	_, err := s.seed().Render()
+	seed := s.seed()
+	if unknown.inCloudInit("username", "ssh_keys", "user_data", "user_data_wo", "vendor_data", "vendor_data_wo") {
+		seed.Username, seed.SSHKeys = "", nil // Whether the login takes effect depends on all of these.
+	}
+	_, err := seed.Render()
 	return err
 }
 
-func (s Spec) validateBootstrap() error {
+func (s Spec) validateBootstrap(unknown Unknown) error {
 	switch b := s.Bootstrap; {
 	case b.Distribution == "kubeadm" && strings.Contains(b.Version, "+"):
 		return problem.At(versionAttribute, b.Version+" is a version of k3s", "Remove the part from the plus sign on, or set distribution to \"k3s\".")
-	case b.Distribution != "" && s.CloudInit.delivery() == ByProxmox:
+	case b.Distribution != "" && s.CloudInit.delivery() == ByProxmox && !unknown.hasData():
 		return problem.At("bootstrap", "bootstrap needs user data",
 			"Nothing would install Kubernetes or read the meta-data. Set cloud_init.user_data_wo to the rendered_user_data of pve_k8s_bootstrap, or remove bootstrap.")
 	}

@@ -25,8 +25,22 @@ func (c *complaints) unless(ok bool, attribute, value, wanted string) {
 	}
 }
 
-// Check finds what is wrong with the settings whatever the base and the role.
-func (n Node) Check() error {
+// Check returns all that Render would refuse, as far as the known inputs tell. The unknown ones are empty.
+func Check(base string, n Node, unknown problem.Unknown) error {
+	for i := range n.Networks { // Whether a gateway may be set depends on the address.
+		if unknown.Has(fmt.Sprintf("networks[%d].address", i)) && isAddress(n.Networks[i].Gateway) {
+			unknown = append(slices.Clip(unknown), fmt.Sprintf("networks[%d].gateway", i))
+		}
+	}
+	config, controlPlane, err := readBase(base)
+	if err == nil {
+		err = errors.Join(n.checkRole(controlPlane), (&patch{base: config}).conflicts(n))
+	}
+	return unknown.Sift(errors.Join(n.checkSettings(), err))
+}
+
+// checkSettings finds what is wrong whatever the base and the role.
+func (n Node) checkSettings() error {
 	var c complaints
 	c.unless(len(validation.IsDNS1123Label(n.Hostname)) == 0, "hostname", n.Hostname, "a name of at most 63 lower-case letters, digits and inner hyphens")
 	for i, network := range n.Networks {
@@ -48,12 +62,14 @@ func (n Node) Check() error {
 	c.unless(n.InstallDisk == "" || strings.HasPrefix(n.InstallDisk, "/dev/"), "install_disk", n.InstallDisk, "a device such as /dev/sda")
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 		attribute := fmt.Sprintf("labels[%q]", key)
-		c.unless(isPair(key, n.Labels[key]), attribute, key+"="+n.Labels[key], "a Kubernetes label, such as example.com/tier=fast")
+		c.unless(kube.IsLabel(key, n.Labels[key]), attribute, key+"="+n.Labels[key], "a Kubernetes label, such as example.com/tier=fast")
 	}
 	for i, text := range n.Taints {
 		t, attribute := parseTaint(text), fmt.Sprintf("taints[%d]", i)
-		c.unless(isPair(t.Key, t.Value) && slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, t.Effect),
-			attribute, text, "key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute")
+		valid := kube.IsTaint(t.Key, t.Value, t.Effect)
+		c.unless(valid, attribute, text, "key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute")
+		c.unless(!valid || !slices.ContainsFunc(n.Taints[:i], func(earlier string) bool { return parseTaint(earlier).collides(t) }),
+			attribute, text, "the only taint with its key and effect, as Kubernetes needs")
 	}
 	c.unless(!strings.ContainsAny(n.RoutingImage, " \t\n") && !strings.Contains(n.RoutingImage, "://"), "routing_image", n.RoutingImage, "an image such as "+DefaultRoutingImage)
 	return errors.Join(append(c, n.checkExternal())...)
@@ -96,9 +112,7 @@ func (n Network) check(c *complaints, at string) {
 	}
 }
 
-func isPair(key, value string) bool {
-	return len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0
-}
+func (t taint) collides(other taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
 
 func isName(text string) bool {
 	return len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(text, ".")))) == 0

@@ -9,6 +9,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"terraform-provider-pve/internal/external"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/talos"
 )
 
@@ -53,7 +54,7 @@ func TestAnExternalNetworkNeedsItsNICAndTheOnlyVIP(t *testing.T) {
 	} {
 		node := withExternal()
 		edit(&node)
-		if err := node.Check(); err == nil || !strings.Contains(err.Error(), phrase) {
+		if err := talos.Check("", node, problem.Unknown{"base"}); err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("%s: %v", phrase, err)
 		}
 	}

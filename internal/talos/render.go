@@ -60,7 +60,7 @@ func Render(base string, n Node) (Rendered, error) {
 		return Rendered{}, err
 	}
 	p := &patch{base: config}
-	if err := errors.Join(n.Check(), n.checkRole(controlPlane), p.conflicts(n)); err != nil {
+	if err := errors.Join(n.checkSettings(), n.checkRole(controlPlane), p.conflicts(n)); err != nil {
 		return Rendered{}, err
 	}
 	p.host(n)

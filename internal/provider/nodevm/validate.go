@@ -3,11 +3,13 @@ package nodevm
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/diagnose"
 )
 
@@ -20,9 +22,11 @@ func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 	}
 	spec, specErr := config.spec()
 	unknown, err := unknownAttributes(req.Config.Raw)
-	if err = errors.Join(specErr, err); err == nil {
-		err = spec.Validate(ctx, unknown)
+	for _, attribute := range problem.Blamed(specErr) { // No further check can go by these.
+		parts := strings.FieldsFunc(attribute, func(r rune) bool { return r == '.' || r == '[' })
+		unknown[parts[0]], unknown[strings.Join(parts[:min(len(parts), 2)], ".")] = true, true
 	}
+	err = errors.Join(specErr, err, spec.Validate(ctx, unknown))
 	resp.Diagnostics.Append(diagnose.Error("Invalid node configuration", err)...)
 }
 

@@ -5,11 +5,9 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
-	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/partial"
 	"terraform-provider-pve/internal/talos"
 )
 
@@ -22,24 +20,12 @@ func (source) Metadata(_ context.Context, req datasource.MetadataRequest, resp *
 	resp.TypeName = req.ProviderTypeName + "_talos_config"
 }
 
-// ValidateConfig checks the settings at the first plan, when the base is unknown and so Read waits.
+// ValidateConfig checks what is known. A new cluster's base is not, so Read waits for the apply.
 func (source) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
-	var base types.String
-	if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("base"), &base)...); !base.IsUnknown() {
-		return
-	}
-	known, err := tftypes.Transform(req.Config.Raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
-		if at.Equal(tftypes.NewAttributePath().WithAttributeName("base")) {
-			return tftypes.NewValue(tftypes.String, ""), nil
-		}
-		return value, nil
-	})
-	if req.Config.Raw = known; err != nil || !known.IsFullyKnown() {
-		return
-	}
 	var m model
-	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
-		resp.Diagnostics.Append(diagnose.Error("Invalid Talos setting", m.node().Check())...)
+	unknown, diags := partial.Get(ctx, req.Config, &m)
+	if resp.Diagnostics.Append(diags...); !diags.HasError() {
+		resp.Diagnostics.Append(diagnose.Error("Invalid Talos setting", talos.Check(m.Base, m.node(), unknown))...)
 	}
 }
 
