@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/provider/bootstrap"
@@ -15,6 +16,7 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/datasources"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/function/moduleinput"
 	"terraform-provider-pve/internal/provider/functions"
 	"terraform-provider-pve/internal/provider/hagroup"
 	"terraform-provider-pve/internal/provider/k8scluster"
@@ -102,6 +104,9 @@ func (*pve) DataSources(context.Context) []func() datasource.DataSource {
 	}
 }
 
-func (*pve) Functions(context.Context) []func() function.Function {
-	return []func() function.Function{functions.NewProviderID, functions.NewParseProviderID, functions.NewAddonConfig, functions.NewNodeAddress, functions.NewAnchorAddress}
+func (p *pve) Functions(context.Context) []func() function.Function {
+	return []func() function.Function{
+		functions.NewProviderID, functions.NewParseProviderID, functions.NewAddonConfig, functions.NewNodeAddress, functions.NewAnchorAddress,
+		moduleinput.NewClusterLayout(providerserver.NewProtocol6(p)), moduleinput.NewInputProblems,
+	}
 }

@@ -1,8 +1,10 @@
 package input
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -31,9 +33,31 @@ func (f *Faults) AddUnknownKey(object, key, meant string, keys []string) {
 	f.Add(Path(object, key), "There is no such key.%s The keys here are %s.", suggestion, strings.Join(keys, ", "))
 }
 
-// String has a paragraph for each fault, up to as many as anyone would read.
+// With adds the faults of inputs that have none yet, at any depth: a second one mostly follows from the first.
+func (f Faults) With(more Faults) Faults {
+	within := func(path, object string) bool {
+		rest, found := strings.CutPrefix(path, object)
+		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	}
+	first := f[:min(len(f), most)]
+	for _, fault := range more {
+		if !slices.ContainsFunc(first, func(old Fault) bool { return within(fault.Path, old.Path) || within(old.Path, fault.Path) }) {
+			f = append(f, fault)
+		}
+	}
+	return f
+}
+
+// Sorted is by path.
+func (f Faults) Sorted() Faults {
+	return slices.SortedFunc(slices.Values(f), func(a, b Fault) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Text, b.Text)) })
+}
+
+// most is how many faults anyone would read.
+const most = 40
+
+// String has a paragraph for each fault.
 func (f Faults) String() string {
-	const most = 40
 	var paragraphs []string
 	for _, fault := range f[:min(len(f), most)] {
 		paragraphs = append(paragraphs, fault.Path+": "+fault.Text)

@@ -1,0 +1,125 @@
+package moduleinput
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+)
+
+// configuration puts a subject's configuration together from the module's inputs. An attribute that
+// none gives is unset, or unknown if it is required.
+type configuration struct {
+	subject
+	given tftypes.Value
+}
+
+func (c configuration) object(path string, attributes []*tfprotov6.SchemaAttribute, t tftypes.Type, given tftypes.Value) tftypes.Value {
+	values := map[string]tftypes.Value{}
+	for _, a := range attributes {
+		at := strings.TrimPrefix(path+"."+a.Name, ".")
+		value := c.attribute(at, a, c.source(at, member(given, a.Name)))
+		if value.IsNull() && a.Required {
+			value = tftypes.NewValue(a.ValueType(), tftypes.UnknownValue)
+		}
+		values[a.Name] = value
+	}
+	return tftypes.NewValue(t, values)
+}
+
+// source is the value for an attribute: its own, or else the one that the object around it has.
+func (c configuration) source(path string, inherited tftypes.Value) tftypes.Value {
+	if value, found := c.values[path]; found {
+		return value
+	}
+	from, found := c.inputs[path]
+	if !found {
+		return inherited
+	}
+	value := c.given
+	for key := range strings.SplitSeq(from, ".") {
+		value = member(value, key)
+	}
+	return value
+}
+
+func (c configuration) attribute(path string, a *tfprotov6.SchemaAttribute, value tftypes.Value) tftypes.Value {
+	t := a.ValueType()
+	switch {
+	case a.NestedType == nil || !value.IsKnown():
+		return convert(value, t)
+	case a.NestedType.Nesting == tfprotov6.SchemaObjectNestingModeList:
+		var elements []tftypes.Value
+		for at := path + "[0]"; c.fills(at); at = fmt.Sprintf("%s[%d]", path, len(elements)) {
+			elements = append(elements, c.object(at, a.NestedType.Attributes, t.(tftypes.List).ElementType, unset))
+		}
+		if elements == nil {
+			return tftypes.NewValue(t, nil)
+		}
+		return tftypes.NewValue(t, elements)
+	case a.NestedType.Nesting == tfprotov6.SchemaObjectNestingModeSingle && (!value.IsNull() || c.fills(path)):
+		return c.object(path, a.NestedType.Attributes, t, value)
+	}
+	return convert(value, t)
+}
+
+// fills tells that some attribute within an object has a value.
+func (c configuration) fills(path string) bool {
+	return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(c.inputs)), maps.Keys(c.values)), func(attribute string) bool {
+		return strings.HasPrefix(attribute, path+".") && !c.source(attribute, unset).IsNull()
+	})
+}
+
+var (
+	unset = tftypes.NewValue(tftypes.DynamicPseudoType, nil)
+	later = tftypes.NewValue(tftypes.DynamicPseudoType, tftypes.UnknownValue)
+)
+
+func member(object tftypes.Value, key string) tftypes.Value {
+	if !object.IsKnown() {
+		return later
+	}
+	if value, found := members(object)[key]; found {
+		return value
+	}
+	return unset
+}
+
+func members(value tftypes.Value) (all map[string]tftypes.Value) {
+	if value.IsNull() || value.As(&all) != nil {
+		return nil
+	}
+	return all
+}
+
+// convert drops the keys that the type lacks. A value of another kind, such as the image that a template is made from, is unknown.
+func convert(value tftypes.Value, t tftypes.Type) tftypes.Value {
+	switch {
+	case !value.IsKnown():
+	case value.IsNull():
+		return tftypes.NewValue(t, nil)
+	case value.Type().Equal(t):
+		return value
+	case t.Is(tftypes.Object{}) && members(value) != nil:
+		converted := map[string]tftypes.Value{}
+		for key, inner := range t.(tftypes.Object).AttributeTypes {
+			converted[key] = convert(member(value, key), inner)
+		}
+		return tftypes.NewValue(t, converted)
+	case t.Is(tftypes.Map{}) && members(value) != nil:
+		converted := map[string]tftypes.Value{}
+		for key, entry := range members(value) {
+			converted[key] = convert(entry, t.(tftypes.Map).ElementType)
+		}
+		return tftypes.NewValue(t, converted)
+	default:
+		var elements []tftypes.Value
+		if value.As(&elements) == nil && tftypes.ValidateValue(t, elements) == nil {
+			return tftypes.NewValue(t, elements)
+		}
+	}
+	return tftypes.NewValue(t, tftypes.UnknownValue)
+}
