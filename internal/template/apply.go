@@ -116,12 +116,12 @@ func (b *build) buildMissing(ctx context.Context) error {
 			at, err = b.fromImage(ctx, host)
 		}
 		if err == nil {
-			err = patiently(ctx, func() error { return b.api.MakeTemplate(ctx, at) })
+			err = b.write(ctx, at, func(vm) error { return b.api.MakeTemplate(ctx, at) })
 		}
 		if err != nil {
 			return err
 		}
-		c, err := b.read(ctx, at)
+		c, err := b.checked(ctx, at)
 		if err != nil {
 			return err
 		}
@@ -136,12 +136,12 @@ func (b *build) publish(ctx context.Context) error {
 	for _, c := range b.keep {
 		var err error
 		if pool := b.spec.Pool; pool != "" && c.pool != pool {
-			err = b.api.JoinPool(ctx, c.ID, pool)
+			err = b.write(ctx, c.VM, func(vm) error { return b.api.JoinPool(ctx, c.ID, pool) })
 		} else if pool == "" && c.mark.Pool != "" {
-			err = b.api.LeavePool(ctx, c.ID, c.mark.Pool)
+			err = b.write(ctx, c.VM, func(vm) error { return b.api.LeavePool(ctx, c.ID, c.mark.Pool) })
 		}
-		if changes := b.adjustments(c, b.owner); err == nil && len(changes) > 0 {
-			err = b.configure(ctx, c.VM, changes)
+		if err == nil && len(b.adjustments(c, b.owner)) > 0 {
+			err = b.edit(ctx, c.VM, func(now vm) proxmox.Settings { return b.adjustments(now, b.owner) })
 		}
 		if err != nil {
 			return fmt.Errorf("updating template %d: %w", c.ID, err)
@@ -170,11 +170,11 @@ func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }
 
-// patiently repeats a step that found someone else's lock.
+// patiently repeats a step that found someone else's lock or edit.
 func patiently(ctx context.Context, step func() error) error {
 	var last error
 	err := poll.Until(ctx, func(context.Context) (bool, error) {
-		if last = step(); proxmox.IsLockContention(last) {
+		if last = step(); proxmox.IsLockContention(last) || proxmox.IsStaleDigest(last) {
 			return false, nil
 		}
 		return true, last
@@ -183,10 +183,6 @@ func patiently(ctx context.Context, step func() error) error {
 		return fmt.Errorf("%w: %w", err, last)
 	}
 	return err
-}
-
-func (v *survey) configure(ctx context.Context, at proxmox.VM, changes proxmox.Settings) error {
-	return patiently(ctx, func() error { return v.api.Configure(ctx, at, changes, "") })
 }
 
 func alreadyExists(rival vm) error {

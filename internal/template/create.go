@@ -73,11 +73,12 @@ func (b *build) grow(ctx context.Context, at proxmox.VM) error {
 	if b.spec.DiskGiB == 0 {
 		return nil
 	}
-	c, err := b.read(ctx, at)
-	if err != nil || c.drive(bootSlot).SizeMiB() >= b.spec.DiskGiB<<10 {
-		return err
-	}
-	return patiently(ctx, func() error { return b.api.Resize(ctx, at, bootSlot, b.spec.DiskGiB<<10, "") })
+	return b.write(ctx, at, func(c vm) error {
+		if c.drive(bootSlot).SizeMiB() >= b.spec.DiskGiB<<10 {
+			return nil
+		}
+		return b.api.Resize(ctx, at, bootSlot, b.spec.DiskGiB<<10, c.digest)
+	})
 }
 
 // replicate clones beside the source and migrates, since Proxmox clones across hosts only on shared storage.
@@ -86,11 +87,14 @@ func (b *build) replicate(ctx context.Context, source vm, host string) (proxmox.
 	clone := proxmox.Clone{Name: b.spec.Name, Pool: b.spec.Pool, Storage: b.spec.Storage, Format: storage.CloneFormat(source.drive(bootSlot))}
 	at, err := b.claimID(ctx, source.Host, func(id int, description string) error {
 		clone.ID, clone.Description = id, description
+		if _, err := b.checked(ctx, source.VM); err != nil {
+			return err
+		}
 		return b.api.Clone(ctx, source.VM, clone)
 	})
 	if err == nil && at.Host != host {
 		b.made = append(b.made, proxmox.VM{Host: host, ID: at.ID})
-		err = patiently(ctx, func() error { return b.api.Migrate(ctx, at, host, "") })
+		err = b.write(ctx, at, func(vm) error { return b.api.Migrate(ctx, at, host, "") })
 	}
 	if err != nil {
 		return at, fmt.Errorf("copying template %d to %s: %w", source.ID, host, err)
@@ -116,6 +120,9 @@ func (b *build) claimID(ctx context.Context, host string, create func(id int, de
 		at := proxmox.VM{Host: host, ID: id}
 		if err == nil || proxmox.IsOutcomeUnknown(err) {
 			b.made = append(b.made, at)
+		}
+		if err == nil {
+			err = b.pin(ctx, at)
 		}
 		return at, err
 	}

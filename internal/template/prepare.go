@@ -54,7 +54,7 @@ func (b *build) prepare(ctx context.Context, at proxmox.VM, fileStorage string) 
 		return err
 	}
 	tflog.Info(ctx, "Booting the template to prepare it", map[string]any{"vm_id": at.ID, "host": at.Host})
-	if err := patiently(ctx, func() error { return b.api.Start(ctx, at) }); err != nil {
+	if err := b.write(ctx, at, func(vm) error { return b.api.Start(ctx, at) }); err != nil {
 		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
 	}
 	if report, err := b.awaitVerdict(ctx, at); err != nil {
@@ -65,7 +65,7 @@ func (b *build) prepare(ctx context.Context, at proxmox.VM, fileStorage string) 
 		}
 		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, report.Tail())
 	}
-	if err := patiently(ctx, func() error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
+	if err := b.write(ctx, at, func(vm) error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
 		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
 	}
 	// The first request detaches the disk, and the second frees it.
@@ -94,7 +94,7 @@ func (b *build) attachSeed(ctx context.Context, at proxmox.VM, storage string) e
 }
 
 func (b *build) seed(ctx context.Context, at proxmox.VM) ([]byte, error) {
-	c, err := b.read(ctx, at)
+	c, err := b.checked(ctx, at)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 			others := slices.DeleteFunc(slices.Clone(b.spare[:i]), func(o vm) bool { return !slices.Contains(remain, o.ID) })
 			err = b.remove(ctx, c, slices.Concat(b.keep, others, b.spare[i+1:]))
 		}
-		if err == nil {
+		if err == nil || errors.Is(err, errStranger) {
 			continue
 		}
 		remain = append(remain, c.ID)
@@ -40,7 +40,9 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 }
 
 func (v *survey) remark(ctx context.Context, c vm) error {
-	return v.configure(ctx, c.VM, proxmox.Settings{"description": c.mark.in(c.settings["description"])})
+	return v.edit(ctx, c.VM, func(now vm) proxmox.Settings {
+		return proxmox.Settings{"description": c.mark.in(now.settings["description"])}
+	})
 }
 
 // remove deletes a copy, and its ISO unless one of the others has that too.
@@ -70,6 +72,9 @@ func (v *survey) destroy(ctx context.Context, c vm) error {
 			return err
 		}
 		if err := v.api.Stop(ctx, c.VM); err != nil {
+			return err
+		}
+		if now, err = v.read(ctx, c.VM); err != nil || now.settings.UUID() != c.settings.UUID() {
 			return err
 		}
 		return v.api.Destroy(ctx, c.VM)

@@ -29,6 +29,7 @@ type vm struct {
 	settings proxmox.Settings
 	mark     Mark
 	pool     string
+	digest   string
 }
 
 const bootSlot, isoSlot = "scsi0", "ide0"
@@ -57,6 +58,8 @@ type survey struct {
 	// littered is set once a file could not be deleted, that a later apply may.
 	littered bool
 	uploads  seedupload.Tracker
+	// uuids are those of the VMs that may be written to, by id.
+	uuids map[int]string
 	// uploadsLeft is what the copies' marks have to list, once eraseUploads has run.
 	uploadsLeft seedupload.List
 }
@@ -66,7 +69,7 @@ func look(ctx context.Context, api *proxmox.Client, name string, state State) (*
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{api: api, state: state, listing: listing}
+	v := &survey{api: api, state: state, listing: listing, uuids: map[int]string{}}
 	for _, guest := range listing.GuestsByID() {
 		// A guest made in the last ten seconds is listed without its name.
 		if !guest.Container && (state.knows(guest.ID) || guest.Nameless() || guest.Name == name || guest.Name == state.Name) {
@@ -101,7 +104,7 @@ func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) 
 	case err != nil:
 		return err
 	case mark.Owner != "" && mark.Owner == v.state.Owner, mark.Stage == Unfinished && mark.Name == name:
-		v.own = append(v.own, found)
+		v.own, v.uuids[found.ID] = append(v.own, found), found.settings.UUID()
 	case found.settings["name"] == name && found.converted():
 		v.rivals = append(v.rivals, found)
 	}
@@ -111,7 +114,7 @@ func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) 
 func (v *survey) read(ctx context.Context, at proxmox.VM) (vm, error) {
 	config, err := v.api.VMConfig(ctx, at)
 	mark, _ := ReadMark(config.Next["description"], at.ID)
-	return vm{VM: at, settings: config.Next, mark: mark}, err
+	return vm{VM: at, settings: config.Next, mark: mark, digest: config.Digest}, err
 }
 
 func (v *survey) missOut(ctx context.Context, id int, why string) {
@@ -143,6 +146,15 @@ func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, e
 	now.retain(v.unseen)
 	// A destroy deletes the boot ISO last, and may have been cut off before it.
 	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.rivals) == 0 && len(v.strayISOs(ctx, state.Name, v.own)) > 0, nil
+}
+
+// Held tells whether a copy with the state's owner is here, or else may be.
+func Held(ctx context.Context, api *proxmox.Client, state State) (own, unseen bool, err error) {
+	v, err := look(ctx, api, state.Name, state)
+	if err != nil {
+		return false, false, err
+	}
+	return slices.ContainsFunc(v.own, func(c vm) bool { return c.mark.Owner == state.Owner }), len(v.unseen) > 0, nil
 }
 
 func (s *State) retain(ids []int) {
