@@ -72,11 +72,11 @@ func (s *Service) retireFrom(ctx context.Context, n Node, c rollout.Cluster, rem
 }
 
 // CheckCleanup is that check for a cleanup resource, which knows only the VM.
-func (m *Machine) CheckCleanup(ctx context.Context, c rollout.Cluster, registered bool) error {
+func (m *Machine) CheckCleanup(ctx context.Context, c rollout.Cluster) error {
 	if m == nil || m.mark == nil {
 		return nil
 	}
-	n := Node{Identity: m.identity, Record: Record{Registered: registered}}
+	n := Node{Identity: m.identity}
 	n.Spec.Name, n.Spec.Cluster, n.Spec.ClusterID = m.mark.kubernetesName(), m.mark.Cluster, m.mark.ClusterID
 	return m.service.checkOwnCluster(ctx, n, c)
 }

@@ -23,6 +23,9 @@ type Facts struct {
 	ControlPlane, MeantOff, MidRoll bool
 }
 
+// ClusterRef is the cluster that the mark names.
+func (f Facts) ClusterRef() ClusterRef { return ClusterRef{f.Cluster, f.ClusterID} }
+
 // Facts asks nothing.
 func (s Subject) Facts() Facts {
 	have, mk := s.config.Current, valueOr(s.mark, mark{})

@@ -11,6 +11,7 @@ func clusterRoutes() []route {
 	return []route{
 		{"GET /version", nil, nil, version},
 		{"GET " + nodePath + "/version", nil, nil, version},
+		{"GET " + nodePath + "/certificates/info", nil, nil, certificateInfo},
 		{"GET /cluster/status", nil, needs("/", "Sys.Audit"), clusterStatus},
 		{"GET /cluster/config/nodes", nil, needs("/", "Sys.Audit"), corosyncNodes},
 		{"GET /cluster/nextid", param.Set{"vmid": param.VMID}, nil, nextID},

@@ -72,7 +72,7 @@ func notSaved(err error) error {
 func (s Service) controlPlaneAddresses(ctx context.Context, members []*member) (addresses []string, err error) {
 	var names []string
 	if i := slices.IndexFunc(members, func(m *member) bool { return m.Facts().Cluster != "" }); i >= 0 {
-		peers, _, err := s.Nodes.Members(ctx, members[i].Facts().Cluster)
+		peers, _, err := s.Nodes.MembersOf(ctx, members[i].Facts().ClusterRef())
 		if err != nil {
 			return nil, err
 		}

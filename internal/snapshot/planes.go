@@ -15,10 +15,10 @@ import (
 // checkWhole refuses some but not all of a cluster's control planes, and returns the members that
 // are control planes. The marks know our VMs, and Kubernetes, if it answers, knows any others.
 func (s Service) checkWhole(ctx context.Context, members []*member) (planes []int, err error) {
-	missing, clusters := map[string]string{}, map[string]bool{}
+	missing, clusters := map[string]string{}, map[node.ClusterRef]bool{}
 	for _, m := range members {
 		if facts := m.Facts(); facts.ControlPlane {
-			planes, clusters[facts.Cluster] = append(planes, m.id), true
+			planes, clusters[facts.ClusterRef()] = append(planes, m.id), true
 		}
 	}
 	registered, answered := s.registered(ctx)
@@ -32,7 +32,7 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 		}
 	}
 	for cluster := range clusters {
-		peers, unread, err := s.Nodes.Members(ctx, cluster)
+		peers, unread, err := s.Nodes.MembersOf(ctx, cluster)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 		}
 		for _, guest := range unread {
 			// Proxmox forgets the names of a dead host's VMs after five minutes.
-			if !answered && (guest.Name == "" || strings.HasPrefix(guest.Name, cluster)) {
+			if !answered && (guest.Name == "" || strings.HasPrefix(guest.Name, cluster.Name)) {
 				missing[fmt.Sprint(guest.ID)] = fmt.Sprintf("perhaps VM %d, whose host %s is down", guest.ID, guest.Host)
 			}
 		}

@@ -21,7 +21,7 @@ import (
 )
 
 var moduleScenario = scenario{
-	name: "module", covers: []string{"pve_k8s_cluster", "pve_k8s_secrets"}, kubernetes: guestsKubernetes,
+	name: "module", covers: []string{"pve_k8s_cluster", "pve_k8s_secrets", "pve_k8s_teardown"}, kubernetes: guestsKubernetes,
 	optIn: vipVariable, effect: "its control planes announce an address on the bridge",
 	steps: func(c *target) []resource.TestStep {
 		return []resource.TestStep{

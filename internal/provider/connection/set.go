@@ -45,6 +45,7 @@ type Set struct {
 	kubeClients    map[kube.Access]*kube.Client
 	gates          rollout.Gates
 	report         report
+	origin         origin
 	edit           atomic.Bool
 	forecastOnce   sync.Once
 	forecast       *forecast.Forecast

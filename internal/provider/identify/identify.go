@@ -12,28 +12,32 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-pve/internal/provider/origin"
 )
 
 // Importable is a resource that can be imported by an id.
 type Importable interface {
-	resource.ResourceWithConfigure
+	origin.Resource
 	resource.ResourceWithImportState
 }
 
 type identified struct {
-	Importable
-	keys []Key
+	*origin.Tracked
+	importer resource.ResourceWithImportState
+	keys     []Key
 }
 
 var _ resource.ResourceWithIdentity = identified{}
 
-// By adds an identity to r. Its keys, in order and joined with slashes, must make an import id.
-func By(r Importable, keys ...Key) resource.Resource { return identified{r, keys} }
+// By adds an identity to r, and keeps it to its Proxmox.
+// Its keys, in order and joined with slashes, must make an import id.
+func By(r Importable, keys ...Key) resource.Resource { return identified{origin.Track(r), r, keys} }
 
 // Metadata lets the identity change, because it only follows the state: a snapshot can lose its
 // lowest VM, and a Node's name can be corrected. The framework would refuse such a refresh for good.
 func (r identified) Metadata(ctx context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	r.Importable.Metadata(ctx, req, resp)
+	r.Tracked.Metadata(ctx, req, resp)
 	resp.ResourceBehavior.MutableIdentity = true
 }
 
@@ -45,19 +49,19 @@ func (r identified) IdentitySchema(_ context.Context, _ resource.IdentitySchemaR
 }
 
 func (r identified) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	r.Importable.Create(ctx, req, resp)
+	r.Tracked.Create(ctx, req, resp)
 	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
 }
 
 // Read records the old identity first, since the framework wants one even of a resource that is gone.
 func (r identified) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	r.record(ctx, req.State, resp.Identity, &resp.Diagnostics)
-	r.Importable.Read(ctx, req, resp)
+	r.Tracked.Read(ctx, req, resp)
 	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
 }
 
 func (r identified) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	r.Importable.Update(ctx, req, resp)
+	r.Tracked.Update(ctx, req, resp)
 	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
 }
 
@@ -65,7 +69,9 @@ func (r identified) ImportState(ctx context.Context, req resource.ImportStateReq
 	if req.ID == "" && !req.Identity.Raw.IsNull() {
 		req.ID = importID(ctx, r.keys, req.Identity, &resp.Diagnostics)
 	}
-	r.Importable.ImportState(ctx, req, resp)
+	if r.importer.ImportState(ctx, req, resp); !resp.Diagnostics.HasError() {
+		r.Adopt(ctx, resp.State, resp.Private, &resp.Diagnostics)
+	}
 	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
 }
 

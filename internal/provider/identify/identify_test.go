@@ -42,9 +42,10 @@ var resources = map[string]struct{ arguments, identity string }{
 }
 
 var withoutIdentity = map[string]string{
-	"pve_k8s_cluster": "creating it takes a running cluster over",
-	"pve_k8s_secrets": "it is imported from a file, whose path identifies nothing",
-	"pve_talos_gate":  "it stands for no object",
+	"pve_k8s_cluster":  "creating it takes a running cluster over",
+	"pve_k8s_secrets":  "it is imported from a file, whose path identifies nothing",
+	"pve_k8s_teardown": "it exists only in the state",
+	"pve_talos_gate":   "it stands for no object",
 }
 
 func TestEveryResourceHasAnIdentityWithAnExampleOrAReason(t *testing.T) {

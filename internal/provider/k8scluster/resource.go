@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/origin"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -29,7 +30,7 @@ var (
 )
 
 // New returns the resource.
-func New() resource.Resource { return &clusterResource{base.Named("k8s_cluster")} }
+func New() resource.Resource { return origin.Track(&clusterResource{base.Named("k8s_cluster")}) }
 
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)

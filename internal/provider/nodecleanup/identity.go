@@ -48,10 +48,14 @@ func (m model) showing(ctx context.Context, state private.State, diags *diag.Dia
 // observe records the Node's identity at first sight, and warns once the name is another machine's.
 func (r *Resource) observe(ctx context.Context, m model, state private.State) (diags diag.Diagnostics) {
 	if m.hasVM() {
-		return nil
+		r.recordCluster(ctx, m, identity{UUID: m.VMUUID.ValueString()}, state, &diags)
+		return diags
 	}
 	recorded := m.recorded(ctx, state, &diags)
 	found := r.lookAtNode(ctx, m)
+	if found != nil {
+		r.recordCluster(ctx, m, cmp.Or(recorded, identityOf(found)), state, &diags)
+	}
 	switch {
 	case found == nil || diags.HasError():
 	case recorded != identity{} && !recorded.node(m.name()).Is(found):

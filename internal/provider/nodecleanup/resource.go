@@ -73,10 +73,11 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	}
 	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
 	edit := private.Load[bool](ctx, req.Private, editKey, &resp.Diagnostics)
+	clusterUID := private.Load[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, private.Successor[bool](ctx, req, resp), edit))...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, private.Successor[bool](ctx, req, resp), edit))...)
 }
 
 func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -14,13 +14,15 @@ import (
 	"terraform-provider-pve/internal/rollout"
 )
 
-func (r *Resource) retire(ctx context.Context, m model, recorded identity, replaced, edit bool) error {
+func (r *Resource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool) (err error) {
 	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
 	if replaced {
 		removal.Successor = m.name()
 	}
+	var machine *node.Machine
 	if m.hasVM() {
-		if leave, err := r.findVM(ctx, m, &removal); leave || err != nil {
+		var leave bool
+		if machine, leave, err = r.findVM(ctx, m, &removal); leave || err != nil {
 			return err
 		}
 	}
@@ -31,7 +33,12 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, repla
 	if reach.Cluster.Client == nil && !removal.Teardown && !rollout.RemovalForced(m.name()) {
 		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
 	}
-	return reach.Cluster.Retire(ctx, removal)
+	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), machine.CheckCleanup(ctx, reach.Cluster))
+	c, err := reach.Cluster.UnlessForeign(ctx, checked, removal)
+	if err != nil {
+		return err
+	}
+	return c.RetireUntilTeardown(ctx, removal)
 }
 
 // reach shares one gate among the cleanups of an API server, since they name no cluster.
@@ -44,19 +51,19 @@ func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
 }
 
 // findVM adds the node's VM to the removal, or tells that the node is to be left to it.
-func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (leave bool, err error) {
+func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *node.Machine, leave bool, err error) {
 	nodes, err := r.Connections.Nodes()
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	region, err := r.Connections.Region(ctx)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	removal.Node = rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
-	machine, err := nodes.Retiring(ctx, node.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
+	machine, err = nodes.Retiring(ctx, node.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
 	if machine == nil || err != nil {
-		return false, err
+		return nil, false, err
 	}
 	if leave, err = willRetireItself(ctx, machine); leave {
 		tflog.Info(tflog.SetField(ctx, "node", m.name()), "Leaving the node alone: its VM retires it when destroyed")
@@ -64,7 +71,7 @@ func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal
 		err = machine.CheckStoppable(ctx)
 	}
 	removal.Machine = boundedMachine{removal.Machine}
-	return leave, err
+	return machine, leave, err
 }
 
 func (r *Resource) machine(ctx context.Context, m model) (*node.Machine, error) {

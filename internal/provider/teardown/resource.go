@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/origin"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -17,7 +18,17 @@ type teardownResource struct{ base.Resource }
 var _ resource.ResourceWithModifyPlan = (*teardownResource)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &teardownResource{base.Named("k8s_teardown")} }
+func New() resource.Resource {
+	return announced{origin.Track(&teardownResource{base.Named("k8s_teardown")})}
+}
+
+// announced holds the nodes back from the first instant of a Delete, ahead of any request.
+type announced struct{ *origin.Tracked }
+
+func (r announced) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	defer rollout.BeginDeclaring()()
+	r.Tracked.Delete(ctx, req, resp)
+}
 
 func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
@@ -59,7 +70,6 @@ func (*teardownResource) Update(_ context.Context, req resource.UpdateRequest, r
 }
 
 func (r *teardownResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	defer rollout.BeginDeclaring()()
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model

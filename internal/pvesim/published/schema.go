@@ -3,6 +3,7 @@ package published
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -36,6 +37,10 @@ type definition struct {
 	} `json:"parameters"`
 }
 
+// beyondExcerpt has an operation that a folder with an excerpt of the schema may lack. Its parameters
+// are those of PVE/API2/Certificates.pm in pve-manager. A folder's own definition takes its place.
+const beyondExcerpt = `{"GET /nodes/{node}/certificates/info": {"parameters": {"additionalProperties": 0, "properties": {"node": {"type": "string", "format": "pve-node"}}}}}`
+
 var loaded sync.Map // *Schema by file: tests start many servers
 
 // Load reads dir/pve-RELEASE.*.json, the last one by name if there are several.
@@ -53,7 +58,7 @@ func Load(dir string, release int) (*Schema, error) {
 		return nil, err
 	}
 	var definitions map[string]definition
-	if err := json.Unmarshal(text, &definitions); err != nil {
+	if err := errors.Join(json.Unmarshal([]byte(beyondExcerpt), &definitions), json.Unmarshal(text, &definitions)); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", file, err)
 	}
 	schema := &Schema{release: release}

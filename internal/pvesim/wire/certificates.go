@@ -54,3 +54,8 @@ func newCertificates(names []string) (Certificates, error) {
 		leaf:        tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key},
 	}, nil
 }
+
+// Certificate is the API's, in PEM.
+func (c Certificates) Certificate() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.leaf.Certificate[0]}))
+}
