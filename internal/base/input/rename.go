@@ -11,7 +11,7 @@ func Rename(inputs map[string]string, attribute, summary, detail string) Fault {
 	path := inputs[""]
 	for end := len(attribute); end > 0; end = strings.LastIndexAny(attribute[:end], ".[") {
 		if from, found := inputs[attribute[:end]]; found {
-			path = from + attribute[end:]
+			path = from + dotted(attribute[end:])
 			break
 		}
 	}
@@ -20,10 +20,14 @@ func Rename(inputs map[string]string, attribute, summary, detail string) Fault {
 	if match := frameworkStart.FindStringSubmatch(detail); match != nil {
 		return Fault{path, "The value " + strings.TrimSuffix(detail[len(match[0]):], ".") + "."}
 	}
-	if strings.ContainsAny(attribute, ".[_") && path != "" {
+	if strings.ContainsAny(attribute, ".[_") && !strings.HasSuffix(path, dotted(attribute)) {
 		detail = strings.ReplaceAll(detail, attribute, path)
 	}
 	return Fault{path, summary + ". " + detail}
 }
 
 var frameworkStart = regexp.MustCompile(`^Attribute \S+ (value )?`)
+
+var plainIndex = regexp.MustCompile(`\["([\w-]+)"\]`)
+
+func dotted(path string) string { return plainIndex.ReplaceAllString(path, ".$1") }

@@ -16,7 +16,7 @@ func Suggest(name string, choices []string) string {
 	best, lowest := "", longestName
 	for _, choice := range choices {
 		distance := levenshtein.Distance(letters(name), letters(choice), nil)
-		if near := distance <= len(choice)/3 || firstWord(name) == firstWord(choice); near && distance < lowest {
+		if near := distance <= (len(choice)+1)/3 || firstWord(name) == firstWord(choice); near && distance < lowest {
 			best, lowest = choice, distance
 		}
 	}

@@ -47,10 +47,8 @@ func (m module) vm(name string, node layout.Node) subject {
 		"": path, "cluster": "name", "storage": "storage", "hosts": m.hostsInput(),
 		"template":           either(pool.Image.Set, path+".image", either(pool.Template.Set, path+".template", either(m.Has.Template, "image", "template"))),
 		"networks[0].bridge": m.bridgeInput(), "networks[0].vlan": "network.vlan", "networks[0].mtu": "network.mtu",
-		"networks[0].gateway": "network.gateway", "dns.servers": "network.dns", "dns.search": "network.dns_search", "cloud_init.username": "username", "cloud_init.ssh_keys": "ssh_keys",
-	}, map[string]tftypes.Value{
-		"role": m.text(input.Of(node.Role)), "networks[0].address": m.text(node.Address), "networks[0].gateway": m.text(m.Gateway),
-	}}.passing("", "pool", "vm_id_range", "memory_overcommit_percent", "rollout", "drain", "timeouts", "kubernetes", "etcd", "firewall").
+		"dns.servers": "network.dns", "dns.search": "network.dns_search", "cloud_init.username": "username", "cloud_init.ssh_keys": "ssh_keys",
+	}, map[string]tftypes.Value{"role": m.text(input.Of(node.Role))}}.passing("", "pool", "vm_id_range", "memory_overcommit_percent", "rollout", "drain", "timeouts", "kubernetes", "etcd", "firewall").
 		passing(path, "cores", "memory_mib", "disk_gib", "cpu_type", "data_disks", "pci_mappings").
 		passing(path, setOf(map[string]bool{"storage": pool.Storage.Set, "hosts": pool.Hosts.Set})...)
 	if firewall, found := m.Firewalls[node.Role]; found {
@@ -58,10 +56,11 @@ func (m module) vm(name string, node layout.Node) subject {
 	}
 	if m.Has.External {
 		s.inputs["networks[1].bridge"], s.inputs["networks[1].vlan"] = "network.external.bridge", "network.external.vlan"
-		s.values["networks[1].address"] = m.text(node.Anchor)
+		s.values["networks[1].address"] = m.text(input.Of("none"))
 	}
 	if m.Has.Bootstrap {
 		s.inputs["bootstrap.distribution"], s.inputs["bootstrap.kubernetes_version"] = "distribution", m.versionInput(node)
+		s.values["cloud_init.user_data"] = later
 	}
 	// The module adds its own credentials to a tunnel.
 	if access := m.in.Kubernetes.V; m.in.Kubernetes.Set && !access.Kubeconfig.Set && !access.ConfigPath.Set {
@@ -83,9 +82,6 @@ func (m module) overriddenVM(name string, node layout.Node, own layout.NodeOverr
 		"cores": own.Cores.Set, "memory_mib": own.MemoryMiB.Set, "disk_gib": own.DiskGiB.Set, "storage": own.Storage.Set, "hosts": own.Hosts.Set, "vm_id": true,
 	})...)
 	s.inputs["networks[0].mac_address"] = path + ".mac_address"
-	if own.Address.Set {
-		s.inputs["networks[0].address"] = path + ".address"
-	}
 	if own.VMID.Set {
 		delete(s.inputs, "vm_id_range")
 	}

@@ -85,7 +85,7 @@ func (m module) template(key string) subject {
 		"": "image", "image": "image", "image_storage": "image.storage", "storage": "storage", "hosts": m.hostsInput(), "bridge": m.bridgeInput(), "vlan": "network.vlan",
 	}, map[string]tftypes.Value{}}.passing("", "pool", "vm_id_range")
 	if key == "" {
-		if m.Has.SDN && m.in.Image.V.Prepare.Set {
+		if m.Has.SDN && m.in.Image.V.Prepare.V.Address.Set {
 			s.values["prepare.gateway"] = m.text(m.in.Image.V.Prepare.V.Gateway.Or(m.Gateway))
 		}
 		return s.passing("image", "disk_gib", "prepare")

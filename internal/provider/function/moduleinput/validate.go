@@ -56,7 +56,7 @@ func (s subject) validate(ctx context.Context, server tfprotov6.ProviderServer, 
 	return resp.Diagnostics, err
 }
 
-// written is an attribute's path as users write it. It ends at a set, whose elements have no names.
+// written is an attribute's path as the resources' errors write it. It ends at a set, whose elements have no names.
 func written(path *tftypes.AttributePath) string {
 	var text strings.Builder
 	for _, step := range path.Steps() {
@@ -64,7 +64,7 @@ func written(path *tftypes.AttributePath) string {
 		case tftypes.AttributeName:
 			text.WriteString("." + string(step))
 		case tftypes.ElementKeyString:
-			text.WriteString(strings.TrimPrefix(input.Path("x", string(step)), "x"))
+			fmt.Fprintf(&text, "[%q]", step)
 		case tftypes.ElementKeyInt:
 			fmt.Fprintf(&text, "[%d]", step)
 		}
