@@ -70,7 +70,7 @@ func (c *Checker) HoldBack(ctx context.Context, err error) error {
 	if err == nil || c.report.open == 0 {
 		return err
 	}
-	if !errors.As(err, new(refusal)) && !errors.As(err, new(missingContent)) {
+	if !RootCanMend(err) {
 		if c.report.shown {
 			return err
 		}
@@ -87,6 +87,11 @@ func (c *Checker) HoldBack(ctx context.Context, err error) error {
 	// -target, or another resource's error, can keep the report from ending.
 	problem.Warn(ctx, problem.New(notReady, "%s. An error at the end of the plan, or else the apply, has the commands to run.", summary(parts(err)[0])))
 	return nil
+}
+
+// RootCanMend tells that an error is, in part at least, a missing privilege or content type.
+func RootCanMend(err error) bool {
+	return errors.As(err, new(refusal)) || errors.As(err, new(missingContent))
 }
 
 func (f *findings) add(err error) {

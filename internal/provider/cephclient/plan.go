@@ -23,9 +23,10 @@ import (
 func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
+	var name types.String
 	fail := func(err error) {
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(diagnose.Error("Cannot plan the Ceph client", r.Connections.HoldBack(ctx, err))...)
+			resp.Diagnostics.Append(diagnose.Error("Cannot plan the Ceph client", r.Connections.InModule("ceph "+name.ValueString(), r.Connections.HoldBack(ctx, err)))...)
 		}
 	}
 	var prior, config, plan *model
@@ -33,7 +34,6 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	if !req.Plan.Raw.IsNull() {
-		var name types.String
 		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("name"), &name)...)
 		if prior != nil && !name.IsUnknown() && !name.Equal(prior.Name) {
 			fail(r.checkRename(ctx, prior.Name.ValueString(), name.ValueString()))

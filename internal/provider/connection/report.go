@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -17,7 +18,10 @@ type report struct {
 	// open counts the reports that have begun and not ended. Modules that share a provider share the refusals.
 	open     int
 	refusals []string
-	later    map[string]func(context.Context)
+	// inputNames are what NameInputs was told, and faults the refusals that name an input.
+	inputNames map[string]map[string]string
+	faults     input.Faults
+	later      map[string]func(context.Context)
 }
 
 // BeginReport makes HoldBack gather refusals, and what root has to do, until EndReport.
@@ -50,7 +54,7 @@ func (s *Set) EndReport() string {
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	paragraphs := slices.Sorted(slices.Values(s.report.refusals))
-	s.report.open, s.report.refusals = max(s.report.open-1, 0), nil
+	s.report.open, s.report.refusals, s.report.faults = max(s.report.open-1, 0), nil, nil
 	if s.checks() {
 		paragraphs = append(paragraphs, s.permissions.EndReport())
 	}

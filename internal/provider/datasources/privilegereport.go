@@ -18,10 +18,11 @@ type privilegeReportSource struct{ connected }
 func NewPrivilegeReport() datasource.DataSource { return &privilegeReportSource{} }
 
 type privilegeReportModel struct {
-	Phase   string      `tfsdk:"phase"`
-	After   types.Int64 `tfsdk:"after"`
-	Passed  types.Bool  `tfsdk:"passed"`
-	Message *string     `tfsdk:"message"`
+	Phase      string                       `tfsdk:"phase"`
+	After      types.Int64                  `tfsdk:"after"`
+	InputNames map[string]map[string]string `tfsdk:"input_names"`
+	Passed     types.Bool                   `tfsdk:"passed"`
+	Message    *string                      `tfsdk:"message"`
 }
 
 func (*privilegeReportSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
@@ -44,6 +45,10 @@ func (*privilegeReportSource) Schema(_ context.Context, _ datasource.SchemaReque
 				MarkdownDescription: "For `end`: any number that is known at plan and worked out from the resources, such as their count. Pass it through " +
 					"a local value, since naming a resource here or in `depends_on` would put off the read until apply. Defaults to none.",
 			},
+			"input_names": schema.MapAttribute{
+				Optional: true, ElementType: types.MapType{ElemType: types.StringType},
+				MarkdownDescription: "For the cluster module's `begin`: which of its inputs each attribute comes from, so that errors name the input. Defaults to none.",
+			},
 			"passed":  flag("Whether nothing is missing. Always true for `begin`."),
 			"message": text("What is missing, with the `pveum` and `pvesm` commands that add it. Empty if `passed`."),
 		},
@@ -58,6 +63,7 @@ func (d *privilegeReportSource) Read(ctx context.Context, req datasource.ReadReq
 	var message string
 	if m.Phase == "begin" {
 		d.connections.BeginReport()
+		d.connections.NameInputs(m.InputNames)
 	} else {
 		ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
 		defer flush()

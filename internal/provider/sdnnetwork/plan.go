@@ -36,13 +36,17 @@ func (*networkResource) ValidateConfig(ctx context.Context, req resource.Validat
 func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
+	var config, plan, prior *model
 	fail := func(err error) bool {
+		name := ""
+		if plan != nil {
+			name = plan.Name.ValueString()
+		}
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(diagnose.Error("Cannot plan the network", r.Connections.HoldBack(ctx, err))...)
+			resp.Diagnostics.Append(diagnose.Error("Cannot plan the network", r.Connections.InModule("network "+name, r.Connections.HoldBack(ctx, err)))...)
 		}
 		return resp.Diagnostics.HasError()
 	}
-	var config, plan, prior *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return

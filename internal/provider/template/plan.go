@@ -39,7 +39,7 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	err := r.Connections.HoldBack(ctx, r.plan(ctx, &plan, prior))
+	err := r.Connections.HoldBackFor(ctx, plan.Name.ValueString(), r.plan(ctx, &plan, prior))
 	if resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+plan.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	}

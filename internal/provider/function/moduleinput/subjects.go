@@ -64,7 +64,7 @@ func (m module) text(value layout.Text) tftypes.Value { return hclvalue.Encode(m
 
 func (m module) secrets() subject {
 	return subject{
-		"pve_k8s_secrets", "secrets " + m.in.Name.V,
+		"pve_k8s_secrets", "",
 		map[string]string{"cluster": "name", "distribution": "distribution", "endpoint": either(m.in.APIEndpoint.Set, "api_endpoint", m.vipInput())},
 		map[string]tftypes.Value{"endpoint": m.text(m.APIEndpoint.Or(input.Later[string]()))},
 	}.passing("secrets", "token_rotation", "client_certificate_days", "endpoint_moved_from")
