@@ -34,6 +34,7 @@ resource "pve_k8s_template" "base" {
 
 resource "pve_k8s_node_vm" "worker" {
   cluster     = "prod"
+  cluster_id  = "one"
   name        = "prod-w-1"
   description = "A user's own notes."
   template    = pve_k8s_template.base.ref
@@ -96,6 +97,11 @@ resource "pve_talos_gate" "prod" {
   revision       = "1"
   kubernetes     = local.kubernetes
   steady_seconds = 0
+}
+
+resource "pve_k8s_teardown" "prod" {
+  cluster    = "prod"
+  cluster_id = "one"
 }
 
 resource "pve_k8s_cluster" "prod" {
