@@ -24,6 +24,9 @@ func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, 
 	if err := cmp.Or(line.failure(spec), s.awaitVersionFit(ctx, spec, reach)); err != nil {
 		return nil, err
 	}
+	if err := s.checkFounding(ctx, spec, reach); err != nil {
+		return nil, err
+	}
 	done := reach.Cluster.Creating(ctx, spec.KubernetesName())
 	defer func() { done(err) }()
 	b := &build{service: s, spec: spec, claim: ownership.NewClaim(), part: spec.firstPart()}
@@ -95,7 +98,7 @@ func (b *build) obtain(ctx context.Context) (err error) {
 	if b.entry, b.site, err = s.ledger.reserve(ctx, b.survey, residents, b.spec); err != nil {
 		return err
 	}
-	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
+	if err := cmp.Or(b.checkClaims(ctx), s.checkSnippetAccess(ctx, b.spec, b.site)); err != nil {
 		return err
 	}
 	if leftover != nil {

@@ -4,19 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/rollout"
 )
-
-// newClusterVariable names a cluster that has no control plane among the VMs that cannot be read.
-const newClusterVariable = "PVE_NEW_CLUSTER"
 
 // entrance decides when a control plane may start, and whether it initialises its cluster.
 type entrance struct {
@@ -24,7 +16,6 @@ type entrance struct {
 	spec    Spec
 	cluster rollout.Cluster
 	id      int
-	since   time.Time
 	// given is the part that its seed has already, and running tells that it is at work on it.
 	given   part
 	running bool
@@ -65,6 +56,9 @@ func (e *entrance) judge(ctx context.Context) (part, error) {
 		}
 	}
 	if e.spec.Started && !e.spec.Bootstrap.JoinOnly && !slices.ContainsFunc(others, func(m Member) bool { return m.mark.Part != joiner || m.Running }) {
+		if e.line().standsDown(others) {
+			return initialiser, nil
+		}
 		return "", e.nothingToJoin()
 	}
 	return joiner, nil
@@ -87,18 +81,17 @@ func (e *entrance) follows(ctx context.Context, other Member) (bool, error) {
 		return false, other.machine.start(ctx)
 	case mk.Unfinished && other.Running:
 		return e.joined(ctx, other)
-	case mk.Part == joiner && e.hasJoined(ctx, other):
-		return true, nil
-	case e.line().hasCall(func(name string, _ bool) bool { return name == other.Name }) || e.line().mayArrive(e.since):
-		return false, nil // It failed or was created stopped, and this run may be about to destroy or start it.
+	case mk.Part == initialiser:
+		return e.followsInitialiser(ctx, other)
 	case e.hasJoined(ctx, other):
 		return true, nil
-	case mk.Stopped:
-		return false, problem.At("started", e.spec.Name+" cannot start before "+other.Name,
-			"%s is to initialise cluster %s, and has never run. Set started = true on it too.", other.Name, e.spec.Cluster)
+	case e.line().hasCall(func(name string, _ bool) bool { return name == other.Name }):
+		return false, nil
+	case mk.Part == joiner: // It failed, and holds nothing that this one needs.
+		return true, nil
 	}
 	return false, problem.New(e.spec.Name+" cannot start before "+other.Name,
-		"VM %d was to %s cluster %s, and has not. Apply again, which replaces it if it is tainted; otherwise mend or destroy it.", other.ID, mk.Part.verb(), e.spec.Cluster)
+		"VM %d never got its cloud-init data, and is running or cannot be read. Stop or destroy it, and apply again.", other.ID)
 }
 
 // joined returns the error of a control plane whose bootstrap has failed.
@@ -132,11 +125,8 @@ func (e *entrance) judgeAlone(ctx context.Context, residents []resident) (part, 
 		return "", nil
 	}
 	nodes, answered := e.cluster.Glance(ctx)
-	alive := slices.ContainsFunc(nodes, func(n corev1.Node) bool {
-		return rollout.IsControlPlane(&n) && rollout.IsUp(&n) && n.Name != spec.KubernetesName()
-	})
 	switch {
-	case alive, spec.Bootstrap.JoinOnly && (answered || e.cluster.Client == nil || !spec.Started):
+	case hasLivingControlPlane(nodes, spec), spec.Bootstrap.JoinOnly && (answered || e.cluster.Client == nil || !spec.Started):
 		return joiner, nil
 	case spec.Bootstrap.JoinOnly:
 		e.awaited = "the API server at " + e.cluster.Client.Server() + " to answer, since bootstrap.join_only is set"
@@ -144,26 +134,9 @@ func (e *entrance) judgeAlone(ctx context.Context, residents []resident) (part, 
 	case e.given == joiner:
 		return "", e.nothingToJoin()
 	}
-	var unread, survivors []string
-	for _, r := range residents {
-		switch {
-		case r.unread && os.Getenv(newClusterVariable) != spec.Cluster:
-			unread = append(unread, fmt.Sprintf("%d on %s", r.id, r.host))
-		case spec.clusterRef().counts(r.mark) && r.mark.Role == Worker && !r.mark.Unfinished && !e.service.ledger.holds(r.id):
-			survivors = append(survivors, r.mark.Name)
-		}
-	}
-	if e.awaited = "every VM to be readable"; len(unread) > 0 && time.Since(e.since) < arrival {
-		return "", nil // One that has just moved or gone is soon listed so.
-	} else if len(unread) > 0 {
-		return "", problem.At("bootstrap", "Cluster "+spec.Cluster+" may exist already",
-			"%s would initialise it, but these VMs cannot be read, and one may be its control plane: %s. Bring their host back and apply again. "+
-				"If none of them is, run again with %s=%s.", spec.Name, strings.Join(unread, ", "), newClusterVariable, spec.Cluster)
-	}
-	if len(survivors) > 0 {
-		problem.Warn(ctx, problem.At("bootstrap", spec.Name+" starts a new, empty cluster",
-			"%s has no other control plane, but has workers: %s. Any that had joined an earlier cluster will not join this one. Replace them with -replace.",
-			spec.Cluster, strings.Join(survivors, ", ")))
+	e.awaited = "every VM to be readable"
+	if ok, err := e.service.mayFound(ctx, spec, residents); !ok {
+		return "", err
 	}
 	return initialiser, nil
 }

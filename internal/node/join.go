@@ -44,7 +44,7 @@ func (b *build) completeInTurn(ctx context.Context, n *Node, reach Reach) (err e
 	if err := b.beforeBoot(ctx, b.unprotect, b.travel, b.growBootDisk); err != nil {
 		return err
 	}
-	e := entrance{service: s, spec: b.spec, cluster: s.cluster(b.spec, reach), id: m.at.ID, since: time.Now()}
+	e := entrance{service: s, spec: b.spec, cluster: s.cluster(b.spec, reach), id: m.at.ID}
 	if b.booted || b.part == initialiser {
 		e.given = b.part
 	}
@@ -63,6 +63,10 @@ func (b *build) completeInTurn(ctx context.Context, n *Node, reach Reach) (err e
 		if err := inOrder(ctx, m.reload, b.configure); err != nil {
 			return err
 		}
+	}
+	if !b.spec.Started && !b.booted && as == initialiser {
+		standby, machine := *b, *m // This call goes on using its own.
+		standby.machine, e.line().standby = &machine, &standby
 	}
 	if b.spec.Started {
 		if err := m.startUnasked(ctx); err != nil {
@@ -85,7 +89,7 @@ func (u update) startInTurn(ctx context.Context) (err error) {
 	if m.mark.Part == unseeded {
 		return problem.At("started", n.Spec.Name+" never got its cloud-init data", "Its create failed before its turn came. Apply with -replace for it.")
 	}
-	e := entrance{service: s, spec: n.Spec, cluster: s.cluster(n.Spec, u.reach), id: m.at.ID, since: time.Now(), given: m.mark.Part}
+	e := entrance{service: s, spec: n.Spec, cluster: s.cluster(n.Spec, u.reach), id: m.at.ID, given: m.mark.Part}
 	as, err := e.await(ctx)
 	if err != nil {
 		return err
@@ -158,7 +162,11 @@ func (s *Service) neverInCluster(ctx context.Context, m *Machine, removal rollou
 		}
 	}
 	others, _, err := s.controlPlanes(ctx, m.mark.clusterRef(), m.at.ID)
-	return err == nil && !slices.ContainsFunc(others, func(other Member) bool { return other.Running || other.mark.Part == "" })
+	if err != nil || slices.ContainsFunc(others, func(other Member) bool { return other.Running || other.mark.Part == "" }) {
+		return false
+	}
+	s.lineup(m.mark.Cluster).startsOver.Store(true)
+	return true
 }
 
 // controlPlanes reads afresh those of a cluster that have their seed, but for one VM. It also

@@ -3,36 +3,50 @@ package node
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/poll"
 	"terraform-provider-pve/internal/problem"
 )
 
-// arrival is how long a call that has one of Terraform's slots may take to reach the provider.
-const arrival = 5 * time.Second
-
 // lineup is what this run does to one cluster's control planes. A call that waits holds a slot, so
-// it waits only for the calls that are listed here, which have one.
+// nothing here depends on when another call gets one.
 type lineup struct {
 	// turn is held while a control plane is judged, and from its seed until it has joined.
 	turn chan struct{}
+	// standby is the initialiser, if this run created it stopped. The turn guards it.
+	standby *build
+	// startsOver tells that this run has given up an initialiser, which had found no earlier cluster.
+	startsOver atomic.Bool
+
+	// kept tells of each control plane that the plan keeps whether it is to run, and starting has
+	// those that it starts. The lock of the whole change guards both.
+	kept     map[string]bool
+	starting map[string]Reach
 
 	mu sync.Mutex
 	// calls tells of each control plane with a call in flight whether that may initialise the cluster.
-	calls     map[string]bool
-	lastEnded time.Time
+	calls map[string]bool
+	// ended has the control planes whose call is over.
+	ended map[string]bool
 	// failed is the first control plane whose turn failed, and failedAs its part.
 	failed   string
 	failedAs part
 	// planned is the version that each control plane will run, or empty where that is not known.
 	planned map[string]string
+	// settled has the control planes whose plan is made, and fits a worker of each version that is to get a new disk.
+	settled map[string]bool
+	fits    map[string]plannedFit
 }
 
 func (s *Service) lineup(cluster string) *lineup {
-	l, _ := s.lineups.LoadOrStore(cluster, &lineup{turn: make(chan struct{}, 1), calls: map[string]bool{}, planned: map[string]string{}})
+	l, _ := s.lineups.LoadOrStore(cluster, &lineup{
+		turn: make(chan struct{}, 1), kept: map[string]bool{}, starting: map[string]Reach{}, calls: map[string]bool{}, ended: map[string]bool{},
+		planned: map[string]string{}, settled: map[string]bool{}, fits: map[string]plannedFit{},
+	})
 	return l.(*lineup)
 }
 
@@ -48,7 +62,7 @@ func (l *lineup) attend(spec Spec, mayInitialise bool) (done func()) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.calls, spec.Name)
-		l.lastEnded = time.Now()
+		l.ended[spec.Name] = true
 	}
 }
 
@@ -63,11 +77,16 @@ func (l *lineup) hasCall(match func(name string, mayInitialise bool) bool) bool 
 	return false
 }
 
-// mayArrive tells whether a call that has a slot could still be on its way.
-func (l *lineup) mayArrive(since time.Time) bool {
+// progress tells whether a control plane has a call in flight, and whose calls are over.
+func (l *lineup) progress() (busy bool, ended map[string]bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return time.Since(since) < arrival || time.Since(l.lastEnded) < arrival
+	return len(l.calls) > 0, maps.Clone(l.ended)
+}
+
+// standsDown tells that one of the control planes has left initialising to another.
+func (l *lineup) standsDown(others []Member) bool {
+	return l.standby != nil && l.standby.part == joiner && slices.ContainsFunc(others, func(m Member) bool { return m.ID == l.standby.machine.at.ID })
 }
 
 // take returns with the turn, once ready says so while holding it. Queuing is not charged to a timeout.
@@ -117,10 +136,4 @@ func (l *lineup) plan(spec Spec, version string) {
 	if spec.Role == ControlPlane {
 		l.planned[spec.Name] = version
 	}
-}
-
-func (l *lineup) plannedVersions() map[string]string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return maps.Clone(l.planned)
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"terraform-provider-pve/internal/addressing"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
 )
@@ -18,9 +17,9 @@ import (
 func (s *Service) CheckNew(ctx context.Context, spec Spec, unknown Unknown) error {
 	s.planned.newIDs.Store(spec.ID, true)
 	unknown = s.withPlannedTemplate(spec, unknown)
-	controlPlanes, err := s.planned.add(spec, true)
-	if err != nil || unknown["hosts"] {
-		return err
+	controlPlanes := s.planned.add(spec)
+	if unknown["hosts"] {
+		return nil
 	}
 	v, err := s.survey(ctx, spec, unknown)
 	if errors.Is(err, ErrOutOfReach) {
@@ -28,7 +27,7 @@ func (s *Service) CheckNew(ctx context.Context, spec Spec, unknown Unknown) erro
 	} else if err != nil {
 		return err
 	}
-	// Any other VM with the id may be about to go in this plan.
+	// Any other VM with the id may be the one that this node replaces.
 	if guest := v.listing.Guests[spec.ID]; guest.Template || guest.Container {
 		return problem.At("vm_id", fmt.Sprintf("The id %d is taken", spec.ID), "The template or container %s has it. Set another vm_id, or remove it.", guest.Name)
 	}
@@ -90,15 +89,12 @@ type planned struct {
 	mu            sync.Mutex
 	pools         map[string]bool
 	controlPlanes map[string]map[string]bool
-	addresses     map[string]holder
-	newIDs        sync.Map
-	templates     sync.Map
-	vnets         sync.Map
-}
-
-type holder struct {
-	name  string
-	isNew bool
+	whole         wholeChange
+	// interfaces is what guests have reported, for the check of addresses at apply.
+	interfaces cache[int, []proxmox.GuestInterface]
+	newIDs     sync.Map
+	templates  sync.Map
+	vnets      sync.Map
 }
 
 // ExpectPool notes a pool that this plan creates, so that nodes may name it.
@@ -124,37 +120,20 @@ func (p *planned) hasPool(name string) bool {
 	return p.pools[name]
 }
 
-// add returns how many control planes the node's cluster has so far. It refuses an address that
-// two nodes name, unless both have it already.
-func (p *planned) add(spec Spec, isNew bool) (int, error) {
+// add returns how many control planes the node's cluster has so far.
+func (p *planned) add(spec Spec) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.addresses == nil {
-		p.addresses, p.controlPlanes = map[string]holder{}, map[string]map[string]bool{}
-	}
-	if spec.Name == "" {
-		return 0, nil
+	if p.controlPlanes == nil {
+		p.controlPlanes = map[string]map[string]bool{}
 	}
 	if p.controlPlanes[spec.Cluster] == nil {
 		p.controlPlanes[spec.Cluster] = map[string]bool{}
 	}
-	if spec.Role == ControlPlane {
+	if spec.Role == ControlPlane && spec.Name != "" {
 		p.controlPlanes[spec.Cluster][spec.Name] = true
 	}
-	for i, n := range spec.Networks {
-		for field, value := range map[string]string{"address": addressing.Static(n.Address), "ipv6_address": addressing.Static(n.IPv6Address), "mac_address": n.MAC} {
-			if value == "" {
-				continue
-			}
-			key := fmt.Sprint(n.Bridge, ".", n.VLAN, " ", value)
-			if other, taken := p.addresses[key]; taken && other.name != spec.Name && (isNew || other.isNew) {
-				return 0, problem.At(networkAttribute(i, field), "Two nodes have the address "+value,
-					"Both %s and %s name it on one network. Give each its own.", other.name, spec.Name)
-			}
-			p.addresses[key] = holder{spec.Name, isNew}
-		}
-	}
-	return len(p.controlPlanes[spec.Cluster]), nil
+	return len(p.controlPlanes[spec.Cluster])
 }
 
 // hostSurvey is a survey of the one host that a node is on.

@@ -69,9 +69,7 @@ func (s *Service) CheckChange(ctx context.Context, before Node, spec Spec, unkno
 	if len(change.Replace) > 0 {
 		return change, s.checkNotOnlyMember(ctx, spec, reach)
 	}
-	if _, err := s.planned.add(spec, false); err != nil {
-		return change, err
-	}
+	s.planned.add(spec)
 	warnOfDroppedDisks(ctx, before, spec, unknown)
 	if err := errors.Join(checkGrowth(before, spec), s.checkAdditions(ctx, before, spec, unknown), s.checkVNetChange(ctx, before, spec, unknown)); err != nil {
 		return change, err

@@ -35,6 +35,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 			return nil, err
 		}
 	}
+	s.planned.whole.refreshed.Store(n.Spec.fullName(), true)
 	n.Record.noteBuilt(m.built(), m.swapped())
 	n.findSnippets(m)
 	listing, err := s.listing(ctx)

@@ -49,7 +49,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 		return nil, err
 	}
 	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges}
-	if err := inOrder(ctx, m.clearUploads, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+	if err := inOrder(ctx, m.clearUploads, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.checkClaims, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
@@ -121,7 +121,7 @@ func (u update) configure(ctx context.Context) error {
 			want["protection"] = "1"
 		}
 		current := valueOr(m.mark, mark{ID: m.at.ID, Claim: u.node.Claim})
-		current.Unfinished, current.Distribution = false, spec.Bootstrap.Distribution
+		current.Unfinished, current.Failed, current.Distribution = false, false, spec.Bootstrap.Distribution
 		if current.Roll.Kind == "" {
 			current.Version = cmp.Or(u.node.Record.Version, current.Version)
 		}

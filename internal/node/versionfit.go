@@ -3,14 +3,16 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/cluster/version"
 	"terraform-provider-pve/internal/deadline"
 	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/problem"
 )
 
 // apiServer stands for the control planes of a cluster that has none here.
@@ -25,8 +27,7 @@ func (s *Service) CheckNewVersion(ctx context.Context, spec Spec, unknown Unknow
 	return s.checkPlannedFit(ctx, spec, reach)
 }
 
-// checkPlannedFit counts what this plan does to the control planes, and gives those that are
-// planned at the same time a moment to arrive.
+// checkPlannedFit counts what this plan does to the control planes.
 func (s *Service) checkPlannedFit(ctx context.Context, spec Spec, reach Reach) error {
 	if spec.Bootstrap.Version == "" {
 		return nil
@@ -45,7 +46,6 @@ func (s *Service) checkPlannedFit(ctx context.Context, spec Spec, reach Reach) e
 			marks = append(marks, *r.mark)
 		}
 	}
-	line, since := s.lineup(spec.Cluster), time.Now()
 	now, err := controlPlaneVersions(spec, marks, func() []corev1.Node { return s.knownNodes(ctx, reach) })
 	if err != nil {
 		return err
@@ -53,45 +53,117 @@ func (s *Service) checkPlannedFit(ctx context.Context, spec Spec, reach Reach) e
 	if spec.Role == ControlPlane {
 		return checkFit(spec, withServer(ctx, spec, now, reach))
 	}
-	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
-		planned, then := line.plannedVersions(), maps.Clone(now)
-		maps.Copy(then, planned)
-		err := checkFit(spec, withServer(ctx, spec, then, reach))
-		if err != nil && checkFit(spec, planned) == nil && time.Since(since) < arrival {
-			return false, nil
-		}
-		return true, err
-	})
+	fit := plannedFit{spec, now}
+	then, undecided := s.lineup(spec.Cluster).expectFit(fit)
+	if err := checkFit(spec, withServer(ctx, spec, then, reach)); err != nil || !undecided {
+		return err
+	}
+	problem.Warn(ctx, problem.At(versionAttribute, "Workers of "+spec.Cluster+" will wait for newer control planes",
+		"They are planned before the control planes, whose Kubernetes is older than %s. Unless this apply upgrades those, the workers fail at their timeout. "+
+			"Give the workers a depends_on that names the control planes.", spec.Bootstrap.Version))
+	return nil
 }
 
-// awaitVersionFit is the same check at apply. A worker waits for the control planes that are in hand.
+// plannedFit is a worker that is to get a new disk, and what the control planes run now.
+type plannedFit struct {
+	spec Spec
+	now  map[string]string
+}
+
+// expectFit returns what the control planes will run, as far as that is planned. settleVersion
+// checks the worker against those that are planned after it.
+func (l *lineup) expectFit(fit plannedFit) (then map[string]string, undecided bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	then, undecided = l.versionsFor(fit)
+	if checkFit(fit.spec, then) == nil {
+		l.fits[fit.spec.Bootstrap.Version] = fit
+	}
+	return then, undecided
+}
+
+// versionsFor needs the lock.
+func (l *lineup) versionsFor(fit plannedFit) (then map[string]string, undecided bool) {
+	then, undecided = withoutUpgradable(fit.spec, fit.now, l.settled)
+	maps.Copy(then, l.planned)
+	return then, undecided
+}
+
+// settleVersion notes that a control plane's plan is made.
+func (l *lineup) settleVersion(spec Spec) error {
+	if spec.Role != ControlPlane {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.settled[spec.Name] = true
+	var errs []error
+	for wanted, fit := range l.fits {
+		then, _ := l.versionsFor(fit)
+		if err := checkFit(fit.spec, then); err != nil {
+			errs = append(errs, err)
+			delete(l.fits, wanted)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// withoutUpgradable blanks the versions that are too old for a worker and may yet be raised.
+func withoutUpgradable(worker Spec, versions map[string]string, final map[string]bool) (rest map[string]string, found bool) {
+	rest = maps.Clone(versions)
+	want, _ := version.Parse(worker.Bootstrap.Version)
+	for name, text := range versions {
+		if have, known := version.Parse(text); known && !final[name] && want.Ahead(have) && want.Minor <= have.Minor+1 {
+			rest[name], found = "", true
+		}
+	}
+	return rest, found
+}
+
+// awaitVersionFit is the same check at apply. A worker waits for the control planes whose calls are
+// not over, and the wait counts against its timeout only while none of them is at work.
 func (s *Service) awaitVersionFit(ctx context.Context, spec Spec, reach Reach) error {
 	if spec.Bootstrap.Version == "" {
 		return nil
 	}
-	defer deadline.Pause(ctx)()
-	line, since := s.lineup(spec.Cluster), time.Now()
-	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
-		busy := line.hasCall(func(string, bool) bool { return true }) || line.mayArrive(since)
-		members, _, err := s.controlPlanes(ctx, spec.clusterRef(), 0)
+	var misfit error
+	resume := func() {}
+	defer func() { resume() }()
+	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		busy, ended := s.lineup(spec.Cluster).progress()
+		if resume(); busy {
+			resume = deadline.Pause(ctx)
+		}
+		now, err := s.runningVersions(ctx, spec, reach)
 		if err != nil {
 			return false, err
 		}
-		marks := make([]mark, len(members))
-		for i, member := range members {
-			marks[i] = member.mark
+		if misfit = checkFit(spec, withServer(ctx, spec, now, reach)); misfit == nil || spec.Role == ControlPlane {
+			return true, misfit
 		}
-		now, err := controlPlaneVersions(spec, marks, func() []corev1.Node {
-			nodes, _ := reach.Cluster.Glance(ctx)
-			return nodes
-		})
-		if err != nil {
-			return false, err
-		}
-		if err = checkFit(spec, withServer(ctx, spec, now, reach)); err != nil && spec.Role == Worker && busy {
+		if rest, upgradable := withoutUpgradable(spec, now, ended); busy || upgradable && checkFit(spec, rest) == nil {
 			return false, nil
 		}
-		return true, err
+		return true, misfit
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return cmp.Or(misfit, err)
+	}
+	return err
+}
+
+func (s *Service) runningVersions(ctx context.Context, spec Spec, reach Reach) (map[string]string, error) {
+	members, _, err := s.controlPlanes(ctx, spec.clusterRef(), 0)
+	if err != nil {
+		return nil, err
+	}
+	marks := make([]mark, len(members))
+	for i, member := range members {
+		marks[i] = member.mark
+	}
+	return controlPlaneVersions(spec, marks, func() []corev1.Node {
+		nodes, _ := reach.Cluster.Glance(ctx)
+		return nodes
 	})
 }
 

@@ -41,7 +41,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	r.noteCause(ctx, req, resp)
 	if req.Plan.Raw.IsNull() {
 		private.NoteSuccessor(ctx, req, resp, replacement{})
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of the node "+p.before.Spec.Name, p.remove(ctx))...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of the node "+p.before.Spec.Name, errors.Join(p.remove(ctx), p.checkRemoval(ctx)))...)
 		return
 	}
 	resp.Diagnostics.Append(p.config.load(ctx, req.Config.Raw)...)
@@ -68,6 +68,9 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	default:
 		err = p.create(ctx)
 	}
+	if specErr == nil {
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, p.checkWanted(ctx, exists, private.PlansSuccessor(ctx, req, resp)))...)
+	}
 	p.firewall(ctx, exists)
 	nodes, _ := r.Connections.Nodes() // Without a connection, the successor's template goes unchecked.
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
@@ -77,9 +80,13 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		}
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, err)...)
 	}
+	var claims []node.Claim
+	if private.PlansSuccessor(ctx, req, resp) {
+		claims = p.spec.Claims()
+	}
 	private.NoteSuccessor(ctx, req, resp, replacement{
 		Name: cmp.Or(p.spec.KubernetesName(), "its-successor"), MaxUnavailable: p.spec.Rollout.MaxUnavailable,
-		Template: nodes.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: nodes.NeedsNew(p.spec),
+		Template: nodes.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: nodes.NeedsNew(p.spec), Claims: claims,
 	})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)

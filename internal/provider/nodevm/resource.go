@@ -33,6 +33,8 @@ type replacement struct {
 	Template       string `json:"template,omitempty"`
 	Cluster        string `json:"cluster,omitempty"`
 	NeedsNew       bool   `json:"needs_new,omitempty"`
+	// Claims is the addresses that the new node is to have.
+	Claims []node.Claim `json:"claims,omitempty"`
 }
 
 type nodeResource struct{ base.Resource }
@@ -179,7 +181,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	nodes, nodesErr := r.Connections.Nodes()
 	reach, err := state.reach(ctx, r.Connections)
 	if err = errors.Join(nodesErr, err); err == nil {
-		err = nodes.CheckSuccessor(ctx, n, successor.Template)
+		err = errors.Join(nodes.CheckSuccessor(ctx, n, successor.Template), nodes.CheckSuccessorsClaims(ctx, n, successor.Claims))
 	}
 	if err == nil {
 		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, state.intent(private.Load[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))

@@ -1,0 +1,73 @@
+package layout
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/resource"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// WithPods fills in the nodes' pods and what they leave free. registered has the Nodes, by the
+// names of existing. Each node also gets a pod that asks for nothing and tolerates its taints, so
+// that a pool which is idle just now is judged too.
+func WithPods(existing []ExistingNode, registered map[string]*corev1.Node, pods []corev1.Pod) []ExistingNode {
+	onNode := map[string][]*corev1.Pod{}
+	for i := range pods {
+		if phase := pods[i].Status.Phase; phase != corev1.PodSucceeded && phase != corev1.PodFailed {
+			onNode[pods[i].Spec.NodeName] = append(onNode[pods[i].Spec.NodeName], &pods[i])
+		}
+	}
+	for i := range existing {
+		n, found := &existing[i], registered[existing[i].Name]
+		if found == nil {
+			continue
+		}
+		n.Free, n.Pods = podResources(found.Status.Allocatable), []PodGroup{podGroup(anyPodOn(found), registered)}
+		for _, pod := range onNode[found.Name] {
+			group := podGroup(pod, registered)
+			if n.Free = n.Free.Plus(-1, group.Requests); runsElsewhereAfterDrain(pod) {
+				n.Pods = append(n.Pods, group)
+			}
+		}
+	}
+	return existing
+}
+
+// runsElsewhereAfterDrain is false for a DaemonSet's pods, mirror pods, and those that nothing would recreate.
+func runsElsewhereAfterDrain(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node"
+}
+
+func anyPodOn(node *corev1.Node) *corev1.Pod {
+	pod := &corev1.Pod{}
+	for _, taint := range node.Spec.Taints {
+		if taint.Key != corev1.TaintNodeUnschedulable {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+		}
+	}
+	return pod
+}
+
+func podResources(list corev1.ResourceList) PodResources {
+	return PodResources{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value()}
+}
+
+func podGroup(pod *corev1.Pod, registered map[string]*corev1.Node) PodGroup {
+	key, _ := json.Marshal([]any{pod.Spec.NodeSelector, pod.Spec.Affinity, pod.Spec.Tolerations}) // They came as JSON.
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	return PodGroup{Key: string(key), Requests: podResources(resource.PodRequests(pod, resource.PodResourcesOptions{})), RunsOn: func(name string) bool {
+		node := registered[name]
+		if node == nil || node.Spec.Unschedulable {
+			return false
+		}
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, repels, false)
+		selected, _ := affinity.Match(node) // A term that cannot be parsed selects nothing.
+		return selected && !repelled
+	}}
+}
