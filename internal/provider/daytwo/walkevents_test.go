@@ -5,17 +5,18 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/testenv/walkenv"
 )
 
 // eventKinds are the steps that happen behind the provider's back.
-func (w *walk) eventKinds() []kind {
-	return []kind{
-		{"migrate", func() bool { return len(w.movableNodes()) > 0 }, w.migrate},
-		{"attach a volume", always, w.attach},
-		{"detach a volume", func() bool { return len(w.reachableVolumes()) > 0 }, w.detach},
-		{"fail a host", func() bool { return len(w.spareNodes()) > 0 }, w.failHost},
-		{"restore a host", func() bool { return len(w.down) > 0 }, w.restoreHost},
-		{"upgrade Proxmox", func() bool { return !w.upgraded }, func() { w.UpgradeTo9(); w.upgraded = true }},
+func (w *walk) eventKinds() []walkenv.Kind {
+	return []walkenv.Kind{
+		{Name: "migrate", Possible: func() bool { return len(w.movableNodes()) > 0 }, Take: w.migrate},
+		{Name: "attach a volume", Take: w.attach},
+		{Name: "detach a volume", Possible: func() bool { return len(w.reachableVolumes()) > 0 }, Take: w.detach},
+		{Name: "fail a host", Possible: func() bool { return len(w.spareNodes()) > 0 }, Take: w.failHost},
+		{Name: "restore a host", Possible: func() bool { return len(w.down) > 0 }, Take: w.restoreHost},
+		{Name: "upgrade Proxmox", Possible: func() bool { return !w.upgraded }, Take: func() { w.UpgradeTo9(); w.upgraded = true }},
 	}
 }
 
@@ -28,7 +29,7 @@ func (w *walk) movableNodes() []string {
 func (w *walk) migrate() {
 	name := pick(w, w.movableNodes())
 	host := pick(w, where(w.up, func(host string) bool { return host != w.hostOf[name] }))
-	w.note("%s from %s to %s", name, w.hostOf[name], host)
+	w.Note("%s from %s to %s", name, w.hostOf[name], host)
 	id := w.vm(name).ID
 	w.API.Migrate(id, host)
 	wait.For(w.t, "the migration", func() bool {
@@ -46,7 +47,7 @@ func (w *walk) attach() {
 	v.slot, v.id = w.API.AttachCSIVolume(w.vm(name).ID, v.storage)
 	v.drive = w.vm(name).Config[v.slot]
 	w.volumes = append(w.volumes, v)
-	w.note("on %s, as %s of %s", v.storage, v.slot, name)
+	w.Note("on %s, as %s of %s", v.storage, v.slot, name)
 }
 
 func (w *walk) reachableVolumes() []*volume {
@@ -55,7 +56,7 @@ func (w *walk) reachableVolumes() []*volume {
 
 func (w *walk) detach() {
 	v := pick(w, w.reachableVolumes())
-	w.note("%s of %s", v.slot, v.node)
+	w.Note("%s of %s", v.slot, v.node)
 	w.API.Do(http.MethodPut, w.vm(v.node).Path()+"/unlink", "idlist="+v.slot)
 	v.node = ""
 }
@@ -68,12 +69,12 @@ func (w *walk) spareNodes() []string {
 func (w *walk) failHost() {
 	victims := w.spareNodes()
 	// HA recovers no worker, so this keeps a short walk from waiting on placement for its refusal.
-	if lasting := where(victims, func(name string) bool { return !isControlPlane(name) }); len(lasting) > 0 && w.untaken["roll while a node is down"] {
+	if lasting := where(victims, func(name string) bool { return !isControlPlane(name) }); len(lasting) > 0 && w.Untaken["roll while a node is down"] {
 		victims = lasting
 	}
 	host := w.hostOf[pick(w, victims)]
 	w.up, w.down = where(w.up, func(other string) bool { return other != host }), append(w.down, host)
-	w.note("%s, leaving %v down", host, w.downNodes())
+	w.Note("%s, leaving %v down", host, w.downNodes())
 	w.TakeDown(host)
 	for _, name := range where(w.planes.names(), func(name string) bool { return w.underHA && w.isDown(name) }) {
 		wait.For(w.t, "HA to recover "+name, func() bool { return w.vm(name).Status == "running" })
@@ -84,8 +85,8 @@ func (w *walk) restoreHost() {
 	host := pick(w, w.down)
 	back := where(w.downNodes(), func(name string) bool { return w.hostOf[name] == host })
 	w.up, w.down = append(w.up, host), where(w.down, func(other string) bool { return other != host })
-	w.note("%s is back", host)
-	delete(w.untaken, "restore a host") // Also when it is part of another step.
+	w.Note("%s is back", host)
+	delete(w.Untaken, "restore a host") // Also when it is part of another step.
 	w.BringUp(host)
 	w.k.AwaitReady(back...)
 	w.etcd.awaitAnswers(where(back, isControlPlane))
