@@ -44,7 +44,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 	if err != nil {
 		return r.unlessDown(ctx, wasDown, err)
 	}
-	down, err := r.depart(ctx, rebuild)
+	down, err := r.departKeepingVolumes(ctx)
 	if err != nil {
 		return r.unlessDown(ctx, wasDown, err)
 	}

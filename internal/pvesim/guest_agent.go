@@ -26,6 +26,7 @@ func agentRoutes() []route {
 		{"POST " + vmPath + "/agent/ping", nil, audit, agentCommand(func(*Server, *vm) any { return object{} })},
 		{"GET " + vmPath + "/agent/network-get-interfaces", nil, audit, installedAgentCommand(agentInterfaces)},
 		{"GET " + vmPath + "/agent/get-osinfo", nil, audit, agentCommand(agentOSInfo)},
+		{"GET " + vmPath + "/agent/get-fsinfo", nil, audit, installedAgentCommand(agentFileSystems)},
 		{"GET " + vmPath + "/agent/get-host-name", nil, audit, installedAgentCommand(agentHostName)},
 	}
 }

@@ -7,12 +7,10 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/problem"
 )
-
-const maxPodsNamed = 20
 
 // blocked is the error of a drain that ran out of time.
 func (m *member) blocked(ctx context.Context, left []pod) error {
@@ -25,7 +23,7 @@ func (m *member) blocked(ctx context.Context, left []pod) error {
 	return problem.New("Node "+m.node.Name+" could not be drained",
 		"After %s these pods are still on it:\n%s\n\nThe machine keeps running. Give the pods room on other nodes or relax their budgets, "+
 			"and run again. To wait longer, raise drain.timeout. To delete them regardless, %s",
-		m.policy.Timeout, bullets(left, describe), m.override(`drain.on_timeout = "force"`))
+		m.policy.Timeout, drain.Bullets(left, describe), m.override(`drain.on_timeout = "force"`))
 }
 
 // override ends a sentence with the two ways to overrule the policy.
@@ -46,8 +44,7 @@ func (p pod) obstacle(budgets []policyv1.PodDisruptionBudget) string {
 	}
 	var covering []string
 	for _, budget := range budgets {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err == nil && budget.Namespace == p.Namespace && selector.Matches(labels.Set(p.Labels)) {
+		if drain.Covers(&budget, p.Pod) {
 			covering = append(covering, fmt.Sprintf("%s/%s (%d healthy, needs %d)",
 				budget.Namespace, budget.Name, budget.Status.CurrentHealthy, budget.Status.DesiredHealthy))
 		}
@@ -59,15 +56,4 @@ func (p pod) obstacle(budgets []policyv1.PodDisruptionBudget) string {
 		return "held by PodDisruptionBudget " + covering[0]
 	}
 	return "Kubernetes evicts no pod that has several PodDisruptionBudgets: " + strings.Join(covering, ", ")
-}
-
-func bullets(pods []pod, describe func(pod) string) string {
-	var lines []string
-	for _, p := range pods[:min(len(pods), maxPodsNamed)] {
-		lines = append(lines, "  - "+describe(p))
-	}
-	if len(pods) > maxPodsNamed {
-		lines = append(lines, fmt.Sprintf("  - and %d more", len(pods)-maxPodsNamed))
-	}
-	return strings.Join(lines, "\n")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -59,6 +60,9 @@ func (m *member) evict(ctx context.Context, running bool, deadline time.Time) er
 		if err := m.checkPolicy(pods); err != nil {
 			return err
 		}
+		for _, p := range pods {
+			m.evicted = append(m.evicted, *p.Pod)
+		}
 		if !running {
 			// Its pods are down already, so no budget is served by waiting and no kubelet would confirm.
 			_, err := m.requestRemoval(ctx, pods, m.evictPod)
@@ -87,7 +91,7 @@ func (m *member) deletePods(ctx context.Context, pods []pod) error {
 	m.log(ctx, "Deleting the Node's pods, whatever their budgets")
 	if !m.teardown {
 		problem.Warn(ctx, problem.New("Pods on Node "+m.node.Name+" were removed by force",
-			"These pods were deleted without regard to disruption budgets:\n%s", bullets(pods, pod.name)))
+			"These pods were deleted without regard to disruption budgets:\n%s", drain.Bullets(pods, pod.name)))
 	}
 	_, err := m.removePods(ctx, pods, m.deletePod, time.Now().Add(min(longestGracePeriod(pods), m.policy.Timeout)))
 	return err

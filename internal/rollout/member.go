@@ -44,6 +44,8 @@ type member struct {
 	stranger bool
 	// renewsCordon tells that its cordon is not made under the Lease.
 	renewsCordon bool
+	// evicted are the pods that its drain found, which tell of volumes that nothing else ties to the node.
+	evicted []corev1.Pod
 }
 
 func (c Cluster) member(node Node) *member {

@@ -9,8 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/kubectl/pkg/drain"
+	kubectl "k8s.io/kubectl/pkg/drain"
 
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/problem"
 )
 
@@ -39,7 +40,7 @@ func (p pod) hasEmptyDir() bool {
 func (m *member) listPods(ctx context.Context) (pods []pod, err error) {
 	err = m.call(ctx, "list the pods of Node "+m.node.Name, func(ctx context.Context) error {
 		// checkPolicy applies the last two, so that its error can name our attributes and not kubectl's flags.
-		helper := drain.Helper{
+		helper := kubectl.Helper{
 			Ctx: ctx, Client: m.client, Out: io.Discard, ErrOut: io.Discard,
 			IgnoreAllDaemonSets: true, Force: true, DeleteEmptyDirData: true,
 		}
@@ -90,7 +91,7 @@ func (m *member) checkPolicy(pods []pod) error {
 		if len(found) > 0 {
 			errs = append(errs, problem.At(attribute, "Node "+m.node.Name+" has pods "+what,
 				"Draining would lose them:\n%s\n\nMove or delete these pods, or %s",
-				bullets(found, pod.name), m.override(attribute+" = true")))
+				drain.Bullets(found, pod.name), m.override(attribute+" = true")))
 		}
 	}
 	if !m.policy.DeleteUnmanagedPods {

@@ -83,6 +83,9 @@ func (r *retirement) goOnWithoutAPI(ctx context.Context) error {
 			return err
 		}
 		why = "all of its control planes are off"
+		if err := r.requireVolumesGivenUp(r.Machine, why); err != nil {
+			return err
+		}
 	}
 	r.warnOfLeftover(ctx, "The Kubernetes API server cannot be reached, and "+why+", so it was not drained.")
 	r.client = nil

@@ -7,13 +7,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// vacate drains the machine's Node, if it has one, and returns it as it was before.
+// vacate drains the machine's Node, if it has one, and returns it as it was before. It refuses
+// a removal that would erase local volumes.
 func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, error) {
 	if m.client == nil {
 		return nil, nil
 	}
 	m.log(ctx, "Checking that the Node is this machine's")
 	found, err := m.find(ctx)
+	if err == nil && m.erases(machine) {
+		err = m.checkVolumes(ctx, Erasure{})
+	}
 	if found == nil || err != nil {
 		return nil, err
 	}
@@ -23,7 +27,10 @@ func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, err
 			return nil, err
 		}
 	}
-	return found, m.drain(ctx, running)
+	if err = m.drain(ctx, running); err == nil && m.erases(machine) {
+		err = m.checkVolumes(ctx, Erasure{}) // A claim can bind until the cordon holds.
+	}
+	return found, err
 }
 
 // forget removes what would keep the name from joining again, unless it is another machine's by now.

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/forecast"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/rollout"
 )
@@ -41,10 +42,12 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 		planned.SystemUUID, planned.NodeUID = prior.SystemUUID, prior.NodeUID
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, planned)...)
 	}
+	var retired *forecast.Departure
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
-		r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
+		retired = r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+prior.name(), r.permit(ctx, *prior))...)
 	}
+	r.forecastNode(ctx, prior, planned, retired, resp)
 }
 
 // permit asks nothing for a VM that is gone, whose path no pool reaches any more.
@@ -81,23 +84,23 @@ func (r *Resource) checkAccess(ctx context.Context, m model) error {
 	return nil
 }
 
-// announce warns of the node that destroying m retires. When in doubt, it warns.
-func (r *Resource) announce(ctx context.Context, m model, recorded identity) {
-	steps := "evicts its pods and deletes the Node. Its machine keeps running"
+// announce warns of the node that destroying m retires, and returns it. When in doubt, it warns.
+func (r *Resource) announce(ctx context.Context, m model, recorded identity) *forecast.Departure {
+	steps, gone := "evicts its pods and deletes the Node. Its machine keeps running", false
 	if m.hasVM() {
 		steps = fmt.Sprintf("evicts its pods, powers VM %d off and deletes the Node", m.vmID())
 		lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
 		defer cancel()
 		machine, err := r.machine(lookCtx, m)
-		if errors.Is(err, node.ErrGone) {
+		if gone = errors.Is(err, node.ErrGone); gone {
 			steps = fmt.Sprintf("deletes the Node if it is that of VM %d, which is gone", m.vmID())
 		} else if err == nil {
 			if leave, _ := willRetireItself(lookCtx, machine); leave {
-				return
+				return nil
 			}
 		}
 	} else if found := r.lookAtNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
-		return
+		return nil
 	}
 	if found := r.lookAtNode(ctx, m); found != nil && rollout.IsControlPlane(found) {
 		reach, _ := r.reach(ctx, m) // Its drain has been validated.
@@ -106,4 +109,5 @@ func (r *Resource) announce(ctx context.Context, m model, recorded identity) {
 	problem.Warn(ctx, problem.New("Node "+m.name()+" will be drained and deleted",
 		"This plan destroys its pve_kubernetes_node_cleanup, which %s. "+
 			"If the node is to stay, use a moved block to rename the cleanup, or `state rm` to forget it.", steps))
+	return m.departure(recorded, gone)
 }

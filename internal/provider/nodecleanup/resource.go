@@ -13,6 +13,7 @@ import (
 	"terraform-provider-pve/internal/provider/base"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/identify"
+	"terraform-provider-pve/internal/provider/kubeattr"
 	"terraform-provider-pve/internal/provider/private"
 )
 
@@ -72,12 +73,13 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 		return
 	}
 	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
+	allowed := kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics)
 	edit := private.Load[bool](ctx, req.Private, editKey, &resp.Diagnostics)
 	clusterUID := private.Load[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, private.Successor[bool](ctx, req, resp), edit))...)
+	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, private.Successor[bool](ctx, req, resp), edit, allowed))...)
 }
 
 func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -11,10 +11,11 @@ import (
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/provider/kubeattr"
 	"terraform-provider-pve/internal/rollout"
 )
 
-func (r *Resource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool) (err error) {
+func (r *Resource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool, allowed *bool) (err error) {
 	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
 	if replaced {
 		removal.Successor = m.name()
@@ -30,6 +31,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 	if err != nil {
 		return err
 	}
+	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, allowed)
 	if reach.Cluster.Client == nil && !removal.Teardown && !rollout.RemovalForced(m.name()) {
 		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
 	}

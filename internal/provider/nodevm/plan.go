@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
+	"terraform-provider-pve/internal/provider/forecast"
 	"terraform-provider-pve/internal/provider/private"
 	"terraform-provider-pve/internal/provider/textvalue"
 )
@@ -26,6 +27,7 @@ type planning struct {
 	unknown             node.Unknown
 	before              node.Node
 	replace             path.Paths
+	roll                *forecast.Departure
 }
 
 func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -42,6 +44,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if req.Plan.Raw.IsNull() {
 		private.NoteSuccessor(ctx, req, resp, replacement{})
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of the node "+p.before.Spec.Name, errors.Join(p.remove(ctx), p.checkRemoval(ctx)))...)
+		p.forecastRemoval(ctx, resp)
 		return
 	}
 	resp.Diagnostics.Append(p.config.load(ctx, req.Config.Raw)...)
@@ -84,6 +87,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if private.PlansSuccessor(ctx, req, resp) {
 		claims = p.spec.Claims()
 	}
+	p.forecastNode(ctx, req, resp)
 	private.NoteSuccessor(ctx, req, resp, replacement{
 		Name: cmp.Or(p.spec.KubernetesName(), "its-successor"), MaxUnavailable: p.spec.Rollout.MaxUnavailable,
 		Template: nodes.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: nodes.NeedsNew(p.spec), Claims: claims,

@@ -103,6 +103,7 @@ func (p *planning) foresee(ctx context.Context, change node.Change, checked bool
 		plan.Outdated = types.BoolUnknown()
 	}
 	p.foreseeOutdated(ctx, change, mayRebuild)
+	p.foreseeRoll(change, mayRebuild)
 	if change.Hardware || unsureHardware || mayRoll {
 		plan.Pending, plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
 	}

@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/diagnose"
 	"terraform-provider-pve/internal/provider/identify"
+	"terraform-provider-pve/internal/provider/kubeattr"
 	"terraform-provider-pve/internal/provider/private"
 )
 
@@ -94,6 +95,9 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	nodes, region, err := r.service(ctx)
 	if err == nil {
 		found, err = nodes.Read(ctx, before)
+	}
+	if !errors.Is(err, node.ErrGone) {
+		r.Connections.Forecast().NoteExisting(before.Spec.Cluster, before.Spec.Name, kubernetesNode(before))
 	}
 	unreachable, _ := errors.AsType[*problem.Problem](err)
 	switch {
@@ -180,6 +184,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	}
 	nodes, nodesErr := r.Connections.Nodes()
 	reach, err := state.reach(ctx, r.Connections)
+	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics))
 	if err = errors.Join(nodesErr, err); err == nil {
 		err = errors.Join(nodes.CheckSuccessor(ctx, n, successor.Template), nodes.CheckSuccessorsClaims(ctx, n, successor.Claims))
 	}

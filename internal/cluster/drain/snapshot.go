@@ -1,0 +1,56 @@
+// Package drain works out what it costs to take nodes away: the volumes that go with their disks,
+// the budgets that hold their pods, and the pods that would find no room. It sends no request.
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Snapshot is a cluster at one moment.
+type Snapshot struct {
+	Nodes   []corev1.Node
+	Pods    []corev1.Pod
+	Budgets []policyv1.PodDisruptionBudget
+	Volumes []corev1.PersistentVolume
+	Claims  []corev1.PersistentVolumeClaim
+}
+
+func (s Snapshot) node(name string) *corev1.Node {
+	if i := slices.IndexFunc(s.Nodes, func(n corev1.Node) bool { return n.Name == name }); i >= 0 {
+		return &s.Nodes[i]
+	}
+	return nil
+}
+
+func key(meta metav1.ObjectMeta) string { return meta.Namespace + "/" + meta.Name }
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// evicted tells the pods that a drain has to ask for. A DaemonSet's pods and mirror pods stay.
+func evicted(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	stays := owner != nil && owner.Kind == "DaemonSet" || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	return !stays && !finished(pod) && pod.DeletionTimestamp == nil
+}
+
+const maxListed = 20
+
+// Bullets lists the first items, and counts the rest.
+func Bullets[T any](items []T, describe func(T) string) string {
+	var lines []string
+	for _, item := range items[:min(len(items), maxListed)] {
+		lines = append(lines, "  - "+describe(item))
+	}
+	if len(items) > maxListed {
+		lines = append(lines, fmt.Sprintf("  - and %d more", len(items)-maxListed))
+	}
+	return strings.Join(lines, "\n")
+}

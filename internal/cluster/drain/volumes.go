@@ -1,0 +1,145 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+)
+
+// The scheduler notes its choice of a node on the claim, and the local-path provisioner on the volume.
+const (
+	claimSelectedNode  = "volume.kubernetes.io/selected-node"
+	volumeSelectedNode = "local.path.provisioner/selected-node"
+)
+
+// Volume is a bound PersistentVolume whose data lies at a path of a node.
+type Volume struct {
+	Name, Claim, Path string
+}
+
+func (v Volume) String() string { return v.Claim + " (volume " + v.Name + " at " + v.Path + ")" }
+
+// boundClaim is empty for a volume that no claim holds. A provisioner names the claim before the phase follows.
+func boundClaim(pv *corev1.PersistentVolume) string {
+	ref, phase := pv.Spec.ClaimRef, pv.Status.Phase
+	if ref == nil || phase == corev1.VolumeReleased || phase == corev1.VolumeFailed || phase != corev1.VolumeBound && ref.UID == "" {
+		return ""
+	}
+	return ref.Namespace + "/" + ref.Name
+}
+
+func asLocal(pv *corev1.PersistentVolume) (Volume, bool) {
+	v := Volume{Name: pv.Name, Claim: boundClaim(pv)}
+	if pv.Spec.Local != nil {
+		v.Path = pv.Spec.Local.Path
+	} else if pv.Spec.HostPath != nil {
+		v.Path = pv.Spec.HostPath.Path
+	}
+	return v, v.Claim != "" && v.Path != ""
+}
+
+// HasLocalVolumes tells whether LocalVolumes needs more of a snapshot than its volumes.
+func (s Snapshot) HasLocalVolumes() bool {
+	return slices.ContainsFunc(s.Volumes, func(pv corev1.PersistentVolume) bool {
+		_, local := asLocal(&pv)
+		return local
+	})
+}
+
+// LocalVolumes returns the bound local and hostPath volumes that may have data on a node, which
+// need not be registered. A volume whose affinity fits several nodes counts for each. Those that
+// nothing ties to any node are returned apart.
+func (s Snapshot) LocalVolumes(node string) (on, unplaced []Volume) {
+	users, ephemeral := s.claimUsers()
+	selected := map[string]string{}
+	for _, claim := range s.Claims {
+		selected[key(claim.ObjectMeta)] = claim.Annotations[claimSelectedNode]
+	}
+	for i := range s.Volumes {
+		pv := &s.Volumes[i]
+		v, local := asLocal(pv)
+		if !local || ephemeral[v.Claim] { // That one goes with its pod in any drain, as an emptyDir does.
+			continue
+		}
+		chosen := []string{pv.Annotations[volumeSelectedNode], selected[v.Claim]}
+		switch {
+		case slices.Contains(users[v.Claim], node) || s.ties(pv, chosen, node):
+			on = append(on, v)
+		case affinity(pv) == nil && len(users[v.Claim]) == 0 && cmp.Or(chosen...) == "":
+			unplaced = append(unplaced, v)
+		}
+	}
+	slices.SortFunc(on, func(a, b Volume) int { return cmp.Compare(a.Claim, b.Claim) })
+	return on, unplaced
+}
+
+// ties goes by the volume's affinity, and by the node that was chosen for it where that fits no Node.
+func (s Snapshot) ties(pv *corev1.PersistentVolume, chosen []string, name string) bool {
+	selector := affinity(pv)
+	if selector == nil {
+		return slices.Contains(chosen, name)
+	}
+	node := s.node(name)
+	registered := node != nil
+	if !registered {
+		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+	}
+	switch fits, err := scheduling.MatchNodeSelectorTerms(node, selector); {
+	case fits || err != nil:
+		return true
+	case slices.ContainsFunc(s.Nodes, func(other corev1.Node) bool { return admits(selector, &other) }):
+		return false
+	}
+	// The labels of a node that is not registered are not known, so they may be the ones asked for.
+	return slices.Contains(chosen, name) || !registered && !namesNodes(selector)
+}
+
+func affinity(pv *corev1.PersistentVolume) *corev1.NodeSelector {
+	if pv.Spec.NodeAffinity == nil {
+		return nil
+	}
+	return pv.Spec.NodeAffinity.Required
+}
+
+func admits(selector *corev1.NodeSelector, node *corev1.Node) bool {
+	fits, _ := scheduling.MatchNodeSelectorTerms(node, selector)
+	return fits
+}
+
+// namesNodes tells that each of a selector's terms asks for a node by name, and for nothing else.
+func namesNodes(selector *corev1.NodeSelector) bool {
+	return !slices.ContainsFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key != corev1.LabelHostname })
+	})
+}
+
+// claimUsers returns, by claim, the nodes of the pods that mount it, and whether it is a pod's own.
+func (s Snapshot) claimUsers() (nodes map[string][]string, ephemeral map[string]bool) {
+	nodes, ephemeral = map[string][]string{}, map[string]bool{}
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		for _, volume := range pod.Spec.Volumes {
+			if volume.Ephemeral != nil {
+				ephemeral[key(pod.ObjectMeta)+"-"+volume.Name] = true
+			}
+		}
+		for _, claim := range claimsOf(pod) {
+			if pod.Spec.NodeName != "" {
+				nodes[claim] = append(nodes[claim], pod.Spec.NodeName)
+			}
+		}
+	}
+	return nodes, ephemeral
+}
+
+func claimsOf(pod *corev1.Pod) (claims []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			claims = append(claims, pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return claims
+}

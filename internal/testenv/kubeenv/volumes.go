@@ -1,0 +1,65 @@
+package kubeenv
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// LocalClaim makes a claim whose volume is a directory of one node, as k3s's provisioner does.
+func (c *Cluster) LocalClaim(name, node, path string) {
+	c.t.Helper()
+	onNode := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
+	c.Claim(name, corev1.PersistentVolumeSpec{
+		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: path}},
+		NodeAffinity: &corev1.VolumeNodeAffinity{
+			Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}}},
+		},
+	})
+}
+
+// Claim makes a claim, and binds it to a new volume named pv-NAME. No controller here would.
+func (c *Cluster) Claim(name string, spec corev1.PersistentVolumeSpec) {
+	c.t.Helper()
+	ctx, size := c.t.Context(), corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	spec.Capacity, spec.AccessModes = size, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	claim, err := c.Client.CoreV1().PersistentVolumeClaims(Namespace).Create(ctx, &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: spec.AccessModes, VolumeName: "pv-" + name, Resources: corev1.VolumeResourceRequirements{Requests: size}},
+	}, metav1.CreateOptions{})
+	c.must(err)
+	spec.ClaimRef = &corev1.ObjectReference{Namespace: Namespace, Name: name, UID: claim.UID}
+	_, err = c.Client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv-" + name}, Spec: spec}, metav1.CreateOptions{})
+	c.must(err)
+	c.setPhase(name, corev1.VolumeBound)
+}
+
+// DeleteClaim deletes what Claim made but the volume, which is then Released.
+func (c *Cluster) DeleteClaim(name string) {
+	c.t.Helper()
+	c.must(c.Client.CoreV1().PersistentVolumeClaims(Namespace).Delete(c.t.Context(), name, metav1.DeleteOptions{}))
+	c.setPhase(name, corev1.VolumeReleased)
+}
+
+func (c *Cluster) setPhase(claim string, phase corev1.PersistentVolumePhase) {
+	c.t.Helper()
+	patch := []byte(`{"status":{"phase":"` + phase + `"}}`)
+	_, err := c.Client.CoreV1().PersistentVolumes().Patch(c.t.Context(), "pv-"+claim, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	c.must(err)
+}
+
+// WithClaim makes the pods mount a claim.
+func WithClaim(name string) PodOption {
+	return func(spec *corev1.PodSpec) {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	}
+}
+
+// WithMemory makes the pods request that much.
+func WithMemory(amount string) PodOption {
+	return func(spec *corev1.PodSpec) {
+		spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}
+	}
+}
