@@ -46,13 +46,18 @@ func (s *Set) Apply(ctx context.Context, client *kube.Client, ledger Ledger) err
 	} else if err != nil {
 		return err
 	}
+	s.Enter(ledger)
+	return nil
+}
+
+// Enter lists the set's objects in the ledger, as if they had been applied.
+func (s *Set) Enter(ledger Ledger) {
 	for _, e := range s.entries {
 		ledger[e.Name] = []Ref{}
 	}
 	for _, o := range s.objects {
 		ledger[o.entry] = append(ledger[o.entry], o.ref())
 	}
-	return nil
 }
 
 type run struct {

@@ -94,8 +94,7 @@ func (u update) roll(ctx context.Context) (err error) {
 	watch := r.watchBootstrap()
 	why, err := r.awaitBack(ctx, watch, false)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return problem.New(n.Spec.Name+" did not come back from its "+string(kind),
-			"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.%s", err, why, n.ID, watch.lastWord())
+		return r.notBack(ctx, kind, why, watch, err)
 	} else if err != nil {
 		return err
 	}
@@ -114,9 +113,12 @@ func (r rolling) pickUp(ctx context.Context) (rollKind, error) {
 	if !resumed && earlier.Kind == "" || n.neededRoll() == rebuild {
 		return n.neededRoll(), nil
 	}
-	why, err := r.awaitBack(ctx, r.watchBootstrap(), true)
+	watch := r.watchBootstrap()
+	why, err := r.awaitBack(ctx, watch, true)
 	if errors.Is(err, errBootstrapFailed) {
 		why, err = errBootstrapFailed.Error(), nil
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		err = r.notBack(ctx, earlier.Kind, why, watch, err)
 	}
 	switch {
 	case err != nil:
@@ -135,11 +137,12 @@ func (r rolling) watchBootstrap() *bootstrapWatch {
 }
 
 // awaitBack drives the roll to its end. If it may give up, it does so when the mark's wait is
-// over, and returns what is lacking.
+// over and another boot might help, and returns what is lacking.
 func (r rolling) awaitBack(ctx context.Context, watch *bootstrapWatch, mayGiveUp bool) (why string, err error) {
 	tflog.Info(ctx, "Waiting for the node to come back")
 	why = "it had not been looked at"
 	isBack := func(ctx context.Context) (bool, error) {
+		mayGiveUp = mayGiveUp && !r.isHeld(ctx)
 		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject, watch)
 		if ctx.Err() != nil {
 			return false, context.Cause(ctx)
@@ -188,6 +191,9 @@ func (r rolling) depart(ctx context.Context, kind rollKind) (rollMark, error) {
 	power, err := m.steadyPower(ctx)
 	earlier := m.roll()
 	departure.Cordoned = departure.Cordoned || earlier.Departure.Cordoned
+	if earlier.Down { // What an unfinished roll has left on the Node is not what it had before.
+		departure.Taints = earlier.Departure.Taints
+	}
 	return rollMark{
 		Kind: kind, Down: true, Departure: departure, Donor: earlier.Donor, Host: m.at.Host, PID: int64(power.PID),
 		Since: time.Now().Unix(), WaitSeconds: int64(min(r.reach.Limit, maxRollWait).Seconds()),

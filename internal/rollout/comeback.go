@@ -27,6 +27,9 @@ func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d Departure) (string, e
 		case !IsReady(found):
 			return "its Node was not Ready", nil
 		}
+		if taints := newTaints(found, d.Taints); len(taints) > 0 {
+			return "its Node had " + taints[0].describe(), nil
+		}
 	}
 	if !r.ControlPlane || c.Etcd.External {
 		return "", nil

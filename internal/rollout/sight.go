@@ -97,6 +97,11 @@ func (g *Gate) lookAtPeers(ctx context.Context, m *member, now *healthSnapshot) 
 	if g.pickUp(ctx, m, now.peers) {
 		now.changes = -1 // What was seen no longer holds.
 	}
+	for i, p := range now.peers { // Only here: such a Node is no loss to etcd, and can be drained.
+		if p.Trouble == "" && p.found != nil {
+			now.peers[i].Trouble = taintTrouble(p.found)
+		}
+	}
 	vacant, err := m.vacancies(ctx, now.peers)
 	if err != nil {
 		return err

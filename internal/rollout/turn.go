@@ -81,6 +81,8 @@ type Departure struct {
 	BootID string
 	// Cordoned tells that someone else had cordoned it.
 	Cordoned bool
+	// Taints are the keys of the start-up taints that it had, with spaces between them.
+	Taints string
 }
 
 // Drain empties the node, and checks etcd once more: in that time another member may have failed.
@@ -90,7 +92,7 @@ func (t *Turn) Drain(ctx context.Context, machine Machine, rebuild bool) (d Depa
 		return d, err
 	}
 	if found != nil {
-		d = Departure{BootID: found.Status.NodeInfo.BootID, Cordoned: found.Spec.Unschedulable && !cordonedByUs(found)}
+		d = Departure{BootID: found.Status.NodeInfo.BootID, Cordoned: found.Spec.Unschedulable && !cordonedByUs(found), Taints: startupTaintsOf(found)}
 	}
 	if err := t.Check(ctx, rebuild); err != nil {
 		return d, err

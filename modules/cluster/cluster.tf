@@ -12,19 +12,33 @@ resource "pve_k8s_cluster" "join_token" {
   depends_on = [pve_k8s_node_vm.control_plane]
 }
 
-resource "pve_k8s_cluster" "this" {
-  count = local.founds && (local.has_access || local.is_talos) ? 1 : 0
+# A roll waits until its node can run pods, and pve_k8s_cluster.this waits for the roll. So an edit
+# that mends the CCM or the CNI of a running cluster is applied here too, beside the nodes.
+resource "pve_k8s_cluster" "node_addons" {
+  count = local.founds && local.has_access ? 1 : 0
 
   name       = var.name
   cluster_id = local.cluster_id
-  kubernetes = local.is_talos ? local.talos_kubernetes : local.kubernetes
-  teardown   = false # That is pve_k8s_teardown's job.
-  node_names = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
-  wait_for   = local.has_cni ? null : "registered" # Helm needs the kubeconfig to install a CNI.
-  manifests  = local.manifests
+  kubernetes = local.kubernetes
+  if_running = true
+  manifests  = { for name, entry in local.manifests : name => entry if contains(["addon/cni", "addon/ccm", "addon/ccm-secret"], name) }
   timeouts   = { create = var.timeouts.create, update = var.timeouts.update }
+}
 
-  depends_on = [pve_kubernetes_node_cleanup.control_plane, pve_kubernetes_node_cleanup.worker, pve_ha_group.control_plane]
+resource "pve_k8s_cluster" "this" {
+  count = local.founds && (local.has_access || local.is_talos) ? 1 : 0
+
+  name        = var.name
+  cluster_id  = local.cluster_id
+  kubernetes  = local.is_talos ? local.talos_kubernetes : local.kubernetes
+  teardown    = false # That is pve_k8s_teardown's job.
+  node_names  = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
+  machine_ids = { for name, node in local.vms : name => node.uuid }
+  wait_for    = local.has_cni ? null : "registered" # Helm needs the kubeconfig to install a CNI.
+  manifests   = local.manifests
+  timeouts    = { create = var.timeouts.create, update = var.timeouts.update }
+
+  depends_on = [pve_k8s_cluster.node_addons, pve_kubernetes_node_cleanup.control_plane, pve_kubernetes_node_cleanup.worker, pve_ha_group.control_plane]
 }
 
 locals {
@@ -32,7 +46,7 @@ locals {
 }
 
 output "kubeconfig" {
-  description = "The administrator's kubeconfig, known once every node is Ready, or has registered where the CNI is left to you. Null for nodes that join another cluster, and with custom unless kubernetes is set."
+  description = "The administrator's kubeconfig, known once every node can run pods, or waits only for a CNI or CCM that is left to you. Null for nodes that join another cluster, and with custom unless kubernetes is set."
   value       = one(pve_k8s_cluster.this[*].kubeconfig)
   sensitive   = true
 }

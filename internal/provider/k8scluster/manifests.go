@@ -57,6 +57,13 @@ func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, le
 	if err != nil {
 		return err
 	}
+	if m.IfRunning.ValueBool() {
+		if client := r.runningClient(ctx, m); client != nil {
+			return set.Apply(ctx, client, ledger)
+		}
+		set.Enter(ledger)
+		return nil
+	}
 	client, err := r.readyClient(ctx, m)
 	if err == nil {
 		err = r.checkOwnCluster(ctx, client, m, prior, recordedUID)

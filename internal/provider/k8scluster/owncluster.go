@@ -71,6 +71,9 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 // recordUID notes the cluster, unless it is one that a write would have been refused to. An update
 // that writes nothing has not checked that.
 func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state private.State, diags *diag.Diagnostics) {
+	if m.IfRunning.ValueBool() { // It goes by the Nodes alone.
+		return
+	}
 	client, _ := r.client(ctx, m)
 	uid, recorded := rollout.ClusterUID(ctx, client), private.Load[string](ctx, state, uidKey, diags)
 	if uid != "" && uid != recorded && r.checkOwnCluster(ctx, client, m, prior, recorded) == nil {

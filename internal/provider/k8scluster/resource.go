@@ -3,7 +3,6 @@ package k8scluster
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -51,7 +50,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	case !r.Connections.HasKubernetes(plan.Kubernetes):
 		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
 	default:
-		if state != nil && plan.Kubernetes.Equal(state.Kubernetes) {
+		if state != nil && plan.Kubernetes.Equal(state.Kubernetes) && plan.IfRunning.Equal(state.IfRunning) {
 			// A provider that is configured from it must not lose its connection over an added node.
 			plan.Kubeconfig = state.Kubeconfig
 		}
@@ -113,6 +112,12 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 
 // await waits for some nodes, and then fills in the kubeconfig.
 func (r *clusterResource) await(ctx context.Context, m *model, names []string) error {
+	if m.IfRunning.ValueBool() {
+		if m.Kubeconfig.IsUnknown() {
+			m.Kubeconfig = types.StringNull()
+		}
+		return nil
+	}
 	client, err := r.client(ctx, *m)
 	if err == nil && len(names) > 0 {
 		wait := rollout.WaitReady
@@ -154,12 +159,11 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	}
 	ctx, cancel := deadline.With(ctx, limit, "timeouts.update")
 	defer cancel()
-	added := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return slices.Contains(prior.nodeNames(), name) })
 	ledger := readLedger(ctx, req.Private)
 	err := r.applyManifests(ctx, m, prior, ledger, private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics))
 	if err == nil {
 		r.recordUID(ctx, m, prior, resp.Private, &resp.Diagnostics)
-		if err = r.await(ctx, &m, added); err != nil {
+		if err = r.await(ctx, &m, m.newNodes(prior)); err != nil {
 			// The manifests are applied, so going back to the old ones must be a change.
 			prior.Manifests = m.Manifests
 			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)

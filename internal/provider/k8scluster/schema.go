@@ -2,6 +2,7 @@ package k8scluster
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
@@ -22,6 +23,8 @@ type model struct {
 	ClusterID  types.String   `tfsdk:"cluster_id"`
 	Kubernetes types.Object   `tfsdk:"kubernetes"`
 	NodeNames  types.Set      `tfsdk:"node_names"`
+	MachineIDs types.Map      `tfsdk:"machine_ids"`
+	IfRunning  types.Bool     `tfsdk:"if_running"`
 	WaitFor    types.String   `tfsdk:"wait_for"`
 	Teardown   types.Bool     `tfsdk:"teardown"`
 	Manifests  types.Map      `tfsdk:"manifests"`
@@ -30,11 +33,21 @@ type model struct {
 	Timeouts   timeouts.Value `tfsdk:"timeouts"`
 }
 
-func (m model) tearsDown() bool { return m.Teardown.IsNull() || m.Teardown.ValueBool() }
+func (m model) tearsDown() bool {
+	return !m.IfRunning.ValueBool() && (m.Teardown.IsNull() || m.Teardown.ValueBool())
+}
 
 func (m model) nodeNames() []string { return textvalue.Strings(m.NodeNames.Elements()) }
 
-const description = "A cluster as a whole. Creating it applies its manifests and waits until its nodes are Ready. Destroying it changes no workload, but declares a teardown: " +
+// newNodes returns those that were added since prior, or that are now another machine.
+func (m model) newNodes(prior model) []string {
+	now, before, known := m.MachineIDs.Elements(), prior.MachineIDs.Elements(), prior.nodeNames()
+	return slices.DeleteFunc(m.nodeNames(), func(name string) bool {
+		return slices.Contains(known, name) && (before[name] == nil || now[name] == nil || before[name].Equal(now[name]))
+	})
+}
+
+const description = "A cluster as a whole. Creating it applies its manifests and waits until its nodes can run pods. Destroying it changes no workload, but declares a teardown: " +
 	"the nodes that are destroyed afterwards wait neither for disruption budgets nor for an API server that is gone, and still leave etcd in order. " +
 	"The teardown lasts across interrupted runs, until this resource is created again.\n\n" +
 	"Take `node_names` from the node resources, so that Terraform destroys this resource before them.\n\n" +
@@ -60,9 +73,19 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 				MarkdownDescription: "The Nodes to wait for; one that is added later is waited for then. A teardown covers these and every node VM of the cluster. " +
 					"Default: wait only for the API server, and tear down every Node.",
 			},
+			"machine_ids": schema.MapAttribute{
+				Optional: true, ElementType: types.StringType,
+				MarkdownDescription: "For each of `node_names`, a text that changes when its VM is replaced, such as its `uuid`. The Node is then waited for again. Default: none.",
+			},
+			"if_running": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Apply the manifests only if the cluster already runs on the VMs of `name`, and wait for nothing. It declares no teardown and has no `kubeconfig`. " +
+					"Set it on a second resource that does not depend on the nodes, with the CCM's and the CNI's manifests, so that a roll that waits for those does not hold back their repair. Default `false`.",
+			},
 			"wait_for": schema.StringAttribute{
 				Optional: true, Validators: []validator.String{stringvalidator.OneOf("ready", registered)},
-				MarkdownDescription: "What the Nodes must be: `ready` (the default), or only `registered`, when the CNI is installed with this resource's `kubeconfig`. " +
+				MarkdownDescription: "What the Nodes must at least be: `ready` (the default), or `registered`, when the CNI is installed with this resource's `kubeconfig`. " +
+					"With either it also waits until they [can run pods](../guides/addons.md#when-a-node-can-run-pods), and only warns if that needs a CCM or CNI that is not installed yet. " +
 					"Changing it affects only nodes added later.",
 			},
 			"teardown": schema.BoolAttribute{

@@ -1,0 +1,26 @@
+package k8scluster
+
+import (
+	"context"
+
+	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/rollout"
+)
+
+// runningClient is nil unless the API server answers now, with a Node of one of the cluster's VMs.
+// Whatever is amiss is left for the resource that follows the nodes to report.
+func (r *clusterResource) runningClient(ctx context.Context, m model) *kube.Client {
+	nodes, _ := r.nodes()
+	if nodes == nil {
+		return nil
+	}
+	vms, _, err := nodes.MembersOf(ctx, m.cluster())
+	if err != nil || len(vms) == 0 {
+		return nil
+	}
+	client, _ := r.client(ctx, m)
+	if found, _ := (rollout.Cluster{Client: client}).Glance(ctx); !rollout.Own(found, witnesses(vms, nil)) {
+		return nil
+	}
+	return client
+}
