@@ -347,7 +347,7 @@ func TestAnInterruptedRestartIsNotCarriedOutPastTheGate(t *testing.T) {
 	remove := w.Inject(pvesim.Fault{Path: "status/reboot$", Status: 500, Message: "not now"})
 	w.ws.Write(config(`memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").ExpectError("not now")
 	remove()
-	w.API.Power(w.API.VMNamed("cp-1").ID, "stop")
+	w.k.Stop(w.power.bootsOf("cp-1")[0])
 	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[0]").ExpectError("cp-0 cannot go down while cp-1 is")
 	w.expectBoots(1, "cp-0")
 	w.expectInService("cp-0")

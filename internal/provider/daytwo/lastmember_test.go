@@ -12,8 +12,11 @@ func TestAnEditNeverRemovesTheLastBareControlPlane(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := newWorld(t)
-		w.ws.Using(cli).Write(controlPlanes(1)).Apply()
-		w.ws.Write(controlPlanes(0)).Try("apply").ExpectError("cp-0 is the last etcd member", "run destroy")
+		config := func(count int) string {
+			return `resource "pve_pool" "p" { name = "k8s" }` + "\n" + controlPlanes(count, `pool = pve_pool.p.name`)
+		}
+		w.ws.Using(cli).Write(config(1)).Apply()
+		w.ws.Write(config(0)).Try("apply").ExpectError("cp-0 is the last etcd member", "run destroy")
 		w.expectInService("cp-0")
 		w.ws.Destroy("-target=pve_k8s_node_vm.cp")
 		expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
@@ -27,7 +28,7 @@ func TestOnlyADestroyRemovesTheLastEtcdMember(t *testing.T) {
 			fmt.Sprintf(`worker_pools = { general = { count = %d, address_block = 1 } }`, workers))...))
 	}
 	write(1, 2)
-	w.ws.AddModule().Run("get")
+	w.ws.Using(testenv.Terraform).AddModule().Run("get")
 	w.ws.Apply()
 
 	_, stops := w.during(func() {

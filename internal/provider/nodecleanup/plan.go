@@ -34,7 +34,6 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	private.NoteSuccessor(ctx, req, resp, true)
 	private.Save(ctx, resp.Private, editKey, planned == nil && r.Connections.Editing(), &resp.Diagnostics)
 	if planned != nil {
-		r.Connections.NoteEdit()
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
 	}
 	if planned != nil && prior != nil {

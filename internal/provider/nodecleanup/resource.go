@@ -42,7 +42,6 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 
 // Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	r.Connections.NoteEdit()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return

@@ -23,7 +23,7 @@ func (r *nodeResource) noteCause(ctx context.Context, req resource.ModifyPlanReq
 	var c cause
 	if req.Plan.Raw.IsNull() {
 		c.Edit = r.Connections.Editing()
-	} else if r.Connections.NoteEdit(); req.State.Raw.IsNull() {
+	} else if req.State.Raw.IsNull() {
 		// A Delete that gets the private state of a create is that of the node which it replaces.
 		c.Edit = private.PlansSuccessor(ctx, req, resp)
 		c.Tainted = !c.Edit && r.Connections.Reporting()

@@ -83,7 +83,6 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
-	r.Connections.NoteEdit()
 	var state model
 	resp.Diagnostics.Append(state.load(ctx, req.State.Raw)...)
 	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))

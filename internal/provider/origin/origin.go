@@ -92,6 +92,9 @@ func (r *Tracked) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if !req.State.Raw.IsNull() && !r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
 		return
 	}
+	if !req.Plan.Raw.IsNull() {
+		r.connections.NoteEdit()
+	}
 	if inner, ok := r.Resource.(resource.ResourceWithModifyPlan); ok {
 		inner.ModifyPlan(ctx, req, resp)
 	}
@@ -110,6 +113,7 @@ func (r *Tracked) Create(ctx context.Context, req resource.CreateRequest, resp *
 }
 
 func (r *Tracked) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	r.connections.NoteEdit()
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
