@@ -12,7 +12,6 @@ import (
 	"terraform-provider-pve/internal/cluster/layout"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/talos"
 )
 
 // Claim is an address, a MAC address or a VM id, which only one VM may have.
@@ -41,35 +40,34 @@ func networkClaims(networks []Network) (claims []Claim) {
 
 // Claims returns what a new VM for the spec would take.
 func (s Spec) Claims() []Claim {
-	claims := append(networkClaims(s.Networks), s.guestClaims()...)
+	claims := append(networkClaims(s.Networks), s.guestClaim()...)
 	if s.ID != 0 {
 		claims = append(claims, Claim{Kind: idClaim, Value: strconv.Itoa(s.ID), Attribute: "vm_id"})
 	}
 	return claims
 }
 
-// guestClaims is for Talos, whose static addresses Proxmox is not told of.
-func (s Spec) guestClaims() (claims []Claim) {
-	if !slices.ContainsFunc(s.Networks, func(n Network) bool { return n.Address == "" }) {
+func (s Spec) guestClaim() []Claim {
+	if len(s.Networks) == 0 || s.GuestAddress == "" {
 		return nil
 	}
-	links := talos.StaticAddresses(s.CloudInit.UserData.Text)
-	for i, n := range s.Networks {
-		for _, address := range links["eth"+strconv.Itoa(i)] {
-			claims = append(claims, n.claim(i, "address", addressing.Static(address))...)
-		}
-	}
-	return claims
+	claim := s.Networks[0].claim(0, "address", s.GuestAddress)
+	claim[0].Attribute = "guest_address"
+	return claim
 }
 
-// claims returns what the node's VM has: also the MAC addresses that it was given, and the address
-// that its guest reports.
+// movesGuestFrom tells of a guest that is to take another address while it runs.
+func (s Spec) movesGuestFrom(was Spec) bool {
+	return s.GuestAddress != "" && was.GuestAddress != "" && s.GuestAddress != was.GuestAddress
+}
+
+// claims returns what the node's VM has: also the MAC addresses that were chosen for it, and its lease.
 func (n *Node) claims() []Claim {
-	claims := append(networkClaims(n.Spec.Networks), Claim{Kind: idClaim, Value: strconv.Itoa(n.ID), Attribute: "vm_id"})
+	claims := n.Spec.Claims()
 	for i, network := range n.Spec.Networks[:min(len(n.Spec.Networks), len(n.MACs))] {
 		claims = append(claims, network.claim(i, "mac_address", n.MACs[i])...)
 	}
-	if len(n.Spec.Networks) > 0 && n.Spec.Started && !n.Spec.addressIsStatic() {
+	if len(n.Spec.Networks) > 0 && n.Spec.Started && n.Spec.Networks[0].Address == addressing.DHCP {
 		claims = append(claims, n.Spec.Networks[0].claim(0, "address", n.IPv4)...)
 	}
 	return claims
@@ -98,9 +96,9 @@ func (b *build) checkClaims(ctx context.Context) error {
 	return b.service.checkClaims(ctx, b.spec, b.spec.over(b.site.template.settings).Claims(), func(resident) bool { return false })
 }
 
-// checkClaims comes before a stopped VM is started. Two VMs may share an address while one stays off.
+// checkClaims comes before a stopped VM is started, or a guest moves. Two VMs may share an address while one stays off.
 func (u update) checkClaims(ctx context.Context) error {
-	if !u.node.Spec.Started || u.before.Started {
+	if !u.node.Spec.Started || u.before.Started && !u.node.Spec.movesGuestFrom(u.before) {
 		return nil
 	}
 	spec := u.node.Spec.over(u.machine.config.Next)
@@ -133,7 +131,7 @@ func (s *Service) checkClaims(ctx context.Context, spec Spec, claims []Claim, ex
 		if err != nil && !outOfSight(err) {
 			return err
 		}
-		held := s.heldClaims(ctx, listing.Guests[r.id], settings, claims, akin)
+		held := heldClaims(settings, r.mark, claims)
 		if i := slices.IndexFunc(claims, func(c Claim) bool { return slices.ContainsFunc(held, c.Same) }); i >= 0 {
 			if err := s.refuseHolder(ctx, spec, claims[i], r, akin); err != nil {
 				return err
@@ -143,34 +141,16 @@ func (s *Service) checkClaims(ctx context.Context, spec Spec, claims []Claim, ex
 	return nil
 }
 
-// heldClaims may leave out what is not among wanted. It asks a guest of the same cluster, once a
-// run, if that sets up its network by itself.
-func (s *Service) heldClaims(ctx context.Context, guest proxmox.Guest, settings proxmox.Settings, wanted []Claim, akin bool) (held []Claim) {
-	askGuest := akin && settings["net0"] != "" && settings["ipconfig0"] == "" && settings.AgentEnabled()
-	if !askGuest && !mentions(settings, wanted) {
+// heldClaims may leave out what is not among wanted.
+func heldClaims(settings proxmox.Settings, mk *mark, wanted []Claim) []Claim {
+	if !mentions(settings, wanted) {
 		return nil
 	}
-	var interfaces []proxmox.GuestInterface
-	if askGuest {
-		interfaces, _ = s.planned.interfaces.get(ctx, guest.ID, func() ([]proxmox.GuestInterface, error) {
-			glance, cancel := context.WithTimeout(ctx, agentGlance)
-			defer cancel()
-			found, _ := s.api.GuestInterfaces(glance, proxmox.VM{Host: guest.Host, ID: guest.ID}) // A guest without an agent cannot tell.
-			return found, nil
-		})
-	}
+	held := Spec{Settings: Settings{GuestAddress: mk.GuestAddress}}
 	for _, nic := range settings.NICs() {
-		network := foundNetwork(nic)
-		held = append(held, networkClaims([]Network{network})...)
-		for _, each := range interfaces {
-			for _, address := range each.Addresses {
-				if strings.EqualFold(each.MAC, network.MAC) {
-					held = append(held, network.claim(0, "address", address.Addr().String())...)
-				}
-			}
-		}
+		held.Networks = append(held.Networks, foundNetwork(nic))
 	}
-	return held
+	return held.Claims()
 }
 
 // mentions spares each create the parsing of every VM's NICs.
@@ -196,6 +176,6 @@ func (s *Service) refuseHolder(ctx context.Context, spec Spec, claim Claim, hold
 		return nil
 	}
 	return problem.At(claim.Attribute, "The "+claim.Kind+" "+claim.Value+" is still in use",
-		"%s would start with it while %s (VM %d, cluster %s) has it, so it was not started or replaced. Give it another, or first remove %[2]s or move that to a free one, and apply again.",
+		"%s would get it while %s (VM %d, cluster %s) has it, so it was left as it is. Give it another, or first remove %[2]s or move that to a free one, and apply again.",
 		spec.Name, holder.mark.Name, holder.id, holder.mark.Cluster)
 }

@@ -36,6 +36,8 @@ type mark struct {
 	Stopped bool
 	// NodeName is set when the Node is not named as the VM is.
 	NodeName string
+	// GuestAddress is the first NIC's, where Proxmox is not told of it.
+	GuestAddress string
 	// Teardown tells that the cluster is being destroyed, and Headless that its control plane has been.
 	Teardown, Headless bool
 	// Firewall tells that the VM may have rules of ours, for a state that was not saved after they were written.
@@ -59,6 +61,7 @@ func (m mark) kubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
 func (m mark) describing(s Spec) mark {
 	m.Cluster, m.Name, m.Role, m.Group = s.Cluster, s.Name, s.Role, s.group()
 	m.ClusterID, m.OwnKubernetes, m.Stopped, m.NodeName = s.ClusterID, s.OwnKubernetes, !s.Started, s.NodeName
+	m.GuestAddress = s.GuestAddress
 	m.Firewall = m.Firewall || s.Firewall != nil
 	return m
 }
@@ -111,7 +114,7 @@ func (m *mark) fields() ownership.Fields {
 		Texts: map[string]*string{
 			"cluster-id": &m.ClusterID, "node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Departure.BootID,
 			"host": &r.Host, "target": &r.Target, "old": &r.Old, "uploads": (*string)(&m.Uploads),
-			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version, "taints": &r.Departure.Taints,
+			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.Part), "next": &r.Version, "address": &m.GuestAddress, "taints": &r.Departure.Taints,
 		},
 		Numbers: map[string]*int64{
 			"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds,

@@ -90,11 +90,9 @@ type planned struct {
 	pools         map[string]bool
 	controlPlanes map[string]map[string]bool
 	whole         wholeChange
-	// interfaces is what guests have reported, for the check of addresses at apply.
-	interfaces cache[int, []proxmox.GuestInterface]
-	newIDs     sync.Map
-	templates  sync.Map
-	vnets      sync.Map
+	newIDs        sync.Map
+	templates     sync.Map
+	vnets         sync.Map
 }
 
 // ExpectPool notes a pool that this plan creates, so that nodes may name it.

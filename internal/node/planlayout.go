@@ -74,16 +74,15 @@ func (s *Service) changedNode(p Planned) (n layout.ChangedNode, spec Spec) {
 		n.Action, n.Takes = s.createAction(p), spec.Claims()
 	case p.Replacement:
 		n.Name, n.Successor = cmp.Or(p.Before.Spec.Name, spec.Name), spec.Name
-		wanted := spec.Claims()
-		for _, claim := range p.Before.claims() {
-			if slices.ContainsFunc(wanted, claim.Same) {
-				n.Keeps = append(n.Keeps, claim)
-			} else {
-				n.Frees = append(n.Frees, claim)
-			}
-		}
+		n.Keeps, n.Frees = among(p.Before.claims(), spec.Claims())
 	default:
 		n.Keeps = append(p.Before.claims(), networkClaims(spec.Networks)...)
+		if was := p.Before.Spec; spec.movesGuestFrom(was) {
+			n.Frees, n.Takes = was.guestClaim(), spec.guestClaim()
+			_, n.Keeps = among(n.Keeps, n.Frees)
+		} else {
+			n.Keeps = append(n.Keeps, spec.guestClaim()...)
+		}
 	}
 	return n, spec
 }
@@ -97,4 +96,16 @@ func (s *Service) createAction(p Planned) layout.NodeAction {
 		return layout.RecreateNode
 	}
 	return layout.AddNode
+}
+
+// among parts the claims that others has too from the rest.
+func among(claims, others []Claim) (shared, rest []Claim) {
+	for _, claim := range claims {
+		if slices.ContainsFunc(others, claim.Same) {
+			shared = append(shared, claim)
+		} else {
+			rest = append(rest, claim)
+		}
+	}
+	return shared, rest
 }

@@ -71,6 +71,8 @@ type Settings struct {
 	ClusterID         string
 	Role              Role
 	SpreadGroup       string
+	// GuestAddress is the first NIC's, where Proxmox is not told of it.
+	GuestAddress string
 	// OwnKubernetes tells that the resource itself names a way to reach its cluster.
 	OwnKubernetes bool
 	Bootstrap     Bootstrap

@@ -49,7 +49,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 		return nil, err
 	}
 	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges}
-	if err := inOrder(ctx, m.clearUploads, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.checkClaims, u.start, u.observe); err != nil {
+	if err := inOrder(ctx, u.checkClaims, m.clearUploads, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {

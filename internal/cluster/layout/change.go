@@ -35,7 +35,7 @@ type ChangedNode struct {
 	Action        NodeAction
 	// Successor is set when a replacement renames the node. It may have what this one frees.
 	Successor string
-	// Keeps and Frees are what the node's VM has now. Takes is what a new VM is to have.
+	// Keeps and Frees are what the node's VM has now. Takes is what it is to get.
 	Keeps, Frees, Takes []NodeClaim
 }
 

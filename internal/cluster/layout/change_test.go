@@ -124,7 +124,7 @@ func TestAChangeKeepsEnoughMembersAndAPlaceForPods(t *testing.T) {
 func TestANewNodeTakesNothingThatAnotherHas(t *testing.T) {
 	at := func(value string) []NodeClaim { return []NodeClaim{{Kind: "address", Value: value, Network: "vmbr0"}} }
 	id := []NodeClaim{{Kind: "vm_id", Value: "300"}}
-	inUse, twice := []string{"address .61 is still in use: b would be created with it while a has it"}, []string{"Both a and b are to have it"}
+	inUse, twice := []string{"address .61 is still in use: b would get it while a has it"}, []string{"Both a and b are to have it"}
 	for name, c := range map[string]struct {
 		plans []ChangedNode
 		want  []string

@@ -91,6 +91,6 @@ func refuseClaim(claim NodeClaim, other, next claimant) error {
 		holder, taker, next.attribute = next, other, ""
 	}
 	return problem.Refuse(next.attribute, "The "+what+" is still in use",
-		"%s would be created with it while %s has it. Give the new node another, as with a free address_block for its pool. "+
+		"%s would get it while %s has it. Give %[1]s another, as with a free address_block for its pool. "+
 			"Or take two applies: first remove %[2]s or move it to a free one, then make this edit.", taker.name, holder.name)
 }

@@ -105,15 +105,15 @@ func TestARenamedPoolKeepsItsPodsAndSharesNoAddress(t *testing.T) {
 	w.k.Deployment("shop", 2)
 
 	e.try(pools("web", 1))
-	e.expectRefused(nil, inUse, "prod-web-1 would be created with it while prod-general-1 has it", "would have nowhere to go")
-	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "so it was not started")
+	e.expectRefused(nil, inUse, "prod-web-1 would get it while prod-general-1 has it", "would have nowhere to go")
+	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "(VM ")
 	e.try(pools("web", 2))
 	e.expectRefused(nil, "The pods of pool general in prod would have nowhere to go", "first add the new nodes")
 
 	e.edit(pools("general", 1, "web", 2)).Apply()
 	e.try(pools("general", 2, "web", 1))
 	e.expectRefused(nil, inUse, "The address 192.0.2.111 is still in use")
-	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "so it was not started or replaced")
+	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "so it was left as it is")
 
 	// With web to take the pods, another pool may come as general goes.
 	e.edit(pools("web", 2, "batch", 3)).Apply()

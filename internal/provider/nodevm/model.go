@@ -6,15 +6,16 @@ import (
 )
 
 type model struct {
-	Cluster     types.String `tfsdk:"cluster"`
-	ClusterID   types.String `tfsdk:"cluster_id"`
-	Name        types.String `tfsdk:"name"`
-	NodeName    types.String `tfsdk:"node_name"`
-	Role        types.String `tfsdk:"role"`
-	Template    types.String `tfsdk:"template"`
-	LinkedClone types.Bool   `tfsdk:"linked_clone"`
-	VMID        types.Int64  `tfsdk:"vm_id"`
-	VMIDRange   types.Object `tfsdk:"vm_id_range"`
+	Cluster      types.String `tfsdk:"cluster"`
+	GuestAddress types.String `tfsdk:"guest_address"`
+	ClusterID    types.String `tfsdk:"cluster_id"`
+	Name         types.String `tfsdk:"name"`
+	NodeName     types.String `tfsdk:"node_name"`
+	Role         types.String `tfsdk:"role"`
+	Template     types.String `tfsdk:"template"`
+	LinkedClone  types.Bool   `tfsdk:"linked_clone"`
+	VMID         types.Int64  `tfsdk:"vm_id"`
+	VMIDRange    types.Object `tfsdk:"vm_id_range"`
 
 	Hosts       types.Set    `tfsdk:"hosts"`
 	SpreadGroup types.String `tfsdk:"spread_group"`

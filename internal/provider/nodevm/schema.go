@@ -127,6 +127,11 @@ func placementAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "The hosts on which the node may be placed; one entry pins it. Default: all. " +
 				"A VM that has moved is left where it is. An edit that excludes the node's current host needs `rollout.replace`.",
 		},
+		"guest_address": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{valid.Matching(`^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$`, "must be an IPv4 address with no prefix length")},
+			MarkdownDescription: "The IPv4 address that a guest which sets up its own network, as Talos does, gives the first of `networks`. " +
+				"It is only noted, so that no other node starts with it. Default: none. Changing it touches no guest.",
+		},
 		"spread_group": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 63)},
 			MarkdownDescription: "Nodes of one cluster and group are spread evenly over the hosts. Default: the role. Changing it moves no node.",

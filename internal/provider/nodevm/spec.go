@@ -20,7 +20,8 @@ func (m model) spec() (node.Spec, error) {
 		CloudInit: cloudInit(fieldsOf(m.CloudInit)), WaitFor: node.WaitFor(m.WaitFor.ValueString()),
 		Settings: node.Settings{
 			Cluster: m.Cluster.ValueString(), ClusterID: m.ClusterID.ValueString(), Role: node.Worker, SpreadGroup: m.SpreadGroup.ValueString(),
-			NodeName: m.NodeName.ValueString(), OwnKubernetes: !m.Kubernetes.IsNull(),
+			GuestAddress: m.GuestAddress.ValueString(),
+			NodeName:     m.NodeName.ValueString(), OwnKubernetes: !m.Kubernetes.IsNull(),
 			Cores: int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()),
 			CPUType: m.CPUType.ValueString(), Agent: flag(m.Agent), PCIMappings: texts(m.PCIMappings),
 			Layout: node.Layout{DiskMiB: node.MiB(m.DiskGiB.ValueFloat64()), Storage: m.Storage.ValueString()},

@@ -48,6 +48,11 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 	c.ExpectEmptyPlan()
 	booted := c.bootIDs()
 
+	c.edit("{ general = {", "{ web = {")
+	c.Try("plan").ExpectError("The address 10.20.0.61 is still in use")
+	c.Try("apply", `-target=module.cluster.pve_k8s_node_vm.worker["prod-web-1"]`).ExpectError("The address 10.20.0.61 is still in use", "prod-general-1 (VM")
+	c.edit("{ web = {", "{ general = {")
+
 	// The second control plane does not come back, so the third and the workers are spared.
 	c.edit(`"10.20.0.10"`, `"10.20.0.9"`, `["10.20.0.1"]`, `["10.20.0.53"]`+"\nntp = [\"ntp.example.com\"]", "address_block = 1", "address_block = 2")
 	c.down.Store("prod-cp-2")
