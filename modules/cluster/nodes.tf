@@ -72,6 +72,11 @@ locals {
     }
   }
 
+  # With these a control plane may be smaller than kubeadm asks.
+  ignored_preflight_errors = jsondecode(nonsensitive(sensitive(jsonencode(distinct(flatten([
+    for document in local.own_documents[""] : try([for check in document.nodeRegistration.ignorePreflightErrors : tostring(check)], [])
+  ]))))))
+
   # Not Ready: the CNI and the CCM come after the nodes. Talos registers nothing until its etcd is bootstrapped.
   wait_for = local.is_talos ? (local.static ? "running" : "address") : local.has_access ? "node" : null
 
@@ -116,7 +121,12 @@ resource "pve_k8s_node_vm" "control_plane" {
 
     revision_inputs_wo = local.first_boot[each.key].inputs
   }
-  bootstrap = local.bootstraps ? { distribution = var.distribution, kubernetes_version = each.value.kubernetes_version, join_only = local.joins } : null
+  bootstrap = local.bootstraps ? {
+    distribution            = var.distribution
+    kubernetes_version      = each.value.kubernetes_version
+    join_only               = local.joins
+    ignore_preflight_errors = length(local.ignored_preflight_errors) > 0 ? local.ignored_preflight_errors : null
+  } : null
 
   # A lone control plane holds the only copy of etcd. It stays outdated, and the workers can still be rebuilt.
   rollout    = merge(var.rollout, { rebuild = var.rollout.rebuild && (length(local.control_planes) > 1 || local.joins) })

@@ -26,6 +26,7 @@ type planning struct {
 	spec                node.Spec
 	unknown             node.Unknown
 	before              node.Node
+	rebuilds            bool
 	replace             path.Paths
 	roll                *forecast.Departure
 }
@@ -71,6 +72,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	default:
 		err = p.create(ctx)
 	}
+	resp.Diagnostics.Append(diagnose.Error("", p.checkSize(ctx, exists, private.PlansSuccessor(ctx, req, resp)))...)
 	if specErr == nil {
 		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, p.checkWanted(ctx, exists, private.PlansSuccessor(ctx, req, resp)))...)
 	}

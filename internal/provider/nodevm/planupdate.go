@@ -42,6 +42,7 @@ func (p *planning) change(ctx context.Context) error {
 		// Terraform plans the new node in a second call.
 		return cmp.Or(err, p.remove(ctx))
 	}
+	p.rebuilds = change.Rebuild
 	p.foresee(ctx, change, checked)
 	if checked {
 		// A missing privilege hides storages and bridges, and so is the better explanation.

@@ -80,6 +80,11 @@ func bootstrapAttribute() schema.Attribute {
 				MarkdownDescription: "The version that the user data installs, as in `1.34.3`. Raising it marks the node `outdated`, unless its kubelet reports that version already, " +
 					"and with `rollout.rebuild` upgrades it. A downgrade or a skipped minor version is refused.",
 			},
+			"ignore_preflight_errors": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType,
+				MarkdownDescription: "The `ignorePreflightErrors` of the user data's kubeadm configuration. Unless they cover `NumCPU` and `Mem`, " +
+					"the plan refuses to create or rebuild a kubeadm control plane with less than 2 cores or 1700 MiB. Default: none. Changing it touches no node.",
+			},
 			"join_only": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "Never initialise, because the cluster's first control plane is elsewhere, as in another Proxmox cluster. " +

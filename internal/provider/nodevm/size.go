@@ -1,15 +1,22 @@
 package nodevm
 
 import (
+	"context"
+
 	"terraform-provider-pve/internal/distro/kubeadm"
 	"terraform-provider-pve/internal/node"
 )
 
 // checkSize is for a node that is about to have a first boot. It is not part of ValidateConfig,
 // since a control plane that was shrunk after its first boot runs on.
-func (p *planning) checkSize() error {
-	if p.spec.Role != node.ControlPlane || p.spec.Bootstrap.Distribution != "kubeadm" || p.unknown["bootstrap.ignore_preflight_errors"] {
+func (p *planning) checkSize(ctx context.Context, exists, replaces bool) error {
+	const ignored = "ignore_preflight_errors"
+	if exists && !p.rebuilds || p.spec.Role != node.ControlPlane || p.spec.Bootstrap.Distribution != "kubeadm" || p.unknown["bootstrap."+ignored] {
 		return nil
 	}
-	return kubeadm.CheckControlPlaneSize(p.spec.Cores, p.spec.MemoryMiB, fieldsOf(p.config.Bootstrap).texts("ignore_preflight_errors"))
+	err := kubeadm.CheckControlPlaneSize(p.spec.Cores, p.spec.MemoryMiB, fieldsOf(p.config.Bootstrap).texts(ignored))
+	if replaces { // With -target nothing would raise it before the old node is gone.
+		return err
+	}
+	return p.connections.HoldBack(ctx, err)
 }
