@@ -92,6 +92,7 @@ type TokenSettings struct {
 	Insecure      Flag `hcl:"insecure"`
 	Rotation      Text `hcl:"rotation"`
 	RotationGrace Text `hcl:"rotation_grace"`
+	TokenInUse    Text `hcl:"token_in_use"`
 }
 
 // CCM is the input ccm.
@@ -103,6 +104,7 @@ type CCM struct {
 // CSI is the input csi.
 type CSI struct {
 	Storages input.Value[map[string]CSIStorage] `hcl:"storages,required"`
+	DisksOn  Text                               `hcl:"disks_on"`
 	TokenSettings
 }
 

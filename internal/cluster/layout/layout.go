@@ -26,7 +26,7 @@ type Layout struct {
 	Prefix string `hcl:"prefix"`
 	Has    Parts  `hcl:"has"`
 
-	// Pools has the pools with nodes. The control planes are the pool "".
+	// Pools always has the control planes, as the pool "".
 	Pools map[string]Pool `hcl:"pools"`
 	Nodes map[string]Node `hcl:"nodes"`
 	// Addresses are the static ones, without a prefix length.
@@ -34,6 +34,9 @@ type Layout struct {
 	Hosts       Names           `hcl:"hosts"`
 	Schedulable Flag            `hcl:"schedulable"`
 	Rollout     Rollout         `hcl:"rollout"`
+	// HA is unset where the hosts decide. HAHosts are those that the control planes may use.
+	HA      Flag  `hcl:"ha"`
+	HAHosts Names `hcl:"ha_hosts"`
 
 	// Network is the input, with its defaults.
 	Network     Network `hcl:"network"`
@@ -100,7 +103,10 @@ func Build(in Inputs) (Layout, input.Faults) {
 // Bare has no resource at all. It stands in for a layout with faults: a destroy goes on past a failed
 // condition, and must then meet no resource that refuses the same input.
 func (l Layout) Bare() Layout {
-	return Layout{Prefix: l.Prefix, Network: l.Network, Addresses: l.Addresses, APIEndpoint: l.APIEndpoint, Rollout: l.Rollout, Schedulable: input.Of(false)}
+	return Layout{
+		Prefix: l.Prefix, Network: l.Network, Addresses: l.Addresses, APIEndpoint: l.APIEndpoint, Rollout: l.Rollout,
+		Pools: map[string]Pool{controlPlanePool: new(builder).shared(pool{})}, Schedulable: input.Of(false),
+	}
 }
 
 func (b *builder) layParts() {
@@ -113,6 +119,7 @@ func (b *builder) layParts() {
 		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(Custom))).V,
 	}
 	b.Hosts = in.Hosts.Or(network.SDN.V.Hosts)
+	b.HA, b.HAHosts = in.ControlPlane.V.HA, in.ControlPlane.V.Hosts.Or(b.Hosts)
 	b.Schedulable = in.ControlPlane.V.Schedulable.Or(input.Of(false))
 	off, rollout := input.Of(false), in.Rollout.V
 	b.Rollout = Rollout{rollout.Reboot.Or(off), rollout.Rebuild.Or(off), rollout.Replace.Or(off), rollout.MaxUnavailable.Or(input.Of(1))}

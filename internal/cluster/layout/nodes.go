@@ -13,11 +13,15 @@ const (
 	maxPoolSize      = 1000
 )
 
-// Pool is what a pool's first-boot data is made from, but for its texts, which may be secrets.
+// Pool is what a pool's nodes share, but for its texts, which may be secrets.
 type Pool struct {
 	Labels            input.Value[map[string]Text] `hcl:"labels"`
 	Taints            Texts                        `hcl:"taints"`
 	KubernetesVersion Text                         `hcl:"kubernetes_version"`
+	// Template is set for one that is the pool's own. Storage and Hosts are for a template made from the pool's image.
+	Template Text  `hcl:"template"`
+	Storage  Text  `hcl:"storage"`
+	Hosts    Names `hcl:"hosts"`
 }
 
 // Node is one node, with its overrides.
@@ -26,12 +30,14 @@ type Node struct {
 	Pool  string `hcl:"pool"`
 	Index int    `hcl:"index"`
 
-	Cores       Number                           `hcl:"cores"`
-	MemoryMiB   Number                           `hcl:"memory_mib"`
-	DiskGiB     Size                             `hcl:"disk_gib"`
-	CPUType     Text                             `hcl:"cpu_type"`
-	Storage     Text                             `hcl:"storage"`
-	Hosts       Names                            `hcl:"hosts"`
+	Cores     Number `hcl:"cores"`
+	MemoryMiB Number `hcl:"memory_mib"`
+	DiskGiB   Size   `hcl:"disk_gib"`
+	CPUType   Text   `hcl:"cpu_type"`
+	Storage   Text   `hcl:"storage"`
+	Hosts     Names  `hcl:"hosts"`
+	// Pinned tells that its hosts are its own, and not its pool's.
+	Pinned      bool                             `hcl:"pinned"`
 	VMID        Number                           `hcl:"vm_id"`
 	DataDisks   input.Value[map[string]DataDisk] `hcl:"data_disks"`
 	PCIMappings Texts                            `hcl:"pci_mappings"`
@@ -92,6 +98,8 @@ func (b *builder) layNodes() {
 }
 
 func (b *builder) layPool(p *pool) {
+	shared := b.shared(*p)
+	b.Pools[p.key] = shared
 	if p.Count.V > p.limit() {
 		return
 	}
@@ -107,16 +115,18 @@ func (b *builder) layPool(p *pool) {
 			Cores:     own.Cores.Or(p.Cores).Or(input.Of(2)),
 			MemoryMiB: own.MemoryMiB.Or(p.MemoryMiB).Or(input.Of(4096)),
 			DiskGiB:   own.DiskGiB.Or(p.DiskGiB).Or(input.Of(32.0)),
-			Storage:   own.Storage.Or(p.Storage).Or(b.in.Storage),
-			Hosts:     own.Hosts.Or(p.Hosts).Or(b.Hosts),
+			Storage:   own.Storage.Or(shared.Storage),
+			Hosts:     own.Hosts.Or(shared.Hosts),
+			Pinned:    own.Hosts.Set,
 			CPUType:   p.CPUType, VMID: own.VMID, DataDisks: p.DataDisks, PCIMappings: p.PCIMappings, MACAddress: own.MACAddress,
 		}
 	}
-	if len(p.nodes) > 0 {
-		b.Pools[p.key] = Pool{
-			Labels: p.Labels.Or(input.Of(map[string]Text{})), Taints: p.Taints.Or(input.Of([]string{})),
-			KubernetesVersion: p.KubernetesVersion.Or(b.in.KubernetesVersion),
-		}
+}
+
+func (b *builder) shared(p pool) Pool {
+	return Pool{
+		Labels: p.Labels.Or(input.Of(map[string]Text{})), Taints: p.Taints.Or(input.Of([]string{})), KubernetesVersion: p.KubernetesVersion.Or(b.in.KubernetesVersion),
+		Template: p.Template, Storage: p.Storage.Or(b.in.Storage), Hosts: p.Hosts.Or(b.Hosts),
 	}
 }
 
