@@ -3,6 +3,7 @@ package moduleinput
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -70,6 +71,11 @@ func (clusterLayout) Definition(_ context.Context, _ function.DefinitionRequest,
 func (f clusterLayout) Run(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {
 	var inputs tftypes.Value
 	if inputs, resp.Error = argument(ctx, req); resp.Error != nil {
+		return
+	}
+	// No input is known in `validate`, which checks every resource once, whether or not the layout has it.
+	if given := members(inputs); !slices.ContainsFunc(slices.Collect(maps.Values(given)), tftypes.Value.IsKnown) {
+		resp.Result = function.NewResultData(types.ObjectUnknown(resultType.AttrTypes))
 		return
 	}
 	laidOut, err := f.layOut(ctx, inputs)
