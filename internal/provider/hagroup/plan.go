@@ -33,6 +33,12 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		resp.Diagnostics.Append(req.State.Get(ctx, &before)...)
 	}
 	if req.Plan.Raw.IsNull() {
+		// The module decides on HA by itself, so that this need not be the user's doing.
+		if r.Connections.Reporting() {
+			resp.Diagnostics.AddWarning("The VMs of "+before.Name.ValueString()+" leave Proxmox HA",
+				"They keep running, but no other host will start one whose own host fails. "+
+					"If the cluster module has decided that, set control_plane.ha = true to keep HA, or to hear what it lacks.")
+		}
 		r.plan(ctx, resp, before, func(ctx context.Context, _ *proxmox.Client) error { return r.permit(ctx, "destroy", before) })
 		return
 	}

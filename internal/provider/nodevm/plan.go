@@ -81,9 +81,9 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		// With -target nothing raises an error that was held back until the create, by when the old node is gone.
 		if replaces := !exists && (private.PlansSuccessor(ctx, req, resp) || nodes.HasVMNamed(ctx, p.spec.Name)); !replaces {
-			err = r.Connections.HoldBack(ctx, err)
+			err = r.Connections.HoldBackFor(ctx, p.spec.Name, err)
 		}
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, err)...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, r.Connections.InModule(p.spec.Name, err))...)
 	}
 	var claims []node.Claim
 	if private.PlansSuccessor(ctx, req, resp) {

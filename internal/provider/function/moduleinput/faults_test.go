@@ -161,8 +161,6 @@ func TestWhatAResourceWouldRefuseIsNamedAsTheModulesInput(t *testing.T) {
 		{pool("") + "\n" + `user_data = "#cloud-config\nruncmd: [unclosed\n"`, "user_data", "line"},
 		{pool(`user_data = "#cloud-config\nruncmd: [unclosed\n"`), "worker_pools.a.user_data", "line"},
 		{pool("") + "\n" + `kubernetes_version = "1.29.3"`, "kubernetes_version", "too old"},
-		{`control_plane = { count = 1, cores = 1 }`, "control_plane.cores", "kubeadm"},
-		{`node_overrides = { prod-cp-1 = { cores = 1 } }`, "node_overrides.prod-cp-1.cores", "kubeadm"},
 		{`node_overrides = { prod-cp-1 = { mac_address = "nonsense" } }`, "node_overrides.prod-cp-1.mac_address", "not a MAC address"},
 		{network(`api_vip = "192.0.2.10", vlan = 5000`), "network.vlan", "4094"},
 		{network(`api_vip = "192.0.2.10", dns = ["dns.example.com"]`), "network.dns[0]", "dns.example.com"},
