@@ -146,6 +146,15 @@ func TestAKeyThatALaterKubernetesMayHaveOnlyWarns(t *testing.T) {
 	must(t, bootstrap.Check(t.Context(), s, nil))
 }
 
+func TestEveryDocumentIsCheckedWhateverEndsItsLines(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		s := controlPlane
+		s.KubeadmConfig = strings.Join([]string{"kind: JoinConfiguration", "---", "kind: KubeletConfiguration", "maxPod: 200"}, end)
+		wantAll(t, fmt.Sprint(bootstrap.Check(t.Context(), s, nil)), "Did you mean maxPods?")
+	}
+}
+
 func TestLabelsAndTaintsThatStopTheKubeletAreRefusedInEveryForm(t *testing.T) {
 	t.Parallel()
 	const role, registration = "node-role.kubernetes.io/worker", "kind: JoinConfiguration\nnodeRegistration: "

@@ -38,6 +38,9 @@ func parseDocuments(attribute, text string) ([]document, error) {
 	if yamlsize.Expanded(text) > cloudinit.MaxFileSize {
 		return nil, problem.At(attribute, "The configuration is too large", "With its YAML aliases written out, it passes the 1 MiB of a node's user data. Use fewer aliases.")
 	}
+	if !strings.Contains(text, "\n") { // The reader would miss a `---` between carriage returns, and the documents after it.
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
 	var documents []document
 	for number := 1; ; number++ {
