@@ -22,11 +22,11 @@ func CheckControlPlaneSize(cores, memoryMiB int, ignored []string) error {
 	}
 	var errs []error
 	if cores > 0 && cores < fewestCores && checks("NumCPU") {
-		errs = append(errs, problem.Refuse("cores", "A kubeadm control plane has too few cores",
+		errs = append(errs, problem.At("cores", "A kubeadm control plane has too few cores",
 			"kubeadm would not start it with %d. Set the control plane's cores to %d or more, or use k3s.", cores, fewestCores))
 	}
 	if memoryMiB > 0 && memoryMiB < leastMemoryMiB && checks("Mem") {
-		errs = append(errs, problem.Refuse("memory_mib", "A kubeadm control plane has too little memory",
+		errs = append(errs, problem.At("memory_mib", "A kubeadm control plane has too little memory",
 			"kubeadm needs %d MiB beside what the kernel keeps, and would not start it with %d. Set the control plane's memory_mib to 2048 or more, or use k3s.", leastMemoryMiB, memoryMiB))
 	}
 	return errors.Join(errs...)

@@ -1,0 +1,3 @@
+output "problems" {
+  value = provider::pve::input_problems({ addons = { cni = { enabled = false } } }) # It suggests install.
+}
