@@ -2,6 +2,7 @@ package nodevm_test
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
@@ -39,6 +40,9 @@ func TestAContainerWithOurIDIsNeverTouched(t *testing.T) {
 		w.Containers = []pvesim.Container{{ID: 120, Host: "pve1", Name: "n-1", MemoryMiB: 512}}
 	}))
 	maps.Copy(ws.Env, later.Env())
+	// The second simulator stands for the first at a later time.
+	_, accept, _ := strings.Cut(ws.Try("plan").ExpectError("PVE_ACCEPT_PROXMOX=").String(), "PVE_ACCEPT_PROXMOX=")
+	ws.Env["PVE_ACCEPT_PROXMOX"], _, _ = strings.Cut(accept, ".")
 	writes := later.WritesDuring(func() { ws.Destroy("-refresh=false").ExpectWarning("a container") })
 	expect.Equal(t, "the number of writes", len(writes), 0)
 }

@@ -125,7 +125,11 @@ func TestNoVMLeavesTheStateOnTheWordOfAnotherCluster(t *testing.T) {
 	ws.Try("plan").ExpectError(off, other.URL()+" may belong to another cluster", "fallback_endpoints")
 
 	logInAsOps(ws)
-	ws.Try("apply", "-refresh-only").ExpectError("Only a fallback endpoint says that the template t is gone").
+	ws.Try("apply", "-refresh-only").ExpectError("not the Proxmox that the state belongs to", "fallback_endpoints")
+
+	// Nor when a proxy keeps it from saying which Proxmox it is.
+	other.Inject(pvesim.Fault{Path: "/certificates/info$", Status: http.StatusForbidden})
+	ws.Try("apply", "-refresh-only").ExpectError("may not be the one that the state belongs to").
 		ExpectWarning("Only a fallback endpoint says that VM", "w keeps its last known state", "set endpoint to "+other.URL())
 	other.API.Do(http.MethodPost, "/nodes/pve1/qemu", "name=stranger", "vmid="+ws.Resource(workerAddress).Get("vm_id").String())
 	ws.Try("destroy", "-target="+workerAddress).ExpectError("Only a fallback endpoint says that VM")
