@@ -2,6 +2,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ type Spec struct {
 	addons.Scope
 	Cluster, User, Role string
 	Separated           bool
+	// NodeCluster is the cluster in the nodes' marks, if that is not Cluster.
+	NodeCluster string
+	Disks       Disks
 	// Expire is in seconds since 1970, or 0 for never.
 	Expire int64
 	// Grace is how long a token outlives its rotation. With nil it lasts until the next one.
@@ -28,8 +32,9 @@ type Held struct {
 	Owner string
 	// Token and Previous are names, without the user.
 	Token, Previous string
-	RotatedAt       int64
-	Secret          string `json:"-"`
+	// RotatedAt is when the grace began, or 0 until the add-on is known to have Token.
+	RotatedAt int64
+	Secret    string `json:"-"`
 }
 
 // Renewal says whether a change issues a token, and why.
@@ -54,6 +59,8 @@ func DefaultRole(addon addons.Addon, cluster string) string {
 
 // TokenID is the full id of one of the user's tokens.
 func (s Spec) TokenID(name string) string { return s.User + "!" + name }
+
+func (s Spec) nodeCluster() string { return cmp.Or(s.NodeCluster, s.Cluster) }
 
 func (s Spec) realm() string { return s.User[strings.LastIndex(s.User, "@")+1:] }
 

@@ -52,13 +52,20 @@ func (a *account) discard(ctx context.Context, role string) error {
 	return old.remove(ctx)
 }
 
-// Update returns what is held afterwards, also when it fails.
-func Update(ctx context.Context, api *proxmox.Client, spec Spec, held Held, renewal Renewal) (Held, error) {
+// Change is the outcome of an update.
+type Change struct {
+	Held Held
+	// Retiring is what Retire would mend.
+	Retiring []string
+}
+
+// Update returns what is held afterwards, also when it fails. It leaves every earlier token working.
+func Update(ctx context.Context, api *proxmox.Client, spec Spec, held Held, renewal Renewal) (Change, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	a := &account{api: api, spec: spec, held: held}
 	err := a.apply(ctx, renewal)
-	return a.held, err
+	return Change{a.held, findings(a.retireSteps(a.held))}, err
 }
 
 // untilAnswered looks again and goes on when the reply to a write is lost.
@@ -85,13 +92,16 @@ func (a *account) converge(ctx context.Context, renewal Renewal) error {
 	if err := a.observe(ctx); err != nil {
 		return err
 	}
+	if err := a.observeDisks(ctx, true); err != nil {
+		return err
+	}
 	for _, p := range []*problem.Problem{a.checkOwnership(), a.spec.CheckExpiry(), a.checkRoom()} {
 		if p != nil {
 			return p
 		}
 	}
-	if renewal == Keep && a.refused {
-		return problem.New("The token of "+a.spec.User+" has stopped working", "It was deleted or has expired since the plan was made. Plan again to replace it.")
+	if err := a.checkCurrent(); renewal == Keep && err != nil {
+		return err
 	}
 	next := a.successor(renewal)
 	building, tidying := a.build(&next), a.tidy(next)
@@ -114,6 +124,16 @@ func (a *account) converge(ctx context.Context, renewal Renewal) error {
 	}
 	a.held = next
 	return runAll(ctx, tidying)
+}
+
+func (a *account) checkCurrent() error {
+	switch {
+	case a.refused:
+		return problem.New("The token of "+a.spec.User+" has stopped working", "It was deleted or has expired since the plan was made. Plan again to replace it.")
+	case a.superseded():
+		return problem.New("The token of "+a.spec.User+" is not the newest", "Another run has issued one that this state does not hold. Plan again, with a refresh, to replace both.")
+	}
+	return nil
 }
 
 // build is every step that adds something.

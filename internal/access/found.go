@@ -17,11 +17,14 @@ type account struct {
 	held Held
 	// creating is set while no state holds the account.
 	creating bool
+	// attempted names the tokens that this run has tried to make.
+	attempted []string
 
 	roles map[string][]string
 	user  *proxmox.User
 	mark  *mark
 	acls  []proxmox.ACL
+	disks diskGrants
 	// refused is set when the token in state is gone, expired or has another secret.
 	refused bool
 }
@@ -123,7 +126,9 @@ func (a *account) grantedPaths() []string {
 }
 
 func (a *account) ownsACL(entry proxmox.ACL) bool {
-	return string(entry.Role) == a.spec.Role && a.isOurSubject(entry) && slices.Contains(a.grantedPaths(), string(entry.Path))
+	paths := a.grantedPaths()
+	granted := slices.Contains(paths, string(entry.Path)) || entry.Path == "/storage" && slices.Contains(paths, "/")
+	return string(entry.Role) == a.spec.Role && a.isOurSubject(entry) && (granted || a.grantedVM(entry) != 0)
 }
 
 func (a *account) roleIsLent() bool {

@@ -17,6 +17,8 @@ type Report struct {
 	// Privileges are those that the role has now.
 	Privileges []string
 	Drift      []string
+	// Retiring is what Retire would mend.
+	Retiring []string
 	// Held is what the state is to remember.
 	Held Held
 }
@@ -35,15 +37,18 @@ func Read(ctx context.Context, api *proxmox.Client, spec Spec, held Held) (*Repo
 		problem.Warn(ctx, problem.New("The user "+spec.User+" has ACLs that were made elsewhere",
 			"They are left alone, but may widen or narrow what the add-on can do: %s. `pveum acl delete` removes them.", strings.Join(grants, "; ")))
 	}
+	if err := a.observeDisks(ctx, false); err != nil {
+		return nil, err
+	}
 	report, renewal := &Report{Privileges: privileges, Held: a.held}, Keep
 	if a.refused {
 		renewal = Replace
 	}
-	for _, s := range a.steps(renewal) {
-		report.Drift = append(report.Drift, s.finding)
+	if report.Drift = findings(a.steps(renewal)); !a.refused && a.superseded() {
+		report.Drift = append(report.Drift, TokenSuperseded)
+	} else if !a.refused {
+		report.Retiring = findings(a.retireSteps(a.held))
 	}
-	slices.Sort(report.Drift)
-	report.Drift = slices.Compact(report.Drift)
 	return report, nil
 }
 
@@ -77,6 +82,9 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 		}
 	}
 	needs := a.needsOf(a.steps(Replace), true)
+	if spec.Disks == OnWorkers || spec.Disks == OnNodes {
+		needs = append(needs, permission.GrantingOnNode(spec.Pool, a.privileges()))
+	}
 	if a.observe(ctx) == nil && a.mark == nil {
 		if p := a.checkOwnership(); p != nil {
 			problem.Warn(ctx, p)
@@ -121,14 +129,22 @@ func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held,
 	if err := a.observe(ctx); err != nil {
 		return nil, err
 	}
+	if err := a.observeDisks(ctx, true); err != nil {
+		return nil, err
+	}
 	if p := a.checkRoom(); p != nil {
 		return nil, p
+	}
+	if len(a.disks.withheld) > 0 && a.holdsWide() {
+		problem.Warn(ctx, problem.At("disks_on", "The CSI driver will no longer attach volumes to control planes",
+			"Their disks hold the cluster's keys, so %s loses its ACL on the VMs %v. If pods there need volumes, set disks_on = %q.",
+			spec.User, a.disks.withheld, OnNodes))
 	}
 	// An error would also stop the plan that precedes a destroy.
 	if p := spec.CheckExpiry(); p != nil {
 		problem.Warn(ctx, p)
 	}
-	return a.needsOf(a.steps(renewal), true), nil
+	return a.needsOf(append(a.steps(renewal), a.retireSteps(a.held)...), true), nil
 }
 
 // DeleteNeeds is what a destroy takes.
@@ -164,12 +180,7 @@ func Import(ctx context.Context, api *proxmox.Client, addon addons.Addon, user s
 		return Spec{}, Held{}, problem.New("The user "+user+" cannot be imported",
 			"Only a user that a pve_%s_token made can be, and there is none of that name. Let the resource make its own user.", addon)
 	}
-	a.spec.Cluster, a.spec.Role, a.held.Owner = a.mark.Cluster, a.mark.Role, a.mark.Owner
-	for _, path := range a.mark.Paths {
-		if pool, ok := strings.CutPrefix(path, "/pool/"); ok {
-			a.spec.Pool = pool
-		}
-	}
+	a.spec, a.held.Owner = a.mark.spec(user), a.mark.Owner
 	a.held.Token = a.newestToken()
 	return a.spec, a.held, nil
 }

@@ -27,6 +27,15 @@ func runAll(ctx context.Context, steps []step) error {
 	return nil
 }
 
+// findings lists what is amiss, in order.
+func findings(steps []step) (all []string) {
+	for _, s := range steps {
+		all = append(all, s.finding)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 var (
 	overUser = []permission.Need{permission.ChangeUser.Here()}
 	overRole = []permission.Need{permission.ChangeRole.Here()}
@@ -38,7 +47,10 @@ func (a *account) overRealm() []permission.Need {
 
 // markWith names paths, and the role.
 func (a *account) markWith(paths []string, unclaimed bool) mark {
-	return mark{a.spec.Addon, a.spec.Cluster, a.held.Owner, a.spec.Role, paths, unclaimed}
+	return mark{
+		Addon: a.spec.Addon, Cluster: a.spec.Cluster, Owner: a.held.Owner, Role: a.spec.Role, Paths: paths,
+		NodeCluster: a.spec.NodeCluster, Disks: a.spec.Disks, Provisional: a.disks.provisional, Unclaimed: unclaimed,
+	}
 }
 
 // openingMark covers both what was granted and what is about to be.
@@ -54,7 +66,11 @@ func (a *account) writeMark(m mark) step {
 
 // prepare is all that comes before a token is issued.
 func (a *account) prepare() []step {
-	return slices.Concat(a.userSteps(), a.roleSteps(), a.grantSteps("user", a.spec.User))
+	return slices.Concat(a.userSteps(), a.roleSteps(), a.userGrantSteps())
+}
+
+func (a *account) userGrantSteps() []step {
+	return append(a.grantSteps("user", a.spec.User, a.userPaths()), a.vmGrantSteps()...)
 }
 
 func (a *account) userSteps() (steps []step) {
@@ -80,17 +96,17 @@ func (a *account) roleSteps() []step {
 	if !exists {
 		return []step{{"the role is gone", overRole, a.createRole}}
 	}
-	var findings []string
+	var differences []string
 	if missing := without(a.privileges(), found); len(missing) > 0 {
-		findings = append(findings, "lacks "+strings.Join(missing, ", "))
+		differences = append(differences, "lacks "+strings.Join(missing, ", "))
 	}
 	if extra := without(found, a.privileges()); len(extra) > 0 {
-		findings = append(findings, "also has "+strings.Join(extra, ", "))
+		differences = append(differences, "also has "+strings.Join(extra, ", "))
 	}
-	if findings == nil {
+	if differences == nil {
 		return nil
 	}
-	return []step{{"the role " + strings.Join(findings, " and "), overRole, func(ctx context.Context) error {
+	return []step{{"the role " + strings.Join(differences, " and "), overRole, func(ctx context.Context) error {
 		return a.api.UpdateRole(ctx, a.spec.Role, a.privileges())
 	}}}
 }
@@ -106,8 +122,8 @@ func (a *account) createRole(ctx context.Context) error {
 	return errors.Join(a.foreignRole(), a.writeMark(m).run(ctx))
 }
 
-func (a *account) grantSteps(kind, subject string) (steps []step) {
-	for _, path := range a.paths() {
+func (a *account) grantSteps(kind, subject string, paths []string) (steps []step) {
+	for _, path := range paths {
 		entry := proxmox.ACL{
 			Path: proxmox.Text(path), Type: proxmox.Text(kind), Subject: proxmox.Text(subject), Role: proxmox.Text(a.spec.Role), Propagate: true,
 		}
@@ -122,17 +138,28 @@ func (a *account) grantSteps(kind, subject string) (steps []step) {
 }
 
 func (a *account) revokeStep(entry proxmox.ACL, privileges []string) step {
+	need := permission.Granting(string(entry.Path), privileges)
+	if a.grantedVM(entry) != 0 {
+		need = permission.GrantingOnNode(a.spec.Pool, privileges)
+	}
 	return step{
-		string(entry.Subject + " still has its ACL on " + entry.Path), []permission.Need{permission.Granting(string(entry.Path), privileges)},
+		string(entry.Subject + " still has its ACL on " + entry.Path), []permission.Need{need},
 		func(ctx context.Context) error { return a.api.Revoke(ctx, entry) },
 	}
 }
 
+func (a *account) wantsACL(entry proxmox.ACL) bool {
+	if string(entry.Subject) != a.spec.User {
+		return slices.Contains(a.paths(), string(entry.Path))
+	}
+	return slices.Contains(a.userPaths(), string(entry.Path)) || slices.Contains(a.disks.vms, a.grantedVM(entry))
+}
+
 // tidy takes away what is no longer wanted, once what is wanted works: tokens before ACLs.
 func (a *account) tidy(next Held) []step {
-	steps, kept := a.retireSteps(next)
+	steps, kept := a.sweepSteps(next)
 	for _, entry := range a.acls {
-		if a.ownsACL(entry) && !slices.Contains(a.paths(), string(entry.Path)) && slices.Contains(kept, string(entry.Subject)) {
+		if a.ownsACL(entry) && !a.wantsACL(entry) && slices.Contains(kept, string(entry.Subject)) {
 			steps = append(steps, a.revokeStep(entry, a.privileges()))
 		}
 	}

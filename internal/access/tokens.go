@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"terraform-provider-pve/internal/proxmox"
 )
@@ -32,9 +31,12 @@ func (a *account) successor(renewal Renewal) Held {
 	}
 	next.Token, next.Secret = tokenPrefix+strconv.Itoa(last+1), ""
 	// An imported token has no secret in the state, but is in use.
-	inUse := a.ownsToken(a.held.Token) && (!a.refused || a.held.Secret == "")
-	if inUse {
-		next.Previous, next.RotatedAt = a.held.Token, time.Now().Unix()
+	replaced := slices.DeleteFunc(a.otherTokens(next), func(name string) bool {
+		lost := name == a.held.Token && a.refused && a.held.Secret != ""
+		return lost || !a.live(name) || a.unissued(name) || generation(name) < generation(a.held.Token)
+	})
+	if len(replaced) > 0 {
+		next.Previous, next.RotatedAt = replaced[0], 0
 	} else if renewal == Rotate {
 		next.Previous = ""
 	}
@@ -49,10 +51,11 @@ func (a *account) wantedToken() proxmox.APIToken {
 func (a *account) tokenSteps(next *Held) []step {
 	var grants []step
 	if a.spec.Separated {
-		grants = a.grantSteps("token", a.spec.TokenID(next.Token))
+		grants = a.grantSteps("token", a.spec.TokenID(next.Token), a.paths())
 	}
 	if next.Token != a.held.Token {
 		return append([]step{{TokenLost, overUser, func(ctx context.Context) (err error) {
+			a.attempted = append(a.attempted, next.Token)
 			next.Secret, err = a.api.CreateToken(ctx, a.spec.User, next.Token, a.wantedToken())
 			return err
 		}}}, grants...)
@@ -64,47 +67,14 @@ func (a *account) tokenSteps(next *Held) []step {
 	return append(grants, a.updateToken("the token's expiry, privilege separation or comment differs", next.Token, a.wantedToken()))
 }
 
-// previousSteps keeps the previous token as able as the current one, as pods may still use it.
-func (a *account) previousSteps(next Held) []step {
-	if !a.keepsPrevious(next) || !bool(a.tokens()[next.Previous].Separated) {
-		return nil
-	}
-	return a.grantSteps("token", a.spec.TokenID(next.Previous))
-}
-
-// graceEnd is when the previous token must expire at the latest, or 0 for never.
-func (a *account) graceEnd(next Held) proxmox.Int {
-	end := a.spec.Expire
-	if a.spec.Grace != nil {
-		if graced := time.Unix(next.RotatedAt, 0).Add(*a.spec.Grace).Unix(); end == 0 || graced < end {
-			end = graced
+// previousSteps keeps the earlier tokens as able as the current one, as pods may still use them.
+func (a *account) previousSteps(next Held) (steps []step) {
+	for _, name := range a.otherTokens(next) {
+		if a.live(name) && !a.unissued(name) && bool(a.tokens()[name].Separated) {
+			steps = append(steps, a.grantSteps("token", a.spec.TokenID(name), a.paths())...)
 		}
 	}
-	return proxmox.Int(end)
-}
-
-func (a *account) keepsPrevious(next Held) bool {
-	return a.ownsToken(next.Previous) && !past(a.tokens()[next.Previous].Expire) && !past(a.graceEnd(next))
-}
-
-// retireSteps also returns the subjects that remain. A previous token that has expired by itself
-// waits for the next rotation, so that time alone never makes a plan.
-func (a *account) retireSteps(next Held) (steps []step, kept []string) {
-	kept = []string{a.spec.User}
-	for _, name := range a.ownTokens() {
-		token, end := a.tokens()[name], a.graceEnd(next)
-		switch {
-		case name == next.Token, name == next.Previous && past(token.Expire):
-		case name != next.Previous || !a.keepsPrevious(next):
-			steps = append(steps, a.deleteToken(name))
-			continue
-		case end != 0 && (token.Expire == 0 || token.Expire > end):
-			token.Expire = end
-			steps = append(steps, a.updateToken("the previous token would outlive rotation_grace or expires_at", name, token))
-		}
-		kept = append(kept, a.spec.TokenID(name))
-	}
-	return steps, kept
+	return steps
 }
 
 func (a *account) updateToken(finding, name string, token proxmox.APIToken) step {

@@ -40,7 +40,7 @@ func (a *account) verify(ctx context.Context, next Held, members []int) error {
 		return err
 	}
 	var lacks []string
-	for _, path := range a.paths() {
+	for _, path := range a.userPaths() {
 		held, err := addon.Permissions(ctx, path)
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ func (a *account) verify(ctx context.Context, next Held, members []int) error {
 		return err
 	}
 	for _, vmID := range members {
-		if _, seen := listing.Guests[vmID]; !seen && slices.Contains(still, vmID) {
+		if _, seen := listing.Guests[vmID]; !seen && slices.Contains(still, vmID) && (!a.disks.narrow || slices.Contains(a.disks.vms, vmID)) {
 			lacks = append(lacks, fmt.Sprintf("does not see VM %d", vmID))
 		}
 	}

@@ -21,15 +21,27 @@ type object struct {
 
 const csiNamespace = "csi-proxmox"
 
+// The keys of an add-on's Secret.
+const (
+	ConfigKey = "config.yaml"
+	CAKey     = "ca.crt"
+)
+
+// SecretName says where the add-on's stock manifests look for their Secret.
+func (a Addon) SecretName() (namespace, name string) {
+	if a == CSI {
+		return csiNamespace, "proxmox-csi-plugin"
+	}
+	return "kube-system", "proxmox-cloud-controller-manager"
+}
+
 // Secret returns the Secret that the add-on's stock manifests mount, with ca.crt if ca is not empty.
 func (a Addon) Secret(cluster Cluster, ca string) string {
-	meta := metadata{Name: "proxmox-cloud-controller-manager", Namespace: "kube-system"}
-	if a == CSI {
-		meta = metadata{Name: "proxmox-csi-plugin", Namespace: csiNamespace}
-	}
-	data := map[string]string{"config.yaml": base64.StdEncoding.EncodeToString([]byte(Config(cluster)))}
+	var meta metadata
+	meta.Namespace, meta.Name = a.SecretName()
+	data := map[string]string{ConfigKey: base64.StdEncoding.EncodeToString([]byte(Config(cluster)))}
 	if ca != "" {
-		data["ca.crt"] = base64.StdEncoding.EncodeToString([]byte(ca))
+		data[CAKey] = base64.StdEncoding.EncodeToString([]byte(ca))
 	}
 	return render(struct {
 		Object object            `yaml:",inline"`

@@ -46,6 +46,9 @@ func (s *Set) Apply(ctx context.Context, client *kube.Client, ledger Ledger) err
 	} else if err != nil {
 		return err
 	}
+	if err := s.mountCAs(ctx, client); err != nil {
+		return err
+	}
 	s.Enter(ledger)
 	return nil
 }

@@ -23,11 +23,16 @@ type workload struct {
 	pod corev1.PodSpec
 	// rolls is whether a change of its template replaces all its pods.
 	rolls bool
+	// lags is whether it has pods of an older template, or has yet to notice the latest.
+	lags bool
 }
 
 // restart rolls what uses the Secrets of one namespace, given as marks by name, and then takes the
 // marks off. Repeating it writes the same templates, and so restarts nothing twice.
 func (k kinds) restart(ctx context.Context, namespace string, marks map[string]string) error {
+	if err := mountCA(ctx, k.client, namespace); err != nil {
+		return err
+	}
 	workloads, err := listWorkloads(ctx, k.client, namespace)
 	if err != nil {
 		return err
@@ -75,22 +80,24 @@ func (k kinds) merge(ctx context.Context, ref Ref, patch string) error {
 
 func listWorkloads(ctx context.Context, client *kube.Client, namespace string) ([]workload, error) {
 	var all []workload
-	add := func(kind, name string, pod corev1.PodSpec, rolls bool) {
-		all = append(all, workload{Ref{"apps/v1", kind, namespace, name}, pod, rolls})
+	add := func(kind, name string, pod corev1.PodSpec, rolls, lags bool) {
+		all = append(all, workload{Ref{"apps/v1", kind, namespace, name}, pod, rolls, lags})
 	}
 	deployments, err := client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	for _, d := range deployments.Items {
-		add("Deployment", d.Name, d.Spec.Template.Spec, !d.Spec.Paused)
+		add("Deployment", d.Name, d.Spec.Template.Spec, !d.Spec.Paused,
+			d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas)
 	}
 	daemonSets, err := client.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	for _, d := range daemonSets.Items {
-		add("DaemonSet", d.Name, d.Spec.Template.Spec, d.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType)
+		add("DaemonSet", d.Name, d.Spec.Template.Spec, d.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType,
+			d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedNumberScheduled < d.Status.CurrentNumberScheduled)
 	}
 	statefulSets, err := client.AppsV1().StatefulSets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -99,7 +106,8 @@ func listWorkloads(ctx context.Context, client *kube.Client, namespace string) (
 	for _, s := range statefulSets.Items {
 		update := s.Spec.UpdateStrategy
 		partitioned := update.RollingUpdate != nil && update.RollingUpdate.Partition != nil && *update.RollingUpdate.Partition > 0
-		add("StatefulSet", s.Name, s.Spec.Template.Spec, update.Type != appsv1.OnDeleteStatefulSetStrategyType && !partitioned)
+		add("StatefulSet", s.Name, s.Spec.Template.Spec, update.Type != appsv1.OnDeleteStatefulSetStrategyType && !partitioned,
+			s.Status.ObservedGeneration < s.Generation || s.Status.UpdatedReplicas < s.Status.Replicas)
 	}
 	pods, err := client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running"})
 	if err != nil {
@@ -107,7 +115,7 @@ func listWorkloads(ctx context.Context, client *kube.Client, namespace string) (
 	}
 	for _, pod := range pods.Items {
 		if owner := metav1.GetControllerOf(&pod); owner == nil || !slices.Contains([]string{"apps/v1", "batch/v1"}, owner.APIVersion) {
-			add("Pod", pod.Name, pod.Spec, false)
+			add("Pod", pod.Name, pod.Spec, false, false)
 		}
 	}
 	return all, nil

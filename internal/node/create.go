@@ -112,6 +112,9 @@ func (b *build) obtain(ctx context.Context) (err error) {
 func (b *build) complete(ctx context.Context, n *Node, reach Reach) error {
 	m := b.machine
 	n.Record.Snippets = b.snippetPlaces()
+	if cloned := b.service.connections.Cloned; cloned != nil {
+		cloned(ctx, b.spec)
+	}
 	if err := b.firewall(ctx); err != nil {
 		return err
 	}

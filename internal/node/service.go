@@ -17,6 +17,8 @@ type Connections struct {
 	API    *proxmox.Client
 	Region func(context.Context) (string, error)
 	SSH    func() (*hostssh.Client, error)
+	// Cloned is told of each new VM before it boots. It may be nil.
+	Cloned func(context.Context, Spec)
 	// DefaultKubernetes tells that the provider gives every node a way to reach its cluster.
 	DefaultKubernetes bool
 	// CopiesPerStorage is how many disk copies may write to one storage at a time. Zero means the default.

@@ -35,6 +35,17 @@ func (c *Client) User(ctx context.Context, id string) (*User, error) {
 	return &user, nil
 }
 
+// UserComments returns the comments by user, and silently leaves out the users that are hidden.
+func (c *Client) UserComments(ctx context.Context) (map[string]Text, error) {
+	var rows []struct{ UserID, Comment Text }
+	err := c.Get(ctx, Path("access", "users"), nil, &rows)
+	comments := map[string]Text{}
+	for _, row := range rows {
+		comments[string(row.UserID)] = row.Comment
+	}
+	return comments, err
+}
+
 // CreateUser makes a user without a password.
 func (c *Client) CreateUser(ctx context.Context, id, comment string) error {
 	return c.Post(ctx, Path("access", "users"), url.Values{"userid": {id}, "comment": {comment}}, nil)

@@ -44,6 +44,8 @@ type Config struct {
 type Trust struct {
 	// CAs replace the system's.
 	CAs *x509.CertPool
+	// Authorities lists the same CAs, for those who are to trust them too.
+	Authorities []*x509.Certificate
 	// Fingerprints, if any, are the only certificates accepted, whatever their issuer and names.
 	Fingerprints []Fingerprint
 	Insecure     bool

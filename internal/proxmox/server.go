@@ -3,6 +3,7 @@ package proxmox
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"io"
 	"maps"
 	"net/http"
@@ -26,6 +27,8 @@ type server struct {
 	// member tells that the endpoint is known to be of our cluster, as the first is by definition.
 	member atomic.Bool
 	ticket atomic.Pointer[ticket]
+	// handshake is that of the last reply.
+	handshake atomic.Pointer[tls.ConnectionState]
 
 	mu      sync.Mutex
 	session api.Client

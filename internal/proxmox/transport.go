@@ -110,6 +110,7 @@ func (s *server) roundTrip(req *http.Request, r request) (resp *http.Response, s
 		return nil, connected.Load(), err
 	}
 	status = resp.StatusCode
+	s.handshake.Store(resp.TLS)
 	body, err := io.ReadAll(io.LimitReader(resp.Body, replyLimit+1))
 	_ = resp.Body.Close()
 	switch {

@@ -48,15 +48,15 @@ func TestOnlyATrustedCertificateGetsTheToken(t *testing.T) {
 		return clientWith(t, Config{Endpoints: []string{endpoint}, Token: testToken, Trust: trust}).Get(t.Context(), "/version", nil, nil)
 	}
 	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: e.Certificate().Raw}))
-	cas, err := ParseCAs(text)
+	trust, err := Trust{}.WithCAs(text)
 	if err != nil {
 		t.Fatal(err)
 	}
 	otherName := strings.Replace(e.URL, "127.0.0.1", "localhost", 1)
 
 	wantWords(t, get(e.URL, Trust{}), "not trusted", pin.String(), "ca_certificate")
-	wantWords(t, get(otherName, Trust{CAs: cas}), "not trusted", "localhost")
-	wantWords(t, get(e.URL, Trust{CAs: cas, Fingerprints: []Fingerprint{{1}}}), "matches none in tls_fingerprint", pin.String())
+	wantWords(t, get(otherName, trust), "not trusted", "localhost")
+	wantWords(t, get(e.URL, Trust{CAs: trust.CAs, Fingerprints: []Fingerprint{{1}}}), "matches none in tls_fingerprint", pin.String())
 	if n := e.requests.Load(); n != 0 {
 		t.Fatalf("an untrusted server got %d requests", n)
 	}
@@ -65,9 +65,9 @@ func TestOnlyATrustedCertificateGetsTheToken(t *testing.T) {
 		t.Errorf("with a pin: %v", err)
 	}
 	for _, newline := range []string{"\n", "\r\n", "\n    ", `\n`, " "} {
-		cas, err := ParseCAs("\ufeff" + strings.ReplaceAll(text, "\n", newline))
+		trust, err := Trust{}.WithCAs("\ufeff" + strings.ReplaceAll(text, "\n", newline))
 		if err == nil {
-			err = get(e.URL, Trust{CAs: cas})
+			err = get(e.URL, trust)
 		}
 		if err != nil {
 			t.Errorf("with a CA whose lines end in %q: %v", newline, err)

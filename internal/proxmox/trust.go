@@ -43,17 +43,17 @@ func ParseFingerprints(text string) ([]Fingerprint, error) {
 	return list, nil
 }
 
-// ParseCAs reads PEM certificates, also when a heredoc has indented them or a CI variable has
-// folded them into one line.
-func ParseCAs(text string) (*x509.CertPool, error) {
+// WithCAs returns t with the PEM certificates of a text, also when a heredoc has indented them or a
+// CI variable has folded them into one line.
+func (t Trust) WithCAs(text string) (Trust, error) {
 	blocks := pemCertificate.FindAllStringSubmatch(text, -1)
 	switch {
 	case len(blocks) == 0 && strings.Contains(text, "PRIVATE KEY"):
-		return nil, errors.New("it holds a private key, not a certificate; use /etc/pve/pve-root-ca.pem from any host")
+		return t, errors.New("it holds a private key, not a certificate; use /etc/pve/pve-root-ca.pem from any host")
 	case len(blocks) == 0:
-		return nil, errors.New("it holds no PEM certificate; use /etc/pve/pve-root-ca.pem from any host")
+		return t, errors.New("it holds no PEM certificate; use /etc/pve/pve-root-ca.pem from any host")
 	}
-	pool := x509.NewCertPool()
+	t.CAs, t.Authorities = x509.NewCertPool(), nil
 	for i, block := range blocks {
 		var certificate *x509.Certificate
 		der, err := base64.StdEncoding.DecodeString(pemFiller.ReplaceAllString(block[1], ""))
@@ -61,11 +61,12 @@ func ParseCAs(text string) (*x509.CertPool, error) {
 			certificate, err = x509.ParseCertificate(der)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("its certificate number %d is damaged (%w); copy it again", i+1, err)
+			return t, fmt.Errorf("its certificate number %d is damaged (%w); copy it again", i+1, err)
 		}
-		pool.AddCert(certificate)
+		t.CAs.AddCert(certificate)
+		t.Authorities = append(t.Authorities, certificate)
 	}
-	return pool, nil
+	return t, nil
 }
 
 type untrustedError struct {

@@ -78,12 +78,24 @@ locals {
 
   # A token renders its own region alone, so the list of all regions is put in its place.
   addon_tokens = merge(
-    { for token in pve_ccm_token.this : "ccm" => { secret = token.secret_manifest, values = token.helm_values, clusters = local.ccm_clusters } },
-    { for token in pve_csi_token.this : "csi" => { secret = token.secret_manifest, values = token.helm_values, clusters = local.csi_clusters } },
+    { for token in pve_ccm_token.this : "ccm" => { secret = token.secret_manifest, values = token.helm_values, clusters = local.ccm_clusters, cas = local.ccm_cas } },
+    { for token in pve_csi_token.this : "csi" => { secret = token.secret_manifest, values = token.helm_values, clusters = local.csi_clusters, cas = local.csi_cas } },
   )
+  # Go passes over a certificate that is indented or follows a byte order mark.
+  addon_cas = {
+    for name, token in local.addon_tokens : name => join("", distinct([
+      for ca in token.cas : "${replace(trimspace(replace(ca, "\ufeff", "")), "/\\s*\\n\\s*/", "\n")}\n"
+    ]))
+  }
   addon_secrets = {
     for name, token in local.addon_tokens : name => yamlencode(merge(yamldecode(token.secret), {
-      data = merge(yamldecode(token.secret).data, { "config.yaml" = base64encode(provider::pve::addon_config(token.clusters)) })
+      data = merge(
+        # A region that is there twice is refused by a condition. The function's error would stop a destroy too.
+        { "config.yaml" = base64encode(provider::pve::addon_config([
+          for i, entry in token.clusters : entry if index(token.clusters[*].region, entry.region) == i
+        ])) },
+        { for key in ["ca.crt"] : key => base64encode(local.addon_cas[name]) if length(token.cas) > 0 },
+      )
     }))
   }
 
@@ -106,9 +118,17 @@ locals {
     )
   }
 
+  # The charts mount only config.yaml. Taken from the Secret too, the CAs of all regions stay current without a Helm upgrade.
+  helm_trust = {
+    for name, token in local.addon_tokens : name => {
+      extraVolumes      = [{ name = "proxmox-cas", secret = { secretName = yamldecode(token.secret).metadata.name, optional = true, items = [{ key = "ca.crt", path = "ca.crt" }] } }]
+      extraVolumeMounts = [{ name = "proxmox-cas", mountPath = "/etc/ssl/certs/proxmox-cas.pem", subPath = "ca.crt", readOnly = true }]
+    } if length(token.cas) > 0
+  }
+
   # Helm refuses to take over objects that it did not make, so the charts use ours and make none.
   addon_helm_values = {
-    for name, token in local.addon_tokens : name => !local.founds ? token.values : yamlencode(merge(yamldecode(token.values), local.helm_tolerations[name], {
+    for name, token in local.addon_tokens : name => !local.founds ? token.values : yamlencode(merge(try(local.helm_trust[name], {}), local.helm_tolerations[name], {
       config                  = { clusters = [] }
       existingConfigSecret    = yamldecode(token.secret).metadata.name
       existingConfigSecretKey = "config.yaml"

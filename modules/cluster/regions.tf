@@ -18,6 +18,7 @@ variable "join" {
     etcd               = object({ ca_certificate = string, client_certificate = string, client_key = string })
     cluster_cidrs      = optional(set(string), [])
     anchors            = optional(map(string), {})
+    region             = optional(string)
     cluster_id         = optional(string)
   })
   default   = null
@@ -68,6 +69,8 @@ variable "members" {
     addresses      = optional(list(string), [])
     ccm            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
     csi            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+    ccm_ca         = optional(string)
+    csi_ca         = optional(string)
   }))
   default  = []
   nullable = false
@@ -76,6 +79,15 @@ variable "members" {
 locals {
   joins            = nonsensitive(var.join != null)
   joined_addresses = local.joins ? tolist(nonsensitive(var.join.addresses)) : []
+
+  # A call with join compares itself with the first call, and the first call its members with each other.
+  own_regions = distinct(local.tokens[*].region)
+  regions = concat(
+    local.own_regions,
+    compact([local.joins && length(local.own_regions) > 0 ? nonsensitive(var.join.region) : null]),
+    flatten([for member in var.members : distinct([for entry in concat(member.ccm, member.csi) : nonsensitive(sensitive(entry.region))])]),
+  )
+  shared_regions = [for region, calls in { for region in local.regions : region => true... } : region if length(calls) > 1]
 }
 
 output "join" {
@@ -96,6 +108,7 @@ output "join" {
     bundle             = local.bundle
     kubeconfig         = local.admin_kubeconfig
     etcd               = local.etcd_credentials
+    region             = try(values(pve_k8s_node_vm.control_plane)[0].region, null)
     },
     # Left out when unused, so that the output of a call without them stays as it is.
     { for key in ["cluster_cidrs"] : key => local.node_cidrs if local.has_firewall },
@@ -113,6 +126,8 @@ output "member" {
     control_planes = length(local.control_planes)
     ccm            = pve_ccm_token.this[*].cluster_config
     csi            = pve_csi_token.this[*].cluster_config
+    ccm_ca         = one(pve_ccm_token.this[*].ca_certificate)
+    csi_ca         = one(pve_csi_token.this[*].ca_certificate)
     },
     # For the first call to check its firewall against.
     { for key in ["addresses"] : key => values(local.addresses) if length(local.joined_cidrs) > 0 },

@@ -85,7 +85,7 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 		}
 		s.permissions = permission.NewChecker(s.api, subject(api.config), level)
 		s.nodes = node.NewService(node.Connections{
-			API: s.api, Region: s.Region, SSH: s.SSH, DefaultKubernetes: s.HasKubernetes(types.ObjectNull(nil)),
+			API: s.api, Region: s.Region, SSH: s.SSH, Cloned: s.grantDisks, DefaultKubernetes: s.HasKubernetes(types.ObjectNull(nil)),
 			CopiesPerStorage: int(m.CopiesPerStorage.ValueInt64()),
 		})
 	}

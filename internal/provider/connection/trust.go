@@ -62,7 +62,7 @@ func (t trustSettings) parse(ctx context.Context, readFiles bool) (trust proxmox
 			return trust, t.ca.invalid(err)
 		}
 	}
-	trust.CAs, err = proxmox.ParseCAs(pem)
+	trust, err = trust.WithCAs(pem)
 	return trust, t.ca.invalidSecret(err)
 }
 

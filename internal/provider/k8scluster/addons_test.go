@@ -27,6 +27,8 @@ locals {
   pod_cidr     = "10.42.0.0/16"
   ccm_clusters = concat(pve_ccm_token.this[*].cluster_config, var.members)
   csi_clusters = concat(pve_csi_token.this[*].cluster_config, var.members)
+  ccm_cas      = pve_ccm_token.this[*].ca_certificate
+  csi_cas      = pve_csi_token.this[*].ca_certificate
 
   role_toleration           = {}
   control_plane_tolerations = []

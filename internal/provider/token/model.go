@@ -30,6 +30,9 @@ type shared struct {
 	ExpiresAt     types.String `tfsdk:"expires_at"`
 	Rotation      types.String `tfsdk:"rotation"`
 	RotationGrace types.String `tfsdk:"rotation_grace"`
+	InUse         types.String `tfsdk:"token_in_use"`
+	Kubernetes    types.Object `tfsdk:"kubernetes"`
+	NodeCluster   types.String `tfsdk:"node_cluster"`
 
 	ID             types.String `tfsdk:"id"`
 	Region         types.String `tfsdk:"region"`
@@ -47,6 +50,7 @@ type shared struct {
 type model struct {
 	shared
 	Replication       types.Bool   `tfsdk:"replication"`
+	DisksOn           types.String `tfsdk:"disks_on"`
 	Storages          types.Map    `tfsdk:"storages"`
 	StorageClasses    types.Map    `tfsdk:"storage_classes"`
 	NamespaceManifest types.String `tfsdk:"namespace_manifest"`
@@ -78,6 +82,7 @@ func (m *model) spec(addon addons.Addon) access.Spec {
 			Replication: m.Replication.ValueBool(), Extra: textvalue.Known(m.Extra.Elements()),
 		},
 		Cluster: m.Cluster.ValueString(), User: m.UserID.ValueString(), Role: m.RoleID.ValueString(), Separated: m.Separation.ValueBool(),
+		NodeCluster: m.NodeCluster.ValueString(), Disks: access.Disks(m.DisksOn.ValueString()),
 	}
 	if at, err := time.Parse(time.RFC3339, m.ExpiresAt.ValueString()); err == nil {
 		// 0 would mean never.

@@ -1,11 +1,13 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/proxmox"
@@ -27,6 +29,12 @@ func (r *tokenResource) unseenNodes(ctx context.Context, api *proxmox.Client, m 
 	members, err := r.clusterNodes(ctx, m)
 	if err != nil || len(members) == 0 {
 		return nil, err
+	}
+	if r.addon == addons.CSI { // It is meant not to see every node, and a new one is granted only after its clone.
+		if m.Pool.IsNull() || m.Replication.ValueBool() {
+			return nil, nil
+		}
+		return r.nodesOutsidePool(ctx, api, m)
 	}
 	addon, err := api.WithToken(m.TokenID.ValueString(), m.TokenSecret.ValueString())
 	if err != nil {
@@ -95,6 +103,6 @@ func (r *tokenResource) clusterNodes(ctx context.Context, m *model) ([]node.Memb
 	if err != nil {
 		return nil, err
 	}
-	members, _, err := nodes.Members(ctx, m.Cluster.ValueString())
+	members, _, err := nodes.Members(ctx, cmp.Or(m.NodeCluster.ValueString(), m.Cluster.ValueString()))
 	return members, err
 }

@@ -17,12 +17,17 @@ var clusterConfigTypes = map[string]attr.Type{
 	"token_id": types.StringType, "token_secret": types.StringType,
 }
 
+// apiURL is url as the add-on takes it.
+func (m *model) apiURL() types.String {
+	if endpoint, err := proxmox.ParseEndpoint(m.URL.ValueString()); err == nil {
+		return types.StringValue(endpoint.APIURL())
+	}
+	return m.URL
+}
+
 // render sets each output that is made from other attributes, and leaves it unknown if they are.
 func (m *model) render(ctx context.Context, addon addons.Addon) {
-	url := m.URL
-	if endpoint, err := proxmox.ParseEndpoint(url.ValueString()); err == nil {
-		url = types.StringValue(endpoint.APIURL())
-	}
+	url := m.apiURL()
 	m.ClusterConfig = types.ObjectValueMust(clusterConfigTypes, map[string]attr.Value{
 		"url": url, "insecure": m.Insecure, "region": m.Region, "token_id": m.TokenID, "token_secret": m.TokenSecret,
 	})

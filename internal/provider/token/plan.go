@@ -1,9 +1,9 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -13,7 +13,6 @@ import (
 	"terraform-provider-pve/internal/access"
 	"terraform-provider-pve/internal/addons"
 	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/textvalue"
 	"terraform-provider-pve/internal/proxmox"
@@ -51,20 +50,24 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if renewal == access.Keep {
 		m.TokenID, m.TokenSecret = prior.TokenID, prior.TokenSecret
 	}
+	if prior != nil && !m.Kubernetes.IsNull() && (renewal != access.Keep || len(prior.Drift.Elements()) > 0 || !m.RotationGrace.Equal(prior.RotationGrace)) {
+		m.Drift = types.ListUnknown(types.StringType) // The add-on may not take up the token.
+	}
 	r.runIfConnected(ctx, &resp.Diagnostics, "plan", m, func(ctx context.Context, api *proxmox.Client) error {
-		m.planTrust(ctx, api, config, prior)
 		if err := r.planPrivileges(ctx, api, m); err != nil {
 			return err
 		}
-		if prior == nil || renewal != access.Keep || len(prior.Drift.Elements()) > 0 || !req.Plan.Raw.Equal(req.State.Raw) {
+		changes := prior == nil || renewal != access.Keep || len(prior.Drift.Elements()) > 0 || !req.Plan.Raw.Equal(req.State.Raw)
+		if changes {
 			if err := r.permit(ctx, api, m, prior, held, renewal); err != nil {
 				return r.Connections.HoldBack(ctx, err)
 			}
 		}
-		if config.URL.IsNull() {
-			if err := r.planURL(ctx, api, m, prior); err != nil {
-				return r.Connections.HoldBack(ctx, err)
-			}
+		if err := r.planConnection(ctx, api, m, config, cmp.Or(prior, &model{})); err != nil {
+			return r.Connections.HoldBack(ctx, err)
+		}
+		if changes && r.addon == addons.CSI {
+			r.warnOfNeighbours(ctx, api, api, m, r.reachedStorages(ctx, api, m))
 		}
 		if prior != nil && m.narrowsToPool(prior) {
 			r.warnOfNodesOutsidePool(ctx, api, m)
@@ -78,6 +81,17 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	})
 	m.render(ctx, r.addon)
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
+}
+
+// planConnection fills in how the add-on reaches Proxmox. prior is empty for a create.
+func (r *tokenResource) planConnection(ctx context.Context, api *proxmox.Client, m, config, prior *model) (err error) {
+	var byAddress bool
+	if config.URL.IsNull() {
+		if byAddress, err = r.planURL(ctx, api, m, prior); err != nil {
+			return err
+		}
+	}
+	return m.planTrust(ctx, api, config, prior, byAddress)
 }
 
 func (m *model) planNames(addon addons.Addon, config *model) {
@@ -101,28 +115,10 @@ func (m *model) renewal(prior *model) access.Renewal {
 		return access.Replace
 	case !prior.Rotation.Equal(m.Rotation):
 		return access.Rotate
-	case prior.TokenSecret.IsNull() || slices.Contains(textvalue.Known(prior.Drift.Elements()), access.TokenLost):
+	case prior.TokenSecret.IsNull() || issues(textvalue.Known(prior.Drift.Elements())):
 		return access.Replace
 	}
 	return access.Keep
-}
-
-// planTrust fills in whether the add-on verifies Proxmox. It can neither pin a certificate nor be
-// told of a CA in its configuration.
-func (m *model) planTrust(ctx context.Context, api *proxmox.Client, config, prior *model) {
-	if !config.Insecure.IsNull() {
-		return
-	}
-	trust := api.Trust()
-	private := trust.CAs != nil || len(trust.Fingerprints) > 0
-	if m.Insecure = types.BoolValue(config.CA.IsNull() && (trust.Insecure || private)); config.CA.IsUnknown() {
-		m.Insecure = types.BoolUnknown()
-	}
-	if m.Insecure.ValueBool() && !trust.Insecure && (prior == nil || !prior.Insecure.ValueBool()) {
-		problem.Warn(ctx, problem.At("insecure", "The add-on will not verify Proxmox's certificate",
-			"The provider trusts a private CA or a fingerprint, which the add-on does not know, so insecure defaults to true. "+
-				"To have it verified, set ca_certificate to the CA's text: on this resource, or in the cluster module's ccm and csi. Or set insecure yourself."))
-	}
 }
 
 func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client, m *model) error {
@@ -140,7 +136,7 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 		err   error
 	)
 	verb, spec := "create ", m.spec(r.addon)
-	settled := textvalue.FullyKnown(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace) && !m.Storages.IsUnknown()
+	settled := textvalue.FullyKnown(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace, m.NodeCluster, m.DisksOn) && !m.Storages.IsUnknown()
 	switch {
 	case m.UserID.IsUnknown(), prior != nil && !settled:
 		return nil

@@ -56,6 +56,11 @@ func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, 
 		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		r.warnOfUnseenNodes(ctx, api, m)
+		if r.addon == addons.CSI {
+			r.warnOfHiddenNeighbours(ctx, api, m)
+		}
+		// There is a Secret by now only if this replaces a lost account.
+		_, _ = r.deliver(ctx, m, m, false)
 		return nil
 	})
 }
@@ -70,7 +75,7 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 		case report == nil:
 			resp.State.RemoveResource(ctx)
 		default:
-			m.Privileges, m.Drift = textvalue.Set(report.Privileges), textvalue.List(report.Drift)
+			m.Privileges, m.Drift = textvalue.Set(report.Privileges), textvalue.List(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
 			private.Save(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
 			resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		}
@@ -85,12 +90,18 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	m, prior := r.load(ctx, req.Plan, &resp.Diagnostics), r.load(ctx, req.State, &resp.Diagnostics)
 	before := loadHeld(ctx, req.Private, prior, &resp.Diagnostics)
 	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {
-		held, err := access.Update(ctx, api, m.spec(r.addon), before, m.renewal(prior))
+		change, err := access.Update(ctx, api, m.spec(r.addon), before, m.renewal(prior))
+		held := change.Held
 		// A new secret belongs in the state, whatever failed afterwards.
 		if err != nil && (held == before || before.Owner == "" && held.Token == before.Token) {
 			return err
 		}
-		r.hold(ctx, m, held)
+		if r.hold(ctx, m, held); err == nil {
+			held, err = r.handOver(ctx, api, m, prior, change)
+		}
+		if m.Drift.IsUnknown() {
+			m.Drift = textvalue.List(nil)
+		}
 		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		if !m.Pool.Equal(prior.Pool) {
@@ -120,7 +131,7 @@ func (r *tokenResource) ImportState(ctx context.Context, req resource.ImportStat
 		if err != nil {
 			return err
 		}
-		for name, value := range map[string]string{"id": user, "user_id": user, "role_id": spec.Role, "cluster": spec.Cluster, "pool": spec.Pool} {
+		for name, value := range map[string]string{"id": user, "user_id": user, "role_id": spec.Role, "cluster": spec.Cluster, "pool": spec.Pool, "node_cluster": spec.NodeCluster} {
 			if value != "" {
 				resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
 			}

@@ -17,7 +17,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/access"
 	"terraform-provider-pve/internal/addons"
+	"terraform-provider-pve/internal/provider/kubeattr"
 	"terraform-provider-pve/internal/provider/valid"
 )
 
@@ -64,6 +66,9 @@ func (r *tokenResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 
 func inputs(addon addons.Addon) map[string]schema.Attribute {
 	name := strings.ReplaceAll("`k8s-ADDON-CLUSTER", "ADDON", string(addon))
+	kubernetes := kubeattr.Attribute()
+	kubernetes.MarkdownDescription = "How to reach the add-on's cluster. If `pve_k8s_cluster` applied the add-on's Secret there, a new token is written to it " +
+		"and the add-on restarted before an earlier token is revoked. Defaults to the provider's `kubernetes`."
 	return map[string]schema.Attribute{
 		"cluster": schema.StringAttribute{
 			Required:            true,
@@ -103,17 +108,21 @@ func inputs(addon addons.Addon) map[string]schema.Attribute {
 		},
 		"insecure": schema.BoolAttribute{
 			Optional: true, Computed: true,
-			MarkdownDescription: "Tells the add-on not to verify Proxmox's certificate. Defaults to `false` with `ca_certificate`, or when the provider " +
-				"itself relies on the system's CAs. Otherwise it defaults to `true`, as the add-on could not connect. Changes only the outputs.",
+			MarkdownDescription: "Tells the add-on not to verify Proxmox's certificate. Defaults to `false`, unless the provider's own `insecure` " +
+				"is set and `ca_certificate` is not. Changes only the outputs.",
 		},
-		"ca_certificate": optional("The PEM text of a private CA, such as `/etc/pve/pve-root-ca.pem`. `helm_values` then mounts it, " +
-			"and the Secret holds it as `ca.crt`. Defaults to none. Changes only the outputs."),
+		"ca_certificate": defaulted("The PEM text of a private CA, such as `/etc/pve/pve-root-ca.pem`. `helm_values` then mounts it, and the Secret holds it " +
+			"as `ca.crt`. Defaults to the provider's CA, or to the certificate that its `tls_fingerprint` pins. Changes only the outputs."),
 		"expires_at": optional("When the token stops working, such as `2031-01-31T00:00:00Z`. Defaults to never. " +
 			"Changing it keeps the secret, unless the token has expired."),
 		"rotation": optional("Any text. Changing it issues a new token. The previous one stays valid until the next rotation, " +
 			"or for `rotation_grace`. Defaults to none."),
-		"rotation_grace": optional("How long the previous token works after a rotation, such as `24h`; `0s` revokes it at once. " +
-			"Defaults to until the next rotation. Shortening it also applies to the token that was last rotated out."),
+		"rotation_grace": optional("How long the previous token works once the add-on [is known to run](../guides/addons.md#rotation) with the new one, " +
+			"such as `24h` or `0s`. Defaults to until the next rotation. Shortening it also applies to the token that was last rotated out."),
+		"token_in_use": optional("The `token_id` that the add-on runs with, for a Secret that you apply yourself. Earlier tokens are revoked only " +
+			"while this is the current one. Defaults to none."),
+		"kubernetes":   kubernetes,
+		"node_cluster": optional("The `cluster` of the node VMs. Defaults to `cluster`. Changes in place.", stringvalidator.LengthBetween(1, 63)),
 	}
 }
 
@@ -128,7 +137,7 @@ func outputs() map[string]schema.Attribute {
 		},
 		"drift": schema.ListAttribute{
 			Computed: true, ElementType: types.StringType,
-			MarkdownDescription: "What the last refresh found amiss in Proxmox, so that a plan shows what it repairs. Empty after an apply.",
+			MarkdownDescription: "What the last refresh found amiss in Proxmox, so that a plan shows what it repairs. After an apply it holds only the earlier tokens that could not be revoked yet.",
 		},
 		"cluster_config": schema.ObjectAttribute{
 			Computed: true, Sensitive: true, AttributeTypes: clusterConfigTypes,
@@ -147,6 +156,10 @@ func csiAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Allows ZFS replication. The driver then makes VMs outside any pool, so the token may create, change and " +
 				"delete **every** VM, and on Proxmox 8 use every storage. Defaults to `false`. Changes in place.",
 		},
+		"disks_on": optional("The VMs that the driver may attach disks to: `workers`, `nodes` (control planes too) or `all` (every VM of `pool`, also those "+
+			"that this provider did not make). A VM keeps its grant while it has volumes. Defaults to `workers` once this provider has made nodes of "+
+			"both roles, and to `all` until then. Changes in place.",
+			stringvalidator.OneOf(string(access.OnWorkers), string(access.OnNodes), string(access.OnAll))),
 		"storages": schema.MapNestedAttribute{
 			Optional: true,
 			MarkdownDescription: "The storages that the token may use, by name, at most 64. Each gets a StorageClass. The token can attach or " +

@@ -24,16 +24,16 @@ func (r *tokenResource) warnOfUnknownStorages(ctx context.Context, api *proxmox.
 	}
 	known := listing.StoragesHolding("images")
 	for _, name := range added {
-		if !slices.Contains(known, name) && wouldSee(ctx, api, name) {
+		if !slices.Contains(known, name) && holds(ctx, api, name, "Datastore.Audit") {
 			problem.Warn(ctx, problem.At(fmt.Sprintf("storages[%q]", name), "No storage "+name+" holds volumes",
 				"The apply will fail, unless it makes that storage first. Choose from: %s.", problem.Choices(known)))
 		}
 	}
 }
 
-// wouldSee is needed because granting on a storage takes no right to list it.
-func wouldSee(ctx context.Context, api *proxmox.Client, storage string) bool {
+// holds is needed because granting on a storage takes no right to list it.
+func holds(ctx context.Context, api *proxmox.Client, storage, privilege string) bool {
 	path := "/storage/" + storage
 	held, err := api.Permissions(ctx, path)
-	return err == nil && held[path].Has("Datastore.Audit")
+	return err == nil && held[path].Has(privilege)
 }

@@ -13,27 +13,25 @@ import (
 	"terraform-provider-pve/internal/sdn"
 )
 
-// planURL fills in the default of url. It follows planTrust.
-func (r *tokenResource) planURL(ctx context.Context, api *proxmox.Client, m, prior *model) error {
+// planURL fills in the default of url. It tells whether that is an address which it chose.
+func (r *tokenResource) planURL(ctx context.Context, api *proxmox.Client, m, prior *model) (byAddress bool, err error) {
 	switch {
 	case m.SDN.IsNull():
 		m.URL = types.StringValue(api.APIURL())
-		return nil
+		return false, nil
 	case !textvalue.FullyKnown(ctx, m.SDN):
 		m.URL = types.StringUnknown()
-		return nil
-	case prior == nil:
-		prior = &model{}
+		return false, nil
 	}
 	found, err := m.exits().FindAPI(ctx, api, prior.URL.ValueString())
 	if proxmox.IsForbidden(err) {
-		return r.Connections.Refused(ctx, "plan "+m.title(), problem.At("url", "Cannot choose a host for the add-on",
+		return false, r.Connections.Refused(ctx, "plan "+m.title(), problem.At("url", "Cannot choose a host for the add-on",
 			"Listing the hosts' addresses takes Sys.Audit on /. Set url, or grant that privilege."), permission.FindAPIHost.Here())
 	} else if err != nil {
-		return err
+		return false, err
 	}
 	if m.URL = types.StringValue(found.URL); m.URL.Equal(prior.URL) && m.SDN.Equal(prior.SDN) {
-		return nil
+		return found.ByAddress, nil
 	}
 	if len(found.Hidden) > 0 {
 		problem.Warn(ctx, problem.At("url", "The add-on reaches Proxmox only if the host accepts connections from the network's VRF",
@@ -42,12 +40,7 @@ func (r *tokenResource) planURL(ctx context.Context, api *proxmox.Client, m, pri
 				"That opens all of the host's TCP services to SDN guests, as far as its firewall allows. Or set url to a reverse proxy on another machine.",
 			strings.Join(found.Hidden, ", ")))
 	}
-	if found.ByAddress && m.Insecure.Equal(types.BoolValue(false)) && m.CA.IsNull() {
-		problem.Warn(ctx, problem.At("url", "The add-on may refuse Proxmox's certificate",
-			"Guests cannot reach the provider's endpoint, so url defaults to %s. If that host's certificate does not name the address, "+
-				"set url to a name that it does: on this resource, or in the cluster module's ccm and csi.", found.URL))
-	}
-	return nil
+	return found.ByAddress, nil
 }
 
 func (m *model) exits() sdn.Exits {

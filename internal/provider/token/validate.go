@@ -41,6 +41,9 @@ func (r *tokenResource) ValidateConfig(ctx context.Context, req resource.Validat
 	if m.Insecure.ValueBool() && m.CA.ValueString() != "" {
 		errs = append(errs, problem.At("insecure", "Invalid insecure", "It turns off the check that ca_certificate asks for. Remove one of the two."))
 	}
+	if disks := access.Disks(m.DisksOn.ValueString()); m.Replication.ValueBool() && disks != "" && disks != access.OnAll {
+		errs = append(errs, problem.At("disks_on", "Invalid disks_on", "With replication the token may change every VM. Remove one of the two."))
+	}
 	if textvalue.FullyKnown(ctx, m.Storages) {
 		errs = append(errs, m.checkClasses())
 	}

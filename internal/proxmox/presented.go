@@ -1,0 +1,44 @@
+package proxmox
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"net/http"
+	"slices"
+)
+
+// Presented returns the chains, leaf first, with which the endpoints have answered so far. Each has passed the client's Trust.
+func (c *Client) Presented() (chains [][]*x509.Certificate) {
+	for _, s := range c.servers {
+		if state := s.handshake.Load(); state != nil {
+			chains = append(chains, state.PeerCertificates)
+		}
+	}
+	return chains
+}
+
+// RootCA returns the cluster's own CA if it signed a certificate that an endpoint has presented, or else nil.
+func (c *Client) RootCA(ctx context.Context) (*x509.Certificate, error) {
+	var files []struct{ Filename, PEM Text }
+	err := c.Get(ctx, "/nodes/localhost/certificates/info", nil, &files)
+	if IsForbidden(err) || hasStatus(err, http.StatusNotImplemented) { // A proxy keeps the call from Proxmox.
+		return nil, nil
+	}
+	for _, file := range files {
+		own, unreadable := Trust{}.WithCAs(string(file.PEM))
+		if file.Filename != "pve-root-ca.pem" || unreadable != nil {
+			continue
+		}
+		root := own.Authorities[0]
+		if slices.ContainsFunc(c.Presented(), func(chain []*x509.Certificate) bool { return chain[0].CheckSignatureFrom(root) == nil }) {
+			return root, nil
+		}
+	}
+	return nil, err
+}
+
+// Pins tells whether a certificate is among the fingerprints.
+func (t Trust) Pins(certificate *x509.Certificate) bool {
+	return slices.Contains(t.Fingerprints, sha256.Sum256(certificate.Raw))
+}
