@@ -4,11 +4,9 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/resource"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
+
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 // WithPods fills in the nodes' pods and what they leave free. registered has the Nodes, by the
@@ -29,18 +27,12 @@ func WithPods(existing []ExistingNode, registered map[string]*corev1.Node, pods 
 		n.Free, n.Pods = podResources(found.Status.Allocatable), []PodGroup{podGroup(anyPodOn(found), registered)}
 		for _, pod := range onNode[found.Name] {
 			group := podGroup(pod, registered)
-			if n.Free = n.Free.Plus(-1, group.Requests); runsElsewhereAfterDrain(pod) {
+			if n.Free = n.Free.Plus(-1, group.Requests); drain.Moves(pod) {
 				n.Pods = append(n.Pods, group)
 			}
 		}
 	}
 	return existing
-}
-
-// runsElsewhereAfterDrain is false for a DaemonSet's pods, mirror pods, and those that nothing would recreate.
-func runsElsewhereAfterDrain(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node"
 }
 
 func anyPodOn(node *corev1.Node) *corev1.Pod {
@@ -59,15 +51,9 @@ func podResources(list corev1.ResourceList) PodResources {
 
 func podGroup(pod *corev1.Pod, registered map[string]*corev1.Node) PodGroup {
 	key, _ := json.Marshal([]any{pod.Spec.NodeSelector, pod.Spec.Affinity, pod.Spec.Tolerations}) // They came as JSON.
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	fits := drain.Fits(pod)
 	return PodGroup{Key: string(key), Requests: podResources(resource.PodRequests(pod, resource.PodResourcesOptions{})), RunsOn: func(name string) bool {
 		node := registered[name]
-		if node == nil || node.Spec.Unschedulable {
-			return false
-		}
-		_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, repels, false)
-		selected, _ := affinity.Match(node) // A term that cannot be parsed selects nothing.
-		return selected && !repelled
+		return node != nil && !node.Spec.Unschedulable && fits(node)
 	}}
 }
