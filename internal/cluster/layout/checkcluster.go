@@ -2,11 +2,13 @@ package layout
 
 import (
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/base/input"
+	"terraform-provider-pve/internal/secrets"
 )
 
 var (
@@ -112,6 +114,11 @@ func (b *builder) checkEndpoint() {
 	case b.founds() && !b.is(Custom) && !b.APIEndpoint.Set:
 		b.faults.Add("network.api_vip", "The API server needs an address that is known before any node boots. Set network.api_vip to a free address on the nodes' network, "+
 			"outside the DHCP range, or api_endpoint to a DNS name or load balancer. Only a lone control plane with a static address needs neither.")
+	case b.Has.Bootstrap && b.founds():
+		endpoint, _ := secrets.ParseEndpoint(b.APIEndpoint.V)
+		if at, err := netip.ParseAddrPort(endpoint); err == nil && addressOf(b.APIVIP).IsValid() && at.Addr() != addressOf(b.APIVIP) {
+			b.faults.Add("api_endpoint", "Nodes would look for the API at %s, and kube-vip would announce %s. Remove api_endpoint, or remove api_vip if a load balancer answers there.", at.Addr(), b.APIVIP.V)
+		}
 	}
 }
 

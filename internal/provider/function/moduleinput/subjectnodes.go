@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform-provider-pve/internal/base/input"
+	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/cluster/layout"
 	"terraform-provider-pve/internal/provider/function/hclvalue"
 )
@@ -41,6 +42,11 @@ func (m module) versionInput(node layout.Node) string {
 	return either(pool.KubernetesVersion.Set, path+".kubernetes_version", "kubernetes_version")
 }
 
+func (m module) userDataOf(node layout.Node) (userData layout.Text, from string) {
+	pool, path := m.poolOf(node)
+	return pool.UserData.Or(m.in.UserData), either(pool.UserData.Set, path+".user_data", "user_data")
+}
+
 func (m module) vm(name string, node layout.Node) subject {
 	pool, path := m.poolOf(node)
 	s := subject{"pve_k8s_node_vm", name, map[string]string{
@@ -60,7 +66,12 @@ func (m module) vm(name string, node layout.Node) subject {
 	}
 	if m.Has.Bootstrap {
 		s.inputs["bootstrap.distribution"], s.inputs["bootstrap.kubernetes_version"] = "distribution", m.versionInput(node)
+		// The bootstrap adds no cloud-config, so the user's own decides whether the login takes effect.
+		own, from := m.userDataOf(node)
 		s.values["cloud_init.user_data"] = later
+		if text, _ := cloudinit.Normalize(own.V); text != nil {
+			s.values["cloud_init.user_data"], s.inputs["cloud_init.user_data"] = m.text(own), from
+		}
 	}
 	// The module adds its own credentials to a tunnel.
 	if access := m.in.Kubernetes.V; m.in.Kubernetes.Set && !access.Kubeconfig.Set && !access.ConfigPath.Set {
@@ -89,7 +100,7 @@ func (m module) overriddenVM(name string, node layout.Node, own layout.NodeOverr
 }
 
 func (m module) firstBoot(name string, node layout.Node) subject {
-	pool, path := m.poolOf(node)
+	_, path := m.poolOf(node)
 	s := subject{"pve_k8s_bootstrap", "", map[string]string{"": path, "external": "network.external"}, map[string]tftypes.Value{}}.
 		passing(path, "labels", "taints").passing("network", "ntp")
 	if m.Has.Bootstrap || m.Has.Talos {
@@ -101,10 +112,13 @@ func (m module) firstBoot(name string, node layout.Node) subject {
 		s.resourceType, s.values["hostname"] = "pve_talos_config", m.text(input.Of(name))
 		s.inputs["dns.servers"], s.inputs["dns.search"] = "network.dns", "network.dns_search"
 		s.values["networks"] = later
+		// A new cluster's base is unknown, but not its role, on which the labels and taints that Talos takes depend.
+		s.values["base"] = m.text(input.Of("machine: {type: " + either(node.Pool == "", "controlplane", "worker") + "}"))
 		return s
 	}
 	s.passing("", "distribution", "vendor_data", "image_repository", "package_repository").passing(path, "kubeadm_config", "k3s_config")
-	s.inputs["user_data"], s.values["role"] = either(pool.UserData.Set, path+".user_data", "user_data"), m.text(input.Of(node.Role))
+	_, s.inputs["user_data"] = m.userDataOf(node)
+	s.values["role"] = m.text(input.Of(node.Role))
 	if m.Has.Bootstrap {
 		s.inputs["kubernetes_version"], s.values["secrets"] = m.versionInput(node), later
 	}
