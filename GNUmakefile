@@ -54,7 +54,7 @@ faults: WALK_STEPS ?= 30
 faults: build
 	$(FETCH) tofu $(KUBERNETES)
 	cd internal/provider/faults && FAULTS=all $(GOTEST) -timeout 2h -parallel 4 -run 'TestEveryWriteSurvivesAFault/$(CASE)' $(TESTARGS)
-	WALK_SEEDS=$(WALK_SEEDS) WALK_STEPS=$(WALK_STEPS) $(GOTEST) -timeout 2h -parallel 2 -run TestARandomWalk $(TESTARGS) ./internal/provider/daytwo
+	WALK_SEEDS=$(WALK_SEEDS) WALK_STEPS=$(WALK_STEPS) $(GOTEST) -timeout 2h -parallel 2 -run TestARandomWalk $(TESTARGS) ./internal/provider/daytwo ./internal/provider/module
 
 # The packages that share memory between goroutines, and runs in which the provider does much at once.
 RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./internal/rollout
