@@ -92,7 +92,7 @@ func (a *account) converge(ctx context.Context, renewal Renewal) error {
 	if err := a.observe(ctx); err != nil {
 		return err
 	}
-	if err := a.observeDisks(ctx, true); err != nil {
+	if err := a.observeScope(ctx, true); err != nil {
 		return err
 	}
 	for _, p := range []*problem.Problem{a.checkOwnership(), a.spec.CheckExpiry(), a.checkRoom()} {

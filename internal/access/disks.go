@@ -125,7 +125,8 @@ func (a *account) observeDisks(ctx context.Context, thorough bool) error {
 		}
 	}
 	for id, guest := range listing.Guests {
-		c := candidate{granted: candidates[id].granted, inPool: a.spec.Pool == "" || guest.Pool == a.spec.Pool}
+		inPool := a.spec.Pool == "" || guest.Pool == a.spec.Pool || slices.Contains(a.formerPools, "/pool/"+guest.Pool)
+		c := candidate{granted: candidates[id].granted, inPool: inPool}
 		switch {
 		case !c.granted && (!c.inPool || guest.Container || guest.Template):
 			continue

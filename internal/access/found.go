@@ -25,6 +25,8 @@ type account struct {
 	mark  *mark
 	acls  []proxmox.ACL
 	disks diskGrants
+	// formerPools are the paths of pools that are no longer wanted, but still granted.
+	formerPools []string
 	// refused is set when the token in state is gone, expired or has another secret.
 	refused bool
 }

@@ -37,7 +37,7 @@ func Read(ctx context.Context, api *proxmox.Client, spec Spec, held Held) (*Repo
 		problem.Warn(ctx, problem.New("The user "+spec.User+" has ACLs that were made elsewhere",
 			"They are left alone, but may widen or narrow what the add-on can do: %s. `pveum acl delete` removes them.", strings.Join(grants, "; ")))
 	}
-	if err := a.observeDisks(ctx, false); err != nil {
+	if err := a.observeScope(ctx, false); err != nil {
 		return nil, err
 	}
 	report, renewal := &Report{Privileges: privileges, Held: a.held}, Keep
@@ -129,7 +129,7 @@ func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held,
 	if err := a.observe(ctx); err != nil {
 		return nil, err
 	}
-	if err := a.observeDisks(ctx, true); err != nil {
+	if err := a.observeScope(ctx, true); err != nil {
 		return nil, err
 	}
 	if p := a.checkRoom(); p != nil {

@@ -48,12 +48,7 @@ func (a *account) superseded() bool {
 // unissued tells a token whose secret no state has ever held.
 func (a *account) unissued(name string) bool { return a.creating || slices.Contains(a.attempted, name) }
 
-// inGrace tells a token that the last rotation replaced. There are several after an apply from an older state.
-func (h Held) inGrace(name string) bool {
-	return h.Previous != "" && generation(name) >= generation(h.Previous)
-}
-
-// graceEnd is when the replaced tokens must expire at the latest, or 0 for never.
+// graceEnd is when the previous token must expire at the latest, or 0 for never.
 func (a *account) graceEnd(next Held) proxmox.Int {
 	if a.spec.Grace == nil {
 		return 0
@@ -70,7 +65,7 @@ func (a *account) retireSteps(next Held) (steps []step) {
 	for _, name := range a.otherTokens(next) {
 		switch end := a.graceEnd(next); {
 		case !a.live(name), a.unissued(name):
-		case !next.inGrace(name), past(end):
+		case name != next.Previous, past(end):
 			steps = append(steps, a.deleteToken(name))
 		default:
 			steps = append(steps, a.limitSteps("the token "+name+" would outlive rotation_grace", name, end)...)
@@ -84,7 +79,7 @@ func (a *account) retireSteps(next Held) (steps []step) {
 func (a *account) sweepSteps(next Held) (steps []step, kept []string) {
 	kept = []string{a.spec.User, a.spec.TokenID(next.Token)}
 	for _, name := range a.otherTokens(next) {
-		if a.unissued(name) || !a.live(name) && !next.inGrace(name) {
+		if a.unissued(name) || !a.live(name) && name != next.Previous {
 			steps = append(steps, a.deleteToken(name))
 			continue
 		}

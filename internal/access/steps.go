@@ -150,9 +150,10 @@ func (a *account) revokeStep(entry proxmox.ACL, privileges []string) step {
 
 func (a *account) wantsACL(entry proxmox.ACL) bool {
 	if string(entry.Subject) != a.spec.User {
-		return slices.Contains(a.paths(), string(entry.Path))
+		return slices.Contains(a.keptPaths(), string(entry.Path))
 	}
-	return slices.Contains(a.userPaths(), string(entry.Path)) || slices.Contains(a.disks.vms, a.grantedVM(entry))
+	return !a.disks.narrow && slices.Contains(a.formerPools, string(entry.Path)) ||
+		slices.Contains(a.userPaths(), string(entry.Path)) || slices.Contains(a.disks.vms, a.grantedVM(entry))
 }
 
 // tidy takes away what is no longer wanted, once what is wanted works: tokens before ACLs.
@@ -163,7 +164,7 @@ func (a *account) tidy(next Held) []step {
 			steps = append(steps, a.revokeStep(entry, a.privileges()))
 		}
 	}
-	if final := a.markWith(a.paths(), false); final.String() != a.openingMark().String() {
+	if final := a.markWith(a.keptPaths(), false); final.String() != a.openingMark().String() {
 		steps = append(steps, a.writeMark(final))
 	}
 	return steps

@@ -50,8 +50,11 @@ func (a *account) wantedToken() proxmox.APIToken {
 // tokenSteps makes next's token, and leaves its secret there, or else repairs it.
 func (a *account) tokenSteps(next *Held) []step {
 	var grants []step
-	if a.spec.Separated {
-		grants = a.grantSteps("token", a.spec.TokenID(next.Token), a.paths())
+	if paths := a.paths(); a.spec.Separated {
+		if next.Token != a.held.Token {
+			paths = a.keptPaths()
+		}
+		grants = a.grantSteps("token", a.spec.TokenID(next.Token), paths)
 	}
 	if next.Token != a.held.Token {
 		return append([]step{{TokenLost, overUser, func(ctx context.Context) (err error) {

@@ -12,7 +12,7 @@ import (
 
 var tokenScenario = scenario{name: "token", covers: []string{"pve_ccm_token", "pve_csi_token"}, steps: func(c *target) []resource.TestStep {
 	const ccm, csi = "pve_ccm_token.test", "pve_csi_token.test"
-	config := func(rotation string) string {
+	config := func(rotation, inUse string) string {
 		return c.config(`
 resource "pve_pool" "test" { name = local.name }
 
@@ -21,6 +21,7 @@ resource "pve_ccm_token" "test" {
   pool           = pve_pool.test.name
   rotation       = %[1]q
   rotation_grace = "0s"
+  token_in_use   = "k8s-ccm-${local.name}@pve!%[2]s"
 }
 
 resource "pve_csi_token" "test" {
@@ -28,7 +29,7 @@ resource "pve_csi_token" "test" {
   pool     = pve_pool.test.name
   storages = { (local.storage) = {} }
   rotation = %[1]q
-}`, rotation)
+}`, rotation, inUse)
 	}
 	login := func(s state, address string) *testenv.API {
 		return c.api.As(s.text(address, "token_id") + "=" + s.text(address, "token_secret"))
@@ -48,13 +49,13 @@ resource "pve_csi_token" "test" {
 	}
 	// Proxmox shows a secret only once, so all of these come with the apply after an import.
 	secret := []string{
-		"token_id", "token_secret", "privilege_separation", "rotation", "drift",
+		"token_id", "token_secret", "privilege_separation", "rotation", "token_in_use", "drift", "ca_certificate",
 		"url", "insecure", "region", "cluster_config", "config_yaml", "helm_values", "secret_manifest",
 	}
 	var first state
 	return []resource.TestStep{
-		c.apply(config("1"), func(s state) { first = s; areConfined(s) }),
-		c.update(ccm, config("2"), func(s state) {
+		c.apply(config("1", "k8s-1"), func(s state) { first = s; areConfined(s) }),
+		c.update(ccm, config("2", "k8s-2"), func(s state) {
 			areConfined(s)
 			expect.Contains(c.t, "the answer to a token with no grace", fmt.Sprint(login(first, ccm).Try(nil, http.MethodGet, "/version")), "401")
 			expect.Equal(c.t, "the CSI token's id is as before", s.text(csi, "token_id") == first.text(csi, "token_id"), false)

@@ -37,6 +37,8 @@ type step struct {
 	before func(r *rig)
 	// given marks a step that only sets the scene: it meets no faults.
 	given bool
+	// after is what the user does once the step has converged. It meets no faults.
+	after func(r *rig)
 	// check runs when the step has converged, for what an inventory cannot show.
 	check func(r *rig)
 }

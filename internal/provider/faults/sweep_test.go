@@ -64,6 +64,7 @@ func (s scenario) runUndisturbed(t *testing.T) (trials []trial, outcomes []outco
 		r.prepare(step)
 		r.aside.begin(write{}, "")
 		writes := append(writesOf(r.sim.WritesDuring(func() { r.ws.Apply() })), r.aside.end()...)
+		r.follow(step)
 		r.awaitTasks()
 		outcomes = append(outcomes, r.outcome())
 		if step.check != nil {
@@ -91,6 +92,7 @@ func (s scenario) run(t *testing.T, c trial, want outcome) (imported bool) {
 	for _, earlier := range s.steps[:c.step] {
 		r.prepare(earlier)
 		r.ws.Apply()
+		r.follow(earlier)
 	}
 	step := s.steps[c.step]
 	r.prepare(step)
@@ -99,6 +101,7 @@ func (s scenario) run(t *testing.T, c trial, want outcome) (imported bool) {
 		s.byHand.follow(r, output)
 	}
 	imported = r.converge()
+	r.follow(step)
 	r.awaitTasks()
 	if differences := r.differencesFrom(want); len(differences) > 0 {
 		t.Errorf("Proxmox differs from the undisturbed run:\n%s", strings.Join(differences, "\n"))
@@ -107,6 +110,12 @@ func (s scenario) run(t *testing.T, c trial, want outcome) (imported bool) {
 		step.check(r)
 	}
 	return imported
+}
+
+func (r *rig) follow(s step) {
+	if s.after != nil {
+		s.after(r)
+	}
 }
 
 func sampleSeed(t *testing.T) uint64 {

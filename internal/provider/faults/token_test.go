@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 
 	"terraform-provider-pve/internal/testenv"
 )
 
 func addonToken(addon, settings string) string {
-	return fmt.Sprintf("resource \"pve_%s_token\" \"one\" {\ncluster = \"prod\"\n%s\n}\n", addon, settings)
+	return "variable \"in_use\" { default = null }\n" +
+		fmt.Sprintf("resource \"pve_%s_token\" \"one\" {\ncluster = \"prod\"\ntoken_in_use = var.in_use\n%s\n}\n", addon, settings)
 }
 
 func tokenScenario(addon, scope, wider string) scenario {
@@ -25,6 +27,10 @@ func tokenScenario(addon, scope, wider string) scenario {
 		}
 	}
 	works := func(r *rig) { logIn(r, "the token in the state", inState(r)) }
+	vouch := func(r *rig) {
+		r.ws.WriteFile("terraform.tfvars", fmt.Sprintf("in_use = %q", r.ws.Resource(address).Get("token_id").String()))
+		r.ws.Apply()
+	}
 	const rotated = "\nrotation = \"2\"\nrotation_grace = \"1h\""
 	return scenario{
 		name: addon + "-token", resource: "pve_" + addon + "_token",
@@ -33,14 +39,18 @@ func tokenScenario(addon, scope, wider string) scenario {
 		noise: []*regexp.Regexp{regexp.MustCompile(`(k8s-)\d+`), regexp.MustCompile(`(expire=")\d{10}`)},
 		steps: []step{
 			// An import takes the token that it finds to be in use, and keeps it for the grace.
-			{name: "create", config: addonToken(addon, scope+"\nrotation_grace = \"0s\""), check: works},
+			{name: "create", config: addonToken(addon, scope+"\nrotation_grace = \"0s\""), after: vouch, check: works},
 			{
-				name: "rotate", config: addonToken(addon, scope+rotated),
+				name: "rotate", config: addonToken(addon, scope+rotated), after: vouch,
 				before: func(r *rig) { r.ws.WriteFile("previous", inState(r)) },
 				check: func(r *rig) {
 					works(r)
 					logIn(r, "the previous token", r.ws.ReadFile("previous"))
 				},
+			},
+			{
+				name: "revoke", config: addonToken(addon, scope+strings.Replace(rotated, "1h", "0s", 1)),
+				check: works,
 			},
 			{name: "privileges", config: addonToken(addon, wider+rotated), check: works},
 			{name: "delete"},

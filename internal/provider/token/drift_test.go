@@ -85,6 +85,12 @@ func TestRotationKeepsThePreviousTokenForAWhile(t *testing.T) {
 			t.Fatalf("the previous token outlives expires_at: %d", previous.Expire)
 		}
 		third := apply(`rotation = "3"`, scoped, `rotation_grace = "1h"`)
+		ws.ExpectEmptyPlan().ExpectWarning("not revoked yet", inUse(third))
+		wantWorking(t, sim, true, first, second, third)
+		if sim.API.Get(&previous, tokenPath(second)); previous.Expire != 4070908800 {
+			t.Fatalf("the grace began before the add-on had the new token: %d", previous.Expire)
+		}
+		apply(`rotation = "3"`, scoped, `rotation_grace = "1h"`, inUse(third))
 		ws.ExpectEmptyPlan()
 		wantWorking(t, sim, false, first)
 		wantWorking(t, sim, true, second, third)
@@ -93,7 +99,7 @@ func TestRotationKeepsThePreviousTokenForAWhile(t *testing.T) {
 			t.Fatalf("the previous token has %s left", left)
 		}
 
-		apply(`rotation = "3"`, scoped, `rotation_grace = "0s"`)
+		apply(`rotation = "3"`, scoped, `rotation_grace = "0s"`, inUse(third))
 		wantWorking(t, sim, false, second)
 		wantWorking(t, sim, true, third)
 	})
@@ -128,5 +134,7 @@ func TestFailedRotationKeepsTheWorkingToken(t *testing.T) {
 	wantWorking(t, sim, true, old, issued(ws, ccm))
 	wantListed(t, sim, "token "+ccmUser+"!", "k8s-1")
 	ws.Apply()
+	wantWorking(t, sim, true, old)
+	ws.Write(token("ccm", scoped, `rotation = "2"`, `rotation_grace = "0s"`, inUse(issued(ws, ccm)))).Apply()
 	wantWorking(t, sim, false, old)
 }

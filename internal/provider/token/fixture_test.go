@@ -38,6 +38,12 @@ func issued(ws *testenv.Workspace, address string) string {
 	return resource.Get("token_id").String() + "=" + resource.Get("token_secret").String()
 }
 
+// inUse is the line with which a user vouches for a token.
+func inUse(token string) string {
+	id, _, _ := strings.Cut(token, "=")
+	return fmt.Sprintf("token_in_use = %q", id)
+}
+
 func tokenPath(token string) string {
 	id, _, _ := strings.Cut(token, "=")
 	return "/access/users/" + strings.Replace(id, "!", "/token/", 1)

@@ -52,9 +52,10 @@ func (r *tokenResource) unseenNodes(ctx context.Context, api *proxmox.Client, m 
 	return unseen, nil
 }
 
-// narrowsToPool tells whether an update may hide VMs. With replication the token sees them all.
+// narrowsToPool tells whether an update may hide VMs. With replication the token sees them all, and
+// an earlier pool stays granted while it holds nodes.
 func (m *model) narrowsToPool(prior *model) bool {
-	return !m.Pool.IsNull() && !m.Replication.ValueBool() && (!m.Pool.Equal(prior.Pool) || prior.Replication.ValueBool())
+	return !m.Pool.IsNull() && !m.Replication.ValueBool() && (prior.Pool.IsNull() || prior.Replication.ValueBool())
 }
 
 // warnOfNodesOutsidePool does not fail, since the same plan may be about to move them into the pool.

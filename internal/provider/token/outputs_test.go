@@ -38,7 +38,7 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 	ws.Write(token("ccm", trust) + token("csi", trust, `storages = {
 		No      = {}
 		ceph-vm = { name = "fast", fstype = "xfs", cache = "none", ssd = true, reclaim_policy = "Retain", default = true }
-	}`)).Apply().ExpectNoWarnings()
+	}`)).Apply().ExpectWarning("reaches other disks on ceph-vm")
 	driver := ws.Resource(csi)
 	kubectl(strings.Join([]string{
 		driver.Get("namespace_manifest").String(), driver.Get("secret_manifest").String(), ws.Resource(ccm).Get("secret_manifest").String(),

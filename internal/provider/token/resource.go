@@ -104,7 +104,7 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		}
 		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
-		if !m.Pool.Equal(prior.Pool) {
+		if m.narrowsToPool(prior) {
 			r.warnOfUnseenNodes(ctx, api, m)
 		}
 		return err

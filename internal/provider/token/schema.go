@@ -77,7 +77,7 @@ func inputs(addon addons.Addon) map[string]schema.Attribute {
 			PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
 		},
 		"pool": optional("The pool that holds every node's VM. The token then sees no other VM. Defaults to all VMs. "+
-			"Changes in place, and at once for the secret in use, so move the VMs first.",
+			"Setting it takes effect at once on the secret in use, so move the VMs first. An earlier pool stays granted while it holds nodes.",
 			matches(`^[\w-][\w.-]*(/[\w-][\w.-]*){0,2}$`, "must be a pool's name: letters, digits, '.', '-' and '_', in at most three levels such as k8s/prod")...),
 		"user_id": defaulted("The user to make, with its realm. Defaults to "+name+"@pve`. Changing it replaces the user, the role and the token.",
 			stringvalidator.LengthAtMost(longestName), stringvalidator.RegexMatches(validUser, userRule)),

@@ -3,6 +3,7 @@ package token_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -30,6 +31,18 @@ type configFile struct {
 		ID          string `yaml:"token_id"`
 		Secret      string `yaml:"token_secret"`
 	}
+}
+
+// addonOf takes a token's Secret from the state.
+func addonOf(t *testing.T, ws *testenv.Workspace, address string) addon {
+	t.Helper()
+	var secret struct{ Data map[string]string }
+	if err := yaml.Unmarshal([]byte(ws.Resource(address).Get("secret_manifest").String()), &secret); err != nil {
+		t.Fatal(err)
+	}
+	config, _ := base64.StdEncoding.DecodeString(secret.Data["config.yaml"])
+	ca, _ := base64.StdEncoding.DecodeString(secret.Data["ca.crt"])
+	return newAddon(t, string(config), string(ca))
 }
 
 func newAddon(t *testing.T, config, ca string) addon {
@@ -103,14 +116,14 @@ func TestScopedTokensDoTheirAddonsWorkAndNoMore(t *testing.T) {
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		sim, ws := start(t, release)
 		before := inventory(sim)
-		ws.Write(token("ccm", scoped)+token("csi", scopedWithDisks)).Apply().ExpectWarning("will not verify", "ca_certificate")
+		ws.Write(token("ccm", scoped)+token("csi", scopedWithDisks)).Apply().ExpectWarning("reaches other disks on local-lvm", "VM 300")
 		ws.ExpectEmptyPlan().ExpectNoWarnings()
 		wantListed(t, sim, "acl "+ccmUser, " k8s-ccm-prod /pool/prod", "!k8s-1 k8s-ccm-prod /pool/prod")
 		wantListed(t, sim, "acl "+csiUser+" "+csiRole+" ", "/pool/prod", "/storage/local-lvm")
 		wantListed(t, sim, "role "+csiRole+" ", "Datastore.Allocate,Datastore.AllocateSpace,Datastore.Audit,VM.Audit,VM.Config.Disk")
 
-		manager := newAddon(t, ws.Resource(ccm).Get("config_yaml").String(), "")
-		driver := newAddon(t, ws.Resource(csi).Get("config_yaml").String(), "")
+		manager := addonOf(t, ws, ccm)
+		driver := addonOf(t, ws, csi)
 		manager.calls(http.StatusOK, "GET /version", "GET "+ownVM+"/status/current", "GET "+ownVM+"/config")
 		driver.replayCSI()
 		for _, a := range []addon{manager, driver} {
@@ -136,7 +149,7 @@ func TestUpgradeUpdatesTheRolesAndKeepsTheSecrets(t *testing.T) {
 	wantListed(t, sim, "role "+ccmRole+" ", "Sys.Audit,VM.Audit")
 	wantListed(t, sim, "acl "+csiUser+" "+csiRole+" ", "/nodes", "/pool/prod", "/storage", "/storage/local-lvm", "/vms")
 	config := ws.Resource(ccm).Get("config_yaml").String()
-	manager, driver := newAddon(t, config, ""), newAddon(t, ws.Resource(csi).Get("config_yaml").String(), "")
+	manager, driver := addonOf(t, ws, ccm), addonOf(t, ws, csi)
 	const addresses = "GET " + ownVM + "/agent/network-get-interfaces"
 
 	sim.UpgradeTo9()
@@ -161,7 +174,7 @@ func TestScopeAndSeparationChangeInPlace(t *testing.T) {
 	sim, ws := start(t)
 	ws.Write(token("csi", "privilege_separation = false")).Apply()
 	wantListed(t, sim, "acl "+csiUser, " k8s-csi-prod /")
-	driver := newAddon(t, ws.Resource(csi).Get("config_yaml").String(), "")
+	driver := addonOf(t, ws, csi)
 	driver.replayCSI()
 
 	ws.Write(token("csi", scopedWithDisks, `expires_at = "2099-01-01T00:00:00Z"`, `extra_privileges = ["VM.PowerMgmt"]`)).Apply()
