@@ -23,8 +23,7 @@ module "cluster" {
 
   control_plane = { count = 3 }
   worker_pools  = { general = { count = var.workers, address_block = 1, memory_mib = 8192 } }
-  csi           = { storages = { local-lvm = { default = true } }, insecure = true }
-  ccm           = { insecure = true }
+  csi           = { storages = { local-lvm = { default = true } } } # The driver reaches every disk there.
   rollout       = { reboot = true, rebuild = true }
 
   # pvesim's VMs run nothing: they become Nodes of its own API server.

@@ -30,7 +30,10 @@ module "cluster" {
 
   control_plane = { count = 1, schedulable = true }
   worker_pools  = { general = { count = 2, address_block = 1, cores = 4, memory_mib = 8192 } }
-  csi           = { storages = { local-lvm = { default = true } } }
+
+  # The driver's token reaches every disk on this storage: the control plane's, with the cluster's CA keys,
+  # and those of your other guests. The plan warns of it. A second storage for the volumes avoids that.
+  csi = { storages = { local-lvm = { default = true } } }
 }
 
 output "kubeconfig" {

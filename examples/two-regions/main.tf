@@ -1,4 +1,5 @@
 # One cluster over two Proxmox clusters. Their networks must route to each other without NAT.
+# The CSI driver's tokens reach every disk on local-lvm, so keep control planes and other people's guests off it.
 
 variable "proxmox" {
   description = "How to reach the regions east and west."

@@ -8,6 +8,7 @@ resource "pve_ccm_token" "prod" {
 
   rotation       = "2027-q1"
   rotation_grace = "24h"
+  token_in_use   = "k8s-ccm-prod@pve!k8s-1" # After a rotation, set the new token_id here once the chart runs with it.
 }
 
 output "ccm_helm_values" {

@@ -2,6 +2,7 @@ resource "pve_csi_token" "prod" {
   cluster = "prod"
   pool    = "prod"
 
+  # The token reaches every disk on these, so keep control planes and other people's guests off them.
   storages = {
     local-lvm = { default = true, ssd = true }
     ceph-vm   = { fstype = "xfs", reclaim_policy = "Retain" }
