@@ -1,62 +1,10 @@
 # What pve_k8s_cluster applies: the add-ons' settings always, and their makers' manifests with install_addons.
 
-variable "install_addons" {
-  description = "false leaves the CNI, the CCM, the CSI driver and MetalLB to Helm or GitOps. Their Secrets are still kept current. Default true. Turning it off uninstalls nothing."
-  type        = bool
-  default     = true
-  nullable    = false
-}
-
-variable "addons" {
-  description = <<-EOT
-    Changes to the add-ons cni, ccm, csi and metallb. install overrides install_addons for one. url alone is a mirror of the pinned file;
-    url with checksum, or content, is another manifest, which gets none of the module's own edits. replace and omit take their place.
-    Default: the pinned manifests. A changed one is applied again.
-  EOT
-  type = map(object({
-    install  = optional(bool)
-    url      = optional(string)
-    checksum = optional(string)
-    content  = optional(string)
-    replace  = optional(map(string))
-    omit     = optional(set(string))
-  }))
-  default  = {}
-  nullable = false
-
-  validation {
-    condition     = length(setsubtract(keys(var.addons), ["cni", "ccm", "csi", "metallb"])) == 0
-    error_message = "The keys of addons are cni, ccm, csi and metallb. Put anything else in manifests."
-  }
-  validation {
-    condition     = alltrue([for addon in values(var.addons) : addon == null ? false : addon.content == null || (addon.url == null && addon.checksum == null)])
-    error_message = "Give an add-on content, or url and checksum, but not both. To leave it out, set install = false."
-  }
-}
-
-variable "manifests" {
-  description = "Manifests of your own, as on pve_k8s_cluster. They are applied together with the add-ons. Default: none. A changed one is applied again, and removing one uninstalls nothing."
-  type = map(object({
-    content  = optional(string)
-    url      = optional(string)
-    checksum = optional(string)
-    replace  = optional(map(string))
-    omit     = optional(set(string))
-  }))
-  default  = {}
-  nullable = false
-
-  validation {
-    condition     = !anytrue([for name in keys(var.manifests) : startswith(name, "addon/")])
-    error_message = "Names that start with \"addon/\" are the module's own. Choose another, or change an add-on with addons."
-  }
-}
-
 locals {
   # k3s and Talos bring a CNI, so there it is installed only when asked for by name.
   installs = {
     cni = coalesce(try(var.addons.cni.install, null), var.install_addons && var.distribution == "kubeadm")
-    ccm = coalesce(try(var.addons.ccm.install, null), var.install_addons) && local.has_ccm
+    ccm = coalesce(try(var.addons.ccm.install, null), var.install_addons) && local.has.ccm
     csi = coalesce(try(var.addons.csi.install, null), var.install_addons) && length(pve_csi_token.this) > 0
 
     metallb = coalesce(try(var.addons.metallb.install, null), var.install_addons) && local.has_ingress

@@ -22,27 +22,23 @@ resource "pve_k8s_cluster" "node_addons" {
   kubernetes = local.kubernetes
   if_running = true
   manifests  = { for name, entry in local.manifests : name => entry if contains(["addon/cni", "addon/ccm", "addon/ccm-secret"], name) }
-  timeouts   = { create = var.timeouts.create, update = var.timeouts.update }
+  timeouts   = { create = try(var.timeouts.create, null), update = try(var.timeouts.update, null) }
 }
 
 resource "pve_k8s_cluster" "this" {
-  count = local.founds && (local.has_access || local.is_talos) ? 1 : 0
+  count = local.founds && (local.has_access || local.has.talos) ? 1 : 0
 
   name        = var.name
   cluster_id  = local.cluster_id
-  kubernetes  = local.is_talos ? local.talos_kubernetes : local.kubernetes
+  kubernetes  = local.has.talos ? local.talos_kubernetes : local.kubernetes
   teardown    = false # That is pve_k8s_teardown's job.
   node_names  = concat([for node in local.vms : node.name], flatten([for member in var.members : nonsensitive(member.node_names)]))
   machine_ids = { for name, node in local.vms : name => node.uuid }
   wait_for    = local.has_cni ? null : "registered" # Helm needs the kubeconfig to install a CNI.
   manifests   = local.manifests
-  timeouts    = { create = var.timeouts.create, update = var.timeouts.update }
+  timeouts    = { create = try(var.timeouts.create, null), update = try(var.timeouts.update, null) }
 
   depends_on = [pve_k8s_cluster.node_addons, pve_kubernetes_node_cleanup.control_plane, pve_kubernetes_node_cleanup.worker, pve_ha_group.control_plane]
-}
-
-locals {
-  founds = length(local.control_planes) > 0 && !local.joins
 }
 
 output "kubeconfig" {
@@ -58,16 +54,11 @@ output "nodes" {
       vm_id        = node.vm_id
       host         = node.host
       role         = node.role
-      ipv4_address = local.is_talos ? local.talos_addresses[name] : node.ipv4_address
+      ipv4_address = local.has.talos ? local.talos_addresses[name] : node.ipv4_address
       provider_id  = node.provider_id
 
       kubernetes_version = node.kubernetes_version
       outdated           = node.outdated_reason
     }
-  }
-
-  precondition {
-    condition     = length(local.shut_out_members) == 0
-    error_message = "The firewall would shut out the nodes of members at ${join(", ", local.shut_out_members)}. List every region's network, this one's too, in this call's firewall.cluster_cidrs."
   }
 }

@@ -4,7 +4,7 @@ locals {
   # Each pool's settings in its distribution's own words. They may hold secrets.
   own_settings = {
     for key, pool in local.pools :
-    key => local.is_talos ? coalesce(var.talos[key == "" ? "control_plane_config" : "worker_config"], " ") : coalesce(pool.kubeadm_config, pool.k3s_config, " ")
+    key => local.has.talos ? coalesce(var.talos[key == "" ? "control_plane_config" : "worker_config"], " ") : coalesce(pool.kubeadm_config, pool.k3s_config, " ")
   }
   own_documents = { for key, text in local.own_settings : key => [for document in split("\n---", "\n${text}") : try(yamldecode(document), {})] }
 
@@ -20,7 +20,7 @@ locals {
     talos   = local.talos_has_cni
     custom  = true
   }
-  has_cni = local.installs.cni ? true : nonsensitive(sensitive(local.brings_cni[var.distribution]))
+  has_cni = local.installs.cni ? true : nonsensitive(sensitive(lookup(local.brings_cni, var.distribution, true)))
 
   # A CNI among the user's own manifests is known by the folder that it writes to, or by its chart or URL.
   own_manifests = jsonencode([

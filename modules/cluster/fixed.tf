@@ -4,8 +4,8 @@ resource "terraform_data" "fixed" {
   input = {
     name         = var.name
     prefix       = local.prefix
-    pod_cidr     = local.pod_cidr
-    service_cidr = local.service_cidr
+    pod_cidr     = local.network.pod_cidr
+    service_cidr = local.network.service_cidr
     made_pool    = var.pool == null
   }
 
@@ -21,7 +21,7 @@ resource "terraform_data" "fixed" {
       error_message = "The nodes cannot be renamed: every one would be destroyed. Set name_prefix back to \"${self.input.prefix}\". For other names, add a second call of the module, or destroy this one first."
     }
     postcondition {
-      condition     = var.distribution == "custom" || (self.input.pod_cidr == local.pod_cidr && self.input.service_cidr == local.service_cidr)
+      condition     = var.distribution == "custom" || (self.input.pod_cidr == local.network.pod_cidr && self.input.service_cidr == local.network.service_cidr)
       error_message = "A cluster's ranges cannot change: a node with new ones could not rejoin. Set network.pod_cidr back to \"${self.input.pod_cidr}\" and service_cidr to \"${self.input.service_cidr}\". For other ranges, add a second call of the module, or destroy this cluster first."
     }
     postcondition {

@@ -1,25 +1,25 @@
 # Proxmox HA for the control planes. Kubernetes recovers from a lost worker better than HA would.
 
 data "pve_hosts" "this" {
-  count = var.control_plane.ha == null && length(local.control_planes) > 0 ? 1 : 0
-
-  depends_on = [data.pve_privilege_report.begin]
+  count = local.layout.ha == null && length(local.control_planes) > 0 ? 1 : 0
 }
 
 locals {
-  all_hosts = try(data.pve_hosts.this[0].hosts, {})
-  ha_hosts  = var.control_plane.hosts != null ? var.control_plane.hosts : local.hosts
-  ha_sites  = [for name, host in local.all_hosts : host if local.ha_hosts == null ? true : contains(local.ha_hosts, name)]
+  # A host that is down still lists its storages, so it changes none of this.
+  all_hosts     = try(data.pve_hosts.this[0].hosts, {})
+  allowed_hosts = [for name in keys(local.all_hosts) : name if local.layout.ha_hosts == null ? true : contains(local.layout.ha_hosts, name)]
 
-  # A host that is down reports no storages, and must not switch HA off just when it is needed.
-  ha_nodes = [
-    for name, node in local.control_planes : name
-    if try(var.node_overrides[name].hosts, null) == null && coalesce(var.control_plane.ha,
-      length(local.all_hosts) >= 3 && length(local.ha_sites) >= 2 &&
-      anytrue([for host in local.all_hosts : try(host.storages[node.storage].shared, false)]) &&
-      alltrue([for host in local.ha_sites : !host.online || can(host.storages[node.storage])])
-    )
+  movable_storages = {
+    for name, node in local.control_planes : name => node.storage
+    if !node.pinned && coalesce(local.layout.ha, anytrue([for host in local.all_hosts : try(host.storages[node.storage].shared, false)]))
+  }
+  able_hosts = [
+    for name in local.allowed_hosts : name
+    if length(setsubtract(values(local.movable_storages), keys(local.all_hosts[name].storages))) == 0
   ]
+
+  could_have_ha = length(local.all_hosts) >= 3 && length(local.allowed_hosts) >= 2
+  ha_nodes      = [for name in keys(local.movable_storages) : name if coalesce(local.layout.ha, local.could_have_ha && length(local.able_hosts) >= 2)]
 }
 
 resource "pve_ha_group" "control_plane" {
@@ -27,5 +27,12 @@ resource "pve_ha_group" "control_plane" {
 
   name   = "${local.prefix}-cp"
   vm_ids = [for name in local.ha_nodes : pve_k8s_node_vm.control_plane[name].vm_id]
-  hosts  = local.ha_hosts
+  hosts  = length(local.able_hosts) == length(local.allowed_hosts) ? local.layout.ha_hosts : toset(local.able_hosts)
+}
+
+check "control_planes_have_hosts_for_ha" {
+  assert {
+    condition     = !local.could_have_ha || length(local.able_hosts) >= 2
+    error_message = "The control planes are not under Proxmox HA, because ${join(" and ", distinct(values(local.movable_storages)))} is missing on ${join(", ", setsubtract(local.allowed_hosts, local.able_hosts))}. Enable it on a second host, or set control_plane.ha = false."
+  }
 }

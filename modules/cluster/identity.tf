@@ -2,14 +2,14 @@
 
 locals {
   # It is random, and made before any node. A join output from before it had one gives none.
-  cluster_id = local.joins ? nonsensitive(sensitive(var.join.cluster_id)) : terraform_data.fixed.id
+  cluster_id = local.has.join ? nonsensitive(sensitive(var.join.cluster_id)) : terraform_data.fixed.id
 }
 
 # Destroying it declares a teardown, so only the call that founds a cluster has one. Nodes that joined
 # another's cluster always leave within their disruption budgets.
 # It must not depend on a node, or `destroy -target` of that node would destroy it too.
 resource "pve_k8s_teardown" "this" {
-  count = local.founds && (local.has_access || local.is_talos) ? 1 : 0
+  count = local.founds && (local.has_access || local.has.talos) ? 1 : 0
 
   cluster    = var.name
   cluster_id = local.cluster_id

@@ -9,16 +9,16 @@ data "pve_k8s_bootstrap" "pool" {
   vendor_data  = var.vendor_data
 
   secrets                 = local.bundle
-  kubernetes_version      = local.bootstraps ? local.pool_versions[each.key] : null
-  api_vip                 = local.bootstraps && each.key == "" ? var.network.api_vip : null
-  schedulable             = local.bootstraps && each.key == "" ? local.schedulable : null
-  pod_cidr                = local.bootstraps ? local.pod_cidr : null
-  service_cidr            = local.bootstraps ? local.service_cidr : null
-  external_cloud_provider = local.bootstraps ? local.has_ccm : null
+  kubernetes_version      = local.has.bootstrap ? local.pools[each.key].kubernetes_version : null
+  api_vip                 = local.has.bootstrap && each.key == "" ? local.network.api_vip : null
+  schedulable             = local.has.bootstrap && each.key == "" ? local.layout.schedulable : null
+  pod_cidr                = local.has.bootstrap ? local.network.pod_cidr : null
+  service_cidr            = local.has.bootstrap ? local.network.service_cidr : null
+  external_cloud_provider = local.has.bootstrap ? local.has.ccm : null
   labels                  = length(local.pools[each.key].labels) > 0 ? local.pools[each.key].labels : null
   taints                  = length(local.pools[each.key].taints) > 0 ? local.pools[each.key].taints : null
   external                = local.external_routing
-  ntp                     = var.network.ntp
+  ntp                     = local.network.ntp
   image_repository        = var.image_repository
   package_repository      = var.package_repository
   kube_vip_image          = each.key == "" ? var.kube_vip_image : null
@@ -33,9 +33,9 @@ locals {
     for name, value in {
       username   = var.username
       ssh_keys   = var.ssh_keys
-      dns        = var.network.dns
-      dns_search = var.network.dns_search
-      mtu        = var.network.mtu
+      dns        = local.network.dns
+      dns_search = local.network.dns_search
+      mtu        = local.network.mtu
     } : name => value if value != null
   })
 
@@ -78,7 +78,7 @@ locals {
   ]))))))
 
   # Not Ready: the CNI and the CCM come after the nodes. Talos registers nothing until its etcd is bootstrapped.
-  wait_for = local.is_talos ? (local.static ? "running" : "address") : local.has_access ? "node" : null
+  wait_for = local.has.talos ? (local.has.static_addresses ? "running" : "address") : local.has_access ? "node" : null
 
   vms = merge(pve_k8s_node_vm.control_plane, pve_k8s_node_vm.worker)
 }
@@ -86,7 +86,7 @@ locals {
 # A node that an edit removes has no arguments left, so this is how that same edit reaches it.
 data "pve_k8s_removal_policy" "this" {
   cluster              = var.name
-  delete_local_volumes = try(var.drain.delete_local_volumes, null)
+  delete_local_volumes = try(tobool(var.drain.delete_local_volumes), null)
 }
 
 resource "pve_k8s_node_vm" "control_plane" {
@@ -107,10 +107,10 @@ resource "pve_k8s_node_vm" "control_plane" {
   memory_mib = each.value.memory_mib
   disk_gib   = each.value.disk_gib
   storage    = each.value.storage
-  cpu_type   = var.control_plane.cpu_type
-  networks   = local.is_talos ? local.talos_networks[each.key] : local.networks[each.key]
-  dns        = local.is_talos ? null : local.dns
-  firewall   = local.firewalls["control-plane"]
+  cpu_type   = each.value.cpu_type
+  networks   = local.has.talos ? local.talos_networks[each.key] : local.networks[each.key]
+  dns        = local.has.talos ? null : local.dns
+  firewall   = lookup(local.layout.firewalls, "control-plane", null)
 
   cloud_init = {
     username       = var.username
@@ -121,23 +121,23 @@ resource "pve_k8s_node_vm" "control_plane" {
 
     revision_inputs_wo = local.first_boot[each.key].inputs
   }
-  bootstrap = local.bootstraps ? {
+  bootstrap = local.has.bootstrap ? {
     distribution            = var.distribution
-    kubernetes_version      = each.value.kubernetes_version
-    join_only               = local.joins
+    kubernetes_version      = local.pools[each.value.pool].kubernetes_version
+    join_only               = local.has.join
     ignore_preflight_errors = length(local.ignored_preflight_errors) > 0 ? local.ignored_preflight_errors : null
   } : null
 
   # A lone control plane holds the only copy of etcd. It stays outdated, and the workers can still be rebuilt.
-  rollout    = merge(var.rollout, { rebuild = var.rollout.rebuild && (length(local.control_planes) > 1 || local.joins) })
+  rollout    = merge(local.layout.rollout, { rebuild = local.layout.rollout.rebuild && (length(local.control_planes) > 1 || local.has.join) })
   wait_for   = local.wait_for
   kubernetes = local.kubernetes
-  etcd       = local.is_talos && local.has_access ? local.talos_etcd[each.key] : local.etcd
+  etcd       = local.has.talos && local.has_access ? local.talos_etcd[each.key] : local.etcd
   drain      = var.drain
   timeouts   = var.timeouts
 
   # The records outlast the nodes in a destroy that stops halfway.
-  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_privilege_report.begin, data.pve_k8s_removal_policy.this]
+  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_k8s_removal_policy.this]
 }
 
 resource "pve_k8s_node_vm" "worker" {
@@ -159,12 +159,12 @@ resource "pve_k8s_node_vm" "worker" {
   memory_mib   = each.value.memory_mib
   disk_gib     = each.value.disk_gib
   storage      = each.value.storage
-  cpu_type     = var.worker_pools[each.value.pool].cpu_type
-  data_disks   = var.worker_pools[each.value.pool].data_disks
-  pci_mappings = var.worker_pools[each.value.pool].pci_mappings
-  networks     = local.is_talos ? local.talos_networks[each.key] : local.networks[each.key]
-  dns          = local.is_talos ? null : local.dns
-  firewall     = local.firewalls["worker"]
+  cpu_type     = each.value.cpu_type
+  data_disks   = each.value.data_disks
+  pci_mappings = each.value.pci_mappings
+  networks     = local.has.talos ? local.talos_networks[each.key] : local.networks[each.key]
+  dns          = local.has.talos ? null : local.dns
+  firewall     = lookup(local.layout.firewalls, "worker", null)
 
   cloud_init = {
     username       = var.username
@@ -175,9 +175,9 @@ resource "pve_k8s_node_vm" "worker" {
 
     revision_inputs_wo = local.first_boot[each.key].inputs
   }
-  bootstrap = local.bootstraps ? { distribution = var.distribution, kubernetes_version = each.value.kubernetes_version, join_only = null } : null
+  bootstrap = local.has.bootstrap ? { distribution = var.distribution, kubernetes_version = local.pools[each.value.pool].kubernetes_version, join_only = null } : null
 
-  rollout    = var.rollout
+  rollout    = local.layout.rollout
   wait_for   = local.wait_for
   kubernetes = local.kubernetes
   drain      = var.drain

@@ -13,7 +13,7 @@ locals {
       url      = "https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml"
       checksum = "sha256:e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0"
       replace = {
-        "10.244.0.0/16" = local.pod_cidr
+        "10.244.0.0/16" = local.network.pod_cidr
         # A node without flannel never gets Ready, whatever the effect of its taints.
         "      - operator: Exists\n        effect: NoSchedule\n" = "      - operator: Exists\n"
       }
@@ -58,7 +58,7 @@ locals {
           "      serviceAccountName: controller\n" = "      serviceAccountName: controller\n      tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }${local.metallb_tolerations}]\n"
         },
         # Talos labels even schedulable control planes as excluded from load balancers.
-        !(local.is_talos && local.schedulable) ? {} : {
+        !(local.has.talos && local.layout.schedulable) ? {} : {
           "        env:\n        - name: METALLB_NODE_NAME\n" = "        - --ignore-exclude-lb\n        env:\n        - name: METALLB_NODE_NAME\n"
         },
       )

@@ -1,8 +1,9 @@
-# One error for all that root has to grant or set. Terraform plans nothing that depends on a resource
+# One error for all that is refused, and all that root has to grant or set. Terraform plans nothing that depends on a resource
 # with an error, so the resources hold theirs back between these two data sources.
 
 data "pve_privilege_report" "begin" {
-  phase = "begin"
+  phase       = "begin"
+  input_names = local.proposed.input_names
 }
 
 locals {

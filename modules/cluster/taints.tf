@@ -24,7 +24,7 @@ locals {
 
   role_taint  = "node-role.kubernetes.io/control-plane:NoSchedule"
   used_pools  = distinct([for node in local.nodes : node.pool])
-  pool_taints = { for key in local.used_pools : key => distinct(concat(key == "" && !local.schedulable ? [local.role_taint] : [], local.barring_taints[key])) }
+  pool_taints = { for key in local.used_pools : key => distinct(concat(key == "" && !local.layout.schedulable ? [local.role_taint] : [], local.barring_taints[key])) }
 
   # By name, since tolerating everything would keep a Deployment's pod on a node that is drained or dead.
   control_plane_tolerations = [
@@ -41,7 +41,7 @@ locals {
   has_taints  = local.has_members || length(flatten(values(local.barring_taints))) > 0
 
   # Cilium lifts its own taint once it runs.
-  dns_tolerates = concat(["node-role.kubernetes.io/control-plane", "node.cilium.io/agent-not-ready"], local.is_talos ? [] : ["CriticalAddonsOnly"])
+  dns_tolerates = concat(["node-role.kubernetes.io/control-plane", "node.cilium.io/agent-not-ready"], local.has.talos ? [] : ["CriticalAddonsOnly"])
   dns_pools = [
     for key in local.used_pools : key if alltrue([
       for taint in local.pools[key].taints : try(strcontains(taint, ":PreferNoSchedule") || contains(local.dns_tolerates, regex("[^=:]*", trimspace(taint))), true)

@@ -1,48 +1,10 @@
 # Talos nodes boot with a whole machine configuration, and take later edits as patches through the
 # Talos provider. modules/talos is the other half; this module does not require that provider.
 
-variable "talos" {
-  description = "With distribution = \"talos\", each role's machine configuration: the configs output of modules/talos. Default: none. Changing it rebuilds no node."
-  type        = object({ control_plane_config = string, worker_config = string })
-  default     = null
-  sensitive   = true
-
-  validation {
-    condition     = (var.talos != null) == (var.distribution == "talos")
-    error_message = "Set talos with distribution = \"talos\", and only then. The configs output of modules/talos fits it."
-  }
-  validation {
-    condition = var.talos == null || alltrue(concat(
-      [var.username == null, var.ssh_keys == null, var.user_data == null, var.image_repository == null, var.kubernetes_version == null],
-      [try(var.image.prepare, null) == null, var.package_repository == null, var.kube_vip_image == null],
-      [for pool in local.pools : pool.user_data == null && pool.kubernetes_version == null && pool.kubeadm_config == null && pool.k3s_config == null],
-    ))
-    error_message = "Talos has no use for username, ssh_keys, user_data, image.prepare, image_repository, package_repository, kube_vip_image, kubeadm_config, k3s_config or kubernetes_version. Remove them: its version and its other settings belong in the machine configurations."
-  }
-  validation {
-    condition     = var.talos == null || !var.rollout.rebuild || local.brings_own_kubeconfig
-    error_message = "A Talos VM cannot drain its node or leave etcd for a rebuild without a kubeconfig of its own. Remove rollout.rebuild and upgrade with talosctl, or save the kubeconfig and set kubernetes.config_path."
-  }
-}
-
-# Not part of var.kubernetes: the VMs refer to that, and this exists only after them.
-variable "talos_kubeconfig" {
-  description = "With distribution = \"talos\", the administrator's kubeconfig: the kubeconfig output of modules/talos. Default: none. Changing it touches no node."
-  type        = string
-  default     = null
-  sensitive   = true
-
-  validation {
-    condition     = (var.talos_kubeconfig != null) == (var.distribution == "talos")
-    error_message = "Set talos_kubeconfig with distribution = \"talos\", and only then. Without it nodes could not be drained before they go."
-  }
-}
-
 locals {
-  is_talos    = var.distribution == "talos"
-  talos_nodes = { for name, node in local.nodes : name => node if local.is_talos }
+  talos_nodes = { for name, node in local.nodes : name => node if local.has.talos }
 
-  talos_host     = trimsuffix(trimprefix(local.api_endpoint == null ? "" : local.api_endpoint, "https://"), "/")
+  talos_host     = trimsuffix(trimprefix(local.layout.api_endpoint == null ? "" : local.layout.api_endpoint, "https://"), "/")
   talos_endpoint = can(regex(":\\d+$", local.talos_host)) ? "https://${local.talos_host}" : "https://${local.talos_host}:6443"
 
   # The machine configuration alone holds a static address. Proxmox's would stay beside a patched one.
@@ -54,11 +16,11 @@ locals {
   talos_links = {
     for name, node in local.talos_nodes : name => [
       for index, nic in local.networks[name] :
-      { address = nic.address, gateway = nic.gateway, mtu = nic.mtu, vip = index == 0 ? var.network.api_vip : null }
+      { address = nic.address, gateway = nic.gateway, mtu = nic.mtu, vip = index == 0 ? local.network.api_vip : null }
     ]
   }
   talos_addresses = {
-    for name, node in local.talos_nodes : name => local.static ? local.addresses[name] : local.vms[name].ipv4_address
+    for name, node in local.talos_nodes : name => local.has.static_addresses ? local.layout.addresses[name] : local.vms[name].ipv4_address
   }
 
   # Talos's own is the endpoint, so a moved VIP would void every pod's token.
@@ -73,15 +35,15 @@ data "pve_talos_config" "first_boot" {
   networks                = local.talos_links[each.key]
   external                = local.external_routing
   dns                     = local.dns
-  ntp                     = var.network.ntp
+  ntp                     = local.network.ntp
   endpoint                = local.talos_endpoint
   service_account_issuer  = local.talos_issuer
-  pod_cidr                = local.pod_cidr
-  service_cidr            = local.service_cidr
-  labels                  = each.value.labels
-  taints                  = each.value.taints
-  external_cloud_provider = local.has_ccm
-  schedulable             = local.schedulable
+  pod_cidr                = local.network.pod_cidr
+  service_cidr            = local.network.service_cidr
+  labels                  = local.pools[each.value.pool].labels
+  taints                  = local.pools[each.value.pool].taints
+  external_cloud_provider = local.has.ccm
+  schedulable             = local.layout.schedulable
 }
 
 # The provider id holds the VM's id, so it follows the first boot. It comes through a local: naming
@@ -96,16 +58,16 @@ data "pve_talos_config" "running" {
 
 locals {
   talos_user_data  = { for name, config in data.pve_talos_config.first_boot : name => config.machine_configuration }
-  talos_kubernetes = local.brings_own_kubeconfig ? var.kubernetes : merge(var.kubernetes, { kubeconfig = var.talos_kubeconfig })
+  talos_kubernetes = local.brings_own_kubeconfig ? local.given_kubernetes : merge(local.given_kubernetes, { kubeconfig = var.talos_kubeconfig })
   talos_etcd = {
     for name, config in data.pve_talos_config.first_boot :
-    name => local.brings_own_etcd ? var.etcd : merge(local.no_etcd, var.etcd, config.etcd)
+    name => local.brings_own_etcd ? local.given_etcd : merge(local.given_etcd, config.etcd)
     if contains(keys(local.control_planes), name)
   }
 }
 
 resource "pve_kubernetes_node_cleanup" "control_plane" {
-  for_each = { for name, node in local.control_planes : name => node if local.is_talos }
+  for_each = { for name, node in local.control_planes : name => node if local.has.talos }
 
   node_name  = each.key
   vm_id      = pve_k8s_node_vm.control_plane[each.key].vm_id
@@ -116,7 +78,7 @@ resource "pve_kubernetes_node_cleanup" "control_plane" {
 }
 
 resource "pve_kubernetes_node_cleanup" "worker" {
-  for_each = { for name, node in local.workers : name => node if local.is_talos }
+  for_each = { for name, node in local.workers : name => node if local.has.talos }
 
   node_name  = each.key
   vm_id      = pve_k8s_node_vm.worker[each.key].vm_id
@@ -131,10 +93,10 @@ resource "pve_kubernetes_node_cleanup" "worker" {
 # Apart from talos_nodes, since the machine configurations need it before any VM exists.
 output "talos_endpoint" {
   description = "With talos, the Kubernetes API's URL, for modules/talos."
-  value       = local.is_talos ? local.talos_endpoint : null
+  value       = local.has.talos ? local.talos_endpoint : null
 
   precondition {
-    condition     = !local.is_talos || local.api_endpoint != null
+    condition     = !local.has.talos || local.layout.api_endpoint != null
     error_message = "Talos needs the API's address. Set network.api_vip, or api_endpoint."
   }
 }

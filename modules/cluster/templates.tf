@@ -1,5 +1,5 @@
 resource "pve_pool" "this" {
-  count = var.pool == null ? 1 : 0
+  count = local.has.own_pool ? 1 : 0
 
   name    = local.prefix
   comment = "Kubernetes cluster ${var.name}"
@@ -8,50 +8,53 @@ resource "pve_pool" "this" {
   lifecycle {
     create_before_destroy = true
   }
-
-  depends_on = [data.pve_privilege_report.begin]
 }
 
 resource "pve_k8s_template" "this" {
-  count = var.image == null ? 0 : 1
+  count = local.has.template ? 1 : 0
 
   name          = "${local.prefix}-template"
-  image         = { url = var.image.url, path = var.image.path, checksum = var.image.checksum, download = var.image.download }
-  disk_gib      = var.image.disk_gib
-  image_storage = var.image.storage
+  image         = { for key in ["url", "path", "checksum", "download"] : key => try(var.image[key], null) }
+  disk_gib      = try(var.image.disk_gib, null)
+  image_storage = try(var.image.storage, null)
   prepare       = local.prepare
   storage       = var.storage
-  hosts         = local.hosts
+  hosts         = local.layout.hosts
   pool          = local.pool
   bridge        = local.bridge
-  vlan          = var.network.vlan
+  vlan          = local.network.vlan
   vm_id_range   = var.vm_id_range
-
-  depends_on = [data.pve_privilege_report.begin]
 }
 
 resource "pve_k8s_template" "pool" {
-  for_each = toset([for key, pool in var.worker_pools : key if pool.image != null])
+  for_each = local.has.pool_templates
 
   name          = "${local.prefix}-${each.key}-template"
-  image         = { for key, value in var.worker_pools[each.key].image : key => value if key != "sha256" }
+  image         = var.worker_pools[each.key].image
   image_storage = try(var.image.storage, null)
-  storage       = coalesce(var.worker_pools[each.key].storage, var.storage)
-  hosts         = var.worker_pools[each.key].hosts != null ? var.worker_pools[each.key].hosts : local.hosts
+  storage       = local.pools[each.key].storage
+  hosts         = local.pools[each.key].hosts
   pool          = local.pool
   bridge        = local.bridge
-  vlan          = var.network.vlan
+  vlan          = local.network.vlan
   vm_id_range   = var.vm_id_range
-
-  depends_on = [data.pve_privilege_report.begin]
 }
 
 locals {
-  pool     = var.pool != null ? var.pool : pve_pool.this[0].name
-  template = var.image == null ? var.template : pve_k8s_template.this[0].ref
+  pool     = local.has.own_pool ? pve_pool.this[0].name : var.pool
+  template = local.has.template ? pve_k8s_template.this[0].ref : var.template
 
   pool_templates = {
-    for key, pool in var.worker_pools : key =>
-    pool.image != null ? pve_k8s_template.pool[key].ref : pool.template != null ? pool.template : local.template
+    for key, pool in local.layout.pools : key =>
+    contains(local.has.pool_templates, key) ? pve_k8s_template.pool[key].ref : pool.template != null ? pool.template : local.template
   }
+
+  # On a private network, no DHCP server tells the template's one boot of a gateway or a name server.
+  prepare = try(var.image.prepare, null) == null ? null : merge(
+    { for key in ["user_data", "revision", "address", "timeout"] : key => try(var.image.prepare[key], null) },
+    {
+      gateway = try(coalesce(try(var.image.prepare.gateway, null), local.has.sdn ? local.layout.gateway : null), null)
+      dns     = try(coalesce(try(tolist(var.image.prepare.dns), null), local.has.sdn ? local.network.dns : null), null)
+    },
+  )
 }

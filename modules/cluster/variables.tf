@@ -1,77 +1,28 @@
-# The cluster as a whole. docs/guides/module.md is the reference.
+# docs/guides/module.md lists every key. Objects have the type any, because Terraform would drop a key
+# that a type lacks. The provider decodes them instead, and refuses such a key: see layout.tf.
 
 variable "name" {
   description = "The Kubernetes cluster's name. It also names the pool, the nodes and the tokens. It cannot change later."
   type        = string
   nullable    = false
-
-  validation {
-    condition     = can(regex("^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$", var.name))
-    error_message = "Set name to at most 40 lower-case letters, digits and inner hyphens, with a letter first, as in \"prod\"."
-  }
 }
 
 variable "distribution" {
   description = "kubeadm, k3s, talos, or custom for user data that was made elsewhere."
   type        = string
   nullable    = false
-
-  validation {
-    condition     = contains(["kubeadm", "k3s", "talos", "custom"], var.distribution)
-    error_message = "Set distribution to kubeadm, k3s, talos or custom."
-  }
 }
 
 variable "kubernetes_version" {
   description = "The version to install, as in 1.34.3. Required for kubeadm and k3s. Raising it with rollout.rebuild upgrades the cluster, control planes first."
   type        = string
   default     = null
-
-  validation {
-    condition     = var.kubernetes_version != null || !contains(["kubeadm", "k3s"], var.distribution)
-    error_message = "Set kubernetes_version, as in \"1.34.3\". It has no default, so that nothing but your own edit upgrades the cluster."
-  }
-  validation {
-    condition     = var.kubernetes_version == null || can(regex(local.version_pattern, var.kubernetes_version))
-    error_message = "Give kubernetes_version all three numbers, as in \"1.34.3\"."
-  }
 }
 
 variable "image" {
   description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; the rest is as on pve_k8s_template. Set this or template. A new image marks the nodes outdated."
-  type = object({
-    url      = optional(string)
-    path     = optional(string)
-    checksum = optional(string)
-    download = optional(string)
-    storage  = optional(string)
-    disk_gib = optional(number)
-    prepare = optional(object({
-      user_data = optional(string)
-      revision  = optional(string)
-      address   = optional(string)
-      gateway   = optional(string)
-      dns       = optional(list(string))
-      timeout   = optional(string)
-    }))
-
-    # Refused, as on control_plane.
-    sha256 = optional(string)
-  })
-  default = null
-
-  validation {
-    condition     = try(var.image.sha256, null) == null
-    error_message = "image has no sha256. Write checksum = \"sha256:…\"."
-  }
-  validation {
-    condition     = !local.on_sdn || try(coalesce(var.image.prepare.address, "dhcp") != "dhcp", true)
-    error_message = "image.prepare boots the template once on network.sdn, which has no DHCP. Set image.prepare.address to a free one of that network's first ten addresses, with its prefix length."
-  }
-  validation {
-    condition     = (var.image == null) != (var.template == null)
-    error_message = "Set either image, from which the module makes a template, or template, the name or id of one that exists."
-  }
+  type        = any
+  default     = null
 }
 
 variable "template" {
@@ -100,13 +51,52 @@ variable "pool" {
 
 variable "vm_id_range" {
   description = "Where new nodes and templates take their ids from. Default: 1000 to 8999 for nodes, 9000 to 9998 for templates. Changing it touches no VM."
-  type        = object({ from = number, to = number })
+  type        = any
   default     = null
 }
 
 variable "memory_overcommit_percent" {
   description = "How far placement may book a host past its memory, in percent. Default 0. Changing it moves no node."
   type        = number
+  default     = null
+}
+
+variable "control_plane" {
+  description = "The control planes, named NAME-cp-1 and up. Not needed with custom or join. Default: none. Each has 2 cores, 4096 MiB and 32 GiB unless set. Lowering count retires the last ones, and a new size waits for a restart."
+  type        = any
+  default     = { count = 0 }
+  nullable    = false
+}
+
+variable "worker_pools" {
+  description = "The pools of workers by name. Their nodes are named NAME-POOL-1 and up. Default: none. Each node has 2 cores, 4096 MiB and 32 GiB unless set. Lowering count retires the last ones, and a new size waits for a restart."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "node_overrides" {
+  description = "What sets single nodes apart from their pool, by node name. removed = true takes one out and leaves the others as they are. Default: nothing."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "network" {
+  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster. mtu is in bytes. Changing a bridge, a VLAN or the addresses needs rollout.replace, and changing mtu, dns, dns_search or ntp marks the nodes outdated. pod_cidr and service_cidr cannot change, and with join they are the joined cluster's."
+  type        = any
+  nullable    = false
+}
+
+variable "api_endpoint" {
+  description = "The API server's DNS name or load balancer, with or without a port, in place of network.api_vip. Default: that address, else a lone control plane's static one. With kubeadm and k3s, changing it is refused without secrets.endpoint_moved_from."
+  type        = string
+  default     = null
+}
+
+variable "firewall" {
+  description = "The Proxmox firewall on every node: deny in, allow out. presets and rules are as on pve_k8s_node_vm, and a rule may name roles. cluster_cidrs holds the nodes of every region, and nat_cidrs what they are translated to on their way to the API. Default: no firewall. Changes in place."
+  type        = any
   default     = null
 }
 
@@ -134,22 +124,12 @@ variable "vendor_data" {
   type        = string
   default     = null
   sensitive   = true
-
-  validation {
-    condition     = var.vendor_data == null || var.distribution == "custom"
-    error_message = "vendor_data is for distribution = \"custom\". Put your own cloud-config in user_data."
-  }
 }
 
 variable "user_data_revision" {
   description = "With custom, any text. When set, its change marks the nodes outdated, and a change of user_data or vendor_data, such as a fresh join token, does not. Default: none."
   type        = string
   default     = null
-
-  validation {
-    condition     = var.user_data_revision == null || var.distribution == "custom"
-    error_message = "user_data_revision is for distribution = \"custom\". Remove it."
-  }
 }
 
 variable "image_repository" {
@@ -172,43 +152,154 @@ variable "kube_vip_image" {
 
 variable "rollout" {
   description = "Which changes may take nodes down, in turn, as on pve_k8s_node_vm. Default: none."
-  type = object({
-    reboot          = optional(bool, false)
-    rebuild         = optional(bool, false)
-    replace         = optional(bool, false)
-    max_unavailable = optional(number, 1)
-
-    # Refused, as on control_plane.
-    restart = optional(string)
-  })
-  default  = {}
-  nullable = false
-
-  validation {
-    condition     = var.rollout.restart == null
-    error_message = "rollout has no restart. Write reboot = true."
-  }
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "drain" {
   description = "How pods are moved off a node, as on pve_k8s_node_vm and with its defaults. delete_local_volumes counts in the edit that removes a node; apply any other change before that."
-  type = object({
-    timeout               = optional(string)
-    on_timeout            = optional(string)
-    delete_emptydir_data  = optional(bool)
-    delete_unmanaged_pods = optional(bool)
-    delete_local_volumes  = optional(bool)
-  })
-  default = null
+  type        = any
+  default     = null
 }
 
 variable "timeouts" {
   description = "How long a node may take to be created, updated or deleted, and the cluster to become Ready, as durations such as 45m. Default: as on pve_k8s_node_vm and pve_k8s_cluster."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "kubernetes" {
+  description = "How to reach the cluster when not by its own address, as on pve_k8s_node_vm. With only server, the module's own credentials are used. Default: the cluster's own addresses. Changing it touches no node."
+  type        = any
+  default     = null
+}
+
+variable "etcd" {
+  description = "How to reach etcd when not on the control planes' addresses, as on pve_k8s_node_vm. With only endpoints, the module's own credentials are used. Default: the cluster's own addresses. Changing it touches no node."
+  type        = any
+  default     = null
+}
+
+variable "secrets" {
+  description = "As on pve_k8s_secrets: a new token_rotation rotates kubeadm's join token, and endpoint_moved_from allows a move of the API's address. The defaults are the same."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "ccm" {
+  description = "The Proxmox cloud controller manager's token, as on pve_ccm_token. enabled defaults to true, except with custom, and with join it is the joined cluster's. It must be known at plan. Changing it marks kubeadm's nodes outdated. With k3s it is refused, since a rebuilt server could not join. A new rotation issues a new token."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "csi" {
+  description = "The Proxmox CSI driver's token and StorageClasses, as on pve_csi_token. disks_on defaults to workers, or to nodes if the control planes are schedulable. Default: no CSI driver. Changing it touches no node."
+  type        = any
+  default     = null
+}
+
+variable "ceph" {
+  description = "A Ceph pool and client for ceph-csi, as on pve_ceph_client. It needs the provider's ssh. Default: none. Changing it touches no node."
+  type        = any
+  default     = null
+}
+
+variable "install_addons" {
+  description = "false leaves the CNI, the CCM, the CSI driver and MetalLB to Helm or GitOps. Their Secrets are still kept current. Default true. Turning it off uninstalls nothing."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "addons" {
+  description = <<-EOT
+    Changes to the add-ons cni, ccm, csi and metallb. install overrides install_addons for one. url alone is a mirror of the pinned file;
+    url with checksum, or content, is another manifest, which gets none of the module's own edits. replace and omit take their place.
+    Default: the pinned manifests. A changed one is applied again.
+  EOT
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "manifests" {
+  description = "Manifests of your own, as on pve_k8s_cluster. They are applied together with the add-ons. Default: none. A changed one is applied again, and removing one uninstalls nothing."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "join" {
+  description = "Another call's join output. These nodes then join that cluster. Default: none."
   type = object({
-    create = optional(string)
-    update = optional(string)
-    delete = optional(string)
+    name               = string
+    name_prefix        = string
+    distribution       = string
+    kubernetes_version = string
+    api_endpoint       = string
+    api_vip            = string
+    pod_cidr           = string
+    service_cidr       = string
+    ccm                = bool
+    addresses          = set(string)
+    bundle             = string
+    kubeconfig         = string
+    etcd               = object({ ca_certificate = string, client_certificate = string, client_key = string })
+    cluster_cidrs      = optional(set(string), [])
+    anchors            = optional(map(string), {})
+    region             = optional(string)
+    cluster_id         = optional(string)
   })
-  default  = {}
+  default   = null
+  sensitive = true
+}
+
+variable "name_prefix" {
+  description = "What the names of the nodes, the pool and the tokens start with. Default: name. A call with join needs its own. It cannot change later."
+  type        = string
+  default     = null
+}
+
+variable "members" {
+  description = "The member outputs of the calls that join this one, so that the add-ons know their regions and the cluster waits for their nodes. Default: none."
+  type = list(object({
+    node_names     = list(string)
+    control_planes = number
+    addresses      = optional(list(string), [])
+    ccm            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+    csi            = list(object({ url = string, insecure = bool, token_id = string, token_secret = string, region = string }))
+    ccm_ca         = optional(string)
+    csi_ca         = optional(string)
+  }))
+  default  = []
   nullable = false
+}
+
+variable "talos" {
+  description = "With distribution = \"talos\", each role's machine configuration: the configs output of modules/talos. Default: none. Changing it rebuilds no node."
+  type        = object({ control_plane_config = string, worker_config = string })
+  default     = null
+  sensitive   = true
+
+  validation {
+    condition     = (var.talos != null) == (var.distribution == "talos")
+    error_message = "Set talos with distribution = \"talos\", and only then. The configs output of modules/talos fits it."
+  }
+}
+
+# Not part of var.kubernetes: the VMs refer to that, and this exists only after them.
+variable "talos_kubeconfig" {
+  description = "With distribution = \"talos\", the administrator's kubeconfig: the kubeconfig output of modules/talos. Default: none. Changing it touches no node."
+  type        = string
+  default     = null
+  sensitive   = true
+
+  validation {
+    condition     = (var.talos_kubeconfig != null) == (var.distribution == "talos")
+    error_message = "Set talos_kubeconfig with distribution = \"talos\", and only then. Without it nodes could not be drained before they go."
+  }
 }

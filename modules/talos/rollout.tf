@@ -9,7 +9,11 @@ locals {
     client     = local.client
     kubeconfig = local.kubeconfig
     apply_mode = var.apply_mode
-    gate       = var.gate
+    gate = {
+      enabled         = try(tobool(var.gate.enabled), null) != false
+      steady_seconds  = try(tonumber(var.gate.steady_seconds), null)
+      timeout_seconds = try(tonumber(var.gate.timeout_seconds), null)
+    }
   }
 }
 

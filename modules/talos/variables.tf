@@ -75,23 +75,34 @@ variable "apply_mode" {
 
 variable "gate" {
   description = "The wait after each control plane, as on pve_talos_gate and with its defaults. enabled = false lets a repair reach every node of a cluster that is down."
-  type = object({
-    enabled         = optional(bool, true)
-    steady_seconds  = optional(number)
-    timeout_seconds = optional(number)
-  })
-  default  = {}
-  nullable = false
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "reach" {
   description = "By node name, where to dial a node when not at its address: talos for its Talos API (its old address, while that changes), kubernetes for its API server's URL. Default: each node's address."
-  type        = map(object({ talos = optional(string), kubernetes = optional(string) }))
+  type        = any
   default     = {}
   nullable    = false
 
   validation {
-    condition     = length(setsubtract(keys(var.reach), keys(var.nodes))) == 0
+    condition     = try(length(setsubtract(keys(var.reach), keys(var.nodes))) == 0, true)
     error_message = "Each key of reach is a node's name. Remove those that are not."
+  }
+}
+
+# The provider decodes gate and reach, because Terraform would drop a key that a type lacks.
+locals {
+  input_problems = provider::pve::input_problems({ gate = var.gate, reach = var.reach })
+}
+
+output "inputs_checked" {
+  description = "Always true. The plan fails here if gate or reach is wrong."
+  value       = true
+
+  precondition {
+    condition     = local.input_problems == ""
+    error_message = local.input_problems
   }
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -76,12 +77,18 @@ func breakage(was, now entry, upgradesFrom []int64) string {
 	return ""
 }
 
+// alwaysRefused are the keys that 0.1.0 declared only to refuse them, so that no configuration which worked has one.
+var alwaysRefused = regexp.MustCompile(`^variable\.cluster\.(` +
+	`(control_plane|worker_pools)\.(cpus|memory|memory_mb|disk_gb|disk_size)|(worker_pools\.)?image\.sha256|node_overrides\.remove|rollout\.restart|` +
+	`network\.(vlan_id|dns_servers|external\.vlan_id)|firewall\.(rules\.source|preset|kubernetes_api|talos_api|etcd|http|https))$`)
+
 func TestNothingThatWasReleasedIsBroken(t *testing.T) {
 	t.Parallel()
 	current := currentSurface(t)
 	eachRelease(t, func(t *testing.T, r release) {
 		var released surface
 		r.decode(t, schemaFile, &released)
+		maps.DeleteFunc(released, func(path string, _ entry) bool { return alwaysRefused.MatchString(path) })
 		for _, change := range breakingChanges(released, current, currentUpgraders(t.Context())) {
 			t.Error(change)
 		}

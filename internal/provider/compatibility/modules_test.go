@@ -3,12 +3,19 @@ package compatibility
 import (
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"terraform-provider-pve/internal/base/input"
+	"terraform-provider-pve/internal/cluster/layout"
+	"terraform-provider-pve/internal/provider/function/hclvalue"
 )
 
 // addModules adds the variables and outputs of each module directly below root.
@@ -53,8 +60,43 @@ func (s surface) addVariable(t *testing.T, path string, arguments hclsyntax.Attr
 	if diags.HasErrors() {
 		t.Fatal(diags)
 	}
+	if typ == cty.DynamicPseudoType {
+		typ = decodedType(t, path[strings.LastIndex(path, ".")+1:])
+	}
 	optional := arguments["default"] != nil
 	s.addConstraint(path, typ, entry{Required: !optional, Optional: optional, Sensitive: isTrue(arguments["sensitive"])})
+}
+
+// decodedType is the type of a variable that the provider decodes.
+func decodedType(t *testing.T, name string) cty.Type {
+	t.Helper()
+	for _, f := range slices.Concat(hclvalue.Fields(reflect.TypeFor[layout.Inputs]()), hclvalue.Fields(reflect.TypeFor[layout.LateInputs]())) {
+		if f.Key == name {
+			return constraintOf(f.Type)
+		}
+	}
+	t.Fatalf("the variable %s has neither a type nor a decoder", name)
+	return cty.NilType
+}
+
+func constraintOf(t reflect.Type) cty.Type {
+	switch t = hclvalue.Inner(t); {
+	case t == reflect.TypeFor[input.Set]():
+		return cty.Set(cty.String)
+	case t.Kind() == reflect.Slice:
+		return cty.List(constraintOf(t.Elem()))
+	case t.Kind() == reflect.Map:
+		return cty.Map(constraintOf(t.Elem()))
+	case t.Kind() == reflect.Struct:
+		attributes, optional := map[string]cty.Type{}, []string{}
+		for _, f := range hclvalue.Fields(t) {
+			if attributes[f.Key] = constraintOf(f.Type); !f.Required {
+				optional = append(optional, f.Key)
+			}
+		}
+		return cty.ObjectWithOptionalAttrs(attributes, optional)
+	}
+	return map[reflect.Kind]cty.Type{reflect.String: cty.String, reflect.Bool: cty.Bool, reflect.Int: cty.Number, reflect.Float64: cty.Number}[t.Kind()]
 }
 
 func (s surface) addConstraint(path string, typ cty.Type, e entry) {

@@ -89,19 +89,6 @@ run "only_the_pinned_file_gets_the_modules_edits" {
   }
 }
 
-run "an_images_sha256_is_refused" {
-  command = plan
-
-  variables {
-    distribution  = "k3s"
-    control_plane = { count = 1 }
-    template      = null
-    image         = { path = "node.img", sha256 = "00" }
-  }
-
-  expect_failures = [var.image]
-}
-
 run "a_pool_has_a_template_of_its_own_image" {
   command = plan
 

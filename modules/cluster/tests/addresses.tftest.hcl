@@ -69,26 +69,3 @@ run "an_even_number_of_control_planes_draws_a_warning" {
 
   expect_failures = [check.odd_number_of_control_planes]
 }
-
-run "a_nodes_address_takes_no_prefix_length" {
-  command = plan
-
-  variables {
-    node_overrides = { prod-cp-1 = { address = "192.0.2.250/32" } }
-  }
-
-  expect_failures = [var.node_overrides]
-}
-
-run "no_node_may_leave_the_clusters_hosts" {
-  command = plan
-
-  variables {
-    hosts          = ["pve1", "pve2"]
-    control_plane  = { count = 1, hosts = ["pve3"] }
-    worker_pools   = { a = { count = 1, address_block = 1, hosts = ["pve2", "pve3"] } }
-    node_overrides = { prod-a-1 = { hosts = ["pve3"] } }
-  }
-
-  expect_failures = [var.control_plane, var.worker_pools, var.node_overrides]
-}

@@ -28,23 +28,3 @@ run "a_region_beside_the_clusters_ranges_keeps_its_ingress_off_the_joined_nodes"
     error_message = "The pool is not checked against the joined cluster's nodes."
   }
 }
-
-run "a_region_within_the_pods_range_is_refused" {
-  command = plan
-
-  variables {
-    network = { bridge = "vmbr0", cidr = "10.42.7.0/24" }
-  }
-
-  expect_failures = [var.join]
-}
-
-run "an_external_network_within_the_services_range_is_refused" {
-  command = plan
-
-  variables {
-    network = { bridge = "vmbr0", external = { bridge = "vmbr0", cidr = "10.43.0.0/24", gateway = "10.43.0.1", ingress_pool = ["10.43.0.64/28"] } }
-  }
-
-  expect_failures = [var.join]
-}

@@ -55,7 +55,7 @@ func subjectsOf(ctx context.Context, in layout.Inputs, whole layout.Layout) (all
 		all = append(all, m.template(key))
 	}
 	add(m.Has.CCM, func() subject { return m.token("ccm") })
-	add(m.Has.CSI, func() subject { return m.token("csi").passing("csi", "storages") })
+	add(m.Has.CSI, func() subject { return m.token("csi").passing("csi", "storages", "disks_on") })
 	add(m.Has.Ceph, m.ceph)
 	return append(all, m.nodes()...)
 }
@@ -103,7 +103,7 @@ func (m module) bridgeInput() string { return either(m.Has.SDN, "network.sdn.nam
 
 func (m module) token(addon string) subject {
 	return subject{"pve_" + addon + "_token", addon + " " + m.Prefix, map[string]string{"": addon, "pool": "pool"}, nil}.
-		passing(addon, "url", "ca_certificate", "insecure", "rotation", "rotation_grace")
+		passing(addon, "url", "ca_certificate", "insecure", "rotation", "rotation_grace", "token_in_use")
 }
 
 func (m module) ceph() subject {

@@ -1,0 +1,115 @@
+# The provider decodes the inputs, and works out every node, address and range. The rest is wiring.
+
+locals {
+  # The output addresses depends on these alone, so that any other input may be made from it.
+  address_inputs = {
+    name           = var.name
+    name_prefix    = var.name_prefix
+    network        = var.network
+    control_plane  = var.control_plane
+    worker_pools   = var.worker_pools
+    node_overrides = var.node_overrides
+  }
+
+  # One sensitive input would make the whole result so. No text that may be a secret is in it.
+  proposed = nonsensitive(sensitive(provider::pve::cluster_layout(merge(local.address_inputs, {
+    distribution              = var.distribution
+    kubernetes_version        = var.kubernetes_version
+    image                     = var.image
+    template                  = var.template
+    storage                   = var.storage
+    hosts                     = var.hosts
+    pool                      = var.pool
+    vm_id_range               = var.vm_id_range
+    memory_overcommit_percent = var.memory_overcommit_percent
+    api_endpoint              = var.api_endpoint
+    firewall                  = var.firewall
+    username                  = var.username
+    ssh_keys                  = var.ssh_keys
+    user_data                 = var.user_data
+    vendor_data               = var.vendor_data
+    user_data_revision        = var.user_data_revision
+    image_repository          = var.image_repository
+    package_repository        = var.package_repository
+    kube_vip_image            = var.kube_vip_image
+    rollout                   = var.rollout
+    drain                     = var.drain
+    timeouts                  = var.timeouts
+    kubernetes                = var.kubernetes
+    etcd                      = var.etcd
+    secrets                   = var.secrets
+    ccm                       = var.ccm
+    csi                       = var.csi
+    ceph                      = var.ceph
+    join = var.join == null ? null : {
+      for key in ["name", "name_prefix", "distribution", "kubernetes_version", "api_endpoint", "api_vip", "pod_cidr", "service_cidr", "ccm", "addresses", "cluster_cidrs", "anchors"] :
+      key => var.join[key]
+    }
+  }))))
+
+  # A layout with problems has no resources, so that a destroy, which goes on past a failed condition,
+  # meets no other error. Everything takes it from here, and so waits for that condition and for the report to begin.
+  layout = [local.proposed, terraform_data.inputs][0]
+
+  has     = local.layout.has
+  prefix  = local.layout.prefix
+  network = local.layout.network
+  nodes   = local.layout.nodes
+
+  control_planes = { for name, node in local.nodes : name => node if node.pool == "" }
+  workers        = { for name, node in local.nodes : name => node if node.pool != "" }
+  founds         = length(local.control_planes) > 0 && !local.has.join
+
+  # The control planes are the pool "". These texts come straight from the inputs, and stay sensitive if they are.
+  pools = {
+    for key, pool in local.layout.pools : key => merge(pool, {
+      for name in ["user_data", "kubeadm_config", "k3s_config"] :
+      name => try(tostring(key == "" ? var.control_plane[name] : var.worker_pools[key][name]), null)
+    })
+  }
+
+  # No node may depend on these inputs, which may be made from the module's own outputs.
+  late_problems = nonsensitive(sensitive(provider::pve::input_problems({
+    addons           = var.addons
+    manifests        = var.manifests
+    member_addresses = flatten(var.members[*].addresses)
+    node_cidrs       = local.proposed.node_cidrs
+  })))
+
+  etcd_members = length(local.control_planes) + sum(concat([0], [for member in var.members : nonsensitive(member.control_planes)]))
+}
+
+# Not a data source, whose condition would put off its read whenever an input comes from a resource that changes.
+resource "terraform_data" "inputs" {
+  lifecycle {
+    precondition {
+      condition     = local.proposed.problems == ""
+      error_message = local.proposed.problems
+    }
+  }
+
+  depends_on = [data.pve_privilege_report.begin]
+}
+
+output "addresses" {
+  description = "Each node's static address by name, known before any VM exists. Empty with DHCP."
+  value       = { for name, address in nonsensitive(sensitive(provider::pve::cluster_layout(local.address_inputs))).addresses : name => address }
+}
+
+output "inputs_checked" {
+  description = "Always true. The plan fails here if addons, manifests or members is wrong."
+  value       = true
+
+  precondition {
+    condition     = local.late_problems == ""
+    error_message = local.late_problems
+  }
+}
+
+# Only a warning: a cluster passes through an even number while one control plane is swapped for another.
+check "odd_number_of_control_planes" {
+  assert {
+    condition     = !local.founds || local.etcd_members % 2 == 1
+    error_message = "An even number of control planes (${local.etcd_members}) survives no more failures than one fewer would, and two survive none. Run 1, 3 or 5."
+  }
+}
