@@ -100,6 +100,6 @@ func (c StorageClass) Manifest() string {
 		Parameters    map[string]string `yaml:"parameters"`
 	}{
 		object{"storage.k8s.io/v1", "StorageClass", metadata{Name: c.Name, Annotations: c.annotations()}},
-		"csi.proxmox.sinextra.dev", true, "WaitForFirstConsumer", c.ReclaimPolicy, parameters,
+		csiDriver, true, "WaitForFirstConsumer", c.ReclaimPolicy, parameters,
 	})
 }

@@ -11,7 +11,6 @@ import (
 // The names that ceph-csi's manifests and its Helm chart expect.
 const (
 	configMapName = "ceph-csi-config"
-	secretName    = "csi-rbd-secret"
 	driverName    = "rbd.csi.ceph.com"
 	imageFeatures = "layering"
 )
@@ -83,7 +82,7 @@ type helmClass struct {
 func (c CSI) HelmValues() (string, error) {
 	return yamltext.Encode(helmValues{
 		CSIConfig: c.clusters(),
-		Secret:    helmSecret{Create: true, Name: secretName, UserID: c.UserID, UserKey: c.Key},
+		Secret:    helmSecret{Create: true, Name: SecretName, UserID: c.UserID, UserKey: c.Key},
 		StorageClass: helmClass{
 			Create: true, Name: c.Class.Name, Annotations: c.Class.annotations(), ClusterID: c.FSID, Pool: c.Pool, ImageFeatures: imageFeatures,
 			MapOptions: c.mapOptions(), FSType: c.Class.FSType, ReclaimPolicy: c.Class.ReclaimPolicy, AllowVolumeExpansion: true,
@@ -104,7 +103,7 @@ func (c CSI) Manifests() (map[string]string, error) {
 			Data: map[string]string{"config.json": string(config)},
 		},
 		"secret": {
-			APIVersion: "v1", Kind: "Secret", Metadata: metadata{Name: secretName, Namespace: c.Namespace},
+			APIVersion: "v1", Kind: "Secret", Metadata: metadata{Name: SecretName, Namespace: c.Namespace},
 			StringData: map[string]string{"userID": c.UserID, "userKey": c.Key},
 		},
 		"storage_class": {
@@ -127,7 +126,7 @@ func (c CSI) parameters() map[string]string {
 	const prefix = "csi.storage.k8s.io/"
 	parameters := map[string]string{"clusterID": c.FSID, "pool": c.Pool, "imageFeatures": imageFeatures, prefix + "fstype": c.Class.FSType}
 	for _, operation := range []string{"provisioner", "controller-expand", "controller-publish", "node-stage"} {
-		parameters[prefix+operation+"-secret-name"] = secretName
+		parameters[prefix+operation+"-secret-name"] = SecretName
 		parameters[prefix+operation+"-secret-namespace"] = c.Namespace
 	}
 	if options := c.mapOptions(); options != "" {

@@ -58,7 +58,7 @@ type movablePod struct {
 	*corev1.Pod
 	requests amounts
 	affinity nodeaffinity.RequiredNodeAffinity
-	volumes  []*corev1.NodeSelector
+	volumes  []*nodeaffinity.LazyErrorNodeSelector
 }
 
 // Capacity adds up the pods' requests once, for any number of questions.
@@ -86,7 +86,7 @@ func (s Snapshot) Capacity() Capacity {
 		p.affinity = nodeaffinity.GetRequiredNodeAffinity(pod)
 		for _, claim := range claimsOf(pod) {
 			if selector := volumes[claim]; selector != nil {
-				p.volumes = append(p.volumes, selector)
+				p.volumes = append(p.volumes, nodeaffinity.NewLazyErrorNodeSelector(selector))
 			}
 		}
 		c.movable[pod.Spec.NodeName] = append(c.movable[pod.Spec.NodeName], p)
@@ -163,5 +163,5 @@ func (p movablePod) accepts(node *corev1.Node) bool {
 	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, p.Spec.Tolerations,
 		func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }, true)
 	fits, _ := p.affinity.Match(node)
-	return fits && !repelled && !slices.ContainsFunc(p.volumes, func(selector *corev1.NodeSelector) bool { return !admits(selector, node) })
+	return fits && !repelled && !slices.ContainsFunc(p.volumes, func(selector *nodeaffinity.LazyErrorNodeSelector) bool { return !admits(selector, node) })
 }

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // The scheduler notes its choice of a node on the claim, and the local-path provisioner on the volume.
@@ -87,14 +87,13 @@ func (s Snapshot) ties(pv *corev1.PersistentVolume, chosen []string, name string
 	if !registered {
 		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 	}
-	switch fits, err := scheduling.MatchNodeSelectorTerms(node, selector); {
-	case fits || err != nil:
+	parsed := nodeaffinity.NewLazyErrorNodeSelector(selector)
+	if fits, err := parsed.Match(node); fits || err != nil {
 		return true
-	case slices.ContainsFunc(s.Nodes, func(other corev1.Node) bool { return admits(selector, &other) }):
-		return false
 	}
 	// The labels of a node that is not registered are not known, so they may be the ones asked for.
-	return slices.Contains(chosen, name) || !registered && !namesNodes(selector)
+	suspect := slices.Contains(chosen, name) || !registered && !namesNodes(selector)
+	return suspect && !slices.ContainsFunc(s.Nodes, func(other corev1.Node) bool { return admits(parsed, &other) })
 }
 
 func affinity(pv *corev1.PersistentVolume) *corev1.NodeSelector {
@@ -104,8 +103,8 @@ func affinity(pv *corev1.PersistentVolume) *corev1.NodeSelector {
 	return pv.Spec.NodeAffinity.Required
 }
 
-func admits(selector *corev1.NodeSelector, node *corev1.Node) bool {
-	fits, _ := scheduling.MatchNodeSelectorTerms(node, selector)
+func admits(selector *nodeaffinity.LazyErrorNodeSelector, node *corev1.Node) bool {
+	fits, _ := selector.Match(node)
 	return fits
 }
 

@@ -50,12 +50,14 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 	if plan == nil {
 		fail(r.permitDestroy(ctx, prior))
+		fail(r.checkVolumes(ctx, prior, nil))
 		return
 	}
 	if prior != nil && (!prior.Name.Equal(plan.Name) || !prior.Pool.Name.Equal(plan.Pool.Name)) {
 		problem.Warn(ctx, problem.New("The Ceph client "+prior.Name.ValueString()+" is replaced",
 			"Its key stops working, also for the volumes that are mounted with it, and no image moves. To keep those, add a second pve_ceph_client instead."))
 		fail(r.permitDestroy(ctx, prior)) // The new one is planned in a call of its own.
+		fail(r.checkVolumes(ctx, prior, plan))
 		return
 	}
 	plan.ID, plan.UserID = plan.Name, plan.Name

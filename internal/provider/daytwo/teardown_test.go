@@ -96,6 +96,10 @@ func TestAnUnreachableAPIServerIsExcusedOnlyByControlPlanesThatAreOff(t *testing
 	expect.Equal(t, "w-2", w.API.VMNamed("w-2").Status, "running")
 
 	w.API.Power(w.API.VMNamed("cp-0").ID, "stop")
+	w.ws.Try("destroy", "-target=pve_k8s_node_vm.w[2]").ExpectError("Cannot tell whether w-2 has local volumes", "drain.delete_local_volumes = true")
+	expect.Equal(t, "w-2", w.API.VMNamed("w-2").Status, "running")
+	const givesUp = `drain = { timeout = "1s", delete_local_volumes = true }`
+	w.ws.Write(controlPlanes(1, givesUp, "started = false") + workers(3, givesUp)).Apply()
 	w.ws.Destroy("-target=pve_k8s_node_vm.w[2]").ExpectWarning("all of its control planes are off")
 	// The workers that outlive it remember that the control plane was ours.
 	w.ws.Destroy("-target=pve_k8s_node_vm.cp")

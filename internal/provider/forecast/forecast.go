@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"terraform-provider-pve/internal/kube"
 	"terraform-provider-pve/internal/rollout"
 )
 
@@ -26,6 +27,9 @@ type Forecast struct {
 	existing map[string]rollout.Node // by cluster and name
 	vms      map[string]string       // by UUID: the cluster of a VM that leaves the configuration
 	clusters map[string]*cluster     // by API server
+
+	withdrawals []Withdrawal
+	running     []*kube.Client
 }
 
 // New dials nothing.

@@ -3,6 +3,7 @@ package k8scluster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -57,9 +58,19 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		if state == nil || !plan.Manifests.Equal(state.Manifests) {
 			resp.Diagnostics.Append(diagnose.Error("", manifests.Check(plan.entries(plan.manifestNames())))...)
 		}
+		if state != nil {
+			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBack(ctx, r.noteStaying(ctx, *state)))...)
+		}
 		plan.Drift = types.MapNull(types.StringType)
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	}
+}
+
+// noteStaying tells the rest of the plan that this is no teardown, and returns what that refuses.
+func (r *clusterResource) noteStaying(ctx context.Context, m model) error {
+	client, _ := r.client(ctx, m) // Without one there is nothing to look at.
+	f := r.Connections.Forecast()
+	return errors.Join(f.Stay(ctx, client), f.Runs(ctx, client))
 }
 
 func noAccess() error {

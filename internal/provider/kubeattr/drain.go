@@ -20,7 +20,8 @@ func DrainAttribute() schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
 		Optional: true,
 		MarkdownDescription: "How pods are moved off the node before it goes. DaemonSet and mirror pods stay. Unset, it drains with the defaults below. " +
-			"Changing it touches no node. A destroy uses the value last applied, so apply a change before removing the node.",
+			"Changing it touches no node. A destroy uses the value last applied, so apply a change before removing the node. " +
+			"Only `delete_local_volumes` counts in the same edit: for a replacement, and with `pve_k8s_removal_policy` for a removal.",
 		Attributes: map[string]schema.Attribute{
 			"timeout": schema.StringAttribute{
 				Optional:            true,

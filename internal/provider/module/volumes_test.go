@@ -1,13 +1,16 @@
 package module
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/kubeenv"
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 const (
@@ -92,15 +95,46 @@ func TestAVolumeOnADataDiskSurvivesARebuildButNoRemoval(t *testing.T) {
 	w.k.LocalClaim("db", "prod-w-1", "/data/db")
 	with(workers("0", disks)).Try("plan").ExpectError("Local volumes on prod-w-1 would be erased", "default/db")
 
-	with(someKey).Plan()
+	w.SetGuestBehaviour("prod-w-1", pvesim.GuestBehaviour{NoAgent: true})
+	with(someKey).Try("plan").ExpectError("default/db", "The guest agent could not be asked")
+	w.SetGuestBehaviour("prod-w-1", pvesim.GuestBehaviour{})
+
+	// A claim that binds while a budget holds the drain.
+	w.k.Deployment("web", 1, kubeenv.OnNode("prod-w-1"))
+	w.k.Budget("web", 1)
+	apply := w.ws.Start("apply")
+	wait.For(t, "the cordon", func() bool { return w.k.Node("prod-w-1").Spec.Unschedulable })
 	w.k.LocalClaim("beside", "prod-w-1", "/database")
-	failed := w.ws.Try("apply", testenv.PlanFile).ExpectError("Local volumes on prod-w-1 would be erased", "default/beside")
+	w.k.DeleteBudget("web")
+	failed := apply.Wait().ExpectError("Local volumes on prod-w-1 would be erased", "default/beside")
 	expect.Lacks(t, "the refusal", failed.String(), "default/db")
 	w.expectInService("prod-w-1")
 
 	w.k.DeleteClaim("beside")
 	boots, _ := w.during(func() { w.ws.Apply() })
 	expect.Same(t, "boots", boots, "prod-w-1")
+}
+
+func TestTheCleanupOfATalosNodeKeepsItsLocalVolumes(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	with := func(lines ...string) *testenv.Workspace {
+		return w.ws.Write(call(append([]string{staticCluster, `distribution = "talos"`, `kubernetes_version = null`, `install_addons = false`,
+			`control_plane = { count = 1 }`, `etcd = { external = true }`, fmt.Sprintf("talos_kubeconfig = file(%q)", w.KubeconfigFile()),
+			`talos = { control_plane_config = "machine: {type: controlplane}", worker_config = "machine: {type: worker}" }`}, lines...)...))
+	}
+	with(workers("2")).AddModule().Run("get")
+	w.ws.Apply()
+	w.k.LocalClaim("db", "prod-w-2", "/var/mnt/db")
+	w.k.LocalClaim("logs", "prod-w-1", "/var/mnt/logs")
+	w.ws.Try("plan", "-replace="+worker("prod-w-2")).ExpectError("Local volumes on prod-w-2 would be erased")
+	with(workers("1")).Try("plan").ExpectError("Local volumes on prod-w-2 would be erased", "default/db", "in this same apply")
+	with(workers("1"), giveUpVolumes).Apply().ExpectWarning("are given up", "default/db")
+	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-cp-1", "prod-w-1")
+
+	with(workers("1")).Apply()
+	with(workers("0")).Destroy()
+	expect.Same(t, "the VMs", w.API.VMNames())
 }
 
 func TestThePlanNamesBudgetsAndPodsWithoutRoom(t *testing.T) {

@@ -21,6 +21,9 @@ func (r *Resource) forecastNode(ctx context.Context, prior, planned *model, reti
 	if planned != nil {
 		reach, _ := r.reach(ctx, *planned) // Its drain has been validated.
 		allowed, err = &reach.Cluster.Drain.DeleteLocalVolumes, f.Stay(ctx, reach.Cluster.Client)
+		if prior != nil {
+			err = errors.Join(err, f.Runs(ctx, reach.Cluster.Client))
+		}
 	} else {
 		allowed = f.PolicyOfVM(prior.VMUUID.ValueString())
 	}

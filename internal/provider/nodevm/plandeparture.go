@@ -67,6 +67,9 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 		}
 	}
 	err := f.Stay(ctx, client)
+	if !req.State.Raw.IsNull() {
+		err = errors.Join(err, f.Runs(ctx, client))
+	}
 	if d != nil {
 		if d.Drain = reach.Cluster.Drain; p.spec.Role == node.Worker {
 			d.Together = p.spec.Rollout.MaxUnavailable

@@ -29,6 +29,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	}
 	if req.Plan.Raw.IsNull() {
 		r.permitDestroy(ctx, &resp.Diagnostics, prior, held)
+		r.checkVolumes(ctx, &resp.Diagnostics, prior, nil)
 		return
 	}
 	config, m := r.load(ctx, req.Config, &resp.Diagnostics), r.load(ctx, req.Plan, &resp.Diagnostics)
@@ -36,6 +37,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 	m.planNames(r.addon, config)
+	r.checkVolumes(ctx, &resp.Diagnostics, prior, m)
 	if prior != nil && (!prior.UserID.Equal(m.UserID) || !prior.RoleID.Equal(m.RoleID) || !prior.Cluster.Equal(m.Cluster)) {
 		// Terraform plans the new one by itself, and never the old one's destruction.
 		resp.RequiresReplace = path.Paths{path.Root("user_id"), path.Root("role_id")}
