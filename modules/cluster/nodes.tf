@@ -112,6 +112,8 @@ resource "pve_k8s_node_vm" "control_plane" {
   dns        = local.has.talos ? null : local.dns
   firewall   = lookup(local.layout.firewalls, "control-plane", null)
 
+  guest_address = local.has.talos && local.has.static_addresses ? local.layout.addresses[each.key] : null
+
   cloud_init = {
     username       = var.username
     ssh_keys       = var.ssh_keys
@@ -165,6 +167,8 @@ resource "pve_k8s_node_vm" "worker" {
   networks     = local.has.talos ? local.talos_networks[each.key] : local.networks[each.key]
   dns          = local.has.talos ? null : local.dns
   firewall     = lookup(local.layout.firewalls, "worker", null)
+
+  guest_address = local.has.talos && local.has.static_addresses ? local.layout.addresses[each.key] : null
 
   cloud_init = {
     username       = var.username

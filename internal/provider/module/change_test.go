@@ -66,6 +66,7 @@ func TestASwapOfControlPlanesKeepsTheClustersData(t *testing.T) {
 
 	e.try(`control_plane = { count = 2, ha = false }`, without("prod-cp-1"))
 	e.expectRefused(nil, tooFew, "first add the new control planes")
+	e.expectRefused([]string{"-target=" + controlPlane("prod-cp-1")}, "prod-cp-1")
 	e.try().Run("taint", controlPlane("prod-cp-1"))
 	e.expectRefused(nil, tooFew, "untaint")
 	w.ws.Run("untaint", controlPlane("prod-cp-1"))
