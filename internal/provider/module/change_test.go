@@ -62,11 +62,12 @@ func TestASwapOfControlPlanesKeepsTheClustersData(t *testing.T) {
 	const tooFew = "Too few control planes of prod would stay"
 	w := start(t)
 	before := inventory(w.Sim)
-	e := w.create(`control_plane = { count = 1, ha = false }`, `worker_pools = { a = { count = 1, address_block = 1 } }`)
+	// k3s's servers leave etcd through their Nodes, so nothing dials it.
+	e := w.create(`distribution = "k3s"`, `etcd = null`, `control_plane = { count = 1, ha = false }`, `worker_pools = { a = { count = 1, address_block = 1 } }`)
 
 	e.try(`control_plane = { count = 2, ha = false }`, without("prod-cp-1"))
 	e.expectRefused(nil, tooFew, "first add the new control planes")
-	e.expectRefused([]string{"-target=" + controlPlane("prod-cp-1")}, "prod-cp-1")
+	e.expectRefused([]string{"-target=" + controlPlane("prod-cp-1")}, "prod-cp-1", "etcd member")
 	e.try().Run("taint", controlPlane("prod-cp-1"))
 	e.expectRefused(nil, tooFew, "untaint")
 	w.ws.Run("untaint", controlPlane("prod-cp-1"))
