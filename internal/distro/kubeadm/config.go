@@ -32,8 +32,8 @@ func CheckDocuments(ctx context.Context, attribute string, documents map[string]
 			errs = append(errs, problem.At(attribute, "A node could not start with this configuration", "%s", fault))
 		}
 		for _, key := range f.unknownKeys[:min(len(f.unknownKeys), mostFindings)] {
-			if minor == 0 || minor > newest().Minor {
-				problem.Warn(ctx, problem.At(attribute, "A key of "+kind+" is not known", "%s The provider knows the keys of Kubernetes up to 1.%d.", key, newest().Minor))
+			if minor == 0 || minor > newestMinor {
+				problem.Warn(ctx, problem.At(attribute, "A key of "+kind+" is not known", "%s The provider knows the keys of Kubernetes up to 1.%d.", key, newestMinor))
 			} else {
 				errs = append(errs, problem.At(attribute, "kubeadm would refuse a key", "%s", key))
 			}

@@ -3,37 +3,15 @@
 package kubeadm
 
 import (
-	_ "embed"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"terraform-provider-pve/internal/base/input"
 )
-
-// Kubernetes has removed no field since 1.31, so the newest release's types serve for all.
-//
-//go:generate go run ../../tools/kubeadmtypes 1.37.2 types.json
-//go:embed types.json
-var typesJSON []byte
-
-// release holds the types of one Kubernetes release: for each struct, its keys and their types as Go spells them.
-type release struct {
-	Minor int
-	Types map[string]map[string]string
-}
-
-var newest = sync.OnceValue(func() (r release) {
-	if err := json.Unmarshal(typesJSON, &r); err != nil {
-		panic(err) // The file is generated.
-	}
-	return r
-})
 
 // findings are what is wrong with one document, each as a sentence that starts with the field.
 type findings struct{ faults, unknownKeys []string }
@@ -51,7 +29,7 @@ func (f *findings) walk(at, typeName string, value any) {
 	mapping, isMapping := value.(map[string]any)
 	itemType, wantsList := strings.CutPrefix(typeName, "[]")
 	valueType, wantsMap := strings.CutPrefix(typeName, "map[string]")
-	fields, wantsStruct := newest().Types[typeName]
+	fields, wantsStruct := structs()[typeName]
 	switch {
 	case wantsList && isList:
 		for i, item := range list {
@@ -121,7 +99,7 @@ func describe(typeName string) string {
 }
 
 func keysOf(typeName string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(newest().Types[typeName])), func(key string) bool { return key == "kind" || key == "apiVersion" })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(structs()[typeName])), func(key string) bool { return key == "kind" || key == "apiVersion" })
 }
 
 func someKeys(typeName string) string {
@@ -143,14 +121,14 @@ func advice(typeName, key string) string {
 	if typeName == "Arg" {
 		return `Write each flag as {name: FLAG, value: "TEXT"}.`
 	}
-	fields := newest().Types[typeName]
+	fields := structs()[typeName]
 	for _, parent := range keysOf(typeName) {
-		if newest().Types[fields[parent]][key] != "" {
+		if structs()[fields[parent]][key] != "" {
 			return "It belongs under a key such as " + parent + ": check the indentation."
 		}
 	}
 	if slices.Contains(kinds, typeName) {
-		if i := slices.IndexFunc(kinds, func(kind string) bool { return newest().Types[kind][key] != "" }); i >= 0 {
+		if i := slices.IndexFunc(kinds, func(kind string) bool { return structs()[kind][key] != "" }); i >= 0 {
 			return "It belongs in a " + kinds[i] + "."
 		}
 	}
