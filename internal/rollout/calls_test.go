@@ -2,6 +2,8 @@ package rollout_test
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,5 +52,34 @@ func TestACallThatIsDueIsWaitedForUntilItIsOverOrNeverComes(t *testing.T) {
 		defer cancel()
 		_, err = c.Enter(ctx, roll)
 		wantText(t, err, "w-1 cannot go down while w-2 is")
+	})
+}
+
+func TestMaxUnavailableWorkersAreLetInAndNoMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := rollout.Cluster{Gate: new(rollout.Gates).Gate("test")}
+		var inTurn atomic.Int32
+		var workers sync.WaitGroup
+		for _, name := range []string{"w-1", "w-2", "w-3", "w-4", "w-5"} {
+			workers.Go(func() {
+				turn, err := c.Enter(t.Context(), rollout.Roll{Node: rollout.Node{Name: name}, MaxUnavailable: 2})
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				inTurn.Add(1)
+				time.Sleep(time.Minute)
+				inTurn.Add(-1)
+				turn.Leave(t.Context(), nil)
+			})
+		}
+		time.Sleep(30 * time.Second)
+		for _, want := range []int32{2, 2, 1} {
+			if got := inTurn.Load(); got != want {
+				t.Errorf("%d workers are in their turn, want %d", got, want)
+			}
+			time.Sleep(time.Minute)
+		}
+		workers.Wait()
 	})
 }

@@ -312,17 +312,3 @@ func TestControlPlanesEndTogetherHoweverLateTheLastCallComes(t *testing.T) {
 	}
 	wantSuccess(t, inBackground(func() error { return remove(two, false) }), done)
 }
-
-func TestMaxUnavailableWorkersAreLetInAndNoMore(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	all := []*machine{c.boot("w-1"), c.boot("w-2"), c.boot("w-3")}
-	r := c.newRun(all...)
-	ofTwo := func(i int) rollout.Roll { return rollout.Roll{Node: all[i].node(), MaxUnavailable: 2} }
-	first := r.mustEnter(ofTwo(0))
-	r.mustEnter(ofTwo(1))
-	third := inBackground(func() error { return r.takeTurn(ofTwo(2)) })
-	r.wantWaiting(third, 2)
-	first.Leave(t.Context(), nil)
-	wantSuccess(t, third)
-}

@@ -3,8 +3,8 @@ package module
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -61,10 +61,11 @@ func TestExactlyMaxUnavailableWorkersRestartAtOnce(t *testing.T) {
 	w.ws.AddModule().Write(config(2048)).Run("get")
 	w.ws.Apply()
 
-	var restarts atomic.Int32
+	cordoned := func() int {
+		return len(slices.DeleteFunc(w.k.NodeNames(), func(name string) bool { return !w.k.Node(name).Spec.Unschedulable }))
+	}
 	release := make(chan struct{})
 	w.Inject(pvesim.Fault{Path: "status/reboot$", Before: func() {
-		restarts.Add(1)
 		select {
 		case <-release:
 		case <-t.Context().Done():
@@ -73,13 +74,15 @@ func TestExactlyMaxUnavailableWorkersRestartAtOnce(t *testing.T) {
 	log := w.ws.Dir + "/log"
 	w.ws.Env["TF_LOG_PROVIDER"], w.ws.Env["TF_LOG_PATH"] = "INFO", log
 	running := w.ws.Write(config(4096)).Start("apply")
-	wait.For(t, "two restarts at once, and the third worker at the gate", func() bool {
+	wait.For(t, "two workers in their turn, and the third at the gate", func() bool {
 		text, _ := os.ReadFile(log)
-		return restarts.Load() >= 2 && strings.Count(string(text), "Waiting for its turn") == 3
+		return cordoned() >= 2 && strings.Count(string(text), "Waiting for its turn") == 3
 	})
-	time.Sleep(2 * time.Second) // A third that was let in needs a moment to reach its restart.
-	expect.Equal(t, "the restarts under way", restarts.Load(), 2)
-	close(release)
-	running.Wait().ExpectSuccess()
-	expect.Equal(t, "the restarts in all", restarts.Load(), 3)
+	time.Sleep(2 * time.Second) // A third that was let in needs a moment to be cordoned.
+	expect.Equal(t, "the workers in their turn", cordoned(), 2)
+	boots, _ := w.during(func() {
+		close(release)
+		running.Wait().ExpectSuccess()
+	})
+	expect.Equal(t, "the restarts", roles(boots), "www")
 }
