@@ -13,7 +13,7 @@ import (
 func TestTheReportedCauseIsWhatWentWrong(t *testing.T) {
 	t.Parallel()
 	agent, misspelt := specOf(bootstrap.K3s, bootstrap.Worker), worker
-	misspelt.KubeadmConfig = "kind: JoinConfiguration\nskipPhase: []\n"
+	misspelt.KubeadmConfig = "kind: JoinConfiguration\ncaCertPath: ca.pem\n" // Only kubeadm itself finds fault with this.
 	for cause, c := range map[string]struct {
 		spec    bootstrap.Spec
 		guest   func(*testing.T) *guest
@@ -32,7 +32,7 @@ func TestTheReportedCauseIsWhatWentWrong(t *testing.T) {
 			g.write("journal", "pve-k8s: there is no eth1.\n")
 		}},
 		"no NIC with the MAC address": {agent, k3sGuest, func(g *guest) { must(g.t, os.RemoveAll(g.path("sys/class/net/eth0"))) }},
-		`unknown field "skipPhase"`:   {misspelt, preparedGuest, func(*guest) {}},
+		`caCertPath: Invalid value`:   {misspelt, preparedGuest, func(*guest) {}},
 		"only Debian and Ubuntu":      {worker, rockyGuest, func(*guest) {}},
 		// A third look would find it active, so the bootstrap has given up after the first.
 		`k3s-agent did not become ready (level=fatal msg="flag provided but not defined: -x")`: {agent, k3sGuest, func(g *guest) {

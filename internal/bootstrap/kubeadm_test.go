@@ -141,7 +141,7 @@ func TestTheUsersContainerdAndTypingMistakesAreNotOverridden(t *testing.T) {
 
 	g.write("etc/containerd/config.toml", "root = '/data'\n  SystemdCgroup = false\n")
 	misspelt := worker
-	misspelt.KubeadmConfig = "kind: JoinConfiguration\ntimeout: {}\n"
+	misspelt.KubeadmConfig = "kind: JoinConfiguration\ncaCertPath: ca.pem\n" // Only kubeadm itself finds fault with this.
 	wantNone(t, g.bootFails(misspelt, "Correct kubeadm_config").read("calls"), "kubeadm join")
 	wantAll(t, g.read("etc/containerd/config.toml"), "root = '/data'\n  SystemdCgroup = true\n")
 }

@@ -18,8 +18,8 @@ variable "members" { default = [] }
 variable "user_data" { default = null }
 locals {
   founds      = true
-  is_talos    = true
-  schedulable = false
+  has         = { talos = true }
+  layout      = { schedulable = false }
   installs    = { cni = false }
   pools       = { for key in ["", "w"] : key => { taints = [], user_data = null } }
   nodes       = { cp = { pool = "" }, w = { pool = "w" } }
