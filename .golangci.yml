@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [peers, e2e]
+  build-tags: [peers, e2e, upgrade]
 
 linters:
   default: standard

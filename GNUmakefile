@@ -24,7 +24,7 @@ export PVE_CONFORMANCE_DIR
 endif
 unexport TESTENV_REAL_CLUSTER
 
-.PHONY: build tools test test-gaps faults fuzz race testacc e2e conformance peers bench demo install snapshot release test-release docs docs-check lint
+.PHONY: build tools test test-gaps faults fuzz race testacc e2e conformance peers bench demo install snapshot release test-release test-upgrade docs docs-check lint
 .NOTPARALLEL:
 
 build:
@@ -121,6 +121,13 @@ test-release:
 	$(FETCH) goreleaser tofu terraform $(KUBERNETES)
 	VERSION=$(VERSION) $(GOTEST) -tags release -timeout 30m $(TESTARGS) ./internal/tools/release
 
+# Makes clusters with the provider and the module of an earlier commit, and applies today's to them. It needs the history.
+RELEASED_AT ?= 50a1636
+test-upgrade: build tools
+	rm -rf .tools/released && mkdir .tools/released && git archive $(RELEASED_AT) | tar -x -C .tools/released
+	go build -C .tools/released -o bin/ .
+	RELEASED="$(CURDIR)/.tools/released" $(GOTEST) -tags upgrade -run TestAReleasedCluster $(TESTARGS) ./internal/provider/module
+
 docs:
 	$(FETCH) newest/terraform
 	go run ./internal/tools/privileges
@@ -137,7 +144,7 @@ docs-check:
 lint:
 	@! grep -rn --include="*.go" //nolint main.go internal
 	$(FETCH) golangci-lint tofu actionlint goreleaser
-	go vet -tags e2e,peers,release ./...
+	go vet -tags e2e,peers,release,upgrade ./...
 	$(WITH_TOOLS) golangci-lint run --allow-serial-runners
 	$(WITH_TOOLS) tofu fmt -check -diff -recursive examples modules
 	$(WITH_TOOLS) actionlint .github/workflows/*.yml
