@@ -14,11 +14,16 @@ import (
 // serialises these writes anyway.
 var writing sync.Mutex
 
+// withoutDriver has the clients whose Proxmox showed no CSI user to grant a node to, since this run
+// last wrote an account. It spares each further node the question. writing guards it.
+var withoutDriver = map[*proxmox.Client]bool{}
+
 // Create makes the account, or finishes one that no state holds. A failure leaves nothing behind,
 // as far as Proxmox can still be reached.
 func Create(ctx context.Context, api *proxmox.Client, spec Spec) (Held, error) {
 	writing.Lock()
 	defer writing.Unlock()
+	clear(withoutDriver)
 	a := &account{api: api, spec: spec, held: Held{Owner: rand.Text()}, creating: true}
 	if err := a.observe(ctx); err != nil {
 		return Held{}, err
@@ -63,6 +68,7 @@ type Change struct {
 func Update(ctx context.Context, api *proxmox.Client, spec Spec, held Held, renewal Renewal) (Change, error) {
 	writing.Lock()
 	defer writing.Unlock()
+	clear(withoutDriver)
 	a := &account{api: api, spec: spec, held: held}
 	err := a.apply(ctx, renewal)
 	return Change{a.held, findings(a.retireSteps(a.held))}, err

@@ -208,13 +208,18 @@ func (a *account) vmGrantSteps() (steps []step) {
 func GrantNewNode(ctx context.Context, api *proxmox.Client, cluster, pool string) error {
 	writing.Lock()
 	defer writing.Unlock()
+	if withoutDriver[api] {
+		return nil
+	}
 	comments, err := api.UserComments(ctx)
+	withoutDriver[api] = err == nil
 	errs := []error{err}
 	for user, comment := range comments {
 		m := parseMark(comment)
 		if m == nil || m.Addon != addons.CSI || m.Unclaimed || m.Disks == OnAll {
 			continue
 		}
+		withoutDriver[api] = false
 		spec := m.spec(user)
 		if slices.Contains(m.Paths, "/pool/"+pool) {
 			spec.Pool = pool
