@@ -86,6 +86,8 @@ func TestASwapOfControlPlanesKeepsTheClustersData(t *testing.T) {
 	w.ws.Apply().ExpectWarning("prod-cp-3 starts a new, empty cluster")
 	expect.Equal(t, "its successor initialised", w.initialised("prod-cp-3"), true)
 	delete(w.ws.Env, "PVE_NEW_CLUSTER")
+	boots, _ := w.during(func() { w.ws.Apply("-replace=" + worker("prod-a-1")) })
+	expect.Same(t, "the workers that join it", boots, "prod-a-1")
 
 	e.try(`control_plane = { count = 4, ha = false }`, without("prod-cp-1", "prod-cp-2", "prod-cp-3"))
 	w.expectCleanDestroy(before)
