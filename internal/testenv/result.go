@@ -103,11 +103,16 @@ func (r *Result) ExpectSuccess() *Result {
 	return r
 }
 
-// ExpectError wants a failure with one error that holds all the phrases, however they are folded.
+// FailedWith tells of a failure with one error that holds all the phrases, however they are folded.
 // It searches the summary, the resource's address, the line pointed at and the detail.
+func (r *Result) FailedWith(phrases ...string) bool {
+	return r.ExitCode != 0 && anySays(r.Errors, phrases)
+}
+
+// ExpectError stops the test unless the command FailedWith the phrases.
 func (r *Result) ExpectError(phrases ...string) *Result {
 	r.t.Helper()
-	if r.ExitCode == 0 || !anySays(r.Errors, phrases) {
+	if !r.FailedWith(phrases...) {
 		r.t.Fatalf("want an error that says %q, but %s", phrases, r)
 	}
 	return r

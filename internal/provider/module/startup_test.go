@@ -2,19 +2,38 @@ package module
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim/kubesim"
+	"terraform-provider-pve/internal/testenv"
 	"terraform-provider-pve/internal/testenv/expect"
 	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // writeTiered writes one control plane, and workers whose label outdates them.
-func (w *world) writeTiered(workers int, tier string, lines ...string) {
-	w.ws.Write(call(append([]string{
+func (w *world) writeTiered(workers int, tier string, lines ...string) *testenv.Workspace {
+	return w.ws.Write(call(append([]string{
 		staticCluster, w.loopback(), `control_plane = { count = 1 }`,
 		pools(fmt.Sprintf(`general = { count = %d, address_block = 1, labels = { tier = %q }, taints = ["own=yes:NoSchedule"] }`, workers, tier)),
 	}, lines...)...))
+}
+
+// expectTimeout wants an apply that can only time out, with the phrases in its error. On a slow machine
+// the time may run out at an earlier step, so the limit doubles until the apply gets that far.
+func (w *world) expectTimeout(apply func(limit time.Duration) *testenv.Result, phrases ...string) {
+	w.t.Helper()
+	for limit := 4 * time.Second; ; limit *= 2 {
+		if result := apply(limit); result.ExitCode == 0 || result.FailedWith(phrases...) || limit > 2*time.Minute {
+			result.ExpectError(phrases...)
+			return
+		}
+	}
+}
+
+func timeout(operation string, limit time.Duration) string {
+	return fmt.Sprintf("timeouts = { %s = %q }", operation, limit)
 }
 
 func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
@@ -34,8 +53,9 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	w.writeTiered(2, "a", install)
 	w.ws.Run("get")
 	w.ws.Apply("-target=module.cluster.pve_k8s_node_vm.worker")
-	w.writeTiered(2, "a", install, `timeouts = { create = "6s" }`)
-	w.ws.Try("apply").ExpectError("The nodes cannot run pods", "prod-general-2 had the taint "+kubesim.Uninitialized, "kube-system/ccm")
+	w.expectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "a", install, timeout("create", limit)).Try("apply")
+	}, "The nodes cannot run pods", "prod-general-2 had the taint "+kubesim.Uninitialized, "kube-system/ccm")
 	w.k.SetCCMDown(false)
 	w.writeTiered(2, "a", install)
 	w.ws.Apply()
@@ -44,13 +64,15 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	w.writeTiered(2, "a", install, brokenCCM)
 	w.ws.Apply()
 	wait.For(t, "the CCM to stop", func() bool { return len(w.readyPods("ccm")) == 0 })
-	stuck, _ := w.during(func() {
-		for _, limit := range []string{"15s", "4s"} {
-			w.writeTiered(2, "b", install, brokenCCM, rebuild, fmt.Sprintf(`timeouts = { update = %q }`, limit))
-			w.ws.Try("apply").ExpectError("cannot run pods after its rebuild", kubesim.Uninitialized, "cloud controller manager", "Pod kube-system/ccm-", "has no node")
-		}
-	})
-	expect.Equal(t, "nodes rebuilt by two applies", len(stuck), 1)
+	stuckRoll := func() {
+		w.expectTimeout(func(limit time.Duration) *testenv.Result {
+			return w.writeTiered(2, "b", install, brokenCCM, rebuild, timeout("update", limit)).Try("apply")
+		}, "cannot run pods after its rebuild", kubesim.Uninitialized, "cloud controller manager", "Pod kube-system/ccm-", "has no node")
+	}
+	stuck, _ := w.during(stuckRoll)
+	expect.Equal(t, "nodes rebuilt", len(slices.Compact(slices.Clone(stuck))), 1)
+	again, _ := w.during(stuckRoll)
+	expect.Same(t, "nodes rebuilt by the next apply", again)
 
 	w.writeTiered(2, "b", install, rebuild)
 	if boots, _ := w.during(func() { w.ws.Apply() }); len(boots) != 1 || boots[0] == stuck[0] {
@@ -62,7 +84,6 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 
 func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
 	t.Parallel()
-	const impatient, rebuild = `timeouts = { update = "4s" }`, `rollout = { rebuild = true }`
 	w := start(t)
 	w.k.SetCCMDown(true)
 	w.ws.AddModule()
@@ -75,12 +96,16 @@ func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
 	w.k.AwaitTaints("prod-cp-1", "node-role.kubernetes.io/control-plane:NoSchedule")
 
 	w.k.SetCCMDown(true)
-	w.writeTiered(2, "a", impatient)
-	w.ws.Try("apply", "-replace="+worker("prod-general-1")).ExpectError("prod-general-1, prod-general-2 had the taint " + kubesim.Uninitialized)
+	w.expectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "a", timeout("update", limit)).Try("apply", "-replace="+worker("prod-general-1"))
+	}, "prod-general-1, prod-general-2 had the taint "+kubesim.Uninitialized)
 
 	// No roll is under way, so only the taints tell the gate that the workers are down.
-	w.writeTiered(2, "a", impatient, `control_plane = { count = 1, cores = 4 }`, `rollout = { reboot = true }`)
-	_, stops := w.during(func() { w.ws.Try("apply").ExpectError("prod-cp-1 cannot go down", "takes no pods") })
+	_, stops := w.during(func() {
+		w.expectTimeout(func(limit time.Duration) *testenv.Result {
+			return w.writeTiered(2, "a", timeout("update", limit), `control_plane = { count = 1, cores = 4 }`, `rollout = { reboot = true }`).Try("apply")
+		}, "prod-cp-1 cannot go down", "takes no pods")
+	})
 	expect.Same(t, "nodes stopped", stops)
 
 	w.k.SetCCMDown(false)
@@ -89,8 +114,9 @@ func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
 
 	// Where Helm has the cure, an apply without rollout gets as far as the kubeconfig.
 	w.k.SetCCMDown(true)
-	w.writeTiered(2, "b", rebuild, `timeouts = { update = "12s" }`)
-	w.ws.Try("apply").ExpectError("cannot run pods after its rebuild", "No Deployment or DaemonSet", "once without rollout")
+	w.expectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "b", `rollout = { rebuild = true }`, timeout("update", limit)).Try("apply")
+	}, "cannot run pods after its rebuild", "No Deployment or DaemonSet", "once without rollout")
 	w.writeTiered(2, "b")
 	w.ws.Apply()
 }
