@@ -32,7 +32,7 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 	switch {
 	case err != nil:
 		return err
-	case m != nil && s.neverInCluster(ctx, m, removal, reach):
+	case m != nil && (!intent.Edit || !n.Record.Registered) && s.neverInCluster(ctx, m, removal, reach):
 		if err := m.PowerOff(ctx); err != nil {
 			return ignoreGone(err)
 		}
@@ -81,6 +81,9 @@ func (s *Service) Retiring(ctx context.Context, identity Identity, removal *roll
 	if m.mark != nil {
 		removal.Teardown, removal.Headless = m.mark.Teardown, m.mark.Headless
 		removal.ControlPlane = removal.ControlPlane || m.mark.Role == ControlPlane
+		if removal.Tainted && m.mark.joined() { // Its create succeeded, so the taint is the user's edit.
+			removal.Edit, removal.Tainted = true, false
+		}
 	}
 	return m, nil
 }

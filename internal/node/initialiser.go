@@ -34,11 +34,12 @@ func (e *entrance) followsInitialiser(ctx context.Context, other Member) (bool, 
 }
 
 // giveUpOn stops an initialiser whose create failed, if its guest says that it has no cluster. The
-// plan has refused unless it is to be destroyed. Any other may hold data, and is waited for.
+// plan has refused unless it is to be destroyed. Any other may hold data, and is waited for: the
+// update that follows an untaint, or its destruction, ends that wait.
 func (e *entrance) giveUpOn(ctx context.Context, other Member) error {
 	m := other.machine
 	e.awaited = fmt.Sprintf("%s (VM %d), whose create failed, to show a cluster or to be destroyed", other.Name, other.ID)
-	if !other.Running || e.spec.Bootstrap.JoinOnly || e.given != "" {
+	if !other.Running || e.spec.Bootstrap.JoinOnly || e.given != "" || e.cluster.HasNode(ctx, other.Node()) {
 		return nil
 	}
 	if ended, _ := m.watchBootstrap("").ended(ctx); ended || ctx.Err() != nil {
@@ -64,7 +65,7 @@ func (s *Service) checkPlannedStart(ctx context.Context, p Planned) error {
 		return nil
 	}
 	spec, line := *p.Spec, s.lineup(p.Spec.Cluster)
-	if p.Before != nil && !p.Replacement {
+	if p.Before != nil && !p.Replacement && !p.Before.wasUntainted() {
 		line.kept[spec.Name] = spec.Started
 	}
 	if spec.Started && !p.Unknown["started"] && (p.Before == nil || !p.Before.Spec.Started) {

@@ -21,6 +21,8 @@ type Node struct {
 	// FirewallRules describes our part of the VM's firewall, and is nil where the spec has none.
 	FirewallRules []string
 	Record        Record
+	// failedCreate is what the mark says.
+	failedCreate bool
 }
 
 // Reach is how an operation gets at the node's cluster, and how patient it is.
@@ -49,6 +51,7 @@ func (n *Node) observe(m *Machine) {
 	if n.Record.Uploads = m.uploadsLeft(); n.Record.Uploads != "" {
 		n.Pending = append(n.Pending, pendingUpload)
 	}
+	n.failedCreate = valueOr(m.mark, mark{}).failedCreate()
 	n.observeStaticAddresses(m)
 	n.Spec.ID, n.Spec.Cores, n.Spec.MemoryMiB = m.at.ID, have.Cores(), have.MemoryMiB()
 	// A size or storage that was asked for stands, though the disk was rounded up or moved by hand.
@@ -63,7 +66,9 @@ func (n *Node) observe(m *Machine) {
 
 // awaitingRestart is the part of Pending that a restart of the VM would settle.
 func (n *Node) awaitingRestart() []string {
-	return slices.DeleteFunc(slices.Clone(n.Pending), func(name string) bool { return name == unfinishedRoll || name == pendingUpload })
+	return slices.DeleteFunc(slices.Clone(n.Pending), func(name string) bool {
+		return name == unfinishedRoll || name == pendingUpload || name == pendingUntaint
+	})
 }
 
 // pendingChanges names by attribute, where there is one, what waits for a restart.

@@ -23,14 +23,27 @@ func (s *Service) NoteRegistered(ctx context.Context, n *Node, client *kube.Clie
 	if client != nil && !n.Record.Registered {
 		n.Record.Registered = n.kubernetes("").IsAmong(s.kubernetesNodes(ctx, client))
 	}
+	if n.Record.Registered && n.failedCreate {
+		n.Pending = append(n.Pending, pendingUntaint)
+	}
 }
 
-// checkOwnCluster fails if a node's kubeconfig reaches another cluster. One that gives no answer is
-// left to the steps that need it.
-func (s *Service) checkOwnCluster(ctx context.Context, n Node, c rollout.Cluster) error {
-	// The Nodes first: a VM that still runs after this list was made had its Node in it.
+// checkOwnCluster fails if a node's kubeconfig reaches another cluster. If that gives no answer,
+// c keeps the check, and makes it before its first write.
+func (s *Service) checkOwnCluster(ctx context.Context, n Node, c *rollout.Cluster) error {
+	client := c.Client
+	check := func(ctx context.Context, nodes []corev1.Node) error { return s.checkOwnNodes(ctx, n, client, nodes) }
 	nodes, answered := c.Glance(ctx)
-	if !answered || n.kubernetes("").IsAmong(nodes) {
+	if !answered {
+		c.CheckOwn = check
+		return nil
+	}
+	return check(ctx, nodes)
+}
+
+// checkOwnNodes reads the VMs after the Nodes: one that still runs had its Node in that list.
+func (s *Service) checkOwnNodes(ctx context.Context, n Node, client *kube.Client, nodes []corev1.Node) error {
+	if n.kubernetes("").IsAmong(nodes) {
 		return nil
 	}
 	members, _, err := s.MembersOf(ctx, n.Spec.clusterRef())
@@ -45,7 +58,7 @@ func (s *Service) checkOwnCluster(ctx context.Context, n Node, c rollout.Cluster
 	if !rollout.Foreign(nodes, witnesses) {
 		return nil
 	}
-	return otherCluster(n, c.Client, nodes)
+	return otherCluster(n, client, nodes)
 }
 
 func otherCluster(n Node, client *kube.Client, nodes []corev1.Node) error {
@@ -64,7 +77,8 @@ func otherCluster(n Node, client *kube.Client, nodes []corev1.Node) error {
 // retireFrom retires a node whose VM may be gone. From another cluster it does so only where no
 // drain is owed, and then without a request to that cluster.
 func (s *Service) retireFrom(ctx context.Context, n Node, c rollout.Cluster, removal rollout.Removal) error {
-	c, err := c.UnlessForeign(ctx, s.checkOwnCluster(ctx, n, c), removal)
+	checked := s.checkOwnCluster(ctx, n, &c)
+	c, err := c.UnlessForeign(ctx, checked, removal)
 	if err != nil {
 		return err
 	}
@@ -72,7 +86,7 @@ func (s *Service) retireFrom(ctx context.Context, n Node, c rollout.Cluster, rem
 }
 
 // CheckCleanup is that check for a cleanup resource, which knows only the VM.
-func (m *Machine) CheckCleanup(ctx context.Context, c rollout.Cluster) error {
+func (m *Machine) CheckCleanup(ctx context.Context, c *rollout.Cluster) error {
 	if m == nil || m.mark == nil {
 		return nil
 	}

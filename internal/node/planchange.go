@@ -37,7 +37,7 @@ func Foresee(before Node, spec Spec) Change {
 	change := Change{
 		Outdated: before.Outdated(), OutdatedReason: before.OutdatedReason(),
 		Addresses: networks || now.Started && !was.Started,
-		Hardware:  restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks) || before.midRoll() || before.hasUploadLeft(),
+		Hardware:  restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks) || before.midRoll() || before.hasUploadLeft() || before.wasUntainted(),
 		Rebuild:   before.neededRoll() == rebuild,
 	}
 	rolls := spec.Rollout.Reboot || spec.Rollout.Rebuild

@@ -71,6 +71,10 @@ func (s *Service) changedNode(p Planned) (n layout.ChangedNode, spec Spec) {
 	case p.Spec == nil:
 		n.Action, n.Frees = layout.RemoveNode, p.Before.claims()
 	case p.Before == nil:
+		// An unknown bridge or VLAN may be a network apart. The create checks the addresses again.
+		if p.Unknown["networks"] {
+			spec.Networks = nil
+		}
 		n.Action, n.Takes = s.createAction(p), spec.Claims()
 	case p.Replacement:
 		n.Name, n.Successor = cmp.Or(p.Before.Spec.Name, spec.Name), spec.Name

@@ -59,7 +59,7 @@ func (u update) roll(ctx context.Context) (err error) {
 	}
 	ctx = tflog.SetField(ctx, "node", n.Spec.KubernetesName())
 	r := rolling{update: u, cluster: u.service.cluster(n.Spec, u.reach)}
-	if err := u.service.checkOwnCluster(ctx, *n, r.cluster); err != nil {
+	if err := u.service.checkOwnCluster(ctx, *n, &r.cluster); err != nil {
 		return err
 	}
 	r.subject = rollout.Roll{Node: r.cluster.Resolve(ctx, n.kubernetes(region)), ControlPlane: n.Spec.Role == ControlPlane, MaxUnavailable: policy.MaxUnavailable}

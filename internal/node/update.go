@@ -39,7 +39,7 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	secrets := n.Record.hasSecretSnippets()
 	firewallChanges := before.firewallChanges(spec)
 	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
-	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() {
+	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() && !before.wasUntainted() {
 		return n, s.clearUploads(ctx, n)
 	}
 	m, err := s.find(ctx, before.Identity)
@@ -48,8 +48,8 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 	} else if err != nil {
 		return nil, err
 	}
-	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges}
-	if err := inOrder(ctx, u.checkClaims, m.clearUploads, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges, untainted: before.wasUntainted()}
+	if err := inOrder(ctx, u.checkClaims, m.clearUploads, u.keepUntainted, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
@@ -68,7 +68,7 @@ type update struct {
 	node    *Node
 	reach   Reach
 
-	firewallChanges bool
+	firewallChanges, untainted bool
 }
 
 func (u update) observe(ctx context.Context) error {

@@ -120,7 +120,7 @@ func (g *Gate) decide(t *ticket) gate.Verdict {
 func (g *Gate) describe(p Peer) gate.Node {
 	n := gate.Node{
 		Name: p.Name, ControlPlane: p.ControlPlane, Trouble: p.Trouble, Off: p.Off, MidRoll: p.Resume != nil,
-		DrainedElsewhere: p.drainedElsewhere, BackBy: slices.MaxFunc([]time.Time{p.Until, g.booting[p.Name]}, time.Time.Compare),
+		OnlyTainted: p.onlyTainted, DrainedElsewhere: p.drainedElsewhere, BackBy: slices.MaxFunc([]time.Time{p.Until, g.booting[p.Name]}, time.Time.Compare),
 		Call: g.callFor(p.Name, p.Resume != nil || p.Off && !p.MeantOff || RemovalForced(p.Name)),
 	}
 	if !p.Off && !p.Unread && g.settledBy.After(n.BackBy) {

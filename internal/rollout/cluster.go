@@ -24,6 +24,8 @@ type Cluster struct {
 	Drain  DrainPolicy
 	// VMs returns the cluster's node VMs as Proxmox has them now. It is nil where they are not ours.
 	VMs func(context.Context) ([]Peer, error)
+	// CheckOwn is set while an outage leaves open whether these Nodes are our cluster's.
+	CheckOwn func(context.Context, []corev1.Node) error
 }
 
 // Peer is one of the cluster's nodes.
@@ -48,6 +50,8 @@ type Peer struct {
 	found *corev1.Node
 	// drainedElsewhere tells that another run has cordoned it, and is still at work.
 	drainedElsewhere bool
+	// onlyTainted tells that its trouble is a start-up taint, and nothing else.
+	onlyTainted bool
 }
 
 // bootPatience is how long a node that has just been started counts as coming up, and not as down.

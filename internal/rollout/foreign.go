@@ -75,6 +75,22 @@ func ClusterUID(ctx context.Context, client *kube.Client) string {
 	return string(namespace.UID)
 }
 
+// checkOwn makes the check that an outage had put off. Its error may be the API server's.
+func (m *member) checkOwn(ctx context.Context) error {
+	if m.cluster.CheckOwn == nil || m.client == nil {
+		return nil
+	}
+	nodes, err := listNodes(ctx, m.client)
+	if err == nil {
+		err = m.cluster.CheckOwn(ctx, nodes)
+	}
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	m.cluster.CheckOwn = nil
+	return nil
+}
+
 // Nodes lists them through a short outage of the API server. Credentials that may not get none.
 func Nodes(ctx context.Context, client *kube.Client) (nodes []corev1.Node, err error) {
 	err = Cluster{Client: client}.member(Node{}).call(ctx, "list the Nodes", func(ctx context.Context) (err error) {

@@ -12,12 +12,6 @@ import (
 
 var errUnsafe = quorum.ErrUnsafe
 
-func unsafe(attribute, summary, format string, args ...any) error {
-	p := problem.At(attribute, summary, format, args...)
-	p.Cause = errUnsafe
-	return p
-}
-
 // seat is a control plane's place in etcd.
 type seat struct {
 	node    string
@@ -107,7 +101,7 @@ func (s *seat) ask(ctx context.Context, m *member, me Peer) (err error) {
 		}
 	}
 	if len(unclaimed) > 0 && len(s.members) > len(s.others) {
-		return unsafe("etcd", "Cannot find the etcd member of "+me.Name,
+		return quorum.Unsafe("etcd", "Cannot find the etcd member of "+me.Name,
 			"No member has its name or address, and these are no other control plane's: %s. If one is stale or is this node's, remove it with "+
 				"`etcdctl member remove ID`. If etcd runs elsewhere, apply etcd = { external = true }.", unclaimed)
 	}

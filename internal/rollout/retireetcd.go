@@ -63,7 +63,7 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 		err = s.membership().CheckLeave(r.Successor != "" && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
 	}
 	if err == nil && s.last() && !r.teardown && (len(s.others) > 0 || r.cluster.Gate.awaitsControlPlane()) {
-		err = unsafe("", r.node.Name+" is the only etcd member",
+		err = quorum.Unsafe("", r.node.Name+" is the only etcd member",
 			"Removing it would erase a cluster that is to keep other control planes. Let them join etcd first, and run again.")
 	}
 	none := seat{others: s.others}

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -54,8 +55,11 @@ func (g *Gate) look(ctx context.Context, t *ticket) (err error) {
 		return nil
 	}
 	g.seen = healthSnapshot{}
-	now.lease, err = g.lease.acquire(ctx, m)
+	if err = m.checkOwn(ctx); err == nil {
+		now.lease, err = g.lease.acquire(ctx, m)
+	}
 	switch {
+	case errors.Is(err, ErrForeign):
 	case err != nil:
 		err = g.lookWithoutAPI(ctx, t, &now, err)
 	case now.lease != gate.LeaseTaken && now.depth > leaseOnly:
@@ -99,7 +103,8 @@ func (g *Gate) lookAtPeers(ctx context.Context, m *member, now *healthSnapshot) 
 	}
 	for i, p := range now.peers { // Only here: such a Node is no loss to etcd, and can be drained.
 		if p.Trouble == "" && p.found != nil {
-			now.peers[i].Trouble = taintTrouble(p.found)
+			trouble := taintTrouble(p.found)
+			now.peers[i].Trouble, now.peers[i].onlyTainted = trouble, trouble != ""
 		}
 	}
 	vacant, err := m.vacancies(ctx, now.peers)

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -121,6 +122,24 @@ func TestAnOutageDoesNotCountAsHoldingTheLease(t *testing.T) {
 	third.leasesDown.Store(true)
 	third.Drain = hasty
 	wantText(t, third.takeTurn(all[2].roll()), "cannot be reached", "take the Lease")
+}
+
+func TestAnOutageOnlyPutsOffTheCheckForAnotherCluster(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	worker := c.boot("w-1")
+	r := c.newRun(worker)
+	r.CheckOwn = func(context.Context, []corev1.Node) error {
+		p := problem.New("Another cluster", "")
+		p.Cause = rollout.ErrForeign
+		return p
+	}
+	wantText(t, r.takeTurn(worker.roll()), "Another cluster")
+	wantText(t, r.Retire(t.Context(), rollout.Removal{Node: worker.node(), Machine: worker}), "Another cluster")
+	if looks := r.looks.Load(); looks > 0 {
+		t.Errorf("the Lease was read %d times", looks)
+	}
+	worker.wantInService()
 }
 
 func TestAnOutageAdmitsOnlyWhatMayEndIt(t *testing.T) {

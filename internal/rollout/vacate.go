@@ -14,6 +14,9 @@ func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, err
 		return nil, nil
 	}
 	m.log(ctx, "Checking that the Node is this machine's")
+	if err := m.call(ctx, "list the Nodes", m.checkOwn); err != nil {
+		return nil, err
+	}
 	found, err := m.find(ctx)
 	if err == nil && m.erases(machine) {
 		err = m.checkVolumes(ctx, Erasure{})

@@ -36,6 +36,10 @@ func node(name string, change func(*gate.Node)) edit {
 
 func notReady(name string) edit { return node(name, func(n *gate.Node) { n.Trouble = "not Ready" }) }
 
+func tainted(name string) edit {
+	return node(name, func(n *gate.Node) { n.Trouble, n.OnlyTainted = "tainted", true })
+}
+
 func off(name string) edit {
 	return node(name, func(n *gate.Node) { n.Trouble, n.Off = "stopped", true })
 }
@@ -108,6 +112,10 @@ func TestVerdicts(t *testing.T) {
 
 		"a node that is down goes first":       {worker, []edit{notReady("w-1"), off("w-2"), waiting(controlPlane)}, "go, being down"},
 		"an unfinished roll goes before that":  {worker, []edit{notReady("w-1"), midRoll("w-2")}, "wait for w-2"},
+		"a tainted worker goes first":          {worker, []edit{tainted("w-1"), off("w-2")}, "go, being down"},
+		"a tainted control plane still serves": {controlPlane, []edit{tainted("cp-1"), off("cp-3")}, "cp-1 cannot go down while cp-3 is"},
+		"and goes in its turn":                 {controlPlane, []edit{tainted("cp-1")}, "go"},
+		"one not Ready waits for a successor":  {controlPlane, []edit{notReady("cp-1"), vacancy("cp-9", gate.CallDue)}, "wait for cp-9"},
 		"a failed roll takes no second node":   {pair, []edit{failed}, "The roll stopped at w-3"},
 		"nor one that runs but is not Ready":   {pair, []edit{failed, notReady("w-1")}, "The roll stopped at w-3"},
 		"a failed roll takes one that is off":  {pair, []edit{failed, off("w-1")}, "go, being down"},

@@ -65,6 +65,8 @@ type Node struct {
 	Trouble string
 	// Off tells that its VM is provably powered off, and MidRoll that its roll is unfinished.
 	Off, MidRoll bool
+	// OnlyTainted tells that it works, but takes no pods because of a start-up taint.
+	OnlyTainted bool
 	// DrainedElsewhere tells that another run is draining it.
 	DrainedElsewhere bool
 	// BackBy is until when it may still be coming up by itself.

@@ -12,7 +12,8 @@ import (
 // ErrUnsafe is in every refusal to take a node down for the sake of the rest of its cluster.
 var ErrUnsafe = errors.New("the cluster cannot spare the node")
 
-func unsafe(attribute, summary, format string, args ...any) error {
+// Unsafe makes such a refusal.
+func Unsafe(attribute, summary, format string, args ...any) error {
 	p := problem.At(attribute, summary, format, args...)
 	p.Cause = ErrUnsafe
 	return p
@@ -40,7 +41,7 @@ func (m Membership) CheckStop() error {
 		return nil
 	}
 	if !m.Members.Stopping(m.Self.ID).Quorate() {
-		return unsafe("", "Restarting "+m.Self.Name+" would cost etcd its quorum",
+		return Unsafe("", "Restarting "+m.Self.Name+" would cost etcd its quorum",
 			"The members are %s. It was left running. Bring back those that are down, or add a third control plane, and apply again.", m.Members)
 	}
 	return m.checkOthersHealthy()
@@ -53,7 +54,7 @@ func (m Membership) CheckRebuild() error {
 
 func (m Membership) checkOthersHealthy() error {
 	if m.Self != nil && m.Self.Healthy && len(m.Members.Unhealthy()) > 0 {
-		return unsafe("", m.Self.Name+" cannot go down while an etcd member is",
+		return Unsafe("", m.Self.Name+" cannot go down while an etcd member is",
 			"The members are %s. It was left running. Bring back or remove those that are down, and apply again.", m.Members)
 	}
 	return nil
@@ -70,7 +71,7 @@ func (m Membership) CheckLeave(returns bool) error {
 	case m.Last():
 		return nil
 	case m.Guessed:
-		return unsafe("etcd", "No way to take "+m.Node+" out of etcd",
+		return Unsafe("etcd", "No way to take "+m.Node+" out of etcd",
 			"Nothing was changed: a member that stays listed counts against the quorum and blocks the next join. With the node in the configuration, "+
 				"apply its etcd attribute first: the credentials, or { external = true } if it runs none. Or do it by hand and run again:\n\n%s\n  kubectl delete node %s",
 			RemoveByHand(m.Node), m.Node)
@@ -83,7 +84,7 @@ func CheckRemove(members etcd.Members, member etcd.Member) error {
 	if members.Quorate() && members.Without(member.ID).Quorate() {
 		return nil
 	}
-	return unsafe("", "Removing "+member.Name+" would cost etcd its quorum",
+	return Unsafe("", "Removing "+member.Name+" would cost etcd its quorum",
 		"The members are %s. Nothing was destroyed. Bring back those that are down, or remove them first, and run again.", members)
 }
 

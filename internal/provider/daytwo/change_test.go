@@ -73,4 +73,16 @@ func TestAControlPlaneDoesNotCountOnTheInitialisersCall(t *testing.T) {
 		w.ws.Apply()
 		w.expectInitialiser("cp-1", "cp-0")
 	})
+	t.Run("it has failed, and is finished by hand", func(t *testing.T) {
+		w := start(t)
+		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{Failure: "No add-on was applied.", Registers: true}})
+		w.ws.Write(config(1)).Try("apply").ExpectError("No add-on was applied.")
+		w.k.AwaitReady("cp-0")
+		w.ws.Run("untaint", "pve_k8s_node_vm.cp[0]")
+		w.ws.Write(config(2)).Apply()
+		_, runs := w.Guest(w.API.VMNamed("cp-0").ID)
+		expect.Equal(t, "the kept one runs", runs, true)
+		w.expectInitialiser("cp-0", "cp-1")
+		w.ws.ExpectEmptyPlan()
+	})
 }

@@ -27,15 +27,15 @@ func TestOnlyADestroyRemovesTheLastEtcdMember(t *testing.T) {
 			fmt.Sprintf(`control_plane = { count = %d, ha = false, k3s_config = "flannel-backend: none" }`, controlPlanes),
 			fmt.Sprintf(`worker_pools = { general = { count = %d, address_block = 1 } }`, workers))...))
 	}
-	write(1, 2)
+	write(1, 0)
 	w.ws.Using(testenv.Terraform).AddModule().Run("get")
 	w.ws.Apply()
 
 	_, stops := w.during(func() {
 		// With -target, no condition raises what the plan has held back.
-		write(2, 2, firstRemoved)
+		write(2, 0, firstRemoved)
 		w.ws.Try("apply", "-target="+first).ExpectError("prod-cp-1 is the last etcd member", "Put it back in the configuration")
-		write(1, 2)
+		write(1, 0)
 		w.ws.Run("taint", first)
 		w.ws.Try("apply", "-target="+first).ExpectError("prod-cp-1 is the last etcd member", "untaint")
 		w.ws.Run("untaint", first)

@@ -35,7 +35,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 	if reach.Cluster.Client == nil && !removal.Teardown && !rollout.RemovalForced(m.name()) {
 		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
 	}
-	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), machine.CheckCleanup(ctx, reach.Cluster))
+	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), machine.CheckCleanup(ctx, &reach.Cluster))
 	c, err := reach.Cluster.UnlessForeign(ctx, checked, removal)
 	if err != nil {
 		return err

@@ -86,6 +86,8 @@ func TestWhatProxmoxLacksFailsAtPlanWithItsFix(t *testing.T) {
 		{`cloud_init = { storage = "ceph-vm", ` + userData + ` }`, []string{"cloud_init.storage", "No rbd storage can"}},
 	})
 	ws.Write(group("w", 2, shared, static)).Try("plan").ExpectError("Two nodes have the address 192.0.2.21")
+	apart := strings.Replace(static, " }]", ", vlan = terraform_data.vlan.output + count.index }]", 1)
+	ws.Write(group("w", 2, shared, apart) + `resource "terraform_data" "vlan" { input = 10 }`).Plan()
 }
 
 func TestValuesUnknownAtPlanAreCheckedAtApply(t *testing.T) {

@@ -101,9 +101,9 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	unreachable, _ := errors.AsType[*problem.Problem](err)
 	switch {
 	case err == nil:
-		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
 		client, _ := r.Connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
 		nodes.NoteRegistered(ctx, found, client)
+		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
 		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
 		nodes.WarnOfStaleZone(ctx, found, region, client)
 	case errors.Is(err, node.ErrGone):

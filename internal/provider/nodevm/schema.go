@@ -243,7 +243,7 @@ func computedAttributes() map[string]schema.Attribute {
 		"ipv4_address":       text("The address of the first NIC that has IPv4: the static one, or the lease that the guest agent reports. Never a VIP or the CNI's. Null until known."),
 		"ipv6_address":       text("The address of the first NIC that has IPv6, found as `ipv4_address` is. Null until known."),
 		"mac_addresses":      list("The NICs' MAC addresses, in order."),
-		"pending_changes":    list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `mtu` stands for a `pve_sdn_network`'s, `rollout` for an unfinished restart or rebuild. `cloud_init_upload` needs no restart: it stands for an upload that the next apply erases."),
+		"pending_changes":    list("What waits for a restart of the VM, by attribute name, else by Proxmox's key. `mtu` stands for a `pve_sdn_network`'s, `rollout` for an unfinished restart or rebuild. Two need no restart: `cloud_init_upload` stands for an upload that the next apply erases, and `failed_create` for a node that has registered after all, which the next apply keeps if it is untainted."),
 		"firewall_rules":     list("Each rule that `firewall` owns, then the VM's firewall options. A refresh puts here what Proxmox has, so a plan shows drift rule by rule. Null without `firewall`."),
 		"kubernetes_version": text("The Kubernetes that the node was built with, or was found upgraded to. It differs from `bootstrap.kubernetes_version` while the node is outdated. Null without `bootstrap`."),
 		"outdated_reason":    text("Why the node is `outdated`, as in `ssh_keys changed` or `Kubernetes 1.33.5, wanted 1.34.3`. Null while it is not."),
