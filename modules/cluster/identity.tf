@@ -14,6 +14,8 @@ resource "pve_k8s_teardown" "this" {
   cluster    = var.name
   cluster_id = local.cluster_id
   kubernetes = local.kubernetes
+
+  depends_on = [data.pve_k8s_removal_policy.this]
 }
 
 # pve_k8s_secrets refuses new CAs, but is not asked when a distribution without any takes its place.

@@ -173,6 +173,19 @@ func TestOnlyAWholeDestroyIsATeardownAndANamesakeIsNoPartOfIt(t *testing.T) {
 	})
 }
 
+func TestAnEditThatDropsTheTeardownDeclaresNone(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	w.useKubeconfigOf(w)
+	custom := []string{`distribution = "custom"`, `kubernetes_version = null`, `etcd = null`,
+		`user_data = "#!/bin/sh\ntrue\n"`, `network = { bridge = "vmbr0" }`, pools(`a = { count = 1 }`)}
+	w.smallCluster(1, custom...).AddModule().Run("get")
+	w.ws.Apply()
+	result := w.smallCluster(1, append(custom, `kubernetes = null`)...).Apply()
+	expect.Equal(t, "what happens to the teardown", result.Actions["module.cluster.pve_k8s_teardown.this[0]"], "delete")
+	expect.Lacks(t, "the marks and the Nodes", w.API.VMNamed("prod-a-1").Config["description"]+w.kubernetesFacts(), "teardown")
+}
+
 func TestARunningClusterGetsNoNewCAs(t *testing.T) {
 	t.Parallel()
 	const refusal = "New CAs would lock out the running cluster prod"

@@ -34,12 +34,17 @@ func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	// Delete gets what the plan of a create has saved only in a replacement, a tainted one's too.
-	private.Save(ctx, resp.Private, replacedKey, req.State.Raw.IsNull(), &resp.Diagnostics)
+	private.Save(ctx, resp.Private, clusterStaysKey, req.State.Raw.IsNull(), &resp.Diagnostics)
 	var m model
 	if !req.Plan.Raw.IsNull() {
 		return
 	}
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	// The module is still in the configuration, so this is an edit of it and the cluster stays.
+	if r.Connections.Forecast().Policy(m.Cluster.ValueString()) != nil {
+		private.Save(ctx, resp.Private, clusterStaysKey, true, &resp.Diagnostics)
 		return
 	}
 	resp.Diagnostics.AddWarning("Cluster "+m.Cluster.ValueString()+" will be declared torn down",
@@ -48,7 +53,7 @@ func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permit(ctx, m))...)
 }
 
-const replacedKey = "replaced"
+const clusterStaysKey = "cluster_stays"
 
 func (r *teardownResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
@@ -73,8 +78,8 @@ func (r *teardownResource) Delete(ctx context.Context, req resource.DeleteReques
 	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
-	replaced := private.Load[bool](ctx, req.Private, replacedKey, &resp.Diagnostics)
-	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replaced {
+	stays := private.Load[bool](ctx, req.Private, clusterStaysKey, &resp.Diagnostics)
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || stays {
 		return
 	}
 	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Cluster.ValueString(), r.declare(ctx, m))...)
