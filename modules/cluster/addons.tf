@@ -106,10 +106,17 @@ locals {
     }) },
   )
 
+  no_source = { url = null, checksum = null, replace = null, omit = null }
   manifests = merge(
     var.manifests,
     { for name, entry in local.addon_manifests : "addon/${name}" => entry },
-    { for name, text in local.addon_settings : "addon/${name}" => { content = text, url = null, checksum = null, replace = null, omit = null } },
+    { for name, text in local.addon_settings : "addon/${name}" => merge(local.no_source, { content = text }) },
+  )
+
+  # What a node needs before it can run pods. It is not picked from the above, as var.manifests may wait for the nodes.
+  node_addon_manifests = merge(
+    { for name, entry in local.addon_manifests : "addon/${name}" => entry if contains(["cni", "ccm"], name) },
+    { for name, text in local.addon_secrets : "addon/${name}-secret" => merge(local.no_source, { content = text }) if name == "ccm" },
   )
 }
 

@@ -21,7 +21,7 @@ resource "pve_k8s_cluster" "node_addons" {
   cluster_id = local.cluster_id
   kubernetes = local.kubernetes
   if_running = true
-  manifests  = { for name, entry in local.manifests : name => entry if contains(["addon/cni", "addon/ccm", "addon/ccm-secret"], name) }
+  manifests  = local.node_addon_manifests
   timeouts   = { create = try(var.timeouts.create, null), update = try(var.timeouts.update, null) }
 }
 

@@ -16,15 +16,20 @@ const aroundAddons = `
 variable "distribution" { default = "kubeadm" }
 variable "rotation" { default = "1" }
 variable "members" { default = [] }
+variable "addons" {
+  type    = any
+  default = {}
+}
+variable "manifests" { default = {} }
+variable "install_addons" { default = true }
 locals {
   founds       = true
-  has_ccm      = true
+  has          = { ccm = true, talos = false }
   has_ingress  = false
   applies_pool = false
-  is_talos     = false
-  schedulable  = false
+  layout       = { schedulable = false }
   has_taints   = false
-  pod_cidr     = "10.42.0.0/16"
+  network      = { pod_cidr = "10.42.0.0/16" }
   ccm_clusters = concat(pve_ccm_token.this[*].cluster_config, var.members)
   csi_clusters = concat(pve_csi_token.this[*].cluster_config, var.members)
   ccm_cas      = pve_ccm_token.this[*].ca_certificate

@@ -58,10 +58,14 @@ func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, le
 		return err
 	}
 	if m.IfRunning.ValueBool() {
-		if client := r.runningClient(ctx, m); client != nil {
+		switch client, hasVMs := r.runningClient(ctx, m); {
+		case client != nil:
 			return set.Apply(ctx, client, ledger)
+		case hasVMs && len(had) > 0: // This edit may be what a node waits for, so the next apply tries again.
+			maps.DeleteFunc(ledger, func(name string, _ []manifests.Ref) bool { return slices.Contains(names, name) })
+		default:
+			set.Enter(ledger)
 		}
-		set.Enter(ledger)
 		return nil
 	}
 	client, err := r.readyClient(ctx, m)

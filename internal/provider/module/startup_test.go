@@ -74,6 +74,8 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	again, _ := w.during(stuckRoll)
 	expect.Same(t, "nodes rebuilt by the next apply", again)
 
+	// The cure is not forgotten when the API server is away for it.
+	w.writeTiered(2, "b", install, `kubernetes = { config_path = "missing" }`).Apply("-target=module.cluster.pve_k8s_cluster.node_addons")
 	w.writeTiered(2, "b", install, rebuild)
 	if boots, _ := w.during(func() { w.ws.Apply() }); len(boots) != 1 || boots[0] == stuck[0] {
 		t.Errorf("after %v, the apply that mends the CCM rebuilt %v", stuck, boots)
