@@ -57,8 +57,8 @@ func (c candidate) grant(disks Disks, wide bool) (wanted, provisional bool) {
 type diskGrants struct {
 	narrow           bool
 	vms, provisional []int
-	// withheld are the control planes that the driver cannot reach.
-	withheld []int
+	// withdrawn are the control planes that the driver reaches now, and will not.
+	withdrawn []int
 }
 
 func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGrants) {
@@ -73,11 +73,12 @@ func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGr
 		return g
 	}
 	for _, id := range slices.Sorted(maps.Keys(candidates)) {
-		wanted, provisional := candidates[id].grant(disks, wide)
+		c := candidates[id]
+		wanted, provisional := c.grant(disks, wide)
 		if wanted {
 			g.vms = append(g.vms, id)
-		} else if candidates[id].role == node.ControlPlane {
-			g.withheld = append(g.withheld, id)
+		} else if c.role == node.ControlPlane && (wide || c.granted) {
+			g.withdrawn = append(g.withdrawn, id)
 		}
 		if provisional {
 			g.provisional = append(g.provisional, id)

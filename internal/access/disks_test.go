@@ -14,11 +14,11 @@ func TestDisksAreGrantedOnlyWherePodsRun(t *testing.T) {
 		disks Disks
 		wide  bool
 		vms   []candidate
-		want  string // narrow, granted, provisional, withheld
+		want  string // narrow, granted, provisional, withdrawn
 	}{
 		"workers":                        {OnWorkers, true, []candidate{plane, worker, stranger}, "{true [1] [] [0]}"},
 		"schedulable control planes":     {OnNodes, true, []candidate{plane, worker, stranger}, "{true [0 1] [] []}"},
-		"no workers yet":                 {OnWorkers, false, []candidate{plane}, "{true [] [] [0]}"},
+		"no workers yet":                 {OnWorkers, false, []candidate{plane}, "{true [] [] []}"},
 		"default with both roles":        {"", true, []candidate{plane, worker}, "{true [1] [] [0]}"},
 		"default without workers":        {"", true, []candidate{plane, stranger}, "{false [] [] []}"},
 		"default without control planes": {"", true, []candidate{worker, stranger}, "{false [] [] []}"},

@@ -135,10 +135,10 @@ func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held,
 	if p := a.checkRoom(); p != nil {
 		return nil, p
 	}
-	if len(a.disks.withheld) > 0 && a.holdsWide() {
+	if len(a.disks.withdrawn) > 0 {
 		problem.Warn(ctx, problem.At("disks_on", "The CSI driver will no longer attach volumes to control planes",
 			"Their disks hold the cluster's keys, so %s loses its ACL on the VMs %v. If pods there need volumes, set disks_on = %q.",
-			spec.User, a.disks.withheld, OnNodes))
+			spec.User, a.disks.withdrawn, OnNodes))
 	}
 	// An error would also stop the plan that precedes a destroy.
 	if p := spec.CheckExpiry(); p != nil {

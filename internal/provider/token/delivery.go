@@ -134,7 +134,7 @@ func (m *model) confirmed() bool { return !m.InUse.IsNull() && m.InUse.Equal(m.T
 
 func (m *model) warnOfEarlierTokens(ctx context.Context, findings []string, cause error) {
 	way := "Mend that, and apply again. Or, once the add-on runs with the new token,"
-	if errors.Is(cause, errNoSecret) && m.Kubernetes.IsNull() {
+	if errors.Is(cause, errNoSecret) {
 		way = "Apply the new Secret and restart the add-on. Then"
 	}
 	problem.Warn(ctx, problem.At("token_in_use", "An earlier token of "+m.UserID.ValueString()+" is not revoked yet",

@@ -20,6 +20,9 @@ func (r *tokenResource) checkVolumes(ctx context.Context, diags *diag.Diagnostic
 	}
 	w := forecast.Withdrawal{What: "the CSI token " + prior.UserID.ValueString(), Keep: "the token (csi in the module)", User: prior.UserID.ValueString() + "!"}
 	if planned != nil {
+		if prior.TokenSecret.IsNull() { // An import knows no storages, which would read as all of them.
+			return
+		}
 		had := slices.Collect(maps.Keys(prior.Storages.Elements()))
 		if planned.reaches("") || len(had) > 0 && !slices.ContainsFunc(had, func(storage string) bool { return !planned.reaches(storage) }) {
 			return
