@@ -91,19 +91,18 @@ resource "terraform_data" "inputs" {
   depends_on = [data.pve_privilege_report.begin]
 }
 
+resource "terraform_data" "late_inputs" {
+  lifecycle {
+    precondition {
+      condition     = local.late_problems == ""
+      error_message = local.late_problems
+    }
+  }
+}
+
 output "addresses" {
   description = "Each node's static address by name, known before any VM exists. Empty with DHCP."
   value       = { for name, address in nonsensitive(sensitive(provider::pve::cluster_layout(local.address_inputs))).addresses : name => address }
-}
-
-output "inputs_checked" {
-  description = "Always true. The plan fails here if addons, manifests or members is wrong."
-  value       = true
-
-  precondition {
-    condition     = local.late_problems == ""
-    error_message = local.late_problems
-  }
 }
 
 # Only a warning: a cluster passes through an even number while one control plane is swapped for another.

@@ -2,7 +2,7 @@
 
 locals {
   # Through the resource, so that a private network is made before the nodes and destroyed after them.
-  bridge = local.has.sdn ? pve_sdn_network.this[0].bridge : local.network.bridge
+  bridge = local.has.sdn ? one(pve_sdn_network.this[*].bridge) : local.network.bridge
 
   networks = {
     for name, node in local.nodes : name => concat([{

@@ -1,5 +1,5 @@
-# One error for all that is refused, and all that root has to grant or set. Terraform plans nothing that depends on a resource
-# with an error, so the resources hold theirs back between these two data sources.
+# One error lists every refusal, and all that root has to grant or set. Terraform plans nothing that depends
+# on a resource with an error, so the resources hold theirs back between these two data sources.
 
 data "pve_privilege_report" "begin" {
   phase       = "begin"
@@ -22,14 +22,18 @@ data "pve_privilege_report" "end" {
   after = local.checked_resources
 }
 
-# A condition does not stop a destroy. That first plans to create what is gone, such as the pool,
-# whose grants went with it.
-output "privileges_checked" {
-  description = "Always true. The plan fails here, with the commands to run, if the credentials lack a privilege or a storage lacks a content type."
-  value       = true
-
-  precondition {
-    condition     = data.pve_privilege_report.end.passed
-    error_message = data.pve_privilege_report.end.message
+# A condition does not stop a destroy, which first plans to create what is gone, such as the pool whose
+# grants went with it. It is a resource's, since -target=module.NAME skips those of outputs.
+resource "terraform_data" "plan_checked" {
+  lifecycle {
+    precondition {
+      condition     = data.pve_privilege_report.end.passed
+      error_message = data.pve_privilege_report.end.message
+    }
   }
+}
+
+output "privileges_checked" {
+  description = "True once the plan has found no privilege or content type missing, and has refused no edit."
+  value       = data.pve_privilege_report.end.passed
 }

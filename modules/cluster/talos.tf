@@ -93,7 +93,7 @@ resource "pve_kubernetes_node_cleanup" "worker" {
 # Apart from talos_nodes, since the machine configurations need it before any VM exists.
 output "talos_endpoint" {
   description = "With talos, the Kubernetes API's URL, for modules/talos."
-  value       = local.has.talos ? local.talos_endpoint : null
+  value       = var.distribution == "talos" ? local.talos_endpoint : null
 
   precondition {
     condition     = !local.has.talos || local.layout.api_endpoint != null

@@ -41,8 +41,8 @@ resource "pve_k8s_template" "pool" {
 }
 
 locals {
-  pool     = local.has.own_pool ? pve_pool.this[0].name : var.pool
-  template = local.has.template ? pve_k8s_template.this[0].ref : var.template
+  pool     = local.has.own_pool ? one(pve_pool.this[*].name) : var.pool
+  template = local.has.template ? one(pve_k8s_template.this[*].ref) : var.template
 
   pool_templates = {
     for key, pool in local.layout.pools : key =>

@@ -38,13 +38,22 @@ locals {
   }
   control_planes = { for name, node in local.nodes : name => node if node.role == "control-plane" }
   workers        = { for name, node in local.nodes : name => node if node.role != "control-plane" }
-  first          = values(local.control_planes)[0]
+
+  # A destroy goes on while modules/cluster refuses an input, and then has no nodes.
+  first = try(values(local.control_planes)[0], { talos = "" })
 }
 
 # Only its creation bootstraps, so the first control plane can be removed later.
 resource "talos_machine_bootstrap" "this" {
   client_configuration = local.client
   node                 = local.first.talos
+
+  lifecycle {
+    precondition {
+      condition     = length(local.control_planes) > 0
+      error_message = "The cluster needs a control plane. Set control_plane.count in modules/cluster."
+    }
+  }
 }
 
 resource "talos_cluster_kubeconfig" "this" {

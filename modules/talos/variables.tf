@@ -38,10 +38,6 @@ variable "nodes" {
   nullable    = false
 
   validation {
-    condition     = anytrue([for node in var.nodes : node.role == "control-plane"])
-    error_message = "The cluster needs a control plane. Set control_plane.count in modules/cluster."
-  }
-  validation {
     condition     = alltrue([for node in var.nodes : contains(range(9), node.index) if node.role == "control-plane"])
     error_message = "A control plane's index is from 0 to 8."
   }
@@ -85,11 +81,6 @@ variable "reach" {
   type        = any
   default     = {}
   nullable    = false
-
-  validation {
-    condition     = try(length(setsubtract(keys(var.reach), keys(var.nodes))) == 0, true)
-    error_message = "Each key of reach is a node's name. Remove those that are not."
-  }
 }
 
 # The provider decodes gate and reach, because Terraform would drop a key that a type lacks.
@@ -104,5 +95,9 @@ output "inputs_checked" {
   precondition {
     condition     = local.input_problems == ""
     error_message = local.input_problems
+  }
+  precondition {
+    condition     = try(length(setsubtract(keys(var.reach), keys(var.nodes))) == 0, true)
+    error_message = "Each key of reach is a node's name. Remove those that are not."
   }
 }

@@ -113,6 +113,7 @@ func TestARenamedPoolKeepsItsPodsAndSharesNoAddress(t *testing.T) {
 	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "(VM ")
 	e.try(pools("web", 2))
 	e.expectRefused(nil, "The pods of pool general in prod would have nowhere to go", "first add the new nodes")
+	e.expectRefused([]string{"-target=module.cluster"}, "would have nowhere to go")
 
 	e.edit(pools("general", 1, "web", 2)).Apply()
 	e.try(pools("general", 2, "web", 1))

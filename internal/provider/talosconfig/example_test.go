@@ -80,6 +80,8 @@ func TestTheExampleComesUpMovesItsVIPInTurnAndRetiresAWorker(t *testing.T) {
 		t.Errorf("the Nodes are %v, and the VMs %v", c.k.NodeNames(), c.sim.API.VMNames())
 	}
 
+	c.edit("count = 3", "count = 3, coers = 4")
+	c.Try("plan").ExpectError("control_plane.coers")
 	c.Destroy()
 	if left := c.sim.API.VMNames(); len(left) > 0 {
 		t.Errorf("%v are left", left)
