@@ -42,6 +42,6 @@ func (m *memberCount) judge(cluster string, joining int) error {
 		"Terraform may destroy the old ones before a new one has joined, and etcd's data would go with them. The members that stay must be up, "+
 			"and outnumber either those that go or those that are new. Up now: %s.\n\n"+
 			"Take two applies: first add the new control planes and keep the old ones, then remove the old ones. "+
-			"If a member is tainted, untaint it and use -replace, which waits for each successor. To start afresh, destroy the cluster first.",
+			"If a member is tainted, untaint it. One of several can then be made anew with -replace. To start afresh, destroy the cluster first.",
 		cmp.Or(strings.Join(sorted(m.up), ", "), "none"))
 }

@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/provider/textvalue"
+	"terraform-provider-pve/internal/rollout"
 )
 
 // successorKey holds the scope of the new secrets. Terraform hands what the plan of a create has
@@ -49,6 +50,7 @@ func (r *secretsResource) checkNotRunning(ctx context.Context, s scope) error {
 			"- If pve_k8s_secrets is tainted, run `tofu untaint` (or `terraform untaint`) on it.\n"+
 			"- If distribution was changed, set it back.\n"+
 			"- If the secrets have left the state, restore the state, or save their bundle in a file and import that file's path.\n"+
+			"- If a VM was given up with its dead host, run with "+rollout.ForceRemovalVariable+" set to its name.\n"+
 			"- For a new cluster, destroy the old one first, or choose another name. Outside the module, that destroy needs -refresh=false.",
 		strings.Join(vms, ", "))
 }
