@@ -129,8 +129,8 @@ func (w *readyWait) look(ctx context.Context) (bool, error) {
 // describe has one line for each way in which Nodes are held up.
 func (v *startupView) describe() string {
 	nodesOf := map[string][]string{}
-	for _, name := range v.unregistered {
-		nodesOf["had not registered"] = append(nodesOf["had not registered"], name)
+	if len(v.unregistered) > 0 {
+		nodesOf["had not registered"] = slices.Clone(v.unregistered)
 	}
 	for name, obstacles := range v.held {
 		for _, o := range obstacles {

@@ -13,11 +13,11 @@ func (r *clientResource) Seek(ctx context.Context, stored origin.Stored) (connec
 	stored.Diags.Append(stored.State.Get(ctx, &m)...)
 	cluster, err := r.cluster(ctx)
 	if err != nil {
-		return connection.Unsure, nil //nolint:nilerr // The call that follows explains it.
+		return connection.Unsure, nil // The call that follows explains it.
 	}
 	admin, err := r.logIn(ctx, cluster)
 	if err != nil {
-		return connection.Unsure, nil //nolint:nilerr // A refresh does without SSH, and takes nothing for gone then.
+		return connection.Unsure, nil // A refresh does without SSH, and takes nothing for gone then.
 	}
 	client, err := admin.Client(ctx, m.Name.ValueString())
 	return connection.Weigh(client != nil && client.Key == m.Key.ValueString(), m.Key.IsNull()), err

@@ -25,11 +25,11 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 	if err != nil {
 		return err
 	}
-	own, foreign := false, false
+	foreign := false
 	if answered {
 		ours, uid := witnesses(vms, m.nodeNames()), rollout.ClusterUID(ctx, c.Client)
 		moved := uid != "" && recordedUID != "" && uid != recordedUID
-		own = rollout.Own(found, ours) || uid != "" && uid == recordedUID
+		own := rollout.Own(found, ours) || uid != "" && uid == recordedUID
 		foreign = !own && (moved || rollout.Foreign(found, ours))
 		if m.ClusterID.IsNull() && (own || foreign && !moved) {
 			// Without an id the marks may be a namesake's, and only a Node shows that they are not.

@@ -1,6 +1,7 @@
 package moduleinput_test
 
 import (
+	"encoding/json"
 	"maps"
 	"strings"
 	"testing"
@@ -66,7 +67,7 @@ func call(t testing.TB, name string, inputs cty.Value) cty.Value {
 	server := providerserver.NewProtocol6(provider.New("test")())()
 	functions, err := server.GetFunctions(t.Context(), &tfprotov6.GetFunctionsRequest{})
 	expect.NoError(t, err)
-	typeJSON, err := functions.Functions[name].Return.Type.MarshalJSON()
+	typeJSON, err := json.Marshal(functions.Functions[name].Return.Type)
 	expect.NoError(t, err)
 	resultType, err := ctyjson.UnmarshalType(typeJSON)
 	expect.NoError(t, err)
