@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/rollout"
@@ -18,15 +19,16 @@ func TestARemovalLooksForLocalVolumesBeforeAndAfterItsDrain(t *testing.T) {
 	c := start(t)
 	m := c.boot("w-1")
 	hostPath := corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv"}}}
-	c.Deployment("db", 1, kubeenv.WithClaim("early"), kubeenv.WithClaim("late"))
-	c.Budget("db", 1)
-
+	c.Deployment("cache", 1, kubeenv.WithClaim("early"))
 	c.Claim("early", hostPath)
 	_, err := m.retire(t.Context(), patient)
 	wantText(t, err, "Local volumes on w-1 would be erased", "default/early")
 	m.wantInService()
+	expect.NoError(t, c.Client.AppsV1().Deployments(kubeenv.Namespace).Delete(t.Context(), "cache", metav1.DeleteOptions{}))
 	c.DeleteClaim("early")
 
+	c.Deployment("db", 1, kubeenv.WithClaim("late"))
+	c.Budget("db", 1)
 	// Only the pod ties this one to the node, and the drain takes the pod away.
 	result := make(chan error)
 	go func() {

@@ -35,6 +35,7 @@ egressSelections:
 var controllers = []string{
 	"daemonset", "deployment", "disruption", "garbagecollector", "job", "namespace", "podgc",
 	"replicaset", "serviceaccount", "serviceaccount-token", "statefulset", "taint-eviction-controller",
+	"persistentvolume-binder", "pv-protection", "pvc-protection",
 }
 
 func (c *Cluster) file(name string) string { return filepath.Join(c.group.Dir, name) }

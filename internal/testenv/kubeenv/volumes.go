@@ -4,7 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+
+	"terraform-provider-pve/internal/testenv/wait"
 )
 
 // LocalClaim makes a claim whose volume is a directory of one node, as k3s's provisioner does.
@@ -19,34 +20,39 @@ func (c *Cluster) LocalClaim(name, node, path string) {
 	})
 }
 
-// Claim makes a claim, and binds it to a new volume named pv-NAME. No controller here would.
+// Claim makes a claim, and returns once it is bound to a new volume named pv-NAME.
 func (c *Cluster) Claim(name string, spec corev1.PersistentVolumeSpec) {
 	c.t.Helper()
 	ctx, size := c.t.Context(), corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 	spec.Capacity, spec.AccessModes = size, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	claim, err := c.Client.CoreV1().PersistentVolumeClaims(Namespace).Create(ctx, &corev1.PersistentVolumeClaim{
+	spec.ClaimRef = &corev1.ObjectReference{Namespace: Namespace, Name: name}
+	_, err := c.Client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv-" + name}, Spec: spec}, metav1.CreateOptions{})
+	c.must(err)
+	c.awaitPhase(name, corev1.VolumeAvailable) // Otherwise the claim may wait for the binder's next round.
+	_, err = c.Client.CoreV1().PersistentVolumeClaims(Namespace).Create(ctx, &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: spec.AccessModes, VolumeName: "pv-" + name, Resources: corev1.VolumeResourceRequirements{Requests: size}},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: spec.AccessModes, VolumeName: "pv-" + name, StorageClassName: &spec.StorageClassName,
+			Resources: corev1.VolumeResourceRequirements{Requests: size},
+		},
 	}, metav1.CreateOptions{})
 	c.must(err)
-	spec.ClaimRef = &corev1.ObjectReference{Namespace: Namespace, Name: name, UID: claim.UID}
-	_, err = c.Client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv-" + name}, Spec: spec}, metav1.CreateOptions{})
-	c.must(err)
-	c.setPhase(name, corev1.VolumeBound)
+	c.awaitPhase(name, corev1.VolumeBound)
 }
 
-// DeleteClaim deletes what Claim made but the volume, which is then Released.
+// DeleteClaim deletes a claim that no pod mounts, and returns once its volume is Released.
 func (c *Cluster) DeleteClaim(name string) {
 	c.t.Helper()
 	c.must(c.Client.CoreV1().PersistentVolumeClaims(Namespace).Delete(c.t.Context(), name, metav1.DeleteOptions{}))
-	c.setPhase(name, corev1.VolumeReleased)
+	c.awaitPhase(name, corev1.VolumeReleased)
 }
 
-func (c *Cluster) setPhase(claim string, phase corev1.PersistentVolumePhase) {
+func (c *Cluster) awaitPhase(claim string, phase corev1.PersistentVolumePhase) {
 	c.t.Helper()
-	patch := []byte(`{"status":{"phase":"` + phase + `"}}`)
-	_, err := c.Client.CoreV1().PersistentVolumes().Patch(c.t.Context(), "pv-"+claim, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-	c.must(err)
+	wait.For(c.t, "the volume of "+claim+" to be "+string(phase), func() bool {
+		volume, err := c.Client.CoreV1().PersistentVolumes().Get(c.t.Context(), "pv-"+claim, metav1.GetOptions{})
+		return err == nil && volume.Status.Phase == phase
+	})
 }
 
 // WithClaim makes the pods mount a claim.
