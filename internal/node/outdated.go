@@ -65,7 +65,7 @@ func (n *Node) OutdatedReason() string {
 		reasons = append(reasons, fmt.Sprintf("Kubernetes %s, wanted %s", r.Version, spec.Bootstrap.Version))
 	}
 	if spec.Template != r.Template {
-		reasons = append(reasons, fmt.Sprintf("the image changed (template %s, wanted %s)", r.Template, spec.Template))
+		reasons = append(reasons, imageChange(r.Template, spec.Template))
 	}
 	if !r.sameCloudInit(spec) {
 		if edited := r.editedInputs(spec); edited != "" {
@@ -73,6 +73,16 @@ func (n *Node) OutdatedReason() string {
 		}
 	}
 	return strings.Join(reasons, "; ")
+}
+
+// imageChange leaves out the hashes that tell two builds of one template apart.
+func imageChange(had, wanted string) string {
+	had, _, _ = strings.Cut(had, "@")
+	wanted, _, _ = strings.Cut(wanted, "@")
+	if had == wanted {
+		return "the image changed (template " + had + " was built anew)"
+	}
+	return fmt.Sprintf("the image changed (template %s, wanted %s)", had, wanted)
 }
 
 // editedInputs is empty where a new version, which has words of its own, explains the new cloud-init.

@@ -37,6 +37,7 @@ func TestWhyANodeIsOutdated(t *testing.T) {
 		{plain, func(n *Node) { n.Record.changeDisk("unknown") }, "what its boot disk was built from is not known"},
 		{plain, released(newKeys), "the first-boot data changed"},
 		{revised, newKeys, ""},
+		{plain, func(n *Node) { n.Spec.Template = "old@1d03241d8078" }, "the image changed (template old was built anew)"},
 		{revised, upgrade, "Kubernetes 1.33.5, wanted 1.34.3"},
 		{revised, otherInputs, "labels, user_data changed"},
 		{revised, inputs("1.33.5", nil), "cloud_init.revision changed"},

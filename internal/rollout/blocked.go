@@ -22,8 +22,8 @@ func (m *member) blocked(ctx context.Context, left []pod) error {
 	describe := func(p pod) string { return p.name() + ": " + p.obstacle(budgets) }
 	return problem.New("Node "+m.node.Name+" could not be drained",
 		"After %s these pods are still on it:\n%s\n\nThe machine keeps running. Give the pods room on other nodes or relax their budgets, "+
-			"and run again. To wait longer, raise drain.timeout. To delete them regardless, %s",
-		m.policy.Timeout, drain.Bullets(left, describe), m.override(`drain.on_timeout = "force"`))
+			"and run again. To wait longer or to delete them regardless, %s",
+		m.policy.Timeout, drain.Bullets(left, describe), m.override(`a longer drain.timeout or drain.on_timeout = "force"`))
 }
 
 // override ends a sentence with the two ways to overrule the policy.
@@ -31,7 +31,8 @@ func (m *member) override(setting string) string {
 	if m.rolling {
 		return "set " + setting + " and apply again."
 	}
-	return fmt.Sprintf("apply %s before removing the node (a destroy uses the settings last applied), or run again with %s=%s.",
+	return fmt.Sprintf("keep the node in the configuration, apply %s, and remove it after that: a removal uses the settings last applied. "+
+		"Or run again with %s=%s.",
 		setting, ForceRemovalVariable, m.node.Name)
 }
 

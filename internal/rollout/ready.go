@@ -94,7 +94,7 @@ func (w *readyWait) run(ctx context.Context) error {
 			"When the wait ended (%w), the API server at %s did not answer. Mend that and apply again.", err, w.client.Server())
 	case len(w.last.unregistered) == 0 && !w.last.any(func(o obstacle) bool { return o.taint == "" }):
 		return problem.New("The nodes cannot run pods", "When the wait ended (%w):\n%s\n\n%s Mend that and apply again: no node has to be replaced. "+
-			"If the cure is a resource that depends on the nodes, such as a Helm release, apply it before you add them.",
+			"A resource that uses the kubeconfig, such as a Helm release, is applied only after this wait.",
 			err, w.last.describe(), agentStates(ctx, w.client, w.last.held))
 	}
 	return problem.At("node_names", "The cluster did not become Ready",

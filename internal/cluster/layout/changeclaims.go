@@ -92,5 +92,5 @@ func refuseClaim(claim NodeClaim, other, next claimant) error {
 	}
 	return problem.Refuse(next.attribute, "The "+what+" is still in use",
 		"%s would get it while %s has it. Give %[1]s another, as with a free address_block for its pool. "+
-			"Or take two applies: first remove %[2]s or move it to a free one, then make this edit.", taker.name, holder.name)
+			"Or take two applies: first move %[2]s to a free one, or remove it if the cluster can spare it, then make this edit.", taker.name, holder.name)
 }

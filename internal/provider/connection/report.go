@@ -86,7 +86,8 @@ func (r *report) hold(ctx context.Context, p *problem.Problem) {
 	if text := p.Summary + ". " + p.Detail; !slices.Contains(r.refusals, text) {
 		r.refusals = append(r.refusals, text)
 		// -target, or another resource's error, can keep the report from ending.
-		problem.Warn(ctx, problem.New(p.Summary, "An error at the end of the plan, or else the apply, has the way out. A destroy goes ahead."))
+		problem.Warn(ctx, problem.New(p.Summary,
+			"The error at the end of the plan has the way out. A destroy goes ahead. With a -target inside the module, the plan has no such error, and the apply may go ahead too."))
 	}
 }
 

@@ -43,14 +43,15 @@ func (r *secretsResource) checkNotRunning(ctx context.Context, s scope) error {
 		return nil
 	}
 	if len(vms) > namesListed {
-		vms = append(vms[:namesListed], "more")
+		vms = append(vms[:namesListed], "and others")
 	}
 	return problem.Refuse("", "New CAs would lock out the running cluster "+s.Cluster,
 		"Proxmox has its nodes: %s. They trust only the CAs that they were made with.\n\n"+
-			"- If pve_k8s_secrets is tainted, run `tofu untaint` (or `terraform untaint`) on it.\n"+
+			"- If pve_k8s_secrets is tainted, run `tofu untaint` (or `terraform untaint`) on it. The module's is module.NAME.pve_k8s_secrets.this[0].\n"+
+			"- If you renamed the module block or the resource, add a moved block from the old address to the new one.\n"+
 			"- If distribution was changed, set it back.\n"+
-			"- If the secrets have left the state, restore the state, or save their bundle in a file and import that file's path.\n"+
+			"- If the secrets have left the state, restore the state. With a copy of their bundle, save it in a file and import that file's path.\n"+
 			"- If a VM was given up with its dead host, run with "+rollout.ForceRemovalVariable+" set to its name.\n"+
-			"- For a new cluster, destroy the old one first, or choose another name. Outside the module, that destroy needs -refresh=false.",
+			"- For a new cluster, choose another name, or destroy the old one first: by hand if its state is lost, and with -refresh=false outside the module.",
 		strings.Join(vms, ", "))
 }
