@@ -88,6 +88,9 @@ func (m *member) peers(ctx context.Context) ([]Peer, error) {
 		}
 		if at >= 0 {
 			peers[at].observe(found)
+			if p := &peers[at]; suspect && p.UUID == "" && !p.ControlPlane && p.Trouble == notReady {
+				p.Trouble += ", and a host is down that may have its VM"
+			}
 		}
 	}
 	// A VM that was given up with its host may be back beside its successor, which has the Node.
