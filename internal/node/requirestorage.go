@@ -61,8 +61,10 @@ func (v *survey) requireStorage(attribute, content string, nameAt func(*site) st
 		return ""
 	})
 	if nowhere {
-		return problem.At(attribute, "Storage "+nameAt(open[0])+" is on no allowed host",
-			"It is missing or down on %s. Allow a host that has it, or set %s to another of: %s.", hostNames(open), attribute, v.storagesFor(content))
+		name := nameAt(open[0])
+		others := slices.DeleteFunc(v.listing.StoragesHolding(content), func(other string) bool { return other == name })
+		return problem.At(attribute, "Storage "+name+" is on no allowed host",
+			"It is missing or down on %s. Add a host that has it to hosts, or set %s to another of: %s.", hostNames(open), attribute, problem.Choices(others))
 	}
 	return nil
 }

@@ -3,19 +3,19 @@
 locals {
   # k3s and Talos bring a CNI, so there it is installed only when asked for by name.
   installs = {
-    cni = coalesce(try(var.addons.cni.install, null), var.install_addons && var.distribution == "kubeadm")
-    ccm = coalesce(try(var.addons.ccm.install, null), var.install_addons) && local.has.ccm
-    csi = coalesce(try(var.addons.csi.install, null), var.install_addons) && length(pve_csi_token.this) > 0
+    cni = coalesce(try(local.addons.cni.install, null), var.install_addons && var.distribution == "kubeadm")
+    ccm = coalesce(try(local.addons.ccm.install, null), var.install_addons) && local.has.ccm
+    csi = coalesce(try(local.addons.csi.install, null), var.install_addons) && length(pve_csi_token.this) > 0
 
-    metallb = coalesce(try(var.addons.metallb.install, null), var.install_addons) && local.has_ingress
+    metallb = coalesce(try(local.addons.metallb.install, null), var.install_addons) && local.has_ingress
   }
   # The module's edits fit the pinned file alone, wherever it is fetched from.
   is_pinned = {
     for name, pinned in local.pinned_addons :
-    name => try(var.addons[name].content, null) == null && coalesce(try(var.addons[name].checksum, null), pinned.checksum) == pinned.checksum
+    name => try(local.addons[name].content, null) == null && coalesce(try(local.addons[name].checksum, null), pinned.checksum) == pinned.checksum
   }
   addon_manifests = {
-    for name, change in { for name in keys(local.pinned_addons) : name => try(var.addons[name], {}) } : name => {
+    for name, change in { for name in keys(local.pinned_addons) : name => try(local.addons[name], {}) } : name => {
       content  = try(change.content, null)
       url      = try(change.content, null) != null ? null : coalesce(try(change.url, null), local.pinned_addons[name].url)
       checksum = try(change.content, null) != null ? null : coalesce(try(change.checksum, null), local.pinned_addons[name].checksum)
@@ -108,7 +108,7 @@ locals {
 
   no_source = { url = null, checksum = null, replace = null, omit = null }
   manifests = merge(
-    var.manifests,
+    local.user_manifests,
     { for name, entry in local.addon_manifests : "addon/${name}" => entry },
     { for name, text in local.addon_settings : "addon/${name}" => merge(local.no_source, { content = text }) },
   )

@@ -1,17 +1,18 @@
 # Proxmox HA for the control planes. Kubernetes recovers from a lost worker better than HA would.
 
 data "pve_hosts" "this" {
-  count = local.layout.ha == null && length(local.control_planes) > 0 ? 1 : 0
+  count = local.layout.ha != false && length(local.control_planes) > 0 ? 1 : 0
 }
 
 locals {
   # A host that is down still lists its storages, so it changes none of this.
-  all_hosts     = try(data.pve_hosts.this[0].hosts, {})
+  listed_hosts  = try(data.pve_hosts.this[0].hosts, {})
+  all_hosts     = { for name, host in local.listed_hosts : name => host if local.layout.ha == null }
   allowed_hosts = [for name in keys(local.all_hosts) : name if local.layout.ha_hosts == null ? true : contains(local.layout.ha_hosts, name)]
 
   movable_storages = {
     for name, node in local.control_planes : name => node.storage
-    if !node.pinned && coalesce(local.layout.ha, anytrue([for host in local.all_hosts : try(host.storages[node.storage].shared, false)]))
+    if !node.pinned && (local.layout.ha != null ? local.layout.ha : anytrue([for host in local.all_hosts : try(host.storages[node.storage].shared, false)]))
   }
   able_hosts = [
     for name in local.allowed_hosts : name
@@ -20,6 +21,11 @@ locals {
 
   could_have_ha = length(local.all_hosts) >= 3 && length(local.allowed_hosts) >= 2
   ha_nodes      = [for name in keys(local.movable_storages) : name if coalesce(local.layout.ha, local.could_have_ha && length(local.able_hosts) >= 2)]
+
+  unshared_storages = distinct([
+    for name in local.ha_nodes : local.movable_storages[name]
+    if anytrue([for host in local.listed_hosts : !try(host.storages[local.movable_storages[name]].shared, true)])
+  ])
 }
 
 resource "pve_ha_group" "control_plane" {
@@ -28,6 +34,13 @@ resource "pve_ha_group" "control_plane" {
   name   = "${local.prefix}-cp"
   vm_ids = [for name in local.ha_nodes : pve_k8s_node_vm.control_plane[name].vm_id]
   hosts  = length(local.able_hosts) == length(local.allowed_hosts) ? local.layout.ha_hosts : toset(local.able_hosts)
+
+  lifecycle {
+    precondition {
+      condition     = length(local.listed_hosts) < 2 || length(local.unshared_storages) == 0
+      error_message = "control_plane.ha: HA cannot start a control plane on another host, since ${join(" and ", local.unshared_storages)} is local to each. Set control_plane.storage to a shared storage, or remove control_plane.ha."
+    }
+  }
 }
 
 check "control_planes_have_hosts_for_ha" {

@@ -68,14 +68,6 @@ locals {
     })
   }
 
-  # No node may depend on these inputs, which may be made from the module's own outputs.
-  late_problems = nonsensitive(sensitive(provider::pve::input_problems({
-    addons           = var.addons
-    manifests        = var.manifests
-    member_addresses = flatten(var.members[*].addresses)
-    node_cidrs       = local.proposed.node_cidrs
-  })))
-
   etcd_members = length(local.control_planes) + sum(concat([0], [for member in var.members : nonsensitive(member.control_planes)]))
 }
 
@@ -89,15 +81,6 @@ resource "terraform_data" "inputs" {
   }
 
   depends_on = [data.pve_privilege_report.begin]
-}
-
-resource "terraform_data" "late_inputs" {
-  lifecycle {
-    precondition {
-      condition     = local.late_problems == ""
-      error_message = local.late_problems
-    }
-  }
 }
 
 output "addresses" {

@@ -9,7 +9,7 @@ locals {
   pods_can_start = local.has.ccm && !local.installs.ccm ? false : local.has_cni ? true : local.supplies_cni
 
   # Conditions and not operators, with which the result would be unknown whenever pods_can_start is.
-  applies_pool = !local.installs.metallb ? false : try(var.addons.metallb.install, null) == true ? true : local.pods_can_start
+  applies_pool = !local.installs.metallb ? false : try(local.addons.metallb.install, null) == true ? true : local.pods_can_start
 }
 
 data "pve_metallb_config" "this" {

@@ -10,7 +10,7 @@ locals {
     compact([local.has.join && length(local.own_regions) > 0 ? nonsensitive(var.join.region) : null]),
     flatten([for member in var.members : distinct([for entry in concat(member.ccm, member.csi) : nonsensitive(sensitive(entry.region))])]),
   )
-  shared_regions = [for region, calls in { for region in local.regions : region => true... } : region if length(calls) > 1]
+  shared_regions = [for region, calls in { for region in nonsensitive(sensitive(local.regions)) : region => true... } : region if length(calls) > 1]
 }
 
 output "join" {

@@ -16,9 +16,9 @@ locals {
     [for token in pve_csi_token.this : { id = token.id, region = token.region, drift = token.drift }],
   )
 
-  control_planes_on_csi_storage = [
+  control_planes_on_csi_storage = nonsensitive(sensitive([
     for name, node in local.control_planes : "${name} (${node.storage})" if try(contains(keys(var.csi.storages), node.storage), false)
-  ]
+  ]))
 }
 
 resource "pve_ccm_token" "this" {

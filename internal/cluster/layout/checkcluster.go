@@ -33,6 +33,13 @@ func (b *builder) checkKnown() {
 	for name, own := range in.NodeOverrides.V {
 		unknown[overridePath(name, "removed")] = own.Removed.Unknown
 	}
+	if in.Network.Unknown {
+		maps.DeleteFunc(unknown, func(path string, _ bool) bool { return strings.HasPrefix(path, "network.") })
+		unknown["network"] = true
+	}
+	if plane := in.ControlPlane.V; plane.Count.V > 0 && !plane.HA.Set && plane.Storage.Or(in.Storage).Unknown {
+		b.faults.Add("control_plane.ha", "Its default depends on the control planes' storage, which is not known until apply. Set it to true or false.")
+	}
 	for _, path := range slices.Sorted(maps.Keys(unknown)) {
 		if unknown[path] {
 			b.faults.Add(path, "%s", NotKnown)

@@ -30,6 +30,15 @@ type Manifest struct {
 	Omit     Names                          `hcl:"omit"`
 }
 
+func (m Manifest) isMalformed() bool {
+	for _, part := range []Text{m.Content, m.URL, m.Checksum} {
+		if part.Set && !part.Known() {
+			return false
+		}
+	}
+	return m.Content.Set == m.URL.Set || m.URL.Set != m.Checksum.Set
+}
+
 // Addon is an entry of addons.
 type Addon struct {
 	Install Flag `hcl:"install" aka:"enabled"`
@@ -49,14 +58,15 @@ type TalosReach struct {
 	Kubernetes Text `hcl:"kubernetes"`
 }
 
-var addonNames = []string{"cni", "ccm", "csi", "metallb"}
+// AddonNames are the keys of addons.
+var AddonNames = []string{"cni", "ccm", "csi", "metallb"}
 
 // Check returns what is wrong with them.
 func (in LateInputs) Check() (faults input.Faults) {
 	for _, name := range slices.Sorted(maps.Keys(in.Addons.V)) {
 		addon := in.Addons.V[name]
-		if !slices.Contains(addonNames, name) {
-			faults.AddUnknownKey("addons", name, input.Suggest(name, addonNames), addonNames)
+		if !slices.Contains(AddonNames, name) {
+			faults.AddUnknownKey("addons", name, input.Suggest(name, AddonNames), AddonNames)
 			faults[len(faults)-1].Text += " Put anything else in manifests."
 		} else if addon.Content.Known() && (addon.URL.Known() || addon.Checksum.Known()) {
 			faults.Add("addons."+name, "Give an add-on content, or url and checksum, but not both. To leave it out, set install = false.")
@@ -65,6 +75,8 @@ func (in LateInputs) Check() (faults input.Faults) {
 	for _, name := range slices.Sorted(maps.Keys(in.Manifests.V)) {
 		if strings.HasPrefix(name, "addon/") {
 			faults.Add(input.Path("manifests", name), `Names that start with "addon/" are the module's own. Choose another, or change an add-on with addons.`)
+		} else if m := in.Manifests.V[name]; m.isMalformed() {
+			faults.Add(input.Path("manifests", name), "Give a manifest either content, or url and checksum.")
 		}
 	}
 	admitted := rangesOf(in.NodeCIDRs.V)

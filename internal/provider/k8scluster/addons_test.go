@@ -23,6 +23,8 @@ variable "addons" {
 variable "manifests" { default = {} }
 variable "install_addons" { default = true }
 locals {
+  addons       = var.addons
+  user_manifests = var.manifests
   founds       = true
   has          = { ccm = true, talos = false }
   has_ingress  = false

@@ -56,7 +56,8 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			plan.Kubeconfig = state.Kubeconfig
 		}
 		if state == nil || !plan.Manifests.Equal(state.Manifests) {
-			resp.Diagnostics.Append(diagnose.Error("", manifests.Check(plan.entries(plan.manifestNames())))...)
+			err := manifests.Check(plan.entries(plan.manifestNames()))
+			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBackFor(ctx, "cluster "+plan.Name.ValueString(), err))...)
 		}
 		if state != nil {
 			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBack(ctx, r.noteStaying(ctx, *state)))...)

@@ -45,18 +45,26 @@ func TestBadInputIsRefusedAtTheFirstPlanByItsOwnNameAndStopsNoDestroy(t *testing
 		expectInputsRefused(t, result, map[string]string{
 			"csi.storages.local-lvm.reclaimPolicy": `"reclaim_policy"?`, "network.vlan_tag": `"vlan"?`, "worker_pools.a.taint": `"taints"?`,
 			"worker_pools.b.taints[0]": "key=value:Effect", "kubernetes_version": "too old", "user_data": "YAML", "csi: ": "without the CCM",
+			"manifests.a.checksums": `"checksum"?`,
 		})
 		expect.Lacks(t, "the plan", result.String(), "hunter2")
 
 		// Only Proxmox can tell these.
-		result = with(`control_plane = { count = 1, cores = 1 }`, `manifests = { a = { content = "", checksums = "" } }`,
-			pools(`a = { count = 3, address_block = 1, storage = "ceph-vn" }`)).Try("plan")
-		expectInputsRefused(t, result, map[string]string{"worker_pools.a.storage": "ceph-vn", "control_plane.cores": "2 or more", "manifests.a.checksums": `"checksum"?`})
+		result = with(`control_plane = { count = 1, cores = 1 }`, pools(`a = { count = 3, address_block = 1, storage = "ceph-vn" }`)).Try("plan")
+		expectInputsRefused(t, result, map[string]string{"worker_pools.a.storage": "ceph-vn", "control_plane.cores": "2 or more"})
 		expect.Equal(t, "errors about the pool's storage", strings.Count(fmt.Sprint(result.Errors), "worker_pools.a.storage is refused"), 1)
+
+		broken := []string{`manifests = { b = { content = "a: [" } }`, `addons = { ccm = { install = true, content = "a: [" } }`}
+		result = with(append(broken, `csi = sensitive({ storages = { local-lvn = {} } })`, `control_plane = { count = 1, storage = "local-lvm", ha = true }`)...).Try("plan")
+		result.ExpectError("control_plane.ha", "local-lvm is local")
+		expect.Lacks(t, "the plan", result.String(), "sensitive values")
+		result = with(append(broken, `csi = { storages = { local-lvn = {} } }`)...).Try("plan")
+		expectInputsRefused(t, result, map[string]string{"manifests.b.content": "YAML", "addons.ccm.content": "YAML", "csi.storages.local-lvn": "local-lvm"})
 
 		// An input may be made from the addresses, and from what is not known until apply.
 		w.ws.WriteFile("more.tf", `resource "terraform_data" "later" { input = 3 }`)
-		with(`user_data = "#cloud-config\nruncmd: [echo ${module.cluster.addresses["prod-cp-1"]}]\n"`, `control_plane = { count = 1, cores = terraform_data.later.output }`).Apply()
+		with(`user_data = "#cloud-config\nruncmd: [echo ${module.cluster.addresses["prod-cp-1"]}]\n"`,
+			`control_plane = { count = 1, cores = terraform_data.later.output, ha = false }`, `storage = terraform_data.later.output > 0 ? "ceph-vm" : "local-lvm"`).Apply()
 		expect.Equal(t, "the cores", w.API.VMNamed("prod-cp-1").Config["cores"], "3")
 		expect.Equal(t, "the user data has the address", strings.Contains(unpacked(w.guest("prod-cp-1").UserData), "echo 192.0.2.11"), true)
 
@@ -64,6 +72,9 @@ func TestBadInputIsRefusedAtTheFirstPlanByItsOwnNameAndStopsNoDestroy(t *testing
 			with(slips...).Try("apply", "-target=module.cluster.pve_k8s_node_vm.control_plane").ExpectError("network.vlan_tag")
 		})
 		expect.Same(t, "stops", stops)
+		with(broken...).Plan("-destroy")
+		with(`manifests = { b = "kind: Namespace" }`, `addons = { cni = { install = "no" } }`).Plan("-destroy")
+		with(slips...)
 		w.expectCleanDestroy(before)
 	})
 }

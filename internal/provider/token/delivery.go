@@ -157,8 +157,8 @@ func (r *tokenResource) deliveryDrift(ctx context.Context, m *model, report *acc
 		m.warnOfEarlierTokens(ctx, report.Retiring, err)
 	case errors.Is(err, errNoEntry) && !m.Kubernetes.IsNull():
 		problem.Warn(ctx, problem.New("The add-on does not have "+m.title(),
-			"Its Secret has no entry for it, so it does not serve the nodes of the region %s. With the cluster module, "+
-				"add this call's member output to the members of the call that it joins.", m.Region.ValueString()))
+			"Its Secret has no entry for it, so it does not serve the nodes of the region %s. Check that the kubeconfig is this cluster's. "+
+				"If the module is called with join, add this call's member output to the members of the call that it joins.", m.Region.ValueString()))
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		if prior != nil && m.narrowsToPool(prior) {
 			r.warnOfNodesOutsidePool(ctx, api, m)
 		}
-		r.warnOfUnknownStorages(ctx, api, m, prior)
+		r.checkNewStorages(ctx, api, m, prior)
 		region, err := r.Connections.Region(ctx)
 		if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
 			m.Region, err = types.StringUnknown(), nil

@@ -9,8 +9,8 @@ import (
 	"terraform-provider-pve/internal/proxmox"
 )
 
-// warnOfUnknownStorages does not fail, since another provider may make one in the same apply.
-func (r *tokenResource) warnOfUnknownStorages(ctx context.Context, api *proxmox.Client, m, prior *model) {
+// checkNewStorages refuses only the module's. A bare token may depend on a storage that the same apply makes.
+func (r *tokenResource) checkNewStorages(ctx context.Context, api *proxmox.Client, m, prior *model) {
 	added := m.spec(r.addon).Storages
 	if prior != nil {
 		added = slices.DeleteFunc(added, func(name string) bool { return prior.Storages.Elements()[name] != nil })
@@ -25,8 +25,11 @@ func (r *tokenResource) warnOfUnknownStorages(ctx context.Context, api *proxmox.
 	known := listing.StoragesHolding("images")
 	for _, name := range added {
 		if !slices.Contains(known, name) && holds(ctx, api, name, "Datastore.Audit") {
-			problem.Warn(ctx, problem.At(fmt.Sprintf("storages[%q]", name), "No storage "+name+" holds volumes",
-				"The apply will fail, unless it makes that storage first. Choose from: %s.", problem.Choices(known)))
+			p := problem.At(fmt.Sprintf("storages[%q]", name), "No storage "+name+" holds volumes",
+				"Create that storage first, or choose from: %s.", problem.Choices(known))
+			if r.Connections.HoldBackFor(ctx, "csi "+m.Cluster.ValueString(), p) != nil {
+				problem.Warn(ctx, p)
+			}
 		}
 	}
 }

@@ -118,6 +118,7 @@ func TestSlipsInTheNetworkAreRefusedWithTheirFix(t *testing.T) {
 		{`worker_pools = { a = { count = 1 } }`, "worker_pools.a.address_block", "each pool names its address_block"},
 		{`worker_pools = { a = { count = 1, address_block = 1 }, b = { count = 0, address_block = 1 } }`, "worker_pools.b.address_block", "worker_pools.a and worker_pools.b share block 1"},
 		{`worker_pools = { a = { count = 2, address_block = 5 } }`, "worker_pools.a.address_block", "no room for index 0 of block 5"},
+		{`storage = later`, "control_plane.ha", "not known until apply"},
 		{`worker_pools = { a = { count = 51, address_block = 1 } }`, "worker_pools.a.count", "holds 50 nodes"},
 		{`node_overrides = { prod-cp-1 = { address = "192.0.2.1" } }`, "node_overrides.prod-cp-1.address", "192.0.2.1 to network.gateway and prod-cp-1"},
 		{`node_overrides = { prod-cp-1 = { address = "192.0.3.1" } }`, "node_overrides.prod-cp-1.address", "an address outside network.cidr"},
@@ -190,6 +191,7 @@ func TestInputsMadeFromOutputsAreCheckedApart(t *testing.T) {
 		{`manifests = { "addon/cni" = { content = later } }`, `manifests["addon/cni"]`, "the module's own"},
 		{`manifests = { a = { contents = later } }`, "manifests.a.contents", `Did you mean "content"?`},
 		{`member_addresses = ["198.51.100.61"]` + "\n" + `node_cidrs = ["192.0.2.0/24"]`, "firewall.cluster_cidrs", "members at 198.51.100.61"},
+		{`manifests = { a = { url = "https://example.com/a.yaml" } }`, "manifests.a", "url and checksum"},
 		{`gate = { enable = false }`, "gate.enable", `Did you mean "enabled"?`},
 	} {
 		expectOneFault(t, call(t, "input_problems", arguments(t, s.edit)).AsString(), s)

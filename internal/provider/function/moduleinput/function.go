@@ -104,13 +104,22 @@ func (f clusterLayout) layOut(ctx context.Context, inputs tftypes.Value) (result
 	if faults = faults.With(refused); len(faults) > 0 {
 		return result{Layout: whole.Bare(), Problems: faults.String()}, err
 	}
-	names := map[string]map[string]string{}
+	names := map[string]map[string]string{"cluster " + in.Name.V: manifestInputs()}
 	for _, s := range subjects {
 		if s.name != "" {
 			names[s.name] = s.inputs
 		}
 	}
 	return result{Layout: whole, InputNames: names}, err
+}
+
+// manifestInputs names the input of each entry that the module gives its pve_k8s_cluster.
+func manifestInputs() map[string]string {
+	inputs := map[string]string{"manifests": "manifests"}
+	for _, name := range layout.AddonNames {
+		inputs[`manifests["addon/`+name+`"]`] = "addons." + name
+	}
+	return inputs
 }
 
 type inputProblems struct{}

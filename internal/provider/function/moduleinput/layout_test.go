@@ -32,7 +32,7 @@ func TestWhatIsUnknownStaysSoAndRefusesNothing(t *testing.T) {
 	expectLayout(t, layOut(t, pool(`cores = later, user_data = later, taints = [later], labels = { a = later }`), `node_overrides = { prod-a-1 = { memory_mib = later } }`,
 		`network = { bridge = later, addressing = "static", cidr = later, gateway = later, api_vip = later, ingress_pool = [later] }`,
 		`rollout = later`, `firewall = later`, `drain = later`, `kubernetes_version = later`, `storage = later`, `hosts = later`, `template = later`,
-		`kubernetes = later`, `etcd = later`, `csi = { storages = later }`, `ssh_keys = [later]`,
+		`kubernetes = later`, `etcd = later`, `csi = { storages = later }`, `ssh_keys = [later]`, `control_plane = { count = 3, ha = true }`,
 	), map[string]string{
 		"nodes/prod-a-1/cores": "later", "nodes/prod-a-1/memory_mib": "later", "nodes/prod-a-1/address": "later", "nodes/prod-a-1/disk_gib": "32",
 		"nodes/prod-cp-1/cores": "2", "rollout/rebuild": "later", "firewalls/worker/cluster_cidrs": "later", "has/csi": "true", "api_endpoint": "later",
