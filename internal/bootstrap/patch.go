@@ -18,6 +18,7 @@ import (
 	"terraform-provider-pve/internal/problem"
 	"terraform-provider-pve/internal/textfile"
 	"terraform-provider-pve/internal/yamlsize"
+	"terraform-provider-pve/internal/yamltext"
 )
 
 const maxConfigSize = 128 << 10
@@ -55,8 +56,8 @@ func parseDocuments(attribute, text string) ([]document, error) {
 		if err != nil {
 			// The parser's message may quote a secret, so only its position is kept.
 			return nil, problem.At(attribute, "The configuration is not valid YAML",
-				"Look at %s. It must be a mapping, indented with spaces, with each key once. A value that starts with {{ needs quotes.",
-				strings.TrimSpace(fmt.Sprintf("document %d %s", number, yamlLine.FindString(err.Error()))))
+				"Look at %s. It must be a mapping, indented with spaces, with each key once. A value that starts with {{ needs quotes.%s",
+				strings.TrimSpace(fmt.Sprintf("document %d %s", number, yamlLine.FindString(err.Error()))), yamltext.PasteHint(text))
 		}
 		if len(d) > 0 {
 			documents = append(documents, d)

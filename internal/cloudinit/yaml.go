@@ -33,8 +33,8 @@ func parseYAML(text string, skipped int) ([]*yaml.Node, error) {
 		if err != nil {
 			// The parser's own message may quote the text, so only its position is kept.
 			return nil, problem.New("The YAML is not valid",
-				"Look at line %d and the lines just after it: check the indentation (spaces, never tabs), and quote values that hold `: ` or start with punctuation.",
-				lineOf(err, text)+skipped)
+				"Look at line %d and the lines just after it: check the indentation (spaces, never tabs), and quote values that hold `: ` or start with punctuation.%s",
+				lineOf(err, text)+skipped, yamltext.PasteHint(strings.Repeat("\n", skipped)+text))
 		}
 		if len(document.Content) == 1 && document.Content[0].Tag != "!!null" {
 			documents = append(documents, document.Content[0])

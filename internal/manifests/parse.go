@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"terraform-provider-pve/internal/yamltext"
 )
 
 var (
@@ -52,7 +54,7 @@ func parse(entry, text string) ([]object, error) {
 			if line := errorLine.FindStringSubmatch(err.Error()); line != nil {
 				where = "near " + line[1]
 			}
-			return nil, fmt.Errorf("it is not valid YAML %s. Look for wrong indentation, a tab, or a value that needs quotes", where)
+			return nil, fmt.Errorf("it is not valid YAML %s.%s Look for wrong indentation, a tab, or a value that needs quotes", where, yamltext.PasteHint(text))
 		case d.value == nil:
 			continue
 		}

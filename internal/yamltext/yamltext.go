@@ -1,4 +1,4 @@
-// Package yamltext writes YAML as people do, indented by two spaces.
+// Package yamltext writes YAML as people do, indented by two spaces, and explains their slips in it.
 package yamltext
 
 import (

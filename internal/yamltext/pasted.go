@@ -1,0 +1,20 @@
+package yamltext
+
+import (
+	"fmt"
+	"strings"
+)
+
+// PasteHint is a sentence, with a space before it, on what a copy from a web page has left in text
+// that does not parse. It is empty if there is nothing.
+func PasteHint(text string) string {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf(" Line %d is a Markdown fence: remove it.", i+1)
+		case strings.ContainsRune(line, '\u00a0'):
+			return fmt.Sprintf(" Line %d has a no-break space: type a plain one in its place.", i+1)
+		}
+	}
+	return ""
+}
