@@ -146,7 +146,7 @@ func TestABlockedDrainStopsTheRollWithEveryNodeInService(t *testing.T) {
 	w.ws.Write(workers(1, `disk_gib = 5`)).Apply()
 	w.k.Deployment("db", 1, kubeenv.OnNode("w-0"))
 	w.k.Budget("db", 1)
-	w.ws.Write(workers(1, `disk_gib = 8`, reboot, `drain = { timeout = "1s" }`)).Try("apply").ExpectError("w-0 could not be drained", "default/db", `set drain.on_timeout = "force" and apply again`)
+	w.ws.Write(workers(1, `disk_gib = 8`, reboot, `drain = { timeout = "1s" }`)).Try("apply").ExpectError("w-0 could not be drained", "default/db", `set a longer drain.timeout or drain.on_timeout = "force" and apply again`)
 	w.expectInService("w-0")
 	w.expectBoots(1, "w-0")
 	w.k.DeleteBudget("db")
