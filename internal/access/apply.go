@@ -14,10 +14,6 @@ import (
 // serialises these writes anyway.
 var writing sync.Mutex
 
-// withoutDriver has the clients whose Proxmox showed no CSI user to grant a node to, since this run
-// last wrote an account. It spares each further node the question. writing guards it.
-var withoutDriver = map[*proxmox.Client]bool{}
-
 // Create makes the account, or finishes one that no state holds. A failure leaves nothing behind,
 // as far as Proxmox can still be reached.
 func Create(ctx context.Context, api *proxmox.Client, spec Spec) (Held, error) {
