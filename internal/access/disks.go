@@ -124,6 +124,9 @@ func (a *account) observeDisks(ctx context.Context, thorough bool) error {
 			candidates[id] = candidate{granted: true, unlisted: true}
 		}
 	}
+	if a.mark != nil { // An ACL goes with its VM, as when a node is destroyed during an update. That is no drift.
+		a.mark.Provisional = slices.DeleteFunc(a.mark.Provisional, func(id int) bool { return !candidates[id].granted })
+	}
 	for id, guest := range listing.Guests {
 		inPool := a.spec.Pool == "" || guest.Pool == a.spec.Pool || slices.Contains(a.formerPools, "/pool/"+guest.Pool)
 		c := candidate{granted: candidates[id].granted, inPool: inPool}
