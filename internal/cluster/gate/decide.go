@@ -65,16 +65,25 @@ func (s Snapshot) inOrder(r Request) Verdict {
 
 // alreadyDown lets a node in out of turn, since that costs no capacity and may be the cure. If its
 // VM runs it may still serve, so it gets past neither a failed roll nor another node's unfinished one.
-// Such a control plane may still be an etcd voter too.
 func (s Snapshot) alreadyDown(r Request) bool {
 	self := s.node(r.Name)
-	if self.Trouble == "" {
+	switch {
+	case self.Trouble == "":
 		return false
+	case self.Off, !r.Returns:
+		return true
+	case s.Failed != "":
+		return false
+	case self.MidRoll:
+		return true
+	case slices.ContainsFunc(s.othersDown(r), func(n Node) bool { return n.MidRoll }):
+		return false
+	case !r.ControlPlane:
+		return true
 	}
-	otherMidRoll := slices.ContainsFunc(s.othersDown(r), func(n Node) bool { return n.MidRoll })
+	// A control plane that runs may still vote in etcd, which cannot spare it while another is missing.
 	_, missing := s.obstacles(r)
-	etcdNeedsIt := r.ControlPlane && (self.OnlyTainted || slices.ContainsFunc(missing, func(v Vacancy) bool { return v.ControlPlane }))
-	return self.Off || !r.Returns || s.Failed == "" && (self.MidRoll || !otherMidRoll && !etcdNeedsIt)
+	return !self.OnlyTainted && !slices.ContainsFunc(missing, func(v Vacancy) bool { return v.ControlPlane })
 }
 
 // obstacles returns the nodes that are down, and those that are missing, which forbid this one to join them.
