@@ -168,6 +168,20 @@ func TestOnlyAControlPlaneMayTakeTheAPIServerWithIt(t *testing.T) {
 	wantText(t, warnings, "Node cp-1 may still be registered")
 }
 
+func TestALoneControlPlaneWhoseCreateFailedStaysOnceANodeHasJoinedIt(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	plane, worker := c.boot("cp-1"), c.boot("w-1")
+	tainted := rollout.Removal{Node: plane.node(), Machine: plane, ControlPlane: true, Tainted: true}
+	wantText(t, c.newRun(plane, worker).Retire(t.Context(), tainted), "cp-1 is the last etcd member")
+	plane.wantInService()
+
+	worker.mustRetire(patient)
+	if err := c.newRun(plane).Retire(t.Context(), tainted); err != nil || !plane.off {
+		t.Errorf("the machine is off: %t, and the error is %v", plane.off, err)
+	}
+}
+
 func TestAWebServers404IsNotAMissingNode(t *testing.T) {
 	c := start(t)
 	m := c.boot("w-1")
