@@ -53,31 +53,31 @@ faults: WALK_SEEDS ?= 3,5,8,9
 faults: WALK_STEPS ?= 30
 faults: build
 	$(FETCH) tofu $(KUBERNETES)
-	cd internal/provider/faults && FAULTS=all $(GOTEST) -timeout 2h -parallel 4 -run 'TestEveryWriteSurvivesAFault/$(CASE)' $(TESTARGS)
-	WALK_SEEDS=$(WALK_SEEDS) WALK_STEPS=$(WALK_STEPS) $(GOTEST) -timeout 2h -parallel 2 -run TestARandomWalk $(TESTARGS) ./internal/provider/daytwo ./internal/provider/module
+	cd internal/test/faults && FAULTS=all $(GOTEST) -timeout 2h -parallel 4 -run 'TestEveryWriteSurvivesAFault/$(CASE)' $(TESTARGS)
+	WALK_SEEDS=$(WALK_SEEDS) WALK_STEPS=$(WALK_STEPS) $(GOTEST) -timeout 2h -parallel 2 -run TestARandomWalk $(TESTARGS) ./internal/test/daytwo ./internal/test/module
 
 # The packages that share memory between goroutines, and runs in which the provider does much at once.
-RACE_PACKAGES := ./internal/proxmox ./internal/hostssh ./internal/kube ./internal/rollout
+RACE_PACKAGES := ./internal/client/proxmox ./internal/client/ssh ./internal/client/kube ./internal/cluster/rollout
 RACE_RUNS     := TestTheKubeadmExampleHasCephAndHA|TestAResizeRollsControlPlanesAloneAndWorkersInPairs|TestCreatesInFlightReserveMemory
 race: TESTED = .tools/race/terraform-provider-pve
 race: export GOMAXPROCS ?= 4
 race: tools
 	CGO_ENABLED=1 go build -race -ldflags '-s -w' -o $(TESTED) .
 	CGO_ENABLED=1 $(GOTEST) -race $(RACE_PACKAGES)
-	CGO_ENABLED=1 $(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/provider/module ./internal/provider/daytwo ./internal/provider/nodevm
+	CGO_ENABLED=1 $(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/test/module ./internal/test/daytwo ./internal/test/resource/nodevm
 
 # Creates and destroys things on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. docs/guides/testing.md lists the
 # other variables. One scenario: make testacc CASE=pool. There is no timeout, since one would skip the cleanup.
 testacc: build
 	$(FETCH) tofu terraform $(KUBERNETES)
-	TESTENV_REAL_CLUSTER=true $(GOTEST) -v -timeout 0 -run '^TestAcc$$/$(CASE)' $(TESTARGS) ./internal/provider/acceptance
+	TESTENV_REAL_CLUSTER=true $(GOTEST) -v -timeout 0 -run '^TestAcc$$/$(CASE)' $(TESTARGS) ./internal/test/acceptance
 
 # Boots real guests. It needs root, cgroup v1, micromamba, and the Debian packages that docs/guides/testing.md lists.
 # KUBE_VIP is the path of a static kube-vip, to announce the API's address in place of haproxy.
 e2e: build
 	$(FETCH) tofu
-	internal/e2e/image/build.sh .tools/e2e
-	KUBE_VIP="$(abspath $(KUBE_VIP))" $(GOTEST) -tags e2e -v -timeout 2h -exec 'unshare --net' $(TESTARGS) ./internal/e2e
+	internal/test/e2e/image/build.sh .tools/e2e
+	KUBE_VIP="$(abspath $(KUBE_VIP))" $(GOTEST) -tags e2e -v -timeout 2h -exec 'unshare --net' $(TESTARGS) ./internal/test/e2e
 
 conformance:
 	@test -n "$$PVE_CONFORMANCE_DIR" || { echo "Set PVE_CONFORMANCE_DIR to the folder that holds schema/ and recorded/."; exit 1; }
@@ -88,7 +88,7 @@ peers:
 	@test -f "$(BPG)" -a -f "$(TELMATE)" || { echo "Name both provider binaries: make peers BPG=path TELMATE=path"; exit 1; }
 	$(MAKE) build
 	$(FETCH) tofu terraform
-	BPG="$(abspath $(BPG))" TELMATE="$(abspath $(TELMATE))" $(GOTEST) -tags peers -parallel 6 $(TESTARGS) ./internal/peers
+	BPG="$(abspath $(BPG))" TELMATE="$(abspath $(TELMATE))" $(GOTEST) -tags peers -parallel 6 $(TESTARGS) ./internal/test/peers
 
 # BPG and TELMATE are the paths of the peers' binaries. BENCHARGS=-h lists the flags.
 bench: build
@@ -126,7 +126,7 @@ RELEASED_AT ?= 50a1636
 test-upgrade: build tools
 	rm -rf .tools/released && mkdir .tools/released && git archive $(RELEASED_AT) | tar -x -C .tools/released
 	go build -C .tools/released -o bin/ .
-	RELEASED="$(CURDIR)/.tools/released" $(GOTEST) -tags upgrade -run TestAReleasedCluster $(TESTARGS) ./internal/provider/module
+	RELEASED="$(CURDIR)/.tools/released" $(GOTEST) -tags upgrade -run TestAReleasedCluster $(TESTARGS) ./internal/test/module
 
 docs:
 	$(FETCH) newest/terraform

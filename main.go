@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"terraform-provider-pve/internal/provider"
-	"terraform-provider-pve/internal/tuning"
+	"terraform-provider-pve/internal/provider/tuning"
 )
 
 // version is set by the linker in a release.

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // source is the NIC that has the node's address in one family, and how it gets it.

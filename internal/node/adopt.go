@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"terraform-provider-pve/internal/ownership"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/pve/ownership"
 )
 
 // adopt makes a node of a VM that is known by its id alone. It writes nothing: the first apply

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 )
 
 func (m *Machine) inBackup() bool { return m.config.Current["lock"] == "backup" }
@@ -18,7 +18,7 @@ func (m *Machine) awaitBackup(ctx context.Context) error {
 		return nil
 	}
 	tflog.Info(ctx, "Waiting for a backup to end", map[string]any{"vm_id": m.at.ID})
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		err := m.reload(ctx)
 		return !m.inBackup(), err
 	})

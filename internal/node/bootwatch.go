@@ -10,10 +10,10 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/guestreport"
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/guestreport"
 )
 
 const (
@@ -163,7 +163,7 @@ func (w *bootstrapWatch) ended(ctx context.Context) (bool, error) {
 
 // awaitEnd is needed after a Node has registered, which it does well before kubeadm has finished.
 func (w *bootstrapWatch) awaitEnd(ctx context.Context) error {
-	err := poll.Until(ctx, w.ended)
+	err := wait.Until(ctx, w.ended)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/layout"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
 )
 
 // Claim is an address, a MAC address or a VM id, which only one VM may have.

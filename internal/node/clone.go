@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // clone copies the template under an id that nobody else has. Proxmox reserves no ids, so the
@@ -20,7 +20,7 @@ func (b *build) clone(ctx context.Context) error {
 	}
 	defer queue.leave()
 	attempt := cloneAttempt{build: b, queue: queue, request: b.route()}
-	err = poll.Until(ctx, attempt.run)
+	err = wait.Until(ctx, attempt.run)
 	if b.machine != nil {
 		b.machine.uploads.Unsent(b.plannedUploads())
 	}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"sync"
 
-	"terraform-provider-pve/internal/deadline"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // Proxmox holds a storage's lock while it allocates a disk, not while it copies, and gives each task
@@ -40,7 +40,7 @@ func (s *Service) queueForStorage(ctx context.Context, storage proxmox.Storage, 
 	if err != nil {
 		return nil, err
 	}
-	defer deadline.Pause(ctx)()
+	defer wait.PauseTimeout(ctx)()
 	select {
 	case queue.turns <- struct{}{}:
 		return queue, nil

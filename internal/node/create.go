@@ -10,10 +10,10 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/deadline"
-	"terraform-provider-pve/internal/ownership"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/seedupload"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/ownership"
+	"terraform-provider-pve/internal/pve/seedupload"
 )
 
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
@@ -234,7 +234,7 @@ func (b *build) handOver(ctx context.Context) {
 
 // afterwards gives tidying up half a minute of its own, and a few seconds after Ctrl-C or a timeout.
 func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	return deadline.Afterwards(ctx, 30*time.Second)
+	return wait.Afterwards(ctx, 30*time.Second)
 }
 
 func valueOr[T any](value *T, fallback T) T {

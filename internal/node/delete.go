@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // Intent is what the plan knew of a delete. The fields are those of rollout.Removal.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // SeedSerial is the serial of the cloud-init disk, and so no data disk's name.

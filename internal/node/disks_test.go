@@ -3,7 +3,7 @@ package node
 import (
 	"testing"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 func TestDisksBypassTheHostsCacheExceptOnBtrfs(t *testing.T) {

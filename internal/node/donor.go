@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"terraform-provider-pve/internal/ownership"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/ownership"
 )
 
 // donorSpec names the VM that carries a template's disk to a node. No cluster's name has a slash,

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // entrance decides when a control plane may start, and whether it initialises its cluster.

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/drain"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // PlannedErasure is what a rebuild from a spec would erase of a node.

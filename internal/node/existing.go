@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // Existing describes the VMs that an earlier run finished for a cluster of this name: those with one

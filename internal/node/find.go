@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // ErrGone is proof that a VM no longer exists: its id is free, or is another machine's.
@@ -177,7 +177,7 @@ func (m *Machine) awaitUnlocked(ctx context.Context) error {
 	if m.config.Current["lock"] == "" {
 		return nil
 	}
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		err := m.reload(ctx)
 		if err == nil {
 			err = m.checkLockLeft(ctx)

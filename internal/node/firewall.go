@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strconv"
 
-	"terraform-provider-pve/internal/firewall"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/firewall"
 )
 
 // maxFirewallPasses is how often missing rules are added before it is clear that they do not stay.

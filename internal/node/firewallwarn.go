@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // WarnOfFirewall says at plan what a known firewall will not do, or will undo. before is nil for a new node.

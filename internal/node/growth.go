@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // growth is the part of the mark that tells of a boot disk grown under a running guest, which has to

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // clearHAError disables the VM's HA entry, which stops the VM. The next start enables it again.

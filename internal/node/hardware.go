@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // firstHardware is what a clone is given before its first boot: the spec, what every node needs,

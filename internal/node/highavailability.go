@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // haPatience is three rounds of the HA manager, which drops a request that it cannot act on at once.
@@ -16,7 +16,7 @@ const haPatience = 30 * time.Second
 // watchPower polls the VM, wherever HA takes it, until done says so.
 func (m *Machine) watchPower(ctx context.Context, done func(proxmox.Power) (bool, error)) error {
 	var last proxmox.VMHAState
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		power, err := m.power(ctx)
 		if err != nil {
 			return false, err

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/client/kube"
 )
 
 // HoldsAny tells whether this Proxmox has one of these VMs, given by id and UUID, or else may have.

@@ -3,7 +3,7 @@ package node
 import (
 	"context"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // HostCapacity is a host with what placement counts on it.

@@ -3,8 +3,8 @@ package node
 import (
 	"context"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 const tidyAttempts = 3
@@ -13,7 +13,7 @@ const tidyAttempts = 3
 // later apply comes back for it.
 func insist(ctx context.Context, tidy func() error) error {
 	attempts := 0
-	return poll.Until(ctx, func(context.Context) (bool, error) {
+	return wait.Until(ctx, func(context.Context) (bool, error) {
 		err := tidy()
 		if attempts++; err != nil && attempts < tidyAttempts && !proxmox.IsForbidden(err) && ctx.Err() == nil {
 			return false, nil

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // part is what a control plane's mark says of its way into the cluster. It is empty once it is in.

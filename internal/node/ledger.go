@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sync"
 
-	"terraform-provider-pve/internal/placement"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/placement"
 )
 
 // ledger holds the hosts and ids that this run has promised. Proxmox shows a new VM late, and on

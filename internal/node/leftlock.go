@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // ErrLockLeft marks the error about a lock whose task has ended. Waiting is of no use: only root can lift it.

@@ -7,9 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"terraform-provider-pve/internal/deadline"
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 )
 
 // lineup is what this run does to one cluster's control planes. A call that waits holds a slot, so
@@ -91,8 +90,8 @@ func (l *lineup) standsDown(others []Member) bool {
 
 // take returns with the turn, once ready says so while holding it. Queuing is not charged to a timeout.
 func (l *lineup) take(ctx context.Context, spec Spec, ready func(context.Context) (bool, error)) error {
-	return poll.Until(ctx, func(ctx context.Context) (ok bool, err error) {
-		resume := deadline.Pause(ctx)
+	return wait.Until(ctx, func(ctx context.Context) (ok bool, err error) {
+		resume := wait.PauseTimeout(ctx)
 		defer resume()
 		select {
 		case l.turn <- struct{}{}:

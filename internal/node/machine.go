@@ -8,10 +8,10 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/seedupload"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/seedupload"
 )
 
 // Machine is a VM that has been found and whose identity has been checked.
@@ -38,7 +38,7 @@ func (m *Machine) RetiresItself() bool {
 func (m *Machine) try(ctx context.Context, step func() error) error {
 	var obstacle error
 	lostReplies := 0
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		if obstacle != nil {
 			if err := m.reload(ctx); err != nil {
 				return false, err

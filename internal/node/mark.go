@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform-provider-pve/internal/ownership"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/seedupload"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/ownership"
+	"terraform-provider-pve/internal/pve/seedupload"
 )
 
 // mark says in a VM's description whose node it is. The description is the only free text that

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-pve/internal/ownership"
+	"terraform-provider-pve/internal/pve/ownership"
 )
 
 func TestAMarkSurvivesAnyTextAroundIt(t *testing.T) {

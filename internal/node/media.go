@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"terraform-provider-pve/internal/cloudinit"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/seedupload"
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/seedupload"
 )
 
 // media is cloud-init data that lies ready for the VM's config to name.

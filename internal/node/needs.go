@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/proxmox"
-	built "terraform-provider-pve/internal/template"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/permission"
+	built "terraform-provider-pve/internal/pve/template"
 )
 
 // needs gathers the privileges of one change, on the paths that it really uses.

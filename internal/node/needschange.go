@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 // ChangeNeeds returns what an update takes, which is nothing if it leaves the VM alone.

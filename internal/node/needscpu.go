@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 // onCPUModel adds what custom CPU models take: the one that is cloned, and the one that is then set.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // defaultBridge is the one that Proxmox's installer makes.

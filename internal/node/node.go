@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"terraform-provider-pve/internal/addons"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // Node is what Terraform keeps of a node between runs.

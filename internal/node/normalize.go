@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/cloudinit"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // Normalize gives each value its one spelling, so that specs compare by meaning. It goes on past

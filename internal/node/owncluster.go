@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"terraform-provider-pve/internal/kube"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // Witness is the member as evidence of whose cluster a kubeconfig reaches. awaited tells that an

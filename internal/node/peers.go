@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // cluster completes a resource's way to its cluster with the view from Proxmox.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // CheckNew checks at plan that a node could be created. It promises no host: apply is another

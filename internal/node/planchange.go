@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"slices"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // Change is what applying a spec would do to a node.

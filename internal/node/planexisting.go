@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/layout"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // existingNodes joins the marks in Proxmox with the Nodes in Kubernetes, if that answers.

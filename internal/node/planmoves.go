@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // move is an edit that a running node cannot follow.

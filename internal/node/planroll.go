@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/quorum"
-	"terraform-provider-pve/internal/problem"
 )
 
 // checkRoll says in the plan what will happen to the node, or what it is waiting for.

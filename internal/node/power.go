@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // shutdownGrace is how long a guest has to power off before it is stopped hard.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/poll"
+	"terraform-provider-pve/internal/base/wait"
 )
 
 func (r rolling) reboot(ctx context.Context) error {
@@ -37,7 +37,7 @@ func (m *Machine) restart(ctx context.Context, from rollMark) error {
 		return m.orStop(ctx, m.service.api.Reboot(ctx, m.at, shutdownGrace))
 	})
 	if err == nil { // Under HA a stop is only a request.
-		err = poll.Until(ctx, func(ctx context.Context) (bool, error) {
+		err = wait.Until(ctx, func(ctx context.Context) (bool, error) {
 			power, err := m.power(ctx)
 			return !from.sameRun(m, power), err
 		})
@@ -51,6 +51,6 @@ func (m *Machine) restart(ctx context.Context, from rollMark) error {
 	// Proxmox starts it again apart from the task. If that does not happen, advanceRoll does.
 	soon, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	_ = poll.Until(soon, m.Running)
+	_ = wait.Until(soon, m.Running)
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/seedupload"
+	"terraform-provider-pve/internal/pve/seedupload"
 )
 
 // Record is what no attribute shows: what the node was built from, and what was last applied.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // warnOfUnknownData tells that a lost record took with it all that write-only data is compared with.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // require narrows a survey to the hosts that have all that the node needs.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 func (s *Service) hostBridges(ctx context.Context, host string) (map[string]proxmox.Bridge, error) {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 func (v *survey) requireBootStorage(spec Spec) error {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // requireTransfer is for a clone whose local disks reach their host by a migration, which converts

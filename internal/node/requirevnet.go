@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // requireVNets checks a new node's NICs against the managed VNets that they are on.

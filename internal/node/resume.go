@@ -10,9 +10,9 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // findLeftover returns this node's unfinished VM, if an interrupted run left one that still suits.

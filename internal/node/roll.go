@@ -9,9 +9,9 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 type rollKind string
@@ -153,7 +153,7 @@ func (r rolling) awaitBack(ctx context.Context, watch *bootstrapWatch, mayGiveUp
 		why = now
 		return why == "" || mayGiveUp && time.Now().After(r.machine.roll().until()), err
 	}
-	err = watch.during(ctx, func(ctx context.Context) error { return poll.Until(ctx, isBack) })
+	err = watch.during(ctx, func(ctx context.Context) error { return wait.Until(ctx, isBack) })
 	return why, err
 }
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // advanceRoll takes a roll as far as it can go now, and returns what the node still lacks. It ends

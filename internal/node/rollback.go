@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/snapshot/snapmark"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/pve/snapmark"
 )
 
 // awaitsRollback warns of a VM that an unfinished rollback has stopped. Started now, it would meet

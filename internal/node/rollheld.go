@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // isHeld tells that the node has booted and joined, and waits only for the CCM, the CNI or the like.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // maxRollWait bounds how long other nodes wait for one whose own call is not running.

@@ -6,11 +6,11 @@ import (
 	"net/url"
 	"strings"
 
-	"terraform-provider-pve/internal/addons"
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/cloudinit"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
 )
 
 // seed is the first boot's data as far as the configuration alone gives it.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
-	"terraform-provider-pve/internal/seedupload"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/pve/seedupload"
 )
 
 // pendingUpload stands in pending_changes while the mark lists an upload, which makes a plan update the node.

@@ -7,16 +7,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"terraform-provider-pve/internal/hostssh"
-	"terraform-provider-pve/internal/kube"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/client/ssh"
 )
 
 // Connections are the ways out that a Service uses.
 type Connections struct {
 	API    *proxmox.Client
 	Region func(context.Context) (string, error)
-	SSH    func() (*hostssh.Client, error)
+	SSH    func() (*ssh.Client, error)
 	// Cloned is told of each new VM before it boots. It may be nil.
 	Cloned func(context.Context, Spec)
 	// DefaultKubernetes tells that the provider gives every node a way to reach its cluster.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // site is how a node would be made on one host.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/cloudinit"
-	"terraform-provider-pve/internal/hostssh"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/client/ssh"
 )
 
 // Snippets says where a node's cloud-init files are. Proxmox reads them at every cold start, so
@@ -54,7 +54,7 @@ func (s Spec) cicustom(have proxmox.Settings, storage string, files cloudinit.Fi
 
 // snippetShell is SSH access to one storage's snippet directory.
 type snippetShell struct {
-	ssh *hostssh.Client
+	ssh *ssh.Client
 	dir string
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // moveSnippets follows a change of the allowed hosts.

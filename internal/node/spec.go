@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"math"
 
-	"terraform-provider-pve/internal/firewall"
-	"terraform-provider-pve/internal/placement"
+	"terraform-provider-pve/internal/pve/firewall"
+	"terraform-provider-pve/internal/pve/placement"
 )
 
 // Role is what a node does in its cluster.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // Subject is a VM as a snapshot sees it. It need not be a node of ours.

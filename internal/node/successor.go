@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // StandingTemplate returns the spec's template, or nothing if this plan has yet to build it.

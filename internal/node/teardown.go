@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // DeclareTeardown notes on those of a cluster's VMs that it is going. Proxmox keeps the note when the

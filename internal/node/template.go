@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	built "terraform-provider-pve/internal/template"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	built "terraform-provider-pve/internal/pve/template"
 )
 
 // template is one copy of what `template` names. People keep one on each host's local storage.

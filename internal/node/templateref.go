@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 
-	"terraform-provider-pve/internal/proxmox"
-	built "terraform-provider-pve/internal/template"
+	"terraform-provider-pve/internal/client/proxmox"
+	built "terraform-provider-pve/internal/pve/template"
 )
 
 // answersTo tells whether a name or a ref means this VM. Of the copies that pve_k8s_template

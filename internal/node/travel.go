@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // route is the clone request that gets nearest to the site. Proxmox clones across hosts only from

@@ -3,7 +3,7 @@ package node
 import (
 	"context"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // unseenClone is the node of a create that lost sight of its clone, as after Ctrl-C. It has an id and

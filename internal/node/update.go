@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // Update brings a node's VM in line with a spec, writing only the keys that differ, and then rolls

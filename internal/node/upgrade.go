@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/cluster/version"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/rollout"
 )
 
 // kubeletVersion is empty unless the Node is up, since an old report may be of another disk.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // Unknown is the set of top-level attributes that hold a value not known until apply. The Spec

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/version"
-	"terraform-provider-pve/internal/problem"
 )
 
 const versionAttribute = "bootstrap.kubernetes_version"

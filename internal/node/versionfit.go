@@ -9,10 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/version"
-	"terraform-provider-pve/internal/deadline"
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
 )
 
 // apiServer stands for the control planes of a cluster that has none here.
@@ -129,10 +128,10 @@ func (s *Service) awaitVersionFit(ctx context.Context, spec Spec, reach Reach) e
 	var misfit error
 	resume := func() {}
 	defer func() { resume() }()
-	err := poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		busy, ended := s.lineup(spec.Cluster).progress()
 		if resume(); busy {
-			resume = deadline.Pause(ctx)
+			resume = wait.PauseTimeout(ctx)
 		}
 		now, err := s.runningVersions(ctx, spec, reach)
 		if err != nil {

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/sdn"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/sdn"
 )
 
 // vnet is a network that pve_sdn_network manages.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // pendingMTU stands in pending_changes while a VM runs with an MTU that its VNet no longer has.

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"terraform-provider-pve/internal/poll"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // addressWait is the short while that a start waits when wait_for is unset.
@@ -91,7 +91,7 @@ func (w *bootWait) until(ctx context.Context, addressed bool) error {
 		return errors.New("the VM's guest agent is switched off")
 	}
 	w.looked = true
-	return poll.Until(ctx, func(ctx context.Context) (bool, error) {
+	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		complete, err := w.node.askAgent(ctx, m)
 		switch {
 		case proxmox.IsForbidden(err):

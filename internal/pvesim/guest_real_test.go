@@ -10,7 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 // recorder stands for QEMU, which only `make e2e` runs.
@@ -59,5 +59,5 @@ func TestARealGuestGetsTheUploadedBytesAndKeepsItsWrites(t *testing.T) {
 	}
 
 	clone.Stop()
-	wait.For(t, "the guest to stop", func() bool { _, up := c.Guest(101); return !up })
+	await.For(t, "the guest to stop", func() bool { _, up := c.Guest(101); return !up })
 }

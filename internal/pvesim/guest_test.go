@@ -16,7 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 type journal struct {
@@ -41,7 +41,7 @@ func (j *journal) String() string {
 
 func (c *cluster) booted(vmid int) (vm guest.VM) {
 	c.t.Helper()
-	wait.For(c.t, "the guest to boot", func() (up bool) {
+	await.For(c.t, "the guest to boot", func() (up bool) {
 		vm, up = c.Guest(vmid)
 		return up
 	})

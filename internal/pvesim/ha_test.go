@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 const (
@@ -148,13 +148,13 @@ func TestHARestartsAGuestUnlessItIsIgnored(t *testing.T) {
 	c.PowerOffGuest(100)
 	c.settlesOn("pve1, started")
 	c.must("POST " + vm100 + "/status/reboot")
-	wait.For(t, "the request to HA", func() bool { return strings.Contains(c.call("GET /nodes/pve1/tasks"), "hastart") })
+	await.For(t, "the request to HA", func() bool { return strings.Contains(c.call("GET /nodes/pve1/tasks"), "hastart") })
 	contains(t, c.call("GET "+vm100+"/status/current"), `"status":"stopped"`)
 	c.settlesOn("pve1, started")
 
 	c.SetGuestBehaviour("", pvesim.GuestBehaviour{IgnoresShutdown: true})
 	c.must("POST "+vm100+"/status/shutdown", "timeout=1")
-	wait.For(t, "HA to stop the VM", func() bool {
+	await.For(t, "HA to stop the VM", func() bool {
 		c.StepHA()
 		return strings.Contains(c.call("GET /cluster/ha/status/current"), "(pve1, stopped)")
 	})

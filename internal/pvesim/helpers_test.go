@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 // cluster is a simulator and an administrator's client for it.
@@ -97,7 +97,7 @@ func (c *cluster) wait(reply string) string {
 		return reply
 	}
 	var status struct{ ExitStatus string }
-	wait.For(c.t, "the task to end", func() bool {
+	await.For(c.t, "the task to end", func() bool {
 		text := c.call("GET /nodes/" + strings.Split(upid, ":")[1] + "/tasks/" + upid + "/status")
 		return json.Unmarshal([]byte(text), &status) == nil && status.ExitStatus != ""
 	})

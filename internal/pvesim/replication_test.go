@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 // The calls are those of the CSI driver, which keeps a replicated volume on a VM of its own.
@@ -29,6 +29,6 @@ func TestAReplicatedVolumeFollowsItsVMAndKeepsItFromBeingDestroyed(t *testing.T)
 	contains(t, c.try("DELETE /nodes/pve2/qemu/100"), "There is a replication job '100-0'")
 	contains(t, c.try("DELETE /cluster/replication/100-7"), "no such job")
 	c.must("DELETE /cluster/replication/100-0")
-	wait.For(t, "the job to go", func() bool { return c.call("GET /cluster/replication") == "[]" })
+	await.For(t, "the job to go", func() bool { return c.call("GET /cluster/replication") == "[]" })
 	c.must("DELETE /nodes/pve2/qemu/100")
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 func TestASnapshotHoldsItsDisks(t *testing.T) {
@@ -37,7 +37,7 @@ func TestRollbackStopsTheGuestAndStartsItOnRequest(t *testing.T) {
 	c.must("POST " + vm100 + "/snapshot/before/rollback")
 	contains(t, c.call("GET "+vm100+"/status/current"), `"status":"stopped"`)
 	c.must("POST "+vm100+"/snapshot/before/rollback", "start=1")
-	wait.For(t, "the guest to boot", func() bool { _, up := c.Guest(100); return up })
+	await.For(t, "the guest to boot", func() bool { _, up := c.Guest(100); return up })
 	if after, _ := c.Guest(100); after.InstallID != before.InstallID || after.BootID == before.BootID {
 		t.Errorf("want the same system booted anew, got %+v after %+v", after, before)
 	}

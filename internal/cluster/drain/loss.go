@@ -3,7 +3,7 @@ package drain
 import (
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // Permission is the setting that allows a Loss.

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/cluster/quorum"
-	"terraform-provider-pve/internal/etcd"
 )
 
 type step int

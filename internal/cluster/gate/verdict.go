@@ -3,7 +3,7 @@ package gate
 import (
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // VacancyPrefix begins the name of the Lease that records a vacancy.

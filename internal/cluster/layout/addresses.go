@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // judgeChange plans the nodes in the order given, surveys when asked to, and returns the refusals, sorted.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // NodeClaim is something that only one VM may have.

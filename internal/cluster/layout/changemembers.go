@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // memberCount follows a cluster's etcd members through a change.

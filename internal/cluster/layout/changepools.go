@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // PodResources is what pods request.

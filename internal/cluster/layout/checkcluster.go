@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/input"
-	"terraform-provider-pve/internal/secrets"
+	"terraform-provider-pve/internal/distro/pki"
 )
 
 var (
@@ -122,7 +122,7 @@ func (b *builder) checkEndpoint() {
 		b.faults.Add("network.api_vip", "The API server needs an address that is known before any node boots. Set network.api_vip to a free address on the nodes' network, "+
 			"outside the DHCP range, or api_endpoint to a DNS name or load balancer. Only a lone control plane with a static address needs neither.")
 	case b.Has.Bootstrap && b.founds():
-		endpoint, _ := secrets.ParseEndpoint(b.APIEndpoint.V)
+		endpoint, _ := pki.ParseEndpoint(b.APIEndpoint.V)
 		if at, err := netip.ParseAddrPort(endpoint); err == nil && addressOf(b.APIVIP).IsValid() && at.Addr() != addressOf(b.APIVIP) {
 			b.faults.Add("api_endpoint", "Nodes would look for the API at %s, and kube-vip would announce %s. Remove api_endpoint, or remove api_vip if a load balancer answers there.", at.Addr(), b.APIVIP.V)
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
-	"terraform-provider-pve/internal/metallb"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/metallb"
 )
 
 func (b *builder) checkNetwork() {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/cluster/version"
 )

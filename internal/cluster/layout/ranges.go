@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"terraform-provider-pve/internal/addressing"
+	"terraform-provider-pve/internal/base/addressing"
 )
 
 // networkOf is invalid for an input that is unset, unknown or no IPv4 network.

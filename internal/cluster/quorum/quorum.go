@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-pve/internal/etcd"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/etcd"
 )
 
 // ErrUnsafe is in every refusal to take a node down for the sake of the rest of its cluster.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/quorum"
-	"terraform-provider-pve/internal/etcd"
 )
 
 // membership reads one letter for each member: u is up, d is down and l is a learner. The first is the node's own.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 
-	"terraform-provider-pve/internal/kube"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
 )
 
 // kinds are the documents of a configuration.

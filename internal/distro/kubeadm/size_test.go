@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 func TestAControlPlaneNeedsWhatThePreflightChecksAsk(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"golang.org/x/net/http/httpguts"
 
-	"terraform-provider-pve/internal/addons"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/provider/textvalue"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
 )
 
 // apiSettings is what the block and the environment say about the Proxmox API.

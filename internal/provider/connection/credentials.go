@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // credentials are a token, or a user and a password, all from one family of settings.

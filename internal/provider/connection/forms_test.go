@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"terraform-provider-pve/internal/testenv/saved"
+	"terraform-provider-pve/internal/test/testenv/saved"
 )
 
 func TestTheCAReadsAlikeHoweverItWasSaved(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/input"
-	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 // NameInputs tells which input of a module each attribute comes from, by the name of the resource.

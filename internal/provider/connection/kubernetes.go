@@ -5,10 +5,10 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kubeattr"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
 // Kubernetes returns a client for a resource's own kubernetes attribute, else for the provider's,

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"strings"
 
-	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 func readPermissionCheck(m Model, env Environment) (permission.Level, error) {

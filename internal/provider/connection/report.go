@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"terraform-provider-pve/internal/base/input"
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // report gathers refusals for a condition to raise. A destroy first plans the configuration as it

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kubeattr"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
 // Model is the provider block.

@@ -10,15 +10,15 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/addons"
-	"terraform-provider-pve/internal/hostssh"
-	"terraform-provider-pve/internal/kube"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/client/ssh"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/permission"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/provider/forecast"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/rollout"
+	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 // ErrUnknown says that a connection depends on values that are known only at apply. A plan
@@ -33,7 +33,7 @@ type Set struct {
 	nodes       *node.Service
 	permissions *permission.Checker
 	region      setting
-	ssh         *hostssh.Client
+	ssh         *ssh.Client
 	sshErr      error
 
 	statusMu sync.Mutex
@@ -121,7 +121,7 @@ func (s *Set) Nodes() (*node.Service, error) {
 }
 
 // SSH returns the client for the Proxmox hosts.
-func (s *Set) SSH() (*hostssh.Client, error) {
+func (s *Set) SSH() (*ssh.Client, error) {
 	if s == nil {
 		return nil, ErrUnknown
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/problem"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // setting is a value together with where it came from, which is what an error has to name.

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
-	"terraform-provider-pve/internal/hostssh"
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/provider/textvalue"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/ssh"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
 )
 
 type sshModel struct {
@@ -31,12 +31,12 @@ type bastionModel struct {
 	Password   types.String `tfsdk:"password"`
 }
 
-func newSSH(ctx context.Context, block types.Object, env Environment, resolve func(context.Context, string) (string, error)) (*hostssh.Client, error) {
+func newSSH(ctx context.Context, block types.Object, env Environment, resolve func(context.Context, string) (string, error)) (*ssh.Client, error) {
 	cfg, sources, err := readSSH(ctx, block, env)
 	if err != nil {
 		return nil, err
 	}
-	client, err := hostssh.New(cfg, resolve)
+	client, err := ssh.New(cfg, resolve)
 	// hostssh knows only the arguments' names.
 	var p *problem.Problem
 	if errors.As(err, &p) {
@@ -50,14 +50,14 @@ func newSSH(ctx context.Context, block types.Object, env Environment, resolve fu
 }
 
 // readSSH also returns where the value of each argument came from.
-func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.Config, map[string]setting, error) {
+func readSSH(ctx context.Context, block types.Object, env Environment) (ssh.Config, map[string]setting, error) {
 	if !textvalue.FullyKnown(ctx, block) {
-		return hostssh.Config{}, nil, ErrUnknown
+		return ssh.Config{}, nil, ErrUnknown
 	}
 	var m sshModel
 	if !block.IsNull() {
 		if diags := block.As(ctx, &m, basetypes.ObjectAsOptions{}); diags.HasError() {
-			return hostssh.Config{}, nil, fmt.Errorf("reading the provider's ssh: %s", diags.Errors()[0].Detail())
+			return ssh.Config{}, nil, fmt.Errorf("reading the provider's ssh: %s", diags.Errors()[0].Detail())
 		}
 	}
 
@@ -76,7 +76,7 @@ func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.
 	knownHosts := argument("ssh.known_hosts", m.KnownHosts).or(env.variable("PVE_SSH_KNOWN_HOSTS"))
 	sources := map[string]setting{"ssh.username": username, "ssh.private_key": key, "ssh.agent": agent, "ssh.known_hosts": knownHosts}
 
-	cfg := hostssh.Config{
+	cfg := ssh.Config{
 		Username:   username.trimmed(),
 		PrivateKey: key.value,
 		Password:   password.password(),
@@ -84,7 +84,7 @@ func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.
 		Addresses:  knownStrings(m.Addresses),
 	}
 	if b := m.Bastion; b != nil {
-		cfg.Bastion = &hostssh.Bastion{
+		cfg.Bastion = &ssh.Bastion{
 			Address:    b.Address.ValueString(),
 			Username:   b.Username.ValueString(),
 			PrivateKey: b.PrivateKey.ValueString(),
@@ -98,7 +98,7 @@ func readSSH(ctx context.Context, block types.Object, env Environment) (hostssh.
 	}
 	if m.Addresses.IsNull() {
 		sources["ssh.addresses"] = env.variable("PVE_SSH_ADDRESSES")
-		cfg.Addresses, addressErr = hostssh.ParseAddresses(sources["ssh.addresses"].trimmed())
+		cfg.Addresses, addressErr = ssh.ParseAddresses(sources["ssh.addresses"].trimmed())
 	}
 	return cfg, sources, errors.Join(agentErr, addressErr)
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"terraform-provider-pve/internal/problem"
-	"terraform-provider-pve/internal/proxmox"
-	"terraform-provider-pve/internal/textfile"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/textfile"
+	"terraform-provider-pve/internal/client/proxmox"
 )
 
 // A bundle of every public CA takes about a quarter of this.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/envfile"
-	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 func TestQuotesAndDollarsComeBackAsWritten(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-pve/internal/testenv/need"
+	"terraform-provider-pve/internal/test/testenv/need"
 )
 
 func TestMain(m *testing.M) {

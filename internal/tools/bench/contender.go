@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"terraform-provider-pve/internal/peers"
+	"terraform-provider-pve/internal/test/peers"
 )
 
 // contender is a provider and its way of writing the work.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"terraform-provider-pve/internal/peers"
+	"terraform-provider-pve/internal/test/peers"
 )
 
 // buildParallelism only shortens the set-up, which is not measured.

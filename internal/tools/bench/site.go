@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"terraform-provider-pve/internal/peers"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+	"terraform-provider-pve/internal/test/peers"
 )
 
 // site is one contender's workspace and simulator. Its files and processes go when it is closed,

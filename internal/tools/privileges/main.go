@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"terraform-provider-pve/internal/permission"
+	"terraform-provider-pve/internal/pve/permission"
 )
 
 const (

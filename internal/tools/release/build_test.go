@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
-	"terraform-provider-pve/internal/testenv/need"
+	"terraform-provider-pve/internal/test/testenv/need"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-pve/internal/testenv"
-	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 func TestARelease(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/envfile"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
-	"terraform-provider-pve/internal/testenv"
-	"terraform-provider-pve/internal/testenv/need"
+	"terraform-provider-pve/internal/test/testenv"
+	"terraform-provider-pve/internal/test/testenv/need"
 )
 
 const configuration = `terraform {

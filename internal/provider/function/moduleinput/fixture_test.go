@@ -15,7 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"terraform-provider-pve/internal/provider"
-	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 const staticCluster = `

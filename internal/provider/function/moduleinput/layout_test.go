@@ -6,7 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 func expectLayout(t *testing.T, result cty.Value, want map[string]string) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/input"
-	"terraform-provider-pve/internal/cloudinit"
 	"terraform-provider-pve/internal/cluster/layout"
 	"terraform-provider-pve/internal/provider/function/hclvalue"
 )

@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"terraform-provider-pve/internal/testenv"
-	"terraform-provider-pve/internal/testenv/expect"
-	"terraform-provider-pve/internal/testenv/wait"
+	"terraform-provider-pve/internal/test/testenv"
+	"terraform-provider-pve/internal/test/testenv/await"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 // TestMain lets the test binary stand in for the command.
@@ -50,7 +50,7 @@ func start(t *testing.T, args ...string) running {
 	r.Stderr = os.Stderr
 	must(t, r.Start())
 	var text []byte
-	wait.For(t, "the env file", func() bool {
+	await.For(t, "the env file", func() bool {
 		text, _ = os.ReadFile(r.envFile)
 		return text != nil
 	})
@@ -129,5 +129,5 @@ func TestKubernetesDiesWithAKilledSimulator(t *testing.T) {
 	}
 	must(t, sim.Process.Kill())
 	_ = sim.Wait()
-	wait.For(t, "the API server and its files to go", func() bool { return !answers() && !sim.leftFiles() })
+	await.For(t, "the API server and its files to go", func() bool { return !answers() && !sim.leftFiles() })
 }

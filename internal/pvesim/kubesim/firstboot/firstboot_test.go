@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/firstboot"
-	"terraform-provider-pve/internal/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 // script packs names and texts as the bootstrap does. The module's tests hold the two together.

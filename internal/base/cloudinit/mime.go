@@ -1,0 +1,107 @@
+package cloudinit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/mail"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+)
+
+const maxMIMEDepth = 8
+
+// part is one piece of a MIME message or of a cloud-config archive.
+type part struct{ mediaType, text string }
+
+// mimeParts returns the leaves of a MIME message, decoded.
+func mimeParts(text string) ([]part, error) {
+	// cloud-init looks no further than this for the header.
+	if !strings.Contains(strings.ToLower(text[:min(len(text), 4096)]), "mime-version:") {
+		return nil, problem.New("The MIME message lacks its version",
+			"cloud-init would ignore it. Add the header `MIME-Version: 1.0` below the first Content-Type.")
+	}
+	var parts []part
+	message, err := mail.ReadMessage(strings.NewReader(withoutEnvelope(text)))
+	if err == nil {
+		parts, err = leaves(textproto.MIMEHeader(message.Header), message.Body, 0)
+	}
+	if err != nil || len(parts) == 0 {
+		return nil, problem.New("The MIME message is damaged",
+			"Check that a blank line follows each block of headers, and that the lines between parts match the boundary. `cloud-init devel make-mime` and the cloudinit_config data source write valid messages.")
+	}
+	return parts, nil
+}
+
+// withoutEnvelope drops the mailbox line that Python's email package may put first.
+func withoutEnvelope(text string) string {
+	if strings.HasPrefix(text, "From ") {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return text
+}
+
+func leaves(header textproto.MIMEHeader, body io.Reader, depth int) ([]part, error) {
+	mediaType, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	if !strings.HasPrefix(mediaType, "multipart/") {
+		if strings.EqualFold(header.Get("Content-Transfer-Encoding"), "base64") {
+			body = base64.NewDecoder(base64.StdEncoding, body)
+		}
+		data, err := io.ReadAll(body)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			err = nil // cloud-init does without the closing boundary, and people leave it out.
+		}
+		return []part{{mediaType, string(data)}}, err
+	}
+	if depth == maxMIMEDepth {
+		return nil, errors.New("nested too deeply")
+	}
+	var parts []part
+	for reader := multipart.NewReader(body, params["boundary"]); ; {
+		next, err := reader.NextPart()
+		if errors.Is(err, io.EOF) {
+			return parts, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		inner, err := leaves(next.Header, next, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, inner...)
+	}
+}
+
+// appendPart returns a MIME message of the user's data, unchanged, followed by our cloud-config.
+func appendPart(theirs, ours []byte) []byte {
+	// A hash of the content cannot occur in it, and is the same on every run.
+	boundary := fmt.Sprintf("%x", sha256.Sum256(theirs))
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
+	writePart(&out, boundary, theirs)
+	writePart(&out, boundary, ours)
+	fmt.Fprintf(&out, "\n--%s--\n", boundary)
+	return out.Bytes()
+}
+
+func writePart(out *bytes.Buffer, boundary string, data []byte) {
+	fmt.Fprintf(out, "\n--%s\n", boundary)
+	if formatOf(string(data)) == formatMIME {
+		out.WriteString(withoutEnvelope(string(data)))
+		return
+	}
+	// text/plain lets the first line decide. Without base64, cloud-init garbles all but ASCII.
+	out.WriteString("Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64\n\n")
+	for line := range slices.Chunk(data, 57) {
+		out.WriteString(base64.StdEncoding.EncodeToString(line) + "\n")
+	}
+}

@@ -1,0 +1,116 @@
+// Package cloudinit turns what users hand over into the files of a NoCloud data source, as
+// cloud-init and Talos read them. No error of this package quotes user data or a key.
+package cloudinit
+
+import (
+	"regexp"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+)
+
+// MaxFileSize is the most that Proxmox reads from one cloud-init file.
+const MaxFileSize = 1 << 20
+
+var (
+	jinjaLine  = regexp.MustCompile(`(?i)\A##[ \t]*template:[ \t]*jinja[ \t]*\n`)
+	volumeID   = regexp.MustCompile(`^((user|vendor|network|meta)=)?[A-Za-z][\w.-]+:snippets/\S+$`)
+	pathStart  = regexp.MustCompile(`^(/|~|\.\.?[/\\]|[A-Za-z]:[/\\]|\$\{)`)
+	pathEnding = regexp.MustCompile(`(?i)^\S+\.(ya?ml|json|ign|sh|cfg|conf|txt|tpl|tftpl|tmpl|pub|keys)$`)
+)
+
+// Normalize returns user or vendor data as the guest must see it: unpacked, without a byte order
+// mark or a heredoc's indentation and, unless it is MIME, with Unix line ends and one final
+// newline. Blank text gives nil. Errors are problems to which the caller adds the attribute.
+func Normalize(text string) ([]byte, error) {
+	text, err := unpack(text)
+	if err != nil || text == "" {
+		return nil, err
+	}
+	clean, skipped := tidy(text)
+	switch formatOf(clean) {
+	case formatMIME:
+		if text = leadingBlankLines.ReplaceAllString(text, ""); formatOf(text) == formatMIME {
+			clean = text
+		}
+		_, err = mimeParts(clean)
+	case formatCloudConfig:
+		err = checkCloudConfig(clean, skipped)
+	case formatArchive:
+		_, err = parseYAML(clean, skipped)
+	case formatJinja:
+		// cloud-init knows this line in one spelling only.
+		clean = jinjaLine.ReplaceAllString(clean, "## template: jinja\n")
+		if formatOf(jinjaLine.ReplaceAllString(clean, "")) == formatOther && !strings.Contains(clean, "{%") {
+			err = problem.New("The Jinja template lacks its second header",
+				"cloud-init would ignore it. Put #cloud-config or #!/bin/sh on the line after `## template: jinja`.")
+		}
+	case formatOther:
+		err = checkHeaderless(clean, skipped)
+	case formatScript, formatIndirect:
+	}
+	if err != nil {
+		return nil, err
+	}
+	return withinLimit(clean)
+}
+
+// NormalizeNetwork is Normalize for a network configuration of version 1 or 2.
+func NormalizeNetwork(text string) ([]byte, error) {
+	text, err := unpack(text)
+	if err != nil || text == "" {
+		return nil, err
+	}
+	clean, skipped := tidy(text)
+	if err := refuseReference(clean); err != nil {
+		return nil, err
+	}
+	documents, err := parseYAML(clean, skipped)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 1 {
+		config := documents[0]
+		if inner := field(config, "network"); inner != nil {
+			config = inner
+		}
+		version := scalar(field(config, "version"))
+		if version == "1" || version == "2" || scalar(field(config, "config")) == "disabled" {
+			return withinLimit(clean)
+		}
+	}
+	return nil, problem.New("The text is not a network configuration",
+		"Give one YAML document with `version: 1` or `version: 2`, at the top or under `network:`.")
+}
+
+func withinLimit(text string) ([]byte, error) {
+	if len(text) > MaxFileSize {
+		return nil, tooLarge("")
+	}
+	if err := checkExpansion(text); err != nil {
+		return nil, err
+	}
+	return []byte(text), nil
+}
+
+func tooLarge(attribute string) error {
+	return problem.At(attribute, "The cloud-init data is too large",
+		"Proxmox takes at most 1 MiB a file, counted after unpacking. Put large files in the template, or let the guest download them.")
+}
+
+func refuseReference(text string) error {
+	text = strings.TrimSpace(text)
+	switch {
+	case volumeID.MatchString(text):
+		return problem.New("A volume id was given in place of the data",
+			"Name a user-data snippet that is already on a storage in cloud_init.user_data_volume, or give the text itself.")
+	case looksLikePath(text):
+		return problem.New("A file path was given in place of the data",
+			`Give the file's content: file("PATH") or templatefile("PATH", { … }).`)
+	}
+	return nil
+}
+
+func looksLikePath(text string) bool {
+	return !strings.Contains(text, "\n") && (pathStart.MatchString(text) || pathEnding.MatchString(text))
+}

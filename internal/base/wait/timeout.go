@@ -1,0 +1,63 @@
+package wait
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+type clock struct {
+	mu     sync.Mutex
+	timer  *time.Timer
+	left   time.Duration
+	since  time.Time
+	pauses int
+}
+
+type clockKey struct{}
+
+// WithTimeout returns a context that ends after limit of unpaused time. Its cause names the attribute
+// that sets the limit, and is a context.DeadlineExceeded.
+func WithTimeout(ctx context.Context, limit time.Duration, attribute string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	c := &clock{left: limit, since: time.Now()}
+	c.timer = time.AfterFunc(limit, func() { cancel(exceeded{limit, attribute}) })
+	return context.WithValue(ctx, clockKey{}, c), func() {
+		c.timer.Stop()
+		cancel(nil)
+	}
+}
+
+// PauseTimeout stops the context's clock, if it has one, until resume is called.
+func PauseTimeout(ctx context.Context) (resume func()) {
+	c, ok := ctx.Value(clockKey{}).(*clock)
+	if !ok {
+		return func() {}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pauses++; c.pauses == 1 {
+		c.timer.Stop()
+		c.left -= time.Since(c.since)
+	}
+	return sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.pauses--; c.pauses == 0 {
+			c.since = time.Now()
+			c.timer.Reset(c.left)
+		}
+	})
+}
+
+type exceeded struct {
+	limit     time.Duration
+	attribute string
+}
+
+func (e exceeded) Error() string {
+	return fmt.Sprintf("timed out after %s (%s sets the limit)", e.limit, e.attribute)
+}
+
+func (exceeded) Is(target error) bool { return target == context.DeadlineExceeded }

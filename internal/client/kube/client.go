@@ -1,0 +1,120 @@
+// Package kube connects to the one Kubernetes cluster that the configuration names. It never falls
+// back to KUBECONFIG, ~/.kube/config, a pod's service account or localhost: what it is used for
+// deletes things, and must not do so in whichever cluster the user last looked at.
+package kube
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+	"k8s.io/klog/v2"
+
+	"terraform-provider-pve/internal/base/problem"
+)
+
+// FieldManager is the name under which the API server records our writes.
+const FieldManager = "terraform-provider-pve"
+
+const (
+	requestTimeout = 30 * time.Second
+	// One client serves every node of an apply. client-go's default of 5 a second would queue 30
+	// drains behind one another and charge the wait to their timeouts.
+	requestsPerSecond = 300
+	requestBurst      = 600
+)
+
+func init() {
+	// client-go logs URLs and bodies past Terraform's log and its masking. The zero Logger discards.
+	klog.SetLogger(klog.New(nil))
+}
+
+// Access says which cluster to use and how to reach it.
+type Access struct {
+	// Kubeconfig is the text of a kubeconfig, or base64 of it.
+	Kubeconfig string
+	// ConfigPath is one file, or several separated as in PATH, used when Kubeconfig is empty.
+	ConfigPath string
+	// Context, Server and TLSServerName override what the kubeconfig says.
+	Context, Server, TLSServerName string
+}
+
+// Client is a connection to one cluster, safe for concurrent use.
+type Client struct {
+	kubernetes.Interface
+	server string
+	access Access
+}
+
+// New reads the kubeconfig and dials nothing. Its error wraps fs.ErrNotExist when a file is
+// missing, which at plan may only mean that the apply has yet to write it.
+func New(access Access) (*Client, error) {
+	config, err := access.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = FieldManager
+	config.QPS, config.Burst = requestsPerSecond, requestBurst
+	config.Timeout = requestTimeout
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+
+	roundTripper, err := newTransport(config)
+	if err != nil {
+		return nil, problem.At(access.attribute(), "The kubeconfig's certificates cannot be used",
+			"Its CA, client certificate or key is damaged, or the key is not the certificate's. Export the kubeconfig again.")
+	}
+	clientset, err := kubernetes.NewForConfigAndClient(config, &http.Client{Transport: roundTripper, Timeout: requestTimeout})
+	if err != nil {
+		return nil, problem.At(access.attribute(), "The kubeconfig cannot be used", "%w.", err)
+	}
+	return &Client{Interface: clientset, server: config.Host, access: access}, nil
+}
+
+// Server returns the API server's URL.
+func (c *Client) Server() string { return c.server }
+
+// Kubeconfig is Access.Text.
+func (c *Client) Kubeconfig() (string, error) { return c.access.Text() }
+
+func newTransport(config *rest.Config) (http.RoundTripper, error) {
+	withoutPlugin := *config
+	withoutPlugin.ExecProvider = nil
+	settings, err := withoutPlugin.TransportConfig()
+	if err != nil {
+		return nil, err
+	}
+	// As in kubectl, credentials in the file win over a plugin.
+	if config.ExecProvider != nil && !settings.HasTokenAuth() && !settings.HasBasicAuth() && !settings.HasCertAuth() {
+		plugin, err := newExecPlugin(config)
+		if err != nil {
+			return nil, err
+		}
+		settings.TLS.GetCertHolder = &transport.GetCertHolder{GetCert: plugin.certificate}
+		settings.Wrap(plugin.authenticate)
+	}
+	settings.Wrap(evictOnce)
+	connections, err := newConnections(settings)
+	if err != nil {
+		return nil, err
+	}
+	return transport.HTTPWrappersForConfig(settings, connections)
+}
+
+// evictOnce hides Retry-After on a refused eviction. client-go would obey it ten times, 100 seconds
+// in all, before the caller learned which budget is in the way.
+func evictOnce(next http.RoundTripper) http.RoundTripper {
+	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if err == nil && strings.HasSuffix(req.URL.Path, "/eviction") {
+			resp.Header.Del("Retry-After")
+		}
+		return resp, err
+	})
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }

@@ -1,0 +1,162 @@
+package proxmox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+)
+
+// passes is how often the endpoints are gone through while the failures look momentary.
+const passes = 3
+
+// failure is one attempt that did not succeed.
+type failure struct {
+	request  request
+	endpoint Endpoint
+	// sent is false when the request provably never left, as when the login before it failed.
+	sent bool
+	// login is true when it was the login that failed.
+	login bool
+	cause error
+}
+
+// send tries the endpoints in turn, beginning with the one that answered last.
+func (c *Client) send(ctx context.Context, r request) (envelope, error) {
+	release, err := c.slots.take(ctx, r)
+	if err != nil {
+		return envelope{}, fmt.Errorf("%s was not sent: %w", r, err)
+	}
+	defer release()
+
+	var (
+		reply    envelope
+		failures []*failure
+		pass     int
+	)
+	// A context that ends between two passes leaves the failures of the last one to report.
+	_ = wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		pass++
+		reply, failures = c.tryEach(ctx, r)
+		again := false
+		for _, f := range failures {
+			if !f.repeatable() {
+				return true, nil
+			}
+			again = again || f.momentary()
+		}
+		return !again || pass == passes, nil
+	})
+	if len(failures) == 0 {
+		return reply, nil
+	}
+	return envelope{}, c.report(ctx, failures)
+}
+
+func (c *Client) tryEach(ctx context.Context, r request) (envelope, []*failure) {
+	var failures []*failure
+	first := int(c.preferred.Load())
+	for step := range c.servers {
+		index := (first + step) % len(c.servers)
+		reply, f := c.attemptAt(ctx, c.servers[index], r)
+		if f != nil && f.endpointAtFault() {
+			failures = append(failures, f)
+			if f.repeatable() && ctx.Err() == nil {
+				continue
+			}
+			return envelope{}, []*failure{f}
+		}
+		if step > 0 && c.preferred.CompareAndSwap(int32(first), int32(index)) {
+			problem.Warn(ctx, problem.New("The Proxmox endpoint "+failures[0].endpoint.String()+" is not usable",
+				"%v. The provider goes on through %s.", failures[0].cause, c.servers[index].endpoint))
+		}
+		if f != nil {
+			return envelope{}, []*failure{f}
+		}
+		return reply, nil
+	}
+	return envelope{}, failures
+}
+
+func (c *Client) report(ctx context.Context, failures []*failure) error {
+	f := failures[0]
+	var err error
+	switch {
+	case ctx.Err() != nil && f.status() == 0:
+		err = fmt.Errorf("%s got no reply from %s: %w", f.request, f.endpoint, context.Cause(ctx))
+	case len(failures) == 1:
+		err = c.servers[0].config.explain(f)
+	default:
+		each := make([]error, len(failures))
+		for i, f := range failures {
+			each[i] = c.servers[0].config.explain(f)
+		}
+		err = problem.New("None of the Proxmox endpoints is usable", "%w", errors.Join(each...))
+	}
+	if !f.repeatable() && (f.replyLost() || startedUnlisted(f.cause)) {
+		return unknownOutcome{err}
+	}
+	return err
+}
+
+func (f *failure) status() int {
+	var refusal *APIError
+	if errors.As(f.cause, &refusal) {
+		return refusal.Status
+	}
+	return 0
+}
+
+// repeatable reports whether sending the request again cannot do its work twice.
+func (f *failure) repeatable() bool {
+	return f.request.isRead() || !f.sent || f.status() == statusHostUnreachable
+}
+
+// endpointAtFault reports whether another endpoint might do better.
+func (f *failure) endpointAtFault() bool {
+	var local *localError
+	switch status := f.status(); {
+	case status == 0:
+		return !errors.As(f.cause, &local) && !errors.Is(f.cause, errReplyTooLarge)
+	case status >= statusHostUnreachable:
+		return f.login || f.request.host() == ""
+	default:
+		return isGatewayStatus(status)
+	}
+}
+
+func (f *failure) replyLost() bool {
+	status := f.status()
+	return status == 0 || status > statusHostUnreachable || isGatewayStatus(status)
+}
+
+// momentary reports whether the same request may well succeed a moment later. A timeout has
+// had its moment.
+func (f *failure) momentary() bool {
+	var (
+		untrusted *untrustedError
+		foreign   *foreignReply
+		local     *localError
+	)
+	if f.status() != 0 {
+		text := f.cause.Error()
+		return f.replyLost() && f.status() != http.StatusGatewayTimeout &&
+			!strings.Contains(text, "timed out") && !strings.Contains(text, "certificate")
+	}
+	return !isTimeout(f.cause) && !errors.Is(f.cause, errReplyTooLarge) && !refusedByFallback(f.cause) &&
+		!errors.As(f.cause, &untrusted) && !errors.As(f.cause, &foreign) && !errors.As(f.cause, &local)
+}
+
+// isGatewayStatus recognises a reverse proxy that lost touch with Proxmox. 520 to 524 are Cloudflare's.
+func isGatewayStatus(status int) bool {
+	return status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout || status >= 520 && status <= 524
+}
+
+func isTimeout(err error) bool {
+	var timeout interface{ Timeout() bool }
+	return errors.As(err, &timeout) && timeout.Timeout()
+}

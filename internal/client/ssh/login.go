@@ -1,0 +1,153 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-pve/internal/base/problem"
+)
+
+const (
+	dialTimeout = 15 * time.Second
+	// loginTimeout leaves time to touch a hardware token.
+	loginTimeout = time.Minute
+)
+
+type dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// attempt is one login, over as many connections as the server's MaxAuthTries makes necessary.
+type attempt struct {
+	target  *target
+	keys    []ssh.Signer // Not yet refused.
+	offered int          // How many of keys the current connection has seen.
+	lastKey ssh.Signer   // Nil if a password came after it.
+	tried   []string
+	greeted atomic.Bool // The server showed a valid host key.
+}
+
+func (c *Client) logIn(ctx context.Context, via dialer, t *target) (*ssh.Client, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	keys, agentNote := t.login.signers(ctx)
+	a := &attempt{target: t, keys: keys}
+	for {
+		client, err := a.handshake(ctx, via, c.knownHosts)
+		if err == nil {
+			if a.lastKey != nil {
+				t.login.accepted.Store(fingerprint(a.lastKey))
+			}
+			return client, nil
+		}
+		if hostKeyProblem, ok := errors.AsType[*problem.Problem](err); ok {
+			return nil, hostKeyProblem
+		}
+		if !a.greeted.Load() || ctx.Err() != nil {
+			return nil, problem.New("Cannot reach "+t.name+" over SSH", "Tried %s: %w\n\n%s", t, errors.Join(err, ctx.Err()), t.fix)
+		}
+		// A server that has had enough hangs up. One that ran us out of methods has seen them all.
+		if a.offered == 0 || strings.Contains(err.Error(), "unable to authenticate") {
+			return nil, a.refusal(agentNote)
+		}
+		// The last key may have gone unread.
+		a.keys = a.keys[max(a.offered-1, 1):]
+	}
+}
+
+func (a *attempt) handshake(ctx context.Context, via dialer, known *knownHosts) (*ssh.Client, error) {
+	a.offered = 0
+	a.greeted.Store(false)
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := via.DialContext(dialCtx, "tcp", a.target.address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	sshConn, channels, requests, err := ssh.NewClientConn(conn, a.target.address, &ssh.ClientConfig{
+		User:              a.target.login.user,
+		Auth:              a.methods(),
+		HostKeyAlgorithms: known.algorithms(a.target.address),
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			err := known.verify(a.target, key)
+			a.greeted.Store(err == nil)
+			return err
+		},
+	})
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok && mismatch.What == "host key" {
+		return nil, known.changed(a.target, "no key of a type on record")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ssh.NewClient(sshConn, channels, requests), nil
+}
+
+func (a *attempt) methods() []ssh.AuthMethod {
+	var methods []ssh.AuthMethod
+	if len(a.keys) > 0 {
+		methods = append(methods, ssh.RetryableAuthMethod(ssh.PublicKeysCallback(a.nextKey), len(a.keys)))
+	}
+	if a.target.login.password != "" {
+		methods = append(methods, ssh.PasswordCallback(a.password), ssh.KeyboardInteractive(a.answer))
+	}
+	return methods
+}
+
+// nextKey hands out one key at a time, so that we know how far a connection got.
+func (a *attempt) nextKey() ([]ssh.Signer, error) {
+	if a.offered == len(a.keys) {
+		return nil, nil
+	}
+	a.lastKey = a.keys[a.offered]
+	a.offered++
+	source := "agent key"
+	if a.lastKey == a.target.login.key {
+		source = a.target.login.attribute + ".private_key"
+	}
+	a.note(source + " " + fingerprint(a.lastKey))
+	return []ssh.Signer{a.lastKey}, nil
+}
+
+func (a *attempt) password() (string, error) {
+	a.lastKey = nil
+	a.note("password")
+	return a.target.login.password, nil
+}
+
+func (a *attempt) answer(_, _ string, questions []string, echoed []bool) ([]string, error) {
+	a.lastKey = nil
+	a.note("keyboard-interactive")
+	answers := make([]string, len(questions))
+	for i := range answers {
+		if !echoed[i] { // A prompt that shows its answer is not asking for a password.
+			answers[i] = a.target.login.password
+		}
+	}
+	return answers, nil
+}
+
+func (a *attempt) note(method string) {
+	if !slices.Contains(a.tried, method) {
+		a.tried = append(a.tried, method)
+	}
+}
+
+func (a *attempt) refusal(agentNote string) error {
+	tried := strings.Join(a.tried, ", ")
+	if tried == "" {
+		tried = "none, as nothing is configured that the server takes"
+	}
+	return problem.New("SSH login to "+a.target.name+" was refused",
+		"%s\n\nCheck %[2]s.username, and set %[2]s.private_key to a key in that user's authorized_keys, load that key into an agent, or set %[2]s.password. The provider reads neither ~/.ssh/config nor the default key files.",
+		strings.TrimSpace(fmt.Sprintf("Could not log in as %s. Methods tried: %s. %s", a.target, tried, agentNote)), a.target.login.attribute)
+}

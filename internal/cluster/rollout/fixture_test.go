@@ -1,0 +1,131 @@
+package rollout_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/testenv/await"
+	"terraform-provider-pve/internal/test/testenv/kubeenv"
+)
+
+var (
+	patient = rollout.DrainPolicy{Timeout: await.Patience, DeleteEmptyDirData: true}
+	hasty   = rollout.DrainPolicy{Timeout: 200 * time.Millisecond, DeleteEmptyDirData: true}
+)
+
+type cluster struct {
+	*kubeenv.Cluster
+	t      *testing.T
+	client *kube.Client
+}
+
+func start(t *testing.T) *cluster {
+	t.Helper()
+	c := &cluster{Cluster: kubeenv.Start(t), t: t}
+	c.connect(kube.Access{Kubeconfig: c.Kubeconfig})
+	return c
+}
+
+func (c *cluster) connect(access kube.Access) {
+	c.t.Helper()
+	var err error
+	if c.client, err = kube.New(access); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// machine is a VM whose kubelet stops with it.
+type machine struct {
+	cluster    *cluster
+	vm         guest.VM
+	off        bool
+	onPowerOff func() error
+}
+
+func (c *cluster) boot(name string) *machine { return &machine{cluster: c, vm: c.Boot(name)} }
+
+func (m *machine) node() rollout.Node { return rollout.Node{Name: m.vm.Hostname, UUID: m.vm.UUID} }
+
+func (m *machine) Running(context.Context) (bool, error) { return !m.off, nil }
+
+func (m *machine) PowerOff(context.Context) error {
+	if m.onPowerOff != nil {
+		if err := m.onPowerOff(); err != nil {
+			return err
+		}
+	}
+	m.cluster.Stopped(m.vm)
+	m.off = true
+	return nil
+}
+
+func (m *machine) retire(ctx context.Context, policy rollout.DrainPolicy) (warnings string, err error) {
+	ctx, collected := problem.Collect(ctx)
+	err = retire(ctx, m.cluster.client, m.node(), policy, m)
+	return fmt.Sprint(collected.List()), err
+}
+
+func (m *machine) mustRetire(policy rollout.DrainPolicy) (warnings string) {
+	t := m.cluster.t
+	t.Helper()
+	warnings, err := m.retire(t.Context(), policy)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if node := m.cluster.Node(m.vm.Hostname); !m.off || node != nil {
+		t.Fatalf("machine off: %t, Node gone: %t; want both", m.off, node == nil)
+	}
+	return warnings
+}
+
+func (m *machine) wantInService() {
+	t := m.cluster.t
+	t.Helper()
+	if node := m.cluster.Node(m.vm.Hostname); m.off || node == nil || node.Spec.Unschedulable {
+		t.Fatalf("want the machine running and its Node schedulable; off: %t, Node: %v", m.off, node)
+	}
+}
+
+// guard gives the node a pod that its budget does not let go.
+func (c *cluster) guard(node string) {
+	c.Deployment("db", 1, kubeenv.OnNode(node))
+	c.Budget("db", 1)
+}
+
+func (c *cluster) patchNode(name, manager, patch string) {
+	c.t.Helper()
+	_, err := c.Client.CoreV1().Nodes().Patch(c.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *cluster) awaitCordon(name string) {
+	c.t.Helper()
+	await.For(c.t, "the cordon", func() bool { return c.Node(name).Spec.Unschedulable })
+}
+
+func wantText(t *testing.T, got any, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(fmt.Sprint(got), part) {
+			t.Errorf("want %q in:\n%v", part, got)
+		}
+	}
+}
+
+// retire removes one node, with a gate of its own.
+func retire(ctx context.Context, client *kube.Client, node rollout.Node, policy rollout.DrainPolicy, machine rollout.Machine) error {
+	c := rollout.Cluster{Gate: new(rollout.Gates).Gate("test"), Client: client, Drain: policy}
+	return c.Retire(ctx, rollout.Removal{Node: node, Machine: machine})
+}

@@ -1,0 +1,66 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/etcd"
+)
+
+// WaitJoined waits until a new control plane has its Node and its vote in etcd. It needs a Client.
+func (c Cluster) WaitJoined(ctx context.Context, node Node) error {
+	if err := WaitOwnNode(ctx, c.Client, node); err != nil {
+		return err
+	}
+	why := "etcd had not been asked"
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		now, err := c.whyNoVote(ctx, node)
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		why = now
+		return why == "", err
+	})
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return problem.New(node.Name+" did not join etcd",
+		"When the wait ended (%w), its Node was registered, but %s. Check cloud-init on the VM's console; if it needs longer, raise timeouts.create.", err, why)
+}
+
+// Joined asks once what WaitJoined waits for.
+func (c Cluster) Joined(ctx context.Context, node Node) bool {
+	if !c.HasNode(ctx, node) {
+		return false
+	}
+	why, err := c.whyNoVote(ctx, node)
+	return why == "" && err == nil
+}
+
+// HasNode tells whether the API server answers now, and has this machine's Node.
+func (c Cluster) HasNode(ctx context.Context, node Node) bool {
+	if c.Client == nil {
+		return false
+	}
+	found, _ := c.member(node).peek(ctx)
+	return found != nil
+}
+
+// whyNoVote does without an etcd that cannot be reached from here, as behind a firewall.
+func (c Cluster) whyNoVote(ctx context.Context, node Node) (string, error) {
+	if c.Etcd.External {
+		return "", nil
+	}
+	why, err := c.member(node).whyNoMember(ctx)
+	switch {
+	case errors.Is(err, errUnreachable):
+		return "the API server did not answer", nil
+	case errors.Is(err, etcd.ErrUnreachable) && ctx.Err() == nil:
+		problem.Warn(ctx, problem.At("etcd", "etcd could not be asked about "+node.Name,
+			"Its Node is taken as proof that it has joined. A control plane cannot be rebuilt or removed until etcd can be reached: %w", err))
+		return "", nil
+	}
+	return why, err
+}

@@ -1,0 +1,104 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	kubectl "k8s.io/kubectl/pkg/drain"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/drain"
+)
+
+// pod is a pod that has to leave the node.
+type pod struct {
+	*corev1.Pod
+	// refusal is the API server's reason for last refusing to remove it.
+	refusal string
+}
+
+func (p pod) name() string { return p.Namespace + "/" + p.Name }
+
+func (p pod) terminating() bool { return p.DeletionTimestamp != nil }
+
+func (p pod) active() bool {
+	return !p.terminating() && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed
+}
+
+func (p pod) unmanaged() bool { return metav1.GetControllerOf(p.Pod) == nil }
+
+func (p pod) hasEmptyDir() bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
+}
+
+// listPods returns the pods that `kubectl drain` would remove: not a DaemonSet's, and no mirror pods.
+func (m *member) listPods(ctx context.Context) (pods []pod, err error) {
+	err = m.call(ctx, "list the pods of Node "+m.node.Name, func(ctx context.Context) error {
+		// checkPolicy applies the last two, so that its error can name our attributes and not kubectl's flags.
+		helper := kubectl.Helper{
+			Ctx: ctx, Client: m.client, Out: io.Discard, ErrOut: io.Discard,
+			IgnoreAllDaemonSets: true, Force: true, DeleteEmptyDirData: true,
+		}
+		list, errs := helper.GetPodsForDeletion(m.node.Name)
+		// Errors beside a list are failed look-ups of DaemonSets, whose pods stay either way.
+		if list == nil {
+			return errs[0]
+		}
+		for _, p := range list.Pods() {
+			pods = append(pods, pod{Pod: &p})
+		}
+		return nil
+	})
+	return pods, err
+}
+
+// allPods includes those that a drain leaves.
+func (m *member) allPods(ctx context.Context) (*corev1.PodList, error) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", m.node.Name).String()
+	return m.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
+}
+
+// stillThere returns those of pods that are on the node yet, as they are now.
+func (m *member) stillThere(ctx context.Context, pods []pod) (left []pod, err error) {
+	err = m.call(ctx, "list the pods of Node "+m.node.Name, func(ctx context.Context) error {
+		list, err := m.allPods(ctx)
+		if err != nil {
+			return err
+		}
+		for _, current := range list.Items {
+			if i := slices.IndexFunc(pods, func(p pod) bool { return p.UID == current.UID }); i >= 0 {
+				left = append(left, pod{Pod: &current, refusal: pods[i].refusal})
+			}
+		}
+		return nil
+	})
+	return left, err
+}
+
+// checkPolicy refuses, before any pod is evicted, a drain that would lose what the policy protects.
+func (m *member) checkPolicy(pods []pod) error {
+	if m.forced || m.teardown {
+		return nil
+	}
+	var errs []error
+	refuse := func(attribute, what string, protected func(pod) bool) {
+		found := slices.DeleteFunc(slices.Clone(pods), func(p pod) bool { return !p.active() || !protected(p) })
+		if len(found) > 0 {
+			errs = append(errs, problem.At(attribute, "Node "+m.node.Name+" has pods "+what,
+				"Draining would lose them:\n%s\n\nMove or delete these pods, or %s",
+				drain.Bullets(found, pod.name), m.override(attribute+" = true")))
+		}
+	}
+	if !m.policy.DeleteUnmanagedPods {
+		refuse("drain.delete_unmanaged_pods", "that no controller would recreate", pod.unmanaged)
+	}
+	if !m.policy.DeleteEmptyDirData {
+		refuse("drain.delete_emptydir_data", "with data in emptyDir volumes", pod.hasEmptyDir)
+	}
+	return errors.Join(errs...)
+}

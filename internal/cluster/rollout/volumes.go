@@ -1,0 +1,98 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+)
+
+// awaitVolumes gives the CSI driver its time while it can still find the VM and the Node. Without
+// them it cannot detach, and the pods wait for their volumes on their new nodes.
+func (m *member) awaitVolumes(ctx context.Context, alive bool, deadline time.Time) error {
+	var left []string
+	err := wait.Until(ctx, func(ctx context.Context) (done bool, err error) {
+		if left, err = m.attachedVolumes(ctx); len(left) == 0 || err != nil {
+			return true, err
+		}
+		m.log(ctx, "Waiting for its volumes to detach")
+		// Only a living kubelet unmounts, which a detach waits for.
+		found, err := m.find(ctx)
+		alive = alive && found != nil && readiness(found) != corev1.ConditionUnknown
+		return !alive || time.Now().After(deadline), err
+	})
+	switch names := strings.Join(left, ", "); {
+	case len(left) == 0 || err != nil || m.teardown:
+		return err
+	case !alive || m.forced || m.policy.Force:
+		problem.Warn(ctx, problem.New("Volumes were still attached to Node "+m.node.Name,
+			"They are %s. Their data is kept. If their pods do not start elsewhere, delete the Node's VolumeAttachments.", names))
+		return nil
+	default:
+		return problem.New("Volumes did not detach from Node "+m.node.Name,
+			"After %s it still has VolumeAttachments for %s.\n\nThe machine keeps running. Look at the CSI controller's log and run again. To go on regardless, %s",
+			m.policy.Timeout, names, m.override(`drain.on_timeout = "force"`))
+	}
+}
+
+// attachedVolumes leaves out those of DaemonSet pods, which stay as their pods do.
+func (m *member) attachedVolumes(ctx context.Context) (volumes []string, err error) {
+	err = m.call(ctx, "list the VolumeAttachments", func(ctx context.Context) error {
+		volumes = nil
+		list, err := m.client.StorageV1().VolumeAttachments().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		attachments := slices.DeleteFunc(list.Items, func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName != m.node.Name })
+		if len(attachments) == 0 {
+			return nil
+		}
+		staying, err := m.stayingVolumes(ctx)
+		for _, a := range attachments {
+			name := a.Name
+			if a.Spec.Source.PersistentVolumeName != nil {
+				name = *a.Spec.Source.PersistentVolumeName
+			}
+			if !staying[name] {
+				volumes = append(volumes, name)
+			}
+		}
+		return err
+	})
+	return volumes, err
+}
+
+func (m *member) stayingVolumes(ctx context.Context) (map[string]bool, error) {
+	pods, err := m.allPods(ctx)
+	if err != nil {
+		return nil, err
+	}
+	staying := map[string]bool{}
+	for _, p := range pods.Items {
+		if owner := metav1.GetControllerOf(&p); owner == nil || owner.Kind != "DaemonSet" {
+			continue
+		}
+		for _, volume := range p.Spec.Volumes {
+			name := p.Name + "-" + volume.Name // An ephemeral volume's claim.
+			if volume.PersistentVolumeClaim != nil {
+				name = volume.PersistentVolumeClaim.ClaimName
+			} else if volume.Ephemeral == nil {
+				continue
+			}
+			claim, err := m.client.CoreV1().PersistentVolumeClaims(p.Namespace).Get(ctx, name, metav1.GetOptions{})
+			if err != nil && !apierrors.IsNotFound(err) {
+				return nil, err
+			}
+			staying[claim.Spec.VolumeName] = true
+		}
+	}
+	return staying, nil
+}

@@ -1,0 +1,32 @@
+package bootstrap_test
+
+import (
+	"fmt"
+	"testing"
+
+	"terraform-provider-pve/internal/distro/bootstrap"
+	"terraform-provider-pve/internal/test/testenv/saved"
+)
+
+func TestTheRenderingIsTheSameHoweverTheFilesWereSaved(t *testing.T) {
+	rendering := func(distribution string, set func(*bootstrap.Spec, string)) saved.Reader {
+		return func(text string) (string, error) {
+			spec := specOf(distribution, bootstrap.Worker)
+			set(&spec, text)
+			out, err := bootstrap.Render(spec)
+			return out.Revision + out.UserData, err
+		}
+	}
+	kubeadm := rendering(bootstrap.Kubeadm, func(s *bootstrap.Spec, text string) { s.KubeadmConfig = text })
+	k3s := rendering(bootstrap.K3s, func(s *bootstrap.Spec, text string) { s.K3sConfig = text })
+	const join = "kind: JoinConfiguration\nnodeRegistration:\n  imagePullPolicy: Never\n"
+	saved.Alike(t, join, kubeadm)
+	saved.Joined(t, join, "---\n", "kind: KubeletConfiguration\nmaxPods: 200\n", kubeadm)
+	saved.Alike(t, "kubelet-arg:\n  - max-pods=200\n", k3s)
+	saved.Joined(t, "debug: true\n", "", "selinux: true\n", k3s)
+	saved.Alike(t, "#cloud-config\npackages: [curl]\n", rendering(bootstrap.K3s, func(s *bootstrap.Spec, text string) { s.UserData = text }))
+	saved.Alike(t, bundles()[bootstrap.K3s].Encode()+"\n", rendering(bootstrap.K3s, func(s *bootstrap.Spec, text string) { s.Secrets = text }))
+
+	_, err := k3s(saved.Aliases(2))
+	wantAll(t, fmt.Sprint(err), "aliases", "1 MiB")
+}

@@ -1,0 +1,92 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/base/problem"
+)
+
+// ReadCA checks a CA that the user gave as attribute, and returns it in one spelling. Its dates are
+// CheckDates's to judge, since a CA that expires in use must not block a destroy.
+func ReadCA(attribute string, given KeyPair) (KeyPair, error) {
+	refuse := func(part, format string, args ...any) (KeyPair, error) {
+		return KeyPair{}, problem.At(attribute+"."+part, attribute+"."+part+" cannot be used", format, args...)
+	}
+	chain, err := parseCertificates(given.Certificate)
+	if err != nil {
+		return refuse("certificate", "Give the CA's certificate as PEM text: %w.", err)
+	}
+	key, keyText, err := parseKeys(given.Key)
+	if err != nil {
+		return refuse("key", "Give the CA's private key as PEM text: %w.", err)
+	}
+	ca := chain[0]
+	if !ca.IsCA || ca.KeyUsage != 0 && ca.KeyUsage&x509.KeyUsageCertSign == 0 {
+		return refuse("certificate", "%q is not a CA that may sign certificates. Give the CA's own certificate, first if there is a chain.", ca.Subject)
+	}
+	if public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool }); !ok || !public.Equal(ca.PublicKey) {
+		return refuse("key", "It is not the key of %q. Give the key that belongs to the first certificate in %s.certificate.", ca.Subject, attribute)
+	}
+	pair := KeyPair{Key: keyText}
+	for _, certificate := range chain {
+		pair.Certificate += encodeCertificate(certificate.Raw)
+	}
+	return pair, nil
+}
+
+// CheckDates refuses a CA that is not valid now.
+func CheckDates(attribute string, ca KeyPair, now time.Time) error {
+	from, until := ca.validity()
+	if now.Before(from) || now.After(until) {
+		return problem.At(attribute+".certificate", attribute+" has expired or is not yet valid",
+			"It is valid from %s until %s. Give a certificate that is valid now, or leave %s out.",
+			from.Format(time.RFC3339), until.Format(time.RFC3339), attribute)
+	}
+	return nil
+}
+
+// ReadServiceAccountKey checks a given key. Older keys may follow it, as in k3s's service.key.
+func ReadServiceAccountKey(text string) (string, error) {
+	_, canonical, err := parseKeys(text)
+	if err != nil {
+		return "", problem.At("service_account_key", "service_account_key cannot be used", "Give a private key as PEM text: %w.", err)
+	}
+	return canonical, nil
+}
+
+var (
+	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
+	k3sTokenPrefix = regexp.MustCompile(`^K10([0-9a-f]{64})?::(server|node)?:`)
+	k3sPassword    = regexp.MustCompile(`^[!-~]+$`)
+)
+
+// ReadToken checks a given token. Of k3s's long form it returns the password.
+func ReadToken(attribute, distribution, text string) (string, error) {
+	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	var err error
+	if distribution == K3s {
+		token = k3sTokenPrefix.ReplaceAllString(token, "")
+		// k3s would read either of the last two as another kind of token.
+		if len(token) > 512 || !k3sPassword.MatchString(token) || strings.HasPrefix(token, "K10") || bootstrapToken.MatchString(token) {
+			err = errors.New("a password of up to 512 ASCII characters without spaces, or K10HASH::USER:PASSWORD as k3s writes it, and not a bootstrap token")
+		}
+	} else if !bootstrapToken.MatchString(token) {
+		err = errors.New("6 lower-case letters or digits, a dot and 16 more, as `kubeadm token generate` prints")
+	}
+	if err != nil {
+		return "", problem.At(attribute, attribute+" cannot be used", "For %s it must be %w. Correct it, or leave it out to have one made.", distribution, err)
+	}
+	return token, nil
+}
+
+// Renews tells whether what old signed is valid under p too: the key and the name are the same.
+func (p KeyPair) Renews(old KeyPair) bool {
+	now, err := parseCertificates(p.Certificate)
+	before, oldErr := parseCertificates(old.Certificate)
+	return err == nil && oldErr == nil && p.Key == old.Key && now[0].Subject.String() == before[0].Subject.String()
+}

@@ -1,0 +1,116 @@
+package talos
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"terraform-provider-pve/internal/base/yamltext"
+)
+
+// documents is a machine configuration, or a patch to one. Each is a YAML mapping.
+type documents []*yaml.Node
+
+// id is what Talos matches the documents of a patch by.
+type id struct{ kind, name string }
+
+// legacy is the one document without a kind, which holds `machine` and `cluster`.
+var legacy = id{}
+
+func idOf(document *yaml.Node) id {
+	return id{text(document, "kind"), text(document, "name")}
+}
+
+func parse(config string) (documents, error) {
+	var all documents
+	decoder := yaml.NewDecoder(strings.NewReader(config))
+	for {
+		var root yaml.Node
+		switch err := decoder.Decode(&root); {
+		case errors.Is(err, io.EOF):
+			return all, nil
+		case err != nil:
+			return nil, err
+		case root.Content[0].Kind == yaml.MappingNode:
+			all = append(all, root.Content[0])
+		case root.Content[0].Tag != "!!null":
+			return nil, errors.New("a document is not a mapping")
+		}
+	}
+}
+
+func (d documents) encode() (string, error) { return yamltext.Encode(d...) }
+
+func (d documents) find(wanted id) *yaml.Node {
+	if i := slices.IndexFunc(d, func(document *yaml.Node) bool { return idOf(document) == wanted }); i >= 0 {
+		return d[i]
+	}
+	return nil
+}
+
+// field follows a path of keys with dots between them. It is nil where the path ends early.
+func field(node *yaml.Node, path string) *yaml.Node {
+	for key := range strings.SplitSeq(path, ".") {
+		i := indexOf(node, key)
+		if i < 0 {
+			return nil
+		}
+		node = node.Content[i+1]
+	}
+	return node
+}
+
+func text(node *yaml.Node, path string) string {
+	if found := field(node, path); found != nil {
+		return found.Value
+	}
+	return ""
+}
+
+// indexOf returns where a mapping holds key, or -1. The value follows it.
+func indexOf(mapping *yaml.Node, key string) int {
+	for i := 0; mapping != nil && mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// apply merges a patch by Talos's rules, as far as our own patches call on them.
+func (d documents) apply(patch documents) documents {
+	for _, document := range patch {
+		if into := d.find(idOf(document)); into != nil {
+			merge(into, document)
+		} else {
+			d = append(d, document)
+		}
+	}
+	return d
+}
+
+// replacedLists are tagged merge:"replace" in Talos. It appends to all others.
+var replacedLists = []string{"podSubnets", "serviceSubnets"}
+
+func merge(into, from *yaml.Node) {
+	into.Style = 0 // An empty mapping was read as {}.
+	for pair := range slices.Chunk(from.Content, 2) {
+		key, value := pair[0].Value, pair[1]
+		i := indexOf(into, key)
+		switch {
+		case i < 0:
+			into.Content = append(into.Content, pair...)
+		case text(value, "$patch") == "delete":
+			into.Content = slices.Delete(into.Content, i, i+2)
+		case value.Kind == yaml.MappingNode && into.Content[i+1].Kind == value.Kind:
+			merge(into.Content[i+1], value)
+		case value.Kind == yaml.SequenceNode && into.Content[i+1].Kind == value.Kind && !slices.Contains(replacedLists, key):
+			into.Content[i+1].Content = append(into.Content[i+1].Content, value.Content...)
+		default:
+			into.Content[i+1] = value
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package datasources
+
+import (
+	"context"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+)
+
+type hostsSource struct{ connected }
+
+// NewHosts returns pve_hosts.
+func NewHosts() datasource.DataSource { return &hostsSource{} }
+
+type hostsModel struct {
+	Region      string               `tfsdk:"region"`
+	Version     string               `tfsdk:"version"`
+	Release     string               `tfsdk:"release"`
+	OnlineHosts []string             `tfsdk:"online_hosts"`
+	Hosts       map[string]hostModel `tfsdk:"hosts"`
+}
+
+type hostModel struct {
+	Online             bool                    `tfsdk:"online"`
+	CPUs               int                     `tfsdk:"cpus"`
+	MemoryMiB          int64                   `tfsdk:"memory_mib"`
+	CommittedMemoryMiB int64                   `tfsdk:"committed_memory_mib"`
+	Storages           map[string]storageModel `tfsdk:"storages"`
+}
+
+type storageModel struct {
+	Type      string   `tfsdk:"type"`
+	Content   []string `tfsdk:"content"`
+	Shared    bool     `tfsdk:"shared"`
+	Available bool     `tfsdk:"available"`
+	SizeGiB   int64    `tfsdk:"size_gib"`
+	FreeGiB   int64    `tfsdk:"free_gib"`
+}
+
+func (*hostsSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_hosts"
+}
+
+func (*hostsSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "The Proxmox hosts with their capacity and storages, as far as the credentials may audit them. The figures lag by up to ten seconds.",
+		Attributes: map[string]schema.Attribute{
+			"region":  text("The provider's region."),
+			"version": text("The Proxmox VE version of the host that answers, as in `9.2.11`."),
+			"release": text("Its first two numbers, as in `9.2`."),
+			"online_hosts": texts("The names of the hosts that are up, sorted. Do not pass it as a node's `hosts`: " +
+				"placement skips hosts that are down by itself, and dropping a node's host from that list asks for its replacement."),
+			"hosts": byName("Every host, by name.", map[string]schema.Attribute{
+				"online":               flag("Whether it is up."),
+				"cpus":                 number("Its logical CPUs, or 0 without `Sys.Audit`."),
+				"memory_mib":           number("Its memory in MiB, or 0 without `Sys.Audit`."),
+				"committed_memory_mib": number("The configured memory of its guests in MiB, running or not, as placement counts it."),
+				"storages": byName("Its storages, by name.", map[string]schema.Attribute{
+					"type":      text("The kind, such as `lvmthin` or `rbd`."),
+					"content":   texts("The content types that it takes, sorted."),
+					"shared":    flag("Whether all hosts see the same volumes."),
+					"available": flag("Whether it is up on this host."),
+					"size_gib":  number("Its size in whole GiB."),
+					"free_gib":  number("What is not used, in whole GiB."),
+				}),
+			}),
+		},
+	}
+}
+
+func (d *hostsSource) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	m, err := d.read(ctx)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot read the hosts", err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (d *hostsSource) read(ctx context.Context) (hostsModel, error) {
+	nodes, region, err := d.service(ctx)
+	if err = d.connections.HoldBack(ctx, err); err != nil {
+		return hostsModel{}, err
+	}
+	hosts, version, err := nodes.Hosts(ctx)
+	numbers := strings.Split(version, ".")
+	m := hostsModel{
+		Region: region, Version: version, Release: strings.Join(numbers[:min(len(numbers), 2)], "."),
+		OnlineHosts: []string{}, Hosts: map[string]hostModel{},
+	}
+	for _, host := range hosts {
+		m.Hosts[host.Name] = hostOf(host)
+		if host.Online {
+			m.OnlineHosts = append(m.OnlineHosts, host.Name)
+		}
+	}
+	return m, err
+}
+
+func hostOf(host node.HostCapacity) hostModel {
+	m := hostModel{host.Online, host.CPUs, host.MemoryMiB, host.CommittedMiB, map[string]storageModel{}}
+	for _, s := range host.Storages {
+		m.Storages[s.Name] = storageModel{s.Type, s.Content, s.Shared, s.Available, s.TotalMiB >> 10, (s.TotalMiB - s.UsedMiB) >> 10}
+	}
+	return m
+}

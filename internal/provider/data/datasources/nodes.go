@@ -1,0 +1,105 @@
+package datasources
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+)
+
+type nodesSource struct{ connected }
+
+// NewNodes returns pve_k8s_nodes.
+func NewNodes() datasource.DataSource { return &nodesSource{} }
+
+type nodesModel struct {
+	Cluster     string               `tfsdk:"cluster"`
+	Nodes       map[string]nodeModel `tfsdk:"nodes"`
+	SharedHosts map[string][]string  `tfsdk:"control_planes_sharing_a_host"`
+}
+
+type nodeModel struct {
+	VMID        int      `tfsdk:"vm_id"`
+	UUID        *string  `tfsdk:"uuid"`
+	Host        string   `tfsdk:"host"`
+	Role        string   `tfsdk:"role"`
+	Running     bool     `tfsdk:"running"`
+	ProviderID  string   `tfsdk:"provider_id"`
+	IPv4Address *string  `tfsdk:"ipv4_address"`
+	IPv6Address *string  `tfsdk:"ipv6_address"`
+	Pending     []string `tfsdk:"pending_changes"`
+}
+
+func (*nodesSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_k8s_nodes"
+}
+
+func (*nodesSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "A cluster's node VMs, found by their marks, whichever state they are in. It reads every visible VM's configuration. " +
+			"VMs on a host that is down cannot be read, and are left out with a warning.",
+		Attributes: map[string]schema.Attribute{
+			"cluster": schema.StringAttribute{Required: true, MarkdownDescription: "The `cluster` of the node VMs."},
+			"nodes": byName("The nodes, by name.", map[string]schema.Attribute{
+				"vm_id":           number("The VM's id."),
+				"uuid":            text("Its SMBIOS UUID."),
+				"host":            text("The host that it is on."),
+				"role":            text("`control-plane` or `worker`."),
+				"running":         flag("Whether it runs."),
+				"provider_id":     text("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
+				"ipv4_address":    text("Its static IPv4 address, else null: no guest agent is asked."),
+				"ipv6_address":    text("Its static IPv6 address, else null."),
+				"pending_changes": texts("What Proxmox holds back until a restart."),
+			}),
+			"control_planes_sharing_a_host": schema.MapAttribute{
+				Computed: true, ElementType: types.ListType{ElemType: types.StringType},
+				MarkdownDescription: "The names of the control planes on each host that has more than one. Empty when they are all apart.",
+			},
+		},
+	}
+}
+
+func (d *nodesSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var cluster string
+	if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("cluster"), &cluster)...); resp.Diagnostics.HasError() {
+		return
+	}
+	m, err := d.read(ctx, cluster)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot read the nodes of "+cluster, err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (d *nodesSource) read(ctx context.Context, cluster string) (nodesModel, error) {
+	nodes, region, err := d.service(ctx)
+	if err != nil {
+		return nodesModel{}, err
+	}
+	members, unread, err := nodes.Members(ctx, cluster)
+	for _, guest := range unread {
+		problem.Warn(ctx, problem.New("Nodes of "+cluster+" on "+guest.Host+" are not listed", "The host is down, so its VMs' marks cannot be read."))
+	}
+	m := nodesModel{Cluster: cluster, Nodes: map[string]nodeModel{}, SharedHosts: map[string][]string{}}
+	for _, n := range members {
+		m.Nodes[n.Name] = nodeModel{
+			n.ID, textOrNull(n.UUID), n.Host, string(n.Role), n.Running, addons.ProviderID(region, n.ID), textOrNull(n.IPv4), textOrNull(n.IPv6), n.Pending,
+		}
+		if n.Role == node.ControlPlane {
+			m.SharedHosts[n.Host] = append(m.SharedHosts[n.Host], n.Name)
+			slices.Sort(m.SharedHosts[n.Host])
+		}
+	}
+	maps.DeleteFunc(m.SharedHosts, func(_ string, names []string) bool { return len(names) < 2 })
+	return m, err
+}

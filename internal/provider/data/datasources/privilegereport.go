@@ -1,0 +1,75 @@
+package datasources
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+)
+
+type privilegeReportSource struct{ connected }
+
+// NewPrivilegeReport returns pve_privilege_report.
+func NewPrivilegeReport() datasource.DataSource { return &privilegeReportSource{} }
+
+type privilegeReportModel struct {
+	Phase      string                       `tfsdk:"phase"`
+	After      types.Int64                  `tfsdk:"after"`
+	InputNames map[string]map[string]string `tfsdk:"input_names"`
+	Passed     types.Bool                   `tfsdk:"passed"`
+	Message    *string                      `tfsdk:"message"`
+}
+
+func (*privilegeReportSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_privilege_report"
+}
+
+func (*privilegeReportSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Gathers the privileges and storage content types that many resources lack into one message. Terraform plans nothing " +
+			"that depends on a resource with an error, so without it each step of a chain takes a plan of its own. It comes as a pair, and " +
+			"the cluster module has one. Between the two, such an error is only a warning, and it is for a precondition to raise `message`. " +
+			"The second also lists the outdated nodes in one warning. See [privileges](../guides/privileges.md#without-the-module).",
+		Attributes: map[string]schema.Attribute{
+			"phase": schema.StringAttribute{
+				Required: true, Validators: []validator.String{stringvalidator.OneOf("begin", "end")},
+				MarkdownDescription: "`begin` for the one that the resources name in `depends_on`, and `end` for the one that follows them.",
+			},
+			"after": schema.Int64Attribute{
+				Optional: true,
+				MarkdownDescription: "For `end`: any number that is known at plan and worked out from the resources, such as their count. Pass it through " +
+					"a local value, since naming a resource here or in `depends_on` would put off the read until apply. Defaults to none.",
+			},
+			"input_names": schema.MapAttribute{
+				Optional: true, ElementType: types.MapType{ElemType: types.StringType},
+				MarkdownDescription: "For the cluster module's `begin`: which of its inputs each attribute comes from, so that errors name the input. Defaults to none.",
+			},
+			"passed":  flag("Whether nothing is missing. Always true for `begin`."),
+			"message": text("What is missing, with the `pveum` and `pvesm` commands that add it. Empty if `passed`."),
+		},
+	}
+}
+
+func (d *privilegeReportSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var m privilegeReportModel
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	var message string
+	if m.Phase == "begin" {
+		d.connections.BeginReport()
+		d.connections.NameInputs(m.InputNames)
+	} else {
+		ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+		defer flush()
+		d.connections.RunLater(ctx)
+		message = d.connections.EndReport()
+	}
+	m.Passed, m.Message = types.BoolValue(message == ""), &message
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+}

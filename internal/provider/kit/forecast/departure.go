@@ -1,0 +1,199 @@
+package forecast
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/rollout"
+)
+
+// Kind is why a node goes down.
+type Kind int
+
+// The kinds. MayRebuild depends on a value that is known only at apply.
+const (
+	Restart Kind = iota
+	MayRebuild
+	Rebuild
+	Replace
+	Remove
+)
+
+// Departure is a node that the plan takes down, for a while or for good.
+type Departure struct {
+	Kind    Kind
+	Node    rollout.Node
+	Drain   rollout.DrainPolicy
+	Erasure rollout.Erasure
+	// Together is how many nodes of a roll may be down at once.
+	Together int
+	// ByPolicy tells that a removal's permission is the configuration's, and not the one last applied.
+	ByPolicy bool
+	// Edit tells that a removal is no destroy's. It may still be a teardown, of a module that was taken out.
+	Edit bool
+	// Gone tells that the VM, and so its volumes, are gone already.
+	Gone bool
+	// Unheard tells that Terraform drops this call's warnings, as it does for the new half of a replacement.
+	Unheard bool
+}
+
+// cluster is what a plan does to the nodes behind one API server.
+type cluster struct {
+	listing  sync.Once
+	snapshot drain.Snapshot
+	holds    []drain.Hold
+	capacity drain.Capacity
+	err      error
+
+	mu sync.Mutex
+	// stays tells that the configuration keeps some of the cluster, so that no removal is a teardown.
+	stays      bool
+	departures []Departure
+	// undecided are the refusals of removals that were planned before that was known.
+	undecided []error
+	added     map[string]bool
+	said      map[string]bool // by the warning's summary
+	stranded  int             // how many pods the last warning of capacity named
+}
+
+func (f *Forecast) cluster(client *kube.Client) *cluster {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.clusters[client.Server()] == nil {
+		f.clusters[client.Server()] = &cluster{added: map[string]bool{}, said: map[string]bool{}}
+	}
+	return f.clusters[client.Server()]
+}
+
+// Stay is for each node that the configuration has. It sends no request, and returns the refusals
+// of earlier removals, which until now might have been a teardown's.
+func (f *Forecast) Stay(ctx context.Context, client *kube.Client) error {
+	if client == nil {
+		return nil
+	}
+	c := f.cluster(client)
+	c.mu.Lock()
+	news, refusals := !c.stays && len(c.departures) > 0, c.undecided
+	c.stays, c.undecided = true, nil
+	c.mu.Unlock()
+	if news {
+		f.warnOfPods(ctx, client, c, false)
+	}
+	return errors.Join(refusals...)
+}
+
+// Add is for a node that the plan creates.
+func (f *Forecast) Add(client *kube.Client, name string) {
+	if client != nil {
+		c := f.cluster(client)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.added[name] = true
+	}
+}
+
+// Depart warns of what stands in a node's way, and refuses the loss of its local volumes.
+func (f *Forecast) Depart(ctx context.Context, client *kube.Client, d Departure) error {
+	if client == nil {
+		return nil
+	}
+	c := f.cluster(client)
+	c.listing.Do(func() {
+		if c.snapshot, c.err = rollout.Workloads(ctx, client); c.err == nil {
+			c.holds, c.capacity = c.snapshot.Holds(), c.snapshot.Capacity()
+		}
+	})
+	if c.err != nil {
+		f.warn(ctx, c, d.Unheard, problem.New("The plan cannot see the cluster's pods and volumes",
+			"It names no local volumes or disruption budgets. The apply looks again, and erases no node that it cannot check. %w", c.err))
+		return nil
+	}
+	refusal := f.judgeVolumes(ctx, c, d)
+	d.Node.Name, _ = d.Node.NameIn(c.snapshot.Nodes)
+
+	c.mu.Lock()
+	c.stays = c.stays || d.Kind != Remove || d.ByPolicy
+	c.departures = append(c.departures, d)
+	undecided := !c.stays && refusal != nil
+	if undecided {
+		c.undecided = append(c.undecided, refusal)
+	}
+	c.mu.Unlock()
+
+	f.warnOfPods(ctx, client, c, d.Unheard)
+	if undecided {
+		f.warn(ctx, c, false, problem.New("Local volumes on "+d.Node.Name+" go only in a teardown",
+			"If the whole cluster is being torn down, they go with it. Otherwise the apply refuses. %s", refusal.Detail))
+	}
+	if refusal == nil || undecided {
+		return nil
+	}
+	return refusal
+}
+
+func (f *Forecast) judgeVolumes(ctx context.Context, c *cluster, d Departure) *problem.Problem {
+	if d.Kind == Restart || d.Gone {
+		return nil
+	}
+	if _, unplaced := c.snapshot.LocalVolumes(d.Node.Name); len(unplaced) > 0 {
+		f.warn(ctx, c, d.Unheard, problem.New("Some hostPath volumes may be on any node",
+			"These have no node affinity and no pod, so nothing keeps their data from being erased with a node:\n%s", drain.Bullets(unplaced, drain.Volume.String)))
+	}
+	loss := d.Erasure.Loss(ctx, c.snapshot, d.Node)
+	switch {
+	case len(loss.Volumes) == 0:
+	case d.Drain.DeleteLocalVolumes:
+		f.warn(ctx, c, d.Unheard, loss.Warning(drain.Permission))
+	case d.Kind >= Replace && rollout.RemovalForced(loss.Node):
+		f.warn(ctx, c, d.Unheard, loss.Warning(rollout.ForceRemovalVariable))
+	case d.Kind == MayRebuild:
+		f.warn(ctx, c, d.Unheard, problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
+			"If it turns out to be outdated, the apply refuses unless %s is set. %s", drain.Permission, loss.Claims()))
+	case d.Kind == Remove && !d.ByPolicy:
+		return loss.Refusal("keep the node in the configuration, apply " + drain.Permission + " = true, and remove it after that. " +
+			"Or run with " + rollout.ForceRemovalVariable + "=" + loss.Node + ", which waives its disruption budgets too.")
+	default:
+		return loss.Refusal("set " + drain.Permission + " = true, which counts in this same apply.")
+	}
+	return nil
+}
+
+// warn says a thing once in a plan.
+func (f *Forecast) warn(ctx context.Context, c *cluster, unheard bool, warning *problem.Problem) {
+	say := func(ctx context.Context) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.said[warning.Summary] {
+			c.said[warning.Summary] = true
+			problem.Warn(ctx, warning)
+		}
+	}
+	if !unheard {
+		say(ctx)
+	} else if !f.report.Later(warning.Summary+warning.Detail, say) {
+		problem.Warn(ctx, warning)
+	}
+}
+
+// warnOfPods is silent in a destroy, which leaves no node and in a teardown waits for no budget.
+func (f *Forecast) warnOfPods(ctx context.Context, client *kube.Client, c *cluster, unheard bool) {
+	c.mu.Lock()
+	stays, departures := c.stays, slices.Clone(c.departures)
+	c.mu.Unlock()
+	for _, hold := range c.holds {
+		if slices.ContainsFunc(departures, func(d Departure) bool { return (stays || d.Edit) && slices.Contains(hold.Nodes, d.Node.Name) }) {
+			f.warn(ctx, c, unheard, problem.New("PodDisruptionBudget "+hold.Budget+" allows no eviction",
+				"%s, so it holds its pods on %s. Unless that changes or the cluster is torn down, the drain of such a node waits for drain.timeout, and then does as drain.on_timeout says. "+
+					"Add a replica, or relax the budget.", hold.Why, strings.Join(hold.Nodes, ", ")))
+		}
+	}
+	if stays && !f.report.Later("capacity "+client.Server(), c.warnOfCapacity) {
+		c.warnOfCapacity(ctx)
+	}
+}

@@ -1,0 +1,93 @@
+// Package forecast is what a plan says about a cluster's nodes together. Terraform plans each node
+// in a call of its own, but one process answers all the calls.
+package forecast
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/rollout"
+)
+
+// Report is the span of a plan between the two pve_privilege_report data sources.
+type Report interface {
+	// Later keeps work for the end of the report, or returns false if none is open.
+	Later(key string, work func(context.Context)) bool
+}
+
+// Forecast gathers what one run has planned so far.
+type Forecast struct {
+	report Report
+
+	mu       sync.Mutex
+	outdated map[string][]Outdated   // by cluster
+	policies map[string][]bool       // by cluster: each removal policy's delete_local_volumes
+	existing map[string]rollout.Node // by cluster and name
+	vms      map[string]string       // by UUID: the cluster of a VM that leaves the configuration
+	clusters map[string]*cluster     // by API server
+
+	withdrawals []Withdrawal
+	running     []*kube.Client
+}
+
+// New dials nothing.
+func New(report Report) *Forecast {
+	return &Forecast{
+		report: report, outdated: map[string][]Outdated{}, policies: map[string][]bool{},
+		existing: map[string]rollout.Node{}, vms: map[string]string{}, clusters: map[string]*cluster{},
+	}
+}
+
+// NotePolicy takes what the configuration now says about the nodes that have left it.
+func (f *Forecast) NotePolicy(cluster string, deleteLocalVolumes bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.policies[cluster] = append(f.policies[cluster], deleteLocalVolumes)
+}
+
+// Policy is the delete_local_volumes for a cluster's nodes that have left the configuration, or nil.
+func (f *Forecast) Policy(cluster string) *bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := f.policies[cluster]
+	if len(all) == 0 || slices.Contains(all, !all[0]) {
+		return nil
+	}
+	return new(all[0])
+}
+
+// NoteExisting is for a node in the state. Terraform plans the successor of one that is tainted,
+// or named in -replace, as a plain create, and this is how that call learns of the old one.
+func (f *Forecast) NoteExisting(cluster, name string, node rollout.Node) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.existing[cluster+"/"+name] = node
+}
+
+// Existing returns what NoteExisting was given.
+func (f *Forecast) Existing(cluster, name string) (node rollout.Node, found bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	node, found = f.existing[cluster+"/"+name]
+	return node, found
+}
+
+// NoteLeavingVM lets the cleanup of a VM, which names no cluster and is planned after it, find its policy.
+func (f *Forecast) NoteLeavingVM(uuid, cluster string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.vms[uuid] = cluster
+}
+
+// PolicyOfVM is Policy for the cluster that NoteLeavingVM was given.
+func (f *Forecast) PolicyOfVM(uuid string) *bool {
+	f.mu.Lock()
+	cluster, found := f.vms[uuid]
+	f.mu.Unlock()
+	if !found {
+		return nil
+	}
+	return f.Policy(cluster)
+}

@@ -1,0 +1,89 @@
+// Package identify gives a resource an identity, by which Terraform 1.12 and later can import it.
+// The identity is copied from the state after every call, so no resource's code deals with it,
+// and a state that was stored without one gains it at the next refresh or update.
+package identify
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-pve/internal/provider/kit/origin"
+)
+
+// Importable is a resource that can be imported by an id.
+type Importable interface {
+	origin.Resource
+	resource.ResourceWithImportState
+}
+
+type identified struct {
+	*origin.Tracked
+	importer resource.ResourceWithImportState
+	keys     []Key
+}
+
+var _ resource.ResourceWithIdentity = identified{}
+
+// By adds an identity to r, and keeps it to its Proxmox.
+// Its keys, in order and joined with slashes, must make an import id.
+func By(r Importable, keys ...Key) resource.Resource { return identified{origin.Track(r), r, keys} }
+
+// Metadata lets the identity change, because it only follows the state: a snapshot can lose its
+// lowest VM, and a Node's name can be corrected. The framework would refuse such a refresh for good.
+func (r identified) Metadata(ctx context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	r.Tracked.Metadata(ctx, req, resp)
+	resp.ResourceBehavior.MutableIdentity = true
+}
+
+func (r identified) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
+	resp.IdentitySchema.Attributes = map[string]identityschema.Attribute{}
+	for _, key := range r.keys {
+		resp.IdentitySchema.Attributes[key.name] = key.attribute()
+	}
+}
+
+func (r identified) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	r.Tracked.Create(ctx, req, resp)
+	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
+}
+
+// Read records the old identity first, since the framework wants one even of a resource that is gone.
+func (r identified) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	r.record(ctx, req.State, resp.Identity, &resp.Diagnostics)
+	r.Tracked.Read(ctx, req, resp)
+	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
+}
+
+func (r identified) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	r.Tracked.Update(ctx, req, resp)
+	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
+}
+
+func (r identified) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	if req.ID == "" && !req.Identity.Raw.IsNull() {
+		req.ID = importID(ctx, r.keys, req.Identity, &resp.Diagnostics)
+	}
+	if r.importer.ImportState(ctx, req, resp); !resp.Diagnostics.HasError() {
+		r.Adopt(ctx, resp.State, resp.Private, &resp.Diagnostics)
+	}
+	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
+}
+
+// record replaces the identity with the state's, if there is a state.
+func (r identified) record(ctx context.Context, state tfsdk.State, identity *tfsdk.ResourceIdentity, diags *diag.Diagnostics) {
+	if state.Raw.IsNull() {
+		return
+	}
+	identity.Raw = tftypes.NewValue(identity.Raw.Type(), nil)
+	for _, key := range r.keys {
+		if value := key.in(ctx, state, diags); value != nil {
+			diags.Append(identity.SetAttribute(ctx, path.Root(key.name), value)...)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package kubeattr
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+)
+
+// DrainAttribute is a resource's `drain`. Drain applies the defaults and the schema has none, so
+// that a null or partial object never shows a diff.
+func DrainAttribute() schema.SingleNestedAttribute {
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "How pods are moved off the node before it goes. DaemonSet and mirror pods stay. Unset, it drains with the defaults below. " +
+			"Changing it touches no node. A destroy uses the value last applied, so apply a change before removing the node. " +
+			"Only `delete_local_volumes` counts in the same edit: for a replacement, and with `pve_k8s_removal_policy` for a removal.",
+		Attributes: map[string]schema.Attribute{
+			"timeout": schema.StringAttribute{
+				Optional:            true,
+				MarkdownDescription: "How long to wait for the pods to leave, as a duration such as `90s` or `1h30m`. Defaults to `10m`.",
+				Validators:          []validator.String{positiveDuration{}},
+			},
+			"on_timeout": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "What to do about pods that are left at the timeout. `fail`, the default, leaves the VM running and " +
+					"uncordons the Node. `force` deletes them, whatever their disruption budgets say.",
+				Validators: []validator.String{stringvalidator.OneOf("fail", "force")},
+			},
+			"delete_emptydir_data": schema.BoolAttribute{
+				Optional:            true,
+				MarkdownDescription: "Whether to evict pods with `emptyDir` volumes, whose data is lost. When `false`, such a pod fails the drain at once. Defaults to `true`.",
+			},
+			"delete_local_volumes": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Whether a rebuild or a removal may erase bound `local` and `hostPath` PersistentVolumes. When `false`, " +
+					"it is refused unless the cluster is being torn down. When `true`, the plan names the claims. Defaults to `false`.",
+			},
+			"delete_unmanaged_pods": schema.BoolAttribute{
+				Optional:            true,
+				MarkdownDescription: "Whether to evict pods that no controller would recreate. When `false`, such a pod fails the drain at once. Defaults to `false`.",
+			},
+		},
+	}
+}
+
+// Drain converts a `drain` value, with defaults for whatever is null or unknown.
+func Drain(_ context.Context, object types.Object) (rollout.DrainPolicy, error) {
+	timeout, err := drainTimeout(field[types.String](object, "timeout"))
+	return rollout.DrainPolicy{
+		Timeout:             timeout,
+		Force:               field[types.String](object, "on_timeout").ValueString() == "force",
+		DeleteEmptyDirData:  !field[types.Bool](object, "delete_emptydir_data").Equal(types.BoolValue(false)),
+		DeleteUnmanagedPods: field[types.Bool](object, "delete_unmanaged_pods").ValueBool(),
+		DeleteLocalVolumes:  field[types.Bool](object, "delete_local_volumes").ValueBool(),
+	}, err
+}
+
+func drainTimeout(value types.String) (time.Duration, error) {
+	if value.IsNull() || value.IsUnknown() {
+		return rollout.DefaultDrainTimeout, nil
+	}
+	timeout, err := time.ParseDuration(value.ValueString())
+	if err != nil || timeout <= 0 {
+		return 0, problem.At("drain.timeout", "The drain's timeout is not valid",
+			`%s is not a duration above zero. Give a number with its unit, such as "90s", "10m" or "1h30m".`, value)
+	}
+	return timeout, nil
+}
+
+type positiveDuration struct{}
+
+func (positiveDuration) Description(context.Context) string { return "must be a duration above zero" }
+
+func (v positiveDuration) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (positiveDuration) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	_, err := drainTimeout(req.ConfigValue)
+	resp.Diagnostics.Append(diagnose.Error("The drain's timeout is not valid", err)...)
+}

@@ -1,0 +1,78 @@
+package kubeattr
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+)
+
+// EtcdAttribute is a resource's `etcd`.
+func EtcdAttribute() schema.SingleNestedAttribute {
+	const forms = ", as PEM text, base64 of it, or a path. Defaults to none."
+	needs := func(sibling string) []validator.String {
+		return []validator.String{stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName(sibling))}
+	}
+	return schema.SingleNestedAttribute{
+		Optional: true, Validators: []validator.Object{usableEtcd{}},
+		MarkdownDescription: "How to take a control plane out of etcd, for kubeadm and Talos. k3s and RKE2 need none, and workers ignore it. Defaults to none. " +
+			"Changing it touches no node. A destroy uses the value last applied.",
+		Attributes: map[string]schema.Attribute{
+			"ca_certificate": schema.StringAttribute{Optional: true, MarkdownDescription: "etcd's CA" + forms},
+			"client_certificate": schema.StringAttribute{
+				Optional: true, Validators: needs("client_key"), MarkdownDescription: "A client certificate from that CA" + forms,
+			},
+			"client_key": schema.StringAttribute{
+				Optional: true, Sensitive: true, Validators: needs("client_certificate"), MarkdownDescription: "The client certificate's key" + forms,
+			},
+			"endpoints": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
+				MarkdownDescription: "The members' client URLs. Members that are not listed are asked where they advertise. " +
+					"Defaults to port 2379 of each control plane's address.",
+			},
+			"external": schema.BoolAttribute{Optional: true, MarkdownDescription: "Says that these nodes run no etcd. Defaults to `false`."},
+		},
+	}
+}
+
+// Etcd converts an `etcd` value. What is null or unknown is unset.
+func Etcd(object types.Object) etcd.Access {
+	text := func(name string) string { return field[types.String](object, name).ValueString() }
+	return etcd.Access{
+		CACertificate: text("ca_certificate"), ClientCertificate: text("client_certificate"), ClientKey: text("client_key"),
+		External:  field[types.Bool](object, "external").ValueBool(),
+		Endpoints: textvalue.Known(field[types.List](object, "endpoints").Elements()),
+	}
+}
+
+// usableEtcd finds broken credentials now, and not on the day that a control plane has to go.
+type usableEtcd struct{}
+
+func (usableEtcd) Description(context.Context) string { return "must hold usable etcd credentials" }
+
+func (v usableEtcd) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (usableEtcd) ValidateObject(ctx context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
+	if !isKnown(req.ConfigValue) {
+		return
+	}
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	err := Etcd(req.ConfigValue).Check()
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, fs.ErrNotExist) {
+		problem.Warn(ctx, p) // The same apply may write the file.
+		return
+	}
+	resp.Diagnostics.Append(diagnose.Error("The etcd credentials cannot be used", err)...)
+}

@@ -1,0 +1,119 @@
+// Package kubeattr holds the `kubernetes`, `drain` and `etcd` attributes, which several schemas share.
+package kubeattr
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	providerschema "github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	resourceschema "github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+)
+
+var accessDescriptions = map[string]string{
+	"kubeconfig": "The text of a kubeconfig, or base64 of it. It may be unknown until apply. " +
+		"Exec plugins run without a terminal and for at most 20 seconds; `auth-provider` entries are not supported.",
+	"config_path": "The path of a kubeconfig file, in place of `kubeconfig`. `~` is expanded, and several paths may be separated as in `KUBECONFIG`.",
+	"context":     "The context to use. Defaults to that kubeconfig's current context, or its only one.",
+	"server":      "The API server's URL, in place of the kubeconfig's: for a tunnel, or for the `127.0.0.1` that k3s writes. Defaults to the kubeconfig's.",
+	"tls_server_name": "The name to expect in the API server's certificate, when it does not hold the address in `server`. " +
+		"`kubernetes` is usually there. Defaults to the kubeconfig's, else the server's host.",
+}
+
+// Attribute is a resource's `kubernetes`.
+func Attribute() resourceschema.SingleNestedAttribute {
+	attributes := map[string]resourceschema.Attribute{}
+	for name, description := range accessDescriptions {
+		attributes[name] = resourceschema.StringAttribute{
+			Optional: true, Sensitive: name == "kubeconfig", MarkdownDescription: description,
+			Validators: accessValidators(name, stringvalidator.ExactlyOneOf),
+		}
+	}
+	return resourceschema.SingleNestedAttribute{
+		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{}},
+		MarkdownDescription: "How to reach the node's cluster, with one of `kubeconfig` and `config_path`. Defaults to the provider's " +
+			"`kubernetes`, which it replaces as a whole. Changing it touches no node. A destroy uses the value last applied.",
+	}
+}
+
+// ProviderAttribute is the provider's `kubernetes`.
+func ProviderAttribute() providerschema.SingleNestedAttribute {
+	attributes := map[string]providerschema.Attribute{}
+	for name, description := range accessDescriptions {
+		attributes[name] = providerschema.StringAttribute{
+			Optional: true, Sensitive: name == "kubeconfig", MarkdownDescription: description,
+			Validators: accessValidators(name, stringvalidator.ConflictsWith),
+		}
+	}
+	return providerschema.SingleNestedAttribute{
+		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{}},
+		MarkdownDescription: "How to reach Kubernetes, for resources without a `kubernetes` of their own. Defaults to the file that " +
+			"`PVE_KUBECONFIG` names. `KUBECONFIG`, `~/.kube/config` and a pod's service account are never used unless named.",
+	}
+}
+
+func accessValidators(name string, againstPath func(...path.Expression) validator.String) []validator.String {
+	switch name {
+	case "kubeconfig":
+		return []validator.String{stringvalidator.LengthAtLeast(1), againstPath(path.MatchRelative().AtParent().AtName("config_path"))}
+	case "config_path":
+		return []validator.String{stringvalidator.LengthAtLeast(1)}
+	}
+	return nil
+}
+
+// Access converts a `kubernetes` value. It is nil when the value is null or not wholly known.
+func Access(_ context.Context, object types.Object) (access *kube.Access, known bool) {
+	if !isKnown(object) {
+		return nil, false
+	}
+	if object.IsNull() {
+		return nil, true
+	}
+	text := func(name string) string { return field[types.String](object, name).ValueString() }
+	return &kube.Access{
+		Kubeconfig: text("kubeconfig"), ConfigPath: text("config_path"),
+		Context: text("context"), Server: text("server"), TLSServerName: text("tls_server_name"),
+	}, true
+}
+
+func isKnown(object types.Object) bool {
+	for _, value := range object.Attributes() {
+		if value.IsUnknown() {
+			return false
+		}
+	}
+	return !object.IsUnknown()
+}
+
+// field returns one of an object's attributes, which is null when the object is.
+func field[T attr.Value](object types.Object, name string) T {
+	value, _ := object.Attributes()[name].(T)
+	return value
+}
+
+// usableKubeconfig finds a broken kubeconfig now and not on the day that a node has to go. It lets
+// missing files pass, since the same apply may write them.
+type usableKubeconfig struct{}
+
+func (usableKubeconfig) Description(context.Context) string { return "must hold a usable kubeconfig" }
+
+func (v usableKubeconfig) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (usableKubeconfig) ValidateObject(ctx context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
+	access, _ := Access(ctx, req.ConfigValue)
+	if access == nil || access.Kubeconfig == "" {
+		return
+	}
+	if _, err := kube.New(*access); !errors.Is(err, fs.ErrNotExist) {
+		resp.Diagnostics.Append(diagnose.Error("The kubeconfig cannot be used", err)...)
+	}
+}

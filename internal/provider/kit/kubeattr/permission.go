@@ -1,0 +1,35 @@
+package kubeattr
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+const permissionKey = "delete_local_volumes"
+
+// PlanPermission hands Delete, which sees only the state, the delete_local_volumes that the
+// configuration has now. With nil the one last applied stands.
+func PlanPermission(ctx context.Context, planned private.State, allowed *bool, diags *diag.Diagnostics) {
+	if allowed == nil {
+		diags.Append(planned.SetKey(ctx, permissionKey, nil)...)
+	} else {
+		private.Save(ctx, planned, permissionKey, allowed, diags)
+	}
+}
+
+// PlannedPermission returns what PlanPermission was given.
+func PlannedPermission(ctx context.Context, planned private.State, diags *diag.Diagnostics) *bool {
+	return private.Load[*bool](ctx, planned, permissionKey, diags)
+}
+
+// WithPermission returns the policy with such a permission in place of its own.
+func WithPermission(policy rollout.DrainPolicy, allowed *bool) rollout.DrainPolicy {
+	if allowed != nil {
+		policy.DeleteLocalVolumes = *allowed
+	}
+	return policy
+}

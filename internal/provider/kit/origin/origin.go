@@ -1,0 +1,138 @@
+// Package origin keeps a resource to the Proxmox that it was made in. It records that in the private
+// state, and checks it ahead of every call, so no resource's code deals with it.
+package origin
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+const key = "proxmox"
+
+// Resource is one that lives in Proxmox.
+type Resource interface {
+	resource.ResourceWithConfigure
+	// Seek looks for the object of a state that has no record of its Proxmox.
+	Seek(context.Context, Stored) (connection.Evidence, error)
+}
+
+// Stored is a resource's state.
+type Stored struct {
+	State   tfsdk.State
+	Private private.State
+	Diags   *diag.Diagnostics
+}
+
+// Optional is a Resource that lives in Proxmox only with some configurations.
+type Optional interface {
+	InProxmox(context.Context, tfsdk.State) bool
+}
+
+// Tracked is a resource with its checks.
+type Tracked struct {
+	Resource
+	connections *connection.Set
+}
+
+// Track adds the checks to r.
+func Track(r Resource) *Tracked { return &Tracked{Resource: r} }
+
+func (r *Tracked) Configure(ctx context.Context, req resource.ConfigureRequest, resp *resource.ConfigureResponse) {
+	r.connections = connection.From(req.ProviderData)
+	r.Resource.Configure(ctx, req, resp)
+}
+
+// applies is false without a usable connection, which the resource itself explains or does without.
+func (r *Tracked) applies(ctx context.Context, state tfsdk.State) bool {
+	optional, is := r.Resource.(Optional)
+	_, err := r.connections.Proxmox()
+	return err == nil && (!is || optional.InProxmox(ctx, state))
+}
+
+// admits checks the Proxmox, and records it once it is proven. A response's private state starts as the request's.
+func (r *Tracked) admits(ctx context.Context, state tfsdk.State, held private.State, diags *diag.Diagnostics) bool {
+	if !r.applies(ctx, state) {
+		return true
+	}
+	recorded := private.Load[string](ctx, held, key, diags)
+	record, err := r.connections.CheckOrigin(ctx, recorded, func() (connection.Evidence, error) {
+		ctx, _ := problem.Collect(ctx) // The call that follows gives the same warnings.
+		return r.Seek(ctx, Stored{state, held, diags})
+	})
+	if diags.Append(diagnose.Error("Cannot tell which Proxmox this is", err)...); record != recorded {
+		private.Save(ctx, held, key, record, diags)
+	}
+	return !diags.HasError()
+}
+
+// Adopt records this Proxmox for a resource that is being created or imported.
+func (r *Tracked) Adopt(ctx context.Context, state tfsdk.State, held private.State, diags *diag.Diagnostics) bool {
+	if !r.applies(ctx, state) {
+		return true
+	}
+	identity, err := r.connections.Identity(ctx)
+	if diags.Append(diagnose.Error("Cannot tell which Proxmox this is", err)...); identity != "" {
+		private.Save(ctx, held, key, identity, diags)
+	}
+	return !diags.HasError()
+}
+
+// ModifyPlan stops a plan that was not refreshed, before anything that lives elsewhere is destroyed.
+func (r *Tracked) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	if !req.State.Raw.IsNull() && !r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
+		return
+	}
+	if !req.Plan.Raw.IsNull() {
+		r.connections.NoteEdit()
+	}
+	if inner, ok := r.Resource.(resource.ResourceWithModifyPlan); ok {
+		inner.ModifyPlan(ctx, req, resp)
+	}
+	// The Delete of a tainted resource gets only the private state that is planned for its successor.
+	if req.State.Raw.IsNull() && !resp.Diagnostics.HasError() {
+		r.Adopt(ctx, tfsdk.State(req.Plan), resp.Private, new(diag.Diagnostics))
+	}
+}
+
+func (r *Tracked) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	if r.Adopt(ctx, tfsdk.State(req.Plan), resp.Private, &resp.Diagnostics) {
+		r.Resource.Create(ctx, req, resp)
+	}
+}
+
+func (r *Tracked) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	r.connections.NoteEdit()
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
+		r.Resource.Read(ctx, req, resp)
+	}
+}
+
+func (r *Tracked) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
+		r.Resource.Update(ctx, req, resp)
+	}
+}
+
+func (r *Tracked) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
+		r.Resource.Delete(ctx, req, resp)
+	}
+}

@@ -1,0 +1,171 @@
+package cephclient
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/pve/ceph"
+	"terraform-provider-pve/internal/pve/permission"
+)
+
+// ModifyPlan does not refuse a new resource's client that exists, or a pool that is in use, because
+// the same plan may be about to destroy those.
+func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var name types.String
+	fail := func(err error) {
+		if !errors.Is(err, connection.ErrUnknown) {
+			resp.Diagnostics.Append(diagnose.Error("Cannot plan the Ceph client", r.Connections.InModule("ceph "+name.ValueString(), r.Connections.HoldBack(ctx, err)))...)
+		}
+	}
+	var prior, config, plan *model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if !req.Plan.Raw.IsNull() {
+		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("name"), &name)...)
+		if prior != nil && !name.IsUnknown() && !name.Equal(prior.Name) {
+			fail(r.checkRename(ctx, prior.Name.ValueString(), name.ValueString()))
+		}
+		var pool types.Object
+		if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("pool"), &pool)...); pool.IsUnknown() {
+			return // The plan is made again at apply.
+		}
+		resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
+		resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	}
+	if resp.Diagnostics.HasError() || prior == nil && plan == nil {
+		return
+	}
+	if plan == nil {
+		fail(r.permitDestroy(ctx, prior))
+		fail(r.checkVolumes(ctx, prior, nil))
+		return
+	}
+	if prior != nil && (!prior.Name.Equal(plan.Name) || !prior.Pool.Name.Equal(plan.Pool.Name)) {
+		problem.Warn(ctx, problem.New("The Ceph client "+prior.Name.ValueString()+" is replaced",
+			"Its key stops working, also for the volumes that are mounted with it, and no image moves. To keep those, add a second pve_ceph_client instead."))
+		fail(r.permitDestroy(ctx, prior)) // The new one is planned in a call of its own.
+		fail(r.checkVolumes(ctx, prior, plan))
+		return
+	}
+	plan.ID, plan.UserID = plan.Name, plan.Name
+	if !plan.Pool.Name.IsUnknown() {
+		plan.Caps = textvalue.Map(ceph.Caps(plan.Pool.Name.ValueString()))
+	}
+	if prior != nil {
+		plan.keep(prior, config)
+		fail(plan.render(ctx))
+	}
+	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); !resp.Plan.Raw.Equal(req.State.Raw) {
+		fail(r.checkChange(ctx, config, prior == nil))
+	}
+}
+
+// keep carries over what an update does not change.
+func (m *model) keep(prior, config *model) {
+	m.Key, m.FSID, m.Monitors, m.PublicNetworks, m.PoolOwned = prior.Key, prior.FSID, prior.Monitors, prior.PublicNetworks, prior.PoolOwned
+	unset := prior.Pool
+	if prior.Pool.Size.IsNull() {
+		unset = poolModel{Size: types.Int64Unknown(), MinSize: types.Int64Unknown(), Autoscale: types.BoolUnknown()}
+		m.PoolOwned = types.BoolUnknown()
+	}
+	if config.Pool.Size.IsNull() {
+		m.Pool.Size = unset.Size
+	}
+	if config.Pool.MinSize.IsNull() {
+		m.Pool.MinSize = unset.MinSize
+	}
+	if config.Pool.Autoscale.IsNull() {
+		m.Pool.Autoscale = unset.Autoscale
+	}
+}
+
+func (r *clientResource) permit(ctx context.Context, verb, name string, changesPool bool) error {
+	needs := []permission.Need{permission.ReadCeph.Here()}
+	if changesPool {
+		needs = append(needs, permission.ChangeCephPool.Here())
+	}
+	return r.Connections.Permit(ctx, verb+" the Ceph client "+name, needs...)
+}
+
+func (r *clientResource) permitDestroy(ctx context.Context, prior *model) error {
+	return r.permit(ctx, "destroy", prior.Name.ValueString(), prior.Pool.DeleteOnDestroy.ValueBool() && prior.PoolOwned.ValueBool())
+}
+
+// checkRename refuses a replacement that would remove the working client and then fail to make the new one.
+func (r *clientResource) checkRename(ctx context.Context, from, to string) error {
+	var admin *ceph.Admin
+	cluster, err := r.cluster(ctx)
+	if err == nil {
+		admin, err = r.logIn(ctx, cluster)
+	}
+	if err != nil {
+		return ctx.Err() // A plan must work without SSH, and the refresh has said what is wrong.
+	}
+	if taken, err := admin.Taken(ctx, to); !taken {
+		return err
+	}
+	return problem.At("name", "The Ceph client "+to+" already exists",
+		"It may be someone else's, so the replacement would remove the client %s and then fail. Choose another name. "+
+			"If it is yours, import it into a second pve_ceph_client, or remove it in an apply of its own first.", from)
+}
+
+func (r *clientResource) checkChange(ctx context.Context, config *model, creating bool) error {
+	spec, verb := config.spec(), "change"
+	if creating {
+		verb = "create"
+	}
+	if config.Pool.Name.IsUnknown() || config.Pool.Size.IsUnknown() || config.Pool.MinSize.IsUnknown() {
+		return r.permit(ctx, verb, spec.Name, false) // The rest is checked when the plan is made again at apply.
+	}
+	cluster, err := r.cluster(ctx)
+	if proxmox.IsForbidden(err) {
+		// Whether the pool exists cannot be seen, so a create is taken to make it.
+		return r.permit(ctx, verb, spec.Name, creating)
+	}
+	if err != nil {
+		return err
+	}
+	found, err := cluster.Pool(ctx, spec.Pool)
+	if err != nil {
+		return err
+	}
+	want, err := ceph.Settle(spec, found)
+	if err != nil {
+		return err
+	}
+	if found != nil {
+		warnAbout(ctx, found, want)
+	}
+	if err := cluster.WarnOfStorages(ctx, spec.Pool); err != nil {
+		return err
+	}
+	return r.permit(ctx, verb, spec.Name, found == nil || want != found.CephPoolSettings)
+}
+
+func warnAbout(ctx context.Context, found *proxmox.CephPool, want proxmox.CephPoolSettings) {
+	if changes := ceph.Differences(found.CephPoolSettings, want); len(changes) > 0 {
+		problem.Warn(ctx, problem.At("pool", "The existing Ceph pool "+found.Name+" will be changed",
+			"Applying changes its %s, for all who use it, and Ceph may move data. To leave a setting as it is, remove it from pool.", strings.Join(changes, ", ")))
+	}
+	if want.MinSize < 2 {
+		problem.Warn(ctx, problem.At("pool", "The Ceph pool "+found.Name+" risks its data",
+			"With its min_size of 1, Ceph confirms writes that are on one disk alone. Set pool.min_size to 2."))
+	}
+	if len(found.Applications) == 0 {
+		problem.Warn(ctx, problem.At("pool.name", "The Ceph pool "+found.Name+" is not initialised for RBD",
+			"An existing pool is left as it is. If nothing else uses it, run `rbd pool init %s` on a host.", found.Name))
+	}
+}

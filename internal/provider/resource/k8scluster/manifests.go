@@ -1,0 +1,79 @@
+package k8scluster
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/cluster/manifests"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+const ledgerKey = "manifests.v1"
+
+// readLedger returns an empty ledger in place of one that it cannot read, so that all is applied again.
+func readLedger(ctx context.Context, state private.State) manifests.Ledger {
+	var ledger manifests.Ledger
+	if text, _ := state.GetKey(ctx, ledgerKey); json.Unmarshal(text, &ledger) != nil || ledger == nil {
+		return manifests.Ledger{}
+	}
+	return ledger
+}
+
+// drift is null when nothing is amiss, as in a state from before the attribute.
+func (r *clusterResource) drift(ctx context.Context, m model, ledger manifests.Ledger) types.Map {
+	found := map[string]attr.Value{}
+	if client, err := r.client(ctx, m); err == nil {
+		for name, reason := range ledger.Drift(ctx, client, m.manifestNames()) {
+			found[name] = types.StringValue(reason)
+		}
+	}
+	if len(found) == 0 {
+		return types.MapNull(types.StringType)
+	}
+	return types.MapValueMust(types.StringType, found)
+}
+
+// applyManifests applies the entries that differ from prior or have drifted, and no others: a
+// rotated token must not depend on a download.
+func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, ledger manifests.Ledger, recordedUID string) error {
+	wanted, had, drift := m.Manifests.Elements(), prior.Manifests.Elements(), prior.Drift.Elements()
+	maps.DeleteFunc(ledger, func(name string, _ []manifests.Ref) bool { return wanted[name] == nil })
+	if len(had) > 0 && !m.Kubernetes.Equal(prior.Kubernetes) { // It may be another cluster.
+		maps.Copy(drift, r.drift(ctx, m, ledger).Elements())
+	}
+	names := slices.DeleteFunc(m.manifestNames(), func(name string) bool {
+		_, finished := ledger[name]
+		return finished && drift[name] == nil && wanted[name].Equal(had[name])
+	})
+	if len(names) == 0 {
+		return nil
+	}
+	set, err := manifests.Load(ctx, m.entries(names), ledger)
+	if err != nil {
+		return err
+	}
+	if m.IfRunning.ValueBool() {
+		switch client, hasVMs := r.runningClient(ctx, m); {
+		case client != nil:
+			return set.Apply(ctx, client, ledger)
+		case hasVMs && len(had) > 0: // This edit may be what a node waits for, so the next apply tries again.
+			maps.DeleteFunc(ledger, func(name string, _ []manifests.Ref) bool { return slices.Contains(names, name) })
+		default:
+			set.Enter(ledger)
+		}
+		return nil
+	}
+	client, err := r.readyClient(ctx, m)
+	if err == nil {
+		err = r.checkOwnCluster(ctx, client, m, prior, recordedUID)
+	}
+	if err != nil {
+		return err
+	}
+	return set.Apply(ctx, client, ledger)
+}

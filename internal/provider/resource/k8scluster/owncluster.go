@@ -1,0 +1,82 @@
+package k8scluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+// uidKey holds rollout.ClusterUID of the cluster that was last applied to.
+const uidKey = "cluster_uid"
+
+func (m model) cluster() node.ClusterRef {
+	return node.ClusterRef{Name: m.Name.ValueString(), ID: m.ClusterID.ValueString()}
+}
+
+// nodes is nil for a cluster of other providers' VMs, which needs no Proxmox settings.
+func (r *clusterResource) nodes() (*node.Service, error) {
+	nodes, err := r.Connections.Nodes()
+	if errors.Is(err, connection.ErrUnknown) {
+		return nil, err
+	}
+	return nodes, nil
+}
+
+// witnesses takes the names of the Nodes that an earlier apply has waited for.
+func witnesses(vms []node.Member, awaited []string) []rollout.Witness {
+	all := make([]rollout.Witness, len(vms))
+	for i, vm := range vms {
+		all[i] = vm.Witness(slices.Contains(awaited, vm.Node().Name))
+	}
+	return all
+}
+
+// checkOwnCluster comes before a write to Kubernetes. Our VMs' Nodes decide. Without any, the cluster
+// has to be the one last applied to, unless the configuration now names another.
+func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Client, m, prior model, recordedUID string) error {
+	uid := rollout.ClusterUID(ctx, client)
+	if uid != "" && uid == recordedUID {
+		return nil
+	}
+	found, err := rollout.Nodes(ctx, client)
+	nodes, _ := r.nodes()
+	var vms []node.Member
+	if err == nil && nodes != nil {
+		vms, _, err = nodes.MembersOf(ctx, m.cluster())
+	}
+	ours := witnesses(vms, prior.nodeNames())
+	switch summary := "The kubeconfig of " + m.Name.ValueString() + " is another cluster's"; {
+	case err != nil || rollout.Own(found, ours):
+		return err
+	case rollout.Foreign(found, ours):
+		return problem.At("kubernetes", summary,
+			"No Node at %s has the system UUID of a VM of this cluster, so nothing was applied. Point the kubeconfig at the right cluster.", client.Server())
+	case uid != "" && recordedUID != "" && m.Kubernetes.Equal(prior.Kubernetes):
+		return problem.At("kubernetes", summary,
+			"The cluster at %s is not the one last applied to: its namespace kube-system has another UID. Nothing was applied. "+
+				"Point the kubeconfig at the right cluster. If this one has taken its place, apply with -replace on this resource.", client.Server())
+	}
+	return nil
+}
+
+// recordUID notes the cluster, unless it is one that a write would have been refused to. An update
+// that writes nothing has not checked that.
+func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state private.State, diags *diag.Diagnostics) {
+	if m.IfRunning.ValueBool() { // It goes by the Nodes alone.
+		return
+	}
+	client, _ := r.client(ctx, m)
+	uid, recorded := rollout.ClusterUID(ctx, client), private.Load[string](ctx, state, uidKey, diags)
+	if uid != "" && uid != recorded && r.checkOwnCluster(ctx, client, m, prior, recorded) == nil {
+		private.Save(ctx, state, uidKey, uid, diags)
+	}
+}

@@ -1,0 +1,200 @@
+// Package k8scluster is the resource pve_k8s_cluster.
+package k8scluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/manifests"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/base"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/origin"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+type clusterResource struct{ base.Resource }
+
+var (
+	_ resource.ResourceWithConfigure  = (*clusterResource)(nil)
+	_ resource.ResourceWithModifyPlan = (*clusterResource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource { return origin.Track(&clusterResource{base.Named("k8s_cluster")}) }
+
+func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var plan, state *model
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
+	}
+	private.NoteSuccessor(ctx, req, resp, true)
+	switch {
+	case plan == nil && !state.tearsDown():
+	case plan == nil:
+		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
+			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
+				"To stop managing it instead, use a removed block with destroy = false.")
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
+	case !r.Connections.HasKubernetes(plan.Kubernetes):
+		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
+	default:
+		if state != nil && plan.Kubernetes.Equal(state.Kubernetes) && plan.IfRunning.Equal(state.IfRunning) {
+			// A provider that is configured from it must not lose its connection over an added node.
+			plan.Kubeconfig = state.Kubeconfig
+		}
+		if state == nil || !plan.Manifests.Equal(state.Manifests) {
+			err := manifests.Check(plan.entries(plan.manifestNames()))
+			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBackFor(ctx, "cluster "+plan.Name.ValueString(), err))...)
+		}
+		if state != nil {
+			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBack(ctx, r.noteStaying(ctx, *state)))...)
+		}
+		plan.Drift = types.MapNull(types.StringType)
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
+	}
+}
+
+// noteStaying tells the rest of the plan that this is no teardown, and returns what that refuses.
+func (r *clusterResource) noteStaying(ctx context.Context, m model) error {
+	client, _ := r.client(ctx, m) // Without one there is nothing to look at.
+	f := r.Connections.Forecast()
+	return errors.Join(f.Stay(ctx, client), f.Runs(ctx, client))
+}
+
+func noAccess() error {
+	return problem.At("kubernetes", "The cluster has no Kubernetes access", "Set kubernetes on this resource or on the provider, or set PVE_KUBECONFIG.")
+}
+
+func (r *clusterResource) client(ctx context.Context, m model) (*kube.Client, error) {
+	client, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
+	if client == nil && err == nil {
+		return nil, noAccess()
+	}
+	return client, err
+}
+
+// readyClient waits for the API server, and for no node.
+func (r *clusterResource) readyClient(ctx context.Context, m model) (*kube.Client, error) {
+	client, err := r.client(ctx, m)
+	if err == nil {
+		err = rollout.WaitReady(ctx, client, nil)
+	}
+	return client, err
+}
+
+// Create saves nothing when it fails: destroying a tainted cluster would declare a teardown.
+func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
+	defer cancel()
+	ledger := manifests.Ledger{}
+	err := r.endTeardown(ctx, m)
+	if err == nil {
+		err = r.applyManifests(ctx, m, model{}, ledger, "")
+	}
+	if err == nil {
+		err = r.await(ctx, &m, m.nodeNames())
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
+		private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+		r.recordUID(ctx, m, m, resp.Private, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// await waits for some nodes, and then fills in the kubeconfig.
+func (r *clusterResource) await(ctx context.Context, m *model, names []string) error {
+	if m.IfRunning.ValueBool() {
+		if m.Kubeconfig.IsUnknown() {
+			m.Kubeconfig = types.StringNull()
+		}
+		return nil
+	}
+	client, err := r.client(ctx, *m)
+	if err == nil && len(names) > 0 {
+		wait := rollout.WaitReady
+		if m.WaitFor.ValueString() == registered {
+			wait = rollout.WaitListed
+		}
+		err = wait(ctx, client, names)
+	}
+	if err != nil || !m.Kubeconfig.IsUnknown() {
+		return err
+	}
+	text, err := client.Kubeconfig()
+	m.Kubeconfig = types.StringValue(text)
+	return err
+}
+
+// Read follows a kubeconfig file that has been renewed, and looks for the manifests' objects.
+// It fetches no URL, and a cluster that is down blocks no plan.
+func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if m.Kubeconfig = types.StringUnknown(); r.await(ctx, &m, nil) == nil {
+		m.Drift = r.drift(ctx, m, readLedger(ctx, req.Private))
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m, prior model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	limit, diags := m.Timeouts.Update(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
+	defer cancel()
+	ledger := readLedger(ctx, req.Private)
+	err := r.applyManifests(ctx, m, prior, ledger, private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics))
+	if err == nil {
+		r.recordUID(ctx, m, prior, resp.Private, &resp.Diagnostics)
+		if err = r.await(ctx, &m, m.newNodes(prior)); err != nil {
+			// The manifests are applied, so going back to the old ones must be a change.
+			prior.Manifests = m.Manifests
+			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)
+		}
+	}
+	private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	replacing := private.Successor[bool](ctx, req, resp)
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replacing {
+		return
+	}
+	uid := private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics)
+	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m, uid))...)
+}

@@ -1,0 +1,97 @@
+package k8ssnapshot
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/cluster/backup"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+)
+
+type model struct {
+	Name             types.String   `tfsdk:"name"`
+	VMIDs            types.Set      `tfsdk:"vm_ids"`
+	EtcdSnapshotPath types.String   `tfsdk:"etcd_snapshot_path"`
+	RollbackCount    types.Int64    `tfsdk:"rollback_count"`
+	Drain            types.Object   `tfsdk:"drain"`
+	Etcd             types.Object   `tfsdk:"etcd"`
+	Kubernetes       types.Object   `tfsdk:"kubernetes"`
+	Timeouts         timeouts.Value `tfsdk:"timeouts"`
+
+	ID                   types.String `tfsdk:"id"`
+	TakenAt              types.String `tfsdk:"taken_at"`
+	VMUUIDs              types.Map    `tfsdk:"vm_uuids"`
+	HighestRollbackCount types.Int64  `tfsdk:"highest_rollback_count"`
+}
+
+// ids returns the ids that are known, and whether that is all of them.
+func (m model) ids() (ids []int, complete bool) {
+	for _, element := range m.VMIDs.Elements() {
+		if id, _ := element.(types.Int64); !id.IsUnknown() {
+			ids = append(ids, int(id.ValueInt64()))
+		}
+	}
+	return ids, !m.VMIDs.IsUnknown() && len(ids) == len(m.VMIDs.Elements())
+}
+
+func (m model) drains() bool { return !m.Drain.IsNull() }
+
+func (m model) spec() backup.Spec {
+	ids, _ := m.ids()
+	return backup.Spec{
+		Name: m.Name.ValueString(), IDs: ids, Drain: m.drains(),
+		EtcdPath: m.EtcdSnapshotPath.ValueString(), Rollbacks: m.RollbackCount.ValueInt64(),
+	}
+}
+
+func (m model) set() backup.Set {
+	set := backup.Set{Name: m.Name.ValueString(), ID: m.ID.ValueString(), UUIDs: map[int]string{}, Rollbacks: m.HighestRollbackCount.ValueInt64()}
+	set.TakenAt, _ = time.Parse(time.RFC3339, m.TakenAt.ValueString()) // We wrote it, like the ids.
+	for key, element := range m.VMUUIDs.Elements() {
+		id, _ := strconv.Atoi(key)
+		set.UUIDs[id] = textvalue.Of(element)
+	}
+	return set
+}
+
+// narrowed returns m's set with only the VMs that planned lists, and the ids of the others.
+func (m model) narrowed(planned model) (set backup.Set, removed []int) {
+	set = m.set()
+	kept, _ := planned.ids()
+	for _, id := range set.IDs() {
+		if !slices.Contains(kept, id) {
+			removed = append(removed, id)
+			delete(set.UUIDs, id)
+		}
+	}
+	return set, removed
+}
+
+func (m model) with(set backup.Set) model {
+	uuids := map[string]string{}
+	for id, uuid := range set.UUIDs {
+		uuids[strconv.Itoa(id)] = uuid
+	}
+	m.Name, m.ID, m.VMUUIDs = types.StringValue(set.Name), types.StringValue(set.ID), textvalue.Map(uuids)
+	m.TakenAt, m.HighestRollbackCount = types.StringValue(set.TakenAt.UTC().Format(time.RFC3339)), types.Int64Value(set.Rollbacks)
+	return m
+}
+
+func (m model) listing(ids []int) model {
+	elements := make([]attr.Value, len(ids))
+	for i, id := range ids {
+		elements[i] = types.Int64Value(int64(id))
+	}
+	m.VMIDs = types.SetValueMust(types.Int64Type, elements)
+	return m
+}
+
+// rollsBack tells whether going from m to planned is a rollback.
+func (m model) rollsBack(planned model) bool {
+	return planned.RollbackCount.ValueInt64() > m.HighestRollbackCount.ValueInt64()
+}

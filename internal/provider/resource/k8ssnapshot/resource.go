@@ -1,0 +1,161 @@
+// Package k8ssnapshot is pve_k8s_snapshot.
+package k8ssnapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/backup"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/base"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/identify"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// Resource is pve_k8s_snapshot.
+type Resource struct{ base.Resource }
+
+var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
+
+// New returns the resource.
+func New() resource.Resource {
+	return identify.By(&Resource{base.Named("k8s_snapshot")},
+		identify.Text("name", "The snapshot's name."),
+		identify.Number("vm_id", "The id of any one of its VMs. The state records the lowest.").LowestOf("vm_ids"))
+}
+
+func (r *Resource) service(ctx context.Context, m model) (s backup.Service, err error) {
+	if s.API, err = r.Connections.Proxmox(); err != nil {
+		return s, err
+	}
+	if s.Nodes, err = r.Connections.Nodes(); err != nil {
+		return s, err
+	}
+	s.Gates = r.Connections.Gates()
+	s.Reach, err = r.Connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
+	return s, err
+}
+
+func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
+	defer cancel()
+	var set backup.Set
+	s, err := r.service(ctx, m)
+	if err == nil {
+		set, err = s.Take(ctx, m.spec())
+	}
+	// No plan can say this under -replace: its first call looks like a rollback, and the second's warnings are dropped.
+	if err == nil && set.Rollbacks > 0 {
+		problem.Warn(ctx, problem.At("rollback_count", "A new snapshot was taken, and nothing was rolled back",
+			"It starts at rollback_count = %d. To roll back to it later, set %d.", set.Rollbacks, set.Rollbacks+1))
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot take the snapshot "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
+	}
+}
+
+// Read keeps a snapshot that is lost, even with all of its VMs: its nodes may be
+// cordoned, and a raised rollback_count must be refused and not answered with a new snapshot.
+func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	var set backup.Set
+	var intact []int
+	s, err := r.service(ctx, m)
+	if err == nil {
+		set, intact, err = s.Read(ctx, m.set())
+	}
+	switch {
+	case errors.Is(err, connection.ErrUnknown):
+	case err != nil:
+		resp.Diagnostics.Append(diagnose.Error("Cannot read the snapshot "+m.Name.ValueString(), err)...)
+	default:
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(intact))...)
+	}
+}
+
+// Update saves nothing after a failure, so the next apply repeats it. Each step allows that.
+func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m, prior model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	limit, diags := m.Timeouts.Update(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
+	defer cancel()
+	set, err := r.update(ctx, prior, m)
+	if resp.Diagnostics.Append(diagnose.Error("Cannot update the snapshot "+m.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
+	}
+}
+
+func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
+	limit, diags := m.Timeouts.Delete(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.delete")
+	defer cancel()
+	s, err := r.service(ctx, m)
+	if err == nil {
+		err = s.Delete(ctx, m.set(), m.set().IDs(), m.drains())
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot delete the snapshot "+m.Name.ValueString(), err)...)
+}
+
+func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	name, number, _ := strings.Cut(strings.TrimSpace(req.ID), "/")
+	id, err := strconv.Atoi(number)
+	if err != nil || id < minVMID || id > maxVMID || !validName.MatchString(name) {
+		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("%.100q is not NAME/VM_ID, with the id of any one of the snapshot's VMs.", req.ID))
+		return
+	}
+	var m model
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("name"), name)...)
+	if resp.Diagnostics.Append(resp.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	var set backup.Set
+	s, err := r.service(ctx, m)
+	if err == nil {
+		set, err = s.Find(ctx, name, id)
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot import the snapshot "+name, err)...); err == nil {
+		if set.Rollbacks > 0 {
+			m.RollbackCount = types.Int64Value(set.Rollbacks)
+		}
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(set.IDs()))...)
+	}
+}

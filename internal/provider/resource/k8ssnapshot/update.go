@@ -1,0 +1,37 @@
+package k8ssnapshot
+
+import (
+	"context"
+
+	"terraform-provider-pve/internal/cluster/backup"
+)
+
+func (r *Resource) update(ctx context.Context, prior, m model) (backup.Set, error) {
+	set, removed := prior.narrowed(m)
+	s, err := r.service(ctx, m)
+	if err == nil && len(removed) > 0 {
+		err = s.Delete(ctx, prior.set(), removed, prior.drains())
+	}
+	if err == nil && m.drains() && !prior.drains() {
+		err = s.SetWindow(ctx, set, true)
+	}
+	if err == nil && prior.savesEtcd(m) {
+		err = s.SaveEtcd(ctx, set, m.EtcdSnapshotPath.ValueString())
+	}
+	if err == nil && prior.rollsBack(m) {
+		set.Rollbacks = m.RollbackCount.ValueInt64()
+		err = s.RollBack(ctx, set, set.Rollbacks)
+	} else if err == nil && !m.RollbackCount.Equal(prior.RollbackCount) {
+		err = s.FinishMarks(ctx, set)
+	}
+	// Last, so that no pod lands on a node that is about to be stopped.
+	if err == nil && prior.drains() && !m.drains() {
+		err = s.SetWindow(ctx, set, false)
+	}
+	return set, err
+}
+
+// savesEtcd tells whether going from m to planned saves a snapshot of etcd.
+func (m model) savesEtcd(planned model) bool {
+	return !planned.EtcdSnapshotPath.IsNull() && !planned.EtcdSnapshotPath.Equal(m.EtcdSnapshotPath)
+}

@@ -1,0 +1,42 @@
+package nodecleanup
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+// clusterKey holds rollout.ClusterUID of the cluster in which the machine's Node was first seen.
+const clusterKey = "cluster_uid"
+
+func (r *Resource) recordCluster(ctx context.Context, m model, machine identity, state private.State, diags *diag.Diagnostics) {
+	if private.Load[string](ctx, state, clusterKey, diags) != "" {
+		return
+	}
+	if found := r.lookAtNode(ctx, m); found != nil && machine.node(m.name()).Is(found) {
+		client, _ := r.Connections.Kubernetes(ctx, m.Kubernetes) // It has just answered.
+		private.Save(ctx, state, clusterKey, rollout.ClusterUID(ctx, client), diags)
+	}
+}
+
+// checkCluster keeps a Node from passing for gone because another cluster does not have it.
+func (m model) checkCluster(ctx context.Context, c rollout.Cluster, machine rollout.Node, recordedUID string) error {
+	if recordedUID == "" {
+		return nil
+	}
+	if uid := rollout.ClusterUID(ctx, c.Client); uid == "" || uid == recordedUID {
+		return nil
+	}
+	if nodes, _ := c.Glance(ctx); machine.IsAmong(nodes) {
+		return nil
+	}
+	p := problem.At("kubernetes", "The kubeconfig of "+m.name()+" is another cluster's",
+		"The cluster at %s is not the one that had this Node: its namespace kube-system has another UID. Nothing was changed there. "+
+			"Point the kubeconfig at the right cluster. If that is gone for good, run again with %s=%s.", c.Client.Server(), rollout.ForceRemovalVariable, m.name())
+	p.Cause = rollout.ErrForeign
+	return p
+}

@@ -1,0 +1,102 @@
+package nodecleanup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+)
+
+const (
+	identityKey = "identity"
+	// A look at create, refresh or plan is a courtesy, and the cluster may not be up yet.
+	lookTimeout = 5 * time.Second
+)
+
+// identity is the machine that had the Node's name when we first saw it. Without vm_uuid it is all
+// that tells the node from a successor of the same name, so a refresh never overwrites it.
+type identity struct {
+	UUID string `json:"system_uuid,omitempty"`
+	UID  string `json:"node_uid,omitempty"`
+}
+
+func (i identity) node(name string) rollout.Node {
+	return rollout.Node{Name: name, UUID: i.UUID, UID: i.UID}
+}
+
+// recorded falls back on the attributes, since the CLI drops private state when a provider dies in an update.
+func (m model) recorded(ctx context.Context, state private.State, diags *diag.Diagnostics) identity {
+	return cmp.Or(private.Load[identity](ctx, state, identityKey, diags), identity{UUID: m.SystemUUID.ValueString(), UID: m.NodeUID.ValueString()})
+}
+
+// showing copies what is recorded to the attributes.
+func (m model) showing(ctx context.Context, state private.State, diags *diag.Diagnostics) model {
+	recorded := m.recorded(ctx, state, diags)
+	m.SystemUUID, m.NodeUID = textvalue.OrNull(recorded.UUID), textvalue.OrNull(recorded.UID)
+	return m
+}
+
+// observe records the Node's identity at first sight, and warns once the name is another machine's.
+func (r *Resource) observe(ctx context.Context, m model, state private.State) (diags diag.Diagnostics) {
+	if m.hasVM() {
+		r.recordCluster(ctx, m, identity{UUID: m.VMUUID.ValueString()}, state, &diags)
+		return diags
+	}
+	recorded := m.recorded(ctx, state, &diags)
+	found := r.lookAtNode(ctx, m)
+	if found != nil {
+		r.recordCluster(ctx, m, cmp.Or(recorded, identityOf(found)), state, &diags)
+	}
+	switch {
+	case found == nil || diags.HasError():
+	case recorded != identity{} && !recorded.node(m.name()).Is(found):
+		diags.AddWarning("Node "+m.name()+" is now another machine", fmt.Sprintf(
+			"It reports system UUID %q, and had %q when this cleanup first saw it, so destroying the cleanup will leave it alone. "+
+				"To follow the new machine, apply with -replace on this resource, which drains nothing now, or set vm_id and vm_uuid.",
+			found.Status.NodeInfo.SystemUUID, recorded.UUID))
+	case recorded.UUID == "":
+		private.Save(ctx, state, identityKey, identityOf(found), &diags)
+	}
+	return diags
+}
+
+// lookAtNode returns nil when the Node cannot be seen, for whatever reason.
+func (r *Resource) lookAtNode(ctx context.Context, m model) *corev1.Node {
+	client, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
+	if client == nil || err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	found, err := client.CoreV1().Nodes().Get(ctx, m.name(), metav1.GetOptions{})
+	if err != nil {
+		tflog.Debug(tflog.SetField(ctx, "node", m.name()), "The Node cannot be seen: "+err.Error())
+		return nil
+	}
+	return found
+}
+
+// orFirstSight covers a Node that was never seen before. Some releases of Terraform do not pass on
+// what the refresh before a destroy has recorded.
+func (r *Resource) orFirstSight(ctx context.Context, m model, recorded identity) identity {
+	if m.hasVM() || recorded != (identity{}) {
+		return recorded
+	}
+	if found := r.lookAtNode(ctx, m); found != nil {
+		return identityOf(found)
+	}
+	return recorded
+}
+
+func identityOf(node *corev1.Node) identity {
+	return identity{UUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID)}
+}

@@ -1,0 +1,112 @@
+package nodecleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/pve/permission"
+)
+
+// editKey is how a plan tells Delete that it belongs to an edit, and not to a destroy.
+const editKey = "edit"
+
+// ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
+// node that goes rests on the same decision.
+func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var prior, planned *model
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
+		return
+	}
+	private.NoteSuccessor(ctx, req, resp, true)
+	private.Save(ctx, resp.Private, editKey, planned == nil && r.Connections.Editing(), &resp.Diagnostics)
+	if planned != nil {
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
+	}
+	if planned != nil && prior != nil {
+		resp.RequiresReplace = prior.retargeted(*planned)
+		planned.SystemUUID, planned.NodeUID = prior.SystemUUID, prior.NodeUID
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, planned)...)
+	}
+	var retired *forecast.Departure
+	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
+		retired = r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+prior.name(), r.permit(ctx, *prior))...)
+	}
+	r.forecastNode(ctx, prior, planned, retired, resp)
+}
+
+// permit asks nothing for a VM that is gone, whose path no pool reaches any more.
+func (r *Resource) permit(ctx context.Context, m model) error {
+	if !m.hasVM() {
+		return nil
+	}
+	if _, err := r.machine(ctx, m); errors.Is(err, node.ErrGone) {
+		return nil
+	}
+	path := fmt.Sprint("/vms/", m.vmID())
+	return r.Connections.Permit(ctx, "retire Node "+m.name(), append(r.Connections.RegionNeeds(), permission.ReadVM.On(path), permission.PowerVM.On(path))...)
+}
+
+// checkAccess finds now the settings that a destroy would lack. It dials nothing.
+func (r *Resource) checkAccess(ctx context.Context, m model) error {
+	if r.Connections == nil {
+		return nil
+	}
+	if !r.Connections.HasKubernetes(m.Kubernetes) {
+		return noAccess(m)
+	}
+	_, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, fs.ErrNotExist) {
+		problem.Warn(ctx, problem.At(p.Attribute, p.Summary, "%s\n\nThat is fine if this apply writes the file. A node cannot be retired without it.", p.Detail))
+	} else if err != nil && !errors.Is(err, connection.ErrUnknown) {
+		return err
+	}
+	if m.hasVM() {
+		if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
+			return err
+		}
+	}
+	return nil
+}
+
+// announce warns of the node that destroying m retires, and returns it. When in doubt, it warns.
+func (r *Resource) announce(ctx context.Context, m model, recorded identity) *forecast.Departure {
+	steps, gone := "evicts its pods and deletes the Node. Its machine keeps running", false
+	if m.hasVM() {
+		steps = fmt.Sprintf("evicts its pods, powers VM %d off and deletes the Node", m.vmID())
+		lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		machine, err := r.machine(lookCtx, m)
+		if gone = errors.Is(err, node.ErrGone); gone {
+			steps = fmt.Sprintf("deletes the Node if it is that of VM %d, which is gone", m.vmID())
+		} else if err == nil {
+			if leave, _ := willRetireItself(lookCtx, machine); leave {
+				return nil
+			}
+		}
+	} else if found := r.lookAtNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
+		return nil
+	}
+	if found := r.lookAtNode(ctx, m); found != nil && rollout.IsControlPlane(found) {
+		reach, _ := r.reach(ctx, m) // Its drain has been validated.
+		reach.Cluster.WarnOfEtcd(ctx, rollout.Node{Name: m.name(), UID: string(found.UID)}, false)
+	}
+	problem.Warn(ctx, problem.New("Node "+m.name()+" will be drained and deleted",
+		"This plan destroys its pve_kubernetes_node_cleanup, which %s. "+
+			"If the node is to stay, use a moved block to rename the cleanup, or `state rm` to forget it.", steps))
+	return m.departure(recorded, gone)
+}

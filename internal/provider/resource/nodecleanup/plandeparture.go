@@ -1,0 +1,51 @@
+package nodecleanup
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
+)
+
+// forecastNode adds the cleanup to what the plan knows of the cluster. retired is the node that
+// destroying prior takes away, or nil.
+func (r *Resource) forecastNode(ctx context.Context, prior, planned *model, retired *forecast.Departure, resp *resource.ModifyPlanResponse) {
+	f := r.Connections.Forecast()
+	var allowed *bool
+	var err error
+	if planned != nil {
+		reach, _ := r.reach(ctx, *planned) // Its drain has been validated.
+		allowed, err = &reach.Cluster.Drain.DeleteLocalVolumes, f.Stay(ctx, reach.Cluster.Client)
+		if prior != nil {
+			err = errors.Join(err, f.Runs(ctx, reach.Cluster.Client))
+		}
+	} else {
+		allowed = f.PolicyOfVM(prior.VMUUID.ValueString())
+	}
+	if prior == nil || planned == nil {
+		kubeattr.PlanPermission(ctx, resp.Private, allowed, &resp.Diagnostics)
+	}
+	if retired != nil {
+		reach, _ := r.reach(ctx, *prior)
+		retired.Kind, retired.Drain = forecast.Replace, kubeattr.WithPermission(reach.Cluster.Drain, allowed)
+		if planned == nil {
+			retired.Kind, retired.ByPolicy, retired.Edit = forecast.Remove, allowed != nil, r.Connections.Editing()
+		}
+		err = errors.Join(err, f.Depart(ctx, reach.Cluster.Client, *retired))
+	}
+	if err != nil {
+		resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBack(ctx, err))...)
+	}
+}
+
+func (m model) departure(recorded identity, vmGone bool) *forecast.Departure {
+	if m.hasVM() {
+		return &forecast.Departure{Node: rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString()}, Gone: vmGone}
+	}
+	return &forecast.Departure{Node: recorded.node(m.name())}
+}

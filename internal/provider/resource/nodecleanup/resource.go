@@ -1,0 +1,99 @@
+// Package nodecleanup is pve_kubernetes_node_cleanup, whose destruction retires a node.
+package nodecleanup
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/provider/kit/base"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+// Resource is pve_kubernetes_node_cleanup.
+type Resource struct{ base.Resource }
+
+var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
+
+// New returns the resource.
+func New() resource.Resource {
+	return identify.By(&Resource{base.Named("kubernetes_node_cleanup")},
+		identify.Text("node_name", "The Node's name."),
+		identify.Number("vm_id", "The id of its VM, given with `vm_uuid` or not at all.").Optional(),
+		identify.Text("vm_uuid", "The SMBIOS UUID of its VM.").Optional())
+}
+
+func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+	m = m.showing(ctx, resp.Private, &resp.Diagnostics)
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+}
+
+// Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
+func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+	m = m.showing(ctx, resp.Private, &resp.Diagnostics)
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+}
+
+func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var m, prior model
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	if prior.hasVM() && !m.hasVM() {
+		private.Save(ctx, resp.Private, identityKey, identity{UUID: prior.VMUUID.ValueString()}, &resp.Diagnostics)
+	}
+	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
+}
+
+func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer flush()
+	var m model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
+	allowed := kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics)
+	edit := private.Load[bool](ctx, req.Private, editKey, &resp.Diagnostics)
+	clusterUID := private.Load[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, private.Successor[bool](ctx, req, resp), edit, allowed))...)
+}
+
+func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	name, vm, hasVM := strings.Cut(strings.TrimSpace(req.ID), "/")
+	number, uuid, _ := strings.Cut(vm, "/")
+	id, err := strconv.ParseInt(number, 10, 64)
+	validVM := err == nil && id >= minVMID && id <= maxVMID && uuidRule.accepts(uuid)
+	if !nodeNameRule.accepts(name) || (hasVM && !validVM) {
+		resp.Diagnostics.AddError("Invalid import id",
+			fmt.Sprintf("%.100q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.wanted))
+		return
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("node_name"), name)...)
+	if hasVM {
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("vm_id"), id)...)
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("vm_uuid"), uuid)...)
+	}
+}

@@ -1,0 +1,114 @@
+package nodecleanup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
+)
+
+func (r *Resource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool, allowed *bool) (err error) {
+	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
+	if replaced {
+		removal.Successor = m.name()
+	}
+	var machine *node.Machine
+	if m.hasVM() {
+		var leave bool
+		if machine, leave, err = r.findVM(ctx, m, &removal); leave || err != nil {
+			return err
+		}
+	}
+	reach, err := r.reach(ctx, m)
+	if err != nil {
+		return err
+	}
+	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, allowed)
+	if reach.Cluster.Client == nil && !removal.Teardown && !rollout.RemovalForced(m.name()) {
+		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
+	}
+	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), machine.CheckCleanup(ctx, &reach.Cluster))
+	c, err := reach.Cluster.UnlessForeign(ctx, checked, removal)
+	if err != nil {
+		return err
+	}
+	return c.RetireUntilTeardown(ctx, removal)
+}
+
+// reach shares one gate among the cleanups of an API server, since they name no cluster.
+func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
+	server := ""
+	if client, err := r.Connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
+		server = client.Server()
+	}
+	return r.Connections.Reach(ctx, server, m.Kubernetes, m.Etcd, m.Drain)
+}
+
+// findVM adds the node's VM to the removal, or tells that the node is to be left to it.
+func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *node.Machine, leave bool, err error) {
+	nodes, err := r.Connections.Nodes()
+	if err != nil {
+		return nil, false, err
+	}
+	region, err := r.Connections.Region(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	removal.Node = rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
+	machine, err = nodes.Retiring(ctx, node.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
+	if machine == nil || err != nil {
+		return nil, false, err
+	}
+	if leave, err = willRetireItself(ctx, machine); leave {
+		tflog.Info(tflog.SetField(ctx, "node", m.name()), "Leaving the node alone: its VM retires it when destroyed")
+	} else if err == nil {
+		err = machine.CheckStoppable(ctx)
+	}
+	removal.Machine = boundedMachine{removal.Machine}
+	return machine, leave, err
+}
+
+func (r *Resource) machine(ctx context.Context, m model) (*node.Machine, error) {
+	nodes, err := r.Connections.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	return nodes.Machine(ctx, m.vmID(), m.VMUUID.ValueString())
+}
+
+// willRetireItself is what makes `destroy -target` of one such VM safe, though Terraform destroys
+// the cleanups of all its siblings with it.
+func willRetireItself(ctx context.Context, machine *node.Machine) (bool, error) {
+	if !machine.RetiresItself() {
+		return false, nil
+	}
+	return machine.Running(ctx)
+}
+
+// This resource has no timeouts of its own, and a locked VM would otherwise be waited for without end.
+const powerOffTimeout = 10 * time.Minute
+
+type boundedMachine struct{ rollout.Machine }
+
+func (m boundedMachine) PowerOff(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, powerOffTimeout)
+	defer cancel()
+	if err := m.Machine.PowerOff(ctx); err != nil {
+		return fmt.Errorf("the node is drained, but powering its VM off failed: %w. Stop the VM, or run again", err)
+	}
+	return nil
+}
+
+func noAccess(m model) *problem.Problem {
+	return problem.At("kubernetes", "The cleanup of Node "+m.name()+" has no Kubernetes access",
+		"Set kubernetes on this resource or on the provider, or set PVE_KUBECONFIG to a kubeconfig's path. "+
+			"KUBECONFIG and ~/.kube/config are never used unless named.")
+}

@@ -1,0 +1,64 @@
+package nodecleanup
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
+)
+
+const description = "Retires a Kubernetes node when it is destroyed: cordons the Node, evicts its pods within their disruption budgets, " +
+	"takes a control plane out of etcd, powers the VM off and deletes the Node. Creating, updating and importing it change nothing in the cluster.\n\n" +
+	"It serves VMs that cannot retire themselves: another provider's, or a `pve_k8s_node_vm` whose kubeconfig exists only after it does. " +
+	"It does nothing to a running `pve_k8s_node_vm` that has Kubernetes access of its own.\n\n" +
+	"Once a node has left the configuration its `drain` can no longer be edited. `PVE_FORCE_REMOVAL=name,name` then retires the named " +
+	"nodes past disruption budgets, protected pods, an unreachable API server and a dead host.\n\n" +
+	"~> Terraform orders whole blocks. `destroy -target` of one VM, or renaming this block without `moved`, destroys every instance of it " +
+	"and so retires every node. The plan warns of each, except under `-replace`, which Terraform does not show to providers."
+
+func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: description,
+		Attributes: map[string]schema.Attribute{
+			"node_name": schema.StringAttribute{
+				Required:            true,
+				MarkdownDescription: "The Node's name, in any case. Changing it replaces this resource, which retires the old node, unless `vm_uuid` is set and stays.",
+				Validators:          []validator.String{nodeNameRule},
+			},
+			"vm_id": schema.Int64Attribute{
+				Optional: true,
+				MarkdownDescription: "The id of the node's VM, which any provider may manage. With it and `vm_uuid`, the VM is powered off before its " +
+					"Node is deleted. Without them no Proxmox settings are needed, but the kubelet keeps running and registers again if it restarts; " +
+					"the Node is then known by the system UUID that it had when first seen, so a later machine of that name is left alone. " +
+					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
+				Validators: []validator.Int64{
+					int64validator.Between(minVMID, maxVMID),
+					int64validator.AlsoRequires(path.MatchRoot("vm_uuid")),
+				},
+			},
+			"vm_uuid": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "The VM's SMBIOS UUID, set together with `vm_id`. A VM or a Node with another UUID is never touched. " +
+					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
+				Validators: []validator.String{uuidRule, stringvalidator.AlsoRequires(path.MatchRoot("vm_id"))},
+			},
+			"system_uuid": schema.StringAttribute{
+				Computed:            true,
+				MarkdownDescription: "Without `vm_id`, the system UUID that the Node had when first seen. Null until then.",
+			},
+			"node_uid": schema.StringAttribute{
+				Computed:            true,
+				MarkdownDescription: "Without `vm_id`, the UID that the Node had when first seen. It stands in for a system UUID that the Node does not report. Null until then.",
+			},
+			"kubernetes": kubeattr.Attribute(),
+			"drain":      kubeattr.DrainAttribute(),
+			"etcd":       kubeattr.EtcdAttribute(),
+		},
+	}
+}

@@ -1,0 +1,49 @@
+package nodevm
+
+import (
+	"context"
+	"time"
+
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
+)
+
+// operation is all that a create or an update works with.
+type operation struct {
+	nodes  *node.Service
+	region string
+	spec   node.Spec
+	reach  node.Reach
+}
+
+// prepare reads the configuration and not the plan, which has neither the write-only values nor
+// a way to tell a size that was asked for from one that was found.
+func (r *nodeResource) prepare(ctx context.Context, config model, limit time.Duration) (op operation, err error) {
+	if op.spec, err = config.spec(); err != nil {
+		return op, err
+	}
+	if op.nodes, op.region, err = r.service(ctx); err != nil {
+		return op, err
+	}
+	op.reach, err = config.reach(ctx, r.Connections)
+	op.reach.Limit = limit
+	return op, err
+}
+
+func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region string, err error) {
+	if nodes, err = r.Connections.Nodes(); err == nil {
+		region, err = r.Connections.Region(ctx)
+	}
+	return nodes, region, err
+}
+
+func (m model) reach(ctx context.Context, connections *connection.Set) (node.Reach, error) {
+	return connections.Reach(ctx, m.Cluster.ValueString(), m.Kubernetes, m.Etcd, m.Drain)
+}
+
+// withDrain is a timeout that outlasts the drain's, whose error names the pods.
+func (m model) withDrain(ctx context.Context) time.Duration {
+	drain, _ := kubeattr.Drain(ctx, m.Drain) // It has been validated.
+	return drain.Timeout + afterDrain
+}

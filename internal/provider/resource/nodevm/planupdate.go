@@ -1,0 +1,142 @@
+package nodevm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/node"
+)
+
+func (p *planning) change(ctx context.Context) error {
+	keep(p.config.VMID, &p.plan.VMID, p.state.VMID)
+	if err := p.checkIdentity(); err != nil {
+		return err
+	}
+	// Without a connection nothing can be checked, but what the edit leaves unknown is the same.
+	change := node.Foresee(p.before, p.spec)
+	nodes, err := p.connections.Nodes()
+	checked := err == nil && len(p.replace) == 0
+	reach, _ := p.config.reach(ctx, p.connections)               // Its drain has been validated.
+	if p.unknown["kubernetes"] && !p.state.Kubernetes.IsNull() { // As when its certificate is being renewed.
+		reach.Cluster.Client, reach.KubernetesErr = p.connections.Kubernetes(ctx, p.state.Kubernetes)
+	}
+	if checked {
+		change, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
+	}
+	// A new template on a host that is down fails this node at apply, and not the whole plan.
+	if down, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(down, node.ErrOutOfReach) {
+		problem.Warn(ctx, down)
+		change, checked, err = node.Foresee(p.before, p.spec), false, nil
+	}
+	for _, attribute := range change.Replace {
+		p.replace = append(p.replace, path.Root(attribute))
+	}
+	if len(p.replace) > 0 {
+		// Terraform plans the new node in a second call.
+		return cmp.Or(err, p.remove(ctx))
+	}
+	p.rebuilds = change.Rebuild
+	p.foresee(ctx, change, checked)
+	if checked {
+		// A missing privilege hides storages and bridges, and so is the better explanation.
+		return cmp.Or(p.connections.Permit(ctx, "change "+p.spec.Name, nodes.ChangeNeeds(ctx, p.before, p.spec, p.unknown, change, reach)...), err)
+	}
+	return err
+}
+
+// checkIdentity finds the edits that make it another node. An import never does.
+func (p *planning) checkIdentity() error {
+	imported := p.before.Record.Imported
+	switch {
+	case p.state.UUID.IsNull():
+		return problem.New("VM "+p.state.VMID.String()+" has not been read yet", "It was just moved from another resource. Plan again without -refresh=false.")
+	case p.state.UUID.ValueString() == "":
+		return problem.New("The create of "+p.spec.Name+" never got past its clone", "It cannot be kept as it is. Run `terraform taint` on it, and apply again.")
+	case imported && !p.plan.Name.Equal(p.state.Name):
+		return problem.At("name", "An import cannot rename its VM",
+			"VM %s is named %s. Set name to that, and node_name if its Node has another.", p.state.VMID, p.state.Name)
+	case imported && !p.plan.VMID.Equal(p.state.VMID):
+		return problem.At("vm_id", "An import cannot renumber its VM", "It has the id %s. Set vm_id to that, or remove it.", p.state.VMID)
+	case imported:
+		return nil
+	}
+	for name, same := range map[string]bool{
+		"cluster": p.plan.Cluster.Equal(p.state.Cluster), "name": p.plan.Name.Equal(p.state.Name),
+		"role": p.plan.Role.Equal(p.state.Role), "vm_id": p.plan.VMID.Equal(p.state.VMID),
+	} {
+		if !same {
+			p.replace = append(p.replace, path.Root(name))
+		}
+	}
+	return nil
+}
+
+// foresee plans the computed attributes of an update: as they are, except for what it may change.
+func (p *planning) foresee(ctx context.Context, change node.Change, checked bool) {
+	plan, policy := &p.plan, p.spec.Rollout
+	keep(p.config.Cores, &plan.Cores, p.state.Cores)
+	keep(p.config.MemoryMiB, &plan.MemoryMiB, p.state.MemoryMiB)
+	keep(p.config.DiskGiB, &plan.DiskGiB, p.state.DiskGiB)
+	keep(p.config.Storage, &plan.Storage, p.state.Storage)
+	plan.facts = p.state.facts
+
+	byRevision := p.spec.CloudInit.Revision != "" && p.before.Record.Revision != ""
+	unsureOutdated := p.anyUnknown("template", "bootstrap") || !byRevision && p.anyUnknown("cloud_init", "dns", "networks") ||
+		!checked && !plan.Template.Equal(p.state.Template)
+	unsureHardware := p.anyUnknown("cores", "memory_mib", "disk_gib", "cpu_type", "agent", "pci_mappings", "data_disks", "networks", "started")
+	unsureRollout := p.anyUnknown("rollout", "protection", "started") && (p.unknown["rollout"] || policy.Reboot || policy.Rebuild)
+	mayRebuild := change.Rebuild || unsureOutdated && policy.Rebuild || unsureRollout && (change.Outdated || unsureOutdated)
+	mayRoll := change.Roll || mayRebuild || unsureRollout || unsureHardware && policy.Reboot
+	if mayRebuild && !change.Rebuild {
+		problem.Warn(ctx, problem.At("rollout", "The boot disk of "+p.spec.Name+" may be erased",
+			"Its template, cloud-init or rollout is not known until apply. If the node is then outdated, it is retired and rebuilt in its turn."))
+	}
+
+	plan.Outdated = types.BoolValue(change.Outdated && !change.Rebuild)
+	if unsureOutdated || mayRebuild && !change.Rebuild {
+		plan.Outdated = types.BoolUnknown()
+	}
+	p.foreseeOutdated(ctx, change, mayRebuild)
+	p.foreseeRoll(change, mayRebuild)
+	if change.Hardware || unsureHardware || mayRoll {
+		plan.Pending, plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
+	}
+	if mayRoll {
+		plan.Host = types.StringUnknown() // HA may start it elsewhere.
+	}
+	if mayRebuild && p.config.DiskGiB.IsNull() {
+		plan.DiskGiB = types.Float64Unknown()
+	}
+	p.foreseeAddresses(change.Addresses || p.anyUnknown("networks", "started"), mayRoll)
+}
+
+func (p *planning) foreseeAddresses(edited, restarts bool) {
+	v4, v6 := p.spec.StaticAddresses()
+	if edited || restarts && v4 == "" {
+		p.plan.IPv4Address = types.StringUnknown()
+	}
+	if edited || restarts && v6 == "" && (p.spec.Networks == nil || !p.state.IPv6Address.IsNull()) {
+		p.plan.IPv6Address = types.StringUnknown()
+	}
+	if edited {
+		p.plan.MACAddresses = types.ListUnknown(types.StringType)
+	}
+}
+
+func (p *planning) anyUnknown(attributes ...string) bool {
+	return slices.ContainsFunc(attributes, func(name string) bool { return p.unknown[name] })
+}
+
+// keep plans the value that the node has for an attribute that is unset.
+func keep[T attr.Value](configured T, planned *T, prior T) {
+	if configured.IsNull() {
+		*planned = prior
+	}
+}

@@ -1,0 +1,194 @@
+// Package nodevm is the resource pve_k8s_node_vm.
+package nodevm
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/base"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit/kubeattr"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+const (
+	defaultTimeout = 30 * time.Minute
+	// afterDrain is what an update or a destroy has, by default, beyond its drain.
+	afterDrain = 20 * time.Minute
+)
+
+const recordKey = "record"
+
+// replacement is how a plan tells Delete that a new node follows, and under which rollout.
+type replacement struct {
+	Name           string `json:"name"`
+	MaxUnavailable int    `json:"max_unavailable"`
+	Template       string `json:"template,omitempty"`
+	Cluster        string `json:"cluster,omitempty"`
+	NeedsNew       bool   `json:"needs_new,omitempty"`
+	// Claims is the addresses that the new node is to have.
+	Claims []node.Claim `json:"claims,omitempty"`
+}
+
+type nodeResource struct{ base.Resource }
+
+var (
+	_ resource.ResourceWithValidateConfig = (*nodeResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*nodeResource)(nil)
+	_ resource.ResourceWithMoveState      = (*nodeResource)(nil)
+)
+
+// New returns the resource.
+func New() resource.Resource {
+	return identify.By(&nodeResource{base.Named("k8s_node_vm")}, identify.Number("vm_id", "The VM's id."))
+}
+
+func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var config, plan model
+	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	defer r.beginCall(plan)(true)
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
+	defer cancel()
+
+	var created *node.Node
+	op, err := r.prepare(ctx, config, limit)
+	if err == nil {
+		created, err = op.nodes.Create(ctx, op.spec, op.reach)
+	}
+	if created != nil { // Once the VM exists it belongs in state, whatever failed afterwards.
+		resp.Diagnostics.Append(resp.State.Set(ctx, plan.applied(created, op.region))...)
+		private.Save(ctx, resp.Private, recordKey, created.Record, &resp.Diagnostics)
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot create the node "+plan.Name.ValueString(), err)...)
+}
+
+func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var state model
+	resp.Diagnostics.Append(state.load(ctx, req.State.Raw)...)
+	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	if resp.Diagnostics.HasError() {
+		return
+	}
+
+	var found *node.Node
+	nodes, region, err := r.service(ctx)
+	if err == nil {
+		found, err = nodes.Read(ctx, before)
+	}
+	if !errors.Is(err, node.ErrGone) {
+		r.Connections.Forecast().NoteExisting(before.Spec.Cluster, before.Spec.Name, kubernetesNode(before))
+	}
+	unreachable, _ := errors.AsType[*problem.Problem](err)
+	switch {
+	case err == nil:
+		client, _ := r.Connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
+		nodes.NoteRegistered(ctx, found, client)
+		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
+		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
+		nodes.WarnOfStaleZone(ctx, found, region, client)
+	case errors.Is(err, node.ErrGone):
+		resp.State.RemoveResource(ctx)
+		if !state.UUID.IsNull() {
+			before.WarnOfLoss(ctx)
+		}
+	case state.UUID.IsNull(): // An import has no last known state.
+		resp.Diagnostics.Append(diagnose.Error("Cannot import the VM "+state.VMID.String(), err)...)
+	case errors.Is(err, node.ErrOutOfReach) && unreachable != nil:
+		problem.Warn(ctx, problem.New(unreachable.Summary, "%s keeps its last known state. %s", before.Spec.Name, unreachable.Detail))
+	case !errors.Is(err, connection.ErrUnknown):
+		resp.Diagnostics.Append(diagnose.Error("Cannot read the node "+before.Spec.Name, err)...)
+	}
+}
+
+func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	if r.Refused(&resp.Diagnostics) {
+		return
+	}
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var config, plan, state model
+	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	limit, diags := plan.Timeouts.Update(ctx, plan.withDrain(ctx))
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	defer r.beginCall(plan)(true)
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
+	defer cancel()
+
+	var updated *node.Node
+	op, err := r.prepare(ctx, config, limit)
+	if !plan.Host.IsUnknown() {
+		// The plan announced no roll, so what has become pending since waits for the next one.
+		op.spec.Rollout.Reboot, op.spec.Rollout.Rebuild = false, false
+	}
+	if err == nil {
+		updated, err = op.nodes.Update(ctx, before, op.spec, op.reach)
+	}
+	if updated != nil {
+		if err == nil {
+			plan = plan.applied(updated, op.region)
+			updated.WarnOfPending(ctx)
+		} else {
+			plan = plan.stopped(updated, op.region)
+		}
+		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
+		private.Save(ctx, resp.Private, recordKey, updated.Record, &resp.Diagnostics)
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot update the node "+before.Spec.Name, err)...)
+}
+
+// Delete needs no record: Terraform keeps no private state for a tainted resource.
+func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var state model
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	successor := private.Successor[replacement](ctx, req, resp)
+	limit, diags := state.Timeouts.Delete(ctx, state.withDrain(ctx))
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	endCall := r.beginCall(state)
+	defer func() { endCall(resp.Diagnostics.HasError()) }()
+	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.delete")
+	defer cancel()
+
+	n := state.node(node.Record{Registered: private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
+	if successor.Name != "" {
+		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
+	}
+	nodes, nodesErr := r.Connections.Nodes()
+	reach, err := state.reach(ctx, r.Connections)
+	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics))
+	if err = errors.Join(nodesErr, err); err == nil {
+		err = errors.Join(nodes.CheckSuccessor(ctx, n, successor.Template), nodes.CheckSuccessorsClaims(ctx, n, successor.Claims))
+	}
+	if err == nil {
+		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, state.intent(private.Load[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot delete the node "+state.Name.ValueString(), err)...)
+}

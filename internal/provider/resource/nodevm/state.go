@@ -1,0 +1,141 @@
+package nodevm
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+)
+
+func factsOf(n *node.Node, region string) facts {
+	return facts{
+		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
+		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
+		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textvalue.OrNull(n.IPv4), IPv6Address: textvalue.OrNull(n.IPv6),
+		MACAddresses: textvalue.List(n.MACs), Pending: textvalue.List(n.Pending), Outdated: types.BoolValue(n.Outdated()),
+		OutdatedReason: textvalue.OrNull(n.OutdatedReason()), KubernetesVersion: textvalue.OrNull(n.Record.Version),
+	}
+}
+
+// applied fills in what the plan left unknown. What it promised stands, even if the VM has since
+// moved: the next refresh tells.
+func (m model) applied(n *node.Node, region string) model {
+	found := factsOf(n, region)
+	settle(&m.VMID, types.Int64Value(int64(n.ID)))
+	settle(&m.Cores, types.Int64Value(int64(n.Spec.Cores)))
+	settle(&m.MemoryMiB, types.Int64Value(int64(n.Spec.MemoryMiB)))
+	settle(&m.DiskGiB, types.Float64Value(node.GiB(n.Spec.DiskMiB)))
+	settle(&m.Storage, types.StringValue(n.Spec.Storage))
+	settle(&m.ID, found.ID)
+	settle(&m.UUID, found.UUID)
+	settle(&m.Claim, found.Claim)
+	settle(&m.Host, found.Host)
+	settle(&m.Region, found.Region)
+	settle(&m.ProviderID, found.ProviderID)
+	settle(&m.InstanceType, found.InstanceType)
+	settle(&m.IPv4Address, found.IPv4Address)
+	settle(&m.IPv6Address, found.IPv6Address)
+	settle(&m.MACAddresses, found.MACAddresses)
+	settle(&m.Pending, found.Pending)
+	settle(&m.Outdated, found.Outdated)
+	settle(&m.OutdatedReason, found.OutdatedReason)
+	settle(&m.KubernetesVersion, found.KubernetesVersion)
+	settle(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
+	return m
+}
+
+// stopped is the state after a roll that failed: the settings are applied, and the facts say what
+// is still to do.
+func (m model) stopped(n *node.Node, region string) model {
+	m.facts = factsOf(n, region)
+	return m.applied(n, region)
+}
+
+func settle[T attr.Value](planned *T, found T) {
+	if (*planned).IsUnknown() {
+		*planned = found
+	}
+}
+
+// refreshed changes an attribute only where its meaning has, so that the user's spelling stays.
+func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, region string) model {
+	now, outdated, reason := n.Spec, m.Outdated, m.OutdatedReason
+	m.facts = factsOf(n, region)
+	m.Outdated, m.OutdatedReason = types.BoolValue(outdated.ValueBool()), reason // Only a configuration can change them.
+
+	if m.Role.IsNull() { // It is being imported.
+		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textvalue.OrNull(now.Cluster), types.StringValue(string(now.Role))
+		m.ClusterID = textvalue.OrNull(now.ClusterID)
+	}
+	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
+	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
+	m.Pool, m.FirewallRules = textvalue.OrNull(now.Pool), firewallRulesValue(n.FirewallRules)
+	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
+	if now.CPUType != was.CPUType {
+		m.CPUType = types.StringValue(now.CPUType)
+	}
+	if now.DiskMiB != was.DiskMiB {
+		m.DiskGiB = types.Float64Value(node.GiB(now.DiskMiB))
+	}
+	if !reflect.DeepEqual(now.Description, was.Description) {
+		m.Description = types.StringPointerValue(now.Description)
+	}
+	if !slices.Equal(now.Tags, was.Tags) {
+		m.Tags = textvalue.Set(now.Tags)
+	}
+	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
+		m.PCIMappings = textvalue.List(now.PCIMappings)
+	}
+	if !slices.Equal(now.Networks, was.Networks) {
+		m.Networks = networksValue(m.Networks.ElementType(ctx), now.Networks)
+	}
+	if !maps.Equal(now.DataDisks, was.DataDisks) {
+		m.DataDisks = dataDisksValue(m.DataDisks.ElementType(ctx), now.DataDisks)
+	}
+	return m
+}
+
+func networksValue(element attr.Type, networks []node.Network) types.List {
+	values := make([]attr.Value, len(networks))
+	for i, n := range networks {
+		address := types.StringValue(n.Address)
+		switch n.Address {
+		case "":
+			address = types.StringValue("none")
+		case "dhcp":
+			address = types.StringNull()
+		}
+		values[i] = object(element, fields{
+			"bridge": textvalue.OrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": textvalue.OrNull(n.MAC),
+			"address": address, "gateway": textvalue.OrNull(n.Gateway), "ipv6_address": textvalue.OrNull(n.IPv6Address), "ipv6_gateway": textvalue.OrNull(n.IPv6Gateway),
+		})
+	}
+	return types.ListValueMust(element, values)
+}
+
+func dataDisksValue(element attr.Type, disks map[string]node.DataDisk) types.Map {
+	values := map[string]attr.Value{}
+	for name, disk := range disks {
+		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": textvalue.OrNull(disk.Storage)})
+	}
+	return types.MapValueMust(element, values)
+}
+
+func object(objectType attr.Type, f fields) types.Object {
+	return types.ObjectValueMust(objectType.(types.ObjectType).AttrTypes, f)
+}
+
+func numberOrNull(value int) types.Int64 {
+	if value == 0 {
+		return types.Int64Null()
+	}
+	return types.Int64Value(int64(value))
+}

@@ -1,0 +1,60 @@
+package nodevm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+
+	"terraform-provider-pve/internal/pve/placement"
+)
+
+const (
+	minMemoryMiB, maxMemoryMiB = 128, 16 << 20
+	maxDiskGiB                 = 128 << 10
+)
+
+type plausibleMemory struct{}
+
+func (plausibleMemory) Description(context.Context) string { return "a size in MiB" }
+
+func (v plausibleMemory) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (plausibleMemory) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
+	var fix string
+	switch value := req.ConfigValue.ValueInt64(); {
+	case req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() || value >= minMemoryMiB && value <= maxMemoryMiB:
+		return
+	case value > 0 && value < minMemoryMiB:
+		fix = fmt.Sprintf("No node boots in %d MiB. For %[1]d GiB, set memory_mib = %d.", value, value*1024)
+	default:
+		fix = fmt.Sprintf("Set memory_mib from %d to %d.", minMemoryMiB, maxMemoryMiB)
+	}
+	resp.Diagnostics.AddAttributeError(req.Path, "memory_mib is in MiB", fix)
+}
+
+type plausibleDisk struct{}
+
+func (plausibleDisk) Description(context.Context) string { return "a size in GiB" }
+
+func (v plausibleDisk) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (plausibleDisk) ValidateFloat64(_ context.Context, req validator.Float64Request, resp *validator.Float64Response) {
+	value := req.ConfigValue.ValueFloat64()
+	if !req.ConfigValue.IsNull() && !req.ConfigValue.IsUnknown() && (value <= 0 || value > maxDiskGiB) {
+		resp.Diagnostics.AddAttributeError(req.Path, "Disk sizes are in GiB", fmt.Sprintf("Set %s above 0 and to at most %d.", req.Path, maxDiskGiB))
+	}
+}
+
+type notTheCSIOwner struct{}
+
+func (notTheCSIOwner) Description(context.Context) string { return "not the CSI driver's id" }
+
+func (v notTheCSIOwner) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (notTheCSIOwner) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
+	if req.ConfigValue.ValueInt64() == placement.CSIOwnerID {
+		resp.Diagnostics.AddAttributeError(req.Path, fmt.Sprintf("The id %d is the CSI driver's", placement.CSIOwnerID),
+			"Its persistent volumes are named for this id, and destroying a VM that has it can delete them. Set another vm_id, or remove it.")
+	}
+}

@@ -1,0 +1,122 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+const (
+	attempts      = 4
+	membersListed = 10
+)
+
+// persist repeats a write that lost its reply.
+func persist(ctx context.Context, write func(context.Context) error) error {
+	attempt := 0
+	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		attempt++
+		err := write(ctx)
+		if attempt < attempts && proxmox.IsOutcomeUnknown(err) {
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+func create(ctx context.Context, api *proxmox.Client, name, comment string) error {
+	// Only if the pool was absent before can one that is found after a lost reply be ours.
+	existing, err := api.Pool(ctx, name)
+	if err != nil {
+		return err
+	}
+	if existing != nil {
+		return alreadyExists(name)
+	}
+	replyLost := false
+	err = persist(ctx, func(ctx context.Context) error {
+		err := api.CreatePool(ctx, name, comment)
+		replyLost = replyLost || proxmox.IsOutcomeUnknown(err)
+		if err == nil || !replyLost {
+			return err
+		}
+		if found, _ := api.Pool(ctx, name); found != nil && sameComment(found.Comment, comment) && len(found.Members) == 0 {
+			return nil
+		}
+		return err
+	})
+	switch parent := path.Dir(name); {
+	case proxmox.Says(err, "already exists"):
+		return alreadyExists(name)
+	case proxmox.Says(err, "parent '"):
+		return problem.At("name", "The pool "+parent+" does not exist",
+			"%s can only be created inside it. Add a pve_pool for %s, and build this name from its name so that it is created first.", name, parent)
+	case proxmox.Says(err, "must start with a letter"):
+		return problem.At("name", "Proxmox refuses the pool name "+name, "This release wants a letter first. Begin %q with one.", path.Base(name))
+	}
+	return err
+}
+
+func alreadyExists(name string) error {
+	return problem.At("name", "The pool "+name+" already exists",
+		"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
+		problem.ImportHint("pve_pool", name))
+}
+
+func update(ctx context.Context, api *proxmox.Client, name, comment string) error {
+	return persist(ctx, func(ctx context.Context) error { return api.UpdatePool(ctx, name, comment) })
+}
+
+func remove(ctx context.Context, api *proxmox.Client, name string) error {
+	err := persist(ctx, func(ctx context.Context) error {
+		err := api.DeletePool(ctx, name)
+		// Asking again could get a 403, since privileges granted on the pool go with it.
+		if proxmox.IsOutcomeUnknown(err) {
+			if found, readErr := api.Pool(ctx, name); found == nil && readErr == nil {
+				return nil
+			}
+		}
+		return err
+	})
+	if !proxmox.Says(err, "is not empty") {
+		return err
+	}
+	summary := "The pool " + name + " is not empty"
+	const keep = "To keep the pool and stop managing it, replace the resource with a `removed` block."
+	pool, _ := api.Pool(ctx, name)
+	if pool == nil || len(pool.Members) == 0 {
+		return problem.New(summary, "%w. Remove that first. %s", err, keep)
+	}
+	return problem.New(summary, "It still holds %s, so it was left as it is. Destroy them, or take each out of the pool, which works on a lost host too:\n\n"+
+		"  pveum pool modify %s %s --delete 1\n\n%s", describe(pool.Members), name, memberOption(pool.Members[0]), keep)
+}
+
+func describe(members []proxmox.PoolMember) string {
+	var names []string
+	for _, member := range members[:min(len(members), membersListed)] {
+		switch {
+		case member.Type == "storage":
+			names = append(names, "storage "+string(member.Storage))
+		case member.Name == "":
+			names = append(names, fmt.Sprintf("VM %d", member.VMID))
+		default:
+			names = append(names, fmt.Sprintf("VM %d (%s)", member.VMID, member.Name))
+		}
+	}
+	if rest := len(members) - len(names); rest > 0 {
+		names = append(names, fmt.Sprintf("%d more", rest))
+	}
+	return strings.Join(names, ", ")
+}
+
+func memberOption(member proxmox.PoolMember) string {
+	if member.Type == "storage" {
+		return "--storage " + string(member.Storage)
+	}
+	return fmt.Sprintf("--vms %d", member.VMID)
+}

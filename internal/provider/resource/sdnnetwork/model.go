@@ -1,0 +1,74 @@
+package sdnnetwork
+
+import (
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/pve/sdn"
+)
+
+type model struct {
+	ID              types.String `tfsdk:"id"`
+	Name            types.String `tfsdk:"name"`
+	CIDR            types.String `tfsdk:"cidr"`
+	Controller      types.String `tfsdk:"controller"`
+	ASN             types.Int64  `tfsdk:"asn"`
+	VRFTag          types.Int64  `tfsdk:"vrf_tag"`
+	Tag             types.Int64  `tfsdk:"tag"`
+	Hosts           types.Set    `tfsdk:"hosts"`
+	ExitHosts       types.Set    `tfsdk:"exit_hosts"`
+	PrimaryExitHost types.String `tfsdk:"primary_exit_host"`
+	MTU             types.Int64  `tfsdk:"mtu"`
+	SNAT            types.Bool   `tfsdk:"snat"`
+	Bridge          types.String `tfsdk:"bridge"`
+	Gateway         types.String `tfsdk:"gateway"`
+}
+
+// network leaves what is null or unknown to its default.
+func (m model) network() sdn.Network {
+	cidr, _ := sdn.ParseCIDR(m.CIDR.ValueString()) // ValidateConfig has refused a bad one.
+	return sdn.Network{
+		Name: m.Name.ValueString(), CIDR: cidr, Controller: m.Controller.ValueString(),
+		ASN: m.ASN.ValueInt64(), VRFTag: m.VRFTag.ValueInt64(), Tag: m.Tag.ValueInt64(),
+		Hosts: names(m.Hosts), ExitHosts: names(m.ExitHosts), PrimaryExitHost: m.PrimaryExitHost.ValueString(),
+		MTU: m.MTU.ValueInt64(), SNAT: m.SNAT.IsNull() || m.SNAT.ValueBool(),
+	}
+}
+
+// with makes what Proxmox lacks null, so that the next plan restores it.
+func (m model) with(n sdn.Network) model {
+	if n.CIDR.IsValid() {
+		m.CIDR = textvalue.OrNull(n.CIDR.String())
+	}
+	m.ID, m.Name, m.Bridge, m.Gateway = textvalue.OrNull(n.Name), textvalue.OrNull(n.Name), textvalue.OrNull(n.Name), textvalue.OrNull(n.Gateway)
+	m.Controller, m.ASN, m.VRFTag, m.Tag = textvalue.OrNull(n.Controller), whole(n.ASN), whole(n.VRFTag), whole(n.Tag)
+	m.Hosts, m.ExitHosts, m.PrimaryExitHost = textvalue.Set(n.Hosts), textvalue.Set(n.ExitHosts), textvalue.OrNull(n.PrimaryExitHost)
+	m.MTU, m.SNAT = whole(n.MTU), types.BoolValue(n.SNAT)
+	return m
+}
+
+func whole(value int64) types.Int64 {
+	if value == 0 {
+		return types.Int64Null()
+	}
+	return types.Int64Value(value)
+}
+
+// names is nil unless the whole set is known.
+func names(set types.Set) []string {
+	if set.IsNull() || set.IsUnknown() {
+		return nil
+	}
+	list := []string{}
+	for _, element := range set.Elements() {
+		name, ok := element.(types.String)
+		if !ok || name.IsUnknown() {
+			return nil
+		}
+		list = append(list, name.ValueString())
+	}
+	slices.Sort(list)
+	return list
+}

@@ -1,0 +1,139 @@
+package sdnnetwork
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/sdn"
+)
+
+// leavingKey carries the old name to the second call, in which Terraform plans a replacement's new half.
+const leavingKey = "leaving"
+
+func (*networkResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if !m.Name.IsUnknown() && !m.Name.IsNull() {
+		resp.Diagnostics.Append(diagnose.Error("", sdn.CheckName(m.Name.ValueString()))...)
+	}
+	if !m.CIDR.IsUnknown() && !m.CIDR.IsNull() {
+		_, err := sdn.ParseCIDR(m.CIDR.ValueString())
+		resp.Diagnostics.Append(diagnose.Error("", err)...)
+	}
+}
+
+func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var config, plan, prior *model
+	fail := func(err error) bool {
+		name := ""
+		if plan != nil {
+			name = plan.Name.ValueString()
+		}
+		if !errors.Is(err, connection.ErrUnknown) {
+			resp.Diagnostics.Append(diagnose.Error("Cannot plan the network", r.Connections.InModule("network "+name, r.Connections.HoldBack(ctx, err)))...)
+		}
+		return resp.Diagnostics.HasError()
+	}
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if prior != nil && (plan == nil || !plan.Name.Equal(prior.Name)) {
+		if !fail(r.planDelete(ctx, prior.Name.ValueString())) && plan != nil {
+			private.Save(ctx, resp.Private, leavingKey, prior.Name.ValueString(), &resp.Diagnostics)
+		}
+		return
+	}
+	if plan == nil {
+		return
+	}
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() || fail(checkCIDR(prior, *plan)) {
+		return
+	}
+	plan.ID, plan.Bridge = plan.Name, plan.Name
+	if cidr := plan.network().CIDR; cidr.IsValid() {
+		plan.Gateway = textvalue.OrNull(sdn.Gateway(cidr))
+	}
+	var planned sdn.Planned
+	service, err := r.service()
+	if err == nil && req.Config.Raw.IsFullyKnown() {
+		var leaving string
+		if prior == nil {
+			leaving = private.Load[string](ctx, req.Private, leavingKey, &resp.Diagnostics)
+			err = r.permit(ctx, "create", plan.Name.ValueString())
+		}
+		if err == nil {
+			planned, err = service.Plan(ctx, config.network(), leaving)
+		}
+		if err == nil {
+			*plan = plan.planned(planned, *config)
+		}
+	}
+	if fail(err) {
+		return
+	}
+	if nodes, err := r.Connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
+		n := plan.network()
+		nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
+		r.Connections.ExpectVNet(n.Name)
+	}
+	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); resp.Plan.Raw.Equal(req.State.Raw) {
+		return
+	}
+	if prior != nil && fail(r.permit(ctx, "change", plan.Name.ValueString())) {
+		return
+	}
+	if planned.Blocked != nil {
+		problem.Warn(ctx, planned.Blocked)
+	}
+}
+
+// planned leaves open what depends on which network of the run makes the controller.
+func (m model) planned(p sdn.Planned, config model) model {
+	m = m.with(p.Network)
+	if p.NewController && config.Controller.IsNull() {
+		m.Controller = types.StringUnknown()
+	}
+	if p.NewController && config.ASN.IsNull() {
+		m.ASN = types.Int64Unknown()
+	}
+	return m
+}
+
+func checkCIDR(prior *model, plan model) error {
+	if prior == nil || prior.CIDR.IsNull() || plan.CIDR.IsUnknown() || plan.CIDR.Equal(prior.CIDR) {
+		return nil
+	}
+	return problem.At("cidr", "The range of the network "+prior.Name.ValueString()+" cannot change",
+		"Its guests would lose their gateway. Set cidr back to %s. To move, add a second network with another name and the new range, "+
+			"put new nodes on it, and then remove this one.", prior.CIDR)
+}
+
+func (r *networkResource) planDelete(ctx context.Context, name string) error {
+	service, err := r.service()
+	if err == nil {
+		err = r.permit(ctx, "destroy", name, permission.FindSDNUsers.Here())
+	}
+	if err != nil {
+		return err
+	}
+	return service.PlanDelete(ctx, name)
+}
+
+func (r *networkResource) permit(ctx context.Context, verb, name string, more ...permission.Need) error {
+	return r.Connections.Permit(ctx, verb+" the network "+name,
+		append(more, permission.ReadSDN.Here(), permission.ReadSDNHosts.Here(), permission.ChangeSDN.Here())...)
+}

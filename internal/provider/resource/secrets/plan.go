@@ -1,0 +1,92 @@
+package secrets
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/distro/pki"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+// keptKey marks a plan that keeps the secrets. Under -replace the CLI then asks for a second plan,
+// without state but with this mark, and shows only its errors. So it can be refused, and not warned of.
+const keptKey = "kept"
+
+const consequence = "The running nodes trust only the present ones: no new kubeconfig will work, no new or rebuilt node will join, " +
+	"and the old keys will be gone from the state."
+
+func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var plan, state, config *model
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
+	}
+	var err error
+	resp.Diagnostics.Append(resp.Private.SetKey(ctx, successorKey, nil)...)
+	kept := plan != nil && state != nil && plan.Distribution.Equal(state.Distribution)
+	switch {
+	case plan == nil:
+		resp.Diagnostics.AddWarning("This plan DESTROYS the CAs of cluster "+state.Cluster.ValueString(),
+			"Unless the cluster goes too, stop here. "+consequence+" To rename this resource, use a moved block.")
+		return
+	case kept:
+		err = plan.keep(ctx, state, req.Config.Raw.IsFullyKnown())
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
+	case state != nil:
+		problem.Warn(ctx, problem.At("distribution", "This plan REPLACES the CAs of cluster "+state.Cluster.ValueString(),
+			"Another distribution is another cluster. %s To keep them, set distribution back to %s.", consequence, state.Distribution))
+	case private.Load[bool](ctx, req.Private, keptKey, &resp.Diagnostics):
+		err = problem.New("This plan would REPLACE the CAs of cluster "+plan.Cluster.ValueString(),
+			"%s Client certificates renew by themselves, and token_rotation rotates the token: neither needs a replacement. "+
+				"To start a new cluster, destroy this one first. If it has no VMs, `tofu taint` (or `terraform taint`) this resource and plan without -replace.", consequence)
+	default:
+		if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+			return
+		}
+		private.Save(ctx, resp.Private, successorKey, config.scope(), &resp.Diagnostics)
+		if _, err = plan.wanted(pki.Bundle{}, nil); err == nil {
+			err = r.Connections.HoldBack(ctx, r.checkNotRunning(ctx, config.scope()))
+		}
+	}
+	private.Save(ctx, resp.Private, keptKey, kept, &resp.Diagnostics)
+	resp.Diagnostics.Append(diagnose.Error("Cannot plan the secrets", err)...)
+}
+
+// keep plans all that stays or follows from the configuration, so that nodes see no unknown value without need.
+func (m *model) keep(ctx context.Context, prior *model, known bool) error {
+	held, err := pki.Parse(prior.Bundle.ValueString())
+	if err != nil {
+		return err
+	}
+	wanted, err := m.wanted(held, prior)
+	if err == nil {
+		err = m.checkMove(held, wanted)
+	}
+	if err != nil {
+		return err
+	}
+	m.warnOfChanges(ctx, held, wanted)
+	wanted.WarnOfExpiry(ctx, time.Now())
+	switch {
+	case !known:
+		return nil
+	case wanted == held:
+		m.Bundle, m.JoinManifest, m.CACertificate, m.CAExpiresAt = prior.Bundle, prior.JoinManifest, prior.CACertificate, prior.CAExpiresAt
+	default:
+		m.setBundle(wanted)
+	}
+	m.keepClients(prior, held, wanted)
+	return nil
+}
+
+func (m *model) keepClients(prior *model, held, wanted pki.Bundle) {
+	if held.SameClients(wanted) && m.Days.Equal(prior.Days) {
+		m.Kubeconfig, m.Etcd, m.ClientExpiresAt = prior.Kubeconfig, prior.Etcd, prior.ClientExpiresAt
+	}
+}

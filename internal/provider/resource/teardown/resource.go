@@ -1,0 +1,86 @@
+// Package teardown is the resource pve_k8s_teardown.
+package teardown
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/provider/kit/base"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/origin"
+	"terraform-provider-pve/internal/provider/kit/private"
+)
+
+type teardownResource struct{ base.Resource }
+
+var _ resource.ResourceWithModifyPlan = (*teardownResource)(nil)
+
+// New returns the resource.
+func New() resource.Resource {
+	return announced{origin.Track(&teardownResource{base.Named("k8s_teardown")})}
+}
+
+// announced holds the nodes back from the first instant of a Delete, ahead of any request.
+type announced struct{ *origin.Tracked }
+
+func (r announced) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	defer rollout.BeginDeclaring()()
+	r.Tracked.Delete(ctx, req, resp)
+}
+
+func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	// Delete gets what the plan of a create has saved only in a replacement, a tainted one's too.
+	private.Save(ctx, resp.Private, clusterStaysKey, req.State.Raw.IsNull(), &resp.Diagnostics)
+	var m model
+	if !req.Plan.Raw.IsNull() {
+		return
+	}
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	// The module is still in the configuration, so this is an edit of it and the cluster stays.
+	if r.Connections.Forecast().Policy(m.Cluster.ValueString()) != nil {
+		private.Save(ctx, resp.Private, clusterStaysKey, true, &resp.Diagnostics)
+		return
+	}
+	resp.Diagnostics.AddWarning("Cluster "+m.Cluster.ValueString()+" will be declared torn down",
+		"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
+			"To stop managing it instead, use a removed block with destroy = false.")
+	resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permit(ctx, m))...)
+}
+
+const clusterStaysKey = "cluster_stays"
+
+func (r *teardownResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if resp.Diagnostics.Append(diagnose.Error("Cannot end the teardown of "+m.Cluster.ValueString(), r.end(ctx, m))...); !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// Read has nothing to do: the resource exists only in the state.
+func (*teardownResource) Read(context.Context, resource.ReadRequest, *resource.ReadResponse) {}
+
+func (*teardownResource) Update(_ context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	resp.State.Raw = req.Plan.Raw
+}
+
+func (r *teardownResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var m model
+	stays := private.Load[bool](ctx, req.Private, clusterStaysKey, &resp.Diagnostics)
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || stays {
+		return
+	}
+	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Cluster.ValueString(), r.declare(ctx, m))...)
+}

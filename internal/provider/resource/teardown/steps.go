@@ -1,0 +1,79 @@
+package teardown
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/connection"
+)
+
+// declare notes the teardown in this run, on the VMs, and on every Node of the cluster that they are
+// in. The Nodes carry it to the calls that joined from other regions.
+func (r *teardownResource) declare(ctx context.Context, m model) error {
+	nodes, err := r.Connections.Nodes()
+	if err != nil {
+		return err
+	}
+	vms, err := nodes.OwnedVMs(ctx, m.cluster())
+	if err != nil || len(vms) == 0 {
+		return err
+	}
+	r.Connections.Gates().SetTeardown(node.NodeNames(vms), true)
+	nodes.DeclareTeardown(ctx, vms)
+	if c, own, _ := r.ownCluster(ctx, m, vms); own {
+		rollout.NoteTeardown(ctx, c.Client, m.Cluster.ValueString(), nil)
+	}
+	return ctx.Err()
+}
+
+// end dials Kubernetes only after a teardown, since a new cluster has no API server yet.
+func (r *teardownResource) end(ctx context.Context, m model) error {
+	nodes, err := r.Connections.Nodes()
+	if err != nil {
+		return err
+	}
+	vms, _, err := nodes.MembersOf(ctx, m.cluster())
+	if err != nil || !slices.ContainsFunc(vms, node.Member.TornDown) {
+		return err
+	}
+	// The Nodes first, since only the marks bring a later run back here.
+	switch c, own, answered := r.ownCluster(ctx, m, vms); {
+	case own:
+		err = rollout.EndTeardown(ctx, c.Client, m.Cluster.ValueString(), nil)
+	case c.Client != nil && !answered:
+		problem.Warn(ctx, problem.New("The Nodes of "+m.Cluster.ValueString()+" may still be marked as torn down",
+			"The API server does not answer. If it comes back with its Nodes, run: %s", rollout.EndTeardownCommand))
+	}
+	if err != nil {
+		return err
+	}
+	return nodes.EndTeardown(ctx, m.cluster())
+}
+
+func (r *teardownResource) ownCluster(ctx context.Context, m model, vms []node.Member) (c rollout.Cluster, own, answered bool) {
+	c.Client, _ = r.Connections.Kubernetes(ctx, m.Kubernetes) // A teardown does without.
+	found, answered := c.Glance(ctx)
+	return c, slices.ContainsFunc(vms, func(vm node.Member) bool { return vm.Node().IsAmong(found) }), answered
+}
+
+func (r *teardownResource) permit(ctx context.Context, m model) error {
+	nodes, err := r.Connections.Nodes()
+	if errors.Is(err, connection.ErrUnknown) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	vms, err := nodes.OwnedVMs(ctx, m.cluster())
+	if err != nil {
+		return err
+	}
+	needs, err := nodes.TeardownNeeds(ctx, node.NodeNames(vms))
+	if err != nil {
+		return err
+	}
+	return r.Connections.Permit(ctx, "declare the teardown of "+m.Cluster.ValueString(), needs...)
+}

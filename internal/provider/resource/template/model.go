@@ -1,0 +1,109 @@
+package template
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/placement"
+	"terraform-provider-pve/internal/pve/template"
+)
+
+type model struct {
+	Name         types.String   `tfsdk:"name"`
+	Image        types.Object   `tfsdk:"image"`
+	Storage      types.String   `tfsdk:"storage"`
+	ImageStorage types.String   `tfsdk:"image_storage"`
+	Hosts        types.Set      `tfsdk:"hosts"`
+	Pool         types.String   `tfsdk:"pool"`
+	Bridge       types.String   `tfsdk:"bridge"`
+	VLAN         types.Int64    `tfsdk:"vlan"`
+	DiskGiB      types.Int64    `tfsdk:"disk_gib"`
+	IDRange      types.Object   `tfsdk:"vm_id_range"`
+	Prepare      types.Object   `tfsdk:"prepare"`
+	Timeouts     timeouts.Value `tfsdk:"timeouts"`
+
+	ID       types.String `tfsdk:"id"`
+	Ref      types.String `tfsdk:"ref"`
+	IDs      types.Map    `tfsdk:"vm_ids"`
+	Retained types.Set    `tfsdk:"retained_vm_ids"`
+}
+
+type imageModel struct {
+	URL      types.String `tfsdk:"url"`
+	Path     types.String `tfsdk:"path"`
+	Checksum types.String `tfsdk:"checksum"`
+	Download types.String `tfsdk:"download"`
+}
+
+type rangeModel struct {
+	From types.Int64 `tfsdk:"from"`
+	To   types.Int64 `tfsdk:"to"`
+}
+
+// nested returns the zero model for an object that is null or unknown.
+func nested[T any](ctx context.Context, object types.Object) (m T) {
+	object.As(ctx, &m, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true, UnhandledUnknownAsEmpty: true})
+	return m
+}
+
+// spec checks and converts what is known. Its content is that of the planned ref.
+func (m model) spec(ctx context.Context) (template.Spec, error) {
+	from := nested[imageModel](ctx, m.Image)
+	spec := template.Spec{
+		Name: m.Name.ValueString(), Image: image.Source{Path: from.Path.ValueString()}, Download: from.Download.ValueString(),
+		Storage: m.Storage.ValueString(), ImageStorage: m.ImageStorage.ValueString(), Hosts: textvalue.Known(m.Hosts.Elements()),
+		Pool: m.Pool.ValueString(), Bridge: m.Bridge.ValueString(), VLAN: int(m.VLAN.ValueInt64()), DiskGiB: m.DiskGiB.ValueInt64(),
+	}
+	_, spec.Content, _ = template.ParseRef(m.Ref.ValueString())
+	var urlErr, sumErr, prepareErr, conflict error
+	if textvalue.IsSet(from.URL) {
+		spec.Image.URL, urlErr = image.ParseURL(from.URL.ValueString())
+	}
+	spec.Image.Checksum, sumErr = image.ParseChecksum(from.Checksum.ValueString())
+	if textvalue.IsSet(m.Prepare) {
+		spec.Prepare, prepareErr = nested[prepareModel](ctx, m.Prepare).preparation()
+	}
+	if ids := nested[rangeModel](ctx, m.IDRange); textvalue.IsSet(ids.From) && textvalue.IsSet(ids.To) {
+		spec.IDRange = &placement.IDRange{From: int(ids.From.ValueInt64()), To: int(ids.To.ValueInt64())}
+	}
+	switch _, packed := spec.Image.Named(); {
+	case spec.IDRange != nil && spec.IDRange.Size() < 1:
+		conflict = problem.At("vm_id_range", "The id range is empty", "Set to at least as high as from.")
+	case spec.Prepare != nil && spec.Image.IsISO():
+		conflict = problem.At("prepare", "A boot ISO cannot be prepared", "Its template has an empty disk. Remove prepare, or name a cloud image.")
+	case packed && spec.Download == template.ByProxmox:
+		conflict = problem.At("image.download", "Proxmox cannot unpack the image", "Remove image.download, and the provider fetches and unpacks it.")
+	}
+	return spec, errors.Join(urlErr, sumErr, prepareErr, conflict)
+}
+
+// contentKnown tells whether everything in the digest is known.
+func (m model) contentKnown(ctx context.Context) bool {
+	from, prepare := nested[imageModel](ctx, m.Image), nested[prepareModel](ctx, m.Prepare)
+	return !m.Image.IsUnknown() && !m.Prepare.IsUnknown() && textvalue.FullyKnown(ctx, m.DiskGiB, from.Checksum, prepare.Revision) &&
+		(from.Checksum.ValueString() != "" || textvalue.FullyKnown(ctx, from.URL, from.Path)) && (prepare.Revision.ValueString() != "" || textvalue.FullyKnown(ctx, prepare.UserData))
+}
+
+func (m model) state(ctx context.Context) template.State {
+	state := template.State{Owner: m.ID.ValueString()}
+	state.Name, state.Content, _ = template.ParseRef(m.Ref.ValueString())
+	if textvalue.IsSet(m.IDs) && textvalue.IsSet(m.Retained) {
+		m.IDs.ElementsAs(ctx, &state.IDs, false)
+		m.Retained.ElementsAs(ctx, &state.Retained, false)
+	}
+	return state
+}
+
+func (m model) with(ctx context.Context, state template.State) model {
+	m.ID, m.Ref = types.StringValue(state.Owner), types.StringValue(template.Ref(state.Name, state.Content))
+	m.IDs, _ = types.MapValueFrom(ctx, types.Int64Type, state.IDs)
+	m.Retained, _ = types.SetValueFrom(ctx, types.Int64Type, append([]int{}, state.Retained...))
+	return m
+}

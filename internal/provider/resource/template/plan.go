@@ -1,0 +1,100 @@
+package template
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/pve/template"
+)
+
+func (*templateResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
+		_, err := m.spec(ctx)
+		resp.Diagnostics.Append(diagnose.Error("Invalid template", err)...)
+	}
+}
+
+// ModifyPlan never plans a replacement: an update builds the new template before the old one goes.
+func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	defer report()
+	var plan, prior model
+	if !req.State.Raw.IsNull() {
+		resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	}
+	if req.Plan.Raw.IsNull() {
+		name := prior.Name.ValueString()
+		err := r.Connections.Permit(ctx, "destroy the template "+name, template.DestroyNeeds(prior.state(ctx), prior.Pool.ValueString())...)
+		resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+name, err)...)
+		return
+	}
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
+	}
+	err := r.Connections.HoldBackFor(ctx, plan.Name.ValueString(), r.plan(ctx, &plan, prior))
+	if resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+plan.Name.ValueString(), err)...); err == nil {
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
+	}
+}
+
+func (r *templateResource) plan(ctx context.Context, plan *model, prior model) error {
+	spec, err := plan.spec(ctx)
+	if err != nil {
+		return err
+	}
+	state := prior.state(ctx)
+	if spec.Content, err = plannedContent(ctx, spec, *plan, prior); err != nil {
+		return err
+	}
+	if textvalue.IsSet(prior.ID) {
+		plan.ID = prior.ID
+	}
+	if plan.Ref = types.StringUnknown(); spec.Content != "" && textvalue.IsSet(plan.Name) {
+		plan.Ref = types.StringValue(template.Ref(spec.Name, spec.Content))
+	}
+	api, err := r.Connections.Proxmox()
+	if err != nil && !errors.Is(err, connection.ErrUnknown) {
+		return err
+	}
+	// The nodes are told of the template whatever stands in its way, since that error may be held back.
+	var (
+		work     template.Work
+		obstacle error
+	)
+	change := "build the template " + spec.Name
+	checkable := textvalue.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
+	if api != nil && checkable {
+		work, obstacle = template.Plan(ctx, api, spec, state)
+	}
+	if work.Any || !plan.Ref.Equal(prior.Ref) {
+		plan.IDs, plan.Retained = types.MapUnknown(types.Int64Type), types.SetUnknown(types.Int64Type)
+	}
+	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || obstacle != nil || !checkable || !plan.Ref.Equal(prior.Ref)) {
+		nodes.ExpectTemplate(spec.Name, work.Outcome)
+	}
+	return errors.Join(r.Connections.Permit(ctx, change, work.Needs...), obstacle)
+}
+
+// plannedContent is empty while the digest cannot be known.
+func plannedContent(ctx context.Context, spec template.Spec, plan, prior model) (string, error) {
+	if !plan.contentKnown(ctx) {
+		return "", nil
+	}
+	content, err := spec.Digest(ctx)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return content, err
+	}
+	// The file may have been cleared away since the build, or be made by this apply.
+	if textvalue.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) {
+		return prior.state(ctx).Content, nil
+	}
+	return "", nil
+}

@@ -1,0 +1,178 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/token"
+)
+
+func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	var (
+		prior *model
+		held  token.Held
+	)
+	if !req.State.Raw.IsNull() {
+		prior = r.load(ctx, req.State, &resp.Diagnostics)
+		held = loadHeld(ctx, req.Private, prior, &resp.Diagnostics)
+	}
+	if req.Plan.Raw.IsNull() {
+		r.permitDestroy(ctx, &resp.Diagnostics, prior, held)
+		r.checkVolumes(ctx, &resp.Diagnostics, prior, nil)
+		return
+	}
+	config, m := r.load(ctx, req.Config, &resp.Diagnostics), r.load(ctx, req.Plan, &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	m.planNames(r.addon, config)
+	r.checkVolumes(ctx, &resp.Diagnostics, prior, m)
+	if prior != nil && (!prior.UserID.Equal(m.UserID) || !prior.RoleID.Equal(m.RoleID) || !prior.Cluster.Equal(m.Cluster)) {
+		// Terraform plans the new one by itself, and never the old one's destruction.
+		resp.RequiresReplace = path.Paths{path.Root("user_id"), path.Root("role_id")}
+		r.checkReplacement(ctx, &resp.Diagnostics, m, prior, held)
+		r.permitDestroy(ctx, &resp.Diagnostics, prior, held)
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
+		return
+	}
+
+	renewal := m.renewal(prior)
+	m.TokenID, m.TokenSecret, m.Drift = types.StringUnknown(), types.StringUnknown(), textvalue.List(nil)
+	if renewal == token.Keep {
+		m.TokenID, m.TokenSecret = prior.TokenID, prior.TokenSecret
+	}
+	if prior != nil && !m.Kubernetes.IsNull() && (renewal != token.Keep || len(prior.Drift.Elements()) > 0 || !m.RotationGrace.Equal(prior.RotationGrace)) {
+		m.Drift = types.ListUnknown(types.StringType) // The add-on may not take up the token.
+	}
+	r.runIfConnected(ctx, &resp.Diagnostics, "plan", m, func(ctx context.Context, api *proxmox.Client) error {
+		if err := r.planPrivileges(ctx, api, m); err != nil {
+			return err
+		}
+		changes := prior == nil || renewal != token.Keep || len(prior.Drift.Elements()) > 0 || !req.Plan.Raw.Equal(req.State.Raw)
+		if changes {
+			if err := r.permit(ctx, api, m, prior, held, renewal); err != nil {
+				return r.Connections.HoldBack(ctx, err)
+			}
+		}
+		if err := r.planConnection(ctx, api, m, config, cmp.Or(prior, &model{})); err != nil {
+			return r.Connections.HoldBack(ctx, err)
+		}
+		if changes && r.addon == addons.CSI {
+			r.warnOfNeighbours(ctx, api, api, m, r.reachedStorages(ctx, api, m))
+		}
+		if prior != nil && m.narrowsToPool(prior) {
+			r.warnOfNodesOutsidePool(ctx, api, m)
+		}
+		r.checkNewStorages(ctx, api, m, prior)
+		region, err := r.Connections.Region(ctx)
+		if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
+			m.Region, err = types.StringUnknown(), nil
+		}
+		return err
+	})
+	m.render(ctx, r.addon)
+	resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
+}
+
+// planConnection fills in how the add-on reaches Proxmox. prior is empty for a create.
+func (r *tokenResource) planConnection(ctx context.Context, api *proxmox.Client, m, config, prior *model) (err error) {
+	var byAddress bool
+	if config.URL.IsNull() {
+		if byAddress, err = r.planURL(ctx, api, m, prior); err != nil {
+			return err
+		}
+	}
+	return m.planTrust(ctx, api, config, prior, byAddress)
+}
+
+func (m *model) planNames(addon addons.Addon, config *model) {
+	derived := func(given types.String, name func(addons.Addon, string) string) types.String {
+		switch {
+		case !given.IsNull():
+			return given
+		case m.Cluster.IsUnknown():
+			return types.StringUnknown()
+		}
+		return types.StringValue(name(addon, m.Cluster.ValueString()))
+	}
+	m.UserID, m.RoleID = derived(config.UserID, token.DefaultUser), derived(config.RoleID, token.DefaultRole)
+	m.ID = m.UserID
+}
+
+// renewal looks only at the state, so that the plan made again at apply comes out the same.
+func (m *model) renewal(prior *model) token.Renewal {
+	switch {
+	case prior == nil:
+		return token.Replace
+	case !prior.Rotation.Equal(m.Rotation):
+		return token.Rotate
+	case prior.TokenSecret.IsNull() || issues(textvalue.Known(prior.Drift.Elements())):
+		return token.Replace
+	}
+	return token.Keep
+}
+
+func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client, m *model) error {
+	privileges, err := token.Privileges(ctx, api, m.spec(r.addon).Scope)
+	if m.Privileges = textvalue.Set(privileges); !textvalue.FullyKnown(ctx, m.Extra, m.Replication) {
+		m.Privileges = types.SetUnknown(types.StringType)
+	}
+	return err
+}
+
+// permit leaves what depends on an unknown name or path to the plan that is made again at apply.
+func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prior *model, held token.Held, renewal token.Renewal) error {
+	var (
+		needs []permission.Need
+		err   error
+	)
+	verb, spec := "create ", m.spec(r.addon)
+	settled := textvalue.FullyKnown(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace, m.NodeCluster, m.DisksOn) && !m.Storages.IsUnknown()
+	switch {
+	case m.UserID.IsUnknown(), prior != nil && !settled:
+		return nil
+	case prior != nil:
+		verb = "update "
+		needs, err = token.UpdateNeeds(ctx, api, spec, held, renewal)
+	case settled:
+		needs, err = token.CreateNeeds(ctx, api, spec)
+	default:
+		needs = token.AccountNeeds(spec)
+	}
+	if err != nil {
+		return err
+	}
+	return r.Connections.Permit(ctx, verb+m.title(), append(needs, r.Connections.RegionNeeds()...)...)
+}
+
+// checkReplacement can judge only the names that are known.
+func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagnostics, m, prior *model, held token.Held) {
+	r.runIfConnected(ctx, diags, "plan", prior, func(ctx context.Context, api *proxmox.Client) error {
+		old, spec := prior.spec(r.addon), m.spec(r.addon)
+		if m.UserID.IsUnknown() {
+			spec.User = old.User
+		}
+		return token.CheckReplacement(ctx, api, old, held, spec)
+	})
+}
+
+func (r *tokenResource) permitDestroy(ctx context.Context, diags *diag.Diagnostics, prior *model, held token.Held) {
+	r.runIfConnected(ctx, diags, "plan", prior, func(ctx context.Context, api *proxmox.Client) error {
+		needs, err := token.DeleteNeeds(ctx, api, prior.spec(r.addon), held)
+		if err != nil {
+			return err
+		}
+		return r.Connections.Permit(ctx, "destroy "+prior.title(), needs...)
+	})
+}

@@ -1,0 +1,141 @@
+// Package firewall compares the firewall that a node should have with the one that its VM has.
+// It sends no request.
+package firewall
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+// MaxRules bounds a node's rules, each of which is a request and a write to the cluster's file system.
+const MaxRules = 256
+
+// The ports that the provider itself may need.
+const (
+	KubernetesPort = 6443
+	EtcdPort       = 2379
+)
+
+var presets = map[string]struct {
+	port int
+	// public ones are open unless narrowed.
+	public bool
+}{
+	"kubernetes_api": {port: KubernetesPort}, "talos_api": {port: 50000}, "etcd": {port: EtcdPort},
+	"http": {80, true}, "https": {443, true},
+}
+
+// PresetNames returns the presets, sorted.
+func PresetNames() []string { return slices.Sorted(maps.Keys(presets)) }
+
+// Config is the `firewall` attribute.
+type Config struct {
+	ClusterCIDRs []string
+	Presets      map[string][]string
+	Rules        map[string]Opening
+}
+
+// Opening is one of the user's own rules. Without sources it is open to all.
+type Opening struct {
+	Protocol, Port string
+	Sources        []string
+}
+
+// Policy is what a Config asks for. A nil Policy wants no firewall and governs no port.
+type Policy struct {
+	rules    []proxmox.FirewallRule
+	governed []service
+}
+
+// Compile checks a configuration and turns it into one rule for each port and source: Proxmox takes
+// neither ranges nor both families in a list, and an edit then leaves the other sources' rules alone.
+func (c Config) Compile() (*Policy, error) {
+	p := &Policy{}
+	p.accept("icmp", service{protocol: "icmp"}, "")
+	p.accept("icmp", service{protocol: "ipv6-icmp"}, "")
+	errs := []error{p.acceptFrom("firewall.cluster_cidrs", "cluster", service{}, c.ClusterCIDRs)}
+	for _, name := range slices.Sorted(maps.Keys(c.Presets)) {
+		attribute := fmt.Sprintf("firewall.presets[%q]", name)
+		preset, ok := presets[name]
+		if !ok {
+			errs = append(errs, problem.At(attribute, "Unknown firewall preset", "The presets are %q. Open any other port in rules.", PresetNames()))
+			continue
+		}
+		errs = append(errs, p.govern(attribute, name, service{"tcp", preset.port, preset.port}, c.Presets[name], preset.public))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Rules)) {
+		attribute, rule := fmt.Sprintf("firewall.rules[%q]", name), c.Rules[name]
+		s, ok := parseService(cmp.Or(rule.Protocol, "tcp"), rule.Port, "-")
+		if !ok {
+			errs = append(errs, problem.At(attribute+".port", "Invalid port",
+				"%.40q is neither a port from 1 to 65535 nor a rising range of them. Write it as \"22\" or \"30000-32767\".", rule.Port))
+			continue
+		}
+		errs = append(errs, p.govern(attribute+".sources", name, s, rule.Sources, true))
+	}
+	if len(p.rules) > MaxRules {
+		errs = append(errs, problem.At("firewall", "Too many firewall rules",
+			"Each source of each port is a rule, and a node may have %d. Merge sources into wider CIDRs or ranges.", MaxRules))
+	}
+	return p, errors.Join(errs...)
+}
+
+func (p *Policy) govern(attribute, name string, s service, sources []string, public bool) error {
+	p.governed = append(p.governed, s)
+	if len(sources) == 0 && public {
+		p.accept(name, s, "")
+	}
+	return p.acceptFrom(attribute, name, s, sources)
+}
+
+func (p *Policy) acceptFrom(attribute, name string, s service, sources []string) error {
+	for _, text := range sources {
+		r, err := addressing.ParseRange(text)
+		if err != nil {
+			return problem.At(attribute, "Invalid firewall source", "%w", err)
+		}
+		p.accept(name, s, spell(r))
+	}
+	return nil
+}
+
+// accept adds a rule, unless there is one like it or the limit has been passed.
+func (p *Policy) accept(name string, s service, source string) {
+	rule := proxmox.FirewallRule{
+		Type: "in", Action: "ACCEPT", Enabled: true,
+		Protocol: proxmox.Text(s.protocol), Port: proxmox.Text(s.ports()), Source: proxmox.Text(source), Comment: proxmox.Text(mark + name),
+	}
+	alike := func(other proxmox.FirewallRule) bool {
+		other.Comment = rule.Comment
+		return other == rule
+	}
+	if len(p.rules) <= MaxRules && !slices.ContainsFunc(p.rules, alike) {
+		p.rules = append(p.rules, rule)
+	}
+}
+
+func spell(r addressing.Range) string {
+	if r.From == r.To {
+		return r.From.String()
+	}
+	if prefixes := r.Prefixes(); len(prefixes) == 1 {
+		return prefixes[0].String()
+	}
+	return r.From.String() + "-" + r.To.String()
+}
+
+// Admits tells whether the policy lets an address reach a TCP port. Port 0 stands for every port.
+func (p *Policy) Admits(source netip.Addr, port int) bool {
+	return slices.ContainsFunc(p.rules, func(rule proxmox.FirewallRule) bool {
+		from, err := addressing.ParseRange(string(rule.Source))
+		return touches(rule, service{"tcp", port, port}) && (rule.Source == "" || err == nil && from.Contains(source))
+	})
+}

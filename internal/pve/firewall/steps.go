@@ -1,0 +1,83 @@
+package firewall
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+// mark starts the comment of each rule that the provider makes. The rule's name follows.
+const mark = "pve-k8s/v1 "
+
+// options are spelt out, since a template may pass on others, and not every default is as documented.
+// The two filters would drop what a node sends from a VIP, a load balancer's address or a pod.
+var options = map[string]string{
+	"enable": "1", "policy_in": "DROP", "policy_out": "ACCEPT", "dhcp": "1", "ndp": "1", "ipfilter": "0", "macfilter": "0",
+}
+
+// Found is a VM's firewall.
+type Found struct {
+	Rules   []proxmox.FirewallRule
+	Options map[string]string
+}
+
+// Step is one request: it sets Options, or adds a rule at the top, or else deletes the one at Position.
+type Step struct {
+	Options  map[string]string
+	Add      *proxmox.FirewallRule
+	Position int
+}
+
+// Steps returns the way from what was found to the policy. None of them shuts out traffic that is
+// let in both before and after: rules are added first, stale ones go from the bottom up so that
+// none uncovers a stale DROP, and the firewall is switched on last, or off first.
+func (p *Policy) Steps(found Found) []Step {
+	var steps []Step
+	if p == nil && proxmox.Enabled(found.Options["enable"]) {
+		steps = append(steps, Step{Options: map[string]string{"enable": "0"}})
+	}
+	missing, stale := p.compare(found.Rules)
+	for _, rule := range slices.Backward(missing) {
+		steps = append(steps, Step{Add: &rule})
+	}
+	for _, position := range slices.Backward(stale) {
+		steps = append(steps, Step{Position: position + len(missing)})
+	}
+	if wrong := wrongOptions(found.Options); p != nil && len(wrong) > 0 {
+		steps = append(steps, Step{Options: wrong})
+	}
+	return steps
+}
+
+// compare returns the wanted rules that are absent, and the positions of our rules that are not
+// wanted. Of duplicates the topmost stays.
+func (p *Policy) compare(found []proxmox.FirewallRule) (missing []proxmox.FirewallRule, stale []int) {
+	if p != nil {
+		missing = slices.Clone(p.rules)
+	}
+	for position, rule := range found {
+		if i := slices.Index(missing, rule); i >= 0 {
+			missing = slices.Delete(missing, i, i+1)
+		} else if p.owns(rule) {
+			stale = append(stale, position)
+		}
+	}
+	return missing, stale
+}
+
+func wrongOptions(found map[string]string) map[string]string {
+	wrong := maps.Clone(options)
+	maps.DeleteFunc(wrong, func(name, value string) bool { return found[name] == value })
+	return wrong
+}
+
+func marked(rule proxmox.FirewallRule) bool { return strings.HasPrefix(string(rule.Comment), mark) }
+
+// owns is true of a rule with the mark, and of an inbound one that names only governed ports. One
+// that is wider, or works through a macro or a group, may serve someone else too.
+func (p *Policy) owns(rule proxmox.FirewallRule) bool {
+	return marked(rule) || p != nil && rule.Type == "in" && rule.Macro == "" &&
+		!slices.ContainsFunc(servicesOf(rule), func(s service) bool { return !slices.Contains(p.governed, s) })
+}

@@ -1,0 +1,71 @@
+package ha
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+// checkUnseen passes a member whose host is down: that is the very time at which HA is at work.
+func (c *checker) checkUnseen(ctx context.Context, v vm) {
+	switch {
+	case !c.joins(v.ID):
+	case v.Host == "":
+		c.stop(ctx, false, problem.At("vm_ids", fmt.Sprintf("VM %d is not there", v.ID),
+			"It does not exist, or VM.Audit on /vms/%d is missing. Unless this run creates it first, remove it from vm_ids or grant that privilege.", v.ID))
+	default:
+		c.stop(ctx, false, problem.At("vm_ids", fmt.Sprintf("VM %d cannot be put under HA now", v.ID),
+			"Its host %s is down, or the VM is moving. Apply again when it answers, or remove it from vm_ids.", v.Host))
+	}
+}
+
+// unusable says why a VM is not this group's to manage, if it is not.
+func (c *checker) unusable(v vm) *problem.Problem {
+	sid := proxmox.HAServiceID(v.ID)
+	refuse := func(summary, format string, args ...any) *problem.Problem {
+		return problem.At("vm_ids", fmt.Sprintf("VM %d %s", v.ID, summary), format, args...)
+	}
+	service, managed := c.config.Services[sid]
+	switch owner, earlier := parseMark(service.Comment).group, c.Record.Members[v.ID]; {
+	case v.container || v.settings.IsTemplate():
+		return refuse("is a template or a container", "Only VMs that can run belong in the group. Remove it from vm_ids.")
+	case v.settings != nil && !v.succeeds(earlier):
+		return refuse("is another VM now", "The id was %q's and has gone to %q, which is left alone. Remove it from vm_ids. "+
+			"If the new VM does belong here, apply and then add it again.", earlier.Name, v.Name)
+	case c.replaced(v.ID) || !managed || !c.joins(v.ID):
+	case owner == c.Want.Name:
+		return refuse("has been taken over", "Another state has created a group named %s with it. Remove this resource from one of the two with "+
+			"`state rm`; to keep it here, import it afterwards.", owner)
+	case owner != "":
+		return refuse("is in the HA group "+owner, "A VM can be in one group only. Remove it from that pve_ha_group and apply, then add it here.")
+	default:
+		return refuse("is already under HA", "Its HA resource was not made here, so it is left alone. Remove it from vm_ids, "+
+			"or run `ha-manager remove %s`, which leaves the VM running.", sid)
+	}
+	if _, placed := c.placements[v.ID]; placed {
+		return nil
+	}
+	return c.nameTaken(v.ID)
+}
+
+// checkForeignRules looks only at a VM whose rule is to be written, since that is when Proxmox refuses.
+func (c *checker) checkForeignRules(ctx context.Context, v vm, order []string) {
+	want := c.wantedPlacement(v.ID, order)
+	if !c.replaced(v.ID) && len(c.writeRule(c.placement(v.ID), want)) == 0 {
+		return
+	}
+	ranked := len(slices.Compact(slices.Sorted(maps.Values(want.Priorities)))) > 1
+	for _, rule := range c.foreignRules(v.ID) {
+		leaving := c.Replaces != "" && parseMark(rule.Comment).claim == c.Replaces
+		if !rule.Disabled && !leaving && (rule.Kind == proxmox.HANodeAffinity || ranked) {
+			c.stop(ctx, c.adds(v.ID) || c.editsHosts() || c.Before.AntiAffinity != c.Want.AntiAffinity,
+				problem.At("vm_ids", fmt.Sprintf("VM %d is in %s", v.ID, title(rule)),
+					"That rule was not made here, and Proxmox cannot enforce it together with this group's priorities. "+
+						"Take the VM out of that rule, or out of vm_ids."))
+		}
+	}
+}

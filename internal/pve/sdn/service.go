@@ -1,0 +1,165 @@
+package sdn
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+const keep = "To keep the network and stop managing it, replace the resource with a `removed` block."
+
+// Service manages the networks of one cluster.
+type Service struct {
+	API *proxmox.Client
+	// BridgeWait is how long hosts get to bring the bridge up. Zero means a minute.
+	BridgeWait time.Duration
+}
+
+// turn is held to look at or change SDN, so that no network of this run takes what another has
+// half staged for someone else's changes.
+var turn = make(chan struct{}, 1)
+
+func takeTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (v Service) survey(ctx context.Context) (*survey, error) {
+	done, err := takeTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return look(ctx, v.API)
+}
+
+// Planned is a network with its defaults filled in.
+type Planned struct {
+	Network
+	// NewController says that there is none yet, so another network of the run may make it first.
+	NewController bool
+	// Blocked is why a change would be refused now.
+	Blocked *problem.Problem
+}
+
+// Plan checks what is wanted. leaving names the network that it replaces, if any.
+func (v Service) Plan(ctx context.Context, want Network, leaving string) (Planned, error) {
+	s, err := v.survey(ctx)
+	if err != nil {
+		return Planned{}, err
+	}
+	n, err := s.resolve(want, leaving)
+	if err != nil {
+		return Planned{}, err
+	}
+	s.warnOfPeers(ctx, n)
+	p := Planned{Network: n, NewController: s.evpnController() == ""}
+	errors.As(s.checkPending(n), &p.Blocked)
+	return p, nil
+}
+
+// Read returns what is applied, or nil, and warns of hosts that lack the bridge.
+func (v Service) Read(ctx context.Context, name string) (*Network, error) {
+	s, err := v.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	n := s.running(name)
+	if n != nil && n.Tag != 0 {
+		lacking, _ := v.lackingBridge(ctx, *n, s.hosts)
+		warnOfBridges(ctx, name, lacking)
+	}
+	return n, nil
+}
+
+// Create makes the network, or finishes one that an earlier run left incomplete.
+func (v Service) Create(ctx context.Context, want Network) (Network, error) {
+	return v.ensure(ctx, want, func(found *Network) error {
+		if found == nil || found.Gateway == "" {
+			return nil
+		}
+		return problem.At("name", "The network "+want.Name+" already exists",
+			"This provider made it, for another configuration or in a run that was killed. If it is not yours, choose another name. %s",
+			problem.ImportHint("pve_sdn_network", want.Name))
+	})
+}
+
+// Update changes the network in place, and restores parts that are missing.
+func (v Service) Update(ctx context.Context, want Network) (Network, error) {
+	return v.ensure(ctx, want, func(*Network) error { return nil })
+}
+
+func (v Service) ensure(ctx context.Context, want Network, accept func(found *Network) error) (n Network, err error) {
+	var hosts []proxmox.HostStatus
+	err = v.transact(ctx, want.Name, func(s *survey) ([]step, error) {
+		if err := accept(s.running(want.Name)); err != nil {
+			return nil, err
+		}
+		var invalid error
+		if n, invalid = s.resolve(want, ""); invalid != nil {
+			return nil, invalid
+		}
+		if err := s.checkPending(n); err != nil {
+			return nil, err
+		}
+		hosts = s.hosts
+		return s.stepsTo(n), v.checkLeavingHosts(ctx, s.running(n.Name), n)
+	})
+	if err == nil {
+		v.awaitBridge(ctx, n, hosts)
+	}
+	return n, err
+}
+
+func (s *survey) checkDelete(name string) error {
+	if err := s.checkPendingDelete(name); err != nil {
+		return err
+	}
+	return errors.Join(s.checkOwner(name), s.checkEmpty(name))
+}
+
+// PlanDelete refuses what would stop Delete, so that a teardown does not end half done. Guests
+// only get a warning, since the same plan may destroy them.
+func (v Service) PlanDelete(ctx context.Context, name string) error {
+	s, err := v.survey(ctx)
+	if err != nil || s.running(name) == nil {
+		return err
+	}
+	if err := s.checkDelete(name); err != nil {
+		return err
+	}
+	users, err := v.users(ctx, *s.running(name))
+	if users = slices.DeleteFunc(users, func(u user) bool { return u.managed }); len(users) > 0 {
+		problem.Warn(ctx, inUse(name, users))
+	}
+	return err
+}
+
+// Delete removes the subnet, the VNet and the zone. The controller stays.
+func (v Service) Delete(ctx context.Context, name string) error {
+	return v.transact(ctx, name, func(s *survey) ([]step, error) {
+		n := s.running(name)
+		if n == nil {
+			return nil, nil
+		}
+		if err := s.checkDelete(name); err != nil {
+			return nil, err
+		}
+		users, err := v.users(ctx, *n)
+		if err == nil && len(users) > 0 {
+			err = inUse(name, users)
+		}
+		return s.stepsToDelete(name), err
+	})
+}
+
+func indented(lines []string) string { return "  " + strings.Join(lines, "\n  ") }

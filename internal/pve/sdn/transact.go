@@ -1,0 +1,112 @@
+package sdn
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+// transact stages the steps that decide returns and applies them, or leaves SDN as it was.
+// Writes ignore an interrupt, which is heeded between them, so that it is known what to undo.
+func (v Service) transact(ctx context.Context, name string, decide func(*survey) ([]step, error)) error {
+	done, err := takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	note := newLockNote(v.API.APIURL())
+	defer note.close()
+	reload, err := v.apply(ctx, name, note, decide, false)
+	// The reload is a task of its own, and only applying again repeats it.
+	if _, failed := errors.AsType[*proxmox.TaskError](reload); failed {
+		if again, err := v.apply(ctx, name, note, nothingPending(name), true); err == nil {
+			reload = again
+		} else {
+			reload = errors.Join(reload, err)
+		}
+	}
+	// The change is made. An error now would have Terraform replace a good network.
+	if reload != nil {
+		problem.Warn(ctx, problem.New("The network "+name+" is applied, but hosts may not have reloaded", "%w", reload))
+	}
+	return err
+}
+
+func nothingPending(name string) func(*survey) ([]step, error) {
+	return func(s *survey) ([]step, error) {
+		return nil, s.refusePending(name, func(proxmox.SDNObject) bool { return false })
+	}
+}
+
+// apply commits under the lock, and tells how the hosts' reload went. With always, it does so even without a change.
+func (v Service) apply(ctx context.Context, name string, note *lockNote, decide func(*survey) ([]step, error), always bool) (reload, err error) {
+	lock, err := v.lock(ctx, note)
+	upid := ""
+	if err == nil {
+		upid, err = v.commit(ctx, name, lock, decide, always)
+	}
+	if upid == "" {
+		return nil, errors.Join(err, v.unlock(context.WithoutCancel(ctx), lock, note))
+	}
+	note.erase()
+	return v.API.Wait(ctx, upid), nil
+}
+
+// commit returns the reload's task, if it began one. Only then has the lock been released.
+func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, decide func(*survey) ([]step, error), always bool) (upid string, err error) {
+	before, err := look(ctx, v.API)
+	if err != nil {
+		return "", err
+	}
+	steps, err := decide(before)
+	resumed := slices.ContainsFunc(before.objects, func(o proxmox.SDNObject) bool { return o.State != "" && before.owns(name, o) })
+	if err != nil || len(steps) == 0 && !resumed && !always {
+		return "", err
+	}
+	steady := context.WithoutCancel(ctx)
+	for i, t := range steps {
+		if err = context.Cause(ctx); err == nil {
+			err = t.run(steady, v.API, lock)
+		}
+		if err != nil {
+			if proxmox.IsOutcomeUnknown(err) {
+				i++
+			}
+			return "", errors.Join(err, v.undo(steady, name, lock, steps[:i]))
+		}
+	}
+	// Proxmox 8 has no lock, so someone may have staged a change meanwhile.
+	staged, err := look(ctx, v.API)
+	if err == nil {
+		err = staged.refusePending(name, func(o proxmox.SDNObject) bool {
+			return before.find(o.Kind, o.ID).State == o.State ||
+				slices.ContainsFunc(steps, func(t step) bool { return t.object.Kind == o.Kind && t.object.ID == o.ID })
+		})
+	}
+	if err == nil {
+		if upid, err = v.API.CommitSDN(steady, lock); err == nil || !always && v.committed(steady, name) {
+			return upid, nil
+		}
+	}
+	return "", errors.Join(err, v.undo(steady, name, lock, steps))
+}
+
+// committed tells whether an apply took effect although its reply was lost.
+func (v Service) committed(ctx context.Context, name string) bool {
+	s, err := look(ctx, v.API)
+	return err == nil && !slices.ContainsFunc(s.objects, func(o proxmox.SDNObject) bool { return o.State != "" && s.owns(name, o) })
+}
+
+// undo does without Proxmox 9's rollback, which would also discard what is not ours.
+func (v Service) undo(ctx context.Context, name string, lock proxmox.SDNLock, steps []step) error {
+	for _, t := range slices.Backward(steps) {
+		if err := t.undo(ctx, v.API, lock); err != nil {
+			return problem.New("Changes to the network "+name+" are still staged",
+				"Taking them back failed: %w. Run again: that resumes the change, or lists what is pending and how to clear it.", err)
+		}
+	}
+	return nil
+}

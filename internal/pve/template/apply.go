@@ -1,0 +1,197 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/ownership"
+)
+
+// build is one apply in flight.
+type build struct {
+	*layout
+	owner string
+	// made are the VMs to remove if it fails.
+	made []proxmox.VM
+	file *image.File
+	// staged is each image file by the host that has it, or by "" on a shared storage.
+	staged map[string]stagedFile
+}
+
+// Apply builds what is missing, and only then removes what is no longer wanted. If it fails,
+// what it built is removed, and the earlier template stands.
+func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (State, error) {
+	v, err := settledLook(ctx, api, spec.Name, state)
+	if err != nil {
+		return state, err
+	}
+	if len(v.rivals) > 0 && spec.Name != state.Name {
+		return state, alreadyExists(v.rivals[0])
+	}
+	l, err := v.lay(ctx, spec)
+	if err != nil {
+		return state, err
+	}
+	if len(l.keep)+len(l.keepUnseen)+len(l.missing) == 0 {
+		return state, problem.At("hosts", "No host can build the template "+spec.Name,
+			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
+	}
+	b := &build{layout: l, owner: cmp.Or(state.Owner, ownership.NewClaim()), staged: map[string]stagedFile{}}
+	defer func() { b.file.Close() }()
+	if err := b.buildMissing(ctx); err != nil {
+		b.undo(ctx)
+		b.discardFiles(ctx)
+		return state, err
+	}
+	// Before the copies are ready, since only an unfinished or littered one brings the next apply back here.
+	b.discardFiles(ctx)
+	b.expectLitter = b.littered || slices.ContainsFunc(b.spare, func(c vm) bool { return c.iso() != "" })
+	if err := b.publish(ctx); err != nil {
+		if b.undo(ctx); b.spec.Image.IsISO() {
+			b.discardFiles(ctx)
+		}
+		return state, err
+	}
+	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(l.keepUnseen)}
+	for _, c := range l.keep {
+		now.IDs[c.Host] = c.ID
+	}
+	now.retain(append(b.retireSpares(ctx), v.unseen...))
+	if b.expectLitter != b.littered {
+		b.noteLitter(ctx)
+	}
+	return now, nil
+}
+
+// settledLook lets running clones end first. One that a killed run started is unmarked until
+// then, and would get a twin.
+func settledLook(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
+	v, err := look(ctx, api, name, state)
+	if err != nil {
+		return nil, err
+	}
+	waited := false
+	for _, c := range v.own {
+		err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+			running, err := api.RunningClones(ctx, c.VM)
+			waited = waited || len(running) > 0
+			return len(running) == 0, err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("waiting for the clones of template %d: %w", c.ID, err)
+		}
+	}
+	if waited {
+		return look(ctx, api, name, state)
+	}
+	return v, nil
+}
+
+func (b *build) buildMissing(ctx context.Context) error {
+	// Half-built VMs go first: they may hold the only free ids, or the preparation's address.
+	halfBuilt := func(c vm) bool { return c.mark.Stage == Unfinished && !b.hasContent(c) }
+	for _, c := range b.spare {
+		if halfBuilt(c) {
+			if err := b.remove(ctx, c, b.keep); err != nil {
+				return err
+			}
+			delete(b.listing.Guests, c.ID)
+		}
+	}
+	b.spare = slices.DeleteFunc(b.spare, halfBuilt)
+	for _, host := range b.missing {
+		var at proxmox.VM
+		var err error
+		if source, ok := b.source(slices.Concat(b.keep, b.spare)); ok {
+			at, err = b.replicate(ctx, source, host)
+		} else {
+			at, err = b.fromImage(ctx, host)
+		}
+		if err == nil {
+			err = b.write(ctx, at, func(vm) error { return b.api.MakeTemplate(ctx, at) })
+		}
+		if err != nil {
+			return err
+		}
+		c, err := b.checked(ctx, at)
+		if err != nil {
+			return err
+		}
+		c.pool = b.spec.Pool
+		b.keep = append(b.keep, c)
+	}
+	return nil
+}
+
+// publish lets nodes find the copies. A pool that was joined by hand is left alone.
+func (b *build) publish(ctx context.Context) error {
+	for _, c := range b.keep {
+		var err error
+		if pool := b.spec.Pool; pool != "" && c.pool != pool {
+			err = b.write(ctx, c.VM, func(vm) error { return b.api.JoinPool(ctx, c.ID, pool) })
+		} else if pool == "" && c.mark.Pool != "" {
+			err = b.write(ctx, c.VM, func(vm) error { return b.api.LeavePool(ctx, c.ID, c.mark.Pool) })
+		}
+		if err == nil && len(b.adjustments(c, b.owner)) > 0 {
+			err = b.edit(ctx, c.VM, func(now vm) proxmox.Settings { return b.adjustments(now, b.owner) })
+		}
+		if err != nil {
+			return fmt.Errorf("updating template %d: %w", c.ID, err)
+		}
+	}
+	return nil
+}
+
+func (b *build) undo(ctx context.Context) {
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	for _, at := range b.made {
+		c, err := b.read(ctx, at)
+		if err == nil && c.mark.Owner == b.owner {
+			err = b.destroy(ctx, c)
+		}
+		if err != nil && !proxmox.IsNotOnHost(err) {
+			problem.Warn(ctx, problem.New(fmt.Sprintf("The unfinished VM %d is left on %s", at.ID, at.Host), "Removing it failed: %w\n\nThe next apply removes it.", err))
+		}
+	}
+	b.keep = slices.DeleteFunc(b.keep, func(c vm) bool { return slices.Contains(b.made, c.VM) })
+}
+
+// afterwards gives tidying up some time of its own, even after Ctrl-C or a timeout.
+func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+}
+
+// patiently repeats a step that found someone else's lock or edit.
+func patiently(ctx context.Context, step func() error) error {
+	var last error
+	err := wait.Until(ctx, func(context.Context) (bool, error) {
+		if last = step(); proxmox.IsLockContention(last) || proxmox.IsStaleDigest(last) {
+			return false, nil
+		}
+		return true, last
+	})
+	if err != nil && proxmox.IsLockContention(last) {
+		return fmt.Errorf("%w: %w", err, last)
+	}
+	return err
+}
+
+func alreadyExists(rival vm) error {
+	name := rival.settings["name"]
+	if rival.mark.Stage != Ready {
+		return problem.At("name", "The template "+name+" already exists",
+			"Template %d on %s has that name, and is left alone. Choose another name, or rename it.", rival.ID, rival.Host)
+	}
+	return problem.At("name", "The template "+name+" already exists",
+		"Template %d on %s was built for another resource or state. If it is not yours, choose another name. A new image needs no create_before_destroy. %s",
+		rival.ID, rival.Host, problem.ImportHint("pve_k8s_template", name))
+}

@@ -1,0 +1,114 @@
+package template
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/seedupload"
+)
+
+// file is a volume, with a host that reaches it.
+type file struct{ host, volume string }
+
+// files lists the template's files of one content type, on the storages that are in reach.
+func (v *survey) files(ctx context.Context, name, content string) (found []file) {
+	seen := map[string]bool{}
+	for _, storage := range v.listing.Storages {
+		key := storage.Name + "/" + stagingKey(storage)
+		if seen[key] || !storage.Available || !storage.Holds(content) || !v.listing.Online(storage.Host) {
+			continue
+		}
+		volumes, err := v.api.StorageFiles(ctx, storage.Host, storage.Name, content)
+		seen[key] = err == nil
+		for _, volume := range volumes {
+			if strings.HasPrefix(volume, storage.Name+":"+content+"/"+filePrefix(name)) {
+				found = append(found, file{storage.Host, volume})
+			}
+		}
+	}
+	return found
+}
+
+// strayISOs are the template's boot ISOs that neither these copies nor any other VM mounts.
+func (v *survey) strayISOs(ctx context.Context, name string, copies []vm) []file {
+	return slices.DeleteFunc(v.files(ctx, name, "iso"), func(f file) bool {
+		return mounts(v.beside(copies, f), f.volume) || v.isoInUse(ctx, f.volume, f.host)
+	})
+}
+
+// beside returns the copies that see the same file under its name.
+func (v *survey) beside(copies []vm, f file) []vm {
+	name, _, _ := strings.Cut(f.volume, ":")
+	storage, _ := v.listing.Storage(name, "")
+	return slices.DeleteFunc(slices.Clone(copies), func(c vm) bool { return !storage.Shared && c.Host != f.host })
+}
+
+// discardFiles deletes the image, which the disk has no more need of, and what earlier runs left.
+func (b *build) discardFiles(ctx context.Context) {
+	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c vm) bool { return c.mark.Stage == Unfinished || c.mark.Litter || c.mark.Uploads != "" }) {
+		return
+	}
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	files := b.eraseUploads(ctx, b.files(ctx, b.spec.Name, "import"))
+	for _, staged := range b.staged {
+		// Its storage may not have answered.
+		if staged.format != "" && !b.spec.Image.IsISO() && !slices.ContainsFunc(files, func(f file) bool { return f.volume == staged.volume }) {
+			files = append(files, file{staged.host, staged.volume})
+		}
+	}
+	for _, f := range append(files, b.strayISOs(ctx, b.spec.Name, slices.Concat(b.keep, b.spare))...) {
+		b.deleteFile(ctx, f)
+	}
+}
+
+// eraseUploads sees to the seeds that the marks list, and to those that a killed run left among the files. It returns the other files.
+func (v *survey) eraseUploads(ctx context.Context, files []file) (others []file) {
+	var marked []seedupload.File
+	for _, c := range v.own {
+		marked = append(marked, c.mark.Uploads.Files()...)
+	}
+	seeds := seedupload.ListOf(marked...)
+	for _, f := range files {
+		if strings.HasSuffix(f.volume, "_"+seedFile) {
+			seeds = seeds.With(f.host, f.volume)
+		} else {
+			others = append(others, f)
+		}
+	}
+	v.uploads.Erase(ctx, v.api, seeds)
+	v.uploadsLeft = v.uploads.Left(seeds)
+	return others
+}
+
+func (v *survey) deleteFile(ctx context.Context, f file) {
+	storage, _, _ := strings.Cut(f.volume, ":")
+	err := v.api.DeleteVolume(ctx, f.host, storage, f.volume)
+	if err == nil {
+		return
+	}
+	summary := f.volume + " is left on " + f.host
+	if proxmox.IsForbidden(err) { // No later apply would do better.
+		problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it takes Datastore.Allocate on /storage/%s. Run there: pvesm free %s", storage, f.volume))
+		return
+	}
+	v.littered = true
+	problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it failed: %w\n\nApply again, or run there: pvesm free %s", err, f.volume))
+}
+
+// noteLitter makes the copies' marks say whether a file is left, which has the next plan go on.
+func (b *build) noteLitter(ctx context.Context) {
+	for _, kept := range b.keep {
+		c, err := b.read(ctx, kept.VM)
+		if err == nil && c.mark.Owner == b.owner && c.mark.Litter != b.littered {
+			c.mark.Litter = b.littered
+			err = b.remark(ctx, c)
+		}
+		if err != nil {
+			problem.Warn(ctx, problem.New("The mark of the template "+b.spec.Name+" is not up to date", "%w\n\nThe template works. Apply again.", err))
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/permission"
+)
+
+// Work is what an apply would do.
+type Work struct {
+	// Builds tells that copies are to be made, and Any that something is to be done at all.
+	Builds, Any bool
+	Needs       []permission.Need
+	Outcome     Outcome
+}
+
+// Outcome is the template as the apply will leave it, so that the plan can tell what cloning it takes.
+type Outcome struct {
+	Copies []Copy
+	// CloneNeeds is what a node will need on the new copies, whose ids are not known yet.
+	CloneNeeds []permission.Need
+}
+
+// Copy is the template on one host.
+type Copy struct {
+	proxmox.VM
+	Settings proxmox.Settings
+}
+
+// UnbuiltID stands for the id of a copy that is yet to be built. Proxmox's own start at 100.
+const UnbuiltID = 1
+
+// Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
+// plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
+func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Work, error) {
+	v, err := look(ctx, api, spec.Name, state)
+	if err != nil {
+		return Work{}, err
+	}
+	l, err := v.lay(ctx, spec)
+	if err != nil {
+		return Work{Needs: v.unseenStorageNeeds(spec)}, err
+	}
+	w := Work{Builds: len(l.missing) > 0, Any: len(l.missing) > 0}
+	if w.Outcome = l.outcome(); w.Builds {
+		if w.Needs, err = l.buildNeeds(ctx); err != nil {
+			return w, err
+		}
+	}
+	for _, c := range l.keep {
+		changes := l.adjustments(c, state.Owner)
+		w.add(len(changes) > 0, permission.MarkTemplate.On(c.paths()...))
+		w.add(changes["net0"] != "", permission.AttachTemplate.On(c.paths()...), spec.bridgeNeed())
+		w.add(spec.Pool != "" && c.pool != spec.Pool, permission.MoveTemplate.On("/pool/"+spec.Pool))
+	}
+	for _, c := range l.spare {
+		due := c.mark.Stage != Retired || !c.mark.Hidden && !l.inUse(ctx, c)
+		w.add(due, permission.MarkTemplate.On(c.paths()...), permission.DestroyTemplate.On(c.paths()...))
+	}
+	return w, nil
+}
+
+func (l *layout) outcome() (o Outcome) {
+	for _, c := range l.keep {
+		o.Copies = append(o.Copies, Copy{c.VM, c.settings})
+	}
+	for _, host := range l.missing {
+		settings := l.spec.hardware()
+		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", l.spec.Storage, UnbuiltID)
+		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", l.spec.Storage, UnbuiltID)
+		if files, _ := l.fileStorage(host); l.spec.Image.IsISO() && files.Name != "" {
+			settings[isoSlot] = files.Name + ":iso/" + l.spec.filename(image.ISO) + ",media=cdrom"
+		}
+		o.Copies = append(o.Copies, Copy{proxmox.VM{Host: host, ID: UnbuiltID}, settings})
+		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(vmPaths(l.spec.Pool, "*")...)}
+	}
+	return o
+}
+
+func (w *Work) add(due bool, needs ...permission.Need) {
+	if due {
+		w.Any, w.Needs = true, append(w.Needs, needs...)
+	}
+}
+
+func (v vm) paths() []string { return vmPaths(v.pool, strconv.Itoa(v.ID)) }
+
+func vmPaths(pool, id string) []string {
+	if pool == "" {
+		return []string{"/vms/" + id}
+	}
+	return []string{"/pool/" + pool, "/vms/" + id}
+}
+
+// DestroyNeeds returns what destroying a template takes.
+func DestroyNeeds(state State, pool string) (needs []permission.Need) {
+	for _, id := range state.IDs {
+		needs = append(needs, permission.DestroyTemplate.On(vmPaths(pool, strconv.Itoa(id))...))
+	}
+	return needs
+}
+
+func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
+	spec, vms := l.spec, vmPaths(l.spec.Pool, "*")
+	needs := []permission.Need{
+		permission.BuildTemplate.On(vms...), permission.StoreTemplate.On("/storage/" + spec.Storage), spec.bridgeNeed(),
+	}
+	fetching := l.missing
+	if _, ok := l.source(slices.Concat(l.keep, l.spare)); ok {
+		fetching = nil
+	} else if !spec.Image.IsISO() {
+		fetching = l.missing[:1]
+	}
+	if len(fetching) < len(l.missing) {
+		needs = append(needs, permission.CopyTemplate.On(vms...))
+	}
+	var diskErr, fileErr error
+	if disks, _ := l.listing.Storage(spec.Storage, ""); !disks.Holds("images") {
+		diskErr = permission.MissingContent("storage", disks, "images", l.listing.StoragesHolding("images"))
+	}
+	for _, host := range fetching {
+		storage, err := l.fileStorage(host)
+		if err != nil {
+			needs, fileErr = append(needs, l.unseenStorageNeeds(spec)...), cmp.Or(fileErr, err)
+		}
+		if storage.Name != "" {
+			needs = append(needs, permission.StoreImage.On("/storage/"+storage.Name))
+		}
+		if !spec.streams() {
+			needs = append(needs, permission.DownloadImage.On("/nodes/"+host, "/"))
+		}
+		if spec.Prepare != nil {
+			needs = append(needs, permission.PrepareTemplate.On(vms...))
+		}
+		spec.warnOfImage(ctx)
+	}
+	return needs, errors.Join(diskErr, fileErr)
+}
+
+// unseenStorageNeeds takes a missing storage for one that the credentials may not audit. With none in
+// sight for the image, it goes by the one that every host starts with.
+func (v *survey) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
+	if _, seen := v.listing.Storage(spec.Storage, ""); !seen {
+		needs = append(needs, permission.StoreTemplate.On("/storage/"+spec.Storage), spec.bridgeNeed())
+	}
+	files := cmp.Or(spec.ImageStorage, "local")
+	if _, seen := v.listing.Storage(files, ""); !seen && (spec.ImageStorage != "" || len(v.listing.StoragesHolding(spec.fileContent())) == 0) {
+		needs = append(needs, permission.StoreImage.On("/storage/"+files))
+	}
+	return needs
+}
+
+func (s Spec) warnOfImage(ctx context.Context) {
+	if s.Image.URL != nil && s.Image.Checksum.IsZero() {
+		problem.Warn(ctx, problem.At("image.checksum", "The image of "+s.Name+" is not verified",
+			"Whatever the URL serves is used, and a new file there goes unnoticed. Set image.checksum."))
+	}
+	if _, err := os.Stat(s.Image.Path); s.Image.URL == nil && err != nil {
+		problem.Warn(ctx, problem.At("image.path", "The image of "+s.Name+" is not there yet", "%w. Unless this apply makes the file, correct image.path.", err))
+	}
+}
+
+func (s Spec) bridgeNeed() permission.Need {
+	return permission.BridgeTemplate.OnBridge(s.bridge(), s.VLAN)
+}

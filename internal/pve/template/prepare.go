@@ -1,0 +1,153 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/guestreport"
+	"terraform-provider-pve/internal/pve/seedupload"
+)
+
+//go:embed prepare.sh
+var prepareScript string
+
+// prepareData travels as vendor data, so that the user's own data stays as it is.
+func prepareData() []byte {
+	var files strings.Builder
+	programs := guestreport.Programs()
+	for _, name := range slices.Sorted(maps.Keys(programs)) {
+		fmt.Fprintf(&files, "unpack %s <<'END_OF_FILE'\n%sEND_OF_FILE\n", name, programs[name])
+	}
+	return []byte(strings.Replace(prepareScript, "# FILES\n", files.String(), 1))
+}
+
+// The guest's host name is its verdict.
+const (
+	preparing    = "pve-k8s-preparing"
+	prepared     = "pve-k8s-prepared"
+	failedPrefix = "pve-k8s-failed-"
+)
+
+const (
+	seedSlot      = "virtio15"
+	seedFile      = "seed.raw"
+	shutdownGrace = 3 * time.Minute
+)
+
+// prepare boots the VM, and ends with it stopped and the seed disk gone.
+func (b *build) prepare(ctx context.Context, at proxmox.VM, fileStorage string) error {
+	if err := b.attachSeed(ctx, at, fileStorage); err != nil {
+		return err
+	}
+	tflog.Info(ctx, "Booting the template to prepare it", map[string]any{"vm_id": at.ID, "host": at.Host})
+	if err := b.write(ctx, at, func(vm) error { return b.api.Start(ctx, at) }); err != nil {
+		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
+	}
+	if report, err := b.awaitVerdict(ctx, at); err != nil {
+		advice := "Set prepare.keep_on_failure to look at /var/log/cloud-init-output.log in it."
+		if b.spec.Prepare.KeepOnFailure {
+			b.made = slices.DeleteFunc(b.made, func(made proxmox.VM) bool { return made == at })
+			advice = "It is kept until the next apply: see /var/log/cloud-init-output.log in it."
+		}
+		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, report.Tail())
+	}
+	if err := b.write(ctx, at, func(vm) error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
+		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
+	}
+	// The first request detaches the disk, and the second frees it.
+	for _, slot := range []string{seedSlot, "unused0"} {
+		if err := b.configure(ctx, at, proxmox.Settings{slot: ""}); err != nil {
+			return fmt.Errorf("removing the cloud-init data from VM %d: %w", at.ID, err)
+		}
+	}
+	return nil
+}
+
+func (b *build) attachSeed(ctx context.Context, at proxmox.VM, storage string) error {
+	seed, err := b.seed(ctx, at)
+	if err != nil {
+		return err
+	}
+	upload := seedupload.File{Host: at.Host, Storage: storage, Name: filePrefix(b.spec.Name) + seedFile}
+	defer b.uploads.Erase(ctx, b.api, "")
+	if err = b.uploads.Send(ctx, b.api, upload, seed); err == nil {
+		err = b.configure(ctx, at, proxmox.Settings{seedSlot: b.spec.Storage + ":0,import-from=" + upload.Volume()})
+	}
+	if err != nil {
+		return fmt.Errorf("giving VM %d its cloud-init data: %w", at.ID, err)
+	}
+	return nil
+}
+
+func (b *build) seed(ctx context.Context, at proxmox.VM) ([]byte, error) {
+	c, err := b.checked(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	p := b.spec.Prepare
+	nic := cloudinit.NIC{MAC: c.settings.NIC(0).MAC(), Address: cmp.Or(p.Address, "dhcp"), Gateway: p.Gateway}
+	seed := cloudinit.Seed{
+		InstanceID: c.settings.UUID(), Hostname: preparing, UserData: p.UserData, VendorData: prepareData(),
+		NICs: []cloudinit.NIC{nic}, DNSServers: p.DNS,
+	}
+	if nic.Address != "dhcp" && len(p.DNS) == 0 {
+		resolver, err := b.api.Resolver(ctx, at.Host)
+		if err != nil {
+			return nil, problem.At("prepare.dns", "The preparation has no DNS server",
+				"Its address is static, and the resolver of %s could not be read (%w). Set prepare.dns.", at.Host, err)
+		}
+		seed.DNSServers = resolver.Servers
+	}
+	files, err := seed.Render()
+	if err != nil {
+		return nil, err
+	}
+	return files.Image()
+}
+
+// awaitVerdict takes only the guest's own word for success: a VM that powers off may have done so for any reason.
+// It also returns the guest's last report.
+func (b *build) awaitVerdict(ctx context.Context, at proxmox.VM) (report guestreport.Report, err error) {
+	defer wait.PauseTimeout(ctx)()
+	ctx, cancel := wait.WithTimeout(ctx, b.spec.Prepare.Timeout, "prepare.timeout")
+	defer cancel()
+	progress := "its guest agent never answered; the image needs cloud-init, systemd and a working network"
+	err = wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		var name string
+		id, variant, err := b.api.GuestVariant(ctx, at)
+		if err == nil {
+			report = guestreport.Parse(id, variant)
+			name, err = b.api.GuestHostname(ctx, at)
+		}
+		switch step, failed := strings.CutPrefix(name, failedPrefix); {
+		case report.State == guestreport.Failed:
+			return false, errors.New(strings.TrimSuffix(report.Cause, "."))
+		case failed:
+			return false, fmt.Errorf("the guest reports a failure in %.50q", step)
+		case proxmox.Says(err, fmt.Sprintf("VM %d is not running", at.ID)):
+			return false, errors.New("it powered off before it was done, as it does when it cannot install qemu-guest-agent")
+		case proxmox.IsForbidden(err), proxmox.IsNotOnHost(err):
+			return false, err
+		case err == nil:
+			progress = "cloud-init had not finished"
+		}
+		return name == prepared, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w, and %s", err, progress)
+	}
+	return report, err
+}

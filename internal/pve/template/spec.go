@@ -1,0 +1,121 @@
+// Package template builds VM templates from images, keeps a copy wherever one is wanted, and removes old ones.
+package template
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/placement"
+)
+
+// DefaultIDs are the 9000s, where people keep templates and nodes never go by default.
+var DefaultIDs = placement.IDRange{From: 9000, To: 9998}
+
+// Who fetches a URL. With neither, the provider does only where Proxmox cannot or should not.
+const (
+	ByProxmox  = "proxmox"
+	ByProvider = "provider"
+)
+
+// Spec is the template that is wanted.
+type Spec struct {
+	Name string
+	// Content is the digest from Spec.Digest, as planned.
+	Content               string
+	Image                 image.Source
+	Download              string
+	Storage, ImageStorage string
+	Hosts                 []string
+	Pool, Bridge          string
+	VLAN                  int
+	DiskGiB               int64
+	IDRange               *placement.IDRange
+	Prepare               *Preparation
+}
+
+// Preparation is the one boot that a template gets.
+type Preparation struct {
+	UserData         []byte
+	Revision         string
+	Address, Gateway string
+	DNS              []string
+	Timeout          time.Duration
+	KeepOnFailure    bool
+}
+
+// Digest names what a clone's disk will hold. Each part is left out when unset, so that one
+// added in a later release outdates no node.
+func (s Spec) Digest(ctx context.Context) (string, error) {
+	identity, err := s.Image.Identity(ctx)
+	if err != nil {
+		return "", err
+	}
+	text := fmt.Appendf(nil, "image=%q\n", identity)
+	if s.DiskGiB != 0 {
+		text = fmt.Appendf(text, "disk_gib=%d\n", s.DiskGiB)
+	}
+	if p := s.Prepare; p != nil && p.Revision != "" {
+		text = fmt.Appendf(text, "revision=%q\n", p.Revision)
+	} else if p != nil {
+		text = fmt.Appendf(text, "user_data=%q\n", p.UserData)
+	}
+	return fmt.Sprintf("%.6x", sha256.Sum256(text)), nil
+}
+
+// Ref is how a node names a template together with its content.
+func Ref(name, content string) string { return name + "@" + content }
+
+// ParseRef reports false for a plain name or id, which cannot hold an @.
+func ParseRef(ref string) (name, content string, ok bool) { return strings.Cut(ref, "@") }
+
+func (s Spec) streams() bool {
+	_, compressed := s.Image.Named()
+	return s.Image.URL == nil || s.Download == ByProvider || compressed || s.Download == "" && s.Image.MayHoldSecret()
+}
+
+// fileContent is the content type of the storage that takes the image.
+func (s Spec) fileContent() string {
+	if s.Image.IsISO() {
+		return "iso"
+	}
+	return "import"
+}
+
+// filePrefix starts the name of each file of this template and no other: a name holds no underscore.
+func filePrefix(name string) string { return "pve-k8s-template_" + name + "_" }
+
+func (s Spec) filename(format image.Format) string {
+	return filePrefix(s.Name) + s.Content + "." + string(format)
+}
+
+// hardware is what a Kubernetes node needs, and sizes that a node may keep.
+func (s Spec) hardware() proxmox.Settings {
+	settings := proxmox.Settings{
+		"name": s.Name, "ostype": "l26", "cores": "2", "memory": "2048", "balloon": "0", "cpu": "x86-64-v2-AES",
+		"scsihw": "virtio-scsi-single", "serial0": "socket", "net0": s.attach(proxmox.ParseProperties("virtio")),
+		// Proxmox would have each node upgrade its packages at first boot.
+		"ipconfig0": "ip=dhcp", "ciupgrade": "0",
+	}
+	// Only a prepared image is known to have the agent. Otherwise each node decides.
+	if s.Prepare != nil {
+		settings["agent"] = "1"
+	}
+	return settings
+}
+
+func (s Spec) bridge() string { return cmp.Or(s.Bridge, "vmbr0") }
+
+func (s Spec) attach(nic proxmox.Properties) string {
+	tag := ""
+	if s.VLAN != 0 {
+		tag = strconv.Itoa(s.VLAN)
+	}
+	return nic.With("bridge", s.bridge()).With("tag", tag).String()
+}

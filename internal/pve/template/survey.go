@@ -1,0 +1,182 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/seedupload"
+)
+
+// State is what Terraform knows of a template. It is zero before the first apply.
+type State struct {
+	Owner, Name, Content string
+	// IDs are the current copies by host, Retained the others that still exist.
+	IDs      map[string]int
+	Retained []int
+}
+
+func (s State) knows(id int) bool {
+	return slices.Contains(s.Retained, id) || slices.Contains(slices.Collect(maps.Values(s.IDs)), id)
+}
+
+// vm is a copy of a template, finished or not.
+type vm struct {
+	proxmox.VM
+	settings proxmox.Settings
+	mark     Mark
+	pool     string
+	digest   string
+}
+
+const bootSlot, isoSlot = "scsi0", "ide0"
+
+// converted is true under a backup's lock too, which says nothing of the conversion.
+func (v vm) converted() bool {
+	lock := v.settings["lock"]
+	return v.settings.IsTemplate() && (lock == "" || lock == "backup")
+}
+
+func (v vm) drive(slot string) proxmox.Drive {
+	return proxmox.Drive{Slot: slot, Properties: v.settings.Properties(slot)}
+}
+
+// survey is what Proxmox holds of one template.
+type survey struct {
+	api     *proxmox.Client
+	state   State
+	listing *proxmox.Listing
+	// own has the state's copies, and what an interrupted create of that name left.
+	own []vm
+	// rivals are other templates of that name.
+	rivals []vm
+	// unseen are the state's copies that are out of reach, which is not gone.
+	unseen []int
+	// littered is set once a file could not be deleted, that a later apply may.
+	littered bool
+	uploads  seedupload.Tracker
+	// uuids are those of the VMs that may be written to, by id.
+	uuids map[int]string
+	// uploadsLeft is what the copies' marks have to list, once eraseUploads has run.
+	uploadsLeft seedupload.List
+}
+
+func look(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
+	listing, err := api.Listing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &survey{api: api, state: state, listing: listing, uuids: map[int]string{}}
+	for _, guest := range listing.GuestsByID() {
+		// A guest made in the last ten seconds is listed without its name.
+		if !guest.Container && (state.knows(guest.ID) || guest.Nameless() || guest.Name == name || guest.Name == state.Name) {
+			if err := v.examine(ctx, guest, name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, id := range slices.AppendSeq(slices.Clone(state.Retained), maps.Values(state.IDs)) {
+		if _, listed := listing.Guests[id]; listed {
+			continue
+		}
+		if taken, err := api.IDTaken(ctx, id); err != nil {
+			return nil, err
+		} else if taken {
+			v.missOut(ctx, id, "These credentials lack VM.Audit on it. Grant that, or if the id is now another guest's, remove the resource from the state and import it again.")
+		}
+	}
+	return v, nil
+}
+
+func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) error {
+	if !v.listing.Online(guest.Host) {
+		v.missOut(ctx, guest.ID, "Its host "+guest.Host+" is down. Nodes cannot clone it until that is back.")
+		return nil
+	}
+	found, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+	found.pool = cmp.Or(guest.Pool, found.mark.Pool)
+	switch mark := found.mark; {
+	case proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err) || proxmox.IsForbidden(err):
+		v.missOut(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")
+	case err != nil:
+		return err
+	case mark.Owner != "" && mark.Owner == v.state.Owner, mark.Stage == Unfinished && mark.Name == name:
+		v.own, v.uuids[found.ID] = append(v.own, found), found.settings.UUID()
+	case found.settings["name"] == name && found.converted():
+		v.rivals = append(v.rivals, found)
+	}
+	return nil
+}
+
+func (v *survey) read(ctx context.Context, at proxmox.VM) (vm, error) {
+	config, err := v.api.VMConfig(ctx, at)
+	mark, _ := ReadMark(config.Next["description"], at.ID)
+	return vm{VM: at, settings: config.Next, mark: mark, digest: config.Digest}, err
+}
+
+func (v *survey) missOut(ctx context.Context, id int, why string) {
+	if v.state.knows(id) {
+		v.unseen = append(v.unseen, id)
+		problem.Warn(ctx, problem.New("A copy of the template "+v.state.Name+" is out of reach", "Template %d is taken to exist. %s", id, why))
+	}
+}
+
+// Read asks Proxmox alone, never the image's server. It reports false when nothing is left.
+func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, error) {
+	v, err := look(ctx, api, state.Name, state)
+	if err != nil {
+		return state, false, err
+	}
+	now := State{Owner: state.Owner, Name: state.Name, Content: state.Content, IDs: map[string]int{}}
+	for host, id := range state.IDs {
+		if slices.Contains(v.unseen, id) {
+			now.IDs[host] = id
+		}
+	}
+	for _, c := range v.own {
+		if _, taken := now.IDs[c.Host]; !taken && c.converted() && c.mark.Stage == Ready && c.mark.Content == state.Content {
+			now.IDs[c.Host] = c.ID
+		} else if c.mark.Owner == state.Owner {
+			now.Retained = append(now.Retained, c.ID)
+		}
+	}
+	now.retain(v.unseen)
+	// A destroy deletes the boot ISO last, and may have been cut off before it.
+	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.rivals) == 0 && len(v.strayISOs(ctx, state.Name, v.own)) > 0, nil
+}
+
+// Held tells whether a copy with the state's owner is here, or else may be.
+func Held(ctx context.Context, api *proxmox.Client, state State) (own, unseen bool, err error) {
+	v, err := look(ctx, api, state.Name, state)
+	if err != nil {
+		return false, false, err
+	}
+	return slices.ContainsFunc(v.own, func(c vm) bool { return c.mark.Owner == state.Owner }), len(v.unseen) > 0, nil
+}
+
+func (s *State) retain(ids []int) {
+	for _, id := range ids {
+		if !s.knows(id) {
+			s.Retained = append(s.Retained, id)
+		}
+	}
+	slices.Sort(s.Retained)
+}
+
+// Import finds the template of a name. One made by other means has no known content, and is refused.
+func Import(ctx context.Context, api *proxmox.Client, name string) (State, error) {
+	v, err := look(ctx, api, name, State{Name: name})
+	if err != nil {
+		return State{}, err
+	}
+	for _, c := range v.rivals {
+		if c.mark.Stage == Ready {
+			return State{Owner: c.mark.Owner, Name: name, Content: c.mark.Content, IDs: map[string]int{c.Host: c.ID}}, nil
+		}
+	}
+	return State{}, problem.New("No template of pve_k8s_template has that name",
+		"The import id is the template's name, and %.100q is none that this resource built. A template made in another way needs no import: name it in a node's template.", name)
+}

@@ -1,0 +1,89 @@
+// Package token keeps an add-on's role, user, token and ACLs in Proxmox as they are wanted.
+package token
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
+)
+
+// Spec is what is wanted.
+type Spec struct {
+	addons.Scope
+	Cluster, User, Role string
+	Separated           bool
+	// NodeCluster is the cluster in the nodes' marks, if that is not Cluster.
+	NodeCluster string
+	Disks       Disks
+	// Expire is in seconds since 1970, or 0 for never.
+	Expire int64
+	// Grace is how long a token outlives its rotation. With nil it lasts until the next one.
+	Grace *time.Duration
+}
+
+// Held is what a state remembers. Its zero value is an account that is yet to be made.
+type Held struct {
+	// Owner is random, and tells this state's account from another's of the same name.
+	Owner string
+	// Token and Previous are names, without the user.
+	Token, Previous string
+	// RotatedAt is when the grace began, or 0 until the add-on is known to have Token.
+	RotatedAt int64
+	Secret    string `json:"-"`
+}
+
+// Renewal says whether a change issues a token, and why.
+type Renewal int
+
+// A rotation ends the token before the current one; replacing a lost token does not.
+const (
+	Keep Renewal = iota
+	Replace
+	Rotate
+)
+
+// DefaultUser names an add-on's user. The add-on comes first, so that no two clusters' names meet.
+func DefaultUser(addon addons.Addon, cluster string) string {
+	return "k8s-" + string(addon) + "-" + cluster + "@pve"
+}
+
+// DefaultRole names an add-on's role.
+func DefaultRole(addon addons.Addon, cluster string) string {
+	return "k8s-" + string(addon) + "-" + cluster
+}
+
+// TokenID is the full id of one of the user's tokens.
+func (s Spec) TokenID(name string) string { return s.User + "!" + name }
+
+func (s Spec) nodeCluster() string { return cmp.Or(s.NodeCluster, s.Cluster) }
+
+func (s Spec) realm() string { return s.User[strings.LastIndex(s.User, "@")+1:] }
+
+// CheckExpiry refuses a token that would be born expired.
+func (s Spec) CheckExpiry() *problem.Problem {
+	if !past(proxmox.Int(s.Expire)) {
+		return nil
+	}
+	return problem.At("expires_at", "The token of "+s.User+" is past its expiry",
+		"expires_at is %s, so no token would work. Set a later time, or remove it.", time.Unix(s.Expire, 0).UTC().Format(time.RFC3339))
+}
+
+func (s Spec) checkOffered(offered []string) error {
+	if unknown := without(s.Extra, offered); len(unknown) > 0 {
+		return problem.At("extra_privileges", "Proxmox has no such privilege",
+			"This release does not know %s. VM.Monitor exists only in Proxmox 8, and VM.GuestAgent.* only in 9. Choose from: %s.",
+			strings.Join(unknown, ", "), strings.Join(offered, ", "))
+	}
+	return nil
+}
+
+func past(expire proxmox.Int) bool { return expire != 0 && int64(expire) <= time.Now().Unix() }
+
+func without(list, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(others, s) })
+}

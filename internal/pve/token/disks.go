@@ -1,0 +1,207 @@
+package token
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/permission"
+)
+
+// Disks says on which VMs the CSI driver may change disks.
+//
+// A token gets only what its user has too. So the tokens keep their ACL on the whole pool, and the
+// user alone is granted VM by VM. Proxmox deletes such an ACL with its VM.
+type Disks string
+
+// The default is OnWorkers once the cluster has both roles, and OnAll until then: control planes
+// without workers run the pods, and VMs that were made in another way carry no mark.
+const (
+	OnWorkers Disks = "workers"
+	OnNodes   Disks = "nodes"
+	OnAll     Disks = "all"
+)
+
+// candidate is a VM that the user holds an ACL on, or might have to.
+type candidate struct {
+	// role is empty for a VM that is no node of the cluster.
+	role node.Role
+	// hasVolumes tells that a disk of another owner is attached, as the driver's are.
+	hasVolumes bool
+	// unread tells that its host is down, and unlisted that it is gone or hidden.
+	unread, unlisted bool
+	granted, inPool  bool
+}
+
+// grant decides on one VM. One that runs no pods keeps what it has while it is unread or has
+// volumes, since the driver could not detach them. Such a grant is provisional.
+func (c candidate) grant(disks Disks, wide bool) (wanted, provisional bool) {
+	switch has := c.granted || wide && c.inPool; {
+	case c.unlisted:
+		return false, false
+	case c.role == node.Worker, c.role == node.ControlPlane && disks == OnNodes:
+		return c.granted || c.inPool, false
+	default:
+		kept := has && (c.unread || c.hasVolumes)
+		return kept, kept
+	}
+}
+
+// diskGrants is the outcome for all VMs. Its zero value leaves the user its ACL on the whole pool.
+type diskGrants struct {
+	narrow           bool
+	vms, provisional []int
+	// withdrawn are the control planes that the driver reaches now, and will not.
+	withdrawn []int
+}
+
+func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGrants) {
+	some := func(test func(candidate) bool) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(candidates)), test)
+	}
+	hasRole := func(role node.Role) bool { return some(func(c candidate) bool { return c.role == role }) }
+	if disks == "" && (hasRole(node.Worker) && hasRole(node.ControlPlane) || !wide && some(func(c candidate) bool { return c.granted })) {
+		disks = OnWorkers
+	}
+	if g.narrow = disks == OnWorkers || disks == OnNodes; !g.narrow {
+		return g
+	}
+	for _, id := range slices.Sorted(maps.Keys(candidates)) {
+		c := candidates[id]
+		wanted, provisional := c.grant(disks, wide)
+		if wanted {
+			g.vms = append(g.vms, id)
+		} else if c.role == node.ControlPlane && (wide || c.granted) {
+			g.withdrawn = append(g.withdrawn, id)
+		}
+		if provisional {
+			g.provisional = append(g.provisional, id)
+		}
+	}
+	return g
+}
+
+func vmPath(id int) string { return "/vms/" + strconv.Itoa(id) }
+
+// grantedVM returns 0 for an entry that is not the user's own on one VM.
+func (a *account) grantedVM(entry proxmox.ACL) int {
+	text, onVM := strings.CutPrefix(string(entry.Path), "/vms/")
+	if !onVM || a.spec.Addon != addons.CSI || string(entry.Subject) != a.spec.User || string(entry.Role) != a.spec.Role {
+		return 0
+	}
+	id, _ := strconv.Atoi(text)
+	return id
+}
+
+func coversVMs(path string) bool {
+	return path == "/" || path == "/vms" || strings.HasPrefix(path, "/pool/")
+}
+
+func (a *account) holdsWide() bool {
+	return slices.ContainsFunc(a.acls, func(e proxmox.ACL) bool {
+		return a.ownsACL(e) && string(e.Subject) == a.spec.User && coversVMs(string(e.Path))
+	})
+}
+
+// observeDisks follows observe. Unless thorough, it takes a VM with a lasting grant for a worker,
+// which spares a refresh a request for each.
+func (a *account) observeDisks(ctx context.Context, thorough bool) error {
+	if a.disks = (diskGrants{}); a.spec.Addon != addons.CSI || a.spec.Replication || a.spec.Disks == OnAll {
+		return nil
+	}
+	listing, err := a.api.Listing(ctx)
+	if err != nil {
+		return err
+	}
+	candidates := map[int]candidate{}
+	for _, entry := range a.acls {
+		if id := a.grantedVM(entry); id != 0 {
+			candidates[id] = candidate{granted: true, unlisted: true}
+		}
+	}
+	if a.mark != nil { // An ACL goes with its VM, as when a node is destroyed during an update. That is no drift.
+		a.mark.Provisional = slices.DeleteFunc(a.mark.Provisional, func(id int) bool { return !candidates[id].granted })
+	}
+	for id, guest := range listing.Guests {
+		inPool := a.spec.Pool == "" || guest.Pool == a.spec.Pool || slices.Contains(a.formerPools, "/pool/"+guest.Pool)
+		c := candidate{granted: candidates[id].granted, inPool: inPool}
+		switch {
+		case !c.granted && (!c.inPool || guest.Container || guest.Template):
+			continue
+		case c.granted && !thorough && a.mark != nil && !slices.Contains(a.mark.Provisional, id):
+			c.role = node.Worker
+		case !listing.Online(guest.Host):
+			c.unread = true
+		case !guest.Container:
+			if err := a.readCandidate(ctx, guest, &c); err != nil {
+				return err
+			}
+		}
+		candidates[id] = c
+	}
+	if err := a.spareHidden(ctx, candidates); err != nil {
+		return err
+	}
+	a.disks = decideDisks(a.spec.Disks, a.holdsWide(), candidates)
+	return nil
+}
+
+func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *candidate) error {
+	config, err := a.api.VMConfig(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+	if c.unread = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err); c.unread {
+		return nil
+	}
+	c.role = node.RoleIn(a.spec.nodeCluster(), config.Next, guest.ID)
+	c.hasVolumes = slices.ContainsFunc(config.Current.Drives(), func(d proxmox.Drive) bool {
+		return d.IsDisk() && d.Owner() != 0 && d.Owner() != guest.ID
+	})
+	return err
+}
+
+// spareHidden leaves the ACL of a VM that the credentials could not see even if it were there.
+func (a *account) spareHidden(ctx context.Context, candidates map[int]candidate) error {
+	for id, c := range candidates {
+		if !c.unlisted {
+			continue
+		}
+		held, err := a.api.Permissions(ctx, vmPath(id))
+		if err != nil {
+			return err
+		}
+		if !held[vmPath(id)].Has("VM.Audit") {
+			candidates[id] = candidate{granted: true, unread: true}
+		}
+	}
+	return nil
+}
+
+// userPaths is where the user holds the role, apart from single VMs.
+func (a *account) userPaths() []string {
+	paths := a.paths()
+	if !a.disks.narrow {
+		return paths
+	}
+	if slices.Contains(paths, "/") {
+		return []string{"/storage"}
+	}
+	return slices.DeleteFunc(paths, coversVMs)
+}
+
+// vmGrantSteps does not let the entries propagate, since what a pool lends its members cannot be passed on that way.
+func (a *account) vmGrantSteps() (steps []step) {
+	for _, id := range a.disks.vms {
+		entry := proxmox.ACL{Path: proxmox.Text(vmPath(id)), Type: "user", Subject: proxmox.Text(a.spec.User), Role: proxmox.Text(a.spec.Role)}
+		if !slices.Contains(a.acls, entry) {
+			steps = append(steps, step{
+				a.spec.User + " lacks its ACL on " + vmPath(id), []permission.Need{permission.GrantingOnNode(a.spec.Pool, a.privileges())},
+				func(ctx context.Context) error { return a.api.Grant(ctx, entry) },
+			})
+		}
+	}
+	return steps
+}

@@ -1,0 +1,41 @@
+package token
+
+import (
+	"fmt"
+	"testing"
+
+	"terraform-provider-pve/internal/node"
+)
+
+func TestDisksAreGrantedOnlyWherePodsRun(t *testing.T) {
+	plane, worker := candidate{role: node.ControlPlane, inPool: true}, candidate{role: node.Worker, inPool: true}
+	stranger := candidate{inPool: true}
+	for name, c := range map[string]struct {
+		disks Disks
+		wide  bool
+		vms   []candidate
+		want  string // narrow, granted, provisional, withdrawn
+	}{
+		"workers":                        {OnWorkers, true, []candidate{plane, worker, stranger}, "{true [1] [] [0]}"},
+		"schedulable control planes":     {OnNodes, true, []candidate{plane, worker, stranger}, "{true [0 1] [] []}"},
+		"no workers yet":                 {OnWorkers, false, []candidate{plane}, "{true [] [] []}"},
+		"default with both roles":        {"", true, []candidate{plane, worker}, "{true [1] [] [0]}"},
+		"default without workers":        {"", true, []candidate{plane, stranger}, "{false [] [] []}"},
+		"default without control planes": {"", true, []candidate{worker, stranger}, "{false [] [] []}"},
+		"default stays narrow":           {"", false, []candidate{{role: node.Worker, granted: true}, {unread: true, inPool: true}}, "{true [0] [] []}"},
+		"a worker of another pool":       {OnWorkers, true, []candidate{{role: node.Worker}}, "{true [] [] []}"},
+		"attached volumes":               {OnWorkers, true, []candidate{{role: node.ControlPlane, inPool: true, hasVolumes: true}}, "{true [0] [0] []}"},
+		"volumes alone grant nothing":    {OnWorkers, false, []candidate{{inPool: true, hasVolumes: true}}, "{true [] [] []}"},
+		"volumes detached since":         {OnWorkers, false, []candidate{{role: node.ControlPlane, granted: true}}, "{true [] [] [0]}"},
+		"a host that is down":            {OnWorkers, true, []candidate{{inPool: true, unread: true}}, "{true [0] [0] []}"},
+		"a VM that is gone":              {OnWorkers, false, []candidate{{granted: true, unlisted: true}}, "{true [] [] []}"},
+	} {
+		candidates := map[int]candidate{}
+		for id, vm := range c.vms {
+			candidates[id] = vm
+		}
+		if got := fmt.Sprint(decideDisks(c.disks, c.wide, candidates)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package daytwo
+
+import (
+	"strings"
+	"testing"
+
+	"terraform-provider-pve/internal/pve/guestreport"
+	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/testenv/expect"
+)
+
+func TestBareResourcesAreJudgedAsAWhole(t *testing.T) {
+	w := start(t)
+	plane := func(label string) string { return nodes(label, 1, external, `role = "control-plane"`) }
+	const tainted = `{"spec":{"taints":[{"key":"node-role.kubernetes.io/control-plane","effect":"NoSchedule"}]}}`
+	w.ws.Write(plane("cp") + workers(1, `vm_id = 400`)).Apply()
+	w.patchNode("cp-0", tainted)
+
+	w.ws.Write(plane("next") + workers(1, `vm_id = 400`)).Try("plan").ExpectError("Too few control planes of test would stay")
+	w.ws.Write(plane("cp")+nodes("web", 1, `vm_id = 400`)).Try("plan", "-parallelism=1").
+		ExpectError("The pods of pool worker in test would have nowhere to go", "-refresh=false").ExpectError("The vm_id 400 is still in use")
+	w.ws.Destroy("-refresh=false")
+	expect.Same(t, "the VMs", w.API.VMNames())
+}
+
+// expectInitialiser wants the last boot of the first node, and of no other, to have been told to initialise.
+func (w *world) expectInitialiser(names ...string) {
+	w.t.Helper()
+	for i, name := range names {
+		boots := w.power.bootsOf(name)
+		expect.Equal(w.t, name+" initialised", metaData(boots[len(boots)-1])["cluster-init"] == "true", i == 0)
+	}
+}
+
+// With -target or one slot, the call of the control plane that was chosen to initialise comes too late or never.
+func TestAControlPlaneDoesNotCountOnTheInitialisersCall(t *testing.T) {
+	t.Parallel()
+	const first, second = "-target=pve_k8s_node_vm.cp[0]", "-target=pve_k8s_node_vm.cp[1]"
+	// Its user data names the program with which a guest reports a failure.
+	reporting := strings.Replace(bootstrapped("1.34.3"), "runcmd: [", "runcmd: ["+guestreport.Directory+"report.py, ", 1)
+	config := func(count int, lines ...string) string {
+		return controlPlanes(count, append(lines, external, reporting)...)
+	}
+
+	t.Run("it was created stopped", func(t *testing.T) {
+		w := start(t)
+		w.ws.Write(config(2, `started = false`)).Apply(first)
+		w.ws.Write(config(2, `started = count.index == 1`)).Try("plan").ExpectError("No control plane of test can start before cp-0", "started = true")
+		w.ws.Write(config(2)).Apply(second).ExpectWarning("cp-0 is started before cp-1")
+		w.expectInitialiser("cp-0", "cp-1")
+		w.ws.ExpectEmptyPlan()
+	})
+	t.Run("it is created stopped in the same run", func(t *testing.T) {
+		w := start(t)
+		w.ws.Write(config(1, `started = false`) + nodes("late", 1, external, reporting, `role = "control-plane"`, afterControlPlanes)).Apply()
+		w.expectBoots(0, "cp-0")
+		w.API.Power(w.API.VMNamed("cp-0").ID, "start")
+		w.k.AwaitReady("cp-0")
+		w.expectInitialiser("late-0", "cp-0")
+	})
+	t.Run("it has failed", func(t *testing.T) {
+		w := start(t)
+		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{Failure: "kubeadm init failed."}})
+		// A worker that waits for nothing outlives the failure, and is no sign of an earlier cluster.
+		w.ws.Write(config(2)+workers(1, `wait_for = "running"`)).Try("apply", first, "-target=pve_k8s_node_vm.w").ExpectError("kubeadm init failed.")
+		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{})
+		w.ws.Run("untaint", "pve_k8s_node_vm.cp[0]")
+		w.ws.Try("plan").ExpectError("No control plane of test can start before cp-0", "taint it")
+		w.ws.Run("taint", "pve_k8s_node_vm.cp[0]")
+		w.ws.Apply(second)
+		_, runs := w.Guest(w.API.VMNamed("cp-0").ID)
+		expect.Equal(t, "the failed one runs", runs, false)
+		w.ws.Apply()
+		w.expectInitialiser("cp-1", "cp-0")
+	})
+	t.Run("it has failed, and is finished by hand", func(t *testing.T) {
+		w := start(t)
+		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{Failure: "No add-on was applied.", Registers: true}})
+		w.ws.Write(config(1)).Try("apply").ExpectError("No add-on was applied.")
+		w.k.AwaitReady("cp-0")
+		w.ws.Run("untaint", "pve_k8s_node_vm.cp[0]")
+		w.ws.Write(config(2)).Apply()
+		_, runs := w.Guest(w.API.VMNamed("cp-0").ID)
+		expect.Equal(t, "the kept one runs", runs, true)
+		w.expectInitialiser("cp-0", "cp-1")
+		w.ws.ExpectEmptyPlan()
+	})
+}

@@ -1,0 +1,100 @@
+package module
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/pvesim/kubesim"
+	"terraform-provider-pve/internal/test/testenv/await"
+	"terraform-provider-pve/internal/test/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv/kubeenv"
+)
+
+// pinStandIns points the workspace's copy of the module at testdata/addons on loopback. Its edits stay.
+func (w *world) pinStandIns() {
+	server := httptest.NewServer(http.FileServer(http.Dir("testdata/addons")))
+	w.t.Cleanup(server.Close)
+	const file = "modules/cluster/pins.tf"
+	pins := w.ws.ReadFile(file)
+	for _, name := range []string{"cni", "ccm", "csi", "metallb"} {
+		text, err := os.ReadFile("testdata/addons/" + name + ".yaml")
+		expect.NoError(w.t, err)
+		pin := regexp.MustCompile(`(?s)\b` + name + ` = \{.*?checksum = "[^"]*"`)
+		pins = pin.ReplaceAllLiteralString(pins, fmt.Sprintf("%s = {\nurl = \"%s/%[1]s.yaml\"\nchecksum = \"sha256:%[3]x\"", name, server.URL, sha256.Sum256(text)))
+	}
+	if strings.Contains(pins, "https://") {
+		w.t.Fatal("an add-on has no stand-in")
+	}
+	w.ws.WriteFile(file, pins)
+}
+
+// readyPods lists the Nodes on which the pods with that app label are Ready.
+func (w *world) readyPods(app string) (nodes []string) {
+	pods, err := w.k.Client.CoreV1().Pods(metav1.NamespaceAll).List(w.t.Context(), metav1.ListOptions{LabelSelector: "app=" + app})
+	expect.NoError(w.t, err)
+	for i := range pods.Items {
+		if kubesim.PodReady(&pods.Items[i]) {
+			nodes = append(nodes, pods.Items[i].Spec.NodeName)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
+
+func TestEveryAddonRunsWhenEveryNodeIsTainted(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	w.k.PlayNoCNI()
+	w.ws.AddModule()
+	w.pinStandIns()
+	w.ws.Write(call(staticCluster, w.loopback(), `install_addons = true`,
+		network(`api_vip = "192.0.2.10", ingress_pool = ["192.0.2.240"]`),
+		`control_plane = { count = 1, taints = ["dedicated=control:NoSchedule"], `+
+			`kubeadm_config = "kind: InitConfiguration\nnodeRegistration: {taints: [{key: '1', effect: NoExecute}]}" }`,
+		pools(`gpu = { count = 1, address_block = 1, taints = ["gpu=yes:NoExecute"], labels = { tier = "gpu" } }`),
+		`csi = { storages = { local-lvm = {} } }`)).Run("get")
+	w.ws.Apply()
+
+	everywhere, controlPlane := []string{"prod-cp-1", "prod-gpu-1"}, []string{"prod-cp-1"}
+	for app, nodes := range map[string][]string{
+		"flannel": everywhere, "csi-node": everywhere, "speaker": everywhere,
+		"ccm": controlPlane, "csi-controller": controlPlane, "controller": controlPlane,
+	} {
+		await.For(t, fmt.Sprint(app, " to run on ", nodes), func() bool { return slices.Equal(w.readyPods(app), nodes) })
+	}
+	w.k.AwaitTaints("prod-cp-1", "1:NoExecute", "dedicated=control:NoSchedule", "node-role.kubernetes.io/control-plane:NoSchedule")
+	w.k.AwaitTaints("prod-gpu-1", "gpu=yes:NoExecute")
+	node := w.k.Node("prod-gpu-1")
+	expect.Same(t, "what the worker registered with", []string{node.Labels["tier"], node.Status.NodeInfo.KubeletVersion, node.Spec.ProviderID},
+		"gpu", "v1.34.3", w.ws.Resource(worker("prod-gpu-1")).Get("provider_id").String())
+}
+
+func TestK3sWithoutFlannelGivesTheKubeconfigThatInstallsACNI(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	k3s := func(controlPlanes int) string {
+		// k3s's servers leave etcd through their Nodes, so nothing dials it.
+		return call(staticCluster, w.loopback(), `distribution = "k3s"`, `etcd = null`, `timeouts = { create = "3m" }`,
+			fmt.Sprintf(`control_plane = { count = %d, ha = false, k3s_config = "flannel-backend: none" }`, controlPlanes))
+	}
+	w.ws.AddModule().Write(k3s(2)).Run("get")
+	w.ws.Apply()
+	expect.Contains(t, "the kubeconfig", w.ws.Resource(clusterAddress).Get("kubeconfig").String(), w.k.Config.Host)
+	expect.Equal(t, "a Node is Ready", w.k.Ready("prod-cp-1") || w.k.Ready("prod-cp-2"), false)
+
+	// etcd needs no CNI, so it has its quorum.
+	w.ws.Write(k3s(1)).Apply()
+	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-cp-1")
+
+	w.k.DaemonSet("cilium", kubeenv.AsCNI)
+	w.k.AwaitReady("prod-cp-1")
+}

@@ -1,0 +1,240 @@
+package module
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/testenv"
+	"terraform-provider-pve/internal/test/testenv/expect"
+)
+
+const (
+	acceptVariable = "PVE_ACCEPT_PROXMOX"
+	stateFile      = "terraform.tfstate"
+	secretsAddress = "module.cluster.pve_k8s_secrets.this[0]"
+)
+
+// smallCluster writes a call with one control plane, which finds its kubeconfig in the workspace.
+func (w *world) smallCluster(workers int, edits ...string) *testenv.Workspace {
+	return w.ws.Write(call(append([]string{staticCluster, w.loopback(), `kubernetes = { config_path = "kubeconfig" }`,
+		`control_plane = { count = 1 }`, fmt.Sprintf(`worker_pools = { a = { count = %d, address_block = 1 } }`, workers),
+		`drain = { timeout = "1s" }`}, edits...)...))
+}
+
+func (w *world) useKubeconfigOf(owner *world) {
+	text, err := os.ReadFile(owner.KubeconfigFile())
+	expect.NoError(w.t, err)
+	w.ws.WriteFile("kubeconfig", string(text))
+}
+
+func (w *world) useProxmox(sim *testenv.Sim) { maps.Copy(w.ws.Env, withoutKubeconfig(sim.Env())) }
+
+func withoutKubeconfig(env map[string]string) map[string]string {
+	delete(env, "PVE_KUBECONFIG")
+	return env
+}
+
+// recordProxmox rewrites which Proxmox the state belongs to. With none, it is as 0.1.0 wrote it.
+func (w *world) recordProxmox(identity string) {
+	private := regexp.MustCompile(`"private": ?"[^"]+"`)
+	w.ws.WriteFile(stateFile, private.ReplaceAllStringFunc(w.ws.ReadFile(stateFile), func(field string) string {
+		var stored struct{ Private []byte }
+		var keys map[string]json.RawMessage
+		expect.NoError(w.t, json.Unmarshal([]byte("{"+field+"}"), &stored))
+		expect.NoError(w.t, json.Unmarshal(stored.Private, &keys))
+		if _, has := keys["proxmox"]; has && identity != "" {
+			keys["proxmox"], _ = json.Marshal(fmt.Appendf(nil, "%q", identity))
+		} else {
+			delete(keys, "proxmox")
+		}
+		text, _ := json.Marshal(keys)
+		text, _ = json.Marshal(text)
+		return `"private":` + string(text)
+	}))
+}
+
+// acceptProxmox takes the way out that the plan's error gives.
+func (w *world) acceptProxmox() *testenv.Workspace {
+	refusal := w.ws.Try("plan").ExpectError("not the Proxmox that the state belongs to")
+	w.ws.Env[acceptVariable] = regexp.MustCompile(acceptVariable + `=(\w+)`).FindStringSubmatch(refusal.String())[1]
+	return w.ws
+}
+
+// kubernetesFacts is what a run could change in a cluster that it took for its own.
+func (w *world) kubernetesFacts() string {
+	var facts []string
+	for _, name := range w.k.NodeNames() {
+		node := w.k.Node(name)
+		facts = append(facts, fmt.Sprint(name, node.UID, node.Spec.Unschedulable, node.Annotations))
+	}
+	secrets, err := w.k.Client.CoreV1().Secrets("kube-system").List(w.t.Context(), metav1.ListOptions{})
+	expect.NoError(w.t, err)
+	for _, secret := range secrets.Items {
+		facts = append(facts, secret.Name+" "+secret.ResourceVersion)
+	}
+	return strings.Join(facts, "\n")
+}
+
+func TestAnotherProxmoxOrClusterIsLeftAloneAndNothingIsForgotten(t *testing.T) {
+	t.Parallel()
+	w, twin := start(t), start(t)
+	for _, each := range []*world{w, twin} {
+		each.useKubeconfigOf(each)
+		each.smallCluster(1).AddModule().Run("get")
+		each.ws.Apply()
+	}
+	state, ours, theirs := w.ws.ReadFile(stateFile), w.kubernetesFacts(), twin.kubernetesFacts()
+	addresses := w.ws.Addresses()
+
+	w.useProxmox(twin.Sim)
+	writes := twin.WritesDuring(func() {
+		w.ws.Try("destroy").ExpectError("not the Proxmox that the state belongs to")
+		w.ws.Try("destroy", "-refresh=false").ExpectError("not the Proxmox that the state belongs to")
+		w.recordProxmox("")
+		w.ws.Try("destroy").ExpectError("may not be the one that the state belongs to")
+		w.ws.Try("destroy", "-refresh=false").ExpectError("may not be the one that the state belongs to")
+	})
+	expect.Equal(t, "writes to the other Proxmox", len(writes), 0)
+	expect.Same(t, "the state", w.ws.Addresses(), addresses...)
+	expect.Equal(t, "our Nodes", w.kubernetesFacts(), ours)
+
+	// In its own Proxmox the state without a record finds proof, so a deleted VM is made again.
+	w.useProxmox(w.Sim)
+	vm := w.API.VMNamed("prod-a-1")
+	w.API.Power(vm.ID, "stop")
+	w.API.Do("DELETE", vm.Path())
+	expect.NoError(t, w.k.Client.CoreV1().Nodes().Delete(t.Context(), "prod-a-1", metav1.DeleteOptions{}))
+	boots, _ := w.during(func() { w.ws.Apply() })
+	expect.Same(t, "boots", boots, "prod-a-1")
+
+	// After a new CA, accepting it once is enough.
+	w.recordProxmox("0123456789abcdef")
+	w.acceptProxmox().Apply("-refresh-only")
+	delete(w.ws.Env, acceptVariable)
+
+	w.useKubeconfigOf(twin)
+	_, stops := w.during(func() {
+		w.smallCluster(0).Try("apply").ExpectError("The kubeconfig of prod-a-1 is another cluster's")
+		w.smallCluster(1, `secrets = { token_rotation = "2" }`).Try("apply").ExpectError("The kubeconfig of prod is another cluster's")
+		w.smallCluster(1, `control_plane = { count = 1, cores = 7 }`, `rollout = { reboot = true }`).Try("apply").ExpectError("The kubeconfig of prod-cp-1 is another cluster's")
+	})
+	expect.Same(t, "stops", stops)
+	w.smallCluster(1).Destroy().ExpectWarning("was not retired")
+	expect.Equal(t, "the other cluster", twin.kubernetesFacts(), theirs)
+
+	// A Proxmox that was reinstalled has nothing, and another CA.
+	w.ws.WriteFile(stateFile, state)
+	w.useKubeconfigOf(w)
+	w.useProxmox(testenv.Start(t))
+	w.acceptProxmox().Destroy()
+	expect.Same(t, "the state", w.ws.Addresses())
+}
+
+func TestOnlyAWholeDestroyIsATeardownAndANamesakeIsNoPartOfIt(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
+		w := start(t)
+		w.Workspace(t).Write(`resource "pve_k8s_node_vm" "namesake" {
+			cluster    = "prod"
+			cluster_id = "another"
+			name       = "old-cp-1"
+			role       = "control-plane"
+			template   = "ubuntu-shared"
+			started    = false
+		}`).Apply()
+		mark, before := w.API.VMNamed("old-cp-1").Config["description"], inventory(w.Sim)
+		w.useKubeconfigOf(w)
+		w.smallCluster(3).Using(cli).AddModule().Run("get")
+		w.ws.Apply()
+		expect.Equal(t, "the control plane starts a cluster of its own", bytes.Contains(w.guest("prod-cp-1").MetaData, []byte("cluster-init")), true)
+
+		w.ws.Destroy("-target=" + worker("prod-a-3"))
+		w.k.Deployment("db", 4)
+		w.k.Budget("db", 4)
+		w.ws.Try("destroy", "-target="+worker("prod-a-2")).ExpectError("prod-a-2 could not be drained")
+		expect.Equal(t, "a teardown is noted", strings.Contains(w.API.VMNamed("prod-a-1").Config["description"]+w.kubernetesFacts(), "teardown"), false)
+
+		remove := w.Inject(pvesim.Fault{Path: "shutdown$", Status: 500, Message: "not now"})
+		w.ws.Try("destroy").ExpectError("not now")
+		remove()
+		w.ws.Destroy()
+		expect.Same(t, "what Proxmox holds", inventory(w.Sim), before...)
+		expect.Equal(t, "the namesake's mark", w.API.VMNamed("old-cp-1").Config["description"], mark)
+	})
+}
+
+func TestAnEditThatDropsTheTeardownDeclaresNone(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	w.useKubeconfigOf(w)
+	custom := []string{`distribution = "custom"`, `kubernetes_version = null`, `etcd = null`,
+		`user_data = "#!/bin/sh\ntrue\n"`, `network = { bridge = "vmbr0" }`, pools(`a = { count = 1 }`)}
+	w.smallCluster(1, custom...).AddModule().Run("get")
+	w.ws.Apply()
+	result := w.smallCluster(1, append(custom, `kubernetes = null`)...).Apply()
+	expect.Equal(t, "what happens to the teardown", result.Actions["module.cluster.pve_k8s_teardown.this[0]"], "delete")
+	expect.Lacks(t, "the marks and the Nodes", w.API.VMNamed("prod-a-1").Config["description"]+w.kubernetesFacts(), "teardown")
+}
+
+func TestARunningClusterGetsNoNewCAs(t *testing.T) {
+	t.Parallel()
+	const refusal = "New CAs would lock out the running cluster prod"
+	w := start(t)
+	w.API.Do("POST", "/pools", "poolid=mine")
+	with := func(edits ...string) *testenv.Workspace {
+		return w.smallCluster(0, append([]string{`pool = "mine"`, `ccm = { enabled = false }`}, edits...)...)
+	}
+	w.useKubeconfigOf(w)
+	with().AddModule().Run("get")
+
+	// A first apply that is killed before it has saved any state loses the cluster's id too.
+	asked, release := make(chan struct{}), make(chan struct{})
+	w.Inject(pvesim.Fault{Path: "status/start$", Times: 1, Before: func() { close(asked) }, Hold: release, Status: 500})
+	killed := w.ws.Start("apply")
+	select {
+	case <-asked:
+	case <-killed.Done():
+		t.Fatal(killed.Wait())
+	}
+	killed.Kill()
+	killed.Wait()
+	close(release)
+	unfinished := w.API.VMNamed("prod-cp-1").ID
+	expect.NoError(t, os.RemoveAll(filepath.Join(w.ws.Dir, stateFile)))
+	w.ws.Apply()
+	expect.Equal(t, "the resumed VM", w.API.VMNamed("prod-cp-1").ID, unfinished)
+	bundle := w.ws.Resource(secretsAddress).Get("bundle").String()
+
+	with(`distribution = "k3s"`).Try("plan").ExpectError("distribution cannot change")
+	with().Run("taint", secretsAddress)
+	w.ws.Try("plan").ExpectError(refusal, "untaint")
+	w.ws.Try("apply", "-target="+secretsAddress).ExpectError(refusal)
+	w.ws.Run("untaint", secretsAddress)
+	expect.Equal(t, "the CAs are kept", w.ws.Resource(secretsAddress).Get("bundle").String() == bundle, true)
+
+	w.ws.Run("state", "rm", secretsAddress)
+	w.ws.Try("plan").ExpectError(refusal, "import")
+	w.ws.WriteFile("bundle", bundle)
+	w.ws.Import(secretsAddress, "bundle")
+	w.ws.Apply()
+	expect.Equal(t, "the CAs are back", w.ws.Resource(secretsAddress).Get("bundle").String() == bundle, true)
+
+	state := w.ws.ReadFile(stateFile)
+	expect.NoError(t, os.Remove(filepath.Join(w.ws.Dir, stateFile)))
+	w.ws.Try("plan").ExpectError(refusal)
+	w.ws.WriteFile(stateFile, state)
+
+	w.ws.Run("taint", secretsAddress)
+	with(`distribution = "k3s"`).Destroy()
+	w.ws.Apply()
+}

@@ -1,0 +1,124 @@
+package module
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"terraform-provider-pve/internal/pvesim/kubesim"
+	"terraform-provider-pve/internal/test/testenv"
+	"terraform-provider-pve/internal/test/testenv/await"
+	"terraform-provider-pve/internal/test/testenv/expect"
+)
+
+// writeTiered writes one control plane, and workers whose label outdates them.
+func (w *world) writeTiered(workers int, tier string, lines ...string) *testenv.Workspace {
+	return w.ws.Write(call(append([]string{
+		staticCluster, w.loopback(), `control_plane = { count = 1 }`,
+		pools(fmt.Sprintf(`general = { count = %d, address_block = 1, labels = { tier = %q }, taints = ["own=yes:NoSchedule"] }`, workers, tier)),
+	}, lines...)...))
+}
+
+// expectTimeout wants an apply that can only time out, with the phrases in its error. On a slow machine
+// the time may run out at an earlier step, so the limit doubles until the apply gets that far.
+func (w *world) expectTimeout(apply func(limit time.Duration) *testenv.Result, phrases ...string) {
+	w.t.Helper()
+	for limit := 4 * time.Second; ; limit *= 2 {
+		if result := apply(limit); result.ExitCode == 0 || result.FailedWith(phrases...) || limit > 2*time.Minute {
+			result.ExpectError(phrases...)
+			return
+		}
+	}
+}
+
+func timeout(operation string, limit time.Duration) string {
+	return fmt.Sprintf("timeouts = { %s = %q }", operation, limit)
+}
+
+func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
+	t.Parallel()
+	const (
+		install = `install_addons = true`
+		rebuild = `rollout = { rebuild = true }`
+		// The CCM's pod fits no node, and the one before it does not stay.
+		brokenCCM = `addons = { ccm = { replace = { "node-role.kubernetes.io/control-plane, operator: Exists }" = "nowhere, operator: Exists }", ` +
+			`"\n  selector:" = "\n  strategy: { rollingUpdate: { maxUnavailable: 1 } }\n  selector:" } } }`
+	)
+	w := start(t)
+	w.ws.AddModule()
+	w.pinStandIns()
+
+	w.k.SetCCMDown(true)
+	w.writeTiered(2, "a", install)
+	w.ws.Run("get")
+	w.ws.Apply("-target=module.cluster.pve_k8s_node_vm.worker")
+	w.expectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "a", install, timeout("create", limit)).Try("apply")
+	}, "The nodes cannot run pods", "prod-general-2 had the taint "+kubesim.Uninitialized, "kube-system/ccm")
+	w.k.SetCCMDown(false)
+	w.writeTiered(2, "a", install)
+	w.ws.Apply()
+	w.k.AwaitTaints("prod-general-2", "own=yes:NoSchedule")
+
+	w.writeTiered(2, "a", install, brokenCCM)
+	w.ws.Apply()
+	await.For(t, "the CCM to stop", func() bool { return len(w.readyPods("ccm")) == 0 })
+	stuckRoll := func() {
+		w.expectTimeout(func(limit time.Duration) *testenv.Result {
+			return w.writeTiered(2, "b", install, brokenCCM, rebuild, timeout("update", limit)).Try("apply")
+		}, "cannot run pods after its rebuild", kubesim.Uninitialized, "cloud controller manager", "Pod kube-system/ccm-", "has no node")
+	}
+	stuck, _ := w.during(stuckRoll)
+	expect.Equal(t, "nodes rebuilt", len(slices.Compact(slices.Clone(stuck))), 1)
+	again, _ := w.during(stuckRoll)
+	expect.Same(t, "nodes rebuilt by the next apply", again)
+
+	// The cure is not forgotten when the API server is away for it.
+	w.writeTiered(2, "b", install, `kubernetes = { config_path = "missing" }`).Apply("-target=module.cluster.pve_k8s_cluster.node_addons")
+	w.writeTiered(2, "b", install, rebuild)
+	if boots, _ := w.during(func() { w.ws.Apply() }); len(boots) != 1 || boots[0] == stuck[0] {
+		t.Errorf("after %v, the apply that mends the CCM rebuilt %v", stuck, boots)
+	}
+	w.k.AwaitTaints(stuck[0], "own=yes:NoSchedule")
+	w.ws.ExpectEmptyPlan()
+}
+
+func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	w.k.SetCCMDown(true)
+	w.ws.AddModule()
+	w.writeTiered(1, "a")
+	w.ws.Run("get")
+	w.ws.Apply().ExpectWarning("The nodes cannot run pods yet", kubesim.Uninitialized)
+	expect.Contains(t, "the kubeconfig", w.ws.Resource(clusterAddress).Get("kubeconfig").String(), w.k.Config.Host)
+	w.k.SetCCMDown(false)
+	w.k.AwaitTaints("prod-general-1", "own=yes:NoSchedule")
+	w.k.AwaitTaints("prod-cp-1", "node-role.kubernetes.io/control-plane:NoSchedule")
+
+	w.k.SetCCMDown(true)
+	w.expectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "a", timeout("update", limit)).Try("apply", "-replace="+worker("prod-general-1"))
+	}, "prod-general-1, prod-general-2 had the taint "+kubesim.Uninitialized)
+
+	// No roll is under way, so only the taints tell the gate that the workers are down.
+	_, stops := w.during(func() {
+		w.expectTimeout(func(limit time.Duration) *testenv.Result {
+			return w.writeTiered(2, "a", timeout("update", limit), `control_plane = { count = 1, cores = 4 }`, `rollout = { reboot = true }`).Try("apply")
+		}, "prod-cp-1 cannot go down", "takes no pods")
+	})
+	expect.Same(t, "nodes stopped", stops)
+
+	w.k.SetCCMDown(false)
+	w.writeTiered(2, "a")
+	w.ws.Apply()
+
+	// Where Helm has the cure, an apply without rollout gets as far as the kubeconfig.
+	w.k.SetCCMDown(true)
+	w.expectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "b", `rollout = { rebuild = true }`, timeout("update", limit)).Try("apply")
+	}, "cannot run pods after its rebuild", "No Deployment or DaemonSet", "once without rollout")
+	w.writeTiered(2, "b")
+	w.ws.Apply()
+}

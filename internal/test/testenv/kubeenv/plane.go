@@ -1,0 +1,142 @@
+package kubeenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/pvesim/kubesim"
+)
+
+// plane is a control plane, and what it held when it was new.
+type plane struct {
+	*kubesim.Cluster
+	objects  metadata.Interface
+	kinds    []schema.GroupVersionResource
+	original map[types.UID]bool
+}
+
+type object struct {
+	kind schema.GroupVersionResource
+	metav1.ObjectMeta
+}
+
+func newPlane(ctx context.Context) (*plane, error) {
+	cluster, err := kubesim.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &plane{Cluster: cluster, original: map[types.UID]bool{}}
+	if err := p.takeStock(ctx); err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
+	return p, nil
+}
+
+func (p *plane) takeStock(ctx context.Context) (err error) {
+	if p.objects, err = metadata.NewForConfig(p.Config); err != nil {
+		return err
+	}
+	lists, err := p.Client.Discovery().ServerPreferredResources()
+	if err != nil {
+		return err
+	}
+	kinds, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists))
+	if err != nil {
+		return err
+	}
+	for kind := range kinds {
+		if kind.Group != "flowcontrol.apiserver.k8s.io" && kind.Group != "events.k8s.io" {
+			p.kinds = append(p.kinds, kind)
+		}
+	}
+	objects, err := p.added(ctx, p.kinds)
+	for _, o := range objects {
+		p.original[o.UID] = true
+	}
+	return err
+}
+
+// added lists the objects that a new control plane did not have.
+func (p *plane) added(ctx context.Context, kinds []schema.GroupVersionResource) ([]object, error) {
+	var objects []object
+	for _, kind := range kinds {
+		list, err := p.objects.Resource(kind).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
+		}
+		for _, item := range list.Items {
+			// Every namespace gets this account again as soon as it is deleted.
+			automatic := kind.Resource == "serviceaccounts" && item.Name == "default"
+			if !p.original[item.UID] && !automatic {
+				objects = append(objects, object{kind, item.ObjectMeta})
+			}
+		}
+	}
+	return objects, nil
+}
+
+// empty deletes all that a test added. Controllers may make more meanwhile, so it goes round again.
+func (p *plane) empty(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	kinds := p.kinds
+	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		objects, err := p.added(ctx, kinds)
+		if err != nil {
+			return false, err
+		}
+		kinds = nil
+		for _, o := range objects {
+			if err := p.remove(ctx, o); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+				return false, fmt.Errorf("deleting %s %s: %w", o.kind.Resource, o.Name, err)
+			}
+			if !slices.Contains(kinds, o.kind) {
+				kinds = append(kinds, o.kind)
+			}
+		}
+		if pods := corev1.SchemeGroupVersion.WithResource("pods"); len(kinds) > 0 && !slices.Contains(kinds, pods) {
+			kinds = append(kinds, pods)
+		}
+		return len(kinds) == 0, nil
+	})
+}
+
+func (p *plane) remove(ctx context.Context, o object) error {
+	// A controller that lags would make it again, for the next test to find. The garbage collector
+	// shares its cache, so it deletes only what will stay deleted.
+	if owner := metav1.GetControllerOf(&o); owner != nil && owner.APIVersion == "apps/v1" && o.DeletionTimestamp == nil {
+		return nil
+	}
+	client := p.objects.Resource(o.kind).Namespace(o.Namespace)
+	if len(o.Finalizers) > 0 {
+		if _, err := client.Patch(ctx, o.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	err := client.Delete(ctx, o.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if err != nil || o.kind.Resource != "namespaces" {
+		return err
+	}
+	// The namespace controller would take five seconds to let it go.
+	namespace, err := p.Client.CoreV1().Namespaces().Get(ctx, o.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	namespace.Spec.Finalizers = nil
+	_, err = p.Client.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
+	return err
+}
