@@ -119,21 +119,3 @@ locals {
     { for name, text in local.addon_secrets : "addon/${name}-secret" => merge(local.no_source, { content = text }) if name == "ccm" },
   )
 }
-
-output "ccm_helm_values" {
-  description = "Values for the cloud controller manager's Helm chart."
-  value       = lookup(local.addon_helm_values, "ccm", null)
-  sensitive   = true
-}
-
-output "csi_helm_values" {
-  description = "Values for the CSI driver's Helm chart."
-  value       = lookup(local.addon_helm_values, "csi", null)
-  sensitive   = true
-}
-
-output "ceph_helm_values" {
-  description = "Values for the Helm chart ceph-csi-rbd."
-  value       = one(local.ceph_helm_values)
-  sensitive   = true
-}

@@ -40,25 +40,3 @@ resource "pve_k8s_cluster" "this" {
 
   depends_on = [pve_k8s_cluster.node_addons, pve_kubernetes_node_cleanup.control_plane, pve_kubernetes_node_cleanup.worker, pve_ha_group.control_plane]
 }
-
-output "kubeconfig" {
-  description = "The administrator's kubeconfig, known once every node can run pods, or waits only for a CNI or CCM that is left to you. Null for nodes that join another cluster, and with custom unless kubernetes is set."
-  value       = one(pve_k8s_cluster.this[*].kubeconfig)
-  sensitive   = true
-}
-
-output "nodes" {
-  description = "Each node's VM, by name. outdated says why the node is outdated, and is null while it is not."
-  value = {
-    for name, node in local.vms : name => {
-      vm_id        = node.vm_id
-      host         = node.host
-      role         = node.role
-      ipv4_address = local.has.talos ? local.talos_addresses[name] : node.ipv4_address
-      provider_id  = node.provider_id
-
-      kubernetes_version = node.kubernetes_version
-      outdated           = node.outdated_reason
-    }
-  }
-}

@@ -83,11 +83,6 @@ resource "terraform_data" "inputs" {
   depends_on = [data.pve_privilege_report.begin]
 }
 
-output "addresses" {
-  description = "Each node's static address by name, known before any VM exists. Empty with DHCP."
-  value       = { for name, address in nonsensitive(sensitive(provider::pve::cluster_layout(local.address_inputs))).addresses : name => address }
-}
-
 # Only a warning: a cluster passes through an even number while one control plane is swapped for another.
 check "odd_number_of_control_planes" {
   assert {

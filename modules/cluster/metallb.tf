@@ -31,8 +31,3 @@ check "ingress_pool_is_applied" {
     error_message = "MetalLB gets no address pool yet: it cannot start before the CNI and the CCM, and the module does not install both. Once they run, set addons.metallb.install = true. Or set it to false, install MetalLB yourself, and apply the output metallb_manifest."
   }
 }
-
-output "metallb_manifest" {
-  description = "MetalLB's IPAddressPool and L2Advertisement, to apply yourself where the module does not install MetalLB. Null without an ingress pool."
-  value       = one(data.pve_metallb_config.this[*].manifest)
-}

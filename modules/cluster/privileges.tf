@@ -32,8 +32,3 @@ resource "terraform_data" "plan_checked" {
     }
   }
 }
-
-output "privileges_checked" {
-  description = "True once the plan has found no privilege or content type missing, and has refused no edit."
-  value       = data.pve_privilege_report.end.passed
-}

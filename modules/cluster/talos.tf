@@ -89,26 +89,3 @@ resource "pve_kubernetes_node_cleanup" "worker" {
   # Workers go while there is still an API server to drain them through.
   depends_on = [pve_kubernetes_node_cleanup.control_plane]
 }
-
-# Apart from talos_nodes, since the machine configurations need it before any VM exists.
-output "talos_endpoint" {
-  description = "With talos, the Kubernetes API's URL, for modules/talos."
-  value       = var.distribution == "talos" ? local.talos_endpoint : null
-
-  precondition {
-    condition     = !local.has.talos || local.layout.api_endpoint != null
-    error_message = "Talos needs the API's address. Set network.api_vip, or api_endpoint."
-  }
-}
-
-output "talos_nodes" {
-  description = "With talos, each node's role, index, address and machine-configuration patches by name, for modules/talos."
-  value = {
-    for name, node in local.talos_nodes : name => {
-      role    = node.role
-      index   = node.index
-      address = local.talos_addresses[name]
-      patches = distinct(concat(data.pve_talos_config.first_boot[name].patches, data.pve_talos_config.running[name].patches))
-    }
-  }
-}

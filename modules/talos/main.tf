@@ -82,3 +82,8 @@ locals {
     users           = [{ name = "admin@${var.name}", user = { client-certificate-data = local.admin.client_certificate, client-key-data = local.admin.client_key } }]
   })
 }
+
+# The provider decodes gate and reach, because Terraform would drop a key that a type lacks.
+locals {
+  input_problems = provider::pve::input_problems({ gate = var.gate, reach = var.reach })
+}

@@ -23,3 +23,17 @@ output "talosconfig" {
   sensitive   = true
   value       = data.talos_client_configuration.this.talos_config
 }
+
+output "inputs_checked" {
+  description = "Always true. The plan fails here if gate or reach is wrong."
+  value       = true
+
+  precondition {
+    condition     = local.input_problems == ""
+    error_message = local.input_problems
+  }
+  precondition {
+    condition     = try(length(setsubtract(keys(var.reach), keys(var.nodes))) == 0, true)
+    error_message = "Each key of reach is a node's name. Remove those that are not."
+  }
+}

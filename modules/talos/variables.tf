@@ -82,22 +82,3 @@ variable "reach" {
   default     = {}
   nullable    = false
 }
-
-# The provider decodes gate and reach, because Terraform would drop a key that a type lacks.
-locals {
-  input_problems = provider::pve::input_problems({ gate = var.gate, reach = var.reach })
-}
-
-output "inputs_checked" {
-  description = "Always true. The plan fails here if gate or reach is wrong."
-  value       = true
-
-  precondition {
-    condition     = local.input_problems == ""
-    error_message = local.input_problems
-  }
-  precondition {
-    condition     = try(length(setsubtract(keys(var.reach), keys(var.nodes))) == 0, true)
-    error_message = "Each key of reach is a node's name. Remove those that are not."
-  }
-}

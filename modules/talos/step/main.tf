@@ -1,28 +1,5 @@
 # One control plane's turn: its configuration, then the wait for its API server.
 
-terraform {
-  required_providers {
-    pve   = { source = "terraform.local/pve-k8s/pve" }
-    talos = { source = "siderolabs/talos" }
-  }
-}
-
-variable "nodes" {
-  description = "The control plane whose turn this is, by name, or none."
-  type        = map(object({ talos = string, kubernetes = string, patches = list(string) }))
-}
-
-variable "shared" {
-  description = "What all control planes have in common."
-  type = object({
-    base       = string
-    client     = object({ ca_certificate = string, client_certificate = string, client_key = string })
-    kubeconfig = string
-    apply_mode = string
-    gate       = object({ enabled = bool, steady_seconds = number, timeout_seconds = number })
-  })
-}
-
 resource "talos_machine_configuration_apply" "this" {
   for_each = var.nodes
 

@@ -64,6 +64,14 @@ resource "pve_k8s_cluster" "c" {
   name      = "test"
   manifests = local.manifests
 }
+output "ccm_helm_values" {
+  value     = local.addon_helm_values.ccm
+  sensitive = true
+}
+output "csi_helm_values" {
+  value     = local.addon_helm_values.csi
+  sensitive = true
+}
 `
 
 func startAddons(t *testing.T) world {

@@ -1,0 +1,6 @@
+terraform {
+  required_providers {
+    pve   = { source = "terraform.local/pve-k8s/pve" }
+    talos = { source = "siderolabs/talos" }
+  }
+}
