@@ -37,7 +37,7 @@ func finished(pod *corev1.Pod) bool {
 // evicted tells the pods that a drain has to ask for. A DaemonSet's pods and mirror pods stay.
 func evicted(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	stays := owner != nil && owner.Kind == "DaemonSet" || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	stays := owner != nil && owner.Kind == "DaemonSet" || isMirror(pod)
 	return !stays && !finished(pod) && pod.DeletionTimestamp == nil
 }
 

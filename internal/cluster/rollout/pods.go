@@ -3,13 +3,12 @@ package rollout
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	kubectl "k8s.io/kubectl/pkg/drain"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/drain"
@@ -36,21 +35,22 @@ func (p pod) hasEmptyDir() bool {
 	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 }
 
-// listPods returns the pods that `kubectl drain` would remove: not a DaemonSet's, and no mirror pods.
+// listPods returns the pods that a drain removes.
 func (m *member) listPods(ctx context.Context) (pods []pod, err error) {
 	err = m.call(ctx, "list the pods of Node "+m.node.Name, func(ctx context.Context) error {
-		// checkPolicy applies the last two, so that its error can name our attributes and not kubectl's flags.
-		helper := kubectl.Helper{
-			Ctx: ctx, Client: m.client, Out: io.Discard, ErrOut: io.Discard,
-			IgnoreAllDaemonSets: true, Force: true, DeleteEmptyDirData: true,
+		list, err := m.allPods(ctx)
+		if err != nil {
+			return err
 		}
-		list, errs := helper.GetPodsForDeletion(m.node.Name)
-		// Errors beside a list are failed look-ups of DaemonSets, whose pods stay either way.
-		if list == nil {
-			return errs[0]
+		// After any other error the DaemonSet counts as present, so its pod stays.
+		daemonSetIsGone := func(namespace, name string) bool {
+			_, err := m.client.AppsV1().DaemonSets(namespace).Get(ctx, name, metav1.GetOptions{})
+			return apierrors.IsNotFound(err)
 		}
-		for _, p := range list.Pods() {
-			pods = append(pods, pod{Pod: &p})
+		for _, p := range list.Items {
+			if drain.Removes(&p, daemonSetIsGone) {
+				pods = append(pods, pod{Pod: &p})
+			}
 		}
 		return nil
 	})
