@@ -27,7 +27,7 @@ func (s *Service) Create(ctx context.Context, spec Spec, reach Reach) (_ *Node, 
 	if err := s.checkFounding(ctx, spec, reach); err != nil {
 		return nil, err
 	}
-	done := reach.Cluster.Creating(ctx, spec.KubernetesName())
+	done := reach.Cluster.NoteStarting(ctx, spec.KubernetesName())
 	defer func() { done(err) }()
 	b := &build{service: s, spec: spec, claim: ownership.NewClaim(), part: spec.firstPart()}
 	err = b.obtain(ctx)

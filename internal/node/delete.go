@@ -7,7 +7,9 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/teardown"
 )
 
 // Intent is what the plan knew of a delete. The fields are those of rollout.Removal.
@@ -22,7 +24,7 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 		Node: n.kubernetes(region), ControlPlane: n.Spec.Role == ControlPlane,
 		Successor: intent.Successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
 		BlocksCreates: intent.BlocksCreates, Edit: intent.Edit, Tainted: intent.Tainted,
-		Beheading: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.clusterRef()) },
+		BeforeControlPlaneEnds: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.clusterRef()) },
 	}
 	defer s.lineup(n.Spec.Cluster).attend(n.Spec, false)()
 	if n.isUnseenClone() {
@@ -37,10 +39,10 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 			return ignoreGone(err)
 		}
 		return ignoreGone(s.destroy(ctx, m, n.Spec))
-	case reach.KubernetesErr != nil && !removal.Teardown && !rollout.RemovalForced(removal.Node.Name):
+	case reach.KubernetesErr != nil && !removal.Teardown && !drain.RemovalForced(removal.Node.Name):
 		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
 			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+
-				"To destroy the VM without a drain, run again with %s=%s.", reach.KubernetesErr, rollout.ForceRemovalVariable, removal.Node.Name)
+				"To destroy the VM without a drain, run again with %s=%s.", reach.KubernetesErr, drain.ForceRemovalVariable, removal.Node.Name)
 	case m != nil && m.config.Next.Protected():
 		return problem.At("protection", n.Spec.Name+" is protected",
 			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
@@ -56,16 +58,16 @@ func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach
 // Retiring finds the VM of a node that is to be retired, and completes the removal with what the
 // VM knows. The machine is nil when it is gone, or given up with its host.
 func (s *Service) Retiring(ctx context.Context, identity Identity, removal *rollout.Removal) (*Machine, error) {
-	rollout.AwaitDeclaring()
+	teardown.AwaitDeclaring()
 	m, err := s.find(ctx, identity)
 	down, _ := errors.AsType[*problem.Problem](err)
 	switch {
 	case errors.Is(err, ErrGone):
 		// The id may be a stranger's by now.
-		removal.Machine, removal.Node.ProviderID = rollout.Dead{}, ""
+		removal.Machine, removal.Node.ProviderID = rollout.GoneMachine{}, ""
 		return nil, nil
-	case errors.Is(err, ErrHostDown) && rollout.RemovalForced(removal.Node.Name):
-		removal.Machine = rollout.Dead{}
+	case errors.Is(err, ErrHostDown) && drain.RemovalForced(removal.Node.Name):
+		removal.Machine = rollout.GoneMachine{}
 		problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is left on its dead host", identity.ID),
 			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged, and it may start with its host. "+
 				"Move %d.conf from that host's folder in /etc/pve/nodes to a living host's, and destroy it there. "+
@@ -73,13 +75,13 @@ func (s *Service) Retiring(ctx context.Context, identity Identity, removal *roll
 				"If it is under HA, run `ha-manager remove vm:%[1]d` now, or HA starts it elsewhere.", identity.ID))
 		return nil, nil
 	case errors.Is(err, ErrHostDown):
-		return nil, problem.New(down.Summary, "%s If the host is dead for good, run with %s=%s.", down.Detail, rollout.ForceRemovalVariable, removal.Node.Name)
+		return nil, problem.New(down.Summary, "%s If the host is dead for good, run with %s=%s.", down.Detail, drain.ForceRemovalVariable, removal.Node.Name)
 	case err != nil:
 		return nil, err
 	}
 	removal.Machine = mortal{m}
 	if m.mark != nil {
-		removal.Teardown, removal.Headless = m.mark.Teardown, m.mark.Headless
+		removal.Teardown, removal.ControlPlaneGone = m.mark.Teardown, m.mark.Headless
 		removal.ControlPlane = removal.ControlPlane || m.mark.Role == ControlPlane
 		if removal.Tainted && m.mark.joined() { // Its create succeeded, so the taint is the user's edit.
 			removal.Edit, removal.Tainted = true, false

@@ -112,9 +112,9 @@ func (e *entrance) hasJoined(ctx context.Context, other Member) bool {
 func (e *entrance) isMember(ctx context.Context, other Member) bool {
 	peer := e.service.peer(other, e.cluster)
 	if e.cluster.Client != nil {
-		return e.cluster.Joined(ctx, peer.Node)
+		return e.cluster.Joined(ctx, peer.Identity)
 	}
-	return other.Running && (peer.Answers == nil || peer.Answers(ctx))
+	return other.Running && (peer.AgentAnswers == nil || peer.AgentAnswers(ctx))
 }
 
 // judgeAlone is for a cluster of which Proxmox shows no other control plane.
@@ -124,7 +124,7 @@ func (e *entrance) judgeAlone(ctx context.Context, residents []resident) (part, 
 		e.awaited = "another control plane to initialise the cluster"
 		return "", nil
 	}
-	nodes, answered := e.cluster.Glance(ctx)
+	nodes, answered := e.cluster.TryListNodes(ctx)
 	switch {
 	case hasLivingControlPlane(nodes, spec), spec.Bootstrap.JoinOnly && (answered || e.cluster.Client == nil || !spec.Started):
 		return joiner, nil

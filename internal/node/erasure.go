@@ -8,17 +8,16 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/drain"
-	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // PlannedErasure is what a rebuild from a spec would erase of a node.
-func (s *Service) PlannedErasure(before Node, spec Spec) rollout.Erasure {
+func (s *Service) PlannedErasure(before Node, spec Spec) drain.Erasure {
 	// A disk that this same edit adds is empty, and one that it drops is detached.
 	kept := slices.DeleteFunc(slices.Sorted(maps.Keys(before.Spec.DataDisks)), func(name string) bool {
 		_, stays := spec.DataDisks[name]
 		return !stays
 	})
-	return rollout.Erasure{Rebuild: true, Kept: kept, Resumed: before.midRoll(), Mounts: func(ctx context.Context) ([]drain.Mount, error) {
+	return drain.Erasure{Rebuild: true, Kept: kept, Resumed: before.midRoll(), Mounts: func(ctx context.Context) ([]drain.Mount, error) {
 		m, err := s.find(ctx, before.Identity)
 		if err != nil {
 			return nil, err
@@ -30,7 +29,7 @@ func (s *Service) PlannedErasure(before Node, spec Spec) rollout.Erasure {
 // departKeepingVolumes looks again after the drain, since a claim can bind until the cordon holds.
 func (r rolling) departKeepingVolumes(ctx context.Context) (down rollMark, err error) {
 	earlier := r.machine.roll()
-	erasure := rollout.Erasure{
+	erasure := drain.Erasure{
 		Rebuild: true, Kept: slices.Sorted(maps.Keys(r.node.Spec.DataDisks)), Mounts: r.machine.mounts, Resumed: earlier.Kind == rebuild && earlier.Down,
 	}
 	if err := r.turn.CheckVolumes(ctx, erasure); err != nil {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 // Existing describes the VMs that an earlier run finished for a cluster of this name: those with one
@@ -22,7 +22,7 @@ func (s *Service) Existing(ctx context.Context, cluster string, names []string) 
 		case err != nil:
 		case r.mark != nil && r.mark.Cluster == cluster && !r.mark.Unfinished && (len(names) == 0 || slices.Contains(names, r.mark.Name)):
 			found = append(found, fmt.Sprintf("%s (VM %d)", r.mark.Name, r.id))
-		case r.hostDown && slices.Contains(names, listing.Guests[r.id].Name) && !rollout.RemovalForced(listing.Guests[r.id].Name):
+		case r.hostDown && slices.Contains(names, listing.Guests[r.id].Name) && !drain.RemovalForced(listing.Guests[r.id].Name):
 			found = append(found, fmt.Sprintf("%s (VM %d, whose host is down)", listing.Guests[r.id].Name, r.id))
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // newClusterVariable names a cluster that is to be initialised, whatever is left of an earlier one.
@@ -26,7 +26,7 @@ func (s *Service) checkFounding(ctx context.Context, spec Spec, reach Reach) err
 	if err != nil || len(others) > 0 || len(s.survivors(spec, residents)) == 0 {
 		return err
 	}
-	if nodes, _ := reach.Cluster.Glance(ctx); hasLivingControlPlane(nodes, spec) {
+	if nodes, _ := reach.Cluster.TryListNodes(ctx); hasLivingControlPlane(nodes, spec) {
 		return nil
 	}
 	quiet, _ := problem.Collect(ctx) // Only the one that does initialise is to warn.
@@ -36,7 +36,7 @@ func (s *Service) checkFounding(ctx context.Context, spec Spec, reach Reach) err
 
 func hasLivingControlPlane(nodes []corev1.Node, spec Spec) bool {
 	return slices.ContainsFunc(nodes, func(n corev1.Node) bool {
-		return rollout.IsControlPlane(&n) && rollout.IsUp(&n) && n.Name != spec.KubernetesName()
+		return kubenode.IsControlPlane(&n) && kubenode.IsUp(&n) && n.Name != spec.KubernetesName()
 	})
 }
 

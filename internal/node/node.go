@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
@@ -100,8 +101,8 @@ func pendingChanges(config proxmox.VMConfig, id int, diskGrown bool) []string {
 }
 
 // kubernetes is the node as its cluster knows it.
-func (n *Node) kubernetes(region string) rollout.Node {
-	return rollout.Node{
+func (n *Node) kubernetes(region string) kubenode.Identity {
+	return kubenode.Identity{
 		Name: n.Spec.KubernetesName(), UUID: n.UUID, ProviderID: addons.ProviderID(region, n.ID),
 		Addresses: nonEmpty(n.IPv4, n.IPv6),
 	}

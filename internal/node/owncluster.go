@@ -8,14 +8,16 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // Witness is the member as evidence of whose cluster a kubeconfig reaches. awaited tells that an
 // apply has seen its Node, as it has that of the control plane that started the cluster.
-func (m Member) Witness(awaited bool) rollout.Witness {
+func (m Member) Witness(awaited bool) kubenode.KnownMachine {
 	inService := m.Running && !m.mark.Unfinished && !m.mark.Failed && m.mark.Roll.Kind == ""
-	return rollout.Witness{Node: m.Node(), InService: inService, Registered: awaited || m.mark.Part == initialiser}
+	return kubenode.KnownMachine{Identity: m.Node(), InService: inService, Registered: awaited || m.mark.Part == initialiser}
 }
 
 // NoteRegistered records, in a refresh, that the node's Node has been seen.
@@ -33,9 +35,9 @@ func (s *Service) NoteRegistered(ctx context.Context, n *Node, client *kube.Clie
 func (s *Service) checkOwnCluster(ctx context.Context, n Node, c *rollout.Cluster) error {
 	client := c.Client
 	check := func(ctx context.Context, nodes []corev1.Node) error { return s.checkOwnNodes(ctx, n, client, nodes) }
-	nodes, answered := c.Glance(ctx)
+	nodes, answered := c.TryListNodes(ctx)
 	if !answered {
-		c.CheckOwn = check
+		c.PendingClusterCheck = check
 		return nil
 	}
 	return check(ctx, nodes)
@@ -50,12 +52,12 @@ func (s *Service) checkOwnNodes(ctx context.Context, n Node, client *kube.Client
 	if err != nil {
 		return err
 	}
-	witnesses := make([]rollout.Witness, len(members))
+	witnesses := make([]kubenode.KnownMachine, len(members))
 	for i, member := range members {
 		own := member.ID == n.ID
 		witnesses[i] = member.Witness(n.Spec.WaitFor == WaitNode && (own || member.Role == ControlPlane) || own && n.Record.Registered)
 	}
-	if !rollout.Foreign(nodes, witnesses) {
+	if !kubenode.IsOtherCluster(nodes, witnesses) {
 		return nil
 	}
 	return otherCluster(n, client, nodes)
@@ -69,8 +71,8 @@ func otherCluster(n Node, client *kube.Client, nodes []corev1.Node) error {
 	p := problem.At("kubernetes", "The kubeconfig of "+name+" is another cluster's",
 		"No Node at %s has the system UUID of a VM of %s. %s. Nothing was changed there, and the VM was left as it is. "+
 			"Point the kubeconfig at the right cluster; a destroy uses the kubernetes attribute last applied. "+
-			"To destroy the VM without a drain, run again with %s=%s.", client.Server(), n.Spec.Cluster, found, rollout.ForceRemovalVariable, name)
-	p.Cause = rollout.ErrForeign
+			"To destroy the VM without a drain, run again with %s=%s.", client.Server(), n.Spec.Cluster, found, drain.ForceRemovalVariable, name)
+	p.Cause = kubenode.ErrOtherCluster
 	return p
 }
 
@@ -78,11 +80,11 @@ func otherCluster(n Node, client *kube.Client, nodes []corev1.Node) error {
 // drain is owed, and then without a request to that cluster.
 func (s *Service) retireFrom(ctx context.Context, n Node, c rollout.Cluster, removal rollout.Removal) error {
 	checked := s.checkOwnCluster(ctx, n, &c)
-	c, err := c.UnlessForeign(ctx, checked, removal)
+	c, err := c.DisconnectIfOtherCluster(ctx, checked, removal)
 	if err != nil {
 		return err
 	}
-	return c.RetireUntilTeardown(ctx, removal)
+	return c.Retire(ctx, removal)
 }
 
 // CheckCleanup is that check for a cleanup resource, which knows only the VM.

@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"strings"
 
+	"terraform-provider-pve/internal/cluster/health"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // cluster completes a resource's way to its cluster with the view from Proxmox.
 func (s *Service) cluster(spec Spec, reach Reach) rollout.Cluster {
 	c := reach.Cluster
-	c.VMs = func(ctx context.Context) ([]rollout.Peer, error) {
+	c.VMs = func(ctx context.Context) ([]health.Peer, error) {
 		members, unread, err := s.MembersOf(ctx, spec.clusterRef())
-		var peers []rollout.Peer
+		var peers []health.Peer
 		for _, member := range members {
 			// A worker that is meant to be off is not down, nor is a control plane that has yet to get its turn.
 			if (!member.mark.Stopped || member.Role == ControlPlane) && !member.unseeded() {
@@ -29,7 +31,7 @@ func (s *Service) cluster(spec Spec, reach Reach) rollout.Cluster {
 				guest.Name = cmp.Or(guest.Name, fmt.Sprint("VM ", guest.ID))
 			}
 			if c.Client != nil || spec.Role == ControlPlane || akin {
-				peers = append(peers, rollout.Peer{Node: rollout.Node{Name: guest.Name}, Unread: true, ControlPlane: true, Trouble: "its host " + guest.Host + " is down"})
+				peers = append(peers, health.Peer{Identity: kubenode.Identity{Name: guest.Name}, HostDown: true, ControlPlane: true, WhyDown: "its host " + guest.Host + " is down"})
 			}
 		}
 		return peers, err
@@ -37,29 +39,29 @@ func (s *Service) cluster(spec Spec, reach Reach) rollout.Cluster {
 	return c
 }
 
-func (s *Service) peer(member Member, c rollout.Cluster) rollout.Peer {
+func (s *Service) peer(member Member, c rollout.Cluster) health.Peer {
 	m := member.machine
-	p := rollout.Peer{
-		Node:         rollout.Node{Name: cmp.Or(member.mark.NodeName, member.Name), UUID: member.UUID, Addresses: nonEmpty(member.IPv4, member.IPv6)},
-		ControlPlane: member.Role == ControlPlane, Off: m != nil && !member.Running, MeantOff: member.mark.Stopped,
+	p := health.Peer{
+		Identity:     kubenode.Identity{Name: cmp.Or(member.mark.NodeName, member.Name), UUID: member.UUID, Addresses: nonEmpty(member.IPv4, member.IPv6)},
+		ControlPlane: member.Role == ControlPlane, Off: m != nil && !member.Running, WantedOff: member.mark.Stopped,
 	}
 	switch {
 	case m == nil:
-		p.Trouble = "its VM on " + member.Host + " cannot be reached"
+		p.WhyDown = "its VM on " + member.Host + " cannot be reached"
 		return p
 	case m.roll().Kind != "":
-		p.Trouble, p.Until = "its "+string(m.roll().Kind)+" has not finished", m.roll().until()
-		p.Resume = func(ctx context.Context) (bool, error) {
+		p.WhyDown, p.BackBy = "its "+string(m.roll().Kind)+" has not finished", m.roll().until()
+		p.ResumeRoll = func(ctx context.Context) (bool, error) {
 			ctx, cancel := context.WithTimeout(ctx, maxRollWait)
 			defer cancel()
-			why, err := s.advanceRoll(ctx, m, c, rollout.Roll{Node: c.Resolve(ctx, p.Node), ControlPlane: p.ControlPlane}, m.watchBootstrap(""))
+			why, err := s.advanceRoll(ctx, m, c, rollout.Roll{Node: c.ResolveName(ctx, p.Identity), ControlPlane: p.ControlPlane}, m.watchBootstrap(""))
 			return why == "" && err == nil, err
 		}
 	case !member.Running:
-		p.Trouble = fmt.Sprintf("its VM %d is stopped", member.ID)
+		p.WhyDown = fmt.Sprintf("its VM %d is stopped", member.ID)
 	}
 	if m.config.Current.AgentEnabled() {
-		p.Answers = m.agentAnswers
+		p.AgentAnswers = m.agentAnswers
 	}
 	return p
 }

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/layout"
-	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // existingNodes joins the marks in Proxmox with the Nodes in Kubernetes, if that answers.
@@ -35,7 +35,7 @@ func (s *Service) existingNodes(ctx context.Context, cluster ClusterRef, reach R
 			return nil, err
 		}
 		settings, _ := s.config(ctx, listing.Guests[r.id]) // The census has read it.
-		if found := others[r.mark.kubernetesName()]; found != nil && (rollout.Node{UUID: settings.UUID()}).Is(found) {
+		if found := others[r.mark.kubernetesName()]; found != nil && (kubenode.Identity{UUID: settings.UUID()}).Is(found) {
 			own[r.mark.Name] = found
 		}
 	}
@@ -45,12 +45,12 @@ func (s *Service) existingNodes(ctx context.Context, cluster ClusterRef, reach R
 	}
 	for i, r := range residents {
 		found := own[r.mark.Name]
-		existing[i].Up = existing[i].Up && found != nil && rollout.IsUp(found)
+		existing[i].Up = existing[i].Up && found != nil && kubenode.IsUp(found)
 		delete(others, r.mark.kubernetesName())
 	}
 	for name, found := range others {
 		own[name] = found
-		existing = append(existing, layout.ExistingNode{Name: name, ControlPlane: rollout.IsControlPlane(found), Joined: true, Up: rollout.IsUp(found)})
+		existing = append(existing, layout.ExistingNode{Name: name, ControlPlane: kubenode.IsControlPlane(found), Joined: true, Up: kubenode.IsUp(found)})
 	}
 	return layout.WithPods(existing, own, s.glancePods(ctx, reach)), nil
 }

@@ -55,7 +55,7 @@ func (s *Service) checkRebuild(ctx context.Context, before Node, spec Spec, unkn
 		return err
 	}
 	if spec.Role == ControlPlane && !unknown["etcd"] {
-		reach.Cluster.WarnOfEtcd(ctx, before.kubernetes(""), true)
+		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, before.kubernetes(""), true)
 	}
 	m, err := s.find(ctx, before.Identity)
 	if err == nil {
@@ -101,7 +101,7 @@ func (n *Node) WarnOfRemoval(ctx context.Context, reach Reach) {
 		problem.Warn(ctx, problem.At("protection", n.Spec.Name+" is protected", "The apply will refuse to destroy it. Apply protection = false first."))
 	}
 	if n.Spec.Role == ControlPlane {
-		reach.Cluster.WarnOfEtcd(ctx, n.kubernetes(""), false)
+		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, n.kubernetes(""), false)
 	}
 	if names := slices.Sorted(maps.Keys(n.Spec.DataDisks)); len(names) > 0 {
 		problem.Warn(ctx, problem.New("The data disks of "+n.Spec.Name+" will be erased",

@@ -15,7 +15,7 @@ func (r rolling) reboot(ctx context.Context) error {
 	wasDown := m.roll().Down
 	down, err := r.depart(ctx, reboot)
 	if err == nil {
-		err = r.turn.Yield(ctx)
+		err = r.turn.MoveEtcdLeader(ctx)
 	}
 	if err == nil {
 		err = m.remark(ctx, func(mk *mark) { mk.Roll = down })

@@ -59,7 +59,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 
 	tflog.Info(ctx, "Powering the VM off for its new disk")
 	if err = m.PowerOff(ctx); err == nil {
-		err = r.turn.Forget(ctx)
+		err = r.turn.DeleteNode(ctx)
 	}
 	if err == nil {
 		err = b.checkUnmoved("shut down")

@@ -12,7 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 // findLeftover returns this node's unfinished VM, if an interrupted run left one that still suits.
@@ -59,10 +59,10 @@ func (b *build) refuseUnreadNamesake(residents []resident) error {
 			continue
 		}
 		silent := slices.ContainsFunc(residents, func(r resident) bool { return r.id == guest.ID && r.hostDown })
-		if (silent || !listing.Online(guest.Host)) && !rollout.RemovalForced(b.spec.KubernetesName()) {
+		if (silent || !listing.Online(guest.Host)) && !drain.RemovalForced(b.spec.KubernetesName()) {
 			return outOfReach("A VM named "+b.spec.Name+" is on a host that is down",
 				"VM %d on %s may be this very node, and would come back as its twin. Bring the host back, or give this node another name. "+
-					"If the host is dead for good, run again with %s=%s.", guest.ID, guest.Host, rollout.ForceRemovalVariable, b.spec.KubernetesName())
+					"If the host is dead for good, run again with %s=%s.", guest.ID, guest.Host, drain.ForceRemovalVariable, b.spec.KubernetesName())
 		}
 	}
 	return nil

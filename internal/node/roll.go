@@ -44,7 +44,7 @@ type rolling struct {
 	update
 	cluster rollout.Cluster
 	subject rollout.Roll
-	turn    *rollout.Turn
+	turn    *rollout.Permit
 }
 
 // roll takes the gate, restarts or rebuilds the node, waits until it is back, and lets go.
@@ -62,22 +62,22 @@ func (u update) roll(ctx context.Context) (err error) {
 	if err := u.service.checkOwnCluster(ctx, *n, &r.cluster); err != nil {
 		return err
 	}
-	r.subject = rollout.Roll{Node: r.cluster.Resolve(ctx, n.kubernetes(region)), ControlPlane: n.Spec.Role == ControlPlane, MaxUnavailable: policy.MaxUnavailable}
+	r.subject = rollout.Roll{Node: r.cluster.ResolveName(ctx, n.kubernetes(region)), ControlPlane: n.Spec.Role == ControlPlane, MaxUnavailable: policy.MaxUnavailable}
 	if !n.Spec.Started || !policy.Reboot && !policy.Rebuild {
 		return r.callOff(ctx)
 	}
 	if r.cluster.Client == nil && !u.machine.config.Next.AgentEnabled() {
 		return noHealthCheck(n.Spec.Name)
 	}
-	if r.turn, err = r.cluster.Enter(ctx, r.subject); err != nil {
+	if r.turn, err = r.cluster.Acquire(ctx, r.subject); err != nil {
 		return err
 	}
-	defer func() { r.turn.Leave(ctx, err) }()
+	defer func() { r.turn.Release(ctx, err) }()
 	kind, err := r.pickUp(ctx)
 	if err != nil || kind == "" {
 		return err
 	}
-	if err := r.turn.Check(ctx, kind == rebuild); err != nil {
+	if err := r.turn.CheckEtcd(ctx, kind == rebuild); err != nil {
 		return err
 	}
 	if err := r.machine.CheckRestartable(ctx); err != nil {

@@ -120,7 +120,7 @@ func (s *Service) settleSwap(ctx context.Context, m *Machine) error {
 
 // finishRoll puts the node back in service and takes the roll off its mark.
 func (s *Service) finishRoll(ctx context.Context, m *Machine, c rollout.Cluster, subject rollout.Roll) error {
-	if err := c.Restore(ctx, subject.Node, m.roll().Departure); err != nil {
+	if err := c.RestoreCordon(ctx, subject.Node, m.roll().Departure); err != nil {
 		return err
 	}
 	if err := m.reload(ctx); err != nil || m.roll().Kind == "" {

@@ -20,7 +20,7 @@ type rollMark struct {
 	Down      bool
 	Host      string
 	PID       int64
-	Departure rollout.Departure
+	Departure rollout.PriorState
 	// Since is when the node was last sent down or started, in Unix seconds.
 	Since, WaitSeconds int64
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/pve/seedupload"
 )
 
@@ -66,14 +66,14 @@ func (s *Service) clearUploads(ctx context.Context, n *Node) error {
 
 // checkNoUploadLeft keeps a VM from being destroyed while its mark is all that leads to an upload.
 func (m *Machine) checkNoUploadLeft(spec Spec) error {
-	if rollout.RemovalForced(spec.KubernetesName()) {
+	if drain.RemovalForced(spec.KubernetesName()) {
 		return nil
 	}
 	var errs []error
 	for _, f := range m.uploadsLeft().Files() {
 		errs = append(errs, problem.New(fmt.Sprintf("VM %d is kept until its cloud-init upload is erased", m.at.ID),
 			"%s on %s holds the user data of %s, and the warning says why it is still there. Mend that and run again. "+
-				"To destroy the VM and leave the file, run again with %s=%s.", f.Volume(), f.Host, spec.Name, rollout.ForceRemovalVariable, spec.KubernetesName()))
+				"To destroy the VM and leave the file, run again with %s=%s.", f.Volume(), f.Host, spec.Name, drain.ForceRemovalVariable, spec.KubernetesName()))
 	}
 	return errors.Join(errs...)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
@@ -15,7 +16,7 @@ type Subject struct{ *Machine }
 type Facts struct {
 	At       proxmox.VM
 	Settings proxmox.Settings
-	Node     rollout.Node
+	Node     kubenode.Identity
 	// Cluster is empty, like the rest, for a VM without our mark.
 	Cluster, ClusterID string
 	// Built names what the boot disk was last rebuilt from.
@@ -30,7 +31,7 @@ func (f Facts) ClusterRef() ClusterRef { return ClusterRef{f.Cluster, f.ClusterI
 func (s Subject) Facts() Facts {
 	have, mk := s.config.Current, valueOr(s.mark, mark{})
 	return Facts{
-		At: s.at, Settings: have, Node: rollout.Node{Name: cmp.Or(mk.NodeName, mk.Name, have["name"]), UUID: have.UUID()},
+		At: s.at, Settings: have, Node: kubenode.Identity{Name: cmp.Or(mk.NodeName, mk.Name, have["name"]), UUID: have.UUID()},
 		Cluster: mk.Cluster, ClusterID: mk.ClusterID, Built: s.built(), ControlPlane: mk.Role == ControlPlane, MeantOff: mk.Stopped, MidRoll: mk.Roll.Kind != "",
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 // StandingTemplate returns the spec's template, or nothing if this plan has yet to build it.
@@ -37,7 +37,7 @@ func (s *Service) HasVMNamed(ctx context.Context, name string) bool {
 // host that is down. Whatever else is wrong with the template, the plan has refused.
 func (s *Service) CheckSuccessor(ctx context.Context, n Node, template string) error {
 	name := n.Spec.KubernetesName()
-	if template == "" || rollout.RemovalForced(name) {
+	if template == "" || drain.RemovalForced(name) {
 		return nil
 	}
 	_, err := s.findTemplate(ctx, template)

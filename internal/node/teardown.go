@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // DeclareTeardown notes on those of a cluster's VMs that it is going. Proxmox keeps the note when the
@@ -42,7 +42,9 @@ func (s *Service) OwnedVMs(ctx context.Context, cluster ClusterRef) ([]Member, e
 func (m Member) TornDown() bool { return m.mark.Teardown }
 
 // Node is the member as its cluster knows it.
-func (m Member) Node() rollout.Node { return rollout.Node{Name: m.mark.kubernetesName(), UUID: m.UUID} }
+func (m Member) Node() kubenode.Identity {
+	return kubenode.Identity{Name: m.mark.kubernetesName(), UUID: m.UUID}
+}
 
 // noteHeadless leaves proof, for the nodes that outlive them, that the control planes were ours.
 func (s *Service) noteHeadless(ctx context.Context, cluster ClusterRef) {

@@ -164,7 +164,7 @@ func (u update) start(ctx context.Context) (err error) {
 		if n.Spec.leads() && m.mark != nil && m.mark.Part != "" {
 			return u.startInTurn(ctx)
 		}
-		done := u.reach.Cluster.Creating(ctx, n.Spec.KubernetesName())
+		done := u.reach.Cluster.NoteStarting(ctx, n.Spec.KubernetesName())
 		defer func() { done(err) }()
 		if err := m.start(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)

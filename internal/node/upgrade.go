@@ -7,14 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/version"
 )
 
 // kubeletVersion is empty unless the Node is up, since an old report may be of another disk.
 func kubeletVersion(nodes []corev1.Node, is func(*corev1.Node) bool) string {
 	for i := range nodes {
-		if is(&nodes[i]) && rollout.IsUp(&nodes[i]) {
+		if is(&nodes[i]) && kubenode.IsUp(&nodes[i]) {
 			return nodes[i].Status.NodeInfo.KubeletVersion
 		}
 	}

@@ -161,7 +161,7 @@ func (s *Service) runningVersions(ctx context.Context, spec Spec, reach Reach) (
 		marks[i] = member.mark
 	}
 	return controlPlaneVersions(spec, marks, func() []corev1.Node {
-		nodes, _ := reach.Cluster.Glance(ctx)
+		nodes, _ := reach.Cluster.TryListNodes(ctx)
 		return nodes
 	})
 }

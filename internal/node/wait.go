@@ -10,7 +10,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/readiness"
 )
 
 // addressWait is the short while that a start waits when wait_for is unset.
@@ -68,7 +68,7 @@ func (s *Service) awaitRegistered(ctx context.Context, n *Node, reach Reach) err
 	if err != nil {
 		return err
 	}
-	return rollout.WaitOwnNode(ctx, reach.Cluster.Client, n.kubernetes(region))
+	return readiness.WaitOwnNode(ctx, reach.Cluster.Client, n.kubernetes(region))
 }
 
 // NeedsKubernetes is the error for waiting on a cluster that cannot be reached.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/node"
 )
 
@@ -36,12 +36,12 @@ func (m *member) reachable(ctx context.Context) error {
 	switch {
 	case !explained || !errors.Is(m.err, node.ErrOutOfReach):
 		return m.err
-	case rollout.RemovalForced(m.name):
+	case drain.RemovalForced(m.name):
 		problem.Warn(ctx, problem.New(fmt.Sprintf("Snapshot %s is left on VM %d", m.name, m.id),
 			"If the VM returns, run `qm delsnapshot %d %s`, and uncordon its node if it was drained.", m.id, m.name))
 		return nil
 	}
-	return problem.New(down.Summary, "%s To leave its snapshot behind, run with %s=%s.", down.Detail, rollout.ForceRemovalVariable, m.name)
+	return problem.New(down.Summary, "%s To leave its snapshot behind, run with %s=%s.", down.Detail, drain.ForceRemovalVariable, m.name)
 }
 
 // checkRest keeps a control plane that lives from leaving its peers behind in the set. Only the apply

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/health"
 	"terraform-provider-pve/internal/node"
 )
 
@@ -22,7 +22,7 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 		}
 	}
 	registered, answered := s.registered(ctx)
-	if slices.ContainsFunc(registered, func(p rollout.Peer) bool { return p.ControlPlane && memberOf(members, p) != nil }) {
+	if slices.ContainsFunc(registered, func(p health.Peer) bool { return p.ControlPlane && memberOf(members, p) != nil }) {
 		for _, p := range registered {
 			if m := memberOf(members, p); p.ControlPlane && m == nil {
 				missing[p.Name] = "Node " + p.Name
@@ -57,7 +57,7 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 }
 
 // registered does without a cluster that is down, which is when a rollback is wanted.
-func (s Service) registered(ctx context.Context) (peers []rollout.Peer, answered bool) {
+func (s Service) registered(ctx context.Context) (peers []health.Peer, answered bool) {
 	if s.Reach.Cluster.Client == nil {
 		return nil, false
 	}
@@ -65,8 +65,8 @@ func (s Service) registered(ctx context.Context) (peers []rollout.Peer, answered
 	return peers, err == nil
 }
 
-func memberOf(members []*member, p rollout.Peer) *member {
-	if i := slices.IndexFunc(members, func(m *member) bool { return p.Runs(m.Facts().Node) }); i >= 0 {
+func memberOf(members []*member, p health.Peer) *member {
+	if i := slices.IndexFunc(members, func(m *member) bool { return p.IsMachine(m.Facts().Node) }); i >= 0 {
 		return members[i]
 	}
 	return nil

@@ -13,15 +13,15 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
 )
 
 // Service is one resource's way to its VMs and their cluster.
 type Service struct {
-	API   *proxmox.Client
-	Nodes *node.Service
-	Gates *rollout.Gates
+	API    *proxmox.Client
+	Nodes  *node.Service
+	Queues *queue.Set
 	// Reach has no gate: each VM goes through its own cluster's.
 	Reach node.Reach
 }

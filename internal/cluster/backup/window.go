@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/health"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/pve/snapmark"
 )
@@ -29,7 +31,7 @@ func (s Service) drain(ctx context.Context, members []*member) error {
 	rolls := make([]rollout.Roll, len(members))
 	for i, m := range members {
 		facts := m.Facts()
-		at := slices.IndexFunc(registered, func(p rollout.Peer) bool { return p.Runs(facts.Node) })
+		at := slices.IndexFunc(registered, func(p health.Peer) bool { return p.IsMachine(facts.Node) })
 		if at < 0 {
 			return problem.At("drain", m.String()+" has no Node to drain",
 				"No Node at %s has its UUID, %s. Check that kubernetes names its cluster, or remove drain.", s.Reach.Cluster.Client.Server(), facts.Node.UUID)
@@ -39,8 +41,8 @@ func (s Service) drain(ctx context.Context, members []*member) error {
 	}
 	for i, m := range members {
 		c := s.Reach.Cluster
-		c.Gate = s.Gates.Gate(cmp.Or(m.Facts().Cluster, c.Client.Server()))
-		if m.cordoned, err = m.Peers(c).OpenWindow(ctx, rolls[i], m.Machine, m.name); err != nil {
+		c.Queue = s.Queues.For(cmp.Or(m.Facts().Cluster, c.Client.Server()))
+		if m.cordoned, err = m.Peers(c).DrainForSnapshot(ctx, rolls[i], m.Machine, m.name); err != nil {
 			return err
 		}
 		m.drained = true
@@ -57,7 +59,7 @@ func (s Service) uncordon(ctx context.Context, members []*member) error {
 	registered, answered := s.registered(context.WithoutCancel(ctx))
 	return each(members, func(m *member) error {
 		subject := m.Facts().Node
-		if at := slices.IndexFunc(registered, func(p rollout.Peer) bool { return p.Runs(subject) }); at >= 0 {
+		if at := slices.IndexFunc(registered, func(p health.Peer) bool { return p.IsMachine(subject) }); at >= 0 {
 			subject.Name = registered[at].Name
 		}
 		if s.Reach.Cluster.Client == nil {
@@ -65,10 +67,10 @@ func (s Service) uncordon(ctx context.Context, members []*member) error {
 				"There is no Kubernetes access. Run `kubectl uncordon %s`.", subject.Name))
 			return nil
 		}
-		err := s.Reach.Cluster.CloseWindow(ctx, subject, m.name, m.cordoned)
-		if err != nil && answered && !rollout.RemovalForced(m.name) {
+		err := s.Reach.Cluster.UncordonAfterSnapshot(ctx, subject, m.name, m.cordoned)
+		if err != nil && answered && !drain.RemovalForced(m.name) {
 			return problem.New("Node "+subject.Name+" may still be cordoned",
-				"Uncordoning it failed: %w\n\nApply again. To leave it cordoned, run with %s=%s.", err, rollout.ForceRemovalVariable, m.name)
+				"Uncordoning it failed: %w\n\nApply again. To leave it cordoned, run with %s=%s.", err, drain.ForceRemovalVariable, m.name)
 		} else if err != nil {
 			problem.Warn(ctx, problem.New("Node "+subject.Name+" may still be cordoned",
 				"Uncordoning it failed: %w\n\nIf the node is to stay, run `kubectl uncordon %s`.", err, subject.Name))

@@ -133,7 +133,7 @@ func (a *apply) arrive(c terraformCall) {
 		return
 	}
 	a.vacancies = slices.DeleteFunc(a.vacancies, func(v gate.Vacancy) bool { return v.Name == c.Name })
-	a.nodes = append(a.nodes, gate.Node{Name: c.Name, ControlPlane: c.ControlPlane, Trouble: "it has no Node", Call: gate.CallBegun})
+	a.nodes = append(a.nodes, gate.Node{Name: c.Name, ControlPlane: c.ControlPlane, WhyDown: "it has no Node", Call: gate.CallBegun})
 	a.creating = append(a.creating, c)
 }
 
@@ -151,8 +151,8 @@ func (a *apply) ask(i int) {
 		self.Call, a.refused = gate.NoCall, append(a.refused, c.Name)
 		return
 	}
-	wasUp, hadQuorum := self.Trouble == "", a.membership(c.Name).Members.Quorate()
-	self.Trouble, a.active = "it is in its turn", append(a.active, c)
+	wasUp, hadQuorum := self.WhyDown == "", a.membership(c.Name).Members.Quorate()
+	self.WhyDown, a.active = "it is in its turn", append(a.active, c)
 	if slices.ContainsFunc(a.active, func(c terraformCall) bool { return c.ControlPlane }) && len(a.active) > 1 {
 		a.fatalf("a control plane is not alone in its turn")
 	}
@@ -165,7 +165,7 @@ func (a *apply) ask(i int) {
 func (a *apply) checkCost(c terraformCall, lease gate.Lease, hadQuorum bool) {
 	down := map[bool]int{}
 	for _, n := range a.nodes {
-		if n.Trouble != "" {
+		if n.WhyDown != "" {
 			down[n.ControlPlane]++
 		}
 	}
@@ -194,7 +194,7 @@ func (a *apply) checkCost(c terraformCall, lease gate.Lease, hadQuorum bool) {
 func (a *apply) membership(name string) quorum.Membership {
 	m := quorum.Membership{Node: name}
 	for i, n := range a.nodes {
-		if member := (etcd.Member{ID: uint64(i), Name: n.Name, Healthy: n.Trouble == ""}); n.ControlPlane {
+		if member := (etcd.Member{ID: uint64(i), Name: n.Name, Healthy: n.WhyDown == ""}); n.ControlPlane {
 			if m.Members = append(m.Members, member); n.Name == name {
 				m.Self = &member
 			}
@@ -238,11 +238,11 @@ func TestNoOrderOrNumberOfSlotsBreaksAPromiseOrDeadlocks(t *testing.T) {
 			n := &a.nodes[i]
 			switch a.random.IntN(16) {
 			case 0:
-				n.Trouble = "its Node is not Ready"
+				n.WhyDown = "its Node is not Ready"
 			case 1:
-				n.Trouble, n.Off, n.Call = "its VM is stopped", true, gate.CallDue
+				n.WhyDown, n.Off, n.Call = "its VM is stopped", true, gate.CallDue
 			case 2:
-				n.Trouble, n.MidRoll, n.Call = "its roll has not finished", true, gate.CallDue
+				n.WhyDown, n.MidRoll, n.Call = "its roll has not finished", true, gate.CallDue
 			}
 			if n.Call == gate.CallDue || a.random.IntN(4) > 0 {
 				a.plan(n.Name, step(a.random.IntN(3)))
@@ -277,7 +277,7 @@ func TestWithEnoughSlotsTheOutcomeDoesNotDependOnHowFastCallsArrive(t *testing.T
 			a := newApply(t, seed, 3, 6)
 			a.slots, a.haste = len(a.nodes), haste
 			broken := &a.nodes[a.random.IntN(len(a.nodes))]
-			broken.Trouble, broken.Call, broken.Off, broken.MidRoll = "it is down", gate.CallDue, seed%2 == 0, seed%2 == 1
+			broken.WhyDown, broken.Call, broken.Off, broken.MidRoll = "it is down", gate.CallDue, seed%2 == 0, seed%2 == 1
 			for _, n := range a.nodes {
 				a.plan(n.Name, step(a.random.IntN(2)))
 			}

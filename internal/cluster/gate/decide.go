@@ -68,7 +68,7 @@ func (s Snapshot) inOrder(r Request) Verdict {
 func (s Snapshot) alreadyDown(r Request) bool {
 	self := s.node(r.Name)
 	switch {
-	case self.Trouble == "":
+	case self.WhyDown == "":
 		return false
 	case self.Off, !r.Returns:
 		return true
@@ -134,7 +134,7 @@ func (s Snapshot) unblocked(r Request) bool {
 // othersDown returns the other nodes that are out of service with no call of this run working on them.
 func (s Snapshot) othersDown(r Request) []Node {
 	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool {
-		return n.Trouble == "" && !n.DrainedElsewhere || n.Name == r.Name || includes(s.Active, n.Name)
+		return n.WhyDown == "" && !n.DrainedElsewhere || n.Name == r.Name || includes(s.Active, n.Name)
 	})
 }
 

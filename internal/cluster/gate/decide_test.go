@@ -34,18 +34,18 @@ func node(name string, change func(*gate.Node)) edit {
 	}
 }
 
-func notReady(name string) edit { return node(name, func(n *gate.Node) { n.Trouble = "not Ready" }) }
+func notReady(name string) edit { return node(name, func(n *gate.Node) { n.WhyDown = "not Ready" }) }
 
 func tainted(name string) edit {
-	return node(name, func(n *gate.Node) { n.Trouble, n.OnlyTainted = "tainted", true })
+	return node(name, func(n *gate.Node) { n.WhyDown, n.OnlyTainted = "tainted", true })
 }
 
 func off(name string) edit {
-	return node(name, func(n *gate.Node) { n.Trouble, n.Off = "stopped", true })
+	return node(name, func(n *gate.Node) { n.WhyDown, n.Off = "stopped", true })
 }
 
 func midRoll(name string) edit {
-	return node(name, func(n *gate.Node) { n.Trouble, n.MidRoll, n.Call = "unfinished", true, gate.CallDue })
+	return node(name, func(n *gate.Node) { n.WhyDown, n.MidRoll, n.Call = "unfinished", true, gate.CallDue })
 }
 
 func call(name string, c gate.Call) edit { return node(name, func(n *gate.Node) { n.Call = c }) }

@@ -61,8 +61,8 @@ const (
 type Node struct {
 	Name         string
 	ControlPlane bool
-	// Trouble says why it is down, and is empty when it is up.
-	Trouble string
+	// WhyDown says why it is down, and is empty when it is up.
+	WhyDown string
 	// Off tells that its VM is provably powered off, and MidRoll that its roll is unfinished.
 	Off, MidRoll bool
 	// OnlyTainted tells that it works, but takes no pods because of a start-up taint.

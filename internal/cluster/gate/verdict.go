@@ -46,7 +46,7 @@ func successorMissing(r Request, successor string) *problem.Problem {
 func othersDown(r Request, blockers []Node) *problem.Problem {
 	lines := make([]string, len(blockers))
 	for i, n := range blockers {
-		lines[i] = "  - " + n.Name + ": " + n.Trouble
+		lines[i] = "  - " + n.Name + ": " + n.WhyDown
 	}
 	return problem.New(r.Name+" cannot go down while "+blockers[0].Name+" is",
 		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))

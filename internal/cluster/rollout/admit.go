@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/gate"
 )
 
@@ -119,11 +120,11 @@ func (g *Gate) decide(t *ticket) gate.Verdict {
 
 func (g *Gate) describe(p Peer) gate.Node {
 	n := gate.Node{
-		Name: p.Name, ControlPlane: p.ControlPlane, Trouble: p.Trouble, Off: p.Off, MidRoll: p.Resume != nil,
-		OnlyTainted: p.onlyTainted, DrainedElsewhere: p.drainedElsewhere, BackBy: slices.MaxFunc([]time.Time{p.Until, g.booting[p.Name]}, time.Time.Compare),
-		Call: g.callFor(p.Name, p.Resume != nil || p.Off && !p.MeantOff || RemovalForced(p.Name)),
+		Name: p.Name, ControlPlane: p.ControlPlane, WhyDown: p.WhyDown, Off: p.Off, MidRoll: p.ResumeRoll != nil,
+		OnlyTainted: p.onlyTainted, DrainedElsewhere: p.drainedElsewhere, BackBy: slices.MaxFunc([]time.Time{p.BackBy, g.booting[p.Name]}, time.Time.Compare),
+		Call: g.callFor(p.Name, p.ResumeRoll != nil || p.Off && !p.WantedOff || drain.RemovalForced(p.Name)),
 	}
-	if !p.Off && !p.Unread && g.settledBy.After(n.BackBy) {
+	if !p.Off && !p.HostDown && g.settledBy.After(n.BackBy) {
 		n.BackBy = g.settledBy
 	}
 	return n

@@ -33,7 +33,7 @@ func (m *member) override(setting string) string {
 	}
 	return fmt.Sprintf("keep the node in the configuration, apply %s, and remove it after that: a removal uses the settings last applied. "+
 		"Or run again with %s=%s.",
-		setting, ForceRemovalVariable, m.node.Name)
+		setting, drain.ForceRemovalVariable, m.node.Name)
 }
 
 func (p pod) obstacle(budgets []policyv1.PodDisruptionBudget) string {

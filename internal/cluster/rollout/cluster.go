@@ -11,41 +11,44 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // Cluster is one resource's way to its cluster.
 type Cluster struct {
-	Gate *Gate
+	Queue *Gate
 	// Client is nil without Kubernetes access.
 	Client *kube.Client
 	Etcd   etcd.Access
-	Drain  DrainPolicy
+	Drain  drain.Policy
 	// VMs returns the cluster's node VMs as Proxmox has them now. It is nil where they are not ours.
 	VMs func(context.Context) ([]Peer, error)
-	// CheckOwn is set while an outage leaves open whether these Nodes are our cluster's.
-	CheckOwn func(context.Context, []corev1.Node) error
+	// PendingClusterCheck is set while an outage leaves open whether these Nodes are our cluster's.
+	PendingClusterCheck func(context.Context, []corev1.Node) error
 }
 
 // Peer is one of the cluster's nodes.
 type Peer struct {
-	Node
+	kubenode.Identity
 	ControlPlane bool
-	// Trouble says why it is down, and is empty when it is well.
-	Trouble string
+	// WhyDown says why it is down, and is empty when it is well.
+	WhyDown string
 	// Off tells that its VM is provably powered off, and MeantOff that the configuration wants it so.
-	Off, MeantOff bool
-	// Unread marks a VM on a host that is down. It may or may not be the cluster's.
-	Unread bool
-	// Answers asks the guest agent, for a cluster without Kubernetes access.
-	Answers func(context.Context) bool
+	Off, WantedOff bool
+	// HostDown marks a VM on a host that is down. It may or may not be the cluster's.
+	HostDown bool
+	// AgentAnswers asks the guest agent, for a cluster without Kubernetes access.
+	AgentAnswers func(context.Context) bool
 
-	// Resume is set while a roll of the node is unfinished. It takes the roll as far as it can
+	// ResumeRoll is set while a roll of the node is unfinished. It takes the roll as far as it can
 	// without waiting, and tells whether that was the end.
-	Resume func(context.Context) (bool, error)
-	// Until is how long that roll may yet wait for the node to come back.
-	Until time.Time
+	ResumeRoll func(context.Context) (bool, error)
+	// BackBy is how long that roll may yet wait for the node to come back.
+	BackBy time.Time
 
 	found *corev1.Node
 	// drainedElsewhere tells that another run has cordoned it, and is still at work.
@@ -75,32 +78,32 @@ func (m *member) peers(ctx context.Context) ([]Peer, error) {
 	// Proxmox forgets the names of a dead host's VMs after five minutes, and lists a new VM under the
 	// last name that its id had. Any Node that is down may then be one.
 	nameless := slices.ContainsFunc(peers, func(p Peer) bool {
-		return p.Unread && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Name == p.Name })
+		return p.HostDown && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Name == p.Name })
 	})
 	for i := range nodes.Items {
 		found := &nodes.Items[i]
 		at := slices.IndexFunc(peers, func(p Peer) bool {
 			return p.found == nil && (p.UUID == "" && p.Name == found.Name || p.UUID != "" && p.Is(found))
 		})
-		suspect := nameless && !IsReady(found)
-		if at < 0 && (IsControlPlane(found) || cordonedByUs(found) || suspect || found.Name == m.node.Name) && !slices.ContainsFunc(peers, named(found.Name)) {
-			at, peers = len(peers), append(peers, Peer{Node: Node{Name: found.Name, UID: string(found.UID)}})
+		suspect := nameless && !kubenode.IsReady(found)
+		if at < 0 && (kubenode.IsControlPlane(found) || cordonedByUs(found) || suspect || found.Name == m.node.Name) && !slices.ContainsFunc(peers, named(found.Name)) {
+			at, peers = len(peers), append(peers, Peer{Identity: kubenode.Identity{Name: found.Name, UID: string(found.UID)}})
 		}
 		if at >= 0 {
 			peers[at].observe(found)
-			if p := &peers[at]; suspect && p.UUID == "" && !p.ControlPlane && p.Trouble == notReady {
-				p.Trouble += ", and a host is down that may have its VM"
+			if p := &peers[at]; suspect && p.UUID == "" && !p.ControlPlane && p.WhyDown == notReady {
+				p.WhyDown += ", and a host is down that may have its VM"
 			}
 		}
 	}
 	// A VM that was given up with its host may be back beside its successor, which has the Node.
 	registered := slices.DeleteFunc(slices.Clone(peers), func(p Peer) bool { return p.found == nil })
 	peers = slices.DeleteFunc(peers, func(p Peer) bool {
-		return p.found == nil && (p.Unread || slices.ContainsFunc(registered, named(p.Name)))
+		return p.found == nil && (p.HostDown || slices.ContainsFunc(registered, named(p.Name)))
 	})
 	for i := range peers {
 		if peers[i].found == nil {
-			peers[i].Trouble = cmp.Or(peers[i].Trouble, "it has no Node")
+			peers[i].WhyDown = cmp.Or(peers[i].WhyDown, "it has no Node")
 		}
 	}
 	return peers, nil
@@ -116,13 +119,13 @@ func (m *member) vms(ctx context.Context) ([]Peer, error) {
 const notReady = "its Node is not Ready"
 
 func (p *Peer) observe(found *corev1.Node) {
-	if p.Unread {
+	if p.HostDown {
 		p.ControlPlane = false
 	}
 	p.Name, p.found = found.Name, found
-	p.ControlPlane = p.ControlPlane || IsControlPlane(found)
-	if !IsReady(found) {
-		p.Trouble = cmp.Or(p.Trouble, notReady)
+	p.ControlPlane = p.ControlPlane || kubenode.IsControlPlane(found)
+	if !kubenode.IsReady(found) {
+		p.WhyDown = cmp.Or(p.WhyDown, notReady)
 	}
 	if len(p.Addresses) > 0 {
 		return
@@ -143,10 +146,35 @@ func (m *member) otherControlPlanes(peers []Peer) []Peer {
 
 // CountControlPlanes is for the plan, which a cluster that does not answer must not hold up.
 func (c Cluster) CountControlPlanes(ctx context.Context) (int, error) {
-	m := c.member(Node{})
+	m := c.member(kubenode.Identity{})
 	if m.client != nil && m.probe(ctx) != nil {
 		m.client = nil
 	}
 	peers, err := m.peers(ctx)
 	return len(m.otherControlPlanes(peers)), err
+}
+
+// ResolveName returns the node under the name that its machine's Node really has. Without this, a
+// mistaken name would pass for a Node that is gone, and the machine would go undrained.
+func (c Cluster) ResolveName(ctx context.Context, node kubenode.Identity) kubenode.Identity {
+	m := c.member(node)
+	if m.client == nil || node.UUID == "" {
+		return node
+	}
+	if found, err := m.peek(ctx); found != nil || err != nil {
+		return node
+	}
+	nodes, err := listNodes(ctx, m.client)
+	if err != nil {
+		return node
+	}
+	for _, found := range nodes {
+		if kubenode.SameUUID(node.UUID, found.Status.NodeInfo.SystemUUID) {
+			problem.Warn(ctx, problem.At("node_name", "Node "+node.Name+" is registered as "+found.Name,
+				"That Node has the VM's UUID, so it is the one that is drained. Set node_name to %q.", found.Name))
+			node.Name = found.Name
+			break
+		}
+	}
+	return node
 }

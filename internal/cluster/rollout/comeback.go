@@ -8,13 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // WhyNotBack says what the node still lacks after a roll, or nothing once it is back.
-func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d Departure) (string, error) {
+func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d PriorState) (string, error) {
 	m := c.member(r.Node)
 	if m.client != nil {
-		brief, cancel := context.WithTimeout(ctx, probeTimeout)
+		brief, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 		defer cancel()
 		found, err := m.client.CoreV1().Nodes().Get(brief, r.Node.Name, metav1.GetOptions{})
 		switch {
@@ -24,7 +25,7 @@ func (c Cluster) WhyNotBack(ctx context.Context, r Roll, d Departure) (string, e
 			return "it had not registered its Node", nil
 		case d.BootID != "" && found.Status.NodeInfo.BootID == d.BootID:
 			return "its kubelet had not reported since the restart", nil
-		case !IsReady(found):
+		case !kubenode.IsReady(found):
 			return "its Node was not Ready", nil
 		}
 		if taints := newTaints(found, d.Taints); len(taints) > 0 {
@@ -52,8 +53,8 @@ func (m *member) whyNoMember(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// Restore makes the node as schedulable as it was before its roll.
-func (c Cluster) Restore(ctx context.Context, node Node, d Departure) error {
+// RestoreCordon makes the node as schedulable as it was before its roll.
+func (c Cluster) RestoreCordon(ctx context.Context, node kubenode.Identity, d PriorState) error {
 	m := c.member(node)
 	if m.client == nil {
 		return nil
@@ -62,7 +63,7 @@ func (c Cluster) Restore(ctx context.Context, node Node, d Departure) error {
 		switch {
 		case d.Cordoned && !found.Spec.Unschedulable: // A rebuild made a new Node.
 			return m.patchCordon(ctx, found, "null", "true")
-		case c.Gate.mayUncordon(found):
+		case c.Queue.mayUncordon(found):
 			m.log(ctx, "Uncordoning the Node")
 			return m.patchCordon(ctx, found, "null", "null")
 		}

@@ -14,6 +14,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // cordonAnnotation tells a run's cordon from an operator's, and names the run. A cordon made under
@@ -28,7 +29,7 @@ func (m *member) cordon(ctx context.Context) error {
 			return nil
 		}
 		m.log(ctx, "Cordoning the Node")
-		return m.patchCordon(ctx, found, m.cluster.Gate.cordonValue(m.renewsCordon), "true")
+		return m.patchCordon(ctx, found, m.cluster.Queue.cordonValue(m.renewsCordon), "true")
 	})
 }
 
@@ -47,7 +48,7 @@ func cordonOwner(node *corev1.Node) (id string, renewed bool) {
 // keepCordon shows other runs, until stop, that the node's cordon is in use.
 func (m *member) keepCordon(ctx context.Context) (stop func()) {
 	m.renewsCordon = true
-	g, own := m.cluster.Gate, m.cluster.member(m.node)
+	g, own := m.cluster.Queue, m.cluster.member(m.node)
 	return keepRenewing(ctx, func(ctx context.Context) error {
 		found, err := own.peek(ctx)
 		if found == nil {
@@ -56,7 +57,7 @@ func (m *member) keepCordon(ctx context.Context) (stop func()) {
 		if id, _ := cordonOwner(found); id != g.id || !found.Spec.Unschedulable {
 			return nil
 		}
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 		defer cancel()
 		return own.patchCordon(ctx, found, g.cordonValue(true), "true")
 	})
@@ -88,7 +89,7 @@ func (m *member) uncordon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxOutage/3)
 	defer cancel()
 	err := m.withNode(ctx, "uncordon", func(ctx context.Context, found *corev1.Node) error {
-		if !m.cluster.Gate.mayUncordon(found) {
+		if !m.cluster.Queue.mayUncordon(found) {
 			return nil
 		}
 		m.log(ctx, "Uncordoning the Node")

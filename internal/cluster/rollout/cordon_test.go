@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 func TestACordonThatLosesARaceIsRepeatedHoweverShortTheTimeout(t *testing.T) {
@@ -19,5 +19,5 @@ func TestACordonThatLosesARaceIsRepeatedHoweverShortTheTimeout(t *testing.T) {
 		}
 		return false
 	})
-	m.mustRetire(rollout.DrainPolicy{Timeout: time.Nanosecond})
+	m.mustRetire(drain.Policy{Timeout: time.Nanosecond})
 }

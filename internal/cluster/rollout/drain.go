@@ -8,19 +8,6 @@ import (
 	"terraform-provider-pve/internal/cluster/drain"
 )
 
-// DefaultDrainTimeout is how long a drain may take when the policy does not say.
-const DefaultDrainTimeout = 10 * time.Minute
-
-// DrainPolicy says what a drain may do to the pods in its way.
-type DrainPolicy struct {
-	Timeout time.Duration
-	// Force deletes, past their budgets, the pods that are left at the timeout.
-	Force               bool
-	DeleteEmptyDirData  bool
-	DeleteUnmanagedPods bool
-	DeleteLocalVolumes  bool
-}
-
 // A second pass catches pods that the scheduler had already assigned here when the cordon landed,
 // as happens when many nodes drain at once. There is no third, because a pod that tolerates the
 // cordon comes back for ever.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 const concurrentRemovals = 8
@@ -91,7 +92,7 @@ func (m *member) awaited(ctx context.Context, pods []pod) ([]pod, error) {
 	}
 	// Only the kubelet can confirm that a pod has stopped. A silent one never will, and a sick one
 	// gets until the end of the pod's grace period.
-	ready := readiness(node)
+	ready := kubenode.ReadyStatus(node)
 	return slices.DeleteFunc(pods, func(p pod) bool {
 		return p.terminating() && (ready == corev1.ConditionUnknown || (ready == corev1.ConditionFalse && time.Now().After(p.DeletionTimestamp.Time)))
 	}), nil

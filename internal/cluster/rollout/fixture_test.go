@@ -12,6 +12,8 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -19,8 +21,8 @@ import (
 )
 
 var (
-	patient = rollout.DrainPolicy{Timeout: await.Patience, DeleteEmptyDirData: true}
-	hasty   = rollout.DrainPolicy{Timeout: 200 * time.Millisecond, DeleteEmptyDirData: true}
+	patient = drain.Policy{Timeout: await.Patience, DeleteEmptyDirData: true}
+	hasty   = drain.Policy{Timeout: 200 * time.Millisecond, DeleteEmptyDirData: true}
 )
 
 type cluster struct {
@@ -54,7 +56,9 @@ type machine struct {
 
 func (c *cluster) boot(name string) *machine { return &machine{cluster: c, vm: c.Boot(name)} }
 
-func (m *machine) node() rollout.Node { return rollout.Node{Name: m.vm.Hostname, UUID: m.vm.UUID} }
+func (m *machine) node() kubenode.Identity {
+	return kubenode.Identity{Name: m.vm.Hostname, UUID: m.vm.UUID}
+}
 
 func (m *machine) Running(context.Context) (bool, error) { return !m.off, nil }
 
@@ -69,13 +73,13 @@ func (m *machine) PowerOff(context.Context) error {
 	return nil
 }
 
-func (m *machine) retire(ctx context.Context, policy rollout.DrainPolicy) (warnings string, err error) {
+func (m *machine) retire(ctx context.Context, policy drain.Policy) (warnings string, err error) {
 	ctx, collected := problem.Collect(ctx)
 	err = retire(ctx, m.cluster.client, m.node(), policy, m)
 	return fmt.Sprint(collected.List()), err
 }
 
-func (m *machine) mustRetire(policy rollout.DrainPolicy) (warnings string) {
+func (m *machine) mustRetire(policy drain.Policy) (warnings string) {
 	t := m.cluster.t
 	t.Helper()
 	warnings, err := m.retire(t.Context(), policy)
@@ -125,7 +129,7 @@ func wantText(t *testing.T, got any, parts ...string) {
 }
 
 // retire removes one node, with a gate of its own.
-func retire(ctx context.Context, client *kube.Client, node rollout.Node, policy rollout.DrainPolicy, machine rollout.Machine) error {
-	c := rollout.Cluster{Gate: new(rollout.Gates).Gate("test"), Client: client, Drain: policy}
-	return c.Retire(ctx, rollout.Removal{Node: node, Machine: machine})
+func retire(ctx context.Context, client *kube.Client, node kubenode.Identity, policy drain.Policy, machine rollout.Machine) error {
+	c := rollout.Cluster{Queue: new(rollout.Gates).For("test"), Client: client, Drain: policy}
+	return c.RetireOnce(ctx, rollout.Removal{Node: node, Machine: machine})
 }

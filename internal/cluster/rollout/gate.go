@@ -26,8 +26,8 @@ type Gates struct {
 	waiting, mostCalls int
 }
 
-// Gate returns the gate of a cluster.
-func (all *Gates) Gate(cluster string) *Gate {
+// For returns the gate of a cluster.
+func (all *Gates) For(cluster string) *Gate {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byName == nil {

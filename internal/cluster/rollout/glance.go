@@ -9,10 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
-// Glance returns the Nodes, and whether the API server gave them at once.
-func (c Cluster) Glance(ctx context.Context) (nodes []corev1.Node, answered bool) {
+// TryListNodes returns the Nodes, and whether the API server gave them at once.
+func (c Cluster) TryListNodes(ctx context.Context) (nodes []corev1.Node, answered bool) {
 	if c.Client == nil {
 		return nil, false
 	}
@@ -25,7 +26,7 @@ func (c Cluster) ServerVersion(ctx context.Context) string {
 	if c.Client == nil {
 		return ""
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	var info version.Info
 	body, err := c.Client.CoreV1().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
@@ -48,12 +49,12 @@ func (c Cluster) Registered(ctx context.Context) ([]Peer, error) {
 	return peers, nil
 }
 
-// Runs tells whether the peer's Node is that of a machine.
-func (p Peer) Runs(machine Node) bool { return p.found != nil && machine.Is(p.found) }
+// IsMachine tells whether the peer's Node is that of a machine.
+func (p Peer) IsMachine(machine kubenode.Identity) bool { return p.found != nil && machine.Is(p.found) }
 
 // listNodes asks once, briefly.
 func listNodes(ctx context.Context, client *kube.Client) ([]corev1.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -7,10 +7,11 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // WaitJoined waits until a new control plane has its Node and its vote in etcd. It needs a Client.
-func (c Cluster) WaitJoined(ctx context.Context, node Node) error {
+func (c Cluster) WaitJoined(ctx context.Context, node kubenode.Identity) error {
 	if err := WaitOwnNode(ctx, c.Client, node); err != nil {
 		return err
 	}
@@ -31,7 +32,7 @@ func (c Cluster) WaitJoined(ctx context.Context, node Node) error {
 }
 
 // Joined asks once what WaitJoined waits for.
-func (c Cluster) Joined(ctx context.Context, node Node) bool {
+func (c Cluster) Joined(ctx context.Context, node kubenode.Identity) bool {
 	if !c.HasNode(ctx, node) {
 		return false
 	}
@@ -40,7 +41,7 @@ func (c Cluster) Joined(ctx context.Context, node Node) bool {
 }
 
 // HasNode tells whether the API server answers now, and has this machine's Node.
-func (c Cluster) HasNode(ctx context.Context, node Node) bool {
+func (c Cluster) HasNode(ctx context.Context, node kubenode.Identity) bool {
 	if c.Client == nil {
 		return false
 	}
@@ -49,7 +50,7 @@ func (c Cluster) HasNode(ctx context.Context, node Node) bool {
 }
 
 // whyNoVote does without an etcd that cannot be reached from here, as behind a firewall.
-func (c Cluster) whyNoVote(ctx context.Context, node Node) (string, error) {
+func (c Cluster) whyNoVote(ctx context.Context, node kubenode.Identity) (string, error) {
 	if c.Etcd.External {
 		return "", nil
 	}

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/gate"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 const leaseName = "terraform-provider-pve-rollout"
@@ -67,7 +68,7 @@ func (l *lease) renewOrTake(ctx context.Context, m *member) (bool, error) {
 		l.hold.stop()
 		l.hold = nil
 	}
-	h := &hold{leases: m.client.CoordinationV1().Leases(metav1.NamespaceSystem), holder: m.cluster.Gate.id}
+	h := &hold{leases: m.client.CoordinationV1().Leases(metav1.NamespaceSystem), holder: m.cluster.Queue.id}
 	if held, err := l.take(ctx, h); !held || err != nil {
 		return false, err
 	}
@@ -82,7 +83,7 @@ func (l *lease) renewOrTake(ctx context.Context, m *member) (bool, error) {
 }
 
 func (l *lease) take(ctx context.Context, h *hold) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	spec := coordinationv1.LeaseSpec{
 		HolderIdentity: &h.holder, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())), RenewTime: new(metav1.NowMicro()),
@@ -129,7 +130,7 @@ func (h *hold) renew(ctx context.Context) error {
 func (h *hold) write(ctx context.Context, change func(*coordinationv1.LeaseSpec)) error {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	if h.lost.Err() != nil {
 		return errLeaseLost

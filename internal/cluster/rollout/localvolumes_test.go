@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
@@ -52,16 +53,16 @@ func TestLocalVolumesGoOnlyWhereTheyAreGivenUpOrGone(t *testing.T) {
 	allowing.DeleteLocalVolumes = true
 	boot("allowed").mustRetire(allowing)
 
-	t.Setenv(rollout.ForceRemovalVariable, "forced")
+	t.Setenv(drain.ForceRemovalVariable, "forced")
 	boot("forced").mustRetire(patient)
 
 	dead := boot("dead")
 	c.Stop(dead.vm)
-	expect.NoError(t, retire(t.Context(), c.client, dead.node(), patient, rollout.Dead{}))
+	expect.NoError(t, retire(t.Context(), c.client, dead.node(), patient, rollout.GoneMachine{}))
 
 	// The data outlasts a Node that somebody deleted.
 	c.LocalClaim("unregistered", "unregistered", "/srv")
-	err := retire(t.Context(), c.client, rollout.Node{Name: "unregistered", UUID: dead.vm.UUID}, patient, &machine{cluster: c})
+	err := retire(t.Context(), c.client, kubenode.Identity{Name: "unregistered", UUID: dead.vm.UUID}, patient, &machine{cluster: c})
 	wantText(t, err, "default/unregistered")
 }
 
@@ -73,10 +74,10 @@ func TestARebuildThatIsResumedHasNothingLeftToLose(t *testing.T) {
 	c.LocalClaim("on-down", "down", "/data/db")
 	snapshot, err := rollout.Workloads(t.Context(), c.client)
 	expect.NoError(t, err)
-	erasure := rollout.Erasure{
+	erasure := drain.Erasure{
 		Rebuild: true, Kept: []string{"data"}, Resumed: true,
 		Mounts: func(context.Context) ([]drain.Mount, error) { return nil, errors.New("no agent") },
 	}
-	expect.Equal(t, "the volumes of a node that never came back", len(erasure.Loss(t.Context(), snapshot, rollout.Node{Name: "down"}).Volumes), 0)
+	expect.Equal(t, "the volumes of a node that never came back", len(erasure.Loss(t.Context(), snapshot, kubenode.Identity{Name: "down"}).Volumes), 0)
 	wantText(t, erasure.Loss(t.Context(), snapshot, up.node()).Claims(), "default/on-up", "no agent")
 }

@@ -13,6 +13,8 @@ import (
 
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // An API address takes some seconds to move when the control plane that held it goes.
@@ -32,8 +34,8 @@ type member struct {
 	cluster Cluster
 	// client is nil without Kubernetes access, and once the API server has been given up.
 	client *kube.Client
-	node   Node
-	policy DrainPolicy
+	node   kubenode.Identity
+	policy drain.Policy
 	// patience is how long an outage of the API server is waited out.
 	patience time.Duration
 	// forced is set for a node named in PVE_FORCE_REMOVAL, and teardown when its whole cluster goes.
@@ -48,20 +50,18 @@ type member struct {
 	evicted []corev1.Pod
 }
 
-func (c Cluster) member(node Node) *member {
+func (c Cluster) member(node kubenode.Identity) *member {
 	policy := c.Drain
-	policy.Timeout = cmp.Or(policy.Timeout, DefaultDrainTimeout)
+	policy.Timeout = cmp.Or(policy.Timeout, drain.DefaultTimeout)
 	return &member{
 		cluster: c, client: c.Client, node: node, policy: policy,
-		patience: min(maxOutage, policy.Timeout), forced: RemovalForced(node.Name),
+		patience: min(maxOutage, policy.Timeout), forced: drain.RemovalForced(node.Name),
 	}
 }
 
-const probeTimeout = 5 * time.Second
-
 // peek asks once, briefly, for this machine's Node.
 func (m *member) peek(ctx context.Context) (*corev1.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	found, err := m.client.CoreV1().Nodes().Get(ctx, m.node.Name, metav1.GetOptions{})
 	if err != nil || !m.node.Is(found) {
@@ -72,7 +72,7 @@ func (m *member) peek(ctx context.Context) (*corev1.Node, error) {
 
 // probe returns an error only if the API server gives no answer now.
 func (m *member) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	if _, err := m.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); kube.IsUnavailable(err) {
 		return err

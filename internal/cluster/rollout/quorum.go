@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/quorum"
 )
 
@@ -41,7 +42,7 @@ func (m *member) findSeat(ctx context.Context) (seat, error) {
 	if err != nil {
 		return seat{}, err
 	}
-	me := Peer{Node: m.node, ControlPlane: true, Trouble: "its VM is gone"}
+	me := Peer{Identity: m.node, ControlPlane: true, WhyDown: "its VM is gone"}
 	if i := slices.IndexFunc(peers, named(m.node.Name)); i >= 0 {
 		me = peers[i]
 	}
@@ -67,8 +68,8 @@ func (s *seat) list(peers []Peer, isMember func(Peer) bool) {
 			continue
 		}
 		// Neither an unfinished roll nor a missing CNI makes a member that runs any less of one.
-		runs := !p.Off && p.found != nil && IsUp(p.found)
-		healthy := p.Trouble == "" || runs && (p.Resume != nil || p.Trouble == notReady)
+		runs := !p.Off && p.found != nil && kubenode.IsUp(p.found)
+		healthy := p.WhyDown == "" || runs && (p.ResumeRoll != nil || p.WhyDown == notReady)
 		s.members = append(s.members, etcd.Member{ID: uint64(i), Name: p.Name, Healthy: healthy})
 		if i == len(peers)-1 {
 			s.self = &s.members[len(s.members)-1]
@@ -132,8 +133,8 @@ func (m *member) judgeMembership(ctx context.Context, peers []Peer) {
 		return
 	}
 	for i, p := range peers {
-		if member, found := s.members.Voters().Find(p.Name, p.Addresses); p.ControlPlane && p.Trouble == "" && (!found || !member.Healthy) {
-			peers[i].Trouble = "it is not a healthy etcd member"
+		if member, found := s.members.Voters().Find(p.Name, p.Addresses); p.ControlPlane && p.WhyDown == "" && (!found || !member.Healthy) {
+			peers[i].WhyDown = "it is not a healthy etcd member"
 		}
 	}
 }

@@ -11,11 +11,12 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // WaitOwnNode waits until the machine has registered its Node, or ctx ends. It does not wait for
 // Ready, which may need a CNI that is installed later.
-func WaitOwnNode(ctx context.Context, client *kube.Client, node Node) error {
+func WaitOwnNode(ctx context.Context, client *kube.Client, node kubenode.Identity) error {
 	(&member{node: node}).log(ctx, "Waiting for the Node to register")
 	lastSeen := "the API server at " + client.Server() + " did not answer"
 	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {

@@ -2,21 +2,9 @@ package rollout
 
 import (
 	"context"
-	"os"
-	"slices"
-	"strings"
-	"unicode"
+
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
-
-// ForceRemovalVariable lists nodes to retire whatever stands in the way, but for etcd's quorum. It
-// is a variable because a node that has left the configuration has no attribute left to edit.
-const ForceRemovalVariable = "PVE_FORCE_REMOVAL"
-
-// RemovalForced tells whether the variable lists a node.
-func RemovalForced(name string) bool {
-	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-	return slices.Contains(strings.FieldsFunc(os.Getenv(ForceRemovalVariable), isSeparator), name)
-}
 
 // Machine is the VM that a node runs on.
 type Machine interface {
@@ -25,18 +13,18 @@ type Machine interface {
 	PowerOff(ctx context.Context) error
 }
 
-// Dead is a machine that is gone, or given up with its host.
-type Dead struct{}
+// GoneMachine is a machine that is gone, or given up with its host.
+type GoneMachine struct{}
 
 // Running is false.
-func (Dead) Running(context.Context) (bool, error) { return false, nil }
+func (GoneMachine) Running(context.Context) (bool, error) { return false, nil }
 
 // PowerOff has nothing to do.
-func (Dead) PowerOff(context.Context) error { return nil }
+func (GoneMachine) PowerOff(context.Context) error { return nil }
 
 // Removal is a node that leaves its cluster for good.
 type Removal struct {
-	Node Node
+	Node kubenode.Identity
 	// ControlPlane may be left to the Node's labels.
 	ControlPlane bool
 	// Machine is nil when it is out of our reach.
@@ -55,9 +43,9 @@ type Removal struct {
 	MaxUnavailable int
 	// Teardown and Headless are what the VM's mark remembers: that the cluster is going, and that
 	// its control plane has gone.
-	Teardown, Headless bool
-	// Beheading runs before the control plane is ended, and Destroy once the node is retired, both
+	Teardown, ControlPlaneGone bool
+	// BeforeControlPlaneEnds runs before the control plane is ended, and Destroy once the node is retired, both
 	// within its turn. Either may be nil.
-	Beheading func(context.Context)
-	Destroy   func(context.Context) error
+	BeforeControlPlaneEnds func(context.Context)
+	Destroy                func(context.Context) error
 }

@@ -10,7 +10,9 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/gate"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // retirement is one Removal in flight.
@@ -21,12 +23,12 @@ type retirement struct {
 	ending bool
 }
 
-// Retire drains the node, takes it out of etcd, powers its machine off and deletes its Node, in
+// RetireOnce drains the node, takes it out of etcd, powers its machine off and deletes its Node, in
 // that order: a kubelet that outlives its Node registers it again. On success the machine is off,
 // also when it had no Node. When a step before that fails, the machine keeps running.
-func (c Cluster) Retire(ctx context.Context, removal Removal) error {
-	r := &retirement{member: c.member(c.Resolve(ctx, removal.Node)), Removal: removal}
-	r.forced = r.forced || RemovalForced(removal.Node.Name)
+func (c Cluster) RetireOnce(ctx context.Context, removal Removal) error {
+	r := &retirement{member: c.member(c.ResolveName(ctx, removal.Node)), Removal: removal}
+	r.forced = r.forced || drain.RemovalForced(removal.Node.Name)
 	if err := r.assess(ctx); err != nil {
 		return err
 	}
@@ -34,7 +36,7 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 		r.Successor = ""
 	}
 	if r.ControlPlane && r.Successor == "" {
-		c.Gate.update(func() { c.Gate.leaving[r.node.Name] = true })
+		c.Queue.update(func() { c.Queue.leaving[r.node.Name] = true })
 	}
 	err := r.inTurn(ctx)
 	if errors.Is(err, errUnsafe) && r.endsControlPlane(ctx) {
@@ -42,14 +44,14 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 		err = r.inTurn(ctx)
 	}
 	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, errUnreachable) {
-		return problem.New(p.Summary, "%w\n\nIf the cluster is gone for good, run again with %s=%s.", p.Cause, ForceRemovalVariable, r.node.Name)
+		return problem.New(p.Summary, "%w\n\nIf the cluster is gone for good, run again with %s=%s.", p.Cause, drain.ForceRemovalVariable, r.node.Name)
 	}
 	return err
 }
 
 // assess learns what the Node knows: its role, and whether its cluster is being torn down.
 func (r *retirement) assess(ctx context.Context) error {
-	r.teardown = r.Teardown || r.cluster.Gate.gates.tearsDown(r.node.Name)
+	r.teardown = r.Teardown || r.cluster.Queue.gates.tearsDown(r.node.Name)
 	if r.client == nil {
 		return nil
 	}
@@ -62,7 +64,7 @@ func (r *retirement) assess(ctx context.Context) error {
 		found, _ = r.find(ctx) // If it stays away, the drain says so.
 	}
 	if found != nil {
-		r.ControlPlane = r.ControlPlane || IsControlPlane(found)
+		r.ControlPlane = r.ControlPlane || kubenode.IsControlPlane(found)
 		r.teardown = r.teardown || metav1.HasAnnotation(found.ObjectMeta, teardownAnnotation)
 	}
 	return nil
@@ -70,12 +72,12 @@ func (r *retirement) assess(ctx context.Context) error {
 
 // goOnWithoutAPI drops the client of an API server that does not answer, where there is ground to.
 func (r *retirement) goOnWithoutAPI(ctx context.Context) error {
-	g := r.cluster.Gate
-	if r.teardown || r.Headless || g.check(func() bool { return g.headless }) {
+	g := r.cluster.Queue
+	if r.teardown || r.ControlPlaneGone || g.check(func() bool { return g.headless }) {
 		r.client = nil
 		return nil
 	}
-	why := ForceRemovalVariable + " names this node"
+	why := drain.ForceRemovalVariable + " names this node"
 	if !r.forced {
 		vms, err := r.vms(ctx)
 		vms = slices.DeleteFunc(vms, func(p Peer) bool { return !p.ControlPlane })
@@ -108,7 +110,7 @@ func (r *retirement) request() gate.Request {
 }
 
 func (r *retirement) inTurn(ctx context.Context) (err error) {
-	g, t := r.cluster.Gate, &ticket{member: r.member, Request: r.request()}
+	g, t := r.cluster.Queue, &ticket{member: r.member, Request: r.request()}
 	if err := g.enter(ctx, t); err != nil {
 		return err
 	}
@@ -182,7 +184,7 @@ func (r *retirement) retire(ctx context.Context, t *ticket) error {
 		// The API server went with this control plane, so trying again could never succeed.
 		r.warnOfLeftover(ctx, "The Kubernetes API server stopped answering before the Node was deleted.")
 		return nil
-	case err == nil && r.Machine == nil && found != nil && readiness(found) != corev1.ConditionUnknown:
+	case err == nil && r.Machine == nil && found != nil && kubenode.ReadyStatus(found) != corev1.ConditionUnknown:
 		r.warnOfKubelet(ctx)
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 
 // endsControlPlane tells that this run removes every control plane, which leaves no quorum to keep.
 func (r *retirement) endsControlPlane(ctx context.Context) bool {
-	g := r.cluster.Gate
+	g := r.cluster.Queue
 	if !r.ControlPlane || r.Successor != "" || r.Edit && !r.teardown {
 		return false
 	}
@@ -29,7 +29,7 @@ func (r *retirement) endsControlPlane(ctx context.Context) bool {
 func (r *retirement) checkKeepsData(ctx context.Context, s seat) error {
 	// Members are missing when etcd does not answer, and for a k3s server that keeps its data in SQLite.
 	lastCopy := s.last() || len(s.members) == 0 && len(s.others) == 0
-	if _, dead := r.Machine.(Dead); dead || !lastCopy || r.teardown || r.cluster.Etcd.External {
+	if _, dead := r.Machine.(GoneMachine); dead || !lastCopy || r.teardown || r.cluster.Etcd.External {
 		return nil
 	}
 	if r.Tainted {
@@ -62,7 +62,7 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 	if err == nil {
 		err = s.membership().CheckLeave(r.Successor != "" && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
 	}
-	if err == nil && s.last() && !r.teardown && (len(s.others) > 0 || r.cluster.Gate.awaitsControlPlane()) {
+	if err == nil && s.last() && !r.teardown && (len(s.others) > 0 || r.cluster.Queue.awaitsControlPlane()) {
 		err = quorum.Unsafe("", r.node.Name+" is the only etcd member",
 			"Removing it would erase a cluster that is to keep other control planes. Let them join etcd first, and run again.")
 	}
@@ -87,10 +87,10 @@ func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
 
 // markNoControlPlane notes that the API server goes with this node, for those that are removed after it.
 func (r *retirement) markNoControlPlane(ctx context.Context) {
-	g := r.cluster.Gate
+	g := r.cluster.Queue
 	r.patience = 0
-	if r.Beheading != nil && !r.teardown && !g.check(func() bool { return g.headless }) {
-		r.Beheading(ctx)
+	if r.BeforeControlPlaneEnds != nil && !r.teardown && !g.check(func() bool { return g.headless }) {
+		r.BeforeControlPlaneEnds(ctx)
 	}
 	g.update(func() { g.headless = true })
 }

@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/gate"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // healthSnapshot is one look at the cluster, which the waiters share.
@@ -59,7 +60,7 @@ func (g *Gate) look(ctx context.Context, t *ticket) (err error) {
 		now.lease, err = g.lease.acquire(ctx, m)
 	}
 	switch {
-	case errors.Is(err, ErrForeign):
+	case errors.Is(err, kubenode.ErrOtherCluster):
 	case err != nil:
 		err = g.lookWithoutAPI(ctx, t, &now, err)
 	case now.lease != gate.LeaseTaken && now.depth > leaseOnly:
@@ -102,9 +103,9 @@ func (g *Gate) lookAtPeers(ctx context.Context, m *member, now *healthSnapshot) 
 		now.changes = -1 // What was seen no longer holds.
 	}
 	for i, p := range now.peers { // Only here: such a Node is no loss to etcd, and can be drained.
-		if p.Trouble == "" && p.found != nil {
+		if p.WhyDown == "" && p.found != nil {
 			trouble := taintTrouble(p.found)
-			now.peers[i].Trouble, now.peers[i].onlyTainted = trouble, trouble != ""
+			now.peers[i].WhyDown, now.peers[i].onlyTainted = trouble, trouble != ""
 		}
 	}
 	vacant, err := m.vacancies(ctx, now.peers)
@@ -126,13 +127,13 @@ func (g *Gate) pickUp(ctx context.Context, m *member, peers []Peer) (ended bool)
 		case g.check(func() bool { return g.isActive(p.Name) }):
 		case ours && g.cordonInUse(p.found):
 			peers[i].drainedElsewhere = true
-		case p.Resume != nil:
-			finished, err := p.Resume(ctx)
+		case p.ResumeRoll != nil:
+			finished, err := p.ResumeRoll(ctx)
 			if ended = ended || finished; err != nil {
-				peers[i].Trouble += " (" + err.Error() + ")"
+				peers[i].WhyDown += " (" + err.Error() + ")"
 			}
-		case ours && p.Trouble == "" && p.UUID != "":
-			m.cluster.member(p.Node).uncordon(ctx)
+		case ours && p.WhyDown == "" && p.UUID != "":
+			m.cluster.member(p.Identity).uncordon(ctx)
 		}
 	}
 	return ended
@@ -147,10 +148,10 @@ func (m *member) health(ctx context.Context) ([]Peer, error) {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i := range peers {
-		if p := &peers[i]; p.Trouble == "" && p.Answers != nil {
+		if p := &peers[i]; p.WhyDown == "" && p.AgentAnswers != nil {
 			group.Go(func() error {
-				if !p.Answers(ctx) {
-					p.Trouble = "its guest agent does not answer"
+				if !p.AgentAnswers(ctx) {
+					p.WhyDown = "its guest agent does not answer"
 				}
 				return nil
 			})

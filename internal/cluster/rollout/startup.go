@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // agent is what has to work before a new Node takes pods.
@@ -49,7 +51,7 @@ type obstacle struct {
 // obstaclesOf returns nothing for a Node that can run pods. What the controller manager's taints say of
 // a Node that is not Ready is said once.
 func obstaclesOf(node *corev1.Node) (obstacles []obstacle) {
-	ready := IsReady(node)
+	ready := kubenode.IsReady(node)
 	for _, taint := range node.Spec.Taints {
 		domain, _, _ := strings.Cut(taint.Key, "/")
 		by := startupTaints[taint.Key]

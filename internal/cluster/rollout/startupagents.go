@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // workload is a Deployment or a DaemonSet.
@@ -51,7 +52,7 @@ func (a *agent) runsAs(w workload) bool {
 
 // agentStates says how the pods are that should make some Nodes fit. It is for a wait that has ended, and so outlasts ctx.
 func agentStates(ctx context.Context, client *kube.Client, held map[string][]obstacle) string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kubenode.ProbeTimeout)
 	defer cancel()
 	workloads, err := listWorkloads(ctx, client)
 	if err != nil {
@@ -123,20 +124,20 @@ type Obstacles struct {
 // Any tells whether anything does.
 func (o Obstacles) Any() bool { return len(o.obstacles) > 0 }
 
-// Agents says how the pods are that should lift it.
-func (o Obstacles) Agents(ctx context.Context) string {
+// DescribeAgents says how the pods are that should lift it.
+func (o Obstacles) DescribeAgents(ctx context.Context) string {
 	return agentStates(ctx, o.client, map[string][]obstacle{o.node: o.obstacles})
 }
 
-// Held looks at a rolled node, also after ctx has ended. It finds nothing if the node itself is at fault.
-func (c Cluster) Held(ctx context.Context, node Node, d Departure) Obstacles {
+// StartupBlockers looks at a rolled node, also after ctx has ended. It finds nothing if the node itself is at fault.
+func (c Cluster) StartupBlockers(ctx context.Context, node kubenode.Identity, d PriorState) Obstacles {
 	if c.Client == nil {
 		return Obstacles{}
 	}
 	found, _ := c.member(node).peek(context.WithoutCancel(ctx))
 	switch {
 	case found == nil || d.BootID != "" && found.Status.NodeInfo.BootID == d.BootID:
-	case IsReady(found):
+	case kubenode.IsReady(found):
 		return Obstacles{c.Client, found.Name, newTaints(found, d.Taints)}
 	case lacksCNI(found):
 		return Obstacles{c.Client, found.Name, append(newTaints(found, d.Taints), obstacle{by: networkPlugin})}

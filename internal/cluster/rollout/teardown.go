@@ -101,12 +101,12 @@ func AwaitDeclaring() {
 
 const teardownLookEach = 2 * time.Second
 
-// RetireUntilTeardown is Retire, begun again as a teardown if one is declared meanwhile. Terraform
+// Retire is Retire, begun again as a teardown if one is declared meanwhile. Terraform
 // does not order pve_k8s_teardown before the nodes: if it did, -target of a node would destroy it too.
-func (c Cluster) RetireUntilTeardown(ctx context.Context, removal Removal) error {
+func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 	m := c.member(removal.Node)
 	declared := func(ctx context.Context) bool {
-		if c.Gate.gates.tearsDown(m.node.Name) {
+		if c.Queue.gates.tearsDown(m.node.Name) {
 			return true
 		}
 		if m.client == nil {
@@ -116,7 +116,7 @@ func (c Cluster) RetireUntilTeardown(ctx context.Context, removal Removal) error
 		return found != nil && metav1.HasAnnotation(found.ObjectMeta, teardownAnnotation)
 	}
 	if removal.Teardown = removal.Teardown || declared(ctx); removal.Teardown {
-		return c.Retire(ctx, removal)
+		return c.RetireOnce(ctx, removal)
 	}
 	careful, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
@@ -132,7 +132,7 @@ func (c Cluster) RetireUntilTeardown(ctx context.Context, removal Removal) error
 		}
 		cancel()
 	})
-	err := c.Retire(careful, removal)
+	err := c.RetireOnce(careful, removal)
 	cancel()
 	watcher.Wait()
 	if err == nil || ctx.Err() != nil {
@@ -142,5 +142,5 @@ func (c Cluster) RetireUntilTeardown(ctx context.Context, removal Removal) error
 		return err
 	}
 	removal.Teardown = true
-	return c.Retire(ctx, removal)
+	return c.RetireOnce(ctx, removal)
 }

@@ -12,38 +12,41 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/gate"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // Roll is a node that goes down and comes back.
 type Roll struct {
-	Node           Node
+	Node           kubenode.Identity
 	ControlPlane   bool
 	MaxUnavailable int
 }
 
-// Turn is the gate's leave for one roll. It lasts one Update call: Terraform would deadlock on a
+// Permit is the gate's leave for one roll. It lasts one Update call: Terraform would deadlock on a
 // turn held from one call to the next.
-type Turn struct {
+type Permit struct {
 	member *member
 	ticket *ticket
 	seat   seat
 }
 
-// Enter waits until the cluster can spare the node. The caller then has to Leave.
-func (c Cluster) Enter(ctx context.Context, r Roll) (*Turn, error) {
+// Acquire waits until the cluster can spare the node. The caller then has to Leave.
+func (c Cluster) Acquire(ctx context.Context, r Roll) (*Permit, error) {
 	m := c.member(r.Node)
 	m.rolling, m.forced = true, false // The variable frees nodes that go for good, and no others.
 	t := &ticket{member: m, Request: gate.Request{
 		Name: r.Node.Name, ControlPlane: r.ControlPlane, Returns: true, MaxUnavailable: max(r.MaxUnavailable, 1), CheckHealth: true,
 	}}
-	return &Turn{member: m, ticket: t}, c.Gate.enter(ctx, t)
+	return &Permit{member: m, ticket: t}, c.Queue.enter(ctx, t)
 }
 
-// Leave ends the turn. An error stops the roll of the nodes that still wait.
-func (t *Turn) Leave(ctx context.Context, err error) { t.member.cluster.Gate.leave(ctx, t.ticket, err) }
+// Release ends the turn. An error stops the roll of the nodes that still wait.
+func (t *Permit) Release(ctx context.Context, err error) {
+	t.member.cluster.Queue.leave(ctx, t.ticket, err)
+}
 
-// Check refuses, before anything is touched, what etcd would not survive.
-func (t *Turn) Check(ctx context.Context, rebuild bool) (err error) {
+// CheckEtcd refuses, before anything is touched, what etcd would not survive.
+func (t *Permit) CheckEtcd(ctx context.Context, rebuild bool) (err error) {
 	m := t.member
 	if !t.ticket.ControlPlane {
 		return nil
@@ -75,8 +78,8 @@ func (m *member) serverAddress() (address netip.Addr) {
 	return address
 }
 
-// Departure is what has to be remembered of a Node until its roll is over.
-type Departure struct {
+// PriorState is what has to be remembered of a Node until its roll is over.
+type PriorState struct {
 	// BootID tells the next boot's Ready from this one's, which outlasts the VM by most of a minute.
 	BootID string
 	// Cordoned tells that someone else had cordoned it.
@@ -86,15 +89,15 @@ type Departure struct {
 }
 
 // Drain empties the node, and checks etcd once more: in that time another member may have failed.
-func (t *Turn) Drain(ctx context.Context, machine Machine, rebuild bool) (d Departure, err error) {
+func (t *Permit) Drain(ctx context.Context, machine Machine, rebuild bool) (d PriorState, err error) {
 	found, err := t.ticket.vacate(ctx, machine)
 	if err != nil {
 		return d, err
 	}
 	if found != nil {
-		d = Departure{BootID: found.Status.NodeInfo.BootID, Cordoned: found.Spec.Unschedulable && !cordonedByUs(found), Taints: startupTaintsOf(found)}
+		d = PriorState{BootID: found.Status.NodeInfo.BootID, Cordoned: found.Spec.Unschedulable && !cordonedByUs(found), Taints: startupTaintsOf(found)}
 	}
-	if err := t.Check(ctx, rebuild); err != nil {
+	if err := t.CheckEtcd(ctx, rebuild); err != nil {
 		return d, err
 	}
 	return d, t.ticket.proveLease(ctx)
@@ -102,7 +105,7 @@ func (t *Turn) Drain(ctx context.Context, machine Machine, rebuild bool) (d Depa
 
 // vacate drains the node for as long as the turn is proven to be this run's.
 func (t *ticket) vacate(ctx context.Context, machine Machine) (*corev1.Node, error) {
-	m, g := t.member, t.member.cluster.Gate
+	m, g := t.member, t.member.cluster.Queue
 	if t.unproven && !t.WithoutAPI && m.client != nil {
 		// It was let in during an outage, for being down. That may no longer be so.
 		g.update(func() { g.active, t.Draining = without(g.active, t), true })
@@ -130,8 +133,8 @@ func (t *ticket) vacate(ctx context.Context, machine Machine) (*corev1.Node, err
 	return found, err
 }
 
-// Yield hands etcd's leadership on, before a restart.
-func (t *Turn) Yield(ctx context.Context) error {
+// MoveEtcdLeader hands etcd's leadership on, before a restart.
+func (t *Permit) MoveEtcdLeader(ctx context.Context) error {
 	if t.seat.api == nil || t.seat.self == nil {
 		return nil
 	}
@@ -139,12 +142,12 @@ func (t *Turn) Yield(ctx context.Context) error {
 }
 
 // LeaveEtcd takes the member out, before a rebuild erases its data.
-func (t *Turn) LeaveEtcd(ctx context.Context) error {
+func (t *Permit) LeaveEtcd(ctx context.Context) error {
 	if err := t.ticket.proveLease(ctx); err != nil {
 		return err
 	}
 	return t.member.leaveEtcd(ctx, t.seat)
 }
 
-// Forget deletes the Node of a machine that is off and about to get a new disk.
-func (t *Turn) Forget(ctx context.Context) error { return t.member.forget(ctx) }
+// DeleteNode deletes the Node of a machine that is off and about to get a new disk.
+func (t *Permit) DeleteNode(ctx context.Context) error { return t.member.forget(ctx) }

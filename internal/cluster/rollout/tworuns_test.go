@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/test/testenv/await"
 )
@@ -41,11 +42,11 @@ func (c *cluster) newRun(machines ...*machine) *run {
 		}
 		return r.down.Load() || r.leasesDown.Load() && strings.Contains(request.URL.Path, "/leases")
 	})
-	r.Cluster = rollout.Cluster{Gate: r.gates.Gate("test"), Client: c.client, Drain: patient}
+	r.Cluster = rollout.Cluster{Queue: r.gates.For("test"), Client: c.client, Drain: patient}
 	r.VMs = func(context.Context) (peers []rollout.Peer, _ error) {
 		for _, m := range machines {
 			if c.Node(m.vm.Hostname) != nil {
-				peers = append(peers, rollout.Peer{Node: m.node(), ControlPlane: m.roll().ControlPlane})
+				peers = append(peers, rollout.Peer{Identity: m.node(), ControlPlane: m.roll().ControlPlane})
 			}
 		}
 		return peers, nil
@@ -57,15 +58,15 @@ func (m *machine) roll() rollout.Roll {
 	return rollout.Roll{Node: m.node(), ControlPlane: strings.HasPrefix(m.vm.Hostname, "cp-")}
 }
 
-func (r *run) mustEnter(roll rollout.Roll) *rollout.Turn {
+func (r *run) mustEnter(roll rollout.Roll) *rollout.Permit {
 	r.t.Helper()
 	ctx, cancel := context.WithTimeout(r.t.Context(), await.Patience)
 	defer cancel()
-	turn, err := r.Enter(ctx, roll)
+	turn, err := r.Acquire(ctx, roll)
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.t.Cleanup(func() { turn.Leave(context.Background(), nil) })
+	r.t.Cleanup(func() { turn.Release(context.Background(), nil) })
 	return turn
 }
 
@@ -77,9 +78,9 @@ func inBackground(work func() error) chan error {
 
 // takeTurn enters and leaves.
 func (r *run) takeTurn(roll rollout.Roll) error {
-	turn, err := r.Enter(r.t.Context(), roll)
+	turn, err := r.Acquire(r.t.Context(), roll)
 	if err == nil {
-		turn.Leave(r.t.Context(), nil)
+		turn.Release(r.t.Context(), nil)
 	}
 	return err
 }
@@ -116,7 +117,7 @@ func TestAnOutageDoesNotCountAsHoldingTheLease(t *testing.T) {
 	second.wantWaiting(done, 2)
 	second.leasesDown.Store(false)
 	second.wantWaiting(done, 2)
-	turn.Leave(t.Context(), nil)
+	turn.Release(t.Context(), nil)
 	wantSuccess(t, done)
 
 	third.leasesDown.Store(true)
@@ -129,13 +130,13 @@ func TestAnOutageOnlyPutsOffTheCheckForAnotherCluster(t *testing.T) {
 	c := start(t)
 	worker := c.boot("w-1")
 	r := c.newRun(worker)
-	r.CheckOwn = func(context.Context, []corev1.Node) error {
+	r.PendingClusterCheck = func(context.Context, []corev1.Node) error {
 		p := problem.New("Another cluster", "")
-		p.Cause = rollout.ErrForeign
+		p.Cause = kubenode.ErrOtherCluster
 		return p
 	}
 	wantText(t, r.takeTurn(worker.roll()), "Another cluster")
-	wantText(t, r.Retire(t.Context(), rollout.Removal{Node: worker.node(), Machine: worker}), "Another cluster")
+	wantText(t, r.RetireOnce(t.Context(), rollout.Removal{Node: worker.node(), Machine: worker}), "Another cluster")
 	if looks := r.looks.Load(); looks > 0 {
 		t.Errorf("the Lease was read %d times", looks)
 	}
@@ -149,14 +150,14 @@ func TestAnOutageAdmitsOnlyWhatMayEndIt(t *testing.T) {
 	first, second := c.newRun(), c.newRun()
 	second.VMs = func(context.Context) ([]rollout.Peer, error) {
 		return []rollout.Peer{
-			{Node: stopped.node(), ControlPlane: true, Trouble: "stopped", Off: true},
-			{Node: resumed.node(), ControlPlane: true, Trouble: "unfinished", Resume: func(context.Context) (bool, error) { return false, nil }},
+			{Identity: stopped.node(), ControlPlane: true, WhyDown: "stopped", Off: true},
+			{Identity: resumed.node(), ControlPlane: true, WhyDown: "unfinished", ResumeRoll: func(context.Context) (bool, error) { return false, nil }},
 		}, nil
 	}
 	second.Etcd.External = true
 	other := first.mustEnter(c.boot("w-1").roll())
 	second.down.Store(true)
-	second.mustEnter(stopped.roll()).Leave(t.Context(), nil)
+	second.mustEnter(stopped.roll()).Release(t.Context(), nil)
 	turn := second.mustEnter(resumed.roll())
 
 	// Its VM runs, so taking it down again needs the Lease after all.
@@ -164,7 +165,7 @@ func TestAnOutageAdmitsOnlyWhatMayEndIt(t *testing.T) {
 	done := inBackground(func() error { _, err := turn.Drain(t.Context(), resumed, false); return err })
 	second.wantWaiting(done, 2)
 	resumed.wantInService()
-	other.Leave(t.Context(), nil)
+	other.Release(t.Context(), nil)
 	wantSuccess(t, done)
 }
 
@@ -185,7 +186,7 @@ func TestAHolderThatCannotProveItsLeaseTakesNothingDown(t *testing.T) {
 	if err := turn.LeaveEtcd(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	turn.Leave(t.Context(), nil)
+	turn.Release(t.Context(), nil)
 
 	c.guard("w-1")
 	turn = overtaken.mustEnter(one.roll())
@@ -231,11 +232,11 @@ func TestCredentialsThatMayNotWriteLeasesStillRoll(t *testing.T) {
 	c.connect(kube.Access{Kubeconfig: kubeconfig})
 	r.Client = c.client
 	ctx, warnings := problem.Collect(t.Context())
-	turn, err := r.Enter(ctx, m.roll())
+	turn, err := r.Acquire(ctx, m.roll())
 	if err != nil {
 		t.Fatal(err)
 	}
-	turn.Leave(ctx, nil)
+	turn.Release(ctx, nil)
 	wantText(t, warnings.List(), "Other runs are not kept out of this roll")
 }
 
@@ -248,7 +249,7 @@ func TestARollLeavesTheCordonOfARemovalInAnotherRun(t *testing.T) {
 	c.patchNode("w-1", kube.FieldManager, cordonBy("true"))
 	remover, roller := c.newRun(leaving, staying), c.newRun(leaving, staying)
 	removed := inBackground(func() error {
-		return remover.Retire(t.Context(), rollout.Removal{Node: leaving.node(), Machine: leaving})
+		return remover.RetireOnce(t.Context(), rollout.Removal{Node: leaving.node(), Machine: leaving})
 	})
 	owners := map[string]bool{"true": true}
 	awaitNewValue := func() {
@@ -263,7 +264,7 @@ func TestARollLeavesTheCordonOfARemovalInAnotherRun(t *testing.T) {
 	rolled := inBackground(func() error { return roller.takeTurn(staying.roll()) })
 	roller.wantWaiting(rolled, 3)
 	awaitNewValue()
-	if err := roller.Restore(t.Context(), leaving.node(), rollout.Departure{}); err != nil || !c.Node("w-1").Spec.Unschedulable {
+	if err := roller.RestoreCordon(t.Context(), leaving.node(), rollout.PriorState{}); err != nil || !c.Node("w-1").Spec.Unschedulable {
 		t.Fatalf("error %v; want w-1 still cordoned", err)
 	}
 	c.DeleteBudget("db")
@@ -293,7 +294,7 @@ func TestAReplacementWaitsForALateSuccessorIfThatCanGetASlot(t *testing.T) {
 	one, two := c.boot("w-1"), c.boot("w-2")
 	r := c.newRun(one, two)
 	replace := func(r *run, m *machine) error {
-		return r.Retire(t.Context(), rollout.Removal{Node: m.node(), Machine: m, Successor: m.vm.Hostname})
+		return r.RetireOnce(t.Context(), rollout.Removal{Node: m.node(), Machine: m, Successor: m.vm.Hostname})
 	}
 	if err := replace(r, one); err != nil {
 		t.Fatal(err)
@@ -307,7 +308,7 @@ func TestAReplacementWaitsForALateSuccessorIfThatCanGetASlot(t *testing.T) {
 
 	done := inBackground(func() error { return replace(r, two) })
 	r.wantWaiting(done, 12) // It takes a second for each look, or three for each renewal.
-	created := r.Creating(t.Context(), "w-1")
+	created := r.NoteStarting(t.Context(), "w-1")
 	*one = *c.boot("w-1")
 	created(nil)
 	wantSuccess(t, done)
@@ -319,7 +320,7 @@ func TestControlPlanesEndTogetherHoweverLateTheLastCallComes(t *testing.T) {
 	one, two := c.boot("cp-1"), c.boot("cp-2")
 	r := c.newRun(one, two)
 	remove := func(m *machine, edit bool) error {
-		return r.Retire(t.Context(), rollout.Removal{Node: m.node(), Machine: m, ControlPlane: true, Edit: edit})
+		return r.RetireOnce(t.Context(), rollout.Removal{Node: m.node(), Machine: m, ControlPlane: true, Edit: edit})
 	}
 	wantText(t, remove(one, true), "No way to take cp-1 out of etcd")
 

@@ -14,6 +14,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/gate"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // A replaced node is in neither Proxmox nor Kubernetes until its successor is created, which may be
@@ -27,14 +28,14 @@ const (
 
 // recordsVacancies is false at the gate of cleanups, whose name is a URL and so cannot be a label's value.
 func (m *member) recordsVacancies() bool {
-	return m.client != nil && len(content.IsLabelValue(m.cluster.Gate.name)) == 0
+	return m.client != nil && len(content.IsLabelValue(m.cluster.Queue.name)) == 0
 }
 
 func (m *member) openVacancy(ctx context.Context, successor string, controlPlane bool) {
 	if !m.recordsVacancies() {
 		return
 	}
-	vacancy := metav1.ObjectMeta{Name: gate.VacancyPrefix + successor, Labels: map[string]string{vacancyLabel: m.cluster.Gate.name, roleLabel: strconv.FormatBool(controlPlane)}}
+	vacancy := metav1.ObjectMeta{Name: gate.VacancyPrefix + successor, Labels: map[string]string{vacancyLabel: m.cluster.Queue.name, roleLabel: strconv.FormatBool(controlPlane)}}
 	err := m.call(ctx, "create the Lease "+vacancy.Name, func(ctx context.Context) error {
 		_, err := m.client.CoordinationV1().Leases(metav1.NamespaceSystem).Create(ctx, &coordinationv1.Lease{ObjectMeta: vacancy}, metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) { // The gate has warned of missing rights.
@@ -51,7 +52,7 @@ func (m *member) closeVacancy(ctx context.Context, name string) {
 	if !m.recordsVacancies() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	_ = m.client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(ctx, gate.VacancyPrefix+name, metav1.DeleteOptions{})
 }
@@ -63,7 +64,7 @@ func (m *member) vacancies(ctx context.Context, peers []Peer) (map[string]bool, 
 	}
 	var list *coordinationv1.LeaseList
 	err := m.call(ctx, "list the Leases", func(ctx context.Context) (err error) {
-		list, err = m.client.CoordinationV1().Leases(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: vacancyLabel + "=" + m.cluster.Gate.name})
+		list, err = m.client.CoordinationV1().Leases(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: vacancyLabel + "=" + m.cluster.Queue.name})
 		if apierrors.IsForbidden(err) {
 			list, err = &coordinationv1.LeaseList{}, nil
 		}
@@ -72,7 +73,7 @@ func (m *member) vacancies(ctx context.Context, peers []Peer) (map[string]bool, 
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubenode.ProbeTimeout)
 	defer cancel()
 	missing := map[string]bool{}
 	for _, vacancy := range list.Items {
@@ -89,10 +90,10 @@ func (m *member) vacancies(ctx context.Context, peers []Peer) (map[string]bool, 
 	return missing, nil
 }
 
-// Creating tells the gate of a node that is being made or started, so that it is waited for and not taken for
+// NoteStarting tells the gate of a node that is being made or started, so that it is waited for and not taken for
 // one that is down. It never blocks.
-func (c Cluster) Creating(ctx context.Context, name string) (done func(error)) {
-	g := c.Gate
+func (c Cluster) NoteStarting(ctx context.Context, name string) (done func(error)) {
+	g := c.Queue
 	g.update(func() { g.starting[name] = true })
 	return func(err error) {
 		succeeds := false
@@ -110,7 +111,7 @@ func (c Cluster) Creating(ctx context.Context, name string) (done func(error)) {
 			delete(g.starting, name)
 		})
 		if succeeds && err == nil {
-			c.member(Node{}).closeVacancy(ctx, name)
+			c.member(kubenode.Identity{}).closeVacancy(ctx, name)
 		}
 	}
 }

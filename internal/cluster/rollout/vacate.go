@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 // vacate drains the machine's Node, if it has one, and returns it as it was before. It refuses
@@ -19,7 +21,7 @@ func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, err
 	}
 	found, err := m.find(ctx)
 	if err == nil && m.erases(machine) {
-		err = m.checkVolumes(ctx, Erasure{})
+		err = m.checkVolumes(ctx, drain.Erasure{})
 	}
 	if found == nil || err != nil {
 		return nil, err
@@ -31,7 +33,7 @@ func (m *member) vacate(ctx context.Context, machine Machine) (*corev1.Node, err
 		}
 	}
 	if err = m.drain(ctx, running); err == nil && m.erases(machine) {
-		err = m.checkVolumes(ctx, Erasure{}) // A claim can bind until the cordon holds.
+		err = m.checkVolumes(ctx, drain.Erasure{}) // A claim can bind until the cordon holds.
 	}
 	return found, err
 }

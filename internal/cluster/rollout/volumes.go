@@ -13,6 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // awaitVolumes gives the CSI driver its time while it can still find the VM and the Node. Without
@@ -26,7 +27,7 @@ func (m *member) awaitVolumes(ctx context.Context, alive bool, deadline time.Tim
 		m.log(ctx, "Waiting for its volumes to detach")
 		// Only a living kubelet unmounts, which a detach waits for.
 		found, err := m.find(ctx)
-		alive = alive && found != nil && readiness(found) != corev1.ConditionUnknown
+		alive = alive && found != nil && kubenode.ReadyStatus(found) != corev1.ConditionUnknown
 		return !alive || time.Now().After(deadline), err
 	})
 	switch names := strings.Join(left, ", "); {

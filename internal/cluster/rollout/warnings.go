@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/quorum"
 )
 
@@ -27,8 +28,8 @@ func (m *member) warnOfKubelet(ctx context.Context) {
 			"Destroy or stop the machine. With vm_id and vm_uuid set, it is powered off first."))
 }
 
-// WarnOfEtcd says at plan that a control plane's removal will be refused, or leave a member behind.
-func (c Cluster) WarnOfEtcd(ctx context.Context, node Node, rebuild bool) {
+// WarnIfCannotLeaveEtcd says at plan that a control plane's removal will be refused, or leave a member behind.
+func (c Cluster) WarnIfCannotLeaveEtcd(ctx context.Context, node kubenode.Identity, rebuild bool) {
 	m := c.member(node)
 	if c.Etcd.External || c.Etcd.Usable() {
 		return

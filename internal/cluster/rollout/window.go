@@ -8,19 +8,21 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // windowAnnotation names the snapshots that keep a Node cordoned from one run to another. It stands
 // in place of cordonAnnotation, so that a roll treats the cordon as an operator's and leaves it.
 const windowAnnotation = "terraform-provider-pve/cordoned-for-snapshots"
 
-// OpenWindow drains a node in its turn and leaves it cordoned. It tells whether the cordon is ours.
-func (c Cluster) OpenWindow(ctx context.Context, r Roll, machine Machine, window string) (ours bool, err error) {
-	turn, err := c.Enter(ctx, r)
+// DrainForSnapshot drains a node in its turn and leaves it cordoned. It tells whether the cordon is ours.
+func (c Cluster) DrainForSnapshot(ctx context.Context, r Roll, machine Machine, window string) (ours bool, err error) {
+	turn, err := c.Acquire(ctx, r)
 	if err != nil {
 		return false, err
 	}
-	defer turn.Leave(ctx, nil) // The node stays up, so a failure is no reason to stop a roll.
+	defer turn.Release(ctx, nil) // The node stays up, so a failure is no reason to stop a roll.
 	m := turn.member
 	if _, err := turn.ticket.vacate(ctx, machine); err != nil {
 		return false, err
@@ -38,9 +40,9 @@ func (c Cluster) OpenWindow(ctx context.Context, r Roll, machine Machine, window
 	return ours, err
 }
 
-// CloseWindow lifts a window's cordon, after Ctrl-C too, unless someone else needs it. ours is
+// UncordonAfterSnapshot lifts a window's cordon, after Ctrl-C too, unless someone else needs it. ours is
 // OpenWindow's answer, for a rebuild, whose new Node gets the cordon without the annotation.
-func (c Cluster) CloseWindow(ctx context.Context, node Node, window string, ours bool) error {
+func (c Cluster) UncordonAfterSnapshot(ctx context.Context, node kubenode.Identity, window string, ours bool) error {
 	m := c.member(node)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxOutage)
 	defer cancel()

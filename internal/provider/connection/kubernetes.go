@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/kube"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
@@ -52,18 +52,18 @@ func (s *Set) HasKubernetes(own types.Object) bool {
 	return s == nil || !own.IsNull() || !s.kubernetes.IsNull() || s.kubeconfigPath != ""
 }
 
-// Gates returns the gates that all of this provider's nodes pass through.
-func (s *Set) Gates() *rollout.Gates {
+// Queues returns the gates that all of this provider's nodes pass through.
+func (s *Set) Queues() *queue.Set {
 	if s == nil {
-		return &rollout.Gates{}
+		return &queue.Set{}
 	}
-	return &s.gates
+	return &s.queues
 }
 
 // Reach is a resource's way to its cluster. A kubeconfig that is unknown or not yet written is an
 // error only to the step that needs it.
 func (s *Set) Reach(ctx context.Context, cluster string, kubernetes, etcd, drain types.Object) (reach node.Reach, err error) {
-	reach.Cluster.Gate, reach.Cluster.Etcd = s.Gates().Gate(cluster), kubeattr.Etcd(etcd)
+	reach.Cluster.Queue, reach.Cluster.Etcd = s.Queues().For(cluster), kubeattr.Etcd(etcd)
 	reach.Cluster.Client, reach.KubernetesErr = s.Kubernetes(ctx, kubernetes)
 	reach.Cluster.Drain, err = kubeattr.Drain(ctx, drain)
 	return reach, err

@@ -15,7 +15,7 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/client/ssh"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit/forecast"
 	"terraform-provider-pve/internal/pve/permission"
@@ -43,7 +43,7 @@ type Set struct {
 	kubeconfigPath string
 	kubeMu         sync.Mutex
 	kubeClients    map[kube.Access]*kube.Client
-	gates          rollout.Gates
+	queues         queue.Set
 	report         report
 	origin         origin
 	edit           atomic.Bool
@@ -77,7 +77,7 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 		kubeconfigPath: env.variable("PVE_KUBECONFIG").trimmed(),
 		kubeClients:    map[kube.Access]*kube.Client{},
 	}
-	s.gates.Parallelism = parallelism(env, cliArguments())
+	s.queues.Parallelism = parallelism(env, cliArguments())
 	if s.apiErr == nil {
 		api.config.UserAgent = userAgent
 		if s.api, apiErr = proxmox.New(api.config); apiErr != nil {

@@ -10,7 +10,8 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/drain"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drainer"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // Kind is why a node goes down.
@@ -28,9 +29,9 @@ const (
 // Departure is a node that the plan takes down, for a while or for good.
 type Departure struct {
 	Kind    Kind
-	Node    rollout.Node
-	Drain   rollout.DrainPolicy
-	Erasure rollout.Erasure
+	Node    kubenode.Identity
+	Drain   drain.Policy
+	Erasure drain.Erasure
 	// Together is how many nodes of a roll may be down at once.
 	Together int
 	// ByPolicy tells that a removal's permission is the configuration's, and not the one last applied.
@@ -105,7 +106,7 @@ func (f *Forecast) Depart(ctx context.Context, client *kube.Client, d Departure)
 	}
 	c := f.cluster(client)
 	c.listing.Do(func() {
-		if c.snapshot, c.err = rollout.Workloads(ctx, client); c.err == nil {
+		if c.snapshot, c.err = drainer.Snapshot(ctx, client); c.err == nil {
 			c.holds, c.capacity = c.snapshot.Holds(), c.snapshot.Capacity()
 		}
 	})
@@ -150,14 +151,14 @@ func (f *Forecast) judgeVolumes(ctx context.Context, c *cluster, d Departure) *p
 	case len(loss.Volumes) == 0:
 	case d.Drain.DeleteLocalVolumes:
 		f.warn(ctx, c, d.Unheard, loss.Warning(drain.Permission))
-	case d.Kind >= Replace && rollout.RemovalForced(loss.Node):
-		f.warn(ctx, c, d.Unheard, loss.Warning(rollout.ForceRemovalVariable))
+	case d.Kind >= Replace && drain.RemovalForced(loss.Node):
+		f.warn(ctx, c, d.Unheard, loss.Warning(drain.ForceRemovalVariable))
 	case d.Kind == MayRebuild:
 		f.warn(ctx, c, d.Unheard, problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
 			"If it turns out to be outdated, the apply refuses unless %s is set. %s", drain.Permission, loss.Claims()))
 	case d.Kind == Remove && !d.ByPolicy:
 		return loss.Refusal("keep the node in the configuration, apply " + drain.Permission + " = true, and remove it after that. " +
-			"Or run with " + rollout.ForceRemovalVariable + "=" + loss.Node + ", which waives its disruption budgets too.")
+			"Or run with " + drain.ForceRemovalVariable + "=" + loss.Node + ", which waives its disruption budgets too.")
 	default:
 		return loss.Refusal("set " + drain.Permission + " = true, which counts in this same apply.")
 	}

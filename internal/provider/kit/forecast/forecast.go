@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"terraform-provider-pve/internal/client/kube"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // Report is the span of a plan between the two pve_privilege_report data sources.
@@ -22,11 +22,11 @@ type Forecast struct {
 	report Report
 
 	mu       sync.Mutex
-	outdated map[string][]Outdated   // by cluster
-	policies map[string][]bool       // by cluster: each removal policy's delete_local_volumes
-	existing map[string]rollout.Node // by cluster and name
-	vms      map[string]string       // by UUID: the cluster of a VM that leaves the configuration
-	clusters map[string]*cluster     // by API server
+	outdated map[string][]Outdated        // by cluster
+	policies map[string][]bool            // by cluster: each removal policy's delete_local_volumes
+	existing map[string]kubenode.Identity // by cluster and name
+	vms      map[string]string            // by UUID: the cluster of a VM that leaves the configuration
+	clusters map[string]*cluster          // by API server
 
 	withdrawals []Withdrawal
 	running     []*kube.Client
@@ -36,7 +36,7 @@ type Forecast struct {
 func New(report Report) *Forecast {
 	return &Forecast{
 		report: report, outdated: map[string][]Outdated{}, policies: map[string][]bool{},
-		existing: map[string]rollout.Node{}, vms: map[string]string{}, clusters: map[string]*cluster{},
+		existing: map[string]kubenode.Identity{}, vms: map[string]string{}, clusters: map[string]*cluster{},
 	}
 }
 
@@ -60,14 +60,14 @@ func (f *Forecast) Policy(cluster string) *bool {
 
 // NoteExisting is for a node in the state. Terraform plans the successor of one that is tainted,
 // or named in -replace, as a plain create, and this is how that call learns of the old one.
-func (f *Forecast) NoteExisting(cluster, name string, node rollout.Node) {
+func (f *Forecast) NoteExisting(cluster, name string, node kubenode.Identity) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.existing[cluster+"/"+name] = node
 }
 
 // Existing returns what NoteExisting was given.
-func (f *Forecast) Existing(cluster, name string) (node rollout.Node, found bool) {
+func (f *Forecast) Existing(cluster, name string) (node kubenode.Identity, found bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	node, found = f.existing[cluster+"/"+name]

@@ -11,7 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
@@ -39,7 +39,7 @@ func departAll(ctx context.Context, t *testing.T, f *Forecast, client *kube.Clie
 	var group sync.WaitGroup
 	for i := range 100 {
 		group.Go(func() {
-			if err := f.Depart(ctx, client, Departure{Kind: Kind(i % 5), Node: rollout.Node{Name: fmt.Sprint("w-", i)}}); err != nil {
+			if err := f.Depart(ctx, client, Departure{Kind: Kind(i % 5), Node: kubenode.Identity{Name: fmt.Sprint("w-", i)}}); err != nil {
 				t.Error(err)
 			}
 		})

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/provider/kit/diagnose"
 )
 
@@ -52,9 +52,9 @@ func DrainAttribute() schema.SingleNestedAttribute {
 }
 
 // Drain converts a `drain` value, with defaults for whatever is null or unknown.
-func Drain(_ context.Context, object types.Object) (rollout.DrainPolicy, error) {
+func Drain(_ context.Context, object types.Object) (drain.Policy, error) {
 	timeout, err := drainTimeout(field[types.String](object, "timeout"))
-	return rollout.DrainPolicy{
+	return drain.Policy{
 		Timeout:             timeout,
 		Force:               field[types.String](object, "on_timeout").ValueString() == "force",
 		DeleteEmptyDirData:  !field[types.Bool](object, "delete_emptydir_data").Equal(types.BoolValue(false)),
@@ -65,7 +65,7 @@ func Drain(_ context.Context, object types.Object) (rollout.DrainPolicy, error) 
 
 func drainTimeout(value types.String) (time.Duration, error) {
 	if value.IsNull() || value.IsUnknown() {
-		return rollout.DefaultDrainTimeout, nil
+		return drain.DefaultTimeout, nil
 	}
 	timeout, err := time.ParseDuration(value.ValueString())
 	if err != nil || timeout <= 0 {

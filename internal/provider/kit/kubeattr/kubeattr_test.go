@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/kube"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 )
 
 type values = map[string]attr.Value
@@ -32,17 +32,17 @@ func object(attribute schema.SingleNestedAttribute, given values) types.Object {
 }
 
 func TestDrainDefaultsWhatIsNotGiven(t *testing.T) {
-	defaults := rollout.DrainPolicy{Timeout: 10 * time.Minute, DeleteEmptyDirData: true}
+	defaults := drain.Policy{Timeout: 10 * time.Minute, DeleteEmptyDirData: true}
 	for _, tc := range []struct {
 		given values
-		want  rollout.DrainPolicy
+		want  drain.Policy
 	}{
 		{nil, defaults},
 		{values{"on_timeout": types.StringValue("fail")}, defaults},
 		{values{
 			"timeout": types.StringValue("90s"), "on_timeout": types.StringValue("force"),
 			"delete_emptydir_data": types.BoolValue(false), "delete_unmanaged_pods": types.BoolValue(true),
-		}, rollout.DrainPolicy{Timeout: 90 * time.Second, Force: true, DeleteUnmanagedPods: true}},
+		}, drain.Policy{Timeout: 90 * time.Second, Force: true, DeleteUnmanagedPods: true}},
 	} {
 		if got, err := Drain(t.Context(), object(DrainAttribute(), tc.given)); got != tc.want || err != nil {
 			t.Errorf("%v: got %+v, %v", tc.given, got, err)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/provider/kit/private"
 )
 
@@ -27,7 +27,7 @@ func PlannedPermission(ctx context.Context, planned private.State, diags *diag.D
 }
 
 // WithPermission returns the policy with such a permission in place of its own.
-func WithPermission(policy rollout.DrainPolicy, allowed *bool) rollout.DrainPolicy {
+func WithPermission(policy drain.Policy, allowed *bool) drain.Policy {
 	if allowed != nil {
 		policy.DeleteLocalVolumes = *allowed
 	}

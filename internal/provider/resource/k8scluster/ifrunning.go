@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
@@ -19,7 +20,7 @@ func (r *clusterResource) runningClient(ctx context.Context, m model) (client *k
 		return nil, err != nil
 	}
 	client, _ = r.client(ctx, m)
-	if found, _ := (rollout.Cluster{Client: client}).Glance(ctx); !rollout.Own(found, witnesses(vms, nil)) {
+	if found, _ := (rollout.Cluster{Client: client}).TryListNodes(ctx); !kubenode.IsOwnCluster(found, witnesses(vms, nil)) {
 		return nil, true
 	}
 	return client, true

@@ -9,13 +9,14 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit/private"
 )
 
-// uidKey holds rollout.ClusterUID of the cluster that was last applied to.
+// uidKey holds kubenode.ClusterUID of the cluster that was last applied to.
 const uidKey = "cluster_uid"
 
 func (m model) cluster() node.ClusterRef {
@@ -32,8 +33,8 @@ func (r *clusterResource) nodes() (*node.Service, error) {
 }
 
 // witnesses takes the names of the Nodes that an earlier apply has waited for.
-func witnesses(vms []node.Member, awaited []string) []rollout.Witness {
-	all := make([]rollout.Witness, len(vms))
+func witnesses(vms []node.Member, awaited []string) []kubenode.KnownMachine {
+	all := make([]kubenode.KnownMachine, len(vms))
 	for i, vm := range vms {
 		all[i] = vm.Witness(slices.Contains(awaited, vm.Node().Name))
 	}
@@ -43,7 +44,7 @@ func witnesses(vms []node.Member, awaited []string) []rollout.Witness {
 // checkOwnCluster comes before a write to Kubernetes. Our VMs' Nodes decide. Without any, the cluster
 // has to be the one last applied to, unless the configuration now names another.
 func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Client, m, prior model, recordedUID string) error {
-	uid := rollout.ClusterUID(ctx, client)
+	uid := kubenode.ClusterUID(ctx, client)
 	if uid != "" && uid == recordedUID {
 		return nil
 	}
@@ -55,9 +56,9 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 	}
 	ours := witnesses(vms, prior.nodeNames())
 	switch summary := "The kubeconfig of " + m.Name.ValueString() + " is another cluster's"; {
-	case err != nil || rollout.Own(found, ours):
+	case err != nil || kubenode.IsOwnCluster(found, ours):
 		return err
-	case rollout.Foreign(found, ours):
+	case kubenode.IsOtherCluster(found, ours):
 		return problem.At("kubernetes", summary,
 			"No Node at %s has the system UUID of a VM of this cluster, so nothing was applied. Point the kubeconfig at the right cluster.", client.Server())
 	case uid != "" && recordedUID != "" && m.Kubernetes.Equal(prior.Kubernetes):
@@ -75,7 +76,7 @@ func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state p
 		return
 	}
 	client, _ := r.client(ctx, m)
-	uid, recorded := rollout.ClusterUID(ctx, client), private.Load[string](ctx, state, uidKey, diags)
+	uid, recorded := kubenode.ClusterUID(ctx, client), private.Load[string](ctx, state, uidKey, diags)
 	if uid != "" && uid != recorded && r.checkOwnCluster(ctx, client, m, prior, recorded) == nil {
 		private.Save(ctx, state, uidKey, uid, diags)
 	}

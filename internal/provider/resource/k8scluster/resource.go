@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/manifests"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/readiness"
 	"terraform-provider-pve/internal/provider/kit/base"
 	"terraform-provider-pve/internal/provider/kit/diagnose"
 	"terraform-provider-pve/internal/provider/kit/origin"
@@ -90,7 +90,7 @@ func (r *clusterResource) client(ctx context.Context, m model) (*kube.Client, er
 func (r *clusterResource) readyClient(ctx context.Context, m model) (*kube.Client, error) {
 	client, err := r.client(ctx, m)
 	if err == nil {
-		err = rollout.WaitReady(ctx, client, nil)
+		err = readiness.WaitReady(ctx, client, nil)
 	}
 	return client, err
 }
@@ -132,9 +132,9 @@ func (r *clusterResource) await(ctx context.Context, m *model, names []string) e
 	}
 	client, err := r.client(ctx, *m)
 	if err == nil && len(names) > 0 {
-		wait := rollout.WaitReady
+		wait := readiness.WaitReady
 		if m.WaitFor.ValueString() == registered {
-			wait = rollout.WaitListed
+			wait = readiness.WaitRegistered
 		}
 		err = wait(ctx, client, names)
 	}

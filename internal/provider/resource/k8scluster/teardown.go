@@ -4,19 +4,21 @@ import (
 	"context"
 	"slices"
 
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/teardown"
 	"terraform-provider-pve/internal/node"
 )
 
 // declareTeardown writes to this run, to the VMs' marks and to the Nodes, as far as each is proven ours.
 func (r *clusterResource) declareTeardown(ctx context.Context, m model, recordedUID string) error {
 	if !m.tearsDown() {
-		rollout.AwaitDeclaring() // The nodes of other provider aliases go next, and cannot wait for it themselves.
+		teardown.AwaitDeclaring() // The nodes of other provider aliases go next, and cannot wait for it themselves.
 		return nil
 	}
 	var c rollout.Cluster
 	c.Client, _ = r.client(ctx, m) // The API server may be gone already, which is one of the things that a teardown is for.
-	found, answered := c.Glance(ctx)
+	found, answered := c.TryListNodes(ctx)
 	nodes, err := r.nodes()
 	var vms []node.Member
 	if nodes != nil {
@@ -27,10 +29,10 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 	}
 	foreign := false
 	if answered {
-		ours, uid := witnesses(vms, m.nodeNames()), rollout.ClusterUID(ctx, c.Client)
+		ours, uid := witnesses(vms, m.nodeNames()), kubenode.ClusterUID(ctx, c.Client)
 		moved := uid != "" && recordedUID != "" && uid != recordedUID
-		own := rollout.Own(found, ours) || uid != "" && uid == recordedUID
-		foreign = !own && (moved || rollout.Foreign(found, ours))
+		own := kubenode.IsOwnCluster(found, ours) || uid != "" && uid == recordedUID
+		foreign = !own && (moved || kubenode.IsOtherCluster(found, ours))
 		if m.ClusterID.IsNull() && (own || foreign && !moved) {
 			// Without an id the marks may be a namesake's, and only a Node shows that they are not.
 			vms = slices.DeleteFunc(vms, func(vm node.Member) bool {
@@ -39,16 +41,16 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 		}
 	}
 	names := append(m.nodeNames(), node.NodeNames(vms)...)
-	r.Connections.Gates().SetTeardown(names, true)
+	r.Connections.Queues().SetTeardown(names, true)
 	if len(vms) > 0 {
 		nodes.DeclareTeardown(ctx, vms)
 	}
 	switch {
 	case c.Client == nil || foreign || !answered:
 	case m.NodeNames.IsNull():
-		rollout.NoteTeardown(ctx, c.Client, m.Name.ValueString(), nil)
+		teardown.Annotate(ctx, c.Client, m.Name.ValueString(), nil)
 	case len(names) > 0:
-		rollout.NoteTeardown(ctx, c.Client, m.Name.ValueString(), names)
+		teardown.Annotate(ctx, c.Client, m.Name.ValueString(), names)
 	}
 	return ctx.Err()
 }
@@ -65,7 +67,7 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	r.Connections.Gates().SetTeardown(names, false)
+	r.Connections.Queues().SetTeardown(names, false)
 	client, err := r.readyClient(ctx, m)
 	if err == nil {
 		err = r.checkOwnCluster(ctx, client, m, model{}, "")
@@ -73,7 +75,7 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	return rollout.EndTeardown(ctx, client, m.Name.ValueString(), names)
+	return teardown.Cancel(ctx, client, m.Name.ValueString(), names)
 }
 
 func (r *clusterResource) permitTeardown(ctx context.Context, m model) error {

@@ -43,7 +43,7 @@ func (r *Resource) service(ctx context.Context, m model) (s backup.Service, err 
 	if s.Nodes, err = r.Connections.Nodes(); err != nil {
 		return s, err
 	}
-	s.Gates = r.Connections.Gates()
+	s.Queues = r.Connections.Queues()
 	s.Reach, err = r.Connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
 	return s, err
 }

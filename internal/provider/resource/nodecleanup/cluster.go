@@ -6,11 +6,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/provider/kit/private"
 )
 
-// clusterKey holds rollout.ClusterUID of the cluster in which the machine's Node was first seen.
+// clusterKey holds kubenode.ClusterUID of the cluster in which the machine's Node was first seen.
 const clusterKey = "cluster_uid"
 
 func (r *Resource) recordCluster(ctx context.Context, m model, machine identity, state private.State, diags *diag.Diagnostics) {
@@ -19,24 +21,24 @@ func (r *Resource) recordCluster(ctx context.Context, m model, machine identity,
 	}
 	if found := r.lookAtNode(ctx, m); found != nil && machine.node(m.name()).Is(found) {
 		client, _ := r.Connections.Kubernetes(ctx, m.Kubernetes) // It has just answered.
-		private.Save(ctx, state, clusterKey, rollout.ClusterUID(ctx, client), diags)
+		private.Save(ctx, state, clusterKey, kubenode.ClusterUID(ctx, client), diags)
 	}
 }
 
 // checkCluster keeps a Node from passing for gone because another cluster does not have it.
-func (m model) checkCluster(ctx context.Context, c rollout.Cluster, machine rollout.Node, recordedUID string) error {
+func (m model) checkCluster(ctx context.Context, c rollout.Cluster, machine kubenode.Identity, recordedUID string) error {
 	if recordedUID == "" {
 		return nil
 	}
-	if uid := rollout.ClusterUID(ctx, c.Client); uid == "" || uid == recordedUID {
+	if uid := kubenode.ClusterUID(ctx, c.Client); uid == "" || uid == recordedUID {
 		return nil
 	}
-	if nodes, _ := c.Glance(ctx); machine.IsAmong(nodes) {
+	if nodes, _ := c.TryListNodes(ctx); machine.IsAmong(nodes) {
 		return nil
 	}
 	p := problem.At("kubernetes", "The kubeconfig of "+m.name()+" is another cluster's",
 		"The cluster at %s is not the one that had this Node: its namespace kube-system has another UID. Nothing was changed there. "+
-			"Point the kubeconfig at the right cluster. If that is gone for good, run again with %s=%s.", c.Client.Server(), rollout.ForceRemovalVariable, m.name())
-	p.Cause = rollout.ErrForeign
+			"Point the kubeconfig at the right cluster. If that is gone for good, run again with %s=%s.", c.Client.Server(), drain.ForceRemovalVariable, m.name())
+	p.Cause = kubenode.ErrOtherCluster
 	return p
 }

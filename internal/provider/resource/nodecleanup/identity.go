@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/provider/kit/private"
 	"terraform-provider-pve/internal/provider/kit/textvalue"
 )
@@ -29,8 +29,8 @@ type identity struct {
 	UID  string `json:"node_uid,omitempty"`
 }
 
-func (i identity) node(name string) rollout.Node {
-	return rollout.Node{Name: name, UUID: i.UUID, UID: i.UID}
+func (i identity) node(name string) kubenode.Identity {
+	return kubenode.Identity{Name: name, UUID: i.UUID, UID: i.UID}
 }
 
 // recorded falls back on the attributes, since the CLI drops private state when a provider dies in an update.

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit/diagnose"
@@ -101,9 +101,9 @@ func (r *Resource) announce(ctx context.Context, m model, recorded identity) *fo
 	} else if found := r.lookAtNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
 		return nil
 	}
-	if found := r.lookAtNode(ctx, m); found != nil && rollout.IsControlPlane(found) {
+	if found := r.lookAtNode(ctx, m); found != nil && kubenode.IsControlPlane(found) {
 		reach, _ := r.reach(ctx, m) // Its drain has been validated.
-		reach.Cluster.WarnOfEtcd(ctx, rollout.Node{Name: m.name(), UID: string(found.UID)}, false)
+		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, kubenode.Identity{Name: m.name(), UID: string(found.UID)}, false)
 	}
 	problem.Warn(ctx, problem.New("Node "+m.name()+" will be drained and deleted",
 		"This plan destroys its pve_kubernetes_node_cleanup, which %s. "+

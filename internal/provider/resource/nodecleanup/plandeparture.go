@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/provider/kit/diagnose"
 	"terraform-provider-pve/internal/provider/kit/forecast"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
@@ -45,7 +45,7 @@ func (r *Resource) forecastNode(ctx context.Context, prior, planned *model, reti
 
 func (m model) departure(recorded identity, vmGone bool) *forecast.Departure {
 	if m.hasVM() {
-		return &forecast.Departure{Node: rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString()}, Gone: vmGone}
+		return &forecast.Departure{Node: kubenode.Identity{Name: m.name(), UUID: m.VMUUID.ValueString()}, Gone: vmGone}
 	}
 	return &forecast.Departure{Node: recorded.node(m.name())}
 }

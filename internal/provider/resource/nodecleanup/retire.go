@@ -10,6 +10,8 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
@@ -32,15 +34,15 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 		return err
 	}
 	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, allowed)
-	if reach.Cluster.Client == nil && !removal.Teardown && !rollout.RemovalForced(m.name()) {
+	if reach.Cluster.Client == nil && !removal.Teardown && !drain.RemovalForced(m.name()) {
 		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
 	}
 	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), machine.CheckCleanup(ctx, &reach.Cluster))
-	c, err := reach.Cluster.UnlessForeign(ctx, checked, removal)
+	c, err := reach.Cluster.DisconnectIfOtherCluster(ctx, checked, removal)
 	if err != nil {
 		return err
 	}
-	return c.RetireUntilTeardown(ctx, removal)
+	return c.Retire(ctx, removal)
 }
 
 // reach shares one gate among the cleanups of an API server, since they name no cluster.
@@ -62,7 +64,7 @@ func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal
 	if err != nil {
 		return nil, false, err
 	}
-	removal.Node = rollout.Node{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
+	removal.Node = kubenode.Identity{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
 	machine, err = nodes.Retiring(ctx, node.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
 	if machine == nil || err != nil {
 		return nil, false, err

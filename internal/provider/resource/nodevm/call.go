@@ -39,7 +39,7 @@ func (m model) intent(c cause, successor replacement) node.Intent {
 
 // beginCall lets the nodes at the gate know that this one's call has a slot, and when it has returned.
 func (r *nodeResource) beginCall(m model) (end func(last bool)) {
-	gate, name := r.Connections.Gates().Gate(m.Cluster.ValueString()), cmp.Or(m.NodeName.ValueString(), m.Name.ValueString())
+	gate, name := r.Connections.Queues().For(m.Cluster.ValueString()), cmp.Or(m.NodeName.ValueString(), m.Name.ValueString())
 	gate.CallBegun(name)
 	return func(last bool) { gate.CallEnded(name, last) }
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit/diagnose"
 	"terraform-provider-pve/internal/provider/kit/forecast"
@@ -86,6 +86,6 @@ func (p *planning) refuse(ctx context.Context, resp *resource.ModifyPlanResponse
 	}
 }
 
-func kubernetesNode(n node.Node) rollout.Node {
-	return rollout.Node{Name: n.Spec.KubernetesName(), UUID: n.UUID}
+func kubernetesNode(n node.Node) kubenode.Identity {
+	return kubenode.Identity{Name: n.Spec.KubernetesName(), UUID: n.UUID}
 }

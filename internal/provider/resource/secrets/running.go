@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/provider/kit/textvalue"
 )
 
@@ -51,7 +51,7 @@ func (r *secretsResource) checkNotRunning(ctx context.Context, s scope) error {
 			"- If you renamed the module block or the resource, add a moved block from the old address to the new one.\n"+
 			"- If distribution was changed, set it back.\n"+
 			"- If the secrets have left the state, restore the state. With a copy of their bundle, save it in a file and import that file's path.\n"+
-			"- If a VM was given up with its dead host, run with "+rollout.ForceRemovalVariable+" set to its name.\n"+
+			"- If a VM was given up with its dead host, run with "+drain.ForceRemovalVariable+" set to its name.\n"+
 			"- For a new cluster, choose another name, or destroy the old one first: by hand if its state is lost, and with -refresh=false outside the module.",
 		strings.Join(vms, ", "))
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/teardown"
 	"terraform-provider-pve/internal/provider/kit/base"
 	"terraform-provider-pve/internal/provider/kit/diagnose"
 	"terraform-provider-pve/internal/provider/kit/origin"
@@ -26,7 +26,7 @@ func New() resource.Resource {
 type announced struct{ *origin.Tracked }
 
 func (r announced) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	defer rollout.BeginDeclaring()()
+	defer teardown.BeginDeclaring()()
 	r.Tracked.Delete(ctx, req, resp)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/teardown"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
 )
@@ -22,10 +23,10 @@ func (r *teardownResource) declare(ctx context.Context, m model) error {
 	if err != nil || len(vms) == 0 {
 		return err
 	}
-	r.Connections.Gates().SetTeardown(node.NodeNames(vms), true)
+	r.Connections.Queues().SetTeardown(node.NodeNames(vms), true)
 	nodes.DeclareTeardown(ctx, vms)
 	if c, own, _ := r.ownCluster(ctx, m, vms); own {
-		rollout.NoteTeardown(ctx, c.Client, m.Cluster.ValueString(), nil)
+		teardown.Annotate(ctx, c.Client, m.Cluster.ValueString(), nil)
 	}
 	return ctx.Err()
 }
@@ -43,10 +44,10 @@ func (r *teardownResource) end(ctx context.Context, m model) error {
 	// The Nodes first, since only the marks bring a later run back here.
 	switch c, own, answered := r.ownCluster(ctx, m, vms); {
 	case own:
-		err = rollout.EndTeardown(ctx, c.Client, m.Cluster.ValueString(), nil)
+		err = teardown.Cancel(ctx, c.Client, m.Cluster.ValueString(), nil)
 	case c.Client != nil && !answered:
 		problem.Warn(ctx, problem.New("The Nodes of "+m.Cluster.ValueString()+" may still be marked as torn down",
-			"The API server does not answer. If it comes back with its Nodes, run: %s", rollout.EndTeardownCommand))
+			"The API server does not answer. If it comes back with its Nodes, run: %s", teardown.CancelCommand))
 	}
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func (r *teardownResource) end(ctx context.Context, m model) error {
 
 func (r *teardownResource) ownCluster(ctx context.Context, m model, vms []node.Member) (c rollout.Cluster, own, answered bool) {
 	c.Client, _ = r.Connections.Kubernetes(ctx, m.Kubernetes) // A teardown does without.
-	found, answered := c.Glance(ctx)
+	found, answered := c.TryListNodes(ctx)
 	return c, slices.ContainsFunc(vms, func(vm node.Member) bool { return vm.Node().IsAmong(found) }), answered
 }
 

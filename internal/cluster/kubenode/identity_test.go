@@ -1,4 +1,4 @@
-package rollout_test
+package kubenode_test
 
 import (
 	"strings"
@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 func TestANodeIsTheMachinesOnlyOnProof(t *testing.T) {
@@ -15,9 +15,9 @@ func TestANodeIsTheMachinesOnlyOnProof(t *testing.T) {
 		another       = "00112233-4455-6677-8899-aabbccddee00"
 		providerID    = "proxmox://dc1/120"
 	)
-	vm := rollout.Node{UUID: ours, ProviderID: providerID}
+	vm := kubenode.Identity{UUID: ours, ProviderID: providerID}
 	for name, tc := range map[string]struct {
-		machine                rollout.Node
+		machine                kubenode.Identity
 		systemUUID, providerID string
 		want                   bool
 	}{
@@ -30,10 +30,10 @@ func TestANodeIsTheMachinesOnlyOnProof(t *testing.T) {
 		"Cluster API's provider id":      {vm, "", "proxmox://" + ours, true},
 		"another provider id":            {vm, "", "proxmox://dc1/1200", false},
 		"Node reports nothing":           {vm, "", "", false},
-		"nothing known on either side":   {rollout.Node{}, "", "", false},
-		"same object":                    {rollout.Node{UID: "uid-1"}, "", "", true},
-		"another object":                 {rollout.Node{UID: "uid-2"}, "", "", false},
-		"same object, taken over":        {rollout.Node{UUID: ours, UID: "uid-1"}, another, "", false},
+		"nothing known on either side":   {kubenode.Identity{}, "", "", false},
+		"same object":                    {kubenode.Identity{UID: "uid-1"}, "", "", true},
+		"another object":                 {kubenode.Identity{UID: "uid-2"}, "", "", false},
+		"same object, taken over":        {kubenode.Identity{UUID: ours, UID: "uid-1"}, another, "", false},
 	} {
 		var found corev1.Node
 		found.UID, found.Status.NodeInfo.SystemUUID, found.Spec.ProviderID = "uid-1", tc.systemUUID, tc.providerID

@@ -1,20 +1,17 @@
-package rollout
+package kubenode
 
 import (
-	"context"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"terraform-provider-pve/internal/base/problem"
 )
 
-// Node names a Kubernetes Node and says which machine it must belong to. Names are reused, so a
+// Identity names a Kubernetes Node and says which machine it must belong to. Names are reused, so a
 // name alone proves nothing.
-type Node struct {
+type Identity struct {
 	Name string
 	// UUID is the machine's SMBIOS UUID, which its kubelet reports as the system UUID.
 	UUID string
@@ -27,12 +24,12 @@ type Node struct {
 }
 
 // Is reports whether found is the Node of this machine.
-func (n Node) Is(found *corev1.Node) bool {
+func (n Identity) Is(found *corev1.Node) bool {
 	reported := found.Status.NodeInfo.SystemUUID
 	switch {
 	case n.UUID != "" && reported != "":
-		return sameUUID(n.UUID, reported)
-	case n.UUID != "" && sameUUID(n.UUID, strings.TrimPrefix(found.Spec.ProviderID, "proxmox://")):
+		return SameUUID(n.UUID, reported)
+	case n.UUID != "" && SameUUID(n.UUID, strings.TrimPrefix(found.Spec.ProviderID, "proxmox://")):
 		return true // Cluster API's form of a provider id
 	case n.ProviderID != "" && found.Spec.ProviderID != "":
 		return n.ProviderID == found.Spec.ProviderID
@@ -40,9 +37,9 @@ func (n Node) Is(found *corev1.Node) bool {
 	return n.UID != "" && n.UID == string(found.UID)
 }
 
-// sameUUID also accepts the other byte order: SMBIOS 2.6 made the first three fields
+// SameUUID also accepts the other byte order: SMBIOS 2.6 made the first three fields
 // little-endian, and firmware and guests do not all agree on which version they follow.
-func sameUUID(a, b string) bool {
+func SameUUID(a, b string) bool {
 	first, errFirst := uuid.Parse(strings.TrimSpace(a))
 	second, errSecond := uuid.Parse(strings.TrimSpace(b))
 	if errFirst != nil || errSecond != nil {
@@ -55,8 +52,8 @@ func sameUUID(a, b string) bool {
 	return first == second || first == swapped
 }
 
-// readiness is Unknown when the kubelet has stopped reporting, or never did.
-func readiness(node *corev1.Node) corev1.ConditionStatus {
+// ReadyStatus is Unknown when the kubelet has stopped reporting, or never did.
+func ReadyStatus(node *corev1.Node) corev1.ConditionStatus {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			return condition.Status
@@ -70,31 +67,6 @@ func IsControlPlane(node *corev1.Node) bool {
 	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/etcd")
 }
 
-// Resolve returns the node under the name that its machine's Node really has. Without this, a
-// mistaken name would pass for a Node that is gone, and the machine would go undrained.
-func (c Cluster) Resolve(ctx context.Context, node Node) Node {
-	m := c.member(node)
-	if m.client == nil || node.UUID == "" {
-		return node
-	}
-	if found, err := m.peek(ctx); found != nil || err != nil {
-		return node
-	}
-	nodes, err := listNodes(ctx, m.client)
-	if err != nil {
-		return node
-	}
-	for _, found := range nodes {
-		if sameUUID(node.UUID, found.Status.NodeInfo.SystemUUID) {
-			problem.Warn(ctx, problem.At("node_name", "Node "+node.Name+" is registered as "+found.Name,
-				"That Node has the VM's UUID, so it is the one that is drained. Set node_name to %q.", found.Name))
-			node.Name = found.Name
-			break
-		}
-	}
-	return node
-}
-
 // IsUp tells whether a Node is Ready, or would be with a CNI. Its API server and etcd need none.
 func IsUp(node *corev1.Node) bool {
 	return IsReady(node) || slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
@@ -104,4 +76,23 @@ func IsUp(node *corev1.Node) bool {
 }
 
 // IsReady tells whether a Node can run pods.
-func IsReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }
+func IsReady(node *corev1.Node) bool { return ReadyStatus(node) == corev1.ConditionTrue }
+
+// IsAmong tells whether one of the Nodes is this machine's, under any name.
+func (n Identity) IsAmong(nodes []corev1.Node) bool {
+	return slices.ContainsFunc(nodes, func(found corev1.Node) bool { return n.Is(&found) })
+}
+
+// NameIn returns the name under which the machine's volumes are found, or "" if that is another machine's Node.
+func (n Identity) NameIn(nodes []corev1.Node) (name string, registered bool) {
+	name = n.Name
+	for i := range nodes {
+		switch found := &nodes[i]; {
+		case n.Is(found) && (found.Name == n.Name || n.UUID != "" && SameUUID(n.UUID, found.Status.NodeInfo.SystemUUID)):
+			return found.Name, true
+		case found.Name == n.Name:
+			name = ""
+		}
+	}
+	return name, false
+}

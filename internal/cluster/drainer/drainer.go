@@ -1,0 +1,5 @@
+package drainer
+
+import "terraform-provider-pve/internal/cluster/rollout"
+
+var Snapshot = rollout.Workloads

@@ -1,0 +1,5 @@
+package health
+
+import "terraform-provider-pve/internal/cluster/rollout"
+
+type Peer = rollout.Peer

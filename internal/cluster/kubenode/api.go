@@ -1,0 +1,5 @@
+package kubenode
+
+import "time"
+
+const ProbeTimeout = 5 * time.Second

@@ -1,0 +1,5 @@
+package queue
+
+import "terraform-provider-pve/internal/cluster/rollout"
+
+type Set = rollout.Gates
