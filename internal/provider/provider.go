@@ -18,7 +18,7 @@ import (
 	"terraform-provider-pve/internal/provider/data/talosconfig"
 	"terraform-provider-pve/internal/provider/function/functions"
 	"terraform-provider-pve/internal/provider/function/moduleinput"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/resource/cephclient"
 	"terraform-provider-pve/internal/provider/resource/hagroup"
 	"terraform-provider-pve/internal/provider/resource/k8scluster"
@@ -64,18 +64,18 @@ func (*pve) ValidateConfig(ctx context.Context, req provider.ValidateConfigReque
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Invalid provider configuration", connection.Validate(ctx, m))...)
+	resp.Diagnostics.Append(kit.Diagnose("Invalid provider configuration", connection.Validate(ctx, m))...)
 }
 
 func (p *pve) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m connection.Model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	set, err := connection.New(ctx, m, os.Getenv, "terraform-provider-pve/"+p.version)
-	resp.Diagnostics.Append(diagnose.Error("Invalid provider configuration", err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Invalid provider configuration", err)...)
 	resp.ResourceData, resp.DataSourceData = set, set
 }
 

@@ -14,7 +14,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // apiSettings is what the block and the environment say about the Proxmox API.
@@ -38,7 +38,7 @@ func readAPI(ctx context.Context, m Model, env Environment, readFiles bool) (api
 	err := errors.Join(endpointErr, credentials.apply(&api.config), trustErr, headerErr)
 
 	switch {
-	case !textvalue.FullyKnown(ctx, m.Endpoint, m.FallbackEndpoints, m.APIToken, m.Username, m.Password,
+	case !kit.FullyKnown(ctx, m.Endpoint, m.FallbackEndpoints, m.APIToken, m.Username, m.Password,
 		m.CACertificate, m.TLSFingerprint, m.Insecure, m.Headers):
 		api.unusable = ErrUnknown
 	case !endpoint.isSet():

@@ -1,6 +1,6 @@
 package connection
 
-import "terraform-provider-pve/internal/provider/kit/forecast"
+import "terraform-provider-pve/internal/cluster/forecast"
 
 // Forecast returns what this run's plans have in common.
 func (s *Set) Forecast() *forecast.Forecast {

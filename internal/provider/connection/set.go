@@ -15,9 +15,9 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/client/ssh"
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/forecast"
 	"terraform-provider-pve/internal/pve/permission"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/ssh"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type sshModel struct {
@@ -51,7 +51,7 @@ func newSSH(ctx context.Context, block types.Object, env Environment, resolve fu
 
 // readSSH also returns where the value of each argument came from.
 func readSSH(ctx context.Context, block types.Object, env Environment) (ssh.Config, map[string]setting, error) {
-	if !textvalue.FullyKnown(ctx, block) {
+	if !kit.FullyKnown(ctx, block) {
 		return ssh.Config{}, nil, ErrUnknown
 	}
 	var m sshModel

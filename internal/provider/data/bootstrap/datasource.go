@@ -7,8 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 
 	"terraform-provider-pve/internal/distro/bootstrap"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/partial"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 const summary = "Cannot render the bootstrap"
@@ -26,12 +25,12 @@ func (*dataSource) Metadata(_ context.Context, req datasource.MetadataRequest, r
 
 // ValidateConfig checks what is known. A new cluster's secrets are not, so Read waits for the apply.
 func (*dataSource) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
-	unknown, diags := partial.Get(ctx, req.Config, &m)
+	unknown, diags := kit.GetPartial(ctx, req.Config, &m)
 	if resp.Diagnostics.Append(diags...); !diags.HasError() {
-		resp.Diagnostics.Append(diagnose.Error(summary, bootstrap.Check(ctx, m.spec(), unknown))...)
+		resp.Diagnostics.Append(kit.Diagnose(summary, bootstrap.Check(ctx, m.spec(), unknown))...)
 	}
 }
 
@@ -41,7 +40,7 @@ func (*dataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *d
 		return
 	}
 	out, err := bootstrap.Render(m.spec())
-	if resp.Diagnostics.Append(diagnose.Error(summary, err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose(summary, err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(out))...)
 	}
 }

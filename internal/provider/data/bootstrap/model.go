@@ -4,8 +4,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/bootstrap"
-	"terraform-provider-pve/internal/provider/kit/externalattr"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/data/externalattr"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type model struct {
@@ -47,7 +47,7 @@ func (m model) spec() bootstrap.Spec {
 		Distribution: m.Distribution.ValueString(), Role: m.Role.ValueString(), KubernetesVersion: m.KubernetesVersion.ValueString(),
 		Secrets: m.Secrets.ValueString(), External: m.External.Spec(),
 		APIVIP: m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
-		Labels: labels, Taints: textvalue.Strings(m.Taints), NTP: textvalue.Strings(m.NTP),
+		Labels: labels, Taints: kit.Strings(m.Taints), NTP: kit.Strings(m.NTP),
 		Schedulable: m.Schedulable.ValueBool(), ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(),
 		ImageRepository: m.ImageRepository.ValueString(), PackageRepository: m.PackageRepository.ValueString(), KubeVIPImage: m.KubeVIPImage.ValueString(),
 		KubeadmConfig: m.KubeadmConfig.ValueString(), K3sConfig: m.K3sConfig.ValueString(),
@@ -56,7 +56,7 @@ func (m model) spec() bootstrap.Spec {
 }
 
 func (m model) with(out bootstrap.Rendered) model {
-	m.RenderedUserData, m.RenderedVendorData, m.Revision = textvalue.OrNull(out.UserData), textvalue.OrNull(out.VendorData), types.StringValue(out.Revision)
-	m.RevisionInputs, m.K3sCriticalSettings = textvalue.Map(out.RevisionInputs), textvalue.Map(out.K3sCritical)
+	m.RenderedUserData, m.RenderedVendorData, m.Revision = kit.StringOrNull(out.UserData), kit.StringOrNull(out.VendorData), types.StringValue(out.Revision)
+	m.RevisionInputs, m.K3sCriticalSettings = kit.StringMap(out.RevisionInputs), kit.StringMap(out.K3sCritical)
 	return m
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/bootstrap"
-	"terraform-provider-pve/internal/provider/kit/externalattr"
+	"terraform-provider-pve/internal/provider/data/externalattr"
 )
 
 func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type hostsSource struct{ connected }
@@ -73,10 +73,10 @@ func (*hostsSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 }
 
 func (d *hostsSource) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	m, err := d.read(ctx)
-	if resp.Diagnostics.Append(diagnose.Error("Cannot read the hosts", err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot read the hosts", err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }

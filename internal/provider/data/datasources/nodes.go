@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type nodesSource struct{ connected }
@@ -69,14 +69,14 @@ func (*nodesSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 }
 
 func (d *nodesSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var cluster string
 	if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("cluster"), &cluster)...); resp.Diagnostics.HasError() {
 		return
 	}
 	m, err := d.read(ctx, cluster)
-	if resp.Diagnostics.Append(diagnose.Error("Cannot read the nodes of "+cluster, err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot read the nodes of "+cluster, err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type privilegeReportSource struct{ connected }
@@ -65,7 +65,7 @@ func (d *privilegeReportSource) Read(ctx context.Context, req datasource.ReadReq
 		d.connections.BeginReport()
 		d.connections.NameInputs(m.InputNames)
 	} else {
-		ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+		ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 		defer flush()
 		d.connections.RunLater(ctx)
 		message = d.connections.EndReport()

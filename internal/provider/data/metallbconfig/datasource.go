@@ -11,8 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/metallb"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type source struct{}
@@ -37,9 +36,9 @@ type model struct {
 func (m model) pool() metallb.Pool {
 	return metallb.Pool{
 		Name: cmp.Or(m.Name.ValueString(), "ingress"), Namespace: cmp.Or(m.Namespace.ValueString(), "metallb-system"),
-		Addresses: textvalue.Strings(m.Addresses), Interfaces: textvalue.Strings(m.Interfaces), AutoAssign: m.AutoAssign.IsNull() || m.AutoAssign.ValueBool(),
+		Addresses: kit.Strings(m.Addresses), Interfaces: kit.Strings(m.Interfaces), AutoAssign: m.AutoAssign.IsNull() || m.AutoAssign.ValueBool(),
 		Taken: metallb.Taken{
-			NodeAddresses: textvalue.Strings(m.NodeAddresses), Gateway: m.Gateway.ValueString(), APIVIP: m.APIVIP.ValueString(), DHCPRange: m.DHCPRange.ValueString(),
+			NodeAddresses: kit.Strings(m.NodeAddresses), Gateway: m.Gateway.ValueString(), APIVIP: m.APIVIP.ValueString(), DHCPRange: m.DHCPRange.ValueString(),
 		},
 	}
 }
@@ -89,7 +88,7 @@ func (source) Read(ctx context.Context, req datasource.ReadRequest, resp *dataso
 		return
 	}
 	config, err := m.pool().Render()
-	if resp.Diagnostics.Append(diagnose.Error("Cannot render MetalLB's configuration", err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot render MetalLB's configuration", err)...); err == nil {
 		m.Manifest, m.NormalizedAddresses = types.StringValue(config.Manifest), config.Addresses
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/talos"
-	"terraform-provider-pve/internal/provider/kit/externalattr"
+	"terraform-provider-pve/internal/provider/data/externalattr"
 )
 
 type model struct {

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/talos"
-	"terraform-provider-pve/internal/provider/kit/externalattr"
+	"terraform-provider-pve/internal/provider/data/externalattr"
 )
 
 const description = "One Talos node's patches, and its machine configuration with them applied. It dials nothing. " +

@@ -7,8 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 
 	"terraform-provider-pve/internal/distro/talos"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/partial"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type source struct{}
@@ -23,9 +22,9 @@ func (source) Metadata(_ context.Context, req datasource.MetadataRequest, resp *
 // ValidateConfig checks what is known. A new cluster's base is not, so Read waits for the apply.
 func (source) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
 	var m model
-	unknown, diags := partial.Get(ctx, req.Config, &m)
+	unknown, diags := kit.GetPartial(ctx, req.Config, &m)
 	if resp.Diagnostics.Append(diags...); !diags.HasError() {
-		resp.Diagnostics.Append(diagnose.Error("Invalid Talos setting", talos.Check(m.Base, m.node(), unknown))...)
+		resp.Diagnostics.Append(kit.Diagnose("Invalid Talos setting", talos.Check(m.Base, m.node(), unknown))...)
 	}
 }
 
@@ -35,7 +34,7 @@ func (source) Read(ctx context.Context, req datasource.ReadRequest, resp *dataso
 		return
 	}
 	rendered, err := talos.Render(m.Base, m.node())
-	if resp.Diagnostics.Append(diagnose.Error("Cannot render the Talos configuration of "+m.Hostname, err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot render the Talos configuration of "+m.Hostname, err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(rendered))...)
 	}
 }

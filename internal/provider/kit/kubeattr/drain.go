@@ -11,7 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/drain"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // DrainAttribute is a resource's `drain`. Drain applies the defaults and the schema has none, so
@@ -83,5 +83,5 @@ func (v positiveDuration) MarkdownDescription(ctx context.Context) string { retu
 
 func (positiveDuration) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
 	_, err := drainTimeout(req.ConfigValue)
-	resp.Diagnostics.Append(diagnose.Error("The drain's timeout is not valid", err)...)
+	resp.Diagnostics.Append(kit.Diagnose("The drain's timeout is not valid", err)...)
 }

@@ -14,8 +14,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // EtcdAttribute is a resource's `etcd`.
@@ -52,7 +51,7 @@ func Etcd(object types.Object) etcd.Access {
 	return etcd.Access{
 		CACertificate: text("ca_certificate"), ClientCertificate: text("client_certificate"), ClientKey: text("client_key"),
 		External:  field[types.Bool](object, "external").ValueBool(),
-		Endpoints: textvalue.Known(field[types.List](object, "endpoints").Elements()),
+		Endpoints: kit.KnownStrings(field[types.List](object, "endpoints").Elements()),
 	}
 }
 
@@ -67,12 +66,12 @@ func (usableEtcd) ValidateObject(ctx context.Context, req validator.ObjectReques
 	if !isKnown(req.ConfigValue) {
 		return
 	}
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	err := Etcd(req.ConfigValue).Check()
 	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, fs.ErrNotExist) {
 		problem.Warn(ctx, p) // The same apply may write the file.
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("The etcd credentials cannot be used", err)...)
+	resp.Diagnostics.Append(kit.Diagnose("The etcd credentials cannot be used", err)...)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/kube"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 var accessDescriptions = map[string]string{
@@ -114,6 +114,6 @@ func (usableKubeconfig) ValidateObject(ctx context.Context, req validator.Object
 		return
 	}
 	if _, err := kube.New(*access); !errors.Is(err, fs.ErrNotExist) {
-		resp.Diagnostics.Append(diagnose.Error("The kubeconfig cannot be used", err)...)
+		resp.Diagnostics.Append(kit.Diagnose("The kubeconfig cannot be used", err)...)
 	}
 }

@@ -6,24 +6,24 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform-provider-pve/internal/cluster/drain"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 const permissionKey = "delete_local_volumes"
 
 // PlanPermission hands Delete, which sees only the state, the delete_local_volumes that the
 // configuration has now. With nil the one last applied stands.
-func PlanPermission(ctx context.Context, planned private.State, allowed *bool, diags *diag.Diagnostics) {
+func PlanPermission(ctx context.Context, planned kit.PrivateState, allowed *bool, diags *diag.Diagnostics) {
 	if allowed == nil {
 		diags.Append(planned.SetKey(ctx, permissionKey, nil)...)
 	} else {
-		private.Save(ctx, planned, permissionKey, allowed, diags)
+		kit.SavePrivate(ctx, planned, permissionKey, allowed, diags)
 	}
 }
 
 // PlannedPermission returns what PlanPermission was given.
-func PlannedPermission(ctx context.Context, planned private.State, diags *diag.Diagnostics) *bool {
-	return private.Load[*bool](ctx, planned, permissionKey, diags)
+func PlannedPermission(ctx context.Context, planned kit.PrivateState, diags *diag.Diagnostics) *bool {
+	return kit.LoadPrivate[*bool](ctx, planned, permissionKey, diags)
 }
 
 // WithPermission returns the policy with such a permission in place of its own.

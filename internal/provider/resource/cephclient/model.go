@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ceph"
 )
 
@@ -78,8 +78,8 @@ func knownOr[T attr.Value](value, other T) T {
 
 func (m *model) setClient(admin *ceph.Admin, key string, caps map[string]string) {
 	m.ID, m.UserID = m.Name, m.Name
-	m.Key, m.Caps = types.StringValue(key), textvalue.Map(caps)
-	m.FSID, m.Monitors, m.PublicNetworks = types.StringValue(admin.FSID), textvalue.List(admin.Monitors), textvalue.List(admin.PublicNetworks)
+	m.Key, m.Caps = types.StringValue(key), kit.StringMap(caps)
+	m.FSID, m.Monitors, m.PublicNetworks = types.StringValue(admin.FSID), kit.StringList(admin.Monitors), kit.StringList(admin.PublicNetworks)
 }
 
 // render works out helm_values and manifests from the other attributes.
@@ -95,10 +95,10 @@ func (m *model) render(ctx context.Context) error {
 	options := m.StorageClass.Attributes()
 	csi := ceph.CSI{
 		FSID: m.FSID.ValueString(), Pool: m.Pool.Name.ValueString(), UserID: m.Name.ValueString(), Key: m.Key.ValueString(),
-		Namespace: m.Namespace.ValueString(), Monitors: textvalue.Strings(m.Monitors.Elements()),
+		Namespace: m.Namespace.ValueString(), Monitors: kit.Strings(m.Monitors.Elements()),
 		Class: ceph.StorageClass{
-			Name: cmp.Or(textvalue.Of(options["name"]), "ceph-rbd"), FSType: cmp.Or(textvalue.Of(options["fstype"]), "ext4"),
-			ReclaimPolicy: cmp.Or(textvalue.Of(options["reclaim_policy"]), "Delete"), Default: types.BoolValue(true).Equal(options["default"]),
+			Name: cmp.Or(kit.StringOf(options["name"]), "ceph-rbd"), FSType: cmp.Or(kit.StringOf(options["fstype"]), "ext4"),
+			ReclaimPolicy: cmp.Or(kit.StringOf(options["reclaim_policy"]), "Delete"), Default: types.BoolValue(true).Equal(options["default"]),
 		},
 	}
 	values, err := csi.HelmValues()
@@ -106,6 +106,6 @@ func (m *model) render(ctx context.Context) error {
 		return err
 	}
 	manifests, err := csi.Manifests()
-	m.HelmValues, m.Manifests = types.StringValue(values), textvalue.Map(manifests)
+	m.HelmValues, m.Manifests = types.StringValue(values), kit.StringMap(manifests)
 	return err
 }

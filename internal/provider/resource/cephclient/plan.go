@@ -12,8 +12,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ceph"
 	"terraform-provider-pve/internal/pve/permission"
 )
@@ -21,12 +20,12 @@ import (
 // ModifyPlan does not refuse a new resource's client that exists, or a pool that is in use, because
 // the same plan may be about to destroy those.
 func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var name types.String
 	fail := func(err error) {
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(diagnose.Error("Cannot plan the Ceph client", r.Connections.InModule("ceph "+name.ValueString(), r.Connections.HoldBack(ctx, err)))...)
+			resp.Diagnostics.Append(kit.Diagnose("Cannot plan the Ceph client", r.Connections.InModule("ceph "+name.ValueString(), r.Connections.HoldBack(ctx, err)))...)
 		}
 	}
 	var prior, config, plan *model
@@ -62,7 +61,7 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 	plan.ID, plan.UserID = plan.Name, plan.Name
 	if !plan.Pool.Name.IsUnknown() {
-		plan.Caps = textvalue.Map(ceph.Caps(plan.Pool.Name.ValueString()))
+		plan.Caps = kit.StringMap(ceph.Caps(plan.Pool.Name.ValueString()))
 	}
 	if prior != nil {
 		plan.keep(prior, config)

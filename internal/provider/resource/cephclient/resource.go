@@ -13,20 +13,19 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/ceph"
 )
 
-type clientResource struct{ base.Resource }
+type clientResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*clientResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&clientResource{base.Named("ceph_client")},
-		identify.Text("name", "The client's name without `client.`."))
+	return lifecycle.Identify(&clientResource{lifecycle.Named("ceph_client")},
+		lifecycle.TextKey("name", "The client's name without `client.`."))
 }
 
 func (r *clientResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -53,7 +52,7 @@ func (r *clientResource) Create(ctx context.Context, req resource.CreateRequest,
 }
 
 func (r *clientResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
@@ -62,7 +61,7 @@ func (r *clientResource) Read(ctx context.Context, req resource.ReadRequest, res
 	switch gone, err := r.refresh(ctx, &m); {
 	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
-		resp.Diagnostics.Append(diagnose.Error("Cannot read the Ceph client "+m.Name.ValueString(), err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot read the Ceph client "+m.Name.ValueString(), err)...)
 	case gone:
 		resp.State.RemoveResource(ctx)
 	default:
@@ -105,7 +104,7 @@ func (r *clientResource) Delete(ctx context.Context, req resource.DeleteRequest,
 func (r *clientResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name := strings.TrimPrefix(strings.TrimSpace(req.ID), "client.")
 	if err := ceph.CheckClientName(name); err != nil {
-		resp.Diagnostics.Append(diagnose.Error("", problem.New("Invalid import id", "The id is the client's name, which cannot be %.100q: %w.", name, err))...)
+		resp.Diagnostics.Append(kit.Diagnose("", problem.New("Invalid import id", "The id is the client's name, which cannot be %.100q: %w.", name, err))...)
 		return
 	}
 	r.run(ctx, &resp.Diagnostics, "import", name, func(ctx context.Context, admin *ceph.Admin) error {
@@ -132,7 +131,7 @@ func (r *clientResource) ImportState(ctx context.Context, req resource.ImportSta
 
 // run takes one step against Ceph and reports its warnings and its error.
 func (r *clientResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step func(context.Context, *ceph.Admin) error) {
-	ctx, report := diagnose.Warnings(ctx, diags)
+	ctx, report := kit.CollectWarnings(ctx, diags)
 	defer report()
 	var admin *ceph.Admin
 	cluster, err := r.cluster(ctx)
@@ -142,5 +141,5 @@ func (r *clientResource) run(ctx context.Context, diags *diag.Diagnostics, verb,
 	if err == nil {
 		err = step(ctx, admin)
 	}
-	diags.Append(diagnose.Error("Cannot "+verb+" the Ceph client "+name, err)...)
+	diags.Append(kit.Diagnose("Cannot "+verb+" the Ceph client "+name, err)...)
 }

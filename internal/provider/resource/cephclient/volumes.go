@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/pve/ceph"
 )
 

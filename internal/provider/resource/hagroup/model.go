@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ha"
 )
 
@@ -67,7 +67,7 @@ func (m model) spec() ha.Spec {
 func (m model) applied(g *ha.Group) model {
 	orders := map[string]attr.Value{}
 	for id, order := range g.Orders {
-		orders[strconv.Itoa(id)] = textvalue.List(order)
+		orders[strconv.Itoa(id)] = kit.StringList(order)
 	}
 	m.ID, m.HostOrder = m.Name, types.MapValueMust(orderType, orders)
 	return m
@@ -90,7 +90,7 @@ func imported(g *ha.Group) model {
 		Hosts: types.SetNull(types.StringType), Priorities: types.MapNull(types.Float64Type),
 	}
 	if len(g.Hosts) > 0 {
-		m.Hosts = textvalue.Set(g.Hosts)
+		m.Hosts = kit.StringSet(g.Hosts)
 	}
 	priorities := map[string]attr.Value{}
 	for host, priority := range g.Priorities {

@@ -12,8 +12,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ha"
 	"terraform-provider-pve/internal/pve/permission"
 )
@@ -21,7 +20,7 @@ import (
 func (*groupResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() && m.checkable() {
-		resp.Diagnostics.Append(diagnose.Error("Invalid HA group", m.spec().Validate())...)
+		resp.Diagnostics.Append(kit.Diagnose("Invalid HA group", m.spec().Validate())...)
 	}
 }
 
@@ -48,7 +47,7 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	m.ID = m.Name
 	edited := !req.Plan.Raw.Equal(req.State.Raw)
 	// A replacement's new half is planned with the old one's private state.
-	record := private.Load[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	record := kit.LoadPrivate[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	change, verb := ha.Change{Want: m.spec(), Replaces: record.Claim}, "create"
 	if !req.State.Raw.IsNull() {
 		spec := before.spec()

@@ -13,20 +13,19 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/identify"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/ha"
 )
 
 const recordKey = "record"
 
-type groupResource struct{ base.Resource }
+type groupResource struct{ lifecycle.Base }
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&groupResource{base.Named("ha_group")},
-		identify.Text("name", "The name of a group that this provider made."))
+	return lifecycle.Identify(&groupResource{lifecycle.Named("ha_group")},
+		lifecycle.TextKey("name", "The name of a group that this provider made."))
 }
 
 func (r *groupResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -41,7 +40,7 @@ func (r *groupResource) Create(ctx context.Context, req resource.CreateRequest, 
 		group, err := ha.Apply(ctx, api, ha.Change{Want: m.spec()})
 		if group != nil { // Once an entry may exist it belongs in state, whatever failed afterwards.
 			resp.Diagnostics.Append(resp.State.Set(ctx, m.applied(group))...)
-			private.Save(ctx, resp.Private, recordKey, group.Record, &resp.Diagnostics)
+			kit.SavePrivate(ctx, resp.Private, recordKey, group.Record, &resp.Diagnostics)
 		}
 		return err
 	})
@@ -52,7 +51,7 @@ func (r *groupResource) Read(ctx context.Context, req resource.ReadRequest, resp
 		return
 	}
 	var m model
-	record := private.Load[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	record := kit.LoadPrivate[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
@@ -70,7 +69,7 @@ func (r *groupResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		return
 	}
 	var m, before model
-	record := private.Load[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	record := kit.LoadPrivate[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	resp.Diagnostics.Append(req.State.Get(ctx, &before)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -80,7 +79,7 @@ func (r *groupResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		group, err := ha.Apply(ctx, api, ha.Change{Want: m.spec(), Before: &spec, Record: record})
 		if err == nil {
 			resp.Diagnostics.Append(resp.State.Set(ctx, m.applied(group))...)
-			private.Save(ctx, resp.Private, recordKey, group.Record, &resp.Diagnostics)
+			kit.SavePrivate(ctx, resp.Private, recordKey, group.Record, &resp.Diagnostics)
 		}
 		return err
 	})
@@ -88,7 +87,7 @@ func (r *groupResource) Update(ctx context.Context, req resource.UpdateRequest, 
 
 func (r *groupResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var m model
-	record := private.Load[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	record := kit.LoadPrivate[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
@@ -107,12 +106,12 @@ func (r *groupResource) ImportState(ctx context.Context, req resource.ImportStat
 		group, err := ha.Import(ctx, api, name)
 		if err == nil {
 			resp.Diagnostics.Append(resp.State.Set(ctx, imported(group))...)
-			private.Save(ctx, resp.Private, recordKey, group.Record, &resp.Diagnostics)
+			kit.SavePrivate(ctx, resp.Private, recordKey, group.Record, &resp.Diagnostics)
 		}
 		return err
 	})
 }
 
-func (r *groupResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step base.Step) {
+func (r *groupResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step lifecycle.Step) {
 	r.Run(ctx, diags, "Cannot "+verb+" the HA group "+m.Name.ValueString(), step)
 }

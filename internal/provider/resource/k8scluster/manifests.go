@@ -10,13 +10,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/manifests"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 const ledgerKey = "manifests.v1"
 
 // readLedger returns an empty ledger in place of one that it cannot read, so that all is applied again.
-func readLedger(ctx context.Context, state private.State) manifests.Ledger {
+func readLedger(ctx context.Context, state kit.PrivateState) manifests.Ledger {
 	var ledger manifests.Ledger
 	if text, _ := state.GetKey(ctx, ledgerKey); json.Unmarshal(text, &ledger) != nil || ledger == nil {
 		return manifests.Ledger{}

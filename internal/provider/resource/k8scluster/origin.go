@@ -6,11 +6,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/origin"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // Seek leaves it to the teardown, which marks only VMs that are proven ours.
-func (*clusterResource) Seek(context.Context, origin.Stored) (connection.Evidence, error) {
+func (*clusterResource) Seek(context.Context, lifecycle.Stored) (connection.Evidence, error) {
 	return connection.Unsure, nil
 }
 

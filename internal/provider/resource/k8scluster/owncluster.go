@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // uidKey holds kubenode.ClusterUID of the cluster that was last applied to.
@@ -71,13 +71,13 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 
 // recordUID notes the cluster, unless it is one that a write would have been refused to. An update
 // that writes nothing has not checked that.
-func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state private.State, diags *diag.Diagnostics) {
+func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state kit.PrivateState, diags *diag.Diagnostics) {
 	if m.IfRunning.ValueBool() { // It goes by the Nodes alone.
 		return
 	}
 	client, _ := r.client(ctx, m)
-	uid, recorded := kubenode.ClusterUID(ctx, client), private.Load[string](ctx, state, uidKey, diags)
+	uid, recorded := kubenode.ClusterUID(ctx, client), kit.LoadPrivate[string](ctx, state, uidKey, diags)
 	if uid != "" && uid != recorded && r.checkOwnCluster(ctx, client, m, prior, recorded) == nil {
-		private.Save(ctx, state, uidKey, uid, diags)
+		kit.SavePrivate(ctx, state, uidKey, uid, diags)
 	}
 }

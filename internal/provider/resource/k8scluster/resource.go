@@ -14,15 +14,13 @@ import (
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/manifests"
 	"terraform-provider-pve/internal/cluster/readiness"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/origin"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 const defaultTimeout = 30 * time.Minute
 
-type clusterResource struct{ base.Resource }
+type clusterResource struct{ lifecycle.Base }
 
 var (
 	_ resource.ResourceWithConfigure  = (*clusterResource)(nil)
@@ -30,26 +28,28 @@ var (
 )
 
 // New returns the resource.
-func New() resource.Resource { return origin.Track(&clusterResource{base.Named("k8s_cluster")}) }
+func New() resource.Resource {
+	return lifecycle.Track(&clusterResource{lifecycle.Named("k8s_cluster")})
+}
 
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var plan, state *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	private.NoteSuccessor(ctx, req, resp, true)
+	lifecycle.NoteSuccessor(ctx, req, resp, true)
 	switch {
 	case plan == nil && !state.tearsDown():
 	case plan == nil:
 		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
 			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
 				"To stop managing it instead, use a removed block with destroy = false.")
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
 	case !r.Connections.HasKubernetes(plan.Kubernetes):
-		resp.Diagnostics.Append(diagnose.Error("", noAccess())...)
+		resp.Diagnostics.Append(kit.Diagnose("", noAccess())...)
 	default:
 		if state != nil && plan.Kubernetes.Equal(state.Kubernetes) && plan.IfRunning.Equal(state.IfRunning) {
 			// A provider that is configured from it must not lose its connection over an added node.
@@ -57,10 +57,10 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		}
 		if state == nil || !plan.Manifests.Equal(state.Manifests) {
 			err := manifests.Check(plan.entries(plan.manifestNames()))
-			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBackFor(ctx, "cluster "+plan.Name.ValueString(), err))...)
+			resp.Diagnostics.Append(kit.Diagnose("", r.Connections.HoldBackFor(ctx, "cluster "+plan.Name.ValueString(), err))...)
 		}
 		if state != nil {
-			resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBack(ctx, r.noteStaying(ctx, *state)))...)
+			resp.Diagnostics.Append(kit.Diagnose("", r.Connections.HoldBack(ctx, r.noteStaying(ctx, *state)))...)
 		}
 		plan.Drift = types.MapNull(types.StringType)
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
@@ -97,7 +97,7 @@ func (r *clusterResource) readyClient(ctx context.Context, m model) (*kube.Clien
 
 // Create saves nothing when it fails: destroying a tainted cluster would declare a teardown.
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
@@ -115,8 +115,8 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	if err == nil {
 		err = r.await(ctx, &m, m.nodeNames())
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
-		private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
+		kit.SavePrivate(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
 		r.recordUID(ctx, m, m, resp.Private, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
@@ -160,7 +160,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
@@ -172,7 +172,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
 	defer cancel()
 	ledger := readLedger(ctx, req.Private)
-	err := r.applyManifests(ctx, m, prior, ledger, private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics))
+	err := r.applyManifests(ctx, m, prior, ledger, kit.LoadPrivate[string](ctx, req.Private, uidKey, &resp.Diagnostics))
 	if err == nil {
 		r.recordUID(ctx, m, prior, resp.Private, &resp.Diagnostics)
 		if err = r.await(ctx, &m, m.newNodes(prior)); err != nil {
@@ -181,20 +181,20 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)
 		}
 	}
-	private.Save(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
-	if resp.Diagnostics.Append(diagnose.Error("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
+	kit.SavePrivate(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
 
 func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
-	replacing := private.Successor[bool](ctx, req, resp)
+	replacing := lifecycle.Successor[bool](ctx, req, resp)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replacing {
 		return
 	}
-	uid := private.Load[string](ctx, req.Private, uidKey, &resp.Diagnostics)
-	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m, uid))...)
+	uid := kit.LoadPrivate[string](ctx, req.Private, uidKey, &resp.Diagnostics)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m, uid))...)
 }

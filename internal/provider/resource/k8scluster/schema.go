@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
 )
 
 const registered = "registered"
@@ -37,7 +37,7 @@ func (m model) tearsDown() bool {
 	return !m.IfRunning.ValueBool() && (m.Teardown.IsNull() || m.Teardown.ValueBool())
 }
 
-func (m model) nodeNames() []string { return textvalue.Strings(m.NodeNames.Elements()) }
+func (m model) nodeNames() []string { return kit.Strings(m.NodeNames.Elements()) }
 
 // newNodes returns those that were added since prior, or that are now another machine.
 func (m model) newNodes(prior model) []string {

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/backup"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type model struct {
@@ -54,7 +54,7 @@ func (m model) set() backup.Set {
 	set.TakenAt, _ = time.Parse(time.RFC3339, m.TakenAt.ValueString()) // We wrote it, like the ids.
 	for key, element := range m.VMUUIDs.Elements() {
 		id, _ := strconv.Atoi(key)
-		set.UUIDs[id] = textvalue.Of(element)
+		set.UUIDs[id] = kit.StringOf(element)
 	}
 	return set
 }
@@ -77,7 +77,7 @@ func (m model) with(set backup.Set) model {
 	for id, uuid := range set.UUIDs {
 		uuids[strconv.Itoa(id)] = uuid
 	}
-	m.Name, m.ID, m.VMUUIDs = types.StringValue(set.Name), types.StringValue(set.ID), textvalue.Map(uuids)
+	m.Name, m.ID, m.VMUUIDs = types.StringValue(set.Name), types.StringValue(set.ID), kit.StringMap(uuids)
 	m.TakenAt, m.HighestRollbackCount = types.StringValue(set.TakenAt.UTC().Format(time.RFC3339)), types.Int64Value(set.Rollbacks)
 	return m
 }

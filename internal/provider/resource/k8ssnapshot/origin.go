@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/origin"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // Seek goes by the VMs' UUIDs.
-func (r *Resource) Seek(ctx context.Context, stored origin.Stored) (connection.Evidence, error) {
+func (r *Resource) Seek(ctx context.Context, stored lifecycle.Stored) (connection.Evidence, error) {
 	var m model
 	stored.Diags.Append(stored.State.Get(ctx, &m)...)
 	nodes, err := r.Connections.Nodes()

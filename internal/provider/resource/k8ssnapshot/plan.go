@@ -13,14 +13,14 @@ import (
 	"terraform-provider-pve/internal/cluster/backup"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
 // ModifyPlan checks a replacement's new snapshot in its second call, which has no prior state.
 func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var prior, planned *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -42,7 +42,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, prior.updated(*planned))...)
 	}
 	if !errors.Is(err, connection.ErrUnknown) {
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the snapshot", err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the snapshot", err)...)
 	}
 }
 

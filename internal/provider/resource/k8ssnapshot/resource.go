@@ -17,23 +17,22 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/backup"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 const defaultTimeout = 30 * time.Minute
 
 // Resource is pve_k8s_snapshot.
-type Resource struct{ base.Resource }
+type Resource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&Resource{base.Named("k8s_snapshot")},
-		identify.Text("name", "The snapshot's name."),
-		identify.Number("vm_id", "The id of any one of its VMs. The state records the lowest.").LowestOf("vm_ids"))
+	return lifecycle.Identify(&Resource{lifecycle.Named("k8s_snapshot")},
+		lifecycle.TextKey("name", "The snapshot's name."),
+		lifecycle.NumberKey("vm_id", "The id of any one of its VMs. The state records the lowest.").LowestOf("vm_ids"))
 }
 
 func (r *Resource) service(ctx context.Context, m model) (s backup.Service, err error) {
@@ -49,7 +48,7 @@ func (r *Resource) service(ctx context.Context, m model) (s backup.Service, err 
 }
 
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
@@ -69,7 +68,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 		problem.Warn(ctx, problem.At("rollback_count", "A new snapshot was taken, and nothing was rolled back",
 			"It starts at rollback_count = %d. To roll back to it later, set %d.", set.Rollbacks, set.Rollbacks+1))
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot take the snapshot "+m.Name.ValueString(), err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot take the snapshot "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
 	}
 }
@@ -77,7 +76,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 // Read keeps a snapshot that is lost, even with all of its VMs: its nodes may be
 // cordoned, and a raised rollback_count must be refused and not answered with a new snapshot.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
@@ -92,7 +91,7 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	switch {
 	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
-		resp.Diagnostics.Append(diagnose.Error("Cannot read the snapshot "+m.Name.ValueString(), err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot read the snapshot "+m.Name.ValueString(), err)...)
 	default:
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(intact))...)
 	}
@@ -100,7 +99,7 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 
 // Update saves nothing after a failure, so the next apply repeats it. Each step allows that.
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
@@ -112,13 +111,13 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
 	defer cancel()
 	set, err := r.update(ctx, prior, m)
-	if resp.Diagnostics.Append(diagnose.Error("Cannot update the snapshot "+m.Name.ValueString(), err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot update the snapshot "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set))...)
 	}
 }
 
 func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m model
 	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
@@ -132,7 +131,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	if err == nil {
 		err = s.Delete(ctx, m.set(), m.set().IDs(), m.drains())
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot delete the snapshot "+m.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the snapshot "+m.Name.ValueString(), err)...)
 }
 
 func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -152,7 +151,7 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 	if err == nil {
 		set, err = s.Find(ctx, name, id)
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot import the snapshot "+name, err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the snapshot "+name, err)...); err == nil {
 		if set.Rollbacks > 0 {
 			m.RollbackCount = types.Int64Value(set.Rollbacks)
 		}

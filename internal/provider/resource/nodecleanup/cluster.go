@@ -9,19 +9,19 @@ import (
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // clusterKey holds kubenode.ClusterUID of the cluster in which the machine's Node was first seen.
 const clusterKey = "cluster_uid"
 
-func (r *Resource) recordCluster(ctx context.Context, m model, machine identity, state private.State, diags *diag.Diagnostics) {
-	if private.Load[string](ctx, state, clusterKey, diags) != "" {
+func (r *Resource) recordCluster(ctx context.Context, m model, machine identity, state kit.PrivateState, diags *diag.Diagnostics) {
+	if kit.LoadPrivate[string](ctx, state, clusterKey, diags) != "" {
 		return
 	}
 	if found := r.lookAtNode(ctx, m); found != nil && machine.node(m.name()).Is(found) {
 		client, _ := r.Connections.Kubernetes(ctx, m.Kubernetes) // It has just answered.
-		private.Save(ctx, state, clusterKey, kubenode.ClusterUID(ctx, client), diags)
+		kit.SavePrivate(ctx, state, clusterKey, kubenode.ClusterUID(ctx, client), diags)
 	}
 }
 

@@ -12,8 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/cluster/kubenode"
-	"terraform-provider-pve/internal/provider/kit/private"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 const (
@@ -34,19 +33,19 @@ func (i identity) node(name string) kubenode.Identity {
 }
 
 // recorded falls back on the attributes, since the CLI drops private state when a provider dies in an update.
-func (m model) recorded(ctx context.Context, state private.State, diags *diag.Diagnostics) identity {
-	return cmp.Or(private.Load[identity](ctx, state, identityKey, diags), identity{UUID: m.SystemUUID.ValueString(), UID: m.NodeUID.ValueString()})
+func (m model) recorded(ctx context.Context, state kit.PrivateState, diags *diag.Diagnostics) identity {
+	return cmp.Or(kit.LoadPrivate[identity](ctx, state, identityKey, diags), identity{UUID: m.SystemUUID.ValueString(), UID: m.NodeUID.ValueString()})
 }
 
 // showing copies what is recorded to the attributes.
-func (m model) showing(ctx context.Context, state private.State, diags *diag.Diagnostics) model {
+func (m model) showing(ctx context.Context, state kit.PrivateState, diags *diag.Diagnostics) model {
 	recorded := m.recorded(ctx, state, diags)
-	m.SystemUUID, m.NodeUID = textvalue.OrNull(recorded.UUID), textvalue.OrNull(recorded.UID)
+	m.SystemUUID, m.NodeUID = kit.StringOrNull(recorded.UUID), kit.StringOrNull(recorded.UID)
 	return m
 }
 
 // observe records the Node's identity at first sight, and warns once the name is another machine's.
-func (r *Resource) observe(ctx context.Context, m model, state private.State) (diags diag.Diagnostics) {
+func (r *Resource) observe(ctx context.Context, m model, state kit.PrivateState) (diags diag.Diagnostics) {
 	if m.hasVM() {
 		r.recordCluster(ctx, m, identity{UUID: m.VMUUID.ValueString()}, state, &diags)
 		return diags
@@ -64,7 +63,7 @@ func (r *Resource) observe(ctx context.Context, m model, state private.State) (d
 				"To follow the new machine, apply with -replace on this resource, which drains nothing now, or set vm_id and vm_uuid.",
 			found.Status.NodeInfo.SystemUUID, recorded.UUID))
 	case recorded.UUID == "":
-		private.Save(ctx, state, identityKey, identityOf(found), &diags)
+		kit.SavePrivate(ctx, state, identityKey, identityOf(found), &diags)
 	}
 	return diags
 }

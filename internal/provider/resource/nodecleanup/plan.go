@@ -9,12 +9,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/forecast"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
@@ -24,17 +24,17 @@ const editKey = "edit"
 // ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
 // node that goes rests on the same decision.
 func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var prior, planned *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
 		return
 	}
-	private.NoteSuccessor(ctx, req, resp, true)
-	private.Save(ctx, resp.Private, editKey, planned == nil && r.Connections.Editing(), &resp.Diagnostics)
+	lifecycle.NoteSuccessor(ctx, req, resp, true)
+	kit.SavePrivate(ctx, resp.Private, editKey, planned == nil && r.Connections.Editing(), &resp.Diagnostics)
 	if planned != nil {
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
 	}
 	if planned != nil && prior != nil {
 		resp.RequiresReplace = prior.retargeted(*planned)
@@ -44,7 +44,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	var retired *forecast.Departure
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
 		retired = r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the cleanup of "+prior.name(), r.permit(ctx, *prior))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the cleanup of "+prior.name(), r.permit(ctx, *prior))...)
 	}
 	r.forecastNode(ctx, prior, planned, retired, resp)
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/kubenode"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -39,7 +39,7 @@ func (r *Resource) forecastNode(ctx context.Context, prior, planned *model, reti
 		err = errors.Join(err, f.Depart(ctx, reach.Cluster.Client, *retired))
 	}
 	if err != nil {
-		resp.Diagnostics.Append(diagnose.Error("", r.Connections.HoldBack(ctx, err))...)
+		resp.Diagnostics.Append(kit.Diagnose("", r.Connections.HoldBack(ctx, err))...)
 	}
 }
 

@@ -10,24 +10,22 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // Resource is pve_kubernetes_node_cleanup.
-type Resource struct{ base.Resource }
+type Resource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&Resource{base.Named("kubernetes_node_cleanup")},
-		identify.Text("node_name", "The Node's name."),
-		identify.Number("vm_id", "The id of its VM, given with `vm_uuid` or not at all.").Optional(),
-		identify.Text("vm_uuid", "The SMBIOS UUID of its VM.").Optional())
+	return lifecycle.Identify(&Resource{lifecycle.Named("kubernetes_node_cleanup")},
+		lifecycle.TextKey("node_name", "The Node's name."),
+		lifecycle.NumberKey("vm_id", "The id of its VM, given with `vm_uuid` or not at all.").Optional(),
+		lifecycle.TextKey("vm_uuid", "The SMBIOS UUID of its VM.").Optional())
 }
 
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -59,13 +57,13 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 	}
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	if prior.hasVM() && !m.hasVM() {
-		private.Save(ctx, resp.Private, identityKey, identity{UUID: prior.VMUUID.ValueString()}, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, identityKey, identity{UUID: prior.VMUUID.ValueString()}, &resp.Diagnostics)
 	}
 	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
 }
 
 func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, flush := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer flush()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
@@ -73,12 +71,12 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	}
 	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
 	allowed := kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics)
-	edit := private.Load[bool](ctx, req.Private, editKey, &resp.Diagnostics)
-	clusterUID := private.Load[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
+	edit := kit.LoadPrivate[bool](ctx, req.Private, editKey, &resp.Diagnostics)
+	clusterUID := kit.LoadPrivate[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, private.Successor[bool](ctx, req, resp), edit, allowed))...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, lifecycle.Successor[bool](ctx, req, resp), edit, allowed))...)
 }
 
 func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

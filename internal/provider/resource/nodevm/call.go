@@ -7,7 +7,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 const causeKey = "cause"
@@ -25,10 +26,10 @@ func (r *nodeResource) noteCause(ctx context.Context, req resource.ModifyPlanReq
 		c.Edit = r.Connections.Editing()
 	} else if req.State.Raw.IsNull() {
 		// A Delete that gets the private state of a create is that of the node which it replaces.
-		c.Edit = private.PlansSuccessor(ctx, req, resp)
+		c.Edit = lifecycle.PlansSuccessor(ctx, req, resp)
 		c.Tainted = !c.Edit && r.Connections.Reporting()
 	}
-	private.Save(ctx, resp.Private, causeKey, c, &resp.Diagnostics)
+	kit.SavePrivate(ctx, resp.Private, causeKey, c, &resp.Diagnostics)
 }
 
 func (m model) intent(c cause, successor replacement) node.Intent {

@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // fields are a nested object's attributes. They are nil, and all unset, for a null or unknown one.
@@ -17,7 +17,7 @@ func fieldsOf(value attr.Value) fields {
 	return nil
 }
 
-func (f fields) text(name string) string { return textvalue.Of(f[name]) }
+func (f fields) text(name string) string { return kit.StringOf(f[name]) }
 
 func (f fields) number(name string) int {
 	value, _ := f[name].(types.Int64)
@@ -39,8 +39,8 @@ func (f fields) textsByName(name string) map[string]string {
 	value, _ := f[name].(types.Map)
 	all := map[string]string{}
 	for key, element := range value.Elements() {
-		if textvalue.IsSet(element) {
-			all[key] = textvalue.Of(element)
+		if kit.IsSet(element) {
+			all[key] = kit.StringOf(element)
 		}
 	}
 	return all
@@ -56,7 +56,7 @@ func texts(c collection) []string {
 	if c.IsNull() || c.IsUnknown() {
 		return nil
 	}
-	return append([]string{}, textvalue.Strings(c.Elements())...)
+	return append([]string{}, kit.Strings(c.Elements())...)
 }
 
 func flag(value types.Bool) *bool {

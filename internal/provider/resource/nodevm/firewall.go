@@ -10,7 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/firewall"
 )
 
@@ -36,7 +36,7 @@ func firewallPolicy(f fields) (*firewall.Policy, error) {
 
 func knownTexts(value attr.Value) []string {
 	if c, ok := value.(collection); ok {
-		return textvalue.Known(c.Elements())
+		return kit.KnownStrings(c.Elements())
 	}
 	return nil
 }
@@ -45,7 +45,7 @@ func firewallRulesValue(lines []string) types.List {
 	if lines == nil {
 		return types.ListNull(types.StringType)
 	}
-	return textvalue.List(lines)
+	return kit.StringList(lines)
 }
 
 // firewall plans the wanted rules. A refresh has put the found ones in state, so drift is an update.

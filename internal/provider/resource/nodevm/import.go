@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // The id alone, bpg's HOST/ID, or Telmate's HOST/qemu/ID. The host is ignored, as the VM may have moved.
@@ -62,6 +62,6 @@ func (*nodeResource) MoveState(context.Context) []resource.StateMover {
 		}
 		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("vm_id"), id)...)
 		// Read checks the name, which is all that tells the VM from a later one with its id.
-		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("name"), textvalue.OrNull(source.Name))...)
+		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("name"), kit.StringOrNull(source.Name))...)
 	}}}
 }

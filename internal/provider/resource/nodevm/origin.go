@@ -5,11 +5,11 @@ import (
 
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/origin"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // Seek goes by the VM's UUID, or by those of its cluster's other VMs.
-func (r *nodeResource) Seek(ctx context.Context, stored origin.Stored) (connection.Evidence, error) {
+func (r *nodeResource) Seek(ctx context.Context, stored lifecycle.Stored) (connection.Evidence, error) {
 	var state model
 	stored.Diags.Append(state.load(ctx, stored.State.Raw)...)
 	nodes, err := r.Connections.Nodes()

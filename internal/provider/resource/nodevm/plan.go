@@ -11,12 +11,11 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/forecast"
-	"terraform-provider-pve/internal/provider/kit/private"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // planning is one node's plan in the making.
@@ -32,19 +31,19 @@ type planning struct {
 }
 
 func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	p := planning{connections: r.Connections}
 	exists := !req.State.Raw.IsNull()
-	record := private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	record := kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if exists {
 		resp.Diagnostics.Append(p.state.load(ctx, req.State.Raw)...)
 		p.before = p.state.node(record)
 	}
 	r.noteCause(ctx, req, resp)
 	if req.Plan.Raw.IsNull() {
-		private.NoteSuccessor(ctx, req, resp, replacement{})
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the removal of the node "+p.before.Spec.Name, errors.Join(p.remove(ctx), p.checkRemoval(ctx)))...)
+		lifecycle.NoteSuccessor(ctx, req, resp, replacement{})
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the removal of the node "+p.before.Spec.Name, errors.Join(p.remove(ctx), p.checkRemoval(ctx)))...)
 		p.forecastRemoval(ctx, resp)
 		return
 	}
@@ -72,25 +71,25 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	default:
 		err = p.create(ctx)
 	}
-	resp.Diagnostics.Append(diagnose.Error("", p.checkSize(ctx, exists, private.PlansSuccessor(ctx, req, resp)))...)
+	resp.Diagnostics.Append(kit.Diagnose("", p.checkSize(ctx, exists, lifecycle.PlansSuccessor(ctx, req, resp)))...)
 	if specErr == nil {
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, p.checkWanted(ctx, exists, private.PlansSuccessor(ctx, req, resp)))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the node "+p.spec.Name, p.checkWanted(ctx, exists, lifecycle.PlansSuccessor(ctx, req, resp)))...)
 	}
 	p.firewall(ctx, exists)
 	nodes, _ := r.Connections.Nodes() // Without a connection, the successor's template goes unchecked.
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		// With -target nothing raises an error that was held back until the create, by when the old node is gone.
-		if replaces := !exists && (private.PlansSuccessor(ctx, req, resp) || nodes.HasVMNamed(ctx, p.spec.Name)); !replaces {
+		if replaces := !exists && (lifecycle.PlansSuccessor(ctx, req, resp) || nodes.HasVMNamed(ctx, p.spec.Name)); !replaces {
 			err = r.Connections.HoldBackFor(ctx, p.spec.Name, err)
 		}
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the node "+p.spec.Name, r.Connections.InModule(p.spec.Name, err))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the node "+p.spec.Name, r.Connections.InModule(p.spec.Name, err))...)
 	}
 	var claims []node.Claim
-	if private.PlansSuccessor(ctx, req, resp) {
+	if lifecycle.PlansSuccessor(ctx, req, resp) {
 		claims = p.spec.Claims()
 	}
 	p.forecastNode(ctx, req, resp)
-	private.NoteSuccessor(ctx, req, resp, replacement{
+	lifecycle.NoteSuccessor(ctx, req, resp, replacement{
 		Name: cmp.Or(p.spec.KubernetesName(), "its-successor"), MaxUnavailable: p.spec.Rollout.MaxUnavailable,
 		Template: nodes.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: nodes.NeedsNew(p.spec), Claims: claims,
 	})
@@ -123,7 +122,7 @@ func (p *planning) checkWait() error {
 }
 
 func (p *planning) create(ctx context.Context) error {
-	p.plan.Outdated, p.plan.Pending = types.BoolValue(false), textvalue.List(nil)
+	p.plan.Outdated, p.plan.Pending = types.BoolValue(false), kit.StringList(nil)
 	p.plan.OutdatedReason = types.StringNull()
 	if v4, v6 := p.spec.StaticAddresses(); !p.unknown["networks"] {
 		// Known addresses let the plan show what is made from them, such as a load balancer's members.

@@ -6,12 +6,12 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // foreseeRoll notes how an update takes the node down, if it does.
@@ -49,7 +49,7 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 	if req.State.Raw.IsNull() {
 		kubeattr.PlanPermission(ctx, resp.Private, &reach.Cluster.Drain.DeleteLocalVolumes, &resp.Diagnostics)
 		if old, replaces := f.Existing(p.spec.Cluster, p.spec.Name); replaces {
-			d = &forecast.Departure{Kind: forecast.Replace, Node: old, Unheard: private.PlansSuccessor(ctx, req, resp)}
+			d = &forecast.Departure{Kind: forecast.Replace, Node: old, Unheard: lifecycle.PlansSuccessor(ctx, req, resp)}
 		} else {
 			f.Add(client, p.spec.KubernetesName())
 		}
@@ -82,7 +82,7 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 // refuse may hold back even a replacement's refusal, since the apply looks at the volumes again.
 func (p *planning) refuse(ctx context.Context, resp *resource.ModifyPlanResponse, err error) {
 	if err != nil {
-		resp.Diagnostics.Append(diagnose.Error("", p.connections.HoldBack(ctx, err))...)
+		resp.Diagnostics.Append(kit.Diagnose("", p.connections.HoldBack(ctx, err))...)
 	}
 }
 

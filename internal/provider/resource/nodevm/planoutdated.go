@@ -6,9 +6,9 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/forecast"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // foreseeOutdated plans the reason and the version, once `outdated` is planned, and lists the node.
@@ -23,7 +23,7 @@ func (p *planning) foreseeOutdated(ctx context.Context, change node.Change, mayR
 	case p.unknown["cloud_init.revision_inputs_wo"]:
 		plan.OutdatedReason = types.StringUnknown()
 	default:
-		plan.OutdatedReason = textvalue.OrNull(reason)
+		plan.OutdatedReason = kit.StringOrNull(reason)
 	}
 	// A node can also turn out to have been upgraded in place.
 	if mayRebuild || !plan.Bootstrap.Equal(p.state.Bootstrap) || !plan.OutdatedReason.Equal(p.state.OutdatedReason) {

@@ -12,11 +12,9 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 const (
@@ -38,7 +36,7 @@ type replacement struct {
 	Claims []node.Claim `json:"claims,omitempty"`
 }
 
-type nodeResource struct{ base.Resource }
+type nodeResource struct{ lifecycle.Base }
 
 var (
 	_ resource.ResourceWithValidateConfig = (*nodeResource)(nil)
@@ -48,14 +46,14 @@ var (
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&nodeResource{base.Named("k8s_node_vm")}, identify.Number("vm_id", "The VM's id."))
+	return lifecycle.Identify(&nodeResource{lifecycle.Named("k8s_node_vm")}, lifecycle.NumberKey("vm_id", "The VM's id."))
 }
 
 func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	if r.Refused(&resp.Diagnostics) {
 		return
 	}
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config, plan model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
@@ -75,17 +73,17 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 	}
 	if created != nil { // Once the VM exists it belongs in state, whatever failed afterwards.
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan.applied(created, op.region))...)
-		private.Save(ctx, resp.Private, recordKey, created.Record, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, recordKey, created.Record, &resp.Diagnostics)
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot create the node "+plan.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot create the node "+plan.Name.ValueString(), err)...)
 }
 
 func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var state model
 	resp.Diagnostics.Append(state.load(ctx, req.State.Raw)...)
-	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	before := state.node(kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
 	if resp.Diagnostics.HasError() {
 		return
 	}
@@ -104,7 +102,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 		client, _ := r.Connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
 		nodes.NoteRegistered(ctx, found, client)
 		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
-		private.Save(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
 		nodes.WarnOfStaleZone(ctx, found, region, client)
 	case errors.Is(err, node.ErrGone):
 		resp.State.RemoveResource(ctx)
@@ -112,11 +110,11 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 			before.WarnOfLoss(ctx)
 		}
 	case state.UUID.IsNull(): // An import has no last known state.
-		resp.Diagnostics.Append(diagnose.Error("Cannot import the VM "+state.VMID.String(), err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot import the VM "+state.VMID.String(), err)...)
 	case errors.Is(err, node.ErrOutOfReach) && unreachable != nil:
 		problem.Warn(ctx, problem.New(unreachable.Summary, "%s keeps its last known state. %s", before.Spec.Name, unreachable.Detail))
 	case !errors.Is(err, connection.ErrUnknown):
-		resp.Diagnostics.Append(diagnose.Error("Cannot read the node "+before.Spec.Name, err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot read the node "+before.Spec.Name, err)...)
 	}
 }
 
@@ -124,13 +122,13 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	if r.Refused(&resp.Diagnostics) {
 		return
 	}
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config, plan, state model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	before := state.node(private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	before := state.node(kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
 	limit, diags := plan.Timeouts.Update(ctx, plan.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
@@ -156,18 +154,18 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 			plan = plan.stopped(updated, op.region)
 		}
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
-		private.Save(ctx, resp.Private, recordKey, updated.Record, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, recordKey, updated.Record, &resp.Diagnostics)
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot update the node "+before.Spec.Name, err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot update the node "+before.Spec.Name, err)...)
 }
 
 // Delete needs no record: Terraform keeps no private state for a tainted resource.
 func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	successor := private.Successor[replacement](ctx, req, resp)
+	successor := lifecycle.Successor[replacement](ctx, req, resp)
 	limit, diags := state.Timeouts.Delete(ctx, state.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
@@ -177,7 +175,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.delete")
 	defer cancel()
 
-	n := state.node(node.Record{Registered: private.Load[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
+	n := state.node(node.Record{Registered: kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
 	if successor.Name != "" {
 		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
 	}
@@ -188,7 +186,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 		err = errors.Join(nodes.CheckSuccessor(ctx, n, successor.Template), nodes.CheckSuccessorsClaims(ctx, n, successor.Claims))
 	}
 	if err == nil {
-		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, state.intent(private.Load[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
+		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, state.intent(kit.LoadPrivate[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot delete the node "+state.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the node "+state.Name.ValueString(), err)...)
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/valid"
 	"terraform-provider-pve/internal/pve/placement"
 )
 
@@ -64,9 +64,9 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 const dnsLabel = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
 
 var (
-	clusterName = []validator.String{stringvalidator.LengthAtMost(40), valid.Matching(`^`+dnsLabel+`$`, "must be lower-case letters, digits and inner hyphens, as in \"prod\"")}
-	hostName    = valid.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be a host name of lower-case letters, digits and inner hyphens or dots, as in \"prod-w-1\"")
-	storageID   = []validator.String{valid.Matching(`^[A-Za-z][\w.-]*$`, "must be a storage's id, as in \"local-lvm\"")}
+	clusterName = []validator.String{stringvalidator.LengthAtMost(40), kit.Matching(`^`+dnsLabel+`$`, "must be lower-case letters, digits and inner hyphens, as in \"prod\"")}
+	hostName    = kit.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be a host name of lower-case letters, digits and inner hyphens or dots, as in \"prod-w-1\"")
+	storageID   = []validator.String{kit.Matching(`^[A-Za-z][\w.-]*$`, "must be a storage's id, as in \"local-lvm\"")}
 )
 
 func identityAttributes() map[string]schema.Attribute {
@@ -94,7 +94,7 @@ func identityAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "`control-plane` or `worker` (the default). Control planes are kept on different hosts. Changing it replaces the node.",
 		},
 		"template": schema.StringAttribute{
-			Required: true, Validators: []validator.String{valid.Matching(`\S`, "must be a template's name or id")},
+			Required: true, Validators: []validator.String{kit.Matching(`\S`, "must be a template's name or id")},
 			MarkdownDescription: "The name or id of the template to clone, on any host. Several templates may share a name if each is on its own host's local storage. " +
 				"Naming another template marks the node `outdated`, and touches nothing without `rollout.rebuild`.",
 		},
@@ -113,8 +113,8 @@ func identityAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Where to take a free id from, lowest first and never 9999, which owns the CSI driver's volumes. " +
 				fmt.Sprintf("Default: a random id from %d to %d. It counts only at creation.", placement.DefaultIDs.From, placement.DefaultIDs.To),
 			Attributes: map[string]schema.Attribute{
-				"from": schema.Int64Attribute{Required: true, Validators: valid.Between(lowestID, highestID), MarkdownDescription: "The first id."},
-				"to":   schema.Int64Attribute{Required: true, Validators: valid.Between(lowestID, highestID), MarkdownDescription: "The last id."},
+				"from": schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The first id."},
+				"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The last id."},
 			},
 		},
 	}
@@ -128,7 +128,7 @@ func placementAttributes() map[string]schema.Attribute {
 				"A VM that has moved is left where it is. An edit that excludes the node's current host needs `rollout.replace`.",
 		},
 		"guest_address": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{valid.Matching(`^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$`, "must be an IPv4 address with no prefix length")},
+			Optional: true, Validators: []validator.String{kit.Matching(`^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$`, "must be an IPv4 address with no prefix length")},
 			MarkdownDescription: "The IPv4 address that a guest which sets up its own network, as Talos does, gives the first of `networks`. " +
 				"It is only noted, so that no other node starts with it. Default: none. Changing it touches no guest.",
 		},
@@ -137,12 +137,12 @@ func placementAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Nodes of one cluster and group are spread evenly over the hosts. Default: the role. Changing it moves no node.",
 		},
 		"memory_overcommit_percent": schema.Int64Attribute{
-			Optional: true, Validators: valid.Between(0, 1000),
+			Optional: true, Validators: kit.Between(0, 1000),
 			MarkdownDescription: "How far placement may book a host past its memory, in percent: 50 allows one and a half times. " +
 				"Every guest's configured memory counts, running or not. Default 0. Changing it moves no node.",
 		},
 		"pool": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{valid.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name, as in \"prod\"")},
+			Optional: true, Validators: []validator.String{kit.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name, as in \"prod\"")},
 			MarkdownDescription: "The Proxmox pool, which the VM joins before it boots. Default: none. Changes in place. " +
 				"A CCM whose token is limited to a pool deletes the Nodes of VMs outside it.",
 		},
@@ -153,7 +153,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 	const pending = " Changes in place, and is listed in `pending_changes` until the VM restarts."
 	return map[string]schema.Attribute{
 		"cores": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: valid.Between(1, 1024),
+			Optional: true, Computed: true, Validators: kit.Between(1, 1024),
 			MarkdownDescription: "CPU cores. Default: the template's." + pending,
 		},
 		"memory_mib": schema.Int64Attribute{
@@ -170,7 +170,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "The storage for the VM's disks, shared or local. Default: the template's. Changing it needs `rollout.replace`.",
 		},
 		"cpu_type": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{valid.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
+			Optional: true, Validators: []validator.String{kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
 			MarkdownDescription: "The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots." + pending,
 		},
 		"agent": schema.BoolAttribute{
@@ -181,7 +181,7 @@ func hardwareAttributes() map[string]schema.Attribute {
 			Optional: true, ElementType: types.StringType,
 			Validators: []validator.List{
 				listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
-				listvalidator.ValueStringsAre(valid.Matching(`^[A-Za-z][\w-]+$`,
+				listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
 					"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings")),
 			},
 			MarkdownDescription: "PCI resource mappings to pass through, by name. The node is placed only where each has a free device. Default: the template's." + pending,
@@ -195,7 +195,7 @@ func optionAttributes() map[string]schema.Attribute {
 			Optional: true, ElementType: types.StringType,
 			Validators: []validator.Set{
 				setvalidator.NoNullValues(),
-				setvalidator.ValueStringsAre(valid.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
+				setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
 			},
 			MarkdownDescription: "Proxmox tags, compared without case. Default: the template's, and whatever is added by hand. Changes in place.",
 		},

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kit/valid"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 func firewallAttribute() schema.Attribute {
@@ -34,7 +34,7 @@ func firewallAttribute() schema.Attribute {
 				Optional: true,
 				Validators: []validator.Map{
 					fewRules, mapvalidator.NoNullValues(),
-					mapvalidator.KeysAre(valid.Matching(`^[\w.-]{1,64}$`, "must be up to 64 letters, digits, dots, hyphens and underscores")),
+					mapvalidator.KeysAre(kit.Matching(`^[\w.-]{1,64}$`, "must be up to 64 letters, digits, dots, hyphens and underscores")),
 				},
 				MarkdownDescription: "More ports to open, by a name that goes into each rule's comment. Default: none.",
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/valid"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // maxNICs is Proxmox's limit.
@@ -28,8 +28,8 @@ func networksAttribute() schema.Attribute {
 			"Adding or removing one, or changing its bridge, VLAN, MAC or addresses, needs `rollout.replace`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 			"bridge": optionalText("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
-				valid.Matching(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
-			"vlan": schema.Int64Attribute{Optional: true, Validators: valid.Between(1, 4094), MarkdownDescription: "The VLAN tag. Default: untagged."},
+				kit.Matching(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
+			"vlan": schema.Int64Attribute{Optional: true, Validators: kit.Between(1, 4094), MarkdownDescription: "The VLAN tag. Default: untagged."},
 			"mtu": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Any(int64validator.OneOf(1), int64validator.Between(576, 65520))},
 				MarkdownDescription: "The MTU in bytes, or 1 for the bridge's. Default: the template's, and on a `pve_sdn_network` the network's. " +
@@ -57,7 +57,7 @@ func rolloutAttribute() schema.Attribute {
 			"rebuild": flag("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks."),
 			"replace": flag("Turn an edit that would be refused, of its NICs, addresses, storage or host, into the node's replacement."),
 			"max_unavailable": schema.Int64Attribute{
-				Optional: true, Validators: valid.Between(1, 1000),
+				Optional: true, Validators: kit.Between(1, 1000),
 				MarkdownDescription: "How many of the cluster's workers may be down at once, counting those that are down already. Default 1.",
 			},
 		},
@@ -76,7 +76,7 @@ func bootstrapAttribute() schema.Attribute {
 			},
 			"kubernetes_version": schema.StringAttribute{
 				Required:   true,
-				Validators: []validator.String{valid.Matching(`^v?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(\+k3s[1-9]\d?)?$`, "must be a full version, as in \"1.34.3\"")},
+				Validators: []validator.String{kit.Matching(`^v?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(\+k3s[1-9]\d?)?$`, "must be a full version, as in \"1.34.3\"")},
 				MarkdownDescription: "The version that the user data installs, as in `1.34.3`. Raising it marks the node `outdated`, unless its kubelet reports that version already, " +
 					"and with `rollout.rebuild` upgrades it. A downgrade or a skipped minor version is refused.",
 			},
@@ -107,7 +107,7 @@ func dnsAttribute() schema.Attribute {
 				Optional: true, ElementType: types.StringType, MarkdownDescription: "The search domains. Default: those that come with the default name servers.",
 				Validators: []validator.List{
 					listvalidator.NoNullValues(),
-					listvalidator.ValueStringsAre(valid.Matching(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\"")),
+					listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\"")),
 				},
 			},
 		},
@@ -120,7 +120,7 @@ func dataDisksAttribute() schema.Attribute {
 		Validators: []validator.Map{
 			fewDataDisks, mapvalidator.NoNullValues(),
 			mapvalidator.KeysAre(
-				valid.Matching(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
+				kit.Matching(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
 				stringvalidator.NoneOf(node.SeedSerial)),
 		},
 		MarkdownDescription: "Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. They are added and grown online, " +
@@ -151,7 +151,7 @@ func cloudInitAttribute() schema.Attribute {
 			"Changing any of it marks the node `outdated`, and touches nothing without `rollout.rebuild`. See the [cloud-init guide](../guides/cloud-init.md).",
 		Attributes: map[string]schema.Attribute{
 			"username": optionalText("The login user. Default: the template's, else the image's.",
-				valid.Matching(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
+				kit.Matching(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
 			"ssh_keys": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType,
 				MarkdownDescription: "Public keys for that user. An item may hold several lines, and all together may take 256 KiB. Default: the template's.",

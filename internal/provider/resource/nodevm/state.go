@@ -12,16 +12,16 @@ import (
 
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 func factsOf(n *node.Node, region string) facts {
 	return facts{
 		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
-		InstanceType: types.StringValue(n.InstanceType), IPv4Address: textvalue.OrNull(n.IPv4), IPv6Address: textvalue.OrNull(n.IPv6),
-		MACAddresses: textvalue.List(n.MACs), Pending: textvalue.List(n.Pending), Outdated: types.BoolValue(n.Outdated()),
-		OutdatedReason: textvalue.OrNull(n.OutdatedReason()), KubernetesVersion: textvalue.OrNull(n.Record.Version),
+		InstanceType: types.StringValue(n.InstanceType), IPv4Address: kit.StringOrNull(n.IPv4), IPv6Address: kit.StringOrNull(n.IPv6),
+		MACAddresses: kit.StringList(n.MACs), Pending: kit.StringList(n.Pending), Outdated: types.BoolValue(n.Outdated()),
+		OutdatedReason: kit.StringOrNull(n.OutdatedReason()), KubernetesVersion: kit.StringOrNull(n.Record.Version),
 	}
 }
 
@@ -72,12 +72,12 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 	m.Outdated, m.OutdatedReason = types.BoolValue(outdated.ValueBool()), reason // Only a configuration can change them.
 
 	if m.Role.IsNull() { // It is being imported.
-		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), textvalue.OrNull(now.Cluster), types.StringValue(string(now.Role))
-		m.ClusterID = textvalue.OrNull(now.ClusterID)
+		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), kit.StringOrNull(now.Cluster), types.StringValue(string(now.Role))
+		m.ClusterID = kit.StringOrNull(now.ClusterID)
 	}
 	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
 	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
-	m.Pool, m.FirewallRules = textvalue.OrNull(now.Pool), firewallRulesValue(n.FirewallRules)
+	m.Pool, m.FirewallRules = kit.StringOrNull(now.Pool), firewallRulesValue(n.FirewallRules)
 	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
 	if now.CPUType != was.CPUType {
 		m.CPUType = types.StringValue(now.CPUType)
@@ -89,10 +89,10 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 		m.Description = types.StringPointerValue(now.Description)
 	}
 	if !slices.Equal(now.Tags, was.Tags) {
-		m.Tags = textvalue.Set(now.Tags)
+		m.Tags = kit.StringSet(now.Tags)
 	}
 	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
-		m.PCIMappings = textvalue.List(now.PCIMappings)
+		m.PCIMappings = kit.StringList(now.PCIMappings)
 	}
 	if !slices.Equal(now.Networks, was.Networks) {
 		m.Networks = networksValue(m.Networks.ElementType(ctx), now.Networks)
@@ -114,8 +114,8 @@ func networksValue(element attr.Type, networks []node.Network) types.List {
 			address = types.StringNull()
 		}
 		values[i] = object(element, fields{
-			"bridge": textvalue.OrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": textvalue.OrNull(n.MAC),
-			"address": address, "gateway": textvalue.OrNull(n.Gateway), "ipv6_address": textvalue.OrNull(n.IPv6Address), "ipv6_gateway": textvalue.OrNull(n.IPv6Gateway),
+			"bridge": kit.StringOrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": kit.StringOrNull(n.MAC),
+			"address": address, "gateway": kit.StringOrNull(n.Gateway), "ipv6_address": kit.StringOrNull(n.IPv6Address), "ipv6_gateway": kit.StringOrNull(n.IPv6Gateway),
 		})
 	}
 	return types.ListValueMust(element, values)
@@ -124,7 +124,7 @@ func networksValue(element attr.Type, networks []node.Network) types.List {
 func dataDisksValue(element attr.Type, disks map[string]node.DataDisk) types.Map {
 	values := map[string]attr.Value{}
 	for name, disk := range disks {
-		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": textvalue.OrNull(disk.Storage)})
+		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": kit.StringOrNull(disk.Storage)})
 	}
 	return types.MapValueMust(element, values)
 }

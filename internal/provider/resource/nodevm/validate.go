@@ -10,11 +10,11 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config model
 	if resp.Diagnostics.Append(config.load(ctx, req.Config.Raw)...); resp.Diagnostics.HasError() {
@@ -27,7 +27,7 @@ func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 		unknown[parts[0]], unknown[strings.Join(parts[:min(len(parts), 2)], ".")] = true, true
 	}
 	err = errors.Join(specErr, err, spec.Validate(ctx, unknown))
-	resp.Diagnostics.Append(diagnose.Error("Invalid node configuration", err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Invalid node configuration", err)...)
 }
 
 func unknownAttributes(config tftypes.Value) (node.Unknown, error) {

@@ -14,24 +14,23 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-type poolResource struct{ base.Resource }
+type poolResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*poolResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&poolResource{base.Named("pool")}, identify.Text("name", "The pool's full name."))
+	return lifecycle.Identify(&poolResource{lifecycle.Named("pool")}, lifecycle.TextKey("name", "The pool's full name."))
 }
 
 // ModifyPlan does not refuse a pool that exists, because the same plan may be about to destroy it.
 func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
 	if req.Plan.Raw.IsNull() {
@@ -58,7 +57,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	switch nodes, err := r.Connections.Nodes(); {
 	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the pool", err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the pool", err)...)
 	case !m.Name.IsUnknown():
 		nodes.ExpectPool(m.Name.ValueString())
 		resp.Diagnostics.Append(r.permit(ctx, "create", m)...)
@@ -68,7 +67,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 func (r *poolResource) permit(ctx context.Context, verb string, m model) diag.Diagnostics {
 	name := m.Name.ValueString()
 	err := r.Connections.Permit(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
-	return diagnose.Error("Cannot plan the pool "+name, r.Connections.HoldBack(ctx, err))
+	return kit.Diagnose("Cannot plan the pool "+name, r.Connections.HoldBack(ctx, err))
 }
 
 func (r *poolResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -143,11 +142,11 @@ func (r *poolResource) ImportState(ctx context.Context, req resource.ImportState
 	}
 	// Read keeps the state while the connection is unknown, which would import a pool unseen.
 	_, err := r.Connections.Proxmox()
-	if resp.Diagnostics.Append(diagnose.Error("Cannot import the pool "+name.ValueString(), err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the pool "+name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, model{ID: name, Name: name})...)
 	}
 }
 
-func (r *poolResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step base.Step) {
+func (r *poolResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step lifecycle.Step) {
 	r.Run(ctx, diags, "Cannot "+verb+" the pool "+m.Name.ValueString(), step)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/sdn"
 )
 
@@ -40,11 +40,11 @@ func (m model) network() sdn.Network {
 // with makes what Proxmox lacks null, so that the next plan restores it.
 func (m model) with(n sdn.Network) model {
 	if n.CIDR.IsValid() {
-		m.CIDR = textvalue.OrNull(n.CIDR.String())
+		m.CIDR = kit.StringOrNull(n.CIDR.String())
 	}
-	m.ID, m.Name, m.Bridge, m.Gateway = textvalue.OrNull(n.Name), textvalue.OrNull(n.Name), textvalue.OrNull(n.Name), textvalue.OrNull(n.Gateway)
-	m.Controller, m.ASN, m.VRFTag, m.Tag = textvalue.OrNull(n.Controller), whole(n.ASN), whole(n.VRFTag), whole(n.Tag)
-	m.Hosts, m.ExitHosts, m.PrimaryExitHost = textvalue.Set(n.Hosts), textvalue.Set(n.ExitHosts), textvalue.OrNull(n.PrimaryExitHost)
+	m.ID, m.Name, m.Bridge, m.Gateway = kit.StringOrNull(n.Name), kit.StringOrNull(n.Name), kit.StringOrNull(n.Name), kit.StringOrNull(n.Gateway)
+	m.Controller, m.ASN, m.VRFTag, m.Tag = kit.StringOrNull(n.Controller), whole(n.ASN), whole(n.VRFTag), whole(n.Tag)
+	m.Hosts, m.ExitHosts, m.PrimaryExitHost = kit.StringSet(n.Hosts), kit.StringSet(n.ExitHosts), kit.StringOrNull(n.PrimaryExitHost)
 	m.MTU, m.SNAT = whole(n.MTU), types.BoolValue(n.SNAT)
 	return m
 }

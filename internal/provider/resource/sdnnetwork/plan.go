@@ -9,9 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/private"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pve/sdn"
 )
@@ -25,16 +23,16 @@ func (*networkResource) ValidateConfig(ctx context.Context, req resource.Validat
 		return
 	}
 	if !m.Name.IsUnknown() && !m.Name.IsNull() {
-		resp.Diagnostics.Append(diagnose.Error("", sdn.CheckName(m.Name.ValueString()))...)
+		resp.Diagnostics.Append(kit.Diagnose("", sdn.CheckName(m.Name.ValueString()))...)
 	}
 	if !m.CIDR.IsUnknown() && !m.CIDR.IsNull() {
 		_, err := sdn.ParseCIDR(m.CIDR.ValueString())
-		resp.Diagnostics.Append(diagnose.Error("", err)...)
+		resp.Diagnostics.Append(kit.Diagnose("", err)...)
 	}
 }
 
 func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var config, plan, prior *model
 	fail := func(err error) bool {
@@ -43,7 +41,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			name = plan.Name.ValueString()
 		}
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(diagnose.Error("Cannot plan the network", r.Connections.InModule("network "+name, r.Connections.HoldBack(ctx, err)))...)
+			resp.Diagnostics.Append(kit.Diagnose("Cannot plan the network", r.Connections.InModule("network "+name, r.Connections.HoldBack(ctx, err)))...)
 		}
 		return resp.Diagnostics.HasError()
 	}
@@ -53,7 +51,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	if prior != nil && (plan == nil || !plan.Name.Equal(prior.Name)) {
 		if !fail(r.planDelete(ctx, prior.Name.ValueString())) && plan != nil {
-			private.Save(ctx, resp.Private, leavingKey, prior.Name.ValueString(), &resp.Diagnostics)
+			kit.SavePrivate(ctx, resp.Private, leavingKey, prior.Name.ValueString(), &resp.Diagnostics)
 		}
 		return
 	}
@@ -65,14 +63,14 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	plan.ID, plan.Bridge = plan.Name, plan.Name
 	if cidr := plan.network().CIDR; cidr.IsValid() {
-		plan.Gateway = textvalue.OrNull(sdn.Gateway(cidr))
+		plan.Gateway = kit.StringOrNull(sdn.Gateway(cidr))
 	}
 	var planned sdn.Planned
 	service, err := r.service()
 	if err == nil && req.Config.Raw.IsFullyKnown() {
 		var leaving string
 		if prior == nil {
-			leaving = private.Load[string](ctx, req.Private, leavingKey, &resp.Diagnostics)
+			leaving = kit.LoadPrivate[string](ctx, req.Private, leavingKey, &resp.Diagnostics)
 			err = r.permit(ctx, "create", plan.Name.ValueString())
 		}
 		if err == nil {

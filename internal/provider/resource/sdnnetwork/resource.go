@@ -14,14 +14,13 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pve/sdn"
 )
 
-type networkResource struct{ base.Resource }
+type networkResource struct{ lifecycle.Base }
 
 var (
 	_ resource.ResourceWithValidateConfig = (*networkResource)(nil)
@@ -30,8 +29,8 @@ var (
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&networkResource{base.Named("sdn_network")},
-		identify.Text("name", "The name of a network that this provider made."))
+	return lifecycle.Identify(&networkResource{lifecycle.Named("sdn_network")},
+		lifecycle.TextKey("name", "The name of a network that this provider made."))
 }
 
 func (r *networkResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -131,11 +130,11 @@ func (r *networkResource) service() (sdn.Service, error) {
 
 // run takes one step against Proxmox and reports its warnings and its error.
 func (r *networkResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step func(context.Context, sdn.Service) error) {
-	ctx, report := diagnose.Warnings(ctx, diags)
+	ctx, report := kit.CollectWarnings(ctx, diags)
 	defer report()
 	service, err := r.service()
 	if err == nil {
 		err = step(ctx, service)
 	}
-	diags.Append(diagnose.Error("Cannot "+verb+" the network "+name, err)...)
+	diags.Append(kit.Diagnose("Cannot "+verb+" the network "+name, err)...)
 }

@@ -12,8 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/distro/pki"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 func (*secretsResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -22,17 +21,17 @@ func (*secretsResource) ValidateConfig(ctx context.Context, req resource.Validat
 		return
 	}
 	_, err := m.given()
-	resp.Diagnostics.Append(diagnose.Error("Invalid secrets", errors.Join(err, m.checkDistribution()))...)
+	resp.Diagnostics.Append(kit.Diagnose("Invalid secrets", errors.Join(err, m.checkDistribution()))...)
 }
 
 func (m *model) checkDistribution() error {
 	var errs []error
 	for name, value := range map[string]attr.Value{"client_ca": m.ClientCA, "etcd_peer_ca": m.EtcdPeerCA, "agent_token": m.AgentToken} {
-		if textvalue.IsSet(value) && m.Distribution.ValueString() == pki.Kubeadm {
+		if kit.IsSet(value) && m.Distribution.ValueString() == pki.Kubeadm {
 			errs = append(errs, problem.At(name, "kubeadm has no "+name, "Only k3s uses it. Remove %s.", name))
 		}
 	}
-	if textvalue.IsSet(m.TokenRotation) && m.Distribution.ValueString() == pki.K3s {
+	if kit.IsSet(m.TokenRotation) && m.Distribution.ValueString() == pki.K3s {
 		errs = append(errs, problem.At("token_rotation", "k3s's tokens cannot be rotated from here",
 			"The server token encrypts the cluster's keys in its datastore, and each server reads the agent token from its own configuration, "+
 				"so a node with a new token could not join. Remove token_rotation. Rotate on the nodes, as the guide \"Secrets\" describes, "+
@@ -46,7 +45,7 @@ func (m *model) given() (pki.Bundle, error) {
 	b := pki.Bundle{Cluster: m.Cluster.ValueString(), Distribution: m.Distribution.ValueString()}
 	var errs []error
 	read := func(value types.String, parse func(string) (string, error)) string {
-		if !textvalue.IsSet(value) {
+		if !kit.IsSet(value) {
 			return ""
 		}
 		text, err := parse(value.ValueString())
@@ -56,13 +55,13 @@ func (m *model) given() (pki.Bundle, error) {
 	b.Endpoint = read(m.Endpoint, endpointAt("endpoint"))
 	read(m.EndpointMovedFrom, endpointAt("endpoint_moved_from"))
 	b.ServiceAccountKey = read(m.ServiceAccountKey, pki.ReadServiceAccountKey)
-	if textvalue.IsSet(m.Distribution) {
+	if kit.IsSet(m.Distribution) {
 		b.Token = read(m.Token, func(text string) (string, error) { return pki.ReadToken("token", b.Distribution, text) })
 		b.AgentToken = read(m.AgentToken, func(text string) (string, error) { return pki.ReadToken("agent_token", pki.K3s, text) })
 	}
 	for _, a := range b.Authorities() {
 		ca := m.givenCAs()[a.Attribute]
-		if certificate, key := field(ca, "certificate"), field(ca, "key"); textvalue.IsSet(certificate) && textvalue.IsSet(key) {
+		if certificate, key := field(ca, "certificate"), field(ca, "key"); kit.IsSet(certificate) && kit.IsSet(key) {
 			pair, err := pki.ReadCA(a.Attribute, pki.KeyPair{Certificate: certificate.ValueString(), Key: key.ValueString()})
 			*a.Pair, errs = pair, append(errs, err)
 		}
@@ -93,7 +92,7 @@ func (m *model) wanted(held pki.Bundle, prior *model) (pki.Bundle, error) {
 			errs = append(errs, pki.CheckDates(a.Attribute, *a.Pair, time.Now()))
 		}
 	}
-	if prior != nil && textvalue.IsSet(m.TokenRotation) && !m.TokenRotation.Equal(prior.TokenRotation) {
+	if prior != nil && kit.IsSet(m.TokenRotation) && !m.TokenRotation.Equal(prior.TokenRotation) {
 		b.Token = held.RotatedToken(m.TokenRotation.ValueString())
 	}
 	return b, errors.Join(errs...)

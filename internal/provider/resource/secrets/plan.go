@@ -8,8 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/distro/pki"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // keptKey marks a plan that keeps the secrets. Under -replace the CLI then asks for a second plan,
@@ -20,7 +19,7 @@ const consequence = "The running nodes trust only the present ones: no new kubec
 	"and the old keys will be gone from the state."
 
 func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var plan, state, config *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
@@ -41,7 +40,7 @@ func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	case state != nil:
 		problem.Warn(ctx, problem.At("distribution", "This plan REPLACES the CAs of cluster "+state.Cluster.ValueString(),
 			"Another distribution is another cluster. %s To keep them, set distribution back to %s.", consequence, state.Distribution))
-	case private.Load[bool](ctx, req.Private, keptKey, &resp.Diagnostics):
+	case kit.LoadPrivate[bool](ctx, req.Private, keptKey, &resp.Diagnostics):
 		err = problem.New("This plan would REPLACE the CAs of cluster "+plan.Cluster.ValueString(),
 			"%s Client certificates renew by themselves, and token_rotation rotates the token: neither needs a replacement. "+
 				"To start a new cluster, destroy this one first. If it has no VMs, `tofu taint` (or `terraform taint`) this resource and plan without -replace.", consequence)
@@ -49,13 +48,13 @@ func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 			return
 		}
-		private.Save(ctx, resp.Private, successorKey, config.scope(), &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, successorKey, config.scope(), &resp.Diagnostics)
 		if _, err = plan.wanted(pki.Bundle{}, nil); err == nil {
 			err = r.Connections.HoldBack(ctx, r.checkNotRunning(ctx, config.scope()))
 		}
 	}
-	private.Save(ctx, resp.Private, keptKey, kept, &resp.Diagnostics)
-	resp.Diagnostics.Append(diagnose.Error("Cannot plan the secrets", err)...)
+	kit.SavePrivate(ctx, resp.Private, keptKey, kept, &resp.Diagnostics)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot plan the secrets", err)...)
 }
 
 // keep plans all that stays or follows from the configuration, so that nodes see no unknown value without need.

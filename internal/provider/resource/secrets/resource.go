@@ -9,12 +9,11 @@ import (
 
 	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/distro/pki"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type secretsResource struct{ base.Resource }
+type secretsResource struct{ lifecycle.Base }
 
 var (
 	_ resource.ResourceWithValidateConfig = (*secretsResource)(nil)
@@ -23,10 +22,10 @@ var (
 )
 
 // New returns the resource.
-func New() resource.Resource { return &secretsResource{base.Named("k8s_secrets")} }
+func New() resource.Resource { return &secretsResource{lifecycle.Named("k8s_secrets")} }
 
 func (r *secretsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m, config model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
@@ -43,7 +42,7 @@ func (r *secretsResource) Create(ctx context.Context, req resource.CreateRequest
 	if err == nil {
 		err = m.issue(b)
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot create the secrets", err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot create the secrets", err)...); err == nil {
 		b.WarnOfExpiry(ctx, time.Now())
 		m.setBundle(b)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
@@ -66,7 +65,7 @@ func (*secretsResource) Read(ctx context.Context, req resource.ReadRequest, resp
 				"so if that date has passed, apply once before you remove any.")
 		err = m.issue(b)
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot read the secrets", err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot read the secrets", err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -81,15 +80,15 @@ func (*secretsResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	if err == nil && m.Kubeconfig.IsUnknown() {
 		err = m.issue(b)
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot update the secrets", err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot update the secrets", err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
 
 // Delete only stops a replacement that Create would refuse: the secrets exist only in the state.
 func (r *secretsResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	successor := private.Load[scope](ctx, req.Private, successorKey, &resp.Diagnostics)
-	resp.Diagnostics.Append(diagnose.Error("Cannot replace the secrets", r.checkNotRunning(ctx, successor))...)
+	successor := kit.LoadPrivate[scope](ctx, req.Private, successorKey, &resp.Diagnostics)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot replace the secrets", r.checkNotRunning(ctx, successor))...)
 }
 
 // ImportState takes a file, because an id is printed and lands in the shell's history.
@@ -102,7 +101,7 @@ func (*secretsResource) ImportState(ctx context.Context, req resource.ImportStat
 		return
 	}
 	m := imported(b)
-	if resp.Diagnostics.Append(diagnose.Error("Cannot import the secrets", m.issue(b))...); !resp.Diagnostics.HasError() {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the secrets", m.issue(b))...); !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/drain"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // successorKey holds the scope of the new secrets. Terraform hands what the plan of a create has
@@ -24,7 +24,7 @@ func (m *model) scope() scope {
 	if !m.CA.IsNull() || m.NodeNames.IsUnknown() {
 		return scope{}
 	}
-	return scope{m.Cluster.ValueString(), textvalue.Strings(m.NodeNames.Elements())}
+	return scope{m.Cluster.ValueString(), kit.Strings(m.NodeNames.Elements())}
 }
 
 const namesListed = 3

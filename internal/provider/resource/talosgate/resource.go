@@ -11,16 +11,16 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/distro/talos"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type gate struct{ base.Resource }
+type gate struct{ lifecycle.Base }
 
 var _ resource.ResourceWithConfigure = (*gate)(nil)
 
 // New returns the resource.
-func New() resource.Resource { return &gate{base.Named("talos_gate")} }
+func New() resource.Resource { return &gate{lifecycle.Named("talos_gate")} }
 
 func (g *gate) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m model
@@ -63,5 +63,5 @@ func (g *gate) await(ctx context.Context, m model) diag.Diagnostics {
 		defer cancel()
 		err = talos.AwaitSteady(limited, client, steady)
 	}
-	return diagnose.Error("Cannot wait for the control plane", err)
+	return kit.Diagnose("Cannot wait for the control plane", err)
 }

@@ -7,23 +7,21 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/cluster/teardown"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/origin"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type teardownResource struct{ base.Resource }
+type teardownResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*teardownResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return announced{origin.Track(&teardownResource{base.Named("k8s_teardown")})}
+	return announced{lifecycle.Track(&teardownResource{lifecycle.Named("k8s_teardown")})}
 }
 
 // announced holds the nodes back from the first instant of a Delete, ahead of any request.
-type announced struct{ *origin.Tracked }
+type announced struct{ *lifecycle.Tracked }
 
 func (r announced) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	defer teardown.BeginDeclaring()()
@@ -31,10 +29,10 @@ func (r announced) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 }
 
 func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	// Delete gets what the plan of a create has saved only in a replacement, a tainted one's too.
-	private.Save(ctx, resp.Private, clusterStaysKey, req.State.Raw.IsNull(), &resp.Diagnostics)
+	kit.SavePrivate(ctx, resp.Private, clusterStaysKey, req.State.Raw.IsNull(), &resp.Diagnostics)
 	var m model
 	if !req.Plan.Raw.IsNull() {
 		return
@@ -44,25 +42,25 @@ func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	}
 	// The module is still in the configuration, so this is an edit of it and the cluster stays.
 	if r.Connections.Forecast().Policy(m.Cluster.ValueString()) != nil {
-		private.Save(ctx, resp.Private, clusterStaysKey, true, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, clusterStaysKey, true, &resp.Diagnostics)
 		return
 	}
 	resp.Diagnostics.AddWarning("Cluster "+m.Cluster.ValueString()+" will be declared torn down",
 		"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
 			"To stop managing it instead, use a removed block with destroy = false.")
-	resp.Diagnostics.Append(diagnose.Error("Cannot plan the teardown", r.permit(ctx, m))...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", r.permit(ctx, m))...)
 }
 
 const clusterStaysKey = "cluster_stays"
 
 func (r *teardownResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	if resp.Diagnostics.Append(diagnose.Error("Cannot end the teardown of "+m.Cluster.ValueString(), r.end(ctx, m))...); !resp.Diagnostics.HasError() {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot end the teardown of "+m.Cluster.ValueString(), r.end(ctx, m))...); !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -75,12 +73,12 @@ func (*teardownResource) Update(_ context.Context, req resource.UpdateRequest, r
 }
 
 func (r *teardownResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var m model
-	stays := private.Load[bool](ctx, req.Private, clusterStaysKey, &resp.Diagnostics)
+	stays := kit.LoadPrivate[bool](ctx, req.Private, clusterStaysKey, &resp.Diagnostics)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || stays {
 		return
 	}
-	resp.Diagnostics.Append(diagnose.Error("Cannot declare the teardown of "+m.Cluster.ValueString(), r.declare(ctx, m))...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot declare the teardown of "+m.Cluster.ValueString(), r.declare(ctx, m))...)
 }

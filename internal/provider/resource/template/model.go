@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/image"
 	"terraform-provider-pve/internal/pve/placement"
 	"terraform-provider-pve/internal/pve/template"
@@ -58,19 +58,19 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 	from := nested[imageModel](ctx, m.Image)
 	spec := template.Spec{
 		Name: m.Name.ValueString(), Image: image.Source{Path: from.Path.ValueString()}, Download: from.Download.ValueString(),
-		Storage: m.Storage.ValueString(), ImageStorage: m.ImageStorage.ValueString(), Hosts: textvalue.Known(m.Hosts.Elements()),
+		Storage: m.Storage.ValueString(), ImageStorage: m.ImageStorage.ValueString(), Hosts: kit.KnownStrings(m.Hosts.Elements()),
 		Pool: m.Pool.ValueString(), Bridge: m.Bridge.ValueString(), VLAN: int(m.VLAN.ValueInt64()), DiskGiB: m.DiskGiB.ValueInt64(),
 	}
 	_, spec.Content, _ = template.ParseRef(m.Ref.ValueString())
 	var urlErr, sumErr, prepareErr, conflict error
-	if textvalue.IsSet(from.URL) {
+	if kit.IsSet(from.URL) {
 		spec.Image.URL, urlErr = image.ParseURL(from.URL.ValueString())
 	}
 	spec.Image.Checksum, sumErr = image.ParseChecksum(from.Checksum.ValueString())
-	if textvalue.IsSet(m.Prepare) {
+	if kit.IsSet(m.Prepare) {
 		spec.Prepare, prepareErr = nested[prepareModel](ctx, m.Prepare).preparation()
 	}
-	if ids := nested[rangeModel](ctx, m.IDRange); textvalue.IsSet(ids.From) && textvalue.IsSet(ids.To) {
+	if ids := nested[rangeModel](ctx, m.IDRange); kit.IsSet(ids.From) && kit.IsSet(ids.To) {
 		spec.IDRange = &placement.IDRange{From: int(ids.From.ValueInt64()), To: int(ids.To.ValueInt64())}
 	}
 	switch _, packed := spec.Image.Named(); {
@@ -87,14 +87,14 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 // contentKnown tells whether everything in the digest is known.
 func (m model) contentKnown(ctx context.Context) bool {
 	from, prepare := nested[imageModel](ctx, m.Image), nested[prepareModel](ctx, m.Prepare)
-	return !m.Image.IsUnknown() && !m.Prepare.IsUnknown() && textvalue.FullyKnown(ctx, m.DiskGiB, from.Checksum, prepare.Revision) &&
-		(from.Checksum.ValueString() != "" || textvalue.FullyKnown(ctx, from.URL, from.Path)) && (prepare.Revision.ValueString() != "" || textvalue.FullyKnown(ctx, prepare.UserData))
+	return !m.Image.IsUnknown() && !m.Prepare.IsUnknown() && kit.FullyKnown(ctx, m.DiskGiB, from.Checksum, prepare.Revision) &&
+		(from.Checksum.ValueString() != "" || kit.FullyKnown(ctx, from.URL, from.Path)) && (prepare.Revision.ValueString() != "" || kit.FullyKnown(ctx, prepare.UserData))
 }
 
 func (m model) state(ctx context.Context) template.State {
 	state := template.State{Owner: m.ID.ValueString()}
 	state.Name, state.Content, _ = template.ParseRef(m.Ref.ValueString())
-	if textvalue.IsSet(m.IDs) && textvalue.IsSet(m.Retained) {
+	if kit.IsSet(m.IDs) && kit.IsSet(m.Retained) {
 		m.IDs.ElementsAs(ctx, &state.IDs, false)
 		m.Retained.ElementsAs(ctx, &state.Retained, false)
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/origin"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/template"
 )
 
 // Seek goes by the owner in the copies' marks.
-func (r *templateResource) Seek(ctx context.Context, stored origin.Stored) (connection.Evidence, error) {
+func (r *templateResource) Seek(ctx context.Context, stored lifecycle.Stored) (connection.Evidence, error) {
 	var m model
 	stored.Diags.Append(stored.State.Get(ctx, &m)...)
 	api, err := r.Connections.Proxmox()

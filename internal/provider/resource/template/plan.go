@@ -9,8 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/template"
 )
 
@@ -18,13 +17,13 @@ func (*templateResource) ValidateConfig(ctx context.Context, req resource.Valida
 	var m model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
 		_, err := m.spec(ctx)
-		resp.Diagnostics.Append(diagnose.Error("Invalid template", err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Invalid template", err)...)
 	}
 }
 
 // ModifyPlan never plans a replacement: an update builds the new template before the old one goes.
 func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var plan, prior model
 	if !req.State.Raw.IsNull() {
@@ -33,14 +32,14 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	if req.Plan.Raw.IsNull() {
 		name := prior.Name.ValueString()
 		err := r.Connections.Permit(ctx, "destroy the template "+name, template.DestroyNeeds(prior.state(ctx), prior.Pool.ValueString())...)
-		resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+name, err)...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the template "+name, err)...)
 		return
 	}
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
 	err := r.Connections.HoldBackFor(ctx, plan.Name.ValueString(), r.plan(ctx, &plan, prior))
-	if resp.Diagnostics.Append(diagnose.Error("Cannot plan the template "+plan.Name.ValueString(), err)...); err == nil {
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot plan the template "+plan.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	}
 }
@@ -54,10 +53,10 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if spec.Content, err = plannedContent(ctx, spec, *plan, prior); err != nil {
 		return err
 	}
-	if textvalue.IsSet(prior.ID) {
+	if kit.IsSet(prior.ID) {
 		plan.ID = prior.ID
 	}
-	if plan.Ref = types.StringUnknown(); spec.Content != "" && textvalue.IsSet(plan.Name) {
+	if plan.Ref = types.StringUnknown(); spec.Content != "" && kit.IsSet(plan.Name) {
 		plan.Ref = types.StringValue(template.Ref(spec.Name, spec.Content))
 	}
 	api, err := r.Connections.Proxmox()
@@ -70,7 +69,7 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 		obstacle error
 	)
 	change := "build the template " + spec.Name
-	checkable := textvalue.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
+	checkable := kit.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
 	if api != nil && checkable {
 		work, obstacle = template.Plan(ctx, api, spec, state)
 	}
@@ -93,7 +92,7 @@ func plannedContent(ctx context.Context, spec template.Spec, plan, prior model) 
 		return content, err
 	}
 	// The file may have been cleared away since the build, or be made by this apply.
-	if textvalue.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) {
+	if kit.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) {
 		return prior.state(ctx).Content, nil
 	}
 	return "", nil

@@ -10,7 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/template"
 )
 
@@ -29,7 +29,7 @@ var powerState = regexp.MustCompile(`(?m)^"?power_state"?:`)
 func (m prepareModel) preparation() (*template.Preparation, error) {
 	p := &template.Preparation{
 		Revision: m.Revision.ValueString(), Address: m.Address.ValueString(), Gateway: m.Gateway.ValueString(),
-		DNS: textvalue.Known(m.DNS.Elements()), Timeout: 30 * time.Minute, KeepOnFailure: m.KeepOnFailure.ValueBool(),
+		DNS: kit.KnownStrings(m.DNS.Elements()), Timeout: 30 * time.Minute, KeepOnFailure: m.KeepOnFailure.ValueBool(),
 	}
 	var errs []error
 	refuse := func(wrong bool, attribute, fix string) {
@@ -55,7 +55,7 @@ func (m prepareModel) preparation() (*template.Preparation, error) {
 		_, err := netip.ParseAddr(server)
 		refuse(err != nil, "dns", "Each entry must be one IP address.")
 	}
-	if textvalue.IsSet(m.Timeout) {
+	if kit.IsSet(m.Timeout) {
 		p.Timeout, _ = time.ParseDuration(m.Timeout.ValueString())
 		refuse(p.Timeout <= 0, "timeout", `Write a positive duration, such as "45m".`)
 	}

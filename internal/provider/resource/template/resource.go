@@ -17,14 +17,13 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/identify"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/template"
 )
 
 const defaultTimeout = time.Hour
 
-type templateResource struct{ base.Resource }
+type templateResource struct{ lifecycle.Base }
 
 var (
 	_ resource.ResourceWithValidateConfig = (*templateResource)(nil)
@@ -33,8 +32,8 @@ var (
 
 // New returns the resource.
 func New() resource.Resource {
-	return identify.By(&templateResource{base.Named("k8s_template")},
-		identify.Text("name", "The name of a template that this resource built."))
+	return lifecycle.Identify(&templateResource{lifecycle.Named("k8s_template")},
+		lifecycle.TextKey("name", "The name of a template that this resource built."))
 }
 
 func (r *templateResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -145,6 +144,6 @@ func (r *templateResource) ImportState(ctx context.Context, req resource.ImportS
 	})
 }
 
-func (r *templateResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step base.Step) {
+func (r *templateResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step lifecycle.Step) {
 	r.Run(ctx, diags, "Cannot "+verb+" the template "+name, step)
 }

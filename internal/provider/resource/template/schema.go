@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/kit/valid"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/template"
 )
 
@@ -32,7 +32,7 @@ const (
 )
 
 func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	storageName := []validator.String{valid.Matching(identifier, "must be a storage's name")}
+	storageName := []validator.String{kit.Matching(identifier, "must be a storage's name")}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A VM template for Kubernetes nodes, built from a cloud image or a boot ISO with an API token alone. " +
 			"Pass its `ref` to a node's `template`. A new image is built before the old template goes. See the [templates guide](../guides/templates.md).",
@@ -40,7 +40,7 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 			"name": schema.StringAttribute{
 				Required: true,
 				Validators: []validator.String{
-					valid.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be letters, digits, - and ., as in a DNS name"),
+					kit.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be letters, digits, - and ., as in a DNS name"),
 					stringvalidator.LengthAtMost(longestName),
 				},
 				MarkdownDescription: "A DNS name of at most 100 characters that no other template has. Changes in place, and outdates no node.",
@@ -60,19 +60,19 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 				MarkdownDescription: "The hosts that get a copy; with shared storage, those that may hold the one. Default: all that have `storage`. Changing it adds and removes copies.",
 			},
 			"pool": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{valid.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name")},
+				Optional: true, Validators: []validator.String{kit.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name")},
 				MarkdownDescription: "The resource pool of its copies. Default: none. Changes in place.",
 			},
 			"bridge": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{valid.Matching(identifier, "must be the name of a bridge or a VNet")},
+				Optional: true, Validators: []validator.String{kit.Matching(identifier, "must be the name of a bridge or a VNet")},
 				MarkdownDescription: "The bridge or VNet of its NIC, which the preparation uses and nodes may keep. Default: `vmbr0`. Changes in place.",
 			},
 			"vlan": schema.Int64Attribute{
-				Optional: true, Validators: valid.Between(1, highestVLAN),
+				Optional: true, Validators: kit.Between(1, highestVLAN),
 				MarkdownDescription: "The NIC's VLAN tag. Default: untagged. Changes in place.",
 			},
 			"disk_gib": schema.Int64Attribute{
-				Optional: true, Validators: valid.Between(1, largestDisk),
+				Optional: true, Validators: kit.Between(1, largestDisk),
 				MarkdownDescription: "The least size of its disk in GiB, to give a preparation room. No node can be smaller. Default: the image's size, or 10 for an ISO." + renews,
 			},
 			"vm_id_range": schema.SingleNestedAttribute{
@@ -80,8 +80,8 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 				MarkdownDescription: "Where to take free ids from, lowest first. While an image is renewed, each copy needs two. " +
 					fmt.Sprintf("Default: random ids from %d to %d.", template.DefaultIDs.From, template.DefaultIDs.To) + onlyAtBuild,
 				Attributes: map[string]schema.Attribute{
-					"from": schema.Int64Attribute{Required: true, Validators: valid.Between(lowestID, highestID), MarkdownDescription: "The first id."},
-					"to":   schema.Int64Attribute{Required: true, Validators: valid.Between(lowestID, highestID), MarkdownDescription: "The last id."},
+					"from": schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The first id."},
+					"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The last id."},
 				},
 			},
 			"prepare": prepareAttribute(),
@@ -115,7 +115,7 @@ func imageAttribute() schema.Attribute {
 				MarkdownDescription: "An HTTP or HTTPS URL, fetched only to build. Set this or `path`. Without `checksum`, changing it builds a new template.",
 			},
 			"path": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{valid.Matching(`\S`, "must be a file's path")},
+				Optional: true, Validators: []validator.String{kit.Matching(`\S`, "must be a file's path")},
 				MarkdownDescription: "A file on the machine that runs the provider, in place of `url`. Without `checksum`, each plan hashes it, and new content builds a new template.",
 			},
 			"checksum": schema.StringAttribute{

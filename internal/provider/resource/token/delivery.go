@@ -17,7 +17,7 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/cluster/manifests"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/token"
 )
 
@@ -124,7 +124,7 @@ func (r *tokenResource) handOver(ctx context.Context, api *proxmox.Client, m, pr
 	}
 	m.warnOfEarlierTokens(ctx, change.Retiring, err)
 	if m.Drift.IsUnknown() {
-		m.Drift = textvalue.List(change.Retiring)
+		m.Drift = kit.StringList(change.Retiring)
 	}
 	return change.Held, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/token"
 )
 
@@ -79,7 +79,7 @@ func (m *model) spec(addon addons.Addon) token.Spec {
 	spec := token.Spec{
 		Scope: addons.Scope{
 			Addon: addon, Pool: m.Pool.ValueString(), Storages: slices.Sorted(maps.Keys(m.Storages.Elements())),
-			Replication: m.Replication.ValueBool(), Extra: textvalue.Known(m.Extra.Elements()),
+			Replication: m.Replication.ValueBool(), Extra: kit.KnownStrings(m.Extra.Elements()),
 		},
 		Cluster: m.Cluster.ValueString(), User: m.UserID.ValueString(), Role: m.RoleID.ValueString(), Separated: m.Separation.ValueBool(),
 		NodeCluster: m.NodeCluster.ValueString(), Disks: token.Disks(m.DisksOn.ValueString()),
@@ -98,7 +98,7 @@ func (m *model) classes() (classes []addons.StorageClass) {
 	storages := m.Storages.Elements()
 	for _, storage := range slices.Sorted(maps.Keys(storages)) {
 		fields := storages[storage].(types.Object).Attributes()
-		text := func(name string) string { return textvalue.Of(fields[name]) }
+		text := func(name string) string { return kit.StringOf(fields[name]) }
 		flag := func(name string) bool { value, _ := fields[name].(types.Bool); return value.ValueBool() }
 		classes = append(classes, addons.StorageClass{
 			Name: cmp.Or(text("name"), addons.ClassName(storage)), Storage: storage, FSType: cmp.Or(text("fstype"), "ext4"),

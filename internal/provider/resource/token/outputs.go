@@ -9,7 +9,7 @@ import (
 	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 var clusterConfigTypes = map[string]attr.Type{
@@ -36,7 +36,7 @@ func (m *model) render(ctx context.Context, addon addons.Addon) {
 		TokenID: m.TokenID.ValueString(), TokenSecret: m.TokenSecret.ValueString(),
 	}
 	from := func(text string, inputs ...attr.Value) types.String {
-		if !textvalue.FullyKnown(ctx, inputs...) {
+		if !kit.FullyKnown(ctx, inputs...) {
 			return types.StringUnknown()
 		}
 		return types.StringValue(text)

@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pve/token"
 )
@@ -48,7 +48,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	}
 
 	renewal := m.renewal(prior)
-	m.TokenID, m.TokenSecret, m.Drift = types.StringUnknown(), types.StringUnknown(), textvalue.List(nil)
+	m.TokenID, m.TokenSecret, m.Drift = types.StringUnknown(), types.StringUnknown(), kit.StringList(nil)
 	if renewal == token.Keep {
 		m.TokenID, m.TokenSecret = prior.TokenID, prior.TokenSecret
 	}
@@ -117,7 +117,7 @@ func (m *model) renewal(prior *model) token.Renewal {
 		return token.Replace
 	case !prior.Rotation.Equal(m.Rotation):
 		return token.Rotate
-	case prior.TokenSecret.IsNull() || issues(textvalue.Known(prior.Drift.Elements())):
+	case prior.TokenSecret.IsNull() || issues(kit.KnownStrings(prior.Drift.Elements())):
 		return token.Replace
 	}
 	return token.Keep
@@ -125,7 +125,7 @@ func (m *model) renewal(prior *model) token.Renewal {
 
 func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client, m *model) error {
 	privileges, err := token.Privileges(ctx, api, m.spec(r.addon).Scope)
-	if m.Privileges = textvalue.Set(privileges); !textvalue.FullyKnown(ctx, m.Extra, m.Replication) {
+	if m.Privileges = kit.StringSet(privileges); !kit.FullyKnown(ctx, m.Extra, m.Replication) {
 		m.Privileges = types.SetUnknown(types.StringType)
 	}
 	return err
@@ -138,7 +138,7 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 		err   error
 	)
 	verb, spec := "create ", m.spec(r.addon)
-	settled := textvalue.FullyKnown(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace, m.NodeCluster, m.DisksOn) && !m.Storages.IsUnknown()
+	settled := kit.FullyKnown(ctx, m.Cluster, m.RoleID, m.Pool, m.Replication, m.Extra, m.Separation, m.ExpiresAt, m.RotationGrace, m.NodeCluster, m.DisksOn) && !m.Storages.IsUnknown()
 	switch {
 	case m.UserID.IsUnknown(), prior != nil && !settled:
 		return nil

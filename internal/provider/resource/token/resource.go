@@ -14,15 +14,13 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/base"
-	"terraform-provider-pve/internal/provider/kit/identify"
-	"terraform-provider-pve/internal/provider/kit/private"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/token"
 )
 
 type tokenResource struct {
-	base.Resource
+	lifecycle.Base
 	addon addons.Addon
 }
 
@@ -38,8 +36,8 @@ func NewCCM() resource.Resource { return newToken(addons.CCM) }
 func NewCSI() resource.Resource { return newToken(addons.CSI) }
 
 func newToken(addon addons.Addon) resource.Resource {
-	return identify.By(&tokenResource{base.Named(string(addon) + "_token"), addon},
-		identify.Text("user_id", "The user that the resource made, with its realm."))
+	return lifecycle.Identify(&tokenResource{lifecycle.Named(string(addon) + "_token"), addon},
+		lifecycle.TextKey("user_id", "The user that the resource made, with its realm."))
 }
 
 func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -53,7 +51,7 @@ func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, 
 			return err
 		}
 		r.hold(ctx, m, held)
-		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		r.warnOfUnseenNodes(ctx, api, m)
 		if r.addon == addons.CSI {
@@ -75,8 +73,8 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 		case report == nil:
 			resp.State.RemoveResource(ctx)
 		default:
-			m.Privileges, m.Drift = textvalue.Set(report.Privileges), textvalue.List(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
-			private.Save(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
+			m.Privileges, m.Drift = kit.StringSet(report.Privileges), kit.StringList(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
+			kit.SavePrivate(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
 			resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		}
 		return err
@@ -100,9 +98,9 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 			held, err = r.handOver(ctx, api, m, prior, change)
 		}
 		if m.Drift.IsUnknown() {
-			m.Drift = textvalue.List(nil)
+			m.Drift = kit.StringList(nil)
 		}
-		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		if m.narrowsToPool(prior) {
 			r.warnOfUnseenNodes(ctx, api, m)
@@ -136,15 +134,15 @@ func (r *tokenResource) ImportState(ctx context.Context, req resource.ImportStat
 				resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
 			}
 		}
-		private.Save(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		return nil
 	})
 }
 
 const heldKey = "held"
 
-func loadHeld(ctx context.Context, state private.State, m *model, diags *diag.Diagnostics) token.Held {
-	held := private.Load[token.Held](ctx, state, heldKey, diags)
+func loadHeld(ctx context.Context, state kit.PrivateState, m *model, diags *diag.Diagnostics) token.Held {
+	held := kit.LoadPrivate[token.Held](ctx, state, heldKey, diags)
 	if held.Owner == "" {
 		_, held.Token, _ = strings.Cut(m.TokenID.ValueString(), "!")
 	}
@@ -161,14 +159,14 @@ func (m *model) title() string {
 	return strings.TrimSuffix("the token of "+m.UserID.ValueString(), " of ")
 }
 
-func (r *tokenResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step base.Step) {
+func (r *tokenResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step lifecycle.Step) {
 	if diags.HasError() {
 		return
 	}
 	r.Run(ctx, diags, "Cannot "+verb+" "+m.title(), step)
 }
 
-func (r *tokenResource) runIfConnected(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step base.Step) {
+func (r *tokenResource) runIfConnected(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step lifecycle.Step) {
 	if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
 		r.run(ctx, diags, verb, m, step)
 	}

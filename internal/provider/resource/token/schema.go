@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/valid"
 	"terraform-provider-pve/internal/pve/token"
 )
 
@@ -33,7 +33,7 @@ const (
 )
 
 func matches(pattern, rule string) []validator.String {
-	return []validator.String{stringvalidator.LengthAtMost(253), valid.Matching(pattern, rule)}
+	return []validator.String{stringvalidator.LengthAtMost(253), kit.Matching(pattern, rule)}
 }
 
 func optional(description string, validators ...validator.String) schema.StringAttribute {

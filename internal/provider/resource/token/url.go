@@ -8,7 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pve/sdn"
 )
@@ -19,7 +19,7 @@ func (r *tokenResource) planURL(ctx context.Context, api *proxmox.Client, m, pri
 	case m.SDN.IsNull():
 		m.URL = types.StringValue(api.APIURL())
 		return false, nil
-	case !textvalue.FullyKnown(ctx, m.SDN):
+	case !kit.FullyKnown(ctx, m.SDN):
 		m.URL = types.StringUnknown()
 		return false, nil
 	}
@@ -46,5 +46,5 @@ func (r *tokenResource) planURL(ctx context.Context, api *proxmox.Client, m, pri
 func (m *model) exits() sdn.Exits {
 	fields := m.SDN.Attributes()
 	hosts, _ := fields["exit_hosts"].(types.Set)
-	return sdn.Exits{Hosts: textvalue.Known(hosts.Elements()), Primary: textvalue.Of(fields["primary_exit_host"])}
+	return sdn.Exits{Hosts: kit.KnownStrings(hosts.Elements()), Primary: kit.StringOf(fields["primary_exit_host"])}
 }

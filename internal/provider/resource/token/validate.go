@@ -14,8 +14,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/textvalue"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/token"
 )
 
@@ -44,10 +43,10 @@ func (r *tokenResource) ValidateConfig(ctx context.Context, req resource.Validat
 	if disks := token.Disks(m.DisksOn.ValueString()); m.Replication.ValueBool() && disks != "" && disks != token.OnAll {
 		errs = append(errs, problem.At("disks_on", "Invalid disks_on", "With replication the token may change every VM. Remove one of the two."))
 	}
-	if textvalue.FullyKnown(ctx, m.Storages) {
+	if kit.FullyKnown(ctx, m.Storages) {
 		errs = append(errs, m.checkClasses())
 	}
-	resp.Diagnostics.Append(diagnose.Error("Invalid token", errors.Join(errs...))...)
+	resp.Diagnostics.Append(kit.Diagnose("Invalid token", errors.Join(errs...))...)
 }
 
 func check(attribute string, value types.String, rule func(string) error) error {

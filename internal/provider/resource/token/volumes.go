@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/forecast"
+	"terraform-provider-pve/internal/cluster/forecast"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // checkVolumes refuses to take storages from the driver while volumes on them are bound. planned is nil for a destroy.
@@ -34,7 +34,7 @@ func (r *tokenResource) checkVolumes(ctx context.Context, diags *diag.Diagnostic
 		storage := addons.VolumeStorage(volume, prior.Region.ValueString())
 		return storage != "" && prior.reaches(storage) && (planned == nil || !planned.reaches(storage))
 	}
-	diags.Append(diagnose.Error("", r.Connections.HoldBack(ctx, r.Connections.Forecast().Withdraw(ctx, w)))...)
+	diags.Append(kit.Diagnose("", r.Connections.HoldBack(ctx, r.Connections.Forecast().Withdraw(ctx, w)))...)
 }
 
 // reaches is true of every storage for a token that names none.

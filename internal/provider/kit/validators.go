@@ -1,5 +1,4 @@
-// Package valid shortens the validators that schemas use most.
-package valid
+package kit
 
 import (
 	"regexp"

@@ -1,4 +1,4 @@
-package identify
+package lifecycle
 
 import (
 	"context"
@@ -22,13 +22,13 @@ type Key struct {
 	source string
 }
 
-// Text copies the string attribute of that name.
-func Text(name, description string) Key {
+// TextKey copies the string attribute of that name.
+func TextKey(name, description string) Key {
 	return Key{name: name, description: description, source: name}
 }
 
-// Number copies the number attribute of that name.
-func Number(name, description string) Key {
+// NumberKey copies the number attribute of that name.
+func NumberKey(name, description string) Key {
 	return Key{name: name, description: description, source: name, number: true}
 }
 

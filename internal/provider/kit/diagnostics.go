@@ -1,5 +1,6 @@
-// Package diagnose turns errors and warnings into Terraform diagnostics.
-package diagnose
+// Package kit converts between plain Go and the plugin framework: errors to diagnostics, Go values
+// to attribute values and private state, and rules to validators.
+package kit
 
 import (
 	"context"
@@ -14,9 +15,9 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// Error returns one diagnostic for each error joined in err. The summary heads those that are not
+// Diagnose returns one diagnostic for each error joined in err. The summary heads those that are not
 // a problem.Problem and so bring none of their own.
-func Error(summary string, err error) diag.Diagnostics {
+func Diagnose(summary string, err error) diag.Diagnostics {
 	var diags diag.Diagnostics
 	for _, part := range problem.Parts(err) {
 		var p *problem.Problem
@@ -28,29 +29,29 @@ func Error(summary string, err error) diag.Diagnostics {
 		case p.Attribute == "":
 			diags.AddError(p.Summary, p.Detail)
 		default:
-			diags.AddAttributeError(attributePath(p.Attribute), p.Summary, located(p))
+			diags.AddAttributeError(attributePath(p.Attribute), p.Summary, detailNamingAttribute(p))
 		}
 	}
 	return diags
 }
 
-// Warnings returns a context that collects warnings, and a function to defer that adds them to diags.
-func Warnings(ctx context.Context, diags *diag.Diagnostics) (context.Context, func()) {
+// CollectWarnings returns a context that collects warnings, and a function to defer that adds them to diags.
+func CollectWarnings(ctx context.Context, diags *diag.Diagnostics) (context.Context, func()) {
 	ctx, warnings := problem.Collect(ctx)
 	return ctx, func() {
 		for _, p := range warnings.List() {
 			if p.Attribute == "" {
 				diags.AddWarning(p.Summary, p.Detail)
 			} else {
-				diags.AddAttributeWarning(attributePath(p.Attribute), p.Summary, located(p))
+				diags.AddAttributeWarning(attributePath(p.Attribute), p.Summary, detailNamingAttribute(p))
 			}
 		}
 	}
 }
 
-// located names the attribute in the text too, since the source line that Terraform quotes may
+// detailNamingAttribute names the attribute in the text too, since the source line that Terraform quotes may
 // be a module's and not the user's.
-func located(p *problem.Problem) string {
+func detailNamingAttribute(p *problem.Problem) string {
 	if strings.Contains(p.Detail, p.Attribute) {
 		return p.Detail
 	}

@@ -1,9 +1,11 @@
-package private
+package lifecycle
 
 import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 const (
@@ -16,19 +18,19 @@ const (
 // the result to Delete. A tainted resource gets no first call, and so counts as removed.
 func NoteSuccessor[T any](ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, successor T) {
 	if PlansSuccessor(ctx, req, resp) {
-		Save(ctx, resp.Private, successorKey, successor, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, successorKey, successor, &resp.Diagnostics)
 		return
 	}
 	resp.Diagnostics.Append(resp.Private.SetKey(ctx, successorKey, nil)...)
-	Save(ctx, resp.Private, existsKey, !req.State.Raw.IsNull(), &resp.Diagnostics)
+	kit.SavePrivate(ctx, resp.Private, existsKey, !req.State.Raw.IsNull(), &resp.Diagnostics)
 }
 
 // PlansSuccessor tells the plan of a replacement's new half, unless the old one is tainted.
 func PlansSuccessor(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) bool {
-	return req.State.Raw.IsNull() && Load[bool](ctx, req.Private, existsKey, &resp.Diagnostics)
+	return req.State.Raw.IsNull() && kit.LoadPrivate[bool](ctx, req.Private, existsKey, &resp.Diagnostics)
 }
 
 // Successor returns what NoteSuccessor was given, or the zero value for a removal.
 func Successor[T any](ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) T {
-	return Load[T](ctx, req.Private, successorKey, &resp.Diagnostics)
+	return kit.LoadPrivate[T](ctx, req.Private, successorKey, &resp.Diagnostics)
 }

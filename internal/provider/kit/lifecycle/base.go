@@ -1,5 +1,6 @@
-// Package base is what every resource embeds: its type's name and the provider's connections.
-package base
+// Package lifecycle does what every call to a resource needs, so that no resource repeats it. It hands
+// over the connections, collects warnings, keeps a resource to its Proxmox, and records its identity.
+package lifecycle
 
 import (
 	"context"
@@ -9,11 +10,11 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
-// Resource supplies Metadata and Configure.
-type Resource struct {
+// Base supplies Metadata and Configure.
+type Base struct {
 	// Connections is nil, which is usable, until the provider is configured.
 	Connections *connection.Set
 
@@ -21,21 +22,21 @@ type Resource struct {
 }
 
 // Named takes the type's name without the provider's, such as "pool".
-func Named(name string) Resource { return Resource{name: name} }
+func Named(name string) Base { return Base{name: name} }
 
-func (r *Resource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+func (r *Base) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_" + r.name
 }
 
-func (r *Resource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+func (r *Base) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
 	r.Connections = connection.From(req.ProviderData)
 }
 
 // Refused is the first step of a create or an update whose plan may have held an error back. That
 // happens at apply too, where depends_on has put off a module's data sources until then.
-func (r *Resource) Refused(diags *diag.Diagnostics) bool {
+func (r *Base) Refused(diags *diag.Diagnostics) bool {
 	err := r.Connections.HeldBack()
-	diags.Append(diagnose.Error("", err)...)
+	diags.Append(kit.Diagnose("", err)...)
 	return err != nil
 }
 
@@ -43,12 +44,12 @@ func (r *Resource) Refused(diags *diag.Diagnostics) bool {
 type Step func(context.Context, *proxmox.Client) error
 
 // Run takes a step, and reports its warnings and its error. The summary heads an error that has none.
-func (r *Resource) Run(ctx context.Context, diags *diag.Diagnostics, summary string, step Step) {
-	ctx, report := diagnose.Warnings(ctx, diags)
+func (r *Base) Run(ctx context.Context, diags *diag.Diagnostics, summary string, step Step) {
+	ctx, report := kit.CollectWarnings(ctx, diags)
 	defer report()
 	api, err := r.Connections.Proxmox()
 	if err == nil {
 		err = step(ctx, api)
 	}
-	diags.Append(diagnose.Error(summary, err)...)
+	diags.Append(kit.Diagnose(summary, err)...)
 }

@@ -1,5 +1,4 @@
-// Package textvalue converts between Go strings and Terraform's values.
-package textvalue
+package kit
 
 import (
 	"context"
@@ -9,22 +8,26 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// OrNull is null for the empty string.
-func OrNull(text string) types.String {
+// StringOrNull is null for the empty string.
+func StringOrNull(text string) types.String {
 	if text == "" {
 		return types.StringNull()
 	}
 	return types.StringValue(text)
 }
 
-// List is a list(string), which is empty and not null for nil.
-func List(texts []string) types.List { return types.ListValueMust(types.StringType, elements(texts)) }
+// StringList is a list(string), which is empty and not null for nil.
+func StringList(texts []string) types.List {
+	return types.ListValueMust(types.StringType, stringValues(texts))
+}
 
-// Set is a set(string), which is empty and not null for nil.
-func Set(texts []string) types.Set { return types.SetValueMust(types.StringType, elements(texts)) }
+// StringSet is a set(string), which is empty and not null for nil.
+func StringSet(texts []string) types.Set {
+	return types.SetValueMust(types.StringType, stringValues(texts))
+}
 
-// Map is a map(string), which is empty and not null for nil.
-func Map(texts map[string]string) types.Map {
+// StringMap is a map(string), which is empty and not null for nil.
+func StringMap(texts map[string]string) types.Map {
 	values := map[string]attr.Value{}
 	for key, text := range texts {
 		values[key] = types.StringValue(text)
@@ -32,7 +35,7 @@ func Map(texts map[string]string) types.Map {
 	return types.MapValueMust(types.StringType, values)
 }
 
-func elements(texts []string) []attr.Value {
+func stringValues(texts []string) []attr.Value {
 	values := make([]attr.Value, len(texts))
 	for i, text := range texts {
 		values[i] = types.StringValue(text)
@@ -44,18 +47,18 @@ func elements(texts []string) []attr.Value {
 // unknown is empty.
 func Strings[V attr.Value](values []V) (texts []string) {
 	for _, value := range values {
-		texts = append(texts, Of(value))
+		texts = append(texts, StringOf(value))
 	}
 	return texts
 }
 
-// Known is Strings without the values that are unknown.
-func Known(values []attr.Value) []string {
+// KnownStrings is Strings without the values that are unknown.
+func KnownStrings(values []attr.Value) []string {
 	return Strings(slices.DeleteFunc(slices.Clone(values), attr.Value.IsUnknown))
 }
 
-// Of is empty for a value that is null, unknown, missing or not a string.
-func Of(value attr.Value) string {
+// StringOf is empty for a value that is null, unknown, missing or not a string.
+func StringOf(value attr.Value) string {
 	text, _ := value.(types.String)
 	return text.ValueString()
 }

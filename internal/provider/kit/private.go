@@ -1,5 +1,4 @@
-// Package private keeps Go values in a resource's private state, as JSON.
-package private
+package kit
 
 import (
 	"context"
@@ -8,14 +7,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 )
 
-// State is the framework's private state, whose type it does not export.
-type State interface {
+// PrivateState is the framework's private state, whose type it does not export.
+type PrivateState interface {
 	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
 	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
 }
 
-// Load returns the zero value for a key that is not there.
-func Load[T any](ctx context.Context, state State, key string, diags *diag.Diagnostics) (value T) {
+// LoadPrivate returns the zero value for a key that is not there.
+func LoadPrivate[T any](ctx context.Context, state PrivateState, key string, diags *diag.Diagnostics) (value T) {
 	data, more := state.GetKey(ctx, key)
 	if diags.Append(more...); len(data) > 0 {
 		if err := json.Unmarshal(data, &value); err != nil {
@@ -25,8 +24,8 @@ func Load[T any](ctx context.Context, state State, key string, diags *diag.Diagn
 	return value
 }
 
-// Save sets a key.
-func Save[T any](ctx context.Context, state State, key string, value T, diags *diag.Diagnostics) {
+// SavePrivate sets a key.
+func SavePrivate[T any](ctx context.Context, state PrivateState, key string, value T, diags *diag.Diagnostics) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		diags.AddError("The resource's private state cannot be saved", err.Error())

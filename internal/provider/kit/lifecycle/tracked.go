@@ -1,6 +1,4 @@
-// Package origin keeps a resource to the Proxmox that it was made in. It records that in the private
-// state, and checks it ahead of every call, so no resource's code deals with it.
-package origin
+package lifecycle
 
 import (
 	"context"
@@ -11,11 +9,46 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/provider/connection"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
-	"terraform-provider-pve/internal/provider/kit/private"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
-const key = "proxmox"
+// The framework finds a resource's optional methods by its type, so each is passed on here.
+var (
+	_ resource.ResourceWithConfigValidators = (*Tracked)(nil)
+	_ resource.ResourceWithValidateConfig   = (*Tracked)(nil)
+	_ resource.ResourceWithModifyPlan       = (*Tracked)(nil)
+	_ resource.ResourceWithMoveState        = (*Tracked)(nil)
+	_ resource.ResourceWithUpgradeState     = (*Tracked)(nil)
+)
+
+func (r *Tracked) ConfigValidators(ctx context.Context) []resource.ConfigValidator {
+	if inner, ok := r.Resource.(resource.ResourceWithConfigValidators); ok {
+		return inner.ConfigValidators(ctx)
+	}
+	return nil
+}
+
+func (r *Tracked) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	if inner, ok := r.Resource.(resource.ResourceWithValidateConfig); ok {
+		inner.ValidateConfig(ctx, req, resp)
+	}
+}
+
+func (r *Tracked) MoveState(ctx context.Context) []resource.StateMover {
+	if inner, ok := r.Resource.(resource.ResourceWithMoveState); ok {
+		return inner.MoveState(ctx)
+	}
+	return nil
+}
+
+func (r *Tracked) UpgradeState(ctx context.Context) map[int64]resource.StateUpgrader {
+	if inner, ok := r.Resource.(resource.ResourceWithUpgradeState); ok {
+		return inner.UpgradeState(ctx)
+	}
+	return nil
+}
+
+const originKey = "proxmox"
 
 // Resource is one that lives in Proxmox.
 type Resource interface {
@@ -27,7 +60,7 @@ type Resource interface {
 // Stored is a resource's state.
 type Stored struct {
 	State   tfsdk.State
-	Private private.State
+	Private kit.PrivateState
 	Diags   *diag.Diagnostics
 }
 
@@ -58,36 +91,36 @@ func (r *Tracked) applies(ctx context.Context, state tfsdk.State) bool {
 }
 
 // admits checks the Proxmox, and records it once it is proven. A response's private state starts as the request's.
-func (r *Tracked) admits(ctx context.Context, state tfsdk.State, held private.State, diags *diag.Diagnostics) bool {
+func (r *Tracked) admits(ctx context.Context, state tfsdk.State, held kit.PrivateState, diags *diag.Diagnostics) bool {
 	if !r.applies(ctx, state) {
 		return true
 	}
-	recorded := private.Load[string](ctx, held, key, diags)
+	recorded := kit.LoadPrivate[string](ctx, held, originKey, diags)
 	record, err := r.connections.CheckOrigin(ctx, recorded, func() (connection.Evidence, error) {
 		ctx, _ := problem.Collect(ctx) // The call that follows gives the same warnings.
 		return r.Seek(ctx, Stored{state, held, diags})
 	})
-	if diags.Append(diagnose.Error("Cannot tell which Proxmox this is", err)...); record != recorded {
-		private.Save(ctx, held, key, record, diags)
+	if diags.Append(kit.Diagnose("Cannot tell which Proxmox this is", err)...); record != recorded {
+		kit.SavePrivate(ctx, held, originKey, record, diags)
 	}
 	return !diags.HasError()
 }
 
 // Adopt records this Proxmox for a resource that is being created or imported.
-func (r *Tracked) Adopt(ctx context.Context, state tfsdk.State, held private.State, diags *diag.Diagnostics) bool {
+func (r *Tracked) Adopt(ctx context.Context, state tfsdk.State, held kit.PrivateState, diags *diag.Diagnostics) bool {
 	if !r.applies(ctx, state) {
 		return true
 	}
 	identity, err := r.connections.Identity(ctx)
-	if diags.Append(diagnose.Error("Cannot tell which Proxmox this is", err)...); identity != "" {
-		private.Save(ctx, held, key, identity, diags)
+	if diags.Append(kit.Diagnose("Cannot tell which Proxmox this is", err)...); identity != "" {
+		kit.SavePrivate(ctx, held, originKey, identity, diags)
 	}
 	return !diags.HasError()
 }
 
 // ModifyPlan stops a plan that was not refreshed, before anything that lives elsewhere is destroyed.
 func (r *Tracked) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	if !req.State.Raw.IsNull() && !r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
 		return
@@ -105,7 +138,7 @@ func (r *Tracked) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 }
 
 func (r *Tracked) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	if r.Adopt(ctx, tfsdk.State(req.Plan), resp.Private, &resp.Diagnostics) {
 		r.Resource.Create(ctx, req, resp)
@@ -114,7 +147,7 @@ func (r *Tracked) Create(ctx context.Context, req resource.CreateRequest, resp *
 
 func (r *Tracked) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	r.connections.NoteEdit()
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
 		r.Resource.Read(ctx, req, resp)
@@ -122,7 +155,7 @@ func (r *Tracked) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 }
 
 func (r *Tracked) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
 		r.Resource.Update(ctx, req, resp)
@@ -130,7 +163,7 @@ func (r *Tracked) Update(ctx context.Context, req resource.UpdateRequest, resp *
 }
 
 func (r *Tracked) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := diagnose.Warnings(ctx, &resp.Diagnostics)
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	if r.admits(ctx, req.State, resp.Private, &resp.Diagnostics) {
 		r.Resource.Delete(ctx, req, resp)

@@ -1,5 +1,4 @@
-// Package partial reads a configuration of which any part may be unknown.
-package partial
+package kit
 
 import (
 	"context"
@@ -11,35 +10,34 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/provider/kit/diagnose"
 )
 
-// Get fills a model as if the unknown values were empty, and returns where they are. It leaves out
+// GetPartial fills a model as if the unknown values were empty, and returns where they are. It leaves out
 // a map's values, so that their keys are still checked: an empty value must be valid there.
-func Get(ctx context.Context, config tfsdk.Config, model any) (unknown problem.Unknown, diags diag.Diagnostics) {
+func GetPartial(ctx context.Context, config tfsdk.Config, model any) (unknown problem.Unknown, diags diag.Diagnostics) {
 	var err error
 	config.Raw, err = tftypes.Transform(config.Raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
 		if value.IsKnown() {
 			return value, nil
 		}
 		if _, inMap := at.LastStep().(tftypes.ElementKeyString); !inMap {
-			unknown = append(unknown, spell(at))
+			unknown = append(unknown, pathText(at))
 		}
 		_, inList := at.LastStep().(tftypes.ElementKeyInt)
-		return empty(value.Type(), inList), nil
+		return emptyValue(value.Type(), inList), nil
 	})
 	if err != nil {
-		return nil, diagnose.Error("Cannot read the configuration", err)
+		return nil, Diagnose("Cannot read the configuration", err)
 	}
 	return unknown, config.Get(ctx, model)
 }
 
-// empty is null, except where a model has a plain Go value, which cannot hold that.
-func empty(of tftypes.Type, inList bool) tftypes.Value {
+// emptyValue is null, except where a model has a plain Go value, which cannot hold that.
+func emptyValue(of tftypes.Type, inList bool) tftypes.Value {
 	if object, isObject := of.(tftypes.Object); isObject && inList {
 		attributes := map[string]tftypes.Value{}
 		for name, inner := range object.AttributeTypes {
-			attributes[name] = empty(inner, false)
+			attributes[name] = emptyValue(inner, false)
 		}
 		return tftypes.NewValue(of, attributes)
 	}
@@ -49,7 +47,7 @@ func empty(of tftypes.Type, inList bool) tftypes.Value {
 	return tftypes.NewValue(of, nil)
 }
 
-func spell(at *tftypes.AttributePath) string {
+func pathText(at *tftypes.AttributePath) string {
 	var text strings.Builder
 	for _, step := range at.Steps() {
 		switch step := step.(type) {

@@ -1,7 +1,4 @@
-// Package identify gives a resource an identity, by which Terraform 1.12 and later can import it.
-// The identity is copied from the state after every call, so no resource's code deals with it,
-// and a state that was stored without one gains it at the next refresh or update.
-package identify
+package lifecycle
 
 import (
 	"context"
@@ -12,27 +9,27 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-
-	"terraform-provider-pve/internal/provider/kit/origin"
 )
 
 // Importable is a resource that can be imported by an id.
 type Importable interface {
-	origin.Resource
+	Resource
 	resource.ResourceWithImportState
 }
 
 type identified struct {
-	*origin.Tracked
+	*Tracked
 	importer resource.ResourceWithImportState
 	keys     []Key
 }
 
 var _ resource.ResourceWithIdentity = identified{}
 
-// By adds an identity to r, and keeps it to its Proxmox.
+// Identify adds an identity to r, and keeps it to its Proxmox.
 // Its keys, in order and joined with slashes, must make an import id.
-func By(r Importable, keys ...Key) resource.Resource { return identified{origin.Track(r), r, keys} }
+func Identify(r Importable, keys ...Key) resource.Resource {
+	return identified{Track(r), r, keys}
+}
 
 // Metadata lets the identity change, because it only follows the state: a snapshot can lose its
 // lowest VM, and a Node's name can be corrected. The framework would refuse such a refresh for good.
