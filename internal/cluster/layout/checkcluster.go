@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/input"
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 )
 
 var (
 	clusterName   = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`)
-	distributions = []string{Kubeadm, K3s, Talos, Custom}
+	distributions = append(all.Names(all.Distributions), distro.Custom)
 )
 
 // checkKnown refuses an unknown value where it decides which resources exist.
@@ -66,8 +68,8 @@ func (b *builder) checkCluster() {
 	}
 	switch {
 	case !in.Distribution.Known():
-	case !b.is(distributions...):
-		b.faults.Add("distribution", "Set distribution to kubeadm, k3s, talos or custom.")
+	case !slices.Contains(distributions, in.Distribution.V):
+		b.faults.Add("distribution", "Set distribution to %s.", all.Join(distributions, "or"))
 	default:
 		b.checkDistribution()
 		b.checkEndpoint()
@@ -81,13 +83,13 @@ func (b *builder) checkDistribution() {
 		b.faults.Add("kubernetes_version", `Set kubernetes_version, as in "1.34.3". It has no default, so that nothing but your own edit upgrades the cluster.`)
 	}
 	b.checkVersion("kubernetes_version", in.KubernetesVersion)
-	if !b.is(Custom) && in.VendorData.Known() {
+	if !b.is(distro.Custom) && in.VendorData.Known() {
 		b.faults.Add("vendor_data", `vendor_data is for distribution = "custom". Put your own cloud-config in user_data.`)
 	}
-	if !b.is(Custom) && in.UserDataRevision.Known() {
+	if !b.is(distro.Custom) && in.UserDataRevision.Known() {
 		b.faults.Add("user_data_revision", `user_data_revision is for distribution = "custom". Remove it.`)
 	}
-	if b.is(Talos) {
+	if b.Has.Talos {
 		b.checkTalos()
 	}
 }
@@ -101,7 +103,9 @@ func (b *builder) checkTalos() {
 	}
 	for _, p := range b.pools {
 		given[p.path+".user_data"], given[p.path+".kubernetes_version"] = p.UserData.Known(), p.KubernetesVersion.Known()
-		given[p.path+".kubeadm_config"], given[p.path+".k3s_config"] = p.KubeadmConfig.Known(), p.K3sConfig.Known()
+		for attribute, config := range p.Configs() {
+			given[p.path+"."+attribute] = config.Known()
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(given)) {
 		if given[path] {
@@ -118,7 +122,7 @@ func (b *builder) checkEndpoint() {
 	switch {
 	case b.Has.Join && b.in.APIEndpoint.Known():
 		b.faults.Add("api_endpoint", "A call with join takes the API's address from it. Remove api_endpoint.")
-	case b.founds() && !b.is(Custom) && !b.APIEndpoint.Set:
+	case b.founds() && !b.is(distro.Custom) && !b.APIEndpoint.Set:
 		b.faults.Add("network.api_vip", "The API server needs an address that is known before any node boots. Set network.api_vip to a free address on the nodes' network, "+
 			"outside the DHCP range, or api_endpoint to a DNS name or load balancer. Only a lone control plane with a static address needs neither.")
 	case b.Has.Bootstrap && b.founds():
@@ -136,7 +140,7 @@ const (
 
 // checkCSI leaves an outside cluster alone, which may run a CCM of its own.
 func (b *builder) checkCSI() {
-	if !b.Has.CSI || b.Has.CCM || b.in.CCM.V.Enabled.Unknown || b.is(Custom) && !b.founds() {
+	if !b.Has.CSI || b.Has.CCM || b.in.CCM.V.Enabled.Unknown || b.is(distro.Custom) && !b.founds() {
 		return
 	}
 	unlabelled := slices.ContainsFunc(b.pools, func(p pool) bool {

@@ -8,12 +8,11 @@ import (
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/cluster/version"
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
 )
 
-var (
-	poolKey     = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
-	fullVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+(\+k3s\d+)?$`)
-)
+var poolKey = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 
 // maxStem leaves a host name's 63 characters room for the longest suffix, "-1000-donor".
 const maxStem = 52
@@ -38,7 +37,7 @@ func (b *builder) checkControlPlanes() {
 	case len(p.nodes) > 0 || b.Has.Join:
 	case p.Count.V > 0:
 		b.faults.Add("node_overrides", "node_overrides removes every control plane. Keep one, or destroy the cluster.")
-	case !b.is(Custom):
+	case !b.is(distro.Custom):
 		b.faults.Add("control_plane", `The cluster needs a control plane, as in control_plane = { count = 3 }. For workers alone, set join or distribution = "custom".`)
 	}
 }
@@ -68,7 +67,7 @@ func (b *builder) checkWorkerPool(p pool) {
 }
 
 func (b *builder) checkVersion(path string, text Text) {
-	if text.Known() && !fullVersion.MatchString(text.V) {
+	if text.Known() && !all.VersionPattern.MatchString(text.V) {
 		b.faults.Add(path, `Give kubernetes_version all three numbers, as in "1.34.3".`)
 	}
 }

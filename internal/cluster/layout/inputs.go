@@ -77,6 +77,11 @@ type PoolSettings struct {
 	K3sConfig     Text                         `hcl:"k3s_config"`
 }
 
+// Configs holds the pool's configuration for each distribution, by its distro.Facts.ConfigAttribute.
+func (p PoolSettings) Configs() map[string]Text {
+	return map[string]Text{"kubeadm_config": p.KubeadmConfig, "k3s_config": p.K3sConfig}
+}
+
 // ControlPlane is the input control_plane.
 type ControlPlane struct {
 	PoolSettings

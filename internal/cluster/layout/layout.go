@@ -1,17 +1,10 @@
 package layout
 
 import (
-	"slices"
-
 	"terraform-provider-pve/internal/base/input"
-)
-
-// The distributions.
-const (
-	Kubeadm = "kubeadm"
-	K3s     = "k3s"
-	Talos   = "talos"
-	Custom  = "custom"
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
+	"terraform-provider-pve/internal/distro/talos"
 )
 
 const (
@@ -115,8 +108,8 @@ func (b *builder) layParts() {
 	b.Has = Parts{
 		OwnPool: !in.Pool.Set, Template: in.Image.Set, SDN: network.SDN.Set, External: network.External.Set,
 		Static:    network.SDN.Set || network.Addressing.V == "static",
-		Bootstrap: b.is(Kubeadm, K3s), Talos: b.is(Talos), Join: in.Join.Set, CSI: in.CSI.Set, Ceph: in.Ceph.Set,
-		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(Custom))).V,
+		Bootstrap: all.FindInstaller(in.Distribution.V) != nil, Talos: b.is(talos.Name), Join: in.Join.Set, CSI: in.CSI.Set, Ceph: in.Ceph.Set,
+		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(distro.Custom))).V,
 	}
 	b.Hosts = in.Hosts.Or(network.SDN.V.Hosts)
 	b.HA, b.HAHosts = in.ControlPlane.V.HA, in.ControlPlane.V.Hosts.Or(b.Hosts)
@@ -125,9 +118,7 @@ func (b *builder) layParts() {
 	b.Rollout = Rollout{rollout.Reboot.Or(off), rollout.Rebuild.Or(off), rollout.Replace.Or(off), rollout.MaxUnavailable.Or(input.Of(1))}
 }
 
-func (b *builder) is(distributions ...string) bool {
-	return slices.Contains(distributions, b.in.Distribution.V)
-}
+func (b *builder) is(distribution string) bool { return b.in.Distribution.V == distribution }
 
 // founds tells that this call makes the cluster, and does not only add nodes to one.
 func (b *builder) founds() bool { return len(b.nodesOf(controlPlanePool)) > 0 && !b.Has.Join }

@@ -27,7 +27,7 @@ func drawInputs(r *rand.Rand) Inputs {
 		}
 	}
 	return Inputs{
-		Name: input.Of("prod"), Distribution: input.Of(K3s), KubernetesVersion: input.Of("1.34.3"), Template: input.Of("ubuntu"), Storage: input.Of("ceph-vm"),
+		Name: input.Of("prod"), Distribution: input.Of("k3s"), KubernetesVersion: input.Of("1.34.3"), Template: input.Of("ubuntu"), Storage: input.Of("ceph-vm"),
 		ControlPlane: input.Of(ControlPlane{PoolSettings: PoolSettings{Count: input.Of(1 + r.IntN(5))}}),
 		WorkerPools:  input.Of(pools), NodeOverrides: input.Of(overrides), Firewall: input.Of(Firewall{}),
 		Network: input.Of(Network{

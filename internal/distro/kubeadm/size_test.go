@@ -18,7 +18,7 @@ func TestAControlPlaneNeedsWhatThePreflightChecksAsk(t *testing.T) {
 		{1, 1024, []string{"numcpu"}, []string{"memory_mib"}},
 		{1, 1024, []string{"all"}, nil},
 	} {
-		if got := problem.Blamed(CheckControlPlaneSize(test.cores, test.memoryMiB, test.ignored)); !slices.Equal(got, test.want) {
+		if got := problem.Blamed((Distribution{}).CheckControlPlaneSize(test.cores, test.memoryMiB, test.ignored)); !slices.Equal(got, test.want) {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}

@@ -1,5 +1,3 @@
-// Package kubeadm knows what kubeadm refuses, so that a plan can refuse it before a node boots.
-// None of its messages quotes a value of the configuration, which may hold secrets.
 package kubeadm
 
 import (

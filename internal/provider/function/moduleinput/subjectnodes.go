@@ -100,7 +100,7 @@ func (m module) overriddenVM(name string, node layout.Node, own layout.NodeOverr
 }
 
 func (m module) firstBoot(name string, node layout.Node) subject {
-	_, path := m.poolOf(node)
+	pool, path := m.poolOf(node)
 	s := subject{"pve_k8s_bootstrap", "", map[string]string{"": path, "external": "network.external"}, map[string]tftypes.Value{}}.
 		passing(path, "labels", "taints").passing("network", "ntp")
 	if m.Has.Bootstrap || m.Has.Talos {
@@ -116,7 +116,7 @@ func (m module) firstBoot(name string, node layout.Node) subject {
 		s.values["base"] = m.text(input.Of("machine: {type: " + either(node.Pool == "", "controlplane", "worker") + "}"))
 		return s
 	}
-	s.passing("", "distribution", "vendor_data", "image_repository", "package_repository").passing(path, "kubeadm_config", "k3s_config")
+	s.passing("", "distribution", "vendor_data", "image_repository", "package_repository").passing(path, slices.Collect(maps.Keys(pool.Configs()))...)
 	_, s.inputs["user_data"] = m.userDataOf(node)
 	s.values["role"] = m.text(input.Of(node.Role))
 	if m.Has.Bootstrap {

@@ -3,7 +3,7 @@ package nodevm
 import (
 	"context"
 
-	"terraform-provider-pve/internal/distro/kubeadm"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/node"
 )
 
@@ -11,10 +11,11 @@ import (
 // since a control plane that was shrunk after its first boot runs on.
 func (p *planning) checkSize(ctx context.Context, exists, replaces bool) error {
 	const ignored = "ignore_preflight_errors"
-	if exists && !p.rebuilds || p.spec.Role != node.ControlPlane || p.spec.Bootstrap.Distribution != "kubeadm" || p.unknown["bootstrap."+ignored] {
+	installer := all.FindInstaller(p.spec.Bootstrap.Distribution)
+	if exists && !p.rebuilds || p.spec.Role != node.ControlPlane || installer == nil || p.unknown["bootstrap."+ignored] {
 		return nil
 	}
-	err := kubeadm.CheckControlPlaneSize(p.spec.Cores, p.spec.MemoryMiB, fieldsOf(p.config.Bootstrap).texts(ignored))
+	err := installer.CheckControlPlaneSize(p.spec.Cores, p.spec.MemoryMiB, fieldsOf(p.config.Bootstrap).texts(ignored))
 	if replaces { // With -target nothing would raise it before the old node is gone.
 		return p.connections.InModule(p.spec.Name, err)
 	}

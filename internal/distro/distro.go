@@ -1,0 +1,51 @@
+// Package distro is the interface to a Kubernetes distribution, and the plain types that it speaks in.
+// Each distribution implements it in a package of its own, and package all lists them.
+package distro
+
+// Custom is the value of `distribution` for nodes whose first-boot data was made elsewhere. It has no Distribution.
+const Custom = "custom"
+
+// Distribution is all that the rest of the provider knows of one.
+type Distribution interface {
+	Facts() Facts
+	// Summarize reads a pool's configuration in the distribution's own format. It skips what it cannot
+	// read, since the data source that takes the configuration reports that.
+	Summarize(config string) ConfigSummary
+}
+
+// Installer is a Distribution for which the provider makes the secrets and the first-boot data.
+type Installer interface {
+	Distribution
+	// CheckControlPlaneSize refuses a size with which a first boot would fail. A size of 0 is not known.
+	CheckControlPlaneSize(cores, memoryMiB int, ignoredPreflightErrors []string) error
+}
+
+// Facts hold for every cluster of a distribution.
+type Facts struct {
+	// Name is the value of `distribution`, and Title is how a sentence spells it.
+	Name, Title string
+	// ConfigAttribute takes the user's own configuration, on pve_k8s_bootstrap and on the module's pools. Only an Installer has one.
+	ConfigAttribute string
+	// BuildLabel comes between the plus sign and the build number in a version. It is empty where versions have neither.
+	BuildLabel string
+	// BuiltInCNI is true if a CNI comes with the distribution, unless its configuration turns that off.
+	BuiltInCNI bool
+	// DNSTolerations are the keys of the taints that its CoreDNS tolerates.
+	DNSTolerations []string
+	// HasJoinManifest is true if the join token is valid only once a manifest has put it in the cluster.
+	HasJoinManifest bool
+	// NodeControllers take control planes out of etcd. Without one the provider has to dial etcd itself.
+	NodeControllers []NodeController
+}
+
+// ConfigSummary is what the rest of a cluster depends on in a pool's own configuration.
+type ConfigSummary struct {
+	// HasCNI is true if the distribution's own CNI runs. Only the control planes' configuration decides that.
+	HasCNI bool
+	// Taints are those that the configuration gives its nodes.
+	Taints []Taint
+	// IgnoredPreflightErrors are for CheckControlPlaneSize.
+	IgnoredPreflightErrors []string
+	// Manifests are the texts and URLs of the manifests that the distribution is told to apply.
+	Manifests []string
+}
