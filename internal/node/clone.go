@@ -54,7 +54,7 @@ func (a *cloneAttempt) run(ctx context.Context) (bool, error) {
 	if proxmox.IsStorageBusy(err) {
 		a.queue.narrow()
 	}
-	switch lost := proxmox.LostID(err, a.request.ID); {
+	switch lost := proxmox.IsIDConflict(err, a.request.ID); {
 	case err == nil:
 		return true, a.take(ctx)
 	case proxmox.IsOutcomeUnknown(err) && a.lostReplies < maxLostReplies:

@@ -234,7 +234,7 @@ func (b *build) handOver(ctx context.Context) {
 
 // afterwards gives tidying up half a minute of its own, and a few seconds after Ctrl-C or a timeout.
 func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	return wait.Afterwards(ctx, 30*time.Second)
+	return wait.ForCleanup(ctx, 30*time.Second)
 }
 
 func valueOr[T any](value *T, fallback T) T {

@@ -80,7 +80,7 @@ func newDisk(storage proxmox.Storage, size, serial string) proxmox.Properties {
 
 // importFormat is for a disk that is imported beside the VM's boot disk, or in its place.
 func (m *Machine) importFormat(storage proxmox.Storage) string {
-	if boot, _ := bootDisk(m.config.Next, m.at.ID); storage.Strands(boot) {
+	if boot, _ := bootDisk(m.config.Next, m.at.ID); storage.BlocksOfflineMigration(boot) {
 		return "qcow2" // It cannot migrate anyway, so it may as well have snapshots.
 	}
 	return storage.CopyFormat()

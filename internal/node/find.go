@@ -120,7 +120,7 @@ func (m *Machine) unlisted(ctx context.Context) error {
 
 // doubt keeps a VM that we have known from counting as deleted on the word of what may be another cluster.
 func (m *Machine) doubt() error {
-	p := m.service.api.Doubt(fmt.Sprintf("VM %d", m.at.ID))
+	p := m.service.api.UnverifiedDeletion(fmt.Sprintf("VM %d", m.at.ID))
 	if p == nil || m.identity.UUID == "" && m.identity.Claim == "" {
 		return nil
 	}

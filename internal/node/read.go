@@ -81,7 +81,7 @@ func (s *Service) Read(ctx context.Context, n Node) (*Node, error) {
 
 // glancePower takes the listing's lagging word only where it brings no news.
 func (s *Service) glancePower(ctx context.Context, listing *proxmox.Listing, m *Machine, n *Node) (proxmox.Power, error) {
-	agrees := !m.listed.Sampled() || (m.listed.Status == "running") == n.Spec.Started
+	agrees := !m.listed.HasStats() || (m.listed.Status == "running") == n.Spec.Started
 	if agrees && n.Record.GrownIn == nil && !n.tracksMTUs(m) && !n.Record.Imported && len(listing.Hosts) > fewHosts {
 		return proxmox.Power{Running: n.Spec.Started}, nil
 	}

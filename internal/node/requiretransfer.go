@@ -44,7 +44,7 @@ func (v *survey) whyStranded(here *site, storage string) string {
 	boot, _ := bootDisk(t.settings, t.ID)
 	from, _ := v.listing.Storage(boot.Storage(), t.Host)
 	beside, _ := v.listing.Storage(storage, t.Host)
-	if t.Host == here.host.Name || !from.Strands(boot) || beside.Available && storage != from.Name {
+	if t.Host == here.host.Name || !from.BlocksOfflineMigration(boot) || beside.Available && storage != from.Name {
 		return ""
 	}
 	return fmt.Sprintf("Proxmox cannot migrate qcow2 disks such as %s off local LVM", boot.Volume())

@@ -84,7 +84,7 @@ func (s *Service) templateCopies(ctx context.Context, listing *proxmox.Listing, 
 		}
 		settings, err := s.config(ctx, guest)
 		switch {
-		case proxmox.IsHostDown(err) && (named || !guest.Sampled()):
+		case proxmox.IsHostDown(err) && (named || !guest.HasStats()):
 			miss = templateOutOfReach(name, guest.Host)
 		case outOfSight(err):
 		case err != nil:

@@ -39,7 +39,7 @@ func (p part) fits(clean string, depth int, left *int) bool {
 		if raw, _ := decodeBase64(inner.text); err != nil && (strings.HasPrefix(raw, gzipMagic) || strings.HasPrefix(inner.text, gzipMagic)) {
 			*left -= maxInputSize // As much as unpack may have read before it gave up.
 		}
-		clean, _ := tidy(text)
+		clean, _ := cleanWhitespace(text)
 		if *left -= max(len(text)-len(clean), 0); !inner.fits(clean, depth+1, left) {
 			return false
 		}

@@ -72,7 +72,7 @@ func checkCloudConfig(text string, skipped int) error {
 
 // checkHeaderless lets Ignition and Talos configurations pass, and explains anything else.
 func checkHeaderless(text string, skipped int) error {
-	if err := refuseReference(text); err != nil {
+	if err := refusePathOrVolume(text); err != nil {
 		return err
 	}
 	var ignition struct{ Ignition *struct{} }

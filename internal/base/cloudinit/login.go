@@ -52,7 +52,7 @@ func (s Seed) checkLogin() error {
 		return problem.At("cloud_init.username", "The username is not valid",
 			"Use at most 32 letters, digits, dots, dashes and underscores, starting with a letter or an underscore.")
 	}
-	if len(s.VendorData) > 0 && (IsForeign(s.UserData) || IsForeign(s.VendorData)) {
+	if len(s.VendorData) > 0 && (IsTalosOrIgnition(s.UserData) || IsTalosOrIgnition(s.VendorData)) {
 		return problem.At("cloud_init.vendor_data", "The vendor data would have no effect",
 			"Talos and Ignition read only user data. Put the whole configuration in user_data, and remove vendor_data.")
 	}
@@ -64,7 +64,7 @@ func (s Seed) checkLogin() error {
 	default:
 		return nil
 	}
-	if IsForeign(s.UserData) {
+	if IsTalosOrIgnition(s.UserData) {
 		return problem.At(attribute, "The login would have no effect",
 			"user_data is a Talos or Ignition configuration. Remove username and ssh_keys: Talos has no SSH, and Ignition takes both under passwd.users.")
 	}

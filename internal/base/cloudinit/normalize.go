@@ -27,7 +27,7 @@ func Normalize(text string) ([]byte, error) {
 	if err != nil || text == "" {
 		return nil, err
 	}
-	clean, skipped := tidy(text)
+	clean, skipped := cleanWhitespace(text)
 	switch formatOf(clean) {
 	case formatMIME:
 		if text = leadingBlankLines.ReplaceAllString(text, ""); formatOf(text) == formatMIME {
@@ -61,8 +61,8 @@ func NormalizeNetwork(text string) ([]byte, error) {
 	if err != nil || text == "" {
 		return nil, err
 	}
-	clean, skipped := tidy(text)
-	if err := refuseReference(clean); err != nil {
+	clean, skipped := cleanWhitespace(text)
+	if err := refusePathOrVolume(clean); err != nil {
 		return nil, err
 	}
 	documents, err := parseYAML(clean, skipped)
@@ -98,7 +98,7 @@ func tooLarge(attribute string) error {
 		"Proxmox takes at most 1 MiB a file, counted after unpacking. Put large files in the template, or let the guest download them.")
 }
 
-func refuseReference(text string) error {
+func refusePathOrVolume(text string) error {
 	text = strings.TrimSpace(text)
 	switch {
 	case volumeID.MatchString(text):

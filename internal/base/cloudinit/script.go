@@ -42,8 +42,10 @@ func WithScripts(theirs []byte, scripts ...Script) []byte {
 	return out.Bytes()
 }
 
-// IsForeign reports whether data from Normalize is for Talos or Ignition.
-func IsForeign(data []byte) bool { return len(data) > 0 && formatOf(string(data)) == formatOther }
+// IsTalosOrIgnition reports whether data from Normalize is for Talos or Ignition.
+func IsTalosOrIgnition(data []byte) bool {
+	return len(data) > 0 && formatOf(string(data)) == formatOther
+}
 
 // DisablesVendorData reports whether user data from Normalize turns vendor data off, or parts of it.
 func DisablesVendorData(userData []byte) bool {

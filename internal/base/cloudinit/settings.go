@@ -32,7 +32,7 @@ func settingsIn(p part, depth int) (found settings, known bool) {
 	if err != nil || text == "" {
 		return nil, true // A binary part, which holds no settings.
 	}
-	clean, _ := tidy(text)
+	clean, _ := cleanWhitespace(text)
 	var inner []part
 	switch p.format(clean) {
 	case formatCloudConfig:
@@ -103,7 +103,7 @@ func jinjaSettings(template string) (settings, bool) {
 	if formatOf(body) == formatScript {
 		return nil, true
 	}
-	body, _ = tidy(strings.Replace(jinjaStatement.ReplaceAllString(body, ""), "#cloud-config", "", 1))
+	body, _ = cleanWhitespace(strings.Replace(jinjaStatement.ReplaceAllString(body, ""), "#cloud-config", "", 1))
 	blocks := strings.Join(loginBlock.FindAllString(body, -1), "")
 	documents, err := parseYAML(jinjaExpression.ReplaceAllString(blocks, "unknown"), 0)
 	return documents, err == nil

@@ -87,8 +87,8 @@ func checkEncoding(text string) error {
 	return nil
 }
 
-// tidy removes what editors and heredocs add, and counts the leading lines that it dropped.
-func tidy(text string) (clean string, skipped int) {
+// cleanWhitespace removes what editors and heredocs add, and counts the leading lines that it dropped.
+func cleanWhitespace(text string) (clean string, skipped int) {
 	text = unixLineEnds(text)
 	leading := leadingBlankLines.FindString(text)
 	lines := strings.Split(strings.TrimRight(text[len(leading):], " \t\r\n"), "\n")

@@ -39,7 +39,7 @@ func (f Faults) With(more Faults) Faults {
 		rest, found := strings.CutPrefix(path, object)
 		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
 	}
-	first := f[:min(len(f), most)]
+	first := f[:min(len(f), maxFaultsShown)]
 	for _, fault := range more {
 		if !slices.ContainsFunc(first, func(old Fault) bool { return within(fault.Path, old.Path) || within(old.Path, fault.Path) }) {
 			f = append(f, fault)
@@ -53,17 +53,17 @@ func (f Faults) Sorted() Faults {
 	return slices.SortedFunc(slices.Values(f), func(a, b Fault) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Text, b.Text)) })
 }
 
-// most is how many faults anyone would read.
-const most = 40
+// maxFaultsShown is how many faults anyone would read.
+const maxFaultsShown = 40
 
 // String has a paragraph for each fault.
 func (f Faults) String() string {
 	var paragraphs []string
-	for _, fault := range f[:min(len(f), most)] {
+	for _, fault := range f[:min(len(f), maxFaultsShown)] {
 		paragraphs = append(paragraphs, fault.Path+": "+fault.Text)
 	}
-	if len(f) > most {
-		paragraphs = append(paragraphs, fmt.Sprintf("There are %d more.", len(f)-most))
+	if len(f) > maxFaultsShown {
+		paragraphs = append(paragraphs, fmt.Sprintf("There are %d more.", len(f)-maxFaultsShown))
 	}
 	return strings.Join(paragraphs, "\n\n")
 }

@@ -21,8 +21,8 @@ func within(inner, outer string) bool {
 	return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-// Sift drops the problems with unknown attributes, which were checked as if they were unset.
-func (u Unknown) Sift(err error) error {
+// DropProblems drops the problems with unknown attributes, which were checked as if they were unset.
+func (u Unknown) DropProblems(err error) error {
 	return errors.Join(slices.DeleteFunc(Parts(err), func(part error) bool {
 		p, ok := errors.AsType[*Problem](part)
 		return ok && u.Has(p.Attribute)

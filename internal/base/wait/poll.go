@@ -16,23 +16,23 @@ const (
 // ends first, also in the middle of a question, it returns the context's cause.
 func Until(ctx context.Context, done func(context.Context) (bool, error)) error {
 	var delay time.Duration
-	return ask(ctx, done, func() time.Duration {
+	return poll(ctx, done, func() time.Duration {
 		delay = bounded(delay * 3 / 2)
 		return delay
 	})
 }
 
-// Closely is Until for a cheap question whose late answer holds other work up. It closes in on the
+// UntilExpected is Until for a cheap question whose late answer holds other work up. It closes in on the
 // time that the wait is expected to take, which may be zero, and then asks often enough to be late
 // by about an eighth of the excess.
-func Closely(ctx context.Context, expected time.Duration, done func(context.Context) (bool, error)) error {
+func UntilExpected(ctx context.Context, expected time.Duration, done func(context.Context) (bool, error)) error {
 	due := time.Now().Add(expected)
-	return ask(ctx, done, func() time.Duration { return bounded(max(time.Until(due)/2, time.Since(due)/8)) })
+	return poll(ctx, done, func() time.Duration { return bounded(max(time.Until(due)/2, time.Since(due)/8)) })
 }
 
 func bounded(delay time.Duration) time.Duration { return min(max(delay, firstDelay), longestDelay) }
 
-func ask(ctx context.Context, done func(context.Context) (bool, error), delay func() time.Duration) error {
+func poll(ctx context.Context, done func(context.Context) (bool, error), delay func() time.Duration) error {
 	for {
 		finished, err := done(ctx)
 		if err != nil && errors.Is(err, ctx.Err()) {

@@ -37,7 +37,7 @@ func TestAWaitIsFollowedCloselyWhateverWasExpected(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			end, asked := time.Now().Add(c.takes), 0
-			err := Closely(t.Context(), c.expected, func(context.Context) (bool, error) {
+			err := UntilExpected(t.Context(), c.expected, func(context.Context) (bool, error) {
 				asked++
 				return !time.Now().Before(end), nil
 			})

@@ -22,7 +22,7 @@ type clockKey struct{}
 func WithTimeout(ctx context.Context, limit time.Duration, attribute string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	c := &clock{left: limit, since: time.Now()}
-	c.timer = time.AfterFunc(limit, func() { cancel(exceeded{limit, attribute}) })
+	c.timer = time.AfterFunc(limit, func() { cancel(timeoutError{limit, attribute}) })
 	return context.WithValue(ctx, clockKey{}, c), func() {
 		c.timer.Stop()
 		cancel(nil)
@@ -51,13 +51,13 @@ func PauseTimeout(ctx context.Context) (resume func()) {
 	})
 }
 
-type exceeded struct {
+type timeoutError struct {
 	limit     time.Duration
 	attribute string
 }
 
-func (e exceeded) Error() string {
+func (e timeoutError) Error() string {
 	return fmt.Sprintf("timed out after %s (%s sets the limit)", e.limit, e.attribute)
 }
 
-func (exceeded) Is(target error) bool { return target == context.DeadlineExceeded }
+func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }

@@ -25,7 +25,7 @@ const (
 	// etcd refuses a removal until it has been in touch with every member for five seconds.
 	settleTimeout = time.Minute
 	// An election takes up to twice etcd's election timeout, which is one to five seconds.
-	electionPatience = 10 * time.Second
+	electionTimeout = 10 * time.Second
 )
 
 // ErrUnreachable is in the error when no endpoint answered.
@@ -47,9 +47,9 @@ func New(access Access, controlPlanes []string) (*Client, error) {
 	return &Client{tls: config, endpoints: endpoints}, err
 }
 
-// at runs calls against one endpoint. They use the bare connection, which fails at once on a
+// withEndpoint runs calls against one endpoint. They use the bare connection, which fails at once on a
 // refused port or a bad certificate and says so, where clientv3 would retry until the deadline.
-func (c *Client) at(ctx context.Context, endpoint string, calls func(context.Context, *grpc.ClientConn) error) error {
+func (c *Client) withEndpoint(ctx context.Context, endpoint string, calls func(context.Context, *grpc.ClientConn) error) error {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, TLS: c.tls, Logger: zap.NewNop(), MaxUnaryRetries: 1})
 	if err != nil {
 		return err
@@ -60,21 +60,21 @@ func (c *Client) at(ctx context.Context, endpoint string, calls func(context.Con
 	return rpctypes.Error(calls(ctx, client.ActiveConnection()))
 }
 
-// view is what one endpoint says.
-type view struct {
+// endpointStatus is what one endpoint says.
+type endpointStatus struct {
 	endpoint string
 	status   *etcdserverpb.StatusResponse
 	members  []*etcdserverpb.Member
 	err      error
 }
 
-func (c *Client) views(ctx context.Context, endpoints []string) []view {
-	views := make([]view, len(endpoints))
+func (c *Client) statuses(ctx context.Context, endpoints []string) []endpointStatus {
+	views := make([]endpointStatus, len(endpoints))
 	var group sync.WaitGroup
 	for i, endpoint := range endpoints {
 		group.Go(func() {
 			v := &views[i]
-			v.endpoint, v.err = endpoint, c.at(ctx, endpoint, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
+			v.endpoint, v.err = endpoint, c.withEndpoint(ctx, endpoint, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
 				if v.status, err = etcdserverpb.NewMaintenanceClient(conn).Status(ctx, &etcdserverpb.StatusRequest{}); err != nil {
 					return err
 				}
@@ -96,14 +96,14 @@ func (c *Client) Members(ctx context.Context) (all Members, err error) {
 	began := time.Now()
 	err = wait.Until(ctx, func(ctx context.Context) (_ bool, err error) {
 		all, err = c.membersNow(ctx)
-		return !all.electing() || time.Since(began) > electionPatience, err
+		return !all.electing() || time.Since(began) > electionTimeout, err
 	})
 	return all, err
 }
 
 func (c *Client) membersNow(ctx context.Context) (Members, error) {
-	views := c.views(ctx, c.endpoints)
-	var best *view
+	views := c.statuses(ctx, c.endpoints)
+	var best *endpointStatus
 	var failures []string
 	for i, v := range views {
 		if v.err != nil {
@@ -119,22 +119,22 @@ func (c *Client) membersNow(ctx context.Context) (Members, error) {
 	// The endpoints may be fewer than the members; the others are asked where they advertise.
 	var advertised []string
 	for _, m := range best.members {
-		if answerOf(views, best, m.ID) == nil {
+		if statusOfMember(views, best, m.ID) == nil {
 			advertised = append(advertised, slices.DeleteFunc(slices.Clone(m.ClientURLs), func(u string) bool { return slices.Contains(c.endpoints, u) })...)
 		}
 	}
-	views = append(slices.Clone(views), c.views(ctx, advertised)...)
+	views = append(slices.Clone(views), c.statuses(ctx, advertised)...)
 	members := make(Members, len(best.members))
 	for i, m := range best.members {
 		members[i] = Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, Learner: m.IsLearner}
-		if v := answerOf(views, best, m.ID); v != nil {
+		if v := statusOfMember(views, best, m.ID); v != nil {
 			members[i].Healthy, members[i].Leader, members[i].endpoint = v.status.Leader != 0, v.status.Leader == m.ID, v.endpoint
 		}
 	}
 	return members, nil
 }
 
-func answerOf(views []view, reference *view, id uint64) *view {
+func statusOfMember(views []endpointStatus, reference *endpointStatus, id uint64) *endpointStatus {
 	for i, v := range views {
 		if v.err == nil && v.status.Header.MemberId == id && v.status.Header.ClusterId == reference.status.Header.ClusterId {
 			return &views[i]

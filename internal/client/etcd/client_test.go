@@ -30,7 +30,7 @@ func TestAnElectionIsNotTakenForALostQuorum(t *testing.T) {
 	})
 	// b answers before the two have a leader, unless this process stalls.
 	expect.NoError(t, cluster.Run(b))
-	await.For(t, "b to answer", func() bool { return client.views(t.Context(), []string{b.ClientURL})[0].err == nil })
+	await.For(t, "b to answer", func() bool { return client.statuses(t.Context(), []string{b.ClientURL})[0].err == nil })
 	all, err := client.Members(t.Context())
 	expect.NoError(t, err)
 	expect.Equal(t, "the members that are down", all.Unhealthy().String(), "c (down)")

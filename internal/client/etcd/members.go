@@ -63,8 +63,8 @@ func (all Members) Without(id uint64) Members {
 	return all.where(func(m Member) bool { return m.ID != id })
 }
 
-// Stopping returns the cluster while a member is down.
-func (all Members) Stopping(id uint64) Members {
+// WithStopped returns the cluster while a member is down.
+func (all Members) WithStopped(id uint64) Members {
 	all = slices.Clone(all)
 	for i := range all {
 		all[i].Healthy = all[i].Healthy && all[i].ID != id
@@ -96,8 +96,8 @@ func (all Members) String() string {
 	return strings.Join(names, ", ")
 }
 
-// spokesman is a healthy voter, and the leader if that is one.
-func (all Members) spokesman() (Member, bool) {
+// healthyVoter is a healthy voter, and the leader if that is one.
+func (all Members) healthyVoter() (Member, bool) {
 	healthy := all.Voters().where(func(m Member) bool { return m.Healthy })
 	if len(healthy) == 0 {
 		return Member{}, false

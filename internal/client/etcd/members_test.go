@@ -27,7 +27,7 @@ func TestQuorumIsAMajorityOfVoters(t *testing.T) {
 			}
 		}
 		// Member 0 is a voter, and the counts are of the others.
-		if got, want := all.Stopping(0).Quorate(), healthy >= (voters+1)/2+1; got != want {
+		if got, want := all.WithStopped(0).Quorate(), healthy >= (voters+1)/2+1; got != want {
 			t.Fatalf("stopping the first of %+v: quorate %t", all, got)
 		}
 		if got, want := all.Without(0).Quorate(), healthy >= voters/2+1; got != want {

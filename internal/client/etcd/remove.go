@@ -13,13 +13,13 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 )
 
-// Yield moves the leadership off a member that is about to stop, which spares the cluster an election.
-func (c *Client) Yield(ctx context.Context, all Members, member Member) error {
-	next, ok := all.Without(member.ID).spokesman()
+// MoveLeaderOff moves the leadership off a member that is about to stop, which spares the cluster an election.
+func (c *Client) MoveLeaderOff(ctx context.Context, all Members, member Member) error {
+	next, ok := all.Without(member.ID).healthyVoter()
 	if !member.Leader || !ok {
 		return nil
 	}
-	err := c.at(ctx, member.endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
+	err := c.withEndpoint(ctx, member.endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
 		_, err := etcdserverpb.NewMaintenanceClient(conn).MoveLeader(ctx, &etcdserverpb.MoveLeaderRequest{TargetID: next.ID})
 		return err
 	})
@@ -61,11 +61,11 @@ func (c *Client) Remove(ctx context.Context, id uint64, safe func(Members) error
 }
 
 func (c *Client) remove(ctx context.Context, all Members, member Member) error {
-	if err := c.Yield(ctx, all, member); err != nil {
+	if err := c.MoveLeaderOff(ctx, all, member); err != nil {
 		return err
 	}
-	through, _ := all.Without(member.ID).spokesman()
-	err := c.at(ctx, through.endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
+	through, _ := all.Without(member.ID).healthyVoter()
+	err := c.withEndpoint(ctx, through.endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
 		_, err := etcdserverpb.NewClusterClient(conn).MemberRemove(ctx, &etcdserverpb.MemberRemoveRequest{ID: member.ID})
 		return err
 	})

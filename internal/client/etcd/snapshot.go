@@ -48,7 +48,7 @@ func (c *Client) source(ctx context.Context) (Member, error) {
 	if err != nil {
 		return Member{}, err
 	}
-	member, ok := all.spokesman()
+	member, ok := all.healthyVoter()
 	if !ok {
 		return Member{}, fmt.Errorf("no member has a leader, so none is known to be up to date: %s", all)
 	}

@@ -13,9 +13,9 @@ import (
 // connections gives up a connection whose API server has stopped serving. A load balancer keeps it open
 // when that control plane leaves etcd or loses power, while a new one would reach another control plane.
 type connections struct {
-	// pattern is never used itself, since a clone of a used transport would share its HTTP/2 connections.
-	pattern *http.Transport
-	current atomic.Pointer[http.Transport]
+	// template is never used itself, since a clone of a used transport would share its HTTP/2 connections.
+	template *http.Transport
+	current  atomic.Pointer[http.Transport]
 }
 
 func newConnections(settings *transport.Config) (*connections, error) {
@@ -23,7 +23,7 @@ func newConnections(settings *transport.Config) (*connections, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connections{pattern: utilnet.SetOldTransportDefaults(&http.Transport{
+	c := &connections{template: utilnet.SetOldTransportDefaults(&http.Transport{
 		Proxy:              settings.Proxy,
 		DialContext:        (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:    tlsConfig,
@@ -34,14 +34,14 @@ func newConnections(settings *transport.Config) (*connections, error) {
 		// client-go's own pings take 45 seconds, which is longer than an outage is waited out.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 3 * time.Second, PingTimeout: 7 * time.Second},
 	})}
-	c.current.Store(c.pattern.Clone())
+	c.current.Store(c.template.Clone())
 	return c, nil
 }
 
 func (c *connections) RoundTrip(req *http.Request) (*http.Response, error) {
 	used := c.current.Load()
 	resp, err := used.RoundTrip(req)
-	if (err != nil || resp.StatusCode >= http.StatusInternalServerError) && c.current.CompareAndSwap(used, c.pattern.Clone()) {
+	if (err != nil || resp.StatusCode >= http.StatusInternalServerError) && c.current.CompareAndSwap(used, c.template.Clone()) {
 		used.CloseIdleConnections()
 	}
 	return resp, err

@@ -25,9 +25,9 @@ func IsLabel(key, value string) bool {
 // placeholder is what a guest fills in, such as its name, before the kubelet sees it.
 var placeholder = regexp.MustCompile(`\{\{[a-z-]+\}\}`)
 
-// WhyNotLabels says why a kubelet would not start with this value of --node-labels, or nothing.
+// InvalidLabelsReason says why a kubelet would not start with this value of --node-labels, or nothing.
 // It quotes no more than a valid key.
-func WhyNotLabels(flag string) string {
+func InvalidLabelsReason(flag string) string {
 	for label := range strings.SplitSeq(placeholder.ReplaceAllString(flag, "x"), ",") {
 		key, value, _ := strings.Cut(label, "=")
 		switch key = strings.TrimSpace(key); {
@@ -42,8 +42,8 @@ func WhyNotLabels(flag string) string {
 	return ""
 }
 
-// WhyNotTaints is WhyNotLabels for --register-with-taints.
-func WhyNotTaints(flag string) string {
+// InvalidTaintsReason is InvalidLabelsReason for --register-with-taints.
+func InvalidTaintsReason(flag string) string {
 	if flag == "" {
 		return ""
 	}
@@ -63,13 +63,13 @@ func WhyNotTaints(flag string) string {
 	return ""
 }
 
-// WhyNotKubeletFlag checks the flags that a kubelet registers its Node with, and passes all others.
-func WhyNotKubeletFlag(name, value string) string {
+// InvalidKubeletFlagReason checks the flags that a kubelet registers its Node with, and passes all others.
+func InvalidKubeletFlagReason(name, value string) string {
 	switch name {
 	case "node-labels":
-		return WhyNotLabels(value)
+		return InvalidLabelsReason(value)
 	case "register-with-taints":
-		return WhyNotTaints(value)
+		return InvalidTaintsReason(value)
 	}
 	return ""
 }

@@ -53,11 +53,11 @@ type Trust struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	servers   []*server
-	preferred atomic.Int32
-	unproven  atomic.Pointer[server] // a fallback that answered without being known as a member
-	slots     slots
-	taskTimes sync.Map // by kind of task: time.Duration
+	servers            []*server
+	preferred          atomic.Int32
+	unverifiedFallback atomic.Pointer[server] // a fallback that answered without being known as a member
+	slots              slots
+	taskTimes          sync.Map // by kind of task: time.Duration
 }
 
 // New returns a client without dialling anything.
@@ -119,8 +119,8 @@ type request struct {
 	method, path string
 	params       url.Values
 	upload       *uploadBody
-	// ifUnstarted warns of what Proxmox has done before it starts the task, and leaves if it does not get that far.
-	ifUnstarted *problem.Problem
+	// leftoverWarning warns of what Proxmox has done before it starts the task, and leaves if it does not get that far.
+	leftoverWarning *problem.Problem
 }
 
 type uploadBody struct {

@@ -20,5 +20,7 @@ func (s Storage) CloneFormat(boot Drive) string {
 	return ""
 }
 
-// Strands tells whether a disk on the storage keeps its VM from migrating while it is stopped.
-func (s Storage) Strands(disk Drive) bool { return s.Type == "lvm" && !s.Shared && disk.IsQcow2() }
+// BlocksOfflineMigration tells whether a disk on the storage keeps its VM from migrating while it is stopped.
+func (s Storage) BlocksOfflineMigration(disk Drive) bool {
+	return s.Type == "lvm" && !s.Shared && disk.IsQcow2()
+}

@@ -26,7 +26,7 @@ func (c *Client) EraseImport(ctx context.Context, host, storage, filename string
 	if err = c.blankImport(ctx, host, storage, filename); err == nil {
 		return true, nil
 	}
-	if concludes(err, "does not support 'import' content") { // Its listing then hides the file.
+	if failedWith(err, "does not support 'import' content") { // Its listing then hides the file.
 		return false, err
 	}
 	// Whatever stops the zeros may have stopped the upload itself.
@@ -47,5 +47,5 @@ func (c *Client) blankImport(ctx context.Context, host, storage, filename string
 
 // IsStorageUnknown tells that the cluster has no storage of that name.
 func IsStorageUnknown(err error, name string) bool {
-	return concludes(err, "storage '"+name+"' does not exist")
+	return failedWith(err, "storage '"+name+"' does not exist")
 }

@@ -59,11 +59,11 @@ func Says(err error, substrings ...string) bool {
 	if errors.As(err, &task) && containsAny(strings.Join(task.LogTail, "\n"), substrings) {
 		return true
 	}
-	return concludes(err, substrings...)
+	return failedWith(err, substrings...)
 }
 
-// concludes is like Says, but leaves out the log, where a task also notes what it got past.
-func concludes(err error, substrings ...string) bool {
+// failedWith is like Says, but leaves out the log, where a task also notes what it got past.
+func failedWith(err error, substrings ...string) bool {
 	var (
 		refusal *APIError
 		task    *TaskError
@@ -97,14 +97,14 @@ func (e *APIError) hostDown() bool {
 
 // IsLockContention reports a request or task that gave up waiting for someone else's lock.
 func IsLockContention(err error) bool {
-	return concludes(err, "got lock request timeout", "VM is locked (") ||
-		concludes(err, "can't lock file") && concludes(err, "got timeout") && !startedUnlisted(err)
+	return failedWith(err, "got lock request timeout", "VM is locked (") ||
+		failedWith(err, "can't lock file") && failedWith(err, "got timeout") && !startedUnlisted(err)
 }
 
 // startedUnlisted reports a refusal that came after the task had started: Proxmox could not add it to its list.
 func startedUnlisted(err error) bool { return refusedWith(err, "/var/log/pve/tasks/.active.lock") }
 
-// refusedWith is like concludes, but leaves out tasks, which may have done part of their work.
+// refusedWith is like failedWith, but leaves out tasks, which may have done part of their work.
 func refusedWith(err error, substrings ...string) bool {
 	refusal, ok := errors.AsType[*APIError](err)
 	return ok && containsAny(refusal.text(), substrings)
@@ -112,12 +112,12 @@ func refusedWith(err error, substrings ...string) bool {
 
 // IsStorageBusy reports that the lock that could not be had was a storage's.
 func IsStorageBusy(err error) bool {
-	return IsLockContention(err) && concludes(err, "cfs-lock 'storage-", "/pve-storage-")
+	return IsLockContention(err) && failedWith(err, "cfs-lock 'storage-", "/pve-storage-")
 }
 
 // IsStaleDigest reports that a configuration changed after its digest was read.
 func IsStaleDigest(err error) bool {
-	return concludes(err, "detected modified configuration", "checksum mismatch (file change by other user")
+	return failedWith(err, "detected modified configuration", "checksum mismatch (file change by other user")
 }
 
 // IsOutcomeUnknown reports a write that may have happened: its reply was lost, or its task

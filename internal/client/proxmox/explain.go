@@ -36,7 +36,7 @@ func (cfg Config) explain(f *failure) error {
 				"on port 8006, or give it the proxy's path and put the proxy's credentials in headers.", f.request, foreign)
 	case isGatewayStatus(f.status()):
 		return problem.New("The proxy at "+f.endpoint.String()+" cannot reach Proxmox",
-			"%w. Check the proxy and the host behind it, or add fallback_endpoints.%s", f.cause, f.doubt())
+			"%w. Check the proxy and the host behind it, or add fallback_endpoints.%s", f.cause, f.outcomeNote())
 	case errors.As(f.cause, &refusal):
 		return cfg.explainRefusal(f, refusal)
 	case errors.Is(f.cause, errSecondFactor):
@@ -50,7 +50,7 @@ func (cfg Config) explain(f *failure) error {
 	}
 }
 
-func (f *failure) doubt() string {
+func (f *failure) outcomeNote() string {
 	if f.repeatable() {
 		return ""
 	}
@@ -60,7 +60,7 @@ func (f *failure) doubt() string {
 func explainNetwork(f *failure) error {
 	if f.sent {
 		return problem.New("Proxmox at "+f.endpoint.String()+" did not reply",
-			"%s: %w. Check the host and the network, then run again.%s", f.request, f.cause, f.doubt())
+			"%s: %w. Check the host and the network, then run again.%s", f.request, f.cause, f.outcomeNote())
 	}
 	var (
 		lookup *net.DNSError
@@ -104,7 +104,7 @@ func (cfg Config) explainRefusal(f *failure, e *APIError) error {
 				"Run `pvecm updatecerts --force` and `systemctl restart pveproxy` on %s.", e, host)
 	case e.Status > statusHostUnreachable:
 		return problem.New("The Proxmox host "+host+" did not reply in time",
-			"%w. Proxmox waits 30 s for a host. Check the load and the storage of %s, then run again.%s", e, host, f.doubt())
+			"%w. Proxmox waits 30 s for a host. Check the load and the storage of %s, then run again.%s", e, host, f.outcomeNote())
 	default:
 		return e
 	}

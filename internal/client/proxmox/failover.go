@@ -47,7 +47,7 @@ func (c *Client) send(ctx context.Context, r request) (envelope, error) {
 			if !f.repeatable() {
 				return true, nil
 			}
-			again = again || f.momentary()
+			again = again || f.transient()
 		}
 		return !again || pass == passes, nil
 	})
@@ -134,9 +134,9 @@ func (f *failure) replyLost() bool {
 	return status == 0 || status > statusHostUnreachable || isGatewayStatus(status)
 }
 
-// momentary reports whether the same request may well succeed a moment later. A timeout has
+// transient reports whether the same request may well succeed a moment later. A timeout has
 // had its moment.
-func (f *failure) momentary() bool {
+func (f *failure) transient() bool {
 	var (
 		untrusted *untrustedError
 		foreign   *foreignReply

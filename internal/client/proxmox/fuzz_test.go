@@ -38,12 +38,12 @@ func FuzzASizeIsNeverNegativeAndItsUnitsAgree(f *testing.F) {
 		f.Add(seed, uint32(len(seed)))
 	}
 	f.Fuzz(func(t *testing.T, text string, count uint32) {
-		if size, err := ParseSizeMiB(text); err == nil && (size < 0 || size > 1<<42) {
+		if size, err := parseSizeMiB(text); err == nil && (size < 0 || size > 1<<42) {
 			t.Fatalf("%q is %d MiB", text, size)
 		}
 		n := int64(count)
 		for text, want := range map[string]int64{fmt.Sprint(n, "M"): n, fmt.Sprint(n<<10, "K"): n, fmt.Sprint(n<<20 + 1): n + 1, fmt.Sprint(n>>1, "G"): n >> 1 << 10} {
-			if got, err := ParseSizeMiB(text); err != nil || got != want {
+			if got, err := parseSizeMiB(text); err != nil || got != want {
 				t.Fatalf("%q is %d MiB, %v", text, got, err)
 			}
 		}

@@ -40,11 +40,11 @@ type Guest struct {
 	MemoryMiB int64
 }
 
-// Sampled tells whether the lagging fields have been filled in yet.
-func (g Guest) Sampled() bool { return g.Status != "unknown" && g.Status != "" }
+// HasStats tells whether the lagging fields have been filled in yet.
+func (g Guest) HasStats() bool { return g.Status != "unknown" && g.Status != "" }
 
 // Nameless tells that the listing does not have the guest's name: it has none, or the stand-in of a VM that is being created.
-func (g Guest) Nameless() bool { return !g.Sampled() || g.Name == "VM "+strconv.Itoa(g.ID) }
+func (g Guest) Nameless() bool { return !g.HasStats() || g.Name == "VM "+strconv.Itoa(g.ID) }
 
 // Storage is a storage as one host sees it.
 type Storage struct {

@@ -10,7 +10,7 @@ import (
 )
 
 // A ticket that was in use has at least an hour left.
-const ticketVouches = 50 * time.Minute
+const ticketValidFor = 50 * time.Minute
 
 var (
 	errOtherCluster    = errors.New("it refuses the login ticket that the cluster issued")
@@ -44,14 +44,14 @@ func (c *Client) attemptAt(ctx context.Context, s *server, r request) (envelope,
 	case s.config.Token != "": // Its secret is random, and only its own cluster knows it.
 		s.member.Store(true)
 	default:
-		c.unproven.Store(s)
+		c.unverifiedFallback.Store(s)
 	}
 	return reply, f
 }
 
 func (c *Client) memberTicket() *ticket {
 	for _, s := range c.servers {
-		if t := s.ticket.Load(); t != nil && s.member.Load() && time.Since(t.used) < ticketVouches {
+		if t := s.ticket.Load(); t != nil && s.member.Load() && time.Since(t.used) < ticketValidFor {
 			return t
 		}
 	}
@@ -75,10 +75,10 @@ func (s *server) checkTicket(ctx context.Context, t *ticket) error {
 	return resp.Body.Close()
 }
 
-// Doubt returns nil unless an answer of this run came from a fallback that may be another
+// UnverifiedDeletion returns nil unless an answer of this run came from a fallback that may be another
 // cluster's. What such a fallback lacks must not count as deleted; what names the missing object.
-func (c *Client) Doubt(what string) *problem.Problem {
-	s := c.unproven.Load()
+func (c *Client) UnverifiedDeletion(what string) *problem.Problem {
+	s := c.unverifiedFallback.Load()
 	if s == nil {
 		return nil
 	}

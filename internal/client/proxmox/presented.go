@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// Presented returns the chains, leaf first, with which the endpoints have answered so far. Each has passed the client's Trust.
-func (c *Client) Presented() (chains [][]*x509.Certificate) {
+// PresentedChains returns the chains, leaf first, with which the endpoints have answered so far. Each has passed the client's Trust.
+func (c *Client) PresentedChains() (chains [][]*x509.Certificate) {
 	for _, s := range c.servers {
 		if state := s.handshake.Load(); state != nil {
 			chains = append(chains, state.PeerCertificates)
@@ -31,7 +31,7 @@ func (c *Client) RootCA(ctx context.Context) (*x509.Certificate, error) {
 			continue
 		}
 		root := own.Authorities[0]
-		if slices.ContainsFunc(c.Presented(), func(chain []*x509.Certificate) bool { return chain[0].CheckSignatureFrom(root) == nil }) {
+		if slices.ContainsFunc(c.PresentedChains(), func(chain []*x509.Certificate) bool { return chain[0].CheckSignatureFrom(root) == nil }) {
 			return root, nil
 		}
 	}

@@ -82,8 +82,8 @@ func Enabled(value string) bool {
 	return slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(value))
 }
 
-// ParseSizeMiB reads a disk size such as "3584M" or "1.5T", rounding up. No unit means bytes.
-func ParseSizeMiB(text string) (int64, error) {
+// parseSizeMiB reads a disk size such as "3584M" or "1.5T", rounding up. No unit means bytes.
+func parseSizeMiB(text string) (int64, error) {
 	number, unit := text, 1.0
 	if n := len(text); n > 0 {
 		if power := strings.IndexByte("KMGT", text[n-1]); power >= 0 {

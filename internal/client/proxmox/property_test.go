@@ -27,12 +27,12 @@ func TestChangingOnePropertyKeepsTheRest(t *testing.T) {
 
 func TestSizesAreReadInEveryUnit(t *testing.T) {
 	for text, want := range map[string]int64{"3584M": 3584, "3.5G": 3584, "1T": 1 << 20, "528K": 1, "1073741824": 1024} {
-		if got, err := ParseSizeMiB(text); got != want || err != nil {
+		if got, err := parseSizeMiB(text); got != want || err != nil {
 			t.Errorf("%q: %d, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"", "G", "-1G", "NaN", "1e30T"} {
-		if _, err := ParseSizeMiB(text); err == nil {
+		if _, err := parseSizeMiB(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
 	}

@@ -31,8 +31,8 @@ func (e *foreignReply) Error() string { return "it answered with " + e.what }
 
 func (e *foreignReply) Unwrap() error { return e.refusal }
 
-// judge returns nil for a successful reply of the Proxmox API.
-func judge(r request, resp *http.Response, body []byte) error {
+// checkReply returns nil for a successful reply of the Proxmox API.
+func checkReply(r request, resp *http.Response, body []byte) error {
 	body = bytes.TrimSpace(body)
 	status := resp.StatusCode
 	reason := strings.TrimSpace(strings.TrimPrefix(resp.Status, strconv.Itoa(status)))

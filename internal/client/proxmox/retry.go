@@ -26,7 +26,9 @@ var retryRules = []retryRule{
 	{clusterConfigBusy, 3},
 	{uploadInterrupted, 6},
 	// Each of these leaves a copy of the file on the endpoint's host.
-	{func(r request, err error) bool { return uploadTurnedAway(r, err) && refusedWith(err, "exit code 255") }, 3},
+	{func(r request, err error) bool {
+		return uploadNotForwarded(r, err) && refusedWith(err, "exit code 255")
+	}, 3},
 	{resizeStalled, 5},
 	{readStalled, 3},
 }
@@ -38,8 +40,8 @@ func (r request) retry(ctx context.Context, attempt func() error) (err error) {
 		if err = attempt(); err == nil {
 			return true, nil
 		}
-		if r.ifUnstarted != nil && (workerLost(err) || uploadTurnedAway(r, err)) {
-			problem.Warn(ctx, r.ifUnstarted)
+		if r.leftoverWarning != nil && (workerLost(err) || uploadNotForwarded(r, err)) {
+			problem.Warn(ctx, r.leftoverWarning)
 		}
 		if failures++; failures >= r.attemptsFor(err) {
 			return true, nil
@@ -82,11 +84,11 @@ func clusterConfigBusy(r request, err error) bool {
 func uploadInterrupted(r request, err error) bool {
 	_, taskFailed := errors.AsType[*TaskError](err)
 	return r.upload != nil && (IsOutcomeUnknown(err) ||
-		taskFailed && concludes(err, "import failed") && Says(err, "exit code 255", "lost connection", "Connection closed"))
+		taskFailed && failedWith(err, "import failed") && Says(err, "exit code 255", "lost connection", "Connection closed"))
 }
 
-// uploadTurnedAway reports an upload that the endpoint received, but could not ready the other host for. SSH itself fails with 255.
-func uploadTurnedAway(r request, err error) bool {
+// uploadNotForwarded reports an upload that the endpoint received, but could not ready the other host for. SSH itself fails with 255.
+func uploadNotForwarded(r request, err error) bool {
 	return r.upload != nil && refusedWith(err, "can't activate storage", "mkdir failed")
 }
 
@@ -98,5 +100,5 @@ func readStalled(r request, err error) bool {
 // resizeStalled reports a storage that was slow to answer, or an NFS mount that does not show a new disk yet. Our sizes are absolute.
 func resizeStalled(r request, err error) bool {
 	return strings.HasSuffix(r.path, "/resize") && !IsLockContention(err) && !IsOutcomeUnknown(err) &&
-		(concludes(err, "got timeout", "Could not determine current size") || concludes(err, "volume '") && concludes(err, "does not exist"))
+		(failedWith(err, "got timeout", "Could not determine current size") || failedWith(err, "volume '") && failedWith(err, "does not exist"))
 }

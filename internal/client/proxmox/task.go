@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// taskSilence is how long a task's host may stay out of reach before we stop following it.
-	taskSilence  = 5 * time.Minute
-	logPageLines = 5000
-	logTailLines = 10
+	// taskUnreachableLimit is how long a task's host may stay out of reach before we stop following it.
+	taskUnreachableLimit = 5 * time.Minute
+	logPageLines         = 5000
+	logTailLines         = 10
 )
 
 // Task sends a request that starts a task, or that Proxmox may finish at once, and waits for the end.
@@ -76,7 +76,7 @@ func (c *Client) exitStatus(ctx context.Context, path, kind string) (string, err
 	began, lastHeard := time.Now(), time.Now()
 	stored, _ := c.taskTimes.Load(kind)
 	expected, _ := stored.(time.Duration)
-	err := wait.Closely(ctx, expected, func(ctx context.Context) (bool, error) {
+	err := wait.UntilExpected(ctx, expected, func(ctx context.Context) (bool, error) {
 		err := c.Get(ctx, path+"/status", nil, &task)
 		if err == nil && task.Status == "stopped" {
 			c.taskTimes.Store(kind, lastHeard.Sub(began))
@@ -88,7 +88,7 @@ func (c *Client) exitStatus(ctx context.Context, path, kind string) (string, err
 		}
 		var refusal *APIError
 		refused := errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
-		if refused || time.Since(lastHeard) > taskSilence {
+		if refused || time.Since(lastHeard) > taskUnreachableLimit {
 			// Not wrapped: callers must not take it for the answer to the request that began the task.
 			return false, errors.New(strings.TrimSuffix(err.Error(), "."))
 		}

@@ -105,7 +105,7 @@ func (s *server) roundTrip(req *http.Request, r request) (resp *http.Response, s
 		})
 	}()
 
-	resp, err = s.network.RoundTrip(s.address(req.Clone(ctx)))
+	resp, err = s.network.RoundTrip(s.addProxySettings(req.Clone(ctx)))
 	if err != nil {
 		return nil, connected.Load(), err
 	}
@@ -118,7 +118,7 @@ func (s *server) roundTrip(req *http.Request, r request) (resp *http.Response, s
 	case len(body) > replyLimit:
 		err = errReplyTooLarge
 	default:
-		err = judge(r, resp, body)
+		err = checkReply(r, resp, body)
 	}
 	if err != nil {
 		return nil, true, err
@@ -127,8 +127,8 @@ func (s *server) roundTrip(req *http.Request, r request) (resp *http.Response, s
 	return resp, true, nil
 }
 
-// address adds what bpg's client has no place for: a reverse proxy's path and headers.
-func (s *server) address(req *http.Request) *http.Request {
+// addProxySettings adds what bpg's client has no place for: a reverse proxy's path and headers.
+func (s *server) addProxySettings(req *http.Request) *http.Request {
 	escaped := (&url.URL{Path: s.endpoint.prefix}).EscapedPath() + req.URL.EscapedPath()
 	req.URL.Path, req.URL.RawPath = s.endpoint.prefix+req.URL.Path, escaped
 	if s.config.UserAgent != "" {

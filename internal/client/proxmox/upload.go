@@ -20,7 +20,7 @@ func (c *Client) Upload(ctx context.Context, host, storage, content, filename st
 	if err != nil {
 		return err
 	}
-	r.ifUnstarted = problem.New("A copy of the upload "+filename+" may be left in /var/tmp",
+	r.leftoverWarning = problem.New("A copy of the upload "+filename+" may be left in /var/tmp",
 		"Proxmox failed to start a task for it, and then keeps the file that it received, readable by the host's users. "+
 			"Its API cannot delete that. When no upload is running, run on the endpoint's host: rm /var/tmp/pveupload-*")
 	return c.run(ctx, r)

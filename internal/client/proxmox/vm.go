@@ -46,8 +46,8 @@ func (c *Client) Clone(ctx context.Context, template VM, clone Clone) error {
 	return c.Task(ctx, http.MethodPost, template.path("clone"), params)
 }
 
-// LostID tells that a clone created nothing because another guest has, or is taking, its id.
-func LostID(err error, id int) bool {
+// IsIDConflict tells that a clone created nothing because another guest has, or is taking, its id.
+func IsIDConflict(err error, id int) bool {
 	n := strconv.Itoa(id)
 	return Says(err, "config file already exists", "VM "+n+" already exists", "CT "+n+" already exists",
 		n+".conf' failed: File exists", "lock-"+n+".conf' - got timeout")

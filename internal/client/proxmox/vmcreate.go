@@ -9,7 +9,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// CreateVM makes a stopped VM. LostID tells that another guest has the id.
+// CreateVM makes a stopped VM. IsIDConflict tells that another guest has the id.
 func (c *Client) CreateVM(ctx context.Context, vm VM, pool string, settings Settings) error {
 	params := url.Values{"vmid": {strconv.Itoa(vm.ID)}}
 	setIfAny(params, "pool", pool)
@@ -18,7 +18,7 @@ func (c *Client) CreateVM(ctx context.Context, vm VM, pool string, settings Sett
 	}
 	return c.run(ctx, request{
 		method: http.MethodPost, path: Path("nodes", vm.Host, "qemu"), params: params,
-		ifUnstarted: problem.New("An empty VM "+strconv.Itoa(vm.ID)+" may be left on "+vm.Host,
+		leftoverWarning: problem.New("An empty VM "+strconv.Itoa(vm.ID)+" may be left on "+vm.Host,
 			"Proxmox reserved the id and then failed to start its task. Only root can remove what it left. "+
 				"If `qm config %[1]d` there shows nothing but the lock, run: qm unlock %[1]d && qm destroy %[1]d", vm.ID),
 	})

@@ -44,7 +44,7 @@ func (d Drive) Owner() int {
 
 // SizeMiB is 0 when the config does not say.
 func (d Drive) SizeMiB() int64 {
-	size, err := ParseSizeMiB(d.Properties.Get("size"))
+	size, err := parseSizeMiB(d.Properties.Get("size"))
 	if err != nil {
 		return 0
 	}

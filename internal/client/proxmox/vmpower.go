@@ -61,7 +61,7 @@ func (c *Client) StartOrQueue(ctx context.Context, vm VM) (underHA bool, err err
 		err = c.Wait(ctx, string(upid))
 	}
 	// Its helper processes fail with like words.
-	if concludes(err, "VM "+strconv.Itoa(vm.ID)+" already running") {
+	if failedWith(err, "VM "+strconv.Itoa(vm.ID)+" already running") {
 		err = nil
 	}
 	return strings.Contains(string(upid), ":hastart:"), err

@@ -48,7 +48,7 @@ type route struct {
 }
 
 type hostState struct {
-	turn       chan struct{} // A lock whose waiters can give up.
+	lock       chan struct{} // A lock whose waiters can give up.
 	connection *connection
 }
 
@@ -113,7 +113,7 @@ func (c *Client) doOn(ctx context.Context, r route, work func(*connection) error
 			return nil
 		case ctx.Err() != nil:
 			return interrupted(ctx, host)
-		case conn.answers(ctx):
+		case conn.isAlive(ctx):
 			return err
 		case retried:
 			return problem.New("The SSH connection to "+host+" broke",
@@ -127,14 +127,14 @@ func (c *Client) connection(ctx context.Context, r route) (*connection, error) {
 	c.mu.Lock()
 	state := c.hosts[r]
 	if state == nil {
-		state = &hostState{turn: make(chan struct{}, 1)}
+		state = &hostState{lock: make(chan struct{}, 1)}
 		c.hosts[r] = state
 	}
 	c.mu.Unlock()
 
 	select {
-	case state.turn <- struct{}{}:
-		defer func() { <-state.turn }()
+	case state.lock <- struct{}{}:
+		defer func() { <-state.lock }()
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {

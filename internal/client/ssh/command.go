@@ -51,7 +51,7 @@ func (c *Client) Run(ctx context.Context, host, program string, args ...string) 
 		output, err = conn.run(ctx, line)
 		return err
 	})
-	if exit, ok := errors.AsType[*ExitError](err); ok && c.login.user != "root" && sudoSpoke.MatchString(exit.Stderr) {
+	if exit, ok := errors.AsType[*ExitError](err); ok && c.login.user != "root" && sudoRefused.MatchString(exit.Stderr) {
 		return nil, sudoRefusal(exit, c.login.user, program)
 	}
 	if err != nil {
@@ -97,7 +97,7 @@ var (
 	// Within single quotes fish reads a backslash and csh a `!`, so those stand outside, as a quote does.
 	outsideQuotes = strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`, `!`, `'\!'`)
 	// sudo also prints mere warnings, such as that it cannot resolve the host's name.
-	sudoSpoke = regexp.MustCompile(`sudo: (a password is required|.*tty)|sudo: (?i:command )?not found|(not found|Unknown command): sudo|not allowed to (execute|run sudo)|not in the sudoers`)
+	sudoRefused = regexp.MustCompile(`sudo: (a password is required|.*tty)|sudo: (?i:command )?not found|(not found|Unknown command): sudo|not allowed to (execute|run sudo)|not in the sudoers`)
 )
 
 // quote makes one word that sh, zsh, fish and csh all read alike.

@@ -47,7 +47,7 @@ func (c *Client) connect(ctx context.Context, r route) (_ *connection, err error
 		if err != nil {
 			return nil, err
 		}
-		conn.own(bastion)
+		conn.closeWithConnection(bastion)
 		via = bastion
 		t.origin += ", through the bastion " + c.bastion.address
 	}
@@ -55,7 +55,7 @@ func (c *Client) connect(ctx context.Context, r route) (_ *connection, err error
 	if err != nil {
 		return nil, err
 	}
-	conn.own(client)
+	conn.closeWithConnection(client)
 	conn.client = client
 	if r.commands {
 		conn.commands = make(chan struct{}, maxCommands)
@@ -66,7 +66,7 @@ func (c *Client) connect(ctx context.Context, r route) (_ *connection, err error
 	return conn, nil
 }
 
-func (c *connection) own(client *ssh.Client) {
+func (c *connection) closeWithConnection(client *ssh.Client) {
 	context.AfterFunc(c.lifetime, func() { _ = client.Close() })
 }
 
@@ -89,8 +89,8 @@ func (c *connection) keepAlive(client *ssh.Client) {
 	}
 }
 
-// answers tells a refused operation from a broken connection, and closes the latter.
-func (c *connection) answers(ctx context.Context) bool {
+// isAlive tells a refused operation from a broken connection, and closes the latter.
+func (c *connection) isAlive(ctx context.Context) bool {
 	reply := make(chan error, 1)
 	go func() {
 		var err error

@@ -27,12 +27,12 @@ type dialer interface {
 
 // attempt is one login, over as many connections as the server's MaxAuthTries makes necessary.
 type attempt struct {
-	target  *target
-	keys    []ssh.Signer // Not yet refused.
-	offered int          // How many of keys the current connection has seen.
-	lastKey ssh.Signer   // Nil if a password came after it.
-	tried   []string
-	greeted atomic.Bool // The server showed a valid host key.
+	target          *target
+	keys            []ssh.Signer // Not yet refused.
+	offered         int          // How many of keys the current connection has seen.
+	lastKey         ssh.Signer   // Nil if a password came after it.
+	tried           []string
+	hostKeyVerified atomic.Bool // The server showed a valid host key.
 }
 
 func (c *Client) logIn(ctx context.Context, via dialer, t *target) (*ssh.Client, error) {
@@ -51,7 +51,7 @@ func (c *Client) logIn(ctx context.Context, via dialer, t *target) (*ssh.Client,
 		if hostKeyProblem, ok := errors.AsType[*problem.Problem](err); ok {
 			return nil, hostKeyProblem
 		}
-		if !a.greeted.Load() || ctx.Err() != nil {
+		if !a.hostKeyVerified.Load() || ctx.Err() != nil {
 			return nil, problem.New("Cannot reach "+t.name+" over SSH", "Tried %s: %w\n\n%s", t, errors.Join(err, ctx.Err()), t.fix)
 		}
 		// A server that has had enough hangs up. One that ran us out of methods has seen them all.
@@ -65,7 +65,7 @@ func (c *Client) logIn(ctx context.Context, via dialer, t *target) (*ssh.Client,
 
 func (a *attempt) handshake(ctx context.Context, via dialer, known *knownHosts) (*ssh.Client, error) {
 	a.offered = 0
-	a.greeted.Store(false)
+	a.hostKeyVerified.Store(false)
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := via.DialContext(dialCtx, "tcp", a.target.address)
@@ -79,7 +79,7 @@ func (a *attempt) handshake(ctx context.Context, via dialer, known *knownHosts) 
 		HostKeyAlgorithms: known.algorithms(a.target.address),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			err := known.verify(a.target, key)
-			a.greeted.Store(err == nil)
+			a.hostKeyVerified.Store(err == nil)
 			return err
 		},
 	})

@@ -16,7 +16,7 @@ import (
 func (c *cluster) warnOfCapacity(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stranded := strand(c.capacity, c.departures)
+	stranded := strandedPods(c.capacity, c.departures)
 	if len(stranded) <= c.stranded {
 		return
 	}
@@ -30,9 +30,9 @@ func (c *cluster) warnOfCapacity(ctx context.Context) {
 		drain.Bullets(stranded, drain.Stranded.String), added))
 }
 
-// strand takes the removed nodes away together. Each node that comes back is then tried with as many
+// strandedPods takes the removed nodes away together. Each node that comes back is then tried with as many
 // of the fullest others as may be down beside it.
-func strand(capacity drain.Capacity, departures []Departure) []drain.Stranded {
+func strandedPods(capacity drain.Capacity, departures []Departure) []drain.Stranded {
 	var removed, rolled []string
 	for _, d := range departures {
 		if d.Kind == Remove {

@@ -40,8 +40,8 @@ type Departure struct {
 	Edit bool
 	// Gone tells that the VM, and so its volumes, are gone already.
 	Gone bool
-	// Unheard tells that Terraform drops this call's warnings, as it does for the new half of a replacement.
-	Unheard bool
+	// WarningsDropped tells that Terraform drops this call's warnings, as it does for the new half of a replacement.
+	WarningsDropped bool
 }
 
 // cluster is what a plan does to the nodes behind one API server.
@@ -59,7 +59,7 @@ type cluster struct {
 	// undecided are the refusals of removals that were planned before that was known.
 	undecided []error
 	added     map[string]bool
-	said      map[string]bool // by the warning's summary
+	warned    map[string]bool // by the warning's summary
 	stranded  int             // how many pods the last warning of capacity named
 }
 
@@ -67,14 +67,14 @@ func (f *Forecast) cluster(client *kube.Client) *cluster {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.clusters[client.Server()] == nil {
-		f.clusters[client.Server()] = &cluster{added: map[string]bool{}, said: map[string]bool{}}
+		f.clusters[client.Server()] = &cluster{added: map[string]bool{}, warned: map[string]bool{}}
 	}
 	return f.clusters[client.Server()]
 }
 
-// Stay is for each node that the configuration has. It sends no request, and returns the refusals
+// NoteStaying is for each node that the configuration has. It sends no request, and returns the refusals
 // of earlier removals, which until now might have been a teardown's.
-func (f *Forecast) Stay(ctx context.Context, client *kube.Client) error {
+func (f *Forecast) NoteStaying(ctx context.Context, client *kube.Client) error {
 	if client == nil {
 		return nil
 	}
@@ -89,8 +89,8 @@ func (f *Forecast) Stay(ctx context.Context, client *kube.Client) error {
 	return errors.Join(refusals...)
 }
 
-// Add is for a node that the plan creates.
-func (f *Forecast) Add(client *kube.Client, name string) {
+// NoteAdded is for a node that the plan creates.
+func (f *Forecast) NoteAdded(client *kube.Client, name string) {
 	if client != nil {
 		c := f.cluster(client)
 		c.mu.Lock()
@@ -99,8 +99,8 @@ func (f *Forecast) Add(client *kube.Client, name string) {
 	}
 }
 
-// Depart warns of what stands in a node's way, and refuses the loss of its local volumes.
-func (f *Forecast) Depart(ctx context.Context, client *kube.Client, d Departure) error {
+// NoteDeparture warns of what stands in a node's way, and refuses the loss of its local volumes.
+func (f *Forecast) NoteDeparture(ctx context.Context, client *kube.Client, d Departure) error {
 	if client == nil {
 		return nil
 	}
@@ -111,11 +111,11 @@ func (f *Forecast) Depart(ctx context.Context, client *kube.Client, d Departure)
 		}
 	})
 	if c.err != nil {
-		f.warn(ctx, c, d.Unheard, problem.New("The plan cannot see the cluster's pods and volumes",
+		f.warn(ctx, c, d.WarningsDropped, problem.New("The plan cannot see the cluster's pods and volumes",
 			"It names no local volumes or disruption budgets. The apply looks again, and erases no node that it cannot check. %w", c.err))
 		return nil
 	}
-	refusal := f.judgeVolumes(ctx, c, d)
+	refusal := f.checkVolumes(ctx, c, d)
 	d.Node.Name, _ = d.Node.NameIn(c.snapshot.Nodes)
 
 	c.mu.Lock()
@@ -127,7 +127,7 @@ func (f *Forecast) Depart(ctx context.Context, client *kube.Client, d Departure)
 	}
 	c.mu.Unlock()
 
-	f.warnOfPods(ctx, client, c, d.Unheard)
+	f.warnOfPods(ctx, client, c, d.WarningsDropped)
 	if undecided {
 		f.warn(ctx, c, false, problem.New("Local volumes on "+d.Node.Name+" go only in a teardown",
 			"If the whole cluster is being torn down, they go with it. Otherwise the apply refuses. %s", refusal.Detail))
@@ -138,23 +138,23 @@ func (f *Forecast) Depart(ctx context.Context, client *kube.Client, d Departure)
 	return refusal
 }
 
-func (f *Forecast) judgeVolumes(ctx context.Context, c *cluster, d Departure) *problem.Problem {
+func (f *Forecast) checkVolumes(ctx context.Context, c *cluster, d Departure) *problem.Problem {
 	if d.Kind == Restart || d.Gone {
 		return nil
 	}
 	if _, unplaced := c.snapshot.LocalVolumes(d.Node.Name); len(unplaced) > 0 {
-		f.warn(ctx, c, d.Unheard, problem.New("Some hostPath volumes may be on any node",
+		f.warn(ctx, c, d.WarningsDropped, problem.New("Some hostPath volumes may be on any node",
 			"These have no node affinity and no pod, so nothing keeps their data from being erased with a node:\n%s", drain.Bullets(unplaced, drain.Volume.String)))
 	}
 	loss := d.Erasure.Loss(ctx, c.snapshot, d.Node)
 	switch {
 	case len(loss.Volumes) == 0:
 	case d.Drain.DeleteLocalVolumes:
-		f.warn(ctx, c, d.Unheard, loss.Warning(drain.Permission))
+		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.Permission))
 	case d.Kind >= Replace && drain.RemovalForced(loss.Node):
-		f.warn(ctx, c, d.Unheard, loss.Warning(drain.ForceRemovalVariable))
+		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.ForceRemovalVariable))
 	case d.Kind == MayRebuild:
-		f.warn(ctx, c, d.Unheard, problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
+		f.warn(ctx, c, d.WarningsDropped, problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
 			"If it turns out to be outdated, the apply refuses unless %s is set. %s", drain.Permission, loss.Claims()))
 	case d.Kind == Remove && !d.ByPolicy:
 		return loss.Refusal("keep the node in the configuration, apply " + drain.Permission + " = true, and remove it after that. " +
@@ -166,16 +166,16 @@ func (f *Forecast) judgeVolumes(ctx context.Context, c *cluster, d Departure) *p
 }
 
 // warn says a thing once in a plan.
-func (f *Forecast) warn(ctx context.Context, c *cluster, unheard bool, warning *problem.Problem) {
+func (f *Forecast) warn(ctx context.Context, c *cluster, warningsDropped bool, warning *problem.Problem) {
 	say := func(ctx context.Context) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if !c.said[warning.Summary] {
-			c.said[warning.Summary] = true
+		if !c.warned[warning.Summary] {
+			c.warned[warning.Summary] = true
 			problem.Warn(ctx, warning)
 		}
 	}
-	if !unheard {
+	if !warningsDropped {
 		say(ctx)
 	} else if !f.report.Later(warning.Summary+warning.Detail, say) {
 		problem.Warn(ctx, warning)
@@ -183,13 +183,13 @@ func (f *Forecast) warn(ctx context.Context, c *cluster, unheard bool, warning *
 }
 
 // warnOfPods is silent in a destroy, which leaves no node and in a teardown waits for no budget.
-func (f *Forecast) warnOfPods(ctx context.Context, client *kube.Client, c *cluster, unheard bool) {
+func (f *Forecast) warnOfPods(ctx context.Context, client *kube.Client, c *cluster, warningsDropped bool) {
 	c.mu.Lock()
 	stays, departures := c.stays, slices.Clone(c.departures)
 	c.mu.Unlock()
 	for _, hold := range c.holds {
 		if slices.ContainsFunc(departures, func(d Departure) bool { return (stays || d.Edit) && slices.Contains(hold.Nodes, d.Node.Name) }) {
-			f.warn(ctx, c, unheard, problem.New("PodDisruptionBudget "+hold.Budget+" allows no eviction",
+			f.warn(ctx, c, warningsDropped, problem.New("PodDisruptionBudget "+hold.Budget+" allows no eviction",
 				"%s, so it holds its pods on %s. Unless that changes or the cluster is torn down, the drain of such a node waits for drain.timeout, and then does as drain.on_timeout says. "+
 					"Add a replica, or relax the budget.", hold.Why, strings.Join(hold.Nodes, ", ")))
 		}

@@ -39,7 +39,7 @@ func departAll(ctx context.Context, t *testing.T, f *Forecast, client *kube.Clie
 	var group sync.WaitGroup
 	for i := range 100 {
 		group.Go(func() {
-			if err := f.Depart(ctx, client, Departure{Kind: Kind(i % 5), Node: kubenode.Identity{Name: fmt.Sprint("w-", i)}}); err != nil {
+			if err := f.NoteDeparture(ctx, client, Departure{Kind: Kind(i % 5), Node: kubenode.Identity{Name: fmt.Sprint("w-", i)}}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -50,8 +50,8 @@ func departAll(ctx context.Context, t *testing.T, f *Forecast, client *kube.Clie
 func TestAPlanListsTheClusterOnceAndOnlyForADeparture(t *testing.T) {
 	client, requests := apiServer(t, http.StatusOK)
 	f := New(noReport{})
-	expect.NoError(t, f.Stay(t.Context(), client))
-	expect.NoError(t, f.Runs(t.Context(), client))
+	expect.NoError(t, f.NoteStaying(t.Context(), client))
+	expect.NoError(t, f.NoteRunning(t.Context(), client))
 	expect.Equal(t, "the requests while all stay", requests.Load(), 0)
 	departAll(t.Context(), t, f, client)
 	expect.Equal(t, "the lists of Nodes, volumes, pods and budgets", requests.Load(), 4)
@@ -65,7 +65,7 @@ func TestAClusterThatCannotBeAskedStopsNoRollAtPlanButAWithdrawal(t *testing.T) 
 	expect.Equal(t, "the number of warnings", len(warnings.List()), 1)
 
 	expect.NoError(t, f.Withdraw(ctx, Withdrawal{What: "the token"})) // As in a destroy.
-	expect.Contains(t, "the refusal", fmt.Sprint(f.Runs(ctx, client)), "Cannot tell whether volumes need the token")
+	expect.Contains(t, "the refusal", fmt.Sprint(f.NoteRunning(ctx, client)), "Cannot tell whether volumes need the token")
 }
 
 func TestPoliciesThatDifferAllowNothing(t *testing.T) {

@@ -39,9 +39,9 @@ func (f *Forecast) Withdraw(ctx context.Context, w Withdrawal) error {
 	return errors.Join(errs...)
 }
 
-// Runs is for a cluster that exists and stays, which none does in a destroy. It sends no request
+// NoteRunning is for a cluster that exists and stays, which none does in a destroy. It sends no request
 // unless the plan withdraws something.
-func (f *Forecast) Runs(ctx context.Context, client *kube.Client) error {
+func (f *Forecast) NoteRunning(ctx context.Context, client *kube.Client) error {
 	if client == nil {
 		return nil
 	}

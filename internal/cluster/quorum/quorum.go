@@ -40,7 +40,7 @@ func (m Membership) CheckStop() error {
 	if m.Self == nil || !m.Self.Healthy || m.Last() {
 		return nil
 	}
-	if !m.Members.Stopping(m.Self.ID).Quorate() {
+	if !m.Members.WithStopped(m.Self.ID).Quorate() {
 		return Unsafe("", "Restarting "+m.Self.Name+" would cost etcd its quorum",
 			"The members are %s. It was left running. Bring back those that are down, or add a third control plane, and apply again.", m.Members)
 	}

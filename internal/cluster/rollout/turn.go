@@ -138,7 +138,7 @@ func (t *Permit) MoveEtcdLeader(ctx context.Context) error {
 	if t.seat.api == nil || t.seat.self == nil {
 		return nil
 	}
-	return t.seat.api.Yield(ctx, t.seat.members, *t.seat.self)
+	return t.seat.api.MoveLeaderOff(ctx, t.seat.members, *t.seat.self)
 }
 
 // LeaveEtcd takes the member out, before a rebuild erases its data.

@@ -16,9 +16,9 @@ func Check(ctx context.Context, spec Spec, unknown problem.Unknown) error {
 	n.unknown = slices.Concat(unknown, problem.Blamed(err))
 	if !n.unknown.Has("distribution") {
 		_, renderErr := n.render()
-		err = errors.Join(err, n.unknown.Sift(renderErr))
+		err = errors.Join(err, n.unknown.DropProblems(renderErr))
 	}
-	return unknown.Sift(err)
+	return unknown.DropProblems(err)
 }
 
 // checkForGuest finds what would render, and then stop the first boot. It follows dropUnused.

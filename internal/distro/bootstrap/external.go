@@ -21,7 +21,7 @@ func (n *node) parseExternal() error {
 		return err
 	case network.VIP.IsValid() && n.APIVIP != "":
 		return problem.At("external.api_vip", "The API address is set on two networks", "Keep either api_vip or external.api_vip.")
-	case n.Distribution == Custom && cloudinit.IsForeign(n.userData):
+	case n.Distribution == Custom && cloudinit.IsTalosOrIgnition(n.userData):
 		return problem.At("external", "The routing would have no effect",
 			"It is a script for cloud-init, and user_data is for Talos or Ignition. Remove external, and route the network in that configuration.")
 	}

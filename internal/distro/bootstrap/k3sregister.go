@@ -21,18 +21,18 @@ func (n *node) checkK3sRegistration() error {
 		}
 	}
 	for _, label := range n.k3sValues("node-label") {
-		refuse("node-label", kube.WhyNotLabels(label))
+		refuse("node-label", kube.InvalidLabelsReason(label))
 	}
 	// k3s adds these to ours, and the kubelet takes no taint twice.
 	ours := n.allTaints()
 	if n.unknown.Has("schedulable") {
 		ours = n.taints
 	}
-	refuse("node-taint", kube.WhyNotTaints(strings.Join(append(taintList(ours), n.k3sValues("node-taint")...), ",")))
+	refuse("node-taint", kube.InvalidTaintsReason(strings.Join(append(taintList(ours), n.k3sValues("node-taint")...), ",")))
 	for _, argument := range n.k3sItems("kubelet-arg") {
 		// A name that ends in + or - adds to what k3s gives the flag.
 		name, value, _ := strings.Cut(argument, "=")
-		refuse("kubelet-arg", kube.WhyNotKubeletFlag(strings.Trim(name, "+-"), value))
+		refuse("kubelet-arg", kube.InvalidKubeletFlagReason(strings.Trim(name, "+-"), value))
 	}
 	return errors.Join(errs...)
 }

@@ -66,7 +66,7 @@ func (n *node) checkRole() error {
 }
 
 func (n *node) refuseForeign() error {
-	if !cloudinit.IsForeign(n.userData) {
+	if !cloudinit.IsTalosOrIgnition(n.userData) {
 		return nil
 	}
 	return problem.At("user_data", "The user data is not for cloud-init",

@@ -93,10 +93,10 @@ func (n *node) custom() (Rendered, error) {
 	scripts := append(n.networkScripts("01-pve-k8s-external"), cloudinit.Script{Name: "00-pve-k8s-agent", Text: guestFile("agent.sh")})
 	out := Rendered{UserData: n.UserData, VendorData: n.VendorData}
 	switch {
-	case cloudinit.IsForeign(n.vendorData), cloudinit.IsForeign(n.userData) && n.vendorData != nil:
+	case cloudinit.IsTalosOrIgnition(n.vendorData), cloudinit.IsTalosOrIgnition(n.userData) && n.vendorData != nil:
 		return out, problem.At("vendor_data", "The vendor data would have no effect",
 			"Talos and Ignition read only user data. Put the whole configuration in user_data, and remove vendor_data.")
-	case cloudinit.IsForeign(n.userData):
+	case cloudinit.IsTalosOrIgnition(n.userData):
 	case cloudinit.DisablesVendorData(n.userData):
 		out.UserData = string(cloudinit.WithScripts(n.userData, scripts...))
 	default:

@@ -62,7 +62,7 @@ func (f *findings) checkValues(at, typeName string, fields map[string]any) {
 		}
 		name, _ := textOf(fields["name"])
 		if value, _ := fields["value"].(string); strings.Contains(at, "kubeletExtraArgs") {
-			if why := kube.WhyNotKubeletFlag(name, value); why != "" {
+			if why := kube.InvalidKubeletFlagReason(name, value); why != "" {
 				f.fault(at, "%s", why)
 			}
 		}

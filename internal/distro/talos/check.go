@@ -36,7 +36,7 @@ func Check(base string, n Node, unknown problem.Unknown) error {
 	if err == nil {
 		err = errors.Join(n.checkRole(controlPlane), (&patch{base: config}).conflicts(n))
 	}
-	return unknown.Sift(errors.Join(n.checkSettings(), err))
+	return unknown.DropProblems(errors.Join(n.checkSettings(), err))
 }
 
 // checkSettings finds what is wrong whatever the base and the role.

@@ -11,9 +11,9 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-// NameInputs tells which input of a module each attribute comes from, by the name of the resource.
+// SetInputNames tells which input of a module each attribute comes from, by the name of the resource.
 // A name that ends in "-*" stands for a pool's nodes.
-func (s *Set) NameInputs(names map[string]map[string]string) {
+func (s *Set) SetInputNames(names map[string]map[string]string) {
 	if s == nil {
 		return
 	}
@@ -34,9 +34,9 @@ func (r *report) inputsOf(name string) map[string]string {
 	return r.inputNames[name[:strings.LastIndex(name, "-")+1]+"*"]
 }
 
-// InModule has an error name the module's input in place of the attribute, if the resource is a module's.
+// NameModuleInputs has an error name the module's input in place of the attribute, if the resource is a module's.
 // It is for the errors that have to stop a plan with -target too, which HoldBackFor's do not.
-func (s *Set) InModule(name string, err error) error {
+func (s *Set) NameModuleInputs(name string, err error) error {
 	if s == nil {
 		return err
 	}

@@ -30,10 +30,10 @@ func subject(config proxmox.Config) string {
 	return user + "!" + name
 }
 
-// Permit checks, at plan, the privileges that a change needs. change completes "may not", as in
+// CheckPrivileges checks, at plan, the privileges that a change needs. change completes "may not", as in
 // "create the pool prod". Call it only for a change, so that a read-only token can plan. It passes
 // while the connection is unknown, since the plan is made again at apply.
-func (s *Set) Permit(ctx context.Context, change string, needs ...permission.Need) error {
+func (s *Set) CheckPrivileges(ctx context.Context, change string, needs ...permission.Need) error {
 	if _, err := s.Proxmox(); errors.Is(err, ErrUnknown) {
 		return nil
 	} else if err != nil {
@@ -51,21 +51,21 @@ func (s *Set) RegionNeeds() []permission.Need {
 }
 
 func (s *Set) regionForbidden(ctx context.Context) error {
-	return s.Refused(ctx, "find the region", problem.New("The provider cannot tell its region",
+	return s.ExplainForbidden(ctx, "find the region", problem.New("The provider cannot tell its region",
 		"The default is the Proxmox cluster's name, which only a caller with Sys.Audit on / may read. "+
 			"Set region in the provider block or PVE_REGION, or grant that privilege."), permission.ReadRegion.Here())
 }
 
-// Refused adds the commands that grant a need to the problem of a request that Proxmox has refused.
-func (s *Set) Refused(ctx context.Context, change string, p *problem.Problem, need permission.Need) error {
+// ExplainForbidden adds the commands that grant a need to the problem of a request that Proxmox has refused.
+func (s *Set) ExplainForbidden(ctx context.Context, change string, p *problem.Problem, need permission.Need) error {
 	return s.permissions.Refused(ctx, change, p, need)
 }
 
 // ExpectVNet notes a VNet that this plan makes, in a zone of the same name.
 func (s *Set) ExpectVNet(name string) {
-	if s.checks() {
+	if s.checksPrivileges() {
 		s.permissions.ExpectVNet(name, name)
 	}
 }
 
-func (s *Set) checks() bool { return s != nil && s.permissions != nil }
+func (s *Set) checksPrivileges() bool { return s != nil && s.permissions != nil }

@@ -18,7 +18,7 @@ type report struct {
 	// open counts the reports that have begun and not ended. Modules that share a provider share the refusals.
 	open     int
 	refusals []string
-	// inputNames are what NameInputs was told, and faults the refusals that name an input.
+	// inputNames are what SetInputNames was told, and faults the refusals that name an input.
 	inputNames map[string]map[string]string
 	faults     input.Faults
 	later      map[string]func(context.Context)
@@ -31,7 +31,7 @@ func (s *Set) BeginReport() {
 	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
-	if s.report.open++; s.checks() {
+	if s.report.open++; s.checksPrivileges() {
 		s.permissions.BeginReport()
 	}
 }
@@ -55,7 +55,7 @@ func (s *Set) EndReport() string {
 	defer s.report.mu.Unlock()
 	paragraphs := slices.Sorted(slices.Values(s.report.refusals))
 	s.report.open, s.report.refusals, s.report.faults = max(s.report.open-1, 0), nil, nil
-	if s.checks() {
+	if s.checksPrivileges() {
 		paragraphs = append(paragraphs, s.permissions.EndReport())
 	}
 	return strings.TrimSpace(strings.Join(paragraphs, "\n\n"))
@@ -74,7 +74,7 @@ func (s *Set) HoldBack(ctx context.Context, err error) error {
 			rest = append(rest, part)
 		}
 	}
-	if !s.checks() {
+	if !s.checksPrivileges() {
 		return errors.Join(rest...)
 	}
 	return s.permissions.HoldBack(ctx, errors.Join(rest...))
@@ -102,7 +102,7 @@ func (s *Set) HeldBack() error {
 	if len(s.report.refusals) > 0 {
 		err = problem.New("This change is refused", "%s", strings.Join(s.report.refusals, "\n\n"))
 	}
-	if !s.checks() {
+	if !s.checksPrivileges() {
 		return err
 	}
 	return errors.Join(err, s.permissions.HeldBack())

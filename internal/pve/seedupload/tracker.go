@@ -41,7 +41,7 @@ func (t *Tracker) Send(ctx context.Context, api *proxmox.Client, f File, image [
 
 // Erase deletes or blanks what is left, also after Ctrl-C, and warns of each file that it has to leave.
 func (t *Tracker) Erase(ctx context.Context, api *proxmox.Client, noted List) {
-	ctx, cancel := wait.Afterwards(ctx, eraseLimit)
+	ctx, cancel := wait.ForCleanup(ctx, eraseLimit)
 	defer cancel()
 	for _, f := range t.Left(noted).Files() {
 		if slices.Contains(t.erased, f) {

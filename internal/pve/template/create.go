@@ -114,7 +114,7 @@ func (b *build) claimID(ctx context.Context, host string, create func(id int, de
 		}
 		mark := Mark{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: Unfinished, Pool: b.spec.Pool}
 		err := patiently(ctx, func() error { return create(id, mark.in("")) })
-		if proxmox.LostID(err, id) {
+		if proxmox.IsIDConflict(err, id) {
 			continue
 		}
 		at := proxmox.VM{Host: host, ID: id}

@@ -139,7 +139,7 @@ func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 func (l *layout) source(copies []vm) (vm, bool) {
 	for _, c := range copies {
 		storage, _ := l.listing.Storage(l.spec.Storage, c.Host)
-		if l.hasContent(c) && storage.Available && !l.spec.Image.IsISO() && !storage.Strands(c.drive(bootSlot)) {
+		if l.hasContent(c) && storage.Available && !l.spec.Image.IsISO() && !storage.BlocksOfflineMigration(c.drive(bootSlot)) {
 			return c, true
 		}
 	}

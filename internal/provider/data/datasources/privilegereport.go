@@ -63,7 +63,7 @@ func (d *privilegeReportSource) Read(ctx context.Context, req datasource.ReadReq
 	var message string
 	if m.Phase == "begin" {
 		d.connections.BeginReport()
-		d.connections.NameInputs(m.InputNames)
+		d.connections.SetInputNames(m.InputNames)
 	} else {
 		ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 		defer flush()

@@ -9,25 +9,25 @@ import (
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-const permissionKey = "delete_local_volumes"
+const deleteLocalVolumesKey = "delete_local_volumes"
 
-// PlanPermission hands Delete, which sees only the state, the delete_local_volumes that the
+// SaveDeleteLocalVolumes hands Delete, which sees only the state, the delete_local_volumes that the
 // configuration has now. With nil the one last applied stands.
-func PlanPermission(ctx context.Context, planned kit.PrivateState, allowed *bool, diags *diag.Diagnostics) {
+func SaveDeleteLocalVolumes(ctx context.Context, planned kit.PrivateState, allowed *bool, diags *diag.Diagnostics) {
 	if allowed == nil {
-		diags.Append(planned.SetKey(ctx, permissionKey, nil)...)
+		diags.Append(planned.SetKey(ctx, deleteLocalVolumesKey, nil)...)
 	} else {
-		kit.SavePrivate(ctx, planned, permissionKey, allowed, diags)
+		kit.SavePrivate(ctx, planned, deleteLocalVolumesKey, allowed, diags)
 	}
 }
 
-// PlannedPermission returns what PlanPermission was given.
-func PlannedPermission(ctx context.Context, planned kit.PrivateState, diags *diag.Diagnostics) *bool {
-	return kit.LoadPrivate[*bool](ctx, planned, permissionKey, diags)
+// LoadDeleteLocalVolumes returns what PlanPermission was given.
+func LoadDeleteLocalVolumes(ctx context.Context, planned kit.PrivateState, diags *diag.Diagnostics) *bool {
+	return kit.LoadPrivate[*bool](ctx, planned, deleteLocalVolumesKey, diags)
 }
 
-// WithPermission returns the policy with such a permission in place of its own.
-func WithPermission(policy drain.Policy, allowed *bool) drain.Policy {
+// WithDeleteLocalVolumes returns the policy with such a permission in place of its own.
+func WithDeleteLocalVolumes(policy drain.Policy, allowed *bool) drain.Policy {
 	if allowed != nil {
 		policy.DeleteLocalVolumes = *allowed
 	}

@@ -25,7 +25,7 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	var name types.String
 	fail := func(err error) {
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(kit.Diagnose("Cannot plan the Ceph client", r.Connections.InModule("ceph "+name.ValueString(), r.Connections.HoldBack(ctx, err)))...)
+			resp.Diagnostics.Append(kit.Diagnose("Cannot plan the Ceph client", r.Connections.NameModuleInputs("ceph "+name.ValueString(), r.Connections.HoldBack(ctx, err)))...)
 		}
 	}
 	var prior, config, plan *model
@@ -96,7 +96,7 @@ func (r *clientResource) permit(ctx context.Context, verb, name string, changesP
 	if changesPool {
 		needs = append(needs, permission.ChangeCephPool.Here())
 	}
-	return r.Connections.Permit(ctx, verb+" the Ceph client "+name, needs...)
+	return r.Connections.CheckPrivileges(ctx, verb+" the Ceph client "+name, needs...)
 }
 
 func (r *clientResource) permitDestroy(ctx context.Context, prior *model) error {

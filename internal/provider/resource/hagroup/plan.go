@@ -94,5 +94,5 @@ func (r *groupResource) plan(ctx context.Context, resp *resource.ModifyPlanRespo
 }
 
 func (r *groupResource) permit(ctx context.Context, verb string, m model) error {
-	return r.Connections.Permit(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
+	return r.Connections.CheckPrivileges(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
 }

@@ -71,7 +71,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 func (r *clusterResource) noteStaying(ctx context.Context, m model) error {
 	client, _ := r.client(ctx, m) // Without one there is nothing to look at.
 	f := r.Connections.Forecast()
-	return errors.Join(f.Stay(ctx, client), f.Runs(ctx, client))
+	return errors.Join(f.NoteStaying(ctx, client), f.NoteRunning(ctx, client))
 }
 
 func noAccess() error {

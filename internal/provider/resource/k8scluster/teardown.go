@@ -87,5 +87,5 @@ func (r *clusterResource) permitTeardown(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	return r.Connections.Permit(ctx, "declare the teardown of "+m.Name.ValueString(), needs...)
+	return r.Connections.CheckPrivileges(ctx, "declare the teardown of "+m.Name.ValueString(), needs...)
 }

@@ -170,5 +170,5 @@ func (r *Resource) permit(ctx context.Context, change string, ids []int, jobs ..
 			needs = append(needs, job.On(fmt.Sprint("/vms/", id)))
 		}
 	}
-	return r.Connections.Permit(ctx, change, needs...)
+	return r.Connections.CheckPrivileges(ctx, change, needs...)
 }

@@ -58,7 +58,7 @@ func (r *Resource) permit(ctx context.Context, m model) error {
 		return nil
 	}
 	path := fmt.Sprint("/vms/", m.vmID())
-	return r.Connections.Permit(ctx, "retire Node "+m.name(), append(r.Connections.RegionNeeds(), permission.ReadVM.On(path), permission.PowerVM.On(path))...)
+	return r.Connections.CheckPrivileges(ctx, "retire Node "+m.name(), append(r.Connections.RegionNeeds(), permission.ReadVM.On(path), permission.PowerVM.On(path))...)
 }
 
 // checkAccess finds now the settings that a destroy would lack. It dials nothing.

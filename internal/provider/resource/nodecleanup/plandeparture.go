@@ -20,23 +20,23 @@ func (r *Resource) forecastNode(ctx context.Context, prior, planned *model, reti
 	var err error
 	if planned != nil {
 		reach, _ := r.reach(ctx, *planned) // Its drain has been validated.
-		allowed, err = &reach.Cluster.Drain.DeleteLocalVolumes, f.Stay(ctx, reach.Cluster.Client)
+		allowed, err = &reach.Cluster.Drain.DeleteLocalVolumes, f.NoteStaying(ctx, reach.Cluster.Client)
 		if prior != nil {
-			err = errors.Join(err, f.Runs(ctx, reach.Cluster.Client))
+			err = errors.Join(err, f.NoteRunning(ctx, reach.Cluster.Client))
 		}
 	} else {
 		allowed = f.PolicyOfVM(prior.VMUUID.ValueString())
 	}
 	if prior == nil || planned == nil {
-		kubeattr.PlanPermission(ctx, resp.Private, allowed, &resp.Diagnostics)
+		kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, allowed, &resp.Diagnostics)
 	}
 	if retired != nil {
 		reach, _ := r.reach(ctx, *prior)
-		retired.Kind, retired.Drain = forecast.Replace, kubeattr.WithPermission(reach.Cluster.Drain, allowed)
+		retired.Kind, retired.Drain = forecast.Replace, kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, allowed)
 		if planned == nil {
 			retired.Kind, retired.ByPolicy, retired.Edit = forecast.Remove, allowed != nil, r.Connections.Editing()
 		}
-		err = errors.Join(err, f.Depart(ctx, reach.Cluster.Client, *retired))
+		err = errors.Join(err, f.NoteDeparture(ctx, reach.Cluster.Client, *retired))
 	}
 	if err != nil {
 		resp.Diagnostics.Append(kit.Diagnose("", r.Connections.HoldBack(ctx, err))...)

@@ -70,7 +70,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 		return
 	}
 	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
-	allowed := kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics)
+	allowed := kubeattr.LoadDeleteLocalVolumes(ctx, req.Private, &resp.Diagnostics)
 	edit := kit.LoadPrivate[bool](ctx, req.Private, editKey, &resp.Diagnostics)
 	clusterUID := kit.LoadPrivate[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {

@@ -33,7 +33,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 	if err != nil {
 		return err
 	}
-	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, allowed)
+	reach.Cluster.Drain = kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, allowed)
 	if reach.Cluster.Client == nil && !removal.Teardown && !drain.RemovalForced(m.name()) {
 		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
 	}

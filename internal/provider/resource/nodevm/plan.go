@@ -82,7 +82,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		if replaces := !exists && (lifecycle.PlansSuccessor(ctx, req, resp) || nodes.HasVMNamed(ctx, p.spec.Name)); !replaces {
 			err = r.Connections.HoldBackFor(ctx, p.spec.Name, err)
 		}
-		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the node "+p.spec.Name, r.Connections.InModule(p.spec.Name, err))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the node "+p.spec.Name, r.Connections.NameModuleInputs(p.spec.Name, err))...)
 	}
 	var claims []node.Claim
 	if lifecycle.PlansSuccessor(ctx, req, resp) {
@@ -100,7 +100,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 func (p *planning) remove(ctx context.Context) error {
 	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
 	p.before.WarnOfRemoval(ctx, reach)
-	return p.connections.Permit(ctx, "destroy "+p.before.Spec.Name, p.before.DestroyNeeds()...)
+	return p.connections.CheckPrivileges(ctx, "destroy "+p.before.Spec.Name, p.before.DestroyNeeds()...)
 }
 
 // warnOfKubeconfig is no error, since this apply may write the file.
@@ -138,7 +138,7 @@ func (p *planning) create(ctx context.Context) error {
 		return err
 	}
 	needs, unseen := nodes.CreateNeeds(ctx, p.spec, p.unknown)
-	if err := p.connections.Permit(ctx, "create "+p.spec.Name, append(needs, p.connections.RegionNeeds()...)...); err != nil {
+	if err := p.connections.CheckPrivileges(ctx, "create "+p.spec.Name, append(needs, p.connections.RegionNeeds()...)...); err != nil {
 		return errors.Join(err, unseen, nodes.CheckContent(ctx, p.spec, p.unknown))
 	}
 	region, err := p.connections.Region(ctx)

@@ -33,10 +33,10 @@ func (p *planning) forecastRemoval(ctx context.Context, resp *resource.ModifyPla
 	f := p.connections.Forecast()
 	f.NoteLeavingVM(p.before.UUID, p.before.Spec.Cluster)
 	allowed := f.Policy(p.before.Spec.Cluster)
-	kubeattr.PlanPermission(ctx, resp.Private, allowed, &resp.Diagnostics)
+	kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, allowed, &resp.Diagnostics)
 	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
-	p.refuse(ctx, resp, f.Depart(ctx, reach.Cluster.Client, forecast.Departure{
-		Kind: forecast.Remove, Node: kubernetesNode(p.before), Drain: kubeattr.WithPermission(reach.Cluster.Drain, allowed),
+	p.refuse(ctx, resp, f.NoteDeparture(ctx, reach.Cluster.Client, forecast.Departure{
+		Kind: forecast.Remove, Node: kubernetesNode(p.before), Drain: kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, allowed),
 		ByPolicy: allowed != nil, Edit: p.connections.Editing(),
 	}))
 }
@@ -47,11 +47,11 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
 	client, d := reach.Cluster.Client, p.roll
 	if req.State.Raw.IsNull() {
-		kubeattr.PlanPermission(ctx, resp.Private, &reach.Cluster.Drain.DeleteLocalVolumes, &resp.Diagnostics)
+		kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, &reach.Cluster.Drain.DeleteLocalVolumes, &resp.Diagnostics)
 		if old, replaces := f.Existing(p.spec.Cluster, p.spec.Name); replaces {
-			d = &forecast.Departure{Kind: forecast.Replace, Node: old, Unheard: lifecycle.PlansSuccessor(ctx, req, resp)}
+			d = &forecast.Departure{Kind: forecast.Replace, Node: old, WarningsDropped: lifecycle.PlansSuccessor(ctx, req, resp)}
 		} else {
-			f.Add(client, p.spec.KubernetesName())
+			f.NoteAdded(client, p.spec.KubernetesName())
 		}
 	} else {
 		if client == nil && p.unknown["kubernetes"] { // As when its certificate is being renewed.
@@ -66,15 +66,15 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 			d.Node = kubernetesNode(p.before)
 		}
 	}
-	err := f.Stay(ctx, client)
+	err := f.NoteStaying(ctx, client)
 	if !req.State.Raw.IsNull() {
-		err = errors.Join(err, f.Runs(ctx, client))
+		err = errors.Join(err, f.NoteRunning(ctx, client))
 	}
 	if d != nil {
 		if d.Drain = reach.Cluster.Drain; p.spec.Role == node.Worker {
 			d.Together = p.spec.Rollout.MaxUnavailable
 		}
-		err = errors.Join(err, f.Depart(ctx, client, *d))
+		err = errors.Join(err, f.NoteDeparture(ctx, client, *d))
 	}
 	p.refuse(ctx, resp, err)
 }

@@ -46,7 +46,7 @@ func (p *planning) change(ctx context.Context) error {
 	p.foresee(ctx, change, checked)
 	if checked {
 		// A missing privilege hides storages and bridges, and so is the better explanation.
-		return cmp.Or(p.connections.Permit(ctx, "change "+p.spec.Name, nodes.ChangeNeeds(ctx, p.before, p.spec, p.unknown, change, reach)...), err)
+		return cmp.Or(p.connections.CheckPrivileges(ctx, "change "+p.spec.Name, nodes.ChangeNeeds(ctx, p.before, p.spec, p.unknown, change, reach)...), err)
 	}
 	return err
 }

@@ -181,7 +181,7 @@ func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	}
 	nodes, nodesErr := r.Connections.Nodes()
 	reach, err := state.reach(ctx, r.Connections)
-	reach.Cluster.Drain = kubeattr.WithPermission(reach.Cluster.Drain, kubeattr.PlannedPermission(ctx, req.Private, &resp.Diagnostics))
+	reach.Cluster.Drain = kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, kubeattr.LoadDeleteLocalVolumes(ctx, req.Private, &resp.Diagnostics))
 	if err = errors.Join(nodesErr, err); err == nil {
 		err = errors.Join(nodes.CheckSuccessor(ctx, n, successor.Template), nodes.CheckSuccessorsClaims(ctx, n, successor.Claims))
 	}

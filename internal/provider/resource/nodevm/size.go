@@ -17,7 +17,7 @@ func (p *planning) checkSize(ctx context.Context, exists, replaces bool) error {
 	}
 	err := installer.CheckControlPlaneSize(p.spec.Cores, p.spec.MemoryMiB, fieldsOf(p.config.Bootstrap).texts(ignored))
 	if replaces { // With -target nothing would raise it before the old node is gone.
-		return p.connections.InModule(p.spec.Name, err)
+		return p.connections.NameModuleInputs(p.spec.Name, err)
 	}
 	return p.connections.HoldBackFor(ctx, p.spec.Name, err)
 }

@@ -66,7 +66,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 
 func (r *poolResource) permit(ctx context.Context, verb string, m model) diag.Diagnostics {
 	name := m.Name.ValueString()
-	err := r.Connections.Permit(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
+	err := r.Connections.CheckPrivileges(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
 	return kit.Diagnose("Cannot plan the pool "+name, r.Connections.HoldBack(ctx, err))
 }
 

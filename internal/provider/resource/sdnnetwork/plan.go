@@ -41,7 +41,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			name = plan.Name.ValueString()
 		}
 		if !errors.Is(err, connection.ErrUnknown) {
-			resp.Diagnostics.Append(kit.Diagnose("Cannot plan the network", r.Connections.InModule("network "+name, r.Connections.HoldBack(ctx, err)))...)
+			resp.Diagnostics.Append(kit.Diagnose("Cannot plan the network", r.Connections.NameModuleInputs("network "+name, r.Connections.HoldBack(ctx, err)))...)
 		}
 		return resp.Diagnostics.HasError()
 	}
@@ -132,6 +132,6 @@ func (r *networkResource) planDelete(ctx context.Context, name string) error {
 }
 
 func (r *networkResource) permit(ctx context.Context, verb, name string, more ...permission.Need) error {
-	return r.Connections.Permit(ctx, verb+" the network "+name,
+	return r.Connections.CheckPrivileges(ctx, verb+" the network "+name,
 		append(more, permission.ReadSDN.Here(), permission.ReadSDNHosts.Here(), permission.ChangeSDN.Here())...)
 }

@@ -86,7 +86,7 @@ func (r *networkResource) Read(ctx context.Context, req resource.ReadRequest, re
 			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(*n))...)
 		default:
 			// Proxmox leaves out what may not be audited, which must not pass for a deletion.
-			if err = r.Connections.Permit(ctx, "read the network "+name, permission.ReadSDN.Here()); err == nil {
+			if err = r.Connections.CheckPrivileges(ctx, "read the network "+name, permission.ReadSDN.Here()); err == nil {
 				resp.State.RemoveResource(ctx)
 			}
 		}

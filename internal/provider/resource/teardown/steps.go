@@ -76,5 +76,5 @@ func (r *teardownResource) permit(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	return r.Connections.Permit(ctx, "declare the teardown of "+m.Cluster.ValueString(), needs...)
+	return r.Connections.CheckPrivileges(ctx, "declare the teardown of "+m.Cluster.ValueString(), needs...)
 }

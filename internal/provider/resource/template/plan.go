@@ -31,7 +31,7 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	}
 	if req.Plan.Raw.IsNull() {
 		name := prior.Name.ValueString()
-		err := r.Connections.Permit(ctx, "destroy the template "+name, template.DestroyNeeds(prior.state(ctx), prior.Pool.ValueString())...)
+		err := r.Connections.CheckPrivileges(ctx, "destroy the template "+name, template.DestroyNeeds(prior.state(ctx), prior.Pool.ValueString())...)
 		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the template "+name, err)...)
 		return
 	}
@@ -79,7 +79,7 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || obstacle != nil || !checkable || !plan.Ref.Equal(prior.Ref)) {
 		nodes.ExpectTemplate(spec.Name, work.Outcome)
 	}
-	return errors.Join(r.Connections.Permit(ctx, change, work.Needs...), obstacle)
+	return errors.Join(r.Connections.CheckPrivileges(ctx, change, work.Needs...), obstacle)
 }
 
 // plannedContent is empty while the digest cannot be known.

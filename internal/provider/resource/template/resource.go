@@ -105,7 +105,7 @@ func (r *templateResource) Read(ctx context.Context, req resource.ReadRequest, r
 		case exists:
 			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(ctx, now))...)
 		default:
-			if doubt := api.Doubt("the template " + m.Name.ValueString()); doubt != nil {
+			if doubt := api.UnverifiedDeletion("the template " + m.Name.ValueString()); doubt != nil {
 				return doubt
 			}
 			resp.State.RemoveResource(ctx)

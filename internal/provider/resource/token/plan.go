@@ -153,7 +153,7 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 	if err != nil {
 		return err
 	}
-	return r.Connections.Permit(ctx, verb+m.title(), append(needs, r.Connections.RegionNeeds()...)...)
+	return r.Connections.CheckPrivileges(ctx, verb+m.title(), append(needs, r.Connections.RegionNeeds()...)...)
 }
 
 // checkReplacement can judge only the names that are known.
@@ -173,6 +173,6 @@ func (r *tokenResource) permitDestroy(ctx context.Context, diags *diag.Diagnosti
 		if err != nil {
 			return err
 		}
-		return r.Connections.Permit(ctx, "destroy "+prior.title(), needs...)
+		return r.Connections.CheckPrivileges(ctx, "destroy "+prior.title(), needs...)
 	})
 }

@@ -36,7 +36,7 @@ func (m *model) planTrust(ctx context.Context, api *proxmox.Client, config, prio
 	if err != nil {
 		return err
 	}
-	server := presented{api.Presented(), address.Hostname()}
+	server := presented{api.PresentedChains(), address.Hostname()}
 	if len(trust.Fingerprints) > 0 {
 		// The CA outlasts the pinned certificate, and covers the other hosts.
 		root, err := api.RootCA(ctx)

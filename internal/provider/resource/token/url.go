@@ -25,7 +25,7 @@ func (r *tokenResource) planURL(ctx context.Context, api *proxmox.Client, m, pri
 	}
 	found, err := m.exits().FindAPI(ctx, api, prior.URL.ValueString())
 	if proxmox.IsForbidden(err) {
-		return false, r.Connections.Refused(ctx, "plan "+m.title(), problem.At("url", "Cannot choose a host for the add-on",
+		return false, r.Connections.ExplainForbidden(ctx, "plan "+m.title(), problem.At("url", "Cannot choose a host for the add-on",
 			"Listing the hosts' addresses takes Sys.Audit on /. Set url, or grant that privilege."), permission.FindAPIHost.Here())
 	} else if err != nil {
 		return false, err
