@@ -36,6 +36,10 @@ type Facts struct {
 	HasJoinManifest bool
 	// NodeControllers take control planes out of etcd. Without one the provider has to dial etcd itself.
 	NodeControllers []NodeController
+	// EtcdCertificates is the directory in which a control plane keeps etcd's CA and a client certificate, if a user can get at it.
+	EtcdCertificates string
+	// Descriptions holds, by attribute, the distribution's own part of that attribute's description.
+	Descriptions map[string]string
 }
 
 // ConfigSummary is what the rest of a cluster depends on in a pool's own configuration.

@@ -161,7 +161,7 @@ func (w *bootstrapWatch) ended(ctx context.Context) (bool, error) {
 	return w.last.State == guestreport.Nothing, nil
 }
 
-// awaitEnd is needed after a Node has registered, which it does well before kubeadm has finished.
+// awaitEnd is needed after a Node has registered, which it does well before its bootstrap has finished.
 func (w *bootstrapWatch) awaitEnd(ctx context.Context) error {
 	err := wait.Until(ctx, w.ended)
 	if !errors.Is(err, context.DeadlineExceeded) {

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/distro/all"
 )
 
 const (
@@ -175,7 +176,7 @@ func (n *Node) warnOfHandChanges(ctx context.Context, m *Machine) {
 func (n *Node) WarnOfLoss(ctx context.Context) {
 	commands := "  kubectl delete node " + n.Spec.KubernetesName()
 	if n.Spec.Role == ControlPlane {
-		commands = "  etcdctl member remove ID   # unless it is k3s or RKE2, or etcd is external\n" + commands
+		commands = "  etcdctl member remove ID   # unless it is " + all.Join(all.ControllerTitles(), "or") + ", or etcd is external\n" + commands
 	}
 	n.Record.Uploads.Warn(ctx, "Its VM is gone, so no apply will come back for it.")
 	problem.Warn(ctx, problem.New("The VM of "+n.Spec.Name+" was deleted outside Terraform",

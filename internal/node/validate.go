@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/distro/all"
 )
 
 // Unknown is the set of top-level attributes that hold a value not known until apply. The Spec
@@ -105,10 +106,11 @@ func (s Spec) validateCloudInit(unknown Unknown) error {
 }
 
 func (s Spec) validateBootstrap(unknown Unknown) error {
-	switch b := s.Bootstrap; {
-	case b.Distribution == "kubeadm" && strings.Contains(b.Version, "+"):
-		return problem.At(versionAttribute, b.Version+" is a version of k3s", "Remove the part from the plus sign on, or set distribution to \"k3s\".")
-	case b.Distribution != "" && s.CloudInit.delivery() == ByProxmox && !unknown.hasData():
+	b := s.Bootstrap
+	if err := all.CheckBuild(versionAttribute, b.Distribution, b.Version); err != nil {
+		return err
+	}
+	if b.Distribution != "" && s.CloudInit.delivery() == ByProxmox && !unknown.hasData() {
 		return problem.At("bootstrap", "bootstrap needs user data",
 			"Nothing would install Kubernetes or read the meta-data. Set cloud_init.user_data_wo to the rendered_user_data of pve_k8s_bootstrap, or remove bootstrap.")
 	}

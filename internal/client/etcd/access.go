@@ -75,7 +75,7 @@ func (a Access) tlsConfig() (*tls.Config, error) {
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(ca) {
 			return nil, problem.At("etcd.ca_certificate", "etcd's CA cannot be read",
-				"It holds no PEM certificate. Give etcd's own CA, which kubeadm keeps in /etc/kubernetes/pki/etcd/ca.crt.")
+				"It holds no PEM certificate. Give etcd's own CA, such as a control plane's /etc/kubernetes/pki/etcd/ca.crt.")
 		}
 	}
 	if a.ClientCertificate == "" {

@@ -22,7 +22,7 @@ type Member struct {
 // Members is a whole cluster.
 type Members []Member
 
-// k3s and RKE2 add eight random hex digits to the node's name.
+// Some distributions add eight random hex digits to the node's name.
 var randomSuffix = regexp.MustCompile(`-[0-9a-f]{8}$`)
 
 // Find returns a node's member by name, or else by an address that no other member has.

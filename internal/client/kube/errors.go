@@ -63,7 +63,7 @@ func (c *Client) diagnose(err error) (summary, advice string) {
 		return "A Kubernetes request failed", "Correct what the API server reports, then try again."
 	case c.onLoopback():
 		return "The Kubernetes API server cannot be reached",
-			"That address is this machine. Start the tunnel, or set kubernetes.server to the cluster's address: k3s and RKE2 write 127.0.0.1 into their kubeconfigs."
+			"That address is this machine. Start the tunnel, or set kubernetes.server to the cluster's address: some distributions write 127.0.0.1 into their kubeconfigs."
 	}
 	return "The Kubernetes API server cannot be reached",
 		"Check that the control plane is up, or set kubernetes.server to an address that this machine can reach."

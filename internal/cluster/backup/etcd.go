@@ -10,6 +10,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/node"
 )
 
@@ -17,7 +18,7 @@ import (
 func CheckEtcd(access etcd.Access, path string) error {
 	if access.External = false; !access.Usable() {
 		return problem.At("etcd_snapshot_path", "There is no way to reach etcd",
-			"Set etcd, with its CA and a client certificate. kubeadm keeps those in /etc/kubernetes/pki/etcd, and k3s in /var/lib/rancher/k3s/server/tls/etcd.")
+			"Set etcd, with its CA and a client certificate. A control plane keeps those in %s.", all.Join(all.EtcdCertificates(), "or"))
 	}
 	if info, err := os.Lstat(textfile.ExpandHome(path)); strings.HasSuffix(path, "/") || err == nil && !info.Mode().IsRegular() {
 		return problem.At("etcd_snapshot_path", "The etcd snapshot needs a file's path", "%q is a directory, a link or a device. Name a file, such as \"backups/etcd.db\".", path)

@@ -62,7 +62,7 @@ func ReadyStatus(node *corev1.Node) corev1.ConditionStatus {
 	return corev1.ConditionUnknown
 }
 
-// IsControlPlane goes by the labels that kubeadm, Talos, k3s and RKE2 set.
+// IsControlPlane goes by the labels that the distributions set.
 func IsControlPlane(node *corev1.Node) bool {
 	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/etcd")
 }

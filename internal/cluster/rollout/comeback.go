@@ -47,7 +47,7 @@ func (m *member) whyNoMember(ctx context.Context) (string, error) {
 	switch {
 	case errors.Is(err, errUnsafe) || err == nil && s.api != nil && (s.self == nil || !s.self.Healthy || s.self.Learner):
 		return "it was not a healthy etcd member", nil
-	case err == nil && s.distribution != "" && s.self == nil && len(s.members) > 0:
+	case err == nil && s.controller != nil && s.self == nil && len(s.members) > 0:
 		return "it was not an etcd member", nil
 	}
 	return "", err

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/quorum"
+	"terraform-provider-pve/internal/distro"
 )
 
 var errUnsafe = quorum.ErrUnsafe
@@ -19,11 +20,11 @@ type seat struct {
 	members etcd.Members
 	// self is nil when the node is no member.
 	self *etcd.Member
-	// api or distribution is the way to change the membership. With neither, members is a guess
+	// api or controller is the way to change the membership. With neither, members is a guess
 	// from the control planes.
-	api          *etcd.Client
-	distribution string
-	registered   bool
+	api        *etcd.Client
+	controller *distro.NodeController
+	registered bool
 	// others are the control planes beside this one.
 	others []Peer
 }
@@ -34,7 +35,7 @@ func (s seat) membership() quorum.Membership {
 
 func (s seat) last() bool { return s.membership().Last() }
 
-func (s seat) guessed() bool { return s.api == nil && s.distribution == "" }
+func (s seat) guessed() bool { return s.api == nil && s.controller == nil }
 
 // findSeat returns what is known even with an error, which may be that etcd is unreachable.
 func (m *member) findSeat(ctx context.Context) (seat, error) {
@@ -48,11 +49,11 @@ func (m *member) findSeat(ctx context.Context) (seat, error) {
 	}
 	me.Addresses = append(slices.Clone(m.node.Addresses), me.Addresses...)
 	s := seat{node: m.node.Name, others: m.otherControlPlanes(peers), registered: me.found != nil && m.node.Is(me.found)}
-	switch distribution := rancherDistribution(append(s.others, me)); {
+	switch controller := controllerOf(append(s.others, me)); {
 	case m.cluster.Etcd.External:
-	case distribution != "":
-		s.distribution = distribution
-		s.list(append(s.others, me), func(p Peer) bool { return rancherMember(p.found, distribution) })
+	case controller != nil:
+		s.controller = controller
+		s.list(append(s.others, me), func(p Peer) bool { return controller.IsEtcdMember(p.found) })
 	case m.cluster.Etcd.Usable():
 		return s, s.ask(ctx, m, me)
 	default:
@@ -115,8 +116,8 @@ func (m *member) leaveEtcd(ctx context.Context, s seat) error {
 		return nil
 	}
 	m.log(ctx, "Leaving etcd")
-	if s.distribution != "" {
-		return m.leaveRancherEtcd(ctx, s.distribution)
+	if s.controller != nil {
+		return m.leaveEtcdByAnnotation(ctx, s.controller)
 	}
 	err := s.api.Remove(ctx, s.self.ID, func(now etcd.Members) error { return quorum.CheckRemove(now, *s.self) })
 	if _, explained := errors.AsType[*problem.Problem](err); err != nil && !explained && ctx.Err() == nil {

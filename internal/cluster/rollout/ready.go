@@ -29,7 +29,7 @@ func WaitListed(ctx context.Context, client *kube.Client, names []string) error 
 	return (&readyWait{client: client, names: names}).run(ctx)
 }
 
-// unseenAgentWait is the time given to an agent without pods of its own, such as the CCM within k3s.
+// unseenAgentWait is the time given to an agent without pods of its own, such as a CCM built into the distribution.
 // It decides only whether there is a warning.
 const unseenAgentWait = 5 * time.Second
 

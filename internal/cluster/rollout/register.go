@@ -25,7 +25,7 @@ func WaitOwnNode(ctx context.Context, client *kube.Client, node kubenode.Identit
 		case err == nil && node.Is(found) && found.DeletionTimestamp == nil:
 			return true, nil
 		case ctx.Err() != nil:
-		// k3s and RKE2 put finalizers on every Node, and a rebuilt machine keeps its UUID.
+		// Some distributions put finalizers on every Node, and a rebuilt machine keeps its UUID.
 		case err == nil && found.DeletionTimestamp != nil:
 			lastSeen = fmt.Sprintf("the earlier Node of that name was still held by the finalizers %v", found.Finalizers)
 		case err == nil:

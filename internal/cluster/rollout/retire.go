@@ -155,7 +155,7 @@ func (r *retirement) retire(ctx context.Context, t *ticket) error {
 		}
 	}
 	// If the Node of that name is another machine's, so is the member.
-	if err == nil && !r.stranger && (seat.distribution == "" || r.client != nil) {
+	if err == nil && !r.stranger && (seat.controller == nil || r.client != nil) {
 		if err = r.leaveEtcd(ctx, seat); r.teardown && errors.Is(err, errUnreachable) {
 			err = r.goOnWithoutAPI(ctx)
 		}

@@ -27,7 +27,7 @@ func (r *retirement) endsControlPlane(ctx context.Context) bool {
 // checkKeepsData refuses to erase the last copy of the cluster's data in an edit. It does not look
 // at the control planes that the edit adds, since Terraform may start those only after this removal.
 func (r *retirement) checkKeepsData(ctx context.Context, s seat) error {
-	// Members are missing when etcd does not answer, and for a k3s server that keeps its data in SQLite.
+	// Members are missing when etcd does not answer, and for a control plane that keeps its data in SQLite.
 	lastCopy := s.last() || len(s.members) == 0 && len(s.others) == 0
 	if _, dead := r.Machine.(GoneMachine); dead || !lastCopy || r.teardown || r.cluster.Etcd.External {
 		return nil

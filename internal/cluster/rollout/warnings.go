@@ -8,6 +8,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/quorum"
+	"terraform-provider-pve/internal/distro/all"
 )
 
 func (m *member) warnOfStranger(ctx context.Context, found *corev1.Node) {
@@ -37,7 +38,7 @@ func (c Cluster) WarnIfCannotLeaveEtcd(ctx context.Context, node kubenode.Identi
 	outcome := "Unless a destroy takes all control planes, the apply refuses to destroy it"
 	if m.client == nil {
 		outcome = "Its VM is destroyed all the same, so unless a cleanup resource does it or all control planes go, do it yourself first"
-	} else if found, err := m.peek(ctx); err == nil && (found == nil || distributionOf(found) != "") {
+	} else if found, err := m.peek(ctx); err == nil && (found == nil || all.ControllerOf(found) != nil) {
 		return
 	}
 	if rebuild {

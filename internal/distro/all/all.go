@@ -2,6 +2,8 @@
 package all
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/k3s"
 	"terraform-provider-pve/internal/distro/kubeadm"
@@ -39,6 +41,16 @@ func Installers() (installers []distro.Installer) {
 		}
 	}
 	return installers
+}
+
+// ControllerOf returns the controller of the Node's distribution. It is nil if that has none, or if the Node is nil.
+func ControllerOf(node *corev1.Node) *distro.NodeController {
+	for _, c := range NodeControllers() {
+		if c.Manages(node) {
+			return &c
+		}
+	}
+	return nil
 }
 
 // NodeControllers are those of every distribution.

@@ -14,6 +14,16 @@ func Names[D distro.Distribution](distributions []D) (names []string) {
 	return names
 }
 
+// Titles names the distributions of which something is true.
+func Titles(which func(distro.Facts) bool) (titles []string) {
+	for _, d := range Distributions {
+		if which(d.Facts()) {
+			titles = append(titles, d.Facts().Title)
+		}
+	}
+	return titles
+}
+
 // Join lists words as a sentence does: "a, b or c" with the conjunction "or".
 func Join(words []string, conjunction string) string {
 	if len(words) < 2 {
@@ -21,4 +31,40 @@ func Join(words []string, conjunction string) string {
 	}
 	last := len(words) - 1
 	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
+// Code puts each word in backticks, for a description.
+func Code(words []string) (quoted []string) {
+	for _, word := range words {
+		quoted = append(quoted, "`"+word+"`")
+	}
+	return quoted
+}
+
+// Descriptions returns what the distributions add to the description of an attribute.
+func Descriptions(attribute string) (texts []string) {
+	for _, d := range Distributions {
+		if text := d.Facts().Descriptions[attribute]; text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// ControllerTitles names the distributions that take their control planes out of etcd themselves.
+func ControllerTitles() (titles []string) {
+	for _, c := range NodeControllers() {
+		titles = append(titles, c.Title)
+	}
+	return titles
+}
+
+// EtcdCertificates lists the directories in which control planes keep etcd's certificates, each with its distribution.
+func EtcdCertificates() (directories []string) {
+	for _, d := range Distributions {
+		if facts := d.Facts(); facts.EtcdCertificates != "" {
+			directories = append(directories, facts.EtcdCertificates+" ("+facts.Title+")")
+		}
+	}
+	return directories
 }

@@ -28,7 +28,11 @@ var facts = distro.Facts{
 	BuiltInCNI:     true,
 	DNSTolerations: []string{distro.ControlPlaneRole, "CriticalAddonsOnly"},
 	// RKE2 runs k3s's controller under its own name. Its nodes come with distribution = "custom".
-	NodeControllers: []distro.NodeController{nodeController(name, name), nodeController("rke2", "RKE2")},
+	NodeControllers:  []distro.NodeController{nodeController(name, name), nodeController("rke2", "RKE2")},
+	EtcdCertificates: "/var/lib/rancher/k3s/server/tls/etcd",
+	Descriptions: map[string]string{
+		"kubernetes.server": "the `127.0.0.1` that k3s writes",
+	},
 }
 
 func nodeController(program, title string) distro.NodeController {

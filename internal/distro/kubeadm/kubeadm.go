@@ -21,8 +21,13 @@ func (Distribution) Facts() distro.Facts { return facts }
 
 var facts = distro.Facts{
 	Name: name, Title: name, ConfigAttribute: configAttribute,
-	DNSTolerations:  []string{distro.ControlPlaneRole, "CriticalAddonsOnly"},
-	HasJoinManifest: true,
+	DNSTolerations:   []string{distro.ControlPlaneRole, "CriticalAddonsOnly"},
+	HasJoinManifest:  true,
+	EtcdCertificates: "/etc/kubernetes/pki/etcd",
+	Descriptions: map[string]string{
+		"bootstrap.ignore_preflight_errors": "The `ignorePreflightErrors` of the user data's kubeadm configuration. Unless they cover `NumCPU` and `Mem`, " +
+			"the plan refuses to create or rebuild a kubeadm control plane with less than 2 cores or 1700 MiB.",
+	},
 }
 
 // Summarize implements distro.Distribution.

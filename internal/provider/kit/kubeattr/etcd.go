@@ -14,6 +14,8 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -23,9 +25,11 @@ func EtcdAttribute() schema.SingleNestedAttribute {
 	needs := func(sibling string) []validator.String {
 		return []validator.String{stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName(sibling))}
 	}
+	dialled := all.Titles(func(f distro.Facts) bool { return len(f.NodeControllers) == 0 })
 	return schema.SingleNestedAttribute{
 		Optional: true, Validators: []validator.Object{usableEtcd{}},
-		MarkdownDescription: "How to take a control plane out of etcd, for kubeadm and Talos. k3s and RKE2 need none, and workers ignore it. Defaults to none. " +
+		MarkdownDescription: "How to take a control plane out of etcd, for " + all.Join(dialled, "and") + ". " +
+			all.Join(all.ControllerTitles(), "and") + " need none, and workers ignore it. Defaults to none. " +
 			"Changing it touches no node. A destroy uses the value last applied.",
 		Attributes: map[string]schema.Attribute{
 			"ca_certificate": schema.StringAttribute{Optional: true, MarkdownDescription: "etcd's CA" + forms},

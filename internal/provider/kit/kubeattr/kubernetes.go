@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -23,7 +24,7 @@ var accessDescriptions = map[string]string{
 		"Exec plugins run without a terminal and for at most 20 seconds; `auth-provider` entries are not supported.",
 	"config_path": "The path of a kubeconfig file, in place of `kubeconfig`. `~` is expanded, and several paths may be separated as in `KUBECONFIG`.",
 	"context":     "The context to use. Defaults to that kubeconfig's current context, or its only one.",
-	"server":      "The API server's URL, in place of the kubeconfig's: for a tunnel, or for the `127.0.0.1` that k3s writes. Defaults to the kubeconfig's.",
+	"server":      "The API server's URL, in place of the kubeconfig's: for a tunnel, or for " + all.Join(all.Descriptions("kubernetes.server"), "or") + ". Defaults to the kubeconfig's.",
 	"tls_server_name": "The name to expect in the API server's certificate, when it does not hold the address in `server`. " +
 		"`kubernetes` is usually there. Defaults to the kubeconfig's, else the server's host.",
 }

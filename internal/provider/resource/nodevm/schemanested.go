@@ -1,6 +1,8 @@
 package nodevm
 
 import (
+	"strings"
+
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
@@ -10,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
 )
@@ -71,19 +74,18 @@ func bootstrapAttribute() schema.Attribute {
 			"starts the others one after another, and refuses versions that Kubernetes does not support together. Default: none of that. See the [nodes guide](../guides/nodes.md).",
 		Attributes: map[string]schema.Attribute{
 			"distribution": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.OneOf("kubeadm", "k3s")},
-				MarkdownDescription: "`kubeadm` or `k3s`. It cannot change while the cluster exists.",
+				Required: true, Validators: []validator.String{stringvalidator.OneOf(all.Names(all.Installers())...)},
+				MarkdownDescription: all.Join(all.Code(all.Names(all.Installers())), "or") + ". It cannot change while the cluster exists.",
 			},
 			"kubernetes_version": schema.StringAttribute{
 				Required:   true,
-				Validators: []validator.String{kit.Matching(`^v?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(\+k3s[1-9]\d?)?$`, "must be a full version, as in \"1.34.3\"")},
+				Validators: []validator.String{kit.Matching(all.VersionPattern.String(), "must be a full version, as in \"1.34.3\"")},
 				MarkdownDescription: "The version that the user data installs, as in `1.34.3`. Raising it marks the node `outdated`, unless its kubelet reports that version already, " +
 					"and with `rollout.rebuild` upgrades it. A downgrade or a skipped minor version is refused.",
 			},
 			"ignore_preflight_errors": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "The `ignorePreflightErrors` of the user data's kubeadm configuration. Unless they cover `NumCPU` and `Mem`, " +
-					"the plan refuses to create or rebuild a kubeadm control plane with less than 2 cores or 1700 MiB. Default: none. Changing it touches no node.",
+				MarkdownDescription: strings.Join(all.Descriptions("bootstrap.ignore_preflight_errors"), " ") + " Default: none. Changing it touches no node.",
 			},
 			"join_only": schema.BoolAttribute{
 				Optional: true,

@@ -8,7 +8,7 @@ import (
 	"terraform-provider-pve/internal/test/testenv/await"
 )
 
-// LocalClaim makes a claim whose volume is a directory of one node, as k3s's provisioner does.
+// LocalClaim makes a claim whose volume is a directory of one node, as local-path-provisioner does.
 func (c *Cluster) LocalClaim(name, node, path string) {
 	c.t.Helper()
 	onNode := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
