@@ -32,6 +32,7 @@ type Running struct {
 	group          *daemon.Group
 	stdout, stderr lockedBuffer
 	done           chan struct{}
+	took           time.Duration
 }
 
 // Start begins a command and returns at once.
@@ -45,8 +46,10 @@ func (w *Workspace) Start(command string, args ...string) *Running {
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.Dir, Environ(w.Env), &r.stdout, &r.stderr
 	group.Adopt(cmd)
 	must(w.t, cmd.Start())
+	began := time.Now()
 	go func() {
 		_ = cmd.Wait() // The Result has the exit code.
+		r.took = time.Since(began)
 		close(r.done)
 	}()
 	return r
@@ -81,6 +84,8 @@ func (r *Running) Wait() *Result {
 		r.t.Fatalf("%s hangs:\n%s", r.cmd, r.Output())
 	}
 	must(r.t, r.group.Close())
+	worked := r.cmd.ProcessState.UserTime() + r.cmd.ProcessState.SystemTime()
+	r.t.Logf("%s took %.2f s, and %.2f s of processor time", r.cmd.Args[1], r.took.Seconds(), worked.Seconds())
 	return newResult(r.t, r.cmd.String(), r.cmd.ProcessState.ExitCode(), r.stdout.String(), r.stderr.String())
 }
 
