@@ -13,8 +13,11 @@ import (
 
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/data/bootstrap"
-	"terraform-provider-pve/internal/provider/data/datasources"
+	"terraform-provider-pve/internal/provider/data/hosts"
+	"terraform-provider-pve/internal/provider/data/k8snodes"
 	"terraform-provider-pve/internal/provider/data/metallbconfig"
+	"terraform-provider-pve/internal/provider/data/privilegereport"
+	"terraform-provider-pve/internal/provider/data/removalpolicy"
 	"terraform-provider-pve/internal/provider/data/talosconfig"
 	"terraform-provider-pve/internal/provider/function/functions"
 	"terraform-provider-pve/internal/provider/function/moduleinput"
@@ -100,7 +103,7 @@ func (*pve) Resources(context.Context) []func() resource.Resource {
 
 func (*pve) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
-		bootstrap.New, datasources.NewHosts, datasources.NewNodes, datasources.NewPrivilegeReport, datasources.NewRemovalPolicy, metallbconfig.New, talosconfig.New,
+		bootstrap.New, hosts.New, k8snodes.New, privilegereport.New, removalpolicy.New, metallbconfig.New, talosconfig.New,
 	}
 }
 

@@ -78,7 +78,7 @@ func readEndpoints(endpoint setting, fallbacks types.List) ([]string, error) {
 var reservedHeaders = []string{"authorization", "cookie", "csrfpreventiontoken", "content-type", "content-length", "transfer-encoding"}
 
 func readHeaders(given types.Map) (map[string]string, error) {
-	headers := knownStrings(given)
+	headers := kit.KnownStringMap(given)
 	blame := setting{name: "headers", isArgument: true}.invalidSecret
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		headers[name] = strings.TrimSpace(headers[name])

@@ -28,8 +28,8 @@ const (
 	Nothing
 )
 
-// Weigh takes whether the object is proven to be there, and whether it may be.
-func Weigh(proven, possible bool) Evidence {
+// EvidenceOf takes whether the object is proven to be there, and whether it may be.
+func EvidenceOf(proven, possible bool) Evidence {
 	switch {
 	case proven:
 		return Proof

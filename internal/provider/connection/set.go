@@ -120,6 +120,14 @@ func (s *Set) Nodes() (*node.Service, error) {
 	return s.nodes, s.apiErr
 }
 
+// NodesInRegion is Nodes and Region, which provider ids are made from.
+func (s *Set) NodesInRegion(ctx context.Context) (nodes *node.Service, region string, err error) {
+	if nodes, err = s.Nodes(); err == nil {
+		region, err = s.Region(ctx)
+	}
+	return nodes, region, err
+}
+
 // SSH returns the client for the Proxmox hosts.
 func (s *Set) SSH() (*ssh.Client, error) {
 	if s == nil {

@@ -100,14 +100,3 @@ func (s setting) invalidSecret(err error) error {
 	}
 	return problem.New("Invalid "+s.name, "Cannot use %s: %w.", s, err)
 }
-
-// knownStrings leaves out the elements that are null or unknown.
-func knownStrings(m types.Map) map[string]string {
-	known := map[string]string{}
-	for key, element := range m.Elements() {
-		if value, ok := element.(types.String); ok && !value.IsNull() && !value.IsUnknown() {
-			known[key] = value.ValueString()
-		}
-	}
-	return known
-}

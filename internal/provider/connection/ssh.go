@@ -81,7 +81,7 @@ func readSSH(ctx context.Context, block types.Object, env Environment) (ssh.Conf
 		PrivateKey: key.value,
 		Password:   password.password(),
 		KnownHosts: knownHosts.value,
-		Addresses:  knownStrings(m.Addresses),
+		Addresses:  kit.KnownStringMap(m.Addresses),
 	}
 	if b := m.Bastion; b != nil {
 		cfg.Bastion = &ssh.Bastion{

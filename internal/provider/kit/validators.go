@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"context"
 	"regexp"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
@@ -17,3 +18,10 @@ func Matching(pattern, rule string) validator.String {
 func Between(low, high int64) []validator.Int64 {
 	return []validator.Int64{int64validator.Between(low, high)}
 }
+
+// Requirement says what a validator wants, and gives one that embeds it both of its descriptions.
+type Requirement string
+
+func (r Requirement) Description(context.Context) string { return string(r) }
+
+func (r Requirement) MarkdownDescription(context.Context) string { return string(r) }

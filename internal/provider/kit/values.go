@@ -26,6 +26,29 @@ func StringSet(texts []string) types.Set {
 	return types.SetValueMust(types.StringType, stringValues(texts))
 }
 
+// NumberSet is a set(number), which is empty and not null for nil.
+func NumberSet(numbers []int) types.Set {
+	values := make([]attr.Value, len(numbers))
+	for i, number := range numbers {
+		values[i] = types.Int64Value(int64(number))
+	}
+	return types.SetValueMust(types.Int64Type, values)
+}
+
+// KnownNumbers returns the known elements of a set(number), and counts the others. A set that is
+// unknown as a whole counts as one.
+func KnownNumbers(set types.Set) (numbers []int, unknown int) {
+	if set.IsUnknown() {
+		return nil, 1
+	}
+	for _, element := range set.Elements() {
+		if number, _ := element.(types.Int64); !number.IsUnknown() {
+			numbers = append(numbers, int(number.ValueInt64()))
+		}
+	}
+	return numbers, len(set.Elements()) - len(numbers)
+}
+
 // StringMap is a map(string), which is empty and not null for nil.
 func StringMap(texts map[string]string) types.Map {
 	values := map[string]attr.Value{}
@@ -57,11 +80,31 @@ func KnownStrings(values []attr.Value) []string {
 	return Strings(slices.DeleteFunc(slices.Clone(values), attr.Value.IsUnknown))
 }
 
+// KnownStringMap leaves out the elements that are null or unknown.
+func KnownStringMap(m types.Map) map[string]string {
+	known := map[string]string{}
+	for key, element := range m.Elements() {
+		if value, ok := element.(types.String); ok && IsSet(value) {
+			known[key] = value.ValueString()
+		}
+	}
+	return known
+}
+
 // StringOf is empty for a value that is null, unknown, missing or not a string.
 func StringOf(value attr.Value) string {
 	text, _ := value.(types.String)
 	return text.ValueString()
 }
+
+// Field returns one of an object's attributes, which is null when the object is.
+func Field[T attr.Value](object types.Object, name string) T {
+	value, _ := object.Attributes()[name].(T)
+	return value
+}
+
+// StringField is empty for an attribute that is null or unknown.
+func StringField(object types.Object, name string) string { return StringOf(object.Attributes()[name]) }
 
 // IsSet reports whether a value is neither null nor unknown.
 func IsSet(value attr.Value) bool { return !value.IsNull() && !value.IsUnknown() }

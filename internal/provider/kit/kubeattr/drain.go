@@ -26,7 +26,7 @@ func DrainAttribute() schema.SingleNestedAttribute {
 			"timeout": schema.StringAttribute{
 				Optional:            true,
 				MarkdownDescription: "How long to wait for the pods to leave, as a duration such as `90s` or `1h30m`. Defaults to `10m`.",
-				Validators:          []validator.String{positiveDuration{}},
+				Validators:          []validator.String{positiveDuration{"must be a duration above zero"}},
 			},
 			"on_timeout": schema.StringAttribute{
 				Optional: true,
@@ -53,13 +53,13 @@ func DrainAttribute() schema.SingleNestedAttribute {
 
 // Drain converts a `drain` value, with defaults for whatever is null or unknown.
 func Drain(_ context.Context, object types.Object) (drain.Policy, error) {
-	timeout, err := drainTimeout(field[types.String](object, "timeout"))
+	timeout, err := drainTimeout(kit.Field[types.String](object, "timeout"))
 	return drain.Policy{
 		Timeout:             timeout,
-		Force:               field[types.String](object, "on_timeout").ValueString() == "force",
-		DeleteEmptyDirData:  !field[types.Bool](object, "delete_emptydir_data").Equal(types.BoolValue(false)),
-		DeleteUnmanagedPods: field[types.Bool](object, "delete_unmanaged_pods").ValueBool(),
-		DeleteLocalVolumes:  field[types.Bool](object, "delete_local_volumes").ValueBool(),
+		Force:               kit.StringField(object, "on_timeout") == "force",
+		DeleteEmptyDirData:  !kit.Field[types.Bool](object, "delete_emptydir_data").Equal(types.BoolValue(false)),
+		DeleteUnmanagedPods: kit.Field[types.Bool](object, "delete_unmanaged_pods").ValueBool(),
+		DeleteLocalVolumes:  kit.Field[types.Bool](object, "delete_local_volumes").ValueBool(),
 	}, err
 }
 
@@ -75,11 +75,7 @@ func drainTimeout(value types.String) (time.Duration, error) {
 	return timeout, nil
 }
 
-type positiveDuration struct{}
-
-func (positiveDuration) Description(context.Context) string { return "must be a duration above zero" }
-
-func (v positiveDuration) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type positiveDuration struct{ kit.Requirement }
 
 func (positiveDuration) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
 	_, err := drainTimeout(req.ConfigValue)

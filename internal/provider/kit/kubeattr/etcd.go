@@ -27,7 +27,7 @@ func EtcdAttribute() schema.SingleNestedAttribute {
 	}
 	dialled := all.Titles(func(f distro.Facts) bool { return len(f.NodeControllers) == 0 })
 	return schema.SingleNestedAttribute{
-		Optional: true, Validators: []validator.Object{usableEtcd{}},
+		Optional: true, Validators: []validator.Object{usableEtcd{"must hold usable etcd credentials"}},
 		MarkdownDescription: "How to take a control plane out of etcd, for " + all.Join(dialled, "and") + ". " +
 			all.Join(all.ControllerTitles(), "and") + " need none, and workers ignore it. Defaults to none. " +
 			"Changing it touches no node. A destroy uses the value last applied.",
@@ -51,20 +51,15 @@ func EtcdAttribute() schema.SingleNestedAttribute {
 
 // Etcd converts an `etcd` value. What is null or unknown is unset.
 func Etcd(object types.Object) etcd.Access {
-	text := func(name string) string { return field[types.String](object, name).ValueString() }
 	return etcd.Access{
-		CACertificate: text("ca_certificate"), ClientCertificate: text("client_certificate"), ClientKey: text("client_key"),
-		External:  field[types.Bool](object, "external").ValueBool(),
-		Endpoints: kit.KnownStrings(field[types.List](object, "endpoints").Elements()),
+		CACertificate: kit.StringField(object, "ca_certificate"), ClientCertificate: kit.StringField(object, "client_certificate"), ClientKey: kit.StringField(object, "client_key"),
+		External:  kit.Field[types.Bool](object, "external").ValueBool(),
+		Endpoints: kit.KnownStrings(kit.Field[types.List](object, "endpoints").Elements()),
 	}
 }
 
 // usableEtcd finds broken credentials now, and not on the day that a control plane has to go.
-type usableEtcd struct{}
-
-func (usableEtcd) Description(context.Context) string { return "must hold usable etcd credentials" }
-
-func (v usableEtcd) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type usableEtcd struct{ kit.Requirement }
 
 func (usableEtcd) ValidateObject(ctx context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
 	if !isKnown(req.ConfigValue) {

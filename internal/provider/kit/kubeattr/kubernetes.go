@@ -7,7 +7,6 @@ import (
 	"io/fs"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	providerschema "github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	resourceschema "github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -39,7 +38,7 @@ func Attribute() resourceschema.SingleNestedAttribute {
 		}
 	}
 	return resourceschema.SingleNestedAttribute{
-		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{}},
+		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{"must hold a usable kubeconfig"}},
 		MarkdownDescription: "How to reach the node's cluster, with one of `kubeconfig` and `config_path`. Defaults to the provider's " +
 			"`kubernetes`, which it replaces as a whole. Changing it touches no node. A destroy uses the value last applied.",
 	}
@@ -55,7 +54,7 @@ func ProviderAttribute() providerschema.SingleNestedAttribute {
 		}
 	}
 	return providerschema.SingleNestedAttribute{
-		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{}},
+		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{"must hold a usable kubeconfig"}},
 		MarkdownDescription: "How to reach Kubernetes, for resources without a `kubernetes` of their own. Defaults to the file that " +
 			"`PVE_KUBECONFIG` names. `KUBECONFIG`, `~/.kube/config` and a pod's service account are never used unless named.",
 	}
@@ -79,10 +78,9 @@ func Access(_ context.Context, object types.Object) (access *kube.Access, known 
 	if object.IsNull() {
 		return nil, true
 	}
-	text := func(name string) string { return field[types.String](object, name).ValueString() }
 	return &kube.Access{
-		Kubeconfig: text("kubeconfig"), ConfigPath: text("config_path"),
-		Context: text("context"), Server: text("server"), TLSServerName: text("tls_server_name"),
+		Kubeconfig: kit.StringField(object, "kubeconfig"), ConfigPath: kit.StringField(object, "config_path"),
+		Context: kit.StringField(object, "context"), Server: kit.StringField(object, "server"), TLSServerName: kit.StringField(object, "tls_server_name"),
 	}, true
 }
 
@@ -95,19 +93,9 @@ func isKnown(object types.Object) bool {
 	return !object.IsUnknown()
 }
 
-// field returns one of an object's attributes, which is null when the object is.
-func field[T attr.Value](object types.Object, name string) T {
-	value, _ := object.Attributes()[name].(T)
-	return value
-}
-
 // usableKubeconfig finds a broken kubeconfig now and not on the day that a node has to go. It lets
 // missing files pass, since the same apply may write them.
-type usableKubeconfig struct{}
-
-func (usableKubeconfig) Description(context.Context) string { return "must hold a usable kubeconfig" }
-
-func (v usableKubeconfig) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type usableKubeconfig struct{ kit.Requirement }
 
 func (usableKubeconfig) ValidateObject(ctx context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
 	access, _ := Access(ctx, req.ConfigValue)

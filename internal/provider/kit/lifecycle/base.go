@@ -4,25 +4,37 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-// Base supplies Metadata and Configure.
+// Base is what every resource embeds. It supplies Metadata and Configure.
 type Base struct {
 	// Connections is nil, which is usable, until the provider is configured.
 	Connections *connection.Set
+	// API and Nodes are nil without a usable connection to Proxmox.
+	API   *proxmox.Client
+	Nodes *node.Service
 
-	name string
+	name         string
+	needsProxmox bool
 }
 
 // Named takes the type's name without the provider's, such as "pool".
 func Named(name string) Base { return Base{name: name} }
+
+// NeedsProxmox is Named for a resource that can do nothing without Proxmox. Once it is tracked, only its
+// ModifyPlan is called without API and Nodes, and no create or update starts after a refusal.
+func NeedsProxmox(name string) Base { return Base{name: name, needsProxmox: true} }
+
+func (r *Base) base() *Base { return r }
 
 func (r *Base) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_" + r.name
@@ -30,6 +42,8 @@ func (r *Base) Metadata(_ context.Context, req resource.MetadataRequest, resp *r
 
 func (r *Base) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
 	r.Connections = connection.From(req.ProviderData)
+	r.API, _ = r.Connections.Proxmox() // Connected reports the error.
+	r.Nodes, _ = r.Connections.Nodes()
 }
 
 // Refused is the first step of a create or an update whose plan may have held an error back. That
@@ -40,16 +54,27 @@ func (r *Base) Refused(diags *diag.Diagnostics) bool {
 	return err != nil
 }
 
-// Step is some work against Proxmox.
-type Step func(context.Context, *proxmox.Client) error
-
-// Run takes a step, and reports its warnings and its error. The summary heads an error that has none.
-func (r *Base) Run(ctx context.Context, diags *diag.Diagnostics, summary string, step Step) {
-	ctx, report := kit.CollectWarnings(ctx, diags)
-	defer report()
-	api, err := r.Connections.Proxmox()
-	if err == nil {
-		err = step(ctx, api)
+// Connected tells whether API and Nodes can be used. Settings that are unknown until apply are no
+// error, since a plan then skips its checks and a refresh keeps the state.
+func (r *Base) Connected(diags *diag.Diagnostics) bool {
+	if _, err := r.Connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
+		return false
 	}
-	diags.Append(kit.Diagnose(summary, err)...)
+	return r.requireConnection(diags)
+}
+
+func (r *Base) requireConnection(diags *diag.Diagnostics) bool {
+	_, err := r.Connections.Proxmox()
+	diags.Append(kit.Diagnose("Cannot connect to Proxmox", err)...)
+	return err == nil
+}
+
+func (r *Base) mayRead(diags *diag.Diagnostics) bool { return !r.needsProxmox || r.Connected(diags) }
+
+func (r *Base) mayImportOrDelete(diags *diag.Diagnostics) bool {
+	return !r.needsProxmox || r.requireConnection(diags)
+}
+
+func (r *Base) mayChange(diags *diag.Diagnostics) bool {
+	return !r.needsProxmox || !r.Refused(diags) && r.requireConnection(diags)
 }

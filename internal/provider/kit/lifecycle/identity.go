@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // Importable is a resource that can be imported by an id.
@@ -26,7 +28,9 @@ type identified struct {
 var _ resource.ResourceWithIdentity = identified{}
 
 // Identify adds an identity to r, and keeps it to its Proxmox.
-// Its keys, in order and joined with slashes, must make an import id.
+// Terraform 1.12 and later can import by it. It is copied from the state after every call, so a
+// state that has none gains it at the next refresh. The keys, in order and joined with slashes,
+// must make an import id.
 func Identify(r Importable, keys ...Key) resource.Resource {
 	return identified{Track(r), r, keys}
 }
@@ -63,11 +67,16 @@ func (r identified) Update(ctx context.Context, req resource.UpdateRequest, resp
 }
 
 func (r identified) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
+	defer report()
+	if !r.base().mayImportOrDelete(&resp.Diagnostics) {
+		return
+	}
 	if req.ID == "" && !req.Identity.Raw.IsNull() {
 		req.ID = importID(ctx, r.keys, req.Identity, &resp.Diagnostics)
 	}
 	if r.importer.ImportState(ctx, req, resp); !resp.Diagnostics.HasError() {
-		r.Adopt(ctx, resp.State, resp.Private, &resp.Diagnostics)
+		r.recordOrigin(ctx, resp.State, resp.Private, &resp.Diagnostics)
 	}
 	r.record(ctx, resp.State, resp.Identity, &resp.Diagnostics)
 }

@@ -3,14 +3,15 @@ package cephclient
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ceph"
@@ -20,8 +21,6 @@ import (
 // ModifyPlan does not refuse a new resource's client that exists, or a pool that is in use, because
 // the same plan may be about to destroy those.
 func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var name types.String
 	fail := func(err error) {
 		if !errors.Is(err, connection.ErrUnknown) {
@@ -105,11 +104,7 @@ func (r *clientResource) permitDestroy(ctx context.Context, prior *model) error 
 
 // checkRename refuses a replacement that would remove the working client and then fail to make the new one.
 func (r *clientResource) checkRename(ctx context.Context, from, to string) error {
-	var admin *ceph.Admin
-	cluster, err := r.cluster(ctx)
-	if err == nil {
-		admin, err = r.logIn(ctx, cluster)
-	}
+	admin, err := r.admin(ctx)
 	if err != nil {
 		return ctx.Err() // A plan must work without SSH, and the refresh has said what is wrong.
 	}
@@ -146,7 +141,7 @@ func (r *clientResource) checkChange(ctx context.Context, config *model, creatin
 		return err
 	}
 	if found != nil {
-		warnAbout(ctx, found, want)
+		ceph.WarnOfExistingPool(ctx, found, want)
 	}
 	if err := cluster.WarnOfStorages(ctx, spec.Pool); err != nil {
 		return err
@@ -154,17 +149,15 @@ func (r *clientResource) checkChange(ctx context.Context, config *model, creatin
 	return r.permit(ctx, verb, spec.Name, found == nil || want != found.CephPoolSettings)
 }
 
-func warnAbout(ctx context.Context, found *proxmox.CephPool, want proxmox.CephPoolSettings) {
-	if changes := ceph.Differences(found.CephPoolSettings, want); len(changes) > 0 {
-		problem.Warn(ctx, problem.At("pool", "The existing Ceph pool "+found.Name+" will be changed",
-			"Applying changes its %s, for all who use it, and Ceph may move data. To leave a setting as it is, remove it from pool.", strings.Join(changes, ", ")))
+// checkVolumes is for a client that goes. Its successor, if it has one, serves the same pool's volumes as well.
+func (r *clientResource) checkVolumes(ctx context.Context, prior, successor *model) error {
+	pool := prior.Pool.Name.ValueString()
+	if successor != nil && (successor.Pool.Name.IsUnknown() || successor.Pool.Name.Equal(prior.Pool.Name)) {
+		return nil
 	}
-	if want.MinSize < 2 {
-		problem.Warn(ctx, problem.At("pool", "The Ceph pool "+found.Name+" risks its data",
-			"With its min_size of 1, Ceph confirms writes that are on one disk alone. Set pool.min_size to 2."))
-	}
-	if len(found.Applications) == 0 {
-		problem.Warn(ctx, problem.At("pool.name", "The Ceph pool "+found.Name+" is not initialised for RBD",
-			"An existing pool is left as it is. If nothing else uses it, run `rbd pool init %s` on a host.", found.Name))
-	}
+	return r.Connections.Forecast().Withdraw(ctx, forecast.Withdrawal{
+		What: "the Ceph client " + prior.Name.ValueString() + " and its pool " + pool, Keep: "the client as it is (ceph in the module)",
+		Needs:     func(v *corev1.CSIPersistentVolumeSource) bool { return ceph.InPool(v, prior.FSID.ValueString(), pool) },
+		Namespace: prior.Namespace.ValueString(), Secret: ceph.SecretName, User: prior.Name.ValueString(),
+	})
 }

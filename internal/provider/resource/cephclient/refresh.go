@@ -20,6 +20,14 @@ func (r *clientResource) cluster(ctx context.Context) (*ceph.Cluster, error) {
 	return ceph.Find(ctx, api)
 }
 
+func (r *clientResource) admin(ctx context.Context) (*ceph.Admin, error) {
+	cluster, err := r.cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.logIn(ctx, cluster)
+}
+
 func (r *clientResource) logIn(ctx context.Context, cluster *ceph.Cluster) (*ceph.Admin, error) {
 	ssh, err := r.Connections.SSH()
 	if err != nil {
@@ -50,7 +58,7 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 		// Whose pool it is gets settled below, or without SSH stays as in state.
 		defer func() {
 			if m.PoolOwned.ValueBool() {
-				warnIfWeakened(ctx, pool)
+				ceph.WarnOfLowMinSize(ctx, pool)
 			}
 		}()
 	}
@@ -80,27 +88,13 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 			return false, err
 		}
 		m.PoolOwned = types.BoolValue(owned)
-		if owed, err := admin.Resizing(ctx, name, pool); err != nil {
+		if minSize, err := admin.Resizing(ctx, name, pool); err != nil {
 			return false, err
-		} else if owed != 0 {
+		} else if minSize != 0 {
 			m.Pool.set(nil) // So that an update is planned, whichever settings pool names.
-			problem.Warn(ctx, problem.New("The resize of the Ceph pool "+pool.Name+" is unfinished", "The next apply finishes it, and keeps its min_size at %d unless pool names another.", owed))
+			problem.Warn(ctx, problem.New("The resize of the Ceph pool "+pool.Name+" is unfinished", "The next apply finishes it, and keeps its min_size at %d unless pool names another.", minSize))
 		}
 	}
 	m.setClient(admin, client.Key, client.Caps)
 	return false, m.render(ctx)
-}
-
-// warnIfWeakened covers what no plan shows: a setting that pool does not name is left as it is found.
-func warnIfWeakened(ctx context.Context, pool *proxmox.CephPool) {
-	if pool.MinSize >= 2 {
-		return
-	}
-	options := "--min_size 2"
-	if pool.Size < 2 {
-		options = "--size 3 " + options
-	}
-	problem.Warn(ctx, problem.New("The Ceph pool "+pool.Name+" risks its data",
-		"Its min_size was lowered to %d, so Ceph confirms writes that are on one disk alone. Run `pveceph pool set %s %s` on a host.",
-		pool.MinSize, pool.Name, options))
 }

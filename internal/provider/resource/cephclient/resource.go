@@ -3,16 +3,13 @@ package cephclient
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/ceph"
@@ -24,42 +21,28 @@ var _ resource.ResourceWithModifyPlan = (*clientResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return lifecycle.Identify(&clientResource{lifecycle.Named("ceph_client")},
+	return lifecycle.Identify(&clientResource{lifecycle.NeedsProxmox("ceph_client")},
 		lifecycle.TextKey("name", "The client's name without `client.`."))
 }
 
 func (r *clientResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	var m, config model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "create", m.Name.ValueString(), func(ctx context.Context, admin *ceph.Admin) error {
-		client, pool, err := admin.Create(ctx, config.spec())
-		if err != nil {
-			return err
-		}
-		m.setClient(admin, client.Key, ceph.Caps(m.Pool.Name.ValueString()))
-		m.fill(pool)
-		return m.render(ctx)
-	})
-	if !resp.Diagnostics.HasError() {
+	err := r.create(ctx, &m, config.spec())
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot create the Ceph client "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
 
 func (r *clientResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	switch gone, err := r.refresh(ctx, &m); {
-	case errors.Is(err, connection.ErrUnknown):
 	case err != nil:
 		resp.Diagnostics.Append(kit.Diagnose("Cannot read the Ceph client "+m.Name.ValueString(), err)...)
 	case gone:
@@ -70,23 +53,13 @@ func (r *clientResource) Read(ctx context.Context, req resource.ReadRequest, res
 }
 
 func (r *clientResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	var m, config model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "update", m.Name.ValueString(), func(ctx context.Context, admin *ceph.Admin) error {
-		pool, err := admin.Update(ctx, config.spec(), m.Key.ValueString())
-		if err != nil {
-			return err
-		}
-		m.fill(pool)
-		return m.render(ctx)
-	})
-	if !resp.Diagnostics.HasError() {
+	err := r.update(ctx, &m, config.spec())
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot update the Ceph client "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -96,50 +69,68 @@ func (r *clientResource) Delete(ctx context.Context, req resource.DeleteRequest,
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "delete", m.Name.ValueString(), func(ctx context.Context, admin *ceph.Admin) error {
-		return admin.Delete(ctx, m.spec(), m.Key.ValueString())
-	})
+	admin, err := r.admin(ctx)
+	if err == nil {
+		err = admin.Delete(ctx, m.spec(), m.Key.ValueString())
+	}
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the Ceph client "+m.Name.ValueString(), err)...)
 }
 
 func (r *clientResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name := strings.TrimPrefix(strings.TrimSpace(req.ID), "client.")
 	if err := ceph.CheckClientName(name); err != nil {
-		resp.Diagnostics.Append(kit.Diagnose("", problem.New("Invalid import id", "The id is the client's name, which cannot be %.100q: %w.", name, err))...)
+		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("The id is the client's name, which cannot be %.100q: %v.", name, err))
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "import", name, func(ctx context.Context, admin *ceph.Admin) error {
-		client, err := admin.Client(ctx, name)
-		if err != nil {
-			return err
-		}
-		if client == nil {
-			return problem.New("The Ceph client "+name+" does not exist", "`ceph auth ls` on a host lists those that do.")
-		}
-		pool, confined := client.OnlyPool()
-		if !confined {
-			return problem.New("The Ceph client "+name+" is not one for a single RBD pool",
-				"Its caps are %q, and managing it would take rights from whoever uses them. Create a new client, or first run:\n\n"+
-					"  ceph auth caps client.%s mon 'profile rbd' osd 'profile rbd pool=POOL' mgr 'profile rbd pool=POOL'", client.Caps, name)
-		}
-		for attribute, value := range map[string]string{"name": name, "key": client.Key, "namespace": defaultNamespace} {
-			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)
-		}
-		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("pool"), poolModel{Name: types.StringValue(pool), DeleteOnDestroy: types.BoolValue(false)})...)
-		return nil
-	})
+	var key, pool string
+	admin, err := r.admin(ctx)
+	if err == nil {
+		key, pool, err = admin.Import(ctx, name)
+	}
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the Ceph client "+name, err)...); err != nil {
+		return
+	}
+	for attribute, value := range map[string]string{"name": name, "key": key, "namespace": defaultNamespace} {
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("pool"), poolModel{Name: types.StringValue(pool), DeleteOnDestroy: types.BoolValue(false)})...)
 }
 
-// run takes one step against Ceph and reports its warnings and its error.
-func (r *clientResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step func(context.Context, *ceph.Admin) error) {
-	ctx, report := kit.CollectWarnings(ctx, diags)
-	defer report()
-	var admin *ceph.Admin
-	cluster, err := r.cluster(ctx)
-	if err == nil {
-		admin, err = r.logIn(ctx, cluster)
+func (r *clientResource) create(ctx context.Context, m *model, spec ceph.Spec) error {
+	admin, err := r.admin(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = step(ctx, admin)
+	client, pool, err := admin.Create(ctx, spec)
+	if err != nil {
+		return err
 	}
-	diags.Append(kit.Diagnose("Cannot "+verb+" the Ceph client "+name, err)...)
+	m.setClient(admin, client.Key, ceph.Caps(m.Pool.Name.ValueString()))
+	m.fill(pool)
+	return m.render(ctx)
+}
+
+func (r *clientResource) update(ctx context.Context, m *model, spec ceph.Spec) error {
+	admin, err := r.admin(ctx)
+	if err != nil {
+		return err
+	}
+	pool, err := admin.Update(ctx, spec, m.Key.ValueString())
+	if err != nil {
+		return err
+	}
+	m.fill(pool)
+	return m.render(ctx)
+}
+
+// Locate takes the client's key for proof, which only SSH can read.
+func (r *clientResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var m model
+	stored.Get(ctx, &m)
+	admin, err := r.admin(ctx)
+	if err != nil {
+		return false, true, nil // A refresh does without SSH, and any other call reports the error itself.
+	}
+	client, err := admin.Client(ctx, m.Name.ValueString())
+	return client != nil && client.Key == m.Key.ValueString(), m.Key.IsNull(), err
 }

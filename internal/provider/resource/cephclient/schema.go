@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ceph"
 )
 
@@ -85,7 +86,7 @@ func (*clientResource) Schema(_ context.Context, _ resource.SchemaRequest, resp 
 
 func poolSchema() schema.Attribute {
 	const unset = " An existing pool keeps its own unless this is set. Changes in place."
-	copies := []validator.Int64{twoCopies{}, int64validator.AtMost(mostCopies)}
+	copies := []validator.Int64{twoCopies{"must be at least 2"}, int64validator.AtMost(mostCopies)}
 	return schema.SingleNestedAttribute{
 		Required:            true,
 		MarkdownDescription: "The pool, which is created and initialised for RBD if it does not exist.",
@@ -157,14 +158,10 @@ func (r nameRule) ValidateString(_ context.Context, req validator.StringRequest,
 	}
 }
 
-type twoCopies struct{}
-
-func (twoCopies) Description(context.Context) string { return "must be at least 2" }
-
-func (v twoCopies) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type twoCopies struct{ kit.Requirement }
 
 func (twoCopies) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
-	if value := req.ConfigValue; !value.IsNull() && !value.IsUnknown() && value.ValueInt64() < 2 {
+	if value := req.ConfigValue; kit.IsSet(value) && value.ValueInt64() < 2 {
 		resp.Diagnostics.AddAttributeError(req.Path, "The pool would risk its data",
 			fmt.Sprintf("With %s = %s, Ceph confirms writes that are on one disk alone, and loses them with it. Set it to 2 or more.", req.Path, value))
 	}

@@ -38,21 +38,8 @@ func (m model) spec() ha.Spec {
 		Name: m.Name.ValueString(), AntiAffinity: m.AntiAffinity.ValueBool(), Failback: m.Failback.ValueBool(),
 		MaxRelocate: int(m.MaxRelocate.ValueInt64()), MaxRestart: int(m.MaxRestart.ValueInt64()), Priorities: map[string]int{},
 	}
-	if m.VMIDs.IsUnknown() {
-		s.Pending = 1
-	}
-	for _, value := range m.VMIDs.Elements() {
-		if id, ok := value.(types.Int64); ok && !id.IsUnknown() {
-			s.VMs = append(s.VMs, int(id.ValueInt64()))
-		} else {
-			s.Pending++
-		}
-	}
-	for _, value := range m.Hosts.Elements() {
-		if host, ok := value.(types.String); ok {
-			s.Hosts = append(s.Hosts, host.ValueString())
-		}
-	}
+	s.VMs, s.Pending = kit.KnownNumbers(m.VMIDs)
+	s.Hosts = kit.Strings(m.Hosts.Elements())
 	for host, value := range m.Priorities.Elements() {
 		if priority, ok := value.(types.Float64); ok {
 			s.Priorities[host] = int(priority.ValueFloat64())
@@ -75,11 +62,7 @@ func (m model) applied(g *ha.Group) model {
 
 // refreshed also takes the arguments that Proxmox can contradict.
 func (m model) refreshed(g *ha.Group) model {
-	ids := make([]attr.Value, len(g.VMs))
-	for i, id := range g.VMs {
-		ids[i] = types.Int64Value(int64(id))
-	}
-	m.VMIDs, m.Failback = types.SetValueMust(types.Int64Type, ids), types.BoolValue(g.Failback)
+	m.VMIDs, m.Failback = kit.NumberSet(g.VMs), types.BoolValue(g.Failback)
 	m.MaxRelocate, m.MaxRestart = types.Int64Value(int64(g.MaxRelocate)), types.Int64Value(int64(g.MaxRestart))
 	return m.applied(g)
 }

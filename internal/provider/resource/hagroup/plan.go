@@ -2,16 +2,14 @@ package hagroup
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/ha"
 	"terraform-provider-pve/internal/pve/permission"
@@ -38,59 +36,60 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 				"They keep running, but no other host will start one whose own host fails. "+
 					"If the cluster module has decided that, set control_plane.ha = true to keep HA, or to hear what it lacks.")
 		}
-		r.plan(ctx, resp, before, func(ctx context.Context, _ *proxmox.Client) error { return r.permit(ctx, "destroy", before) })
+		if r.Connected(&resp.Diagnostics) {
+			resp.Diagnostics.Append(r.diagnosePlan(ctx, before, r.permit(ctx, "destroy", before))...)
+		}
 		return
 	}
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	m.ID = m.Name
-	edited := !req.Plan.Raw.Equal(req.State.Raw)
 	// A replacement's new half is planned with the old one's private state.
 	record := kit.LoadPrivate[ha.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
-	change, verb := ha.Change{Want: m.spec(), Replaces: record.Claim}, "create"
+	change := ha.Change{Want: m.spec(), Replaces: record.Claim}
 	if !req.State.Raw.IsNull() {
-		spec := before.spec()
-		change, verb = ha.Change{Want: m.spec(), Before: &spec, Record: record}, "change"
+		change = ha.Change{Want: m.spec(), Before: new(before.spec()), Record: record}
 	}
-	r.plan(ctx, resp, m, func(ctx context.Context, api *proxmox.Client) error {
-		if edited {
-			if err := r.permit(ctx, verb, m); err != nil {
-				return err
-			}
-		}
-		// A new name is planned once more, as a create.
-		if !m.checkable() || change.Before != nil && !m.Name.Equal(before.Name) {
-			return nil
-		}
-		writes, err := ha.Plan(ctx, api, change)
-		if err != nil || edited {
-			return err
-		}
-		// A VM leaves HA when it is destroyed, and a successor with the same id changes no argument.
-		if nodes, err := r.Connections.Nodes(); err == nil && slices.ContainsFunc(change.Want.VMs, nodes.WillCreate) {
-			m.HostOrder = types.MapUnknown(orderType)
-			return r.permit(ctx, verb, m)
-		}
-		if len(writes) == 0 {
-			return nil
-		}
-		// No argument shows this difference, so the warning has to.
-		m.HostOrder = types.MapUnknown(orderType)
-		problem.Warn(ctx, problem.New("The HA group "+m.Name.ValueString()+" differs from its configuration",
-			"Its entries or the cluster's hosts have changed. Applying will %s.", strings.Join(writes, ", ")))
-		return r.permit(ctx, verb, m)
-	})
+	if r.Connected(&resp.Diagnostics) {
+		resp.Diagnostics.Append(r.diagnosePlan(ctx, m, r.plan(ctx, &m, change, !req.Plan.Raw.Equal(req.State.Raw)))...)
+	}
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, m)...)
 }
 
-// plan skips a check while the connection is unknown.
-func (r *groupResource) plan(ctx context.Context, resp *resource.ModifyPlanResponse, m model, check func(context.Context, *proxmox.Client) error) {
-	if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
-		r.run(ctx, &resp.Diagnostics, "plan", m, func(ctx context.Context, api *proxmox.Client) error {
-			return r.Connections.HoldBack(ctx, check(ctx, api))
-		})
+// plan checks the change, and makes host_order unknown if Proxmox needs a write that no argument shows.
+func (r *groupResource) plan(ctx context.Context, m *model, change ha.Change, edited bool) error {
+	verb := "create"
+	if change.Before != nil {
+		verb = "change"
 	}
+	if edited {
+		if err := r.permit(ctx, verb, *m); err != nil {
+			return err
+		}
+	}
+	// A new name is planned once more, as a create.
+	if !m.checkable() || change.Before != nil && change.Want.Name != change.Before.Name {
+		return nil
+	}
+	writes, err := ha.Plan(ctx, r.API, change)
+	switch {
+	case err != nil || edited:
+		return err
+	case slices.ContainsFunc(change.Want.VMs, r.Nodes.WillCreate):
+		// A VM leaves HA when it is destroyed, and a successor with the same id changes no argument.
+	case len(writes) == 0:
+		return nil
+	default:
+		problem.Warn(ctx, problem.New("The HA group "+m.Name.ValueString()+" differs from its configuration",
+			"Its entries or the cluster's hosts have changed. Applying will %s.", strings.Join(writes, ", ")))
+	}
+	m.HostOrder = types.MapUnknown(orderType)
+	return r.permit(ctx, verb, *m)
+}
+
+func (r *groupResource) diagnosePlan(ctx context.Context, m model, err error) diag.Diagnostics {
+	return kit.Diagnose("Cannot plan the HA group "+m.Name.ValueString(), r.Connections.HoldBack(ctx, err))
 }
 
 func (r *groupResource) permit(ctx context.Context, verb string, m model) error {

@@ -2,6 +2,8 @@ package hagroup
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"regexp"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
@@ -16,12 +18,15 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 const (
-	mostVMs   = 256
-	mostHosts = 64
-	nameRule  = "must be a letter and then letters, digits, - or _, 100 at most"
+	mostVMs         = 256
+	mostHosts       = 64
+	highestPriority = 1000
+	nameRule        = "must be a letter and then letters, digits, - or _, 100 at most"
 )
 
 var (
@@ -63,7 +68,7 @@ func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 				MarkdownDescription: "One order for all VMs: a whole number from 0 to 1000 by host, the highest preferred, 0 for a host left out. By default " +
 					"each VM prefers the host that it is on when it joins, and the rest rotate. Changes in place, and moves no VM unless `failback` is set.",
 				Validators: []validator.Map{
-					mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueFloat64sAre(wholePriority{}),
+					mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueFloat64sAre(wholePriority{"a whole number from 0 to 1000"}),
 				},
 			},
 			"anti_affinity": schema.BoolAttribute{
@@ -90,5 +95,13 @@ func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 					"are in the order of their names. A failover does not change it.",
 			},
 		},
+	}
+}
+
+type wholePriority struct{ kit.Requirement }
+
+func (v wholePriority) ValidateFloat64(_ context.Context, req validator.Float64Request, resp *validator.Float64Response) {
+	if n := req.ConfigValue.ValueFloat64(); n < 0 || n > highestPriority || n != math.Trunc(n) {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid priority", fmt.Sprintf("%s is %v. Set it to %s.", req.Path, n, v.Requirement))
 	}
 }

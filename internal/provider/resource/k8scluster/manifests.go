@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/manifests"
@@ -24,18 +23,16 @@ func readLedger(ctx context.Context, state kit.PrivateState) manifests.Ledger {
 	return ledger
 }
 
-// drift is null when nothing is amiss, as in a state from before the attribute.
+// drift is null when nothing is amiss, so that a state without the attribute shows no change.
 func (r *clusterResource) drift(ctx context.Context, m model, ledger manifests.Ledger) types.Map {
-	found := map[string]attr.Value{}
+	var found map[string]string
 	if client, err := r.client(ctx, m); err == nil {
-		for name, reason := range ledger.Drift(ctx, client, m.manifestNames()) {
-			found[name] = types.StringValue(reason)
-		}
+		found = ledger.Drift(ctx, client, m.manifestNames())
 	}
 	if len(found) == 0 {
 		return types.MapNull(types.StringType)
 	}
-	return types.MapValueMust(types.StringType, found)
+	return kit.StringMap(found)
 }
 
 // applyManifests applies the entries that differ from prior or have drifted, and no others: a
@@ -53,7 +50,7 @@ func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, le
 	if len(names) == 0 {
 		return nil
 	}
-	set, err := manifests.Load(ctx, m.entries(names), ledger)
+	set, err := manifests.Load(ctx, m.entries(ctx, names), ledger)
 	if err != nil {
 		return err
 	}

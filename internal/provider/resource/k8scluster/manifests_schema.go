@@ -1,6 +1,7 @@
 package k8scluster
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,13 +9,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/manifests"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 func manifestsAttribute() schema.Attribute {
@@ -56,30 +57,18 @@ func manifestsAttribute() schema.Attribute {
 func (m model) manifestNames() []string { return slices.Sorted(maps.Keys(m.Manifests.Elements())) }
 
 // entries returns those of the named entries that are wholly known.
-func (m model) entries(names []string) []manifests.Entry {
+func (m model) entries(ctx context.Context, names []string) []manifests.Entry {
 	var entries []manifests.Entry
 	elements := m.Manifests.Elements()
 	for _, name := range names {
 		object, _ := elements[name].(types.Object)
-		known := !object.IsUnknown() && !object.IsNull()
-		text := func(value attr.Value) string {
-			s, _ := value.(types.String)
-			known = known && !s.IsUnknown()
-			return s.ValueString()
+		if object.IsNull() || !kit.FullyKnown(ctx, object) {
+			continue
 		}
-		fields := object.Attributes()
-		replace, _ := fields["replace"].(types.Map)
-		omit, _ := fields["omit"].(types.Set)
-		e := manifests.Entry{Name: name, Content: text(fields["content"]), URL: text(fields["url"]), Checksum: text(fields["checksum"]), Replace: map[string]string{}}
-		for from, to := range replace.Elements() {
-			e.Replace[from] = text(to)
-		}
-		for _, omitted := range omit.Elements() {
-			e.Omit = append(e.Omit, text(omitted))
-		}
-		if known && !replace.IsUnknown() && !omit.IsUnknown() {
-			entries = append(entries, e)
-		}
+		entries = append(entries, manifests.Entry{
+			Name: name, Content: kit.StringField(object, "content"), URL: kit.StringField(object, "url"), Checksum: kit.StringField(object, "checksum"),
+			Replace: kit.KnownStringMap(kit.Field[types.Map](object, "replace")), Omit: kit.Strings(kit.Field[types.Set](object, "omit").Elements()),
+		})
 	}
 	return entries
 }

@@ -49,10 +49,9 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 		return nil
 	}
 	found, err := rollout.Nodes(ctx, client)
-	nodes, _ := r.nodes()
 	var vms []node.Member
-	if err == nil && nodes != nil {
-		vms, _, err = nodes.MembersOf(ctx, m.cluster())
+	if err == nil && r.Nodes != nil {
+		vms, _, err = r.Nodes.MembersOf(ctx, m.cluster())
 	}
 	ours := witnesses(vms, prior.nodeNames())
 	switch summary := "The kubeconfig of " + m.Name.ValueString() + " is another cluster's"; {
@@ -80,4 +79,21 @@ func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state k
 	if uid != "" && uid != recorded && r.checkOwnCluster(ctx, client, m, prior, recorded) == nil {
 		kit.SavePrivate(ctx, state, uidKey, uid, diags)
 	}
+}
+
+// runningClient is nil unless the API server answers now, with a Node of one of the cluster's VMs.
+// Whatever is amiss is left for the resource that follows the nodes to report.
+func (r *clusterResource) runningClient(ctx context.Context, m model) (client *kube.Client, hasVMs bool) {
+	if r.Nodes == nil {
+		return nil, false
+	}
+	vms, _, err := r.Nodes.MembersOf(ctx, m.cluster())
+	if err != nil || len(vms) == 0 {
+		return nil, err != nil
+	}
+	client, _ = r.client(ctx, m)
+	if found, _ := (rollout.Cluster{Client: client}).TryListNodes(ctx); !kubenode.IsOwnCluster(found, witnesses(vms, nil)) {
+		return nil, true
+	}
+	return client, true
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
@@ -33,8 +34,6 @@ func New() resource.Resource {
 }
 
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var plan, state *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
@@ -44,10 +43,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	switch {
 	case plan == nil && !state.tearsDown():
 	case plan == nil:
-		resp.Diagnostics.AddWarning("Cluster "+state.Name.ValueString()+" will be declared torn down",
-			"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
-				"To stop managing it instead, use a removed block with destroy = false.")
-		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", r.permitTeardown(ctx, *state))...)
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", r.Connections.PlanTeardown(ctx, state.Name.ValueString(), state.nodeNames()))...)
 	case !r.Connections.HasKubernetes(plan.Kubernetes):
 		resp.Diagnostics.Append(kit.Diagnose("", noAccess())...)
 	default:
@@ -56,7 +52,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			plan.Kubeconfig = state.Kubeconfig
 		}
 		if state == nil || !plan.Manifests.Equal(state.Manifests) {
-			err := manifests.Check(plan.entries(plan.manifestNames()))
+			err := manifests.Check(plan.entries(ctx, plan.manifestNames()))
 			resp.Diagnostics.Append(kit.Diagnose("", r.Connections.HoldBackFor(ctx, "cluster "+plan.Name.ValueString(), err))...)
 		}
 		if state != nil {
@@ -97,8 +93,6 @@ func (r *clusterResource) readyClient(ctx context.Context, m model) (*kube.Clien
 
 // Create saves nothing when it fails: destroying a tainted cluster would declare a teardown.
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
@@ -160,8 +154,6 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -188,8 +180,6 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 }
 
 func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m model
 	replacing := lifecycle.Successor[bool](ctx, req, resp)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || replacing {
@@ -197,4 +187,15 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 	uid := kit.LoadPrivate[string](ctx, req.Private, uidKey, &resp.Diagnostics)
 	resp.Diagnostics.Append(kit.Diagnose("Cannot declare the teardown of "+m.Name.ValueString(), r.declareTeardown(ctx, m, uid))...)
+}
+
+// Locate leaves it to the teardown, which marks only VMs that are proven ours.
+func (*clusterResource) Locate(context.Context, lifecycle.Stored) (proven, possible bool, err error) {
+	return false, true, nil
+}
+
+// InProxmox is false for a resource that only applies manifests, to a cluster that it knows by name.
+func (*clusterResource) InProxmox(ctx context.Context, state tfsdk.State) bool {
+	var m model
+	return !state.Get(ctx, &m).HasError() && (m.tearsDown() || !m.ClusterID.IsNull())
 }

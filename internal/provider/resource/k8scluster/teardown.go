@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/cluster/teardown"
@@ -29,22 +30,9 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 	}
 	foreign := false
 	if answered {
-		ours, uid := witnesses(vms, m.nodeNames()), kubenode.ClusterUID(ctx, c.Client)
-		moved := uid != "" && recordedUID != "" && uid != recordedUID
-		own := kubenode.IsOwnCluster(found, ours) || uid != "" && uid == recordedUID
-		foreign = !own && (moved || kubenode.IsOtherCluster(found, ours))
-		if m.ClusterID.IsNull() && (own || foreign && !moved) {
-			// Without an id the marks may be a namesake's, and only a Node shows that they are not.
-			vms = slices.DeleteFunc(vms, func(vm node.Member) bool {
-				return !vm.Node().IsAmong(found) && (foreign || !slices.Contains(m.nodeNames(), vm.Node().Name))
-			})
-		}
+		vms, foreign = m.provenOurs(vms, found, kubenode.ClusterUID(ctx, c.Client), recordedUID)
 	}
-	names := append(m.nodeNames(), node.NodeNames(vms)...)
-	r.Connections.Queues().SetTeardown(names, true)
-	if len(vms) > 0 {
-		nodes.DeclareTeardown(ctx, vms)
-	}
+	names := r.Connections.DeclareTeardown(ctx, vms, m.nodeNames())
 	switch {
 	case c.Client == nil || foreign || !answered:
 	case m.NodeNames.IsNull():
@@ -53,6 +41,22 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 		teardown.Annotate(ctx, c.Client, m.Name.ValueString(), names)
 	}
 	return ctx.Err()
+}
+
+// provenOurs returns the VMs that a teardown may mark, and whether the Nodes are another cluster's.
+// uid is that of the cluster that answered, and recordedUID that of the one last applied to.
+func (m model) provenOurs(vms []node.Member, found []corev1.Node, uid, recordedUID string) (ours []node.Member, foreign bool) {
+	evidence := witnesses(vms, m.nodeNames())
+	uidChanged := uid != "" && recordedUID != "" && uid != recordedUID
+	own := kubenode.IsOwnCluster(found, evidence) || uid != "" && uid == recordedUID
+	foreign = !own && (uidChanged || kubenode.IsOtherCluster(found, evidence))
+	if m.ClusterID.IsNull() && (own || foreign && !uidChanged) {
+		// Without an id the marks may be those of another cluster of this name, and only a Node shows that they are not.
+		vms = slices.DeleteFunc(vms, func(vm node.Member) bool {
+			return !vm.Node().IsAmong(found) && (foreign || !slices.Contains(m.nodeNames(), vm.Node().Name))
+		})
+	}
+	return vms, foreign
 }
 
 func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
@@ -76,16 +80,4 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 		return err
 	}
 	return teardown.Cancel(ctx, client, m.Name.ValueString(), names)
-}
-
-func (r *clusterResource) permitTeardown(ctx context.Context, m model) error {
-	nodes, _ := r.Connections.Nodes() // Without Proxmox there are no marks to write.
-	if nodes == nil {
-		return nil
-	}
-	needs, err := nodes.TeardownNeeds(ctx, m.nodeNames())
-	if err != nil {
-		return err
-	}
-	return r.Connections.CheckPrivileges(ctx, "declare the teardown of "+m.Name.ValueString(), needs...)
 }

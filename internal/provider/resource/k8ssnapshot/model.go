@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/backup"
@@ -31,12 +30,8 @@ type model struct {
 
 // ids returns the ids that are known, and whether that is all of them.
 func (m model) ids() (ids []int, complete bool) {
-	for _, element := range m.VMIDs.Elements() {
-		if id, _ := element.(types.Int64); !id.IsUnknown() {
-			ids = append(ids, int(id.ValueInt64()))
-		}
-	}
-	return ids, !m.VMIDs.IsUnknown() && len(ids) == len(m.VMIDs.Elements())
+	ids, unknown := kit.KnownNumbers(m.VMIDs)
+	return ids, unknown == 0
 }
 
 func (m model) drains() bool { return !m.Drain.IsNull() }
@@ -82,12 +77,8 @@ func (m model) with(set backup.Set) model {
 	return m
 }
 
-func (m model) listing(ids []int) model {
-	elements := make([]attr.Value, len(ids))
-	for i, id := range ids {
-		elements[i] = types.Int64Value(int64(id))
-	}
-	m.VMIDs = types.SetValueMust(types.Int64Type, elements)
+func (m model) withVMs(ids []int) model {
+	m.VMIDs = kit.NumberSet(ids)
 	return m
 }
 

@@ -20,8 +20,6 @@ import (
 
 // ModifyPlan checks a replacement's new snapshot in its second call, which has no prior state.
 func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var prior, planned *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {

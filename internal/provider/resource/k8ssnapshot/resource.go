@@ -39,17 +39,13 @@ func (r *Resource) service(ctx context.Context, m model) (s backup.Service, err 
 	if s.API, err = r.Connections.Proxmox(); err != nil {
 		return s, err
 	}
-	if s.Nodes, err = r.Connections.Nodes(); err != nil {
-		return s, err
-	}
+	s.Nodes = r.Nodes
 	s.Queues = r.Connections.Queues()
 	s.Reach, err = r.Connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
 	return s, err
 }
 
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var m model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
@@ -76,8 +72,6 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 // Read keeps a snapshot that is lost, even with all of its VMs: its nodes may be
 // cordoned, and a raised rollback_count must be refused and not answered with a new snapshot.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -93,14 +87,12 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	case err != nil:
 		resp.Diagnostics.Append(kit.Diagnose("Cannot read the snapshot "+m.Name.ValueString(), err)...)
 	default:
-		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(intact))...)
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).withVMs(intact))...)
 	}
 }
 
 // Update saves nothing after a failure, so the next apply repeats it. Each step allows that.
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var m, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -117,8 +109,6 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 }
 
 func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var m model
 	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
 	limit, diags := m.Timeouts.Delete(ctx, defaultTimeout)
@@ -155,6 +145,13 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 		if set.Rollbacks > 0 {
 			m.RollbackCount = types.Int64Value(set.Rollbacks)
 		}
-		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).listing(set.IDs()))...)
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(set).withVMs(set.IDs()))...)
 	}
+}
+
+// Locate goes by the VMs' UUIDs.
+func (r *Resource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var m model
+	stored.Get(ctx, &m)
+	return r.Nodes.HoldsAny(ctx, m.set().UUIDs)
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	identityKey = "identity"
-	// A look at create, refresh or plan is a courtesy, and the cluster may not be up yet.
+	// Create, refresh and plan can do without the Node, and the cluster may not be up yet.
 	lookTimeout = 5 * time.Second
 )
 
@@ -37,8 +37,9 @@ func (m model) recorded(ctx context.Context, state kit.PrivateState, diags *diag
 	return cmp.Or(kit.LoadPrivate[identity](ctx, state, identityKey, diags), identity{UUID: m.SystemUUID.ValueString(), UID: m.NodeUID.ValueString()})
 }
 
-// showing copies what is recorded to the attributes.
-func (m model) showing(ctx context.Context, state kit.PrivateState, diags *diag.Diagnostics) model {
+// observed is m with the identity that is recorded after a look at the Node.
+func (r *Resource) observed(ctx context.Context, m model, state kit.PrivateState, diags *diag.Diagnostics) model {
+	diags.Append(r.observe(ctx, m, state)...)
 	recorded := m.recorded(ctx, state, diags)
 	m.SystemUUID, m.NodeUID = kit.StringOrNull(recorded.UUID), kit.StringOrNull(recorded.UID)
 	return m

@@ -24,8 +24,6 @@ const editKey = "edit"
 // ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
 // node that goes rests on the same decision.
 func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var prior, planned *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
@@ -30,23 +31,19 @@ func New() resource.Resource {
 
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m model
-	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
-		return
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
+		m = r.observed(ctx, m, resp.Private, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
-	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
-	m = m.showing(ctx, resp.Private, &resp.Diagnostics)
-	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }
 
 // Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var m model
-	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
-		return
+	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
+		m = r.observed(ctx, m, resp.Private, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
-	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
-	m = m.showing(ctx, resp.Private, &resp.Diagnostics)
-	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }
 
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -63,8 +60,6 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 }
 
 func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer flush()
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -86,7 +81,7 @@ func (*Resource) ImportState(ctx context.Context, req resource.ImportStateReques
 	validVM := err == nil && id >= minVMID && id <= maxVMID && uuidRule.accepts(uuid)
 	if !nodeNameRule.accepts(name) || (hasVM && !validVM) {
 		resp.Diagnostics.AddError("Invalid import id",
-			fmt.Sprintf("%.100q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.wanted))
+			fmt.Sprintf("%.100q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.Requirement))
 		return
 	}
 	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("node_name"), name)...)
@@ -94,4 +89,17 @@ func (*Resource) ImportState(ctx context.Context, req resource.ImportStateReques
 		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("vm_id"), id)...)
 		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("vm_uuid"), uuid)...)
 	}
+}
+
+// Locate goes by the VM's UUID.
+func (r *Resource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var m model
+	stored.Get(ctx, &m)
+	return r.Nodes.HoldsAny(ctx, map[int]string{m.vmID(): m.VMUUID.ValueString()})
+}
+
+// InProxmox is false for a cleanup that knows of no VM.
+func (*Resource) InProxmox(ctx context.Context, state tfsdk.State) bool {
+	var m model
+	return !state.Get(ctx, &m).HasError() && m.hasVM()
 }

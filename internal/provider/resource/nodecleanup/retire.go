@@ -56,11 +56,7 @@ func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
 
 // findVM adds the node's VM to the removal, or tells that the node is to be left to it.
 func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *node.Machine, leave bool, err error) {
-	nodes, err := r.Connections.Nodes()
-	if err != nil {
-		return nil, false, err
-	}
-	region, err := r.Connections.Region(ctx)
+	nodes, region, err := r.Connections.NodesInRegion(ctx)
 	if err != nil {
 		return nil, false, err
 	}

@@ -3,7 +3,6 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -12,11 +11,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/pool"
 )
 
 type poolResource struct{ lifecycle.Base }
@@ -25,13 +23,11 @@ var _ resource.ResourceWithModifyPlan = (*poolResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return lifecycle.Identify(&poolResource{lifecycle.Named("pool")}, lifecycle.TextKey("name", "The pool's full name."))
+	return lifecycle.Identify(&poolResource{lifecycle.NeedsProxmox("pool")}, lifecycle.TextKey("name", "The pool's full name."))
 }
 
 // ModifyPlan does not refuse a pool that exists, because the same plan may be about to destroy it.
 func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m model
 	if req.Plan.Raw.IsNull() {
 		resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
@@ -54,12 +50,8 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		}
 		return
 	}
-	switch nodes, err := r.Connections.Nodes(); {
-	case errors.Is(err, connection.ErrUnknown):
-	case err != nil:
-		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the pool", err)...)
-	case !m.Name.IsUnknown():
-		nodes.ExpectPool(m.Name.ValueString())
+	if r.Connected(&resp.Diagnostics) && !m.Name.IsUnknown() {
+		r.Nodes.ExpectPool(m.Name.ValueString())
 		resp.Diagnostics.Append(r.permit(ctx, "create", m)...)
 	}
 }
@@ -71,55 +63,39 @@ func (r *poolResource) permit(ctx context.Context, verb string, m model) diag.Di
 }
 
 func (r *poolResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "create", m, func(ctx context.Context, api *proxmox.Client) error {
-		return create(ctx, api, m.Name.ValueString(), m.Comment.ValueString())
-	})
-	if !resp.Diagnostics.HasError() {
+	err := pool.Create(ctx, r.API, m.Name.ValueString(), m.Comment.ValueString())
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot create the pool "+m.Name.ValueString(), err)...); err == nil {
 		m.ID = m.Name
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
 
 func (r *poolResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if _, err := r.Connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
-		return
-	}
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "read", m, func(ctx context.Context, api *proxmox.Client) error {
-		pool, err := api.Pool(ctx, m.Name.ValueString())
-		switch {
-		case err != nil:
-		case pool == nil:
-			resp.State.RemoveResource(ctx)
-		default:
-			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(pool))...)
-		}
-		return err
-	})
+	switch found, err := r.API.Pool(ctx, m.Name.ValueString()); {
+	case err != nil:
+		resp.Diagnostics.Append(kit.Diagnose("Cannot read the pool "+m.Name.ValueString(), err)...)
+	case found == nil:
+		resp.State.RemoveResource(ctx)
+	default:
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(found))...)
+	}
 }
 
 func (r *poolResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {
-		return update(ctx, api, m.Name.ValueString(), m.Comment.ValueString())
-	})
-	if !resp.Diagnostics.HasError() {
+	err := pool.Update(ctx, r.API, m.Name.ValueString(), m.Comment.ValueString())
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot update the pool "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -129,9 +105,7 @@ func (r *poolResource) Delete(ctx context.Context, req resource.DeleteRequest, r
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "delete", m, func(ctx context.Context, api *proxmox.Client) error {
-		return remove(ctx, api, m.Name.ValueString())
-	})
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the pool "+m.Name.ValueString(), pool.Delete(ctx, r.API, m.Name.ValueString()))...)
 }
 
 func (r *poolResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -140,13 +114,13 @@ func (r *poolResource) ImportState(ctx context.Context, req resource.ImportState
 		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("The id is the pool's name, so %.100q %s.", req.ID, nameRule))
 		return
 	}
-	// Read keeps the state while the connection is unknown, which would import a pool unseen.
-	_, err := r.Connections.Proxmox()
-	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the pool "+name.ValueString(), err)...); err == nil {
-		resp.Diagnostics.Append(resp.State.Set(ctx, model{ID: name, Name: name})...)
-	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, model{ID: name, Name: name})...)
 }
 
-func (r *poolResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m model, step lifecycle.Step) {
-	r.Run(ctx, diags, "Cannot "+verb+" the pool "+m.Name.ValueString(), step)
+// Locate finds no proof, since a pool has only its name.
+func (r *poolResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var m model
+	stored.Get(ctx, &m)
+	found, err := r.API.Pool(ctx, m.Name.ValueString())
+	return false, found != nil, err
 }

@@ -3,6 +3,7 @@ package sdnnetwork
 import (
 	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kit"
@@ -32,7 +33,7 @@ func (m model) network() sdn.Network {
 	return sdn.Network{
 		Name: m.Name.ValueString(), CIDR: cidr, Controller: m.Controller.ValueString(),
 		ASN: m.ASN.ValueInt64(), VRFTag: m.VRFTag.ValueInt64(), Tag: m.Tag.ValueInt64(),
-		Hosts: names(m.Hosts), ExitHosts: names(m.ExitHosts), PrimaryExitHost: m.PrimaryExitHost.ValueString(),
+		Hosts: sortedNames(m.Hosts), ExitHosts: sortedNames(m.ExitHosts), PrimaryExitHost: m.PrimaryExitHost.ValueString(),
 		MTU: m.MTU.ValueInt64(), SNAT: m.SNAT.IsNull() || m.SNAT.ValueBool(),
 	}
 }
@@ -43,32 +44,25 @@ func (m model) with(n sdn.Network) model {
 		m.CIDR = kit.StringOrNull(n.CIDR.String())
 	}
 	m.ID, m.Name, m.Bridge, m.Gateway = kit.StringOrNull(n.Name), kit.StringOrNull(n.Name), kit.StringOrNull(n.Name), kit.StringOrNull(n.Gateway)
-	m.Controller, m.ASN, m.VRFTag, m.Tag = kit.StringOrNull(n.Controller), whole(n.ASN), whole(n.VRFTag), whole(n.Tag)
+	m.Controller, m.ASN, m.VRFTag, m.Tag = kit.StringOrNull(n.Controller), numberOrNull(n.ASN), numberOrNull(n.VRFTag), numberOrNull(n.Tag)
 	m.Hosts, m.ExitHosts, m.PrimaryExitHost = kit.StringSet(n.Hosts), kit.StringSet(n.ExitHosts), kit.StringOrNull(n.PrimaryExitHost)
-	m.MTU, m.SNAT = whole(n.MTU), types.BoolValue(n.SNAT)
+	m.MTU, m.SNAT = numberOrNull(n.MTU), types.BoolValue(n.SNAT)
 	return m
 }
 
-func whole(value int64) types.Int64 {
+func numberOrNull(value int64) types.Int64 {
 	if value == 0 {
 		return types.Int64Null()
 	}
 	return types.Int64Value(value)
 }
 
-// names is nil unless the whole set is known.
-func names(set types.Set) []string {
-	if set.IsNull() || set.IsUnknown() {
+// sortedNames is nil unless the whole set is known.
+func sortedNames(set types.Set) []string {
+	if !kit.IsSet(set) || slices.ContainsFunc(set.Elements(), attr.Value.IsUnknown) {
 		return nil
 	}
-	list := []string{}
-	for _, element := range set.Elements() {
-		name, ok := element.(types.String)
-		if !ok || name.IsUnknown() {
-			return nil
-		}
-		list = append(list, name.ValueString())
-	}
-	slices.Sort(list)
-	return list
+	names := append([]string{}, kit.Strings(set.Elements())...)
+	slices.Sort(names)
+	return names
 }

@@ -22,18 +22,16 @@ func (*networkResource) ValidateConfig(ctx context.Context, req resource.Validat
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	if !m.Name.IsUnknown() && !m.Name.IsNull() {
+	if kit.IsSet(m.Name) {
 		resp.Diagnostics.Append(kit.Diagnose("", sdn.CheckName(m.Name.ValueString()))...)
 	}
-	if !m.CIDR.IsUnknown() && !m.CIDR.IsNull() {
+	if kit.IsSet(m.CIDR) {
 		_, err := sdn.ParseCIDR(m.CIDR.ValueString())
 		resp.Diagnostics.Append(kit.Diagnose("", err)...)
 	}
 }
 
 func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var config, plan, prior *model
 	fail := func(err error) bool {
 		name := ""
@@ -66,7 +64,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		plan.Gateway = kit.StringOrNull(sdn.Gateway(cidr))
 	}
 	var planned sdn.Planned
-	service, err := r.service()
+	_, err := r.Connections.Proxmox()
 	if err == nil && req.Config.Raw.IsFullyKnown() {
 		var leaving string
 		if prior == nil {
@@ -74,7 +72,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			err = r.permit(ctx, "create", plan.Name.ValueString())
 		}
 		if err == nil {
-			planned, err = service.Plan(ctx, config.network(), leaving)
+			planned, err = r.service().Plan(ctx, config.network(), leaving)
 		}
 		if err == nil {
 			*plan = plan.planned(planned, *config)
@@ -83,9 +81,9 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if fail(err) {
 		return
 	}
-	if nodes, err := r.Connections.Nodes(); err == nil && !plan.Name.IsUnknown() {
+	if r.Nodes != nil && !plan.Name.IsUnknown() {
 		n := plan.network()
-		nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
+		r.Nodes.PlanVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
 		r.Connections.ExpectVNet(n.Name)
 	}
 	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); resp.Plan.Raw.Equal(req.State.Raw) {
@@ -121,14 +119,10 @@ func checkCIDR(prior *model, plan model) error {
 }
 
 func (r *networkResource) planDelete(ctx context.Context, name string) error {
-	service, err := r.service()
-	if err == nil {
-		err = r.permit(ctx, "destroy", name, permission.FindSDNUsers.Here())
-	}
-	if err != nil {
+	if err := r.permit(ctx, "destroy", name, permission.FindSDNUsers.Here()); err != nil || r.API == nil {
 		return err
 	}
-	return service.PlanDelete(ctx, name)
+	return r.service().PlanDelete(ctx, name)
 }
 
 func (r *networkResource) permit(ctx context.Context, verb, name string, more ...permission.Need) error {

@@ -3,7 +3,6 @@ package sdnnetwork
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -13,7 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/permission"
@@ -29,27 +27,21 @@ var (
 
 // New returns the resource.
 func New() resource.Resource {
-	return lifecycle.Identify(&networkResource{lifecycle.Named("sdn_network")},
+	return lifecycle.Identify(&networkResource{lifecycle.NeedsProxmox("sdn_network")},
 		lifecycle.TextKey("name", "The name of a network that this provider made."))
 }
 
 func (r *networkResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
-	r.write(ctx, "create", sdn.Service.Create, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
+	write(ctx, "create", r.service().Create, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
 }
 
 func (r *networkResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
-	r.write(ctx, "update", sdn.Service.Update, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
+	write(ctx, "update", r.service().Update, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
 }
 
-type change func(sdn.Service, context.Context, sdn.Network) (sdn.Network, error)
+type change func(context.Context, sdn.Network) (sdn.Network, error)
 
-func (r *networkResource) write(ctx context.Context, verb string, apply change, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
+func write(ctx context.Context, verb string, apply change, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
 	var (
 		m     model
 		hosts types.Set
@@ -60,38 +52,30 @@ func (r *networkResource) write(ctx context.Context, verb string, apply change, 
 	}
 	want := m.network()
 	want.EveryHost = hosts.IsNull()
-	r.run(ctx, diags, verb, want.Name, func(ctx context.Context, service sdn.Service) error {
-		n, err := apply(service, ctx, want)
-		if err == nil {
-			diags.Append(state.Set(ctx, m.with(n))...)
-		}
-		return err
-	})
+	n, err := apply(ctx, want)
+	if diags.Append(kit.Diagnose("Cannot "+verb+" the network "+want.Name, err)...); err == nil {
+		diags.Append(state.Set(ctx, m.with(n))...)
+	}
 }
 
 func (r *networkResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if _, err := r.service(); errors.Is(err, connection.ErrUnknown) {
-		return
-	}
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	name := m.Name.ValueString()
-	r.run(ctx, &resp.Diagnostics, "read", name, func(ctx context.Context, service sdn.Service) error {
-		n, err := service.Read(ctx, name)
-		switch {
-		case err != nil:
-		case n != nil:
-			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(*n))...)
-		default:
-			// Proxmox leaves out what may not be audited, which must not pass for a deletion.
-			if err = r.Connections.CheckPrivileges(ctx, "read the network "+name, permission.ReadSDN.Here()); err == nil {
-				resp.State.RemoveResource(ctx)
-			}
+	n, err := r.service().Read(ctx, name)
+	switch {
+	case err != nil:
+	case n != nil:
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(*n))...)
+	default:
+		// Proxmox leaves out what may not be audited, which must not pass for a deletion.
+		if err = r.Connections.CheckPrivileges(ctx, "read the network "+name, permission.ReadSDN.Here()); err == nil {
+			resp.State.RemoveResource(ctx)
 		}
-		return err
-	})
+	}
+	resp.Diagnostics.Append(kit.Diagnose("Cannot read the network "+name, err)...)
 }
 
 func (r *networkResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -99,42 +83,31 @@ func (r *networkResource) Delete(ctx context.Context, req resource.DeleteRequest
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "delete", m.Name.ValueString(), func(ctx context.Context, service sdn.Service) error {
-		return service.Delete(ctx, m.Name.ValueString())
-	})
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the network "+m.Name.ValueString(), r.service().Delete(ctx, m.Name.ValueString()))...)
 }
 
 func (r *networkResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name := strings.TrimSpace(req.ID)
-	r.run(ctx, &resp.Diagnostics, "import", name, func(ctx context.Context, service sdn.Service) error {
-		if err := sdn.CheckName(name); err != nil {
-			return err
-		}
-		n, err := service.Read(ctx, name)
-		if err != nil {
-			return err
-		}
-		if n == nil {
-			return problem.New("This provider has made no network "+name,
-				"Only a network that bears its mark can be imported. Use any other VNet as a node's bridge, without managing it.")
-		}
-		resp.Diagnostics.Append(resp.State.Set(ctx, model{}.with(*n))...)
-		return nil
-	})
-}
-
-func (r *networkResource) service() (sdn.Service, error) {
-	api, err := r.Connections.Proxmox()
-	return sdn.Service{API: api}, err
-}
-
-// run takes one step against Proxmox and reports its warnings and its error.
-func (r *networkResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step func(context.Context, sdn.Service) error) {
-	ctx, report := kit.CollectWarnings(ctx, diags)
-	defer report()
-	service, err := r.service()
+	var n *sdn.Network
+	err := sdn.CheckName(name)
 	if err == nil {
-		err = step(ctx, service)
+		n, err = r.service().Read(ctx, name)
 	}
-	diags.Append(kit.Diagnose("Cannot "+verb+" the network "+name, err)...)
+	if err == nil && n == nil {
+		err = problem.New("This provider has made no network "+name,
+			"Only a network that bears its mark can be imported. Use any other VNet as a node's bridge, without managing it.")
+	}
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the network "+name, err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, model{}.with(*n))...)
+	}
+}
+
+func (r *networkResource) service() sdn.Service { return sdn.Service{API: r.API} }
+
+// Locate finds no proof, since a network's mark has only its name.
+func (r *networkResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var m model
+	stored.Get(ctx, &m)
+	network, err := r.service().Read(ctx, m.Name.ValueString())
+	return false, network != nil, err
 }

@@ -17,8 +17,6 @@ import (
 
 type gate struct{ lifecycle.Base }
 
-var _ resource.ResourceWithConfigure = (*gate)(nil)
-
 // New returns the resource.
 func New() resource.Resource { return &gate{lifecycle.Named("talos_gate")} }
 

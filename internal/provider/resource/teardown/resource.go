@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/cluster/teardown"
+	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
@@ -17,20 +18,18 @@ var _ resource.ResourceWithModifyPlan = (*teardownResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return announced{lifecycle.Track(&teardownResource{lifecycle.Named("k8s_teardown")})}
+	return blockingNodes{lifecycle.Track(&teardownResource{lifecycle.Named("k8s_teardown")})}
 }
 
-// announced holds the nodes back from the first instant of a Delete, ahead of any request.
-type announced struct{ *lifecycle.Tracked }
+// blockingNodes holds the nodes back from the first instant of a Delete, ahead of any request.
+type blockingNodes struct{ *lifecycle.Tracked }
 
-func (r announced) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+func (r blockingNodes) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	defer teardown.BeginDeclaring()()
 	r.Tracked.Delete(ctx, req, resp)
 }
 
 func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	// Delete gets what the plan of a create has saved only in a replacement, a tainted one's too.
 	kit.SavePrivate(ctx, resp.Private, clusterStaysKey, req.State.Raw.IsNull(), &resp.Diagnostics)
 	var m model
@@ -45,17 +44,20 @@ func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 		kit.SavePrivate(ctx, resp.Private, clusterStaysKey, true, &resp.Diagnostics)
 		return
 	}
-	resp.Diagnostics.AddWarning("Cluster "+m.Cluster.ValueString()+" will be declared torn down",
-		"Its nodes are then destroyed without regard to disruption budgets, until this resource is created again. "+
-			"To stop managing it instead, use a removed block with destroy = false.")
-	resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", r.permit(ctx, m))...)
+	var vms []node.Member
+	var err error
+	if r.Connected(&resp.Diagnostics) {
+		vms, err = r.Nodes.OwnedVMs(ctx, m.cluster())
+	}
+	if err == nil {
+		err = r.Connections.PlanTeardown(ctx, m.Cluster.ValueString(), node.NodeNames(vms))
+	}
+	resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", err)...)
 }
 
 const clusterStaysKey = "cluster_stays"
 
 func (r *teardownResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -73,12 +75,15 @@ func (*teardownResource) Update(_ context.Context, req resource.UpdateRequest, r
 }
 
 func (r *teardownResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var m model
 	stays := kit.LoadPrivate[bool](ctx, req.Private, clusterStaysKey, &resp.Diagnostics)
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() || stays {
 		return
 	}
 	resp.Diagnostics.Append(kit.Diagnose("Cannot declare the teardown of "+m.Cluster.ValueString(), r.declare(ctx, m))...)
+}
+
+// Locate has nothing to look for: it marks only VMs with the cluster's id.
+func (*teardownResource) Locate(context.Context, lifecycle.Stored) (proven, possible bool, err error) {
+	return false, true, nil
 }

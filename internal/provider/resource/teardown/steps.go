@@ -2,14 +2,12 @@ package teardown
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/cluster/teardown"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/provider/connection"
 )
 
 // declare notes the teardown in this run, on the VMs, and on every Node of the cluster that they are
@@ -23,8 +21,7 @@ func (r *teardownResource) declare(ctx context.Context, m model) error {
 	if err != nil || len(vms) == 0 {
 		return err
 	}
-	r.Connections.Queues().SetTeardown(node.NodeNames(vms), true)
-	nodes.DeclareTeardown(ctx, vms)
+	r.Connections.DeclareTeardown(ctx, vms, nil)
 	if c, own, _ := r.ownCluster(ctx, m, vms); own {
 		teardown.Annotate(ctx, c.Client, m.Cluster.ValueString(), nil)
 	}
@@ -59,22 +56,4 @@ func (r *teardownResource) ownCluster(ctx context.Context, m model, vms []node.M
 	c.Client, _ = r.Connections.Kubernetes(ctx, m.Kubernetes) // A teardown does without.
 	found, answered := c.TryListNodes(ctx)
 	return c, slices.ContainsFunc(vms, func(vm node.Member) bool { return vm.Node().IsAmong(found) }), answered
-}
-
-func (r *teardownResource) permit(ctx context.Context, m model) error {
-	nodes, err := r.Connections.Nodes()
-	if errors.Is(err, connection.ErrUnknown) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	vms, err := nodes.OwnedVMs(ctx, m.cluster())
-	if err != nil {
-		return err
-	}
-	needs, err := nodes.TeardownNeeds(ctx, node.NodeNames(vms))
-	if err != nil {
-		return err
-	}
-	return r.Connections.CheckPrivileges(ctx, "declare the teardown of "+m.Cluster.ValueString(), needs...)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/template"
 )
@@ -23,8 +22,6 @@ func (*templateResource) ValidateConfig(ctx context.Context, req resource.Valida
 
 // ModifyPlan never plans a replacement: an update builds the new template before the old one goes.
 func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var plan, prior model
 	if !req.State.Raw.IsNull() {
 		resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -59,10 +56,6 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if plan.Ref = types.StringUnknown(); spec.Content != "" && kit.IsSet(plan.Name) {
 		plan.Ref = types.StringValue(template.Ref(spec.Name, spec.Content))
 	}
-	api, err := r.Connections.Proxmox()
-	if err != nil && !errors.Is(err, connection.ErrUnknown) {
-		return err
-	}
 	// The nodes are told of the template whatever stands in its way, since that error may be held back.
 	var (
 		work     template.Work
@@ -70,14 +63,15 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	)
 	change := "build the template " + spec.Name
 	checkable := kit.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
-	if api != nil && checkable {
-		work, obstacle = template.Plan(ctx, api, spec, state)
+	if r.API != nil && checkable {
+		work, obstacle = template.Plan(ctx, r.API, spec, state)
 	}
 	if work.Any || !plan.Ref.Equal(prior.Ref) {
 		plan.IDs, plan.Retained = types.MapUnknown(types.Int64Type), types.SetUnknown(types.Int64Type)
 	}
-	if nodes, err := r.Connections.Nodes(); err == nil && (work.Builds || obstacle != nil || !checkable || !plan.Ref.Equal(prior.Ref)) {
-		nodes.ExpectTemplate(spec.Name, work.Outcome)
+	mayBuild := work.Builds || obstacle != nil || !checkable || !plan.Ref.Equal(prior.Ref)
+	if r.Nodes != nil && mayBuild {
+		r.Nodes.ExpectTemplate(spec.Name, work.Outcome)
 	}
 	return errors.Join(r.Connections.CheckPrivileges(ctx, change, work.Needs...), obstacle)
 }

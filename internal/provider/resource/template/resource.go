@@ -3,7 +3,6 @@ package template
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -15,8 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform-provider-pve/internal/base/wait"
-	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/provider/connection"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/template"
 )
@@ -32,14 +30,11 @@ var (
 
 // New returns the resource.
 func New() resource.Resource {
-	return lifecycle.Identify(&templateResource{lifecycle.Named("k8s_template")},
+	return lifecycle.Identify(&templateResource{lifecycle.NeedsProxmox("k8s_template")},
 		lifecycle.TextKey("name", "The name of a template that this resource built."))
 }
 
 func (r *templateResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	var plan model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
@@ -48,13 +43,10 @@ func (r *templateResource) Create(ctx context.Context, req resource.CreateReques
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
 	defer cancel()
-	r.apply(ctx, plan, model{}, &resp.State, &resp.Diagnostics)
+	resp.Diagnostics.Append(r.apply(ctx, plan, model{}, &resp.State)...)
 }
 
 func (r *templateResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	var plan, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -64,54 +56,42 @@ func (r *templateResource) Update(ctx context.Context, req resource.UpdateReques
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
 	defer cancel()
-	r.apply(ctx, plan, prior, &resp.State, &resp.Diagnostics)
+	resp.Diagnostics.Append(r.apply(ctx, plan, prior, &resp.State)...)
 }
 
-func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *tfsdk.State, diags *diag.Diagnostics) {
-	r.run(ctx, diags, "build", plan.Name.ValueString(), func(ctx context.Context, api *proxmox.Client) error {
-		spec, err := plan.spec(ctx)
-		if err == nil && spec.Content == "" {
-			spec.Content, err = spec.Digest(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		before := prior.state(ctx)
-		now, err := template.Apply(ctx, api, spec, before)
-		if err != nil {
-			return err
-		}
-		diags.Append(saved.Set(ctx, plan.with(ctx, now))...)
-		nodes, err := r.Connections.Nodes()
-		if err == nil {
-			nodes.TemplateBuilt(spec.Name, slices.AppendSeq(slices.Collect(maps.Values(before.IDs)), maps.Values(now.IDs)))
-		}
-		return err
-	})
+func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *tfsdk.State) diag.Diagnostics {
+	spec, err := plan.spec(ctx)
+	if err == nil && spec.Content == "" {
+		spec.Content, err = spec.Digest(ctx)
+	}
+	var now template.State
+	before := prior.state(ctx)
+	if err == nil {
+		now, err = template.Apply(ctx, r.API, spec, before)
+	}
+	if err != nil {
+		return kit.Diagnose("Cannot build the template "+plan.Name.ValueString(), err)
+	}
+	r.Nodes.TemplateBuilt(spec.Name, slices.AppendSeq(slices.Collect(maps.Values(before.IDs)), maps.Values(now.IDs)))
+	return saved.Set(ctx, plan.with(ctx, now))
 }
 
 func (r *templateResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if _, err := r.Connections.Proxmox(); errors.Is(err, connection.ErrUnknown) {
-		return
-	}
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "read", m.Name.ValueString(), func(ctx context.Context, api *proxmox.Client) error {
-		now, exists, err := template.Read(ctx, api, m.state(ctx))
-		switch {
-		case err != nil:
-		case exists:
-			resp.Diagnostics.Append(resp.State.Set(ctx, m.with(ctx, now))...)
-		default:
-			if doubt := api.UnverifiedDeletion("the template " + m.Name.ValueString()); doubt != nil {
-				return doubt
-			}
-			resp.State.RemoveResource(ctx)
-		}
-		return err
-	})
+	now, exists, err := template.Read(ctx, r.API, m.state(ctx))
+	switch unverified := r.API.UnverifiedDeletion("the template " + m.Name.ValueString()); {
+	case err != nil:
+		resp.Diagnostics.Append(kit.Diagnose("Cannot read the template "+m.Name.ValueString(), err)...)
+	case exists:
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(ctx, now))...)
+	case unverified != nil:
+		resp.Diagnostics.Append(kit.Diagnose("", unverified)...)
+	default:
+		resp.State.RemoveResource(ctx)
+	}
 }
 
 func (r *templateResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -123,27 +103,24 @@ func (r *templateResource) Delete(ctx context.Context, req resource.DeleteReques
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.delete")
 	defer cancel()
-	r.run(ctx, &resp.Diagnostics, "delete", m.Name.ValueString(), func(ctx context.Context, api *proxmox.Client) error {
-		return template.Delete(ctx, api, m.state(ctx))
-	})
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the template "+m.Name.ValueString(), template.Delete(ctx, r.API, m.state(ctx)))...)
 }
 
 // ImportState leaves the inputs to the first apply, which builds nothing if they give the same digest.
 func (r *templateResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name := strings.TrimSpace(req.ID)
-	r.run(ctx, &resp.Diagnostics, "import", name, func(ctx context.Context, api *proxmox.Client) error {
-		state, err := template.Import(ctx, api, name)
-		if err != nil {
-			return err
-		}
+	state, err := template.Import(ctx, r.API, name)
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the template "+name, err)...); err == nil {
 		var m model
 		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("name"), name)...)
 		resp.Diagnostics.Append(resp.State.Get(ctx, &m)...)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(ctx, state))...)
-		return nil
-	})
+	}
 }
 
-func (r *templateResource) run(ctx context.Context, diags *diag.Diagnostics, verb, name string, step lifecycle.Step) {
-	r.Run(ctx, diags, "Cannot "+verb+" the template "+name, step)
+// Locate goes by the owner in the copies' marks.
+func (r *templateResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var m model
+	stored.Get(ctx, &m)
+	return template.Held(ctx, r.API, m.state(ctx))
 }

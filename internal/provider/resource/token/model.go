@@ -97,9 +97,9 @@ func (m *model) spec(addon addons.Addon) token.Spec {
 func (m *model) classes() (classes []addons.StorageClass) {
 	storages := m.Storages.Elements()
 	for _, storage := range slices.Sorted(maps.Keys(storages)) {
-		fields := storages[storage].(types.Object).Attributes()
-		text := func(name string) string { return kit.StringOf(fields[name]) }
-		flag := func(name string) bool { value, _ := fields[name].(types.Bool); return value.ValueBool() }
+		object := storages[storage].(types.Object)
+		text := func(name string) string { return kit.StringField(object, name) }
+		flag := func(name string) bool { return kit.Field[types.Bool](object, name).ValueBool() }
 		classes = append(classes, addons.StorageClass{
 			Name: cmp.Or(text("name"), addons.ClassName(storage)), Storage: storage, FSType: cmp.Or(text("fstype"), "ext4"),
 			Cache: text("cache"), SSD: flag("ssd"), ReclaimPolicy: cmp.Or(text("reclaim_policy"), "Delete"), Default: flag("default"),

@@ -3,19 +3,17 @@ package token
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/token"
 )
 
 // warnOfUnseenNodes does not fail, since the same apply may be about to move them into the pool.
-func (r *tokenResource) warnOfUnseenNodes(ctx context.Context, api *proxmox.Client, m *model) {
-	unseen, err := r.unseenNodes(ctx, api, m)
+func (r *tokenResource) warnOfUnseenNodes(ctx context.Context, m *model) {
+	unseen, err := r.unseenNodes(ctx, m)
 	if err != nil {
 		problem.Warn(ctx, problem.New("Cannot tell whether "+m.title()+" sees every node", "%w", err))
 	} else if len(unseen) > 0 {
@@ -25,31 +23,22 @@ func (r *tokenResource) warnOfUnseenNodes(ctx context.Context, api *proxmox.Clie
 	}
 }
 
-func (r *tokenResource) unseenNodes(ctx context.Context, api *proxmox.Client, m *model) (unseen []string, err error) {
-	members, err := r.clusterNodes(ctx, m)
-	if err != nil || len(members) == 0 {
+func (r *tokenResource) unseenNodes(ctx context.Context, m *model) ([]string, error) {
+	nodes, err := r.clusterNodes(ctx, m)
+	if err != nil || len(nodes) == 0 {
 		return nil, err
 	}
 	if r.addon == addons.CSI { // It is meant not to see every node, and a new one is granted only after its clone.
 		if m.Pool.IsNull() || m.Replication.ValueBool() {
 			return nil, nil
 		}
-		return r.nodesOutsidePool(ctx, api, m)
+		return token.NodesOutsidePool(ctx, r.API, m.Pool.ValueString(), nodes)
 	}
-	addon, err := api.WithToken(m.TokenID.ValueString(), m.TokenSecret.ValueString())
+	addon, err := r.API.WithToken(m.TokenID.ValueString(), m.TokenSecret.ValueString())
 	if err != nil {
 		return nil, err
 	}
-	listing, err := addon.Listing(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, member := range members {
-		if _, seen := listing.Guests[member.ID]; !seen {
-			unseen = append(unseen, fmt.Sprintf("%s (VM %d)", member.Name, member.ID))
-		}
-	}
-	return unseen, nil
+	return token.HiddenNodes(ctx, addon, nodes)
 }
 
 // narrowsToPool tells whether an update may hide VMs. With replication the token sees them all, and
@@ -59,8 +48,12 @@ func (m *model) narrowsToPool(prior *model) bool {
 }
 
 // warnOfNodesOutsidePool does not fail, since the same plan may be about to move them into the pool.
-func (r *tokenResource) warnOfNodesOutsidePool(ctx context.Context, api *proxmox.Client, m *model) {
-	outside, err := r.nodesOutsidePool(ctx, api, m)
+func (r *tokenResource) warnOfNodesOutsidePool(ctx context.Context, m *model) {
+	var outside []string
+	nodes, err := r.clusterNodes(ctx, m)
+	if err == nil {
+		outside, err = token.NodesOutsidePool(ctx, r.API, m.Pool.ValueString(), nodes)
+	}
 	if err != nil {
 		problem.Warn(ctx, problem.At("pool", "Cannot tell whether "+m.title()+" will see every node",
 			"%w. The change takes effect at once on the secret in use, so check that every node's VM is in the pool.", err))
@@ -79,31 +72,10 @@ func (r *tokenResource) warnOfNodesOutsidePool(ctx context.Context, api *proxmox
 			"if this plan moves them, make the token wait for them with depends_on.", finding, strings.Join(outside, ", ")))
 }
 
-// nodesOutsidePool takes a pool that is unknown, or yet to be made, for an empty one.
-func (r *tokenResource) nodesOutsidePool(ctx context.Context, api *proxmox.Client, m *model) (outside []string, err error) {
-	members, err := r.clusterNodes(ctx, m)
-	if err != nil || len(members) == 0 {
-		return nil, err
-	}
-	var pool *proxmox.Pool
-	if !m.Pool.IsUnknown() {
-		if pool, err = api.Pool(ctx, m.Pool.ValueString()); err != nil {
-			return nil, err
-		}
-	}
+func (r *tokenResource) clusterNodes(ctx context.Context, m *model) (nodes []token.NodeVM, err error) {
+	members, _, err := r.Nodes.Members(ctx, cmp.Or(m.NodeCluster.ValueString(), m.Cluster.ValueString()))
 	for _, member := range members {
-		if pool == nil || !slices.ContainsFunc(pool.Members, func(in proxmox.PoolMember) bool { return int(in.VMID) == member.ID }) {
-			outside = append(outside, fmt.Sprintf("%s (VM %d)", member.Name, member.ID))
-		}
+		nodes = append(nodes, token.NodeVM{ID: member.ID, Name: member.Name, ControlPlane: member.Role == node.ControlPlane})
 	}
-	return outside, nil
-}
-
-func (r *tokenResource) clusterNodes(ctx context.Context, m *model) ([]node.Member, error) {
-	nodes, err := r.Connections.Nodes()
-	if err != nil {
-		return nil, err
-	}
-	members, _, err := nodes.Members(ctx, cmp.Or(m.NodeCluster.ValueString(), m.Cluster.ValueString()))
-	return members, err
+	return nodes, err
 }

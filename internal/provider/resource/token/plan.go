@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
@@ -52,48 +51,47 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if renewal == token.Keep {
 		m.TokenID, m.TokenSecret = prior.TokenID, prior.TokenSecret
 	}
-	if prior != nil && !m.Kubernetes.IsNull() && (renewal != token.Keep || len(prior.Drift.Elements()) > 0 || !m.RotationGrace.Equal(prior.RotationGrace)) {
+	hasWork := renewal != token.Keep || len(prior.Drift.Elements()) > 0
+	if prior != nil && !m.Kubernetes.IsNull() && (hasWork || !m.RotationGrace.Equal(prior.RotationGrace)) {
 		m.Drift = types.ListUnknown(types.StringType) // The add-on may not take up the token.
 	}
-	r.runIfConnected(ctx, &resp.Diagnostics, "plan", m, func(ctx context.Context, api *proxmox.Client) error {
-		if err := r.planPrivileges(ctx, api, m); err != nil {
-			return err
-		}
-		changes := prior == nil || renewal != token.Keep || len(prior.Drift.Elements()) > 0 || !req.Plan.Raw.Equal(req.State.Raw)
-		if changes {
-			if err := r.permit(ctx, api, m, prior, held, renewal); err != nil {
-				return r.Connections.HoldBack(ctx, err)
-			}
-		}
-		if err := r.planConnection(ctx, api, m, config, cmp.Or(prior, &model{})); err != nil {
-			return r.Connections.HoldBack(ctx, err)
-		}
-		if changes && r.addon == addons.CSI {
-			r.warnOfNeighbours(ctx, api, api, m, r.reachedStorages(ctx, api, m))
-		}
-		if prior != nil && m.narrowsToPool(prior) {
-			r.warnOfNodesOutsidePool(ctx, api, m)
-		}
-		r.checkNewStorages(ctx, api, m, prior)
-		region, err := r.Connections.Region(ctx)
-		if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
-			m.Region, err = types.StringUnknown(), nil
-		}
-		return err
-	})
+	if r.mayCheck(&resp.Diagnostics) {
+		err := r.plan(ctx, m, config, prior, held, hasWork || !req.Plan.Raw.Equal(req.State.Raw))
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan "+m.title(), err)...)
+	}
 	m.render(ctx, r.addon)
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
 }
 
-// planConnection fills in how the add-on reaches Proxmox. prior is empty for a create.
-func (r *tokenResource) planConnection(ctx context.Context, api *proxmox.Client, m, config, prior *model) (err error) {
-	var byAddress bool
-	if config.URL.IsNull() {
-		if byAddress, err = r.planURL(ctx, api, m, prior); err != nil {
-			return err
+func (r *tokenResource) mayCheck(diags *diag.Diagnostics) bool {
+	return !diags.HasError() && r.Connected(diags)
+}
+
+// plan fills in what only Proxmox can tell, and checks the token if it changes.
+func (r *tokenResource) plan(ctx context.Context, m, config, prior *model, held token.Held, changes bool) error {
+	if err := r.planPrivileges(ctx, m); err != nil {
+		return err
+	}
+	if changes {
+		if err := r.permit(ctx, m, prior, held, m.renewal(prior)); err != nil {
+			return r.Connections.HoldBack(ctx, err)
 		}
 	}
-	return m.planTrust(ctx, api, config, prior, byAddress)
+	if err := r.planConnection(ctx, m, config, cmp.Or(prior, &model{})); err != nil {
+		return r.Connections.HoldBack(ctx, err)
+	}
+	if changes && r.addon == addons.CSI {
+		r.warnOfOtherDisks(ctx, r.API, m, r.reachedStorages(ctx, r.API, m))
+	}
+	if prior != nil && m.narrowsToPool(prior) {
+		r.warnOfNodesOutsidePool(ctx, m)
+	}
+	r.checkNewStorages(ctx, m, prior)
+	region, err := r.Connections.Region(ctx)
+	if m.Region = types.StringValue(region); errors.Is(err, connection.ErrUnknown) {
+		m.Region, err = types.StringUnknown(), nil
+	}
+	return err
 }
 
 func (m *model) planNames(addon addons.Addon, config *model) {
@@ -117,14 +115,14 @@ func (m *model) renewal(prior *model) token.Renewal {
 		return token.Replace
 	case !prior.Rotation.Equal(m.Rotation):
 		return token.Rotate
-	case prior.TokenSecret.IsNull() || issues(kit.KnownStrings(prior.Drift.Elements())):
+	case prior.TokenSecret.IsNull() || needsNewToken(kit.KnownStrings(prior.Drift.Elements())):
 		return token.Replace
 	}
 	return token.Keep
 }
 
-func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client, m *model) error {
-	privileges, err := token.Privileges(ctx, api, m.spec(r.addon).Scope)
+func (r *tokenResource) planPrivileges(ctx context.Context, m *model) error {
+	privileges, err := token.Privileges(ctx, r.API, m.spec(r.addon).Scope)
 	if m.Privileges = kit.StringSet(privileges); !kit.FullyKnown(ctx, m.Extra, m.Replication) {
 		m.Privileges = types.SetUnknown(types.StringType)
 	}
@@ -132,7 +130,7 @@ func (r *tokenResource) planPrivileges(ctx context.Context, api *proxmox.Client,
 }
 
 // permit leaves what depends on an unknown name or path to the plan that is made again at apply.
-func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prior *model, held token.Held, renewal token.Renewal) error {
+func (r *tokenResource) permit(ctx context.Context, m, prior *model, held token.Held, renewal token.Renewal) error {
 	var (
 		needs []permission.Need
 		err   error
@@ -144,9 +142,9 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 		return nil
 	case prior != nil:
 		verb = "update "
-		needs, err = token.UpdateNeeds(ctx, api, spec, held, renewal)
+		needs, err = token.UpdateNeeds(ctx, r.API, spec, held, renewal)
 	case settled:
-		needs, err = token.CreateNeeds(ctx, api, spec)
+		needs, err = token.CreateNeeds(ctx, r.API, spec)
 	default:
 		needs = token.AccountNeeds(spec)
 	}
@@ -158,21 +156,22 @@ func (r *tokenResource) permit(ctx context.Context, api *proxmox.Client, m, prio
 
 // checkReplacement can judge only the names that are known.
 func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagnostics, m, prior *model, held token.Held) {
-	r.runIfConnected(ctx, diags, "plan", prior, func(ctx context.Context, api *proxmox.Client) error {
-		old, spec := prior.spec(r.addon), m.spec(r.addon)
-		if m.UserID.IsUnknown() {
-			spec.User = old.User
-		}
-		return token.CheckReplacement(ctx, api, old, held, spec)
-	})
+	old, spec := prior.spec(r.addon), m.spec(r.addon)
+	if m.UserID.IsUnknown() {
+		spec.User = old.User
+	}
+	if r.mayCheck(diags) {
+		diags.Append(kit.Diagnose("Cannot plan "+prior.title(), token.CheckReplacement(ctx, r.API, old, held, spec))...)
+	}
 }
 
 func (r *tokenResource) permitDestroy(ctx context.Context, diags *diag.Diagnostics, prior *model, held token.Held) {
-	r.runIfConnected(ctx, diags, "plan", prior, func(ctx context.Context, api *proxmox.Client) error {
-		needs, err := token.DeleteNeeds(ctx, api, prior.spec(r.addon), held)
-		if err != nil {
-			return err
-		}
-		return r.Connections.CheckPrivileges(ctx, "destroy "+prior.title(), needs...)
-	})
+	if !r.mayCheck(diags) {
+		return
+	}
+	needs, err := token.DeleteNeeds(ctx, r.API, prior.spec(r.addon), held)
+	if err == nil {
+		err = r.Connections.CheckPrivileges(ctx, "destroy "+prior.title(), needs...)
+	}
+	diags.Append(kit.Diagnose("Cannot plan "+prior.title(), err)...)
 }

@@ -3,7 +3,6 @@ package token
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -11,9 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/token"
@@ -36,66 +33,60 @@ func NewCCM() resource.Resource { return newToken(addons.CCM) }
 func NewCSI() resource.Resource { return newToken(addons.CSI) }
 
 func newToken(addon addons.Addon) resource.Resource {
-	return lifecycle.Identify(&tokenResource{lifecycle.Named(string(addon) + "_token"), addon},
+	return lifecycle.Identify(&tokenResource{lifecycle.NeedsProxmox(string(addon) + "_token"), addon},
 		lifecycle.TextKey("user_id", "The user that the resource made, with its realm."))
 }
 
 func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	if r.Refused(&resp.Diagnostics) {
+	m := r.load(ctx, req.Plan, &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
 		return
 	}
-	m := r.load(ctx, req.Plan, &resp.Diagnostics)
-	r.run(ctx, &resp.Diagnostics, "create", m, func(ctx context.Context, api *proxmox.Client) error {
-		held, err := token.Create(ctx, api, m.spec(r.addon))
-		if err != nil {
-			return err
-		}
-		r.hold(ctx, m, held)
-		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
-		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
-		r.warnOfUnseenNodes(ctx, api, m)
-		if r.addon == addons.CSI {
-			r.warnOfHiddenNeighbours(ctx, api, m)
-		}
-		// There is a Secret by now only if this replaces a lost account.
-		_, _ = r.deliver(ctx, m, m, false)
-		return nil
-	})
+	held, err := token.Create(ctx, r.API, m.spec(r.addon))
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot create "+m.title(), err)...); err != nil {
+		return
+	}
+	r.setToken(ctx, m, held)
+	kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
+	resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+	r.warnOfUnseenNodes(ctx, m)
+	if r.addon == addons.CSI {
+		r.warnOfHiddenDisks(ctx, m)
+	}
+	// There is a Secret by now only if this replaces a lost account.
+	_, _ = r.secret(ctx, m, m).Write(ctx, false)
 }
 
 func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	m := r.load(ctx, req.State, &resp.Diagnostics)
 	held := loadHeld(ctx, req.Private, m, &resp.Diagnostics)
-	r.runIfConnected(ctx, &resp.Diagnostics, "read", m, func(ctx context.Context, api *proxmox.Client) error {
-		report, err := token.Read(ctx, api, m.spec(r.addon), held)
-		switch {
-		case err != nil:
-		case report == nil:
-			resp.State.RemoveResource(ctx)
-		default:
-			m.Privileges, m.Drift = kit.StringSet(report.Privileges), kit.StringList(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
-			kit.SavePrivate(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
-			resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
-		}
-		return err
-	})
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	switch report, err := token.Read(ctx, r.API, m.spec(r.addon), held); {
+	case err != nil:
+		resp.Diagnostics.Append(kit.Diagnose("Cannot read "+m.title(), err)...)
+	case report == nil:
+		resp.State.RemoveResource(ctx)
+	default:
+		m.Privileges, m.Drift = kit.StringSet(report.Privileges), kit.StringList(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
+		kit.SavePrivate(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+	}
 }
 
 func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	if r.Refused(&resp.Diagnostics) {
-		return
-	}
 	m, prior := r.load(ctx, req.Plan, &resp.Diagnostics), r.load(ctx, req.State, &resp.Diagnostics)
 	before := loadHeld(ctx, req.Private, prior, &resp.Diagnostics)
-	r.run(ctx, &resp.Diagnostics, "update", m, func(ctx context.Context, api *proxmox.Client) error {
-		change, err := token.Update(ctx, api, m.spec(r.addon), before, m.renewal(prior))
-		held := change.Held
-		// A new secret belongs in the state, whatever failed afterwards.
-		if err != nil && (held == before || before.Owner == "" && held.Token == before.Token) {
-			return err
-		}
-		if r.hold(ctx, m, held); err == nil {
-			held, err = r.handOver(ctx, api, m, prior, change)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	change, err := token.Update(ctx, r.API, m.spec(r.addon), before, m.renewal(prior))
+	held := change.Held
+	// A new secret belongs in the state, whatever failed afterwards.
+	if unchanged := held == before || before.Owner == "" && held.Token == before.Token; err == nil || !unchanged {
+		if r.setToken(ctx, m, held); err == nil {
+			held, err = r.handOver(ctx, m, prior, change)
 		}
 		if m.Drift.IsUnknown() {
 			m.Drift = kit.StringList(nil)
@@ -103,18 +94,18 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
 		if m.narrowsToPool(prior) {
-			r.warnOfUnseenNodes(ctx, api, m)
+			r.warnOfUnseenNodes(ctx, m)
 		}
-		return err
-	})
+	}
+	resp.Diagnostics.Append(kit.Diagnose("Cannot update "+m.title(), err)...)
 }
 
 func (r *tokenResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	m := r.load(ctx, req.State, &resp.Diagnostics)
 	held := loadHeld(ctx, req.Private, m, &resp.Diagnostics)
-	r.run(ctx, &resp.Diagnostics, "delete", m, func(ctx context.Context, api *proxmox.Client) error {
-		return token.Delete(ctx, api, m.spec(r.addon), held)
-	})
+	if !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(kit.Diagnose("Cannot delete "+m.title(), token.Delete(ctx, r.API, m.spec(r.addon), held))...)
+	}
 }
 
 func (r *tokenResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -124,19 +115,16 @@ func (r *tokenResource) ImportState(ctx context.Context, req resource.ImportStat
 		resp.Diagnostics.AddError("Invalid import id", "The id is the user's, so it "+userRule+".")
 		return
 	}
-	r.run(ctx, &resp.Diagnostics, "import", &model{shared: shared{UserID: types.StringValue(user)}}, func(ctx context.Context, api *proxmox.Client) error {
-		spec, held, err := token.Import(ctx, api, r.addon, user)
-		if err != nil {
-			return err
+	spec, held, err := token.Import(ctx, r.API, r.addon, user)
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot import the token of "+user, err)...); err != nil {
+		return
+	}
+	for name, value := range map[string]string{"id": user, "user_id": user, "role_id": spec.Role, "cluster": spec.Cluster, "pool": spec.Pool, "node_cluster": spec.NodeCluster} {
+		if value != "" {
+			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
 		}
-		for name, value := range map[string]string{"id": user, "user_id": user, "role_id": spec.Role, "cluster": spec.Cluster, "pool": spec.Pool, "node_cluster": spec.NodeCluster} {
-			if value != "" {
-				resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
-			}
-		}
-		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
-		return nil
-	})
+	}
+	kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 }
 
 const heldKey = "held"
@@ -150,7 +138,7 @@ func loadHeld(ctx context.Context, state kit.PrivateState, m *model, diags *diag
 	return held
 }
 
-func (r *tokenResource) hold(ctx context.Context, m *model, held token.Held) {
+func (r *tokenResource) setToken(ctx context.Context, m *model, held token.Held) {
 	m.TokenID, m.TokenSecret = types.StringValue(m.spec(r.addon).TokenID(held.Token)), types.StringValue(held.Secret)
 	m.render(ctx, r.addon)
 }
@@ -159,15 +147,8 @@ func (m *model) title() string {
 	return strings.TrimSuffix("the token of "+m.UserID.ValueString(), " of ")
 }
 
-func (r *tokenResource) run(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step lifecycle.Step) {
-	if diags.HasError() {
-		return
-	}
-	r.Run(ctx, diags, "Cannot "+verb+" "+m.title(), step)
-}
-
-func (r *tokenResource) runIfConnected(ctx context.Context, diags *diag.Diagnostics, verb string, m *model, step lifecycle.Step) {
-	if _, err := r.Connections.Proxmox(); !errors.Is(err, connection.ErrUnknown) {
-		r.run(ctx, diags, verb, m, step)
-	}
+// Locate goes by the owner in the user's mark.
+func (r *tokenResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	m := r.load(ctx, stored.State, stored.Diags)
+	return token.Holds(ctx, r.API, m.spec(r.addon), loadHeld(ctx, stored.Private, m, stored.Diags))
 }

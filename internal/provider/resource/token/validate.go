@@ -18,9 +18,6 @@ import (
 	"terraform-provider-pve/internal/pve/token"
 )
 
-// Kubernetes allows an object 256 KiB of annotations, which is how the CA reaches the pod.
-const largestCA = 64 << 10
-
 func (r *tokenResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	m := r.load(ctx, req.Config, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
@@ -50,7 +47,7 @@ func (r *tokenResource) ValidateConfig(ctx context.Context, req resource.Validat
 }
 
 func check(attribute string, value types.String, rule func(string) error) error {
-	if value.IsNull() || value.IsUnknown() {
+	if !kit.IsSet(value) {
 		return nil
 	}
 	if err := rule(value.ValueString()); err != nil {
@@ -71,7 +68,7 @@ func checkCA(text string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(text) > largestCA:
+	case len(text) > token.LargestCA:
 		return errors.New("it is larger than 64 KiB; give only the CA that signed Proxmox's certificate")
 	case strings.Contains(text, "PRIVATE KEY"):
 		return errors.New("it holds a private key; give only the certificate, such as /etc/pve/pve-root-ca.pem")

@@ -1,3 +1,4 @@
+// Package pool creates, changes and deletes Proxmox resource pools.
 package pool
 
 import (
@@ -16,8 +17,8 @@ const (
 	membersListed = 10
 )
 
-// persist repeats a write that lost its reply.
-func persist(ctx context.Context, write func(context.Context) error) error {
+// retryLostReply repeats a write that lost its reply.
+func retryLostReply(ctx context.Context, write func(context.Context) error) error {
 	attempt := 0
 	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		attempt++
@@ -29,7 +30,8 @@ func persist(ctx context.Context, write func(context.Context) error) error {
 	})
 }
 
-func create(ctx context.Context, api *proxmox.Client, name, comment string) error {
+// Create never takes over a pool that exists.
+func Create(ctx context.Context, api *proxmox.Client, name, comment string) error {
 	// Only if the pool was absent before can one that is found after a lost reply be ours.
 	existing, err := api.Pool(ctx, name)
 	if err != nil {
@@ -39,13 +41,13 @@ func create(ctx context.Context, api *proxmox.Client, name, comment string) erro
 		return alreadyExists(name)
 	}
 	replyLost := false
-	err = persist(ctx, func(ctx context.Context) error {
+	err = retryLostReply(ctx, func(ctx context.Context) error {
 		err := api.CreatePool(ctx, name, comment)
 		replyLost = replyLost || proxmox.IsOutcomeUnknown(err)
 		if err == nil || !replyLost {
 			return err
 		}
-		if found, _ := api.Pool(ctx, name); found != nil && sameComment(found.Comment, comment) && len(found.Members) == 0 {
+		if found, _ := api.Pool(ctx, name); found != nil && SameComment(found.Comment, comment) && len(found.Members) == 0 {
 			return nil
 		}
 		return err
@@ -68,12 +70,14 @@ func alreadyExists(name string) error {
 		problem.ImportHint("pve_pool", name))
 }
 
-func update(ctx context.Context, api *proxmox.Client, name, comment string) error {
-	return persist(ctx, func(ctx context.Context) error { return api.UpdatePool(ctx, name, comment) })
+// Update sets the comment.
+func Update(ctx context.Context, api *proxmox.Client, name, comment string) error {
+	return retryLostReply(ctx, func(ctx context.Context) error { return api.UpdatePool(ctx, name, comment) })
 }
 
-func remove(ctx context.Context, api *proxmox.Client, name string) error {
-	err := persist(ctx, func(ctx context.Context) error {
+// Delete removes an empty pool, and otherwise says what it still holds.
+func Delete(ctx context.Context, api *proxmox.Client, name string) error {
+	err := retryLostReply(ctx, func(ctx context.Context) error {
 		err := api.DeletePool(ctx, name)
 		// Asking again could get a 403, since privileges granted on the pool go with it.
 		if proxmox.IsOutcomeUnknown(err) {
@@ -93,10 +97,10 @@ func remove(ctx context.Context, api *proxmox.Client, name string) error {
 		return problem.New(summary, "%w. Remove that first. %s", err, keep)
 	}
 	return problem.New(summary, "It still holds %s, so it was left as it is. Destroy them, or take each out of the pool, which works on a lost host too:\n\n"+
-		"  pveum pool modify %s %s --delete 1\n\n%s", describe(pool.Members), name, memberOption(pool.Members[0]), keep)
+		"  pveum pool modify %s %s --delete 1\n\n%s", describeMembers(pool.Members), name, memberOption(pool.Members[0]), keep)
 }
 
-func describe(members []proxmox.PoolMember) string {
+func describeMembers(members []proxmox.PoolMember) string {
 	var names []string
 	for _, member := range members[:min(len(members), membersListed)] {
 		switch {

@@ -1,4 +1,5 @@
-package datasources
+// Package hosts is the data source pve_hosts.
+package hosts
 
 import (
 	"context"
@@ -9,14 +10,15 @@ import (
 
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type hostsSource struct{ connected }
+type source struct{ lifecycle.DataSource }
 
-// NewHosts returns pve_hosts.
-func NewHosts() datasource.DataSource { return &hostsSource{} }
+// New returns pve_hosts.
+func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "hosts"}} }
 
-type hostsModel struct {
+type model struct {
 	Region      string               `tfsdk:"region"`
 	Version     string               `tfsdk:"version"`
 	Release     string               `tfsdk:"release"`
@@ -41,38 +43,34 @@ type storageModel struct {
 	FreeGiB   int64    `tfsdk:"free_gib"`
 }
 
-func (*hostsSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_hosts"
-}
-
-func (*hostsSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "The Proxmox hosts with their capacity and storages, as far as the credentials may audit them. The figures lag by up to ten seconds.",
 		Attributes: map[string]schema.Attribute{
-			"region":  text("The provider's region."),
-			"version": text("The Proxmox VE version of the host that answers, as in `9.2.11`."),
-			"release": text("Its first two numbers, as in `9.2`."),
-			"online_hosts": texts("The names of the hosts that are up, sorted. Do not pass it as a node's `hosts`: " +
+			"region":  kit.ComputedString("The provider's region."),
+			"version": kit.ComputedString("The Proxmox VE version of the host that answers, as in `9.2.11`."),
+			"release": kit.ComputedString("Its first two numbers, as in `9.2`."),
+			"online_hosts": kit.ComputedStrings("The names of the hosts that are up, sorted. Do not pass it as a node's `hosts`: " +
 				"placement skips hosts that are down by itself, and dropping a node's host from that list asks for its replacement."),
-			"hosts": byName("Every host, by name.", map[string]schema.Attribute{
-				"online":               flag("Whether it is up."),
-				"cpus":                 number("Its logical CPUs, or 0 without `Sys.Audit`."),
-				"memory_mib":           number("Its memory in MiB, or 0 without `Sys.Audit`."),
-				"committed_memory_mib": number("The configured memory of its guests in MiB, running or not, as placement counts it."),
-				"storages": byName("Its storages, by name.", map[string]schema.Attribute{
-					"type":      text("The kind, such as `lvmthin` or `rbd`."),
-					"content":   texts("The content types that it takes, sorted."),
-					"shared":    flag("Whether all hosts see the same volumes."),
-					"available": flag("Whether it is up on this host."),
-					"size_gib":  number("Its size in whole GiB."),
-					"free_gib":  number("What is not used, in whole GiB."),
+			"hosts": kit.ComputedObjects("Every host, by name.", map[string]schema.Attribute{
+				"online":               kit.ComputedBool("Whether it is up."),
+				"cpus":                 kit.ComputedNumber("Its logical CPUs, or 0 without `Sys.Audit`."),
+				"memory_mib":           kit.ComputedNumber("Its memory in MiB, or 0 without `Sys.Audit`."),
+				"committed_memory_mib": kit.ComputedNumber("The configured memory of its guests in MiB, running or not, as placement counts it."),
+				"storages": kit.ComputedObjects("Its storages, by name.", map[string]schema.Attribute{
+					"type":      kit.ComputedString("The kind, such as `lvmthin` or `rbd`."),
+					"content":   kit.ComputedStrings("The content types that it takes, sorted."),
+					"shared":    kit.ComputedBool("Whether all hosts see the same volumes."),
+					"available": kit.ComputedBool("Whether it is up on this host."),
+					"size_gib":  kit.ComputedNumber("Its size in whole GiB."),
+					"free_gib":  kit.ComputedNumber("What is not used, in whole GiB."),
 				}),
 			}),
 		},
 	}
 }
 
-func (d *hostsSource) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
+func (d *source) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	m, err := d.read(ctx)
@@ -81,14 +79,14 @@ func (d *hostsSource) Read(ctx context.Context, _ datasource.ReadRequest, resp *
 	}
 }
 
-func (d *hostsSource) read(ctx context.Context) (hostsModel, error) {
-	nodes, region, err := d.service(ctx)
-	if err = d.connections.HoldBack(ctx, err); err != nil {
-		return hostsModel{}, err
+func (d *source) read(ctx context.Context) (model, error) {
+	nodes, region, err := d.Connections.NodesInRegion(ctx)
+	if err = d.Connections.HoldBack(ctx, err); err != nil {
+		return model{}, err
 	}
 	hosts, version, err := nodes.Hosts(ctx)
 	numbers := strings.Split(version, ".")
-	m := hostsModel{
+	m := model{
 		Region: region, Version: version, Release: strings.Join(numbers[:min(len(numbers), 2)], "."),
 		OnlineHosts: []string{}, Hosts: map[string]hostModel{},
 	}

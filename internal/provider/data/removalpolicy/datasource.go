@@ -1,4 +1,5 @@
-package datasources
+// Package removalpolicy is the data source pve_k8s_removal_policy.
+package removalpolicy
 
 import (
 	"context"
@@ -6,23 +7,21 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type removalPolicySource struct{ connected }
+type source struct{ lifecycle.DataSource }
 
-// NewRemovalPolicy returns pve_k8s_removal_policy.
-func NewRemovalPolicy() datasource.DataSource { return &removalPolicySource{} }
+// New returns pve_k8s_removal_policy.
+func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "k8s_removal_policy"}} }
 
-type removalPolicyModel struct {
+type model struct {
 	Cluster            string     `tfsdk:"cluster"`
 	DeleteLocalVolumes types.Bool `tfsdk:"delete_local_volumes"`
 }
 
-func (*removalPolicySource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_removal_policy"
-}
-
-func (*removalPolicySource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Speaks for the nodes that an edit takes out of the configuration, which otherwise have only the `drain` last applied. " +
 			"With it, the edit that removes a node can also allow the loss of its local volumes. Name it in the nodes' `depends_on`, as the cluster module does. " +
@@ -36,11 +35,11 @@ func (*removalPolicySource) Schema(_ context.Context, _ datasource.SchemaRequest
 	}
 }
 
-func (d *removalPolicySource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
-	var m removalPolicyModel
+func (d *source) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var m model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	d.connections.Forecast().NotePolicy(m.Cluster, m.DeleteLocalVolumes.ValueBool())
+	d.Connections.Forecast().NotePolicy(m.Cluster, m.DeleteLocalVolumes.ValueBool())
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }

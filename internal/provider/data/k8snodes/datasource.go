@@ -1,4 +1,5 @@
-package datasources
+// Package k8snodes is the data source pve_k8s_nodes.
+package k8snodes
 
 import (
 	"context"
@@ -14,51 +15,48 @@ import (
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type nodesSource struct{ connected }
+type source struct{ lifecycle.DataSource }
 
-// NewNodes returns pve_k8s_nodes.
-func NewNodes() datasource.DataSource { return &nodesSource{} }
+// New returns pve_k8s_nodes.
+func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "k8s_nodes"}} }
 
-type nodesModel struct {
+type model struct {
 	Cluster     string               `tfsdk:"cluster"`
 	Nodes       map[string]nodeModel `tfsdk:"nodes"`
 	SharedHosts map[string][]string  `tfsdk:"control_planes_sharing_a_host"`
 }
 
 type nodeModel struct {
-	VMID        int      `tfsdk:"vm_id"`
-	UUID        *string  `tfsdk:"uuid"`
-	Host        string   `tfsdk:"host"`
-	Role        string   `tfsdk:"role"`
-	Running     bool     `tfsdk:"running"`
-	ProviderID  string   `tfsdk:"provider_id"`
-	IPv4Address *string  `tfsdk:"ipv4_address"`
-	IPv6Address *string  `tfsdk:"ipv6_address"`
-	Pending     []string `tfsdk:"pending_changes"`
+	VMID        int          `tfsdk:"vm_id"`
+	UUID        types.String `tfsdk:"uuid"`
+	Host        string       `tfsdk:"host"`
+	Role        string       `tfsdk:"role"`
+	Running     bool         `tfsdk:"running"`
+	ProviderID  string       `tfsdk:"provider_id"`
+	IPv4Address types.String `tfsdk:"ipv4_address"`
+	IPv6Address types.String `tfsdk:"ipv6_address"`
+	Pending     []string     `tfsdk:"pending_changes"`
 }
 
-func (*nodesSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_nodes"
-}
-
-func (*nodesSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A cluster's node VMs, found by their marks, whichever state they are in. It reads every visible VM's configuration. " +
 			"VMs on a host that is down cannot be read, and are left out with a warning.",
 		Attributes: map[string]schema.Attribute{
 			"cluster": schema.StringAttribute{Required: true, MarkdownDescription: "The `cluster` of the node VMs."},
-			"nodes": byName("The nodes, by name.", map[string]schema.Attribute{
-				"vm_id":           number("The VM's id."),
-				"uuid":            text("Its SMBIOS UUID."),
-				"host":            text("The host that it is on."),
-				"role":            text("`control-plane` or `worker`."),
-				"running":         flag("Whether it runs."),
-				"provider_id":     text("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
-				"ipv4_address":    text("Its static IPv4 address, else null: no guest agent is asked."),
-				"ipv6_address":    text("Its static IPv6 address, else null."),
-				"pending_changes": texts("What Proxmox holds back until a restart."),
+			"nodes": kit.ComputedObjects("The nodes, by name.", map[string]schema.Attribute{
+				"vm_id":           kit.ComputedNumber("The VM's id."),
+				"uuid":            kit.ComputedString("Its SMBIOS UUID."),
+				"host":            kit.ComputedString("The host that it is on."),
+				"role":            kit.ComputedString("`control-plane` or `worker`."),
+				"running":         kit.ComputedBool("Whether it runs."),
+				"provider_id":     kit.ComputedString("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
+				"ipv4_address":    kit.ComputedString("Its static IPv4 address, else null: no guest agent is asked."),
+				"ipv6_address":    kit.ComputedString("Its static IPv6 address, else null."),
+				"pending_changes": kit.ComputedStrings("What Proxmox holds back until a restart."),
 			}),
 			"control_planes_sharing_a_host": schema.MapAttribute{
 				Computed: true, ElementType: types.ListType{ElemType: types.StringType},
@@ -68,7 +66,7 @@ func (*nodesSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 	}
 }
 
-func (d *nodesSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+func (d *source) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
 	var cluster string
@@ -81,19 +79,19 @@ func (d *nodesSource) Read(ctx context.Context, req datasource.ReadRequest, resp
 	}
 }
 
-func (d *nodesSource) read(ctx context.Context, cluster string) (nodesModel, error) {
-	nodes, region, err := d.service(ctx)
+func (d *source) read(ctx context.Context, cluster string) (model, error) {
+	nodes, region, err := d.Connections.NodesInRegion(ctx)
 	if err != nil {
-		return nodesModel{}, err
+		return model{}, err
 	}
 	members, unread, err := nodes.Members(ctx, cluster)
 	for _, guest := range unread {
 		problem.Warn(ctx, problem.New("Nodes of "+cluster+" on "+guest.Host+" are not listed", "The host is down, so its VMs' marks cannot be read."))
 	}
-	m := nodesModel{Cluster: cluster, Nodes: map[string]nodeModel{}, SharedHosts: map[string][]string{}}
+	m := model{Cluster: cluster, Nodes: map[string]nodeModel{}, SharedHosts: map[string][]string{}}
 	for _, n := range members {
 		m.Nodes[n.Name] = nodeModel{
-			n.ID, textOrNull(n.UUID), n.Host, string(n.Role), n.Running, addons.ProviderID(region, n.ID), textOrNull(n.IPv4), textOrNull(n.IPv6), n.Pending,
+			n.ID, kit.StringOrNull(n.UUID), n.Host, string(n.Role), n.Running, addons.ProviderID(region, n.ID), kit.StringOrNull(n.IPv4), kit.StringOrNull(n.IPv6), n.Pending,
 		}
 		if n.Role == node.ControlPlane {
 			m.SharedHosts[n.Host] = append(m.SharedHosts[n.Host], n.Name)

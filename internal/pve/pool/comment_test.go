@@ -20,11 +20,11 @@ func TestACommentIsTheSameAfterProxmoxHasRewrittenIt(t *testing.T) {
 				stored = ""
 			}
 			stored, _ = url.PathUnescape(stored)
-			if !sameComment(written, stored) {
+			if !SameComment(written, stored) {
 				t.Fatalf("%q differs from %q", written, stored)
 			}
 		}
-		if sameComment(written, written+"x") {
+		if SameComment(written, written+"x") {
 			t.Fatalf("an edit of %q goes unseen", written)
 		}
 	}

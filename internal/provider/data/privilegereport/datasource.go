@@ -1,4 +1,5 @@
-package datasources
+// Package privilegereport is the data source pve_privilege_report.
+package privilegereport
 
 import (
 	"context"
@@ -10,14 +11,15 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type privilegeReportSource struct{ connected }
+type source struct{ lifecycle.DataSource }
 
-// NewPrivilegeReport returns pve_privilege_report.
-func NewPrivilegeReport() datasource.DataSource { return &privilegeReportSource{} }
+// New returns pve_privilege_report.
+func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "privilege_report"}} }
 
-type privilegeReportModel struct {
+type model struct {
 	Phase      string                       `tfsdk:"phase"`
 	After      types.Int64                  `tfsdk:"after"`
 	InputNames map[string]map[string]string `tfsdk:"input_names"`
@@ -25,11 +27,7 @@ type privilegeReportModel struct {
 	Message    *string                      `tfsdk:"message"`
 }
 
-func (*privilegeReportSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_privilege_report"
-}
-
-func (*privilegeReportSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Gathers the privileges and storage content types that many resources lack into one message. Terraform plans nothing " +
 			"that depends on a resource with an error, so without it each step of a chain takes a plan of its own. It comes as a pair, and " +
@@ -49,26 +47,26 @@ func (*privilegeReportSource) Schema(_ context.Context, _ datasource.SchemaReque
 				Optional: true, ElementType: types.MapType{ElemType: types.StringType},
 				MarkdownDescription: "For the cluster module's `begin`: which of its inputs each attribute comes from, so that errors name the input. Defaults to none.",
 			},
-			"passed":  flag("Whether nothing is missing. Always true for `begin`."),
-			"message": text("What is missing, with the `pveum` and `pvesm` commands that add it. Empty if `passed`."),
+			"passed":  kit.ComputedBool("Whether nothing is missing. Always true for `begin`."),
+			"message": kit.ComputedString("What is missing, with the `pveum` and `pvesm` commands that add it. Empty if `passed`."),
 		},
 	}
 }
 
-func (d *privilegeReportSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
-	var m privilegeReportModel
+func (d *source) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var m model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	var message string
 	if m.Phase == "begin" {
-		d.connections.BeginReport()
-		d.connections.SetInputNames(m.InputNames)
+		d.Connections.BeginReport()
+		d.Connections.SetInputNames(m.InputNames)
 	} else {
 		ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 		defer flush()
-		d.connections.RunLater(ctx)
-		message = d.connections.EndReport()
+		d.Connections.RunLater(ctx)
+		message = d.Connections.EndReport()
 	}
 	m.Passed, m.Message = types.BoolValue(message == ""), &message
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
