@@ -1,0 +1,128 @@
+package task
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/pvesim/core/acl"
+	"terraform-provider-pve/internal/pvesim/core/cluster"
+	"terraform-provider-pve/internal/pvesim/core/fault"
+	"terraform-provider-pve/internal/pvesim/core/reply"
+)
+
+// Job is something that runs on a host as a user: a request or a task.
+type Job struct {
+	*cluster.Cluster
+	Runner  *Runner
+	Context context.Context
+	Host    *cluster.Host
+	User    string // a user or token id
+	Task    *Task  // nil in a request
+	fault   fault.Fault
+
+	DaemonCall *DaemonCall // nil outside a call that pvedaemon handles
+
+	StartedTask bool // it has started a task
+	WorkerLost  bool // it has tried to, and the call fails whatever its handler returns
+}
+
+// Block gives up the cluster's mutex until either channel is ready or the job is stopped.
+func (j *Job) Block(event <-chan struct{}, timeout <-chan time.Time) (timedOut bool, err error) {
+	if j.Task != nil && !j.Task.blocked {
+		j.Task.blocked = true
+		close(j.Task.firstWait)
+	}
+	j.Unlock()
+	select {
+	case <-event:
+	case <-timeout:
+		timedOut = true
+	case <-j.Context.Done():
+	}
+	j.Lock()
+	return timedOut, context.Cause(j.Context)
+}
+
+func (j *Job) Sleep(d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	_, err := j.Block(nil, time.After(d))
+	return err
+}
+
+// WaitFor waits for a channel to close. A nil channel holds nothing.
+func (j *Job) WaitFor(release <-chan struct{}) error {
+	if release == nil {
+		return nil
+	}
+	_, err := j.Block(release, nil)
+	return err
+}
+
+// Unlocked lets other requests through while slow work runs. The work must end with the job's context.
+func (j *Job) Unlocked(work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	_ = j.WaitFor(done)
+	<-done
+}
+
+// WaitUntil waits for a condition, for at most one of Proxmox's fixed timeouts.
+func (j *Job) WaitUntil(timeout time.Duration, done func() bool) (bool, error) {
+	if done() {
+		return true, nil
+	}
+	began, deadline := time.Now(), time.After(j.Scaled(timeout))
+	defer func() { j.DaemonCall.CountWait(min(j.Unscaled(time.Since(began)), timeout)) }()
+	for !done() {
+		if timedOut, err := j.Block(j.Changed, deadline); timedOut || err != nil {
+			return err == nil && done(), err
+		}
+	}
+	return true, nil
+}
+
+// WaitOutside gives up the cluster's mutex while a real guest is being waited for.
+func (j *Job) WaitOutside(timeout time.Duration, f func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(j.Context, j.Scaled(timeout))
+	defer cancel()
+	j.Unlocked(func() { err = f(ctx) })
+	return err
+}
+
+// May reports whether the user holds any of the privileges on the path.
+func (j *Job) May(path string, privileges ...string) bool {
+	held := j.Access.Privileges(j.User, path)
+	return j.User == acl.Root || slices.ContainsFunc(privileges, func(privilege string) bool {
+		_, ok := held[privilege]
+		return ok
+	})
+}
+
+// Require demands any one of the privileges.
+func (j *Job) Require(path string, privileges ...string) error {
+	if j.May(path, privileges...) {
+		return nil
+	}
+	return reply.Forbidden(acl.CleanPath(path), strings.Join(privileges, "|"))
+}
+
+// RequireOnVM also accepts the privilege on the pool that a new VM is about to join.
+func (j *Job) RequireOnVM(id int, pool string, privileges ...string) error {
+	if pool != "" && j.May("/pool/"+pool, privileges...) {
+		return nil
+	}
+	return j.Require(acl.VMPath(id), privileges...)
+}
+
+// OwnsTask is true of a token's own tasks, and of a user's and all its tokens'.
+func (j *Job) OwnsTask(owner string) bool {
+	user, _ := acl.SplitToken(owner)
+	return j.User == owner || j.User == user
+}

@@ -1,0 +1,207 @@
+package ha
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"terraform-provider-pve/internal/pvesim/core/cluster"
+	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/task"
+	"terraform-provider-pve/internal/pvesim/proxmox/ha/hasim"
+	"terraform-provider-pve/internal/pvesim/proxmox/vm"
+	"terraform-provider-pve/internal/pvesim/world"
+)
+
+// Manager plays the cluster's resource manager and each host's local one.
+type Manager struct {
+	Cluster *cluster.Cluster
+	HA      *State
+	Tasks   *task.Runner
+	VMs     *vm.Registry
+
+	Power      powerTasks
+	Migrations migrationTasks
+}
+
+// nodeStatus is what the manager knows of a host.
+type nodeStatus struct {
+	missed   int       // rounds since it was last seen
+	stamp    time.Time // of its local manager's last round
+	lastBusy time.Time // when that last had a service to look after
+}
+
+func (s *State) online(node string) bool {
+	return s.nodes[node] != nil && s.nodes[node].missed == 0
+}
+
+// fenceable spares a host that is back by the next round.
+func (s *State) fenceable(node string) bool {
+	return s.nodes[node] != nil && s.nodes[node].missed > 1
+}
+
+// startRounds starts the rounds, which Proxmox does not make before there is a resource.
+func (s *Manager) startRounds() {
+	if !s.HA.roundsStarted {
+		s.HA.roundsStarted = true
+		s.scheduleRound()
+	}
+}
+
+func (s *Manager) scheduleRound() {
+	delay := cmp.Or(s.Cluster.Options.HADelay, world.DefaultHADelay)
+	s.Cluster.RunLater(delay, func() {
+		// A request is never taken in the moment after it was made, where clients look first.
+		s.round(time.Now().Add(-delay / 2))
+		s.scheduleRound()
+	})
+}
+
+// Step waits for a round that is under way, and then makes one.
+func (s *Manager) Step() {
+	for s.HA.inRound {
+		if _, err := s.Tasks.SystemJob(nil).Block(s.Cluster.Changed, nil); err != nil {
+			return
+		}
+	}
+	s.round(time.Now())
+}
+
+// round has the hosts act on what the manager decided a round earlier, and then the manager decide.
+func (s *Manager) round(requestedBy time.Time) {
+	if !s.HA.roundsStarted || s.HA.inRound || !s.Cluster.Quorate() {
+		return
+	}
+	s.HA.inRound = true // starting a task gives up the mutex
+	defer func() {
+		s.HA.inRound = false
+		s.Cluster.Notify()
+	}()
+	s.runLocalManagers()
+	if !s.Cluster.Quorate() {
+		return
+	}
+	s.watchHosts()
+	s.MigrateGroups()
+	if s.HA.disarmed == "" {
+		s.adoptResources()
+	}
+	s.takeCommands(requestedBy)
+	policy := s.HA.policy()
+	for changed := true; changed; {
+		changed = false
+		for _, sid := range conf.SortedKeys(s.HA.services) {
+			service := s.HA.services[sid]
+			if s.HA.suspended(service) {
+				s.HA.suspend(service)
+				continue
+			}
+			before := service.state
+			s.advance(service, policy)
+			changed = changed || service.state != before
+		}
+	}
+}
+
+func (s *Manager) watchHosts() {
+	s.HA.stamp = time.Now()
+	for _, h := range s.Cluster.Hosts {
+		node := s.HA.nodes[h.Name]
+		if h.Down {
+			if node != nil {
+				node.missed++
+			}
+			continue
+		}
+		node = cmp.Or(node, &nodeStatus{})
+		node.missed, node.stamp, s.HA.nodes[h.Name] = 0, s.HA.stamp, node
+		if s.HA.master == nil || s.HA.master.Down {
+			s.HA.master = h
+		}
+	}
+}
+
+func (s *Manager) adoptResources() {
+	for sid := range s.HA.services {
+		if !s.HA.Manages(sid) {
+			delete(s.HA.services, sid)
+		}
+	}
+	for sid := range s.HA.resources {
+		if v := s.VMs.BySID(sid); v != nil && s.HA.Manages(sid) && s.HA.services[sid] == nil {
+			service := &serviceState{sid: sid, node: v.Host.Name}
+			if service.setState("request_stop"); s.HA.withDefaults(sid)["state"] == "started" {
+				service.setState("request_start")
+			}
+			s.HA.services[sid] = service
+			// A host that went down before the first round is fenced all the same.
+			s.HA.nodes[service.node] = cmp.Or(s.HA.nodes[service.node], &nodeStatus{missed: 1})
+		}
+	}
+}
+
+// takeCommands drops what cannot be done. Proxmox says so only in its system log.
+func (s *Manager) takeCommands(requestedBy time.Time) {
+	for len(s.HA.commands) > 0 && !s.HA.commands[0].queued.After(requestedBy) {
+		command := s.HA.commands[0]
+		s.HA.commands = s.HA.commands[1:]
+		switch service := s.HA.services[command.sid]; {
+		case command.verb == "disarm":
+			s.HA.disarmed = cmp.Or(s.HA.disarmed, command.mode)
+		case command.verb == "arm":
+			s.arm()
+		case service == nil:
+		case command.verb == "stop":
+			service.command = &command
+		case s.HA.online(command.target) && command.target != service.node && len(s.HA.blockers(command.sid, command.target)) == 0:
+			for _, sid := range append(s.HA.ComigratedWith(command.sid), command.sid) {
+				s.HA.services[sid].command = &command
+			}
+		}
+	}
+}
+
+func (s *Manager) selectNode(service *serviceState, policy hasim.Policy, preference hasim.Preference) string {
+	offline := func(node string) bool { return !s.HA.online(node) }
+	uses := map[string][]string{}
+	for _, v := range s.VMs.ByID {
+		// Release 9 also counts the running guests that are not under HA.
+		if s.Cluster.Release >= 9 && v.Process != nil && s.HA.services[v.SID()] == nil {
+			uses[v.SID()] = []string{v.Host.Name}
+		}
+	}
+	for sid, other := range s.HA.services {
+		if other.active() {
+			uses[sid] = slices.DeleteFunc([]string{other.node, other.target}, offline)
+		}
+	}
+	return policy.Select(hasim.Request{
+		SID: service.sid, Node: service.node, Failback: s.HA.failsBack(service.sid), Preference: preference,
+		Tried: service.failedNodes, Online: slices.DeleteFunc(conf.SortedKeys(s.HA.nodes), offline), Uses: uses,
+	})
+}
+
+// arm looks where the guests are that were moved while HA ignored them.
+func (s *Manager) arm() {
+	for sid, service := range s.HA.services {
+		if v := s.VMs.BySID(sid); v != nil && s.HA.disarmed == "ignore" {
+			service.node = v.Host.Name
+		}
+	}
+	s.HA.disarmed = ""
+}
+
+// MigrateGroups waits for every host. It is the manager's work, so it also waits for a first resource.
+func (s *Manager) MigrateGroups() {
+	if s.Cluster.Release < 9 || s.HA.groupsMigrated() || !s.HA.roundsStarted || slices.ContainsFunc(s.Cluster.Hosts, func(h *cluster.Host) bool { return h.Down }) {
+		return
+	}
+	s.HA.rules = s.HA.allRules()
+	for sid, resource := range s.HA.resources {
+		if !s.HA.failsBack(sid) {
+			resource["failback"] = "0"
+		}
+		delete(resource, "group")
+	}
+	clear(s.HA.groups)
+}

@@ -1,0 +1,149 @@
+package sdn
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/pvesim/core/api"
+	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/param"
+	"terraform-provider-pve/internal/pvesim/core/reply"
+)
+
+// subnetAPI serves the subnets of VNets, and the IPAM that lists their addresses.
+type subnetAPI struct{ SDN *State }
+
+// dhcpRanges is stored with a space between two ranges.
+const dhcpRanges = "dhcp-range"
+
+var (
+	subnetOptions = param.Set{
+		"gateway": param.IP, "snat": param.Bool, "dnszoneprefix": param.DNSName, dhcpRanges: param.Array, "dhcp-dns-server": param.IP,
+	}
+	subnetPlugins = map[string]sectionType{kindSubnet: {optional: "gateway snat dnszoneprefix dhcp-range dhcp-dns-server"}}
+)
+
+func (s *subnetAPI) routes() []api.Route {
+	const all, one = basePath + "/vnets/{vnet}/subnets", basePath + "/vnets/{vnet}/subnets/{subnet}"
+	create := param.Set{"type": param.Enum(kindSubnet).Required(), kindSubnet: param.CIDR.Required()}
+	return []api.Route{
+		api.On("GET "+all, viewParams, nil, s.SDN.onVNet(s.listSubnets, "SDN.Audit", "SDN.Allocate")),
+		api.On("POST "+all, subnetOptions.With(tokenParam, create), nil, s.SDN.onVNet(s.createSubnet, "SDN.Allocate")),
+		api.On("GET "+one, viewParams, nil, s.SDN.onVNet(s.readSubnet, "SDN.Audit", "SDN.Allocate")),
+		api.On("PUT "+one, subnetOptions.With(editParams), nil, s.SDN.onVNet(s.updateSubnet, "SDN.Allocate")),
+		api.On("DELETE "+one, tokenParam, nil, s.SDN.onVNet(s.deleteSubnet, "SDN.Allocate")),
+	}
+}
+
+// splitSubnetID reads ZONE-10.0.0.0-24.
+func splitSubnetID(id string) (zone, cidr string) {
+	zone, rest, _ := strings.Cut(id, "-")
+	return zone, strings.Replace(rest, "-", "/", 1)
+}
+
+func parseDHCPRanges(stored string) []conf.Section {
+	ranges := []conf.Section{}
+	for text := range strings.FieldsSeq(stored) {
+		ends := conf.Section{}
+		for part := range strings.SplitSeq(text, ",") {
+			key, value, _ := strings.Cut(part, "=")
+			ends[key] = value
+		}
+		ranges = append(ranges, ends)
+	}
+	return ranges
+}
+
+func (s *subnetAPI) subnetView(c *api.Call) map[string]reply.Object {
+	view := s.SDN.view(c, kindSubnet, subnetOptions)
+	for id, o := range view {
+		zone, cidr := splitSubnetID(id)
+		network, mask, _ := strings.Cut(cidr, "/")
+		stored, _ := o[dhcpRanges].(string)
+		o["id"], o[kindZone], o["cidr"], o["network"], o["mask"], o[dhcpRanges] = id, zone, cidr, network, mask, parseDHCPRanges(stored)
+		pending, _ := o["pending"].(reply.Object)
+		if staged, ok := pending[dhcpRanges].(string); ok && staged != "deleted" {
+			if pending[dhcpRanges] = strings.Fields(staged); c.Release < 9 {
+				pending[dhcpRanges] = strings.Join(conf.SortedSet(strings.Fields(staged)), ",")
+			}
+		}
+	}
+	return view
+}
+
+func (s *subnetAPI) listSubnets(c *api.Call) (any, error) {
+	view, list := s.subnetView(c), []reply.Object{}
+	for _, id := range conf.SortedKeys(view) {
+		if view[id][kindVNet] == c.Text(kindVNet) {
+			list = append(list, view[id])
+		}
+	}
+	return list, nil
+}
+
+func (s *subnetAPI) readSubnet(c *api.Call) (any, error) {
+	o, ok := s.subnetView(c)[c.Text(kindSubnet)]
+	switch {
+	case !ok:
+		return nil, missingError(kindSubnet, c.Text(kindSubnet))
+	case o[kindVNet] != c.Text(kindVNet):
+		return nil, reply.BadParam(kindVNet, "wrong vnet")
+	}
+	return o, nil
+}
+
+func (s *subnetAPI) createSubnet(c *api.Call) (any, error) {
+	section, err := editSection(c, conf.Section{"type": kindSubnet}, subnetOptions, subnetPlugins[kindSubnet])
+	if err != nil {
+		return nil, err
+	}
+	id := s.SDN.staged[kindVNet][c.Text(kindVNet)][kindZone] + "-" + strings.Replace(c.Text(kindSubnet), "/", "-", 1)
+	return nil, s.SDN.createSDN(c, kindSubnet, id, section, s.checkSubnet)
+}
+
+func (s *subnetAPI) updateSubnet(c *api.Call) (any, error) {
+	return nil, s.SDN.update(c, kindSubnet, subnetOptions, subnetPlugins, s.checkSubnet)
+}
+
+// checkSubnet lets subnets overlap, as Proxmox does.
+func (s *subnetAPI) checkSubnet(c *api.Call, id string, subnet conf.Section) error {
+	if subnet[kindVNet] = c.Text(kindVNet); c.Has(dhcpRanges) {
+		subnet[dhcpRanges] = strings.Join(c.Params[dhcpRanges], " ")
+	}
+	if s.SDN.staged[kindVNet][subnet[kindVNet]].Flag("vlanaware") {
+		return reply.BadParam(kindVNet, "you can't add a subnet on a vlanaware vnet")
+	}
+	_, cidr := splitSubnetID(id)
+	prefix, _ := netip.ParsePrefix(cidr)
+	address, _ := netip.ParseAddr(subnet["gateway"])
+	pointToPoint := prefix.Addr().Is4() && prefix.IsSingleIP()
+	if gateway := subnet["gateway"]; gateway != "" && !prefix.Contains(address) && !pointToPoint {
+		return reply.BadParam("gateway", "%s is not in subnet %s", gateway, cidr)
+	}
+	return checkDHCPRanges(parseDHCPRanges(subnet[dhcpRanges]), prefix)
+}
+
+func checkDHCPRanges(ranges []conf.Section, subnet netip.Prefix) error {
+	var taken [][2]netip.Addr
+	for _, ends := range ranges {
+		first, _ := netip.ParseAddr(ends["start-address"])
+		last, _ := netip.ParseAddr(ends["end-address"])
+		switch {
+		case last.IsValid() && last.Less(first):
+			return reply.BadParam(dhcpRanges, "start-address %s must be smaller than end-address %s", first, last)
+		case !subnet.Contains(first):
+			return reply.BadParam(dhcpRanges, "start-address %s is not in subnet %s", ends["start-address"], subnet)
+		case !subnet.Contains(last):
+			return reply.BadParam(dhcpRanges, "end-address %s is not in subnet %s", ends["end-address"], subnet)
+		case slices.ContainsFunc(taken, func(other [2]netip.Addr) bool { return !last.Less(other[0]) && !other[1].Less(first) }):
+			return reply.BadParam(dhcpRanges, "dhcp ranges must not overlap")
+		}
+		taken = append(taken, [2]netip.Addr{first, last})
+	}
+	return nil
+}
+
+func (s *subnetAPI) deleteSubnet(c *api.Call) (any, error) {
+	return nil, s.SDN.deleteSDN(c, kindSubnet, nil)
+}

@@ -1,0 +1,198 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/pvesim/core/cluster"
+	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/reply"
+	"terraform-provider-pve/internal/pvesim/core/task"
+)
+
+// ImageRef names an image of a VM. Only files, and qcow2 on LVM, carry their format in their name.
+func (st *Storage) ImageRef(owner int, stem, format string) Volume {
+	ref := Volume{Storage: st, Content: "images", Name: stem, Format: format, Owner: owner}
+	if st.FileBased {
+		ref.Name = fmt.Sprintf("%d/%s.%s", owner, stem, format)
+	} else if format == "qcow2" {
+		ref.Name = strings.TrimSuffix(stem, ".qcow2") + ".qcow2"
+	}
+	return ref
+}
+
+var diskNumber = regexp.MustCompile(`^(?:vm|base)-\d+-disk-(\d+)`)
+
+// NextDisk names the owner's first free vm-ID-disk-N.
+func (st *Storage) NextDisk(h *cluster.Host, owner int, format string) Volume {
+	taken := map[int]bool{}
+	for _, ref := range st.List(h) {
+		if m := diskNumber.FindStringSubmatch(ref.FileName()); m != nil && ref.Owner == owner {
+			taken[conf.Atoi(m[1])] = true
+		}
+	}
+	n := 0
+	for taken[n] {
+		n++
+	}
+	return st.ImageRef(owner, fmt.Sprintf("vm-%d-disk-%d", owner, n), format)
+}
+
+// Allocation asks for a new image. Without a stem it gets the owner's next disk name.
+type Allocation struct {
+	Owner              int
+	Name, Format, Base string
+	Size               int64
+	Data               []byte
+	Backing            BackingFile
+}
+
+func Allocate(j *task.Job, st *Storage, a Allocation) (ref Volume, err error) {
+	if err := st.CheckEnabled(j.Host); err != nil {
+		return ref, err
+	}
+	if a.Format != st.Format(a.Format) && st.Kind != "rbd" {
+		return ref, st.formatError(a.Format)
+	}
+	err = lockStorage(j, st, func() error {
+		if ref = st.ImageRef(a.Owner, a.Name, st.Format(a.Format)); a.Name == "" {
+			ref = st.NextDisk(j.Host, a.Owner, st.Format(a.Format))
+		}
+		if ref.Image(j.Host) != nil {
+			return ref.existsError()
+		}
+		if free := st.Capacity - st.Used(j.Host); st.Thick && a.Size > free {
+			return reply.Fail("not enough free space (%d < %d)", free, a.Size/1024)
+		}
+		ref.Base = a.Base
+		st.Images[st.key(j.Host, ref.Name)] = &Image{Size: st.Round(a.Size), Base: a.Base, Data: a.Data, Backing: a.Backing, created: time.Now()}
+		return nil
+	})
+	return ref, err
+}
+
+func (st *Storage) formatError(format string) error {
+	if st.Kind == "lvmthin" {
+		return reply.Fail("unsupported format '%s' at /usr/share/perl5/PVE/Storage/LvmThinPlugin.pm line 1.", format)
+	}
+	return reply.Fail("unsupported format '%s'", format)
+}
+
+func (r Volume) existsError() error {
+	switch r.label {
+	case "lvm":
+		return reply.Fail(`lvcreate '%s/%s' error:   Logical Volume "%[2]s" already exists in volume group "%[1]s"`, r.poolName(), r.Name)
+	case "rbd":
+		return reply.Fail("rbd create '%s' error: %s 7f0000000640 -1 librbd: rbd image %[1]s already exists", r.Name, time.Now().Format("2006-01-02T15:04:05.000-0700"))
+	case "zfs":
+		return reply.Fail("zfs error: cannot create '%s/%s': dataset already exists", r.poolName(), r.Name)
+	}
+	return reply.Fail("disk image '%s' already exists", r.Path())
+}
+
+func (r Volume) HasLinkedClones(h *cluster.Host) bool {
+	return slices.ContainsFunc(r.List(h), func(other Volume) bool { return other.Base == r.Name })
+}
+
+// Free removes a volume. A missing file is only logged; a missing block device is an error.
+func Free(j *task.Job, r Volume) error {
+	if err := r.CheckEnabled(j.Host); err != nil {
+		return err
+	}
+	return lockStorage(j, r.Storage, func() error {
+		if r.HasLinkedClones(j.Host) {
+			return reply.Fail("base volume '%s' is still in use by linked clones", r.Name)
+		}
+		switch {
+		case r.Content != "images" && os.Remove(j.Host.LocalPath(r.Path())) == nil:
+		case r.Content == "images" && r.Image(j.Host) != nil:
+			r.Discard(j.Host)
+		case r.FileBased:
+			j.Log("disk image '%s' does not exist", r.Path())
+		case r.Kind == "rbd":
+			return r.missingError()
+		case r.Kind == "zfspool":
+			return reply.Fail("zfs error: cannot open '%s/%s': dataset does not exist", r.poolName(), r.Name)
+		}
+		return nil
+	})
+}
+
+func (r Volume) Discard(h *cluster.Host) { delete(r.Images, r.key(h, r.Name)) }
+
+// Move gives an image another name, storage or host.
+func (r Volume) Move(from *cluster.Host, to Volume, h *cluster.Host) {
+	img := r.Image(from)
+	r.Discard(from)
+	to.Images[to.key(h, to.Name)] = img
+}
+
+// NewVolumes is the images that an operation has made so far, to be dropped if it fails.
+type NewVolumes []Volume
+
+func (f NewVolumes) Discard(h *cluster.Host) {
+	for _, ref := range f {
+		ref.Discard(h)
+	}
+}
+
+// CopyRequest is a full copy of a disk.
+type CopyRequest struct {
+	Image        *Image
+	From         string // a path, for messages
+	FromFormat   string
+	To           *Storage
+	Format       string // wanted; falls back to the source's
+	Owner        int
+	KiBPerSecond int
+}
+
+func CopyImage(j *task.Job, c CopyRequest, made *NewVolumes) (Volume, error) {
+	format := c.To.Format(cmp.Or(c.Format, c.FromFormat))
+	if c.Format != "" && c.Format != format {
+		j.Log("format '%s' is not supported by the target storage '%s' - using '%s' instead", c.Format, c.To.ID, format)
+	}
+	ref, err := Allocate(j, c.To, Allocation{Owner: c.Owner, Format: format, Size: c.Image.Size, Data: c.Image.Data, Backing: c.Image.Backing})
+	if err != nil {
+		return ref, err
+	}
+	*made = append(*made, ref)
+	// The RBD plugin rounds whole KiB up to a MiB, so a last odd sector beyond a MiB finds no room.
+	if c.To.Kind == "rbd" && c.To.Round(c.Image.Size/1024*1024) < c.Image.Size {
+		return ref, reply.Fail("copy failed: command '/usr/bin/qemu-img convert -p -n -f %s -O %s %s 'zeroinit:%s'' failed: exit code 1",
+			c.FromFormat, format, c.From, ref.Path())
+	}
+	limit := ""
+	if c.KiBPerSecond > 0 {
+		limit = fmt.Sprintf(" -r %dK", c.KiBPerSecond)
+		err = j.Sleep(j.Scaled(time.Duration(c.Image.Size/1024/int64(c.KiBPerSecond)) * time.Second))
+	}
+	if err == nil {
+		err = j.Work()
+	}
+	if errors.Is(err, task.ErrInterrupted) {
+		err = reply.Fail("copy failed: command '/usr/bin/qemu-img convert -p -n%s -f %s -O %s %s zeroinit:%s' failed: interrupted by signal",
+			limit, c.FromFormat, format, c.From, ref.Path())
+	}
+	return ref, err
+}
+
+// lockStorage guards allocating and freeing, which take a small share of a task's time.
+func lockStorage(j *task.Job, st *Storage, f func() error) error {
+	slow := func() error {
+		if err := j.Sleep(j.Options.TaskTime / 100); err != nil {
+			return err
+		}
+		return f()
+	}
+	if st.Shared() {
+		return j.ClusterLock("storage-"+st.ID, slow)
+	}
+	return j.Flock("/var/lock/pve-manager/pve-storage-"+st.ID, true, task.LockTimeout, slow)
+}

@@ -1,0 +1,143 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"mime"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+
+	"terraform-provider-pve/internal/pvesim/core/api"
+	"terraform-provider-pve/internal/pvesim/core/param"
+	"terraform-provider-pve/internal/pvesim/core/reply"
+	"terraform-provider-pve/internal/pvesim/core/task"
+)
+
+func (s *handlers) downloadRoutes() []api.Route {
+	address := param.Set{"url": param.Match(`https?://.*`).Required(), "verify-certificates": param.Bool}
+	return []api.Route{
+		api.On("GET "+api.NodePath+"/query-url-metadata", address, mayAccessNetwork, queryURL),
+		api.On("POST "+api.StoragePath+"/download-url", address.With(newFileParams, param.Set{"compression": param.String}),
+			api.AllOf(api.Needs("/storage/{storage}", "Datastore.AllocateTemplate"), mayAccessNetwork), s.downloadURL),
+	}
+}
+
+func mayAccessNetwork(c *api.Call) error {
+	if c.May("/", "Sys.Audit") && c.May("/", "Sys.Modify") || c.May("/nodes/"+c.Text("node"), "Sys.AccessNetwork") {
+		return nil
+	}
+	return reply.Forbidden()
+}
+
+func remoteParam(c *api.Call) (remote, error) {
+	address, err := url.Parse(c.Text("url"))
+	if err != nil {
+		return remote{}, reply.Fail("invalid server response: '400 URL must be absolute'")
+	}
+	return remote{address, c.Text("verify-certificates") != "0"}, nil
+}
+
+func queryURL(c *api.Call) (any, error) {
+	from, err := remoteParam(c)
+	if err != nil {
+		return nil, err
+	}
+	o := reply.Object{"filename": path.Base(from.Path), "mimetype": "application/octet-stream", "size": placeholderSize}
+	if !from.onLoopback() {
+		return o, nil
+	}
+	var answer http.Response
+	c.Unlocked(func() {
+		var head *http.Response
+		if head, err = from.request(c.Context, http.MethodHead); err == nil {
+			answer, err = *head, head.Body.Close()
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, reply.Fail("invalid server response: '500 Can't connect to %s'", from.Host)
+	case answer.StatusCode != http.StatusOK:
+		return nil, reply.Fail("invalid server response: '%s'", answer.Status)
+	}
+	_, disposition, _ := mime.ParseMediaType(answer.Header.Get("Content-Disposition"))
+	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
+	o = reply.Object{"filename": cmp.Or(disposition["filename"], path.Base(from.Path))}
+	if reply.SetText(o, "mimetype", mediaType); answer.ContentLength > 0 {
+		o["size"] = answer.ContentLength
+	}
+	return o, nil
+}
+
+func (s *handlers) downloadURL(c *api.Call) (any, error) {
+	switch st, err := s.Storages.FindEnabled(c.Text("storage"), c.Host); {
+	case err != nil:
+		return nil, err
+	case !st.FileBased:
+		return nil, reply.Fail("can't upload to storage type '%s', not a file based storage!", st.Kind)
+	case !st.Holds(c.Text("content")):
+		return nil, reply.Fail("storage '%s' is not configured for content-type '%s'", st.ID, c.Text("content"))
+	}
+	ref, err := s.uploadTarget(c)
+	if err != nil {
+		return nil, err
+	}
+	from, err := remoteParam(c)
+	if err != nil {
+		return nil, err
+	}
+	d := download{from, ref, c.Text("checksum-algorithm"), c.Text("checksum"), c.Text("compression")}
+	return c.Fork("download", ref.FileName(), d.run).UPID, nil
+}
+
+type download struct {
+	from                             remote
+	to                               Volume
+	algorithm, checksum, compression string
+}
+
+func (d download) run(j *task.Job) error {
+	switch {
+	case d.compression != "" && d.to.Content != "iso":
+		return reply.Fail("decompression not supported for %s", d.to.Content)
+	case d.compression != "" && decompressors[d.compression] == nil:
+		return reply.Fail("no decompression method found")
+	}
+	j.Log("downloading %s to %s", d.from.URL, d.to.Path())
+	target := j.Host.LocalPath(d.to.Path())
+	if _, err := os.Stat(target); err == nil {
+		return d.checkExisting(target)
+	}
+	if err := j.Work(); err != nil {
+		return err
+	}
+	received, err := os.CreateTemp(j.TempDir, "download-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(received.Name()) }()
+	if d.from.onLoopback() {
+		j.Unlocked(func() { err = d.receive(j.Context, received) })
+	} else {
+		j.Log("pvesim dials only loopback: this is a stand-in image, and its checksum is not checked")
+		err = writePlaceholder(received, d.from)
+	}
+	if err = errors.Join(err, received.Close()); err != nil {
+		return err
+	}
+	if d.to.Format == "qcow2" && ReadImage(received.Name(), "qcow2") == nil {
+		return reply.Fail("failed to verify file: qemu-img: Could not open '%s.tmp_dwnl.%d': Image is not in qcow2 format", d.to.Path(), j.NextPID())
+	}
+	return linkOrCopy(received.Name(), target)
+}
+
+func (d download) checkExisting(file string) error {
+	if d.algorithm == "" {
+		return reply.Fail("refusing to override existing file '%s'", d.to.Path())
+	}
+	if err := verifyChecksum(file, d.algorithm, d.checksum); err != nil && d.from.onLoopback() {
+		return reply.Fail("%v, aborting", err)
+	}
+	return nil
+}

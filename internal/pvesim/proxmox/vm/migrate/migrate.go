@@ -1,0 +1,235 @@
+// Package migrate migrates VMs, and tells what would stand in the way.
+package migrate
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"terraform-provider-pve/internal/pvesim/core/acl"
+	"terraform-provider-pve/internal/pvesim/core/api"
+	"terraform-provider-pve/internal/pvesim/core/cluster"
+	"terraform-provider-pve/internal/pvesim/core/param"
+	"terraform-provider-pve/internal/pvesim/core/reply"
+	"terraform-provider-pve/internal/pvesim/core/task"
+	"terraform-provider-pve/internal/pvesim/proxmox/ha"
+	"terraform-provider-pve/internal/pvesim/proxmox/mapping"
+	"terraform-provider-pve/internal/pvesim/proxmox/replication"
+	"terraform-provider-pve/internal/pvesim/proxmox/storage"
+	"terraform-provider-pve/internal/pvesim/proxmox/vm"
+	"terraform-provider-pve/internal/pvesim/proxmox/vm/boot"
+	"terraform-provider-pve/internal/pvesim/proxmox/vm/qemuconf"
+)
+
+// Service moves VMs between hosts.
+type Service struct {
+	Cluster     *cluster.Cluster
+	Boot        *boot.Service
+	HA          *ha.State
+	Mappings    *mapping.Service
+	Replication *replication.Service
+	Storages    *storage.Registry
+	VMs         *vm.Registry
+}
+
+func (s *Service) Routes() []api.Route {
+	return []api.Route{api.On("GET "+api.VMPath+"/migrate", param.Set{"target": param.Node}, api.OnVM("VM.Migrate"), s.VMs.Handler(s.readMigration)), api.On("POST "+api.VMPath+"/migrate", param.Set{
+		"target": param.Node.Required(), "online": param.Bool, "force": param.Bool, "with-local-disks": param.Bool,
+		"targetstorage": param.String.List(), "bwlimit": param.Int.Min(0), "with-conntrack-state": param.Bool.Since(9),
+		"migration_type": param.Enum("secure", "insecure"), "migration_network": param.String,
+	}, api.OnVM("VM.Migrate"), s.migrateVM)}
+}
+
+type migration struct {
+	*Service
+	target         *cluster.Host
+	storages       map[string]string // targets by source; "" is the default
+	withLocalDisks bool
+}
+
+// transfer is a local volume on its way to the target.
+type transfer struct {
+	drive qemuconf.Drive
+	from  storage.Volume
+	to    *storage.Storage
+}
+
+func (s *Service) migrateVM(c *api.Call) (any, error) {
+	target, err := c.FindHost(c.Text("target"))
+	if target == c.Host {
+		return nil, reply.BadParam("target", "target is local node.")
+	}
+	v, missing := s.VMs.Load(c.Job, c.VMID())
+	if err = reply.FirstError(err, c.RootOnlyParams("force", "migration_type", "migration_network"), missing); err != nil {
+		return nil, err
+	}
+	if err := v.CheckLock(false); err != nil {
+		return nil, err
+	}
+	if v.Process != nil && !c.Flag("online") {
+		return nil, reply.Fail("can't migrate running VM without --online")
+	}
+	if v.Process != nil && !c.Flag("force") && len(s.Replication.JobsOf(v.ID)) > 0 && !s.Replication.ReplicatesTo(v.ID, target.Name) {
+		return nil, reply.Fail("Cannot live-migrate replicated VM to node '%s' - not a replication target. Use 'force' to override.", target.Name)
+	}
+	m := &migration{Service: s, target: target, storages: map[string]string{}, withLocalDisks: c.Flag("with-local-disks")}
+	if err := m.mapStorages(c, v); err != nil {
+		return nil, err
+	}
+	if s.HA.Manages(v.SID()) {
+		return s.HA.RequestMigration(c, v.SID(), target.Name)
+	}
+	return c.ForkVMTask("qmigrate", m.task(v.ID))
+}
+
+// TaskForHA is the body of a migration task that HA starts. It takes local disks along.
+func (s *Service) TaskForHA(vmid int, target *cluster.Host) func(*task.Job) error {
+	return (&migration{Service: s, target: target, withLocalDisks: true}).task(vmid)
+}
+
+func (m *migration) task(vmid int) func(*task.Job) error {
+	return func(j *task.Job) error { return m.VMs.WithLock(j, vmid, func(v *vm.VM) error { return m.run(j, v) }) }
+}
+
+func (m *migration) mapStorages(c *api.Call, v *vm.VM) error {
+	for _, entry := range c.List("targetstorage") {
+		if entry == "1" {
+			continue
+		}
+		from, to, paired := strings.Cut(entry, ":")
+		if !paired {
+			from, to = "", entry
+		}
+		st, err := m.Storages.FindEnabled(to, m.target)
+		if err = reply.FirstError(c.Require(acl.VMPath(v.ID), "VM.Config.Disk"), err, c.Require("/storage/"+to, "Datastore.AllocateSpace")); err != nil {
+			return err
+		}
+		if !st.Holds("images") {
+			return reply.Fail("storage '%s' does not support vm images", to)
+		}
+		m.storages[from] = to
+	}
+	for _, d := range v.Config.Volumes() {
+		id, _, _ := strings.Cut(d.File(), ":")
+		if _, err := m.Storages.FindEnabled(id, m.target); err != nil && len(m.storages) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// run reports most refusals only in the log; the exit status is just "migration aborted".
+func (m *migration) run(j *task.Job, v *vm.VM) error {
+	if err := reply.FirstError(v.CheckLock(false), m.checkDevices(j, v)); err != nil {
+		return err
+	}
+	if m.target.Down {
+		return reply.Fail("Can't connect to destination address using public key")
+	}
+	j.Log("starting migration of VM %d to node '%s' (%s)", v.ID, m.target.Name, m.target.Address)
+	transfers, err := m.scan(j, v)
+	if err == nil && v.Process != nil {
+		err = m.Boot.CheckBridgesExist(j, v, m.target)
+	}
+	if err == nil {
+		v.Config["lock"] = "migrate"
+		if err = j.Work(); j.Killed() {
+			return err
+		}
+		delete(v.Config, "lock")
+	}
+	if err != nil {
+		j.Log("ERROR: migration aborted (duration 00:00:01): %v", err)
+		return reply.Fail("migration aborted")
+	}
+	for _, t := range transfers {
+		m.move(v, t)
+	}
+	m.Replication.Reverse(v.ID, v.Host.Name, m.target.Name)
+	if v.Host = m.target; v.Process != nil {
+		v.Process.PID, v.Process.Guest.Host = j.NextPID(), m.target.Name
+	}
+	j.Log("migration finished successfully (duration 00:00:01)")
+	return nil
+}
+
+func (m *migration) checkDevices(j *task.Job, v *vm.VM) error {
+	if devices := v.Config.LocalDevices(); len(devices) > 0 {
+		return reply.Fail("can't migrate VM which uses local devices: %s", strings.Join(devices, ", "))
+	}
+	for _, key := range v.Config.Keys("hostpci") {
+		switch mapping := qemuconf.PCIFormat.Parse(v.Config[key])["mapping"]; {
+		case len(m.Mappings.MappedDevices(mapping, m.target)) == 0:
+			return reply.Fail("can't migrate to '%s': missing mapped devices %s", m.target.Name, key)
+		case v.Process != nil:
+			return reply.Fail("can't live migrate running VM which uses following mapped devices: %s", key)
+		}
+	}
+	return nil
+}
+
+func (m *migration) scan(j *task.Job, v *vm.VM) (transfers []transfer, err error) {
+	const problem = "Problem found while scanning volumes - "
+	for _, d := range v.Config.Volumes() {
+		ref, _, err := m.Storages.Open(j, d.File())
+		if ref.Storage != nil && ref.Shared() {
+			if err := ref.CheckEnabled(m.target); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if err = reply.FirstError(err, m.checkLocal(v, d, ref)); err != nil {
+			j.Log("can't migrate local disk '%s': %v", d.File(), err)
+			return nil, reply.Fail(problem + "can't migrate VM - check log")
+		}
+		if ref.Base != "" && v.Process == nil {
+			return nil, reply.Fail(problem+"can't migrate '%s' as it's a clone of '%s'", d.File(), filepath.Base(ref.Base))
+		}
+		to, err := m.Storages.FindEnabled(cmp.Or(m.storages[ref.ID], m.storages[""], ref.ID), m.target)
+		if err != nil {
+			return nil, err
+		}
+		// Only a running VM's disks are mirrored. The rest are streamed as they are, with no conversion.
+		if v.Process == nil && ((ref.Kind == "zfspool") != (to.Kind == "zfspool") || to.Format(ref.Format) != ref.Format ||
+			ref.Format == "qcow2" && (ref.HasVolumeChain() || to.HasVolumeChain())) {
+			return nil, reply.Fail("storage migration for '%s' to storage '%s' failed - cannot migrate from storage type '%s' to '%s'",
+				d.File(), to.ID, ref.Kind, to.Kind)
+		}
+		j.Log("found local disk '%s'", d.File())
+		transfers = append(transfers, transfer{d, ref, to})
+	}
+	return transfers, nil
+}
+
+func (m *migration) checkLocal(v *vm.VM, d qemuconf.Drive, ref storage.Volume) error {
+	switch {
+	case ref.Storage == nil:
+		return nil
+	case d.IsCD():
+		return reply.Fail("local cdrom image")
+	case ref.Owner != v.ID:
+		return reply.Fail("owned by other VM (owner = VM %d)", ref.Owner)
+	case ref.HasLinkedClones(v.Host):
+		return reply.Fail("referenced by linked clone(s)")
+	case v.Process != nil && !m.withLocalDisks && !d.IsCloudInit() && d.Key != "tpmstate0" && qemuconf.Family(d.Key) != "unused":
+		return reply.Fail("can't live migrate attached local disks without with-local-disks option")
+	}
+	return nil
+}
+
+// move keeps a volume's name unless the target has one like it.
+func (m *migration) move(v *vm.VM, t transfer) {
+	img, format := t.from.Image(v.Host), t.to.Format(t.from.Format)
+	if img == nil {
+		return
+	}
+	ref := t.to.ImageRef(v.ID, strings.TrimSuffix(t.from.FileName(), "."+t.from.Format), format)
+	if ref.Image(m.target) != nil && !t.drive.IsCloudInit() {
+		ref = t.to.NextDisk(m.target, v.ID, format)
+	}
+	t.from.Move(v.Host, ref, m.target)
+	img.Base = ""
+	if v.Config[t.drive.Key] = t.drive.WithVolume(ref.VolID(), img.Size).String(); qemuconf.Family(t.drive.Key) == "unused" {
+		v.Config[t.drive.Key] = ref.VolID()
+	}
+}
