@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/version"
 )
 
@@ -190,5 +191,5 @@ func withServer(ctx context.Context, spec Spec, versions map[string]string, reac
 	if len(versions) > 0 || spec.Role == ControlPlane && !spec.Bootstrap.JoinOnly {
 		return versions
 	}
-	return map[string]string{apiServer: reach.Cluster.ServerVersion(ctx)}
+	return map[string]string{apiServer: kubenode.ServerVersion(ctx, reach.Cluster.Client)}
 }

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -29,4 +30,10 @@ const ForceRemovalVariable = "PVE_FORCE_REMOVAL"
 func RemovalForced(name string) bool {
 	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	return slices.Contains(strings.FieldsFunc(os.Getenv(ForceRemovalVariable), isSeparator), name)
+}
+
+// HowToOverrideRemoval ends a sentence with the two ways to overrule the policy of a node that is being removed.
+func HowToOverrideRemoval(node, setting string) string {
+	return fmt.Sprintf("keep the node in the configuration, apply %s, and remove it after that: a removal uses the settings last applied. "+
+		"Or run again with %s=%s.", setting, ForceRemovalVariable, node)
 }

@@ -41,7 +41,7 @@ type apply struct {
 	trouble float64
 
 	nodes                             []gate.Node
-	vacancies                         []gate.Vacancy
+	replacements                      []gate.Replacement
 	queued, waiting, active, creating []terraformCall
 	failed                            string
 
@@ -83,7 +83,7 @@ func requests(calls []terraformCall) (list []gate.Request) {
 
 func (a *apply) snapshot() gate.Snapshot {
 	return gate.Snapshot{
-		Lease: gate.LeaseOurs, Nodes: a.nodes, Vacancies: a.vacancies, Active: requests(a.active), Waiting: requests(a.waiting),
+		Lease: gate.LeaseOurs, Nodes: a.nodes, Replacements: a.replacements, Active: requests(a.active), Waiting: requests(a.waiting),
 		Starting: len(a.creating) > 0, Failed: a.failed, FreeSlot: len(a.waiting) < a.slots,
 	}
 }
@@ -132,7 +132,7 @@ func (a *apply) arrive(c terraformCall) {
 		a.node(c.Name).Call, a.waiting = gate.CallBegun, append(a.waiting, c)
 		return
 	}
-	a.vacancies = slices.DeleteFunc(a.vacancies, func(v gate.Vacancy) bool { return v.Name == c.Name })
+	a.replacements = slices.DeleteFunc(a.replacements, func(v gate.Replacement) bool { return v.Name == c.Name })
 	a.nodes = append(a.nodes, gate.Node{Name: c.Name, ControlPlane: c.ControlPlane, WhyDown: "it has no Node", Call: gate.CallBegun})
 	a.creating = append(a.creating, c)
 }
@@ -169,7 +169,7 @@ func (a *apply) checkCost(c terraformCall, lease gate.Lease, hadQuorum bool) {
 			down[n.ControlPlane]++
 		}
 	}
-	for _, v := range a.vacancies {
+	for _, v := range a.replacements {
 		down[v.ControlPlane]++
 	}
 	workers, controlPlanes, m := down[false], down[true], a.membership(c.Name)
@@ -223,7 +223,7 @@ func (a *apply) finish(c terraformCall) {
 	default:
 		a.nodes = slices.DeleteFunc(a.nodes, func(n gate.Node) bool { return n.Name == c.Name })
 		if c.step == replace {
-			a.vacancies = append(a.vacancies, gate.Vacancy{Name: c.Name, ControlPlane: c.ControlPlane, Call: gate.CallDue})
+			a.replacements = append(a.replacements, gate.Replacement{Name: c.Name, ControlPlane: c.ControlPlane, Call: gate.CallDue})
 			a.plan(c.Name, create)
 		}
 	}

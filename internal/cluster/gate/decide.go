@@ -28,15 +28,15 @@ func Decide(s Snapshot, r Request, now time.Time) Verdict {
 	case s.Failed != "" && r.Returns:
 		return Verdict{Action: Refuse, Reason: rollStopped(r, s.Failed)}
 	}
-	blockers, vacancies := s.obstacles(r)
-	if len(blockers)+len(vacancies) == 0 {
+	blockers, replacements := s.blockers(r)
+	if len(blockers)+len(replacements) == 0 {
 		return s.inOrder(r)
 	}
 	mayComeBack := func(n Node) bool { return n.DrainedElsewhere || now.Before(n.BackBy) }
 	if len(s.Active) > 0 || s.Starting || slices.ContainsFunc(blockers, mayComeBack) {
 		return Verdict{Action: Wait}
 	}
-	return s.waitForCalls(r, blockers, vacancies)
+	return s.waitForCalls(r, blockers, replacements)
 }
 
 // HasRoom is the rule among running work: one control plane, or some workers, never both. Without
@@ -82,22 +82,22 @@ func (s Snapshot) alreadyDown(r Request) bool {
 		return true
 	}
 	// A control plane that runs may still vote in etcd, which cannot spare it while another is missing.
-	_, missing := s.obstacles(r)
-	return !self.OnlyTainted && !slices.ContainsFunc(missing, func(v Vacancy) bool { return v.ControlPlane })
+	_, missing := s.blockers(r)
+	return !self.OnlyTainted && !slices.ContainsFunc(missing, func(v Replacement) bool { return v.ControlPlane })
 }
 
-// obstacles returns the nodes that are down, and those that are missing, which forbid this one to join them.
-func (s Snapshot) obstacles(r Request) ([]Node, []Vacancy) {
+// blockers returns the nodes that are down, and those that are missing, which forbid this one to join them.
+func (s Snapshot) blockers(r Request) ([]Node, []Replacement) {
 	down := s.othersDown(r)
-	missing := slices.DeleteFunc(slices.Clone(s.Vacancies), func(v Vacancy) bool { return s.node(v.Name).Name != "" || includes(s.Active, v.Name) })
+	missing := slices.DeleteFunc(slices.Clone(s.Replacements), func(v Replacement) bool { return s.node(v.Name).Name != "" || includes(s.Active, v.Name) })
 	if r.Returns && (r.ControlPlane || len(down)+len(missing)+len(s.Active) >= r.MaxUnavailable) {
 		return down, missing
 	}
-	return slices.DeleteFunc(down, func(n Node) bool { return !n.ControlPlane }), slices.DeleteFunc(missing, func(v Vacancy) bool { return !v.ControlPlane })
+	return slices.DeleteFunc(down, func(n Node) bool { return !n.ControlPlane }), slices.DeleteFunc(missing, func(v Replacement) bool { return !v.ControlPlane })
 }
 
 // waitForCalls is for a request that only another call of this run can unblock.
-func (s Snapshot) waitForCalls(r Request, blockers []Node, vacancies []Vacancy) Verdict {
+func (s Snapshot) waitForCalls(r Request, blockers []Node, replacements []Replacement) Verdict {
 	// A waiting call that is not blocked will run, and then give up its slot.
 	slot := s.FreeSlot || slices.ContainsFunc(s.Waiting, s.unblocked)
 	var v Verdict
@@ -106,9 +106,9 @@ func (s Snapshot) waitForCalls(r Request, blockers []Node, vacancies []Vacancy) 
 			v.ForCalls = append(v.ForCalls, n.Name)
 		}
 	}
-	for _, vacancy := range vacancies {
-		if vacancy.Call.Comes(slot && !r.BlocksCreates) {
-			v.ForCalls = append(v.ForCalls, vacancy.Name)
+	for _, replacement := range replacements {
+		if replacement.Call.Comes(slot && !r.BlocksCreates) {
+			v.ForCalls = append(v.ForCalls, replacement.Name)
 		}
 	}
 	if len(v.ForCalls) == 0 {
@@ -117,7 +117,7 @@ func (s Snapshot) waitForCalls(r Request, blockers []Node, vacancies []Vacancy) 
 	if len(blockers) > 0 {
 		v.Reason = othersDown(r, blockers)
 	} else {
-		v.Reason = successorMissing(r, vacancies[0].Name)
+		v.Reason = successorMissing(r, replacements[0].Name)
 	}
 	return v
 }
@@ -127,8 +127,8 @@ func (s Snapshot) unblocked(r Request) bool {
 	if r.CheckHealth && s.alreadyDown(r) {
 		return true
 	}
-	blockers, vacancies := s.obstacles(r)
-	return (!r.CheckHealth || len(blockers)+len(vacancies) == 0) && s.inOrder(r).Action == Go
+	blockers, replacements := s.blockers(r)
+	return (!r.CheckHealth || len(blockers)+len(replacements) == 0) && s.inOrder(r).Action == Go
 }
 
 // othersDown returns the other nodes that are out of service with no call of this run working on them.

@@ -56,9 +56,9 @@ func backBy(name string, in time.Duration) edit {
 
 func drained(name string) edit { return node(name, func(n *gate.Node) { n.DrainedElsewhere = true }) }
 
-func vacancy(name string, c gate.Call) edit {
+func replacement(name string, c gate.Call) edit {
 	return func(s *gate.Snapshot) {
-		s.Vacancies = append(s.Vacancies, gate.Vacancy{Name: name, ControlPlane: isControlPlane(name), Call: c})
+		s.Replacements = append(s.Replacements, gate.Replacement{Name: name, ControlPlane: isControlPlane(name), Call: c})
 	}
 }
 
@@ -115,7 +115,7 @@ func TestVerdicts(t *testing.T) {
 		"a tainted worker goes first":          {worker, []edit{tainted("w-1"), off("w-2")}, "go, being down"},
 		"a tainted control plane still serves": {controlPlane, []edit{tainted("cp-1"), off("cp-3")}, "cp-1 cannot go down while cp-3 is"},
 		"and goes in its turn":                 {controlPlane, []edit{tainted("cp-1")}, "go"},
-		"one not Ready waits for a successor":  {controlPlane, []edit{notReady("cp-1"), vacancy("cp-9", gate.CallDue)}, "wait for cp-9"},
+		"one not Ready waits for a successor":  {controlPlane, []edit{notReady("cp-1"), replacement("cp-9", gate.CallDue)}, "wait for cp-9"},
 		"a failed roll takes no second node":   {pair, []edit{failed}, "The roll stopped at w-3"},
 		"nor one that runs but is not Ready":   {pair, []edit{failed, notReady("w-1")}, "The roll stopped at w-3"},
 		"a failed roll takes one that is off":  {pair, []edit{failed, off("w-1")}, "go, being down"},
@@ -127,14 +127,14 @@ func TestVerdicts(t *testing.T) {
 		"the call of a stopped VM is due":      {worker, []edit{off("w-2"), call("w-2", gate.CallDue)}, "wait for w-2"},
 		"it can get no slot":                   {worker, []edit{off("w-2"), call("w-2", gate.CallDue), noSlot}, "w-1 cannot go down while w-2 is"},
 		"it has a slot":                        {worker, []edit{off("w-2"), call("w-2", gate.CallBegun), noSlot}, "wait for w-2"},
-		"a successor is due":                   {worker, []edit{vacancy("w-9", gate.CallDue)}, "wait for w-9"},
-		"a successor can get no slot":          {worker, []edit{vacancy("w-9", gate.CallDue), noSlot}, "w-1 waits for the replacement of w-9"},
-		"a waiter is about to free a slot":     {worker, []edit{vacancy("w-9", gate.CallDue), noSlot, waiting(removal("w-3"))}, "wait for w-9"},
-		"a successor's create has failed":      {worker, []edit{vacancy("w-9", gate.NoCall)}, "w-1 waits for the replacement of w-9"},
-		"a successor waits for this very call": {with(worker, func(r *gate.Request) { r.BlocksCreates = true }), []edit{vacancy("w-9", gate.CallDue)}, "w-1 waits for the replacement of w-9"},
-		"a successor that exists":              {worker, []edit{vacancy("w-2", gate.NoCall)}, "go"},
-		"a vacancy is one of two":              {pair, []edit{vacancy("w-9", gate.NoCall)}, "go"},
-		"a control plane's vacancy":            {removal("cp-1"), []edit{vacancy("cp-9", gate.NoCall)}, "cp-1 waits for the replacement of cp-9"},
+		"a successor is due":                   {worker, []edit{replacement("w-9", gate.CallDue)}, "wait for w-9"},
+		"a successor can get no slot":          {worker, []edit{replacement("w-9", gate.CallDue), noSlot}, "w-1 waits for the replacement of w-9"},
+		"a waiter is about to free a slot":     {worker, []edit{replacement("w-9", gate.CallDue), noSlot, waiting(removal("w-3"))}, "wait for w-9"},
+		"a successor's create has failed":      {worker, []edit{replacement("w-9", gate.NoCall)}, "w-1 waits for the replacement of w-9"},
+		"a successor waits for this very call": {with(worker, func(r *gate.Request) { r.BlocksCreates = true }), []edit{replacement("w-9", gate.CallDue)}, "w-1 waits for the replacement of w-9"},
+		"a successor that exists":              {worker, []edit{replacement("w-2", gate.NoCall)}, "go"},
+		"a replacement is one of two":          {pair, []edit{replacement("w-9", gate.NoCall)}, "go"},
+		"a control plane's replacement":        {removal("cp-1"), []edit{replacement("cp-9", gate.NoCall)}, "cp-1 waits for the replacement of cp-9"},
 
 		"another run has the Lease":        {worker, []edit{lease(gate.LeaseTaken), off("w-1")}, "wait"},
 		"there can be no Lease":            {worker, []edit{lease(gate.LeaseNone)}, "go"},

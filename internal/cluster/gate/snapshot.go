@@ -30,8 +30,8 @@ type Snapshot struct {
 	Lease Lease
 	// Nodes is what Proxmox alone shows while the Lease is unknown.
 	Nodes []Node
-	// Vacancies are the successors of replaced nodes, which have yet to be created.
-	Vacancies []Vacancy
+	// Replacements are the successors of replaced nodes, which have yet to be created.
+	Replacements []Replacement
 
 	// Active are the requests that have been let in, and Waiting the rest.
 	Active, Waiting []Request
@@ -74,8 +74,8 @@ type Node struct {
 	Call   Call
 }
 
-// Vacancy stands for a replaced node until its successor exists.
-type Vacancy struct {
+// Replacement stands for a replaced node until its successor exists.
+type Replacement struct {
 	Name         string
 	ControlPlane bool
 	Call         Call
@@ -87,7 +87,7 @@ type Call int
 const (
 	// NoCall tells that nothing shows that one will come, or that it is over.
 	NoCall Call = iota
-	// CallDue tells that every plan has one, as for a stopped VM, an unfinished roll or a vacancy. It needs a slot.
+	// CallDue tells that every plan has one, as for a stopped VM, an unfinished roll or a replacement. It needs a slot.
 	CallDue
 	// CallBegun tells that it has a slot.
 	CallBegun

@@ -6,8 +6,8 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// VacancyPrefix begins the name of the Lease that records a vacancy.
-const VacancyPrefix = "terraform-provider-pve-awaited-"
+// ReplacementLeasePrefix begins the name of the Lease that records a replacement.
+const ReplacementLeasePrefix = "terraform-provider-pve-awaited-"
 
 // Action is what the caller has to do.
 type Action int
@@ -40,7 +40,7 @@ func successorMissing(r Request, successor string) *problem.Problem {
 	return problem.New(r.Name+" waits for the replacement of "+successor,
 		"Terraform has not created it, so %s was left running. Apply again to go on.\n\n"+
 			"If this apply also creates or changes something that the nodes depend on, Terraform holds that back until all of them are destroyed: "+
-			"apply it first, with -target. If %s is no longer wanted, run: kubectl -n kube-system delete lease %s", r.Name, successor, VacancyPrefix+successor)
+			"apply it first, with -target. If %s is no longer wanted, run: kubectl -n kube-system delete lease %s", r.Name, successor, ReplacementLeasePrefix+successor)
 }
 
 func othersDown(r Request, blockers []Node) *problem.Problem {

@@ -1,3 +1,11 @@
+// Package kubenode reads and writes the Kubernetes Node of one machine, and never another machine's.
+//
+//   - identity.go: whether a Node is a given machine's.
+//   - conditions.go: whether a Node is Ready, and whether it is a control plane.
+//   - handle.go: requests about one Node, repeated through a short outage of the API server.
+//   - delete.go: deleting the Node, so that its name can join again.
+//   - cluster.go: single, brief questions about the whole cluster.
+//   - whichcluster.go: whether a kubeconfig reaches our cluster or another.
 package kubenode
 
 import (
@@ -6,7 +14,6 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Identity names a Kubernetes Node and says which machine it must belong to. Names are reused, so a
@@ -24,22 +31,46 @@ type Identity struct {
 }
 
 // Is reports whether found is the Node of this machine.
-func (n Identity) Is(found *corev1.Node) bool {
-	reported := found.Status.NodeInfo.SystemUUID
+func (id Identity) Is(found *corev1.Node) bool {
 	switch {
-	case n.UUID != "" && reported != "":
-		return SameUUID(n.UUID, reported)
-	case n.UUID != "" && SameUUID(n.UUID, strings.TrimPrefix(found.Spec.ProviderID, "proxmox://")):
+	case id.UUID != "" && found.Status.NodeInfo.SystemUUID != "":
+		return id.HasUUIDOf(found)
+	case id.UUID != "" && sameUUID(id.UUID, strings.TrimPrefix(found.Spec.ProviderID, "proxmox://")):
 		return true // Cluster API's form of a provider id
-	case n.ProviderID != "" && found.Spec.ProviderID != "":
-		return n.ProviderID == found.Spec.ProviderID
+	case id.ProviderID != "" && found.Spec.ProviderID != "":
+		return id.ProviderID == found.Spec.ProviderID
 	}
-	return n.UID != "" && n.UID == string(found.UID)
+	return id.UID != "" && id.UID == string(found.UID)
 }
 
-// SameUUID also accepts the other byte order: SMBIOS 2.6 made the first three fields
+// HasUUIDOf reports whether the Node's kubelet gives this machine's UUID as its system UUID.
+func (id Identity) HasUUIDOf(found *corev1.Node) bool {
+	return id.UUID != "" && sameUUID(id.UUID, found.Status.NodeInfo.SystemUUID)
+}
+
+// IsAmong reports whether one of the Nodes is this machine's, under any name.
+func (id Identity) IsAmong(nodes []corev1.Node) bool {
+	return slices.ContainsFunc(nodes, func(found corev1.Node) bool { return id.Is(&found) })
+}
+
+// NameIn returns the name of the machine's Node. Without one it returns the configured name, or ""
+// if another machine's Node has that name.
+func (id Identity) NameIn(nodes []corev1.Node) (name string, registered bool) {
+	name = id.Name
+	for i := range nodes {
+		switch found := &nodes[i]; {
+		case id.Is(found) && (found.Name == id.Name || id.HasUUIDOf(found)):
+			return found.Name, true
+		case found.Name == id.Name:
+			name = ""
+		}
+	}
+	return name, false
+}
+
+// sameUUID also accepts the other byte order: SMBIOS 2.6 made the first three fields
 // little-endian, and firmware and guests do not all agree on which version they follow.
-func SameUUID(a, b string) bool {
+func sameUUID(a, b string) bool {
 	first, errFirst := uuid.Parse(strings.TrimSpace(a))
 	second, errSecond := uuid.Parse(strings.TrimSpace(b))
 	if errFirst != nil || errSecond != nil {
@@ -50,49 +81,4 @@ func SameUUID(a, b string) bool {
 	slices.Reverse(swapped[4:6])
 	slices.Reverse(swapped[6:8])
 	return first == second || first == swapped
-}
-
-// ReadyStatus is Unknown when the kubelet has stopped reporting, or never did.
-func ReadyStatus(node *corev1.Node) corev1.ConditionStatus {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition.Status
-		}
-	}
-	return corev1.ConditionUnknown
-}
-
-// IsControlPlane goes by the labels that the distributions set.
-func IsControlPlane(node *corev1.Node) bool {
-	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/etcd")
-}
-
-// IsUp tells whether a Node is Ready, or would be with a CNI. Its API server and etcd need none.
-func IsUp(node *corev1.Node) bool {
-	return IsReady(node) || slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		// The kubelet puts several causes in brackets, so this matches only the one alone.
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse && strings.HasPrefix(c.Message, "container runtime network not ready")
-	})
-}
-
-// IsReady tells whether a Node can run pods.
-func IsReady(node *corev1.Node) bool { return ReadyStatus(node) == corev1.ConditionTrue }
-
-// IsAmong tells whether one of the Nodes is this machine's, under any name.
-func (n Identity) IsAmong(nodes []corev1.Node) bool {
-	return slices.ContainsFunc(nodes, func(found corev1.Node) bool { return n.Is(&found) })
-}
-
-// NameIn returns the name under which the machine's volumes are found, or "" if that is another machine's Node.
-func (n Identity) NameIn(nodes []corev1.Node) (name string, registered bool) {
-	name = n.Name
-	for i := range nodes {
-		switch found := &nodes[i]; {
-		case n.Is(found) && (found.Name == n.Name || n.UUID != "" && SameUUID(n.UUID, found.Status.NodeInfo.SystemUUID)):
-			return found.Name, true
-		case found.Name == n.Name:
-			name = ""
-		}
-	}
-	return name, false
 }

@@ -8,14 +8,16 @@ import (
 	"testing/synctest"
 	"time"
 
+	"terraform-provider-pve/internal/cluster/health"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
 // stoppedPeer is a cluster without Kubernetes access, in which w-2 is stopped until running is closed.
 func stoppedPeer(running chan struct{}) rollout.Cluster {
-	return rollout.Cluster{Queue: new(rollout.Gates).For("test"), VMs: func(context.Context) ([]rollout.Peer, error) {
-		peers := []rollout.Peer{{Identity: kubenode.Identity{Name: "w-1"}}, {Identity: kubenode.Identity{Name: "w-2"}}}
+	return rollout.Cluster{Queue: new(queue.Set).For("test"), VMs: func(context.Context) ([]health.Peer, error) {
+		peers := []health.Peer{{Identity: kubenode.Identity{Name: "w-1"}}, {Identity: kubenode.Identity{Name: "w-2"}}}
 		select {
 		case <-running:
 		default:
@@ -58,7 +60,7 @@ func TestACallThatIsDueIsWaitedForUntilItIsOverOrNeverComes(t *testing.T) {
 
 func TestMaxUnavailableWorkersAreLetInAndNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := rollout.Cluster{Queue: new(rollout.Gates).For("test")}
+		c := rollout.Cluster{Queue: new(queue.Set).For("test")}
 		var inTurn atomic.Int32
 		var workers sync.WaitGroup
 		for _, name := range []string{"w-1", "w-2", "w-3", "w-4", "w-5"} {

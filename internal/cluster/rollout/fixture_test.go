@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -130,6 +131,6 @@ func wantText(t *testing.T, got any, parts ...string) {
 
 // retire removes one node, with a gate of its own.
 func retire(ctx context.Context, client *kube.Client, node kubenode.Identity, policy drain.Policy, machine rollout.Machine) error {
-	c := rollout.Cluster{Queue: new(rollout.Gates).For("test"), Client: client, Drain: policy}
-	return c.RetireOnce(ctx, rollout.Removal{Node: node, Machine: machine})
+	c := rollout.Cluster{Queue: new(queue.Set).For("test"), Client: client, Drain: policy}
+	return c.Retire(ctx, rollout.Removal{Node: node, Machine: machine})
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"testing"
 
+	"terraform-provider-pve/internal/cluster/health"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/cluster/rollout"
 )
 
@@ -13,8 +15,8 @@ func TestANodeOnADeadHostBlocksARollUnderItsPredecessorsNameToo(t *testing.T) {
 	c := start(t)
 	m := c.boot("w-1")
 	c.Stop(c.Boot("w-2"))
-	cluster := rollout.Cluster{Queue: new(rollout.Gates).For("test"), Client: c.client, VMs: func(context.Context) ([]rollout.Peer, error) {
-		return []rollout.Peer{{Identity: m.node()}, {Identity: kubenode.Identity{Name: "predecessor"}, HostDown: true, WhyDown: "its host is down"}}, nil
+	cluster := rollout.Cluster{Queue: new(queue.Set).For("test"), Client: c.client, VMs: func(context.Context) ([]health.Peer, error) {
+		return []health.Peer{{Identity: m.node()}, {Identity: kubenode.Identity{Name: "predecessor"}, HostDown: true, WhyDown: "its host is down"}}, nil
 	}}
 	turn, err := cluster.Acquire(t.Context(), rollout.Roll{Node: m.node()})
 	if err == nil {

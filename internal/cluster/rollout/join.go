@@ -8,16 +8,17 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/readiness"
 )
 
 // WaitJoined waits until a new control plane has its Node and its vote in etcd. It needs a Client.
 func (c Cluster) WaitJoined(ctx context.Context, node kubenode.Identity) error {
-	if err := WaitOwnNode(ctx, c.Client, node); err != nil {
+	if err := readiness.WaitOwnNode(ctx, c.Client, node); err != nil {
 		return err
 	}
 	why := "etcd had not been asked"
 	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
-		now, err := c.whyNoVote(ctx, node)
+		now, err := c.whyNotInEtcd(ctx, node)
 		if ctx.Err() != nil {
 			return false, context.Cause(ctx)
 		}
@@ -36,27 +37,18 @@ func (c Cluster) Joined(ctx context.Context, node kubenode.Identity) bool {
 	if !c.HasNode(ctx, node) {
 		return false
 	}
-	why, err := c.whyNoVote(ctx, node)
+	why, err := c.whyNotInEtcd(ctx, node)
 	return why == "" && err == nil
 }
 
-// HasNode tells whether the API server answers now, and has this machine's Node.
-func (c Cluster) HasNode(ctx context.Context, node kubenode.Identity) bool {
-	if c.Client == nil {
-		return false
-	}
-	found, _ := c.member(node).peek(ctx)
-	return found != nil
-}
-
-// whyNoVote does without an etcd that cannot be reached from here, as behind a firewall.
-func (c Cluster) whyNoVote(ctx context.Context, node kubenode.Identity) (string, error) {
+// whyNotInEtcd does without an etcd that cannot be reached from here, as behind a firewall.
+func (c Cluster) whyNotInEtcd(ctx context.Context, node kubenode.Identity) (string, error) {
 	if c.Etcd.External {
 		return "", nil
 	}
-	why, err := c.member(node).whyNoMember(ctx)
+	why, err := c.etcdFinder(c.handle(node)).WhyNotJoined(ctx)
 	switch {
-	case errors.Is(err, errUnreachable):
+	case errors.Is(err, kubenode.ErrUnreachable):
 		return "the API server did not answer", nil
 	case errors.Is(err, etcd.ErrUnreachable) && ctx.Err() == nil:
 		problem.Warn(ctx, problem.At("etcd", "etcd could not be asked about "+node.Name,

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/cluster/drainer"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -72,7 +73,7 @@ func TestARebuildThatIsResumedHasNothingLeftToLose(t *testing.T) {
 	up := c.boot("up")
 	c.LocalClaim("on-up", "up", "/data/db")
 	c.LocalClaim("on-down", "down", "/data/db")
-	snapshot, err := rollout.Workloads(t.Context(), c.client)
+	snapshot, err := drainer.Snapshot(t.Context(), c.client)
 	expect.NoError(t, err)
 	erasure := drain.Erasure{
 		Rebuild: true, Kept: []string{"data"}, Resumed: true,

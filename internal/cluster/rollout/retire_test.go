@@ -19,6 +19,7 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/readiness"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -174,11 +175,11 @@ func TestALoneControlPlaneWhoseCreateFailedStaysOnceANodeHasJoinedIt(t *testing.
 	c := start(t)
 	plane, worker := c.boot("cp-1"), c.boot("w-1")
 	tainted := rollout.Removal{Node: plane.node(), Machine: plane, ControlPlane: true, Tainted: true}
-	wantText(t, c.newRun(plane, worker).RetireOnce(t.Context(), tainted), "cp-1 is the last etcd member")
+	wantText(t, c.newRun(plane, worker).Retire(t.Context(), tainted), "cp-1 is the last etcd member")
 	plane.wantInService()
 
 	worker.mustRetire(patient)
-	if err := c.newRun(plane).RetireOnce(t.Context(), tainted); err != nil || !plane.off {
+	if err := c.newRun(plane).Retire(t.Context(), tainted); err != nil || !plane.off {
 		t.Errorf("the machine is off: %t, and the error is %v", plane.off, err)
 	}
 }
@@ -223,7 +224,7 @@ func TestWaitOwnNodeOutlastsAnAPIServerThatIsNotUpAndAPredecessor(t *testing.T) 
 	vm := guest.VM{Hostname: "w-1", UUID: uuid.NewString()}
 	done := make(chan error, 1)
 	go func() {
-		done <- rollout.WaitOwnNode(t.Context(), c.client, kubenode.Identity{Name: "w-1", UUID: vm.UUID})
+		done <- readiness.WaitOwnNode(t.Context(), c.client, kubenode.Identity{Name: "w-1", UUID: vm.UUID})
 	}()
 	await.For(t, "a second look at the predecessor", func() bool { return requests.Load() >= 4 || len(done) > 0 })
 	if len(done) > 0 {
@@ -245,7 +246,7 @@ func TestWaitOwnNodeDoesNotTakeADeletedNodeForTheRebuiltMachines(t *testing.T) {
 	var requests atomic.Int64
 	c.viaProxy(func(*http.Request) bool { requests.Add(1); return false })
 	done := make(chan error, 1)
-	go func() { done <- rollout.WaitOwnNode(t.Context(), c.client, m.node()) }()
+	go func() { done <- readiness.WaitOwnNode(t.Context(), c.client, m.node()) }()
 	await.For(t, "a second look at the deleted Node", func() bool { return requests.Load() >= 2 || len(done) > 0 })
 	if len(done) > 0 {
 		t.Fatalf("returned %v before the Node registered", <-done)
@@ -261,6 +262,6 @@ func TestWaitOwnNodeSaysWhereToLookAtItsDeadline(t *testing.T) {
 	c := start(t)
 	ctx, cancel := wait.WithTimeout(t.Context(), 100*time.Millisecond, "timeouts.create")
 	defer cancel()
-	err := rollout.WaitOwnNode(ctx, c.client, kubenode.Identity{Name: "w-1", UUID: uuid.NewString()})
+	err := readiness.WaitOwnNode(ctx, c.client, kubenode.Identity{Name: "w-1", UUID: uuid.NewString()})
 	wantText(t, err, "Node w-1 did not register", "node_name")
 }

@@ -7,35 +7,56 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/cluster/etcdmember"
+	"terraform-provider-pve/internal/cluster/health"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/quorum"
+	"terraform-provider-pve/internal/distro/all"
 )
 
-// endsControlPlane tells that this run removes every control plane, which leaves no quorum to keep.
-func (r *retirement) endsControlPlane(ctx context.Context) bool {
-	g := r.cluster.Queue
-	if !r.ControlPlane || r.Successor != "" || r.Edit && !r.teardown {
-		return false
+// checkEtcd refuses a removal that etcd would not survive. It returns the membership that the node has
+// to give up, which has no member if there is none to remove.
+func (r *retirement) checkEtcd(ctx context.Context) (etcdmember.Membership, error) {
+	if !r.ControlPlane {
+		return etcdmember.Membership{}, nil
 	}
-	peers, err := r.peers(ctx)
-	var names []string
-	for _, p := range r.otherControlPlanes(peers) {
-		names = append(names, p.Name)
+	m, err := r.cluster.etcdFinder(r.node).Find(ctx)
+	unreachable := errors.Is(err, etcd.ErrUnreachable)
+	if err == nil || unreachable {
+		if err := r.checkKeepsData(ctx, m); err != nil {
+			return m, err
+		}
 	}
-	return err == nil && g.waitForRemovals(ctx, names) && (r.teardown || !g.awaitsControlPlane())
+	if err == nil {
+		err = r.checkMayLeave(m)
+	}
+	if !errors.Is(err, quorum.ErrUnsafe) && !unreachable {
+		return m, err
+	}
+	nothingToLeave := etcdmember.Membership{OtherControlPlanes: m.OtherControlPlanes}
+	switch {
+	case r.hasNoQuorumToKeep(m, unreachable):
+		return nothingToLeave, nil
+	case r.mayNotBeMember(m):
+		problem.Warn(ctx, problem.At("etcd", r.node.Name+" may still be an etcd member",
+			"If the cluster lives on and lists it, run:\n\n%s", quorum.RemoveByHand(r.node.Name)))
+		return nothingToLeave, nil
+	}
+	return m, err
 }
 
 // checkKeepsData refuses to erase the last copy of the cluster's data in an edit. It does not look
 // at the control planes that the edit adds, since Terraform may start those only after this removal.
-func (r *retirement) checkKeepsData(ctx context.Context, s seat) error {
+func (r *retirement) checkKeepsData(ctx context.Context, m etcdmember.Membership) error {
 	// Members are missing when etcd does not answer, and for a control plane that keeps its data in SQLite.
-	lastCopy := s.last() || len(s.members) == 0 && len(s.others) == 0
-	if _, dead := r.Machine.(GoneMachine); dead || !lastCopy || r.teardown || r.cluster.Etcd.External {
+	lastCopy := m.Last() || len(m.Members) == 0 && len(m.OtherControlPlanes) == 0
+	if !lastCopy || isGone(r.Machine) || r.Teardown || r.cluster.Etcd.External {
 		return nil
 	}
 	if r.Tainted {
-		// A control plane whose first start failed is tainted too. No other node has joined that one.
-		peers, err := r.peers(ctx)
-		if err != nil || !slices.ContainsFunc(peers, func(p Peer) bool { return p.found != nil && p.Name != r.node.Name }) {
+		// A control plane whose first start failed is tainted too. It may go, since no other node has joined it.
+		peers, err := health.Gather(ctx, r.node, r.cluster.VMs)
+		if err != nil || !slices.ContainsFunc(peers, func(p health.Peer) bool { return p.Node != nil && p.Name != r.node.Name }) {
 			return err
 		}
 	} else if !r.Edit {
@@ -47,50 +68,62 @@ func (r *retirement) checkKeepsData(ctx context.Context, s seat) error {
 	return quorum.LastMember(r.node.Name)
 }
 
-// checkEtcd returns the seat that the node has to give up, which is empty if there is none to.
-func (r *retirement) checkEtcd(ctx context.Context) (seat, error) {
-	if !r.ControlPlane {
-		return seat{}, nil
+func (r *retirement) checkMayLeave(m etcdmember.Membership) error {
+	rejoins := r.Successor != "" && (r.node.Client != nil || m.DialsEtcd() || r.MaxUnavailable > 0)
+	if err := m.CheckLeave(rejoins); err != nil {
+		return err
 	}
-	s, err := r.findSeat(ctx)
-	unreachable := errors.Is(err, etcd.ErrUnreachable)
-	if err == nil || unreachable {
-		if err := r.checkKeepsData(ctx, s); err != nil {
-			return s, err
-		}
-	}
-	if err == nil {
-		err = s.membership().CheckLeave(r.Successor != "" && (r.client != nil || s.api != nil || r.MaxUnavailable > 0))
-	}
-	if err == nil && s.last() && !r.teardown && (len(s.others) > 0 || r.cluster.Queue.awaitsControlPlane()) {
-		err = quorum.Unsafe("", r.node.Name+" is the only etcd member",
+	if m.Last() && !r.Teardown && (len(m.OtherControlPlanes) > 0 || r.cluster.Queue.ExpectsControlPlane()) {
+		return quorum.Unsafe("", r.node.Name+" is the only etcd member",
 			"Removing it would erase a cluster that is to keep other control planes. Let them join etcd first, and run again.")
 	}
-	none := seat{others: s.others}
-	allOff := len(s.others) == 0 || !slices.ContainsFunc(s.others, func(p Peer) bool { return !p.Off })
-	switch {
-	case err == nil:
-		return s, nil
-	case !errors.Is(err, errUnsafe) && !unreachable:
-		return s, err
-	case r.ending, r.teardown && (unreachable || s.guessed() || !s.members.Quorate()), unreachable && allOff && r.Successor == "" && !r.Edit && r.client == nil:
-		// No quorum is left to keep, or none is wanted.
-		return none, nil
-	case s.guessed() && !s.registered && !s.last() && (r.client != nil || r.Successor == "" || r.MaxUnavailable == 0):
-		// It never joined, was removed by hand, or is beyond our sight: there is no telling which.
-		problem.Warn(ctx, problem.At("etcd", r.node.Name+" may still be an etcd member",
-			"If the cluster lives on and lists it, run:\n\n%s", quorum.RemoveByHand(r.node.Name)))
-		return none, nil
-	}
-	return s, err
+	return nil
 }
 
-// markNoControlPlane notes that the API server goes with this node, for those that are removed after it.
-func (r *retirement) markNoControlPlane(ctx context.Context) {
-	g := r.cluster.Queue
-	r.patience = 0
-	if r.BeforeControlPlaneEnds != nil && !r.teardown && !g.check(func() bool { return g.headless }) {
-		r.BeforeControlPlaneEnds(ctx)
+// hasNoQuorumToKeep reports whether a refusal would protect nothing, because the whole control plane goes.
+func (r *retirement) hasNoQuorumToKeep(m etcdmember.Membership, unreachable bool) bool {
+	cannotLeave := unreachable || m.Guessed || !m.Members.Quorate()
+	isDestroy := r.Successor == "" && !r.Edit
+	clusterIsOff := unreachable && r.node.Client == nil && health.AllOff(m.OtherControlPlanes)
+	return r.allControlPlanesGo || r.Teardown && cannotLeave || isDestroy && clusterIsOff
+}
+
+// mayNotBeMember reports whether nothing shows that the node is a member: it has no Node and etcd cannot be
+// asked, so it may never have joined, or have been removed by hand. A roll without Kubernetes access sees
+// no Node in any case, and gets no such benefit of the doubt.
+func (r *retirement) mayNotBeMember(m etcdmember.Membership) bool {
+	rollWithoutAPI := r.node.Client == nil && r.Successor != "" && r.MaxUnavailable != 0
+	return m.Guessed && !m.HasNode && !m.Last() && !rollWithoutAPI
+}
+
+// runRemovesAllControlPlanes waits to see whether Terraform asks for the removal of every other control plane too.
+func (r *retirement) runRemovesAllControlPlanes(ctx context.Context) bool {
+	if !r.shrinksControlPlane() || r.Edit && !r.Teardown {
+		return false
 	}
-	g.update(func() { g.headless = true })
+	peers, err := health.Gather(ctx, r.node, r.cluster.VMs)
+	var names []string
+	for _, p := range health.OtherControlPlanes(peers, r.node.Name) {
+		names = append(names, p.Name)
+	}
+	q := r.cluster.Queue
+	return err == nil && q.WaitForRemovals(ctx, names) && (r.Teardown || !q.ExpectsControlPlane())
+}
+
+// WarnIfCannotLeaveEtcd says at plan that a control plane's removal will be refused, or leave a member behind.
+func (c Cluster) WarnIfCannotLeaveEtcd(ctx context.Context, node kubenode.Identity, rebuild bool) {
+	if c.Etcd.External || c.Etcd.Usable() {
+		return
+	}
+	outcome := "Unless a destroy takes all control planes, the apply refuses to destroy it"
+	if c.Client == nil {
+		outcome = "Its VM is destroyed all the same, so unless a cleanup resource does it or all control planes go, do it yourself first"
+	} else if found, err := c.handle(node).TryGet(ctx); err == nil && (found == nil || all.ControllerOf(found) != nil) {
+		return
+	}
+	if rebuild {
+		outcome = "The apply refuses to rebuild it. Set etcd, or replace the node after running"
+	}
+	problem.Warn(ctx, problem.At("etcd", "No way to take "+node.Name+" out of etcd",
+		"It has neither etcd credentials nor etcd.external. %s:\n\n%s", outcome, quorum.RemoveByHand(node.Name)))
 }

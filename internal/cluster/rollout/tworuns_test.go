@@ -16,7 +16,9 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/health"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/test/testenv/await"
 )
@@ -27,7 +29,7 @@ const leaseName = "terraform-provider-pve-rollout"
 type run struct {
 	rollout.Cluster
 	t     *testing.T
-	gates *rollout.Gates
+	gates *queue.Set
 	// leasesDown cuts off the Leases alone, as a short outage does that ends before the next request.
 	down, leasesDown atomic.Bool
 	// looks counts its reads of the Lease.
@@ -35,7 +37,7 @@ type run struct {
 }
 
 func (c *cluster) newRun(machines ...*machine) *run {
-	r := &run{t: c.t, gates: &rollout.Gates{}}
+	r := &run{t: c.t, gates: &queue.Set{}}
 	c.viaProxy(func(request *http.Request) bool {
 		if request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, leaseName) {
 			defer r.looks.Add(1)
@@ -43,10 +45,10 @@ func (c *cluster) newRun(machines ...*machine) *run {
 		return r.down.Load() || r.leasesDown.Load() && strings.Contains(request.URL.Path, "/leases")
 	})
 	r.Cluster = rollout.Cluster{Queue: r.gates.For("test"), Client: c.client, Drain: patient}
-	r.VMs = func(context.Context) (peers []rollout.Peer, _ error) {
+	r.VMs = func(context.Context) (peers []health.Peer, _ error) {
 		for _, m := range machines {
 			if c.Node(m.vm.Hostname) != nil {
-				peers = append(peers, rollout.Peer{Identity: m.node(), ControlPlane: m.roll().ControlPlane})
+				peers = append(peers, health.Peer{Identity: m.node(), ControlPlane: m.roll().ControlPlane})
 			}
 		}
 		return peers, nil
@@ -136,7 +138,7 @@ func TestAnOutageOnlyPutsOffTheCheckForAnotherCluster(t *testing.T) {
 		return p
 	}
 	wantText(t, r.takeTurn(worker.roll()), "Another cluster")
-	wantText(t, r.RetireOnce(t.Context(), rollout.Removal{Node: worker.node(), Machine: worker}), "Another cluster")
+	wantText(t, r.Retire(t.Context(), rollout.Removal{Node: worker.node(), Machine: worker}), "Another cluster")
 	if looks := r.looks.Load(); looks > 0 {
 		t.Errorf("the Lease was read %d times", looks)
 	}
@@ -148,8 +150,8 @@ func TestAnOutageAdmitsOnlyWhatMayEndIt(t *testing.T) {
 	c := start(t)
 	stopped, resumed := c.boot("cp-1"), c.boot("cp-2")
 	first, second := c.newRun(), c.newRun()
-	second.VMs = func(context.Context) ([]rollout.Peer, error) {
-		return []rollout.Peer{
+	second.VMs = func(context.Context) ([]health.Peer, error) {
+		return []health.Peer{
 			{Identity: stopped.node(), ControlPlane: true, WhyDown: "stopped", Off: true},
 			{Identity: resumed.node(), ControlPlane: true, WhyDown: "unfinished", ResumeRoll: func(context.Context) (bool, error) { return false, nil }},
 		}, nil
@@ -249,7 +251,7 @@ func TestARollLeavesTheCordonOfARemovalInAnotherRun(t *testing.T) {
 	c.patchNode("w-1", kube.FieldManager, cordonBy("true"))
 	remover, roller := c.newRun(leaving, staying), c.newRun(leaving, staying)
 	removed := inBackground(func() error {
-		return remover.RetireOnce(t.Context(), rollout.Removal{Node: leaving.node(), Machine: leaving})
+		return remover.Retire(t.Context(), rollout.Removal{Node: leaving.node(), Machine: leaving})
 	})
 	owners := map[string]bool{"true": true}
 	awaitNewValue := func() {
@@ -294,7 +296,7 @@ func TestAReplacementWaitsForALateSuccessorIfThatCanGetASlot(t *testing.T) {
 	one, two := c.boot("w-1"), c.boot("w-2")
 	r := c.newRun(one, two)
 	replace := func(r *run, m *machine) error {
-		return r.RetireOnce(t.Context(), rollout.Removal{Node: m.node(), Machine: m, Successor: m.vm.Hostname})
+		return r.Retire(t.Context(), rollout.Removal{Node: m.node(), Machine: m, Successor: m.vm.Hostname})
 	}
 	if err := replace(r, one); err != nil {
 		t.Fatal(err)
@@ -320,7 +322,7 @@ func TestControlPlanesEndTogetherHoweverLateTheLastCallComes(t *testing.T) {
 	one, two := c.boot("cp-1"), c.boot("cp-2")
 	r := c.newRun(one, two)
 	remove := func(m *machine, edit bool) error {
-		return r.RetireOnce(t.Context(), rollout.Removal{Node: m.node(), Machine: m, ControlPlane: true, Edit: edit})
+		return r.Retire(t.Context(), rollout.Removal{Node: m.node(), Machine: m, ControlPlane: true, Edit: edit})
 	}
 	wantText(t, remove(one, true), "No way to take cp-1 out of etcd")
 

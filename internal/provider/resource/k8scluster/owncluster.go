@@ -48,7 +48,7 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 	if uid != "" && uid == recordedUID {
 		return nil
 	}
-	found, err := rollout.Nodes(ctx, client)
+	found, err := kubenode.ListIfAllowed(ctx, client)
 	var vms []node.Member
 	if err == nil && r.Nodes != nil {
 		vms, _, err = r.Nodes.MembersOf(ctx, m.cluster())

@@ -1,5 +1,0 @@
-package drainer
-
-import "terraform-provider-pve/internal/cluster/rollout"
-
-var Snapshot = rollout.Workloads

@@ -1,5 +1,0 @@
-package kubenode
-
-import "time"
-
-const ProbeTimeout = 5 * time.Second

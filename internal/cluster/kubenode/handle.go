@@ -1,0 +1,170 @@
+package kubenode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/kube"
+)
+
+const (
+	// MaxOutage allows for the seconds that an API address takes to move when the control plane that held it goes.
+	MaxOutage = 30 * time.Second
+	// ProbeTimeout limits a request that is not repeated, which is any whose function is named Try.
+	ProbeTimeout = 5 * time.Second
+)
+
+// ErrUnreachable marks an error after which the API server had been waited for in vain.
+var ErrUnreachable = errors.New("the Kubernetes API server is unreachable")
+
+// UnreachableError is an ErrUnreachable with the words of the error that it wraps.
+type UnreachableError struct{ Err error }
+
+func (e UnreachableError) Error() string        { return e.Err.Error() }
+func (e UnreachableError) Is(target error) bool { return target == ErrUnreachable }
+func (e UnreachableError) Unwrap() error        { return e.Err }
+
+// Handle is one operation's access to the API server, on behalf of one machine.
+type Handle struct {
+	Identity
+	// Client is nil without Kubernetes access, and once the operation has given the API server up.
+	Client *kube.Client
+	// OutageLimit is how long an outage of the API server is waited out.
+	OutageLimit time.Duration
+	// PendingClusterCheck is set while an outage leaves open whether Client reaches our cluster.
+	PendingClusterCheck func(context.Context, []corev1.Node) error
+	// NameTaken is true if With last found another machine's Node under this name.
+	NameTaken bool
+}
+
+// Log notes a step in Terraform's log.
+func (h *Handle) Log(ctx context.Context, step string) {
+	tflog.Info(tflog.SetField(ctx, "node", h.Name), step)
+}
+
+// Retry repeats request through a short outage of the API server, and after a write that lost a race.
+// action completes "could not" in the error.
+func (h *Handle) Retry(ctx context.Context, action string, request func(context.Context) error) error {
+	var last error
+	var failingSince time.Time
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		began := time.Now()
+		if last = request(ctx); !kube.IsUnavailable(last) && !apierrors.IsConflict(last) {
+			return true, nil
+		}
+		if failingSince.IsZero() {
+			failingSince = began
+		}
+		if apierrors.IsConflict(last) { // The API server is there, so a shorter OutageLimit does not apply.
+			return time.Since(failingSince) >= MaxOutage, nil
+		}
+		return time.Since(failingSince) >= h.OutageLimit, nil
+	})
+	switch {
+	case last == nil && err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case kube.IsUnavailable(last):
+		return UnreachableError{h.Client.Explain(action, last)}
+	}
+	return h.Client.Explain(action, last)
+}
+
+// With reads the Node and calls use on it, unless it is gone or is another machine's. Both are retried together.
+func (h *Handle) With(ctx context.Context, verb string, use func(context.Context, *corev1.Node) error) error {
+	return h.Retry(ctx, verb+" Node "+h.Name, func(ctx context.Context) error {
+		found, err := h.Client.CoreV1().Nodes().Get(ctx, h.Name, metav1.GetOptions{})
+		if err != nil {
+			return IgnoreNotFound(err)
+		}
+		if h.NameTaken = !h.Is(found); h.NameTaken {
+			problem.Warn(ctx, problem.New("Node "+found.Name+" was left alone",
+				"Nothing shows that it is the machine being retired: it reports system UUID %q and provider id %q, and the machine has %q and %q. "+
+					"If that Node is stale, run `kubectl delete node %s`.",
+				found.Status.NodeInfo.SystemUUID, found.Spec.ProviderID, h.UUID, h.ProviderID, found.Name))
+			return nil
+		}
+		return IgnoreNotFound(use(ctx, found))
+	})
+}
+
+// Get returns the machine's Node, or nil when it has none.
+func (h *Handle) Get(ctx context.Context) (node *corev1.Node, err error) {
+	err = h.With(ctx, "read", func(_ context.Context, found *corev1.Node) error {
+		node = found
+		return nil
+	})
+	return node, err
+}
+
+// TryGet is Get with a single attempt, and no warning. Without a client it finds no Node.
+func (h *Handle) TryGet(ctx context.Context) (*corev1.Node, error) {
+	if h.Client == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	found, err := h.Client.CoreV1().Nodes().Get(ctx, h.Name, metav1.GetOptions{})
+	if err != nil || !h.Is(found) {
+		return nil, IgnoreNotFound(err)
+	}
+	return found, nil
+}
+
+// APIServerIsDown reports whether there is a client, and its API server gives no answer now.
+func (h *Handle) APIServerIsDown(ctx context.Context) bool {
+	if h.Client == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	_, err := h.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	return kube.IsUnavailable(err)
+}
+
+// CheckCluster makes the PendingClusterCheck, if there is one. Its error may be the API server's.
+func (h *Handle) CheckCluster(ctx context.Context) error {
+	if h.PendingClusterCheck == nil || h.Client == nil {
+		return nil
+	}
+	nodes, err := TryList(ctx, h.Client)
+	if err == nil {
+		err = h.PendingClusterCheck(ctx, nodes)
+	}
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	h.PendingClusterCheck = nil
+	return nil
+}
+
+// Patch sends one merge patch to a Node.
+func Patch(ctx context.Context, client *kube.Client, name string, patch []byte) error {
+	_, err := client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	return err
+}
+
+// Annotate sets a Node's annotation to a JSON value, or removes it with null.
+func Annotate(ctx context.Context, client *kube.Client, name, key, value string) error {
+	return Patch(ctx, client, name, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, key, value))
+}
+
+// IgnoreNotFound drops only a 404 that names the object. Any web server at a mistaken address
+// answers 404 too, and that must not pass for a node with nothing to drain.
+func IgnoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return nil
+	}
+	return err
+}
