@@ -2,7 +2,6 @@ package sdn_test
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -11,9 +10,9 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/sdn"
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/inprocess"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -24,11 +23,7 @@ var must = expect.NoError
 
 func service(t *testing.T, sim *testenv.Sim) sdn.Service {
 	t.Helper()
-	cas := x509.NewCertPool()
-	cas.AppendCertsFromPEM([]byte(sim.CACertificate()))
-	api, err := proxmox.New(proxmox.Config{Endpoints: []string{sim.URL()}, Token: sim.AdminToken(), Trust: proxmox.Trust{CAs: cas}})
-	must(t, err)
-	return sdn.Service{API: api, BridgeWait: time.Millisecond}
+	return sdn.Service{API: inprocess.Client(t, sim), BridgeWait: time.Millisecond}
 }
 
 func said(warnings *problem.Warnings) (text string) {

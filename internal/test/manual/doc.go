@@ -1,2 +1,2 @@
-// Package manual holds only the tests of the README, the contributors' guide and docs/.
+// Package manual holds only the tests of the README, the contributors' guide, docs/ and examples/.
 package manual

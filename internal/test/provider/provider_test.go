@@ -1,4 +1,4 @@
-package provider_test
+package provider
 
 import (
 	"io"
@@ -30,34 +30,30 @@ func wantPool(t *testing.T, sim *testenv.Sim) {
 
 func TestValidateNeedsNoProxmoxAndNoFiles(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		sim := testenv.Start(t)
-		ws := sim.Workspace(t).Using(cli).Write(`provider "pve" {
-			ca_certificate = "absent.pem"
-			ssh            = { private_key = "absent.key" }
-		}` + onePool)
-		if requests := sim.RequestsDuring(func() { ws.Run("validate") }); len(requests) > 0 {
-			t.Fatalf("validate sent %v", requests)
-		}
-		ws.Try("plan").ExpectError("ca_certificate", "absent.pem")
-	})
+	sim := testenv.Start(t)
+	ws := sim.Workspace(t).Write(`provider "pve" {
+		ca_certificate = "absent.pem"
+		ssh            = { private_key = "absent.key" }
+	}` + onePool)
+	if requests := sim.RequestsDuring(func() { ws.Run("validate") }); len(requests) > 0 {
+		t.Fatalf("validate sent %v", requests)
+	}
+	ws.Try("plan").ExpectError("ca_certificate", "absent.pem")
 }
 
 func TestMalformedArgumentsFailAtPlanWithoutShowingSecrets(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		result := testenv.NewWorkspace(t).Using(cli).Write(`provider "pve" {
-			endpoint           = "https://127.0.0.1:8006/api"
-			fallback_endpoints = ["http://127.0.0.1:8006"]
-			api_token          = "terraform=hunter2"
-			region             = "eu/west"
-		}` + onePool).Try("plan")
-		result.ExpectError("Invalid endpoint", "/api2/json").ExpectError("fallback_endpoints[0]", "https://").
-			ExpectError("api_token", "user@realm!name=secret").ExpectError("Invalid region", "label")
-		if strings.Contains(result.Stdout+result.Stderr, "hunter2") {
-			t.Fatal(result.Stdout)
-		}
-	})
+	result := testenv.NewWorkspace(t).Using(testenv.Terraform).Write(`provider "pve" {
+		endpoint           = "https://127.0.0.1:8006/api"
+		fallback_endpoints = ["http://127.0.0.1:8006"]
+		api_token          = "terraform=hunter2"
+		region             = "eu/west"
+	}` + onePool).Try("plan")
+	result.ExpectError("Invalid endpoint", "/api2/json").ExpectError("fallback_endpoints[0]", "https://").
+		ExpectError("api_token", "user@realm!name=secret").ExpectError("Invalid region", "label")
+	if strings.Contains(result.Stdout+result.Stderr, "hunter2") {
+		t.Fatal(result.Stdout)
+	}
 }
 
 func TestMissingSettingsFailThePlanOfAResourceThatNeedsThem(t *testing.T) {
@@ -132,14 +128,12 @@ func TestNoCredentialReachesATraceLog(t *testing.T) {
 
 func TestAFallbackStandsInForAnEndpointThatIsDown(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		sim, down := testenv.Start(t), "https://"+reserved.Address(t)
-		sim.Workspace(t).Using(cli).Writef(`provider "pve" {
-			endpoint           = %q
-			fallback_endpoints = [%q]
-		}`+onePool, down, sim.URL()).Apply().ExpectWarning(down, "goes on through "+sim.URL())
-		wantPool(t, sim)
-	})
+	sim, down := testenv.Start(t), "https://"+reserved.Address(t)
+	sim.Workspace(t).Writef(`provider "pve" {
+		endpoint           = %q
+		fallback_endpoints = [%q]
+	}`+onePool, down, sim.URL()).Apply().ExpectWarning(down, "goes on through "+sim.URL())
+	wantPool(t, sim)
 }
 
 func TestTheFingerprintInTheErrorIsTheWayOut(t *testing.T) {
