@@ -12,9 +12,10 @@ KUBERNETES := etcd kube-apiserver kube-controller-manager
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 
 GAPS   := $(CURDIR)/.tools/test-gaps
-PACKAGES = ./...
+# go test starts packages in this order, and the longest must not be left for last.
+PACKAGES = ./internal/test/module ./internal/test/daytwo ./internal/test/... ./...
 TESTED  = bin/terraform-provider-pve
-GOTEST  = $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/$(TESTED)" TESTENV_GAPS="$(GAPS)" go test -count=1 -vet=off
+GOTEST  = $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/$(TESTED)" TESTENV_GAPS="$(GAPS)" $(LEND) go test -count=1 -vet=off
 DOCS   := PATH="$(CURDIR)/.tools/bin/newest:$$PATH" CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
 
 # Each test runs in its own package's folder, so a relative path would mean something else to each.
@@ -34,7 +35,8 @@ tools:
 	$(FETCH) tofu terraform newest/terraform $(KUBERNETES) etcdctl kubeadm kubectl talosctl shellcheck sshd ssh-agent
 
 # Many tests wait more than they work, so more of them run at once than there are cores. Many more would
-# be slower: each one at once can start a Kubernetes control plane, which costs processor time even when idle.
+# be slower: each one at once needs a Kubernetes control plane. Through LEND, all packages share those.
+test: LEND = go run ./internal/test/testenv/kubeenv/lend
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"
 	$(GOTEST) -timeout 30m -p 3 -parallel 3 $(TESTARGS) $(PACKAGES)

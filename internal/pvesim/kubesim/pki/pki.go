@@ -40,6 +40,19 @@ func NewAuthority(name string) (*Authority, error) {
 	}, nil)
 }
 
+// LoadAuthority takes up the pair of an authority that NewAuthority made.
+func LoadAuthority(pair Pair) (*Authority, error) {
+	parsed, err := tls.X509KeyPair(pair.Certificate, pair.Key)
+	if err != nil {
+		return nil, err
+	}
+	key, ok := parsed.PrivateKey.(*ecdsa.PrivateKey)
+	if !ok {
+		return nil, errors.New("the authority's key is not an ECDSA key")
+	}
+	return &Authority{Pair: pair, certificate: parsed.Leaf, key: key}, nil
+}
+
 // Issue makes a certificate that serves 127.0.0.1, localhost and name, and that as a client is
 // the user name in the given groups.
 func (a *Authority) Issue(name string, groups ...string) (Pair, error) {

@@ -6,13 +6,13 @@
 //	k.Budget("web", 2)          // minAvailable
 //	k.Stopped(vm)               // as the simulator would; k.Stop(vm) also waits for NotReady
 //
-// A start costs seconds, so a control plane is emptied and lent to the next test of the same
-// binary. Helpers work in the namespace "default".
+// A start costs seconds, so a control plane is emptied and lent to the next test: of the same
+// binary, or under the command lend, of any. Helpers work in the namespace "default".
 package kubeenv
 
 import (
 	"context"
-	"sync"
+	"os"
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/kubesim"
@@ -25,49 +25,35 @@ type Cluster struct {
 	t testing.TB
 }
 
-// idle holds the control planes that no test is using. They die with the test binary.
-var idle struct {
-	sync.Mutex
-	planes []*plane
-}
-
 // Start lends the test a cluster with no Nodes and no workloads.
 func Start(t testing.TB) *Cluster {
 	t.Helper()
-	p, err := borrow(t.Context())
+	cluster, giveBack, err := emptyCluster(t.Context())
 	if err != nil {
 		t.Fatalf("starting Kubernetes: %v", err)
 	}
-	c := &Cluster{Cluster: p.Cluster, Kubelets: p.Play(), t: t}
+	c := &Cluster{Cluster: cluster, Kubelets: cluster.Play(), t: t}
 	t.Cleanup(func() {
 		if err := c.Err(); err != nil && t.Failed() {
 			t.Logf("the kubelets' last error: %v", err)
 		}
 		c.Kubelets.Close()
-		if err := p.empty(context.Background()); err != nil {
-			t.Logf("not reusing this control plane: %v", err)
-			if err := p.Close(); err != nil {
-				t.Error(err)
-			}
-			return
+		if err := giveBack(); err != nil {
+			t.Log(err)
 		}
-		idle.Lock()
-		defer idle.Unlock()
-		idle.planes = append(idle.planes, p)
 	})
 	return c
 }
 
-func borrow(ctx context.Context) (*plane, error) {
-	idle.Lock()
-	if n := len(idle.planes); n > 0 {
-		defer idle.Unlock()
-		p := idle.planes[n-1]
-		idle.planes = idle.planes[:n-1]
-		return p, nil
+func emptyCluster(ctx context.Context) (cluster *kubesim.Cluster, giveBack func() error, err error) {
+	if socket := os.Getenv(LenderVariable); socket != "" {
+		return borrowFrom(socket)
 	}
-	idle.Unlock()
-	return newPlane(ctx)
+	p, err := borrow(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.Cluster, p.giveBack, nil
 }
 
 // KubeconfigFile is the path of the administrator's kubeconfig.

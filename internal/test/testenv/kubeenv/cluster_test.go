@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
@@ -134,6 +136,22 @@ func TestTheAPIServerDoesNotDialANode(t *testing.T) {
 }
 
 func TestTheNextTestGetsTheSameServerEmpty(t *testing.T) {
+	t.Run("within one binary", func(t *testing.T) {
+		t.Setenv(kubeenv.LenderVariable, "")
+		expectTheSameServerEmpty(t)
+	})
+	t.Run("from a lender", func(t *testing.T) {
+		socket := filepath.Join(testenv.BaseEnv(t)["TMPDIR"], "socket")
+		listener, err := net.Listen("unix", socket)
+		must(t, err)
+		defer listener.Close()
+		go kubeenv.Lend(listener)
+		t.Setenv(kubeenv.LenderVariable, socket)
+		expectTheSameServerEmpty(t)
+	})
+}
+
+func expectTheSameServerEmpty(t *testing.T) {
 	var server string
 	t.Run("first", func(t *testing.T) {
 		k := kubeenv.Start(t)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,14 +16,16 @@ import (
 
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/pvesim/kubesim"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 // plane is a control plane, and what it held when it was new.
 type plane struct {
 	*kubesim.Cluster
-	objects  metadata.Interface
-	kinds    []schema.GroupVersionResource
-	original map[types.UID]bool
+	objects metadata.Interface
+	kinds   []schema.GroupVersionResource
+	// original has the resource version of each object.
+	original map[types.UID]string
 }
 
 type object struct {
@@ -37,7 +38,7 @@ func newPlane(ctx context.Context) (*plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plane{Cluster: cluster, original: map[types.UID]bool{}}
+	p := &plane{Cluster: cluster, original: map[types.UID]string{}}
 	if err := p.takeStock(ctx); err != nil {
 		return nil, errors.Join(err, cluster.Close())
 	}
@@ -63,12 +64,12 @@ func (p *plane) takeStock(ctx context.Context) (err error) {
 	}
 	objects, err := p.added(ctx, p.kinds)
 	for _, o := range objects {
-		p.original[o.UID] = true
+		p.original[o.UID] = o.ResourceVersion
 	}
 	return err
 }
 
-// added lists the objects that a new control plane did not have.
+// added lists the objects that a new control plane did not have. It fails if one that it had has changed.
 func (p *plane) added(ctx context.Context, kinds []schema.GroupVersionResource) ([]object, error) {
 	var objects []object
 	for _, kind := range kinds {
@@ -79,8 +80,13 @@ func (p *plane) added(ctx context.Context, kinds []schema.GroupVersionResource) 
 		for _, item := range list.Items {
 			// Every namespace gets this account again as soon as it is deleted.
 			automatic := kind.Resource == "serviceaccounts" && item.Name == "default"
-			if !p.original[item.UID] && !automatic {
+			version, original := p.original[item.UID]
+			switch {
+			case automatic:
+			case !original:
 				objects = append(objects, object{kind, item.ObjectMeta})
+			case version != item.ResourceVersion && kind.Resource != "leases": // The API server renews its own.
+				return nil, fmt.Errorf("%s %s has been changed", kind.Resource, item.Name)
 			}
 		}
 	}
@@ -89,7 +95,7 @@ func (p *plane) added(ctx context.Context, kinds []schema.GroupVersionResource) 
 
 // empty deletes all that a test added. Controllers may make more meanwhile, so it goes round again.
 func (p *plane) empty(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, await.Patience)
 	defer cancel()
 	kinds := p.kinds
 	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
