@@ -28,8 +28,8 @@ func TestKeysAndKnownHostsReadAlikeHoweverTheyWereSaved(t *testing.T) {
 			return "", err
 		}
 		var found string
-		for _, entry := range append(hosts.recorded("pve1:22"), hosts.recorded("pve2:2222")...) {
-			found += ssh.FingerprintSHA256(entry.Key)
+		for _, entry := range append(hosts.db.HostKeys("pve1:22"), hosts.db.HostKeys("pve2:2222")...) {
+			found += ssh.FingerprintSHA256(entry.PublicKey)
 		}
 		return found, nil
 	}

@@ -2,7 +2,6 @@ package ssh
 
 import (
 	"cmp"
-	"crypto/ed25519"
 	"errors"
 	"io/fs"
 	"net"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	knownhostsdb "github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
@@ -27,14 +27,15 @@ const (
 var validHosts = regexp.MustCompile(`^(\|1\|[\w+/]{27}=\|[\w+/]{27}=|(!?([^\[\]|!,][^\[\],]*|\[[^\[\],]+\]:[^\[\],:]+)(,|$))+)$`)
 
 type knownHosts struct {
-	source      string
-	check       ssh.HostKeyCallback
-	authorities map[int]bool // The numbers of the @cert-authority lines.
+	source string
+	// check alone decides whom to trust, since db would also apply a wildcard to other ports than its own.
+	check ssh.HostKeyCallback
+	db    *knownhostsdb.HostKeyDB
 }
 
 func loadKnownHosts(value string) (*knownHosts, error) {
 	const summary = "The SSH known hosts cannot be used"
-	k := &knownHosts{source: "ssh.known_hosts", authorities: map[int]bool{}}
+	k := &knownHosts{source: "ssh.known_hosts"}
 	value, err := textfile.Decode(value)
 	if err != nil {
 		return nil, problem.New(summary, "Cannot read ssh.known_hosts: %w.", err)
@@ -59,13 +60,12 @@ func loadKnownHosts(value string) (*knownHosts, error) {
 		if lines[i] = names + " " + strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))); marker != "" {
 			lines[i] = "@" + marker + " " + lines[i]
 		}
-		k.authorities[i+1] = marker == "cert-authority"
 		entries++
 	}
 	if isText && entries == 0 {
 		return nil, problem.New(summary, "ssh.known_hosts has no line of the form `ADDRESS ssh-ed25519 AAAA…`. Give what ssh-keyscan prints for the hosts.")
 	}
-	if k.check, err = newChecker(strings.Join(lines, "\n")); err != nil {
+	if err := k.load(strings.Join(lines, "\n")); err != nil {
 		return nil, problem.New(summary, "Cannot load %s: %w.", k.source, err)
 	}
 	return k, nil
@@ -80,49 +80,42 @@ func withoutComment(line string) string {
 	return strings.Join(fields[:min(wanted, len(fields))], " ")
 }
 
-// newChecker goes through a file because the library reads nothing else.
-func newChecker(text string) (ssh.HostKeyCallback, error) {
+// load goes through a file because the libraries read nothing else.
+func (k *knownHosts) load(text string) error {
 	file, err := os.CreateTemp("", "pve-known-hosts-")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
 	_, err = file.WriteString(text)
 	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
+		return err
 	}
-	return knownhosts.New(file.Name())
+	if k.check, err = knownhosts.New(file.Name()); err == nil {
+		k.db, err = knownhostsdb.NewDB(file.Name())
+	}
+	return err
 }
 
-// recorded returns the keys on record for an address, which the library tells only on a mismatch.
-func (k *knownHosts) recorded(address string) []knownhosts.KnownKey {
-	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	if mismatch, ok := errors.AsType[*knownhosts.KeyError](k.check(address, &net.TCPAddr{}, nobody)); ok {
-		return mismatch.Want
-	}
-	return nil
+func (k *knownHosts) hasEntry(address string) bool {
+	return len(knownhostsdb.HostKeyCallback(k.check).HostKeys(address)) > 0
 }
 
 // algorithms makes a server with several host keys show one that is on record. For a host that is
 // not, it asks for Ed25519 first, so that the error shows the fingerprint that ssh would.
 func (k *knownHosts) algorithms(address string) []string {
-	var algorithms []string
-	for _, known := range k.recorded(address) {
-		switch {
-		case k.authorities[known.Line]:
-			algorithms = append(algorithms, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01,
-				ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01)
-		case known.Key.Type() == ssh.KeyAlgoRSA:
-			algorithms = append(algorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-		default:
-			algorithms = append(algorithms, known.Key.Type())
-		}
-	}
-	if len(algorithms) == 0 {
+	if !k.hasEntry(address) {
 		return append([]string{ssh.KeyAlgoED25519}, ssh.SupportedAlgorithms().HostKeys...)
 	}
-	return algorithms
+	algorithms := k.db.HostKeyAlgorithms(address)
+	// The library expects a certificate of its authority's own key type, and offers SHA-1.
+	if slices.ContainsFunc(algorithms, isCertificate) {
+		algorithms = append(algorithms, slices.DeleteFunc(ssh.SupportedAlgorithms().HostKeys, func(a string) bool { return !isCertificate(a) })...)
+	}
+	return slices.DeleteFunc(algorithms, func(a string) bool { return a == ssh.KeyAlgoRSA || a == ssh.CertAlgoRSAv01 })
 }
+
+func isCertificate(algorithm string) bool { return strings.Contains(algorithm, "-cert-") }
 
 func (k *knownHosts) verify(t *target, key ssh.PublicKey) error {
 	err := k.check(t.address, &net.TCPAddr{}, key)
@@ -134,7 +127,7 @@ func (k *knownHosts) verify(t *target, key ssh.PublicKey) error {
 		return problem.New("The SSH host key of "+t.name+" is revoked",
 			"Did not log in as %s: %s marks its key %s as revoked. Give the host a new key, and record that.", t, k.source, shown)
 	}
-	if len(k.recorded(t.address)) > 0 {
+	if k.hasEntry(t.address) {
 		return k.changed(t, shown)
 	}
 	return problem.New("The SSH host key of "+t.name+" is not known",
