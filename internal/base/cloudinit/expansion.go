@@ -35,7 +35,7 @@ func (p part) fits(clean string, depth int, left *int) bool {
 		parts = archiveParts(clean)
 	}
 	for _, inner := range parts {
-		text, err := unpack(inner.text)
+		text, err := inner.content()
 		if raw, _ := decodeBase64(inner.text); err != nil && (strings.HasPrefix(raw, gzipMagic) || strings.HasPrefix(inner.text, gzipMagic)) {
 			*left -= maxInputSize // As much as unpack may have read before it gave up.
 		}

@@ -19,11 +19,11 @@ var (
 	pathEnding = regexp.MustCompile(`(?i)^\S+\.(ya?ml|json|ign|sh|cfg|conf|txt|tpl|tftpl|tmpl|pub|keys)$`)
 )
 
-// Normalize returns user or vendor data as the guest must see it: unpacked, without a byte order
+// Normalize returns user or vendor data as the guest must see it: unpacked, in UTF-8, without a byte order
 // mark or a heredoc's indentation and, unless it is MIME, with Unix line ends and one final
 // newline. Blank text gives nil. Errors are problems to which the caller adds the attribute.
 func Normalize(text string) ([]byte, error) {
-	text, err := unpack(text)
+	text, err := decode(text)
 	if err != nil || text == "" {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func Normalize(text string) ([]byte, error) {
 
 // NormalizeNetwork is Normalize for a network configuration of version 1 or 2.
 func NormalizeNetwork(text string) ([]byte, error) {
-	text, err := unpack(text)
+	text, err := decode(text)
 	if err != nil || text == "" {
 		return nil, err
 	}

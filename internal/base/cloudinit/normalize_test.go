@@ -49,6 +49,19 @@ func TestMultipartPassesUntouched(t *testing.T) {
 	}
 }
 
+func TestUTF16WithItsMarkIsConvertedAndAMarkWithinTheTextStays(t *testing.T) {
+	const marked = "#!/bin/sh\ncat >a.csv <<EOF\n\ufeffname\nEOF\n"
+	for text, want := range map[string]string{
+		"\xff\xfe#\x00!\x00\xeb\x00":          "#!ë\n",
+		encoded("\xfe\xff\x00#\x00!\x00\xeb"): "#!ë\n",
+		"\ufeff" + marked:                     marked,
+	} {
+		if got, err := cloudinit.Normalize(text); err != nil || string(got) != want {
+			t.Errorf("%q gives %q, %v", text, got, err)
+		}
+	}
+}
+
 func TestBlankDataIsNoData(t *testing.T) {
 	if got, err := cloudinit.Normalize("\ufeff \r\n"); got != nil || err != nil {
 		t.Errorf("got %q, %v", got, err)
@@ -57,9 +70,9 @@ func TestBlankDataIsNoData(t *testing.T) {
 
 func TestMistakesAreRefusedWithTheFixAndWithoutTheContent(t *testing.T) {
 	for _, c := range []struct{ text, phrase string }{
-		{"\xff\xfe#\x00c\x00", "UTF-16"},
+		{"\x00#\x00c", "UTF-16"},
 		{"#\x00c\x00l\x00", "UTF-16"},
-		{encoded("\xfe\xff\x00#\x00c"), "UTF-16"},
+		{encoded("\x00v\x00\xeb"), "UTF-16"},
 		{encoded("#!/bin/sh\necho \xfc\n"), "not UTF-8"},
 		{"\n\n#cloud-config\na: 1\nb: " + secret + ": x\n", "line 5"},
 		{"#cloud-config\na:\n\t- " + secret, "line 3"},

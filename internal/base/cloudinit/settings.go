@@ -28,7 +28,7 @@ func (s settings) disablesVendorData() bool {
 // settingsIn finds the cloud-config in custom data. known is false if only the guest can tell
 // what it says about logins.
 func settingsIn(p part, depth int) (found settings, known bool) {
-	text, err := unpack(p.text)
+	text, err := p.content()
 	if err != nil || text == "" {
 		return nil, true // A binary part, which holds no settings.
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/textfile"
 )
 
 // maxSSHKeysKiB holds about 350 RSA keys of 4096 bits, or 2,500 of Ed25519.
@@ -31,7 +32,8 @@ func ParseSSHKeys(item string) ([]string, error) {
 	if err := CheckSSHKeysSize(item); err != nil {
 		return nil, err
 	}
-	if err := checkEncoding(item); err != nil {
+	item, err := nonBlankUTF8(textfile.ToUTF8(item))
+	if err != nil {
 		return nil, err
 	}
 	if err := refuseOtherKeyFormats(item); err != nil {
@@ -39,10 +41,8 @@ func ParseSSHKeys(item string) ([]string, error) {
 	}
 	var keys []string
 	seen := map[string]bool{}
-	// Files that were joined bring their byte order marks into the middle.
-	lines := strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(item)
-	for i, line := range strings.Split(lines, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+	for i, line := range strings.Split(textfile.TrimLines(item), "\n") {
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		key, comment, options, _, err := ssh.ParseAuthorizedKey([]byte(line))

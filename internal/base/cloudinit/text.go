@@ -2,57 +2,65 @@ package cloudinit
 
 import (
 	"compress/gzip"
-	"encoding/base64"
 	"io"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/textfile"
 )
 
 const (
-	byteOrderMark = "\ufeff"
-	gzipMagic     = "\x1f\x8b"
+	gzipMagic = "\x1f\x8b"
 	// maxInputSize leaves room for base64, CRLF and indentation around a file of MaxFileSize.
 	maxInputSize = 4 * MaxFileSize
 )
 
 var leadingBlankLines = regexp.MustCompile(`\A([ \t\r]*\n)+`)
 
-// unpack undoes base64 and gzip, and returns UTF-8 without a byte order mark, or "" for blank text.
+// decode returns what the user gave as UTF-8 text, or "" if it is blank. It keeps a byte order mark
+// within the text, which may be the content of a file that the guest is to write.
+func decode(text string) (string, error) {
+	text, err := unpack(textfile.ToUTF8(text))
+	if err != nil {
+		return "", err
+	}
+	return nonBlankUTF8(textfile.ToUTF8(text))
+}
+
+// content is decode for a part. That reaches the guest as it is, so UTF-16 counts as binary.
+func (p part) content() (string, error) {
+	text, err := unpack(p.text)
+	if err == nil {
+		text, err = nonBlankUTF8(text)
+	}
+	return textfile.ToUTF8(text), err
+}
+
+// unpack undoes base64 and gzip.
 func unpack(text string) (string, error) {
 	if len(text) > maxInputSize {
 		return "", tooLarge("")
 	}
-	text = strings.TrimPrefix(text, byteOrderMark)
 	if decoded, ok := decodeBase64(text); ok {
 		text = decoded
 	}
 	if strings.HasPrefix(text, gzipMagic) {
-		var err error
-		if text, err = gunzip(text); err != nil {
-			return "", err
-		}
-	}
-	if err := checkEncoding(text); err != nil {
-		return "", err
-	}
-	text = strings.TrimPrefix(text, byteOrderMark)
-	if strings.TrimSpace(text) == "" {
-		return "", nil
+		return gunzip(text)
 	}
 	return text, nil
 }
 
-// decodeBase64 declines what merely uses base64's alphabet, as many a file path does.
+// decodeBase64 declines what merely uses base64's alphabet, as many a file path does. It takes
+// damaged gzip and text in a wrong encoding, so that the error can name those.
 func decodeBase64(text string) (string, bool) {
-	raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
-	decoded := string(raw)
-	if strings.HasPrefix(decoded, gzipMagic) {
-		return decoded, true // If it was cut short, gunzip says so.
+	raw, err := textfile.FromBase64(text)
+	if strings.HasPrefix(raw, gzipMagic) {
+		return raw, true
 	}
-	return decoded, err == nil && (utf8.Valid(raw) || isUTF16(decoded) || strings.HasPrefix(decoded, "#"))
+	decoded, wrongEncoding := textfile.Decode(raw)
+	return raw, err == nil && (wrongEncoding != nil || utf8.ValidString(decoded) || strings.HasPrefix(decoded, "#"))
 }
 
 func gunzip(packed string) (string, error) {
@@ -71,20 +79,16 @@ func gunzip(packed string) (string, error) {
 	return string(data), nil
 }
 
-func isUTF16(text string) bool {
-	return strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") ||
-		len(text) >= 4 && (text[0] == 0 && text[2] == 0 || text[1] == 0 && text[3] == 0)
-}
-
-func checkEncoding(text string) error {
-	if isUTF16(text) {
-		return problem.New("The text is UTF-16",
-			"The guest reads only UTF-8. Save the file as UTF-8; in PowerShell, use Set-Content -Encoding utf8.")
-	}
+// nonBlankUTF8 returns "" for blank text, and refuses any that is not UTF-8.
+func nonBlankUTF8(text string) (string, error) {
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
-		return problem.New("The text is not UTF-8", "The guest reads only UTF-8 text. Save the file as UTF-8.")
+		return "", problem.New("The text is not UTF-8",
+			"It is binary or in another encoding, such as UTF-16 without a byte order mark. Save the file as UTF-8; in PowerShell, use Set-Content -Encoding utf8.")
 	}
-	return nil
+	if strings.TrimSpace(text) == "" {
+		return "", nil
+	}
+	return text, nil
 }
 
 // cleanWhitespace removes what editors and heredocs add, and counts the leading lines that it dropped.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"terraform-provider-pve/internal/base/textfile"
 )
 
 const (
@@ -93,5 +94,5 @@ func (e Endpoint) onDefaultPort() string {
 
 // trim drops what a file or a shell leaves around a value: a byte order mark, space and quotes.
 func trim(text string) string {
-	return strings.Trim(text, "\ufeff \t\r\n\"'")
+	return strings.Trim(textfile.TrimLines(text), " \t\n\"'")
 }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"terraform-provider-pve/internal/base/textfile"
 )
 
 // Fingerprint is the SHA-256 hash of a certificate.
@@ -23,7 +24,7 @@ func (f Fingerprint) String() string {
 
 var (
 	fingerprintLabel     = regexp.MustCompile(`(?i)sha-?256|fingerprint|0x`)
-	fingerprintSeparator = regexp.MustCompile(`[\s:=/,;()"'\x{feff}-]`)
+	fingerprintSeparator = regexp.MustCompile(`[\s:=/,;()"'-]`)
 	pemCertificate       = regexp.MustCompile(`-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----`)
 	pemFiller            = regexp.MustCompile(`\s|\\[rn]`)
 )
@@ -31,7 +32,7 @@ var (
 // ParseFingerprints reads one or more fingerprints in hex, in either case, with any separators
 // and with or without the label that openssl prints.
 func ParseFingerprints(text string) ([]Fingerprint, error) {
-	digits := fingerprintSeparator.ReplaceAllString(fingerprintLabel.ReplaceAllString(text, ""), "")
+	digits := fingerprintSeparator.ReplaceAllString(fingerprintLabel.ReplaceAllString(textfile.TrimLines(text), ""), "")
 	raw, err := hex.DecodeString(digits)
 	if err != nil || len(raw) == 0 || len(raw)%sha256.Size != 0 {
 		return nil, errors.New("it is not a SHA-256 fingerprint, which has 32 pairs of hex digits; `pvenode cert info` on the host prints it")

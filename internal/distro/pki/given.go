@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/textfile"
 )
 
 // ReadCA checks a CA that the user gave as attribute, and returns it in one spelling. Its dates are
@@ -67,7 +68,7 @@ var (
 
 // ReadToken checks a given token. Of k3s's long form it returns the password.
 func ReadToken(attribute, distribution, text string) (string, error) {
-	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	token := strings.TrimSpace(textfile.ToUTF8(text))
 	var err error
 	if distribution == K3s {
 		token = k3sTokenPrefix.ReplaceAllString(token, "")

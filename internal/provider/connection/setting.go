@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/textfile"
 )
 
 // setting is a value together with where it came from, which is what an error has to name.
@@ -57,11 +58,11 @@ func (s setting) isSet() bool { return s.unknown || s.trimmed() != "" }
 
 func (s setting) isKnown() bool { return !s.unknown && s.isSet() }
 
-func (s setting) trimmed() string { return strings.TrimSpace(strings.TrimPrefix(s.value, "\ufeff")) }
+func (s setting) trimmed() string { return strings.TrimSpace(textfile.ToUTF8(s.value)) }
 
 // password drops the line end that a secret file adds, and keeps spaces, which a password may have.
 func (s setting) password() string {
-	return strings.TrimRight(strings.TrimPrefix(s.value, "\ufeff"), "\r\n")
+	return strings.TrimRight(textfile.ToUTF8(s.value), "\r\n")
 }
 
 func (s setting) bool() (bool, error) {
