@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Hold is a budget that allows no eviction of some pods.
-type Hold struct {
+// BlockingBudget is a budget that allows no eviction of some pods.
+type BlockingBudget struct {
 	Budget, Why string
 	// Nodes are where those pods run.
 	Nodes []string
 }
 
-// Covers tells whether a budget counts a pod.
+// Covers reports whether a budget counts a pod.
 func Covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	if budget.Namespace != pod.Namespace {
 		return false
@@ -26,20 +26,20 @@ func Covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	return err == nil && selector.Matches(labels.Set(pod.Labels))
 }
 
-// Holds returns the budgets for which the API server would now refuse an eviction.
-func (s Snapshot) Holds() (holds []Hold) {
+// BlockingBudgets returns the budgets for which the API server would now refuse an eviction.
+func (s Snapshot) BlockingBudgets() (blocking []BlockingBudget) {
 	note := func(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod, why string) {
-		i := slices.IndexFunc(holds, func(h Hold) bool { return h.Budget == key(budget.ObjectMeta) })
+		i := slices.IndexFunc(blocking, func(b BlockingBudget) bool { return b.Budget == key(budget.ObjectMeta) })
 		if i < 0 {
-			i, holds = len(holds), append(holds, Hold{Budget: key(budget.ObjectMeta), Why: why})
+			i, blocking = len(blocking), append(blocking, BlockingBudget{Budget: key(budget.ObjectMeta), Why: why})
 		}
-		if at, found := slices.BinarySearch(holds[i].Nodes, pod.Spec.NodeName); !found {
-			holds[i].Nodes = slices.Insert(holds[i].Nodes, at, pod.Spec.NodeName)
+		if at, found := slices.BinarySearch(blocking[i].Nodes, pod.Spec.NodeName); !found {
+			blocking[i].Nodes = slices.Insert(blocking[i].Nodes, at, pod.Spec.NodeName)
 		}
 	}
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if !evicted(pod) || pod.Status.Phase == corev1.PodPending {
+		if !needsEviction(pod) || pod.Status.Phase == corev1.PodPending {
 			continue
 		}
 		var covering []*policyv1.PodDisruptionBudget
@@ -51,16 +51,16 @@ func (s Snapshot) Holds() (holds []Hold) {
 		for _, budget := range covering {
 			if len(covering) > 1 {
 				note(budget, pod, "It shares pod "+key(pod.ObjectMeta)+" with another budget, and Kubernetes evicts no pod that has several")
-			} else if spent(budget, pod) {
+			} else if refusesEviction(budget, pod) {
 				note(budget, pod, fmt.Sprintf("It has %d healthy pods and needs %d", budget.Status.CurrentHealthy, budget.Status.DesiredHealthy))
 			}
 		}
 	}
-	return holds
+	return blocking
 }
 
-// spent follows the eviction API, which lets a pod that is not Ready go where that costs no health.
-func spent(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+// refusesEviction follows the eviction API, which lets a pod that is not Ready go where that costs no health.
+func refusesEviction(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	status, policy := budget.Status, budget.Spec.UnhealthyPodEvictionPolicy
 	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue

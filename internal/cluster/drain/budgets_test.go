@@ -37,7 +37,7 @@ func TestWhichBudgetsAllowNoEviction(t *testing.T) {
 		"unready and always allowed":  {pod("p", "a", unready), []pdb{budget("b", 1, 2, lenient)}, ""},
 	} {
 		got := ""
-		for _, hold := range (Snapshot{Pods: []corev1.Pod{c.pod}, Budgets: c.budgets}).Holds() {
+		for _, hold := range (Snapshot{Pods: []corev1.Pod{c.pod}, Budgets: c.budgets}).BlockingBudgets() {
 			got += fmt.Sprintf("%s%v", hold.Budget, hold.Nodes)
 		}
 		if got != c.want {

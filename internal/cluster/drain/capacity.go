@@ -12,6 +12,8 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // Stranded is a pod that no remaining node would take.
@@ -80,7 +82,7 @@ func (s Snapshot) Capacity() Capacity {
 		}
 		p := movablePod{Pod: pod, requests: amountsOf(resource.PodRequests(pod, resource.PodResourcesOptions{}))}
 		p.requests[corev1.ResourcePods] = 1000
-		if free.take(p.requests); !evicted(pod) || metav1.GetControllerOfNoCopy(pod) == nil {
+		if free.take(p.requests); !Moves(pod) {
 			continue
 		}
 		p.affinity = nodeaffinity.GetRequiredNodeAffinity(pod)
@@ -100,7 +102,7 @@ func (c Capacity) Without(gone []string) (stranded []Stranded) {
 	var open []*corev1.Node
 	free := map[string]amounts{}
 	for _, node := range c.nodes {
-		if !slices.Contains(gone, node.Name) && takesPods(node) {
+		if !slices.Contains(gone, node.Name) && !node.Spec.Unschedulable && kubenode.IsReady(node) {
 			open, free[node.Name] = append(open, node), maps.Clone(c.free[node.Name])
 		}
 	}
@@ -127,8 +129,8 @@ func (c Capacity) Without(gone []string) (stranded []Stranded) {
 	return stranded
 }
 
-// Load orders nodes by how hard their pods are to place.
-func (c Capacity) Load(node string) (memory int64) {
+// MovableMemory is the memory that a node's pods would ask of others, which shows how hard they are to place.
+func (c Capacity) MovableMemory(node string) (memory int64) {
 	for _, p := range c.movable[node] {
 		memory += p.requests[corev1.ResourceMemory]
 	}
@@ -153,15 +155,19 @@ func place(requests amounts, nodes []*corev1.Node, free map[string]amounts) (why
 	return "no other node has room for its request of " + strings.Join(slices.Compact(short), " and ")
 }
 
-func takesPods(node *corev1.Node) bool {
-	return !node.Spec.Unschedulable && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func (p movablePod) accepts(node *corev1.Node) bool {
 	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, p.Spec.Tolerations,
 		func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }, true)
 	fits, _ := p.affinity.Match(node)
 	return fits && !repelled && !slices.ContainsFunc(p.volumes, func(selector *nodeaffinity.LazyErrorNodeSelector) bool { return !admits(selector, node) })
+}
+
+// Moves reports whether a drain evicts the pod, and its controller makes another.
+func Moves(pod *corev1.Pod) bool {
+	return needsEviction(pod) && metav1.GetControllerOfNoCopy(pod) != nil
+}
+
+// Fits returns whether a node's labels and taints admit the pod.
+func Fits(pod *corev1.Pod) func(*corev1.Node) bool {
+	return movablePod{Pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}.accepts
 }

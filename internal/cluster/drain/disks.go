@@ -16,7 +16,7 @@ type Mount struct {
 
 var deviceBySerial = regexp.MustCompile(`^/dev/disk/by-id/virtio-(.+?)(-part\d+)?$`)
 
-// OnDisks tells that all of a volume provably lies on some disks, which are given by serial: its
+// OnDisks reports whether all of a volume provably lies on some disks, which are given by serial: its
 // path is one's device, or the file system that holds it and each one mounted inside it lie on them alone.
 func (v Volume) OnDisks(serials []string, mounts []Mount) bool {
 	at := path.Clean(v.Path)

@@ -4,18 +4,20 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
 // Erasure says which of a node's disks go. The zero value is all of them.
 type Erasure struct {
-	// Rebuild tells that only the boot disk goes, and Kept has the serials of the data disks.
+	// Rebuild is true if only the boot disk goes, and Kept has the serials of the data disks.
 	Rebuild bool
 	Kept    []string
 	// Mounts asks the guest for its file systems.
 	Mounts func(context.Context) ([]Mount, error)
-	// Resumed tells that an earlier run, which checked the volumes, took the node down for a rebuild.
+	// Resumed is true if an earlier run, which checked the volumes, took the node down for a rebuild.
 	Resumed bool
 }
 
@@ -35,7 +37,48 @@ func (e Erasure) Loss(ctx context.Context, s Snapshot, node kubenode.Identity) L
 	}
 	mounts, err := e.Mounts(ctx)
 	if spare(mounts); err != nil {
-		loss.Doubt = fmt.Sprintf("The guest agent could not be asked where the data disks are mounted: %v", err)
+		loss.MountsUnknown = fmt.Sprintf("The guest agent could not be asked where the data disks are mounted: %v", err)
 	}
 	return loss
+}
+
+// LocalVolumesSetting is the setting that allows a Loss.
+const LocalVolumesSetting = "drain.delete_local_volumes"
+
+// Loss is the local volumes that go with a node's disks.
+type Loss struct {
+	Node    string
+	Volumes []Volume
+	// Rebuild is true if only the boot disk goes.
+	Rebuild bool
+	// MountsUnknown says why no volume could be shown to lie on a data disk, if there is one to lie on.
+	MountsUnknown string
+}
+
+// Claims names every claim, since each is somebody's data.
+func (l Loss) Claims() string {
+	lines := make([]string, len(l.Volumes))
+	for i, v := range l.Volumes {
+		lines[i] = "  - " + v.String()
+	}
+	text := "These claims are bound to volumes on its disks, which go with the node:\n" + strings.Join(lines, "\n")
+	if l.Rebuild {
+		text = "A rebuild erases its boot disk, and nothing shows that the volumes of these claims lie on a data disk:\n" + strings.Join(lines, "\n")
+	}
+	if l.MountsUnknown != "" {
+		text += "\n\n" + l.MountsUnknown
+	}
+	return text
+}
+
+// Refusal takes the end of a sentence that says how to allow the loss.
+func (l Loss) Refusal(permit string) *problem.Problem {
+	return problem.Refuse(LocalVolumesSetting, "Local volumes on "+l.Node+" would be erased",
+		"%s\n\nMove their data and delete the claims. To give the data up instead, %s", l.Claims(), permit)
+}
+
+// Warning takes the name of what allows the loss.
+func (l Loss) Warning(allowedBy string) *problem.Problem {
+	return problem.New("Local volumes on "+l.Node+" are given up",
+		"%s\n\n%s allows that. The claims stay bound to volumes without their data: delete them, so that their pods get new ones.", l.Claims(), allowedBy)
 }

@@ -26,7 +26,7 @@ type Policy struct {
 // is a variable because a node that has left the configuration has no attribute left to edit.
 const ForceRemovalVariable = "PVE_FORCE_REMOVAL"
 
-// RemovalForced tells whether the variable lists a node.
+// RemovalForced reports whether the variable lists a node.
 func RemovalForced(name string) bool {
 	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	return slices.Contains(strings.FieldsFunc(os.Getenv(ForceRemovalVariable), isSeparator), name)

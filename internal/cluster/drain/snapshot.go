@@ -1,5 +1,10 @@
-// Package drain works out what it costs to take nodes away: the volumes that go with their disks,
-// the budgets that hold their pods, and the pods that would find no room. It sends no request.
+// Package drain has a drain's policy (policy.go), and works out from a Snapshot what it costs to take nodes
+// away. It sends no request: package drainer does.
+//
+//   - filters.go: the pods that a drain removes.
+//   - budgets.go: the disruption budgets that would block it.
+//   - capacity.go: the pods that would find no room elsewhere.
+//   - volumes.go, erasure.go: the local volumes on a node, and those that go with its disks.
 package drain
 
 import (
@@ -34,8 +39,8 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// evicted tells the pods that a drain has to ask for. A DaemonSet's pods and mirror pods stay.
-func evicted(pod *corev1.Pod) bool {
+// needsEviction reports whether a drain has to evict the pod. A DaemonSet's pods and mirror pods stay.
+func needsEviction(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	stays := owner != nil && owner.Kind == "DaemonSet" || isMirror(pod)
 	return !stays && !finished(pod) && pod.DeletionTimestamp == nil

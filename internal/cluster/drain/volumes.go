@@ -41,7 +41,7 @@ func asLocal(pv *corev1.PersistentVolume) (Volume, bool) {
 	return v, v.Claim != "" && v.Path != ""
 }
 
-// HasLocalVolumes tells whether LocalVolumes needs more of a snapshot than its volumes.
+// HasLocalVolumes reports whether LocalVolumes needs more of a snapshot than its volumes.
 func (s Snapshot) HasLocalVolumes() bool {
 	return slices.ContainsFunc(s.Volumes, func(pv corev1.PersistentVolume) bool {
 		_, local := asLocal(&pv)
@@ -66,7 +66,7 @@ func (s Snapshot) LocalVolumes(node string) (on, unplaced []Volume) {
 		}
 		chosen := []string{pv.Annotations[volumeSelectedNode], selected[v.Claim]}
 		switch {
-		case slices.Contains(users[v.Claim], node) || s.ties(pv, chosen, node):
+		case slices.Contains(users[v.Claim], node) || s.isTiedTo(pv, chosen, node):
 			on = append(on, v)
 		case affinity(pv) == nil && len(users[v.Claim]) == 0 && cmp.Or(chosen...) == "":
 			unplaced = append(unplaced, v)
@@ -76,8 +76,8 @@ func (s Snapshot) LocalVolumes(node string) (on, unplaced []Volume) {
 	return on, unplaced
 }
 
-// ties goes by the volume's affinity, and by the node that was chosen for it where that fits no Node.
-func (s Snapshot) ties(pv *corev1.PersistentVolume, chosen []string, name string) bool {
+// isTiedTo goes by the volume's affinity, and by the node that was chosen for it where that fits no Node.
+func (s Snapshot) isTiedTo(pv *corev1.PersistentVolume, chosen []string, name string) bool {
 	selector := affinity(pv)
 	if selector == nil {
 		return slices.Contains(chosen, name)
@@ -108,7 +108,7 @@ func admits(selector *nodeaffinity.LazyErrorNodeSelector, node *corev1.Node) boo
 	return fits
 }
 
-// namesNodes tells that each of a selector's terms asks for a node by name, and for nothing else.
+// namesNodes reports whether each of a selector's terms asks for a node by name, and for nothing else.
 func namesNodes(selector *corev1.NodeSelector) bool {
 	return !slices.ContainsFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
 		return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key != corev1.LabelHostname })
@@ -140,5 +140,16 @@ func claimsOf(pod *corev1.Pod) (claims []string) {
 			claims = append(claims, pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
 		}
 	}
+	return claims
+}
+
+// ClaimsOf returns the claims that are bound to some of a CSI driver's volumes.
+func ClaimsOf(volumes []corev1.PersistentVolume, chosen func(*corev1.CSIPersistentVolumeSource) bool) (claims []string) {
+	for i := range volumes {
+		if pv := &volumes[i]; pv.Spec.CSI != nil && boundClaim(pv) != "" && chosen(pv.Spec.CSI) {
+			claims = append(claims, boundClaim(pv)+" (volume "+pv.Name+")")
+		}
+	}
+	slices.Sort(claims)
 	return claims
 }

@@ -33,7 +33,7 @@ func (d *Drainer) CheckLocalVolumes(ctx context.Context, e drain.Erasure) error 
 		return err
 	}
 	if loss := e.Loss(ctx, s, d.Node.Identity); len(loss.Volumes) > 0 {
-		return loss.Refusal(d.howToOverride(drain.Permission + " = true"))
+		return loss.Refusal(d.howToOverride(drain.LocalVolumesSetting + " = true"))
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func strandedPods(capacity drain.Capacity, departures []Departure) []drain.Stran
 		}
 	}
 	slices.SortFunc(rolled, func(a, b string) int {
-		return cmp.Or(cmp.Compare(capacity.Load(b), capacity.Load(a)), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(capacity.MovableMemory(b), capacity.MovableMemory(a)), cmp.Compare(a, b))
 	})
 	byPod := map[string]drain.Stranded{}
 	try := func(away ...string) {

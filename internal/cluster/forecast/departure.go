@@ -48,7 +48,7 @@ type Departure struct {
 type cluster struct {
 	listing  sync.Once
 	snapshot drain.Snapshot
-	holds    []drain.Hold
+	holds    []drain.BlockingBudget
 	capacity drain.Capacity
 	err      error
 
@@ -107,7 +107,7 @@ func (f *Forecast) NoteDeparture(ctx context.Context, client *kube.Client, d Dep
 	c := f.cluster(client)
 	c.listing.Do(func() {
 		if c.snapshot, c.err = drainer.Snapshot(ctx, client); c.err == nil {
-			c.holds, c.capacity = c.snapshot.Holds(), c.snapshot.Capacity()
+			c.holds, c.capacity = c.snapshot.BlockingBudgets(), c.snapshot.Capacity()
 		}
 	})
 	if c.err != nil {
@@ -150,17 +150,17 @@ func (f *Forecast) checkVolumes(ctx context.Context, c *cluster, d Departure) *p
 	switch {
 	case len(loss.Volumes) == 0:
 	case d.Drain.DeleteLocalVolumes:
-		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.Permission))
+		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.LocalVolumesSetting))
 	case d.Kind >= Replace && drain.RemovalForced(loss.Node):
 		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.ForceRemovalVariable))
 	case d.Kind == MayRebuild:
 		f.warn(ctx, c, d.WarningsDropped, problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
-			"If it turns out to be outdated, the apply refuses unless %s is set. %s", drain.Permission, loss.Claims()))
+			"If it turns out to be outdated, the apply refuses unless %s is set. %s", drain.LocalVolumesSetting, loss.Claims()))
 	case d.Kind == Remove && !d.ByPolicy:
-		return loss.Refusal("keep the node in the configuration, apply " + drain.Permission + " = true, and remove it after that. " +
+		return loss.Refusal("keep the node in the configuration, apply " + drain.LocalVolumesSetting + " = true, and remove it after that. " +
 			"Or run with " + drain.ForceRemovalVariable + "=" + loss.Node + ", which waives its disruption budgets too.")
 	default:
-		return loss.Refusal("set " + drain.Permission + " = true, which counts in this same apply.")
+		return loss.Refusal("set " + drain.LocalVolumesSetting + " = true, which counts in this same apply.")
 	}
 	return nil
 }

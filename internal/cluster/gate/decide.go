@@ -15,7 +15,7 @@ func Decide(s Snapshot, r Request, now time.Time) Verdict {
 		return Verdict{Action: Wait}
 	case r.NeedsLease() && s.Lease == LeaseUnknown && !r.WithoutAPI:
 		// The API server may be away because this very node is down.
-		if self.Off || self.MidRoll && !r.Draining && s.Failed == "" {
+		if onlyResumes := self.MidRoll && !r.Draining && s.Failed == ""; self.Off || onlyResumes {
 			return Verdict{Action: Go, AlreadyDown: true}
 		}
 		return Verdict{Action: Wait}
@@ -28,15 +28,15 @@ func Decide(s Snapshot, r Request, now time.Time) Verdict {
 	case s.Failed != "" && r.Returns:
 		return Verdict{Action: Refuse, Reason: rollStopped(r, s.Failed)}
 	}
-	blockers, replacements := s.blockers(r)
-	if len(blockers)+len(replacements) == 0 {
+	down, missing := s.blockers(r)
+	if len(down)+len(missing) == 0 {
 		return s.inOrder(r)
 	}
 	mayComeBack := func(n Node) bool { return n.DrainedElsewhere || now.Before(n.BackBy) }
-	if len(s.Active) > 0 || s.Starting || slices.ContainsFunc(blockers, mayComeBack) {
+	if len(s.Active) > 0 || s.Starting || slices.ContainsFunc(down, mayComeBack) {
 		return Verdict{Action: Wait}
 	}
-	return s.waitForCalls(r, blockers, replacements)
+	return s.waitForCalls(r, down, missing)
 }
 
 // HasRoom is the rule among running work: one control plane, or some workers, never both. Without
@@ -63,8 +63,8 @@ func (s Snapshot) inOrder(r Request) Verdict {
 	return Verdict{Action: Go}
 }
 
-// alreadyDown lets a node in out of turn, since that costs no capacity and may be the cure. If its
-// VM runs it may still serve, so it gets past neither a failed roll nor another node's unfinished one.
+// alreadyDown reports whether the node may go ahead of the others because it is down: that costs no capacity,
+// and may fix it. If its VM runs it may still serve, so it then waits for a failed or unfinished roll like any other.
 func (s Snapshot) alreadyDown(r Request) bool {
 	self := s.node(r.Name)
 	switch {
@@ -83,30 +83,32 @@ func (s Snapshot) alreadyDown(r Request) bool {
 	}
 	// A control plane that runs may still vote in etcd, which cannot spare it while another is missing.
 	_, missing := s.blockers(r)
-	return !self.OnlyTainted && !slices.ContainsFunc(missing, func(v Replacement) bool { return v.ControlPlane })
+	return !self.OnlyTainted && !slices.ContainsFunc(missing, func(m Replacement) bool { return m.ControlPlane })
 }
 
-// blockers returns the nodes that are down, and those that are missing, which forbid this one to join them.
+// blockers returns the nodes that are down, and those that are missing, because of which this one has to stay up.
 func (s Snapshot) blockers(r Request) ([]Node, []Replacement) {
 	down := s.othersDown(r)
-	missing := slices.DeleteFunc(slices.Clone(s.Replacements), func(v Replacement) bool { return s.node(v.Name).Name != "" || includes(s.Active, v.Name) })
-	if r.Returns && (r.ControlPlane || len(down)+len(missing)+len(s.Active) >= r.MaxUnavailable) {
+	missing := slices.DeleteFunc(slices.Clone(s.Replacements), func(m Replacement) bool { return s.node(m.Name).Name != "" || includes(s.Active, m.Name) })
+	atLimit := len(down)+len(missing)+len(s.Active) >= r.MaxUnavailable
+	if r.Returns && (r.ControlPlane || atLimit) {
 		return down, missing
 	}
-	return slices.DeleteFunc(down, func(n Node) bool { return !n.ControlPlane }), slices.DeleteFunc(missing, func(v Replacement) bool { return !v.ControlPlane })
+	// Workers that are down do not matter to a removal, or below the limit. Control planes always do.
+	return slices.DeleteFunc(down, func(n Node) bool { return !n.ControlPlane }), slices.DeleteFunc(missing, func(m Replacement) bool { return !m.ControlPlane })
 }
 
 // waitForCalls is for a request that only another call of this run can unblock.
-func (s Snapshot) waitForCalls(r Request, blockers []Node, replacements []Replacement) Verdict {
+func (s Snapshot) waitForCalls(r Request, down []Node, missing []Replacement) Verdict {
 	// A waiting call that is not blocked will run, and then give up its slot.
 	slot := s.FreeSlot || slices.ContainsFunc(s.Waiting, s.unblocked)
 	var v Verdict
-	for _, n := range blockers {
+	for _, n := range down {
 		if i := slices.IndexFunc(s.Waiting, named(n.Name)); n.Call.Comes(slot) && (i < 0 || s.unblocked(s.Waiting[i])) {
 			v.ForCalls = append(v.ForCalls, n.Name)
 		}
 	}
-	for _, replacement := range replacements {
+	for _, replacement := range missing {
 		if replacement.Call.Comes(slot && !r.BlocksCreates) {
 			v.ForCalls = append(v.ForCalls, replacement.Name)
 		}
@@ -114,21 +116,21 @@ func (s Snapshot) waitForCalls(r Request, blockers []Node, replacements []Replac
 	if len(v.ForCalls) == 0 {
 		v.Action = Refuse
 	}
-	if len(blockers) > 0 {
-		v.Reason = othersDown(r, blockers)
+	if len(down) > 0 {
+		v.Reason = othersAreDown(r, down)
 	} else {
-		v.Reason = successorMissing(r, replacements[0].Name)
+		v.Reason = replacementMissing(r, missing[0].Name)
 	}
 	return v
 }
 
-// unblocked tells that no other node's state keeps a request waiting.
+// unblocked reports whether no other node's state keeps a request waiting.
 func (s Snapshot) unblocked(r Request) bool {
 	if r.CheckHealth && s.alreadyDown(r) {
 		return true
 	}
-	blockers, replacements := s.blockers(r)
-	return (!r.CheckHealth || len(blockers)+len(replacements) == 0) && s.inOrder(r).Action == Go
+	down, missing := s.blockers(r)
+	return (!r.CheckHealth || len(down)+len(missing) == 0) && s.inOrder(r).Action == Go
 }
 
 // othersDown returns the other nodes that are out of service with no call of this run working on them.

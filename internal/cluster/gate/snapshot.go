@@ -1,5 +1,14 @@
-// Package gate decides whether a node may go down now. It sends no request and reads no clock:
-// package rollout gathers the snapshot and acts on the verdict.
+// Package gate decides whether a node may go down now. Decide (decide.go) is a pure function from a
+// Snapshot and a Request (snapshot.go) to a Verdict (verdict.go). Package queue gathers the snapshot and acts.
+//
+// The rules, in the order in which Decide applies them:
+//
+//  1. One control plane goes at a time, or up to MaxUnavailable workers, and never both.
+//  2. Only the run that holds the Lease takes nodes down.
+//  3. A node that is already down goes first, since that costs no capacity.
+//  4. Once one node's roll has failed, no other begins.
+//  5. Other nodes that are down or missing block it. It waits if they may come back, and is refused if not.
+//  6. Control planes are rolled before workers, and removed after them.
 package gate
 
 import "time"
@@ -18,11 +27,11 @@ type Request struct {
 	WithoutAPI bool
 	// Draining is set when a node that was let in only to resume its roll has to go down again.
 	Draining bool
-	// BlocksCreates tells that Terraform creates no successor until this call has returned.
+	// BlocksCreates is true if Terraform creates no successor until this call has returned.
 	BlocksCreates bool
 }
 
-// NeedsLease tells whether other runs have to be kept out. Workers that leave for good need no turns among runs.
+// NeedsLease reports whether other runs have to be kept out. Any number of runs may remove workers for good at once.
 func (r Request) NeedsLease() bool { return r.CheckHealth || r.ControlPlane }
 
 // Snapshot is the cluster, and what this run is doing to it.
@@ -30,16 +39,16 @@ type Snapshot struct {
 	Lease Lease
 	// Nodes is what Proxmox alone shows while the Lease is unknown.
 	Nodes []Node
-	// Replacements are the successors of replaced nodes, which have yet to be created.
+	// Replacements have yet to be created.
 	Replacements []Replacement
 
 	// Active are the requests that have been let in, and Waiting the rest.
 	Active, Waiting []Request
-	// Starting tells that a node is being created or started.
+	// Starting is true if a node is being created or started.
 	Starting bool
 	// Failed is the first node whose roll failed.
 	Failed string
-	// FreeSlot tells that the waiting calls leave Terraform a slot for another.
+	// FreeSlot is true if Terraform can begin another call. It runs only so many at once, and each waiting call takes a slot.
 	FreeSlot bool
 }
 
@@ -47,13 +56,13 @@ type Snapshot struct {
 type Lease int
 
 const (
-	// LeaseUnknown tells that the API server does not answer. It is the zero value, so that a snapshot fails closed.
+	// LeaseUnknown means that the API server does not answer. It is the zero value, so that a snapshot fails closed.
 	LeaseUnknown Lease = iota
-	// LeaseOurs tells that this run has just written it.
+	// LeaseOurs means that this run has just written it.
 	LeaseOurs
-	// LeaseTaken tells that another run holds it.
+	// LeaseTaken means that another run holds it.
 	LeaseTaken
-	// LeaseNone tells that there can be none: there is no Kubernetes access, or it may not write Leases.
+	// LeaseNone means that there can be none: there is no Kubernetes access, or it may not write Leases.
 	LeaseNone
 )
 
@@ -63,18 +72,18 @@ type Node struct {
 	ControlPlane bool
 	// WhyDown says why it is down, and is empty when it is up.
 	WhyDown string
-	// Off tells that its VM is provably powered off, and MidRoll that its roll is unfinished.
+	// Off is true if its VM is provably powered off, and MidRoll if its roll is unfinished.
 	Off, MidRoll bool
-	// OnlyTainted tells that it works, but takes no pods because of a start-up taint.
+	// OnlyTainted is true if it works, but takes no pods because of a start-up taint.
 	OnlyTainted bool
-	// DrainedElsewhere tells that another run is draining it.
+	// DrainedElsewhere is true if another run is draining it.
 	DrainedElsewhere bool
 	// BackBy is until when it may still be coming up by itself.
 	BackBy time.Time
 	Call   Call
 }
 
-// Replacement stands for a replaced node until its successor exists.
+// Replacement is a node that has yet to be created in place of one that was destroyed.
 type Replacement struct {
 	Name         string
 	ControlPlane bool
@@ -85,13 +94,13 @@ type Replacement struct {
 type Call int
 
 const (
-	// NoCall tells that nothing shows that one will come, or that it is over.
+	// NoCall means that nothing shows that one will come, or that it is over.
 	NoCall Call = iota
-	// CallDue tells that every plan has one, as for a stopped VM, an unfinished roll or a replacement. It needs a slot.
+	// CallDue means that every plan has one, as for a stopped VM, an unfinished roll or a missing replacement. It needs a slot.
 	CallDue
-	// CallBegun tells that it has a slot.
+	// CallBegun means that it has a slot.
 	CallBegun
 )
 
-// Comes tells whether the call can be waited for.
+// Comes reports whether the call can be waited for.
 func (c Call) Comes(freeSlot bool) bool { return c == CallBegun || c == CallDue && freeSlot }

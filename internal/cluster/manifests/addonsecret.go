@@ -46,8 +46,8 @@ func SetKey(ctx context.Context, client *kube.Client, live *corev1.Secret, key, 
 	if err := o.UnmarshalJSON(text); err != nil {
 		return err
 	}
-	k := newKinds(client)
-	mark, err := k.write(ctx, o)
+	a := newAPI(client)
+	mark, err := a.write(ctx, o)
 	if apierrors.IsConflict(err) || kube.IsUnavailable(err) {
 		return err
 	} else if err != nil {
@@ -56,13 +56,13 @@ func SetKey(ctx context.Context, client *kube.Client, live *corev1.Secret, key, 
 	if mark == "" {
 		return nil
 	}
-	return k.restart(ctx, live.Namespace, map[string]string{live.Name: mark})
+	return a.restart(ctx, live.Namespace, map[string]string{live.Name: mark})
 }
 
 // Lagging is a workload that still has pods from before its last change.
 type Lagging struct {
 	Ref
-	// Rolls tells that it replaces them by itself.
+	// Rolls is true if it replaces them by itself.
 	Rolls bool
 }
 

@@ -20,8 +20,8 @@ type Set struct {
 }
 
 // Load fetches and reads all the entries, so that a bad one is found before any is applied. The
-// ledger tells of the other entries' objects.
-func Load(ctx context.Context, entries []Entry, ledger Ledger) (*Set, error) {
+// inventory has the other entries' objects.
+func Load(ctx context.Context, entries []Entry, inventory Inventory) (*Set, error) {
 	s := &Set{entries: entries}
 	for _, e := range entries {
 		objects, err := e.load(ctx)
@@ -31,51 +31,51 @@ func Load(ctx context.Context, entries []Entry, ledger Ledger) (*Set, error) {
 		s.objects = append(s.objects, objects...)
 	}
 	slices.SortStableFunc(s.objects, func(a, b object) int { return cmp.Compare(a.stage(), b.stage()) })
-	return s, checkDistinct(s.objects, ledger.without(entries))
+	return s, checkDistinct(s.objects, inventory.without(entries))
 }
 
-// Apply applies the set. Its entries leave the ledger first, and are entered again if all went well.
-func (s *Set) Apply(ctx context.Context, client *kube.Client, ledger Ledger) error {
+// Apply applies the set. Its entries leave the inventory first, and are recorded again if all went well.
+func (s *Set) Apply(ctx context.Context, client *kube.Client, inventory Inventory) error {
 	for _, e := range s.entries {
-		delete(ledger, e.Name)
+		delete(inventory, e.Name)
 	}
-	r := &run{kinds: newKinds(client), todo: s.objects, due: map[string]map[string]string{}, since: map[Ref]time.Time{}}
+	r := &applyRun{api: newAPI(client), todo: s.objects, restartsDue: map[string]map[string]string{}, failingSince: map[Ref]time.Time{}}
 	err := wait.Until(ctx, r.round)
-	if _, explained := errors.AsType[*problem.Problem](err); !explained && errors.Is(err, context.DeadlineExceeded) && r.obstacle != nil {
-		return problem.At(r.obstacle.Attribute, r.obstacle.Summary, "The wait ended (%w). %s", err, r.obstacle.Detail)
+	if _, explained := errors.AsType[*problem.Problem](err); !explained && errors.Is(err, context.DeadlineExceeded) && r.lastFailure != nil {
+		return problem.At(r.lastFailure.Attribute, r.lastFailure.Summary, "The wait ended (%w). %s", err, r.lastFailure.Detail)
 	} else if err != nil {
 		return err
 	}
 	if err := s.mountCAs(ctx, client); err != nil {
 		return err
 	}
-	s.Enter(ledger)
+	s.RecordIn(inventory)
 	return nil
 }
 
-// Enter lists the set's objects in the ledger, as if they had been applied.
-func (s *Set) Enter(ledger Ledger) {
+// RecordIn lists the set's objects in the inventory, as if they had been applied.
+func (s *Set) RecordIn(inventory Inventory) {
 	for _, e := range s.entries {
-		ledger[e.Name] = []Ref{}
+		inventory[e.Name] = []Ref{}
 	}
 	for _, o := range s.objects {
-		ledger[o.entry] = append(ledger[o.entry], o.ref())
+		inventory[o.entry] = append(inventory[o.entry], o.ref())
 	}
 }
 
-type run struct {
-	kinds
+type applyRun struct {
+	api
 	todo []object
-	// due holds the Secrets' restart marks, by namespace and name.
-	due map[string]map[string]string
-	// since is when an object first met an error that is waited out for a limited time.
-	since    map[Ref]time.Time
-	obstacle *problem.Problem
+	// restartsDue holds the Secrets' restart marks, by namespace and name.
+	restartsDue map[string]map[string]string
+	// failingSince is when an object first met an error that is waited out for a limited time.
+	failingSince map[Ref]time.Time
+	lastFailure  *problem.Problem
 }
 
 // round tries all that is left. An object that must wait holds up no other, since one of those
 // may be what it waits for: a webhook's pods need the CNI.
-func (r *run) round(ctx context.Context) (bool, error) {
+func (r *applyRun) round(ctx context.Context) (bool, error) {
 	todo := r.todo
 	r.todo = nil
 	split := len(todo)
@@ -88,18 +88,18 @@ func (r *run) round(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	err := r.writeAll(ctx, todo[split:])
-	return len(r.todo) == 0 && len(r.due) == 0, err
+	return len(r.todo) == 0 && len(r.restartsDue) == 0, err
 }
 
-func (r *run) writeAll(ctx context.Context, objects []object) error {
+func (r *applyRun) writeAll(ctx context.Context, objects []object) error {
 	for i, o := range objects {
 		mark, err := r.write(ctx, o)
 		ref := o.ref()
 		if mark != "" {
-			if r.due[ref.namespace()] == nil {
-				r.due[ref.namespace()] = map[string]string{}
+			if r.restartsDue[ref.namespace()] == nil {
+				r.restartsDue[ref.namespace()] = map[string]string{}
 			}
-			r.due[ref.namespace()][ref.Name] = mark
+			r.restartsDue[ref.namespace()][ref.Name] = mark
 		}
 		if err == nil {
 			continue
@@ -107,15 +107,15 @@ func (r *run) writeAll(ctx context.Context, objects []object) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		patience, advice := judge(o, err)
-		obstacle := problem.At(attribute(o.entry), fmt.Sprintf("%s could not be applied", ref), "%s\n\n%s", o.redact(err.Error()), advice)
-		if patience == untilTimeout {
-			delete(r.since, ref)
-		} else if r.since[ref] = cmp.Or(r.since[ref], time.Now()); time.Since(r.since[ref]) >= patience {
-			return obstacle
+		retryFor, advice := retryPolicy(o, err)
+		failure := problem.At(attribute(o.entry), fmt.Sprintf("%s could not be applied", ref), "%s\n\n%s", o.redact(err.Error()), advice)
+		if retryFor == untilTimeout {
+			delete(r.failingSince, ref)
+		} else if r.failingSince[ref] = cmp.Or(r.failingSince[ref], time.Now()); time.Since(r.failingSince[ref]) >= retryFor {
+			return failure
 		}
 		if len(r.todo) == 0 {
-			r.obstacle = obstacle
+			r.lastFailure = failure
 		}
 		if unanswered(err) { // The rest would fare no better, and must keep their order.
 			r.todo = append(r.todo, objects[i:]...)
@@ -126,20 +126,20 @@ func (r *run) writeAll(ctx context.Context, objects []object) error {
 	return nil
 }
 
-func (r *run) restartAll(ctx context.Context) error {
-	for namespace, marks := range r.due {
+func (r *applyRun) restartAll(ctx context.Context) error {
+	for namespace, marks := range r.restartsDue {
 		err := r.restart(ctx, namespace, marks)
 		if err == nil {
-			delete(r.due, namespace)
+			delete(r.restartsDue, namespace)
 			continue
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		r.obstacle = problem.At("manifests", "The pods that use a changed Secret were not restarted",
+		r.lastFailure = problem.At("manifests", "The pods that use a changed Secret were not restarted",
 			"In the namespace %s: %w\n\nMend that and apply again, which restarts them.", namespace, err)
 		if !kube.IsUnavailable(err) {
-			return r.obstacle
+			return r.lastFailure
 		}
 	}
 	return nil

@@ -1,4 +1,8 @@
 // Package manifests applies Kubernetes manifests by server-side apply. It never uninstalls anything.
+//
+// An Entry is fetched (fetch.go) and parsed (parse.go) into objects. apply.go writes them in order, and
+// retries as retry.go says. A Secret that changes restarts its pods (secret.go, restart.go). The Inventory
+// in state lists what was applied, so that a plan can notice a deleted object.
 package manifests
 
 import (
@@ -38,7 +42,7 @@ func (e Entry) refuse(field, format string, args ...any) error {
 	return problem.At(attribute(e.Name)+"."+field, fmt.Sprintf("The manifest %q cannot be used", e.Name), format, args...)
 }
 
-func (e Entry) source() string {
+func (e Entry) sourceField() string {
 	if e.URL != "" {
 		return "url"
 	}
@@ -55,7 +59,7 @@ func Check(entries []Entry) error {
 	var all []object
 	for _, e := range entries {
 		if e.URL != "" {
-			_, _, err := e.address()
+			_, _, err := e.parseURL()
 			errs = append(errs, err)
 			continue
 		}
@@ -78,21 +82,21 @@ func (e Entry) load(ctx context.Context) ([]object, error) {
 
 func (e Entry) objects(text string) ([]object, error) {
 	if len(text) > maxBytes {
-		return nil, e.tooLarge(e.source())
+		return nil, e.tooLarge(e.sourceField())
 	}
 	text, err := textfile.Decode(text)
 	if err != nil {
-		return nil, e.refuse(e.source(), "%w.", err)
+		return nil, e.refuse(e.sourceField(), "%w.", err)
 	}
-	if text, err = e.replaced(text); err != nil {
+	if text, err = e.applyReplace(text); err != nil {
 		return nil, err
 	}
 	if yamltext.ExpandedSize(text) > maxBytes {
-		return nil, e.refuse(e.source(), "With its YAML aliases written out, it is larger than %d MiB. Use fewer aliases, or split it into several entries.", MaxMiB)
+		return nil, e.refuse(e.sourceField(), "With its YAML aliases written out, it is larger than %d MiB. Use fewer aliases, or split it into several entries.", MaxMiB)
 	}
 	objects, err := parse(e.Name, text)
 	if err != nil {
-		return nil, e.refuse(e.source(), "%w.", err)
+		return nil, e.refuse(e.sourceField(), "%w.", err)
 	}
 	for _, omitted := range e.Omit {
 		before := len(objects)
@@ -104,8 +108,8 @@ func (e Entry) objects(text string) ([]object, error) {
 	return objects, nil
 }
 
-// replaced works in one pass, so that no replacement sees another's result.
-func (e Entry) replaced(text string) (string, error) {
+// applyReplace works in one pass, so that no replacement sees another's result.
+func (e Entry) applyReplace(text string) (string, error) {
 	if len(e.Replace) == 0 {
 		return text, nil
 	}
@@ -133,7 +137,7 @@ func (e Entry) replaced(text string) (string, error) {
 }
 
 // checkDistinct refuses an object that is given twice, since each apply would undo the other.
-func checkDistinct(objects []object, others Ledger) error {
+func checkDistinct(objects []object, others Inventory) error {
 	identity := func(r Ref) string {
 		return strings.Join([]string{r.kind().GroupKind().String(), cmp.Or(r.Namespace, "default"), r.Name}, "/")
 	}

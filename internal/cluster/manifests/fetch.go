@@ -19,7 +19,7 @@ const (
 	fetchTimeout  = time.Minute
 )
 
-func (e Entry) address() (*url.URL, checksum.Sum, error) {
+func (e Entry) parseURL() (*url.URL, checksum.Sum, error) {
 	u, err := url.Parse(strings.TrimSpace(e.URL))
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, checksum.Sum{}, e.refuse("url", "It is not an http or https URL. For a local file, set content = file(PATH) instead.")
@@ -32,7 +32,7 @@ func (e Entry) address() (*url.URL, checksum.Sum, error) {
 }
 
 func (e Entry) fetch(ctx context.Context) (string, error) {
-	u, sum, err := e.address()
+	u, sum, err := e.parseURL()
 	if err != nil {
 		return "", err
 	}
@@ -40,9 +40,9 @@ func (e Entry) fetch(ctx context.Context) (string, error) {
 	var body []byte
 	attempts := 0
 	err = wait.Until(ctx, func(ctx context.Context) (done bool, err error) {
-		var passing bool
-		body, passing, err = get(ctx, u)
-		if attempts++; passing && attempts < fetchAttempts {
+		var temporary bool
+		body, temporary, err = get(ctx, u)
+		if attempts++; temporary && attempts < fetchAttempts {
 			return false, nil
 		}
 		return true, err
@@ -63,8 +63,8 @@ func (e Entry) fetch(ctx context.Context) (string, error) {
 	return string(body), nil
 }
 
-// get also reports whether a failure may pass.
-func get(ctx context.Context, u *url.URL) (body []byte, passing bool, err error) {
+// get also reports whether a failure may be temporary.
+func get(ctx context.Context, u *url.URL) (body []byte, temporary bool, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
 		return nil, false, err

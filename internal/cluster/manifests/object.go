@@ -38,19 +38,19 @@ func (r Ref) isSecret() bool { return r.APIVersion == "v1" && r.Kind == "Secret"
 
 func (r Ref) namespace() string { return cmp.Or(r.Namespace, metav1.NamespaceDefault) }
 
-// kinds remembers the API server's answers about kinds.
-type kinds struct {
+// api is the API server, with a cache of what it has said about kinds.
+type api struct {
 	client *kube.Client
-	known  map[Ref]*kube.Kind
+	kinds  map[Ref]*kube.Kind
 }
 
-func newKinds(client *kube.Client) kinds { return kinds{client, map[Ref]*kube.Kind{}} }
+func newAPI(client *kube.Client) api { return api{client, map[Ref]*kube.Kind{}} }
 
-func (k kinds) of(ctx context.Context, ref Ref) (kind *kube.Kind, err error) {
-	if ref.Name = ""; k.known[ref] == nil {
-		k.known[ref], err = k.client.Kind(ctx, ref.kind(), ref.namespace())
+func (a api) kindOf(ctx context.Context, ref Ref) (kind *kube.Kind, err error) {
+	if ref.Name = ""; a.kinds[ref] == nil {
+		a.kinds[ref], err = a.client.Kind(ctx, ref.kind(), ref.namespace())
 	}
-	return k.known[ref], err
+	return a.kinds[ref], err
 }
 
 type stage int

@@ -29,11 +29,11 @@ type workload struct {
 
 // restart rolls what uses the Secrets of one namespace, given as marks by name, and then takes the
 // marks off. Repeating it writes the same templates, and so restarts nothing twice.
-func (k kinds) restart(ctx context.Context, namespace string, marks map[string]string) error {
-	if err := mountCA(ctx, k.client, namespace); err != nil {
+func (a api) restart(ctx context.Context, namespace string, marks map[string]string) error {
+	if err := mountCA(ctx, a.client, namespace); err != nil {
 		return err
 	}
-	workloads, err := listWorkloads(ctx, k.client, namespace)
+	workloads, err := listWorkloads(ctx, a.client, namespace)
 	if err != nil {
 		return err
 	}
@@ -55,20 +55,20 @@ func (k kinds) restart(ctx context.Context, namespace string, marks map[string]s
 			continue
 		}
 		patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, restartedFor, strings.Join(due, ","))
-		if err := k.merge(ctx, w.Ref, patch); err != nil {
+		if err := a.merge(ctx, w.Ref, patch); err != nil {
 			return err
 		}
 	}
 	for name := range marks {
-		if err := k.merge(ctx, Ref{"v1", "Secret", namespace, name}, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, restartDue)); err != nil {
+		if err := a.merge(ctx, Ref{"v1", "Secret", namespace, name}, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, restartDue)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (k kinds) merge(ctx context.Context, ref Ref, patch string) error {
-	kind, err := k.of(ctx, ref)
+func (a api) merge(ctx context.Context, ref Ref, patch string) error {
+	kind, err := a.kindOf(ctx, ref)
 	if err == nil {
 		err = kind.Merge(ctx, ref.Name, patch)
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 // write applies one object, and returns its restartDue mark if it has one.
-func (k kinds) write(ctx context.Context, o object) (string, error) {
-	kind, err := k.of(ctx, o.ref())
+func (a api) write(ctx context.Context, o object) (string, error) {
+	kind, err := a.kindOf(ctx, o.ref())
 	if err == nil && o.ref().isSecret() {
 		o, err = markIfChanged(ctx, kind, o)
 	}

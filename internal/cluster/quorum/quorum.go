@@ -1,4 +1,4 @@
-// Package quorum decides whether an etcd member may stop or leave. It sends no request.
+// Package quorum decides whether an etcd member may stop or leave. It sends no request: package etcdmember does.
 package quorum
 
 import (
@@ -26,11 +26,11 @@ type Membership struct {
 	Members etcd.Members
 	// Self is nil when the node is no member.
 	Self *etcd.Member
-	// Guessed tells that etcd cannot be asked or changed, so that Members only lists the control planes.
+	// Guessed is true if etcd cannot be asked or changed, so that Members only lists the control planes.
 	Guessed bool
 }
 
-// Last tells that no other member has a vote.
+// Last reports whether no other member has a vote.
 func (m Membership) Last() bool {
 	return m.Self != nil && len(m.Members.Voters().Without(m.Self.ID)) == 0
 }
@@ -61,7 +61,7 @@ func (m Membership) checkOthersHealthy() error {
 }
 
 // CheckLeave refuses a removal that etcd would not survive, or that we have no way to make.
-// returns tells that the node is meant to join again.
+// returns is true if the node is meant to join again.
 func (m Membership) CheckLeave(returns bool) error {
 	switch {
 	case m.Self == nil:

@@ -59,7 +59,8 @@ func blockersOf(node *corev1.Node) (blockers []blocker) {
 			agent = startupTaints[domain+"/"]
 		}
 		b := blocker{taint.Key, agent}
-		if agent != nil && taint.Effect != corev1.TaintEffectPreferNoSchedule && (ready || agent != nodeController) && !slices.Contains(blockers, b) {
+		blocksStartup := agent != nil && taint.Effect != corev1.TaintEffectPreferNoSchedule
+		if blocksStartup && (ready || agent != nodeController) && !slices.Contains(blockers, b) {
 			blockers = append(blockers, b)
 		}
 	}

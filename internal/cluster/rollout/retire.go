@@ -89,9 +89,9 @@ func (r *retirement) giveUpAPIIfAllowed(ctx context.Context) error {
 		}
 		why = "all of its control planes are off"
 		if !isGone(r.Machine) && !r.cluster.Drain.DeleteLocalVolumes {
-			return problem.Refuse(drain.Permission, "Cannot tell whether "+r.node.Name+" has local volumes",
+			return problem.Refuse(drain.LocalVolumesSetting, "Cannot tell whether "+r.node.Name+" has local volumes",
 				"The Kubernetes API server cannot be reached, and %s. Nothing was erased. Start a control plane and run again. To give up whatever is on the node, %s",
-				why, drain.HowToOverrideRemoval(r.node.Name, drain.Permission+" = true"))
+				why, drain.HowToOverrideRemoval(r.node.Name, drain.LocalVolumesSetting+" = true"))
 		}
 	}
 	r.warnOfLeftoverNode(ctx, "The Kubernetes API server cannot be reached, and "+why+", so it was not drained.")

@@ -54,7 +54,7 @@ func (s *Set) NameModuleInputs(name string, err error) error {
 // then reported as a fault of the module's input, once however many nodes share that.
 func (s *Set) HoldBackFor(ctx context.Context, name string, err error) error {
 	// What comes with a missing privilege may only follow from it, and the commands say so.
-	if !s.Reporting() || permission.RootCanMend(err) {
+	if !s.Reporting() || permission.RootCanFix(err) {
 		return s.HoldBack(ctx, err)
 	}
 	inputs := s.report.inputsOf(name)

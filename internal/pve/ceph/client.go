@@ -32,14 +32,14 @@ func Caps(pool string) map[string]string {
 	return map[string]string{"mon": "profile rbd", "osd": poolProfile + pool, "mgr": poolProfile + pool}
 }
 
-// OnlyPool returns the pool to which the client is confined, if it is one for RBD in one pool.
-func (c *Client) OnlyPool() (string, bool) {
+// onlyPool returns the pool to which the client is confined, if it is one for RBD in one pool.
+func (c *Client) onlyPool() (string, bool) {
 	pool, ok := strings.CutPrefix(c.Caps["osd"], poolProfile)
 	return pool, ok && CheckPoolName(pool) == nil && c.Caps["mon"] == Caps(pool)["mon"]
 }
 
-// changes lets one client change at a time: Ceph cannot make a client or a pool only if it is absent.
-var changes sync.Mutex
+// writing lets one client change at a time: Ceph cannot make a client or a pool only if it is absent.
+var writing sync.Mutex
 
 // Client returns nil if there is no such client.
 func (a *Admin) Client(ctx context.Context, name string) (*Client, error) {
@@ -57,8 +57,8 @@ func (a *Admin) Client(ctx context.Context, name string) (*Client, error) {
 
 // Create makes the pool if need be, and the client. It carries on after a create that was cut short.
 func (a *Admin) Create(ctx context.Context, spec Spec) (*Client, *Pool, error) {
-	changes.Lock()
-	defer changes.Unlock()
+	writing.Lock()
+	defer writing.Unlock()
 	client, err := a.Client(ctx, spec.Name)
 	if err != nil {
 		return nil, nil, err
@@ -67,7 +67,7 @@ func (a *Admin) Create(ctx context.Context, spec Spec) (*Client, *Pool, error) {
 	case err != nil:
 		return nil, nil, err
 	case taken:
-		return nil, nil, notOurs(spec.Name)
+		return nil, nil, alreadyExists(spec.Name)
 	}
 	pool, err := a.ensurePool(ctx, spec)
 	if err != nil {
@@ -121,8 +121,8 @@ func (a *Admin) addClient(ctx context.Context, spec Spec) (*Client, error) {
 
 // Update repairs the pool, and the caps of the client that has this key.
 func (a *Admin) Update(ctx context.Context, spec Spec, key string) (*Pool, error) {
-	changes.Lock()
-	defer changes.Unlock()
+	writing.Lock()
+	defer writing.Unlock()
 	client, err := a.Client(ctx, spec.Name)
 	if err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func capsCommand(verb string, spec Spec) []string {
 	return []string{"auth", verb, "client." + spec.Name, "mon", caps["mon"], "osd", caps["osd"], "mgr", caps["mgr"]}
 }
 
-func notOurs(name string) error {
+func alreadyExists(name string) error {
 	return problem.At("name", "The Ceph client "+name+" already exists",
 		"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
 		problem.ImportHint("pve_ceph_client", name))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"terraform-provider-pve/internal/base/yamltext"
 )
 
@@ -148,4 +150,12 @@ func (s StorageClass) annotations() map[string]string {
 		return nil
 	}
 	return map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}
+}
+
+// SecretName is that of the Secret with the client's key.
+const SecretName = "csi-rbd-secret"
+
+// InPool reports whether a volume is an image that ceph-csi keeps in a Ceph cluster's pool.
+func InPool(volume *corev1.CSIPersistentVolumeSource, fsid, pool string) bool {
+	return volume.Driver == driverName && volume.VolumeAttributes["clusterID"] == fsid && volume.VolumeAttributes["pool"] == pool
 }

@@ -15,26 +15,26 @@ const imagesListed = 10
 
 // Delete removes the client if it still has this key, and the pool if that is asked for, ours, empty and unused.
 func (a *Admin) Delete(ctx context.Context, spec Spec, key string) error {
-	changes.Lock()
-	defer changes.Unlock()
+	writing.Lock()
+	defer writing.Unlock()
 	client, err := a.Client(ctx, spec.Name)
 	if err != nil {
 		return err
 	}
 	if client != nil && client.Key != key {
-		problem.Warn(ctx, Replaced(spec.Name))
+		problem.Warn(ctx, KeyChangedWarning(spec.Name))
 		return nil
 	}
-	doomed, err := a.poolToDelete(ctx, spec)
+	unwanted, err := a.poolToDelete(ctx, spec)
 	if err != nil {
 		return err
 	}
-	if doomed != nil {
-		if err := a.deletePool(ctx, spec, client, doomed); err != nil {
+	if unwanted != nil {
+		if err := a.deletePool(ctx, spec, client, unwanted); err != nil {
 			return err
 		}
 	}
-	if err := a.forgetPool(ctx, spec); err != nil {
+	if err := a.removePoolMarks(ctx, spec); err != nil {
 		return err
 	}
 	// The client goes last: once it is gone, a refresh drops the resource with whatever is left to do.
@@ -66,8 +66,8 @@ func (a *Admin) deletePool(ctx context.Context, spec Spec, client *Client, pool 
 	return nil
 }
 
-// forgetPool removes the client's marks of a pool that is gone.
-func (a *Admin) forgetPool(ctx context.Context, spec Spec) error {
+// removePoolMarks removes the client's marks of a pool that is gone.
+func (a *Admin) removePoolMarks(ctx context.Context, spec Spec) error {
 	if !spec.DeletePool {
 		return nil
 	}
@@ -86,8 +86,8 @@ func (a *Admin) forgetPool(ctx context.Context, spec Spec) error {
 	return nil
 }
 
-// Replaced is the warning for a client that no longer has the key in state.
-func Replaced(name string) *problem.Problem {
+// KeyChangedWarning is the warning for a client that no longer has the key in state.
+func KeyChangedWarning(name string) *problem.Problem {
 	return problem.New("The Ceph client "+name+" has another key",
 		"It was made again or its key was rotated, so it may be someone else's. It is left alone and no longer managed here. If it is yours, import it.")
 }

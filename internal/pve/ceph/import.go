@@ -15,7 +15,7 @@ func (a *Admin) Import(ctx context.Context, name string) (key, pool string, err 
 	if client == nil {
 		return "", "", problem.New("The Ceph client "+name+" does not exist", "`ceph auth ls` on a host lists those that do.")
 	}
-	pool, confined := client.OnlyPool()
+	pool, confined := client.onlyPool()
 	if !confined {
 		return "", "", problem.New("The Ceph client "+name+" is not one for a single RBD pool",
 			"Its caps are %q, and managing it would take rights from whoever uses them. Create a new client, or first run:\n\n"+

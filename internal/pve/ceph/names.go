@@ -8,8 +8,8 @@ import (
 
 var (
 	// A pool's name stands unquoted in caps, where a space or a comma would begin another grant.
-	validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$`)
-	cephsOwn  = regexp.MustCompile(`^(admin|bootstrap-.*|(crash|ceph-exporter|rgw|radosgw|nfs|rbd-mirror|cephfs-mirror|mon|osd|mgr|mds)(\..*)?)$`)
+	validName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$`)
+	reservedName = regexp.MustCompile(`^(admin|bootstrap-.*|(crash|ceph-exporter|rgw|radosgw|nfs|rbd-mirror|cephfs-mirror|mon|osd|mgr|mds)(\..*)?)$`)
 )
 
 // CheckPoolName says why a pool cannot have this name.
@@ -25,7 +25,7 @@ func CheckClientName(name string) error {
 	switch {
 	case strings.HasPrefix(name, "client."):
 		return errors.New("leave out the prefix `client.`, which is added for you")
-	case cephsOwn.MatchString(name):
+	case reservedName.MatchString(name):
 		return errors.New("it belongs to Ceph's administrator or to one of its daemons, so choose another, such as the Kubernetes cluster's")
 	}
 	return CheckPoolName(name)

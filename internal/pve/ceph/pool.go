@@ -17,10 +17,10 @@ type Pool struct {
 	Owned bool
 }
 
-var newPool = proxmox.CephPoolSettings{Size: 3, MinSize: 2, Autoscale: "on"}
+var defaultSettings = proxmox.CephPoolSettings{Size: 3, MinSize: 2, Autoscale: "on"}
 
-// over lays what the user asked for over base. Ceph's mode "warn" does not scale, so it will do for false.
-func (s Spec) over(base proxmox.CephPoolSettings) proxmox.CephPoolSettings {
+// override returns base with the settings that the user gave. Ceph's mode "warn" does not scale, so it will do for false.
+func (s Spec) override(base proxmox.CephPoolSettings) proxmox.CephPoolSettings {
 	base.Size, base.MinSize = cmp.Or(s.Size, base.Size), cmp.Or(s.MinSize, base.MinSize)
 	switch {
 	case s.Autoscale == nil:
@@ -32,13 +32,13 @@ func (s Spec) over(base proxmox.CephPoolSettings) proxmox.CephPoolSettings {
 	return base
 }
 
-// Settle returns the settings that the pool will have, or why it cannot serve. found is nil for a new pool.
-func Settle(spec Spec, found *proxmox.CephPool) (proxmox.CephPoolSettings, error) {
-	base := newPool
+// ResolveSettings returns the settings that the pool will have, or why it cannot serve. found is nil for a new pool.
+func ResolveSettings(spec Spec, found *proxmox.CephPool) (proxmox.CephPoolSettings, error) {
+	base := defaultSettings
 	if found != nil {
 		base = found.CephPoolSettings
 	}
-	want := spec.over(base)
+	want := spec.override(base)
 	switch {
 	case found != nil && found.Erasure:
 		return want, problem.At("pool.name", "The Ceph pool "+spec.Pool+" is erasure-coded",
@@ -53,8 +53,8 @@ func Settle(spec Spec, found *proxmox.CephPool) (proxmox.CephPoolSettings, error
 	return want, nil
 }
 
-// Differences describes what going from one to the other changes.
-func Differences(from, to proxmox.CephPoolSettings) []string {
+// describeChanges describes what going from one to the other changes.
+func describeChanges(from, to proxmox.CephPoolSettings) []string {
 	var list []string
 	if from.Size != to.Size {
 		list = append(list, fmt.Sprintf("size from %d to %d", from.Size, to.Size))
@@ -87,9 +87,9 @@ func (a *Admin) ensurePool(ctx context.Context, spec Spec) (*Pool, error) {
 		want, err := a.reconfigure(ctx, spec, found)
 		return &Pool{CephPoolSettings: want, Owned: m.Client == spec.Name && m.PoolID == found.ID}, err
 	}
-	fresh := spec.over(newPool)
+	fresh := spec.override(defaultSettings)
 	spec.Size, spec.MinSize, spec.Autoscale = fresh.Size, fresh.MinSize, new(fresh.Autoscale == "on")
-	want, err := Settle(spec, found)
+	want, err := ResolveSettings(spec, found)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 
 // WarnOfExistingPool says what using a pool that exists would change, and what is amiss with it.
 func WarnOfExistingPool(ctx context.Context, found *proxmox.CephPool, want proxmox.CephPoolSettings) {
-	if changes := Differences(found.CephPoolSettings, want); len(changes) > 0 {
+	if changes := describeChanges(found.CephPoolSettings, want); len(changes) > 0 {
 		problem.Warn(ctx, problem.At("pool", "The existing Ceph pool "+found.Name+" will be changed",
 			"Applying changes its %s, for all who use it, and Ceph may move data. To leave a setting as it is, remove it from pool.", strings.Join(changes, ", ")))
 	}

@@ -18,7 +18,7 @@ func (p *Policy) Lines() []string {
 	return p.Observe(Found{Rules: p.rules, Options: options})
 }
 
-// Observe describes our part of a VM's firewall. It equals Lines just when no step is left.
+// Observe describes our part of a VM's firewall. It equals Lines exactly when nothing is left to change.
 func (p *Policy) Observe(found Found) []string {
 	var lines []string
 	for _, rule := range found.Rules {
@@ -34,7 +34,7 @@ func (p *Policy) Observe(found Found) []string {
 	return append(lines, strings.Join(settings, " "))
 }
 
-// Foreign describes the rules that are someone else's, and how they bear on the governed ports.
+// Foreign describes the rules that are someone else's, and how they bear on the managed ports.
 func (p *Policy) Foreign(rules []proxmox.FirewallRule) []string {
 	var lines []string
 	for _, rule := range rules {
@@ -42,7 +42,7 @@ func (p *Policy) Foreign(rules []proxmox.FirewallRule) []string {
 			continue
 		}
 		line := describe(rule)
-		if ports := p.touchedBy(rule); len(ports) > 0 && rule.Action == "ACCEPT" {
+		if ports := p.managedPortsOf(rule); len(ports) > 0 && rule.Action == "ACCEPT" {
 			line += ": also opens " + strings.Join(ports, ", ")
 		} else if len(ports) > 0 {
 			line += ": may block " + strings.Join(ports, ", ")
@@ -52,20 +52,20 @@ func (p *Policy) Foreign(rules []proxmox.FirewallRule) []string {
 	return lines
 }
 
-func (p *Policy) touchedBy(rule proxmox.FirewallRule) []string {
+func (p *Policy) managedPortsOf(rule proxmox.FirewallRule) []string {
 	if p == nil || !rule.Enabled {
 		return nil
 	}
 	var ports []string
-	for _, s := range p.governed {
-		if touches(rule, s) && !slices.Contains(ports, s.String()) {
+	for _, s := range p.managed {
+		if overlaps(rule, s) && !slices.Contains(ports, s.String()) {
 			ports = append(ports, s.String())
 		}
 	}
 	return ports
 }
 
-// Displaced describes the rules that we did not make, and that go because of the port they are on.
+// Displaced describes the rules that the provider did not make, but deletes because they are on a managed port.
 func (p *Policy) Displaced(rules []proxmox.FirewallRule) []string {
 	var lines []string
 	for _, rule := range rules {

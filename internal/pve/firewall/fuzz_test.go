@@ -12,7 +12,7 @@ func FuzzARuleOpensItsPortsAndNoOthers(f *testing.F) {
 		f.Add(seed, uint16(22))
 	}
 	f.Fuzz(func(t *testing.T, ports string, port uint16) {
-		policy, err := Config{Rules: map[string]Opening{"a": {Port: ports}}}.Compile()
+		policy, err := Config{Rules: map[string]UserRule{"a": {Port: ports}}}.Compile()
 		if err != nil || port == 0 {
 			return
 		}

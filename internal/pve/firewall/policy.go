@@ -40,19 +40,19 @@ func PresetNames() []string { return slices.Sorted(maps.Keys(presets)) }
 type Config struct {
 	ClusterCIDRs []string
 	Presets      map[string][]string
-	Rules        map[string]Opening
+	Rules        map[string]UserRule
 }
 
-// Opening is one of the user's own rules. Without sources it is open to all.
-type Opening struct {
+// UserRule is one of the user's own rules. Without sources it is open to all.
+type UserRule struct {
 	Protocol, Port string
 	Sources        []string
 }
 
-// Policy is what a Config asks for. A nil Policy wants no firewall and governs no port.
+// Policy is what a Config asks for. A nil Policy wants no firewall and manages no port.
 type Policy struct {
-	rules    []proxmox.FirewallRule
-	governed []service
+	rules   []proxmox.FirewallRule
+	managed []service
 }
 
 // Compile checks a configuration and turns it into one rule for each port and source: Proxmox takes
@@ -69,7 +69,7 @@ func (c Config) Compile() (*Policy, error) {
 			errs = append(errs, problem.At(attribute, "Unknown firewall preset", "The presets are %q. Open any other port in rules.", PresetNames()))
 			continue
 		}
-		errs = append(errs, p.govern(attribute, name, service{"tcp", preset.port, preset.port}, c.Presets[name], preset.public))
+		errs = append(errs, p.manage(attribute, name, service{"tcp", preset.port, preset.port}, c.Presets[name], preset.public))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Rules)) {
 		attribute, rule := fmt.Sprintf("firewall.rules[%q]", name), c.Rules[name]
@@ -79,7 +79,7 @@ func (c Config) Compile() (*Policy, error) {
 				"%.40q is neither a port from 1 to 65535 nor a rising range of them. Write it as \"22\" or \"30000-32767\".", rule.Port))
 			continue
 		}
-		errs = append(errs, p.govern(attribute+".sources", name, s, rule.Sources, true))
+		errs = append(errs, p.manage(attribute+".sources", name, s, rule.Sources, true))
 	}
 	if len(p.rules) > MaxRules {
 		errs = append(errs, problem.At("firewall", "Too many firewall rules",
@@ -88,8 +88,8 @@ func (c Config) Compile() (*Policy, error) {
 	return p, errors.Join(errs...)
 }
 
-func (p *Policy) govern(attribute, name string, s service, sources []string, public bool) error {
-	p.governed = append(p.governed, s)
+func (p *Policy) manage(attribute, name string, s service, sources []string, public bool) error {
+	p.managed = append(p.managed, s)
 	if len(sources) == 0 && public {
 		p.accept(name, s, "")
 	}
@@ -102,7 +102,7 @@ func (p *Policy) acceptFrom(attribute, name string, s service, sources []string)
 		if err != nil {
 			return problem.At(attribute, "Invalid firewall source", "%w", err)
 		}
-		p.accept(name, s, spell(r))
+		p.accept(name, s, formatRange(r))
 	}
 	return nil
 }
@@ -122,7 +122,7 @@ func (p *Policy) accept(name string, s service, source string) {
 	}
 }
 
-func spell(r addressing.Range) string {
+func formatRange(r addressing.Range) string {
 	if r.From == r.To {
 		return r.From.String()
 	}
@@ -132,10 +132,10 @@ func spell(r addressing.Range) string {
 	return r.From.String() + "-" + r.To.String()
 }
 
-// Admits tells whether the policy lets an address reach a TCP port. Port 0 stands for every port.
+// Admits reports whether the policy lets an address reach a TCP port. Port 0 stands for every port.
 func (p *Policy) Admits(source netip.Addr, port int) bool {
 	return slices.ContainsFunc(p.rules, func(rule proxmox.FirewallRule) bool {
 		from, err := addressing.ParseRange(string(rule.Source))
-		return touches(rule, service{"tcp", port, port}) && (rule.Source == "" || err == nil && from.Contains(source))
+		return overlaps(rule, service{"tcp", port, port}) && (rule.Source == "" || err == nil && from.Contains(source))
 	})
 }

@@ -65,8 +65,8 @@ func servicesOf(rule proxmox.FirewallRule) []service {
 	return services
 }
 
-// touches tells whether an inbound rule is known to match some of a service's traffic.
-func touches(rule proxmox.FirewallRule, s service) bool {
+// overlaps reports whether an inbound rule is known to match some of a service's traffic.
+func overlaps(rule proxmox.FirewallRule, s service) bool {
 	if ports, ok := macroPorts[rule.Macro]; ok {
 		rule.Protocol, rule.Port, rule.Macro = "tcp", ports, ""
 	}

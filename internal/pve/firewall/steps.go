@@ -30,7 +30,7 @@ type Step struct {
 	Position int
 }
 
-// Steps returns the way from what was found to the policy. None of them shuts out traffic that is
+// Steps returns the requests that turn what was found into the policy. None of them shuts out traffic that is
 // let in both before and after: rules are added first, stale ones go from the bottom up so that
 // none uncovers a stale DROP, and the firewall is switched on last, or off first.
 func (p *Policy) Steps(found Found) []Step {
@@ -75,9 +75,9 @@ func wrongOptions(found map[string]string) map[string]string {
 
 func marked(rule proxmox.FirewallRule) bool { return strings.HasPrefix(string(rule.Comment), mark) }
 
-// owns is true of a rule with the mark, and of an inbound one that names only governed ports. One
+// owns is true of a rule with the mark, and of an inbound one that names only managed ports. One
 // that is wider, or works through a macro or a group, may serve someone else too.
 func (p *Policy) owns(rule proxmox.FirewallRule) bool {
 	return marked(rule) || p != nil && rule.Type == "in" && rule.Macro == "" &&
-		!slices.ContainsFunc(servicesOf(rule), func(s service) bool { return !slices.Contains(p.governed, s) })
+		!slices.ContainsFunc(servicesOf(rule), func(s service) bool { return !slices.Contains(p.managed, s) })
 }

@@ -73,7 +73,7 @@ func pick[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values)
 
 var sources = []string{"192.0.2.0/24", "192.0.2.7", "192.0.2.5-192.0.2.9", "198.51.100.0/24", "2001:db8::/32"}
 
-// anyPolicy also returns the ports that it governs.
+// anyPolicy also returns the ports that it manages.
 func anyPolicy(t *testing.T, r *rand.Rand) (*firewall.Policy, []string) {
 	if r.IntN(8) == 0 {
 		return nil, nil
@@ -87,7 +87,7 @@ func anyPolicy(t *testing.T, r *rand.Rand) (*firewall.Policy, []string) {
 		}
 	}
 	if r.IntN(2) == 0 {
-		config.Rules = map[string]firewall.Opening{"own": {Protocol: "udp", Port: "400-500", Sources: some()}}
+		config.Rules = map[string]firewall.UserRule{"own": {Protocol: "udp", Port: "400-500", Sources: some()}}
 		governed = append(governed, "udp/400:500")
 	}
 	policy, err := config.Compile()

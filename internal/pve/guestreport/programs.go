@@ -22,5 +22,5 @@ func Programs() map[string]string {
 	return map[string]string{"report.py": reportProgram, "redact.py": redactProgram, "responder.py": responderProgram}
 }
 
-// IsIn tells whether user data carries the programs.
+// IsIn reports whether user data carries the programs.
 func IsIn(userData string) bool { return strings.Contains(userData, Directory+"report.py") }

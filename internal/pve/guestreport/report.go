@@ -23,7 +23,7 @@ const (
 // maxLength bounds what a guest can put into an error. Our own programs stay below it.
 const maxLength = 16 << 10
 
-// Report is a guest's word on its setup. The guest has taken the secrets out of it.
+// Report is what a guest says of its setup, in full. The guest has taken the secrets out of it.
 type Report struct {
 	State State
 	// Cause is set when the setup has failed.

@@ -15,9 +15,9 @@ import (
 // acl is what the credentials hold, and what this run has asked root to add.
 type acl struct {
 	// subject is the token's or the user's id.
-	subject string
-	listed  proxmox.Permissions
-	printed privilegesByPath
+	subject   string
+	listed    proxmox.Permissions
+	requested privilegesByPath
 }
 
 type privilegesByPath map[string][]string
@@ -70,7 +70,7 @@ func within(at, tree string) bool {
 func (a *acl) roles(missing privilegesByPath) privilegesByPath {
 	roles := privilegesByPath{}
 	for top, privileges := range missing {
-		a.printed.add(top, privileges...)
+		a.requested.add(top, privileges...)
 		// An older entry may be narrow on purpose, so it gets only what is used there.
 		for at := range a.listed {
 			for _, privilege := range privileges {
@@ -81,8 +81,8 @@ func (a *acl) roles(missing privilegesByPath) privilegesByPath {
 			}
 		}
 	}
-	for at := range a.printed {
-		for top, privileges := range a.printed {
+	for at := range a.requested {
+		for top, privileges := range a.requested {
 			if within(at, top) && (missing[at] != nil || missing[top] != nil) {
 				roles.add(at, privileges...)
 			}

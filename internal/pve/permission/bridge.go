@@ -30,8 +30,8 @@ func (c *Checker) ExpectVNet(name, zone string) {
 	c.zones[name] = zone
 }
 
-// inZone gives a need on a bridge its path. While the zone is hidden, the need is to see it.
-func (c *Checker) inZone(ctx context.Context, need Need) (Need, error) {
+// resolveBridge gives a need on a bridge its path. While the zone is hidden, the need is to see it.
+func (c *Checker) resolveBridge(ctx context.Context, need Need) (Need, error) {
 	name, _, _ := strings.Cut(need.bridge, "/")
 	on := func(zone string) string { return allZones + "/" + zone + "/" + need.bridge }
 	if !proxmox.MayBeVNet(name) {
@@ -57,7 +57,7 @@ func (c *Checker) inZone(ctx context.Context, need Need) (Need, error) {
 // hiddenZone is that of a VNet that the credentials may use, in whole or in part, and may not audit.
 const hiddenZone = "(hidden)"
 
-// findZone returns "" for a bridge that is out of sight.
+// findZone returns "" for a bridge that the credentials cannot see.
 func (c *Checker) findZone(ctx context.Context, name string) (string, error) {
 	if zone, ok := c.zones[name]; ok {
 		return zone, nil

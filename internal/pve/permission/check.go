@@ -25,9 +25,9 @@ type Checker struct {
 	api   *proxmox.Client
 	level Level
 
-	mu    sync.Mutex
-	acl   acl
-	exact map[string]proxmox.Grants
+	mu          sync.Mutex
+	acl         acl
+	askedByPath map[string]proxmox.Grants
 	// zones holds the zone of each bridge that has been found, or that this plan makes.
 	zones map[string]string
 	// explained holds, for each list of what is missing, the change whose error has the commands.
@@ -38,18 +38,18 @@ type Checker struct {
 // NewChecker dials nothing. subject is the token's or the user's id.
 func NewChecker(api *proxmox.Client, subject string, level Level) *Checker {
 	return &Checker{
-		api: api, level: level, acl: acl{subject: subject, printed: privilegesByPath{}},
-		exact: map[string]proxmox.Grants{}, zones: map[string]string{}, explained: map[string]string{},
+		api: api, level: level, acl: acl{subject: subject, requested: privilegesByPath{}},
+		askedByPath: map[string]proxmox.Grants{}, zones: map[string]string{}, explained: map[string]string{},
 	}
 }
 
-// gap is one privilege that is missing.
-type gap struct {
+// missingPrivilege is one privilege that is missing.
+type missingPrivilege struct {
 	path, privilege, when string
 	// change is what needs it, as in "create prod-w-1".
 	change string
-	// without says what goes without an optional privilege, and is empty for one that is required.
-	without string
+	// ifOptional says what is lost without an optional privilege, and is empty for one that is required.
+	ifOptional string
 }
 
 // Check returns one problem that lists all that is missing. change completes "may not", as in "create prod-w-1".
@@ -59,18 +59,18 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.list(ctx); err != nil {
+	if err := c.loadACL(ctx); err != nil {
 		return err
 	}
-	gaps, err := c.gaps(ctx, change, needs)
-	if err != nil || len(gaps) == 0 {
+	lacking, err := c.findMissing(ctx, change, needs)
+	if err != nil || len(lacking) == 0 {
 		return err
 	}
-	if !slices.ContainsFunc(gaps, func(g gap) bool { return g.without == "" }) {
-		problem.Warn(ctx, c.suggest(gaps))
+	if !slices.ContainsFunc(lacking, func(g missingPrivilege) bool { return g.ifOptional == "" }) {
+		problem.Warn(ctx, c.suggest(lacking))
 		return nil
 	}
-	p := c.explain(change, gaps)
+	p := c.explain(change, lacking)
 	if c.level == Warning {
 		problem.Warn(ctx, p)
 		return nil
@@ -78,7 +78,7 @@ func (c *Checker) Check(ctx context.Context, change string, needs ...Need) error
 	return p
 }
 
-func (c *Checker) list(ctx context.Context) error {
+func (c *Checker) loadACL(ctx context.Context) error {
 	if c.acl.listed != nil {
 		return nil
 	}
@@ -89,10 +89,10 @@ func (c *Checker) list(ctx context.Context) error {
 	return err
 }
 
-func (c *Checker) gaps(ctx context.Context, change string, needs []Need) (gaps []gap, err error) {
+func (c *Checker) findMissing(ctx context.Context, change string, needs []Need) (lacking []missingPrivilege, err error) {
 	for _, need := range needs {
 		if need.bridge != "" {
-			if need, err = c.inZone(ctx, need); err != nil {
+			if need, err = c.resolveBridge(ctx, need); err != nil {
 				return nil, err
 			}
 		}
@@ -102,11 +102,11 @@ func (c *Checker) gaps(ctx context.Context, change string, needs []Need) (gaps [
 				return nil, err
 			}
 			if !held {
-				gaps = append(gaps, gap{strings.TrimSuffix(need.paths[0], "/*"), c.preferred(ctx, choice), need.When, change, need.Optional})
+				lacking = append(lacking, missingPrivilege{strings.TrimSuffix(need.paths[0], "/*"), c.preferred(ctx, choice), need.When, change, need.Optional})
 			}
 		}
 	}
-	return gaps, nil
+	return lacking, nil
 }
 
 // AgentAccess reads a guest's addresses. Proxmox 8 has only VM.Monitor, which 9 has dropped.
@@ -130,14 +130,14 @@ func (c *Checker) holds(ctx context.Context, paths, anyOf []string) (bool, error
 	}
 	// The listing has only some paths, so Proxmox has the last word before anything is refused.
 	for _, path := range paths {
-		if _, asked := c.exact[path]; !asked && !strings.HasSuffix(path, "*") && c.acl.listed[path] == nil {
+		if _, asked := c.askedByPath[path]; !asked && !strings.HasSuffix(path, "*") && c.acl.listed[path] == nil {
 			answer, err := c.api.Permissions(ctx, path)
 			if err != nil {
 				return false, err
 			}
-			c.exact[path] = answer[path]
+			c.askedByPath[path] = answer[path]
 		}
-		if has(c.exact[path]) {
+		if has(c.askedByPath[path]) {
 			return true, nil
 		}
 	}

@@ -42,17 +42,5 @@ func MissingContent(attribute string, storage proxmox.Storage, content string, r
 
 // OnlyMissingContent keeps those of some joined errors that MissingContent made.
 func OnlyMissingContent(err error) error {
-	return errors.Join(slices.DeleteFunc(parts(err), func(part error) bool { return !errors.As(part, new(missingContent)) })...)
-}
-
-// parts undoes errors.Join, however deep.
-func parts(err error) (all []error) {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return []error{err}
-	}
-	for _, part := range joined.Unwrap() {
-		all = append(all, parts(part)...)
-	}
-	return all
+	return errors.Join(slices.DeleteFunc(problem.Parts(err), func(part error) bool { return !errors.As(part, new(missingContent)) })...)
 }

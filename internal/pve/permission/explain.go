@@ -9,34 +9,34 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// refusal is the cause of a problem that grants would mend.
-type refusal []gap
+// missingPrivileges is the cause of a problem that grants would mend.
+type missingPrivileges []missingPrivilege
 
-func (r refusal) Error() string { return "missing privileges:\n" + r.lines() }
+func (r missingPrivileges) Error() string { return "missing privileges:\n" + r.lines() }
 
 // distinct names each privilege once, with the first reason for it.
-func (r refusal) distinct() (kept refusal) {
+func (r missingPrivileges) distinct() (kept missingPrivileges) {
 	for _, g := range r {
-		if !slices.ContainsFunc(kept, func(earlier gap) bool { return earlier.path == g.path && earlier.privilege == g.privilege }) {
+		if !slices.ContainsFunc(kept, func(earlier missingPrivilege) bool { return earlier.path == g.path && earlier.privilege == g.privilege }) {
 			kept = append(kept, g)
 		}
 	}
 	return kept
 }
 
-func (r refusal) lines() string {
+func (r missingPrivileges) lines() string {
 	var lines []string
 	for _, g := range r.distinct() {
 		reason := strings.ReplaceAll(g.when, "`", "")
-		if g.without != "" {
-			reason += ". Optional: " + g.without
+		if g.ifOptional != "" {
+			reason += ". Optional: " + g.ifOptional
 		}
 		lines = append(lines, fmt.Sprintf("  %s on %s (%s)", g.privilege, g.path, reason))
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (r refusal) byPath() privilegesByPath {
+func (r missingPrivileges) byPath() privilegesByPath {
 	missing := privilegesByPath{}
 	for _, g := range r {
 		missing.add(g.path, g.privilege)
@@ -46,21 +46,21 @@ func (r refusal) byPath() privilegesByPath {
 
 const planOnlyAdvice = `For a plan that these credentials will not apply, set permission_check = "warning" on the provider.`
 
-func (c *Checker) explain(change string, gaps refusal) *problem.Problem {
-	p, missing := &problem.Problem{Summary: "The Proxmox credentials may not " + change, Cause: gaps}, gaps.lines()
+func (c *Checker) explain(change string, lacking missingPrivileges) *problem.Problem {
+	p, missing := &problem.Problem{Summary: "The Proxmox credentials may not " + change, Cause: lacking}, lacking.lines()
 	if first, ok := c.explained[missing]; ok && first != change {
 		p.Detail = fmt.Sprintf("They lack the same as to %s, and that message has the commands.", first)
 		return p
 	}
 	c.explained[missing] = change
-	p.Detail = fmt.Sprintf("%s lacks:\n\n%s\n\nTo grant that, %s\n\n%s", c.acl.subject, missing, c.runAsRoot(c.acl.commands(gaps.byPath())), planOnlyAdvice)
+	p.Detail = fmt.Sprintf("%s lacks:\n\n%s\n\nTo grant that, %s\n\n%s", c.acl.subject, missing, c.runAsRoot(c.acl.commands(lacking.byPath())), planOnlyAdvice)
 	return p
 }
 
-// suggest is for gaps that are all optional. It names no change, so that Terraform shows it once.
-func (c *Checker) suggest(gaps refusal) *problem.Problem {
+// suggest is for missing privileges that are all optional. It names no change, so that Terraform shows it once.
+func (c *Checker) suggest(lacking missingPrivileges) *problem.Problem {
 	return problem.New("The Proxmox credentials lack an optional privilege",
-		"%s lacks:\n\n%s\n\nTo grant that, %s", c.acl.subject, gaps.lines(), c.runAsRoot(c.acl.commands(gaps.byPath())))
+		"%s lacks:\n\n%s\n\nTo grant that, %s", c.acl.subject, lacking.lines(), c.runAsRoot(c.acl.commands(lacking.byPath())))
 }
 
 // runAsRoot names the endpoint, since a configuration may span several Proxmox clusters.
@@ -72,13 +72,13 @@ func (c *Checker) runAsRoot(commands []string) string {
 func (c *Checker) Refused(ctx context.Context, change string, p *problem.Problem, need Need) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.list(ctx) != nil {
+	if c.loadACL(ctx) != nil {
 		return p
 	}
-	var gaps refusal
+	var lacking missingPrivileges
 	for _, privilege := range need.Privileges {
-		gaps = append(gaps, gap{need.paths[0], privilege, need.When, change, need.Optional})
+		lacking = append(lacking, missingPrivilege{need.paths[0], privilege, need.When, change, need.Optional})
 	}
-	p.Detail, p.Cause = p.Detail+" To grant it, "+c.runAsRoot(c.acl.commands(gaps.byPath())), gaps
+	p.Detail, p.Cause = p.Detail+" To grant it, "+c.runAsRoot(c.acl.commands(lacking.byPath())), lacking
 	return p
 }

@@ -1,4 +1,7 @@
 // Package permission knows which Proxmox privileges each change needs, and checks them before it is made.
+//
+// The catalog files list each resource's jobs. A Checker (check.go) compares them with what the credentials
+// hold, and gives the pveum commands that grant the rest (acl.go, explain.go). report.go gathers those of a whole plan.
 package permission
 
 import (
@@ -16,7 +19,7 @@ type Job struct {
 	Path string
 	// Privileges are all needed. Within one, "A|B" is satisfied by either.
 	Privileges []string
-	// Optional says what goes without it. Most such jobs are only in the guide. One that is checked never stops a plan.
+	// Optional says what is lost without it. Most such jobs are only in the guide. One that is checked never stops a plan.
 	Optional string
 }
 

@@ -16,14 +16,14 @@ import (
 type report struct {
 	// open counts the reports that have begun and not ended. Modules that share a provider share the findings.
 	open int
-	// shown tells that the findings so far have gone out beside another error.
+	// shown is true if the findings so far have gone out beside another error.
 	shown bool
 	findings
 }
 
 type findings struct {
-	gaps    refusal
-	content map[string]missingContent
+	privileges missingPrivileges
+	content    map[string]missingContent
 	// others are the errors that came with those, and may only follow from them.
 	others []string
 }
@@ -70,7 +70,7 @@ func (c *Checker) HoldBack(ctx context.Context, err error) error {
 	if err == nil || c.report.open == 0 {
 		return err
 	}
-	if !RootCanMend(err) {
+	if !RootCanFix(err) {
 		if c.report.shown {
 			return err
 		}
@@ -79,24 +79,24 @@ func (c *Checker) HoldBack(ctx context.Context, err error) error {
 		return errors.Join(err, c.heldBack())
 	}
 	c.report.shown = false
-	for _, part := range parts(err) {
+	for _, part := range problem.Parts(err) {
 		c.report.add(part)
 	}
 	// The message that a later one would point to is never shown.
 	clear(c.explained)
 	// -target, or another resource's error, can keep the report from ending.
-	problem.Warn(ctx, problem.New(notReady, "%s. An error at the end of the plan, or else the apply, has the commands to run.", summary(parts(err)[0])))
+	problem.Warn(ctx, problem.New(notReady, "%s. An error at the end of the plan, or else the apply, has the commands to run.", summary(problem.Parts(err)[0])))
 	return nil
 }
 
-// RootCanMend tells that an error is, in part at least, a missing privilege or content type.
-func RootCanMend(err error) bool {
-	return errors.As(err, new(refusal)) || errors.As(err, new(missingContent))
+// RootCanFix reports whether an error is, in part at least, a missing privilege or content type.
+func RootCanFix(err error) bool {
+	return errors.As(err, new(missingPrivileges)) || errors.As(err, new(missingContent))
 }
 
 func (f *findings) add(err error) {
-	if gaps, ok := errors.AsType[refusal](err); ok {
-		f.gaps = append(f.gaps, gaps...)
+	if lacking, ok := errors.AsType[missingPrivileges](err); ok {
+		f.privileges = append(f.privileges, lacking...)
 	} else if lack, ok := errors.AsType[missingContent](err); ok {
 		if f.content == nil {
 			f.content = map[string]missingContent{}
@@ -117,10 +117,10 @@ func summary(err error) string {
 }
 
 // byChange has a paragraph for each change that needs more than those before it.
-func (r refusal) byChange() (paragraphs []string) {
+func (r missingPrivileges) byChange() (paragraphs []string) {
 	// Resources are planned in no fixed order.
-	sorted := refusal(slices.SortedStableFunc(slices.Values(r), func(a, b gap) int { return cmp.Compare(a.change, b.change) }))
-	groups := map[string]refusal{}
+	sorted := missingPrivileges(slices.SortedStableFunc(slices.Values(r), func(a, b missingPrivilege) int { return cmp.Compare(a.change, b.change) }))
+	groups := map[string]missingPrivileges{}
 	for _, g := range sorted.distinct() {
 		groups[g.change] = append(groups[g.change], g)
 	}
@@ -132,8 +132,8 @@ func (r refusal) byChange() (paragraphs []string) {
 
 func (c *Checker) describe(f findings) string {
 	var paragraphs, commands []string
-	if len(f.gaps) > 0 {
-		paragraphs, commands = append([]string{c.acl.subject + " lacks privileges."}, f.gaps.byChange()...), c.acl.commands(f.gaps.byPath())
+	if len(f.privileges) > 0 {
+		paragraphs, commands = append([]string{c.acl.subject + " lacks privileges."}, f.privileges.byChange()...), c.acl.commands(f.privileges.byPath())
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.content)) {
 		paragraphs, commands = append(paragraphs, f.content[name].Error()+"."), append(commands, f.content[name].command())
@@ -142,7 +142,7 @@ func (c *Checker) describe(f findings) string {
 		return ""
 	}
 	paragraphs = append(paragraphs, "To mend that, "+c.runAsRoot(commands))
-	if len(f.gaps) > 0 {
+	if len(f.privileges) > 0 {
 		paragraphs = append(paragraphs, "Then plan again. What the credentials could not see until then may take a second round. "+planOnlyAdvice)
 	}
 	if len(f.others) > 0 {

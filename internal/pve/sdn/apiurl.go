@@ -18,18 +18,18 @@ type Exits struct {
 	Primary string
 }
 
-// hides tells whether guests cannot reach a host's API. On the host by which they leave, their packets
+// apiUnreachableOn reports whether guests cannot reach a host's API. On the host by which they leave, their packets
 // are still in the zone's VRF, where pveproxy does not listen. Any other host sees them on its uplink.
-func (e Exits) hides(host string) bool {
+func (e Exits) apiUnreachableOn(host string) bool {
 	return host == e.Primary || e.Primary == "" && slices.Contains(e.Hosts, host)
 }
 
 // APIAccess is where a network's guests reach the Proxmox API.
 type APIAccess struct {
 	URL string
-	// Hidden names the hosts that need net.ipv4.tcp_l3mdev_accept, when there is no other to turn to.
-	Hidden []string
-	// ByAddress tells that URL has an address that was chosen here, which a public certificate would not name.
+	// UnreachableHosts names the hosts that need net.ipv4.tcp_l3mdev_accept, when there is no other to turn to.
+	UnreachableHosts []string
+	// ByAddress is true if URL has an address that was chosen here, which a public certificate would not name.
 	ByAddress bool
 }
 
@@ -66,7 +66,7 @@ type apiSearch struct {
 func (s apiSearch) choose(current string) APIAccess {
 	var hidden, others []proxmox.HostStatus
 	for _, host := range s.hosts {
-		if s.exits.hides(host.Name) {
+		if s.exits.apiUnreachableOn(host.Name) {
 			hidden = append(hidden, host)
 		} else if host.IP != "" {
 			others = append(others, host)
@@ -78,7 +78,7 @@ func (s apiSearch) choose(current string) APIAccess {
 	}
 	if len(others) == 0 {
 		for _, host := range hidden {
-			access.Hidden = append(access.Hidden, host.Name)
+			access.UnreachableHosts = append(access.UnreachableHosts, host.Name)
 		}
 		return access
 	}

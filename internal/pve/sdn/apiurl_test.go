@@ -37,10 +37,10 @@ func TestGuestsAreSentToAHostThatTheyDoNotLeaveBy(t *testing.T) {
 		"a host that is no exit":       {exits: Exits{all[:2], "pve1"}, endpoint: "192.0.2.11", want: third},
 		"no primary":                   {exits: Exits{Hosts: all[:2]}, endpoint: "192.0.2.12", want: third},
 		"no primary, and all are exits": {
-			exits: Exits{Hosts: all}, endpoint: "192.0.2.12", want: APIAccess{URL: second.URL, Hidden: all},
+			exits: Exits{Hosts: all}, endpoint: "192.0.2.12", want: APIAccess{URL: second.URL, UnreachableHosts: all},
 		},
 		"a lone host": {
-			exits: Exits{all[:1], "pve1"}, endpoint: "192.0.2.11", lone: true, want: APIAccess{URL: apiURL("192.0.2.11"), Hidden: all[:1]},
+			exits: Exits{all[:1], "pve1"}, endpoint: "192.0.2.11", lone: true, want: APIAccess{URL: apiURL("192.0.2.11"), UnreachableHosts: all[:1]},
 		},
 		"the current host is down": {
 			exits: usual, endpoint: "192.0.2.11", current: apiURL("192.0.2.14"), want: APIAccess{URL: apiURL("192.0.2.14"), ByAddress: true},

@@ -17,9 +17,9 @@ func (v Service) awaitBridge(ctx context.Context, n Network, hosts []proxmox.Hos
 	giveUp := time.Now().Add(cmp.Or(v.BridgeWait, time.Minute))
 	var lacking []string
 	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
-		var mayCome bool
-		lacking, mayCome = v.lackingBridge(ctx, n, hosts)
-		return !mayCome || time.Now().After(giveUp), nil
+		var anyOnline bool
+		lacking, anyOnline = v.hostsWithoutBridge(ctx, n, hosts)
+		return !anyOnline || time.Now().After(giveUp), nil
 	})
 	if err != nil {
 		problem.Warn(ctx, problem.New("The bridge "+n.Name+" was not checked", "The run was interrupted. The next plan checks every host."))
@@ -28,8 +28,8 @@ func (v Service) awaitBridge(ctx context.Context, n Network, hosts []proxmox.Hos
 	warnOfBridges(ctx, n.Name, lacking)
 }
 
-// lackingBridge returns a line for each host without the bridge, and whether any of them is up.
-func (v Service) lackingBridge(ctx context.Context, n Network, hosts []proxmox.HostStatus) (lacking []string, mayCome bool) {
+// hostsWithoutBridge returns a line for each host without the bridge, and whether any of them is up.
+func (v Service) hostsWithoutBridge(ctx context.Context, n Network, hosts []proxmox.HostStatus) (lacking []string, anyOnline bool) {
 	for _, host := range hosts {
 		if !slices.Contains(n.Hosts, host.Name) {
 			continue
@@ -43,10 +43,10 @@ func (v Service) lackingBridge(ctx context.Context, n Network, hosts []proxmox.H
 			reason = "it could not be asked: " + err.Error()
 		}
 		if status != "available" {
-			lacking, mayCome = append(lacking, host.Name+": "+cmp.Or(reason, status, "it does not list the VNet")), true
+			lacking, anyOnline = append(lacking, host.Name+": "+cmp.Or(reason, status, "it does not list the VNet")), true
 		}
 	}
-	return lacking, mayCome
+	return lacking, anyOnline
 }
 
 func warnOfBridges(ctx context.Context, name string, lacking []string) {

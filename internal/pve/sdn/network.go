@@ -1,4 +1,8 @@
 // Package sdn manages an EVPN zone, its one VNet and that VNet's subnet as one network.
+//
+// Proxmox stages SDN changes and applies everyone's at once. So a change takes the SDN lock (lock.go), reads
+// all of SDN (snapshot.go), refuses if others have staged anything (pending.go), stages its own steps
+// (steps.go) and applies them, or takes them back (transact.go). service.go has the entry points.
 package sdn
 
 import (
@@ -103,14 +107,14 @@ func (n Network) objects() []proxmox.SDNObject {
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
-// number is 0 for a setting that is absent.
-func number(text string) int64 {
+// parseNumber is 0 for a setting that is absent.
+func parseNumber(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
 	return n
 }
 
-// list reads one of Proxmox's lists, sorted and never nil.
-func list(text string) []string {
+// parseList reads one of Proxmox's lists, sorted and never nil.
+func parseList(text string) []string {
 	items := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",; ", r) })
 	slices.Sort(items)
 	return items

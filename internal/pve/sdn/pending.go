@@ -12,7 +12,7 @@ import (
 
 // checkPending refuses to go on while applying would commit anything but new parts of this network,
 // and the very changes that are wanted, as a killed run leaves them.
-func (s *survey) checkPending(n Network) error {
+func (s *snapshot) checkPending(n Network) error {
 	return s.refusePending(n.Name, func(o proxmox.SDNObject) bool {
 		if o.State == "new" {
 			return s.owns(n.Name, o) || s.isOurController(n, o)
@@ -21,7 +21,7 @@ func (s *survey) checkPending(n Network) error {
 	})
 }
 
-// wantsChange tells whether all that is staged for a part is what the network calls for.
+// wantsChange reports whether all that is staged for a part is what the network calls for.
 func (n Network) wantsChange(o proxmox.SDNObject) bool {
 	parts := n.objects()
 	at := slices.IndexFunc(parts, func(part proxmox.SDNObject) bool { return part.Kind == o.Kind && part.ID == o.ID })
@@ -37,17 +37,17 @@ func (n Network) wantsChange(o proxmox.SDNObject) bool {
 }
 
 // checkPendingDelete lets a destroy go on from one that was killed.
-func (s *survey) checkPendingDelete(name string) error {
+func (s *snapshot) checkPendingDelete(name string) error {
 	return s.refusePending(name, func(o proxmox.SDNObject) bool { return o.State != "changed" && s.owns(name, o) })
 }
 
-// isOurController tells whether a controller, which can bear no mark, is just what we would make.
-func (s *survey) isOurController(n Network, o proxmox.SDNObject) bool {
+// isOurController reports whether a controller, which can bear no mark, is just what we would make.
+func (s *snapshot) isOurController(n Network, o proxmox.SDNObject) bool {
 	return o.Kind == proxmox.SDNController && o.ID == n.Controller && o.Staged["type"] == "evpn" &&
-		number(o.Staged["asn"]) == n.ASN && slices.Equal(list(o.Staged["peers"]), s.peers())
+		parseNumber(o.Staged["asn"]) == n.ASN && slices.Equal(parseList(o.Staged["peers"]), s.peers())
 }
 
-func (s *survey) refusePending(name string, allowed func(proxmox.SDNObject) bool) error {
+func (s *snapshot) refusePending(name string, allowed func(proxmox.SDNObject) bool) error {
 	if !slices.ContainsFunc(s.objects, func(o proxmox.SDNObject) bool { return o.State != "" && !allowed(o) }) {
 		return nil
 	}

@@ -12,20 +12,20 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// resolve fills in the defaults and checks the result. leaving names a network that goes first.
-func (s *survey) resolve(n Network, leaving string) (Network, error) {
+// resolve fills in the defaults and checks the result. replaced names a network that is destroyed first.
+func (s *snapshot) resolve(n Network, replaced string) (Network, error) {
 	if err := s.checkOwner(n.Name); err != nil {
 		return n, err
 	}
 	var now Network
-	if found := s.running(n.Name); found != nil {
+	if found := s.applied(n.Name); found != nil {
 		now = *found
 	}
 	vrfTag, tag := derivedTags(n.Name)
 	n.VRFTag, n.Tag = cmp.Or(n.VRFTag, now.VRFTag, vrfTag), cmp.Or(n.Tag, now.Tag, tag)
 	n.MTU, n.Gateway = cmp.Or(n.MTU, DefaultMTU), Gateway(n.CIDR)
 	n.Controller = cmp.Or(n.Controller, now.Controller, s.evpnController(), defaultController)
-	n.ASN = cmp.Or(n.ASN, number(s.find(proxmox.SDNController, n.Controller).Latest()["asn"]), defaultASN)
+	n.ASN = cmp.Or(n.ASN, parseNumber(s.find(proxmox.SDNController, n.Controller).Latest()["asn"]), defaultASN)
 	if n.Hosts == nil {
 		n.Hosts = s.hostNames()
 	}
@@ -42,15 +42,15 @@ func (s *survey) resolve(n Network, leaving string) (Network, error) {
 	err := errors.Join(s.checkController(n), s.checkHosts(n))
 	// What others add later must not block a network that already runs.
 	if n.VRFTag != now.VRFTag || n.Tag != now.Tag {
-		err = errors.Join(err, s.checkTags(n, leaving))
+		err = errors.Join(err, s.checkTags(n, replaced))
 	}
 	if n.CIDR != now.CIDR {
-		err = errors.Join(err, s.checkRange(n, leaving))
+		err = errors.Join(err, s.checkRange(n, replaced))
 	}
 	return n, err
 }
 
-func (s *survey) evpnController() string {
+func (s *snapshot) evpnController() string {
 	for _, o := range s.objects {
 		if o.Kind == proxmox.SDNController && o.Latest()["type"] == "evpn" {
 			return o.ID
@@ -59,7 +59,7 @@ func (s *survey) evpnController() string {
 	return ""
 }
 
-func (s *survey) checkController(n Network) error {
+func (s *snapshot) checkController(n Network) error {
 	found := s.find(proxmox.SDNController, n.Controller)
 	settings := found.Running
 	if settings == nil {
@@ -71,14 +71,14 @@ func (s *survey) checkController(n Network) error {
 	case settings == nil:
 	case settings["type"] != "evpn":
 		return problem.At("controller", "The controller "+n.Controller+" is not for EVPN", "Its type is %s. Set controller to another name.", settings["type"])
-	case number(settings["asn"]) != n.ASN && number(found.Staged["asn"]) != n.ASN:
+	case parseNumber(settings["asn"]) != n.ASN && parseNumber(found.Staged["asn"]) != n.ASN:
 		return problem.At("asn", "The EVPN controller "+n.Controller+" has another ASN",
 			"It is shared and never changed. Leave asn unset, or set it to %s.", settings["asn"])
 	}
 	return nil
 }
 
-func (s *survey) checkHosts(n Network) error {
+func (s *snapshot) checkHosts(n Network) error {
 	for _, host := range n.Hosts {
 		if !slices.Contains(s.hostNames(), host) {
 			return problem.At("hosts", "The cluster has no such host", "%.70q is not one of %s. Correct or remove it.", host, strings.Join(s.hostNames(), ", "))
@@ -99,16 +99,16 @@ func (s *survey) checkHosts(n Network) error {
 }
 
 // checkTags goes further than Proxmox, which does not compare a zone's id with a VNet's.
-func (s *survey) checkTags(n Network, leaving string) error {
+func (s *snapshot) checkTags(n Network, replaced string) error {
 	taken := map[int64]string{}
 	for _, o := range s.objects {
 		zoneType := s.find(proxmox.SDNZone, o.Latest()["zone"]).Latest()["type"]
 		switch {
-		case s.owns(n.Name, o) || s.owns(leaving, o):
+		case s.owns(n.Name, o) || s.owns(replaced, o):
 		case o.Kind == proxmox.SDNZone:
-			taken[number(o.Latest()["vrf-vxlan"])] = o.String()
+			taken[parseNumber(o.Latest()["vrf-vxlan"])] = o.String()
 		case o.Kind == proxmox.SDNVNet && (zoneType == "evpn" || zoneType == "vxlan"):
-			taken[number(o.Latest()["tag"])] = o.String()
+			taken[parseNumber(o.Latest()["tag"])] = o.String()
 		}
 	}
 	check := func(attribute string, id int64) error {
@@ -123,9 +123,9 @@ func (s *survey) checkTags(n Network, leaving string) error {
 }
 
 // checkRange refuses an overlap even with another zone, since exit hosts route all in one table.
-func (s *survey) checkRange(n Network, leaving string) error {
+func (s *snapshot) checkRange(n Network, replaced string) error {
 	for _, o := range s.objects {
-		if o.Kind != proxmox.SDNSubnet || s.owns(n.Name, o) || s.owns(leaving, o) {
+		if o.Kind != proxmox.SDNSubnet || s.owns(n.Name, o) || s.owns(replaced, o) {
 			continue
 		}
 		if other, err := netip.ParsePrefix(proxmox.SDNSubnetCIDR(o.ID)); err == nil && other.Overlaps(n.CIDR) {
@@ -141,8 +141,8 @@ func (s *survey) checkRange(n Network, leaving string) error {
 }
 
 // warnOfPeers names the hosts that the controller leaves out. One that uses a fabric lists none.
-func (s *survey) warnOfPeers(ctx context.Context, n Network) {
-	peers := list(s.find(proxmox.SDNController, n.Controller).Latest()["peers"])
+func (s *snapshot) warnOfPeers(ctx context.Context, n Network) {
+	peers := parseList(s.find(proxmox.SDNController, n.Controller).Latest()["peers"])
 	var missing []string
 	for _, host := range s.hosts {
 		if len(peers) > 0 && host.IP != "" && slices.Contains(n.Hosts, host.Name) && !slices.Contains(peers, host.IP) {

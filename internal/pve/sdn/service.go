@@ -11,7 +11,7 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-const keep = "To keep the network and stop managing it, replace the resource with a `removed` block."
+const howToKeep = "To keep the network and stop managing it, replace the resource with a `removed` block."
 
 // Service manages the networks of one cluster.
 type Service struct {
@@ -20,26 +20,26 @@ type Service struct {
 	BridgeWait time.Duration
 }
 
-// turn is held to look at or change SDN, so that no network of this run takes what another has
-// half staged for someone else's changes.
-var turn = make(chan struct{}, 1)
+// runLock is held to read or change SDN, so that one network of this run does not mistake what another
+// has half staged for someone else's changes.
+var runLock = make(chan struct{}, 1)
 
-func takeTurn(ctx context.Context) (done func(), err error) {
+func lockRun(ctx context.Context) (done func(), err error) {
 	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
+	case runLock <- struct{}{}:
+		return func() { <-runLock }, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
 }
 
-func (v Service) survey(ctx context.Context) (*survey, error) {
-	done, err := takeTurn(ctx)
+func (v Service) snapshot(ctx context.Context) (*snapshot, error) {
+	done, err := lockRun(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	return look(ctx, v.API)
+	return takeSnapshot(ctx, v.API)
 }
 
 // Planned is a network with its defaults filled in.
@@ -51,13 +51,13 @@ type Planned struct {
 	Blocked *problem.Problem
 }
 
-// Plan checks what is wanted. leaving names the network that it replaces, if any.
-func (v Service) Plan(ctx context.Context, want Network, leaving string) (Planned, error) {
-	s, err := v.survey(ctx)
+// Plan checks what is wanted. replaced names the network that it replaces, if any.
+func (v Service) Plan(ctx context.Context, want Network, replaced string) (Planned, error) {
+	s, err := v.snapshot(ctx)
 	if err != nil {
 		return Planned{}, err
 	}
-	n, err := s.resolve(want, leaving)
+	n, err := s.resolve(want, replaced)
 	if err != nil {
 		return Planned{}, err
 	}
@@ -69,13 +69,13 @@ func (v Service) Plan(ctx context.Context, want Network, leaving string) (Planne
 
 // Read returns what is applied, or nil, and warns of hosts that lack the bridge.
 func (v Service) Read(ctx context.Context, name string) (*Network, error) {
-	s, err := v.survey(ctx)
+	s, err := v.snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	n := s.running(name)
+	n := s.applied(name)
 	if n != nil && n.Tag != 0 {
-		lacking, _ := v.lackingBridge(ctx, *n, s.hosts)
+		lacking, _ := v.hostsWithoutBridge(ctx, *n, s.hosts)
 		warnOfBridges(ctx, name, lacking)
 	}
 	return n, nil
@@ -100,8 +100,8 @@ func (v Service) Update(ctx context.Context, want Network) (Network, error) {
 
 func (v Service) ensure(ctx context.Context, want Network, accept func(found *Network) error) (n Network, err error) {
 	var hosts []proxmox.HostStatus
-	err = v.transact(ctx, want.Name, func(s *survey) ([]step, error) {
-		if err := accept(s.running(want.Name)); err != nil {
+	err = v.transact(ctx, want.Name, func(s *snapshot) ([]step, error) {
+		if err := accept(s.applied(want.Name)); err != nil {
 			return nil, err
 		}
 		var invalid error
@@ -112,7 +112,7 @@ func (v Service) ensure(ctx context.Context, want Network, accept func(found *Ne
 			return nil, err
 		}
 		hosts = s.hosts
-		return s.stepsTo(n), v.checkLeavingHosts(ctx, s.running(n.Name), n)
+		return s.stepsTo(n), v.checkLeavingHosts(ctx, s.applied(n.Name), n)
 	})
 	if err == nil {
 		v.awaitBridge(ctx, n, hosts)
@@ -120,7 +120,7 @@ func (v Service) ensure(ctx context.Context, want Network, accept func(found *Ne
 	return n, err
 }
 
-func (s *survey) checkDelete(name string) error {
+func (s *snapshot) checkDelete(name string) error {
 	if err := s.checkPendingDelete(name); err != nil {
 		return err
 	}
@@ -130,33 +130,33 @@ func (s *survey) checkDelete(name string) error {
 // PlanDelete refuses what would stop Delete, so that a teardown does not end half done. Guests
 // only get a warning, since the same plan may destroy them.
 func (v Service) PlanDelete(ctx context.Context, name string) error {
-	s, err := v.survey(ctx)
-	if err != nil || s.running(name) == nil {
+	s, err := v.snapshot(ctx)
+	if err != nil || s.applied(name) == nil {
 		return err
 	}
 	if err := s.checkDelete(name); err != nil {
 		return err
 	}
-	users, err := v.users(ctx, *s.running(name))
-	if users = slices.DeleteFunc(users, func(u user) bool { return u.managed }); len(users) > 0 {
-		problem.Warn(ctx, inUse(name, users))
+	guests, err := v.attachedGuests(ctx, *s.applied(name))
+	if guests = slices.DeleteFunc(guests, func(u attachedGuest) bool { return u.managed }); len(guests) > 0 {
+		problem.Warn(ctx, inUse(name, guests))
 	}
 	return err
 }
 
 // Delete removes the subnet, the VNet and the zone. The controller stays.
 func (v Service) Delete(ctx context.Context, name string) error {
-	return v.transact(ctx, name, func(s *survey) ([]step, error) {
-		n := s.running(name)
+	return v.transact(ctx, name, func(s *snapshot) ([]step, error) {
+		n := s.applied(name)
 		if n == nil {
 			return nil, nil
 		}
 		if err := s.checkDelete(name); err != nil {
 			return nil, err
 		}
-		users, err := v.users(ctx, *n)
-		if err == nil && len(users) > 0 {
-			err = inUse(name, users)
+		guests, err := v.attachedGuests(ctx, *n)
+		if err == nil && len(guests) > 0 {
+			err = inUse(name, guests)
 		}
 		return s.stepsToDelete(name), err
 	})

@@ -34,7 +34,7 @@ func (t step) undo(ctx context.Context, api *proxmox.Client, lock proxmox.SDNLoc
 	return err
 }
 
-func (s *survey) stepsTo(n Network) (steps []step) {
+func (s *snapshot) stepsTo(n Network) (steps []step) {
 	if controller := s.find(proxmox.SDNController, n.Controller); controller.Latest() == nil {
 		steps = append(steps, step{controller, nil, proxmox.Settings{"type": "evpn", "asn": decimal(n.ASN), "peers": strings.Join(s.peers(), ",")}})
 	}
@@ -61,7 +61,7 @@ func (s *survey) stepsTo(n Network) (steps []step) {
 	return steps
 }
 
-func (s *survey) stepsToDelete(name string) (steps []step) {
+func (s *snapshot) stepsToDelete(name string) (steps []step) {
 	for _, o := range slices.Backward(s.objects) {
 		if s.owns(name, o) && o.Staged != nil {
 			steps = append(steps, step{o, o.Staged, nil})

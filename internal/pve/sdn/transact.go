@@ -11,18 +11,18 @@ import (
 
 // transact stages the steps that decide returns and applies them, or leaves SDN as it was.
 // Writes ignore an interrupt, which is heeded between them, so that it is known what to undo.
-func (v Service) transact(ctx context.Context, name string, decide func(*survey) ([]step, error)) error {
-	done, err := takeTurn(ctx)
+func (v Service) transact(ctx context.Context, name string, decide func(*snapshot) ([]step, error)) error {
+	done, err := lockRun(ctx)
 	if err != nil {
 		return err
 	}
 	defer done()
-	note := newLockNote(v.API.APIURL())
-	defer note.close()
-	reload, err := v.apply(ctx, name, note, decide, false)
+	file := newTokenFile(v.API.APIURL())
+	defer file.close()
+	reload, err := v.apply(ctx, name, file, decide, false)
 	// The reload is a task of its own, and only applying again repeats it.
 	if _, failed := errors.AsType[*proxmox.TaskError](reload); failed {
-		if again, err := v.apply(ctx, name, note, nothingPending(name), true); err == nil {
+		if again, err := v.apply(ctx, name, file, nothingPending(name), true); err == nil {
 			reload = again
 		} else {
 			reload = errors.Join(reload, err)
@@ -35,29 +35,29 @@ func (v Service) transact(ctx context.Context, name string, decide func(*survey)
 	return err
 }
 
-func nothingPending(name string) func(*survey) ([]step, error) {
-	return func(s *survey) ([]step, error) {
+func nothingPending(name string) func(*snapshot) ([]step, error) {
+	return func(s *snapshot) ([]step, error) {
 		return nil, s.refusePending(name, func(proxmox.SDNObject) bool { return false })
 	}
 }
 
 // apply commits under the lock, and tells how the hosts' reload went. With always, it does so even without a change.
-func (v Service) apply(ctx context.Context, name string, note *lockNote, decide func(*survey) ([]step, error), always bool) (reload, err error) {
-	lock, err := v.lock(ctx, note)
+func (v Service) apply(ctx context.Context, name string, file *tokenFile, decide func(*snapshot) ([]step, error), always bool) (reload, err error) {
+	lock, err := v.lock(ctx, file)
 	upid := ""
 	if err == nil {
 		upid, err = v.commit(ctx, name, lock, decide, always)
 	}
 	if upid == "" {
-		return nil, errors.Join(err, v.unlock(context.WithoutCancel(ctx), lock, note))
+		return nil, errors.Join(err, v.unlock(context.WithoutCancel(ctx), lock, file))
 	}
-	note.erase()
+	file.erase()
 	return v.API.Wait(ctx, upid), nil
 }
 
 // commit returns the reload's task, if it began one. Only then has the lock been released.
-func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, decide func(*survey) ([]step, error), always bool) (upid string, err error) {
-	before, err := look(ctx, v.API)
+func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, decide func(*snapshot) ([]step, error), always bool) (upid string, err error) {
+	before, err := takeSnapshot(ctx, v.API)
 	if err != nil {
 		return "", err
 	}
@@ -66,20 +66,20 @@ func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, 
 	if err != nil || len(steps) == 0 && !resumed && !always {
 		return "", err
 	}
-	steady := context.WithoutCancel(ctx)
+	uninterrupted := context.WithoutCancel(ctx)
 	for i, t := range steps {
 		if err = context.Cause(ctx); err == nil {
-			err = t.run(steady, v.API, lock)
+			err = t.run(uninterrupted, v.API, lock)
 		}
 		if err != nil {
 			if proxmox.IsOutcomeUnknown(err) {
 				i++
 			}
-			return "", errors.Join(err, v.undo(steady, name, lock, steps[:i]))
+			return "", errors.Join(err, v.undo(uninterrupted, name, lock, steps[:i]))
 		}
 	}
 	// Proxmox 8 has no lock, so someone may have staged a change meanwhile.
-	staged, err := look(ctx, v.API)
+	staged, err := takeSnapshot(ctx, v.API)
 	if err == nil {
 		err = staged.refusePending(name, func(o proxmox.SDNObject) bool {
 			return before.find(o.Kind, o.ID).State == o.State ||
@@ -87,16 +87,16 @@ func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, 
 		})
 	}
 	if err == nil {
-		if upid, err = v.API.CommitSDN(steady, lock); err == nil || !always && v.committed(steady, name) {
+		if upid, err = v.API.CommitSDN(uninterrupted, lock); err == nil || !always && v.committed(uninterrupted, name) {
 			return upid, nil
 		}
 	}
-	return "", errors.Join(err, v.undo(steady, name, lock, steps))
+	return "", errors.Join(err, v.undo(uninterrupted, name, lock, steps))
 }
 
-// committed tells whether an apply took effect although its reply was lost.
+// committed reports whether an apply took effect although its reply was lost.
 func (v Service) committed(ctx context.Context, name string) bool {
-	s, err := look(ctx, v.API)
+	s, err := takeSnapshot(ctx, v.API)
 	return err == nil && !slices.ContainsFunc(s.objects, func(o proxmox.SDNObject) bool { return o.State != "" && s.owns(name, o) })
 }
 

@@ -16,17 +16,17 @@ const eraseLimit = 2 * time.Minute
 // Tracker knows what one operation has sent and erased, which a mark may not say yet. Its zero value is ready.
 type Tracker struct {
 	sent, erased []File
-	// unseen are uploads whose task may still be running, and so may write the file after it was erased.
-	unseen []File
+	// maybeRunning are uploads whose task may still be running, and so may write the file after it was erased.
+	maybeRunning []File
 }
 
-// Left is what a mark that lists noted has to list from now on.
+// Left returns the files that may still exist, given those that the mark lists.
 func (t *Tracker) Left(noted List) List {
 	files := slices.DeleteFunc(append(noted.Files(), t.sent...), func(f File) bool { return slices.Contains(t.erased, f) })
-	return ListOf(append(files, t.unseen...)...)
+	return ListOf(append(files, t.maybeRunning...)...)
 }
 
-// Unsent tells that a mark lists these ahead of their upload, so that there is nothing to erase yet.
+// Unsent records that a mark lists these files ahead of their upload, so that there is nothing to erase yet.
 func (t *Tracker) Unsent(planned List) { t.erased = append(t.erased, planned.Files()...) }
 
 // Send uploads an image, over any file of that name.
@@ -34,7 +34,7 @@ func (t *Tracker) Send(ctx context.Context, api *proxmox.Client, f File, image [
 	t.sent, t.erased = append(t.sent, f), slices.DeleteFunc(t.erased, func(erased File) bool { return erased == f })
 	err := api.UploadImport(ctx, f.Host, f.Storage, f.Name, image)
 	if proxmox.IsOutcomeUnknown(err) {
-		t.unseen = append(t.unseen, f)
+		t.maybeRunning = append(t.maybeRunning, f)
 	}
 	return err
 }

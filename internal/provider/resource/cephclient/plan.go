@@ -136,7 +136,7 @@ func (r *clientResource) checkChange(ctx context.Context, config *model, creatin
 	if err != nil {
 		return err
 	}
-	want, err := ceph.Settle(spec, found)
+	want, err := ceph.ResolveSettings(spec, found)
 	if err != nil {
 		return err
 	}

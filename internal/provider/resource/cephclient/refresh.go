@@ -79,7 +79,7 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 		return true, err
 	}
 	if client.Key != m.Key.ValueString() {
-		problem.Warn(ctx, ceph.Replaced(name))
+		problem.Warn(ctx, ceph.KeyChangedWarning(name))
 		return true, nil
 	}
 	if pool != nil {
@@ -88,7 +88,7 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 			return false, err
 		}
 		m.PoolOwned = types.BoolValue(owned)
-		if minSize, err := admin.Resizing(ctx, name, pool); err != nil {
+		if minSize, err := admin.PendingMinSize(ctx, name, pool); err != nil {
 			return false, err
 		} else if minSize != 0 {
 			m.Pool.set(nil) // So that an update is planned, whichever settings pool names.

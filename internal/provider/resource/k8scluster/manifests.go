@@ -15,16 +15,16 @@ import (
 const ledgerKey = "manifests.v1"
 
 // readLedger returns an empty ledger in place of one that it cannot read, so that all is applied again.
-func readLedger(ctx context.Context, state kit.PrivateState) manifests.Ledger {
-	var ledger manifests.Ledger
+func readLedger(ctx context.Context, state kit.PrivateState) manifests.Inventory {
+	var ledger manifests.Inventory
 	if text, _ := state.GetKey(ctx, ledgerKey); json.Unmarshal(text, &ledger) != nil || ledger == nil {
-		return manifests.Ledger{}
+		return manifests.Inventory{}
 	}
 	return ledger
 }
 
 // drift is null when nothing is amiss, so that a state without the attribute shows no change.
-func (r *clusterResource) drift(ctx context.Context, m model, ledger manifests.Ledger) types.Map {
+func (r *clusterResource) drift(ctx context.Context, m model, ledger manifests.Inventory) types.Map {
 	var found map[string]string
 	if client, err := r.client(ctx, m); err == nil {
 		found = ledger.Drift(ctx, client, m.manifestNames())
@@ -37,7 +37,7 @@ func (r *clusterResource) drift(ctx context.Context, m model, ledger manifests.L
 
 // applyManifests applies the entries that differ from prior or have drifted, and no others: a
 // rotated token must not depend on a download.
-func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, ledger manifests.Ledger, recordedUID string) error {
+func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, ledger manifests.Inventory, recordedUID string) error {
 	wanted, had, drift := m.Manifests.Elements(), prior.Manifests.Elements(), prior.Drift.Elements()
 	maps.DeleteFunc(ledger, func(name string, _ []manifests.Ref) bool { return wanted[name] == nil })
 	if len(had) > 0 && !m.Kubernetes.Equal(prior.Kubernetes) { // It may be another cluster.
@@ -61,7 +61,7 @@ func (r *clusterResource) applyManifests(ctx context.Context, m, prior model, le
 		case hasVMs && len(had) > 0: // This edit may be what a node waits for, so the next apply tries again.
 			maps.DeleteFunc(ledger, func(name string, _ []manifests.Ref) bool { return slices.Contains(names, name) })
 		default:
-			set.Enter(ledger)
+			set.RecordIn(ledger)
 		}
 		return nil
 	}

@@ -101,7 +101,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
 	defer cancel()
-	ledger := manifests.Ledger{}
+	ledger := manifests.Inventory{}
 	err := r.endTeardown(ctx, m)
 	if err == nil {
 		err = r.applyManifests(ctx, m, model{}, ledger, "")

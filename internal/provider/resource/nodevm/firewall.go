@@ -22,13 +22,13 @@ func firewallPolicy(f fields) (*firewall.Policy, error) {
 	cidrs, _ := f["cluster_cidrs"].(types.Set)
 	presets, _ := f["presets"].(types.Map)
 	rules, _ := f["rules"].(types.Map)
-	config := firewall.Config{ClusterCIDRs: knownTexts(cidrs), Presets: map[string][]string{}, Rules: map[string]firewall.Opening{}}
+	config := firewall.Config{ClusterCIDRs: knownTexts(cidrs), Presets: map[string][]string{}, Rules: map[string]firewall.UserRule{}}
 	for name, sources := range presets.Elements() {
 		config.Presets[name] = knownTexts(sources)
 	}
 	for name, element := range rules.Elements() {
 		if rule := fieldsOf(element); rule != nil && !rule["port"].IsUnknown() {
-			config.Rules[name] = firewall.Opening{Protocol: rule.text("protocol"), Port: rule.text("port"), Sources: knownTexts(rule["sources"])}
+			config.Rules[name] = firewall.UserRule{Protocol: rule.text("protocol"), Port: rule.text("port"), Sources: knownTexts(rule["sources"])}
 		}
 	}
 	return config.Compile()

@@ -34,12 +34,12 @@ func (r *tokenResource) planURL(ctx context.Context, m, prior *model) (byAddress
 	if m.URL = types.StringValue(found.URL); m.URL.Equal(prior.URL) && m.SDN.Equal(prior.SDN) {
 		return found.ByAddress, nil
 	}
-	if len(found.Hidden) > 0 {
+	if len(found.UnreachableHosts) > 0 {
 		problem.Warn(ctx, problem.At("url", "The add-on reaches Proxmox only if the host accepts connections from the network's VRF",
 			"Guests cannot reach the API of the host by which they leave the network, and there is no other host to use. Run on %s:\n\n"+
 				"  echo 'net.ipv4.tcp_l3mdev_accept = 1' > /etc/sysctl.d/90-vrf.conf && sysctl -p /etc/sysctl.d/90-vrf.conf\n\n"+
 				"That opens all of the host's TCP services to SDN guests, as far as its firewall allows. Or set url to a reverse proxy on another machine.",
-			strings.Join(found.Hidden, ", ")))
+			strings.Join(found.UnreachableHosts, ", ")))
 	}
 	return found.ByAddress, nil
 }

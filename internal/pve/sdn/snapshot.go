@@ -11,8 +11,8 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// survey is the cluster's SDN at one moment.
-type survey struct {
+// snapshot is the cluster's SDN at one moment.
+type snapshot struct {
 	objects []proxmox.SDNObject
 	hosts   []proxmox.HostStatus
 	// hasLock tells Proxmox 9, with its lock, rollback and fabrics, from 8.
@@ -24,12 +24,12 @@ func hasLock(ctx context.Context, api *proxmox.Client) (bool, error) {
 	return !strings.HasPrefix(version, "8."), err
 }
 
-func look(ctx context.Context, api *proxmox.Client) (*survey, error) {
+func takeSnapshot(ctx context.Context, api *proxmox.Client) (*snapshot, error) {
 	status, err := api.ClusterStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{hosts: status.Hosts}
+	s := &snapshot{hosts: status.Hosts}
 	if s.objects, err = api.SDNObjects(ctx); err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func look(ctx context.Context, api *proxmox.Client) (*survey, error) {
 }
 
 // find returns an object without settings if there is none.
-func (s *survey) find(kind proxmox.SDNKind, id string) proxmox.SDNObject {
+func (s *snapshot) find(kind proxmox.SDNKind, id string) proxmox.SDNObject {
 	for _, o := range s.objects {
 		if o.Kind == kind && o.ID == id {
 			return o
@@ -55,14 +55,14 @@ func (s *survey) find(kind proxmox.SDNKind, id string) proxmox.SDNObject {
 	return proxmox.SDNObject{Kind: kind, ID: id}
 }
 
-func (s *survey) hostNames() (names []string) {
+func (s *snapshot) hostNames() (names []string) {
 	for _, host := range s.hosts {
 		names = append(names, host.Name)
 	}
 	return names
 }
 
-func (s *survey) peers() (addresses []string) {
+func (s *snapshot) peers() (addresses []string) {
 	for _, host := range s.hosts {
 		if host.IP != "" {
 			addresses = append(addresses, host.IP)
@@ -72,7 +72,7 @@ func (s *survey) peers() (addresses []string) {
 }
 
 // markedSubnet returns the subnet id in the mark of the VNet of that name, or "" if it is not ours.
-func (s *survey) markedSubnet(name string) string {
+func (s *snapshot) markedSubnet(name string) string {
 	vnet := s.find(proxmox.SDNVNet, name)
 	for _, settings := range []proxmox.Settings{vnet.Running, vnet.Staged} {
 		if cidr := markField(settings["alias"], "cidr"); cidr != "" && settings["zone"] == name {
@@ -82,8 +82,8 @@ func (s *survey) markedSubnet(name string) string {
 	return ""
 }
 
-// owns tells whether an object is part of our network of that name.
-func (s *survey) owns(name string, o proxmox.SDNObject) bool {
+// owns reports whether an object is part of our network of that name.
+func (s *snapshot) owns(name string, o proxmox.SDNObject) bool {
 	subnet := s.markedSubnet(name)
 	switch o.Kind {
 	case proxmox.SDNZone:
@@ -97,17 +97,17 @@ func (s *survey) owns(name string, o proxmox.SDNObject) bool {
 	}
 }
 
-// running returns what is applied of our network, or nil. A part that is missing leaves zero values.
-func (s *survey) running(name string) *Network {
+// applied returns what is applied of our network, or nil. A part that is missing leaves zero values.
+func (s *snapshot) applied(name string) *Network {
 	zone := s.find(proxmox.SDNZone, name)
 	if zone.Running == nil || !s.owns(name, zone) {
 		return nil
 	}
 	z := zone.Running
 	n := &Network{
-		Name: name, Controller: z["controller"], ASN: number(s.find(proxmox.SDNController, z["controller"]).Running["asn"]),
-		VRFTag: number(z["vrf-vxlan"]), MTU: number(z["mtu"]), Hosts: list(z["nodes"]), EveryHost: z["nodes"] == "",
-		ExitHosts: list(z["exitnodes"]), PrimaryExitHost: z["exitnodes-primary"],
+		Name: name, Controller: z["controller"], ASN: parseNumber(s.find(proxmox.SDNController, z["controller"]).Running["asn"]),
+		VRFTag: parseNumber(z["vrf-vxlan"]), MTU: parseNumber(z["mtu"]), Hosts: parseList(z["nodes"]), EveryHost: z["nodes"] == "",
+		ExitHosts: parseList(z["exitnodes"]), PrimaryExitHost: z["exitnodes-primary"],
 	}
 	if n.EveryHost {
 		n.Hosts = s.hostNames()
@@ -115,8 +115,8 @@ func (s *survey) running(name string) *Network {
 	if id := s.markedSubnet(name); id != "" {
 		subnet := s.find(proxmox.SDNSubnet, id).Running
 		vnet := s.find(proxmox.SDNVNet, name).Running
-		n.Tag = number(vnet["tag"])
-		if number(markField(vnet["alias"], "mtu")) != n.MTU {
+		n.Tag = parseNumber(vnet["tag"])
+		if parseNumber(markField(vnet["alias"], "mtu")) != n.MTU {
 			n.MTU = 0 // The zone was edited by hand, and nodes go by the mark.
 		}
 		n.CIDR, _ = netip.ParsePrefix(proxmox.SDNSubnetCIDR(id))
@@ -126,7 +126,7 @@ func (s *survey) running(name string) *Network {
 }
 
 // checkOwner refuses a zone or VNet of that name that does not bear our mark.
-func (s *survey) checkOwner(name string) error {
+func (s *snapshot) checkOwner(name string) error {
 	for _, kind := range []proxmox.SDNKind{proxmox.SDNZone, proxmox.SDNVNet} {
 		if o := s.find(kind, name); o.Latest() != nil && !s.owns(name, o) {
 			return problem.At("name", "The SDN "+o.String()+" is someone else's",
@@ -138,12 +138,12 @@ func (s *survey) checkOwner(name string) error {
 }
 
 // checkEmpty refuses to delete a zone or VNet that holds someone else's objects.
-func (s *survey) checkEmpty(name string) error {
+func (s *snapshot) checkEmpty(name string) error {
 	var errs []error
 	for _, o := range s.objects {
 		inside := o.Kind == proxmox.SDNVNet && o.Latest()["zone"] == name || o.Kind == proxmox.SDNSubnet && o.VNet == name
 		if inside && !s.owns(name, o) {
-			errs = append(errs, problem.New("The network "+name+" holds someone else's "+o.String(), "Delete that and apply SDN first. %s", keep))
+			errs = append(errs, problem.New("The network "+name+" holds someone else's "+o.String(), "Delete that and apply SDN first. %s", howToKeep))
 		}
 	}
 	return errors.Join(errs...)

@@ -10,15 +10,15 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// user is a guest that is, or may be, attached to a network.
-type user struct {
+// attachedGuest is a guest that is, or may be, attached to a network.
+type attachedGuest struct {
 	text, host string
 	// managed guests are this provider's, and so likely to go in the same run.
 	managed bool
 }
 
-// users does what Proxmox does not: it deletes a VNet from under running guests.
-func (v Service) users(ctx context.Context, n Network) (users []user, err error) {
+// attachedGuests is needed because Proxmox deletes a VNet even while running guests use it.
+func (v Service) attachedGuests(ctx context.Context, n Network) (guests []attachedGuest, err error) {
 	listing, err := v.API.Listing(ctx)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (v Service) users(ctx context.Context, n Network) (users []user, err error)
 		}
 		if !listing.Online(guest.Host) || proxmox.IsHostDown(err) {
 			if slices.Contains(n.Hosts, guest.Host) {
-				users = append(users, user{host: guest.Host, text: text + ", which is offline and cannot be asked"})
+				guests = append(guests, attachedGuest{host: guest.Host, text: text + ", which is offline and cannot be asked"})
 			}
 			continue
 		}
@@ -41,10 +41,10 @@ func (v Service) users(ctx context.Context, n Network) (users []user, err error)
 			return nil, err
 		}
 		if slices.Contains(bridges, n.Name) {
-			users = append(users, user{text, guest.Host, strings.Contains(description, "pve-k8s/v") || strings.Contains(description, "pve-k8s-template/v")})
+			guests = append(guests, attachedGuest{text, guest.Host, strings.Contains(description, "pve-k8s/v") || strings.Contains(description, "pve-k8s-template/v")})
 		}
 	}
-	return users, nil
+	return guests, nil
 }
 
 // checkLeavingHosts refuses to take the bridge from a host whose guests use it.
@@ -54,9 +54,9 @@ func (v Service) checkLeavingHosts(ctx context.Context, now *Network, want Netwo
 		return nil
 	}
 	// Hosts that are offline are left out, so that a dead one can be dropped.
-	users, err := v.users(ctx, Network{Name: now.Name})
+	guests, err := v.attachedGuests(ctx, Network{Name: now.Name})
 	var lines []string
-	for _, u := range users {
+	for _, u := range guests {
 		if !stays(u.host) && slices.Contains(now.Hosts, u.host) {
 			lines = append(lines, u.text)
 		}
@@ -68,15 +68,15 @@ func (v Service) checkLeavingHosts(ctx context.Context, now *Network, want Netwo
 		"%s\n\nKeep their hosts in hosts until they have been moved or destroyed.", indented(lines))
 }
 
-func inUse(name string, users []user) *problem.Problem {
+func inUse(name string, guests []attachedGuest) *problem.Problem {
 	const listed = 10
 	var lines []string
-	for _, u := range users[:min(len(users), listed)] {
+	for _, u := range guests[:min(len(guests), listed)] {
 		lines = append(lines, u.text)
 	}
-	if len(users) > listed {
-		lines = append(lines, fmt.Sprintf("and %d more", len(users)-listed))
+	if len(guests) > listed {
+		lines = append(lines, fmt.Sprintf("and %d more", len(guests)-listed))
 	}
 	return problem.New("Guests still use the network "+name,
-		"These would be cut off:\n\n%s\n\nDestroy them or move them to another bridge. %s", indented(lines), keep)
+		"These would be cut off:\n\n%s\n\nDestroy them or move them to another bridge. %s", indented(lines), howToKeep)
 }

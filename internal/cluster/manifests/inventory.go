@@ -10,15 +10,15 @@ import (
 	"terraform-provider-pve/internal/client/kube"
 )
 
-// Ledger lists the objects of each entry that was applied to the end, so that they can be looked
+// Inventory lists the objects of each entry that was applied to the end, so that they can be looked
 // for without fetching it again.
-type Ledger map[string][]Ref
+type Inventory map[string][]Ref
 
 // A cluster that is down delays a plan by this much.
-const lookTimeout = 5 * time.Second
+const driftTimeout = 5 * time.Second
 
-func (l Ledger) without(entries []Entry) Ledger {
-	rest := maps.Clone(l)
+func (inv Inventory) without(entries []Entry) Inventory {
+	rest := maps.Clone(inv)
 	for _, e := range entries {
 		delete(rest, e.Name)
 	}
@@ -26,31 +26,31 @@ func (l Ledger) without(entries []Entry) Ledger {
 }
 
 // Drift says which of the named entries must be applied again, and why. What cannot be seen is taken to be in order.
-func (l Ledger) Drift(ctx context.Context, client *kube.Client, names []string) map[string]string {
+func (inv Inventory) Drift(ctx context.Context, client *kube.Client, names []string) map[string]string {
 	drift := map[string]string{}
-	kinds, reachable := newKinds(client), true
+	a, reachable := newAPI(client), true
 	for _, name := range names {
-		refs, finished := l[name]
+		refs, finished := inv[name]
 		if !finished {
 			drift[name] = "its last apply did not finish"
 		}
 		for i := 0; i < len(refs) && reachable && drift[name] == ""; i++ {
-			amiss, err := kinds.look(ctx, refs[i])
-			if reachable = !unanswered(err); amiss != "" {
-				drift[name] = refs[i].String() + " " + amiss
+			why, err := a.describeDrift(ctx, refs[i])
+			if reachable = !unanswered(err); why != "" {
+				drift[name] = refs[i].String() + " " + why
 			}
 		}
 	}
 	return drift
 }
 
-func (k kinds) look(ctx context.Context, ref Ref) (string, error) {
+func (a api) describeDrift(ctx context.Context, ref Ref) (string, error) {
 	if kind := ref.kind().GroupKind().String(); kind == "Job.batch" || kind == "Pod" {
 		return "", nil // They are cleared away once they have run.
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, driftTimeout)
 	defer cancel()
-	kind, err := k.of(ctx, ref)
+	kind, err := a.kindOf(ctx, ref)
 	if meta.IsNoMatchError(err) {
 		return "is of a kind that is no longer served", nil
 	} else if err != nil {
