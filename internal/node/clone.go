@@ -1,140 +1,126 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/placement"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
-// clone copies the template under an id that nobody else has. Proxmox reserves no ids, so the
-// clone itself decides each race, and a loser has created nothing.
-func (b *build) clone(ctx context.Context) error {
-	s := b.service
-	queue, err := s.queueForStorage(ctx, b.site.storage, b.site.template.Host)
+// cloning makes one VM from a template, for a node or for a rebuild's donor.
+type cloning struct {
+	service *Service
+	spec    spec.Node
+	target  *schedule.Candidate
+	// reservation holds the VM's id, so that no other clone of this run tries it.
+	reservation *inventory.Guest
+	claim       string
+}
+
+// clone returns the VM once it exists, even beside an error. It may not be on its host yet: moveToHost sees to that.
+func (c cloning) clone(ctx context.Context, first mark.Node) (*vm.Machine, error) {
+	inv, source, request := c.service.Inventory, c.target.Template.VM, c.target.CloneRequest(c.spec)
+	queue, err := c.service.copies.Enter(ctx, c.target.Storage, source.Host)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer queue.leave()
-	attempt := cloneAttempt{build: b, queue: queue, request: b.route()}
-	err = wait.Until(ctx, attempt.run)
-	if b.machine != nil {
-		b.machine.uploads.Unsent(b.plannedUploads())
-	}
-	if err != nil && b.machine == nil && ctx.Err() != nil && attempt.request.ID != 0 {
-		problem.Warn(ctx, problem.New("The clone for "+b.spec.Name+" may still be running",
-			"If it finishes as VM %d, the next apply replaces it, and a destroy removes it.", attempt.request.ID))
-	}
-	if err != nil {
-		return fmt.Errorf("cloning template %d: %w", b.site.template.ID, withObstacle(ctx, err, attempt.obstacle))
-	}
-	return nil
-}
-
-type cloneAttempt struct {
-	*build
-	queue    *copyQueue
-	request  proxmox.Clone
-	obstacle error
-	// lostReplies counts requests for this id that may have taken effect.
-	lostReplies int
-}
-
-func (a *cloneAttempt) run(ctx context.Context) (bool, error) {
-	if a.request.ID == 0 {
-		if err := a.chooseID(ctx); err != nil {
-			return false, err
-		}
-	}
-	err := a.service.api.Clone(ctx, a.site.template.VM, a.request)
-	a.obstacle = err
-	if proxmox.IsStorageBusy(err) {
-		a.queue.narrow()
-	}
-	switch lost := proxmox.IsIDConflict(err, a.request.ID); {
-	case err == nil:
-		return true, a.take(ctx)
-	case proxmox.IsOutcomeUnknown(err) && a.lostReplies < maxLostReplies:
-		// Asking again for the same id cannot make a twin: it works, or collides with the first.
-		a.lostReplies++
-		return false, nil
-	case lost && a.lostReplies > 0:
-		return a.recognise(ctx)
-	case lost && a.spec.ID != 0 && proxmox.IsLockContention(err):
-		return false, nil
-	case lost:
-		a.giveUpID()
-		return false, nil
-	case proxmox.IsLockContention(err):
-		return false, nil
-	}
-	return false, err
-}
-
-func (a *cloneAttempt) chooseID(ctx context.Context) error {
-	s := a.service
-	for {
-		id, err := s.ledger.claimID(a.entry, a.survey.listing, a.spec)
-		if err != nil {
-			return err
-		}
-		// After a collision there may be many guests that we cannot see, and asking is cheaper than cloning.
-		taken := false
-		if a.obstacle != nil {
-			if taken, err = s.api.IDTaken(ctx, id); err != nil {
-				return err
+	defer queue.Leave()
+	m, err := vm.Create(ctx, inv, vm.Creation{
+		Host: cmp.Or(request.Host, source.Host), Source: source, Claim: c.claim, FixedID: c.spec.ID != 0,
+		NextID: c.nextID,
+		LoseID: func() { inv.Reserved.LoseID(c.reservation) },
+		Send: func(id int) error {
+			first.ID = id
+			request.ID, request.Description = id, first.Description("")
+			err := inv.API.Clone(ctx, source, request)
+			if proxmox.IsStorageBusy(err) {
+				queue.Narrow()
 			}
-		}
-		if !taken {
-			first := a.mark(id)
-			first.Uploads = a.plannedUploads() // That saves a write before the upload.
-			a.request.ID, a.request.Description = id, first.after("")
-			return nil
-		}
-		s.ledger.loseID(a.entry)
+			return err
+		},
+		IsOurs: func(m *vm.Machine) bool { return m.Mark != nil && m.Mark.Claim == c.claim },
+	})
+	if err != nil && m == nil && ctx.Err() != nil && c.reservation.ID != 0 {
+		problem.Warn(ctx, problem.New("The clone for "+c.spec.Name+" may still be running",
+			"If it finishes as VM %d, the next apply replaces it, and a destroy removes it.", c.reservation.ID))
 	}
+	if err != nil {
+		return m, fmt.Errorf("cloning template %d: %w", source.ID, err)
+	}
+	return m, nil
 }
 
-func (a *cloneAttempt) giveUpID() {
-	a.service.ledger.loseID(a.entry)
-	a.request.ID, a.lostReplies = 0, 0
-}
+var errNoFreeID = errors.New("every id is taken")
 
-// recognise settles whether the VM that has our id came from our own unanswered request.
-func (a *cloneAttempt) recognise(ctx context.Context) (bool, error) {
-	if err := a.service.awaitClonesOf(ctx, a.site.template); err != nil {
-		return false, err
-	}
-	m, err := a.service.find(ctx, Identity{ID: a.request.ID})
+// nextID reserves an id that looks free. Only the clone can tell whether it is.
+func (c cloning) nextID() (int, error) {
+	desired, reserved := c.spec, &c.service.Inventory.Reserved
+	ids, offset := placement.DefaultIDs, 0
 	switch {
-	case errors.Is(err, ErrGone):
-		return false, nil
-	case err == nil && m.mark != nil && m.mark.Claim == a.claim:
-		return true, a.take(ctx)
-	case err == nil || errors.Is(err, ErrOutOfReach):
-		a.giveUpID()
-		return false, nil
+	case desired.ID != 0:
+		ids = placement.IDRange{From: desired.ID, To: desired.ID}
+	case desired.IDRange != nil:
+		ids = *desired.IDRange
 	}
-	return false, err
+	// A random id is seldom reused, which the CCM dislikes, and seldom another workspace's choice.
+	// A user's own range fills from the bottom until someone else takes ids from it too.
+	if desired.IDRange == nil || reserved.Contended() {
+		offset = rand.IntN(ids.Size())
+	}
+	id := reserved.ReserveID(c.reservation, ids.IDs(offset), func(id int) bool {
+		_, listed := c.target.Listing.Guests[id]
+		return !listed || desired.ID != 0 // A fixed id may be listed still for the VM that this one replaces.
+	})
+	switch {
+	case id != 0:
+		return id, nil
+	case desired.ID != 0:
+		return 0, problem.At("vm_id", fmt.Sprintf("The id %d is taken", desired.ID),
+			"Another guest has it, and is left alone. Give %s another vm_id, or remove vm_id to have one chosen.", desired.Name)
+	}
+	return 0, problem.At("vm_id_range", "No free id for "+desired.Name, "From %d to %d %w. Set a wider vm_id_range.", ids.From, ids.To, errNoFreeID)
 }
 
-// take reads the new VM, and from here on knows it by its UUID.
-func (a *cloneAttempt) take(ctx context.Context) error {
-	at := proxmox.VM{Host: a.site.template.Host, ID: a.request.ID}
-	if a.request.Host != "" {
-		at.Host = a.request.Host
+// moveToHost brings a clone to its host and storage, before it first starts.
+func (c cloning) moveToHost(ctx context.Context, m *vm.Machine) error {
+	host, storage := c.target.Host.Name, c.target.Storage
+	misplaced := func() []proxmox.Drive { return c.misplacedDisks(m) }
+	if m.At.Host == host && len(misplaced()) == 0 {
+		return nil
 	}
-	m := &Machine{service: a.service, identity: Identity{ID: at.ID, Claim: a.claim}, at: at}
-	if err := m.reload(ctx); err != nil {
+	queue, err := c.service.copies.Enter(ctx, storage, host)
+	if err != nil {
 		return err
 	}
-	if m.mark == nil {
-		return problem.New("The clone for "+a.spec.Name+" cannot be told from a stranger's VM", "VM %d lacks the mark that was asked for, so it is left alone. Look at it in Proxmox.", at.ID)
+	defer queue.Leave()
+	target := ""
+	if len(misplaced()) > 0 {
+		target = storage.Name
 	}
-	m.pinUUID()
-	a.machine = m
-	return m.awaitUnlocked(ctx)
+	if err := m.Migrate(ctx, host, target); err != nil {
+		return err
+	}
+	return m.MoveDisks(ctx, storage, misplaced)
+}
+
+// misplacedDisks returns the cloned volumes that are not yet on the storage that was asked for.
+func (c cloning) misplacedDisks(m *vm.Machine) []proxmox.Drive {
+	if c.spec.Storage == "" || c.spec.LinkedClone {
+		return nil
+	}
+	return slices.DeleteFunc(m.Config.Next.Drives(), func(drive proxmox.Drive) bool {
+		_, cloned := c.target.Template.Settings[drive.Slot]
+		return !cloned || drive.Owner() != m.At.ID || drive.Storage() == c.spec.Storage
+	})
 }

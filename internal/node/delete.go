@@ -10,63 +10,76 @@ import (
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/cluster/teardown"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // Intent is what the plan knew of a delete. The fields are those of rollout.Removal.
 type Intent struct {
 	Successor                    string
 	BlocksCreates, Edit, Tainted bool
+	// SuccessorTemplate and SuccessorClaims are what the replacement will need. The node stays unless it can have them.
+	SuccessorTemplate string
+	SuccessorClaims   []spec.Claim
 }
 
 // Delete retires the node, as far as it has a way to its cluster, and destroys its VM.
-func (s *Service) Delete(ctx context.Context, n Node, region string, reach Reach, intent Intent) error {
+func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach members.Access, intent Intent) error {
+	itself := func(r inventory.Guest) bool { return r.ID == n.ID }
+	if err := errors.Join(CheckSuccessor(ctx, s.Inventory, n, intent.SuccessorTemplate), checkClaimsFree(ctx, s.Inventory, n.Spec, intent.SuccessorClaims, itself)); err != nil {
+		return err
+	}
 	removal := rollout.Removal{
-		Node: n.kubernetes(region), ControlPlane: n.Spec.Role == ControlPlane,
+		Node: n.InKubernetes(region), ControlPlane: n.Spec.Role == mark.ControlPlane,
 		Successor: intent.Successor, MaxUnavailable: n.Spec.Rollout.MaxUnavailable,
 		BlocksCreates: intent.BlocksCreates, Edit: intent.Edit, Tainted: intent.Tainted,
-		BeforeControlPlaneEnds: func(ctx context.Context) { s.noteHeadless(ctx, n.Spec.clusterRef()) },
+		BeforeControlPlaneEnds: func(ctx context.Context) { s.Members.NoteControlPlaneGone(ctx, n.Spec.ClusterRef()) },
 	}
-	defer s.lineup(n.Spec.Cluster).attend(n.Spec, false)()
-	if n.isUnseenClone() {
-		return s.deleteUnseenClone(ctx, n)
+	defer s.Joins.Order(n.Spec.Cluster).TrackCall(n.Spec, false)()
+	if n.IsUnconfirmedClone() {
+		return s.deleteUnconfirmedClone(ctx, n)
 	}
 	m, err := s.Retiring(ctx, n.Identity, &removal)
 	switch {
 	case err != nil:
 		return err
-	case m != nil && (!intent.Edit || !n.Record.Registered) && s.neverInCluster(ctx, m, removal, reach):
+	case m != nil && (!intent.Edit || !n.Record.Registered) && s.Joins.NeverInCluster(ctx, m, removal, reach):
 		if err := m.PowerOff(ctx); err != nil {
-			return ignoreGone(err)
+			return vm.IgnoreGone(err)
 		}
-		return ignoreGone(s.destroy(ctx, m, n.Spec))
+		return vm.IgnoreGone(s.destroy(ctx, m, n.Spec))
 	case reach.KubernetesErr != nil && !removal.Teardown && !drain.RemovalForced(removal.Node.Name):
 		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
 			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+
 				"To destroy the VM without a drain, run again with %s=%s.", reach.KubernetesErr, drain.ForceRemovalVariable, removal.Node.Name)
-	case m != nil && m.config.Next.Protected():
+	case m != nil && m.Config.Next.Protected():
 		return problem.At("protection", n.Spec.Name+" is protected",
-			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
+			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
 	case m != nil:
 		if err := m.CheckStoppable(ctx); err != nil {
 			return err
 		}
-		removal.Destroy = func(ctx context.Context) error { return ignoreGone(s.destroy(ctx, m, n.Spec)) }
+		removal.Destroy = func(ctx context.Context) error { return vm.IgnoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
-	return s.retireFrom(ctx, n, s.cluster(n.Spec, reach), removal)
+	return s.retireFrom(ctx, n, s.WithVMs(n.Spec, reach), removal)
 }
 
 // Retiring finds the VM of a node that is to be retired, and completes the removal with what the
 // VM knows. The machine is nil when it is gone, or given up with its host.
-func (s *Service) Retiring(ctx context.Context, identity Identity, removal *rollout.Removal) (*Machine, error) {
+func (s *Service) Retiring(ctx context.Context, identity vm.Identity, removal *rollout.Removal) (*vm.Machine, error) {
 	teardown.AwaitDeclaring()
-	m, err := s.find(ctx, identity)
+	m, err := vm.Find(ctx, s.Inventory, identity)
 	down, _ := errors.AsType[*problem.Problem](err)
 	switch {
-	case errors.Is(err, ErrGone):
+	case errors.Is(err, vm.ErrGone):
 		// The id may be a stranger's by now.
 		removal.Machine, removal.Node.ProviderID = rollout.GoneMachine{}, ""
 		return nil, nil
-	case errors.Is(err, ErrHostDown) && drain.RemovalForced(removal.Node.Name):
+	case errors.Is(err, vm.ErrHostDown) && drain.RemovalForced(removal.Node.Name):
 		removal.Machine = rollout.GoneMachine{}
 		problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is left on its dead host", identity.ID),
 			"Proxmox cannot destroy it there, so its configuration and any shared disks remain, unmanaged, and it may start with its host. "+
@@ -74,81 +87,111 @@ func (s *Service) Retiring(ctx context.Context, identity Identity, removal *roll
 				"If the host returns first, run `qm stop %[1]d && qm destroy %[1]d` on it. "+
 				"If it is under HA, run `ha-manager remove vm:%[1]d` now, or HA starts it elsewhere.", identity.ID))
 		return nil, nil
-	case errors.Is(err, ErrHostDown):
+	case errors.Is(err, vm.ErrHostDown):
 		return nil, problem.New(down.Summary, "%s If the host is dead for good, run with %s=%s.", down.Detail, drain.ForceRemovalVariable, removal.Node.Name)
 	case err != nil:
 		return nil, err
 	}
-	removal.Machine = mortal{m}
-	if m.mark != nil {
-		removal.Teardown, removal.ControlPlaneGone = m.mark.Teardown, m.mark.Headless
-		removal.ControlPlane = removal.ControlPlane || m.mark.Role == ControlPlane
-		if removal.Tainted && m.mark.joined() { // Its create succeeded, so the taint is the user's edit.
+	removal.Machine = deletableVM{m}
+	if m.Mark != nil {
+		removal.Teardown, removal.ControlPlaneGone = m.Mark.Teardown, m.Mark.ControlPlaneGone
+		removal.ControlPlane = removal.ControlPlane || m.Mark.Role == mark.ControlPlane
+		if removal.Tainted && m.Mark.Joined() { // Its create succeeded, so the taint is the user's edit.
 			removal.Edit, removal.Tainted = true, false
 		}
 	}
 	return m, nil
 }
 
-// mortal is a VM that someone may delete while its node drains, which is as good as off.
-type mortal struct{ *Machine }
+// deletableVM is a VM that someone may delete while its node drains, which is as good as off.
+type deletableVM struct{ *vm.Machine }
 
-func (m mortal) Running(ctx context.Context) (bool, error) {
+func (m deletableVM) Running(ctx context.Context) (bool, error) {
 	running, err := m.Machine.Running(ctx)
-	return running, ignoreGone(err)
+	return running, vm.IgnoreGone(err)
 }
 
-func (m mortal) PowerOff(ctx context.Context) error { return ignoreGone(m.Machine.PowerOff(ctx)) }
-
-func ignoreGone(err error) error {
-	if errors.Is(err, ErrGone) {
-		return nil
-	}
-	return err
+func (m deletableVM) PowerOff(ctx context.Context) error {
+	return vm.IgnoreGone(m.Machine.PowerOff(ctx))
 }
 
-// destroy deletes a stopped VM. Proxmox spares the volumes that are named for another id.
-func (s *Service) destroy(ctx context.Context, m *Machine, spec Spec) error {
-	if err := m.reload(ctx); err != nil {
+// destroy deletes a stopped VM with its uploads, its snippets and the donor of an unfinished rebuild.
+func (s *Service) destroy(ctx context.Context, m *vm.Machine, desired spec.Node) error {
+	if err := m.Reload(ctx); err != nil {
 		return err
 	}
 	// First, because only the VM says that it has any.
-	if err := s.clearScaffolding(ctx, m); err != nil {
+	if err := s.CleanUpRebuild(ctx, m); err != nil {
 		return err
 	}
-	if err := m.checkNoUploadLeft(spec); err != nil {
+	if err := checkNoUploadLeft(m, desired); err != nil {
 		return err
 	}
-	s.removeSnippets(ctx, m, spec)
-	if err := m.try(ctx, func() error { return s.api.Destroy(ctx, m.at) }); err != nil && !errors.Is(err, ErrGone) {
-		return fmt.Errorf("destroying VM %d: %w", m.at.ID, err)
-	}
-	// Its memory and its name are free for a create later in this run.
-	s.configs.forget(m.at.ID)
-	s.listings.forget(struct{}{})
-	return m.confirmGone(ctx)
+	s.seeds.RemoveSnippets(ctx, m, desired)
+	return m.Destroy(ctx)
 }
 
-// confirmGone keeps a VM that outlived its destroy from dropping out of state. Its id may be another's already.
-func (m *Machine) confirmGone(ctx context.Context) error {
-	api := m.service.api
-	if taken, err := api.IDTaken(ctx, m.at.ID); err != nil || !taken {
-		return err
+// checkNoUploadLeft keeps a VM from being destroyed while its mark is all that leads to an upload.
+func checkNoUploadLeft(m *vm.Machine, desired spec.Node) error {
+	if drain.RemovalForced(desired.KubernetesName()) {
+		return nil
 	}
-	listing, err := api.Listing(ctx)
+	var errs []error
+	for _, f := range m.UploadsLeft().Files() {
+		errs = append(errs, problem.New(fmt.Sprintf("VM %d is kept until its cloud-init upload is erased", m.At.ID),
+			"%s on %s holds the user data of %s, and the warning says why it is still there. Mend that and run again. "+
+				"To destroy the VM and leave the file, run again with %s=%s.", f.Volume(), f.Host, desired.Name, drain.ForceRemovalVariable, desired.KubernetesName()))
+	}
+	return errors.Join(errs...)
+}
+
+// deleteUnconfirmedClone destroys the VM only if it bears the claim. It has never run, so it has no Node.
+func (s *Service) deleteUnconfirmedClone(ctx context.Context, n state.Node) error {
+	_ = s.Inventory.Templates.AwaitEarlierClones(ctx, n.Spec.Template) // Its template may be gone, and then so is the task.
+	m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: n.ID, Claim: n.Claim, Quiet: true})
+	if err == nil && m.Config.Current["lock"] == "clone" {
+		err = m.AwaitUnlocked(ctx)
+	}
+	if err != nil || m.Mark == nil {
+		return vm.IgnoreGone(err)
+	}
+	m.PinUUID()
+	if err := m.Set(ctx, proxmox.Settings{"protection": ""}); err != nil {
+		return vm.IgnoreGone(err)
+	}
+	if err := m.PowerOff(ctx); err != nil {
+		return vm.IgnoreGone(err)
+	}
+	return vm.IgnoreGone(s.destroy(ctx, m, n.Spec))
+}
+
+// RetiresItself tells whether destroying the VM's own resource drains its node.
+func (s *Service) RetiresItself(m *vm.Machine) bool {
+	return m.Mark != nil && (m.Mark.OwnKubernetes || s.connections.DefaultKubernetes)
+}
+
+// retireFrom retires a node whose VM may be gone. From another cluster it does so only where no
+// drain is owed, and then without a request to that cluster.
+func (s *Service) retireFrom(ctx context.Context, n state.Node, c rollout.Cluster, removal rollout.Removal) error {
+	checked := s.Members.CheckOwnCluster(ctx, n, &c)
+	c, err := c.DisconnectIfOtherCluster(ctx, checked, removal)
 	if err != nil {
 		return err
 	}
-	guest, listed := listing.Guests[m.at.ID]
-	if !listed {
+	return c.Retire(ctx, removal)
+}
+
+// CheckSuccessor keeps a node from being destroyed while the template of its replacement is on a
+// host that is down. Whatever else is wrong with the template, the plan has refused.
+func CheckSuccessor(ctx context.Context, inv *inventory.Inventory, n state.Node, template string) error {
+	name := n.Spec.KubernetesName()
+	if template == "" || drain.RemovalForced(name) {
 		return nil
 	}
-	config, err := api.VMConfig(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
-	switch {
-	case outOfSight(err):
-		return nil
-	case err == nil && config.Current.UUID() != "" && config.Current.UUID() == m.config.Current.UUID():
-		return problem.New(fmt.Sprintf("VM %d is still there", guest.ID), "Proxmox reported it destroyed, but %s has it. Run again.", guest.Host)
+	_, err := inv.Templates.Find(ctx, template)
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, inventory.ErrUnreachable) {
+		return problem.At("template", name+" cannot be replaced now",
+			"It was left as it is, since its successor could not be cloned. %s. %s", p.Summary, p.Detail)
 	}
-	return err
+	return nil
 }

@@ -5,61 +5,79 @@ import (
 	"errors"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/pve/ownership"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // donorSpec names the VM that carries a template's disk to a node. No cluster's name has a slash,
 // so it is never taken for a node.
-func donorSpec(cluster, name string) Spec {
-	return Spec{Name: name + "-donor", Settings: Settings{Cluster: cluster + "/donor", Role: Worker}}
+func donorSpec(cluster, name string) spec.Node {
+	return spec.Node{Name: name + "-donor", Settings: spec.Settings{Cluster: cluster + "/donor", Role: mark.Worker}}
 }
 
-// makeDonor clones the template onto a host, and returns the clone's boot disk. It never starts.
-func (s *Service) makeDonor(ctx context.Context, node Spec, listing *proxmox.Listing, here *site) (string, error) {
-	spec := donorSpec(node.Cluster, node.Name)
-	spec.Template, spec.IDRange, spec.Pool, spec.Networks = node.Template, node.IDRange, node.Pool, node.Networks
-	spec.Hosts, spec.LinkedClone = []string{here.host.Name}, here.template.linksOn(listing, here.host.Name)
-	if !spec.LinkedClone {
-		spec.Storage = here.storage.Name
+// makeDonor clones the template onto a node's host, and returns the clone's boot disk. The clone never starts.
+func (s *Service) makeDonor(ctx context.Context, node spec.Node, candidate *schedule.Candidate) (string, error) {
+	desired := donorSpec(node.Cluster, node.Name)
+	desired.IDRange, desired.Pool, desired.LinkedClone = node.IDRange, node.Pool, candidate.Template.LinksOn(candidate.Listing, candidate.Host.Name)
+	if !desired.LinkedClone {
+		desired.Storage = candidate.Storage.Name
 	}
-	// It takes no memory, and the range that the nodes fill may have no id to spare.
-	spec.MemoryMiB, spec.OvercommitPercent = 1, 1<<20
-	b := &build{service: s, spec: spec, claim: ownership.NewClaim()}
-	err := b.obtain(ctx)
-	if errors.Is(err, errNoFreeID) {
-		s.ledger.release(b.entry)
-		b.spec.IDRange = nil
-		err = b.obtain(ctx)
+	if err := s.clearWayForDonor(ctx, node, candidate); err != nil {
+		return "", err
 	}
-	defer s.ledger.release(b.entry)
+	c := cloning{service: s, spec: desired, target: candidate, reservation: &inventory.Guest{Host: candidate.Host.Name}, claim: mark.NewClaim()}
+	s.Inventory.Reserved.Add(c.reservation)
+	defer s.Inventory.Reserved.Release(c.reservation)
+
+	first := desired.UpdateMark(mark.Node{Claim: c.claim, Unfinished: true, Template: candidate.Template.ID})
+	m, err := c.clone(ctx, first)
+	if errors.Is(err, errNoFreeID) { // The range that the nodes fill may have no id to spare.
+		c.spec.IDRange = nil
+		m, err = c.clone(ctx, first)
+	}
 	if err == nil {
-		err = b.unprotect(ctx)
+		err = m.Unprotect(ctx)
 	}
 	if err == nil {
-		err = b.travel(ctx)
+		err = c.moveToHost(ctx, m)
 	}
 	if err != nil {
 		return "", err
 	}
-	disk, _ := bootDisk(b.machine.config.Next, b.machine.at.ID)
+	disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
 	return disk.Volume(), nil
 }
 
-func (s *Service) dropDonors(ctx context.Context, cluster, name string) error {
-	spec := donorSpec(cluster, name)
-	residents, err := s.currentResidents(ctx)
+// clearWayForDonor removes the donor that an interrupted rebuild may have left.
+func (s *Service) clearWayForDonor(ctx context.Context, node spec.Node, candidate *schedule.Candidate) error {
+	if err := s.Inventory.Templates.AwaitEarlierClones(ctx, node.Template); err != nil {
+		return err
+	}
+	if err := s.dropDonors(ctx, node.Cluster, node.Name); err != nil {
+		return err
+	}
+	guests, err := s.Inventory.Guests(ctx, candidate.Listing)
 	if err != nil {
 		return err
 	}
-	for _, r := range namesakes(residents, spec) {
-		m, err := s.find(ctx, Identity{ID: r.id, Claim: r.mark.Claim})
-		if err == nil && m.mark != nil {
-			m.pinUUID()
-			if err = m.set(ctx, proxmox.Settings{"protection": ""}); err == nil {
-				err = s.destroy(ctx, m, spec)
-			}
+	return refuseUnreadNamesake(candidate.Listing, guests, donorSpec(node.Cluster, node.Name))
+}
+
+func (s *Service) dropDonors(ctx context.Context, cluster, name string) error {
+	desired := donorSpec(cluster, name)
+	guests, err := s.Inventory.CurrentGuests(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range inventory.MarkedAs(guests, desired.Cluster, desired.Name) {
+		m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: r.ID, Claim: r.Mark.Claim})
+		if err == nil && m.Mark != nil {
+			err = s.discard(ctx, m, desired)
 		}
-		if ignoreGone(err) != nil {
+		if vm.IgnoreGone(err) != nil {
 			return err
 		}
 	}

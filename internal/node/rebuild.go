@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,50 +12,34 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/seed"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
-
-// rebuildSurvey checks that a node can get a new boot disk and first boot where it is.
-func (s *Service) rebuildSurvey(ctx context.Context, spec Spec, m *Machine, unknown Unknown) (*survey, error) {
-	disk, _ := bootDisk(m.config.Next, m.at.ID)
-	spec.Hosts, spec.Storage, spec.LinkedClone, spec.PCIMappings, spec.Pool = []string{m.at.Host}, disk.Storage(), false, nil, ""
-	skipped := Unknown{"networks": true, "data_disks": true}
-	maps.Copy(skipped, unknown)
-	v, err := s.survey(ctx, spec, skipped)
-	if err != nil {
-		return nil, err
-	}
-	if len(v.open()) == 0 {
-		return nil, m.hostDown()
-	}
-	t := v.sites[0].template
-	if firmware := func(s proxmox.Settings) bool { return s["bios"] == "ovmf" }; t.settings != nil && firmware(t.settings) != firmware(m.config.Next) {
-		return nil, problem.At("template", spec.Name+" could not boot a disk of template "+spec.Template,
-			"One has UEFI and the other a BIOS, and a rebuild changes only the disk. Turn rollout.rebuild off and replace the nodes one by one with -replace.")
-	}
-	return v, nil
-}
 
 // rebuild swaps the boot disk under the same VM, which so keeps its id, UUID, MACs, pool, HA entry
 // and data disks. All that can fail without harm comes before the node goes down.
 func (r rolling) rebuild(ctx context.Context) error {
 	m, n := r.machine, r.node
-	wasDown := m.roll().Down
-	b := &build{service: r.service, spec: n.Spec, machine: m}
-	source, err := r.prepareRebuild(ctx, b)
+	wasDown := m.Roll().Down
+	candidate, source, err := r.prepareRebuild(ctx)
 	if err != nil {
-		return r.unlessDown(ctx, wasDown, err)
+		return r.restoreUnlessDown(ctx, wasDown, err)
 	}
-	down, err := r.departKeepingVolumes(ctx)
+	down, err := r.drainKeepingVolumes(ctx)
 	if err != nil {
-		return r.unlessDown(ctx, wasDown, err)
+		return r.restoreUnlessDown(ctx, wasDown, err)
 	}
-	settings, media, err := r.stage(ctx, b, down)
+	settings, media, err := r.deliverSeed(ctx, candidate, down)
 	if err == nil {
 		err = r.turn.LeaveEtcd(ctx)
 	}
 	if err != nil {
-		m.eraseUploads(ctx)
-		return r.unlessDown(ctx, wasDown, err)
+		m.EraseUploads(ctx)
+		return r.restoreUnlessDown(ctx, wasDown, err)
 	}
 
 	tflog.Info(ctx, "Powering the VM off for its new disk")
@@ -62,139 +47,149 @@ func (r rolling) rebuild(ctx context.Context) error {
 		err = r.turn.DeleteNode(ctx)
 	}
 	if err == nil {
-		err = b.checkUnmoved("shut down")
+		err = r.checkUnmoved(candidate, "shut down")
 	}
 	before := *m
-	before.config.Next = maps.Clone(m.config.Next)
+	before.Config.Next = maps.Clone(m.Config.Next)
 	if err == nil {
-		err = m.swap(ctx, b.site.storage, source, settings, media)
+		err = r.swapBootDisk(ctx, candidate.Storage, source, settings, media)
 	}
 	if err != nil {
-		m.eraseUploads(ctx)
+		m.EraseUploads(ctx)
 		return err
 	}
-	if n.Record.Snippets != nil && b.snippetPlaces() == nil {
-		r.service.removeSnippets(ctx, &before, b.spec)
+	if n.Record.Snippets != nil && seed.SnippetsOn(n.Spec, candidate) == nil {
+		r.service.seeds.RemoveSnippets(ctx, &before, n.Spec)
 		n.Record.Snippets = nil
 	}
-	n.Record.changeDisk(m.roll().Target)
+	n.Record.ChangeDisk(m.Roll().Target)
 	n.Record.GrownIn = nil
-	n.Record.rebase(n.Spec, b.site.template.fingerprint())
+	n.Record.SetBuiltFrom(n.Spec, candidate.Template.Fingerprint())
 	return nil
 }
 
-// prepareRebuild returns the volume to copy the new boot disk from.
-func (r rolling) prepareRebuild(ctx context.Context, b *build) (source string, err error) {
-	s, m := r.service, r.machine
-	if m.config.Next.Protected() {
-		return "", problem.At("protection", b.spec.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.at.Host, m.at.ID)
+// prepareRebuild checks the host, and returns the volume to copy the new boot disk from.
+func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candidate, source string, err error) {
+	s, m, desired := r.service, r.machine, r.node.Spec
+	if m.Config.Next.Protected() {
+		return nil, "", problem.At("protection", desired.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
 	}
-	wanted := b.spec
+	wanted := desired
 	wanted.DiskMiB = r.node.Record.Applied.DiskMiB
-	if b.survey, err = s.rebuildSurvey(ctx, wanted, m, nil); err != nil {
-		return "", err
+	if candidate, err = schedule.ForRebuild(ctx, s.Inventory, wanted, m, nil); err != nil {
+		return nil, "", err
 	}
-	b.site = &b.survey.sites[0]
-	if err := s.checkSnippetAccess(ctx, b.spec, b.site); err != nil {
-		return "", err
+	if err := s.seeds.CheckSnippetAccess(ctx, desired, candidate); err != nil {
+		return nil, "", err
 	}
-	if t := b.site.template; t.Host == m.at.Host {
-		disk, _ := bootDisk(t.settings, t.ID)
-		return disk.Volume(), nil
+	if t := candidate.Template; t.Host == m.At.Host {
+		disk, _ := proxmox.BootDisk(t.Settings, t.ID)
+		return candidate, disk.Volume(), nil
 	}
 	// Proxmox imports a disk only on the host of the VM that owns it, even from shared storage.
 	tflog.Info(ctx, "Bringing the template's disk to the node's host")
-	if err := m.remark(ctx, func(mk *mark) { mk.Roll.Kind, mk.Roll.Donor = rebuild, true }); err != nil {
-		return "", err
+	if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Roll.Kind, mk.Roll.Donor = mark.Rebuild, true }); err != nil {
+		return nil, "", err
 	}
-	return s.makeDonor(ctx, b.spec, b.survey.listing, b.site)
+	source, err = s.makeDonor(ctx, desired, candidate)
+	return candidate, source, err
 }
 
 // checkUnmoved is needed until the VM is off. HA moves no stopped VM while its host lives.
-func (b *build) checkUnmoved(during string) error {
-	if host := b.site.host.Name; b.machine.at.Host != host {
-		return problem.New(b.spec.Name+" moved while it was "+during, "Its new disk was readied on %s. Apply again.", host)
+func (r rolling) checkUnmoved(candidate *schedule.Candidate, during string) error {
+	if host := candidate.Host.Name; r.machine.At.Host != host {
+		return problem.New(r.node.Spec.Name+" moved while it was "+during, "Its new disk was readied on %s. Apply again.", host)
 	}
 	return nil
 }
 
-// stage delivers the new cloud-init data and marks the node as going down.
-func (r rolling) stage(ctx context.Context, b *build, down rollMark) (proxmox.Settings, *media, error) {
+// deliverSeed delivers the new cloud-init data and marks the node as going down.
+func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate, down mark.Roll) (proxmox.Settings, *seed.Delivered, error) {
 	m, n := r.machine, r.node
-	if err := b.checkUnmoved("drained"); err != nil {
+	if err := r.checkUnmoved(candidate, "drained"); err != nil {
 		return nil, nil, err
 	}
-	settings := r.service.withVNetMTU(ctx, b.spec, m.at.Host, m.config.Next).firstBootAgain(m.config.Next, b.site.template.settings, m.at.ID)
-	shaped := maps.Clone(m.config.Next)
+	settings := schedule.WithVNetMTU(ctx, r.service.Inventory, n.Spec, m.At.Host, m.Config.Next).FirstBootAgain(m.Config.Next, candidate.Template.Settings, m.At.ID)
+	shaped := maps.Clone(m.Config.Next)
 	maps.Copy(shaped, settings)
-	delivered, err := b.deliver(ctx, shaped)
-	if snippets := b.snippetPlaces(); snippets != nil {
+	delivered, err := r.service.seeds.Deliver(ctx, m, n.Spec, candidate, shaped, false)
+	if snippets := seed.SnippetsOn(n.Spec, candidate); snippets != nil {
 		n.Record.Snippets = snippets
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	// A swap that failed halfway has left volumes that are pending or unused.
-	old := append(m.roll().old(), delivered.stale...)
-	for _, view := range []proxmox.Settings{m.config.Current, m.config.Next} {
-		boot, _ := bootDisk(view, m.at.ID)
-		seed, _ := diskBySerial(view, SeedSerial)
+	old := append(m.Roll().OldVolumes(), delivered.Replaced...)
+	for _, view := range []proxmox.Settings{m.Config.Current, m.Config.Next} {
+		boot, _ := proxmox.BootDisk(view, m.At.ID)
+		seed, _ := proxmox.DiskBySerial(view, spec.SeedSerial)
 		old = append(old, boot.Volume(), seed.Volume())
 	}
-	down.Old = strings.Join(slices.Compact(slices.Sorted(slices.Values(nonEmpty(old...)))), ",")
-	down.Target, down.DiskMiB = n.Record.target(n.Spec), n.Spec.DiskMiB
+	slices.Sort(old)
+	down.Old = strings.TrimPrefix(strings.Join(slices.Compact(old), ","), ",") // A VM without a seed disk adds an empty name.
+	down.Target, down.DiskMiB = n.Record.RebuildID(n.Spec), n.Spec.DiskMiB
 	down.Version = n.Spec.Bootstrap.Version
-	return settings, delivered, m.remark(ctx, func(mk *mark) { mk.Built, mk.Roll = m.built(), down })
+	return settings, delivered, m.EditMark(ctx, func(mk *mark.Node) { mk.Built, mk.Roll = m.Built(), down })
 }
 
-// firstBootAgain is what a VM needs for a new first boot. Its login starts over from the template's.
-func (s Spec) firstBootAgain(have, template proxmox.Settings, id int) proxmox.Settings {
-	want := s.nicSettings(have, true)
-	if s.Networks == nil {
-		want = proxmox.Settings{} // Its addresses are its own by now, whoever set them.
-	}
-	for key, value := range want {
-		if value == "" && strings.HasPrefix(key, "net") {
-			delete(want, key) // A card that someone added is theirs.
-			delete(want, "ipconfig"+strings.TrimPrefix(key, "net"))
-		}
-	}
-	want["cicustom"] = template["cicustom"]
-	for _, key := range []string{"ciuser", "sshkeys"} {
-		if template[key] != "" || hasOurSerial(have) {
-			want[key] = template[key]
-		}
-	}
-	shaped := maps.Clone(have)
-	maps.Copy(shaped, want)
-	want["smbios1"] = withSerial(have, s.serial(shaped, id))
-	return want
-}
-
-// swap replaces the boot disk and the seed of a stopped VM in one task, which ends even if we do not.
-func (m *Machine) swap(ctx context.Context, storage proxmox.Storage, source string, settings proxmox.Settings, delivered *media) error {
+// swapBootDisk replaces the boot disk and the seed of a stopped VM in one task, which ends even if we do not.
+func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, source string, settings proxmox.Settings, delivered *seed.Delivered) error {
 	tflog.Info(ctx, "Replacing the boot disk")
-	queue, err := m.service.queueForStorage(ctx, storage, m.at.Host)
+	m := r.machine
+	queue, err := r.service.copies.Enter(ctx, storage, m.At.Host)
 	if err != nil {
 		return err
 	}
-	defer queue.leave()
-	if err := m.reload(ctx); err != nil {
+	defer queue.Leave()
+	if err := m.Reload(ctx); err != nil {
 		return err
 	}
-	err = m.edit(ctx, func() (proxmox.Settings, error) {
-		if m.swapped() {
+	err = m.Edit(ctx, func() (proxmox.Settings, error) {
+		if m.Swapped() {
 			return nil, nil
 		}
 		want := maps.Clone(settings)
-		maps.Copy(want, delivered.settings(m))
-		disk, _ := bootDisk(m.config.Next, m.at.ID)
-		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", m.importFormat(storage)).With("import-from", source)
+		maps.Copy(want, delivered.Settings(m))
+		disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
+		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", m.ImportFormat(storage)).With("import-from", source)
 		want[disk.Slot] = fresh.String()
 		return want, nil
 	})
 	if err != nil {
-		return fmt.Errorf("replacing the boot disk of VM %d: %w", m.at.ID, err)
+		return fmt.Errorf("replacing the boot disk of VM %d: %w", m.At.ID, err)
 	}
-	return m.reload(ctx)
+	return m.Reload(ctx)
+}
+
+// drainKeepingVolumes looks again after the drain, since a claim can bind until the cordon holds.
+func (r rolling) drainKeepingVolumes(ctx context.Context) (down mark.Roll, err error) {
+	earlier := r.machine.Roll()
+	erasure := drain.Erasure{
+		Rebuild: true, Kept: slices.Sorted(maps.Keys(r.node.Spec.DataDisks)), Mounts: func(ctx context.Context) ([]drain.Mount, error) { return Mounts(ctx, r.machine) },
+		Resumed: earlier.Kind == mark.Rebuild && earlier.Down,
+	}
+	if err := r.turn.CheckVolumes(ctx, erasure); err != nil {
+		return down, err
+	}
+	if down, err = r.drain(ctx, mark.Rebuild); err != nil {
+		return down, err
+	}
+	return down, r.turn.CheckVolumes(ctx, erasure)
+}
+
+// Mounts is the only proof of where a path lies: the provider attaches data disks, and the guest mounts them.
+func Mounts(ctx context.Context, m *vm.Machine) ([]drain.Mount, error) {
+	found, err := m.API.GuestFileSystems(ctx, m.At)
+	if proxmox.IsForbidden(err) {
+		return nil, errors.New("the credentials lack VM.GuestAgent.Audit on the VM, or VM.Monitor on Proxmox 8")
+	}
+	mounts := make([]drain.Mount, len(found))
+	for i, fs := range found {
+		mounts[i].Path = fs.Mountpoint
+		for _, disk := range fs.Disks {
+			mounts[i].Serials = append(mounts[i].Serials, string(disk.Serial))
+		}
+	}
+	return mounts, err
 }

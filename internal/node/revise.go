@@ -1,72 +1,74 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"slices"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/quorum"
+	"terraform-provider-pve/internal/cluster/version"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
-// revise returns the node under a new spec, with nothing done to its VM. Naming the same template
+// WithSpec returns the node under a new spec, with nothing done to its VM. Naming the same template
 // or cloud-init in another way does not outdate it.
-func (s *Service) revise(ctx context.Context, n Node, spec Spec, reach Reach) (*Node, error) {
-	if n.Record.takesAsBaseline(spec) {
+func (s *Service) WithSpec(ctx context.Context, n state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
+	if n.Record.TakesAsBaseline(desired) {
 		// The template may be long gone. If it is not, it may later be named in another way.
 		fingerprint := ""
-		if fingerprints, _ := s.fingerprints(ctx, spec.Template); len(fingerprints) > 0 {
+		if fingerprints, _ := s.Inventory.Templates.Fingerprints(ctx, desired.Template); len(fingerprints) > 0 {
 			fingerprint = fingerprints[0]
 		}
-		n.Record.rebase(spec, fingerprint)
+		n.Record.SetBuiltFrom(desired, fingerprint)
 	}
-	if spec.Template != n.Record.Template && spec.Template != n.Spec.Template {
-		fingerprints, err := s.fingerprints(ctx, spec.Template)
+	if desired.Template != n.Record.Template && desired.Template != n.Spec.Template {
+		fingerprints, err := s.Inventory.Templates.Fingerprints(ctx, desired.Template)
 		if err != nil {
 			return nil, err
 		}
 		if slices.Contains(fingerprints, n.Record.TemplateID) {
-			n.Record.Template = spec.Template
+			n.Record.Template = desired.Template
 		}
 	}
-	s.noteUpgradeInPlace(ctx, &n, spec, reach)
-	if n.Record.sameCloudInit(spec) {
-		n.Record.Revision = spec.CloudInit.Revision
+	s.noteUpgradeInPlace(ctx, &n, desired, reach)
+	if n.Record.SameCloudInit(desired) {
+		n.Record.Revision = desired.CloudInit.Revision
 		if n.Record.Recovered {
-			n.Record.CloudInit, n.Record.Recovered = n.Record.digest(spec), false
+			n.Record.CloudInit, n.Record.Recovered = n.Record.Digest(desired), false
 		}
-		n.Record.noteInputs(spec)
+		n.Record.NoteInputs(desired)
 	}
-	n.Spec, n.Spec.Settings = spec, spec.Settings.keepingSizesOf(n.Spec.Settings)
+	n.Spec, n.Spec.Settings = desired, desired.Settings.KeepingSizesOf(n.Spec.Settings)
 	if n.Record.Version == "" && !n.Outdated() {
-		n.Record.Version = spec.Bootstrap.Version
+		n.Record.Version = desired.Bootstrap.Version
 	}
 	return &n, nil
 }
 
-// keepingSizesOf fills in the sizes that are unset, and so stay as they are.
-func (s Settings) keepingSizesOf(before Settings) Settings {
-	s.Cores, s.MemoryMiB = cmp.Or(s.Cores, before.Cores), cmp.Or(s.MemoryMiB, before.MemoryMiB)
-	s.DiskMiB, s.Storage = cmp.Or(s.DiskMiB, before.DiskMiB), cmp.Or(s.Storage, before.Storage)
-	return s
+func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, reach members.Access) error {
+	if desired.Role != mark.ControlPlane || reach.Cluster.Etcd.External {
+		return nil
+	}
+	count, err := s.WithVMs(desired, reach).CountControlPlanes(ctx)
+	if err == nil && count == 1 {
+		return quorum.OnlyMember(desired.Name)
+	}
+	return nil // If they cannot be counted now, the apply still checks.
 }
 
-// resetting makes an attribute that was just removed from the configuration go back to its default.
-func (s Settings) resetting(before Settings) Settings {
-	if s.Tags == nil && before.Tags != nil {
-		s.Tags = []string{}
+// noteUpgradeInPlace takes a new version that the node runs already for what it was built from,
+// with the user data that names it. A lone control plane, which cannot be rebuilt, takes its template too.
+func (s *Service) noteUpgradeInPlace(ctx context.Context, n *state.Node, desired spec.Node, reach members.Access) {
+	if n.Record.SameVersion(desired) || n.MidRoll() || !version.Same(s.Skew.RunningVersion(ctx, n, reach), desired.Bootstrap.Version) {
+		return
 	}
-	if s.PCIMappings == nil && before.PCIMappings != nil {
-		s.PCIMappings = []string{}
+	problem.Warn(ctx, problem.At(spec.VersionAttribute, desired.Name+" runs Kubernetes "+desired.Bootstrap.Version+" already",
+		"It is taken as upgraded in place, and is not rebuilt for it. Other changes to its cloud_init in this apply reach it only with a later rebuild."))
+	if desired.Template != n.Record.Template && s.CheckNotOnlyMember(ctx, desired, reach) == nil {
+		desired.Template = n.Record.Template
 	}
-	if s.Description == nil && before.Description != nil {
-		s.Description = new("")
-	}
-	if s.Protection == nil && before.Protection != nil {
-		s.Protection = new(false)
-	}
-	if s.StartOnBoot == nil && before.StartOnBoot != nil {
-		s.StartOnBoot = new(true)
-	}
-	if s.Agent == nil && before.Agent != nil {
-		s.Agent = new(true)
-	}
-	return s
+	n.Record.SetBuiltFrom(desired, n.Record.TemplateID)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -12,32 +11,9 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node/boot"
+	"terraform-provider-pve/internal/pve/mark"
 )
-
-type rollKind string
-
-const (
-	reboot  rollKind = "reboot"
-	rebuild rollKind = "rebuild"
-)
-
-// unfinishedRoll stands in pending_changes while the mark tells of a roll.
-const unfinishedRoll = "rollout"
-
-// neededRoll is what the node's rollout calls for now. A node that is meant to be off waits until it is started.
-func (n *Node) neededRoll() rollKind {
-	policy := n.Spec.Rollout
-	switch {
-	case !n.Spec.Started:
-	case policy.Rebuild && n.Outdated() && !valueOr(n.Spec.Protection, false):
-		return rebuild
-	case policy.Reboot && len(n.awaitingRestart()) > 0:
-		return reboot
-	}
-	return ""
-}
-
-func (n *Node) midRoll() bool { return slices.Contains(n.Pending, unfinishedRoll) }
 
 // rolling is one node's turn.
 type rolling struct {
@@ -50,7 +26,7 @@ type rolling struct {
 // roll takes the gate, restarts or rebuilds the node, waits until it is back, and lets go.
 func (u update) roll(ctx context.Context) (err error) {
 	n, policy := u.node, u.node.Spec.Rollout
-	if n.neededRoll() == "" && !n.midRoll() {
+	if n.NeededRoll() == "" && !n.MidRoll() {
 		return nil
 	}
 	region, err := u.service.connections.Region(ctx)
@@ -58,32 +34,32 @@ func (u update) roll(ctx context.Context) (err error) {
 		return err
 	}
 	ctx = tflog.SetField(ctx, "node", n.Spec.KubernetesName())
-	r := rolling{update: u, cluster: u.service.cluster(n.Spec, u.reach)}
-	if err := u.service.checkOwnCluster(ctx, *n, &r.cluster); err != nil {
+	r := rolling{update: u, cluster: u.service.WithVMs(n.Spec, u.reach)}
+	if err := u.service.Members.CheckOwnCluster(ctx, *n, &r.cluster); err != nil {
 		return err
 	}
-	r.subject = rollout.Roll{Node: r.cluster.ResolveName(ctx, n.kubernetes(region)), ControlPlane: n.Spec.Role == ControlPlane, MaxUnavailable: policy.MaxUnavailable}
+	r.subject = rollout.Roll{Node: r.cluster.ResolveName(ctx, n.InKubernetes(region)), ControlPlane: n.Spec.Role == mark.ControlPlane, MaxUnavailable: policy.MaxUnavailable}
 	if !n.Spec.Started || !policy.Reboot && !policy.Rebuild {
-		return r.callOff(ctx)
+		return r.cancel(ctx)
 	}
-	if r.cluster.Client == nil && !u.machine.config.Next.AgentEnabled() {
-		return noHealthCheck(n.Spec.Name)
+	if r.cluster.Client == nil && !u.machine.Config.Next.AgentEnabled() {
+		return NoHealthCheck(n.Spec.Name)
 	}
 	if r.turn, err = r.cluster.Acquire(ctx, r.subject); err != nil {
 		return err
 	}
 	defer func() { r.turn.Release(ctx, err) }()
-	kind, err := r.pickUp(ctx)
+	kind, err := r.resumeEarlierRoll(ctx)
 	if err != nil || kind == "" {
 		return err
 	}
-	if err := r.turn.CheckEtcd(ctx, kind == rebuild); err != nil {
+	if err := r.turn.CheckEtcd(ctx, kind == mark.Rebuild); err != nil {
 		return err
 	}
 	if err := r.machine.CheckRestartable(ctx); err != nil {
 		return err
 	}
-	if kind == rebuild {
+	if kind == mark.Rebuild {
 		err = r.rebuild(ctx)
 	} else {
 		err = r.reboot(ctx)
@@ -98,47 +74,47 @@ func (u update) roll(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	return r.greet(ctx)
+	return r.afterBoot(ctx)
 }
 
-// pickUp finishes what an earlier run left of this node's roll, and returns what is still to do.
-func (r rolling) pickUp(ctx context.Context) (rollKind, error) {
+// resumeEarlierRoll finishes what an earlier run left of this node's roll, and returns what is still to do.
+func (r rolling) resumeEarlierRoll(ctx context.Context) (mark.RollKind, error) {
 	n := r.node
 	// The gate may have finished it while this call waited.
-	resumed := n.midRoll()
+	resumed := n.MidRoll()
 	if err := r.observe(ctx); err != nil {
 		return "", err
 	}
-	earlier := r.machine.roll()
-	if !resumed && earlier.Kind == "" || n.neededRoll() == rebuild {
-		return n.neededRoll(), nil
+	earlier := r.machine.Roll()
+	if !resumed && earlier.Kind == "" || n.NeededRoll() == mark.Rebuild {
+		return n.NeededRoll(), nil
 	}
 	watch := r.watchBootstrap()
 	why, err := r.awaitBack(ctx, watch, true)
-	if errors.Is(err, errBootstrapFailed) {
-		why, err = errBootstrapFailed.Error(), nil
+	if errors.Is(err, boot.ErrBootstrapFailed) {
+		why, err = boot.ErrBootstrapFailed.Error(), nil
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		err = r.notBack(ctx, earlier.Kind, why, watch, err)
 	}
 	switch {
 	case err != nil:
 		return "", err
-	case why != "" && earlier.Kind == rebuild && n.Spec.Rollout.Rebuild:
-		return rebuild, nil // Its first boot failed, and only a new disk gives it another.
+	case why != "" && earlier.Kind == mark.Rebuild && n.Spec.Rollout.Rebuild:
+		return mark.Rebuild, nil // Its first boot failed, and only a new disk gives it another.
 	case why != "":
-		return reboot, nil
+		return mark.Reboot, nil
 	}
-	err = r.greet(ctx)
-	return n.neededRoll(), err
+	err = r.afterBoot(ctx)
+	return n.NeededRoll(), err
 }
 
-func (r rolling) watchBootstrap() *bootstrapWatch {
-	return r.machine.watchBootstrap(r.node.Spec.CloudInit.UserData.Text)
+func (r rolling) watchBootstrap() *boot.Watch {
+	return r.service.watcher.Watch(r.machine, r.node.Spec.CloudInit.UserData.Text)
 }
 
 // awaitBack drives the roll to its end. If it may give up, it does so when the mark's wait is
 // over and another boot might help, and returns what is lacking.
-func (r rolling) awaitBack(ctx context.Context, watch *bootstrapWatch, mayGiveUp bool) (why string, err error) {
+func (r rolling) awaitBack(ctx context.Context, watch *boot.Watch, mayGiveUp bool) (why string, err error) {
 	tflog.Info(ctx, "Waiting for the node to come back")
 	why = "it had not been looked at"
 	isBack := func(ctx context.Context) (bool, error) {
@@ -151,64 +127,72 @@ func (r rolling) awaitBack(ctx context.Context, watch *bootstrapWatch, mayGiveUp
 			tflog.Info(ctx, "Not back yet: "+now)
 		}
 		why = now
-		return why == "" || mayGiveUp && time.Now().After(r.machine.roll().until()), err
+		return why == "" || mayGiveUp && time.Now().After(r.machine.Roll().WaitEnds()), err
 	}
-	err = watch.during(ctx, func(ctx context.Context) error { return wait.Until(ctx, isBack) })
+	err = watch.During(ctx, func(ctx context.Context) error { return wait.Until(ctx, isBack) })
 	return why, err
 }
 
-// greet learns what the new boot has changed.
-func (r rolling) greet(ctx context.Context) error {
-	if r.node.Record.hasSecretSnippets() {
-		if err := r.service.scrubSnippets(ctx, r.machine, r.node); err != nil {
+// afterBoot learns what the new boot has changed.
+func (r rolling) afterBoot(ctx context.Context) error {
+	if r.node.Record.HasSecretSnippets() {
+		if err := r.service.seeds.ScrubSnippets(ctx, r.machine, r.node); err != nil {
 			return err
 		}
 	}
-	if r.node.hasDynamicAddress(r.machine) {
-		(&bootWait{machine: r.machine, node: r.node}).hope(ctx, r.reach)
+	if r.node.HasDynamicAddress(r.machine) {
+		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.reach.Limit)
 	}
 	return r.observe(ctx)
 }
 
-// callOff ends a roll that did not take the node down, or that the configuration no longer wants.
-func (r rolling) callOff(ctx context.Context) error {
+// cancel ends a roll that did not take the node down, or that the configuration no longer wants.
+func (r rolling) cancel(ctx context.Context) error {
 	if err := r.service.finishRoll(ctx, r.machine, r.cluster, r.subject); err != nil {
 		return err
 	}
 	return r.observe(ctx)
 }
 
-// depart drains the node and returns the mark that says from which run it has to come back.
-func (r rolling) depart(ctx context.Context, kind rollKind) (rollMark, error) {
+// drain drains the node and returns the mark that says from which run it has to come back.
+func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, error) {
 	m := r.machine
-	departure, err := r.turn.Drain(ctx, m, kind == rebuild)
+	departure, err := r.turn.Drain(ctx, m, kind == mark.Rebuild)
 	if err == nil {
-		err = m.reload(ctx)
+		err = m.Reload(ctx)
 	}
 	if err != nil {
-		return rollMark{}, err
+		return mark.Roll{}, err
 	}
-	power, err := m.steadyPower(ctx)
-	earlier := m.roll()
-	departure.Cordoned = departure.Cordoned || earlier.Departure.Cordoned
+	power, err := m.SteadyPower(ctx)
+	earlier := m.Roll()
+	departure.Cordoned = departure.Cordoned || earlier.Prior.Cordoned
 	if earlier.Down { // What an unfinished roll has left on the Node is not what it had before.
-		departure.Taints = earlier.Departure.Taints
+		departure.Taints = earlier.Prior.Taints
 	}
-	return rollMark{
-		Kind: kind, Down: true, Departure: departure, Donor: earlier.Donor, Host: m.at.Host, PID: int64(power.PID),
+	return mark.Roll{
+		Kind: kind, Down: true, Prior: departure, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
 		Since: time.Now().Unix(), WaitSeconds: int64(min(r.reach.Limit, maxRollWait).Seconds()),
 	}, err
 }
 
-// unlessDown puts a node back in service when its roll failed before touching it.
-func (r rolling) unlessDown(ctx context.Context, wasDown bool, err error) error {
+// restoreUnlessDown puts a node back in service when its roll failed before touching it.
+func (r rolling) restoreUnlessDown(ctx context.Context, wasDown bool, err error) error {
 	if wasDown {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	if undo := r.callOff(ctx); undo != nil {
+	if undo := r.cancel(ctx); undo != nil {
 		problem.Warn(ctx, problem.New(r.node.Spec.Name+" may still be cordoned", "Putting it back in service failed, and the next apply tries again: %w", undo))
 	}
 	return err
 }
+
+func NoHealthCheck(name string) error {
+	return problem.At("rollout", "Nothing would show that "+name+" is back",
+		"It has neither Kubernetes access nor a guest agent. Set kubernetes on it or on the provider, or set agent = true and install the agent.")
+}
+
+// maxRollWait bounds how long other nodes wait for one whose own call is not running.
+const maxRollWait = 10 * time.Minute

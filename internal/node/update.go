@@ -10,50 +10,59 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // Update brings a node's VM in line with a spec, writing only the keys that differ, and then rolls
 // it as far as the spec's rollout allows. If only the roll fails, it returns the node too.
-func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reach) (*Node, error) {
-	defer s.lineup(spec.Cluster).attend(spec, false)()
-	n, err := s.revise(ctx, before, spec, reach)
+func (s *Service) Update(ctx context.Context, before state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
+	defer s.Joins.Order(desired.Cluster).TrackCall(desired, false)()
+	n, err := s.WithSpec(ctx, before, desired, reach)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.noteMTUs(ctx, n); err != nil {
+	if err := state.NoteMTUs(ctx, s.Inventory, n); err != nil {
 		return nil, err
 	}
-	rebuilds := n.neededRoll() == rebuild
-	if err := s.checkVersionStep(ctx, before, n, rebuilds, reach); err != nil {
+	rebuilds := n.NeededRoll() == mark.Rebuild
+	if err := s.Skew.CheckVersionStep(ctx, before, n, rebuilds, reach); err != nil {
 		return nil, err
 	}
 	if rebuilds {
-		if err := s.awaitVersionFit(ctx, spec, reach); err != nil {
+		if err := s.Skew.AwaitVersionFit(ctx, desired, reach); err != nil {
 			return nil, err
 		}
 	}
-	n.Record.Applied, n.Record.Imported = spec.Layout, false
-	hostsChanged := n.Record.Snippets != nil && !slices.Equal(spec.Hosts, before.Spec.Hosts)
-	secrets := n.Record.hasSecretSnippets()
-	firewallChanges := before.firewallChanges(spec)
+	n.Record.Applied, n.Record.Imported = desired.Layout, false
+	hostsChanged := n.Record.Snippets != nil && !slices.Equal(desired.Hosts, before.Spec.Hosts)
+	secrets := n.Record.HasSecretSnippets()
+	firewallChanges := before.FirewallChanges(desired)
 	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
-	if unchanged && !hostsChanged && !secrets && n.neededRoll() == "" && !n.midRoll() && !before.wasUntainted() {
+	if unchanged && !hostsChanged && !secrets && n.NeededRoll() == "" && !n.MidRoll() && !before.WasUntainted() {
 		return n, s.clearUploads(ctx, n)
 	}
-	m, err := s.find(ctx, before.Identity)
-	if errors.Is(err, ErrGone) {
-		return nil, problem.New("The VM of "+spec.Name+" is gone", "VM %d was deleted after the plan was made. Plan again to create it anew.", before.ID)
+	m, err := vm.Find(ctx, s.Inventory, before.Identity)
+	if errors.Is(err, vm.ErrGone) {
+		return nil, problem.New("The VM of "+desired.Name+" is gone", "VM %d was deleted after the plan was made. Plan again to create it anew.", before.ID)
 	} else if err != nil {
 		return nil, err
 	}
-	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges, untainted: before.wasUntainted()}
-	if err := inOrder(ctx, u.checkClaims, m.clearUploads, u.keepUntainted, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges, untainted: before.WasUntainted()}
+	if err := inOrder(ctx, u.checkClaims, m.ClearUploads, u.keepUntainted, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
-		ctx, cancel := afterwards(ctx)
+		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
 		_ = u.observe(ctx) // The next refresh makes up for it.
 	}
@@ -63,30 +72,30 @@ func (s *Service) Update(ctx context.Context, before Node, spec Spec, reach Reac
 // update is one change in flight.
 type update struct {
 	service *Service
-	machine *Machine
-	before  Spec
-	node    *Node
-	reach   Reach
+	machine *vm.Machine
+	before  spec.Node
+	node    *state.Node
+	reach   members.Access
 
 	firewallChanges, untainted bool
 }
 
 func (u update) observe(ctx context.Context) error {
 	m, record := u.machine, &u.node.Record
-	if err := m.reload(ctx); err != nil {
+	if err := m.Reload(ctx); err != nil {
 		return err
 	}
 	if record.GrownIn != nil {
-		power, err := m.power(ctx)
+		power, err := m.Power(ctx)
 		if err != nil {
 			return err
 		}
-		record.GrownIn = record.GrownIn.stillRunning(m.at.Host, power)
+		record.GrownIn = record.GrownIn.StillRunning(m.At.Host, power)
 	}
-	if err := u.service.trackMTUsNow(ctx, u.node, m); err != nil {
+	if err := state.TrackMTUsNow(ctx, u.service.Inventory, u.node, m); err != nil {
 		return err
 	}
-	u.node.observe(m)
+	u.node.Observe(m)
 	return nil
 }
 
@@ -95,84 +104,133 @@ func (u update) stop(ctx context.Context) error {
 		return nil
 	}
 	u.node.Record.GrownIn = nil
-	return inOrder(ctx, u.machine.CheckStoppable, u.machine.PowerOff, u.machine.reload)
+	return inOrder(ctx, u.machine.CheckStoppable, u.machine.PowerOff, u.machine.Reload)
 }
 
 func (u update) configure(ctx context.Context) error {
-	m, spec := u.machine, u.node.Spec
-	listing, err := u.service.listing(ctx)
+	m, desired := u.machine, u.node.Spec
+	listing, err := u.service.Inventory.Listing(ctx)
 	if err != nil {
 		return err
 	}
-	settings := spec.Settings.resetting(u.before.Settings)
+	settings := desired.Settings.ResettingRemoved(u.before.Settings)
 	// Proxmox detaches no disk from a protected VM, even in the request that lifts the protection.
-	if settings.Protection != nil && !*settings.Protection && m.config.Next.Protected() {
-		if err := errors.Join(m.set(ctx, proxmox.Settings{"protection": "0"}), m.reload(ctx)); err != nil {
+	if settings.Protection != nil && !*settings.Protection && m.Config.Next.Protected() {
+		if err := errors.Join(m.Set(ctx, proxmox.Settings{"protection": "0"}), m.Reload(ctx)); err != nil {
 			return err
 		}
 	}
-	err = m.edit(ctx, func() (proxmox.Settings, error) {
-		want, err := m.dataDiskSettings(listing, u.before.DataDisks, spec.DataDisks)
-		maps.Copy(want, settings.hardware(m.config.Next))
-		if !slices.Equal(foundNetworks(m.config.Next, spec.Networks), spec.Networks) {
-			maps.Copy(want, u.service.withVNetMTU(ctx, spec, m.at.Host, m.config.Next).nicSettings(m.config.Next, false))
+	err = m.Edit(ctx, func() (proxmox.Settings, error) {
+		want, err := dataDiskSettings(m, listing, u.before.DataDisks, desired.DataDisks)
+		maps.Copy(want, settings.Changes(m.Config.Next))
+		if !slices.Equal(spec.FoundNetworks(m.Config.Next, desired.Networks), desired.Networks) {
+			maps.Copy(want, schedule.WithVNetMTU(ctx, u.service.Inventory, desired, m.At.Host, m.Config.Next).NicSettings(m.Config.Next, false))
 		}
-		if valueOr(settings.Protection, false) {
+		if ptr.Deref(settings.Protection, false) {
 			want["protection"] = "1"
 		}
-		current := valueOr(m.mark, mark{ID: m.at.ID, Claim: u.node.Claim})
-		current.Unfinished, current.Failed, current.Distribution = false, false, spec.Bootstrap.Distribution
+		current := ptr.Deref(m.Mark, mark.Node{ID: m.At.ID, Claim: u.node.Claim})
+		current.Unfinished, current.Failed, current.Distribution = false, false, desired.Bootstrap.Distribution
 		if current.Roll.Kind == "" {
 			current.Version = cmp.Or(u.node.Record.Version, current.Version)
 		}
-		if !strings.EqualFold(m.config.Next["name"], spec.Name) {
-			want["name"] = spec.Name
+		if !strings.EqualFold(m.Config.Next["name"], desired.Name) {
+			want["name"] = desired.Name
 		}
-		want["description"] = current.describing(spec).after(valueOr(settings.Description, m.text))
+		want["description"] = desired.UpdateMark(current).Description(ptr.Deref(settings.Description, m.Notes))
 		return want, err
 	})
 	if err != nil {
-		return fmt.Errorf("configuring VM %d: %w", m.at.ID, err)
+		return fmt.Errorf("configuring VM %d: %w", m.At.ID, err)
 	}
 	return nil
 }
 
 func (u update) movePool(ctx context.Context) error {
-	m, api := u.machine, u.service.api
+	m, api := u.machine, u.machine.API
 	switch pool := u.node.Spec.Pool; {
-	case pool == u.before.Pool, pool != "" && pool == m.listed.Pool:
+	case pool == u.before.Pool, pool != "" && pool == m.Listed.Pool:
 		return nil
 	case pool == "":
-		return m.try(ctx, func() error { return api.LeavePool(ctx, m.at.ID, u.before.Pool) })
+		return m.Retry(ctx, func() error { return api.LeavePool(ctx, m.At.ID, u.before.Pool) })
 	default:
-		return m.try(ctx, func() error { return api.JoinPool(ctx, m.at.ID, pool) })
+		return m.Retry(ctx, func() error { return api.JoinPool(ctx, m.At.ID, pool) })
 	}
 }
 
 func (u update) start(ctx context.Context) (err error) {
 	s, m, n := u.service, u.machine, u.node
 	switch {
-	case n.neededRoll() == rebuild, n.midRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
+	case n.NeededRoll() == mark.Rebuild, n.MidRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
 		// The roll starts it, in its turn and on the right disk.
 	case n.Spec.Started && !u.before.Started:
-		if waits, err := m.awaitsRollback(ctx); waits || err != nil {
+		if waits, err := awaitsRollback(ctx, m); waits || err != nil {
 			return err
 		}
 		if err := m.CheckRestartable(ctx); err != nil {
 			return err
 		}
-		if n.Spec.leads() && m.mark != nil && m.mark.Part != "" {
+		if n.Spec.StartsInOrder() && m.Mark != nil && m.Mark.BootstrapRole != "" {
 			return u.startInTurn(ctx)
 		}
 		done := u.reach.Cluster.NoteStarting(ctx, n.Spec.KubernetesName())
 		defer func() { done(err) }()
-		if err := m.start(ctx); err != nil {
-			return fmt.Errorf("starting VM %d: %w", m.at.ID, err)
+		if err := m.Start(ctx); err != nil {
+			return fmt.Errorf("starting VM %d: %w", m.At.ID, err)
 		}
 		return s.awaitBoot(ctx, m, n, u.reach)
-	case n.Spec.Started && n.Record.hasSecretSnippets():
+	case n.Spec.Started && n.Record.HasSecretSnippets():
 		// It has been running since an earlier apply, so it has read its data.
-		return s.scrubSnippets(ctx, m, n)
+		return s.seeds.ScrubSnippets(ctx, m, n)
 	}
 	return nil
+}
+
+func (u update) moveSnippets(ctx context.Context) error {
+	return u.service.seeds.FollowHosts(ctx, u.machine, u.node, u.before.Hosts)
+}
+
+// awaitsRollback warns of a VM that an unfinished rollback has stopped. Started now, it would meet
+// peers of another time. An error would keep the snapshot, which comes after its VMs, from finishing.
+func awaitsRollback(ctx context.Context, m *vm.Machine) (bool, error) {
+	if m.Config.Next["parent"] == "" {
+		return false, nil
+	}
+	snapshots, err := m.API.Snapshots(ctx, m.At)
+	for _, snapshot := range snapshots {
+		if mk := mark.ReadSnapshot(snapshot.Description); mk != nil && mk.Reverting() {
+			problem.Warn(ctx, problem.At("started", fmt.Sprintf("VM %d waits for the rollback to %s", m.At.ID, snapshot.Name),
+				"That rollback is unfinished, and starts its VMs once all have gone back: apply the snapshot with rollback_count = %d. "+
+					"To give it up, destroy the snapshot and apply again, or run on %s: qm start %d", mk.Begun, m.At.Host, m.At.ID))
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// clearUploads is all of an update that changes nothing else. A host that is down does not fail it, and the next plan comes back.
+func (s *Service) clearUploads(ctx context.Context, n *state.Node) error {
+	if !n.HasUploadLeft() {
+		return nil
+	}
+	m, err := vm.Find(ctx, s.Inventory, n.Identity)
+	if down, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, inventory.ErrUnreachable) {
+		problem.Warn(ctx, problem.New(down.Summary, "The cloud-init upload of %s waits for a later apply. %s", n.Spec.Name, down.Detail))
+		return nil
+	}
+	if err == nil {
+		err = m.ClearUploads(ctx)
+	}
+	if err == nil {
+		n.Observe(m)
+	}
+	return vm.IgnoreGone(err)
+}
+
+// keepUntainted makes a node that the user has kept count as a member of its cluster, like any other.
+func (u update) keepUntainted(ctx context.Context) error {
+	if !u.untainted {
+		return nil
+	}
+	return u.machine.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole, mk.Failed = "", false })
 }

@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/readiness"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // Roll is a node that goes down and comes back.
@@ -26,17 +27,7 @@ type Roll struct {
 	MaxUnavailable int
 }
 
-// PriorState is what has to be remembered of a Node until its roll is over.
-type PriorState struct {
-	// BootID tells the next boot's Ready from this one's, which outlasts the VM by most of a minute.
-	BootID string
-	// Cordoned is true if an operator had cordoned it.
-	Cordoned bool
-	// Taints are the keys of the start-up taints that it had, with spaces between them.
-	Taints string
-}
-
-func (p PriorState) isSameBoot(node *corev1.Node) bool {
+func isSameBoot(p mark.PriorState, node *corev1.Node) bool {
 	return p.BootID != "" && node.Status.NodeInfo.BootID == p.BootID
 }
 
@@ -98,13 +89,13 @@ func (p *Permit) CheckVolumes(ctx context.Context, e drain.Erasure) error {
 }
 
 // Drain empties the node, and checks etcd once more: in that time another member may have failed.
-func (p *Permit) Drain(ctx context.Context, machine Machine, rebuild bool) (prior PriorState, err error) {
+func (p *Permit) Drain(ctx context.Context, machine Machine, rebuild bool) (prior mark.PriorState, err error) {
 	before, err := p.drain(ctx, machine)
 	if err != nil {
 		return prior, err
 	}
 	if before != nil {
-		prior = PriorState{BootID: before.Status.NodeInfo.BootID, Cordoned: cordon.IsByOperator(before), Taints: readiness.StartupTaints(before)}
+		prior = mark.PriorState{BootID: before.Status.NodeInfo.BootID, Cordoned: cordon.IsByOperator(before), Taints: readiness.StartupTaints(before)}
 	}
 	if err := p.CheckEtcd(ctx, rebuild); err != nil {
 		return prior, err
@@ -128,7 +119,7 @@ func (p *Permit) DeleteNode(ctx context.Context) error { return p.node.Delete(ct
 
 // WhyNotBack says what the node still lacks after a roll, or nothing once it is back. It needs no Permit,
 // so that any call can finish a roll.
-func (c Cluster) WhyNotBack(ctx context.Context, r Roll, prior PriorState) (string, error) {
+func (c Cluster) WhyNotBack(ctx context.Context, r Roll, prior mark.PriorState) (string, error) {
 	if why := c.whyNodeNotBack(ctx, r.Node, prior); why != "" || !r.ControlPlane || c.Etcd.External {
 		return why, nil
 	}
@@ -139,7 +130,7 @@ func (c Cluster) WhyNotBack(ctx context.Context, r Roll, prior PriorState) (stri
 	return why, err
 }
 
-func (c Cluster) whyNodeNotBack(ctx context.Context, node kubenode.Identity, prior PriorState) string {
+func (c Cluster) whyNodeNotBack(ctx context.Context, node kubenode.Identity, prior mark.PriorState) string {
 	found, err := c.handle(node).TryGet(ctx)
 	switch {
 	case c.Client == nil:
@@ -148,7 +139,7 @@ func (c Cluster) whyNodeNotBack(ctx context.Context, node kubenode.Identity, pri
 		return "the API server did not answer (" + err.Error() + ")"
 	case found == nil:
 		return "it had not registered its Node"
-	case prior.isSameBoot(found):
+	case isSameBoot(prior, found):
 		return "its kubelet had not reported since the restart"
 	case !kubenode.IsReady(found):
 		return "its Node was not Ready"
@@ -160,16 +151,16 @@ func (c Cluster) whyNodeNotBack(ctx context.Context, node kubenode.Identity, pri
 }
 
 // StartupBlockers looks at a rolled node, also after ctx has ended. It finds nothing if the node itself is at fault.
-func (c Cluster) StartupBlockers(ctx context.Context, node kubenode.Identity, prior PriorState) readiness.Blockers {
+func (c Cluster) StartupBlockers(ctx context.Context, node kubenode.Identity, prior mark.PriorState) readiness.Blockers {
 	found, _ := c.handle(node).TryGet(context.WithoutCancel(ctx))
-	if found == nil || prior.isSameBoot(found) {
+	if found == nil || isSameBoot(prior, found) {
 		return readiness.Blockers{}
 	}
 	return readiness.BlockersAfterBoot(c.Client, found, prior.Taints)
 }
 
 // RestoreCordon makes the node as schedulable as it was before its roll.
-func (c Cluster) RestoreCordon(ctx context.Context, node kubenode.Identity, prior PriorState) error {
+func (c Cluster) RestoreCordon(ctx context.Context, node kubenode.Identity, prior mark.PriorState) error {
 	return c.Queue.Cordons.Restore(ctx, c.handle(node), prior.Cordoned)
 }
 

@@ -20,6 +20,7 @@ import (
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/test/testenv/await"
 )
 
@@ -266,7 +267,7 @@ func TestARollLeavesTheCordonOfARemovalInAnotherRun(t *testing.T) {
 	rolled := inBackground(func() error { return roller.takeTurn(staying.roll()) })
 	roller.wantWaiting(rolled, 3)
 	awaitNewValue()
-	if err := roller.RestoreCordon(t.Context(), leaving.node(), rollout.PriorState{}); err != nil || !c.Node("w-1").Spec.Unschedulable {
+	if err := roller.RestoreCordon(t.Context(), leaving.node(), mark.PriorState{}); err != nil || !c.Node("w-1").Spec.Unschedulable {
 		t.Fatalf("error %v; want w-1 still cordoned", err)
 	}
 	c.DeleteBudget("db")

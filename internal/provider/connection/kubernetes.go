@@ -7,7 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/queue"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -62,7 +62,7 @@ func (s *Set) Queues() *queue.Set {
 
 // Reach is a resource's way to its cluster. A kubeconfig that is unknown or not yet written is an
 // error only to the step that needs it.
-func (s *Set) Reach(ctx context.Context, cluster string, kubernetes, etcd, drain types.Object) (reach node.Reach, err error) {
+func (s *Set) Reach(ctx context.Context, cluster string, kubernetes, etcd, drain types.Object) (reach members.Access, err error) {
 	reach.Cluster.Queue, reach.Cluster.Etcd = s.Queues().For(cluster), kubeattr.Etcd(etcd)
 	reach.Cluster.Client, reach.KubernetesErr = s.Kubernetes(ctx, kubernetes)
 	reach.Cluster.Drain, err = kubeattr.Drain(ctx, drain)

@@ -18,6 +18,7 @@ import (
 	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/preflight"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
@@ -31,6 +32,7 @@ type Set struct {
 	api         *proxmox.Client
 	apiErr      error
 	nodes       *node.Service
+	preflight   *preflight.Checker
 	permissions *permission.Checker
 	region      setting
 	ssh         *ssh.Client
@@ -88,6 +90,7 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 			API: s.api, Region: s.Region, SSH: s.SSH, Cloned: s.grantDisks, DefaultKubernetes: s.HasKubernetes(types.ObjectNull(nil)),
 			CopiesPerStorage: int(m.CopiesPerStorage.ValueInt64()),
 		})
+		s.preflight = preflight.New(s.nodes)
 	}
 
 	s.ssh, s.sshErr = newSSH(ctx, m.SSH, env, s.hostAddress)
@@ -118,6 +121,14 @@ func (s *Set) Nodes() (*node.Service, error) {
 		return nil, ErrUnknown
 	}
 	return s.nodes, s.apiErr
+}
+
+// Preflight returns what checks nodes' plans against Proxmox. It is nil where Nodes fails.
+func (s *Set) Preflight() *preflight.Checker {
+	if _, err := s.Nodes(); err != nil {
+		return nil
+	}
+	return s.preflight
 }
 
 // NodesInRegion is Nodes and Region, which provider ids are made from.

@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/privileges"
 )
 
 // PlanTeardown warns that a cluster will be declared torn down, and checks that the named VMs may be marked.
@@ -17,7 +18,7 @@ func (s *Set) PlanTeardown(ctx context.Context, cluster string, names []string) 
 	if nodes == nil {
 		return nil
 	}
-	needs, err := nodes.TeardownNeeds(ctx, names)
+	needs, err := privileges.ToTearDown(ctx, nodes.Inventory, names)
 	if err != nil {
 		return err
 	}
@@ -26,11 +27,11 @@ func (s *Set) PlanTeardown(ctx context.Context, cluster string, names []string) 
 
 // DeclareTeardown notes a teardown in this run and in the VMs' marks. The caller has proven them its own.
 // It returns the names of their Nodes, after the others that the teardown covers.
-func (s *Set) DeclareTeardown(ctx context.Context, vms []node.Member, others []string) []string {
-	names := slices.Concat(others, node.NodeNames(vms))
+func (s *Set) DeclareTeardown(ctx context.Context, vms []members.Member, others []string) []string {
+	names := slices.Concat(others, members.NodeNames(vms))
 	s.Queues().SetTeardown(names, true)
 	if len(vms) > 0 {
-		s.nodes.DeclareTeardown(ctx, vms)
+		s.nodes.Members.DeclareTeardown(ctx, vms)
 	}
 	return names
 }

@@ -8,7 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // advise warns of what Proxmox accepts, but the user would regret.
@@ -45,9 +45,9 @@ func (s *survey) adviseOnRoles(ctx context.Context) {
 	for _, v := range s.vms {
 		place := [2]string{v.Cluster, v.Host}
 		switch other, shared := first[place]; {
-		case v.role == node.Worker:
+		case v.role == mark.Worker:
 			workers = append(workers, v.Name)
-		case v.role != node.ControlPlane:
+		case v.role != mark.ControlPlane:
 		case shared:
 			problem.Warn(ctx, problem.At("vm_ids", "Two control planes of "+v.Cluster+" are on "+v.Host,
 				"%s and %s would fail together, which can cost etcd its quorum. Move one when another host is free: "+

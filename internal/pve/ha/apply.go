@@ -11,7 +11,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/pve/ownership"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 const (
@@ -51,7 +51,7 @@ func Apply(ctx context.Context, api *proxmox.Client, c Change) (*Group, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	if c.Before == nil {
-		c.Record = Record{Claim: ownership.NewClaim()}
+		c.Record = Record{Claim: mark.NewClaim()}
 	}
 	s, err := look(ctx, api, c)
 	if err != nil {

@@ -26,7 +26,7 @@ func find(ctx context.Context, api *proxmox.Client, name, claim string) (*found,
 	if err != nil {
 		return nil, err
 	}
-	owns := func(m mark) bool { return m.group == name && (claim == "" || m.claim == claim) }
+	owns := func(m entryMark) bool { return m.group == name && (claim == "" || m.claim == claim) }
 	f := &found{config: config, services: map[int]proxmox.HAService{}, placements: map[int]proxmox.HARule{}}
 	for sid, service := range config.Services {
 		if id, err := strconv.Atoi(strings.TrimPrefix(sid, "vm:")); err == nil && owns(parseMark(service.Comment)) {

@@ -15,7 +15,7 @@ func FuzzAMarkSurvivesWhatFollowsIt(f *testing.F) {
 		if !plainName.MatchString(group) || !plainName.MatchString(host) {
 			return // Proxmox takes no other names for groups and hosts.
 		}
-		want := mark{group: group, claim: "abc", vm: vm, order: []string{host, "pve2"}}
+		want := entryMark{group: group, claim: "abc", vm: vm, order: []string{host, "pve2"}}
 		if got := parseMark(want.String() + " " + added); !reflect.DeepEqual(got, want) {
 			t.Fatalf("%+v came back as %+v", want, got)
 		}

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// mark says in a comment whose resource, group or rule it is. Proxmox's migration renames a group
+// entryMark says in a comment whose resource, group or rule it is. Proxmox's migration renames a group
 // but keeps its comment, so nothing is recognised by name.
-type mark struct {
+type entryMark struct {
 	group, claim string
 	// vm is the one that a group or node-affinity rule was made for.
 	vm int
@@ -20,7 +20,7 @@ type mark struct {
 var markText = regexp.MustCompile(`(?:^|\s)pve-k8s/v1 (\S+)`)
 
 // String needs no escapes, which matters: Proxmox decodes them in a rule's comment but not in a group's.
-func (m mark) String() string {
+func (m entryMark) String() string {
 	text := "Managed by Terraform. pve-k8s/v1 ha=" + m.group + "&claim=" + m.claim
 	if m.vm != 0 {
 		text += "&vm=" + strconv.Itoa(m.vm)
@@ -32,13 +32,13 @@ func (m mark) String() string {
 }
 
 // parseMark returns the zero mark for a comment that has none.
-func parseMark(comment string) mark {
+func parseMark(comment string) entryMark {
 	match := markText.FindStringSubmatch(comment)
 	if match == nil {
-		return mark{}
+		return entryMark{}
 	}
 	fields, _ := url.ParseQuery(match[1])
-	m := mark{group: fields.Get("ha"), claim: fields.Get("claim")}
+	m := entryMark{group: fields.Get("ha"), claim: fields.Get("claim")}
 	m.vm, _ = strconv.Atoi(fields.Get("vm"))
 	m.order = strings.FieldsFunc(fields.Get("order"), func(r rune) bool { return r == '.' })
 	return m

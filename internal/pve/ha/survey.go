@@ -8,8 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/pve/ownership"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // survey is a change with all that Proxmox says about it.
@@ -31,7 +30,7 @@ type vm struct {
 	container bool
 	// settings is nil if the VM is missing, moving or on a host that is down.
 	settings proxmox.Settings
-	role     node.Role
+	role     mark.Role
 }
 
 func look(ctx context.Context, api *proxmox.Client, c Change) (*survey, error) {
@@ -72,7 +71,7 @@ func (s *survey) refresh(ctx context.Context) (err error) {
 	}
 	// Terraform drops the private state, and the claim with it, when the provider dies in an update.
 	if s.found = f; s.Before != nil && claim == "" {
-		s.Record.Claim = cmp.Or(f.claim(), ownership.NewClaim())
+		s.Record.Claim = cmp.Or(f.claim(), mark.NewClaim())
 	}
 	return nil
 }
@@ -85,7 +84,7 @@ func (v *vm) read(ctx context.Context, api *proxmox.Client) error {
 		return err
 	}
 	v.settings, v.UUID, v.Name = config.Next, config.Next.UUID(), config.Next["name"]
-	v.Cluster, v.role = node.Membership(config.Next["description"], v.ID)
+	v.Cluster, v.role = mark.Membership(config.Next["description"], v.ID)
 	return nil
 }
 

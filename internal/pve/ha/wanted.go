@@ -26,7 +26,7 @@ func (s *survey) orders() map[int][]string {
 func (s *survey) wantedPlacement(id int, order []string) proxmox.HARule {
 	rule := proxmox.HARule{
 		Name: ruleName(s.Want.Name, id), Kind: proxmox.HANodeAffinity, Services: []string{proxmox.HAServiceID(id)},
-		Comment: mark{s.Want.Name, s.Record.Claim, id, order}.String(), Strict: len(s.Want.Hosts) > 0, Priorities: map[string]int{},
+		Comment: entryMark{s.Want.Name, s.Record.Claim, id, order}.String(), Strict: len(s.Want.Hosts) > 0, Priorities: map[string]int{},
 	}
 	if have, ok := s.placements[id]; ok {
 		rule.Name = have.Name
@@ -45,7 +45,7 @@ func (s *survey) wantedPlacement(id int, order []string) proxmox.HARule {
 
 func (s *survey) wantedService(placement proxmox.HARule) proxmox.HAService {
 	service := proxmox.HAService{
-		Comment:    mark{group: s.Want.Name, claim: s.Record.Claim}.String(),
+		Comment:    entryMark{group: s.Want.Name, claim: s.Record.Claim}.String(),
 		MaxRestart: s.Want.MaxRestart, MaxRelocate: s.Want.MaxRelocate, Failback: s.Want.Failback,
 	}
 	if s.config.UsesGroups {
@@ -60,7 +60,7 @@ func (s *survey) wantedApart() *proxmox.HARule {
 		return nil
 	}
 	rule := &proxmox.HARule{
-		Name: ruleName(s.Want.Name, 0), Kind: proxmox.HAApart, Comment: mark{group: s.Want.Name, claim: s.Record.Claim}.String(),
+		Name: ruleName(s.Want.Name, 0), Kind: proxmox.HAApart, Comment: entryMark{group: s.Want.Name, claim: s.Record.Claim}.String(),
 	}
 	for _, id := range s.Want.VMs {
 		rule.Services = append(rule.Services, proxmox.HAServiceID(id))

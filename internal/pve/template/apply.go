@@ -12,7 +12,7 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
-	"terraform-provider-pve/internal/pve/ownership"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // build is one apply in flight.
@@ -44,7 +44,7 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 		return state, problem.At("hosts", "No host can build the template "+spec.Name,
 			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
 	}
-	b := &build{layout: l, owner: cmp.Or(state.Owner, ownership.NewClaim()), staged: map[string]stagedFile{}}
+	b := &build{layout: l, owner: cmp.Or(state.Owner, mark.NewClaim()), staged: map[string]stagedFile{}}
 	defer func() { b.file.Close() }()
 	if err := b.buildMissing(ctx); err != nil {
 		b.undo(ctx)
@@ -97,7 +97,7 @@ func settledLook(ctx context.Context, api *proxmox.Client, name string, state St
 
 func (b *build) buildMissing(ctx context.Context) error {
 	// Half-built VMs go first: they may hold the only free ids, or the preparation's address.
-	halfBuilt := func(c vm) bool { return c.mark.Stage == Unfinished && !b.hasContent(c) }
+	halfBuilt := func(c vm) bool { return c.mark.Stage == mark.Unfinished && !b.hasContent(c) }
 	for _, c := range b.spare {
 		if halfBuilt(c) {
 			if err := b.remove(ctx, c, b.keep); err != nil {
@@ -187,7 +187,7 @@ func patiently(ctx context.Context, step func() error) error {
 
 func alreadyExists(rival vm) error {
 	name := rival.settings["name"]
-	if rival.mark.Stage != Ready {
+	if rival.mark.Stage != mark.Ready {
 		return problem.At("name", "The template "+name+" already exists",
 			"Template %d on %s has that name, and is left alone. Choose another name, or rename it.", rival.ID, rival.Host)
 	}

@@ -12,6 +12,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // isoDiskGiB is the least that Talos installs to.
@@ -112,8 +113,8 @@ func (b *build) claimID(ctx context.Context, host string, create func(id int, de
 		if _, listed := b.listing.Guests[id]; listed || slices.ContainsFunc(b.made, func(at proxmox.VM) bool { return at.ID == id }) {
 			continue
 		}
-		mark := Mark{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: Unfinished, Pool: b.spec.Pool}
-		err := patiently(ctx, func() error { return create(id, mark.in("")) })
+		mk := mark.Template{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: mark.Unfinished, Pool: b.spec.Pool}
+		err := patiently(ctx, func() error { return create(id, mk.Description("")) })
 		if proxmox.IsIDConflict(err, id) {
 			continue
 		}

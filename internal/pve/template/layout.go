@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
@@ -41,7 +42,7 @@ func (v *survey) lay(ctx context.Context, spec Spec) (*layout, error) {
 		}
 	}
 	// Of two equal copies, the one in use stays.
-	rank := map[Stage]int{Ready: 0, Retired: 1, Unfinished: 2}
+	rank := map[mark.Stage]int{mark.Ready: 0, mark.Retired: 1, mark.Unfinished: 2}
 	for _, c := range slices.SortedStableFunc(slices.Values(v.own), func(a, b vm) int { return cmp.Compare(rank[a.mark.Stage], rank[b.mark.Stage]) }) {
 		if l.hasContent(c) && c.drive(bootSlot).Storage() == spec.Storage && slices.Contains(hosts, c.Host) && !served(c.Host) {
 			l.keep = append(l.keep, c)
@@ -149,12 +150,12 @@ func (l *layout) source(copies []vm) (vm, bool) {
 // adjustments is what a kept copy lacks of the settings that change in place.
 func (l *layout) adjustments(c vm, owner string) proxmox.Settings {
 	want := proxmox.Settings{}
-	mark := Mark{
-		ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: Ready, Pool: l.spec.Pool,
-		Litter: l.expectLitter, Uploads: l.uploadsLeft,
+	mk := mark.Template{
+		ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: mark.Ready, Pool: l.spec.Pool,
+		OrphanedFiles: l.expectLitter, Uploads: l.uploadsLeft,
 	}
-	if mark != c.mark {
-		want["description"] = mark.in(c.settings["description"])
+	if mk != c.mark {
+		want["description"] = mk.Description(c.settings["description"])
 	}
 	if c.settings["name"] != l.spec.Name {
 		want["name"] = l.spec.Name

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/seedupload"
 )
 
@@ -48,7 +49,9 @@ func (v *survey) beside(copies []vm, f file) []vm {
 
 // discardFiles deletes the image, which the disk has no more need of, and what earlier runs left.
 func (b *build) discardFiles(ctx context.Context) {
-	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c vm) bool { return c.mark.Stage == Unfinished || c.mark.Litter || c.mark.Uploads != "" }) {
+	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c vm) bool {
+		return c.mark.Stage == mark.Unfinished || c.mark.OrphanedFiles || c.mark.Uploads != ""
+	}) {
 		return
 	}
 	ctx, cancel := afterwards(ctx)
@@ -103,8 +106,8 @@ func (v *survey) deleteFile(ctx context.Context, f file) {
 func (b *build) noteLitter(ctx context.Context) {
 	for _, kept := range b.keep {
 		c, err := b.read(ctx, kept.VM)
-		if err == nil && c.mark.Owner == b.owner && c.mark.Litter != b.littered {
-			c.mark.Litter = b.littered
+		if err == nil && c.mark.Owner == b.owner && c.mark.OrphanedFiles != b.littered {
+			c.mark.OrphanedFiles = b.littered
 			err = b.remark(ctx, c)
 		}
 		if err != nil {

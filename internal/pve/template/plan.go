@@ -12,6 +12,8 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
@@ -20,24 +22,8 @@ type Work struct {
 	// Builds tells that copies are to be made, and Any that something is to be done at all.
 	Builds, Any bool
 	Needs       []permission.Need
-	Outcome     Outcome
+	Outcome     inventory.PlannedTemplate
 }
-
-// Outcome is the template as the apply will leave it, so that the plan can tell what cloning it takes.
-type Outcome struct {
-	Copies []Copy
-	// CloneNeeds is what a node will need on the new copies, whose ids are not known yet.
-	CloneNeeds []permission.Need
-}
-
-// Copy is the template on one host.
-type Copy struct {
-	proxmox.VM
-	Settings proxmox.Settings
-}
-
-// UnbuiltID stands for the id of a copy that is yet to be built. Proxmox's own start at 100.
-const UnbuiltID = 1
 
 // Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
 // plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
@@ -63,24 +49,24 @@ func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Wor
 		w.add(spec.Pool != "" && c.pool != spec.Pool, permission.MoveTemplate.On("/pool/"+spec.Pool))
 	}
 	for _, c := range l.spare {
-		due := c.mark.Stage != Retired || !c.mark.Hidden && !l.inUse(ctx, c)
+		due := c.mark.Stage != mark.Retired || !c.mark.Hidden && !l.inUse(ctx, c)
 		w.add(due, permission.MarkTemplate.On(c.paths()...), permission.DestroyTemplate.On(c.paths()...))
 	}
 	return w, nil
 }
 
-func (l *layout) outcome() (o Outcome) {
+func (l *layout) outcome() (o inventory.PlannedTemplate) {
 	for _, c := range l.keep {
-		o.Copies = append(o.Copies, Copy{c.VM, c.settings})
+		o.Copies = append(o.Copies, inventory.Template{VM: c.VM, Settings: c.settings})
 	}
 	for _, host := range l.missing {
 		settings := l.spec.hardware()
-		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", l.spec.Storage, UnbuiltID)
-		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", l.spec.Storage, UnbuiltID)
+		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", l.spec.Storage, inventory.UnbuiltID)
+		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", l.spec.Storage, inventory.UnbuiltID)
 		if files, _ := l.fileStorage(host); l.spec.Image.IsISO() && files.Name != "" {
 			settings[isoSlot] = files.Name + ":iso/" + l.spec.filename(image.ISO) + ",media=cdrom"
 		}
-		o.Copies = append(o.Copies, Copy{proxmox.VM{Host: host, ID: UnbuiltID}, settings})
+		o.Copies = append(o.Copies, inventory.Template{VM: proxmox.VM{Host: host, ID: inventory.UnbuiltID}, Settings: settings})
 		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(vmPaths(l.spec.Pool, "*")...)}
 	}
 	return o

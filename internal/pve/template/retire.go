@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 var errInUse = errors.New("VMs that were cloned from it still use its disk or its ISO")
@@ -18,7 +19,7 @@ var errInUse = errors.New("VMs that were cloned from it still use its disk or it
 func (b *build) retireSpares(ctx context.Context) (remain []int) {
 	for i, c := range b.spare {
 		// Marked first, so that no node picks it meanwhile.
-		c.mark.Owner, c.mark.Stage, c.mark.Hidden = b.owner, Retired, false
+		c.mark.Owner, c.mark.Stage, c.mark.Hidden = b.owner, mark.Retired, false
 		err := b.remark(ctx, c)
 		if err == nil {
 			others := slices.DeleteFunc(slices.Clone(b.spare[:i]), func(o vm) bool { return !slices.Contains(remain, o.ID) })
@@ -41,7 +42,7 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 
 func (v *survey) remark(ctx context.Context, c vm) error {
 	return v.edit(ctx, c.VM, func(now vm) proxmox.Settings {
-		return proxmox.Settings{"description": c.mark.in(now.settings["description"])}
+		return proxmox.Settings{"description": c.mark.Description(now.settings["description"])}
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"terraform-provider-pve/internal/client/proxmox"
@@ -68,12 +67,6 @@ func (s Spec) Digest(ctx context.Context) (string, error) {
 	}
 	return fmt.Sprintf("%.6x", sha256.Sum256(text)), nil
 }
-
-// Ref is how a node names a template together with its content.
-func Ref(name, content string) string { return name + "@" + content }
-
-// ParseRef reports false for a plain name or id, which cannot hold an @.
-func ParseRef(ref string) (name, content string, ok bool) { return strings.Cut(ref, "@") }
 
 func (s Spec) streams() bool {
 	_, compressed := s.Image.Named()

@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-pve/internal/base/checksum"
 	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/test/testenv/need"
 )
 
@@ -16,11 +17,11 @@ func TestDigestAndMarkStayAsReleased(t *testing.T) {
 		t.Errorf("the digest is %s, %v", got, err)
 	}
 	const description = "notes\n\npve-k8s-template/v1 content=abc&id=9000&name=t&owner=me&stage=ready"
-	mark, _ := ReadMark(description, 9000)
-	if want := (Mark{ID: 9000, Name: "t", Content: "abc", Owner: "me", Stage: Ready}); mark != want || mark.in(description) != description {
-		t.Errorf("the mark is %+v, written as %q", mark, mark.in(description))
+	mk, _ := mark.ReadTemplate(description, 9000)
+	if want := (mark.Template{ID: 9000, Name: "t", Content: "abc", Owner: "me", Stage: mark.Ready}); mk != want || mk.Description(description) != description {
+		t.Errorf("the mark is %+v, written as %q", mk, mk.Description(description))
 	}
-	if _, ours := ReadMark(description, 9001); ours {
+	if _, ours := mark.ReadTemplate(description, 9001); ours {
 		t.Error("a clone made by hand is taken for ours")
 	}
 }

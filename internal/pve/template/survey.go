@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/seedupload"
 )
 
@@ -27,7 +28,7 @@ func (s State) knows(id int) bool {
 type vm struct {
 	proxmox.VM
 	settings proxmox.Settings
-	mark     Mark
+	mark     mark.Template
 	pool     string
 	digest   string
 }
@@ -98,12 +99,12 @@ func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) 
 	}
 	found, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
 	found.pool = cmp.Or(guest.Pool, found.mark.Pool)
-	switch mark := found.mark; {
+	switch mk := found.mark; {
 	case proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err) || proxmox.IsForbidden(err):
 		v.missOut(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")
 	case err != nil:
 		return err
-	case mark.Owner != "" && mark.Owner == v.state.Owner, mark.Stage == Unfinished && mark.Name == name:
+	case mk.Owner != "" && mk.Owner == v.state.Owner, mk.Stage == mark.Unfinished && mk.Name == name:
 		v.own, v.uuids[found.ID] = append(v.own, found), found.settings.UUID()
 	case found.settings["name"] == name && found.converted():
 		v.rivals = append(v.rivals, found)
@@ -113,8 +114,8 @@ func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) 
 
 func (v *survey) read(ctx context.Context, at proxmox.VM) (vm, error) {
 	config, err := v.api.VMConfig(ctx, at)
-	mark, _ := ReadMark(config.Next["description"], at.ID)
-	return vm{VM: at, settings: config.Next, mark: mark, digest: config.Digest}, err
+	mk, _ := mark.ReadTemplate(config.Next["description"], at.ID)
+	return vm{VM: at, settings: config.Next, mark: mk, digest: config.Digest}, err
 }
 
 func (v *survey) missOut(ctx context.Context, id int, why string) {
@@ -137,7 +138,7 @@ func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, e
 		}
 	}
 	for _, c := range v.own {
-		if _, taken := now.IDs[c.Host]; !taken && c.converted() && c.mark.Stage == Ready && c.mark.Content == state.Content {
+		if _, taken := now.IDs[c.Host]; !taken && c.converted() && c.mark.Stage == mark.Ready && c.mark.Content == state.Content {
 			now.IDs[c.Host] = c.ID
 		} else if c.mark.Owner == state.Owner {
 			now.Retained = append(now.Retained, c.ID)
@@ -173,7 +174,7 @@ func Import(ctx context.Context, api *proxmox.Client, name string) (State, error
 		return State{}, err
 	}
 	for _, c := range v.rivals {
-		if c.mark.Stage == Ready {
+		if c.mark.Stage == mark.Ready {
 			return State{Owner: c.mark.Owner, Name: name, Content: c.mark.Content, IDs: map[string]int{c.Host: c.ID}}, nil
 		}
 	}

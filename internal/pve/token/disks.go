@@ -9,7 +9,7 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
@@ -30,7 +30,7 @@ const (
 // candidate is a VM that the user holds an ACL on, or might have to.
 type candidate struct {
 	// role is empty for a VM that is no node of the cluster.
-	role node.Role
+	role mark.Role
 	// hasVolumes tells that a disk of another owner is attached, as the driver's are.
 	hasVolumes bool
 	// unread tells that its host is down, and unlisted that it is gone or hidden.
@@ -44,7 +44,7 @@ func (c candidate) grant(disks Disks, wide bool) (wanted, provisional bool) {
 	switch has := c.granted || wide && c.inPool; {
 	case c.unlisted:
 		return false, false
-	case c.role == node.Worker, c.role == node.ControlPlane && disks == OnNodes:
+	case c.role == mark.Worker, c.role == mark.ControlPlane && disks == OnNodes:
 		return c.granted || c.inPool, false
 	default:
 		kept := has && (c.unread || c.hasVolumes)
@@ -64,8 +64,8 @@ func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGr
 	some := func(test func(candidate) bool) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(candidates)), test)
 	}
-	hasRole := func(role node.Role) bool { return some(func(c candidate) bool { return c.role == role }) }
-	if disks == "" && (hasRole(node.Worker) && hasRole(node.ControlPlane) || !wide && some(func(c candidate) bool { return c.granted })) {
+	hasRole := func(role mark.Role) bool { return some(func(c candidate) bool { return c.role == role }) }
+	if disks == "" && (hasRole(mark.Worker) && hasRole(mark.ControlPlane) || !wide && some(func(c candidate) bool { return c.granted })) {
 		disks = OnWorkers
 	}
 	if g.narrow = disks == OnWorkers || disks == OnNodes; !g.narrow {
@@ -76,7 +76,7 @@ func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGr
 		wanted, provisional := c.grant(disks, wide)
 		if wanted {
 			g.vms = append(g.vms, id)
-		} else if c.role == node.ControlPlane && (wide || c.granted) {
+		} else if c.role == mark.ControlPlane && (wide || c.granted) {
 			g.withdrawn = append(g.withdrawn, id)
 		}
 		if provisional {
@@ -134,7 +134,7 @@ func (a *account) observeDisks(ctx context.Context, thorough bool) error {
 		case !c.granted && (!c.inPool || guest.Container || guest.Template):
 			continue
 		case c.granted && !thorough && a.mark != nil && !slices.Contains(a.mark.Provisional, id):
-			c.role = node.Worker
+			c.role = mark.Worker
 		case !listing.Online(guest.Host):
 			c.unread = true
 		case !guest.Container:
@@ -156,7 +156,7 @@ func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *can
 	if c.unread = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err); c.unread {
 		return nil
 	}
-	c.role = node.RoleIn(a.spec.nodeCluster(), config.Next, guest.ID)
+	c.role = mark.RoleIn(a.spec.nodeCluster(), config.Next, guest.ID)
 	c.hasVolumes = slices.ContainsFunc(config.Current.Drives(), func(d proxmox.Drive) bool {
 		return d.IsDisk() && d.Owner() != 0 && d.Owner() != guest.ID
 	})

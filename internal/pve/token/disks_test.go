@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"testing"
 
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 func TestDisksAreGrantedOnlyWherePodsRun(t *testing.T) {
-	plane, worker := candidate{role: node.ControlPlane, inPool: true}, candidate{role: node.Worker, inPool: true}
+	plane, worker := candidate{role: mark.ControlPlane, inPool: true}, candidate{role: mark.Worker, inPool: true}
 	stranger := candidate{inPool: true}
 	for name, c := range map[string]struct {
 		disks Disks
@@ -22,11 +22,11 @@ func TestDisksAreGrantedOnlyWherePodsRun(t *testing.T) {
 		"default with both roles":        {"", true, []candidate{plane, worker}, "{true [1] [] [0]}"},
 		"default without workers":        {"", true, []candidate{plane, stranger}, "{false [] [] []}"},
 		"default without control planes": {"", true, []candidate{worker, stranger}, "{false [] [] []}"},
-		"default stays narrow":           {"", false, []candidate{{role: node.Worker, granted: true}, {unread: true, inPool: true}}, "{true [0] [] []}"},
-		"a worker of another pool":       {OnWorkers, true, []candidate{{role: node.Worker}}, "{true [] [] []}"},
-		"attached volumes":               {OnWorkers, true, []candidate{{role: node.ControlPlane, inPool: true, hasVolumes: true}}, "{true [0] [0] []}"},
+		"default stays narrow":           {"", false, []candidate{{role: mark.Worker, granted: true}, {unread: true, inPool: true}}, "{true [0] [] []}"},
+		"a worker of another pool":       {OnWorkers, true, []candidate{{role: mark.Worker}}, "{true [] [] []}"},
+		"attached volumes":               {OnWorkers, true, []candidate{{role: mark.ControlPlane, inPool: true, hasVolumes: true}}, "{true [0] [0] []}"},
 		"volumes alone grant nothing":    {OnWorkers, false, []candidate{{inPool: true, hasVolumes: true}}, "{true [] [] []}"},
-		"volumes detached since":         {OnWorkers, false, []candidate{{role: node.ControlPlane, granted: true}}, "{true [] [] [0]}"},
+		"volumes detached since":         {OnWorkers, false, []candidate{{role: mark.ControlPlane, granted: true}}, "{true [] [] [0]}"},
 		"a host that is down":            {OnWorkers, true, []candidate{{inPool: true, unread: true}}, "{true [0] [0] []}"},
 		"a VM that is gone":              {OnWorkers, false, []candidate{{granted: true, unlisted: true}}, "{true [] [] []}"},
 	} {

@@ -22,7 +22,7 @@ type account struct {
 
 	roles map[string][]string
 	user  *proxmox.User
-	mark  *mark
+	mark  *userMark
 	acls  []proxmox.ACL
 	disks diskGrants
 	// formerPools are the paths of pools that are no longer wanted, but still granted.

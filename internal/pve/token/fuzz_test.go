@@ -15,7 +15,7 @@ func FuzzAMarkSurvivesAnyValuesAndWhatFollowsIt(f *testing.F) {
 			t.Fatalf("%q passes for a mark", added)
 		}
 		value = strings.ToValidUTF8(value, "")
-		want := &mark{Cluster: value, Owner: "o" + value, Role: value, Paths: []string{value}}
+		want := &userMark{Cluster: value, Owner: "o" + value, Role: value, Paths: []string{value}}
 		if got := parseMark(proxmox.Text(want.String() + added)); !reflect.DeepEqual(got, want) || strings.Contains(want.String(), "\n") {
 			t.Fatalf("%+v came back as %+v", want, got)
 		}

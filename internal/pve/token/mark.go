@@ -15,9 +15,9 @@ const (
 	longestMark = 2048
 )
 
-// mark is the user's comment. Roles and ACLs have none, so it is written before they are, and
+// userMark is the user's comment. Roles and ACLs have none, so it is written before they are, and
 // names them.
-type mark struct {
+type userMark struct {
 	Addon   addons.Addon `json:"addon"`
 	Cluster string       `json:"cluster"`
 	Owner   string       `json:"owner"`
@@ -32,13 +32,13 @@ type mark struct {
 	Unclaimed bool `json:"unclaimed,omitempty"`
 }
 
-func (m mark) String() string {
+func (m userMark) String() string {
 	text, _ := json.Marshal(m)
 	return markPrefix + string(text)
 }
 
 // spec is as much of it as the mark tells.
-func (m mark) spec(user string) Spec {
+func (m userMark) spec(user string) Spec {
 	spec := Spec{Scope: addons.Scope{Addon: m.Addon}, Cluster: m.Cluster, User: user, Role: m.Role, NodeCluster: m.NodeCluster, Disks: m.Disks}
 	for _, path := range m.Paths {
 		if pool, ok := strings.CutPrefix(path, "/pool/"); ok {
@@ -52,9 +52,9 @@ func (m mark) spec(user string) Spec {
 }
 
 // parseMark returns nil for any other comment. It allows for a note before or after the mark.
-func parseMark(comment proxmox.Text) *mark {
+func parseMark(comment proxmox.Text) *userMark {
 	_, text, found := strings.Cut(string(comment), markPrefix)
-	var m mark
+	var m userMark
 	if !found || json.NewDecoder(strings.NewReader(text)).Decode(&m) != nil || m.Owner == "" {
 		return nil
 	}

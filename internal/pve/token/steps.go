@@ -46,19 +46,19 @@ func (a *account) overRealm() []permission.Need {
 }
 
 // markWith names paths, and the role.
-func (a *account) markWith(paths []string, unclaimed bool) mark {
-	return mark{
+func (a *account) markWith(paths []string, unclaimed bool) userMark {
+	return userMark{
 		Addon: a.spec.Addon, Cluster: a.spec.Cluster, Owner: a.held.Owner, Role: a.spec.Role, Paths: paths,
 		NodeCluster: a.spec.NodeCluster, Disks: a.spec.Disks, Provisional: a.disks.provisional, Unclaimed: unclaimed,
 	}
 }
 
 // openingMark covers both what was granted and what is about to be.
-func (a *account) openingMark() mark {
+func (a *account) openingMark() userMark {
 	return a.markWith(slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.grantedPaths(), a.paths())))), a.creating)
 }
 
-func (a *account) writeMark(m mark) step {
+func (a *account) writeMark(m userMark) step {
 	return step{"the user's comment does not record what it is granted", overUser, func(ctx context.Context) error {
 		return a.api.CommentUser(ctx, a.spec.User, m.String())
 	}}

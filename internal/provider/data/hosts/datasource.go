@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 
-	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
+	"terraform-provider-pve/internal/pve/inventory"
 )
 
 type source struct{ lifecycle.DataSource }
@@ -84,7 +84,7 @@ func (d *source) read(ctx context.Context) (model, error) {
 	if err = d.Connections.HoldBack(ctx, err); err != nil {
 		return model{}, err
 	}
-	hosts, version, err := nodes.Hosts(ctx)
+	hosts, version, err := nodes.Inventory.Hosts(ctx)
 	numbers := strings.Split(version, ".")
 	m := model{
 		Region: region, Version: version, Release: strings.Join(numbers[:min(len(numbers), 2)], "."),
@@ -99,7 +99,7 @@ func (d *source) read(ctx context.Context) (model, error) {
 	return m, err
 }
 
-func hostOf(host node.HostCapacity) hostModel {
+func hostOf(host inventory.HostCapacity) hostModel {
 	m := hostModel{host.Online, host.CPUs, host.MemoryMiB, host.CommittedMiB, map[string]storageModel{}}
 	for _, s := range host.Storages {
 		m.Storages[s.Name] = storageModel{s.Type, s.Content, s.Shared, s.Available, s.TotalMiB >> 10, (s.TotalMiB - s.UsedMiB) >> 10}

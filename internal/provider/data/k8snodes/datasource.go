@@ -13,9 +13,9 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 type source struct{ lifecycle.DataSource }
@@ -84,7 +84,7 @@ func (d *source) read(ctx context.Context, cluster string) (model, error) {
 	if err != nil {
 		return model{}, err
 	}
-	members, unread, err := nodes.Members(ctx, cluster)
+	members, unread, err := nodes.Members.List(ctx, mark.Cluster{Name: cluster})
 	for _, guest := range unread {
 		problem.Warn(ctx, problem.New("Nodes of "+cluster+" on "+guest.Host+" are not listed", "The host is down, so its VMs' marks cannot be read."))
 	}
@@ -93,7 +93,7 @@ func (d *source) read(ctx context.Context, cluster string) (model, error) {
 		m.Nodes[n.Name] = nodeModel{
 			n.ID, kit.StringOrNull(n.UUID), n.Host, string(n.Role), n.Running, addons.ProviderID(region, n.ID), kit.StringOrNull(n.IPv4), kit.StringOrNull(n.IPv6), n.Pending,
 		}
-		if n.Role == node.ControlPlane {
+		if n.Role == mark.ControlPlane {
 			m.SharedHosts[n.Host] = append(m.SharedHosts[n.Host], n.Name)
 			slices.Sort(m.SharedHosts[n.Host])
 		}

@@ -12,15 +12,17 @@ import (
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // uidKey holds kubenode.ClusterUID of the cluster that was last applied to.
 const uidKey = "cluster_uid"
 
-func (m model) cluster() node.ClusterRef {
-	return node.ClusterRef{Name: m.Name.ValueString(), ID: m.ClusterID.ValueString()}
+func (m model) cluster() mark.Cluster {
+	return mark.Cluster{Name: m.Name.ValueString(), ID: m.ClusterID.ValueString()}
 }
 
 // nodes is nil for a cluster of other providers' VMs, which needs no Proxmox settings.
@@ -33,7 +35,7 @@ func (r *clusterResource) nodes() (*node.Service, error) {
 }
 
 // witnesses takes the names of the Nodes that an earlier apply has waited for.
-func witnesses(vms []node.Member, awaited []string) []kubenode.KnownMachine {
+func witnesses(vms []members.Member, awaited []string) []kubenode.KnownMachine {
 	all := make([]kubenode.KnownMachine, len(vms))
 	for i, vm := range vms {
 		all[i] = vm.Witness(slices.Contains(awaited, vm.Node().Name))
@@ -49,9 +51,9 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 		return nil
 	}
 	found, err := kubenode.ListIfAllowed(ctx, client)
-	var vms []node.Member
+	var vms []members.Member
 	if err == nil && r.Nodes != nil {
-		vms, _, err = r.Nodes.MembersOf(ctx, m.cluster())
+		vms, _, err = r.Nodes.Members.List(ctx, m.cluster())
 	}
 	ours := witnesses(vms, prior.nodeNames())
 	switch summary := "The kubeconfig of " + m.Name.ValueString() + " is another cluster's"; {
@@ -87,7 +89,7 @@ func (r *clusterResource) runningClient(ctx context.Context, m model) (client *k
 	if r.Nodes == nil {
 		return nil, false
 	}
-	vms, _, err := r.Nodes.MembersOf(ctx, m.cluster())
+	vms, _, err := r.Nodes.Members.List(ctx, m.cluster())
 	if err != nil || len(vms) == 0 {
 		return nil, err != nil
 	}

@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/cluster/teardown"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
 )
 
 // declareTeardown writes to this run, to the VMs' marks and to the Nodes, as far as each is proven ours.
@@ -21,9 +22,9 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 	c.Client, _ = r.client(ctx, m) // The API server may be gone already, which is one of the things that a teardown is for.
 	found, answered := c.TryListNodes(ctx)
 	nodes, err := r.nodes()
-	var vms []node.Member
+	var vms []members.Member
 	if nodes != nil {
-		vms, err = nodes.OwnedVMs(ctx, m.cluster())
+		vms, err = nodes.Members.OwnedVMs(ctx, m.cluster())
 	}
 	if err != nil {
 		return err
@@ -45,14 +46,14 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 
 // provenOurs returns the VMs that a teardown may mark, and whether the Nodes are another cluster's.
 // uid is that of the cluster that answered, and recordedUID that of the one last applied to.
-func (m model) provenOurs(vms []node.Member, found []corev1.Node, uid, recordedUID string) (ours []node.Member, foreign bool) {
+func (m model) provenOurs(vms []members.Member, found []corev1.Node, uid, recordedUID string) (ours []members.Member, foreign bool) {
 	evidence := witnesses(vms, m.nodeNames())
 	uidChanged := uid != "" && recordedUID != "" && uid != recordedUID
 	own := kubenode.IsOwnCluster(found, evidence) || uid != "" && uid == recordedUID
 	foreign = !own && (uidChanged || kubenode.IsOtherCluster(found, evidence))
 	if m.ClusterID.IsNull() && (own || foreign && !uidChanged) {
 		// Without an id the marks may be those of another cluster of this name, and only a Node shows that they are not.
-		vms = slices.DeleteFunc(vms, func(vm node.Member) bool {
+		vms = slices.DeleteFunc(vms, func(vm members.Member) bool {
 			return !vm.Node().IsAmong(found) && (foreign || !slices.Contains(m.nodeNames(), vm.Node().Name))
 		})
 	}
@@ -66,7 +67,7 @@ func (r *clusterResource) endTeardown(ctx context.Context, m model) error {
 	names := m.nodeNames()
 	nodes, err := r.nodes()
 	if nodes != nil {
-		err = nodes.EndTeardown(ctx, m.cluster())
+		err = nodes.Members.EndTeardown(ctx, m.cluster())
 	}
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/cluster/backup"
+	"terraform-provider-pve/internal/node/snapshot"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -36,16 +36,16 @@ func (m model) ids() (ids []int, complete bool) {
 
 func (m model) drains() bool { return !m.Drain.IsNull() }
 
-func (m model) spec() backup.Spec {
+func (m model) spec() snapshot.Spec {
 	ids, _ := m.ids()
-	return backup.Spec{
+	return snapshot.Spec{
 		Name: m.Name.ValueString(), IDs: ids, Drain: m.drains(),
 		EtcdPath: m.EtcdSnapshotPath.ValueString(), Rollbacks: m.RollbackCount.ValueInt64(),
 	}
 }
 
-func (m model) set() backup.Set {
-	set := backup.Set{Name: m.Name.ValueString(), ID: m.ID.ValueString(), UUIDs: map[int]string{}, Rollbacks: m.HighestRollbackCount.ValueInt64()}
+func (m model) set() snapshot.Set {
+	set := snapshot.Set{Name: m.Name.ValueString(), ID: m.ID.ValueString(), UUIDs: map[int]string{}, Rollbacks: m.HighestRollbackCount.ValueInt64()}
 	set.TakenAt, _ = time.Parse(time.RFC3339, m.TakenAt.ValueString()) // We wrote it, like the ids.
 	for key, element := range m.VMUUIDs.Elements() {
 		id, _ := strconv.Atoi(key)
@@ -55,7 +55,7 @@ func (m model) set() backup.Set {
 }
 
 // narrowed returns m's set with only the VMs that planned lists, and the ids of the others.
-func (m model) narrowed(planned model) (set backup.Set, removed []int) {
+func (m model) narrowed(planned model) (set snapshot.Set, removed []int) {
 	set = m.set()
 	kept, _ := planned.ids()
 	for _, id := range set.IDs() {
@@ -67,7 +67,7 @@ func (m model) narrowed(planned model) (set backup.Set, removed []int) {
 	return set, removed
 }
 
-func (m model) with(set backup.Set) model {
+func (m model) with(set snapshot.Set) model {
 	uuids := map[string]string{}
 	for id, uuid := range set.UUIDs {
 		uuids[strconv.Itoa(id)] = uuid

@@ -10,12 +10,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/backup"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/snapshot"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // ModifyPlan checks a replacement's new snapshot in its second call, which has no prior state.
@@ -102,11 +102,11 @@ func unknownCount() error {
 // checkAccess finds the settings that the change would lack. It dials nothing.
 func (r *Resource) checkAccess(ctx context.Context, prior, planned model) (err error) {
 	if planned.drains() && !planned.Drain.IsUnknown() && !prior.drains() && !r.Connections.HasKubernetes(planned.Kubernetes) {
-		err = backup.NoKubernetes()
+		err = snapshot.NoKubernetes()
 	}
 	etcd, conversion := planned.Etcd.ToTerraformValue(ctx)
 	if prior.savesEtcd(planned) && !planned.EtcdSnapshotPath.IsUnknown() && conversion == nil && etcd.IsFullyKnown() {
-		err = errors.Join(err, backup.CheckEtcd(kubeattr.Etcd(planned.Etcd), planned.EtcdSnapshotPath.ValueString()))
+		err = errors.Join(err, snapshot.CheckEtcd(kubeattr.Etcd(planned.Etcd), planned.EtcdSnapshotPath.ValueString()))
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (r *Resource) permit(ctx context.Context, change string, ids []int, jobs ..
 	}
 	var needs []permission.Need
 	for _, id := range ids {
-		if _, err := nodes.Machine(ctx, id, ""); errors.Is(err, node.ErrGone) {
+		if _, err := vm.FindOn(ctx, nodes.Inventory, "", vm.Identity{ID: id}); errors.Is(err, vm.ErrGone) {
 			continue
 		}
 		for _, job := range append(jobs, permission.ReadVM) {

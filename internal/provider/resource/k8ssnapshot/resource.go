@@ -15,7 +15,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
-	"terraform-provider-pve/internal/cluster/backup"
+	"terraform-provider-pve/internal/node/snapshot"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
@@ -35,7 +35,7 @@ func New() resource.Resource {
 		lifecycle.NumberKey("vm_id", "The id of any one of its VMs. The state records the lowest.").LowestOf("vm_ids"))
 }
 
-func (r *Resource) service(ctx context.Context, m model) (s backup.Service, err error) {
+func (r *Resource) service(ctx context.Context, m model) (s snapshot.Service, err error) {
 	if s.API, err = r.Connections.Proxmox(); err != nil {
 		return s, err
 	}
@@ -54,7 +54,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
 	defer cancel()
-	var set backup.Set
+	var set snapshot.Set
 	s, err := r.service(ctx, m)
 	if err == nil {
 		set, err = s.Take(ctx, m.spec())
@@ -76,7 +76,7 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	var set backup.Set
+	var set snapshot.Set
 	var intact []int
 	s, err := r.service(ctx, m)
 	if err == nil {
@@ -136,7 +136,7 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 	if resp.Diagnostics.Append(resp.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	var set backup.Set
+	var set snapshot.Set
 	s, err := r.service(ctx, m)
 	if err == nil {
 		set, err = s.Find(ctx, name, id)
@@ -153,5 +153,5 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 func (r *Resource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
-	return r.Nodes.HoldsAny(ctx, m.set().UUIDs)
+	return r.Nodes.Members.HoldsAny(ctx, m.set().UUIDs)
 }

@@ -3,10 +3,10 @@ package k8ssnapshot
 import (
 	"context"
 
-	"terraform-provider-pve/internal/cluster/backup"
+	"terraform-provider-pve/internal/node/snapshot"
 )
 
-func (r *Resource) update(ctx context.Context, prior, m model) (backup.Set, error) {
+func (r *Resource) update(ctx context.Context, prior, m model) (snapshot.Set, error) {
 	set, removed := prior.narrowed(m)
 	s, err := r.service(ctx, m)
 	if err == nil && len(removed) > 0 {

@@ -11,11 +11,11 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/kubenode"
-	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // editKey is how a plan tells Delete that it belongs to an edit, and not to a destroy.
@@ -52,7 +52,7 @@ func (r *Resource) permit(ctx context.Context, m model) error {
 	if !m.hasVM() {
 		return nil
 	}
-	if _, err := r.machine(ctx, m); errors.Is(err, node.ErrGone) {
+	if _, err := r.machine(ctx, m); errors.Is(err, vm.ErrGone) {
 		return nil
 	}
 	path := fmt.Sprint("/vms/", m.vmID())
@@ -89,10 +89,10 @@ func (r *Resource) announce(ctx context.Context, m model, recorded identity) *fo
 		lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
 		defer cancel()
 		machine, err := r.machine(lookCtx, m)
-		if gone = errors.Is(err, node.ErrGone); gone {
+		if gone = errors.Is(err, vm.ErrGone); gone {
 			steps = fmt.Sprintf("deletes the Node if it is that of VM %d, which is gone", m.vmID())
 		} else if err == nil {
-			if leave, _ := willRetireItself(lookCtx, machine); leave {
+			if leave, _ := r.willRetireItself(lookCtx, machine); leave {
 				return nil
 			}
 		}

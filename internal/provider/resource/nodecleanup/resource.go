@@ -95,7 +95,7 @@ func (*Resource) ImportState(ctx context.Context, req resource.ImportStateReques
 func (r *Resource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
-	return r.Nodes.HoldsAny(ctx, map[int]string{m.vmID(): m.VMUUID.ValueString()})
+	return r.Nodes.Members.HoldsAny(ctx, map[int]string{m.vmID(): m.VMUUID.ValueString()})
 }
 
 // InProxmox is false for a cleanup that knows of no VM.

@@ -13,8 +13,9 @@ import (
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/rollout"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 func (r *Resource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool, allowed *bool) (err error) {
@@ -22,7 +23,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 	if replaced {
 		removal.Successor = m.name()
 	}
-	var machine *node.Machine
+	var machine *vm.Machine
 	if m.hasVM() {
 		var leave bool
 		if machine, leave, err = r.findVM(ctx, m, &removal); leave || err != nil {
@@ -37,7 +38,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 	if reach.Cluster.Client == nil && !removal.Teardown && !drain.RemovalForced(m.name()) {
 		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
 	}
-	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), machine.CheckCleanup(ctx, &reach.Cluster))
+	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), r.checkOwnCluster(ctx, machine, &reach.Cluster))
 	c, err := reach.Cluster.DisconnectIfOtherCluster(ctx, checked, removal)
 	if err != nil {
 		return err
@@ -46,7 +47,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 }
 
 // reach shares one gate among the cleanups of an API server, since they name no cluster.
-func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
+func (r *Resource) reach(ctx context.Context, m model) (members.Access, error) {
 	server := ""
 	if client, err := r.Connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
 		server = client.Server()
@@ -55,17 +56,17 @@ func (r *Resource) reach(ctx context.Context, m model) (node.Reach, error) {
 }
 
 // findVM adds the node's VM to the removal, or tells that the node is to be left to it.
-func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *node.Machine, leave bool, err error) {
+func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *vm.Machine, leave bool, err error) {
 	nodes, region, err := r.Connections.NodesInRegion(ctx)
 	if err != nil {
 		return nil, false, err
 	}
 	removal.Node = kubenode.Identity{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
-	machine, err = nodes.Retiring(ctx, node.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
+	machine, err = nodes.Retiring(ctx, vm.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
 	if machine == nil || err != nil {
 		return nil, false, err
 	}
-	if leave, err = willRetireItself(ctx, machine); leave {
+	if leave, err = r.willRetireItself(ctx, machine); leave {
 		tflog.Info(tflog.SetField(ctx, "node", m.name()), "Leaving the node alone: its VM retires it when destroyed")
 	} else if err == nil {
 		err = machine.CheckStoppable(ctx)
@@ -74,19 +75,19 @@ func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal
 	return machine, leave, err
 }
 
-func (r *Resource) machine(ctx context.Context, m model) (*node.Machine, error) {
+func (r *Resource) machine(ctx context.Context, m model) (*vm.Machine, error) {
 	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return nil, err
 	}
-	return nodes.Machine(ctx, m.vmID(), m.VMUUID.ValueString())
+	return vm.FindOn(ctx, nodes.Inventory, "", vm.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()})
 }
 
 // willRetireItself is what makes `destroy -target` of one such VM safe, though Terraform destroys
 // the cleanups of all its siblings with it.
-func willRetireItself(ctx context.Context, machine *node.Machine) (bool, error) {
-	if !machine.RetiresItself() {
-		return false, nil
+func (r *Resource) willRetireItself(ctx context.Context, machine *vm.Machine) (bool, error) {
+	if nodes, err := r.Connections.Nodes(); err != nil || !nodes.RetiresItself(machine) {
+		return false, err
 	}
 	return machine.Running(ctx)
 }
@@ -109,4 +110,16 @@ func noAccess(m model) *problem.Problem {
 	return problem.At("kubernetes", "The cleanup of Node "+m.name()+" has no Kubernetes access",
 		"Set kubernetes on this resource or on the provider, or set PVE_KUBECONFIG to a kubeconfig's path. "+
 			"KUBECONFIG and ~/.kube/config are never used unless named.")
+}
+
+// checkOwnCluster has nothing to go by for a cleanup without a VM.
+func (r *Resource) checkOwnCluster(ctx context.Context, machine *vm.Machine, c *rollout.Cluster) error {
+	if machine == nil {
+		return nil
+	}
+	nodes, err := r.Connections.Nodes()
+	if err != nil {
+		return err
+	}
+	return nodes.Members.CheckCleanup(ctx, machine, c)
 }

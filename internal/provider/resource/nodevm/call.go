@@ -35,7 +35,10 @@ func (r *nodeResource) noteCause(ctx context.Context, req resource.ModifyPlanReq
 func (m model) intent(c cause, successor replacement) node.Intent {
 	// A successor in another cluster never comes to this one's gate.
 	leaves := successor.Cluster != "" && successor.Cluster != m.Cluster.ValueString()
-	return node.Intent{Successor: successor.Name, BlocksCreates: successor.NeedsNew || leaves, Edit: c.Edit, Tainted: c.Tainted}
+	return node.Intent{
+		Successor: successor.Name, BlocksCreates: successor.NeedsNew || leaves, Edit: c.Edit, Tainted: c.Tainted,
+		SuccessorTemplate: successor.Template, SuccessorClaims: successor.Claims,
+	}
 }
 
 // beginCall lets the nodes at the gate know that this one's call has a slot, and when it has returned.

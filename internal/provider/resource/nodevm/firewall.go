@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/firewall"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // firewallPolicy leaves out what is unknown, so that the rest is checked at plan.
@@ -58,17 +58,17 @@ func (p *planning) firewall(ctx context.Context, exists bool) {
 	if p.spec.Firewall == nil || len(p.replace) > 0 { // A replacement is planned again, as a new node.
 		return
 	}
-	if nodes, err := p.connections.Nodes(); err == nil && exists {
-		nodes.WarnOfFirewall(ctx, &p.before, p.spec)
-	} else if err == nil {
-		nodes.WarnOfFirewall(ctx, nil, p.spec)
+	if p.checker != nil && exists {
+		p.checker.WarnOfFirewall(ctx, &p.before, p.spec)
+	} else if p.checker != nil {
+		p.checker.WarnOfFirewall(ctx, nil, p.spec)
 	}
 	// Behind NAT the warning is wrong, so it is not repeated while nothing changes.
 	same := p.config.Firewall.Equal(p.state.Firewall) && p.config.Kubernetes.Equal(p.state.Kubernetes) && p.config.Etcd.Equal(p.state.Etcd)
 	if !p.config.Firewall.Equal(p.state.Firewall) {
 		warnOfOpenRules(ctx, fieldsOf(p.config.Firewall))
 	}
-	if p.spec.Role == node.ControlPlane && !same {
+	if p.spec.Role == mark.ControlPlane && !same {
 		p.spec.Firewall.WarnOfLockout(ctx, p.spec.Name, p.ownAccess(ctx))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pve/firewall"
 )
 
@@ -20,7 +20,7 @@ type atMost struct {
 
 var (
 	fewNICs      = atMost{maxNICs, "NICs", "That is all that Proxmox allows. Carry more networks as VLANs on one NIC."}
-	fewDataDisks = atMost{node.MaxDataDisks, "data disks", "Use fewer and larger ones, or persistent volumes."}
+	fewDataDisks = atMost{spec.MaxDataDisks, "data disks", "Use fewer and larger ones, or persistent volumes."}
 	fewRules     = atMost{firewall.MaxRules, "firewall rules", "Join neighbouring ports into ranges, as in \"30000-32767\"."}
 	fewSources   = atMost{firewall.MaxRules, "firewall sources", "Merge them into wider CIDRs or ranges."}
 )

@@ -22,23 +22,15 @@ type model struct {
 	Overcommit  types.Int64  `tfsdk:"memory_overcommit_percent"`
 	Pool        types.String `tfsdk:"pool"`
 
-	Cores       types.Int64   `tfsdk:"cores"`
-	MemoryMiB   types.Int64   `tfsdk:"memory_mib"`
-	DiskGiB     types.Float64 `tfsdk:"disk_gib"`
-	Storage     types.String  `tfsdk:"storage"`
-	CPUType     types.String  `tfsdk:"cpu_type"`
-	Agent       types.Bool    `tfsdk:"agent"`
-	PCIMappings types.List    `tfsdk:"pci_mappings"`
-	DataDisks   types.Map     `tfsdk:"data_disks"`
-	Networks    types.List    `tfsdk:"networks"`
-	DNS         types.Object  `tfsdk:"dns"`
-	CloudInit   types.Object  `tfsdk:"cloud_init"`
-	Bootstrap   types.Object  `tfsdk:"bootstrap"`
+	DiskGiB   types.Float64 `tfsdk:"disk_gib"`
+	Storage   types.String  `tfsdk:"storage"`
+	DataDisks types.Map     `tfsdk:"data_disks"`
+	Networks  types.List    `tfsdk:"networks"`
+	DNS       types.Object  `tfsdk:"dns"`
+	CloudInit types.Object  `tfsdk:"cloud_init"`
+	Bootstrap types.Object  `tfsdk:"bootstrap"`
 
-	Tags        types.Set    `tfsdk:"tags"`
 	Description types.String `tfsdk:"description"`
-	StartOnBoot types.Bool   `tfsdk:"start_on_boot"`
-	Protection  types.Bool   `tfsdk:"protection"`
 	Started     types.Bool   `tfsdk:"started"`
 	WaitFor     types.String `tfsdk:"wait_for"`
 
@@ -51,6 +43,7 @@ type model struct {
 	Firewall      types.Object `tfsdk:"firewall"`
 	FirewallRules types.List   `tfsdk:"firewall_rules"`
 
+	attributeModel
 	facts
 }
 

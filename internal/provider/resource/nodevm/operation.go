@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
@@ -13,8 +15,8 @@ import (
 type operation struct {
 	nodes  *node.Service
 	region string
-	spec   node.Spec
-	reach  node.Reach
+	spec   spec.Node
+	reach  members.Access
 }
 
 // prepare reads the configuration and not the plan, which has neither the write-only values nor
@@ -38,7 +40,7 @@ func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region
 	return nodes, region, err
 }
 
-func (m model) reach(ctx context.Context, connections *connection.Set) (node.Reach, error) {
+func (m model) reach(ctx context.Context, connections *connection.Set) (members.Access, error) {
 	return connections.Reach(ctx, m.Cluster.ValueString(), m.Kubernetes, m.Etcd, m.Drain)
 }
 

@@ -13,6 +13,10 @@ import (
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/preflight"
+	"terraform-provider-pve/internal/node/privileges"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
@@ -20,11 +24,13 @@ import (
 
 // planning is one node's plan in the making.
 type planning struct {
-	connections         *connection.Set
+	connections *connection.Set
+	// checker is nil without a connection to Proxmox, and then nothing is checked against it.
+	checker             *preflight.Checker
 	config, plan, state model
-	spec                node.Spec
-	unknown             node.Unknown
-	before              node.Node
+	spec                spec.Node
+	unknown             spec.Unknown
+	before              state.Node
 	rebuilds            bool
 	replace             path.Paths
 	roll                *forecast.Departure
@@ -33,9 +39,9 @@ type planning struct {
 func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	p := planning{connections: r.Connections}
+	p := planning{connections: r.Connections, checker: r.Connections.Preflight()}
 	exists := !req.State.Raw.IsNull()
-	record := kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
+	record := kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics)
 	if exists {
 		resp.Diagnostics.Append(p.state.load(ctx, req.State.Raw)...)
 		p.before = p.state.node(record)
@@ -76,22 +82,21 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the node "+p.spec.Name, p.checkWanted(ctx, exists, lifecycle.PlansSuccessor(ctx, req, resp)))...)
 	}
 	p.firewall(ctx, exists)
-	nodes, _ := r.Connections.Nodes() // Without a connection, the successor's template goes unchecked.
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
 		// With -target nothing raises an error that was held back until the create, by when the old node is gone.
-		if replaces := !exists && (lifecycle.PlansSuccessor(ctx, req, resp) || nodes.HasVMNamed(ctx, p.spec.Name)); !replaces {
+		if replaces := !exists && (lifecycle.PlansSuccessor(ctx, req, resp) || p.checker.ReplacesVM(ctx, p.spec.Name)); !replaces {
 			err = r.Connections.HoldBackFor(ctx, p.spec.Name, err)
 		}
 		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the node "+p.spec.Name, r.Connections.NameModuleInputs(p.spec.Name, err))...)
 	}
-	var claims []node.Claim
+	var claims []spec.Claim
 	if lifecycle.PlansSuccessor(ctx, req, resp) {
 		claims = p.spec.Claims()
 	}
 	p.forecastNode(ctx, req, resp)
 	lifecycle.NoteSuccessor(ctx, req, resp, replacement{
 		Name: cmp.Or(p.spec.KubernetesName(), "its-successor"), MaxUnavailable: p.spec.Rollout.MaxUnavailable,
-		Template: nodes.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: nodes.NeedsNew(p.spec), Claims: claims,
+		Template: p.checker.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: p.checker.NeedsNew(p.spec), Claims: claims,
 	})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)
@@ -99,8 +104,8 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 
 func (p *planning) remove(ctx context.Context) error {
 	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
-	p.before.WarnOfRemoval(ctx, reach)
-	return p.connections.CheckPrivileges(ctx, "destroy "+p.before.Spec.Name, p.before.DestroyNeeds()...)
+	preflight.WarnOfRemoval(ctx, &p.before, reach)
+	return p.connections.CheckPrivileges(ctx, "destroy "+p.before.Spec.Name, privileges.ToDestroy(p.before)...)
 }
 
 // warnOfKubeconfig is no error, since this apply may write the file.
@@ -115,7 +120,7 @@ func (p *planning) warnOfKubeconfig(ctx context.Context) {
 }
 
 func (p *planning) checkWait() error {
-	if p.spec.WaitFor == node.WaitNode && !p.config.WaitFor.Equal(p.state.WaitFor) && !p.connections.HasKubernetes(p.config.Kubernetes) {
+	if p.spec.WaitFor == spec.WaitNode && !p.config.WaitFor.Equal(p.state.WaitFor) && !p.connections.HasKubernetes(p.config.Kubernetes) {
 		return node.NeedsKubernetes()
 	}
 	return nil
@@ -137,9 +142,9 @@ func (p *planning) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	needs, unseen := nodes.CreateNeeds(ctx, p.spec, p.unknown)
+	needs, unseen := privileges.ToCreate(ctx, nodes.Inventory, p.spec, p.unknown)
 	if err := p.connections.CheckPrivileges(ctx, "create "+p.spec.Name, append(needs, p.connections.RegionNeeds()...)...); err != nil {
-		return errors.Join(err, unseen, nodes.CheckContent(ctx, p.spec, p.unknown))
+		return errors.Join(err, unseen, p.checker.CheckContent(ctx, p.spec, p.unknown))
 	}
 	region, err := p.connections.Region(ctx)
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
@@ -152,5 +157,5 @@ func (p *planning) create(ctx context.Context) error {
 		p.plan.ProviderID = types.StringValue(addons.ProviderID(region, p.spec.ID))
 	}
 	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
-	return errors.Join(nodes.CheckNewVersion(ctx, p.spec, p.unknown, reach), nodes.CheckNew(ctx, p.spec, p.unknown))
+	return errors.Join(nodes.Skew.CheckNewVersion(ctx, p.spec, p.unknown, reach), p.checker.CheckNew(ctx, p.spec, p.unknown))
 }

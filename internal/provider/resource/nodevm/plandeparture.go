@@ -8,17 +8,18 @@ import (
 
 	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/kubenode"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // foreseeRoll notes how an update takes the node down, if it does.
-func (p *planning) foreseeRoll(change node.Change, mayRebuild bool) {
+func (p *planning) foreseeRoll(change state.Change, mayRebuild bool) {
 	d := forecast.Departure{Kind: forecast.Restart}
-	if nodes, err := p.connections.Nodes(); err == nil && mayRebuild {
-		d.Kind, d.Erasure = forecast.MayRebuild, nodes.PlannedErasure(p.before, p.spec)
+	if p.checker != nil && mayRebuild {
+		d.Kind, d.Erasure = forecast.MayRebuild, p.checker.PlannedErasure(p.before, p.spec)
 		if change.Rebuild {
 			d.Kind = forecast.Rebuild
 		}
@@ -71,7 +72,7 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 		err = errors.Join(err, f.NoteRunning(ctx, client))
 	}
 	if d != nil {
-		if d.Drain = reach.Cluster.Drain; p.spec.Role == node.Worker {
+		if d.Drain = reach.Cluster.Drain; p.spec.Role == mark.Worker {
 			d.Together = p.spec.Rollout.MaxUnavailable
 		}
 		err = errors.Join(err, f.NoteDeparture(ctx, client, *d))
@@ -86,6 +87,6 @@ func (p *planning) refuse(ctx context.Context, resp *resource.ModifyPlanResponse
 	}
 }
 
-func kubernetesNode(n node.Node) kubenode.Identity {
+func kubernetesNode(n state.Node) kubenode.Identity {
 	return kubenode.Identity{Name: n.Spec.KubernetesName(), UUID: n.UUID}
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/forecast"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
 // foreseeOutdated plans the reason and the version, once `outdated` is planned, and lists the node.
-func (p *planning) foreseeOutdated(ctx context.Context, change node.Change, mayRebuild bool) {
+func (p *planning) foreseeOutdated(ctx context.Context, change state.Change, mayRebuild bool) {
 	plan, reason := &p.plan, change.OutdatedReason
 	switch {
 	case plan.Outdated.IsUnknown():

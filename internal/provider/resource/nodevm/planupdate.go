@@ -11,7 +11,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/privileges"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
 )
 
 func (p *planning) change(ctx context.Context) error {
@@ -20,7 +22,7 @@ func (p *planning) change(ctx context.Context) error {
 		return err
 	}
 	// Without a connection nothing can be checked, but what the edit leaves unknown is the same.
-	change := node.Foresee(p.before, p.spec)
+	change := state.PredictChange(p.before, p.spec)
 	nodes, err := p.connections.Nodes()
 	checked := err == nil && len(p.replace) == 0
 	reach, _ := p.config.reach(ctx, p.connections)               // Its drain has been validated.
@@ -28,12 +30,12 @@ func (p *planning) change(ctx context.Context) error {
 		reach.Cluster.Client, reach.KubernetesErr = p.connections.Kubernetes(ctx, p.state.Kubernetes)
 	}
 	if checked {
-		change, err = nodes.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
+		change, err = p.checker.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
 	}
 	// A new template on a host that is down fails this node at apply, and not the whole plan.
-	if down, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(down, node.ErrOutOfReach) {
+	if down, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(down, inventory.ErrUnreachable) {
 		problem.Warn(ctx, down)
-		change, checked, err = node.Foresee(p.before, p.spec), false, nil
+		change, checked, err = state.PredictChange(p.before, p.spec), false, nil
 	}
 	for _, attribute := range change.Replace {
 		p.replace = append(p.replace, path.Root(attribute))
@@ -46,7 +48,7 @@ func (p *planning) change(ctx context.Context) error {
 	p.foresee(ctx, change, checked)
 	if checked {
 		// A missing privilege hides storages and bridges, and so is the better explanation.
-		return cmp.Or(p.connections.CheckPrivileges(ctx, "change "+p.spec.Name, nodes.ChangeNeeds(ctx, p.before, p.spec, p.unknown, change, reach)...), err)
+		return cmp.Or(p.connections.CheckPrivileges(ctx, "change "+p.spec.Name, privileges.ToChange(ctx, nodes.Inventory, p.before, p.spec, p.unknown, change, reach)...), err)
 	}
 	return err
 }
@@ -79,10 +81,9 @@ func (p *planning) checkIdentity() error {
 }
 
 // foresee plans the computed attributes of an update: as they are, except for what it may change.
-func (p *planning) foresee(ctx context.Context, change node.Change, checked bool) {
+func (p *planning) foresee(ctx context.Context, change state.Change, checked bool) {
 	plan, policy := &p.plan, p.spec.Rollout
-	keep(p.config.Cores, &plan.Cores, p.state.Cores)
-	keep(p.config.MemoryMiB, &plan.MemoryMiB, p.state.MemoryMiB)
+	plan.keepComputed(p.config.attributeModel, p.state.attributeModel)
 	keep(p.config.DiskGiB, &plan.DiskGiB, p.state.DiskGiB)
 	keep(p.config.Storage, &plan.Storage, p.state.Storage)
 	plan.facts = p.state.facts
@@ -90,7 +91,7 @@ func (p *planning) foresee(ctx context.Context, change node.Change, checked bool
 	byRevision := p.spec.CloudInit.Revision != "" && p.before.Record.Revision != ""
 	unsureOutdated := p.anyUnknown("template", "bootstrap") || !byRevision && p.anyUnknown("cloud_init", "dns", "networks") ||
 		!checked && !plan.Template.Equal(p.state.Template)
-	unsureHardware := p.anyUnknown("cores", "memory_mib", "disk_gib", "cpu_type", "agent", "pci_mappings", "data_disks", "networks", "started")
+	unsureHardware := p.unknown.MayNeedRestart() || p.anyUnknown("data_disks", "networks", "started")
 	unsureRollout := p.anyUnknown("rollout", "protection", "started") && (p.unknown["rollout"] || policy.Reboot || policy.Rebuild)
 	mayRebuild := change.Rebuild || unsureOutdated && policy.Rebuild || unsureRollout && (change.Outdated || unsureOutdated)
 	mayRoll := change.Roll || mayRebuild || unsureRollout || unsureHardware && policy.Reboot

@@ -11,10 +11,14 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 const (
@@ -33,7 +37,7 @@ type replacement struct {
 	Cluster        string `json:"cluster,omitempty"`
 	NeedsNew       bool   `json:"needs_new,omitempty"`
 	// Claims is the addresses that the new node is to have.
-	Claims []node.Claim `json:"claims,omitempty"`
+	Claims []spec.Claim `json:"claims,omitempty"`
 }
 
 type nodeResource struct{ lifecycle.Base }
@@ -66,7 +70,7 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
 	defer cancel()
 
-	var created *node.Node
+	var created *state.Node
 	op, err := r.prepare(ctx, config, limit)
 	if err == nil {
 		created, err = op.nodes.Create(ctx, op.spec, op.reach)
@@ -81,37 +85,37 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	var state model
-	resp.Diagnostics.Append(state.load(ctx, req.State.Raw)...)
-	before := state.node(kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	var prior model
+	resp.Diagnostics.Append(prior.load(ctx, req.State.Raw)...)
+	before := prior.node(kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
 	if resp.Diagnostics.HasError() {
 		return
 	}
 
-	var found *node.Node
+	var found *state.Node
 	nodes, region, err := r.service(ctx)
 	if err == nil {
 		found, err = nodes.Read(ctx, before)
 	}
-	if !errors.Is(err, node.ErrGone) {
+	if !errors.Is(err, vm.ErrGone) {
 		r.Connections.Forecast().NoteExisting(before.Spec.Cluster, before.Spec.Name, kubernetesNode(before))
 	}
 	unreachable, _ := errors.AsType[*problem.Problem](err)
 	switch {
 	case err == nil:
-		client, _ := r.Connections.Kubernetes(ctx, state.Kubernetes) // A refresh does without.
-		nodes.NoteRegistered(ctx, found, client)
-		resp.Diagnostics.Append(state.refreshed(ctx, before.Spec, found, region).store(ctx, state, resp.State.Set)...)
+		client, _ := r.Connections.Kubernetes(ctx, prior.Kubernetes) // A refresh does without.
+		nodes.Members.NoteRegistered(ctx, found, client)
+		resp.Diagnostics.Append(prior.refreshed(ctx, before.Spec, found, region).store(ctx, prior, resp.State.Set)...)
 		kit.SavePrivate(ctx, resp.Private, recordKey, found.Record, &resp.Diagnostics)
-		nodes.WarnOfStaleZone(ctx, found, region, client)
-	case errors.Is(err, node.ErrGone):
+		nodes.Members.WarnOfStaleZone(ctx, found, region, client)
+	case errors.Is(err, vm.ErrGone):
 		resp.State.RemoveResource(ctx)
-		if !state.UUID.IsNull() {
-			before.WarnOfLoss(ctx)
+		if !prior.UUID.IsNull() {
+			node.WarnOfLoss(ctx, &before)
 		}
-	case state.UUID.IsNull(): // An import has no last known state.
-		resp.Diagnostics.Append(kit.Diagnose("Cannot import the VM "+state.VMID.String(), err)...)
-	case errors.Is(err, node.ErrOutOfReach) && unreachable != nil:
+	case prior.UUID.IsNull(): // An import has no last known state.
+		resp.Diagnostics.Append(kit.Diagnose("Cannot import the VM "+prior.VMID.String(), err)...)
+	case errors.Is(err, inventory.ErrUnreachable) && unreachable != nil:
 		problem.Warn(ctx, problem.New(unreachable.Summary, "%s keeps its last known state. %s", before.Spec.Name, unreachable.Detail))
 	case !errors.Is(err, connection.ErrUnknown):
 		resp.Diagnostics.Append(kit.Diagnose("Cannot read the node "+before.Spec.Name, err)...)
@@ -124,11 +128,11 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	}
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	var config, plan, state model
+	var config, plan, prior model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
-	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	before := state.node(kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
+	before := prior.node(kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
 	limit, diags := plan.Timeouts.Update(ctx, plan.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
@@ -137,7 +141,7 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
 	defer cancel()
 
-	var updated *node.Node
+	var updated *state.Node
 	op, err := r.prepare(ctx, config, limit)
 	if !plan.Host.IsUnknown() {
 		// The plan announced no roll, so what has become pending since waits for the next one.
@@ -149,7 +153,7 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	if updated != nil {
 		if err == nil {
 			plan = plan.applied(updated, op.region)
-			updated.WarnOfPending(ctx)
+			node.WarnOfPending(ctx, updated)
 		} else {
 			plan = plan.stopped(updated, op.region)
 		}
@@ -163,30 +167,27 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	var state model
-	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	var prior model
+	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	successor := lifecycle.Successor[replacement](ctx, req, resp)
-	limit, diags := state.Timeouts.Delete(ctx, state.withDrain(ctx))
+	limit, diags := prior.Timeouts.Delete(ctx, prior.withDrain(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
-	endCall := r.beginCall(state)
+	endCall := r.beginCall(prior)
 	defer func() { endCall(resp.Diagnostics.HasError()) }()
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.delete")
 	defer cancel()
 
-	n := state.node(node.Record{Registered: kit.LoadPrivate[node.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
+	n := prior.node(state.Record{Registered: kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
 	if successor.Name != "" {
 		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
 	}
 	nodes, nodesErr := r.Connections.Nodes()
-	reach, err := state.reach(ctx, r.Connections)
+	reach, err := prior.reach(ctx, r.Connections)
 	reach.Cluster.Drain = kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, kubeattr.LoadDeleteLocalVolumes(ctx, req.Private, &resp.Diagnostics))
 	if err = errors.Join(nodesErr, err); err == nil {
-		err = errors.Join(nodes.CheckSuccessor(ctx, n, successor.Template), nodes.CheckSuccessorsClaims(ctx, n, successor.Claims))
+		err = nodes.Delete(ctx, n, prior.Region.ValueString(), reach, prior.intent(kit.LoadPrivate[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
 	}
-	if err == nil {
-		err = nodes.Delete(ctx, n, state.Region.ValueString(), reach, state.intent(kit.LoadPrivate[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
-	}
-	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the node "+state.Name.ValueString(), err)...)
+	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the node "+prior.Name.ValueString(), err)...)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/objectvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -19,9 +18,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/placement"
 )
 
@@ -29,7 +29,6 @@ const (
 	lowestID, highestID = 100, 999_999_999
 	// Proxmox allows 8192 characters, of which the ownership mark needs some.
 	maxDescription = 7000
-	maxPCIMappings = 16
 )
 
 func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
@@ -50,7 +49,7 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 			Delete: true, DeleteDescription: "How long retiring the node and deleting its VM may take. Default: `drain.timeout` plus 20 minutes.",
 		}),
 	}
-	for _, group := range []map[string]schema.Attribute{identityAttributes(), placementAttributes(), hardwareAttributes(), optionAttributes(), computedAttributes()} {
+	for _, group := range []map[string]schema.Attribute{identityAttributes(), placementAttributes(), bootDiskAttributes(), inPlaceAttributes(), optionAttributes(), computedAttributes()} {
 		maps.Copy(attributes, group)
 	}
 	resp.Schema = schema.Schema{
@@ -89,8 +88,8 @@ func identityAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "The Node's name, when the kubelet registers under another than `name`. Default: `name`. Changing it restarts nothing.",
 		},
 		"role": schema.StringAttribute{
-			Optional: true, Computed: true, Default: stringdefault.StaticString(string(node.Worker)),
-			Validators:          []validator.String{stringvalidator.OneOf(string(node.ControlPlane), string(node.Worker))},
+			Optional: true, Computed: true, Default: stringdefault.StaticString(string(mark.Worker)),
+			Validators:          []validator.String{stringvalidator.OneOf(string(mark.ControlPlane), string(mark.Worker))},
 			MarkdownDescription: "`control-plane` or `worker` (the default). Control planes are kept on different hosts. Changing it replaces the node.",
 		},
 		"template": schema.StringAttribute{
@@ -149,17 +148,8 @@ func placementAttributes() map[string]schema.Attribute {
 	}
 }
 
-func hardwareAttributes() map[string]schema.Attribute {
-	const pending = " Changes in place, and is listed in `pending_changes` until the VM restarts."
+func bootDiskAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"cores": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: kit.Between(1, 1024),
-			MarkdownDescription: "CPU cores. Default: the template's." + pending,
-		},
-		"memory_mib": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: []validator.Int64{plausibleMemory{}},
-			MarkdownDescription: "Memory in MiB, at least 128. Ballooning is always off. Default: the template's." + pending,
-		},
 		"disk_gib": schema.Float64Attribute{
 			Optional: true, Computed: true, Validators: []validator.Float64{plausibleDisk{}},
 			MarkdownDescription: "The boot disk's size in GiB. Default: the template's. It grows online and never shrinks. " +
@@ -169,47 +159,14 @@ func hardwareAttributes() map[string]schema.Attribute {
 			Optional: true, Computed: true, Validators: storageID,
 			MarkdownDescription: "The storage for the VM's disks, shared or local. Default: the template's. Changing it needs `rollout.replace`.",
 		},
-		"cpu_type": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
-			MarkdownDescription: "The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots." + pending,
-		},
-		"agent": schema.BoolAttribute{
-			Optional:            true,
-			MarkdownDescription: "Whether the VM has a channel for the QEMU guest agent. Default: the template's, else `true`." + pending,
-		},
-		"pci_mappings": schema.ListAttribute{
-			Optional: true, ElementType: types.StringType,
-			Validators: []validator.List{
-				listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
-				listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
-					"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings")),
-			},
-			MarkdownDescription: "PCI resource mappings to pass through, by name. The node is placed only where each has a free device. Default: the template's." + pending,
-		},
 	}
 }
 
 func optionAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"tags": schema.SetAttribute{
-			Optional: true, ElementType: types.StringType,
-			Validators: []validator.Set{
-				setvalidator.NoNullValues(),
-				setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
-			},
-			MarkdownDescription: "Proxmox tags, compared without case. Default: the template's, and whatever is added by hand. Changes in place.",
-		},
 		"description": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthAtMost(maxDescription)},
 			MarkdownDescription: "The VM's notes, up to 7,000 bytes. The provider adds a last line that marks the VM as this node. Default: none. Changes in place.",
-		},
-		"start_on_boot": schema.BoolAttribute{
-			Optional:            true,
-			MarkdownDescription: "Start the VM when its host boots. Default: the template's, else `true`. Changes in place.",
-		},
-		"protection": schema.BoolAttribute{
-			Optional:            true,
-			MarkdownDescription: "Refuse to destroy the VM, before anything is drained. Default `false`. Changes in place.",
 		},
 		"started": schema.BoolAttribute{
 			Optional: true, Computed: true, Default: booldefault.StaticBool(true),
@@ -218,7 +175,7 @@ func optionAttributes() map[string]schema.Attribute {
 		"wait_for": schema.StringAttribute{
 			Optional: true,
 			Validators: []validator.String{stringvalidator.OneOf(
-				string(node.WaitRunning), string(node.WaitAddress), string(node.WaitAgent), string(node.WaitNode))},
+				string(spec.WaitRunning), string(spec.WaitAddress), string(spec.WaitAgent), string(spec.WaitNode))},
 			MarkdownDescription: "What a start waits for: `running`, `address`, `agent`, or `node` (registered, since Ready may need a CNI that comes later). " +
 				"Default: up to 90 seconds for a DHCP address, then a warning. A static address needs no wait. Changing it restarts nothing.",
 		},

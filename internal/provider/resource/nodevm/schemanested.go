@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/all"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -123,7 +123,7 @@ func dataDisksAttribute() schema.Attribute {
 			fewDataDisks, mapvalidator.NoNullValues(),
 			mapvalidator.KeysAre(
 				kit.Matching(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
-				stringvalidator.NoneOf(node.SeedSerial)),
+				stringvalidator.NoneOf(spec.SeedSerial)),
 		},
 		MarkdownDescription: "Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. They are added and grown online, " +
 			"and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.",
@@ -167,7 +167,7 @@ func cloudInitAttribute() schema.Attribute {
 			"user_data_volume": optionalText("A snippet that you manage, as in `local:snippets/node.yaml`, in place of `user_data`. " +
 				"It must exist on every allowed host, and is never written or deleted. Default: none."),
 			"delivery": optionalText("How custom data reaches the guest: `disk` (the default), a small disk of the VM that needs only the API, or `snippet`, files written over SSH.",
-				stringvalidator.OneOf(string(node.ByDisk), string(node.BySnippet))),
+				stringvalidator.OneOf(string(spec.ByDisk), string(spec.BySnippet))),
 			"storage": optionalText("The storage that takes the temporary upload (`import` content) or the snippets. Default: a host-local one that can.", storageID...),
 			"revision": optionalText("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token. Default: none.",
 				stringvalidator.LengthAtLeast(1)),

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"terraform-provider-pve/internal/distro/all"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 // checkSize is for a node that is about to have a first boot. It is not part of ValidateConfig,
@@ -12,7 +12,7 @@ import (
 func (p *planning) checkSize(ctx context.Context, exists, replaces bool) error {
 	const ignored = "ignore_preflight_errors"
 	installer := all.FindInstaller(p.spec.Bootstrap.Distribution)
-	if exists && !p.rebuilds || p.spec.Role != node.ControlPlane || installer == nil || p.unknown["bootstrap."+ignored] {
+	if exists && !p.rebuilds || p.spec.Role != mark.ControlPlane || installer == nil || p.unknown["bootstrap."+ignored] {
 		return nil
 	}
 	err := installer.CheckControlPlaneSize(p.spec.Cores, p.spec.MemoryMiB, fieldsOf(p.config.Bootstrap).texts(ignored))

@@ -11,11 +11,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-func factsOf(n *node.Node, region string) facts {
+func factsOf(n *state.Node, region string) facts {
 	return facts{
 		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
@@ -27,12 +28,11 @@ func factsOf(n *node.Node, region string) facts {
 
 // applied fills in what the plan left unknown. What it promised stands, even if the VM has since
 // moved: the next refresh tells.
-func (m model) applied(n *node.Node, region string) model {
+func (m model) applied(n *state.Node, region string) model {
 	found := factsOf(n, region)
 	settle(&m.VMID, types.Int64Value(int64(n.ID)))
-	settle(&m.Cores, types.Int64Value(int64(n.Spec.Cores)))
-	settle(&m.MemoryMiB, types.Int64Value(int64(n.Spec.MemoryMiB)))
-	settle(&m.DiskGiB, types.Float64Value(node.GiB(n.Spec.DiskMiB)))
+	m.settleComputed(n.Spec.Attributes)
+	settle(&m.DiskGiB, types.Float64Value(spec.GiB(n.Spec.DiskMiB)))
 	settle(&m.Storage, types.StringValue(n.Spec.Storage))
 	settle(&m.ID, found.ID)
 	settle(&m.UUID, found.UUID)
@@ -54,7 +54,7 @@ func (m model) applied(n *node.Node, region string) model {
 
 // stopped is the state after a roll that failed: the settings are applied, and the facts say what
 // is still to do.
-func (m model) stopped(n *node.Node, region string) model {
+func (m model) stopped(n *state.Node, region string) model {
 	m.facts = factsOf(n, region)
 	return m.applied(n, region)
 }
@@ -66,7 +66,7 @@ func settle[T attr.Value](planned *T, found T) {
 }
 
 // refreshed changes an attribute only where its meaning has, so that the user's spelling stays.
-func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, region string) model {
+func (m model) refreshed(ctx context.Context, was spec.Node, n *state.Node, region string) model {
 	now, outdated, reason := n.Spec, m.Outdated, m.OutdatedReason
 	m.facts = factsOf(n, region)
 	m.Outdated, m.OutdatedReason = types.BoolValue(outdated.ValueBool()), reason // Only a configuration can change them.
@@ -75,24 +75,14 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 		m.Name, m.Cluster, m.Role = types.StringValue(now.Name), kit.StringOrNull(now.Cluster), types.StringValue(string(now.Role))
 		m.ClusterID = kit.StringOrNull(now.ClusterID)
 	}
-	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
+	m.refresh(was.Attributes, now.Attributes)
 	m.Storage, m.Started = types.StringValue(now.Storage), types.BoolValue(now.Started)
 	m.Pool, m.FirewallRules = kit.StringOrNull(now.Pool), firewallRulesValue(n.FirewallRules)
-	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
-	if now.CPUType != was.CPUType {
-		m.CPUType = types.StringValue(now.CPUType)
-	}
 	if now.DiskMiB != was.DiskMiB {
-		m.DiskGiB = types.Float64Value(node.GiB(now.DiskMiB))
+		m.DiskGiB = types.Float64Value(spec.GiB(now.DiskMiB))
 	}
 	if !reflect.DeepEqual(now.Description, was.Description) {
 		m.Description = types.StringPointerValue(now.Description)
-	}
-	if !slices.Equal(now.Tags, was.Tags) {
-		m.Tags = kit.StringSet(now.Tags)
-	}
-	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
-		m.PCIMappings = kit.StringList(now.PCIMappings)
 	}
 	if !slices.Equal(now.Networks, was.Networks) {
 		m.Networks = networksValue(m.Networks.ElementType(ctx), now.Networks)
@@ -103,7 +93,7 @@ func (m model) refreshed(ctx context.Context, was node.Spec, n *node.Node, regio
 	return m
 }
 
-func networksValue(element attr.Type, networks []node.Network) types.List {
+func networksValue(element attr.Type, networks []spec.Network) types.List {
 	values := make([]attr.Value, len(networks))
 	for i, n := range networks {
 		address := types.StringValue(n.Address)
@@ -121,10 +111,10 @@ func networksValue(element attr.Type, networks []node.Network) types.List {
 	return types.ListValueMust(element, values)
 }
 
-func dataDisksValue(element attr.Type, disks map[string]node.DataDisk) types.Map {
+func dataDisksValue(element attr.Type, disks map[string]spec.DataDisk) types.Map {
 	values := map[string]attr.Value{}
 	for name, disk := range disks {
-		values[name] = object(element, fields{"size_gib": types.Float64Value(node.GiB(disk.SizeMiB)), "storage": kit.StringOrNull(disk.Storage)})
+		values[name] = object(element, fields{"size_gib": types.Float64Value(spec.GiB(disk.SizeMiB)), "storage": kit.StringOrNull(disk.Storage)})
 	}
 	return types.MapValueMust(element, values)
 }

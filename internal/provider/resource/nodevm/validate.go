@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -20,20 +20,20 @@ func (*nodeResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 	if resp.Diagnostics.Append(config.load(ctx, req.Config.Raw)...); resp.Diagnostics.HasError() {
 		return
 	}
-	spec, specErr := config.spec()
+	desired, specErr := config.spec()
 	unknown, err := unknownAttributes(req.Config.Raw)
 	for _, attribute := range problem.Blamed(specErr) { // No further check can go by these.
 		parts := strings.FieldsFunc(attribute, func(r rune) bool { return r == '.' || r == '[' })
 		unknown[parts[0]], unknown[strings.Join(parts[:min(len(parts), 2)], ".")] = true, true
 	}
-	err = errors.Join(specErr, err, spec.Validate(ctx, unknown))
+	err = errors.Join(specErr, err, desired.Validate(ctx, unknown))
 	resp.Diagnostics.Append(kit.Diagnose("Invalid node configuration", err)...)
 }
 
-func unknownAttributes(config tftypes.Value) (node.Unknown, error) {
+func unknownAttributes(config tftypes.Value) (spec.Unknown, error) {
 	var attributes map[string]tftypes.Value
 	err := config.As(&attributes)
-	unknown := node.Unknown{}
+	unknown := spec.Unknown{}
 	for name, value := range attributes {
 		if !value.IsFullyKnown() {
 			unknown[name] = true

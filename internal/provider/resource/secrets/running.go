@@ -35,7 +35,7 @@ func (r *secretsResource) checkNotRunning(ctx context.Context, s scope) error {
 	if nodes == nil || s.Cluster == "" {
 		return nil
 	}
-	vms, err := nodes.Existing(ctx, s.Cluster, s.NodeNames)
+	vms, err := nodes.Members.Existing(ctx, s.Cluster, s.NodeNames)
 	if err != nil {
 		return problem.Refuse("", "Cannot tell whether cluster "+s.Cluster+" exists already", "New CAs would lock its nodes out, so Proxmox has to answer first: %w", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/cluster/teardown"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
@@ -44,13 +44,13 @@ func (r *teardownResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 		kit.SavePrivate(ctx, resp.Private, clusterStaysKey, true, &resp.Diagnostics)
 		return
 	}
-	var vms []node.Member
+	var vms []members.Member
 	var err error
 	if r.Connected(&resp.Diagnostics) {
-		vms, err = r.Nodes.OwnedVMs(ctx, m.cluster())
+		vms, err = r.Nodes.Members.OwnedVMs(ctx, m.cluster())
 	}
 	if err == nil {
-		err = r.Connections.PlanTeardown(ctx, m.Cluster.ValueString(), node.NodeNames(vms))
+		err = r.Connections.PlanTeardown(ctx, m.Cluster.ValueString(), members.NodeNames(vms))
 	}
 	resp.Diagnostics.Append(kit.Diagnose("Cannot plan the teardown", err)...)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
+	"terraform-provider-pve/internal/pve/mark"
 )
 
 type model struct {
@@ -19,8 +19,8 @@ type model struct {
 	Kubernetes types.Object `tfsdk:"kubernetes"`
 }
 
-func (m model) cluster() node.ClusterRef {
-	return node.ClusterRef{Name: m.Cluster.ValueString(), ID: m.ClusterID.ValueString()}
+func (m model) cluster() mark.Cluster {
+	return mark.Cluster{Name: m.Cluster.ValueString(), ID: m.ClusterID.ValueString()}
 }
 
 const description = "Tells the destroy of a whole cluster from that of some nodes. Destroying it declares a " +

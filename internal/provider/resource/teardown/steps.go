@@ -7,7 +7,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/cluster/teardown"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
 )
 
 // declare notes the teardown in this run, on the VMs, and on every Node of the cluster that they are
@@ -17,7 +17,7 @@ func (r *teardownResource) declare(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	vms, err := nodes.OwnedVMs(ctx, m.cluster())
+	vms, err := nodes.Members.OwnedVMs(ctx, m.cluster())
 	if err != nil || len(vms) == 0 {
 		return err
 	}
@@ -34,8 +34,8 @@ func (r *teardownResource) end(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	vms, _, err := nodes.MembersOf(ctx, m.cluster())
-	if err != nil || !slices.ContainsFunc(vms, node.Member.TornDown) {
+	vms, _, err := nodes.Members.List(ctx, m.cluster())
+	if err != nil || !slices.ContainsFunc(vms, members.Member.TornDown) {
 		return err
 	}
 	// The Nodes first, since only the marks bring a later run back here.
@@ -49,11 +49,11 @@ func (r *teardownResource) end(ctx context.Context, m model) error {
 	if err != nil {
 		return err
 	}
-	return nodes.EndTeardown(ctx, m.cluster())
+	return nodes.Members.EndTeardown(ctx, m.cluster())
 }
 
-func (r *teardownResource) ownCluster(ctx context.Context, m model, vms []node.Member) (c rollout.Cluster, own, answered bool) {
+func (r *teardownResource) ownCluster(ctx context.Context, m model, vms []members.Member) (c rollout.Cluster, own, answered bool) {
 	c.Client, _ = r.Connections.Kubernetes(ctx, m.Kubernetes) // A teardown does without.
 	found, answered := c.TryListNodes(ctx)
-	return c, slices.ContainsFunc(vms, func(vm node.Member) bool { return vm.Node().IsAmong(found) }), answered
+	return c, slices.ContainsFunc(vms, func(vm members.Member) bool { return vm.Node().IsAmong(found) }), answered
 }

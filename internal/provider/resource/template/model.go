@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/placement"
 	"terraform-provider-pve/internal/pve/template"
 )
@@ -61,7 +62,7 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 		Storage: m.Storage.ValueString(), ImageStorage: m.ImageStorage.ValueString(), Hosts: kit.KnownStrings(m.Hosts.Elements()),
 		Pool: m.Pool.ValueString(), Bridge: m.Bridge.ValueString(), VLAN: int(m.VLAN.ValueInt64()), DiskGiB: m.DiskGiB.ValueInt64(),
 	}
-	_, spec.Content, _ = template.ParseRef(m.Ref.ValueString())
+	_, spec.Content, _ = mark.ParseTemplateRef(m.Ref.ValueString())
 	var urlErr, sumErr, prepareErr, conflict error
 	if kit.IsSet(from.URL) {
 		spec.Image.URL, urlErr = image.ParseURL(from.URL.ValueString())
@@ -93,7 +94,7 @@ func (m model) contentKnown(ctx context.Context) bool {
 
 func (m model) state(ctx context.Context) template.State {
 	state := template.State{Owner: m.ID.ValueString()}
-	state.Name, state.Content, _ = template.ParseRef(m.Ref.ValueString())
+	state.Name, state.Content, _ = mark.ParseTemplateRef(m.Ref.ValueString())
 	if kit.IsSet(m.IDs) && kit.IsSet(m.Retained) {
 		m.IDs.ElementsAs(ctx, &state.IDs, false)
 		m.Retained.ElementsAs(ctx, &state.Retained, false)
@@ -102,7 +103,7 @@ func (m model) state(ctx context.Context) template.State {
 }
 
 func (m model) with(ctx context.Context, state template.State) model {
-	m.ID, m.Ref = types.StringValue(state.Owner), types.StringValue(template.Ref(state.Name, state.Content))
+	m.ID, m.Ref = types.StringValue(state.Owner), types.StringValue(mark.TemplateRef(state.Name, state.Content))
 	m.IDs, _ = types.MapValueFrom(ctx, types.Int64Type, state.IDs)
 	m.Retained, _ = types.SetValueFrom(ctx, types.Int64Type, append([]int{}, state.Retained...))
 	return m

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/template"
 )
 
@@ -54,7 +55,7 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 		plan.ID = prior.ID
 	}
 	if plan.Ref = types.StringUnknown(); spec.Content != "" && kit.IsSet(plan.Name) {
-		plan.Ref = types.StringValue(template.Ref(spec.Name, spec.Content))
+		plan.Ref = types.StringValue(mark.TemplateRef(spec.Name, spec.Content))
 	}
 	// The nodes are told of the template whatever stands in its way, since that error may be held back.
 	var (
@@ -71,7 +72,7 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	}
 	mayBuild := work.Builds || obstacle != nil || !checkable || !plan.Ref.Equal(prior.Ref)
 	if r.Nodes != nil && mayBuild {
-		r.Nodes.ExpectTemplate(spec.Name, work.Outcome)
+		r.Nodes.Inventory.Templates.Expect(spec.Name, work.Outcome)
 	}
 	return errors.Join(r.Connections.CheckPrivileges(ctx, change, work.Needs...), obstacle)
 }

@@ -72,7 +72,7 @@ func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *
 	if err != nil {
 		return kit.Diagnose("Cannot build the template "+plan.Name.ValueString(), err)
 	}
-	r.Nodes.TemplateBuilt(spec.Name, slices.AppendSeq(slices.Collect(maps.Values(before.IDs)), maps.Values(now.IDs)))
+	r.Nodes.Inventory.Templates.NoteBuilt(spec.Name, slices.AppendSeq(slices.Collect(maps.Values(before.IDs)), maps.Values(now.IDs)))
 	return saved.Set(ctx, plan.with(ctx, now))
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/addons"
-	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/token"
 )
 
@@ -73,9 +73,9 @@ func (r *tokenResource) warnOfNodesOutsidePool(ctx context.Context, m *model) {
 }
 
 func (r *tokenResource) clusterNodes(ctx context.Context, m *model) (nodes []token.NodeVM, err error) {
-	members, _, err := r.Nodes.Members(ctx, cmp.Or(m.NodeCluster.ValueString(), m.Cluster.ValueString()))
+	members, _, err := r.Nodes.Members.List(ctx, mark.Cluster{Name: cmp.Or(m.NodeCluster.ValueString(), m.Cluster.ValueString())})
 	for _, member := range members {
-		nodes = append(nodes, token.NodeVM{ID: member.ID, Name: member.Name, ControlPlane: member.Role == node.ControlPlane})
+		nodes = append(nodes, token.NodeVM{ID: member.ID, Name: member.Name, ControlPlane: member.Role == mark.ControlPlane})
 	}
 	return nodes, err
 }

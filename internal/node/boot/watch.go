@@ -1,0 +1,218 @@
+package boot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	"k8s.io/utils/ptr"
+
+	"terraform-provider-pve/internal/base/cache"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/guestreport"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+const (
+	// reportInterval is how often a guest is asked while something else is waited for.
+	reportInterval = 2 * time.Second
+	// agentSilence is how long a guest whose bootstrap was running may go unheard, as in a restart.
+	agentSilence = 3 * time.Minute
+)
+
+// ErrBootstrapFailed is in the error for a guest that has given up.
+var ErrBootstrapFailed = errors.New("its bootstrap had failed")
+
+// Watch follows what one guest reports of its bootstrap.
+type Watch struct {
+	watcher *Watcher
+	name    string
+	// enabled is false for a guest that cannot be asked, or has nothing to report.
+	enabled bool
+
+	// asking keeps the answers in order.
+	asking sync.Mutex
+
+	mu sync.Mutex
+	// machine is a copy, since the watch runs beside the code that owns the original.
+	machine vm.Machine
+	last    guestreport.Report
+	// heard is when the agent last answered, and refusal is Proxmox's to ask it.
+	heard   time.Time
+	refusal error
+}
+
+// Watch takes the node's user data where the caller has it. A node without the bootstrap
+// attribute may run our bootstrap all the same.
+func (w *Watcher) Watch(m *vm.Machine, userData string) *Watch {
+	mk := ptr.Deref(m.Mark, mark.Node{})
+	reports := mk.Distribution != "" || guestreport.IsIn(userData)
+	return &Watch{watcher: w, name: mk.Name, enabled: reports && m.Config.Next.AgentEnabled(), machine: *m}
+}
+
+// ask tells whether the agent answered. Only the report counts: whatever else is wrong with the VM
+// is for the wait beside it to find.
+func (w *Watch) ask(ctx context.Context) (answered bool) {
+	w.asking.Lock()
+	defer w.asking.Unlock()
+	w.mu.Lock()
+	m, settled := w.machine, w.refusal != nil || w.last.State == guestreport.Failed
+	w.mu.Unlock()
+	if !w.enabled || settled {
+		return false
+	}
+	id, variant, err := m.API.GuestVariant(ctx, m.At)
+	if (proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err)) && m.Reload(ctx) == nil {
+		id, variant, err = m.API.GuestVariant(ctx, m.At)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.machine = m; proxmox.IsForbidden(err) {
+		w.refusal = err
+	}
+	if err != nil {
+		return false
+	}
+	report := guestreport.Parse(id, variant)
+	if order := report.LastLine(); order != "" && order != w.last.LastLine() {
+		tflog.Info(ctx, "The bootstrap says: "+order, map[string]any{"node": w.name})
+	}
+	w.last, w.heard = report, time.Now()
+	return true
+}
+
+// During runs a wait, and ends it as soon as the guest reports that its bootstrap has failed.
+func (w *Watch) During(ctx context.Context, wait func(context.Context) error) error {
+	if !w.enabled {
+		return wait(ctx)
+	}
+	watched, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer stop()
+		w.awaitFailure(watched)
+	})
+	err := wait(watched)
+	stop()
+	watcher.Wait()
+	if failure := w.failure(); failure != nil {
+		return failure
+	}
+	if p, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(err, context.DeadlineExceeded) {
+		noted := *p
+		noted.Detail += w.LastReport()
+		return &noted
+	}
+	return err
+}
+
+// awaitFailure also returns when ctx ends.
+func (w *Watch) awaitFailure(ctx context.Context) {
+	for answered := false; w.failure() == nil; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(reportInterval):
+		}
+		if answered {
+			answered = w.ask(ctx)
+		} else {
+			answered = w.askInTurn(ctx)
+		}
+	}
+}
+
+// askInTurn is for an agent that may be absent. Such a question holds one of the host's three API
+// workers for three seconds, so each host gets one at a time.
+func (w *Watch) askInTurn(ctx context.Context) bool {
+	w.mu.Lock()
+	host := w.machine.At.Host
+	w.mu.Unlock()
+	turn, _ := w.watcher.agentTurns.Get(ctx, host, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+		return w.ask(ctx)
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Ended asks whether the bootstrap is over. A guest reports nothing before it begins either,
+// so the answer means most once its Node has registered.
+func (w *Watch) Ended(ctx context.Context) (bool, error) {
+	// An agent that never answers counts as having nothing to report, so one lost answer is not enough.
+	var answered bool
+	for tries := 0; tries < 3 && !answered; tries++ {
+		answered = w.ask(ctx)
+	}
+	if failure := w.failure(); failure != nil || ctx.Err() != nil {
+		return false, cmp.Or(failure, context.Cause(ctx))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last.State == guestreport.Running && !answered && time.Since(w.heard) > agentSilence {
+		problem.Warn(ctx, problem.New("Nothing shows that the bootstrap of "+w.name+" has ended",
+			"The guest agent of %s stopped answering while it ran. Check `cloud-init status` and qemu-guest-agent in the guest.", w.place()))
+		return true, nil
+	}
+	return w.last.State == guestreport.Nothing, nil
+}
+
+// AwaitEnd is needed after a Node has registered, which it does well before its bootstrap has finished.
+func (w *Watch) AwaitEnd(ctx context.Context) error {
+	err := wait.Until(ctx, w.Ended)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return problem.New("The bootstrap of "+w.name+" did not end", "The wait %w. If the guest needs longer, raise that limit.", err)
+}
+
+// failure is nil unless the guest has given up.
+func (w *Watch) failure() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last.State != guestreport.Failed {
+		return nil
+	}
+	p := problem.New("The bootstrap of "+w.name+" failed",
+		"%s reports: %s%s\n\nCorrect that and apply again, which gives the node a new first boot. Until then the VM keeps running, so that you can look at it.",
+		w.place(), w.last.Cause, w.last.Tail())
+	p.Cause = ErrBootstrapFailed
+	return p
+}
+
+// LastReport is a paragraph on what the guest was doing when a wait ran out, or empty.
+func (w *Watch) LastReport() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case !w.enabled:
+		return ""
+	case w.refusal != nil:
+		return fmt.Sprintf("\n\nThe credentials may not ask %s about its bootstrap. To see the guest's own cause and its log here, "+
+			"grant VM.GuestAgent.Audit on the VM or its pool, or VM.Monitor on Proxmox 8.", w.place())
+	case w.last.State == guestreport.Running:
+		return fmt.Sprintf("\n\n%s was still running its bootstrap.%s", w.place(), w.last.Tail())
+	case w.heard.IsZero():
+		return fmt.Sprintf("\n\nThe guest agent of %s never answered, so the guest may not have booted or run cloud-init.", w.place())
+	}
+	return fmt.Sprintf("\n\n%s reported no bootstrap under way: it had ended, or cloud-init had not reached it.", w.place())
+}
+
+// place needs the lock.
+func (w *Watch) place() string {
+	return fmt.Sprintf("VM %d on %s", w.machine.At.ID, w.machine.At.Host)
+}
+
+// Watcher starts the watches of one run, which share each host's API workers.
+type Watcher struct {
+	agentTurns cache.Answers[string, chan struct{}]
+}

@@ -1,0 +1,148 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// newClusterVariable names a cluster that is to be initialised, whatever is left of an earlier one.
+const newClusterVariable = "PVE_NEW_CLUSTER"
+
+// CheckNewCluster refuses before there is a VM what the control plane's turn would refuse afterwards.
+func (s *Service) CheckNewCluster(ctx context.Context, desired spec.Node, reach members.Access) error {
+	if !desired.StartsInOrder() || desired.Bootstrap.JoinOnly {
+		return nil
+	}
+	others, guests, err := s.ControlPlanes(ctx, desired.ClusterRef(), 0)
+	if err != nil || len(others) > 0 || len(s.earlierWorkers(desired, guests)) == 0 {
+		return err
+	}
+	if nodes, _ := reach.Cluster.TryListNodes(ctx); hasLivingControlPlane(nodes, desired) {
+		return nil
+	}
+	quiet, _ := problem.Collect(ctx) // Only the one that does initialise is to warn.
+	_, err = s.mayStartNewCluster(quiet, desired, guests)
+	return err
+}
+
+func hasLivingControlPlane(nodes []corev1.Node, desired spec.Node) bool {
+	return slices.ContainsFunc(nodes, func(n corev1.Node) bool {
+		return kubenode.IsControlPlane(&n) && kubenode.IsUp(&n) && n.Name != desired.KubernetesName()
+	})
+}
+
+// mayStartNewCluster is for a cluster that shows no control plane. It says no without an error when a VM has
+// moved while it was read, and the caller has to look again.
+func (s *Service) mayStartNewCluster(ctx context.Context, desired spec.Node, guests []inventory.Guest) (bool, error) {
+	survivors := strings.Join(s.earlierWorkers(desired, guests), ", ")
+	if os.Getenv(newClusterVariable) == desired.Cluster {
+		if survivors != "" {
+			problem.Warn(ctx, problem.At("bootstrap", desired.Name+" starts a new, empty cluster",
+				"%s has no other control plane, but has workers: %s. Any that had joined an earlier cluster will not join this one. Replace them with -replace.", desired.Cluster, survivors))
+		}
+		return true, nil
+	}
+	var unread []string
+	for _, r := range guests {
+		if !r.Unread {
+			continue
+		}
+		switch _, err := vm.Find(ctx, s.inventory, vm.Identity{ID: r.ID}); {
+		case err == nil:
+			return false, nil
+		case !errors.Is(err, vm.ErrGone):
+			unread = append(unread, fmt.Sprintf("%d on %s", r.ID, r.Host))
+		}
+	}
+	switch {
+	case len(unread) > 0:
+		return false, problem.At("bootstrap", "Cluster "+desired.Cluster+" may exist already",
+			"%s would initialise it, but these VMs cannot be read, and one may be its control plane: %s. Bring their host back and apply again. "+
+				"If none of them is, run again with %s=%s.", desired.Name, strings.Join(unread, ", "), newClusterVariable, desired.Cluster)
+	case survivors != "":
+		return false, problem.At("bootstrap", desired.Name+" would start a new, empty cluster",
+			"%s has no control plane left, but still has workers: %s. Nothing was started. To keep the cluster's data, restore a control plane's VM from a backup and import it. "+
+				"To start afresh, run again with %s=%[1]s, and then replace the workers with -replace.", desired.Cluster, survivors, newClusterVariable)
+	}
+	return true, nil
+}
+
+// earlierWorkers names the workers that may have been in an earlier cluster of this name.
+func (s *Service) earlierWorkers(desired spec.Node, guests []inventory.Guest) (names []string) {
+	if s.Order(desired.Cluster).startsOver.Load() {
+		return nil
+	}
+	for _, r := range guests {
+		if desired.ClusterRef().Includes(r.Mark) && r.Mark.Role == mark.Worker && r.Mark.Joined() && !s.inventory.Reserved.Holds(r.ID) {
+			names = append(names, r.Mark.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
+}
+
+// NeverInCluster tells a control plane with nothing to retire: one that had no seed, or the only
+// one of a cluster that did not come up. Waiting for its API server would block the next attempt.
+func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rollout.Removal, reach members.Access) bool {
+	if m.Mark == nil || m.Mark.BootstrapRole == "" || m.Config.Next.Protected() {
+		return false
+	}
+	if m.Mark.BootstrapRole == mark.NotSeeded {
+		return true
+	}
+	if m.Mark.BootstrapRole != mark.Initialises || removal.Successor != "" {
+		return false
+	}
+	if reach.Cluster.HasNode(ctx, removal.Node) {
+		if ended, _ := s.watcher.Watch(m, "").Ended(ctx); ended {
+			return false
+		}
+	}
+	others, _, err := s.ControlPlanes(ctx, m.Mark.ClusterRef(), m.At.ID)
+	if err != nil || slices.ContainsFunc(others, func(other members.Member) bool { return other.Running || other.Mark.BootstrapRole == "" }) {
+		return false
+	}
+	s.Order(m.Mark.Cluster).startsOver.Store(true)
+	return true
+}
+
+// ControlPlanes reads afresh those of a cluster that have their seed, but for one VM. It also
+// returns every guest, for those that could not be read.
+func (s *Service) ControlPlanes(ctx context.Context, cluster mark.Cluster, except int) ([]members.Member, []inventory.Guest, error) {
+	now := time.Now()
+	guests, err := s.inventory.CurrentGuests(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	guests = s.inventory.Reserved.Overlay(guests)
+	var found []members.Member
+	for _, r := range guests {
+		if !inventory.BelongsToCreate(cluster, r.Mark, guests) || r.Mark.Role != mark.ControlPlane || r.ID == except || r.ID == 0 {
+			continue
+		}
+		member := members.Member{ID: r.ID, Host: r.Host, Mark: *r.Mark}
+		if err := s.members.ReadMember(ctx, &member, now); err != nil {
+			return nil, nil, err
+		}
+		cloning := member.Machine == nil && member.Mark.BootstrapRole == mark.NotSeeded && s.Order(cluster.Name).hasCall(func(name string, _ bool) bool { return name == member.Name })
+		if member.Mark.Cluster == cluster.Name && !member.NotSeeded() && !cloning {
+			found = append(found, member)
+		}
+	}
+	return found, guests, nil
+}

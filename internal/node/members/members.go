@@ -1,0 +1,121 @@
+package members
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/cache"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// Member is one of a cluster's node VMs, as Proxmox has it now.
+type Member struct {
+	Name       string
+	ID         int
+	Host, UUID string
+	Role       mark.Role
+	Running    bool
+	// IPv4 and IPv6 are empty unless static.
+	IPv4, IPv6 string
+	Pending    []string
+
+	Mark mark.Node
+	// Machine is nil if the VM could not be read again.
+	Machine *vm.Machine
+}
+
+// List returns the VMs that carry a cluster's mark, and the guests that cannot be read because
+// their host is down.
+func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Member, unread []proxmox.Guest, err error) {
+	now := time.Now()
+	listing, err := s.inventory.ListingSince(ctx, now)
+	if err != nil {
+		return nil, nil, err
+	}
+	guests, err := s.inventory.Guests(ctx, listing)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, r := range s.inventory.Reserved.Overlay(guests) {
+		switch guest, listed := listing.Guests[r.ID]; {
+		case cluster.Includes(r.Mark) && listed:
+			found = append(found, Member{ID: r.ID, Host: guest.Host, Mark: *r.Mark})
+		case r.Mark == nil && listed && r.HostDown:
+			unread = append(unread, guest)
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := range found {
+		group.Go(func() error { return s.ReadMember(ctx, &found[i], now) })
+	}
+	err = group.Wait()
+	return withoutDuplicates(ctx, slices.DeleteFunc(found, func(m Member) bool { return !cluster.Includes(&m.Mark) })), unread, err
+}
+
+// withoutDuplicates warns of two VMs with one node's mark, as when a host that was given up returns,
+// and drops one that is stopped while the other runs.
+func withoutDuplicates(ctx context.Context, found []Member) []Member {
+	return slices.DeleteFunc(slices.Clone(found), func(m Member) bool {
+		i := slices.IndexFunc(found, func(other Member) bool { return other.Name == m.Name && other.ID != m.ID })
+		if i < 0 {
+			return false
+		}
+		twin := found[i]
+		if m.ID < twin.ID {
+			problem.Warn(ctx, problem.New("Two VMs are marked as "+m.Name,
+				"They are %d on %s and %d on %s. Stop and destroy the one that is not the node's vm_id.", m.ID, m.Host, twin.ID, twin.Host))
+		}
+		return twin.Running && !m.Running
+	})
+}
+
+func (s *Service) ReadMember(ctx context.Context, member *Member, moment time.Time) error {
+	m, err := vm.Find(ctx, s.inventory, vm.Identity{ID: member.ID})
+	switch {
+	case errors.Is(err, vm.ErrGone):
+		member.Mark = mark.Node{}
+		return nil
+	case err == nil && m.Mark != nil:
+		member.Mark = *m.Mark
+	case err != nil && !errors.Is(err, inventory.ErrUnreachable):
+		return err
+	}
+	member.Name, member.Role = member.Mark.Name, member.Mark.Role
+	if m == nil {
+		return nil
+	}
+	host := m.At.Host
+	power, err := s.inventory.HostPower(ctx, host, moment)
+	m.PinUUID()
+	member.Machine, member.Host, member.UUID, member.Running = m, host, m.Identity.UUID, power[member.ID].Running
+	member.Pending = state.PendingChanges(m.Config, member.ID, false)
+	v4, v6 := new(state.Node).AddressSources(m)
+	member.IPv4, member.IPv6 = addressing.Static(v4.Address), addressing.Static(v6.Address)
+	return err
+}
+
+// Service finds the VMs and the Nodes of Kubernetes clusters.
+type Service struct {
+	inventory *inventory.Inventory
+	nodeLists cache.Answers[*kube.Client, []corev1.Node]
+}
+
+// New dials nothing.
+func New(inv *inventory.Inventory) *Service { return &Service{inventory: inv} }
+
+func (m Member) NotSeeded() bool {
+	return m.Mark.BootstrapRole == mark.NotSeeded && m.Machine != nil && !m.Running
+}

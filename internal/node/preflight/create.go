@@ -1,0 +1,121 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/permission"
+)
+
+// CheckNew checks at plan that a node could be created. It promises no host: apply is another
+// process, which visits the nodes in another order.
+func (s *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+	s.inventory.Planned.ExpectVM(desired.ID)
+	unknown = withPlannedTemplate(s.inventory, desired, unknown)
+	controlPlanes := s.countControlPlanes(desired)
+	if unknown["hosts"] {
+		return nil
+	}
+	v, err := schedule.Filter(ctx, s.inventory, desired, unknown)
+	if errors.Is(err, inventory.ErrUnreachable) {
+		return warnInstead(ctx, err)
+	} else if err != nil {
+		return err
+	}
+	// Any other VM with the id may be the one that this node replaces.
+	if guest := v.Listing.Guests[desired.ID]; guest.Template || guest.Container {
+		return problem.At("vm_id", fmt.Sprintf("The id %d is taken", desired.ID), "The template or container %s has it. Set another vm_id, or remove it.", guest.Name)
+	}
+	open := v.Eligible()
+	if len(open) > 0 {
+		warnOfTemplate(ctx, open[0], desired)
+		if desired.Role == mark.ControlPlane && controlPlanes > len(open) && len(desired.Hosts) != 1 {
+			problem.Warn(ctx, problem.At("hosts", "Control planes of "+desired.Cluster+" will share a host",
+				"%s can run only on %s, and the cluster has more control planes than that. Losing one host may cost etcd its quorum.", desired.Name, schedule.HostNames(open)))
+		}
+		if open[0].SeedStorage.Shared {
+			problem.Warn(ctx, problem.At("cloud_init.storage", "Cloud-init data passes through the shared storage "+open[0].SeedStorage.Name,
+				"Others who may use that storage can read a node's secrets while they are there. A host-local storage is safer."))
+		}
+	}
+	if unknown["memory_overcommit_percent"] {
+		return nil
+	}
+	// Only a node too large for an empty host is an error: this plan may free memory, or a host return.
+	if _, _, err := v.Choose(nil, desired); err != nil && len(open) > 0 {
+		return err
+	}
+	others := slices.DeleteFunc(inventory.ListedGuests(v.Listing), func(r inventory.Guest) bool { return v.Listing.Guests[r.ID].Name == desired.Name })
+	_, _, err = v.Choose(others, desired)
+	return warnInstead(ctx, err)
+}
+
+// warnInstead reports trouble in the world, which must not block a plan.
+func warnInstead(ctx context.Context, err error) error {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		problem.Warn(ctx, p)
+		return nil
+	}
+	return err
+}
+
+func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired spec.Node) {
+	have, id := candidate.Template.Settings, candidate.Template.ID
+	warn := func(summary, format string, args ...any) {
+		problem.Warn(ctx, problem.At("template", fmt.Sprintf("Template %d %s", id, summary), format, args...))
+	}
+	if controller := have["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {
+		warn("has no VirtIO SCSI controller", "The Proxmox CSI driver cannot attach volumes to %s. Run: qm set %d --scsihw virtio-scsi-single", controller, id)
+	}
+	if hotplug := have["hotplug"]; hotplug != "" && hotplug != "1" && !strings.Contains(hotplug, "disk") {
+		warn("has disk hotplug off", "The Proxmox CSI driver cannot attach volumes to a running node. Run: qm set %d --hotplug disk,network,usb", id)
+	}
+	c := desired.CloudInit
+	if have["cicustom"] != "" && c.DeliveredBy() == spec.ByDisk {
+		warn("has snippets that the nodes will not get", "The disk delivery replaces %s. Pass its content as user_data or vendor_data.", have["cicustom"])
+	}
+	if have.Properties("cicustom").Get("user") != "" && c.DeliveredBy() == spec.ByProxmox && (c.Username != "" || len(c.SSHKeys) > 0) {
+		warn("has a user snippet that is dropped", "It would displace username and ssh_keys. Pass its content as user_data to keep both.")
+	}
+}
+
+// countControlPlanes notes a node, and returns how many control planes its cluster has so far.
+func (s *Checker) countControlPlanes(desired spec.Node) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.controlPlanes[desired.Cluster] == nil {
+		s.controlPlanes[desired.Cluster] = map[string]bool{}
+	}
+	if desired.Role == mark.ControlPlane && desired.Name != "" {
+		s.controlPlanes[desired.Cluster][desired.Name] = true
+	}
+	return len(s.controlPlanes[desired.Cluster])
+}
+
+// CheckContent is for a node that lacks privileges, so that the same plan has the commands for its storages.
+// What else is wrong may only follow from the privileges.
+func (s *Checker) CheckContent(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+	quiet, _ := problem.Collect(ctx)
+	_, err := schedule.Filter(quiet, s.inventory, desired, withPlannedTemplate(s.inventory, desired, unknown))
+	return permission.OnlyMissingContent(err)
+}
+
+// withPlannedTemplate puts off the checks that need a template which is not built yet.
+func withPlannedTemplate(inv *inventory.Inventory, desired spec.Node, unknown spec.Unknown) spec.Unknown {
+	if !inv.Templates.IsPlanned(desired.Template) {
+		return unknown
+	}
+	more := spec.Unknown{}
+	maps.Copy(more, unknown)
+	more["template"] = true
+	return more
+}

@@ -1,0 +1,111 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/drain"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// checkRoll says in the plan what will happen to the node, or what it is waiting for.
+func (s *Checker) checkRoll(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, reach members.Access) error {
+	name := desired.Name
+	if change.Outdated && desired.Rollout.Rebuild && ptr.Deref(desired.Protection, false) {
+		problem.Warn(ctx, problem.At("protection", name+" stays outdated", "It is protected, so it is not rebuilt. Set protection = false to let it."))
+	}
+	if !change.Roll {
+		node.WarnOfPending(ctx, &before)
+		return nil
+	}
+	if reach.Cluster.Client == nil && reach.KubernetesErr == nil {
+		if !ptr.Deref(desired.Agent, true) {
+			return node.NoHealthCheck(name)
+		}
+		problem.Warn(ctx, problem.At("rollout", "Nodes of "+desired.Cluster+" will go down without a drain",
+			"They have no Kubernetes access, so the health check is the guest agent, which does not show that a node is Ready. "+
+				"Set kubernetes on them or on the provider."))
+	}
+	switch {
+	case change.Rebuild:
+		return s.checkRebuild(ctx, before, desired, unknown, reach)
+	case before.MidRoll() && desired.Rollout.Rebuild:
+		problem.Warn(ctx, problem.At("rollout", "The roll of "+name+" will be resumed",
+			"An earlier apply did not see it come back. If it was being rebuilt and is still down, its boot disk is erased once more."))
+	case before.MidRoll():
+		problem.Warn(ctx, problem.At("rollout", "The roll of "+name+" will be resumed", "An earlier apply did not see it come back. If it is still down, it is restarted once more."))
+	default:
+		problem.Warn(ctx, problem.At("rollout", name+" will be restarted", "If the change needs it, the node is drained and VM %d restarted, in its turn.", before.ID))
+	}
+	return nil
+}
+
+func (s *Checker) checkRebuild(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, reach members.Access) error {
+	problem.Warn(ctx, problem.At("rollout", "The boot disk of "+desired.Name+" will be erased",
+		"The node is retired in its turn, and VM %d gets a new disk from %s and a new first boot. Its data disks and CSI volumes are kept.", before.ID, desired.Template))
+	if err := s.nodes.CheckNotOnlyMember(ctx, desired, reach); err != nil {
+		return err
+	}
+	if desired.Role == mark.ControlPlane && !unknown["etcd"] {
+		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, before.InKubernetes(""), true)
+	}
+	m, err := vm.Find(ctx, s.inventory, before.Identity)
+	if err == nil {
+		_, err = schedule.ForRebuild(ctx, s.inventory, desired, m, withPlannedTemplate(s.inventory, desired, unknown))
+	}
+	// A template that was deleted since is trouble in the world, and must not block the plan.
+	if errors.Is(err, inventory.ErrUnreachable) || before.Spec.Template == desired.Template && errors.Is(err, inventory.ErrNoTemplate) {
+		return warnInstead(ctx, err)
+	}
+	return err
+}
+
+// WarnOfRemoval says in the plan what destroying the node takes with it.
+func WarnOfRemoval(ctx context.Context, n *state.Node, reach members.Access) {
+	if name := n.Spec.KubernetesName(); reach.Cluster.Client != nil || reach.KubernetesErr != nil {
+		problem.Warn(ctx, problem.New("Node "+name+" will be drained and deleted",
+			"Its pods are evicted, within their disruption budgets unless a teardown is declared, and VM %d is destroyed. Its CSI volumes are kept.", n.ID))
+	} else {
+		problem.Warn(ctx, problem.New("Node "+name+" will go without a drain",
+			"VM %d is destroyed. It has no Kubernetes access, so unless a cleanup resource retires it, its pods stop unannounced and its Node stays.", n.ID))
+	}
+	if ptr.Deref(n.Spec.Protection, false) {
+		problem.Warn(ctx, problem.At("protection", n.Spec.Name+" is protected", "The apply will refuse to destroy it. Apply protection = false first."))
+	}
+	if n.Spec.Role == mark.ControlPlane {
+		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, n.InKubernetes(""), false)
+	}
+	if names := slices.Sorted(maps.Keys(n.Spec.DataDisks)); len(names) > 0 {
+		problem.Warn(ctx, problem.New("The data disks of "+n.Spec.Name+" will be erased",
+			"They go with VM %d: %s. Volumes of the CSI driver are not touched.", n.ID, strings.Join(names, ", ")))
+	}
+}
+
+// PlannedErasure is what a rebuild from a spec would erase of a node.
+func (s *Checker) PlannedErasure(before state.Node, desired spec.Node) drain.Erasure {
+	// A disk that this same edit adds is empty, and one that it drops is detached.
+	kept := slices.DeleteFunc(slices.Sorted(maps.Keys(before.Spec.DataDisks)), func(name string) bool {
+		_, stays := desired.DataDisks[name]
+		return !stays
+	})
+	return drain.Erasure{Rebuild: true, Kept: kept, Resumed: before.MidRoll(), Mounts: func(ctx context.Context) ([]drain.Mount, error) {
+		m, err := vm.Find(ctx, s.inventory, before.Identity)
+		if err != nil {
+			return nil, err
+		}
+		return node.Mounts(ctx, m)
+	}}
+}

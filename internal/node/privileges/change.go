@@ -1,0 +1,140 @@
+package privileges
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/preflight"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// ToChange returns what an update takes, which is nothing if it leaves the VM alone.
+func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, reach members.Access) []permission.Need {
+	was, now := before.Spec.Settings, desired.Settings.KeepingSizesOf(before.Spec.Settings)
+	firewall := !unknown["firewall"] && before.FirewallChanges(desired)
+	if reflect.DeepEqual(was, now) && !firewall && !change.Roll && !before.Record.Imported && !before.MidRoll() {
+		return nil
+	}
+	n := needsOn(inv, was.Pool, before.ID)
+	n.onVM(true, permission.MarkVM)
+	n.onVM(was.Started != now.Started || change.Roll, permission.PowerVM)
+	if before.Record.Imported {
+		was.CPUType = now.CPUType // An import has not read it, and is taken to name what the VM has.
+	}
+	n.onVM(true, now.Privileges(was.Attributes, unknown)...)
+	if was.CPUType != now.CPUType {
+		n.onCPUModel(ctx, "", now.CPUType)
+	}
+	n.onVM(asksAgent(desired) && (change.Roll || !was.Started) || change.Roll && reach.Cluster.Client == nil && reach.KubernetesErr == nil, permission.AskAgent)
+	if was.DiskMiB != now.DiskMiB {
+		n.onVM(true, permission.SetDisks)
+		n.on(permission.AllocateDisks, "/storage/", was.Storage)
+	}
+	n.onVM(!unknown["data_disks"] && !maps.Equal(was.DataDisks, now.DataDisks), permission.SetDisks)
+	for _, name := range slices.Sorted(maps.Keys(now.DataDisks)) {
+		if disk := now.DataDisks[name]; disk != was.DataDisks[name] && !unknown["data_disks"] {
+			n.on(permission.AllocateDisks, "/storage/", cmp.Or(disk.Storage, was.Storage))
+		}
+	}
+	if !unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, now.PCIMappings) {
+		n.on(permission.UseMapping, "/mapping/pci/", slices.Concat(was.PCIMappings, now.PCIMappings)...)
+	}
+	// Only drift is ever written to a running node's NICs.
+	if was.Networks != nil && now.Networks != nil && !unknown["networks"] && !preflight.SameAttachments(was.Networks, now.Networks) {
+		n.onVM(true, permission.SetNICs)
+		n.onBridges(slices.Concat(was.Networks, now.Networks)...)
+	}
+	if firewall {
+		n.firewallNeeds(ctx, before, desired)
+	}
+	if was.Pool != now.Pool && !unknown["pool"] && !inv.InPool(ctx, before.ID, now.Pool) {
+		n.on(permission.MoveVM, "/pool/", was.Pool, now.Pool)
+		n.onVM(true, permission.ReassignVM)
+	}
+	if change.Rebuild && !unknown["template"] {
+		n.rebuildNeeds(ctx, before, desired, unknown)
+	}
+	return n.list
+}
+
+// firewallNeeds includes the bridges of the NICs that get the firewall flag, as any edit of a NIC does.
+func (n *needs) firewallNeeds(ctx context.Context, before state.Node, desired spec.Node) {
+	n.onVM(true, permission.SetFirewall)
+	if desired.Firewall == nil {
+		return
+	}
+	if m, err := vm.Find(ctx, n.inventory, before.Identity); err == nil { // The apply reports a failure.
+		n.onKeys(m.Config.Next, spec.UnfilteredNICs(m.Config.Next))
+	}
+}
+
+func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) {
+	n.onVM(true, permission.SetDisks)
+	n.onVM(reportsFirstBoot(desired), permission.WatchBoot)
+	n.on(permission.AllocateDisks, "/storage/", before.Spec.Storage)
+	// The plan's own check reports what cannot be found.
+	m, findErr := vm.Find(ctx, n.inventory, before.Identity)
+	listing, listErr := n.inventory.Listing(ctx)
+	copies, err := n.templateNeeds(ctx, desired, unknown)
+	if cmp.Or(findErr, listErr, err) != nil || len(copies) == 0 {
+		return
+	}
+	have, host := m.Config.Next, m.At.Host
+	t := copies[max(slices.IndexFunc(copies, func(t inventory.Template) bool { return t.Host == host }), 0)]
+	n.onTemplate(t)
+	var foreseen bool
+	if desired.CloudInit, foreseen = desired.CloudInit.AssumingUnknownData(unknown); foreseen {
+		n.onMedia(listing, host, desired.CloudInit)
+		want := desired.FirstBootAgain(have, t.Settings, m.At.ID)
+		maps.Copy(want, desired.ProxmoxCloudInit(have))
+		n.onKeys(have, want)
+		n.onVM(want["smbios1"] != have["smbios1"], permission.SetDevices)
+		n.onVM(slices.ContainsFunc(have.Drives(), proxmox.Drive.IsCloudInit) == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
+	}
+	if t.Host != host {
+		n.onCPUModel(ctx, t.Settings.CPUType(), "")
+		donor := needsOn(n.inventory, desired.Pool, 0)
+		donor.onVM(true, permission.CopyDonor)
+		if disk, _ := proxmox.BootDisk(t.Settings, t.ID); t.LinksOn(listing, host) {
+			n.on(permission.AllocateDisks, "/storage/", disk.Storage())
+		} else {
+			donor.onVM(true, permission.MigrateVM)
+		}
+		n.list = append(n.list, donor.list...)
+		for _, nic := range t.Settings.NICs() {
+			n.onBridges(spec.FoundNetwork(nic))
+		}
+	}
+}
+
+// ToDestroy returns what destroying a node takes.
+func ToDestroy(n state.Node) []permission.Need {
+	all := needsOn(nil, n.Spec.Pool, n.ID)
+	all.onVM(true, permission.DestroyVM)
+	all.onVM(n.Spec.Started, permission.PowerVM)
+	return all.list
+}
+
+// ToTearDown returns what noting a teardown takes. To cost one request it goes by the VMs' names.
+func ToTearDown(ctx context.Context, inv *inventory.Inventory, names []string) ([]permission.Need, error) {
+	listing, err := inv.Listing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var list []permission.Need
+	for _, guest := range listing.GuestsByID() {
+		if slices.Contains(names, guest.Name) {
+			list = append(list, permission.MarkVM.On(permission.VMPaths(guest.Pool, guest.ID)...))
+		}
+	}
+	return list, nil
+}

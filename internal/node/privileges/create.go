@@ -1,0 +1,211 @@
+package privileges
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/permission"
+)
+
+// needs gathers the privileges of one change, on the paths that it really uses.
+type needs struct {
+	inventory *inventory.Inventory
+	list      []permission.Need
+	// vm holds the paths through which the VM may be governed, and is empty while they are unknown.
+	vm []string
+}
+
+func needsOn(inv *inventory.Inventory, pool string, id int) *needs {
+	return &needs{inventory: inv, vm: permission.VMPaths(pool, id)}
+}
+
+func (n *needs) onVM(when bool, jobs ...permission.Job) {
+	for _, job := range jobs {
+		if when && len(n.vm) > 0 {
+			n.list = append(n.list, job.On(n.vm...))
+		}
+	}
+}
+
+// on adds a job for each of some objects that has a name.
+func (n *needs) on(job permission.Job, parent string, names ...string) {
+	for _, name := range names {
+		if name != "" {
+			n.list = append(n.list, job.On(parent+name))
+		}
+	}
+}
+
+func (n *needs) onBridges(networks ...spec.Network) {
+	for _, network := range networks {
+		if network.Bridge != "" {
+			n.list = append(n.list, permission.UseBridge.OnBridge(network.Bridge, network.VLAN))
+		}
+	}
+}
+
+// onTemplate adds what any clone of a copy takes. The plan of one that is yet to be built has its own path.
+func (n *needs) onTemplate(t inventory.Template) {
+	if t.ID != inventory.UnbuiltID {
+		n.on(permission.CloneTemplate, "/vms/", strconv.Itoa(t.ID))
+	}
+}
+
+// onKeys adds what writing settings takes, beyond what every create has.
+func (n *needs) onKeys(have, want proxmox.Settings) {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if have[key] == want[key] {
+			continue
+		}
+		// Every create has the privileges for memory and devices already.
+		if _, job := spec.AttributeOfKey(key); job != nil && !job.Within(permission.CreateVM) {
+			n.onVM(true, *job)
+		}
+		switch strings.TrimRight(key, "0123456789") {
+		case "sockets", "vcpus":
+			n.onVM(true, permission.SetCPU)
+		case "ipconfig", "nameserver", "searchdomain", "ciuser", "sshkeys", "cicustom":
+			n.onVM(true, permission.SetCloudInit)
+		case "net":
+			n.onVM(true, permission.SetNICs)
+			n.onBridges(spec.FoundNetwork(proxmox.NIC{Properties: want.Properties(key)}))
+		}
+	}
+}
+
+func (n *needs) onMedia(listing *proxmox.Listing, host string, c spec.CloudInit) {
+	snippetStorage, _, _ := strings.Cut(c.UserDataVolume, ":")
+	n.on(permission.FindSnippets, "/storage/", snippetStorage)
+	switch c.DeliveredBy() {
+	case spec.ByDisk:
+		n.on(permission.UploadSeed, "/storage/", cmp.Or(schedule.SeedStorage(listing, c, host, "import"), "local"))
+	case spec.BySnippet:
+		n.on(permission.FindSnippets, "/storage/", cmp.Or(schedule.SeedStorage(listing, c, host, "snippets"), "local"))
+		n.onVM(true, permission.SetCloudInit)
+	case spec.ByProxmox:
+	}
+}
+
+// asksAgent tells whether a start of the node would wait for the guest agent.
+func asksAgent(s spec.Node) bool {
+	dynamic := s.Networks == nil || slices.ContainsFunc(s.Networks[:1], func(n spec.Network) bool {
+		return n.Address == addressing.DHCP || n.IPv6Address == addressing.DHCP || n.IPv6Address == addressing.Auto
+	})
+	return s.Started && ptr.Deref(s.Agent, true) && s.WaitFor != spec.WaitRunning && (s.WaitFor == spec.WaitAgent || dynamic)
+}
+
+// reportsFirstBoot tells whether the guest agent could say why a first boot failed, for a node that needs it for nothing else.
+func reportsFirstBoot(s spec.Node) bool {
+	return s.Bootstrap.Distribution != "" && s.Started && ptr.Deref(s.Agent, true) && s.WaitFor != spec.WaitRunning && !asksAgent(s)
+}
+
+// ToCreate returns what creating a node takes. Beside it comes the error of a template that
+// cannot be seen, whose own needs are then missing.
+func ToCreate(ctx context.Context, inv *inventory.Inventory, desired spec.Node, unknown spec.Unknown) ([]permission.Need, error) {
+	listing, err := inv.Listing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	n := needsOn(inv, desired.Pool, desired.ID)
+	if unknown["pool"] || unknown["vm_id"] {
+		n.vm = nil
+	}
+	n.onVM(true, permission.ReadVM, permission.CreateVM)
+	n.onVM(desired.Started, permission.PowerVM)
+	n.onVM(desired.Firewall != nil, permission.SetFirewall)
+	n.onVM(!unknown["networks"] && asksAgent(desired), permission.AskAgent)
+	n.onVM(!unknown["networks"] && reportsFirstBoot(desired), permission.WatchBoot)
+	n.on(permission.AllocateDisks, "/storage/", desired.Storage)
+	for _, name := range slices.Sorted(maps.Keys(desired.DataDisks)) {
+		n.on(permission.AllocateDisks, "/storage/", desired.DataDisks[name].Storage)
+	}
+	n.on(permission.UseMapping, "/mapping/pci/", desired.PCIMappings...)
+
+	copies, err := n.templateNeeds(ctx, desired, unknown)
+	v := &schedule.Candidates{Inventory: inv, Listing: listing}
+	_ = v.Allow(desired, copies) // The plan's own check reports an unknown host.
+	for i, candidate := range v.Eligible() {
+		n.hostNeeds(ctx, desired, candidate, i == 0, unknown)
+	}
+	if !errors.Is(err, inventory.ErrNoTemplate) {
+		err = nil
+	}
+	return n.list, err
+}
+
+// templateNeeds returns the copies that the apply will find. For a template that is out of sight, it adds what would show it.
+func (n *needs) templateNeeds(ctx context.Context, desired spec.Node, unknown spec.Unknown) ([]inventory.Template, error) {
+	if outcome, planned := n.inventory.Templates.Planned(desired.Template); planned {
+		n.list = append(n.list, outcome.CloneNeeds...)
+		return outcome.Copies, nil
+	}
+	if unknown["template"] {
+		return nil, nil
+	}
+	copies, err := n.inventory.Templates.Find(ctx, desired.Template)
+	if !errors.Is(err, inventory.ErrNoTemplate) {
+		return copies, err
+	}
+	if _, notAnID := strconv.Atoi(desired.Template); notAnID == nil {
+		n.on(permission.CloneTemplate, "/vms/", desired.Template)
+	} else {
+		// Its NIC may be on a VNet, whose zone would otherwise take a round of its own.
+		n.list = append(n.list, permission.FindTemplate.On("/vms/*"), permission.FindZone.On("/sdn/zones/*"))
+	}
+	return nil, err
+}
+
+// hostNeeds adds what it takes to make the node on one host, which apply may choose.
+func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *schedule.Candidate, first bool, unknown spec.Unknown) {
+	t, host, listing := candidate.Template, candidate.Host.Name, candidate.Listing
+	var foreseen bool
+	if desired.CloudInit, foreseen = desired.CloudInit.AssumingUnknownData(unknown); first && foreseen {
+		n.onMedia(listing, host, desired.CloudInit)
+	}
+	if t.Settings == nil {
+		n.onBridges(desired.Networks...)
+		return
+	}
+	candidate.Storage = proxmox.Storage{Name: candidate.BootStorageName(desired)}
+	route := candidate.CloneRequest(desired)
+	n.onTemplate(t)
+	n.on(permission.UseMapping, "/mapping/pci/", t.Settings.PCIMappings()...)
+	n.onCPUModel(ctx, t.Settings.CPUType(), desired.CPUType)
+	for _, drive := range t.Settings.Drives() {
+		// The clone lands on the template's own storage unless the request names another.
+		if drive.Owner() == t.ID && route.Storage == "" && (desired.Storage == "" || listed(listing, desired.Storage)) && !unknown["storage"] {
+			n.on(permission.AllocateDisks, "/storage/", drive.Storage())
+		}
+	}
+	n.onVM(t.Host != host && route.Host == "" && candidate.WhyCannotMigrate(desired) == "" && !unknown["hosts"] && !unknown["storage"], permission.MigrateVM)
+	for _, nic := range t.Settings.NICs() {
+		n.onBridges(spec.FoundNetwork(nic))
+	}
+	if !unknown["networks"] {
+		n.onKeys(t.Settings, schedule.WithVNetMTU(ctx, n.inventory, desired, host, t.Settings).FirstHardware(listing, t.Settings, t.ID))
+	}
+	// A fixed MAC is written to the clone's NIC, whatever the template's has.
+	n.onVM(slices.ContainsFunc(desired.Networks, func(network spec.Network) bool { return network.MAC != "" }), permission.SetNICs)
+	if foreseen {
+		n.onKeys(t.Settings, desired.ProxmoxCloudInit(t.Settings))
+		generated := slices.ContainsFunc(t.Settings.Drives(), proxmox.Drive.IsCloudInit)
+		n.onVM(generated == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
+	}
+}
+
+func listed(listing *proxmox.Listing, storage string) bool {
+	_, ok := listing.Storage(storage, "")
+	return ok
+}

@@ -1,0 +1,152 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// Candidate is how a node would be made on one host.
+type Candidate struct {
+	Listing *proxmox.Listing
+	Host    proxmox.Host
+	// whyNot is why it cannot be, or empty.
+	whyNot   string
+	Template inventory.Template
+	// Storage holds the boot disk, media the cloud-init upload or snippets.
+	Storage, SeedStorage proxmox.Storage
+	// devices is how many VMs each of the node's exclusive PCI mappings can serve here.
+	devices map[string]int
+}
+
+// Candidates is a new node's prospects on every allowed host.
+type Candidates struct {
+	Inventory *inventory.Inventory
+	Listing   *proxmox.Listing
+	All       []Candidate
+}
+
+// Filter checks a spec against Proxmox. What no allowed host offers is an error about its
+// attribute; what only some lack keeps the node off those.
+func Filter(ctx context.Context, inv *inventory.Inventory, desired spec.Node, unknown spec.Unknown) (*Candidates, error) {
+	var copies []inventory.Template
+	var err error
+	if !unknown["template"] {
+		if copies, err = inv.Templates.Find(ctx, desired.Template); err != nil {
+			return nil, err
+		}
+	}
+	v := &Candidates{Inventory: inv}
+	if v.Listing, err = inv.RecentListing(ctx); err != nil {
+		return nil, err
+	}
+	if err := v.Allow(desired, copies); err != nil {
+		return nil, err
+	}
+	if err := v.require(ctx, desired, unknown); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *Candidates) Allow(desired spec.Node, copies []inventory.Template) error {
+	if err := CheckHosts(v.Listing, desired.Hosts); err != nil {
+		return err
+	}
+	for _, host := range v.Listing.Hosts {
+		if len(desired.Hosts) > 0 && !slices.Contains(desired.Hosts, host.Name) {
+			continue
+		}
+		candidate := Candidate{Listing: v.Listing, Host: host, devices: map[string]int{}}
+		if !host.Online {
+			candidate.whyNot = "offline"
+		}
+		if len(copies) > 0 {
+			own := slices.IndexFunc(copies, func(t inventory.Template) bool { return t.Host == host.Name })
+			candidate.Template = copies[max(own, 0)]
+		}
+		v.All = append(v.All, candidate)
+	}
+	return nil
+}
+
+// Eligible returns the sites that nothing rules out yet.
+func (v *Candidates) Eligible() []*Candidate {
+	var open []*Candidate
+	for i := range v.All {
+		if v.All[i].whyNot == "" {
+			open = append(open, &v.All[i])
+		}
+	}
+	return open
+}
+
+// Exclude rules out each site for which lack gives a reason, and tells whether that left none.
+func (v *Candidates) Exclude(lack func(*Candidate) string) (nowhere bool) {
+	before := v.Eligible()
+	for _, candidate := range before {
+		candidate.whyNot = lack(candidate)
+	}
+	return len(before) > 0 && len(v.Eligible()) == 0
+}
+
+// BootStorageName is where the node's disks go.
+func (candidate *Candidate) BootStorageName(desired spec.Node) string {
+	disk, _ := proxmox.BootDisk(candidate.Template.Settings, candidate.Template.ID)
+	return cmp.Or(desired.Storage, disk.Storage())
+}
+
+// bridges returns the bridge of each NIC that the node will have, "" where none is named.
+func (candidate *Candidate) bridges(desired spec.Node) []string {
+	var names []string
+	if desired.Networks == nil {
+		for _, nic := range candidate.Template.Settings.NICs() {
+			names = append(names, nic.Properties.Get("bridge"))
+		}
+	}
+	for i, n := range desired.NetworksOn(candidate.Template.Settings) {
+		names = append(names, cmp.Or(n.Bridge, candidate.Template.Settings.NIC(i).Properties.Get("bridge"), spec.DefaultBridge))
+	}
+	return names
+}
+
+func (candidate *Candidate) memoryMiB(desired spec.Node) int64 {
+	return int64(cmp.Or(desired.MemoryMiB, candidate.Template.Settings.MemoryMiB()))
+}
+
+// ForRebuild checks that a node can get a new boot disk and first boot where it is.
+func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node, m *vm.Machine, unknown spec.Unknown) (*Candidate, error) {
+	disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
+	desired.Hosts, desired.Storage, desired.LinkedClone, desired.PCIMappings, desired.Pool = []string{m.At.Host}, disk.Storage(), false, nil, ""
+	skipped := spec.Unknown{"networks": true, "data_disks": true}
+	maps.Copy(skipped, unknown)
+	v, err := Filter(ctx, inv, desired, skipped)
+	if err != nil {
+		return nil, err
+	}
+	if len(v.Eligible()) == 0 {
+		return nil, m.HostDownError()
+	}
+	t := v.All[0].Template
+	if firmware := func(s proxmox.Settings) bool { return s["bios"] == "ovmf" }; t.Settings != nil && firmware(t.Settings) != firmware(m.Config.Next) {
+		return nil, problem.At("template", desired.Name+" could not boot a disk of template "+desired.Template,
+			"One has UEFI and the other a BIOS, and a rebuild changes only the disk. Turn rollout.rebuild off and replace the nodes one by one with -replace.")
+	}
+	return &v.All[0], nil
+}
+
+// OnlyHost is a survey of the one host that a node is on.
+func OnlyHost(inv *inventory.Inventory, listing *proxmox.Listing, name string) *Candidates {
+	v := &Candidates{Inventory: inv, Listing: listing}
+	if host, _ := listing.Host(name); host.Online {
+		v.All = []Candidate{{Listing: listing, Host: host, devices: map[string]int{}}}
+	}
+	return v
+}

@@ -1,0 +1,114 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+)
+
+// requireVNets checks a new node's NICs against the managed VNets that they are on.
+func (v *Candidates) requireVNets(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+	var errs []error
+	judged := map[int]bool{}
+	for _, candidate := range v.Eligible() {
+		for i, name := range candidate.bridges(desired) {
+			network, managed := v.Inventory.ManagedVNet(ctx, candidate.Host.Name, name)
+			if !managed || judged[i] {
+				continue
+			}
+			judged[i] = true
+			if desired.Networks == nil {
+				return problem.At("networks", "The network "+name+" has no DHCP",
+					"The template's NIC is on it. Set networks, with a static address for %s.", desired.Name)
+			}
+			errs = append(errs, checkAddress(network, desired, i, name), CheckCard(network, desired, i, name), CheckResolver(desired, i, name, unknown))
+			if nic := candidate.Template.Settings.NIC(i); nic.MAC() != "" && nic.Properties.Get("virtio") == "" {
+				problem.Warn(ctx, problem.At("template", desired.Name+" will not learn the MTU of "+name,
+					"Only a VirtIO card tells the guest, and net%d of template %d is another model, so large packets may be lost. Give the template a VirtIO card.",
+					i, candidate.Template.ID))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkAddress(v inventory.VNet, desired spec.Node, index int, name string) error {
+	attribute, text := spec.NetworkAttribute(index, "address"), desired.Networks[index].Address
+	if text == addressing.DHCP {
+		subnet := "its subnet"
+		if v.CIDR.IsValid() {
+			subnet = v.CIDR.String()
+		}
+		return problem.At(attribute, "The network "+name+" has no DHCP", "Give %s a static address in %s, and the network's gateway.", desired.Name, subnet)
+	}
+	address, err := netip.ParsePrefix(text)
+	if err != nil || !v.CIDR.IsValid() { // The NIC has no address, or the subnet is not known until apply.
+		return nil
+	}
+	subnet, ip := v.CIDR.Masked(), address.Addr()
+	switch {
+	case !subnet.Contains(ip):
+		return problem.At(attribute, ip.String()+" is outside the network "+name, "Nothing would route to it. Give %s an address in %s.", desired.Name, subnet)
+	case address.Bits() != subnet.Bits():
+		return problem.At(attribute, "The prefix length is not that of the network "+name, "Its subnet is %s. Write %s/%d.", subnet, ip, subnet.Bits())
+	case ip == subnet.Addr().Next():
+		return problem.At(attribute, ip.String()+" is the gateway of the network "+name, "Give %s another address in %s.", desired.Name, subnet)
+	}
+	return nil
+}
+
+// CheckCard refuses what Proxmox takes, and then fails to start the VM with.
+func CheckCard(v inventory.VNet, desired spec.Node, index int, name string) error {
+	switch n := desired.Networks[index]; {
+	case n.VLAN != 0:
+		return problem.At(spec.NetworkAttribute(index, "vlan"), "The network "+name+" has no VLANs", "Proxmox starts no VM with a tag on an EVPN VNet. Remove vlan.")
+	case v.MTU != 0 && n.MTU > v.MTU:
+		return problem.At(spec.NetworkAttribute(index, "mtu"), "The MTU of "+desired.Name+" is above that of "+name,
+			"Proxmox starts no VM with %d on a network with %d. Remove mtu, and the NIC follows the network.", n.MTU, v.MTU)
+	}
+	return nil
+}
+
+// CheckResolver leaves alone a node that only has a side NIC on the VNet, or that sets up its own network, as Talos does.
+func CheckResolver(desired spec.Node, index int, name string, unknown spec.Unknown) error {
+	n := desired.Networks[index]
+	primary := addressing.Static(n.Address) != "" && (index == 0 || n.Gateway != "")
+	if !primary || unknown["dns"] || desired.DNS != nil && len(desired.DNS.Servers) > 0 || desired.CloudInit.NetworkData.Text != "" {
+		return nil
+	}
+	return problem.At("dns", desired.Name+" needs dns on the network "+name,
+		"No DHCP names a resolver there, and the host's own is often out of reach from inside the zone. Set dns.servers.")
+}
+
+// vnetHosts returns the hosts that are up and in the zone of a managed VNet.
+func (v *Candidates) vnetHosts(ctx context.Context, name string) []string {
+	var hosts []string
+	for _, host := range v.Listing.Hosts {
+		if !host.Online {
+			continue
+		}
+		if network, managed := v.Inventory.ManagedVNet(ctx, host.Name, name); managed && network.Reaches(host.Name) {
+			hosts = append(hosts, host.Name)
+		}
+	}
+	return hosts
+}
+
+// WithVNetMTU returns a spec to write NICs from, in which those on a managed VNet follow its MTU unless they name one.
+func WithVNetMTU(ctx context.Context, inv *inventory.Inventory, desired spec.Node, host string, have proxmox.Settings) spec.Node {
+	desired.Networks = slices.Clone(desired.Networks)
+	for i, n := range desired.Networks {
+		if _, managed := inv.ManagedVNet(ctx, host, cmp.Or(n.Bridge, have.NIC(i).Properties.Get("bridge"))); managed {
+			desired.Networks[i].MTU = cmp.Or(n.MTU, spec.BridgeMTU)
+		}
+	}
+	return desired
+}

@@ -1,0 +1,117 @@
+package seed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/seedupload"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// Delivered is cloud-init data that lies ready for the VM's config to name.
+type Delivered struct {
+	site *schedule.Candidate
+	// keys are the settings that do not depend on the VM's drives.
+	keys proxmox.Settings
+	// upload is the file to import as the seed disk, if that is the delivery.
+	upload string
+	// Replaced holds the seed disk of an earlier delivery, which this one replaces.
+	Replaced []string
+}
+
+// Deliver puts the node's cloud-init data on its host. shaped is the VM's config to be.
+func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node, candidate *schedule.Candidate, shaped proxmox.Settings, initialises bool) (*Delivered, error) {
+	d := &Delivered{site: candidate, keys: desired.ProxmoxCloudInit(shaped)}
+	if seed, ok := m.DataDisk(spec.SeedSerial); ok {
+		d.Replaced = []string{seed.Volume()}
+	}
+	delivery := desired.CloudInit.DeliveredBy()
+	if delivery == spec.ByProxmox {
+		return d, nil
+	}
+	files, err := s.render(ctx, desired, m.At, shaped, initialises)
+	if err != nil {
+		return d, err
+	}
+	if delivery == spec.BySnippet {
+		d.keys["cicustom"] = cicustom(desired, shaped, candidate.SeedStorage.Name, files)
+		return d, s.writeSnippets(ctx, m.At.Host, desired, candidate, files)
+	}
+	d.keys["cicustom"] = ""
+	return d, d.uploadSeed(ctx, m, desired, files)
+}
+
+// fileStem is the same in every run, so that a repeat overwrites what an interrupted one left.
+// Neither name can hold an underscore.
+func fileStem(s spec.Node) string { return filePrefix + s.Cluster + "_" + s.Name }
+
+const filePrefix = "pve-k8s_"
+
+func uploadTo(desired spec.Node, candidate *schedule.Candidate, host string) seedupload.File {
+	return seedupload.File{Host: host, Storage: candidate.SeedStorage.Name, Name: fileStem(desired) + ".raw"}
+}
+
+// PlannedUploads lists what a delivery to a host will upload.
+func PlannedUploads(desired spec.Node, candidate *schedule.Candidate) seedupload.List {
+	if desired.CloudInit.DeliveredBy() != spec.ByDisk {
+		return ""
+	}
+	return seedupload.ListOf(uploadTo(desired, candidate, candidate.Host.Name))
+}
+
+func (d *Delivered) uploadSeed(ctx context.Context, m *vm.Machine, desired spec.Node, files cloudinit.Files) error {
+	image, err := files.Image()
+	if err != nil {
+		return err
+	}
+	upload := uploadTo(desired, d.site, m.At.Host)
+	d.upload = upload.Name
+	if err := m.Upload(ctx, upload, image); err != nil {
+		return fmt.Errorf("uploading the cloud-init data to %s: %w", d.site.SeedStorage.Name, err)
+	}
+	return nil
+}
+
+// Settings leaves the VM with exactly one cidata volume, since a guest reads whichever it finds first.
+func (d *Delivered) Settings(m *vm.Machine) proxmox.Settings {
+	have, want := m.Config.Next, maps.Clone(d.keys)
+	drives := have.Drives()
+	generated := slices.IndexFunc(drives, proxmox.Drive.IsCloudInit)
+	storage := d.site.Storage
+	seed, seeded := m.DataDisk(spec.SeedSerial)
+	switch {
+	case d.upload == "" && seeded:
+		want[seed.Slot] = ""
+	case d.upload != "" && (!seeded || slices.Contains(d.Replaced, seed.Volume())):
+		source := proxmox.ImportVolume(d.site.SeedStorage.Name, d.upload)
+		slot := cmp.Or(seed.Slot, freeSlot(have, []string{spec.SeedSlot, "scsi30"}))
+		want[slot] = proxmox.NewDisk(storage, "0", spec.SeedSerial).With("format", m.ImportFormat(storage)).With("import-from", source).String()
+	}
+	if d.upload == "" && generated < 0 {
+		want[freeSlot(have, generatedSlots(have))] = storage.Name + ":cloudinit"
+	}
+	if d.upload != "" && generated >= 0 {
+		want[drives[generated].Slot] = ""
+	}
+	return want
+}
+
+// generatedSlots prefers IDE, except under UEFI, where Debian's cloud kernel sees no IDE drive.
+func generatedSlots(have proxmox.Settings) []string {
+	slots := []string{"ide2", "ide0", "ide1", "ide3", "scsi30"}
+	if have["bios"] == "ovmf" {
+		slices.Reverse(slots)
+	}
+	return slots
+}
+
+func freeSlot(have proxmox.Settings, slots []string) string {
+	return slots[max(slices.IndexFunc(slots, func(slot string) bool { return have[slot] == "" }), 0)]
+}

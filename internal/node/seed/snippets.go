@@ -1,0 +1,144 @@
+package seed
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/client/ssh"
+	"terraform-provider-pve/internal/node/schedule"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
+)
+
+var snippetKinds = []string{"meta", "network", "user", "vendor"}
+
+func snippetName(s spec.Node, kind string) string { return fileStem(s) + "_" + kind + ".yaml" }
+
+func snippetNames(s spec.Node) []string {
+	names := make([]string, len(snippetKinds))
+	for i, kind := range snippetKinds {
+		names[i] = snippetName(s, kind)
+	}
+	return names
+}
+
+// snippetParts leaves out the user data where that is someone else's snippet.
+func snippetParts(s spec.Node, files cloudinit.Files) map[string][]byte {
+	parts := map[string][]byte{"meta": files.MetaData, "network": files.NetworkConfig, "user": files.UserData, "vendor": files.VendorData}
+	if s.CloudInit.UserDataVolume != "" {
+		delete(parts, "user")
+	}
+	return parts
+}
+
+func cicustom(s spec.Node, have proxmox.Settings, storage string, files cloudinit.Files) string {
+	custom := have.Properties("cicustom").With("user", s.CloudInit.UserDataVolume)
+	for _, kind := range snippetKinds {
+		if len(snippetParts(s, files)[kind]) > 0 {
+			custom = custom.With(kind, storage+":snippets/"+snippetName(s, kind))
+		}
+	}
+	return custom.String()
+}
+
+// snippetShell is SSH access to one storage's snippet directory.
+type snippetShell struct {
+	ssh *ssh.Client
+	dir string
+}
+
+func (s *Service) snippetShell(ctx context.Context, storage string) (snippetShell, error) {
+	ssh, err := s.ssh()
+	if err != nil {
+		return snippetShell{}, err
+	}
+	dirs, err := s.snippetDirs.Get(ctx, struct{}{}, func() (map[string]string, error) { return s.inventory.API.SnippetDirs(ctx) })
+	if err == nil && dirs[storage] == "" {
+		err = problem.At("cloud_init.storage", "The path of storage "+storage+" is not visible", "Grant Datastore.Audit on /storage/%s.", storage)
+	}
+	return snippetShell{ssh, dirs[storage]}, err
+}
+
+// write puts on a host the files that a VM's cicustom names.
+func (shell snippetShell) write(ctx context.Context, host string, desired spec.Node, cicustom string, files cloudinit.Files) error {
+	named := map[string][]byte{}
+	for kind, content := range snippetParts(desired, files) {
+		if name := snippetName(desired, kind); strings.Contains(cicustom, "/"+name) {
+			named[name] = content
+		}
+	}
+	return shell.ssh.WriteFiles(ctx, host, shell.dir, named)
+}
+
+// CheckSnippetAccess logs in before any VM exists, so that trouble with SSH leaves nothing behind.
+func (s *Service) CheckSnippetAccess(ctx context.Context, desired spec.Node, candidate *schedule.Candidate) error {
+	if desired.CloudInit.DeliveredBy() != spec.BySnippet {
+		return nil
+	}
+	shell, err := s.snippetShell(ctx, candidate.SeedStorage.Name)
+	if err != nil {
+		return err
+	}
+	listing, err := s.inventory.Listing(ctx)
+	if err != nil {
+		return err
+	}
+	for _, host := range snippetHosts(listing, candidate.SeedStorage.Name, desired.Hosts, candidate.Host.Name) {
+		if listing.Online(host) {
+			if err := shell.ssh.Check(ctx, host, shell.dir, snippetNames(desired)...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// snippetHosts returns the VM's own host, then the other allowed ones that need a copy of their own.
+func snippetHosts(listing *proxmox.Listing, storage string, allowed []string, own string) []string {
+	hosts := []string{own}
+	for _, s := range listing.Storages {
+		if s.Name == storage && !s.Shared && s.Host != own && (len(allowed) == 0 || slices.Contains(allowed, s.Host)) {
+			hosts = append(hosts, s.Host)
+		}
+	}
+	return hosts
+}
+
+// SnippetsOn says where a delivery to a host will put snippets, and is nil if it writes none.
+func SnippetsOn(desired spec.Node, candidate *schedule.Candidate) *state.Snippets {
+	if desired.CloudInit.DeliveredBy() != spec.BySnippet {
+		return nil
+	}
+	return &state.Snippets{Storage: candidate.SeedStorage.Name, SecretHost: candidate.Host.Name}
+}
+
+func (s *Service) writeSnippets(ctx context.Context, host string, desired spec.Node, candidate *schedule.Candidate, files cloudinit.Files) error {
+	storage := candidate.SeedStorage.Name
+	shell, err := s.snippetShell(ctx, storage)
+	if err != nil {
+		return err
+	}
+	cicustom := cicustom(desired, nil, storage, files)
+	if err := shell.write(ctx, host, desired, cicustom, files); err != nil {
+		return err
+	}
+	others := snippetHosts(candidate.Listing, storage, desired.Hosts, host)[1:]
+	return shell.spread(ctx, candidate.Listing, others, desired, cicustom, files)
+}
+
+// spread gives hosts the files without their secrets.
+func (shell snippetShell) spread(ctx context.Context, listing *proxmox.Listing, hosts []string, desired spec.Node, cicustom string, files cloudinit.Files) error {
+	for _, host := range hosts {
+		if !listing.Online(host) {
+			problem.Warn(ctx, problem.At("hosts", desired.Name+" cannot start on "+host,
+				"The host was down when the node's snippets were written. They are written when hosts next changes."))
+		} else if err := shell.write(ctx, host, desired, cicustom, files.WithoutSecrets()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

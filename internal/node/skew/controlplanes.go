@@ -1,0 +1,170 @@
+package skew
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/version"
+	"terraform-provider-pve/internal/node/join"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+)
+
+// apiServer stands for the control planes of a cluster that has none here.
+const apiServer = "The API server"
+
+// CheckNewVersion checks at plan that a new node could work with its cluster's control planes.
+func (s *Service) CheckNewVersion(ctx context.Context, desired spec.Node, unknown spec.Unknown, reach members.Access) error {
+	if unknown["cluster"] || unknown["role"] {
+		return nil
+	}
+	s.versions(desired.Cluster).plan(desired, desired.Bootstrap.Version)
+	return s.checkPlannedFit(ctx, desired, reach)
+}
+
+// checkPlannedFit counts what this plan does to the control planes.
+func (s *Service) checkPlannedFit(ctx context.Context, desired spec.Node, reach members.Access) error {
+	if desired.Bootstrap.Version == "" {
+		return nil
+	}
+	listing, err := s.inventory.Listing(ctx)
+	if err != nil {
+		return err
+	}
+	guests, err := s.inventory.Guests(ctx, listing)
+	if err != nil {
+		return err
+	}
+	var marks []mark.Node
+	for _, r := range guests {
+		if desired.ClusterRef().Includes(r.Mark) && r.Mark.Role == mark.ControlPlane {
+			marks = append(marks, *r.Mark)
+		}
+	}
+	now, err := controlPlaneVersions(desired, marks, func() []corev1.Node { return s.members.KnownNodes(ctx, reach) })
+	if err != nil {
+		return err
+	}
+	if desired.Role == mark.ControlPlane {
+		return checkFit(desired, withServer(ctx, desired, now, reach))
+	}
+	fit := plannedFit{desired, now}
+	then, undecided := s.versions(desired.Cluster).expectFit(fit)
+	if err := checkFit(desired, withServer(ctx, desired, then, reach)); err != nil || !undecided {
+		return err
+	}
+	problem.Warn(ctx, problem.At(spec.VersionAttribute, "Workers of "+desired.Cluster+" will wait for newer control planes",
+		"They are planned before the control planes, whose Kubernetes is older than %s. Unless this apply upgrades those, the workers fail at their timeout. "+
+			"Give the workers a depends_on that names the control planes.", desired.Bootstrap.Version))
+	return nil
+}
+
+// withoutUpgradable blanks the versions that are too old for a worker and may yet be raised.
+func withoutUpgradable(worker spec.Node, versions map[string]string, final map[string]bool) (rest map[string]string, found bool) {
+	rest = maps.Clone(versions)
+	want, _ := version.Parse(worker.Bootstrap.Version)
+	for name, text := range versions {
+		if have, known := version.Parse(text); known && !final[name] && want.Ahead(have) && want.Minor <= have.Minor+1 {
+			rest[name], found = "", true
+		}
+	}
+	return rest, found
+}
+
+// AwaitVersionFit is the same check at apply. A worker waits for the control planes whose calls are
+// not over, and the wait counts against its timeout only while none of them is at work.
+func (s *Service) AwaitVersionFit(ctx context.Context, desired spec.Node, reach members.Access) error {
+	if desired.Bootstrap.Version == "" {
+		return nil
+	}
+	var misfit error
+	resume := func() {}
+	defer func() { resume() }()
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		busy, ended := s.joins.Order(desired.Cluster).Progress()
+		if resume(); busy {
+			resume = wait.PauseTimeout(ctx)
+		}
+		now, err := s.runningVersions(ctx, desired, reach)
+		if err != nil {
+			return false, err
+		}
+		if misfit = checkFit(desired, withServer(ctx, desired, now, reach)); misfit == nil || desired.Role == mark.ControlPlane {
+			return true, misfit
+		}
+		if rest, upgradable := withoutUpgradable(desired, now, ended); busy || upgradable && checkFit(desired, rest) == nil {
+			return false, nil
+		}
+		return true, misfit
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return cmp.Or(misfit, err)
+	}
+	return err
+}
+
+func (s *Service) runningVersions(ctx context.Context, desired spec.Node, reach members.Access) (map[string]string, error) {
+	found, _, err := s.joins.ControlPlanes(ctx, desired.ClusterRef(), 0)
+	if err != nil {
+		return nil, err
+	}
+	marks := make([]mark.Node, len(found))
+	for i, member := range found {
+		marks[i] = member.Mark
+	}
+	return controlPlaneVersions(desired, marks, func() []corev1.Node {
+		nodes, _ := reach.Cluster.TryListNodes(ctx)
+		return nodes
+	})
+}
+
+// controlPlaneVersions says what those that have joined run: by their kubelets, else by their marks.
+func controlPlaneVersions(desired spec.Node, marks []mark.Node, list func() []corev1.Node) (map[string]string, error) {
+	versions := map[string]string{}
+	marks = slices.DeleteFunc(marks, func(mk mark.Node) bool { return mk.BootstrapRole != "" })
+	if len(marks) == 0 {
+		return versions, nil
+	}
+	nodes := list()
+	for _, mk := range marks {
+		if err := otherDistribution(desired, mk.Name, mk.Distribution); err != nil {
+			return nil, err
+		}
+		named := func(n *corev1.Node) bool { return n.Name == mk.KubernetesName() }
+		versions[mk.Name] = cmp.Or(kubeletVersion(nodes, named), mk.Version)
+	}
+	return versions, nil
+}
+
+// withServer asks the API server where the control planes are all elsewhere. One answer comes from
+// one of them, so it says less than ours do.
+func withServer(ctx context.Context, desired spec.Node, versions map[string]string, reach members.Access) map[string]string {
+	if len(versions) > 0 || desired.Role == mark.ControlPlane && !desired.Bootstrap.JoinOnly {
+		return versions
+	}
+	return map[string]string{apiServer: kubenode.ServerVersion(ctx, reach.Cluster.Client)}
+}
+
+// Service checks nodes' Kubernetes versions against those of their control planes.
+type Service struct {
+	inventory *inventory.Inventory
+	members   *members.Service
+	joins     *join.Service
+	clusters  sync.Map // by cluster: *plannedVersions
+}
+
+// New dials nothing.
+func New(inv *inventory.Inventory, nodes *members.Service, joins *join.Service) *Service {
+	return &Service{inventory: inv, members: nodes, joins: joins}
+}

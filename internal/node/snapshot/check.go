@@ -1,0 +1,97 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/inventory"
+)
+
+// CheckTake refuses at plan what Take would. complete tells that spec has all of the ids.
+func (s Service) CheckTake(ctx context.Context, spec Spec, complete bool) error {
+	members := s.read(ctx, spec.Name, spec.IDs, nil)
+	for _, m := range members {
+		// The same apply may create it, or its host may be back by then.
+		if m.gone() || errors.Is(m.err, inventory.ErrUnreachable) {
+			problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("VM %d cannot be snapshotted now", m.id), "Unless that changes, the apply fails: %w", m.unreadable()))
+			m.err, m.Machine, complete = nil, nil, false
+		}
+	}
+	if err := each(members, (*member).unreadable); err != nil {
+		return err
+	}
+	members = where(members, func(m *member) bool { return m.Machine != nil })
+	err := each(members, func(m *member) error { return m.checkTake(ctx, spec.Drain) })
+	if complete {
+		_, partial := s.checkWhole(ctx, members)
+		err = errors.Join(err, partial)
+	}
+	return err
+}
+
+func (m *member) unreadable() error {
+	if m.gone() {
+		return problem.At("vm_ids", fmt.Sprintf("There is no VM %d", m.id), "Take the id from the VM's resource, or out of vm_ids.")
+	}
+	return m.err
+}
+
+// checkTake leaves the disks of a VM with volumes unjudged while a drain may yet detach those.
+func (m *member) checkTake(ctx context.Context, beforeDrain bool) error {
+	facts := m.Facts()
+	switch foreign := m.foreignDisks(facts.Settings); {
+	case facts.Settings.IsTemplate():
+		return problem.At("vm_ids", m.String()+" is a template", "A template takes no snapshots. Take it out of vm_ids.")
+	case facts.Node.UUID == "":
+		return problem.At("vm_ids", m.String()+" has no SMBIOS UUID",
+			"Nothing would tell it from a later VM with its id. Run on %s: qm set %d --smbios1 uuid=$(uuidgen)", facts.At.Host, m.id)
+	case m.snapshot != nil && m.mark == nil:
+		return problem.At("name", m.String()+" already has a snapshot named "+m.name, "It is not this provider's, and is left alone. Choose another name.")
+	case len(foreign) > 0 && beforeDrain:
+		return nil
+	case len(foreign) > 0:
+		return m.volumesAttached(foreign)
+	}
+	return m.Try(ctx, func(at proxmox.VM) error {
+		if able, err := m.api.CanSnapshot(ctx, at); able || err != nil {
+			return err
+		}
+		return problem.At("vm_ids", "The storage of "+m.String()+" cannot take snapshots",
+			"At least one of its disks cannot:\n%s\n\nMove it to LVM-thin, ZFS or Ceph, or to a qcow2 file, with `qm disk move`. Or take the VM out of vm_ids.",
+			bullets(disks(facts.Settings)))
+	})
+}
+
+func (m *member) volumesAttached(foreign []proxmox.Drive) error {
+	advice := "Set drain = {}, which moves their pods away first."
+	if m.drained {
+		advice = "The node was drained, and these stayed. A DaemonSet's pod may use them, or the CSI driver has yet to detach them: " +
+			"`kubectl get volumeattachments` shows which. Remove such a pod from the node, wait until its volume is detached, and apply again."
+	}
+	return problem.At("vm_ids", m.String()+" has CSI volumes attached",
+		"A snapshot takes in every attached disk, and a rollback would revert these too, even while another node uses them:\n%s\n\n%s",
+		bullets(foreign), advice)
+}
+
+// disks returns the drives that a snapshot takes in.
+func disks(settings proxmox.Settings) []proxmox.Drive {
+	return slices.DeleteFunc(settings.Drives(), func(d proxmox.Drive) bool { return d.IsCloudInit() || d.Properties.Get("media") == "cdrom" })
+}
+
+// foreignDisks returns those that are named for another id, as the CSI driver's are.
+func (m *member) foreignDisks(settings proxmox.Settings) []proxmox.Drive {
+	return slices.DeleteFunc(disks(settings), func(d proxmox.Drive) bool { return d.Owner() == m.id || d.Storage() == "" })
+}
+
+func bullets(drives []proxmox.Drive) string {
+	lines := make([]string, len(drives))
+	for i, d := range drives {
+		lines[i] = "  - " + d.Slot + ": " + d.Volume()
+	}
+	return strings.Join(lines, "\n")
+}

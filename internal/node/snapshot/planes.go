@@ -1,0 +1,89 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/health"
+	"terraform-provider-pve/internal/pve/mark"
+)
+
+// checkWhole refuses some but not all of a cluster's control planes, and returns the members that
+// are control planes. The marks know our VMs, and Kubernetes, if it answers, knows any others.
+func (s Service) checkWhole(ctx context.Context, members []*member) (planes []int, err error) {
+	missing, clusters := map[string]string{}, map[mark.Cluster]bool{}
+	for _, m := range members {
+		if facts := m.Facts(); facts.ControlPlane {
+			planes, clusters[facts.ClusterRef()] = append(planes, m.id), true
+		}
+	}
+	registered, answered := s.registered(ctx)
+	if slices.ContainsFunc(registered, func(p health.Peer) bool { return p.ControlPlane && memberOf(members, p) != nil }) {
+		for _, p := range registered {
+			if m := memberOf(members, p); p.ControlPlane && m == nil {
+				missing[p.Name] = "Node " + p.Name
+			} else if p.ControlPlane {
+				planes = append(planes, m.id)
+			}
+		}
+	}
+	for cluster := range clusters {
+		peers, unread, err := s.Nodes.Members.List(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range peers {
+			if p.Role == mark.ControlPlane && !slices.Contains(planes, p.ID) {
+				missing[p.Name] = fmt.Sprintf("VM %d (%s)", p.ID, p.Name)
+			}
+		}
+		for _, guest := range unread {
+			// Proxmox forgets the names of a dead host's VMs after five minutes.
+			if !answered && (guest.Name == "" || strings.HasPrefix(guest.Name, cluster.Name)) {
+				missing[fmt.Sprint(guest.ID)] = fmt.Sprintf("perhaps VM %d, whose host %s is down", guest.ID, guest.Host)
+			}
+		}
+	}
+	if len(missing) > 0 {
+		return nil, problem.At("vm_ids", "The snapshot has some but not all of the control planes",
+			"It lacks %s. An etcd member that goes back in time alone forgets writes that it has confirmed, and the others do not take it back.\n\n"+
+				"A snapshot has to hold all of them or none. If those are to be removed, apply that first.", strings.Join(slices.Sorted(maps.Values(missing)), ", "))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(planes))), nil
+}
+
+// registered does without a cluster that is down, which is when a rollback is wanted.
+func (s Service) registered(ctx context.Context) (peers []health.Peer, answered bool) {
+	if s.Reach.Cluster.Client == nil {
+		return nil, false
+	}
+	peers, err := s.Reach.Cluster.Registered(ctx)
+	return peers, err == nil
+}
+
+func memberOf(members []*member, p health.Peer) *member {
+	if i := slices.IndexFunc(members, func(m *member) bool { return p.IsMachine(m.Facts().Node) }); i >= 0 {
+		return members[i]
+	}
+	return nil
+}
+
+// checkQuorum is for a set that has lost control planes: etcd goes back to a time when they were members.
+func checkQuorum(ctx context.Context, members []*member) error {
+	then := members[0].mark.ControlPlanes
+	lost := slices.DeleteFunc(slices.Clone(then), func(id int) bool { return slices.Contains(idsOf(members), id) })
+	switch {
+	case len(lost) == 0 || len(lost) == len(then):
+	case 2*len(lost) >= len(then):
+		return problem.At("rollback_count", "A rollback would leave etcd without a quorum",
+			"The snapshot was taken with the control planes %s, and no longer has %s. Set rollback_count back, and restore a snapshot of etcd instead.", list(then), list(lost))
+	default:
+		problem.Warn(ctx, problem.At("rollback_count", "etcd will list members that are gone",
+			"The snapshot no longer has the control planes %s. After the rollback, remove their members with `etcdctl member remove`.", list(lost)))
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package spec
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// FirstHardware is what a clone is given before its first boot: the spec, what every node needs,
+// and defaults for what the template leaves unset.
+func (s Node) FirstHardware(listing *proxmox.Listing, have proxmox.Settings, id int) proxmox.Settings {
+	want := proxmox.Settings{}
+	for key, value := range map[string]string{"serial0": "socket", "scsihw": "virtio-scsi-single"} {
+		if have[key] == "" {
+			want[key] = value
+		}
+	}
+	for _, attribute := range attributes {
+		maps.Copy(want, attribute.fallbacks(have))
+	}
+	// The kubelet reads the memory size once, and a balloon would take it back from under the pods.
+	want["balloon"] = "0"
+	if s.Cores != 0 && have.VCPUs() != have.Cores() {
+		want["sockets"], want["vcpus"] = "1", ""
+	}
+	for _, drive := range have.Drives() {
+		if drive.IsDisk() && drive.Owner() == id {
+			storage, _ := listing.Storage(drive.Storage(), "")
+			want[drive.Slot] = drive.Properties.With("cache", proxmox.CacheMode(storage)).String()
+		}
+	}
+	if disk, _ := proxmox.BootDisk(have, id); !slices.Contains(have.BootOrder(), disk.Slot) {
+		want["boot"] = "order=" + disk.Slot
+	}
+	want["smbios1"] = withSerial(have, s.serial(have, id))
+	maps.Copy(want, s.Changes(have))
+	maps.Copy(want, s.NicSettings(have, true))
+	return want
+}
+
+// pciSettings keeps each wanted mapping in its slot, and leaves devices without a mapping alone.
+func pciSettings(have proxmox.Settings, prefix string, mappings []string) proxmox.Settings {
+	want := proxmox.Settings{}
+	missing := slices.Clone(mappings)
+	for _, key := range have.Numbered(prefix) {
+		name := have.Properties(key).Get("mapping")
+		if i := slices.Index(missing, name); i >= 0 {
+			missing = slices.Delete(missing, i, i+1)
+		} else if name != "" {
+			want[key] = ""
+		}
+	}
+	for slot := 0; len(missing) > 0; slot++ {
+		key := prefix + strconv.Itoa(slot)
+		if _, freed := want[key]; have[key] != "" && !freed {
+			continue
+		}
+		want[key], missing = "mapping="+missing[0], missing[1:]
+		if strings.Contains(have["machine"], "q35") {
+			want[key] += ",pcie=1"
+		}
+	}
+	return want
+}
+
+// serial is the SMBIOS serial, from which the CSI driver takes the VM id and Talos its hostname.
+func (s Node) serial(have proxmox.Settings, id int) string {
+	serial := fmt.Sprintf("h=%s;i=%d", s.Name, id)
+	// Proxmox drops the hostname beside a user snippet. With this prefix cloud-init reads it here.
+	userSnippet := s.CloudInit.UserDataVolume != "" || have.Properties("cicustom").Get("user") != ""
+	if userSnippet && s.CloudInit.DeliveredBy() == ByProxmox {
+		return "ds=nocloud;" + serial
+	}
+	return serial
+}
+
+// withSerial merges into smbios1: writing it anew would drop the UUID.
+func withSerial(have proxmox.Settings, serial string) string {
+	smbios := have.Properties("smbios1")
+	for _, key := range []string{"family", "manufacturer", "product", "sku", "version"} {
+		smbios = smbios.With(key, base64.StdEncoding.EncodeToString([]byte(smbiosField(have, key))))
+	}
+	return smbios.With("serial", base64.StdEncoding.EncodeToString([]byte(serial))).With("base64", "1").String()
+}
+
+func smbiosField(have proxmox.Settings, key string) string {
+	smbios := have.Properties("smbios1")
+	decoded, err := base64.StdEncoding.DecodeString(smbios.Get(key))
+	if err != nil || !proxmox.Enabled(smbios.Get("base64")) {
+		return smbios.Get(key)
+	}
+	return string(decoded)
+}
+
+func HasOurSerial(have proxmox.Settings) bool {
+	return strings.Contains(smbiosField(have, "serial"), ";i=")
+}
+
+var instanceTypeName = regexp.MustCompile(`^[a-zA-Z0-9_.-]+$`)
+
+// InstanceType is what the Proxmox CCM labels the Node with: the SKU, else the size, rounded down.
+func InstanceType(have proxmox.Settings) string {
+	if sku := smbiosField(have, "sku"); instanceTypeName.MatchString(sku) {
+		return sku
+	}
+	return fmt.Sprintf("%dVCPU-%dGB", have.VCPUs(), have.MemoryMiB()/1024)
+}
+
+// WasConfigured tells whether a create got as far as writing the VM's hardware.
+func WasConfigured(m *vm.Machine) bool {
+	return strings.HasSuffix(smbiosField(m.Config.Next, "serial"), ";i="+strconv.Itoa(m.At.ID))
+}

@@ -1,0 +1,141 @@
+// Package spec is the life of a Kubernetes node's VM: create, read, change, destroy, and who owns it.
+package spec
+
+import (
+	"cmp"
+	"math"
+
+	"terraform-provider-pve/internal/pve/firewall"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/placement"
+)
+
+// WaitFor is what a start waits for. The zero value waits a short while for an address.
+type WaitFor string
+
+// What can be waited for.
+const (
+	WaitRunning WaitFor = "running"
+	WaitAddress WaitFor = "address"
+	WaitAgent   WaitFor = "agent"
+	WaitNode    WaitFor = "node"
+)
+
+// Delivery is how custom cloud-init data reaches the guest.
+type Delivery string
+
+// The deliveries. ByProxmox is its own cloud-init drive, for a node with no custom data.
+const (
+	ByProxmox Delivery = ""
+	ByDisk    Delivery = "disk"
+	BySnippet Delivery = "snippet"
+)
+
+// Node is a node as the configuration describes it. A zero or nil field is unset.
+type Node struct {
+	Name        string
+	Template    string
+	LinkedClone bool
+	ID          int
+	IDRange     *placement.IDRange
+
+	Hosts             []string
+	OvercommitPercent int64
+
+	Settings
+	DNS       *DNS
+	CloudInit CloudInit
+	WaitFor   WaitFor
+	Rollout   Rollout
+	Firewall  *firewall.Policy
+}
+
+// Rollout says which changes may take the node down.
+type Rollout struct {
+	Reboot, Rebuild, Replace bool
+	// MaxUnavailable is 0 when the node has no rollout at all.
+	MaxUnavailable int
+}
+
+// Settings is the part of a Spec that is kept up on the VM after its creation.
+type Settings struct {
+	Cluster, NodeName string
+	ClusterID         string
+	Role              mark.Role
+	SpreadGroup       string
+	// GuestAddress is the first NIC's, where Proxmox is not told of it.
+	GuestAddress string
+	// OwnKubernetes tells that the resource itself names a way to reach its cluster.
+	OwnKubernetes bool
+	Bootstrap     Bootstrap
+
+	Attributes
+	Layout
+
+	Pool        string
+	Description *string
+	Started     bool
+}
+
+// Bootstrap says what a node's user data installs. The zero value leaves all that to the guest.
+type Bootstrap struct {
+	Distribution, Version string
+	// JoinOnly keeps a control plane from ever starting a cluster.
+	JoinOnly bool
+}
+
+// Layout is what a node can grow into but not be moved out of.
+type Layout struct {
+	DiskMiB   int64               `json:"disk_mib,omitempty"`
+	Storage   string              `json:"storage,omitempty"`
+	DataDisks map[string]DataDisk `json:"data_disks,omitempty"`
+	Networks  []Network           `json:"networks,omitempty"`
+}
+
+// DataDisk is an empty disk that belongs to the VM and outlives a rebuild.
+type DataDisk struct {
+	SizeMiB int64  `json:"size_mib"`
+	Storage string `json:"storage,omitempty"`
+}
+
+// Network is one NIC. After Normalize an empty address means none.
+type Network struct {
+	Bridge      string `json:"bridge,omitempty"`
+	VLAN        int    `json:"vlan,omitempty"`
+	MTU         int    `json:"mtu,omitempty"`
+	MAC         string `json:"mac,omitempty"`
+	Address     string `json:"address,omitempty"`
+	Gateway     string `json:"gateway,omitempty"`
+	IPv6Address string `json:"ipv6_address,omitempty"`
+	IPv6Gateway string `json:"ipv6_gateway,omitempty"`
+}
+
+// DNS is the guest's resolver.
+type DNS struct{ Servers, Search []string }
+
+// CloudInit is what the first boot is given.
+type CloudInit struct {
+	Username                          string
+	SSHKeys                           []string
+	UserData, VendorData, NetworkData Document
+	UserDataVolume                    string
+	Delivery                          Delivery
+	Storage                           string
+	Revision                          string
+	// RevisionInputs is what Revision was made from, by the names that the user knows.
+	RevisionInputs map[string]string
+}
+
+// Document is a cloud-init file, with the attribute that it came from.
+type Document struct{ Attribute, Text string }
+
+// KubernetesName is the name of the Node object.
+func (s Node) KubernetesName() string { return cmp.Or(s.NodeName, s.Name) }
+
+func (s Settings) Group() string { return cmp.Or(s.SpreadGroup, string(s.Role)) }
+
+// MiB converts a size in GiB, rounding up.
+func MiB(gib float64) int64 { return int64(math.Ceil(gib * 1024)) }
+
+// GiB converts a size in MiB exactly.
+func GiB(mib int64) float64 { return float64(mib) / 1024 }

@@ -1,0 +1,120 @@
+package spec
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/distro/all"
+)
+
+// Unknown is the set of top-level attributes that hold a value not known until apply. The Spec
+// has them as unset, so a check that would take that for an omission must not run. An object's
+// members are in it too, as in "cloud_init.storage".
+type Unknown map[string]bool
+
+// Validate checks how the parts of a normalised spec fit together. It needs no Proxmox.
+func (s Node) Validate(ctx context.Context, unknown Unknown) error {
+	var errs []error
+	if !unknown["networks"] {
+		for i, n := range s.Networks {
+			errs = append(errs,
+				checkGateway(ctx, NetworkAttribute(i, "gateway"), n.Address, n.Gateway),
+				checkGateway(ctx, NetworkAttribute(i, "ipv6_gateway"), n.IPv6Address, n.IPv6Gateway))
+		}
+		errs = append(errs, s.validateWait())
+	}
+	errs = append(errs, s.validateCloudInit(unknown), s.validateBootstrap(unknown))
+	if r := s.IDRange; r != nil && !unknown["vm_id_range"] && r.From > r.To {
+		errs = append(errs, problem.At("vm_id_range", "Empty id range", "from (%d) is above to (%d). Swap them.", r.From, r.To))
+	}
+	if s.NodeName != "" && s.Name != "" && !strings.HasPrefix(s.Name, s.NodeName) {
+		problem.Warn(ctx, problem.At("node_name", "The Proxmox CCM would not recognise "+s.NodeName,
+			"It wants the VM's name (%s) to start with the Node's, and deletes a Node that is not Ready and has no such VM. If you run it, name them alike.", s.Name))
+	}
+	return errors.Join(errs...)
+}
+
+func checkGateway(ctx context.Context, attribute, address, gateway string) error {
+	switch {
+	case gateway == "":
+	case addressing.Static(address) == "":
+		return problem.At(attribute, "A gateway needs a static address",
+			"This NIC's address is not static, so the network supplies its routes. Remove the gateway, or give the NIC an address with its prefix length.")
+	case addressing.Static(address) == gateway:
+		return problem.At(attribute, "The gateway is the node itself", "%s is also this NIC's address. Give the router's address.", gateway)
+	case !addressing.OnLink(address, gateway):
+		problem.Warn(ctx, problem.At(attribute, "The gateway "+gateway+" is outside "+address,
+			"That works only where the router is on the same link, as some hosting networks have it. Otherwise correct the prefix length."))
+	}
+	return nil
+}
+
+func (s Node) validateWait() error {
+	needsAgent := s.WaitFor == WaitAgent || s.WaitFor == WaitAddress && !s.AddressIsStatic()
+	if needsAgent && s.Agent != nil && !*s.Agent {
+		return problem.At("wait_for", "Nothing to wait for",
+			"wait_for = %q needs the guest agent here, and agent is false. Remove agent, or set wait_for = \"running\".", s.WaitFor)
+	}
+	return nil
+}
+
+var snippetVolume = regexp.MustCompile(`^[A-Za-z][\w.-]*:snippets/[^/,=\s]+$`)
+
+// hasData tells whether any of the texts that a guest boots with may be unknown.
+func (u Unknown) hasData() bool {
+	return u.inCloudInit("user_data", "user_data_wo", "user_data_volume", "vendor_data", "vendor_data_wo", "network_data")
+}
+
+func (u Unknown) inCloudInit(found ...string) bool {
+	return u["cloud_init"] && (u.whole("cloud_init") || slices.ContainsFunc(found, func(member string) bool { return u["cloud_init."+member] }))
+}
+
+// whole tells an object that is unknown from one that has unknown members.
+func (u Unknown) whole(object string) bool {
+	return u[object] && !slices.ContainsFunc(slices.Collect(maps.Keys(u)), func(name string) bool { return strings.HasPrefix(name, object+".") })
+}
+
+func (s Node) validateCloudInit(unknown Unknown) error {
+	const attribute = "cloud_init.user_data_volume"
+	c := s.CloudInit
+	switch {
+	case c.UserDataVolume == "":
+	case !snippetVolume.MatchString(c.UserDataVolume):
+		return problem.At(attribute, "Invalid snippet volume", "Write it as STORAGE:snippets/FILE, as in \"local:snippets/node.yaml\".")
+	case c.Delivery == ByDisk:
+		return problem.At("cloud_init.delivery", "A snippet cannot be delivered by disk",
+			"Proxmox's API cannot read user_data_volume. Remove delivery, or give the file's text as user_data.")
+	case c.Username != "" || len(c.SSHKeys) > 0:
+		return problem.At(attribute, "username and ssh_keys would be lost",
+			"The snippet replaces the user data that would carry them. Move them into it, or give its text as user_data.")
+	}
+	if c.DeliveredBy() == ByProxmox {
+		return nil
+	}
+	seed := s.Seed()
+	if unknown.inCloudInit("username", "ssh_keys", "user_data", "user_data_wo", "vendor_data", "vendor_data_wo") {
+		seed.Username, seed.SSHKeys = "", nil // Whether the login takes effect depends on all of these.
+	}
+	_, err := seed.Render()
+	return err
+}
+
+func (s Node) validateBootstrap(unknown Unknown) error {
+	b := s.Bootstrap
+	if err := all.CheckBuild(VersionAttribute, b.Distribution, b.Version); err != nil {
+		return err
+	}
+	if b.Distribution != "" && s.CloudInit.DeliveredBy() == ByProxmox && !unknown.hasData() {
+		return problem.At("bootstrap", "bootstrap needs user data",
+			"Nothing would install Kubernetes or read the meta-data. Set cloud_init.user_data_wo to the rendered_user_data of pve_k8s_bootstrap, or remove bootstrap.")
+	}
+	return nil
+}
+
+const VersionAttribute = "bootstrap.kubernetes_version"

@@ -1,0 +1,148 @@
+package state
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// pendingMTU stands in pending_changes while a VM runs with an MTU that its VNet no longer has.
+const pendingMTU = "mtu"
+
+// InheritedMTUs is kept because Proxmox hands a card its bridge's MTU at the start, and does not tell afterwards which it was.
+type InheritedMTUs struct {
+	// Run is nil while the VM is off.
+	Run *Run `json:"run,omitempty"`
+	// Booted is each VNet's MTU when the run was first seen, and Now when the VNet was last seen.
+	Booted map[string]int `json:"booted,omitempty"`
+	Now    map[string]int `json:"now,omitempty"`
+}
+
+// listMTUs brings Pending in line with the record.
+func (n *Node) listMTUs() {
+	t := n.Record.MTUs
+	stale := t != nil && t.Run != nil && !maps.Equal(t.Booted, t.Now)
+	if stale == slices.Contains(n.Pending, pendingMTU) {
+		return
+	}
+	n.Pending = slices.DeleteFunc(slices.Clone(n.Pending), func(name string) bool { return name == pendingMTU })
+	if stale {
+		n.Pending = append(n.Pending, pendingMTU)
+		slices.Sort(n.Pending)
+	}
+}
+
+// followedBridges names the possible VNets from which the VM's cards take their MTU.
+func followedBridges(m *vm.Machine) []string {
+	var names []string
+	for _, nic := range m.Config.Current.NICs() {
+		if name := nic.Properties.Get("bridge"); nic.MTU() == spec.BridgeMTU && proxmox.MayBeVNet(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// TracksMTUs tells whether a refresh has to look. After an import or a lost record it has to find out.
+func (n *Node) TracksMTUs(m *vm.Machine) bool {
+	return n.Record.MTUs != nil || (n.Record.Imported || n.Record.Recovered) && len(followedBridges(m)) > 0
+}
+
+// RefreshMTUs costs one request for each host, shared among its nodes.
+func RefreshMTUs(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Machine, power proxmox.Power) error {
+	if !n.TracksMTUs(m) {
+		return nil
+	}
+	return trackMTUs(ctx, inv, n, m, power, time.Time{})
+}
+
+// TrackMTUsNow is for an apply, which may have changed the VNet and restarted the VM.
+func TrackMTUsNow(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Machine) error {
+	if len(followedBridges(m)) == 0 {
+		n.Record.MTUs = nil
+		return nil
+	}
+	if n.Record.MTUs == nil {
+		n.Record.MTUs = &InheritedMTUs{} // If this look fails, a refresh takes it up.
+	}
+	power, err := m.Power(ctx)
+	if err != nil {
+		return err
+	}
+	return trackMTUs(ctx, inv, n, m, power, time.Now())
+}
+
+func trackMTUs(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Machine, power proxmox.Power, since time.Time) error {
+	was := ptr.Deref(n.Record.MTUs, InheritedMTUs{})
+	now, err := appliedMTUs(ctx, inv, m.At.Host, followedBridges(m), was.Now, since)
+	if err != nil {
+		return err
+	}
+	t := &InheritedMTUs{Run: was.Run.StillRunning(m.At.Host, power), Booted: maps.Clone(now), Now: now}
+	for name := range now {
+		if mtu, known := was.Booted[name]; known && t.Run != nil {
+			t.Booted[name] = mtu
+		}
+	}
+	if power.Running {
+		t.Run = &Run{m.At.Host, power.PID}
+	}
+	if n.Record.MTUs = t; len(now) == 0 {
+		n.Record.MTUs = nil
+	}
+	return nil
+}
+
+// appliedMTUs returns the MTUs of those bridges that are managed VNets. One that is out of sight keeps its last.
+func appliedMTUs(ctx context.Context, inv *inventory.Inventory, host string, names []string, last map[string]int, since time.Time) (map[string]int, error) {
+	bridges, err := inv.Bridges(ctx, host, since)
+	mtus := map[string]int{}
+	for _, name := range names {
+		if v, _ := inventory.MarkedVNet(bridges[name]); v.MTU != 0 {
+			mtus[name] = v.MTU
+		} else if mtu, known := last[name]; known {
+			mtus[name] = mtu
+		}
+	}
+	return mtus, err
+}
+
+// NoteMTUs learns, without a look at the VM, what this apply has done to the node's VNets.
+func NoteMTUs(ctx context.Context, inv *inventory.Inventory, n *Node) error {
+	t := n.Record.MTUs
+	if t == nil {
+		return nil
+	}
+	now, err := appliedMTUs(ctx, inv, n.Host, slices.Collect(maps.Keys(t.Now)), t.Now, time.Now())
+	if err != nil && !inventory.IsUnreadable(err) { // Then the last stand, and whatever needs the VM reports it.
+		return err
+	}
+	n.Record.MTUs = &InheritedMTUs{t.Run, t.Booted, now}
+	n.listMTUs()
+	return nil
+}
+
+// PredictMTUs makes a node what it will be once this plan has changed its VNets, and tells whether it does.
+func PredictMTUs(inv *inventory.Inventory, n *Node) bool {
+	t := n.Record.MTUs
+	if t == nil || t.Run == nil {
+		return false
+	}
+	then := maps.Clone(t.Now)
+	for name := range then {
+		if v, planned := inv.Planned.VNet(name); planned {
+			then[name] = v.MTU // One that is not known yet counts as another.
+		}
+	}
+	n.Record.MTUs = &InheritedMTUs{t.Run, t.Booted, then}
+	n.listMTUs()
+	return !maps.Equal(then, t.Now)
+}

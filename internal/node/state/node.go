@@ -1,0 +1,108 @@
+package state
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
+)
+
+// Node is what Terraform keeps of a node between runs.
+type Node struct {
+	Spec spec.Node
+	vm.Identity
+	Host, InstanceType string
+	IPv4, IPv6         string
+	MACs               []string
+	// Pending names what waits for a restart.
+	Pending []string
+	// FirewallRules describes our part of the VM's firewall, and is nil where the spec has none.
+	FirewallRules []string
+	Record        Record
+	// FailedCreate is what the mark says.
+	FailedCreate bool
+}
+
+// Observe takes the facts about the VM from its config.
+func (n *Node) Observe(m *vm.Machine) {
+	have := m.Config.Next
+	n.Identity = vm.Identity{ID: m.At.ID, UUID: m.Config.Current.UUID(), Claim: m.Identity.Claim}
+	n.Host, n.InstanceType = m.At.Host, spec.InstanceType(m.Config.Current)
+	n.MACs = []string{}
+	for _, nic := range have.NICs() {
+		n.MACs = append(n.MACs, nic.MAC())
+	}
+	n.Pending = PendingChanges(m.Config, m.At.ID, n.Record.GrownIn != nil)
+	n.listMTUs()
+	if m.Roll().Kind != "" {
+		n.Pending = append(n.Pending, unfinishedRoll)
+	}
+	if n.Record.Uploads = m.UploadsLeft(); n.Record.Uploads != "" {
+		n.Pending = append(n.Pending, pendingUpload)
+	}
+	n.FailedCreate = ptr.Deref(m.Mark, mark.Node{}).FailedCreate()
+	n.observeStaticAddresses(m)
+	n.Spec.ID = m.At.ID
+	n.Spec.Observe(have)
+	// A size or storage that was asked for stands, though the disk was rounded up or moved by hand.
+	disk, _ := proxmox.BootDisk(have, m.At.ID)
+	if n.Record.Applied.DiskMiB == 0 || disk.SizeMiB() < n.Spec.DiskMiB {
+		n.Spec.DiskMiB = disk.SizeMiB()
+	}
+	if n.Record.Applied.Storage == "" {
+		n.Spec.Storage = disk.Storage()
+	}
+}
+
+// InKubernetes is the node as its cluster knows it.
+func (n *Node) InKubernetes(region string) kubenode.Identity {
+	return kubenode.Identity{
+		Name: n.Spec.KubernetesName(), UUID: n.UUID, ProviderID: addons.ProviderID(region, n.ID),
+		Addresses: addressing.Known(n.IPv4, n.IPv6),
+	}
+}
+
+// Claims returns what the node's VM has: also the MAC addresses that were chosen for it, and its lease.
+func (n *Node) Claims() []spec.Claim {
+	claims := n.Spec.Claims()
+	for i, network := range n.Spec.Networks[:min(len(n.Spec.Networks), len(n.MACs))] {
+		claims = append(claims, network.Claim(i, "mac_address", n.MACs[i])...)
+	}
+	if len(n.Spec.Networks) > 0 && n.Spec.Started && n.Spec.Networks[0].Address == addressing.DHCP {
+		claims = append(claims, n.Spec.Networks[0].Claim(0, "address", n.IPv4)...)
+	}
+	return claims
+}
+
+// FirewallChanges tells whether a spec asks for another firewall than the node was last seen with.
+func (n *Node) FirewallChanges(desired spec.Node) bool {
+	return !reflect.DeepEqual(n.Spec.Firewall, desired.Firewall) || !slices.Equal(n.FirewallRules, desired.Firewall.Lines())
+}
+
+func (n *Node) ObserveSettings(m *vm.Machine) {
+	have, desired := m.Config.Next, &n.Spec
+	desired.Refresh(have)
+	if desired.Description != nil {
+		desired.Description = &m.Notes
+	}
+	desired.Networks = spec.FoundNetworks(have, n.Record.Applied.Networks)
+	desired.DataDisks = maps.Clone(desired.DataDisks)
+	for name, want := range desired.DataDisks {
+		if disk, ok := m.DataDisk(name); !ok {
+			delete(desired.DataDisks, name)
+		} else if disk.SizeMiB() < want.SizeMiB {
+			desired.DataDisks[name] = spec.DataDisk{disk.SizeMiB(), want.Storage}
+		}
+	}
+}
+
+func (n *Node) IsUnconfirmedClone() bool { return n.UUID == "" && n.Claim != "" }

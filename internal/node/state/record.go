@@ -1,0 +1,168 @@
+package state
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/seedupload"
+)
+
+// Record is what no attribute shows: what the node was built from, and what was last applied.
+// It is stored as JSON in Terraform's private state, so fields may be added but not changed.
+type Record struct {
+	// Format is 0 in a record that was lost. OpenTofu drops private state when a provider dies mid-call.
+	Format int `json:"format"`
+	// Key is kept in an attribute, and so is never lost.
+	Key string `json:"-"`
+	// Recovered tells that the baseline was taken from the attributes, which lack write-only data.
+	Recovered bool `json:"recovered,omitempty"`
+
+	// Template is empty when what the node was built from is not known.
+	Template   string `json:"template"`
+	TemplateID string `json:"template_id"`
+	// CloudInit is a keyed digest, so that write-only data leaves nothing to look up in a table.
+	CloudInit string `json:"cloud_init"`
+	Revision  string `json:"revision,omitempty"`
+	// Parts is CloudInit part by part, and Inputs is what Revision was made from. 0.1.0 kept neither.
+	Parts  Digests `json:"parts,omitempty"`
+	Inputs Digests `json:"inputs,omitempty"`
+	// Version is the Kubernetes on the boot disk, or empty where bootstrap has not told.
+	Version string `json:"version,omitempty"`
+	// Built is the mark's word for the last rebuild.
+	Built string `json:"built,omitempty"`
+	// Earlier is what the node's former boot disks were built from, by Built, for a rollback to one.
+	Earlier map[string]Baseline `json:"earlier,omitempty"`
+	// Imported holds until the first apply after an import.
+	Imported bool `json:"imported,omitempty"`
+
+	// Registered tells that a refresh has seen the node's Node.
+	Registered bool `json:"registered,omitempty"`
+
+	Applied  spec.Layout `json:"applied"`
+	Snippets *Snippets   `json:"snippets,omitempty"`
+	// GrownIn is the run of the VM during which its boot disk grew.
+	GrownIn *Run `json:"grown_in,omitempty"`
+	// MTUs is nil unless a NIC takes its MTU from a managed VNet.
+	MTUs *InheritedMTUs `json:"mtus,omitempty"`
+	// Uploads is the mark's list, for when someone deletes the VM.
+	Uploads seedupload.List `json:"uploads,omitempty"`
+}
+
+// Run is one life of a VM's process.
+type Run struct {
+	Host string `json:"host"`
+	PID  int    `json:"pid"`
+}
+
+const recordFormat = 1
+
+func NewRecord() Record { return Record{Format: recordFormat, Key: strings.ToLower(rand.Text())} }
+
+// Recover makes up for a lost record from the attributes, which hold the configuration last applied.
+// Losing it must not outdate a node, or a killed apply would have every waiting node rebuilt.
+func (n *Node) Recover(outdated bool) {
+	r := &n.Record
+	if r.Format != 0 || n.UUID == "" {
+		return
+	}
+	r.Format, r.Applied, r.Imported = recordFormat, n.Spec.Layout, n.Spec.Template == ""
+	if !outdated && !r.Imported {
+		r.SetBuiltFrom(n.Spec, "")
+	}
+	r.Recovered = true
+}
+
+// SetBuiltFrom makes a spec what the node was built from.
+func (r *Record) SetBuiltFrom(desired spec.Node, templateID string) {
+	r.Recovered, r.Version = false, desired.Bootstrap.Version
+	r.Template, r.TemplateID, r.CloudInit, r.Revision = desired.Template, templateID, r.Digest(desired), desired.CloudInit.Revision
+	r.NoteInputs(desired)
+}
+
+// FollowBootDisk follows a VM that tells of another disk: a rollback, or a rebuild that no state was saved after.
+func (r *Record) FollowBootDisk(built string, rebuilding bool) {
+	if r.Recovered && r.Built == "" && !rebuilding {
+		r.Built = built
+	}
+	if built != "" && built != r.Built {
+		r.ChangeDisk(built)
+	}
+}
+
+// TakesAsBaseline is true of the configuration at import, and of the one that such a rebuild used.
+func (r Record) TakesAsBaseline(desired spec.Node) bool {
+	known := r.Template == desired.Template && r.SameCloudInit(desired) && r.SameVersion(desired)
+	return r.Template == "" && r.Imported || !known && r.Built == r.RebuildID(desired)
+}
+
+// RebuildID is a short name for what a rebuild from a spec gives. Without the key it tells nothing.
+func (r Record) RebuildID(desired spec.Node) string {
+	content := "revision " + desired.CloudInit.Revision
+	if desired.CloudInit.Revision == "" {
+		content = r.Digest(desired)
+	}
+	if desired.Bootstrap.Version != "" {
+		content += " version " + desired.Bootstrap.Version
+	}
+	return r.sign(fmt.Appendf(nil, "%q %q", desired.Template, content))[:12]
+}
+
+func (r Record) sign(text []byte) string {
+	mac := hmac.New(sha256.New, []byte(r.Key))
+	mac.Write(text)
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// Digest covers what only a first boot can apply. Each part is named and left out when unset, so
+// that a part added in a later release outdates no node.
+func (r Record) Digest(desired spec.Node) string {
+	var text []byte
+	spec.EachFirstBootInput(desired, func(name string, values []string) { text = fmt.Appendf(text, "%s=%q\n", name, values) })
+	return r.sign(text)
+}
+
+func (r Record) SameCloudInit(desired spec.Node) bool {
+	if revision := desired.CloudInit.Revision; revision != "" && r.Revision != "" {
+		return revision == r.Revision
+	}
+	for _, d := range []*spec.Document{&desired.CloudInit.UserData, &desired.CloudInit.VendorData} {
+		if r.Recovered && strings.HasSuffix(d.Attribute, "_wo") {
+			d.Text = ""
+		}
+	}
+	return r.Digest(desired) == r.CloudInit
+}
+
+func (r Record) SameVersion(desired spec.Node) bool {
+	return r.Version == "" || desired.Bootstrap.Version == "" || r.Version == desired.Bootstrap.Version
+}
+
+// Outdated tells whether the node was built from another template, cloud-init or version than its spec names.
+func (n *Node) Outdated() bool {
+	return n.Spec.Template != n.Record.Template || !n.Record.SameCloudInit(n.Spec) || !n.Record.SameVersion(n.Spec)
+}
+
+// StillRunning returns the run if it has not ended. A migration starts a new process without a
+// restart, and cannot be told from a failover, so the run is taken to go on.
+func (r *Run) StillRunning(host string, power proxmox.Power) *Run {
+	if r == nil || !power.Running || r.Host == host && r.PID != power.PID {
+		return nil
+	}
+	return &Run{host, power.PID}
+}
+
+// Snippets says where a node's cloud-init files are. Proxmox reads them at every cold start, so
+// each host that the VM may reach has a set, but only the first one has the secrets.
+type Snippets struct {
+	Storage string `json:"storage"`
+	// SecretHost has the real user and vendor data. It is empty once the guest has read them.
+	SecretHost string `json:"secret_host,omitempty"`
+}
+
+func (r Record) HasSecretSnippets() bool { return r.Snippets != nil && r.Snippets.SecretHost != "" }

@@ -1,0 +1,115 @@
+package nodevm
+
+import (
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/provider/kit"
+)
+
+// attributeModel is Terraform's side of the table of attributes in node/spec.
+type attributeModel struct {
+	Cores       types.Int64  `tfsdk:"cores"`
+	MemoryMiB   types.Int64  `tfsdk:"memory_mib"`
+	CPUType     types.String `tfsdk:"cpu_type"`
+	Agent       types.Bool   `tfsdk:"agent"`
+	PCIMappings types.List   `tfsdk:"pci_mappings"`
+	Tags        types.Set    `tfsdk:"tags"`
+	StartOnBoot types.Bool   `tfsdk:"start_on_boot"`
+	Protection  types.Bool   `tfsdk:"protection"`
+}
+
+const maxPCIMappings = 16
+
+func inPlaceAttributes() map[string]schema.Attribute {
+	onChange := func(name string) string {
+		if spec.AttributeNeedsRestart(name) {
+			return " Changes in place, and is listed in `pending_changes` until the VM restarts."
+		}
+		return " Changes in place."
+	}
+	return map[string]schema.Attribute{
+		"cores": schema.Int64Attribute{
+			Optional: true, Computed: true, Validators: kit.Between(1, 1024),
+			MarkdownDescription: "CPU cores. Default: the template's." + onChange("cores"),
+		},
+		"memory_mib": schema.Int64Attribute{
+			Optional: true, Computed: true, Validators: []validator.Int64{plausibleMemory{}},
+			MarkdownDescription: "Memory in MiB, at least 128. Ballooning is always off. Default: the template's." + onChange("memory_mib"),
+		},
+		"cpu_type": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
+			MarkdownDescription: "The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots." + onChange("cpu_type"),
+		},
+		"agent": schema.BoolAttribute{
+			Optional:            true,
+			MarkdownDescription: "Whether the VM has a channel for the QEMU guest agent. Default: the template's, else `true`." + onChange("agent"),
+		},
+		"pci_mappings": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType,
+			Validators: []validator.List{
+				listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
+				listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
+					"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings")),
+			},
+			MarkdownDescription: "PCI resource mappings to pass through, by name. The node is placed only where each has a free device. Default: the template's." + onChange("pci_mappings"),
+		},
+		"tags": schema.SetAttribute{
+			Optional: true, ElementType: types.StringType,
+			Validators: []validator.Set{
+				setvalidator.NoNullValues(),
+				setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
+			},
+			MarkdownDescription: "Proxmox tags, compared without case. Default: the template's, and whatever is added by hand." + onChange("tags"),
+		},
+		"start_on_boot": schema.BoolAttribute{
+			Optional:            true,
+			MarkdownDescription: "Start the VM when its host boots. Default: the template's, else `true`." + onChange("start_on_boot"),
+		},
+		"protection": schema.BoolAttribute{
+			Optional:            true,
+			MarkdownDescription: "Refuse to destroy the VM, before anything is drained. Default `false`." + onChange("protection"),
+		},
+	}
+}
+
+func (m attributeModel) attributes() spec.Attributes {
+	return spec.Attributes{
+		Cores: int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()), CPUType: m.CPUType.ValueString(),
+		Agent: flag(m.Agent), StartOnBoot: flag(m.StartOnBoot), Protection: flag(m.Protection),
+		PCIMappings: texts(m.PCIMappings), Tags: texts(m.Tags),
+	}
+}
+
+// refresh changes a text or a list only where its meaning has changed, so that the user's spelling stays.
+func (m *attributeModel) refresh(was, now spec.Attributes) {
+	m.Cores, m.MemoryMiB = types.Int64Value(int64(now.Cores)), types.Int64Value(int64(now.MemoryMiB))
+	m.Agent, m.StartOnBoot, m.Protection = types.BoolPointerValue(now.Agent), types.BoolPointerValue(now.StartOnBoot), types.BoolPointerValue(now.Protection)
+	if now.CPUType != was.CPUType {
+		m.CPUType = types.StringValue(now.CPUType)
+	}
+	if !slices.Equal(now.Tags, was.Tags) {
+		m.Tags = kit.StringSet(now.Tags)
+	}
+	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
+		m.PCIMappings = kit.StringList(now.PCIMappings)
+	}
+}
+
+// keepComputed plans the value that the node has for each computed attribute that is unset.
+func (m *attributeModel) keepComputed(config, prior attributeModel) {
+	keep(config.Cores, &m.Cores, prior.Cores)
+	keep(config.MemoryMiB, &m.MemoryMiB, prior.MemoryMiB)
+}
+
+// settleComputed fills in the computed attributes that the plan left unknown.
+func (m *attributeModel) settleComputed(found spec.Attributes) {
+	settle(&m.Cores, types.Int64Value(int64(found.Cores)))
+	settle(&m.MemoryMiB, types.Int64Value(int64(found.MemoryMiB)))
+}

@@ -1,0 +1,130 @@
+package mark
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"terraform-provider-pve/internal/pve/seedupload"
+)
+
+// Node says in a VM's description whose node it is. The description is the only free text that
+// the clone call can set, so no VM of ours ever exists unmarked.
+type Node struct {
+	// ID ties the mark to its VM: a copy made by hand carries it along, but under another id.
+	ID            int
+	Cluster, Name string
+	ClusterID     string
+	Role          Role
+	Group         string
+	// Claim is new for each create, so that one which resumes a VM takes it from any earlier state.
+	Claim string
+	// Unfinished holds until a Terraform state knows of the VM.
+	Unfinished bool
+	// Failed tells that its create failed, so that it may never have had a Node.
+	Failed bool
+	// Template is the id of the template that an unfinished VM was cloned from.
+	Template      int
+	OwnKubernetes bool
+	// Stopped tells that the VM is meant to be off.
+	Stopped bool
+	// NodeName is set when the Node is not named as the VM is.
+	NodeName string
+	// GuestAddress is the first NIC's, where Proxmox is not told of it.
+	GuestAddress string
+	// Teardown tells that the cluster is being destroyed, and Headless that its control plane has been.
+	Teardown, ControlPlaneGone bool
+	// Firewall tells that the VM may have rules of ours, for a state that was not saved after they were written.
+	Firewall bool
+	Growth   Growth
+	// Built names what the last rebuild used, for a state that was not saved after it.
+	Built string
+	// Distribution and Version are what the node runs, as far as bootstrap has told.
+	Distribution, Version string
+	BootstrapRole         BootstrapRole
+	Roll                  Roll
+	// Uploads lists the seed images that may lie on a host.
+	Uploads seedupload.List
+}
+
+var nodeLine = regexp.MustCompile(`(?m)^pve-k8s/v1 (\S+)[ \t\r]*$`)
+
+func (m Node) KubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
+
+// Description returns a description made of the user's text and the mark.
+func (m Node) Description(text string) string {
+	fields := url.Values{
+		"id": {strconv.Itoa(m.ID)}, "cluster": {m.Cluster}, "name": {m.Name},
+		"role": {string(m.Role)}, "group": {m.Group}, "claim": {m.Claim},
+	}
+	if m.Unfinished {
+		fields.Set("unfinished", strconv.Itoa(m.Template))
+	}
+	m.Fields().Write(fields)
+	return strings.TrimSpace(text + "\n\npve-k8s/v1 " + fields.Encode())
+}
+
+// ReadNode parts the user's text from the mark of VM id, which is nil if there is none.
+func ReadNode(description string, id int) (string, *Node) {
+	matches := nodeLine.FindAllStringSubmatchIndex(description, -1)
+	if matches == nil {
+		return NormalizeNotes(description), nil
+	}
+	// Ours is written last, whatever the user's text imitates.
+	last := matches[len(matches)-1]
+	fields, err := url.ParseQuery(description[last[2]:last[3]])
+	if err != nil || fields.Get("id") != strconv.Itoa(id) {
+		return NormalizeNotes(description), nil
+	}
+	m := &Node{
+		ID: id, Cluster: fields.Get("cluster"), Name: fields.Get("name"),
+		Role: Role(fields.Get("role")), Group: fields.Get("group"), Claim: fields.Get("claim"),
+		Unfinished: fields.Has("unfinished"),
+	}
+	m.Fields().Read(fields)
+	if volume := fields.Get("upload"); volume != "" { // Release 0.1.0 noted only a rebuild's, on the roll's host.
+		m.Uploads = m.Uploads.With(m.Roll.Host, volume)
+	}
+	m.Template, _ = strconv.Atoi(fields.Get("unfinished"))
+	return NormalizeNotes(strings.TrimSpace(description[:last[0]]) + description[last[1]:]), m
+}
+
+func (m *Node) Fields() Fields {
+	r := &m.Roll
+	return Fields{
+		Flags: map[string]*bool{
+			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.ControlPlaneGone, "firewall": &m.Firewall,
+			"failed": &m.Failed, "down": &r.Down, "cordoned": &r.Prior.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
+		},
+		Texts: map[string]*string{
+			"cluster-id": &m.ClusterID, "node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Prior.BootID,
+			"host": &r.Host, "target": &r.Target, "old": &r.Old, "uploads": (*string)(&m.Uploads),
+			"distribution": &m.Distribution, "version": &m.Version, "part": (*string)(&m.BootstrapRole), "next": &r.Version, "address": &m.GuestAddress, "taints": &r.Prior.Taints,
+		},
+		Numbers: map[string]*int64{
+			"pid": &r.PID, "size": &r.DiskMiB, "since": &r.Since, "wait": &r.WaitSeconds,
+			"grown-in": &m.Growth.PID, "grown-from": &m.Growth.FromMiB,
+		},
+	}
+}
+
+// FailedCreate also knows the marks of 0.1.0, in which only a control plane's part tells of it.
+func (m Node) FailedCreate() bool {
+	return m.Failed || !m.Unfinished && !m.Stopped && (m.BootstrapRole == Initialises || m.BootstrapRole == Joins)
+}
+
+func (m Node) ClusterRef() Cluster { return Cluster{m.Cluster, m.ClusterID} }
+
+// NormalizeNotes drops the white space that Proxmox or an editor may drop.
+func NormalizeNotes(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, order := range lines {
+		lines[i] = strings.TrimRight(order, " \t\r")
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// Joined tells that nothing speaks against the node being in its cluster.
+func (m Node) Joined() bool { return m.BootstrapRole == "" && !m.Unfinished && !m.Failed }

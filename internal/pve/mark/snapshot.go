@@ -1,0 +1,81 @@
+// Package mark reads and writes the line that marks a snapshot as one of a set.
+package mark
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Snapshot is what a snapshot's description says of it. It holds all that a later run needs after one
+// that was killed, and all that an import needs.
+type Snapshot struct {
+	Set string
+	// VMs are the set's, and ControlPlanes those of them that were control planes.
+	VMs, ControlPlanes []int
+	TakenAt            int64
+	// Finished is written once every VM has its snapshot.
+	Finished bool
+
+	// Built, Off and Cordoned are about this VM: its last rebuild, whether it was stopped, and
+	// whether its Node's cordon is ours.
+	Built         string
+	Off, Cordoned bool
+
+	// Each is a rollback_count: the last that was begun, that this VM's disks went back for, and
+	// that was seen to its end.
+	Begun, Reverted, Rollbacks int64
+}
+
+// Reverting tells that a rollback has begun, and that not all of the VMs are known to have gone back.
+func (m Snapshot) Reverting() bool { return m.Begun != m.Reverted }
+
+var snapshotLine = regexp.MustCompile(`(?m)^pve-k8s-snapshot/v1 (\S+)[ \t\r]*$`)
+
+func (m *Snapshot) fields() Fields {
+	return Fields{
+		Flags:   map[string]*bool{"finished": &m.Finished, "off": &m.Off, "cordoned": &m.Cordoned},
+		Texts:   map[string]*string{"built": &m.Built},
+		Numbers: map[string]*int64{"taken": &m.TakenAt, "begun": &m.Begun, "reverted": &m.Reverted, "rollbacks": &m.Rollbacks},
+	}
+}
+
+func (m *Snapshot) lists() map[string]*[]int {
+	return map[string]*[]int{"vms": &m.VMs, "planes": &m.ControlPlanes}
+}
+
+// Description is the whole of a snapshot's.
+func (m Snapshot) Description() string {
+	values := url.Values{"set": {m.Set}}
+	m.fields().Write(values)
+	for name, value := range m.lists() {
+		if len(*value) > 0 {
+			values.Set(name, strings.ReplaceAll(strings.Trim(fmt.Sprint(*value), "[]"), " ", "."))
+		}
+	}
+	return "Managed by Terraform. Roll back with rollback_count, so that all of the VMs go back together.\n\npve-k8s-snapshot/v1 " + values.Encode()
+}
+
+// ReadSnapshot returns nil for a snapshot that is someone else's.
+func ReadSnapshot(description string) *Snapshot {
+	match := snapshotLine.FindStringSubmatch(description)
+	if match == nil {
+		return nil
+	}
+	values, err := url.ParseQuery(match[1])
+	if err != nil || values.Get("set") == "" {
+		return nil
+	}
+	m := &Snapshot{Set: values.Get("set")}
+	m.fields().Read(values)
+	for name, value := range m.lists() {
+		for text := range strings.SplitSeq(values.Get(name), ".") {
+			if id, err := strconv.Atoi(text); err == nil {
+				*value = append(*value, id)
+			}
+		}
+	}
+	return m
+}

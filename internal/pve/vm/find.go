@@ -1,0 +1,167 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/inventory"
+	"terraform-provider-pve/internal/pve/mark"
+)
+
+// ErrGone is proof that a VM no longer exists: its id is free, or is another machine's.
+var ErrGone = errors.New("the VM no longer exists")
+
+// ErrHostDown is the ErrOutOfReach of a VM whose host does not answer.
+var ErrHostDown = fmt.Errorf("%w: its host is down", inventory.ErrUnreachable)
+
+// Identity is what tells our VM from another with its id. An empty UUID or Claim matches any.
+type Identity struct {
+	ID          int
+	UUID, Claim string
+	// Quiet leaves it to the caller to say that the id is another machine's.
+	Quiet bool
+}
+
+// Find looks a VM up on whichever host has it, and checks its identity.
+func Find(ctx context.Context, inv *inventory.Inventory, identity Identity) (*Machine, error) {
+	return FindOn(ctx, inv, "", identity)
+}
+
+// FindOn is Find for a VM that was last seen on a host, which saves a listing.
+func FindOn(ctx context.Context, inv *inventory.Inventory, host string, identity Identity) (*Machine, error) {
+	m := &Machine{inventory: inv, API: inv.API, Identity: identity, At: proxmox.VM{Host: host, ID: identity.ID}}
+	if err := m.Reload(ctx); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// PinUUID makes every later read insist on the UUID that the VM has now.
+func (m *Machine) PinUUID() { m.Identity.UUID = m.Config.Current.UUID() }
+
+// Reload reads the VM where it was last seen. Any doubt is settled from a new listing.
+func (m *Machine) Reload(ctx context.Context) error {
+	const looks = 4 // A migration can land between a listing and the read that follows.
+	var moment time.Time
+	var err error
+	for look := range looks {
+		started := time.Now()
+		var config proxmox.VMConfig
+		if err = m.locate(ctx, moment); err == nil {
+			config, err = m.API.VMConfig(ctx, m.At)
+		}
+		switch {
+		case err == nil:
+			return m.accept(ctx, config)
+		case proxmox.IsHostDown(err):
+			err = m.HostDownError()
+		case !inventory.IsUnreadable(err) && !errors.Is(err, inventory.ErrUnreachable):
+			return err
+		}
+		if look > 0 && errors.Is(err, inventory.ErrUnreachable) {
+			break
+		}
+		moment = started
+	}
+	return err
+}
+
+// locate sets the VM's host from a listing made after moment. With no moment, a known host stands.
+func (m *Machine) locate(ctx context.Context, moment time.Time) error {
+	if m.At.Host != "" && moment.IsZero() {
+		return nil
+	}
+	listing, err := m.inventory.ListingSince(ctx, moment)
+	if err != nil {
+		return err
+	}
+	guest, listed := listing.Guests[m.At.ID]
+	switch {
+	case !listed:
+		return m.unlisted(ctx)
+	case guest.Container && moment.IsZero():
+		return inventory.ErrUnreachable
+	case guest.Container:
+		return m.idReused(ctx, "a container")
+	}
+	m.At.Host, m.Listed = guest.Host, guest
+	if !listing.Online(guest.Host) {
+		return m.HostDownError()
+	}
+	return nil
+}
+
+// unlisted tells a deleted VM from one that the credentials may not see.
+func (m *Machine) unlisted(ctx context.Context) error {
+	taken, err := m.API.IDTaken(ctx, m.At.ID)
+	switch {
+	case err != nil:
+		return err
+	case !taken:
+		return cmp.Or(m.refuseIfOtherProxmox(), ErrGone)
+	}
+	return inventory.Unreachable(fmt.Sprintf("VM %d is not visible", m.At.ID),
+		"A guest has the id %[1]d, but these credentials may not audit it. If it left its pool, put it back; else grant VM.Audit on /vms/%[1]d. "+
+			"If it is someone else's, drop the node with `terraform state rm`.", m.At.ID)
+}
+
+// refuseIfOtherProxmox keeps a VM that we have known from counting as deleted on the word of what may be another cluster.
+func (m *Machine) refuseIfOtherProxmox() error {
+	p := m.API.UnverifiedDeletion(fmt.Sprintf("VM %d", m.At.ID))
+	if p == nil || m.Identity.UUID == "" && m.Identity.Claim == "" {
+		return nil
+	}
+	p.Cause = inventory.ErrUnreachable
+	return p
+}
+
+func (m *Machine) HostDownError() error {
+	p := problem.New(fmt.Sprintf("The host of VM %d is down", m.At.ID),
+		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.", m.At.Host, m.At.ID)
+	p.Cause = ErrHostDown
+	return p
+}
+
+// accept takes a config only if it is the VM's that we mean, so that nothing of a stranger's reaches state.
+func (m *Machine) accept(ctx context.Context, config proxmox.VMConfig) error {
+	settings := config.Current
+	text, found := mark.ReadNode(settings["description"], m.At.ID)
+	switch {
+	case m.Identity.UUID == "":
+	case settings.UUID() == "" && settings["lock"] != "":
+		return inventory.Unreachable(fmt.Sprintf("VM %d is being made", m.At.ID),
+			"It is locked (%s) and has no identity yet, as during a restore. Run again when that has ended.", settings["lock"])
+	case !strings.EqualFold(settings.UUID(), m.Identity.UUID):
+		return m.idReused(ctx, fmt.Sprintf("another VM, %q, with another SMBIOS UUID", settings["name"]))
+	}
+	if m.Identity.Claim != "" && found != nil && found.Claim != m.Identity.Claim {
+		return m.idReused(ctx, "a later create of "+found.Name)
+	}
+	m.Config, m.Notes, m.Mark = config, text, found
+	return nil
+}
+
+func (m *Machine) idReused(ctx context.Context, who string) error {
+	if err := m.refuseIfOtherProxmox(); err != nil {
+		return err
+	}
+	if m.Identity.Quiet {
+		return ErrGone
+	}
+	problem.Warn(ctx, problem.New(fmt.Sprintf("VM %d is no longer ours", m.At.ID),
+		"The id now belongs to %s, which is left alone. The VM that had it counts as deleted.", who))
+	return ErrGone
+}
+
+func IgnoreGone(err error) error {
+	if errors.Is(err, ErrGone) {
+		return nil
+	}
+	return err
+}

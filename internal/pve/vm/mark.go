@@ -1,0 +1,51 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/mark"
+)
+
+// EditMark changes the VM's mark, and reads the VM again.
+func (m *Machine) EditMark(ctx context.Context, change func(*mark.Node)) error {
+	err := m.Edit(ctx, func() (proxmox.Settings, error) {
+		if m.Mark == nil {
+			return nil, fmt.Errorf("the mark has been removed from the notes of VM %d; apply again to restore it", m.At.ID)
+		}
+		changed := *m.Mark
+		change(&changed)
+		return proxmox.Settings{"description": changed.Description(m.Notes)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.Reload(ctx)
+}
+
+func (m *Machine) Roll() mark.Roll {
+	if m.Mark == nil {
+		return mark.Roll{}
+	}
+	return m.Mark.Roll
+}
+
+// Swapped tells whether a rebuild's new disks are in place.
+func (m *Machine) Swapped() bool {
+	r := m.Roll()
+	return r.Swapped || r.Old != "" && !slices.ContainsFunc(m.Config.Current.Drives(), func(d proxmox.Drive) bool {
+		return slices.Contains(r.OldVolumes(), d.Volume())
+	})
+}
+
+// Built names what the boot disk was last rebuilt from.
+func (m *Machine) Built() string {
+	if m.Swapped() {
+		return m.Mark.Roll.Target
+	}
+	return ptr.Deref(m.Mark, mark.Node{}).Built
+}
