@@ -97,3 +97,27 @@ func (s Sum) String() string { return s.Algorithm + ":" + s.Hex }
 
 // IsZero tells that there is no checksum.
 func (s Sum) IsZero() bool { return s.Hex == "" }
+
+// Verifier is a writer that hashes what it is given.
+type Verifier struct {
+	hash.Hash
+	want Sum
+}
+
+// Verifier starts a check against a Sum that Parse returned.
+func (s Sum) Verifier() *Verifier { return &Verifier{algorithms[s.Algorithm](), s} }
+
+// Verify returns a *MismatchError unless what was written has the checksum.
+func (v *Verifier) Verify() error {
+	if got := (Sum{v.want.Algorithm, hex.EncodeToString(v.Sum(nil))}); got != v.want {
+		return &MismatchError{Want: v.want, Got: got}
+	}
+	return nil
+}
+
+// MismatchError says that data has another checksum.
+type MismatchError struct{ Want, Got Sum }
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("its checksum is %s, not %s", e.Got, e.Want)
+}

@@ -2,6 +2,7 @@
 package yamltext
 
 import (
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,4 +20,18 @@ func Encode[T any](documents ...T) (string, error) {
 	}
 	err := encoder.Close()
 	return text.String(), err
+}
+
+// PasteHint is a sentence, with a space before it, on what a copy from a web page has left in text
+// that does not parse. It is empty if there is nothing.
+func PasteHint(text string) string {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf(" Line %d is a Markdown fence: remove it.", i+1)
+		case strings.ContainsRune(line, '\u00a0'):
+			return fmt.Sprintf(" Line %d has a no-break space: type a plain one in its place.", i+1)
+		}
+	}
+	return ""
 }

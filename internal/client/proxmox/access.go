@@ -7,20 +7,6 @@ import (
 	"strings"
 )
 
-// WithToken returns a client for the same endpoints that logs in with another token.
-func (c *Client) WithToken(id, secret string) (*Client, error) {
-	config := c.servers[0].config
-	config.Token, config.Username, config.Password = id+"="+secret, "", ""
-	config.CredentialSource = "the issued token"
-	return New(config)
-}
-
-// APIURL is the first endpoint, with /api2/json.
-func (c *Client) APIURL() string { return c.servers[0].endpoint.APIURL() }
-
-// Trust is how the client checks certificates.
-func (c *Client) Trust() Trust { return c.servers[0].config.Trust }
-
 // Roles returns each role's privileges, in order. It needs no privilege.
 func (c *Client) Roles(ctx context.Context) (map[string][]string, error) {
 	var rows []struct{ RoleID, Privs Text }
@@ -82,4 +68,25 @@ func (c *Client) Revoke(ctx context.Context, entry ACL) error {
 	params := entry.params()
 	params.Set("delete", "1")
 	return c.Put(ctx, Path("access", "acl"), params, nil)
+}
+
+// Permissions is what the caller holds, by path. A path with nothing is left out.
+type Permissions map[string]Grants
+
+// Grants maps each privilege that is held to whether it propagates.
+type Grants map[string]Bool
+
+// Has tells whether a privilege is held, propagating or not.
+func (g Grants) Has(privilege string) bool {
+	_, held := g[privilege]
+	return held
+}
+
+// Permissions asks about one path, or with "" about the top paths and those that have an ACL or a pool.
+func (c *Client) Permissions(ctx context.Context, path string) (Permissions, error) {
+	params := url.Values{}
+	setIfAny(params, "path", path)
+	permissions := Permissions{}
+	err := c.Get(ctx, Path("access", "permissions"), params, &permissions)
+	return permissions, err
 }

@@ -175,3 +175,17 @@ func (c *Client) doOnce(ctx context.Context, r request, out any) error {
 	}
 	return reply.decode(r, out)
 }
+
+// WithToken returns a client for the same endpoints that logs in with another token.
+func (c *Client) WithToken(id, secret string) (*Client, error) {
+	config := c.servers[0].config
+	config.Token, config.Username, config.Password = id+"="+secret, "", ""
+	config.CredentialSource = "the issued token"
+	return New(config)
+}
+
+// APIURL is the first endpoint, with /api2/json.
+func (c *Client) APIURL() string { return c.servers[0].endpoint.APIURL() }
+
+// Trust is how the client checks certificates.
+func (c *Client) Trust() Trust { return c.servers[0].config.Trust }

@@ -46,25 +46,6 @@ func (g Guest) HasStats() bool { return g.Status != "unknown" && g.Status != "" 
 // Nameless tells that the listing does not have the guest's name: it has none, or the stand-in of a VM that is being created.
 func (g Guest) Nameless() bool { return !g.HasStats() || g.Name == "VM "+strconv.Itoa(g.ID) }
 
-// Storage is a storage as one host sees it.
-type Storage struct {
-	Name, Host, Type  string
-	Content           []string
-	Shared, Available bool
-	TotalMiB, UsedMiB int64
-}
-
-// Holds tells whether the storage accepts a content type.
-func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, content) }
-
-// KeepsQcow2 tells whether disks are files that need the qcow2 format to take snapshots.
-func (s Storage) KeepsQcow2() bool {
-	return slices.Contains([]string{"dir", "nfs", "cifs", "glusterfs"}, s.Type)
-}
-
-// CanLink tells whether the storage has linked clones.
-func (s Storage) CanLink() bool { return s.Type != "lvm" && s.Type != "iscsi" }
-
 type resourceRow struct {
 	Type, Node, Status, Lock, Content, Plugintype string
 	Name, Pool, Storage                           Text

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"strconv"
 )
 
 // Pool is a resource pool.
@@ -63,4 +64,22 @@ func (c *Client) DeletePool(ctx context.Context, name string) error {
 
 func poolMissing(err error, name string) bool {
 	return Says(err, "pool '"+name+"' does not exist")
+}
+
+// JoinPool puts a VM into a pool, out of any other.
+func (c *Client) JoinPool(ctx context.Context, id int, pool string) error {
+	err := c.Put(ctx, Path("pools"), url.Values{"poolid": {pool}, "vms": {strconv.Itoa(id)}, "allow-move": {"1"}}, nil)
+	if Says(err, "is already a pool member") {
+		return nil
+	}
+	return err
+}
+
+// LeavePool takes a VM out of a pool.
+func (c *Client) LeavePool(ctx context.Context, id int, pool string) error {
+	err := c.Put(ctx, Path("pools"), url.Values{"poolid": {pool}, "vms": {strconv.Itoa(id)}, "delete": {"1"}}, nil)
+	if Says(err, "is not a pool member") {
+		return nil
+	}
+	return err
 }

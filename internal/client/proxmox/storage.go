@@ -49,3 +49,31 @@ func (c *Client) DeleteVolume(ctx context.Context, host, storage, volume string)
 	// With a delay Proxmox answers when the task has ended, which saves polling it.
 	return c.Task(ctx, http.MethodDelete, Path("nodes", host, "storage", storage, "content", volume), url.Values{"delay": {"1"}})
 }
+
+// StorageFiles returns the volume ids of one content type that a host sees on a storage. Snippets
+// are silently left out for a caller without Datastore.Allocate.
+func (c *Client) StorageFiles(ctx context.Context, host, storage, content string) ([]string, error) {
+	var rows []struct{ VolID string }
+	err := c.Get(ctx, Path("nodes", host, "storage", storage, "content"), url.Values{"content": {content}}, &rows)
+	volumes := make([]string, len(rows))
+	for i, row := range rows {
+		volumes[i] = row.VolID
+	}
+	return volumes, err
+}
+
+// StorageOwners returns the guest's id for each disk that a host sees on a storage. Without
+// Datastore.Allocate, those of other people's guests are silently left out.
+func (c *Client) StorageOwners(ctx context.Context, host, storage string) (ids []int, err error) {
+	var rows []struct {
+		Content Text
+		VMID    Int
+	}
+	err = c.Get(ctx, Path("nodes", host, "storage", storage, "content"), nil, &rows)
+	for _, row := range rows {
+		if row.VMID != 0 && (row.Content == "images" || row.Content == "rootdir" || row.Content == "backup") {
+			ids = append(ids, int(row.VMID))
+		}
+	}
+	return ids, err
+}

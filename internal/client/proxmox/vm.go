@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // VM is where a VM is thought to be. A call to the wrong host fails as if it did not exist.
@@ -108,20 +110,25 @@ func (c *Client) Destroy(ctx context.Context, vm VM) error {
 	return err
 }
 
-// JoinPool puts a VM into a pool, out of any other.
-func (c *Client) JoinPool(ctx context.Context, id int, pool string) error {
-	err := c.Put(ctx, Path("pools"), url.Values{"poolid": {pool}, "vms": {strconv.Itoa(id)}, "allow-move": {"1"}}, nil)
-	if Says(err, "is already a pool member") {
-		return nil
+// CreateVM makes a stopped VM. IsIDConflict tells that another guest has the id.
+func (c *Client) CreateVM(ctx context.Context, vm VM, pool string, settings Settings) error {
+	params := url.Values{"vmid": {strconv.Itoa(vm.ID)}}
+	setIfAny(params, "pool", pool)
+	for key, value := range settings {
+		setIfAny(params, key, value)
 	}
-	return err
+	return c.run(ctx, request{
+		method: http.MethodPost, path: Path("nodes", vm.Host, "qemu"), params: params,
+		leftoverWarning: problem.New("An empty VM "+strconv.Itoa(vm.ID)+" may be left on "+vm.Host,
+			"Proxmox reserved the id and then failed to start its task. Only root can remove what it left. "+
+				"If `qm config %[1]d` there shows nothing but the lock, run: qm unlock %[1]d && qm destroy %[1]d", vm.ID),
+	})
 }
 
-// LeavePool takes a VM out of a pool.
-func (c *Client) LeavePool(ctx context.Context, id int, pool string) error {
-	err := c.Put(ctx, Path("pools"), url.Values{"poolid": {pool}, "vms": {strconv.Itoa(id)}, "delete": {"1"}}, nil)
-	if Says(err, "is not a pool member") {
-		return nil
-	}
-	return err
+// MakeTemplate converts a stopped VM. Setting `template` instead would leave disks that cannot be linked to.
+func (c *Client) MakeTemplate(ctx context.Context, vm VM) error {
+	return c.Task(ctx, http.MethodPost, vm.path("template"), nil)
 }
+
+// HasLinkedClones tells that Proxmox kept a template for that reason.
+func HasLinkedClones(err error) bool { return Says(err, "still in use by linked clone") }

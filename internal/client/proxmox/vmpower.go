@@ -3,7 +3,6 @@ package proxmox
 import (
 	"context"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -85,36 +84,4 @@ func (c *Client) Stop(ctx context.Context, vm VM) error {
 		return c.Task(ctx, http.MethodPost, vm.path("status", "stop"), nil)
 	}
 	return err
-}
-
-// GuestInterface is a network interface as the guest agent reports it.
-type GuestInterface struct {
-	MAC       string
-	Addresses []netip.Prefix
-}
-
-// GuestInterfaces asks the guest agent. Without one, Proxmox takes three seconds to say so.
-func (c *Client) GuestInterfaces(ctx context.Context, vm VM) ([]GuestInterface, error) {
-	var reply struct {
-		Result []struct {
-			MAC       string `json:"hardware-address"`
-			Addresses []struct {
-				Address string `json:"ip-address"`
-				Prefix  Int
-			} `json:"ip-addresses"`
-		}
-	}
-	if err := c.Get(ctx, vm.path("agent", "network-get-interfaces"), nil, &reply); err != nil {
-		return nil, err
-	}
-	interfaces := make([]GuestInterface, len(reply.Result))
-	for i, row := range reply.Result {
-		interfaces[i].MAC = row.MAC
-		for _, entry := range row.Addresses {
-			if address, err := netip.ParseAddr(entry.Address); err == nil {
-				interfaces[i].Addresses = append(interfaces[i].Addresses, netip.PrefixFrom(address, int(entry.Prefix)))
-			}
-		}
-	}
-	return interfaces, nil
 }

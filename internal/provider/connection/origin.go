@@ -22,32 +22,32 @@ type Evidence int
 const (
 	// Unsure is an object that is out of reach, or has nothing but its name to be known by.
 	Unsure Evidence = iota
-	// Proof is an object with the state's UUID or mark.
-	Proof
-	// Nothing is an object that would count as gone.
-	Nothing
+	// Proven is an object with the state's UUID or mark.
+	Proven
+	// Absent is an object that would count as gone.
+	Absent
 )
 
 // EvidenceOf takes whether the object is proven to be there, and whether it may be.
 func EvidenceOf(proven, possible bool) Evidence {
 	switch {
 	case proven:
-		return Proof
+		return Proven
 	case possible:
 		return Unsure
 	}
-	return Nothing
+	return Absent
 }
 
 // origin is what a run knows of the Proxmox that it talks to.
 type origin struct {
-	asking   singleflight.Group
-	identity atomic.Pointer[string]
-	// seeking lets one resource look for proof at a time, since the first proof serves all.
-	seeking sync.Mutex
-	// queue is shared by all who are looking, or are waiting to.
-	queue  sync.RWMutex
-	proven atomic.Bool
+	identityCall singleflight.Group
+	identity     atomic.Pointer[string]
+	// searchTurn lets one resource look for proof at a time, since the first proof serves all.
+	searchTurn sync.Mutex
+	// searches is shared by all who are looking, or are waiting to.
+	searches sync.RWMutex
+	proven   atomic.Bool
 }
 
 // Identity asks Proxmox once in a run.
@@ -56,7 +56,7 @@ func (s *Set) Identity(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err, _ = s.origin.asking.Do("", func() (any, error) {
+	if _, err, _ = s.origin.identityCall.Do("", func() (any, error) {
 		if s.origin.identity.Load() != nil {
 			return nil, nil
 		}
@@ -98,10 +98,10 @@ func (o *origin) check(identity, recorded, accepted string, seek func() (Evidenc
 			"The state was made on the Proxmox whose root CA has the fingerprint %s..., and the endpoint's has %s.... "+
 				"Nothing was changed or forgotten. Correct endpoint, fallback_endpoints or PVE_ENDPOINT.\n\n%s", recorded, identity, acceptAdvice(name))
 	}
-	evidence, err := o.seekProof(seek)
-	if evidence == Nothing && err == nil {
-		o.queue.Lock() // Those who are looking at the same time may yet find proof.
-		defer o.queue.Unlock()
+	evidence, err := o.search(seek)
+	if evidence == Absent && err == nil {
+		o.searches.Lock() // Those who are looking at the same time may yet find proof.
+		defer o.searches.Unlock()
 	}
 	switch {
 	case o.proven.Load():
@@ -114,16 +114,16 @@ func (o *origin) check(identity, recorded, accepted string, seek func() (Evidenc
 			"Check endpoint, fallback_endpoints and PVE_ENDPOINT.\n\n%s", acceptAdvice(name))
 }
 
-func (o *origin) seekProof(seek func() (Evidence, error)) (Evidence, error) {
-	o.queue.RLock()
-	defer o.queue.RUnlock()
-	o.seeking.Lock()
-	defer o.seeking.Unlock()
+func (o *origin) search(seek func() (Evidence, error)) (Evidence, error) {
+	o.searches.RLock()
+	defer o.searches.RUnlock()
+	o.searchTurn.Lock()
+	defer o.searchTurn.Unlock()
 	if o.proven.Load() {
-		return Proof, nil
+		return Proven, nil
 	}
 	evidence, err := seek()
-	if evidence == Proof && err == nil {
+	if evidence == Proven && err == nil {
 		o.proven.Store(true)
 	}
 	return evidence, err

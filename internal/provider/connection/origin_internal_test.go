@@ -11,18 +11,18 @@ func TestAResourceIsUsedOnlyInTheProxmoxThatItBelongsTo(t *testing.T) {
 		record                       string
 		refused                      bool
 	}{
-		"the recorded one, and its object is gone": {identity: "a", recorded: "a", evidence: Nothing, record: "a"},
+		"the recorded one, and its object is gone": {identity: "a", recorded: "a", evidence: Absent, record: "a"},
 		"another":                               {identity: "b", recorded: "a", record: "a", refused: true},
-		"another that has a copy of its object": {identity: "b", recorded: "a", proven: true, evidence: Proof, record: "a", refused: true},
+		"another that has a copy of its object": {identity: "b", recorded: "a", proven: true, evidence: Proven, record: "a", refused: true},
 		"another that is accepted":              {identity: "b", recorded: "a", accepted: "b", record: "b"},
 		"a third while another is accepted":     {identity: "c", recorded: "a", accepted: "b", record: "a", refused: true},
-		"no record, and its object":             {identity: "a", evidence: Proof, record: "a"},
+		"no record, and its object":             {identity: "a", evidence: Proven, record: "a"},
 		"no record, and a namesake":             {identity: "a", evidence: Unsure},
-		"no record, and nothing":                {identity: "a", evidence: Nothing, refused: true},
-		"no record, and another's proof":        {identity: "a", proven: true, evidence: Nothing, record: "a"},
-		"no identity, and its object":           {recorded: "a", evidence: Proof, record: "a"},
-		"no identity, and nothing":              {recorded: "a", evidence: Nothing, record: "a", refused: true},
-		"no identity, which is accepted":        {recorded: "a", accepted: unidentified, evidence: Nothing, record: "a"},
+		"no record, and nothing":                {identity: "a", evidence: Absent, refused: true},
+		"no record, and another's proof":        {identity: "a", proven: true, evidence: Absent, record: "a"},
+		"no identity, and its object":           {recorded: "a", evidence: Proven, record: "a"},
+		"no identity, and nothing":              {recorded: "a", evidence: Absent, record: "a", refused: true},
+		"no identity, which is accepted":        {recorded: "a", accepted: unidentified, evidence: Absent, record: "a"},
 	} {
 		var o origin
 		o.proven.Store(c.proven)

@@ -3,6 +3,7 @@ package connection
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -106,4 +107,49 @@ func (s *Set) HeldBack() error {
 		return err
 	}
 	return errors.Join(err, s.permissions.HeldBack())
+}
+
+// NoteEdit is for a refresh, and for the plan of a resource that is to exist. A destroy does both
+// in an earlier pass, with another provider process, and then only plans deletes.
+func (s *Set) NoteEdit() {
+	if s != nil {
+		s.edit.Store(true)
+	}
+}
+
+// Editing tells the plan of a delete that it belongs to an edit of the configuration, and not to a destroy.
+// Terraform 1.11 plans the delete before it refreshes that resource, so without a report it can
+// tell only from another resource of this provider, such as one that the node depends on.
+func (s *Set) Editing() bool { return s != nil && s.edit.Load() || s.Reporting() }
+
+// Later keeps some work for the end of the report, when every node has been planned. Of the calls
+// with one key, the last counts. It returns false, and keeps nothing, if no report is open.
+func (s *Set) Later(key string, work func(context.Context)) bool {
+	if s == nil {
+		return false
+	}
+	s.report.mu.Lock()
+	defer s.report.mu.Unlock()
+	if s.report.open == 0 {
+		return false
+	}
+	if s.report.later == nil {
+		s.report.later = map[string]func(context.Context){}
+	}
+	s.report.later[key] = work
+	return true
+}
+
+// RunLater does the work that Later kept. It comes before EndReport.
+func (s *Set) RunLater(ctx context.Context) {
+	if s == nil {
+		return
+	}
+	s.report.mu.Lock()
+	later := s.report.later
+	s.report.later = nil
+	s.report.mu.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(later)) {
+		later[key](ctx)
+	}
 }

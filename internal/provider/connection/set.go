@@ -200,3 +200,12 @@ func (s *Set) clusterStatus(ctx context.Context) (*proxmox.ClusterStatus, error)
 	}
 	return s.status, err
 }
+
+// Forecast returns what this run's plans have in common.
+func (s *Set) Forecast() *forecast.Forecast {
+	if s == nil {
+		return forecast.New(s)
+	}
+	s.forecastOnce.Do(func() { s.forecast = forecast.New(s) })
+	return s.forecast
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -80,4 +81,29 @@ type positiveDuration struct{ kit.Requirement }
 func (positiveDuration) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
 	_, err := drainTimeout(req.ConfigValue)
 	resp.Diagnostics.Append(kit.Diagnose("The drain's timeout is not valid", err)...)
+}
+
+const deleteLocalVolumesKey = "delete_local_volumes"
+
+// SaveDeleteLocalVolumes hands Delete, which sees only the state, the delete_local_volumes that the
+// configuration has now. With nil the one last applied stands.
+func SaveDeleteLocalVolumes(ctx context.Context, planned kit.PrivateState, allowed *bool, diags *diag.Diagnostics) {
+	if allowed == nil {
+		diags.Append(planned.SetKey(ctx, deleteLocalVolumesKey, nil)...)
+	} else {
+		kit.SavePrivate(ctx, planned, deleteLocalVolumesKey, allowed, diags)
+	}
+}
+
+// LoadDeleteLocalVolumes returns what PlanPermission was given.
+func LoadDeleteLocalVolumes(ctx context.Context, planned kit.PrivateState, diags *diag.Diagnostics) *bool {
+	return kit.LoadPrivate[*bool](ctx, planned, deleteLocalVolumesKey, diags)
+}
+
+// WithDeleteLocalVolumes returns the policy with such a permission in place of its own.
+func WithDeleteLocalVolumes(policy drain.Policy, allowed *bool) drain.Policy {
+	if allowed != nil {
+		policy.DeleteLocalVolumes = *allowed
+	}
+	return policy
 }

@@ -59,8 +59,8 @@ func (p *poolModel) set(found *proxmox.CephPoolSettings) {
 	p.Size, p.MinSize, p.Autoscale = types.Int64Value(found.Size), types.Int64Value(found.MinSize), types.BoolValue(found.Autoscale == "on")
 }
 
-// fill gives values to what the plan left unknown, and holds to the rest.
-func (m *model) fill(pool *ceph.Pool) {
+// fillUnknown gives values to what the plan left unknown, and holds to the rest.
+func (m *model) fillUnknown(pool *ceph.Pool) {
 	var found poolModel
 	found.set(&pool.CephPoolSettings)
 	m.Pool.Size = knownOr(m.Pool.Size, found.Size)

@@ -47,14 +47,14 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	if plan == nil {
-		fail(r.permitDestroy(ctx, prior))
+		fail(r.checkDestroyPrivileges(ctx, prior))
 		fail(r.checkVolumes(ctx, prior, nil))
 		return
 	}
 	if prior != nil && (!prior.Name.Equal(plan.Name) || !prior.Pool.Name.Equal(plan.Pool.Name)) {
 		problem.Warn(ctx, problem.New("The Ceph client "+prior.Name.ValueString()+" is replaced",
 			"Its key stops working, also for the volumes that are mounted with it, and no image moves. To keep those, add a second pve_ceph_client instead."))
-		fail(r.permitDestroy(ctx, prior)) // The new one is planned in a call of its own.
+		fail(r.checkDestroyPrivileges(ctx, prior)) // The new one is planned in a call of its own.
 		fail(r.checkVolumes(ctx, prior, plan))
 		return
 	}
@@ -63,7 +63,7 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		plan.Caps = kit.StringMap(ceph.Caps(plan.Pool.Name.ValueString()))
 	}
 	if prior != nil {
-		plan.keep(prior, config)
+		plan.keepUnchanged(prior, config)
 		fail(plan.render(ctx))
 	}
 	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); !resp.Plan.Raw.Equal(req.State.Raw) {
@@ -71,8 +71,8 @@ func (r *clientResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 }
 
-// keep carries over what an update does not change.
-func (m *model) keep(prior, config *model) {
+// keepUnchanged carries over what an update does not change.
+func (m *model) keepUnchanged(prior, config *model) {
 	m.Key, m.FSID, m.Monitors, m.PublicNetworks, m.PoolOwned = prior.Key, prior.FSID, prior.Monitors, prior.PublicNetworks, prior.PoolOwned
 	unset := prior.Pool
 	if prior.Pool.Size.IsNull() {
@@ -90,7 +90,7 @@ func (m *model) keep(prior, config *model) {
 	}
 }
 
-func (r *clientResource) permit(ctx context.Context, verb, name string, changesPool bool) error {
+func (r *clientResource) checkPrivileges(ctx context.Context, verb, name string, changesPool bool) error {
 	needs := []permission.Need{permission.ReadCeph.Here()}
 	if changesPool {
 		needs = append(needs, permission.ChangeCephPool.Here())
@@ -98,8 +98,8 @@ func (r *clientResource) permit(ctx context.Context, verb, name string, changesP
 	return r.Connections.CheckPrivileges(ctx, verb+" the Ceph client "+name, needs...)
 }
 
-func (r *clientResource) permitDestroy(ctx context.Context, prior *model) error {
-	return r.permit(ctx, "destroy", prior.Name.ValueString(), prior.Pool.DeleteOnDestroy.ValueBool() && prior.PoolOwned.ValueBool())
+func (r *clientResource) checkDestroyPrivileges(ctx context.Context, prior *model) error {
+	return r.checkPrivileges(ctx, "destroy", prior.Name.ValueString(), prior.Pool.DeleteOnDestroy.ValueBool() && prior.PoolOwned.ValueBool())
 }
 
 // checkRename refuses a replacement that would remove the working client and then fail to make the new one.
@@ -122,12 +122,12 @@ func (r *clientResource) checkChange(ctx context.Context, config *model, creatin
 		verb = "create"
 	}
 	if config.Pool.Name.IsUnknown() || config.Pool.Size.IsUnknown() || config.Pool.MinSize.IsUnknown() {
-		return r.permit(ctx, verb, spec.Name, false) // The rest is checked when the plan is made again at apply.
+		return r.checkPrivileges(ctx, verb, spec.Name, false) // The rest is checked when the plan is made again at apply.
 	}
 	cluster, err := r.cluster(ctx)
 	if proxmox.IsForbidden(err) {
 		// Whether the pool exists cannot be seen, so a create is taken to make it.
-		return r.permit(ctx, verb, spec.Name, creating)
+		return r.checkPrivileges(ctx, verb, spec.Name, creating)
 	}
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (r *clientResource) checkChange(ctx context.Context, config *model, creatin
 	if err := cluster.WarnOfStorages(ctx, spec.Pool); err != nil {
 		return err
 	}
-	return r.permit(ctx, verb, spec.Name, found == nil || want != found.CephPoolSettings)
+	return r.checkPrivileges(ctx, verb, spec.Name, found == nil || want != found.CephPoolSettings)
 }
 
 // checkVolumes is for a client that goes. Its successor, if it has one, serves the same pool's volumes as well.

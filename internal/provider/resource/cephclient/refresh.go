@@ -41,7 +41,7 @@ func (r *clientResource) refresh(ctx context.Context, m *model) (gone bool, err 
 	name := m.Name.ValueString()
 	cluster, err := r.cluster(ctx)
 	if proxmox.IsForbidden(err) {
-		return false, errors.Join(r.permit(ctx, "read", name, false), err)
+		return false, errors.Join(r.checkPrivileges(ctx, "read", name, false), err)
 	}
 	if err != nil {
 		return false, err

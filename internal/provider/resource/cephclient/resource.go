@@ -106,7 +106,7 @@ func (r *clientResource) create(ctx context.Context, m *model, spec ceph.Spec) e
 		return err
 	}
 	m.setClient(admin, client.Key, ceph.Caps(m.Pool.Name.ValueString()))
-	m.fill(pool)
+	m.fillUnknown(pool)
 	return m.render(ctx)
 }
 
@@ -119,7 +119,7 @@ func (r *clientResource) update(ctx context.Context, m *model, spec ceph.Spec) e
 	if err != nil {
 		return err
 	}
-	m.fill(pool)
+	m.fillUnknown(pool)
 	return m.render(ctx)
 }
 

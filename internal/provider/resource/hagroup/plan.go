@@ -37,7 +37,7 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 					"If the cluster module has decided that, set control_plane.ha = true to keep HA, or to hear what it lacks.")
 		}
 		if r.Connected(&resp.Diagnostics) {
-			resp.Diagnostics.Append(r.diagnosePlan(ctx, before, r.permit(ctx, "destroy", before))...)
+			resp.Diagnostics.Append(r.diagnosePlan(ctx, before, r.checkPrivileges(ctx, "destroy", before))...)
 		}
 		return
 	}
@@ -64,7 +64,7 @@ func (r *groupResource) plan(ctx context.Context, m *model, change ha.Change, ed
 		verb = "change"
 	}
 	if edited {
-		if err := r.permit(ctx, verb, *m); err != nil {
+		if err := r.checkPrivileges(ctx, verb, *m); err != nil {
 			return err
 		}
 	}
@@ -85,13 +85,13 @@ func (r *groupResource) plan(ctx context.Context, m *model, change ha.Change, ed
 			"Its entries or the cluster's hosts have changed. Applying will %s.", strings.Join(writes, ", ")))
 	}
 	m.HostOrder = types.MapUnknown(orderType)
-	return r.permit(ctx, verb, *m)
+	return r.checkPrivileges(ctx, verb, *m)
 }
 
 func (r *groupResource) diagnosePlan(ctx context.Context, m model, err error) diag.Diagnostics {
 	return kit.Diagnose("Cannot plan the HA group "+m.Name.ValueString(), r.Connections.HoldBack(ctx, err))
 }
 
-func (r *groupResource) permit(ctx context.Context, verb string, m model) error {
+func (r *groupResource) checkPrivileges(ctx context.Context, verb string, m model) error {
 	return r.Connections.CheckPrivileges(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
 }

@@ -107,7 +107,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		err = r.applyManifests(ctx, m, model{}, ledger, "")
 	}
 	if err == nil {
-		err = r.await(ctx, &m, m.nodeNames())
+		err = r.waitForNodes(ctx, &m, m.nodeNames())
 	}
 	if resp.Diagnostics.Append(kit.Diagnose("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
 		kit.SavePrivate(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
@@ -116,8 +116,8 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 }
 
-// await waits for some nodes, and then fills in the kubeconfig.
-func (r *clusterResource) await(ctx context.Context, m *model, names []string) error {
+// waitForNodes waits for some nodes, and then fills in the kubeconfig.
+func (r *clusterResource) waitForNodes(ctx context.Context, m *model, names []string) error {
 	if m.IfRunning.ValueBool() {
 		if m.Kubeconfig.IsUnknown() {
 			m.Kubeconfig = types.StringNull()
@@ -147,7 +147,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	if m.Kubeconfig = types.StringUnknown(); r.await(ctx, &m, nil) == nil {
+	if m.Kubeconfig = types.StringUnknown(); r.waitForNodes(ctx, &m, nil) == nil {
 		m.Drift = r.drift(ctx, m, readLedger(ctx, req.Private))
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
@@ -167,7 +167,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	err := r.applyManifests(ctx, m, prior, ledger, kit.LoadPrivate[string](ctx, req.Private, uidKey, &resp.Diagnostics))
 	if err == nil {
 		r.recordUID(ctx, m, prior, resp.Private, &resp.Diagnostics)
-		if err = r.await(ctx, &m, m.newNodes(prior)); err != nil {
+		if err = r.waitForNodes(ctx, &m, m.newNodes(prior)); err != nil {
 			// The manifests are applied, so going back to the old ones must be a change.
 			prior.Manifests = m.Manifests
 			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)

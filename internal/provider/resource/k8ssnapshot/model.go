@@ -54,8 +54,8 @@ func (m model) set() snapshot.Set {
 	return set
 }
 
-// narrowed returns m's set with only the VMs that planned lists, and the ids of the others.
-func (m model) narrowed(planned model) (set snapshot.Set, removed []int) {
+// withoutRemovedVMs returns m's set with only the VMs that planned lists, and the ids of the others.
+func (m model) withoutRemovedVMs(planned model) (set snapshot.Set, removed []int) {
 	set = m.set()
 	kept, _ := planned.ids()
 	for _, id := range set.IDs() {

@@ -19,7 +19,7 @@ import (
 )
 
 // ModifyPlan checks a replacement's new snapshot in its second call, which has no prior state.
-func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (r *snapshotResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	var prior, planned *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
@@ -28,11 +28,11 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	var err error
 	switch {
 	case planned == nil:
-		err = r.permit(ctx, "delete snapshot "+prior.Name.ValueString(), prior.set().IDs(), permission.SnapshotVM)
+		err = r.checkPrivileges(ctx, "delete snapshot "+prior.Name.ValueString(), prior.set().IDs(), permission.SnapshotVM)
 	case prior == nil:
 		err = errors.Join(r.checkAccess(ctx, model{}, *planned), r.checkTake(ctx, *planned))
 	default:
-		if resp.RequiresReplace = prior.retaken(*planned); len(resp.RequiresReplace) > 0 {
+		if resp.RequiresReplace = prior.needsNewSnapshot(*planned); len(resp.RequiresReplace) > 0 {
 			err = r.checkRetake(ctx, *prior, *planned)
 			break
 		}
@@ -44,8 +44,8 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	}
 }
 
-// retaken returns the attributes that call for a new snapshot: no VM can join a moment that has passed.
-func (m model) retaken(planned model) (changed path.Paths) {
+// needsNewSnapshot returns the attributes that call for a new snapshot: no VM can join a moment that has passed.
+func (m model) needsNewSnapshot(planned model) (changed path.Paths) {
 	if !planned.Name.Equal(m.Name) {
 		changed.Append(path.Root("name"))
 	}
@@ -58,12 +58,12 @@ func (m model) retaken(planned model) (changed path.Paths) {
 
 // updated returns planned with its computed attributes.
 func (m model) updated(planned model) model {
-	set, _ := m.narrowed(planned)
+	set, _ := m.withoutRemovedVMs(planned)
 	set.Rollbacks = max(set.Rollbacks, planned.RollbackCount.ValueInt64())
 	return planned.with(set)
 }
 
-func (r *Resource) checkRetake(ctx context.Context, prior, planned model) error {
+func (r *snapshotResource) checkRetake(ctx context.Context, prior, planned model) error {
 	if planned.RollbackCount.IsUnknown() {
 		return unknownCount()
 	}
@@ -100,7 +100,7 @@ func unknownCount() error {
 }
 
 // checkAccess finds the settings that the change would lack. It dials nothing.
-func (r *Resource) checkAccess(ctx context.Context, prior, planned model) (err error) {
+func (r *snapshotResource) checkAccess(ctx context.Context, prior, planned model) (err error) {
 	if planned.drains() && !planned.Drain.IsUnknown() && !prior.drains() && !r.Connections.HasKubernetes(planned.Kubernetes) {
 		err = snapshot.NoKubernetes()
 	}
@@ -111,7 +111,7 @@ func (r *Resource) checkAccess(ctx context.Context, prior, planned model) (err e
 	return err
 }
 
-func (r *Resource) checkTake(ctx context.Context, m model) error {
+func (r *snapshotResource) checkTake(ctx context.Context, m model) error {
 	s, err := r.service(ctx, m)
 	if err != nil {
 		return err
@@ -121,15 +121,15 @@ func (r *Resource) checkTake(ctx context.Context, m model) error {
 	if len(m.VMIDs.Elements()) > 1 {
 		jobs = append(jobs, permission.PauseVM)
 	}
-	if err := r.permit(ctx, "take snapshot "+m.Name.ValueString(), ids, jobs...); err != nil {
+	if err := r.checkPrivileges(ctx, "take snapshot "+m.Name.ValueString(), ids, jobs...); err != nil {
 		return err
 	}
 	return s.CheckTake(ctx, m.spec(), complete)
 }
 
-func (r *Resource) checkUpdate(ctx context.Context, prior, planned model) error {
-	set, removed := prior.narrowed(planned)
-	if err := r.permit(ctx, "delete snapshot "+set.Name, removed, permission.SnapshotVM); err != nil {
+func (r *snapshotResource) checkUpdate(ctx context.Context, prior, planned model) error {
+	set, removed := prior.withoutRemovedVMs(planned)
+	if err := r.checkPrivileges(ctx, "delete snapshot "+set.Name, removed, permission.SnapshotVM); err != nil {
 		return err
 	}
 	count := planned.RollbackCount.ValueInt64()
@@ -143,7 +143,7 @@ func (r *Resource) checkUpdate(ctx context.Context, prior, planned model) error 
 		}
 		return nil
 	}
-	if err := r.permit(ctx, "roll back to snapshot "+set.Name, set.IDs(), permission.SnapshotVM, permission.RollBackVM); err != nil {
+	if err := r.checkPrivileges(ctx, "roll back to snapshot "+set.Name, set.IDs(), permission.SnapshotVM, permission.RollBackVM); err != nil {
 		return err
 	}
 	s, err := r.service(ctx, planned)
@@ -153,8 +153,8 @@ func (r *Resource) checkUpdate(ctx context.Context, prior, planned model) error 
 	return s.CheckRollBack(ctx, set, count)
 }
 
-// permit asks nothing for a VM that is not there, whose path no pool reaches.
-func (r *Resource) permit(ctx context.Context, change string, ids []int, jobs ...permission.Job) error {
+// checkPrivileges asks nothing for a VM that is not there, whose path no pool reaches.
+func (r *snapshotResource) checkPrivileges(ctx context.Context, change string, ids []int, jobs ...permission.Job) error {
 	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return err

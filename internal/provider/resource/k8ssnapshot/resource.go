@@ -23,19 +23,18 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
-// Resource is pve_k8s_snapshot.
-type Resource struct{ lifecycle.Base }
+type snapshotResource struct{ lifecycle.Base }
 
-var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
+var _ resource.ResourceWithModifyPlan = (*snapshotResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return lifecycle.Identify(&Resource{lifecycle.Named("k8s_snapshot")},
+	return lifecycle.Identify(&snapshotResource{lifecycle.Named("k8s_snapshot")},
 		lifecycle.TextKey("name", "The snapshot's name."),
 		lifecycle.NumberKey("vm_id", "The id of any one of its VMs. The state records the lowest.").LowestOf("vm_ids"))
 }
 
-func (r *Resource) service(ctx context.Context, m model) (s snapshot.Service, err error) {
+func (r *snapshotResource) service(ctx context.Context, m model) (s snapshot.Service, err error) {
 	if s.API, err = r.Connections.Proxmox(); err != nil {
 		return s, err
 	}
@@ -45,7 +44,7 @@ func (r *Resource) service(ctx context.Context, m model) (s snapshot.Service, er
 	return s, err
 }
 
-func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+func (r *snapshotResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	limit, diags := m.Timeouts.Create(ctx, defaultTimeout)
@@ -71,7 +70,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 
 // Read keeps a snapshot that is lost, even with all of its VMs: its nodes may be
 // cordoned, and a raised rollback_count must be refused and not answered with a new snapshot.
-func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+func (r *snapshotResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -92,7 +91,7 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 }
 
 // Update saves nothing after a failure, so the next apply repeats it. Each step allows that.
-func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+func (r *snapshotResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	var m, prior model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
@@ -108,7 +107,7 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 	}
 }
 
-func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+func (r *snapshotResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var m model
 	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
 	limit, diags := m.Timeouts.Delete(ctx, defaultTimeout)
@@ -124,7 +123,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the snapshot "+m.Name.ValueString(), err)...)
 }
 
-func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+func (r *snapshotResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name, number, _ := strings.Cut(strings.TrimSpace(req.ID), "/")
 	id, err := strconv.Atoi(number)
 	if err != nil || id < minVMID || id > maxVMID || !validName.MatchString(name) {
@@ -150,7 +149,7 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 }
 
 // Locate goes by the VMs' UUIDs.
-func (r *Resource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+func (r *snapshotResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
 	return r.Nodes.Members.HoldsAny(ctx, m.set().UUIDs)

@@ -28,7 +28,7 @@ const (
 
 var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{1,39}$`)
 
-func (*Resource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+func (*snapshotResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	drain, etcd := kubeattr.DrainAttribute(), kubeattr.EtcdAttribute()
 	drain.MarkdownDescription = "Drains the nodes before the snapshot, and keeps them cordoned until it is destroyed. `{}` takes the defaults. " +
 		"By default nothing is drained. Adding it later drains the nodes and removing it uncordons them; the snapshot stays."

@@ -6,8 +6,8 @@ import (
 	"terraform-provider-pve/internal/node/snapshot"
 )
 
-func (r *Resource) update(ctx context.Context, prior, m model) (snapshot.Set, error) {
-	set, removed := prior.narrowed(m)
+func (r *snapshotResource) update(ctx context.Context, prior, m model) (snapshot.Set, error) {
+	set, removed := prior.withoutRemovedVMs(m)
 	s, err := r.service(ctx, m)
 	if err == nil && len(removed) > 0 {
 		err = s.Delete(ctx, prior.set(), removed, prior.drains())

@@ -15,11 +15,11 @@ import (
 // clusterKey holds kubenode.ClusterUID of the cluster in which the machine's Node was first seen.
 const clusterKey = "cluster_uid"
 
-func (r *Resource) recordCluster(ctx context.Context, m model, machine identity, state kit.PrivateState, diags *diag.Diagnostics) {
+func (r *cleanupResource) recordCluster(ctx context.Context, m model, machine identity, state kit.PrivateState, diags *diag.Diagnostics) {
 	if kit.LoadPrivate[string](ctx, state, clusterKey, diags) != "" {
 		return
 	}
-	if found := r.lookAtNode(ctx, m); found != nil && machine.node(m.name()).Is(found) {
+	if found := r.tryGetNode(ctx, m); found != nil && machine.node(m.name()).Is(found) {
 		client, _ := r.Connections.Kubernetes(ctx, m.Kubernetes) // It has just answered.
 		kit.SavePrivate(ctx, state, clusterKey, kubenode.ClusterUID(ctx, client), diags)
 	}

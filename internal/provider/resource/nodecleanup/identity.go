@@ -18,7 +18,7 @@ import (
 const (
 	identityKey = "identity"
 	// Create, refresh and plan can do without the Node, and the cluster may not be up yet.
-	lookTimeout = 5 * time.Second
+	readTimeout = 5 * time.Second
 )
 
 // identity is the machine that had the Node's name when we first saw it. Without vm_uuid it is all
@@ -38,7 +38,7 @@ func (m model) recorded(ctx context.Context, state kit.PrivateState, diags *diag
 }
 
 // observed is m with the identity that is recorded after a look at the Node.
-func (r *Resource) observed(ctx context.Context, m model, state kit.PrivateState, diags *diag.Diagnostics) model {
+func (r *cleanupResource) observed(ctx context.Context, m model, state kit.PrivateState, diags *diag.Diagnostics) model {
 	diags.Append(r.observe(ctx, m, state)...)
 	recorded := m.recorded(ctx, state, diags)
 	m.SystemUUID, m.NodeUID = kit.StringOrNull(recorded.UUID), kit.StringOrNull(recorded.UID)
@@ -46,13 +46,13 @@ func (r *Resource) observed(ctx context.Context, m model, state kit.PrivateState
 }
 
 // observe records the Node's identity at first sight, and warns once the name is another machine's.
-func (r *Resource) observe(ctx context.Context, m model, state kit.PrivateState) (diags diag.Diagnostics) {
+func (r *cleanupResource) observe(ctx context.Context, m model, state kit.PrivateState) (diags diag.Diagnostics) {
 	if m.hasVM() {
 		r.recordCluster(ctx, m, identity{UUID: m.VMUUID.ValueString()}, state, &diags)
 		return diags
 	}
 	recorded := m.recorded(ctx, state, &diags)
-	found := r.lookAtNode(ctx, m)
+	found := r.tryGetNode(ctx, m)
 	if found != nil {
 		r.recordCluster(ctx, m, cmp.Or(recorded, identityOf(found)), state, &diags)
 	}
@@ -69,13 +69,13 @@ func (r *Resource) observe(ctx context.Context, m model, state kit.PrivateState)
 	return diags
 }
 
-// lookAtNode returns nil when the Node cannot be seen, for whatever reason.
-func (r *Resource) lookAtNode(ctx context.Context, m model) *corev1.Node {
+// tryGetNode returns nil when the Node cannot be seen, for whatever reason.
+func (r *cleanupResource) tryGetNode(ctx context.Context, m model) *corev1.Node {
 	client, err := r.Connections.Kubernetes(ctx, m.Kubernetes)
 	if client == nil || err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	found, err := client.CoreV1().Nodes().Get(ctx, m.name(), metav1.GetOptions{})
 	if err != nil {
@@ -85,13 +85,13 @@ func (r *Resource) lookAtNode(ctx context.Context, m model) *corev1.Node {
 	return found
 }
 
-// orFirstSight covers a Node that was never seen before. Some releases of Terraform do not pass on
+// recordedOrCurrent covers a Node that was never seen before. Some releases of Terraform do not pass on
 // what the refresh before a destroy has recorded.
-func (r *Resource) orFirstSight(ctx context.Context, m model, recorded identity) identity {
+func (r *cleanupResource) recordedOrCurrent(ctx context.Context, m model, recorded identity) identity {
 	if m.hasVM() || recorded != (identity{}) {
 		return recorded
 	}
-	if found := r.lookAtNode(ctx, m); found != nil {
+	if found := r.tryGetNode(ctx, m); found != nil {
 		return identityOf(found)
 	}
 	return recorded

@@ -25,9 +25,9 @@ func (m model) hasVM() bool { return !m.VMID.IsNull() }
 
 func (m model) vmID() int { return int(m.VMID.ValueInt64()) }
 
-// retargeted returns the attributes by which planned names, or may name, another node than m.
+// replacedBy returns the attributes by which planned names, or may name, another node than m.
 // Learning or forgetting which VM the node runs on makes it no other node.
-func (m model) retargeted(planned model) (changed path.Paths) {
+func (m model) replacedBy(planned model) (changed path.Paths) {
 	// Correcting the name of a VM's Node must not retire that very VM.
 	if planned.name() != m.name() && (!m.hasVM() || !strings.EqualFold(planned.VMUUID.ValueString(), m.VMUUID.ValueString())) {
 		changed.Append(path.Root("node_name"))

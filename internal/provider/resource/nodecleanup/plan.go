@@ -23,7 +23,7 @@ const editKey = "edit"
 
 // ModifyPlan decides on replacement here, not in attribute modifiers, so that the warning about the
 // node that goes rests on the same decision.
-func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (r *cleanupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	var prior, planned *model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &planned)...); resp.Diagnostics.HasError() {
@@ -35,20 +35,20 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the cleanup of "+planned.name(), r.checkAccess(ctx, *planned))...)
 	}
 	if planned != nil && prior != nil {
-		resp.RequiresReplace = prior.retargeted(*planned)
+		resp.RequiresReplace = prior.replacedBy(*planned)
 		planned.SystemUUID, planned.NodeUID = prior.SystemUUID, prior.NodeUID
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, planned)...)
 	}
 	var retired *forecast.Departure
 	if prior != nil && (planned == nil || len(resp.RequiresReplace) > 0) {
-		retired = r.announce(ctx, *prior, r.orFirstSight(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
-		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the cleanup of "+prior.name(), r.permit(ctx, *prior))...)
+		retired = r.warnOfRetirement(ctx, *prior, r.recordedOrCurrent(ctx, *prior, prior.recorded(ctx, req.Private, &resp.Diagnostics)))
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan the cleanup of "+prior.name(), r.checkPrivileges(ctx, *prior))...)
 	}
 	r.forecastNode(ctx, prior, planned, retired, resp)
 }
 
-// permit asks nothing for a VM that is gone, whose path no pool reaches any more.
-func (r *Resource) permit(ctx context.Context, m model) error {
+// checkPrivileges asks nothing for a VM that is gone, whose path no pool reaches any more.
+func (r *cleanupResource) checkPrivileges(ctx context.Context, m model) error {
 	if !m.hasVM() {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (r *Resource) permit(ctx context.Context, m model) error {
 }
 
 // checkAccess finds now the settings that a destroy would lack. It dials nothing.
-func (r *Resource) checkAccess(ctx context.Context, m model) error {
+func (r *cleanupResource) checkAccess(ctx context.Context, m model) error {
 	if r.Connections == nil {
 		return nil
 	}
@@ -81,12 +81,12 @@ func (r *Resource) checkAccess(ctx context.Context, m model) error {
 	return nil
 }
 
-// announce warns of the node that destroying m retires, and returns it. When in doubt, it warns.
-func (r *Resource) announce(ctx context.Context, m model, recorded identity) *forecast.Departure {
+// warnOfRetirement warns of the node that destroying m retires, and returns it. When in doubt, it warns.
+func (r *cleanupResource) warnOfRetirement(ctx context.Context, m model, recorded identity) *forecast.Departure {
 	steps, gone := "evicts its pods and deletes the Node. Its machine keeps running", false
 	if m.hasVM() {
 		steps = fmt.Sprintf("evicts its pods, powers VM %d off and deletes the Node", m.vmID())
-		lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
+		lookCtx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		machine, err := r.machine(lookCtx, m)
 		if gone = errors.Is(err, vm.ErrGone); gone {
@@ -96,10 +96,10 @@ func (r *Resource) announce(ctx context.Context, m model, recorded identity) *fo
 				return nil
 			}
 		}
-	} else if found := r.lookAtNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
+	} else if found := r.tryGetNode(ctx, m); found != nil && !recorded.node(m.name()).Is(found) {
 		return nil
 	}
-	if found := r.lookAtNode(ctx, m); found != nil && kubenode.IsControlPlane(found) {
+	if found := r.tryGetNode(ctx, m); found != nil && kubenode.IsControlPlane(found) {
 		reach, _ := r.reach(ctx, m) // Its drain has been validated.
 		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, kubenode.Identity{Name: m.name(), UID: string(found.UID)}, false)
 	}

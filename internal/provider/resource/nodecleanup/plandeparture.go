@@ -14,7 +14,7 @@ import (
 
 // forecastNode adds the cleanup to what the plan knows of the cluster. retired is the node that
 // destroying prior takes away, or nil.
-func (r *Resource) forecastNode(ctx context.Context, prior, planned *model, retired *forecast.Departure, resp *resource.ModifyPlanResponse) {
+func (r *cleanupResource) forecastNode(ctx context.Context, prior, planned *model, retired *forecast.Departure, resp *resource.ModifyPlanResponse) {
 	f := r.Connections.Forecast()
 	var allowed *bool
 	var err error

@@ -16,20 +16,19 @@ import (
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-// Resource is pve_kubernetes_node_cleanup.
-type Resource struct{ lifecycle.Base }
+type cleanupResource struct{ lifecycle.Base }
 
-var _ resource.ResourceWithModifyPlan = (*Resource)(nil)
+var _ resource.ResourceWithModifyPlan = (*cleanupResource)(nil)
 
 // New returns the resource.
 func New() resource.Resource {
-	return lifecycle.Identify(&Resource{lifecycle.Named("kubernetes_node_cleanup")},
+	return lifecycle.Identify(&cleanupResource{lifecycle.Named("kubernetes_node_cleanup")},
 		lifecycle.TextKey("node_name", "The Node's name."),
 		lifecycle.NumberKey("vm_id", "The id of its VM, given with `vm_uuid` or not at all.").Optional(),
 		lifecycle.TextKey("vm_uuid", "The SMBIOS UUID of its VM.").Optional())
 }
 
-func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+func (r *cleanupResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
 		m = r.observed(ctx, m, resp.Private, &resp.Diagnostics)
@@ -38,7 +37,7 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 }
 
 // Read keeps the resource when its Node is gone: it may register yet, and its VM may still run.
-func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+func (r *cleanupResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
 		m = r.observed(ctx, m, resp.Private, &resp.Diagnostics)
@@ -46,7 +45,7 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	}
 }
 
-func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+func (r *cleanupResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	var m, prior model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
@@ -59,7 +58,7 @@ func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp 
 	resp.Diagnostics.Append(r.observe(ctx, m, resp.Private)...)
 }
 
-func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+func (r *cleanupResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
@@ -74,7 +73,7 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 	resp.Diagnostics.Append(kit.Diagnose("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, lifecycle.Successor[bool](ctx, req, resp), edit, allowed))...)
 }
 
-func (*Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+func (*cleanupResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name, vm, hasVM := strings.Cut(strings.TrimSpace(req.ID), "/")
 	number, uuid, _ := strings.Cut(vm, "/")
 	id, err := strconv.ParseInt(number, 10, 64)
@@ -92,14 +91,14 @@ func (*Resource) ImportState(ctx context.Context, req resource.ImportStateReques
 }
 
 // Locate goes by the VM's UUID.
-func (r *Resource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+func (r *cleanupResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
 	return r.Nodes.Members.HoldsAny(ctx, map[int]string{m.vmID(): m.VMUUID.ValueString()})
 }
 
 // InProxmox is false for a cleanup that knows of no VM.
-func (*Resource) InProxmox(ctx context.Context, state tfsdk.State) bool {
+func (*cleanupResource) InProxmox(ctx context.Context, state tfsdk.State) bool {
 	var m model
 	return !state.Get(ctx, &m).HasError() && m.hasVM()
 }

@@ -18,8 +18,8 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-func (r *Resource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool, allowed *bool) (err error) {
-	removal := rollout.Removal{Node: r.orFirstSight(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
+func (r *cleanupResource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool, allowed *bool) (err error) {
+	removal := rollout.Removal{Node: r.recordedOrCurrent(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
 	if replaced {
 		removal.Successor = m.name()
 	}
@@ -47,7 +47,7 @@ func (r *Resource) retire(ctx context.Context, m model, recorded identity, clust
 }
 
 // reach shares one gate among the cleanups of an API server, since they name no cluster.
-func (r *Resource) reach(ctx context.Context, m model) (members.Access, error) {
+func (r *cleanupResource) reach(ctx context.Context, m model) (members.Access, error) {
 	server := ""
 	if client, err := r.Connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
 		server = client.Server()
@@ -56,7 +56,7 @@ func (r *Resource) reach(ctx context.Context, m model) (members.Access, error) {
 }
 
 // findVM adds the node's VM to the removal, or tells that the node is to be left to it.
-func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *vm.Machine, leave bool, err error) {
+func (r *cleanupResource) findVM(ctx context.Context, m model, removal *rollout.Removal) (machine *vm.Machine, leave bool, err error) {
 	nodes, region, err := r.Connections.NodesInRegion(ctx)
 	if err != nil {
 		return nil, false, err
@@ -75,7 +75,7 @@ func (r *Resource) findVM(ctx context.Context, m model, removal *rollout.Removal
 	return machine, leave, err
 }
 
-func (r *Resource) machine(ctx context.Context, m model) (*vm.Machine, error) {
+func (r *cleanupResource) machine(ctx context.Context, m model) (*vm.Machine, error) {
 	nodes, err := r.Connections.Nodes()
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (r *Resource) machine(ctx context.Context, m model) (*vm.Machine, error) {
 
 // willRetireItself is what makes `destroy -target` of one such VM safe, though Terraform destroys
 // the cleanups of all its siblings with it.
-func (r *Resource) willRetireItself(ctx context.Context, machine *vm.Machine) (bool, error) {
+func (r *cleanupResource) willRetireItself(ctx context.Context, machine *vm.Machine) (bool, error) {
 	if nodes, err := r.Connections.Nodes(); err != nil || !nodes.RetiresItself(machine) {
 		return false, err
 	}
@@ -113,7 +113,7 @@ func noAccess(m model) *problem.Problem {
 }
 
 // checkOwnCluster has nothing to go by for a cleanup without a VM.
-func (r *Resource) checkOwnCluster(ctx context.Context, machine *vm.Machine, c *rollout.Cluster) error {
+func (r *cleanupResource) checkOwnCluster(ctx context.Context, machine *vm.Machine, c *rollout.Cluster) error {
 	if machine == nil {
 		return nil
 	}

@@ -22,7 +22,7 @@ const description = "Retires a Kubernetes node when it is destroyed: cordons the
 	"~> Terraform orders whole blocks. `destroy -target` of one VM, or renaming this block without `moved`, destroys every instance of it " +
 	"and so retires every node. The plan warns of each, except under `-replace`, which Terraform does not show to providers."
 
-func (*Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+func (*cleanupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
 		Attributes: map[string]schema.Attribute{

@@ -31,7 +31,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	var m model
 	if req.Plan.Raw.IsNull() {
 		resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
-		resp.Diagnostics.Append(r.permit(ctx, "destroy", m)...)
+		resp.Diagnostics.Append(r.checkPrivileges(ctx, "destroy", m)...)
 		return
 	}
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
@@ -42,7 +42,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	var prior *model
 	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); prior != nil {
 		if !prior.Name.Equal(m.Name) || !prior.Comment.Equal(m.Comment) {
-			resp.Diagnostics.Append(r.permit(ctx, "change", *prior)...)
+			resp.Diagnostics.Append(r.checkPrivileges(ctx, "change", *prior)...)
 		}
 		if !prior.Name.Equal(m.Name) {
 			resp.Diagnostics.AddAttributeWarning(path.Root("name"), "Renaming the pool "+prior.Name.ValueString()+" replaces it",
@@ -52,11 +52,11 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	}
 	if r.Connected(&resp.Diagnostics) && !m.Name.IsUnknown() {
 		r.Nodes.Inventory.Planned.ExpectPool(m.Name.ValueString())
-		resp.Diagnostics.Append(r.permit(ctx, "create", m)...)
+		resp.Diagnostics.Append(r.checkPrivileges(ctx, "create", m)...)
 	}
 }
 
-func (r *poolResource) permit(ctx context.Context, verb string, m model) diag.Diagnostics {
+func (r *poolResource) checkPrivileges(ctx context.Context, verb string, m model) diag.Diagnostics {
 	name := m.Name.ValueString()
 	err := r.Connections.CheckPrivileges(ctx, verb+" the pool "+name, permission.ReadPool.On("/pool/"+name), permission.ChangePool.On("/pool/"+name))
 	return kit.Diagnose("Cannot plan the pool "+name, r.Connections.HoldBack(ctx, err))

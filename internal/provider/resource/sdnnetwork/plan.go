@@ -69,7 +69,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		var leaving string
 		if prior == nil {
 			leaving = kit.LoadPrivate[string](ctx, req.Private, leavingKey, &resp.Diagnostics)
-			err = r.permit(ctx, "create", plan.Name.ValueString())
+			err = r.checkPrivileges(ctx, "create", plan.Name.ValueString())
 		}
 		if err == nil {
 			planned, err = r.service().Plan(ctx, config.network(), leaving)
@@ -89,7 +89,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); resp.Plan.Raw.Equal(req.State.Raw) {
 		return
 	}
-	if prior != nil && fail(r.permit(ctx, "change", plan.Name.ValueString())) {
+	if prior != nil && fail(r.checkPrivileges(ctx, "change", plan.Name.ValueString())) {
 		return
 	}
 	if planned.Blocked != nil {
@@ -119,13 +119,13 @@ func checkCIDR(prior *model, plan model) error {
 }
 
 func (r *networkResource) planDelete(ctx context.Context, name string) error {
-	if err := r.permit(ctx, "destroy", name, permission.FindSDNUsers.Here()); err != nil || r.API == nil {
+	if err := r.checkPrivileges(ctx, "destroy", name, permission.FindSDNUsers.Here()); err != nil || r.API == nil {
 		return err
 	}
 	return r.service().PlanDelete(ctx, name)
 }
 
-func (r *networkResource) permit(ctx context.Context, verb, name string, more ...permission.Need) error {
+func (r *networkResource) checkPrivileges(ctx context.Context, verb, name string, more ...permission.Need) error {
 	return r.Connections.CheckPrivileges(ctx, verb+" the network "+name,
 		append(more, permission.ReadSDN.Here(), permission.ReadSDNHosts.Here(), permission.ChangeSDN.Here())...)
 }

@@ -56,8 +56,8 @@ type model struct {
 	NamespaceManifest types.String `tfsdk:"namespace_manifest"`
 }
 
-// view is the part of m that the resource's schema has.
-func (r *tokenResource) view(m *model) any {
+// schemaPart is the part of m that the resource's schema has.
+func (r *tokenResource) schemaPart(m *model) any {
 	if r.addon == addons.CSI {
 		return m
 	}
@@ -70,7 +70,7 @@ type source interface {
 
 func (r *tokenResource) load(ctx context.Context, from source, diags *diag.Diagnostics) *model {
 	m := &model{}
-	diags.Append(from.Get(ctx, r.view(m))...)
+	diags.Append(from.Get(ctx, r.schemaPart(m))...)
 	return m
 }
 

@@ -27,7 +27,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		held = loadHeld(ctx, req.Private, prior, &resp.Diagnostics)
 	}
 	if req.Plan.Raw.IsNull() {
-		r.permitDestroy(ctx, &resp.Diagnostics, prior, held)
+		r.checkDestroyPrivileges(ctx, &resp.Diagnostics, prior, held)
 		r.checkVolumes(ctx, &resp.Diagnostics, prior, nil)
 		return
 	}
@@ -41,8 +41,8 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		// Terraform plans the new one by itself, and never the old one's destruction.
 		resp.RequiresReplace = path.Paths{path.Root("user_id"), path.Root("role_id")}
 		r.checkReplacement(ctx, &resp.Diagnostics, m, prior, held)
-		r.permitDestroy(ctx, &resp.Diagnostics, prior, held)
-		resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
+		r.checkDestroyPrivileges(ctx, &resp.Diagnostics, prior, held)
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, r.schemaPart(m))...)
 		return
 	}
 
@@ -60,7 +60,7 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		resp.Diagnostics.Append(kit.Diagnose("Cannot plan "+m.title(), err)...)
 	}
 	m.render(ctx, r.addon)
-	resp.Diagnostics.Append(resp.Plan.Set(ctx, r.view(m))...)
+	resp.Diagnostics.Append(resp.Plan.Set(ctx, r.schemaPart(m))...)
 }
 
 func (r *tokenResource) mayCheck(diags *diag.Diagnostics) bool {
@@ -73,7 +73,7 @@ func (r *tokenResource) plan(ctx context.Context, m, config, prior *model, held 
 		return err
 	}
 	if changes {
-		if err := r.permit(ctx, m, prior, held, m.renewal(prior)); err != nil {
+		if err := r.checkPrivileges(ctx, m, prior, held, m.renewal(prior)); err != nil {
 			return r.Connections.HoldBack(ctx, err)
 		}
 	}
@@ -129,8 +129,8 @@ func (r *tokenResource) planPrivileges(ctx context.Context, m *model) error {
 	return err
 }
 
-// permit leaves what depends on an unknown name or path to the plan that is made again at apply.
-func (r *tokenResource) permit(ctx context.Context, m, prior *model, held token.Held, renewal token.Renewal) error {
+// checkPrivileges leaves what depends on an unknown name or path to the plan that is made again at apply.
+func (r *tokenResource) checkPrivileges(ctx context.Context, m, prior *model, held token.Held, renewal token.Renewal) error {
 	var (
 		needs []permission.Need
 		err   error
@@ -165,7 +165,7 @@ func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagno
 	}
 }
 
-func (r *tokenResource) permitDestroy(ctx context.Context, diags *diag.Diagnostics, prior *model, held token.Held) {
+func (r *tokenResource) checkDestroyPrivileges(ctx context.Context, diags *diag.Diagnostics, prior *model, held token.Held) {
 	if !r.mayCheck(diags) {
 		return
 	}

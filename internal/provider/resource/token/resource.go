@@ -48,7 +48,7 @@ func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, 
 	}
 	r.setToken(ctx, m, held)
 	kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
-	resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+	resp.Diagnostics.Append(resp.State.Set(ctx, r.schemaPart(m))...)
 	r.warnOfUnseenNodes(ctx, m)
 	if r.addon == addons.CSI {
 		r.warnOfHiddenDisks(ctx, m)
@@ -71,7 +71,7 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	default:
 		m.Privileges, m.Drift = kit.StringSet(report.Privileges), kit.StringList(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
 		kit.SavePrivate(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
-		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+		resp.Diagnostics.Append(resp.State.Set(ctx, r.schemaPart(m))...)
 	}
 }
 
@@ -92,7 +92,7 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 			m.Drift = kit.StringList(nil)
 		}
 		kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
-		resp.Diagnostics.Append(resp.State.Set(ctx, r.view(m))...)
+		resp.Diagnostics.Append(resp.State.Set(ctx, r.schemaPart(m))...)
 		if m.narrowsToPool(prior) {
 			r.warnOfUnseenNodes(ctx, m)
 		}
