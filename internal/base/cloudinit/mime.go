@@ -83,12 +83,23 @@ func leaves(header textproto.MIMEHeader, body io.Reader, depth int) ([]part, err
 
 // appendPart returns a MIME message of the user's data, unchanged, followed by our cloud-config.
 func appendPart(theirs, ours []byte) []byte {
-	// A hash of the content cannot occur in it, and is the same on every run.
-	boundary := fmt.Sprintf("%x", sha256.Sum256(theirs))
+	return multipartMessage(theirs, [][]byte{theirs, ours}, nil)
+}
+
+// multipartMessage makes its boundary from a hash of content, which cannot occur in it and is the same on every run.
+func multipartMessage(content []byte, parts [][]byte, scripts []Script) []byte {
+	boundary := fmt.Sprintf("%x", sha256.Sum256(content))
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
-	writePart(&out, boundary, theirs)
-	writePart(&out, boundary, ours)
+	for _, data := range parts {
+		if len(data) > 0 {
+			writePart(&out, boundary, data)
+		}
+	}
+	for _, script := range scripts {
+		fmt.Fprintf(&out, "\n--%s\nContent-Type: %s\nContent-Disposition: attachment; filename=%q\n\n%s",
+			boundary, scriptTypes[script.When], script.Name, script.Text)
+	}
 	fmt.Fprintf(&out, "\n--%s--\n", boundary)
 	return out.Bytes()
 }

@@ -1,10 +1,6 @@
 package cloudinit
 
-import (
-	"bytes"
-	"crypto/sha256"
-	"fmt"
-)
+import "fmt"
 
 // Script is a shell script in ASCII. cloud-init runs a guest's scripts in the order of their names.
 type Script struct {
@@ -27,19 +23,7 @@ var scriptTypes = map[Stage]string{FirstBoot: "text/x-shellscript", EveryBoot: "
 
 // WithScripts returns a MIME message of data from Normalize, unchanged, and the scripts.
 func WithScripts(theirs []byte, scripts ...Script) []byte {
-	// A hash of the content cannot occur in it, and is the same on every run.
-	boundary := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%v%s", scripts, theirs)))
-	var out bytes.Buffer
-	fmt.Fprintf(&out, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
-	if len(theirs) > 0 {
-		writePart(&out, boundary, theirs)
-	}
-	for _, script := range scripts {
-		fmt.Fprintf(&out, "\n--%s\nContent-Type: %s\nContent-Disposition: attachment; filename=%q\n\n%s",
-			boundary, scriptTypes[script.When], script.Name, script.Text)
-	}
-	fmt.Fprintf(&out, "\n--%s--\n", boundary)
-	return out.Bytes()
+	return multipartMessage(fmt.Appendf(nil, "%v%s", scripts, theirs), [][]byte{theirs}, scripts)
 }
 
 // IsTalosOrIgnition reports whether data from Normalize is for Talos or Ignition.

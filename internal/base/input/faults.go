@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"terraform-provider-pve/internal/base/problem"
 )
 
 // Fault is what is wrong with one input.
@@ -35,13 +36,9 @@ func (f *Faults) AddUnknownKey(object, key, meant string, keys []string) {
 
 // With adds the faults of inputs that have none yet, at any depth: a second one mostly follows from the first.
 func (f Faults) With(more Faults) Faults {
-	within := func(path, object string) bool {
-		rest, found := strings.CutPrefix(path, object)
-		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
-	}
 	first := f[:min(len(f), maxFaultsShown)]
 	for _, fault := range more {
-		if !slices.ContainsFunc(first, func(old Fault) bool { return within(fault.Path, old.Path) || within(old.Path, fault.Path) }) {
+		if !slices.ContainsFunc(first, func(old Fault) bool { return problem.Overlap(fault.Path, old.Path) }) {
 			f = append(f, fault)
 		}
 	}

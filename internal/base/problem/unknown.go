@@ -12,9 +12,12 @@ type Unknown []string
 // Has tells whether any of the attributes is unknown, in whole or in part.
 func (u Unknown) Has(attributes ...string) bool {
 	return slices.ContainsFunc(u, func(unknown string) bool {
-		return slices.ContainsFunc(attributes, func(attribute string) bool { return within(unknown, attribute) || within(attribute, unknown) })
+		return slices.ContainsFunc(attributes, func(attribute string) bool { return Overlap(unknown, attribute) })
 	})
 }
+
+// Overlap tells whether one attribute is the other, or lies within it.
+func Overlap(a, b string) bool { return within(a, b) || within(b, a) }
 
 func within(inner, outer string) bool {
 	rest, found := strings.CutPrefix(inner, outer)

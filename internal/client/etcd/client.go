@@ -25,7 +25,7 @@ const (
 	// etcd refuses a removal until it has been in touch with every member for five seconds.
 	settleTimeout = time.Minute
 	// An election takes up to twice etcd's election timeout, which is one to five seconds.
-	electionTimeout = 10 * time.Second
+	defaultElectionTimeout = 10 * time.Second
 )
 
 // ErrUnreachable is in the error when no endpoint answered.
@@ -35,6 +35,8 @@ var ErrUnreachable = errors.New("no etcd endpoint answered")
 type Client struct {
 	tls       *tls.Config
 	endpoints []string
+	// electionTimeout is how long Members waits for a leader.
+	electionTimeout time.Duration
 }
 
 // New dials nothing. controlPlanes are the addresses to use when access names no endpoints.
@@ -44,7 +46,7 @@ func New(access Access, controlPlanes []string) (*Client, error) {
 		return nil, err
 	}
 	config, err := access.tlsConfig()
-	return &Client{tls: config, endpoints: endpoints}, err
+	return &Client{tls: config, endpoints: endpoints, electionTimeout: defaultElectionTimeout}, err
 }
 
 // withEndpoint runs calls against one endpoint. They use the bare connection, which fails at once on a
@@ -96,7 +98,7 @@ func (c *Client) Members(ctx context.Context) (all Members, err error) {
 	began := time.Now()
 	err = wait.Until(ctx, func(ctx context.Context) (_ bool, err error) {
 		all, err = c.membersNow(ctx)
-		return !all.electing() || time.Since(began) > electionTimeout, err
+		return !all.electing() || time.Since(began) > c.electionTimeout, err
 	})
 	return all, err
 }

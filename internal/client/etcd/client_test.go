@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	etcdsim "terraform-provider-pve/internal/pvesim/kubesim/etcd"
@@ -21,6 +22,7 @@ func TestAnElectionIsNotTakenForALostQuorum(t *testing.T) {
 		Endpoints: []string{a.ClientURL, b.ClientURL, c.ClientURL},
 	}, nil)
 	expect.NoError(t, err)
+	client.electionTimeout = time.Hour // A slow machine may take any time to elect.
 
 	b.Process.Kill()
 	c.Process.Kill()

@@ -32,9 +32,9 @@ func (c *Client) MoveLeaderOff(ctx context.Context, all Members, member Member) 
 // Remove takes a member out, through another. safe judges the cluster anew before each attempt.
 func (c *Client) Remove(ctx context.Context, id uint64, safe func(Members) error) error {
 	var obstacle error
-	patience, cancel := context.WithTimeout(ctx, settleTimeout)
+	limited, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	err := wait.Until(patience, func(ctx context.Context) (bool, error) {
+	err := wait.Until(limited, func(ctx context.Context) (bool, error) {
 		all, err := c.Members(ctx)
 		if err != nil {
 			obstacle = err
@@ -54,7 +54,7 @@ func (c *Client) Remove(ctx context.Context, id uint64, safe func(Members) error
 		obstacle = c.remove(ctx, all, all[i])
 		return obstacle == nil, nil
 	})
-	if ctx.Err() == nil && patience.Err() != nil {
+	if ctx.Err() == nil && limited.Err() != nil {
 		return fmt.Errorf("etcd did not remove the member within %s: %w", settleTimeout, obstacle)
 	}
 	return err

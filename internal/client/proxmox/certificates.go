@@ -12,20 +12,28 @@ import (
 // identityDigits is enough of a fingerprint to tell clusters apart, and few enough to type.
 const identityDigits = 16
 
-// Identity tells this cluster from any other: the start of its root CA's fingerprint. All its hosts
-// share that CA, whatever certificate they serve, and any user may read it. It is empty if a proxy
-// keeps the call from Proxmox, or the host lists no CA.
-func (c *Client) Identity(ctx context.Context) (string, error) {
-	var certificates []struct{ Filename, Fingerprint Text }
+type certificateFile struct{ Filename, Fingerprint, PEM Text }
+
+// rootCAFile is empty if a proxy keeps the call from Proxmox, or the host lists no CA.
+func (c *Client) rootCAFile(ctx context.Context) (certificateFile, error) {
+	var files []certificateFile
 	// Whichever host answers is up, which no named one need be.
-	err := c.Get(ctx, "/nodes/localhost/certificates/info", nil, &certificates)
-	if IsForbidden(err) || hasStatus(err, http.StatusNotImplemented) {
-		return "", nil
+	err := c.Get(ctx, "/nodes/localhost/certificates/info", nil, &files)
+	if i := slices.IndexFunc(files, func(f certificateFile) bool { return f.Filename == "pve-root-ca.pem" }); i >= 0 {
+		return files[i], nil
 	}
-	for _, certificate := range certificates {
-		if digits := strings.ReplaceAll(string(certificate.Fingerprint), ":", ""); certificate.Filename == "pve-root-ca.pem" && len(digits) >= identityDigits {
-			return strings.ToLower(digits[:identityDigits]), nil
-		}
+	if IsForbidden(err) || hasStatus(err, http.StatusNotImplemented) {
+		err = nil
+	}
+	return certificateFile{}, err
+}
+
+// Identity tells this cluster from any other: the start of its root CA's fingerprint. All its hosts
+// share that CA, whatever certificate they serve, and any user may read it. It may be empty.
+func (c *Client) Identity(ctx context.Context) (string, error) {
+	file, err := c.rootCAFile(ctx)
+	if digits := strings.ReplaceAll(string(file.Fingerprint), ":", ""); len(digits) >= identityDigits {
+		return strings.ToLower(digits[:identityDigits]), nil
 	}
 	return "", err
 }
@@ -42,22 +50,13 @@ func (c *Client) PresentedChains() (chains [][]*x509.Certificate) {
 
 // RootCA returns the cluster's own CA if it signed a certificate that an endpoint has presented, or else nil.
 func (c *Client) RootCA(ctx context.Context) (*x509.Certificate, error) {
-	var files []struct{ Filename, PEM Text }
-	err := c.Get(ctx, "/nodes/localhost/certificates/info", nil, &files)
-	if IsForbidden(err) || hasStatus(err, http.StatusNotImplemented) { // A proxy keeps the call from Proxmox.
-		return nil, nil
+	file, err := c.rootCAFile(ctx)
+	own, unreadable := Trust{}.WithCAs(string(file.PEM))
+	signed := func(chain []*x509.Certificate) bool { return chain[0].CheckSignatureFrom(own.Authorities[0]) == nil }
+	if unreadable != nil || !slices.ContainsFunc(c.PresentedChains(), signed) {
+		return nil, err
 	}
-	for _, file := range files {
-		own, unreadable := Trust{}.WithCAs(string(file.PEM))
-		if file.Filename != "pve-root-ca.pem" || unreadable != nil {
-			continue
-		}
-		root := own.Authorities[0]
-		if slices.ContainsFunc(c.PresentedChains(), func(chain []*x509.Certificate) bool { return chain[0].CheckSignatureFrom(root) == nil }) {
-			return root, nil
-		}
-	}
-	return nil, err
+	return own.Authorities[0], nil
 }
 
 // Pins tells whether a certificate is among the fingerprints.

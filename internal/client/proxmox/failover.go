@@ -104,8 +104,7 @@ func (c *Client) report(ctx context.Context, failures []*failure) error {
 }
 
 func (f *failure) status() int {
-	var refusal *APIError
-	if errors.As(f.cause, &refusal) {
+	if refusal, ok := errors.AsType[*APIError](f.cause); ok {
 		return refusal.Status
 	}
 	return 0
@@ -134,8 +133,8 @@ func (f *failure) replyLost() bool {
 	return status == 0 || status > statusHostUnreachable || isGatewayStatus(status)
 }
 
-// transient reports whether the same request may well succeed a moment later. A timeout has
-// had its moment.
+// transient reports whether the same request may well succeed a moment later. A timeout
+// has waited long enough.
 func (f *failure) transient() bool {
 	var (
 		untrusted *untrustedError

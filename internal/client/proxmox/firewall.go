@@ -59,11 +59,7 @@ func (c *Client) DeleteFirewallRule(ctx context.Context, vm VM, position int, di
 func (c *Client) FirewallOptions(ctx context.Context, vm VM) (map[string]string, error) {
 	var found map[string]Text
 	err := c.Get(ctx, vm.path("firewall", "options"), nil, &found)
-	options := map[string]string{}
-	for name, value := range found {
-		options[name] = string(value)
-	}
-	return options, err
+	return settingsOf(found), err
 }
 
 // SetFirewallOptions leaves the options that it does not name alone.

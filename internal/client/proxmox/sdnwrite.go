@@ -2,9 +2,7 @@ package proxmox
 
 import (
 	"context"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -84,15 +82,7 @@ func (c *Client) CreateSDN(ctx context.Context, lock SDNLock, o SDNObject, setti
 
 // UpdateSDN stages changes. An empty value deletes the setting.
 func (c *Client) UpdateSDN(ctx context.Context, lock SDNLock, o SDNObject, changes Settings) error {
-	params := lock.params()
-	var deleted []string
-	for _, key := range slices.Sorted(maps.Keys(changes)) {
-		if setIfAny(params, key, changes[key]); changes[key] == "" {
-			deleted = append(deleted, key)
-		}
-	}
-	setIfAny(params, "delete", strings.Join(deleted, ","))
-	return c.Put(ctx, o.collection()+Path(o.ID), params, nil)
+	return c.Put(ctx, o.collection()+Path(o.ID), changes.asChange(lock.params()), nil)
 }
 
 // DeleteSDN stages a deletion.

@@ -40,11 +40,7 @@ func (c *Client) Snapshots(ctx context.Context, vm VM) ([]Snapshot, error) {
 func (c *Client) SnapshotSettings(ctx context.Context, vm VM, name string) (Settings, error) {
 	var values map[string]Text
 	err := c.Get(ctx, vm.path("config"), url.Values{"snapshot": {name}}, &values)
-	settings := Settings{}
-	for key, value := range values {
-		settings[key] = string(value)
-	}
-	return settings, err
+	return settingsOf(values), err
 }
 
 // CanSnapshot tells whether every attached disk can take a snapshot.

@@ -43,11 +43,7 @@ func newNetwork(cfg Config, endpoint Endpoint) *http.Transport {
 // RoundTrip is the transport under bpg's client. It hands back only whole, successful replies.
 func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := req.Context().Value(exchangeKey{}).(*exchange)
-	r := x.request
-	login := req.URL.Path == apiRoot+loginPath && r.path != loginPath
-	if login {
-		r = request{method: req.Method, path: loginPath}
-	}
+	login := req.URL.Path == apiRoot+loginPath && x.request.path != loginPath
 
 	var (
 		resp *http.Response
@@ -55,9 +51,9 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 		err  error
 	)
 	if login {
-		resp, err = s.logIn(req, r)
+		resp, err = s.logIn(req, request{method: req.Method, path: loginPath})
 	} else {
-		resp, sent, err = s.roundTrip(req, r)
+		resp, sent, err = s.roundTrip(req, x.request)
 	}
 	if err != nil {
 		x.failure = &failure{request: x.request, endpoint: s.endpoint, sent: sent, login: login, cause: err}

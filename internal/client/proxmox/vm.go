@@ -9,6 +9,9 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
+// MinVMID and MaxVMID bound a guest's id.
+const MinVMID, MaxVMID = 100, 999_999_999
+
 // VM is where a VM is thought to be. A call to the wrong host fails as if it did not exist.
 type VM struct {
 	Host string

@@ -14,6 +14,26 @@ import (
 // Settings is a VM's configuration by key, as text. In a change, an empty value deletes its key.
 type Settings map[string]string
 
+// asChange adds the settings to a form, with the empty ones listed under "delete".
+func (s Settings) asChange(params url.Values) url.Values {
+	var deleted []string
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if setIfAny(params, key, s[key]); s[key] == "" {
+			deleted = append(deleted, key)
+		}
+	}
+	setIfAny(params, "delete", strings.Join(deleted, ","))
+	return params
+}
+
+func settingsOf(values map[string]Text) Settings {
+	settings := Settings{}
+	for key, value := range values {
+		settings[key] = string(value)
+	}
+	return settings
+}
+
 // VMConfig is a VM's configuration file.
 type VMConfig struct {
 	// Next is what the VM has after its next cold start, Current what it has now.
@@ -59,19 +79,11 @@ func (c VMConfig) PendingKeys() []string {
 
 // Configure writes changes. An empty digest writes whatever others have done since.
 func (c *Client) Configure(ctx context.Context, vm VM, changes Settings, digest string) error {
-	params := url.Values{}
-	var deleted []string
+	params := changes.asChange(url.Values{})
 	slow := false
 	for key, value := range changes {
 		slow = slow || driveKey.MatchString(key) && (value == "" || allocation.MatchString(value))
-		if value == "" {
-			deleted = append(deleted, key)
-		} else {
-			params.Set(key, value)
-		}
 	}
-	slices.Sort(deleted)
-	setIfAny(params, "delete", strings.Join(deleted, ","))
 	setIfAny(params, "digest", digest)
 	if !slow {
 		return c.Put(ctx, vm.path("config"), params, nil)

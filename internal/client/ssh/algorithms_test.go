@@ -40,7 +40,7 @@ func TestHostKeyAlgorithmsFollowWhatIsOnRecord(t *testing.T) {
 	}
 }
 
-func TestAWildcardVouchesOnlyForItsOwnPort(t *testing.T) {
+func TestAWildcardCoversOnlyItsOwnPort(t *testing.T) {
 	known, key := rsaKeyOnRecord(t, "pve*")
 	for address, trusted := range map[string]bool{"pve1:22": true, "pve1:2222": false} {
 		if err := known.verify(&target{address: address, login: &credentials{}}, key); (err == nil) != trusted {

@@ -86,11 +86,7 @@ func (c *Client) Close() error {
 }
 
 // do runs work, which must be safe to repeat, and runs it once more if the connection broke.
-func (c *Client) do(ctx context.Context, host string, work func(*connection) error) error {
-	return c.doOn(ctx, route{host: host}, work)
-}
-
-func (c *Client) doOn(ctx context.Context, r route, work func(*connection) error) error {
+func (c *Client) do(ctx context.Context, r route, work func(*connection) error) error {
 	host := r.host
 	for retried := false; ; retried = true {
 		conn, err := c.connection(ctx, r)

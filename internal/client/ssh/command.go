@@ -47,7 +47,7 @@ func (c *Client) Run(ctx context.Context, host, program string, args ...string) 
 	}
 	tflog.Debug(ctx, "Running a command over SSH", map[string]any{"host": host, "command": line})
 	var output []byte
-	err := c.doOn(ctx, route{host: host, commands: true}, func(conn *connection) (err error) {
+	err := c.do(ctx, route{host: host, commands: true}, func(conn *connection) (err error) {
 		output, err = conn.run(ctx, line)
 		return err
 	})
@@ -109,13 +109,18 @@ func quote(word string) string {
 }
 
 func sudoRefusal(exit *ExitError, user, program string) error {
-	rule := user + " ALL=(root) NOPASSWD: /usr/bin/" + program
-	if strings.Contains(exit.Stderr, "tty") {
-		rule += "\n  Defaults:" + user + " !requiretty"
-	}
 	return problem.New("sudo on "+exit.Host+" refuses "+user,
 		"`%s` said: %.500q\n\nSet ssh.username to root, or install sudo there and add this line with `visudo -f /etc/sudoers.d/terraform-pve`. "+
-			"Give it only to a user whom you trust as root.\n\n  %s", exit.Command, exit.Stderr, rule)
+			"Give it only to a user whom you trust as root.\n\n  %s", exit.Command, exit.Stderr, sudoersRule(user, "/usr/bin/"+program, exit.Stderr))
+}
+
+// sudoersRule lets a user run a program, given what sudo said when it refused.
+func sudoersRule(user, program, refusal string) string {
+	rule := user + " ALL=(root) NOPASSWD: " + program
+	if strings.Contains(refusal, "tty") {
+		rule += "\n  Defaults:" + user + " !requiretty"
+	}
+	return rule
 }
 
 // boundedBuffer keeps the first bytes written to it.

@@ -26,7 +26,7 @@ func (c *Client) Check(ctx context.Context, host, dir string, names ...string) e
 		return err
 	}
 	probe := scratchName(names)
-	return c.do(ctx, host, func(conn *connection) error {
+	return c.do(ctx, route{host: host}, func(conn *connection) error {
 		existing := path.Clean(dir)
 		for ; existing != "/"; existing = path.Dir(existing) {
 			if _, err := conn.files.Stat(existing); !errors.Is(err, fs.ErrNotExist) {
@@ -73,7 +73,7 @@ func (c *Client) WriteFiles(ctx context.Context, host, dir string, files map[str
 		}
 		return remote.RemoveDirectory(staging)
 	}
-	return c.do(ctx, host, func(conn *connection) error { return conn.explain("write to", dir, write(conn.files)) })
+	return c.do(ctx, route{host: host}, func(conn *connection) error { return conn.explain("write to", dir, write(conn.files)) })
 }
 
 // RemoveFiles removes the named files from dir, and what an interrupted write of them left. One that
@@ -82,7 +82,7 @@ func (c *Client) RemoveFiles(ctx context.Context, host, dir string, names ...str
 	if err := checkPaths(dir, names); err != nil {
 		return err
 	}
-	return c.do(ctx, host, func(conn *connection) error {
+	return c.do(ctx, route{host: host}, func(conn *connection) error {
 		var failures []error
 		if err := conn.files.RemoveAll(path.Join(dir, scratchName(names))); !errors.Is(err, fs.ErrNotExist) {
 			failures = append(failures, err)

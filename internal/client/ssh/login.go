@@ -54,7 +54,7 @@ func (c *Client) logIn(ctx context.Context, via dialer, t *target) (*ssh.Client,
 		if !a.hostKeyVerified.Load() || ctx.Err() != nil {
 			return nil, problem.New("Cannot reach "+t.name+" over SSH", "Tried %s: %w\n\n%s", t, errors.Join(err, ctx.Err()), t.fix)
 		}
-		// A server that has had enough hangs up. One that ran us out of methods has seen them all.
+		// After MaxAuthTries the server hangs up, and the rest is tried anew. "unable to authenticate" means that all were tried.
 		if a.offered == 0 || strings.Contains(err.Error(), "unable to authenticate") {
 			return nil, a.refusal(agentNote)
 		}

@@ -74,13 +74,9 @@ func sftpFailure(t *target, err error, stdout, stderr string) error {
 	if strings.Contains(said, "not found") {
 		fix = "Run `apt install sudo` there, and add this line with `visudo -f /etc/sudoers.d/terraform-pve`"
 	}
-	rule := t.login.user + " ALL=(root) NOPASSWD: " + path
-	if strings.Contains(said, "tty") {
-		rule += "\n  Defaults:" + t.login.user + " !requiretty"
-	}
 	return problem.New("sudo on "+t.name+" refuses "+t.login.user,
 		"Logged in as %s, but `sudo -n %s` said: %.500q\n\n%s, or set ssh.username to root. The line lets the user write any file as root.\n\n  %s",
-		t, path, said, fix, rule)
+		t, path, said, fix, sudoersRule(t.login.user, path, said))
 }
 
 // noiseFilter drops what a login script prints before the SFTP server's first packet.

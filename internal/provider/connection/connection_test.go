@@ -147,7 +147,7 @@ func TestUnknownValuesNeverFallBackToTheEnvironment(t *testing.T) {
 	if _, err := s.Proxmox(); err != nil {
 		t.Errorf("the API depends on none of them, but: %v", err)
 	}
-	for _, s := range []*Set{s, nil} {
+	for _, s := range []*Set{s, From(nil)} {
 		_, regionErr := s.Region(t.Context())
 		_, sshErr := s.SSH()
 		_, kubeErr := s.Kubernetes(t.Context(), types.Object{})

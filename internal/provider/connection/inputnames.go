@@ -14,9 +14,6 @@ import (
 // SetInputNames tells which input of a module each attribute comes from, by the name of the resource.
 // A name that ends in "-*" stands for a pool's nodes.
 func (s *Set) SetInputNames(names map[string]map[string]string) {
-	if s == nil {
-		return
-	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	if s.report.inputNames == nil {
@@ -37,9 +34,6 @@ func (r *report) inputsOf(name string) map[string]string {
 // NameModuleInputs has an error name the module's input in place of the attribute, if the resource is a module's.
 // It is for the errors that have to stop a plan with -target too, which HoldBackFor's do not.
 func (s *Set) NameModuleInputs(name string, err error) error {
-	if s == nil {
-		return err
-	}
 	inputs, parts := s.report.inputsOf(name), problem.Parts(err)
 	for i, part := range parts {
 		if p, ok := errors.AsType[*problem.Problem](part); ok && inputs != nil && p.Attribute != "" {

@@ -14,13 +14,13 @@ import (
 // Kubernetes returns a client for a resource's own kubernetes attribute, else for the provider's,
 // else for PVE_KUBECONFIG. With none of them it returns nil: KUBECONFIG is never consulted.
 func (s *Set) Kubernetes(ctx context.Context, own types.Object) (*kube.Client, error) {
-	if s == nil {
+	if !s.configured {
 		return nil, ErrUnknown
 	}
 	if own.IsNull() {
 		own = s.kubernetes
 	}
-	access, known := kubeattr.Access(ctx, own)
+	access, known := kubeattr.Access(own)
 	switch {
 	case !known:
 		return nil, ErrUnknown
@@ -49,14 +49,11 @@ func (s *Set) Kubernetes(ctx context.Context, own types.Object) (*kube.Client, e
 // HasKubernetes reports whether Kubernetes has, or will have once the values are known, a client
 // to return. It reads no file.
 func (s *Set) HasKubernetes(own types.Object) bool {
-	return s == nil || !own.IsNull() || !s.kubernetes.IsNull() || s.kubeconfigPath != ""
+	return !s.configured || !own.IsNull() || !s.kubernetes.IsNull() || s.kubeconfigPath != ""
 }
 
 // Queues returns the gates that all of this provider's nodes pass through.
 func (s *Set) Queues() *queue.Set {
-	if s == nil {
-		return &queue.Set{}
-	}
 	return &s.queues
 }
 

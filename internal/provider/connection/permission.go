@@ -44,7 +44,7 @@ func (s *Set) CheckPrivileges(ctx context.Context, change string, needs ...permi
 
 // RegionNeeds is what finding the region takes, for a change that uses it.
 func (s *Set) RegionNeeds() []permission.Need {
-	if s == nil || s.region.isSet() {
+	if s.region.isSet() {
 		return nil
 	}
 	return []permission.Need{permission.ReadRegion.Here()}
@@ -63,9 +63,7 @@ func (s *Set) ExplainForbidden(ctx context.Context, change string, p *problem.Pr
 
 // ExpectVNet notes a VNet that this plan makes, in a zone of the same name.
 func (s *Set) ExpectVNet(name string) {
-	if s.checksPrivileges() {
+	if s.permissions != nil {
 		s.permissions.ExpectVNet(name, name)
 	}
 }
-
-func (s *Set) checksPrivileges() bool { return s != nil && s.permissions != nil }

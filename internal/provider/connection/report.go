@@ -27,21 +27,15 @@ type report struct {
 
 // BeginReport makes HoldBack gather refusals, and what root has to do, until EndReport.
 func (s *Set) BeginReport() {
-	if s == nil {
-		return
-	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
-	if s.report.open++; s.checksPrivileges() {
+	if s.report.open++; s.permissions != nil {
 		s.permissions.BeginReport()
 	}
 }
 
 // Reporting tells that a report is open. None is in the last pass of a destroy's plan, which reads no data source.
 func (s *Set) Reporting() bool {
-	if s == nil {
-		return false
-	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	return s.report.open > 0
@@ -49,14 +43,11 @@ func (s *Set) Reporting() bool {
 
 // EndReport returns what was gathered, or "".
 func (s *Set) EndReport() string {
-	if s == nil {
-		return ""
-	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	paragraphs := slices.Sorted(slices.Values(s.report.refusals))
 	s.report.open, s.report.refusals, s.report.faults = max(s.report.open-1, 0), nil, nil
-	if s.checksPrivileges() {
+	if s.permissions != nil {
 		paragraphs = append(paragraphs, s.permissions.EndReport())
 	}
 	return strings.TrimSpace(strings.Join(paragraphs, "\n\n"))
@@ -75,7 +66,7 @@ func (s *Set) HoldBack(ctx context.Context, err error) error {
 			rest = append(rest, part)
 		}
 	}
-	if !s.checksPrivileges() {
+	if s.permissions == nil {
 		return errors.Join(rest...)
 	}
 	return s.permissions.HoldBack(ctx, errors.Join(rest...))
@@ -94,16 +85,13 @@ func (r *report) hold(ctx context.Context, p *problem.Problem) {
 
 // HeldBack returns the report so far as an error, or nil. No change may start while there is one.
 func (s *Set) HeldBack() error {
-	if s == nil {
-		return nil
-	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	var err error
 	if len(s.report.refusals) > 0 {
 		err = problem.New("This change is refused", "%s", strings.Join(s.report.refusals, "\n\n"))
 	}
-	if !s.checksPrivileges() {
+	if s.permissions == nil {
 		return err
 	}
 	return errors.Join(err, s.permissions.HeldBack())
@@ -112,22 +100,17 @@ func (s *Set) HeldBack() error {
 // NoteEdit is for a refresh, and for the plan of a resource that is to exist. A destroy does both
 // in an earlier pass, with another provider process, and then only plans deletes.
 func (s *Set) NoteEdit() {
-	if s != nil {
-		s.edit.Store(true)
-	}
+	s.edit.Store(true)
 }
 
 // Editing tells the plan of a delete that it belongs to an edit of the configuration, and not to a destroy.
 // Terraform 1.11 plans the delete before it refreshes that resource, so without a report it can
 // tell only from another resource of this provider, such as one that the node depends on.
-func (s *Set) Editing() bool { return s != nil && s.edit.Load() || s.Reporting() }
+func (s *Set) Editing() bool { return s.edit.Load() || s.Reporting() }
 
 // Later keeps some work for the end of the report, when every node has been planned. Of the calls
 // with one key, the last counts. It returns false, and keeps nothing, if no report is open.
 func (s *Set) Later(key string, work func(context.Context)) bool {
-	if s == nil {
-		return false
-	}
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	if s.report.open == 0 {
@@ -142,9 +125,6 @@ func (s *Set) Later(key string, work func(context.Context)) bool {
 
 // RunLater does the work that Later kept. It comes before EndReport.
 func (s *Set) RunLater(ctx context.Context) {
-	if s == nil {
-		return
-	}
 	s.report.mu.Lock()
 	later := s.report.later
 	s.report.later = nil

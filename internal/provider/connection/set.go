@@ -27,8 +27,9 @@ import (
 var ErrUnknown = errors.New("the connection's settings depend on values that are not known until apply; " +
 	"apply the resources that they come from first, with -target")
 
-// Set is the provider data that every resource receives. A nil Set answers ErrUnknown.
+// Set is the provider data that every resource receives.
 type Set struct {
+	configured  bool
 	api         *proxmox.Client
 	apiErr      error
 	nodes       *node.Service
@@ -73,6 +74,7 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 		return nil, err
 	}
 	s := &Set{
+		configured:     true,
 		apiErr:         api.unusable,
 		region:         region,
 		kubernetes:     m.Kubernetes,
@@ -101,25 +103,22 @@ func New(ctx context.Context, m Model, env Environment, userAgent string) (*Set,
 	return s, nil
 }
 
-// From returns the Set in a Configure request's provider data, or nil before the provider is configured.
+// From returns the Set in a Configure request's provider data. Until the provider is configured,
+// that is one whose connections all answer ErrUnknown.
 func From(providerData any) *Set {
-	s, _ := providerData.(*Set)
-	return s
+	if s, _ := providerData.(*Set); s != nil {
+		return s
+	}
+	return &Set{apiErr: ErrUnknown, sshErr: ErrUnknown, region: setting{unknown: true}}
 }
 
 // Proxmox returns the API client.
 func (s *Set) Proxmox() (*proxmox.Client, error) {
-	if s == nil {
-		return nil, ErrUnknown
-	}
 	return s.api, s.apiErr
 }
 
 // Nodes returns the one service that sees all of this provider's creates in flight.
 func (s *Set) Nodes() (*node.Service, error) {
-	if s == nil {
-		return nil, ErrUnknown
-	}
 	return s.nodes, s.apiErr
 }
 
@@ -141,15 +140,12 @@ func (s *Set) NodesInRegion(ctx context.Context) (nodes *node.Service, region st
 
 // SSH returns the client for the Proxmox hosts.
 func (s *Set) SSH() (*ssh.Client, error) {
-	if s == nil {
-		return nil, ErrUnknown
-	}
 	return s.ssh, s.sshErr
 }
 
 // Region returns the configured region, or else asks Proxmox for the cluster's name.
 func (s *Set) Region(ctx context.Context) (string, error) {
-	if s == nil || s.region.unknown {
+	if s.region.unknown {
 		return "", ErrUnknown
 	}
 	if s.region.isSet() {
@@ -203,9 +199,6 @@ func (s *Set) clusterStatus(ctx context.Context) (*proxmox.ClusterStatus, error)
 
 // Forecast returns what this run's plans have in common.
 func (s *Set) Forecast() *forecast.Forecast {
-	if s == nil {
-		return forecast.New(s)
-	}
 	s.forecastOnce.Do(func() { s.forecast = forecast.New(s) })
 	return s.forecast
 }

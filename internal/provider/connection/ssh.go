@@ -37,7 +37,7 @@ func newSSH(ctx context.Context, block types.Object, env Environment, resolve fu
 		return nil, err
 	}
 	client, err := ssh.New(cfg, resolve)
-	// hostssh knows only the arguments' names.
+	// The ssh package knows only the arguments' names.
 	var p *problem.Problem
 	if errors.As(err, &p) {
 		for attribute, source := range sources {

@@ -59,13 +59,13 @@ func TestADrainTimeoutNeedsAUnitAndALength(t *testing.T) {
 }
 
 func TestAccessTellsUnknownFromAbsent(t *testing.T) {
-	if access, known := Access(t.Context(), object(Attribute(), nil)); access != nil || !known {
+	if access, known := Access(object(Attribute(), nil)); access != nil || !known {
 		t.Errorf("null gave %v, %t", access, known)
 	}
-	if access, known := Access(t.Context(), object(Attribute(), values{"kubeconfig": types.StringUnknown()})); access != nil || known {
+	if access, known := Access(object(Attribute(), values{"kubeconfig": types.StringUnknown()})); access != nil || known {
 		t.Errorf("an unknown kubeconfig gave %v, %t", access, known)
 	}
-	access, known := Access(t.Context(), object(Attribute(), values{
+	access, known := Access(object(Attribute(), values{
 		"kubeconfig": types.StringValue("a"), "config_path": types.StringValue("b"), "context": types.StringValue("c"),
 		"server": types.StringValue("d"), "tls_server_name": types.StringValue("e"),
 	}))

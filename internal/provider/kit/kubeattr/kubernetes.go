@@ -71,7 +71,7 @@ func accessValidators(name string, againstPath func(...path.Expression) validato
 }
 
 // Access converts a `kubernetes` value. It is nil when the value is null or not wholly known.
-func Access(_ context.Context, object types.Object) (access *kube.Access, known bool) {
+func Access(object types.Object) (access *kube.Access, known bool) {
 	if !isKnown(object) {
 		return nil, false
 	}
@@ -97,8 +97,8 @@ func isKnown(object types.Object) bool {
 // missing files pass, since the same apply may write them.
 type usableKubeconfig struct{ kit.Requirement }
 
-func (usableKubeconfig) ValidateObject(ctx context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
-	access, _ := Access(ctx, req.ConfigValue)
+func (usableKubeconfig) ValidateObject(_ context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
+	access, _ := Access(req.ConfigValue)
 	if access == nil || access.Kubeconfig == "" {
 		return
 	}

@@ -17,7 +17,6 @@ import (
 
 // Base is what every resource embeds. It supplies Metadata and Configure.
 type Base struct {
-	// Connections is nil, which is usable, until the provider is configured.
 	Connections *connection.Set
 	// API and Nodes are nil without a usable connection to Proxmox.
 	API   *proxmox.Client

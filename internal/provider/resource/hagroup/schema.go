@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -54,7 +55,7 @@ func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 				MarkdownDescription: "The VMs, 256 at most. Each must be able to start on every allowed host. Adding or removing one neither " +
 					"starts nor stops it, and leaves the others' entries alone.",
 				Validators: []validator.Set{
-					setvalidator.SizeAtMost(mostVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(100, 999999999)),
+					setvalidator.SizeAtMost(mostVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
 				},
 			},
 			"hosts": schema.SetAttribute{

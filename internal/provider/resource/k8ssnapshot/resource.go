@@ -15,6 +15,7 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/snapshot"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
@@ -126,7 +127,7 @@ func (r *snapshotResource) Delete(ctx context.Context, req resource.DeleteReques
 func (r *snapshotResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	name, number, _ := strings.Cut(strings.TrimSpace(req.ID), "/")
 	id, err := strconv.Atoi(number)
-	if err != nil || id < minVMID || id > maxVMID || !validName.MatchString(name) {
+	if err != nil || id < proxmox.MinVMID || id > proxmox.MaxVMID || !validName.MatchString(name) {
 		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("%.100q is not NAME/VM_ID, with the id of any one of the snapshot's VMs.", req.ID))
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -21,10 +22,7 @@ const description = "A snapshot of a set of VMs at one point, all or none, to ro
 	"It refuses some but not all of a cluster's control planes, a storage that cannot take snapshots, and a VM with CSI volumes attached.\n\n" +
 	"~> This is no backup of persistent volumes, and it lives on the same storage as the VMs. See the [guide](../guides/snapshots.md)."
 
-const (
-	minVMID, maxVMID = 100, 999999999
-	maxVMs           = 100
-)
+const maxVMs = 100
 
 var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{1,39}$`)
 
@@ -51,7 +49,7 @@ func (*snapshotResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 				MarkdownDescription: "The VMs, 1 to 100, which any provider may manage. Removing one keeps the others' snapshots. " +
 					"Adding one deletes the snapshot and takes a new one, as does the loss of a listed VM's snapshot.",
 				Validators: []validator.Set{
-					setvalidator.SizeBetween(1, maxVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(minVMID, maxVMID)),
+					setvalidator.SizeBetween(1, maxVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
 				},
 			},
 			"etcd_snapshot_path": schema.StringAttribute{

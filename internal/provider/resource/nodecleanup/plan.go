@@ -61,9 +61,6 @@ func (r *cleanupResource) checkPrivileges(ctx context.Context, m model) error {
 
 // checkAccess finds now the settings that a destroy would lack. It dials nothing.
 func (r *cleanupResource) checkAccess(ctx context.Context, m model) error {
-	if r.Connections == nil {
-		return nil
-	}
 	if !r.Connections.HasKubernetes(m.Kubernetes) {
 		return noAccess(m)
 	}

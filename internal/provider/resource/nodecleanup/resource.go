@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
@@ -77,7 +78,7 @@ func (*cleanupResource) ImportState(ctx context.Context, req resource.ImportStat
 	name, vm, hasVM := strings.Cut(strings.TrimSpace(req.ID), "/")
 	number, uuid, _ := strings.Cut(vm, "/")
 	id, err := strconv.ParseInt(number, 10, 64)
-	validVM := err == nil && id >= minVMID && id <= maxVMID && uuidRule.accepts(uuid)
+	validVM := err == nil && id >= proxmox.MinVMID && id <= proxmox.MaxVMID && uuidRule.accepts(uuid)
 	if !nodeNameRule.accepts(name) || (hasVM && !validVM) {
 		resp.Diagnostics.AddError("Invalid import id",
 			fmt.Sprintf("%.100q is neither NODE_NAME nor NODE_NAME/VM_ID/VM_UUID, where VM_UUID is %s.", req.ID, uuidRule.Requirement))

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -38,7 +39,7 @@ func (*cleanupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 					"the Node is then known by the system UUID that it had when first seen, so a later machine of that name is left alone. " +
 					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
 				Validators: []validator.Int64{
-					int64validator.Between(minVMID, maxVMID),
+					int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID),
 					int64validator.AlsoRequires(path.MatchRoot("vm_uuid")),
 				},
 			},

@@ -12,8 +12,6 @@ import (
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-const minVMID, maxVMID = 100, 999_999_999
-
 var nodeNameRule = rule{
 	accepts:     func(name string) bool { return len(validation.IsDNS1123Subdomain(strings.ToLower(name))) == 0 },
 	Requirement: "a Node's name as `kubectl get nodes` prints it: letters, digits, hyphens and dots",

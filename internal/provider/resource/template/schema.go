@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/template"
 )
@@ -23,8 +24,6 @@ const (
 	onlyAtBuild  = " Changing it builds nothing."
 	identifier   = `^[A-Za-z][\w.-]*$`
 	dnsLabel     = `[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?`
-	lowestID     = 100
-	highestID    = 999_999_999
 	largestDisk  = 65536
 	longestName  = 100
 	highestVLAN  = 4094
@@ -80,8 +79,8 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 				MarkdownDescription: "Where to take free ids from, lowest first. While an image is renewed, each copy needs two. " +
 					fmt.Sprintf("Default: random ids from %d to %d.", template.DefaultIDs.From, template.DefaultIDs.To) + onlyAtBuild,
 				Attributes: map[string]schema.Attribute{
-					"from": schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The first id."},
-					"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The last id."},
+					"from": schema.Int64Attribute{Required: true, Validators: kit.Between(proxmox.MinVMID, proxmox.MaxVMID), MarkdownDescription: "The first id."},
+					"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(proxmox.MinVMID, proxmox.MaxVMID), MarkdownDescription: "The last id."},
 				},
 			},
 			"prepare": prepareAttribute(),
