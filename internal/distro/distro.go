@@ -2,6 +2,8 @@
 // Each distribution implements it in a package of its own, and package all lists them.
 package distro
 
+import "context"
+
 // Custom is the value of `distribution` for nodes whose first-boot data was made elsewhere. It has no Distribution.
 const Custom = "custom"
 
@@ -16,6 +18,12 @@ type Distribution interface {
 // Installer is a Distribution for which the provider makes the secrets and the first-boot data.
 type Installer interface {
 	Distribution
+	Secrets() Secrets
+	// AdjustNode refuses the settings that the distribution cannot take, and clears those that it does
+	// not use in the node's role, so that they stay out of the revision.
+	AdjustNode(*Node) error
+	// FirstBoot checks the text of Facts.ConfigAttribute. It goes on past every fault, and returns a FirstBoot with any error.
+	FirstBoot(ctx context.Context, node Node, config string) (FirstBoot, error)
 	// CheckControlPlaneSize refuses a size with which a first boot would fail. A size of 0 is not known.
 	CheckControlPlaneSize(cores, memoryMiB int, ignoredPreflightErrors []string) error
 }
@@ -26,6 +34,8 @@ type Facts struct {
 	Name, Title string
 	// ConfigAttribute takes the user's own configuration, on pve_k8s_bootstrap and on the module's pools. Only an Installer has one.
 	ConfigAttribute string
+	// CriticalSettingsAttribute is the output of pve_k8s_bootstrap for FirstBoot.CriticalSettings, if there are any.
+	CriticalSettingsAttribute string
 	// BuildLabel comes between the plus sign and the build number in a version. It is empty where versions have neither.
 	BuildLabel string
 	// BuiltInCNI is true if a CNI comes with the distribution, unless its configuration turns that off.

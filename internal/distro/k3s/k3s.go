@@ -2,17 +2,17 @@
 package k3s
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/yamldoc"
 )
 
 const (
-	name            = "k3s"
-	configAttribute = "k3s_config"
+	name              = "k3s"
+	configAttribute   = "k3s_config"
+	criticalAttribute = "k3s_critical_settings"
+	releasesURL       = "https://github.com/k3s-io/k3s/releases/download"
 )
 
 // Distribution is k3s.
@@ -24,14 +24,22 @@ var _ distro.Installer = Distribution{}
 func (Distribution) Facts() distro.Facts { return facts }
 
 var facts = distro.Facts{
-	Name: name, Title: name, ConfigAttribute: configAttribute, BuildLabel: name,
+	Name: name, Title: name, BuildLabel: name,
+	ConfigAttribute: configAttribute, CriticalSettingsAttribute: criticalAttribute,
 	BuiltInCNI:     true,
 	DNSTolerations: []string{distro.ControlPlaneRole, "CriticalAddonsOnly"},
 	// RKE2 runs k3s's controller under its own name. Its nodes come with distribution = "custom".
 	NodeControllers:  []distro.NodeController{nodeController(name, name), nodeController("rke2", "RKE2")},
 	EtcdCertificates: "/var/lib/rancher/k3s/server/tls/etcd",
 	Descriptions: map[string]string{
-		"kubernetes.server": "the `127.0.0.1` that k3s writes",
+		configAttribute: "YAML with more keys for k3s's configuration file. `kubelet-arg`, `node-label`, `node-taint`, `tls-san` and `disable` are added to.",
+		criticalAttribute: "The settings in which a k3s server must equal the others to join them, with k3s's defaults filled in. " +
+			"The cluster module refuses an edit that changes one. Empty except for a k3s control plane.",
+		"kubernetes_version":      "For k3s that means `+k3s1`, unless another build is named.",
+		"external_cloud_provider": "On k3s it turns off the built-in one and ServiceLB, and a server cannot join others that differ in it.",
+		"image_repository":        "`docker.io` for k3s, which takes a host without a path",
+		"package_repository":      "`" + releasesURL + "` (k3s)",
+		"kubernetes.server":       "the `127.0.0.1` that k3s writes",
 	},
 }
 
@@ -59,32 +67,3 @@ func (Distribution) Summarize(text string) distro.ConfigSummary {
 
 // CheckControlPlaneSize accepts any size, as k3s does.
 func (Distribution) CheckControlPlaneSize(int, int, []string) error { return nil }
-
-// config is the user's part of k3s's configuration file.
-type config map[string]any
-
-// items returns what a key holds, with or without a +: one value, or a list's items.
-func (c config) items(key string) (texts []string) {
-	for _, value := range []any{c[key], c[key+"+"]} {
-		items, isList := value.([]any)
-		if !isList && value != nil {
-			items = []any{value}
-		}
-		for _, item := range items {
-			if item != nil {
-				texts = append(texts, strings.TrimSpace(fmt.Sprint(item)))
-			}
-		}
-	}
-	return texts
-}
-
-// values splits each item at its commas, as k3s does.
-func (c config) values(key string) (values []string) {
-	for _, item := range c.items(key) {
-		for part := range strings.SplitSeq(item, ",") {
-			values = append(values, strings.TrimSpace(part))
-		}
-	}
-	return values
-}

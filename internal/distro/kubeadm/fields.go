@@ -27,24 +27,24 @@ var structs = sync.OnceValue(func() fieldTypes {
 		reflect.TypeFor[v1beta4.InitConfiguration](), reflect.TypeFor[v1beta4.JoinConfiguration](), reflect.TypeFor[v1beta4.ClusterConfiguration](),
 		reflect.TypeFor[kubelet.KubeletConfiguration](), reflect.TypeFor[proxy.KubeProxyConfiguration](),
 	} {
-		all.spell(document)
+		all.addType(document)
 	}
 	return all
 })
 
-// spell names a type, and adds the structs within it.
-func (all fieldTypes) spell(t reflect.Type) string {
+// addType names a type, and adds the structs within it.
+func (all fieldTypes) addType(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[metav1.Duration]():
 		return "duration"
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return "any"
 	case t.Kind() == reflect.Pointer:
-		return all.spell(t.Elem())
+		return all.addType(t.Elem())
 	case t.Kind() == reflect.Slice:
-		return "[]" + all.spell(t.Elem())
+		return "[]" + all.addType(t.Elem())
 	case t.Kind() == reflect.Map:
-		return "map[string]" + all.spell(t.Elem())
+		return "map[string]" + all.addType(t.Elem())
 	case t.Kind() != reflect.Struct:
 		return t.Kind().String()
 	case all[t.Name()] == nil:
@@ -61,7 +61,7 @@ func (all fieldTypes) keys(t reflect.Type) map[string]string {
 		case key == "" && field.Anonymous:
 			maps.Copy(keys, all.keys(field.Type))
 		case key != "-":
-			keys[cmp.Or(key, field.Name)] = all.spell(field.Type)
+			keys[cmp.Or(key, field.Name)] = all.addType(field.Type)
 		}
 	}
 	return keys

@@ -6,15 +6,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/base/textfile"
-)
-
-// The distributions that start from a Bundle.
-const (
-	Kubeadm = "kubeadm"
-	K3s     = "k3s"
 )
 
 // KeyPair is a certificate and its private key, in PEM. A chain may follow the certificate.
@@ -23,27 +18,23 @@ type KeyPair struct {
 	Key         string `json:"key"`
 }
 
-// Bundle is everything that a cluster's nodes must share.
+// Bundle is everything that a cluster's nodes must share. Each distribution declares which parts it has.
 type Bundle struct {
 	Cluster      string `json:"cluster"`
 	Distribution string `json:"distribution"`
 	// Endpoint is the API's host:port.
 	Endpoint string `json:"endpoint"`
-	// CA is kubeadm's ca, and k3s's server-ca.
-	CA KeyPair `json:"ca"`
-	// ClientCA is k3s's alone.
-	ClientCA KeyPair `json:"client_ca,omitzero"`
-	// FrontProxyCA is kubeadm's front-proxy-ca, and k3s's request-header-ca.
+	// CA signs the API server's certificate, and those of its clients unless there is a ClientCA.
+	CA           KeyPair `json:"ca"`
+	ClientCA     KeyPair `json:"client_ca,omitzero"`
 	FrontProxyCA KeyPair `json:"front_proxy_ca"`
-	// EtcdCA is kubeadm's etcd/ca, and k3s's etcd/server-ca.
-	EtcdCA KeyPair `json:"etcd_ca"`
-	// EtcdPeerCA is k3s's alone.
+	// EtcdCA signs etcd's servers and clients, and its peers unless there is an EtcdPeerCA.
+	EtcdCA     KeyPair `json:"etcd_ca"`
 	EtcdPeerCA KeyPair `json:"etcd_peer_ca,omitzero"`
 	// ServiceAccountKey is a private key in PEM.
 	ServiceAccountKey string `json:"service_account_key"`
-	// Token is kubeadm's bootstrap token, or k3s's server token, which no worker may receive.
-	Token string `json:"token"`
-	// AgentToken is k3s's alone. Both of k3s's tokens are bare passwords, without the K10 prefix.
+	// Token joins a node. Where there is an AgentToken, workers join with that and must never receive this one.
+	Token      string `json:"token"`
 	AgentToken string `json:"agent_token,omitempty"`
 }
 
@@ -58,7 +49,10 @@ func (b Bundle) Encode() string {
 	return bundleMark + bundleVersion + base64.StdEncoding.EncodeToString(text)
 }
 
-// Parse reads what Encode wrote. Its errors never quote the text.
+// ErrDamaged is the error for a bundle that lacks a part.
+var ErrDamaged = errors.New("the bundle is damaged or cut short")
+
+// Parse reads what Encode wrote. all.ParseBundle also checks the distribution's own parts. Its errors never quote the text.
 func Parse(text string) (Bundle, error) {
 	text, err := textfile.Decode(text)
 	if err != nil {
@@ -73,20 +67,10 @@ func Parse(text string) (Bundle, error) {
 	}
 	var b Bundle
 	data, err := base64.StdEncoding.DecodeString(rest)
-	if err != nil || json.Unmarshal(data, &b) != nil || !b.complete() {
-		return Bundle{}, errors.New("the bundle is damaged or cut short")
+	if err != nil || json.Unmarshal(data, &b) != nil || slices.Contains([]string{b.Cluster, b.Endpoint, b.ServiceAccountKey}, "") {
+		return Bundle{}, ErrDamaged
 	}
 	return b, nil
-}
-
-func (b Bundle) complete() bool {
-	for _, a := range b.Authorities() {
-		if a.Pair.Certificate == "" || a.Pair.Key == "" {
-			return false
-		}
-	}
-	known := b.Distribution == Kubeadm || b.Distribution == K3s && b.AgentToken != ""
-	return known && b.Cluster != "" && b.Endpoint != "" && b.ServiceAccountKey != "" && b.Token != ""
 }
 
 // Authority is one of a bundle's CAs.
@@ -96,13 +80,14 @@ type Authority struct {
 	Pair      *KeyPair
 }
 
-// Authorities lists the CAs that the bundle's distribution uses. They point into b.
-func (b *Bundle) Authorities() []Authority {
-	all := []Authority{{"ca", &b.CA}, {"front_proxy_ca", &b.FrontProxyCA}, {"etcd_ca", &b.EtcdCA}}
-	if b.Distribution == K3s {
-		all = append(all, Authority{"client_ca", &b.ClientCA}, Authority{"etcd_peer_ca", &b.EtcdPeerCA})
-	}
-	return all
+// AllAuthorities lists every CA that a bundle can hold. They point into b.
+func (b *Bundle) AllAuthorities() []Authority {
+	return []Authority{{"ca", &b.CA}, {"front_proxy_ca", &b.FrontProxyCA}, {"etcd_ca", &b.EtcdCA}, {"client_ca", &b.ClientCA}, {"etcd_peer_ca", &b.EtcdPeerCA}}
+}
+
+// Authorities lists the CAs that the bundle holds.
+func (b Bundle) Authorities() []Authority {
+	return slices.DeleteFunc(b.AllAuthorities(), func(a Authority) bool { return *a.Pair == KeyPair{} })
 }
 
 // Authority returns the CA of that attribute name, which is empty if the bundle has none.

@@ -22,7 +22,7 @@ func (b Bundle) clientCA() KeyPair { return cmp.Or(b.ClientCA, b.CA) }
 
 // Issue makes new client credentials. None outlasts its CA.
 func (b Bundle) Issue(now time.Time, lifetime time.Duration) (Clients, error) {
-	// system:masters needs no role binding, so it works from the API server's first second in both distributions.
+	// system:masters needs no role binding, so it works from the API server's first second.
 	admin, err := b.clientCA().sign(pkix.Name{CommonName: "terraform-admin", Organization: []string{"system:masters"}}, now, lifetime)
 	if err != nil {
 		return Clients{}, fmt.Errorf("issuing the admin's certificate: %w", err)
@@ -59,7 +59,7 @@ func (p KeyPair) sign(subject pkix.Name, now time.Time, lifetime time.Duration) 
 	}, &signer{chain[0], key})
 }
 
-// SameClients tells whether credentials issued from b serve for other too.
+// SameClients reports whether credentials issued from b serve for other too.
 func (b Bundle) SameClients(other Bundle) bool {
 	return b.Cluster == other.Cluster && b.Endpoint == other.Endpoint && b.CA == other.CA && b.ClientCA == other.ClientCA && b.EtcdCA == other.EtcdCA
 }

@@ -33,9 +33,9 @@ func (b Bundle) Expiry() time.Time {
 // Expiry is when the first of the client certificates ends.
 func (c Clients) Expiry() time.Time { return earlier(c.admin().Expiry(), c.Etcd.Expiry()) }
 
-// Due tells whether a client certificate is past half of its life, and its CA can give it more.
+// RenewalDue reports whether a client certificate is past half of its life, and its CA can give it more.
 // Renewing so early leaves the copies that nodes keep for their destruction valid for long.
-func (b Bundle) Due(c Clients, now time.Time, lifetime time.Duration) bool {
+func (b Bundle) RenewalDue(c Clients, now time.Time, lifetime time.Duration) bool {
 	due := func(client, ca KeyPair) bool {
 		return client.Expiry().Sub(now) < lifetime/2 && client.Expiry().Before(ca.Expiry())
 	}

@@ -2,7 +2,6 @@ package pki
 
 import (
 	"net/url"
-	"strings"
 	"testing"
 )
 
@@ -18,20 +17,6 @@ func FuzzAnEndpointHasOneSpellingThatIsAURLsHost(f *testing.F) {
 		again, _ := ParseEndpoint(endpoint)
 		if u, err := url.Parse("https://" + endpoint); err != nil || u.Host != endpoint || again != endpoint {
 			t.Fatalf("%q became %q, then %q, %v", text, endpoint, again, err)
-		}
-	})
-}
-
-func FuzzAJoinTokenIsOneWordThatReadsBackAsItself(f *testing.F) {
-	for _, seed := range []string{"abcdef.0123456789abcdef\n", "K10" + strings.Repeat("a", 64) + "::server:password", "\ufeffpassword"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, distribution := range []string{Kubeadm, K3s} {
-			token, err := ReadToken("token", distribution, text)
-			if again, _ := ReadToken("token", distribution, token); err == nil && (again != token || len(strings.Fields(token)) != 1) {
-				t.Fatalf("%q became %q, then %q", text, token, again)
-			}
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -22,45 +21,35 @@ const (
 	backdate = 24 * time.Hour
 )
 
-// Fill makes whichever secrets the bundle lacks, and keeps the others.
-func (b Bundle) Fill(now time.Time) (Bundle, error) {
-	for _, a := range b.Authorities() {
-		if *a.Pair != (KeyPair{}) {
-			continue
-		}
-		// Names differ because clients pick an issuer by its name.
-		ca, err := certify(&x509.Certificate{
-			Subject:   pkix.Name{CommonName: "kubernetes-" + strings.ReplaceAll(a.Attribute, "_", "-")},
-			NotBefore: now.Add(-backdate), NotAfter: now.AddDate(caYears, 0, 0),
-			KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
-		}, nil)
-		if err != nil {
-			return Bundle{}, fmt.Errorf("making %s: %w", a.Attribute, err)
-		}
-		*a.Pair = ca
+// NewCA makes the CA with that attribute name.
+func NewCA(attribute string, now time.Time) (KeyPair, error) {
+	// Names differ because clients pick an issuer by its name.
+	ca, err := certify(&x509.Certificate{
+		Subject:   pkix.Name{CommonName: "kubernetes-" + strings.ReplaceAll(attribute, "_", "-")},
+		NotBefore: now.Add(-backdate), NotAfter: now.AddDate(caYears, 0, 0),
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
+	}, nil)
+	if err != nil {
+		return KeyPair{}, fmt.Errorf("making %s: %w", attribute, err)
 	}
-	if b.ServiceAccountKey == "" {
-		// RSA, because not every outside party that verifies service account tokens takes ES256.
-		key, err := rsa.GenerateKey(rand.Reader, 2048)
-		if err != nil {
-			return Bundle{}, fmt.Errorf("making the service account key: %w", err)
-		}
-		text, err := keyutil.MarshalPrivateKeyToPEM(key)
-		if err != nil {
-			return Bundle{}, fmt.Errorf("encoding the service account key: %w", err)
-		}
-		b.ServiceAccountKey = string(text)
-	}
-	if b.Distribution == K3s {
-		b.Token, b.AgentToken = cmp.Or(b.Token, randomText()+randomText()), cmp.Or(b.AgentToken, randomText()+randomText())
-	} else {
-		b.Token = cmp.Or(b.Token, randomText()[:6]+"."+randomText()[:16])
-	}
-	return b, nil
+	return ca, nil
 }
 
-// randomText returns at least 26 lower-case letters and digits.
-func randomText() string { return strings.ToLower(rand.Text()) }
+// NewServiceAccountKey is RSA, because not every outside party that verifies service account tokens takes ES256.
+func NewServiceAccountKey() (string, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return "", fmt.Errorf("making the service account key: %w", err)
+	}
+	text, err := keyutil.MarshalPrivateKeyToPEM(key)
+	if err != nil {
+		return "", fmt.Errorf("encoding the service account key: %w", err)
+	}
+	return string(text), nil
+}
+
+// RandomText returns at least 26 lower-case letters and digits.
+func RandomText() string { return strings.ToLower(rand.Text()) }
 
 // signer is a CA that is ready to sign.
 type signer struct {

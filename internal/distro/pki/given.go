@@ -3,13 +3,10 @@ package pki
 import (
 	"crypto"
 	"crypto/x509"
-	"errors"
 	"regexp"
-	"strings"
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/base/textfile"
 )
 
 // ReadCA checks a CA that the user gave as attribute, and returns it in one spelling. Its dates are
@@ -51,7 +48,7 @@ func CheckDates(attribute string, ca KeyPair, now time.Time) error {
 	return nil
 }
 
-// ReadServiceAccountKey checks a given key. Older keys may follow it, as in k3s's service.key.
+// ReadServiceAccountKey checks a given key. Older keys may follow it.
 func ReadServiceAccountKey(text string) (string, error) {
 	_, canonical, err := parseKeys(text)
 	if err != nil {
@@ -60,32 +57,12 @@ func ReadServiceAccountKey(text string) (string, error) {
 	return canonical, nil
 }
 
-var (
-	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
-	k3sTokenPrefix = regexp.MustCompile(`^K10([0-9a-f]{64})?::(server|node)?:`)
-	k3sPassword    = regexp.MustCompile(`^[!-~]+$`)
-)
+var bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 
-// ReadToken checks a given token. Of k3s's long form it returns the password.
-func ReadToken(attribute, distribution, text string) (string, error) {
-	token := strings.TrimSpace(textfile.ToUTF8(text))
-	var err error
-	if distribution == K3s {
-		token = k3sTokenPrefix.ReplaceAllString(token, "")
-		// k3s would read either of the last two as another kind of token.
-		if len(token) > 512 || !k3sPassword.MatchString(token) || strings.HasPrefix(token, "K10") || bootstrapToken.MatchString(token) {
-			err = errors.New("a password of up to 512 ASCII characters without spaces, or K10HASH::USER:PASSWORD as k3s writes it, and not a bootstrap token")
-		}
-	} else if !bootstrapToken.MatchString(token) {
-		err = errors.New("6 lower-case letters or digits, a dot and 16 more, as `kubeadm token generate` prints")
-	}
-	if err != nil {
-		return "", problem.At(attribute, attribute+" cannot be used", "For %s it must be %w. Correct it, or leave it out to have one made.", distribution, err)
-	}
-	return token, nil
-}
+// IsBootstrapToken reports whether a text has the form of Kubernetes' bootstrap tokens.
+func IsBootstrapToken(text string) bool { return bootstrapToken.MatchString(text) }
 
-// Renews tells whether what old signed is valid under p too: the key and the name are the same.
+// Renews reports whether what old signed is valid under p too: the key and the name are the same.
 func (p KeyPair) Renews(old KeyPair) bool {
 	now, err := parseCertificates(p.Certificate)
 	before, oldErr := parseCertificates(old.Certificate)

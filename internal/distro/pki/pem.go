@@ -17,9 +17,9 @@ import (
 
 const longestPEM = 64 << 10
 
-// blocks returns the PEM blocks whose type ends in kind. The text may be indented, or be base64 as
+// pemBlocks returns the PEM blocks whose type ends in kind. The text may be indented, or be base64 as
 // in a kubeconfig.
-func blocks(text, kind string) ([]*pem.Block, error) {
+func pemBlocks(text, kind string) ([]*pem.Block, error) {
 	if len(text) > longestPEM {
 		return nil, errors.New("it is longer than 64 KiB")
 	}
@@ -46,7 +46,7 @@ func blocks(text, kind string) ([]*pem.Block, error) {
 }
 
 func parseCertificates(text string) ([]*x509.Certificate, error) {
-	found, err := blocks(text, "CERTIFICATE")
+	found, err := pemBlocks(text, "CERTIFICATE")
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +59,9 @@ func parseCertificates(text string) ([]*x509.Certificate, error) {
 	return chain, nil
 }
 
-// parseKeys returns the first key, and all of them as PKCS #1 or SEC 1, which both distributions read.
+// parseKeys returns the first key, and all of them as PKCS #1 or SEC 1, which every distribution reads.
 func parseKeys(text string) (first crypto.Signer, canonical string, err error) {
-	found, err := blocks(text, "PRIVATE KEY")
+	found, err := pemBlocks(text, "PRIVATE KEY")
 	if err != nil {
 		return nil, "", err
 	}

@@ -30,7 +30,7 @@ type Network struct {
 	VIP netip.Addr
 }
 
-// Parse blames attributes under `external`.
+// Parse points its errors at the attributes under `external`.
 func Parse(spec Spec) (Network, error) {
 	subnet, err := addressing.ParseNetwork(strings.TrimSpace(spec.CIDR))
 	if err == nil && (subnet.Bits() < 8 || subnet.Bits() > 30 || !subnet.Addr().IsGlobalUnicast()) {
@@ -41,9 +41,9 @@ func Parse(spec Spec) (Network, error) {
 	}
 	n := Network{Subnet: subnet}
 	var gatewayErr, vipErr error
-	n.Gateway, gatewayErr = n.host("external.gateway", spec.Gateway)
+	n.Gateway, gatewayErr = n.parseHost("external.gateway", spec.Gateway)
 	if spec.APIVIP != "" {
-		if n.VIP, vipErr = n.host("external.api_vip", spec.APIVIP); vipErr == nil && n.VIP == n.Gateway {
+		if n.VIP, vipErr = n.parseHost("external.api_vip", spec.APIVIP); vipErr == nil && n.VIP == n.Gateway {
 			vipErr = problem.At("external.api_vip", "The API address is the gateway's", "Choose an address of %s that nothing uses.", subnet)
 		}
 	}
@@ -54,7 +54,7 @@ func Parse(spec Spec) (Network, error) {
 	return n, errors.Join(errs...)
 }
 
-func (n Network) host(attribute, text string) (netip.Addr, error) {
+func (n Network) parseHost(attribute, text string) (netip.Addr, error) {
 	address, _ := netip.ParseAddr(strings.TrimSpace(text))
 	if all := addressing.RangeOf(n.Subnet); !n.Subnet.Contains(address) || address == all.From || address == all.To {
 		return netip.Addr{}, problem.At(attribute, "The address is not a host of the external subnet",
@@ -79,8 +79,8 @@ func (n Network) checkPool(attribute, text string) error {
 	return nil
 }
 
-// Apart refuses a subnet that shares addresses with a network in CIDR form. Other texts pass.
-func (n Network) Apart(attribute, cidr string) error {
+// CheckNoOverlap refuses a subnet that shares addresses with a network in CIDR form. Other texts pass.
+func (n Network) CheckNoOverlap(attribute, cidr string) error {
 	if other, err := netip.ParsePrefix(cidr); err == nil && other.Overlaps(n.Subnet) {
 		return problem.At("external.cidr", "The external subnet overlaps another network", "%s shares addresses with %s, %s. Move one of them.", n.Subnet, attribute, cidr)
 	}

@@ -65,7 +65,7 @@ func TestTheRenderedScriptsPassShellcheck(t *testing.T) {
 		return
 	}
 	network := parsed(t, spec())
-	for _, script := range []string{network.Routing(), network.WithoutVIP().Routing(), network.Installer()} {
+	for _, script := range []string{network.Script(), network.WithoutVIP().Script(), network.InstallScript()} {
 		command := exec.CommandContext(t.Context(), shellcheck, "-")
 		command.Stdin = strings.NewReader(script)
 		if out, err := command.CombinedOutput(); err != nil {

@@ -116,7 +116,7 @@ func TestRepliesAreLostWithoutTheRoutingAndArriveWithIt(t *testing.T) {
 	// The strictest that an image or a CNI sets.
 	s.node.sh("cd /proc/sys/net/ipv4/conf; for f in */rp_filter all/src_valid_mark; do echo 1 >$f; done; ip neighbour flush all")
 	network := parsed(t, spec())
-	if out := s.node.sh(network.Routing()); out != "" {
+	if out := s.node.sh(network.Script()); out != "" {
 		t.Errorf("the script said: %s", out)
 	}
 	s.expectReplies(t)
@@ -125,7 +125,7 @@ func TestRepliesAreLostWithoutTheRoutingAndArriveWithIt(t *testing.T) {
 
 	// A second run deletes no rule, even for a moment.
 	first := s.node.sh(routingState)
-	out := s.node.sh(`ip() { case $* in *"rule delete"* | *"rule add"*) echo "$*" ;; esac; command ip "$@"; }` + "\n" + network.Routing())
+	out := s.node.sh(`ip() { case $* in *"rule delete"* | *"rule add"*) echo "$*" ;; esac; command ip "$@"; }` + "\n" + network.Script())
 	if second := s.node.sh(routingState); first != second || strings.Contains(out, "16900") || strings.Contains(out, "16901") || strings.Contains(out, vip) {
 		t.Errorf("a second run did\n%s\nand turned\n%s\ninto\n%s", out, first, second)
 	}
@@ -135,7 +135,7 @@ func TestRepliesAreLostWithoutTheRoutingAndArriveWithIt(t *testing.T) {
 	must(t, s.client.ask("tcp4", api, await.Patience))
 	s.expectLost(t, web, s.webSeen)
 
-	s.node.sh(network.WithoutVIP().Routing())
+	s.node.sh(network.WithoutVIP().Script())
 	if rules := s.node.sh("ip -4 rule"); strings.Contains(rules, vip) {
 		t.Errorf("a former VIP keeps its rules:\n%s", rules)
 	}
@@ -148,7 +148,7 @@ func TestTheServicePutsBackWhatOthersRemove(t *testing.T) {
 	if s == nil {
 		return
 	}
-	watch := s.node.command("sleep() { command sleep 0.2; }\n"+parsed(t, spec()).Routing(), "watch")
+	watch := s.node.command("sleep() { command sleep 0.2; }\n"+parsed(t, spec()).Script(), "watch")
 	must(t, s.node.do(watch.Start))
 	t.Cleanup(func() { _ = watch.Wait() })
 	eventually(t, func() bool { return strings.Contains(s.node.sh("nft list tables"), "arp pve_k8s_external") })

@@ -12,9 +12,9 @@ var (
 	install string
 )
 
-// Routing is a POSIX shell script that needs ip and nft. With the argument `watch` it stays, and
+// Script is a POSIX shell script that needs ip and nft. With the argument `watch` it stays, and
 // puts back what goes missing. Only parsed addresses reach it.
-func (n Network) Routing() string {
+func (n Network) Script() string {
 	vip := ""
 	if n.VIP.IsValid() {
 		vip = n.VIP.String()
@@ -22,7 +22,7 @@ func (n Network) Routing() string {
 	return strings.NewReplacer("@NIC@", Interface, "@SUBNET@", n.Subnet.String(), "@GATEWAY@", n.Gateway.String(), "@VIP@", vip).Replace(routing)
 }
 
-// Installer is a script for cloud-init that makes Routing a systemd service.
-func (n Network) Installer() string {
-	return strings.Replace(install, "@ROUTING@\n", n.Routing(), 1)
+// InstallScript is a script for cloud-init that makes Script a systemd service.
+func (n Network) InstallScript() string {
+	return strings.Replace(install, "@ROUTING@\n", n.Script(), 1)
 }

@@ -14,14 +14,14 @@ import (
 // documents is a machine configuration, or a patch to one. Each is a YAML mapping.
 type documents []*yaml.Node
 
-// id is what Talos matches the documents of a patch by.
-type id struct{ kind, name string }
+// documentID is what Talos matches the documents of a patch by.
+type documentID struct{ kind, name string }
 
-// legacy is the one document without a kind, which holds `machine` and `cluster`.
-var legacy = id{}
+// mainDocument is the one document without a kind, which holds `machine` and `cluster`.
+var mainDocument = documentID{}
 
-func idOf(document *yaml.Node) id {
-	return id{text(document, "kind"), text(document, "name")}
+func idOf(document *yaml.Node) documentID {
+	return documentID{textAt(document, "kind"), textAt(document, "name")}
 }
 
 func parse(config string) (documents, error) {
@@ -44,7 +44,7 @@ func parse(config string) (documents, error) {
 
 func (d documents) encode() (string, error) { return yamltext.Encode(d...) }
 
-func (d documents) find(wanted id) *yaml.Node {
+func (d documents) find(wanted documentID) *yaml.Node {
 	if i := slices.IndexFunc(d, func(document *yaml.Node) bool { return idOf(document) == wanted }); i >= 0 {
 		return d[i]
 	}
@@ -63,7 +63,7 @@ func field(node *yaml.Node, path string) *yaml.Node {
 	return node
 }
 
-func text(node *yaml.Node, path string) string {
+func textAt(node *yaml.Node, path string) string {
 	if found := field(node, path); found != nil {
 		return found.Value
 	}
@@ -80,7 +80,7 @@ func indexOf(mapping *yaml.Node, key string) int {
 	return -1
 }
 
-// apply merges a patch by Talos's rules, as far as our own patches call on them.
+// apply merges a patch by Talos's rules, as far as our own patches need them.
 func (d documents) apply(patch documents) documents {
 	for _, document := range patch {
 		if into := d.find(idOf(document)); into != nil {
@@ -103,7 +103,7 @@ func merge(into, from *yaml.Node) {
 		switch {
 		case i < 0:
 			into.Content = append(into.Content, pair...)
-		case text(value, "$patch") == "delete":
+		case textAt(value, "$patch") == "delete":
 			into.Content = slices.Delete(into.Content, i, i+2)
 		case value.Kind == yaml.MappingNode && into.Content[i+1].Kind == value.Kind:
 			merge(into.Content[i+1], value)

@@ -26,7 +26,7 @@ func (n Node) checkExternal() error {
 		return problem.At("networks", "The external network lacks its NIC",
 			"With external, the second of networks takes its address from anchor_address, and has no gateway.")
 	}
-	errs := []error{network.Apart("pod_cidr", n.PodCIDR), network.Apart("service_cidr", n.ServiceCIDR), network.Apart("networks[0].address", n.Networks[0].Address)}
+	errs := []error{network.CheckNoOverlap("pod_cidr", n.PodCIDR), network.CheckNoOverlap("service_cidr", n.ServiceCIDR), network.CheckNoOverlap("networks[0].address", n.Networks[0].Address)}
 	for i, nic := range n.Networks {
 		at := fmt.Sprintf("networks[%d].vip", i)
 		if vip, _ := netip.ParseAddr(nic.VIP); network.Subnet.Contains(vip) {
@@ -66,9 +66,9 @@ type container struct {
 	} `yaml:"securityContext"`
 }
 
-// external runs the routing in a static pod, which needs no API server: a machine configuration
+// setExternalRouting runs the routing in a static pod, which needs no API server: a machine configuration
 // cannot mark connections, and in Talos 1.12 has no routing rules.
-func (p *patch) external(n Node, controlPlane bool) {
+func (p *patch) setExternalRouting(n Node, controlPlane bool) {
 	if n.External == nil {
 		return
 	}
@@ -78,12 +78,12 @@ func (p *patch) external(n Node, controlPlane bool) {
 		network = network.WithoutVIP()
 	}
 	if network.VIP.IsValid() {
-		set(p, place{id{"Layer2VIPConfig", network.VIP.String()}, "link"}, routing.Interface)
+		set(p, location{documentID{"Layer2VIPConfig", network.VIP.String()}, "link"}, routing.Interface)
 	}
-	routing := container{Name: "routing", Image: cmp.Or(n.RoutingImage, DefaultRoutingImage), Command: []string{"/bin/sh", "-c", network.Routing(), "routing", "watch"}}
-	routing.Security.Privileged = true // /proc/sys is otherwise read-only.
+	router := container{Name: "routing", Image: cmp.Or(n.RoutingImage, DefaultRoutingImage), Command: []string{"/bin/sh", "-c", network.Script(), "routing", "watch"}}
+	router.Security.Privileged = true // /proc/sys is otherwise read-only.
 	pod := staticPod{APIVersion: "v1", Kind: "Pod"}
 	pod.Metadata.Name, pod.Metadata.Namespace = "pve-k8s-external", "kube-system"
-	pod.Spec.HostNetwork, pod.Spec.Priority, pod.Spec.Containers = true, "system-node-critical", []container{routing}
-	set(p, place{legacy, "machine.pods"}, []staticPod{pod})
+	pod.Spec.HostNetwork, pod.Spec.Priority, pod.Spec.Containers = true, "system-node-critical", []container{router}
+	set(p, location{mainDocument, "machine.pods"}, []staticPod{pod})
 }

@@ -37,7 +37,7 @@ func TestTheStaticPodRunsTheRoutingScriptUnchanged(t *testing.T) {
 	must(t, err)
 	c := pod.Spec.Containers[0]
 	// The kubelet would turn $$ into $.
-	if !pod.Spec.HostNetwork || !*c.SecurityContext.Privileged || c.Image != node.RoutingImage || c.Command[2] != network.Routing() || strings.Contains(c.Command[2], "$$") {
+	if !pod.Spec.HostNetwork || !*c.SecurityContext.Privileged || c.Image != node.RoutingImage || c.Command[2] != network.Script() || strings.Contains(c.Command[2], "$$") {
 		t.Errorf("the pod is:\n%s", text)
 	}
 }

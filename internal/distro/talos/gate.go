@@ -9,8 +9,8 @@ import (
 	"terraform-provider-pve/internal/client/kube"
 )
 
-// AwaitSteady returns once an API server has been ready, with its etcd, at every question for
-// steady. One answer would not do: Talos restarts it some time after it accepts a configuration.
+// AwaitSteady returns once an API server has been ready, with its etcd, at every poll for
+// the whole of steady. One answer would not do: Talos restarts it some time after it accepts a configuration.
 func AwaitSteady(ctx context.Context, client *kube.Client, steady time.Duration) error {
 	var since time.Time
 	last := "It was ready, but not for long enough"

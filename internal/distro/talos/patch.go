@@ -14,30 +14,30 @@ type patch struct {
 	err             error
 }
 
-// place is where a setting lives.
-type place struct {
-	document id
+// location is where a setting lives.
+type location struct {
+	document documentID
 	path     string
 }
 
-// moved returns the place of a setting that Talos 1.14 takes out of the legacy document. Talos
+// locate returns the place of a setting that Talos 1.14 takes out of the main document. Talos
 // refuses it in both, so the base decides.
-func (p *patch) moved(legacyPath, kind, path string) place {
-	if p.has(kind) {
-		return place{id{kind: kind}, path}
+func (p *patch) locate(legacyPath, kind, path string) location {
+	if p.baseHasKind(kind) {
+		return location{documentID{kind: kind}, path}
 	}
-	return place{legacy, legacyPath}
+	return location{mainDocument, legacyPath}
 }
 
-func (p *patch) has(kind string) bool { return p.base.find(id{kind: kind}) != nil }
+func (p *patch) baseHasKind(kind string) bool { return p.base.find(documentID{kind: kind}) != nil }
 
-// inBase tells whether the base has a value there.
-func (p *patch) inBase(at place) bool {
+// inBase reports whether the base has a value there.
+func (p *patch) inBase(at location) bool {
 	found := field(p.base.find(at.document), at.path)
 	return found != nil && found.Tag != "!!null" && (found.Value != "" || len(found.Content) > 0)
 }
 
-func (p *patch) document(wanted id) *yaml.Node {
+func (p *patch) document(wanted documentID) *yaml.Node {
 	if document := p.documents.find(wanted); document != nil {
 		return document
 	}
@@ -53,7 +53,7 @@ func (p *patch) document(wanted id) *yaml.Node {
 }
 
 // set adds a value to the patch.
-func set[T any](p *patch, at place, value T) {
+func set[T any](p *patch, at location, value T) {
 	node := &yaml.Node{}
 	p.err = errors.Join(p.err, node.Encode(value))
 	for _, key := range slices.Backward(strings.Split(at.path, ".")) {

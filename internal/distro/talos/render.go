@@ -60,18 +60,18 @@ func Render(base string, n Node) (Rendered, error) {
 		return Rendered{}, err
 	}
 	p := &patch{base: config}
-	if err := errors.Join(n.checkSettings(), n.checkRole(controlPlane), p.conflicts(n)); err != nil {
+	if err := errors.Join(n.checkSettings(), n.checkRole(controlPlane), p.checkConflicts(n)); err != nil {
 		return Rendered{}, err
 	}
-	p.host(n)
-	p.links(n, controlPlane)
-	p.external(n, controlPlane)
-	p.cluster(n, controlPlane)
-	p.kubelet(n, controlPlane)
-	p.install(n)
+	p.setHost(n)
+	p.setLinks(n, controlPlane)
+	p.setExternalRouting(n, controlPlane)
+	p.setCluster(n, controlPlane)
+	p.setKubelet(n, controlPlane)
+	p.setInstallDisk(n)
 
-	etcd := field(config.find(legacy), "cluster.etcd.ca")
-	rendered := Rendered{EtcdCertificate: text(etcd, "crt"), EtcdKey: text(etcd, "key")}
+	etcd := field(config.find(mainDocument), "cluster.etcd.ca")
+	rendered := Rendered{EtcdCertificate: textAt(etcd, "crt"), EtcdKey: textAt(etcd, "key")}
 	for _, document := range p.documents {
 		encoded, err := documents{document}.encode()
 		rendered.Patches, p.err = append(rendered.Patches, encoded), errors.Join(p.err, err)
@@ -94,7 +94,7 @@ func readBase(base string) (config documents, controlPlane bool, err error) {
 	if config, err = parse(strings.ReplaceAll(base, "\r\n", "\n")); err != nil {
 		return nil, false, problem.At("base", summary, "It is not a series of YAML mappings. %s", wayOut)
 	}
-	switch text(config.find(legacy), "machine.type") {
+	switch textAt(config.find(mainDocument), "machine.type") {
 	case "controlplane":
 		controlPlane = true
 	case "worker":
@@ -107,33 +107,33 @@ func readBase(base string) (config documents, controlPlane bool, err error) {
 	return config, controlPlane, nil
 }
 
-// conflicts finds settings that the base has too, where Talos would refuse or add up the two.
-func (p *patch) conflicts(n Node) error {
+// checkConflicts finds settings that the base has too, where Talos would refuse or add up the two.
+func (p *patch) checkConflicts(n Node) error {
 	var errs []error
-	if text(p.base.find(legacy), "machine.features.stableHostname") == "true" {
+	if textAt(p.base.find(mainDocument), "machine.features.stableHostname") == "true" {
 		errs = append(errs, problem.At("base", "The machine configuration is for a Talos before 1.12",
 			"Its machine.features.stableHostname rules out a HostnameConfig. Generate it with talos_version v1.12 or later, or delete that key with a patch."))
 	}
-	if len(n.DNSServers)+len(n.DNSSearch) > 0 && text(p.base.find(legacy), "machine.network.disableSearchDomain") == "true" {
+	if len(n.DNSServers)+len(n.DNSSearch) > 0 && textAt(p.base.find(mainDocument), "machine.network.disableSearchDomain") == "true" {
 		errs = append(errs, problem.At("dns", "A Talos setting rules out dns",
 			"Talos refuses the base's machine.network.disableSearchDomain beside a ResolverConfig. "+
 				"Replace it with searchDomains.disableDefault in a ResolverConfig document."))
 	}
-	resolver, clock := id{kind: "ResolverConfig"}, id{kind: "TimeSyncConfig"}
+	resolver, clock := documentID{kind: "ResolverConfig"}, documentID{kind: "TimeSyncConfig"}
 	for _, c := range []struct {
 		attribute string
 		given     bool
-		at        place
+		at        location
 	}{
-		{"hostname", true, place{legacy, "machine.network.hostname"}},
-		{"networks", len(n.Networks) > 0, place{legacy, "machine.network.interfaces"}},
-		{"dns", len(n.DNSServers)+len(n.DNSSearch) > 0, place{legacy, "machine.network.nameservers"}},
-		{"dns", len(n.DNSServers)+len(n.DNSSearch) > 0, place{legacy, "machine.network.searchDomains"}},
-		{"dns", len(n.DNSServers) > 0, place{resolver, "nameservers"}},
-		{"ntp", len(n.NTP) > 0, place{legacy, "machine.time"}},
-		{"ntp", len(n.NTP) > 0, place{clock, "ntp"}},
-		{"ntp", len(n.NTP) > 0, place{clock, "ptp"}},
-		{"install_disk", n.InstallDisk != "", place{legacy, "machine.install.diskSelector"}},
+		{"hostname", true, location{mainDocument, "machine.network.hostname"}},
+		{"networks", len(n.Networks) > 0, location{mainDocument, "machine.network.interfaces"}},
+		{"dns", len(n.DNSServers)+len(n.DNSSearch) > 0, location{mainDocument, "machine.network.nameservers"}},
+		{"dns", len(n.DNSServers)+len(n.DNSSearch) > 0, location{mainDocument, "machine.network.searchDomains"}},
+		{"dns", len(n.DNSServers) > 0, location{resolver, "nameservers"}},
+		{"ntp", len(n.NTP) > 0, location{mainDocument, "machine.time"}},
+		{"ntp", len(n.NTP) > 0, location{clock, "ntp"}},
+		{"ntp", len(n.NTP) > 0, location{clock, "ptp"}},
+		{"install_disk", n.InstallDisk != "", location{mainDocument, "machine.install.diskSelector"}},
 	} {
 		if c.given && p.inBase(c.at) {
 			errs = append(errs, problem.At(c.attribute, "A Talos setting is made twice",

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/test/testenv"
@@ -36,7 +37,7 @@ func secretsAttribute(ws *testenv.Workspace, path string) string {
 
 func storedBundle(t *testing.T, ws *testenv.Workspace) pki.Bundle {
 	t.Helper()
-	b, err := pki.Parse(secretsAttribute(ws, "bundle"))
+	b, err := all.ParseBundle(secretsAttribute(ws, "bundle"))
 	must(t, err)
 	return b
 }
@@ -90,7 +91,7 @@ func (p bundlePlane) start(t *testing.T, b pki.Bundle, kubeconfig string) *clien
 	must(t, err)
 	t.Cleanup(func() { must(t, group.Close()) })
 	clientCA := b.CA
-	if b.Distribution == pki.K3s {
+	if b.Distribution == "k3s" {
 		clientCA = b.ClientCA
 	}
 	must(t, os.MkdirAll(filepath.Join(group.Dir, "pki", "etcd"), 0o700))

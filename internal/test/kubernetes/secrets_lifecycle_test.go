@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 	"terraform-provider-pve/internal/test/testenv"
 )
@@ -66,7 +67,7 @@ func TestInputsThatAreUnknownAtPlanKeepTheSecretsAndTheirGuards(t *testing.T) {
 
 func TestASavedBundleIsImportedWithoutBeingShown(t *testing.T) {
 	t.Parallel()
-	saved, err := pki.Bundle{Cluster: "prod", Distribution: "k3s", Endpoint: "192.0.2.10:6443"}.Fill(time.Now())
+	saved, err := all.FillBundle(pki.Bundle{Cluster: "prod", Distribution: "k3s", Endpoint: "192.0.2.10:6443"}, time.Now())
 	must(t, err)
 	ws := testenv.NewWorkspace(t).Write(secretsConfig("k3s", "192.0.2.10:6443"))
 	ws.WriteFile("prod.bundle", saved.Encode()+"\n")
@@ -95,7 +96,7 @@ func TestCAsThatKubeadmMadeAreTakenAndBadOnesRefused(t *testing.T) {
 		return ws.Write(secretsConfig("kubeadm", "192.0.2.10", lines...))
 	}
 	for name, age := range map[string]int{"expired": 21 * 12, "aging": 19*12 + 6} {
-		b, err := pki.Bundle{Distribution: pki.Kubeadm}.Fill(time.Now().AddDate(0, -age, 0))
+		b, err := all.FillBundle(pki.Bundle{Distribution: "kubeadm"}, time.Now().AddDate(0, -age, 0))
 		must(t, err)
 		ws.WriteFile(filepath.Join("pki", name+".crt"), b.CA.Certificate)
 		ws.WriteFile(filepath.Join("pki", name+".key"), b.CA.Key)

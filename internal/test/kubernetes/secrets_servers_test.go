@@ -56,7 +56,7 @@ func TestKubeadmServersAcceptTheCredentialsAndOnlyTheLatestToken(t *testing.T) {
 	p.expectAccess(t, ws)
 
 	publish := func() {
-		_, err := admin.CoreV1().Secrets("kube-system").Patch(t.Context(), "bootstrap-token-"+before.TokenID(), types.ApplyPatchType,
+		_, err := admin.CoreV1().Secrets("kube-system").Patch(t.Context(), "bootstrap-token-"+before.Token[:6], types.ApplyPatchType,
 			[]byte(secretsAttribute(ws, "join_manifest")), metav1.PatchOptions{FieldManager: "test"})
 		must(t, err)
 	}

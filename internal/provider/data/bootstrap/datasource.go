@@ -3,10 +3,12 @@ package bootstrap
 
 import (
 	"context"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 
-	"terraform-provider-pve/internal/distro/bootstrap"
+	"terraform-provider-pve/internal/distro/firstboot"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -27,20 +29,32 @@ func (*dataSource) Metadata(_ context.Context, req datasource.MetadataRequest, r
 func (*dataSource) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	var m model
-	unknown, diags := kit.GetPartial(ctx, req.Config, &m)
+	var config types.Object
+	unknown, diags := kit.GetPartial(ctx, req.Config, &config)
+	if resp.Diagnostics.Append(diags...); diags.HasError() {
+		return
+	}
+	spec, diags := readSpec(ctx, config)
 	if resp.Diagnostics.Append(diags...); !diags.HasError() {
-		resp.Diagnostics.Append(kit.Diagnose(summary, bootstrap.Check(ctx, m.spec(), unknown))...)
+		resp.Diagnostics.Append(kit.Diagnose(summary, firstboot.Check(ctx, spec, unknown))...)
 	}
 }
 
+// Read sets only the outputs, since the state starts as a copy of the configuration.
 func (*dataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
-	var m model
-	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+	var config types.Object
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 		return
 	}
-	out, err := bootstrap.Render(m.spec())
-	if resp.Diagnostics.Append(kit.Diagnose(summary, err)...); err == nil {
-		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(out))...)
+	spec, diags := readSpec(ctx, config)
+	if resp.Diagnostics.Append(diags...); diags.HasError() {
+		return
+	}
+	out, err := firstboot.Render(spec)
+	if resp.Diagnostics.Append(kit.Diagnose(summary, err)...); err != nil {
+		return
+	}
+	for name, value := range outputs(spec.Distribution, out) {
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
 	}
 }

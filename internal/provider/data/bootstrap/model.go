@@ -1,13 +1,20 @@
 package bootstrap
 
 import (
-	"github.com/hashicorp/terraform-plugin-framework/types"
+	"context"
 
-	"terraform-provider-pve/internal/distro/bootstrap"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+
+	"terraform-provider-pve/internal/distro/all"
+	"terraform-provider-pve/internal/distro/firstboot"
 	"terraform-provider-pve/internal/provider/data/externalattr"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
+// model holds the arguments that all distributions share.
 type model struct {
 	Distribution          types.String            `tfsdk:"distribution"`
 	Role                  types.String            `tfsdk:"role"`
@@ -25,38 +32,64 @@ type model struct {
 	ImageRepository       types.String            `tfsdk:"image_repository"`
 	PackageRepository     types.String            `tfsdk:"package_repository"`
 	KubeVIPImage          types.String            `tfsdk:"kube_vip_image"`
-	KubeadmConfig         types.String            `tfsdk:"kubeadm_config"`
-	K3sConfig             types.String            `tfsdk:"k3s_config"`
 	UserData              types.String            `tfsdk:"user_data"`
 	VendorData            types.String            `tfsdk:"vendor_data"`
-	RenderedUserData      types.String            `tfsdk:"rendered_user_data"`
-	RenderedVendorData    types.String            `tfsdk:"rendered_vendor_data"`
-	Revision              types.String            `tfsdk:"revision"`
-	RevisionInputs        types.Map               `tfsdk:"revision_inputs"`
-	K3sCriticalSettings   types.Map               `tfsdk:"k3s_critical_settings"`
 }
 
-func (m model) spec() bootstrap.Spec {
+// readSpec takes the outputs and the distributions' own arguments out of a configuration, and the rest as a model.
+func readSpec(ctx context.Context, config types.Object) (firstboot.Spec, diag.Diagnostics) {
+	values, valueTypes := config.Attributes(), config.AttributeTypes(ctx)
+	take := func(name string) attr.Value {
+		value := values[name]
+		delete(values, name)
+		delete(valueTypes, name)
+		return value
+	}
+	for name := range outputs("", firstboot.Rendered{}) {
+		take(name)
+	}
+	configs := map[string]string{}
+	for _, installer := range all.Installers() {
+		name := installer.Facts().ConfigAttribute
+		configs[name] = kit.StringOf(take(name))
+	}
+	var m model
+	diags := types.ObjectValueMust(valueTypes, values).As(ctx, &m, basetypes.ObjectAsOptions{})
+	return m.spec(configs), diags
+}
+
+func (m model) spec(configs map[string]string) firstboot.Spec {
 	labels := map[string]string{}
 	for key, value := range m.Labels {
 		if !value.IsNull() {
 			labels[key] = value.ValueString()
 		}
 	}
-	return bootstrap.Spec{
+	return firstboot.Spec{
 		Distribution: m.Distribution.ValueString(), Role: m.Role.ValueString(), KubernetesVersion: m.KubernetesVersion.ValueString(),
 		Secrets: m.Secrets.ValueString(), External: m.External.Spec(),
 		APIVIP: m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
 		Labels: labels, Taints: kit.Strings(m.Taints), NTP: kit.Strings(m.NTP),
 		Schedulable: m.Schedulable.ValueBool(), ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(),
 		ImageRepository: m.ImageRepository.ValueString(), PackageRepository: m.PackageRepository.ValueString(), KubeVIPImage: m.KubeVIPImage.ValueString(),
-		KubeadmConfig: m.KubeadmConfig.ValueString(), K3sConfig: m.K3sConfig.ValueString(),
-		UserData: m.UserData.ValueString(), VendorData: m.VendorData.ValueString(),
+		UserData: m.UserData.ValueString(), VendorData: m.VendorData.ValueString(), Configs: configs,
 	}
 }
 
-func (m model) with(out bootstrap.Rendered) model {
-	m.RenderedUserData, m.RenderedVendorData, m.Revision = kit.StringOrNull(out.UserData), kit.StringOrNull(out.VendorData), types.StringValue(out.Revision)
-	m.RevisionInputs, m.K3sCriticalSettings = kit.StringMap(out.RevisionInputs), kit.StringMap(out.K3sCritical)
-	return m
+// outputs are the computed attributes, by name.
+func outputs(distribution string, out firstboot.Rendered) map[string]attr.Value {
+	values := map[string]attr.Value{
+		"rendered_user_data": kit.StringOrNull(out.UserData), "rendered_vendor_data": kit.StringOrNull(out.VendorData),
+		"revision": types.StringValue(out.Revision), "revision_inputs": kit.StringMap(out.RevisionInputs),
+	}
+	for _, installer := range all.Installers() {
+		switch facts := installer.Facts(); {
+		case facts.CriticalSettingsAttribute == "":
+		case facts.Name == distribution:
+			values[facts.CriticalSettingsAttribute] = kit.StringMap(out.CriticalSettings)
+		default:
+			values[facts.CriticalSettingsAttribute] = kit.StringMap(nil)
+		}
+	}
+	return values
 }

@@ -5,6 +5,7 @@ import (
 
 	"terraform-provider-pve/internal/distro/talos"
 	"terraform-provider-pve/internal/provider/data/externalattr"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 type model struct {
@@ -57,14 +58,14 @@ type etcdModel struct {
 
 func (m model) node() talos.Node {
 	n := talos.Node{
-		Hostname: m.Hostname, NTP: values(m.NTP), Taints: values(m.Taints), Labels: map[string]string{},
+		Hostname: m.Hostname, NTP: kit.Strings(m.NTP), Taints: kit.Strings(m.Taints), Labels: map[string]string{},
 		Endpoint: m.Endpoint.ValueString(), Issuer: m.Issuer.ValueString(), ProviderID: m.ProviderID.ValueString(),
 		PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(), InstallDisk: m.InstallDisk.ValueString(),
 		ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(), Schedulable: m.Schedulable.ValueBool(),
 		External: m.External.Spec(), RoutingImage: m.RoutingImage.ValueString(),
 	}
 	if m.DNS != nil {
-		n.DNSServers, n.DNSSearch = values(m.DNS.Servers), values(m.DNS.Search)
+		n.DNSServers, n.DNSSearch = kit.Strings(m.DNS.Servers), kit.Strings(m.DNS.Search)
 	}
 	for key, value := range m.Labels {
 		n.Labels[key] = value.ValueString()
@@ -85,12 +86,4 @@ func (m model) with(rendered talos.Rendered) model {
 		m.Etcd = &etcdModel{rendered.EtcdCertificate, rendered.EtcdCertificate, rendered.EtcdKey}
 	}
 	return m
-}
-
-func values(list []types.String) []string {
-	var all []string
-	for _, value := range list {
-		all = append(all, value.ValueString())
-	}
-	return all
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 	"terraform-provider-pve/internal/provider/kit"
 )
@@ -24,18 +26,25 @@ func (*secretsResource) ValidateConfig(ctx context.Context, req resource.Validat
 	resp.Diagnostics.Append(kit.Diagnose("Invalid secrets", errors.Join(err, m.checkDistribution()))...)
 }
 
+// checkDistribution refuses the attributes that the distribution has no use for.
 func (m *model) checkDistribution() error {
+	installer := all.FindInstaller(m.Distribution.ValueString())
+	if installer == nil {
+		return nil
+	}
+	title, secrets := installer.Facts().Title, installer.Secrets()
 	var errs []error
-	for name, value := range map[string]attr.Value{"client_ca": m.ClientCA, "etcd_peer_ca": m.EtcdPeerCA, "agent_token": m.AgentToken} {
-		if kit.IsSet(value) && m.Distribution.ValueString() == pki.Kubeadm {
-			errs = append(errs, problem.At(name, "kubeadm has no "+name, "Only k3s uses it. Remove %s.", name))
+	refuseUnused := func(attribute string, value attr.Value) {
+		if kit.IsSet(value) && !secrets.Has(attribute) {
+			errs = append(errs, problem.At(attribute, title+" has no "+attribute, "Only %s uses it. Remove %s.", titles(uses(attribute), "or"), attribute))
 		}
 	}
-	if kit.IsSet(m.TokenRotation) && m.Distribution.ValueString() == pki.K3s {
-		errs = append(errs, problem.At("token_rotation", "k3s's tokens cannot be rotated from here",
-			"The server token encrypts the cluster's keys in its datastore, and each server reads the agent token from its own configuration, "+
-				"so a node with a new token could not join. Remove token_rotation. Rotate on the nodes, as the guide \"Secrets\" describes, "+
-				"and then give the new value as token or agent_token."))
+	for attribute, ca := range m.givenCAs() {
+		refuseUnused(attribute, ca)
+	}
+	refuseUnused("agent_token", m.AgentToken)
+	if kit.IsSet(m.TokenRotation) && !rotatesToken(secrets) {
+		errs = append(errs, problem.At("token_rotation", title+"'s tokens cannot be rotated from here", "%s", secrets.WhyNoRotation))
 	}
 	return errors.Join(errs...)
 }
@@ -52,14 +61,20 @@ func (m *model) given() (pki.Bundle, error) {
 		errs = append(errs, err)
 		return text
 	}
-	b.Endpoint = read(m.Endpoint, endpointAt("endpoint"))
-	read(m.EndpointMovedFrom, endpointAt("endpoint_moved_from"))
+	b.Endpoint = read(m.Endpoint, endpointReader("endpoint"))
+	read(m.EndpointMovedFrom, endpointReader("endpoint_moved_from"))
 	b.ServiceAccountKey = read(m.ServiceAccountKey, pki.ReadServiceAccountKey)
-	if kit.IsSet(m.Distribution) {
-		b.Token = read(m.Token, func(text string) (string, error) { return pki.ReadToken("token", b.Distribution, text) })
-		b.AgentToken = read(m.AgentToken, func(text string) (string, error) { return pki.ReadToken("agent_token", pki.K3s, text) })
+	installer := all.FindInstaller(b.Distribution)
+	if installer != nil {
+		b.Token = read(m.Token, func(text string) (string, error) { return distro.ReadToken(installer, "token", text) })
 	}
-	for _, a := range b.Authorities() {
+	if installer != nil && installer.Secrets().Has("agent_token") {
+		b.AgentToken = read(m.AgentToken, func(text string) (string, error) { return distro.ReadToken(installer, "agent_token", text) })
+	}
+	for _, a := range b.AllAuthorities() {
+		if installer != nil && !installer.Secrets().Has(a.Attribute) {
+			continue
+		}
 		ca := m.givenCAs()[a.Attribute]
 		if certificate, key := field(ca, "certificate"), field(ca, "key"); kit.IsSet(certificate) && kit.IsSet(key) {
 			pair, err := pki.ReadCA(a.Attribute, pki.KeyPair{Certificate: certificate.ValueString(), Key: key.ValueString()})
@@ -69,7 +84,7 @@ func (m *model) given() (pki.Bundle, error) {
 	return b, errors.Join(errs...)
 }
 
-func endpointAt(attribute string) func(string) (string, error) {
+func endpointReader(attribute string) func(string) (string, error) {
 	return func(text string) (string, error) {
 		endpoint, err := pki.ParseEndpoint(text)
 		if err != nil {
@@ -79,21 +94,21 @@ func endpointAt(attribute string) func(string) (string, error) {
 	}
 }
 
-// wanted lays what the configuration gives over what is held, which is empty for new secrets.
+// wanted is the bundle in the state, which is empty for new secrets, with what the configuration gives put in.
 func (m *model) wanted(held pki.Bundle, prior *model) (pki.Bundle, error) {
 	b, err := m.given()
 	errs := []error{err}
 	b.Cluster, b.Endpoint = cmp.Or(b.Cluster, held.Cluster), cmp.Or(b.Endpoint, held.Endpoint)
 	b.ServiceAccountKey = cmp.Or(b.ServiceAccountKey, held.ServiceAccountKey)
 	b.Token, b.AgentToken = cmp.Or(b.Token, held.Token), cmp.Or(b.AgentToken, held.AgentToken)
-	for _, a := range b.Authorities() {
+	for _, a := range b.AllAuthorities() {
 		old := held.Authority(a.Attribute)
 		if *a.Pair = cmp.Or(*a.Pair, old); *a.Pair != old {
 			errs = append(errs, pki.CheckDates(a.Attribute, *a.Pair, time.Now()))
 		}
 	}
-	if prior != nil && kit.IsSet(m.TokenRotation) && !m.TokenRotation.Equal(prior.TokenRotation) {
-		b.Token = held.RotatedToken(m.TokenRotation.ValueString())
+	if prior != nil && kit.IsSet(m.TokenRotation) && !m.TokenRotation.Equal(prior.TokenRotation) && rotatesToken(secretsOf(held)) {
+		b.Token = secretsOf(held).RotateToken(held, m.TokenRotation.ValueString())
 	}
 	return b, errors.Join(errs...)
 }

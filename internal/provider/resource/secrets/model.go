@@ -6,6 +6,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 )
 
@@ -59,8 +61,14 @@ func (m *model) givenCAs() map[string]types.Object {
 
 func (m *model) lifetime() time.Duration { return time.Duration(m.Days.ValueInt64()) * 24 * time.Hour }
 
+// secretsOf is for a bundle whose distribution was checked, by the schema or by all.ParseBundle.
+func secretsOf(b pki.Bundle) distro.Secrets { return all.FindInstaller(b.Distribution).Secrets() }
+
 func (m *model) setBundle(b pki.Bundle) {
-	m.Bundle, m.JoinManifest = types.StringValue(b.Encode()), types.StringValue(b.JoinManifest())
+	m.Bundle, m.JoinManifest = types.StringValue(b.Encode()), types.StringValue("")
+	if secrets := secretsOf(b); hasJoinManifest(secrets) {
+		m.JoinManifest = types.StringValue(secrets.JoinManifest(b.Token))
+	}
 	m.CACertificate, m.CAExpiresAt = types.StringValue(b.CA.Certificate), types.StringValue(b.Expiry().Format(time.RFC3339))
 }
 

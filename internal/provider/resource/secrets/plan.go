@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 	"terraform-provider-pve/internal/provider/kit"
 )
@@ -15,7 +16,7 @@ import (
 // without state but with this mark, and shows only its errors. So it can be refused, and not warned of.
 const keptKey = "kept"
 
-const consequence = "The running nodes trust only the present ones: no new kubeconfig will work, no new or rebuilt node will join, " +
+const lockoutWarning = "The running nodes trust only the present ones: no new kubeconfig will work, no new or rebuilt node will join, " +
 	"and the old keys will be gone from the state."
 
 func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -32,34 +33,34 @@ func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	switch {
 	case plan == nil:
 		resp.Diagnostics.AddWarning("This plan DESTROYS the CAs of cluster "+state.Cluster.ValueString(),
-			"Unless the cluster goes too, stop here. "+consequence+" To rename this resource, use a moved block.")
+			"Unless the cluster goes too, stop here. "+lockoutWarning+" To rename this resource, use a moved block.")
 		return
 	case kept:
-		err = plan.keep(ctx, state, req.Config.Raw.IsFullyKnown())
+		err = plan.planKept(ctx, state, req.Config.Raw.IsFullyKnown())
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	case state != nil:
 		problem.Warn(ctx, problem.At("distribution", "This plan REPLACES the CAs of cluster "+state.Cluster.ValueString(),
-			"Another distribution is another cluster. %s To keep them, set distribution back to %s.", consequence, state.Distribution))
+			"Another distribution is another cluster. %s To keep them, set distribution back to %s.", lockoutWarning, state.Distribution))
 	case kit.LoadPrivate[bool](ctx, req.Private, keptKey, &resp.Diagnostics):
 		err = problem.New("This plan would REPLACE the CAs of cluster "+plan.Cluster.ValueString(),
 			"%s Client certificates renew by themselves, and token_rotation rotates the token: neither needs a replacement. "+
-				"To start a new cluster, destroy this one first. If it has no VMs, `tofu taint` (or `terraform taint`) this resource and plan without -replace.", consequence)
+				"To start a new cluster, destroy this one first. If it has no VMs, `tofu taint` (or `terraform taint`) this resource and plan without -replace.", lockoutWarning)
 	default:
 		if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 			return
 		}
-		kit.SavePrivate(ctx, resp.Private, successorKey, config.scope(), &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, successorKey, config.affectedNodes(), &resp.Diagnostics)
 		if _, err = plan.wanted(pki.Bundle{}, nil); err == nil {
-			err = r.Connections.HoldBack(ctx, r.checkNotRunning(ctx, config.scope()))
+			err = r.Connections.HoldBack(ctx, r.checkNotRunning(ctx, config.affectedNodes()))
 		}
 	}
 	kit.SavePrivate(ctx, resp.Private, keptKey, kept, &resp.Diagnostics)
 	resp.Diagnostics.Append(kit.Diagnose("Cannot plan the secrets", err)...)
 }
 
-// keep plans all that stays or follows from the configuration, so that nodes see no unknown value without need.
-func (m *model) keep(ctx context.Context, prior *model, known bool) error {
-	held, err := pki.Parse(prior.Bundle.ValueString())
+// planKept plans all that stays or follows from the configuration, so that nodes see no unknown value without need.
+func (m *model) planKept(ctx context.Context, prior *model, known bool) error {
+	held, err := all.ParseBundle(prior.Bundle.ValueString())
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/base/textfile"
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
@@ -34,10 +35,10 @@ func (r *secretsResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	b, err := m.wanted(pki.Bundle{}, nil)
 	if err == nil {
-		err = r.checkNotRunning(ctx, config.scope())
+		err = r.checkNotRunning(ctx, config.affectedNodes())
 	}
 	if err == nil {
-		b, err = b.Fill(time.Now())
+		b, err = all.FillBundle(b, time.Now())
 	}
 	if err == nil {
 		err = m.issue(b)
@@ -57,8 +58,8 @@ func (*secretsResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	b, err := pki.Parse(m.Bundle.ValueString())
-	if err == nil && b.Due(m.clients(), time.Now(), m.lifetime()) {
+	b, err := all.ParseBundle(m.Bundle.ValueString())
+	if err == nil && b.RenewalDue(m.clients(), time.Now(), m.lifetime()) {
 		resp.Diagnostics.AddWarning("The client certificates of cluster "+b.Cluster+" are being renewed",
 			"The present ones are valid until "+m.clients().Expiry().Format(time.DateOnly)+". An apply stores the new ones and restarts nothing; "+
 				"then replace your copies of the kubeconfig. A node is destroyed with the credentials last applied to it, "+
@@ -76,7 +77,7 @@ func (*secretsResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	b, err := pki.Parse(m.Bundle.ValueString())
+	b, err := all.ParseBundle(m.Bundle.ValueString())
 	if err == nil && m.Kubeconfig.IsUnknown() {
 		err = m.issue(b)
 	}
@@ -87,7 +88,7 @@ func (*secretsResource) Update(ctx context.Context, req resource.UpdateRequest, 
 
 // Delete only stops a replacement that Create would refuse: the secrets exist only in the state.
 func (r *secretsResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	successor := kit.LoadPrivate[scope](ctx, req.Private, successorKey, &resp.Diagnostics)
+	successor := kit.LoadPrivate[affectedNodes](ctx, req.Private, successorKey, &resp.Diagnostics)
 	resp.Diagnostics.Append(kit.Diagnose("Cannot replace the secrets", r.checkNotRunning(ctx, successor))...)
 }
 
@@ -112,5 +113,5 @@ func readBundle(path string) (pki.Bundle, error) {
 	if err != nil {
 		return pki.Bundle{}, err
 	}
-	return pki.Parse(text)
+	return all.ParseBundle(text)
 }

@@ -9,28 +9,28 @@ import (
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-// successorKey holds the scope of the new secrets. Terraform hands what the plan of a create has
+// successorKey holds the affectedNodes of the new secrets. Terraform hands what the plan of a create has
 // saved to the Delete of a replacement, which would otherwise erase the CAs before Create refuses.
 const successorKey = "successor"
 
-// scope says whose VMs would not trust new CAs. It is zero when the CA is not new.
-type scope struct {
+// affectedNodes says whose VMs would not trust new CAs. It is zero when the CA is not new.
+type affectedNodes struct {
 	Cluster   string   `json:"cluster,omitempty"`
 	NodeNames []string `json:"node_names,omitempty"`
 }
 
-// scope is for a configuration, which alone has the write-only names.
-func (m *model) scope() scope {
+// affectedNodes is for a configuration, which alone has the write-only names.
+func (m *model) affectedNodes() affectedNodes {
 	if !m.CA.IsNull() || m.NodeNames.IsUnknown() {
-		return scope{}
+		return affectedNodes{}
 	}
-	return scope{m.Cluster.ValueString(), kit.Strings(m.NodeNames.Elements())}
+	return affectedNodes{m.Cluster.ValueString(), kit.Strings(m.NodeNames.Elements())}
 }
 
 const namesListed = 3
 
 // checkNotRunning refuses new CAs for a cluster that has VMs. Without Proxmox settings it cannot tell.
-func (r *secretsResource) checkNotRunning(ctx context.Context, s scope) error {
+func (r *secretsResource) checkNotRunning(ctx context.Context, s affectedNodes) error {
 	nodes, _ := r.Connections.Nodes()
 	if nodes == nil || s.Cluster == "" {
 		return nil

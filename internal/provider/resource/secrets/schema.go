@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/distro/pki"
+	"terraform-provider-pve/internal/distro/all"
 )
 
 const (
@@ -23,8 +23,9 @@ const (
 )
 
 func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	distributions := all.Names(all.Installers())
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "The CAs, keys and join tokens of a kubeadm or k3s cluster. They are made before any VM boots, so nothing is copied out of a guest. " +
+		MarkdownDescription: "The CAs, keys and join tokens of a " + all.Join(distributions, "or") + " cluster. They are made before any VM boots, so nothing is copied out of a guest. " +
 			"It needs neither Proxmox nor Kubernetes, but where the provider has Proxmox settings it refuses new CAs for a cluster that has VMs there. " +
 			"**Whoever reads the state owns the cluster**: see the [guide](../guides/secrets.md).",
 		Attributes: map[string]schema.Attribute{
@@ -33,9 +34,9 @@ func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				MarkdownDescription: "The cluster's name, which names the kubeconfig's context. Changing it keeps the CAs and issues new client certificates.",
 			},
 			"distribution": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.OneOf(pki.Kubeadm, pki.K3s)},
+				Required: true, Validators: []validator.String{stringvalidator.OneOf(distributions...)},
 				PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
-				MarkdownDescription: "`kubeadm` or `k3s`. Changing it replaces every secret, which is refused while the cluster has VMs.",
+				MarkdownDescription: all.Join(all.Code(distributions), "or") + ". Changing it replaces every secret, which is refused while the cluster has VMs.",
 			},
 			"endpoint": schema.StringAttribute{
 				Required: true,
@@ -54,29 +55,28 @@ func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 			"token_rotation": schema.StringAttribute{
 				Optional: true, Validators: []validator.String{stringvalidator.ConflictsWith(path.MatchRoot("token"))},
-				MarkdownDescription: "Any text. Setting or changing it rotates kubeadm's bootstrap token and nothing else; the old token ends when " +
-					"`join_manifest` is applied. Refused for k3s. Defaults to none.",
+				MarkdownDescription: "Any text. Setting or changing it rotates " + ownNames("token", rotatesToken, " or ") + " and nothing else; the old token ends when " +
+					"`join_manifest` is applied." + refusedUnless(rotatesToken) + " Defaults to none.",
 			},
 			"node_names_wo": schema.ListAttribute{
 				Optional: true, WriteOnly: true, ElementType: types.StringType,
 				MarkdownDescription: "The names of the nodes that will get these secrets. New CAs are then refused only if `cluster` has a VM with one of them, " +
 					"so that another cluster may have the same name. Defaults to every VM of `cluster`. It is not stored, and changing it changes nothing.",
 			},
-			"ca":             givenCA("The cluster's CA: kubeadm's `ca`, k3s's `server-ca`."),
-			"client_ca":      givenCA("k3s's `client-ca`. Refused for kubeadm."),
-			"front_proxy_ca": givenCA("kubeadm's `front-proxy-ca`, k3s's `request-header-ca`."),
-			"etcd_ca":        givenCA("kubeadm's `etcd/ca`, k3s's `etcd/server-ca`."),
-			"etcd_peer_ca":   givenCA("k3s's `etcd/peer-ca`. Refused for kubeadm."),
-			"service_account_key": givenSecret("The key that signs service account tokens, in PEM: kubeadm's `sa.key`, k3s's `service.key`. " +
-				"Changing it changes no running node."),
-			"token": givenSecret("kubeadm's bootstrap token, or k3s's server token in its short or long form. Changing it changes `join_manifest`, " +
-				"but no running k3s server."),
-			"agent_token": givenSecret("The token with which k3s's workers join. Refused for kubeadm. Changing it changes no running node."),
+			"ca":                  givenCA("The cluster's CA: " + describe("ca")),
+			"client_ca":           givenCA(describe("client_ca")),
+			"front_proxy_ca":      givenCA(describe("front_proxy_ca")),
+			"etcd_ca":             givenCA(describe("etcd_ca")),
+			"etcd_peer_ca":        givenCA(describe("etcd_peer_ca")),
+			"service_account_key": givenSecret("The key that signs service account tokens, in PEM: " + describe("service_account_key") + " Changing it changes no running node."),
+			"token":               givenSecret(ownNames("token", uses("token"), ", or ") + ". Changing it changes `join_manifest`, but no running " + titles(not(hasJoinManifest), "or") + " server."),
+			"agent_token": givenSecret("The token with which " + titles(uses("agent_token"), "and") + "'s workers join." + refusedUnless(uses("agent_token")) +
+				" Changing it changes no running node."),
 
 			"kubeconfig": output(true, "An administrator's kubeconfig, in the group `system:masters`."),
 			"bundle":     output(true, "Every CA, key and token, for `pve_k8s_bootstrap`'s `secrets`. It is not encrypted. A renewal does not change it."),
-			"join_manifest": output(true, "For kubeadm, the bootstrap token's Secret, to be put in `pve_k8s_cluster`'s `manifests` so that a rotated token "+
-				"reaches the cluster. Empty for k3s."),
+			"join_manifest": output(true, "For "+titles(hasJoinManifest, "and")+", the bootstrap token's Secret, to be put in `pve_k8s_cluster`'s `manifests` so that a rotated token "+
+				"reaches the cluster. Empty for "+titles(not(hasJoinManifest), "and")+"."),
 			"ca_certificate":    output(false, "The CA that signs the API server's certificate, in PEM."),
 			"ca_expires_at":     output(false, "When the first of the CAs expires, in RFC 3339. Plans warn during the year before."),
 			"client_expires_at": output(false, "When the first of the certificates in `kubeconfig` and `etcd` expires, in RFC 3339."),

@@ -1,0 +1,44 @@
+package firstboot_test
+
+import (
+	"maps"
+	"testing"
+
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/firstboot"
+)
+
+func TestOnlyEditsThatKeepAK3sServerOutChangeItsCriticalSettings(t *testing.T) {
+	t.Parallel()
+	critical := func(edit func(*spec)) map[string]string {
+		s := specOf("k3s", distro.ControlPlane)
+		edit(&s)
+		out, err := firstboot.Render(s)
+		must(t, err)
+		return out.CriticalSettings
+	}
+	config := func(text string) func(*spec) { return func(s *spec) { s.Configs = k3sConfig(text) } }
+	plain := critical(config(""))
+
+	for name, c := range map[string]struct {
+		edit    func(*spec)
+		changed map[string]string
+	}{
+		"other keys":           {config("disable: [traefik]\netcd-snapshot-retention: 9"), nil},
+		"defaults written out": {config("flannel-backend: vxlan\nsecrets-encryption: 'False'\ncluster-dns: [10.96.0.10]\ncluster-domain: null"), nil},
+		"another CNI":          {config("flannel-backend: none\ndisable-network-policy: yes"), map[string]string{"flannel-backend": "none", "disable-network-policy": "true"}},
+		"servicelb in a list":  {config("disable+: [traefik, servicelb]"), map[string]string{"disable=servicelb": "true"}},
+		"servicelb in a text":  {config("disable: traefik, servicelb"), map[string]string{"disable=servicelb": "true"}},
+		"a CCM":                {func(s *spec) { s.ExternalCloudProvider = true }, map[string]string{"disable-cloud-controller": "true", "disable=servicelb": "true"}},
+		"other Services":       {func(s *spec) { s.ServiceCIDR = "10.43.0.0/16" }, map[string]string{"service-cidr": "10.43.0.0/16", "cluster-dns": "10.43.0.10"}},
+	} {
+		want := maps.Clone(plain)
+		maps.Copy(want, c.changed)
+		if got := critical(c.edit); !maps.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+	if got := critical(func(s *spec) { s.Role = distro.Worker }); got != nil {
+		t.Errorf("a worker has the critical settings %v", got)
+	}
+}

@@ -1,0 +1,182 @@
+package firstboot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/version"
+	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/all"
+	"terraform-provider-pve/internal/distro/routing"
+)
+
+// oldestMinor is the first release of Kubernetes whose configuration formats are all supported.
+const oldestMinor = 31
+
+// node is a Spec that was checked.
+type node struct {
+	distro.Node
+	spec Spec
+	// installer and boot are nil for a custom node, and while the distribution is not known.
+	installer            distro.Installer
+	boot                 distro.FirstBoot
+	userData, vendorData []byte
+	external             *routing.Network
+}
+
+func (n *node) isCustom() bool { return n.spec.Distribution == distro.Custom }
+
+// parse goes on past every fault, and so returns a node with any error.
+func parse(ctx context.Context, spec Spec, unknown problem.Unknown) (*node, error) {
+	n := &node{spec: spec, installer: all.FindInstaller(spec.Distribution), Node: distro.Node{
+		Role: spec.Role, APIVIP: spec.APIVIP, VIPInterface: "{{interface}}",
+		Schedulable: spec.Schedulable, ExternalCloudProvider: spec.ExternalCloudProvider, Unknown: unknown,
+	}}
+	roleErr, dataErr := n.checkRole(), n.parseOwnData()
+	if n.isCustom() {
+		return n, errors.Join(roleErr, dataErr, n.refuseUnused(), n.parseExternal())
+	}
+	var err error
+	if n.installer != nil {
+		err = errors.Join(roleErr, dataErr, n.refuseUnused(), n.requireCloudInit(), n.parseVersion(), n.parseNetworks(), n.parseSources())
+	} else { // It may turn out to be custom, which ignores the version, the networks and the sources.
+		n.APIVIP = ""
+		err = errors.Join(unknownDistribution(), roleErr, dataErr)
+	}
+	err = errors.Join(err, n.parseExternal(), n.parseLabels(), n.parseTaints(), n.checkNTP())
+	if roleErr == nil && n.Role != "" {
+		n.dropUnused()
+	}
+	return n, errors.Join(err, n.parseForDistribution(ctx))
+}
+
+func unknownDistribution() error {
+	var quoted []string
+	for _, name := range append(all.Names(all.Installers()), distro.Custom) {
+		quoted = append(quoted, strconv.Quote(name))
+	}
+	return problem.At("distribution", "The distribution is not known", "Use %s. Talos takes its configuration from the Talos provider.", all.Join(quoted, "or"))
+}
+
+// parseForDistribution checks every distribution's configuration, since the node's may not be known yet.
+func (n *node) parseForDistribution(ctx context.Context) error {
+	var errs []error
+	if n.installer != nil {
+		errs = append(errs, n.installer.AdjustNode(&n.Node))
+	}
+	for _, installer := range all.Installers() {
+		facts := installer.Facts()
+		boot, err := installer.FirstBoot(ctx, n.Node, n.spec.Configs[facts.ConfigAttribute])
+		if facts.Name == n.spec.Distribution {
+			n.boot = boot
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (n *node) parseOwnData() error {
+	var userErr, vendorErr error
+	n.userData, userErr = cloudinit.Normalize(n.spec.UserData)
+	n.vendorData, vendorErr = cloudinit.Normalize(n.spec.VendorData)
+	if err := errors.Join(blame("user_data", userErr), blame("vendor_data", vendorErr)); err != nil {
+		return err
+	}
+	if n.isCustom() && n.userData == nil && n.vendorData == nil && !n.Unknown.Has("vendor_data") {
+		return problem.At("user_data", "A custom node needs its data", "Give the file that joins the node to its cluster, as user_data or vendor_data.")
+	}
+	return nil
+}
+
+func (n *node) checkRole() error {
+	required := n.installer != nil
+	if !slices.Contains([]string{distro.ControlPlane, distro.Worker, distro.Image}, n.Role) && (required || n.Role != "") {
+		return problem.At("role", "The role is not known", `Use "control-plane", "worker", or "image" for a template's preparation.`)
+	}
+	return nil
+}
+
+func (n *node) requireCloudInit() error {
+	if !cloudinit.IsTalosOrIgnition(n.userData) {
+		return nil
+	}
+	return problem.At("user_data", "The user data is not for cloud-init",
+		`A Talos or Ignition configuration cannot be merged with %s's bootstrap. Use distribution = "custom".`, n.spec.Distribution)
+}
+
+// refuseUnused refuses the settings that would be silently ignored.
+func (n *node) refuseUnused() error {
+	var errs []error
+	refuse := func(attribute string, given bool, fix string) {
+		if given {
+			errs = append(errs, problem.At(attribute, "The setting would have no effect", "With distribution = %q nothing reads %s. %s", n.spec.Distribution, attribute, fix))
+		}
+	}
+	if n.isCustom() {
+		const setElsewhere = "Set it where the join file is made, and remove it here."
+		refuse("labels", len(n.spec.Labels) > 0, setElsewhere)
+		refuse("taints", len(n.spec.Taints) > 0, setElsewhere)
+		refuse("ntp", len(n.spec.NTP) > 0, setElsewhere)
+	} else {
+		refuse("vendor_data", n.vendorData != nil, "Put it in user_data, which is merged with the bootstrap.")
+	}
+	for _, installer := range all.Installers() {
+		if other := installer.Facts(); other.Name != n.spec.Distribution {
+			refuse(other.ConfigAttribute, strings.TrimSpace(n.spec.Configs[other.ConfigAttribute]) != "", "Remove it.")
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// dropUnused lets one set of arguments serve every role: what a role does not use reaches neither
+// its guest nor its revision.
+func (n *node) dropUnused() {
+	if n.Role != distro.ControlPlane {
+		n.APIVIP, n.PodCIDR, n.ServiceCIDR, n.Schedulable = "", DefaultPodCIDR, DefaultServiceCIDR, false
+	}
+	if n.Role == distro.Image {
+		n.Labels, n.Taints, n.ExternalCloudProvider = nil, nil, false
+	} else if n.APIVIP == "" {
+		n.KubeVIPImage = ""
+	}
+}
+
+// parseVersion takes a distribution's first build where the version names none.
+func (n *node) parseVersion() error {
+	const attribute = "kubernetes_version"
+	text, buildLabel := strings.TrimSpace(n.spec.KubernetesVersion), n.installer.Facts().BuildLabel
+	v, _ := version.Parse(text)
+	if !all.VersionPattern.MatchString(text) || v.Build > 0 && v.BuildLabel != buildLabel {
+		return problem.At(attribute, "The Kubernetes version is missing or not valid", `Name one release in full, such as "1.34.3". There is no default.%s`, buildExamples())
+	}
+	if buildLabel != "" && v.Build == 0 {
+		v.BuildLabel, v.Build = buildLabel, 1
+	}
+	if n.Version = v; v.Minor < oldestMinor {
+		return problem.At(attribute, "The Kubernetes version is too old", "Use 1.%d or later.", oldestMinor)
+	}
+	return nil
+}
+
+func buildExamples() (text string) {
+	for _, installer := range all.Installers() {
+		if facts := installer.Facts(); facts.BuildLabel != "" {
+			text += fmt.Sprintf(` For %s, "1.34.3+%s2" names a later build.`, facts.Title, facts.BuildLabel)
+		}
+	}
+	return text
+}
+
+// blame points a problem at an attribute.
+func blame(attribute string, err error) error {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		return problem.At(attribute, p.Summary, "%s", p.Detail)
+	}
+	return err
+}
