@@ -168,7 +168,10 @@ func (ts *Templates) AwaitEarlierClones(ctx context.Context, name string) error 
 		return err
 	}
 	for _, t := range copies {
-		_, err := ts.oldClones.Get(ctx, t.ID, func() (struct{}, error) { return struct{}{}, ts.AwaitClonesOf(ctx, t.VM) })
+		_, err := ts.oldClones.Get(ctx, t.ID, func() (struct{}, error) {
+			_, err := ts.AwaitClonesOf(ctx, t.VM)
+			return struct{}{}, err
+		})
 		if err != nil {
 			return err
 		}
@@ -177,17 +180,17 @@ func (ts *Templates) AwaitEarlierClones(ctx context.Context, name string) error 
 }
 
 // AwaitClonesOf returns once no clone of a template is running.
-func (ts *Templates) AwaitClonesOf(ctx context.Context, template proxmox.VM) error {
+func (ts *Templates) AwaitClonesOf(ctx context.Context, template proxmox.VM) (waited bool, err error) {
 	upids, err := ts.inventory.API.RunningClones(ctx, template)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, upid := range upids {
 		if err := ts.inventory.API.Wait(ctx, upid); ctx.Err() != nil { // Whether it failed is not our concern.
-			return err
+			return true, err
 		}
 	}
 	// One may also have ended since the plan's checks took their listing.
 	ts.inventory.ForgetListing()
-	return nil
+	return len(upids) > 0, nil
 }

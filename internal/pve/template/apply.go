@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
 	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // build is one apply in flight.
@@ -29,18 +29,18 @@ type build struct {
 // Apply builds what is missing, and only then removes what is no longer wanted. If it fails,
 // what it built is removed, and the earlier template stands.
 func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (State, error) {
-	v, err := settledLook(ctx, api, spec.Name, state)
+	v, err := surveyAfterClones(ctx, api, spec.Name, state)
 	if err != nil {
 		return state, err
 	}
-	if len(v.rivals) > 0 && spec.Name != state.Name {
-		return state, alreadyExists(v.rivals[0])
+	if len(v.others) > 0 && spec.Name != state.Name {
+		return state, alreadyExists(v.others[0])
 	}
-	l, err := v.lay(ctx, spec)
+	l, err := v.layOut(ctx, spec)
 	if err != nil {
 		return state, err
 	}
-	if len(l.keep)+len(l.keepUnseen)+len(l.missing) == 0 {
+	if len(l.keep)+len(l.keepUnreachable)+len(l.missing) == 0 {
 		return state, problem.At("hosts", "No host can build the template "+spec.Name,
 			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
 	}
@@ -53,51 +53,48 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 	}
 	// Before the copies are ready, since only an unfinished or littered one brings the next apply back here.
 	b.discardFiles(ctx)
-	b.expectLitter = b.littered || slices.ContainsFunc(b.spare, func(c vm) bool { return c.iso() != "" })
+	b.expectFilesLeft = b.filesLeft || slices.ContainsFunc(b.spare, func(c replica) bool { return c.iso() != "" })
 	if err := b.publish(ctx); err != nil {
 		if b.undo(ctx); b.spec.Image.IsISO() {
 			b.discardFiles(ctx)
 		}
 		return state, err
 	}
-	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(l.keepUnseen)}
+	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(l.keepUnreachable)}
 	for _, c := range l.keep {
 		now.IDs[c.Host] = c.ID
 	}
-	now.retain(append(b.retireSpares(ctx), v.unseen...))
-	if b.expectLitter != b.littered {
-		b.noteLitter(ctx)
+	now.retain(append(b.retireSpares(ctx), v.unreachable...))
+	if b.expectFilesLeft != b.filesLeft {
+		b.noteFilesLeft(ctx)
 	}
 	return now, nil
 }
 
-// settledLook lets running clones end first. One that a killed run started is unmarked until
+// surveyAfterClones lets running clones end first. One that a killed run started is unmarked until
 // then, and would get a twin.
-func settledLook(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
-	v, err := look(ctx, api, name, state)
+func surveyAfterClones(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
+	v, err := takeSurvey(ctx, api, name, state)
 	if err != nil {
 		return nil, err
 	}
 	waited := false
 	for _, c := range v.own {
-		err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
-			running, err := api.RunningClones(ctx, c.VM)
-			waited = waited || len(running) > 0
-			return len(running) == 0, err
-		})
+		running, err := v.inventory.Templates.AwaitClonesOf(ctx, c.VM)
+		waited = waited || running
 		if err != nil {
 			return nil, fmt.Errorf("waiting for the clones of template %d: %w", c.ID, err)
 		}
 	}
 	if waited {
-		return look(ctx, api, name, state)
+		return takeSurvey(ctx, api, name, state)
 	}
 	return v, nil
 }
 
 func (b *build) buildMissing(ctx context.Context) error {
 	// Half-built VMs go first: they may hold the only free ids, or the preparation's address.
-	halfBuilt := func(c vm) bool { return c.mark.Stage == mark.Unfinished && !b.hasContent(c) }
+	halfBuilt := func(c replica) bool { return c.mark.Stage == mark.Unfinished && !b.hasContent(c) }
 	for _, c := range b.spare {
 		if halfBuilt(c) {
 			if err := b.remove(ctx, c, b.keep); err != nil {
@@ -108,20 +105,19 @@ func (b *build) buildMissing(ctx context.Context) error {
 	}
 	b.spare = slices.DeleteFunc(b.spare, halfBuilt)
 	for _, host := range b.missing {
-		var at proxmox.VM
+		var c replica
 		var err error
 		if source, ok := b.source(slices.Concat(b.keep, b.spare)); ok {
-			at, err = b.replicate(ctx, source, host)
+			c, err = b.replicate(ctx, source, host)
 		} else {
-			at, err = b.fromImage(ctx, host)
+			c, err = b.fromImage(ctx, host)
 		}
 		if err == nil {
-			err = b.write(ctx, at, func(vm) error { return b.api.MakeTemplate(ctx, at) })
+			err = c.write(ctx, func(now replica) error { return b.api.MakeTemplate(ctx, now.VM) })
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = c.reload(ctx)
 		}
-		c, err := b.checked(ctx, at)
 		if err != nil {
 			return err
 		}
@@ -136,12 +132,12 @@ func (b *build) publish(ctx context.Context) error {
 	for _, c := range b.keep {
 		var err error
 		if pool := b.spec.Pool; pool != "" && c.pool != pool {
-			err = b.write(ctx, c.VM, func(vm) error { return b.api.JoinPool(ctx, c.ID, pool) })
+			err = c.write(ctx, func(replica) error { return b.api.JoinPool(ctx, c.ID, pool) })
 		} else if pool == "" && c.mark.Pool != "" {
-			err = b.write(ctx, c.VM, func(vm) error { return b.api.LeavePool(ctx, c.ID, c.mark.Pool) })
+			err = c.write(ctx, func(replica) error { return b.api.LeavePool(ctx, c.ID, c.mark.Pool) })
 		}
 		if err == nil && len(b.adjustments(c, b.owner)) > 0 {
-			err = b.edit(ctx, c.VM, func(now vm) proxmox.Settings { return b.adjustments(now, b.owner) })
+			err = c.edit(ctx, func(now replica) proxmox.Settings { return b.adjustments(now, b.owner) })
 		}
 		if err != nil {
 			return fmt.Errorf("updating template %d: %w", c.ID, err)
@@ -151,41 +147,26 @@ func (b *build) publish(ctx context.Context) error {
 }
 
 func (b *build) undo(ctx context.Context) {
-	ctx, cancel := afterwards(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	for _, at := range b.made {
 		c, err := b.read(ctx, at)
 		if err == nil && c.mark.Owner == b.owner {
-			err = b.destroy(ctx, c)
+			err = c.destroy(ctx)
 		}
-		if err != nil && !proxmox.IsNotOnHost(err) {
+		if vm.IgnoreGone(err) != nil {
 			problem.Warn(ctx, problem.New(fmt.Sprintf("The unfinished VM %d is left on %s", at.ID, at.Host), "Removing it failed: %w\n\nThe next apply removes it.", err))
 		}
 	}
-	b.keep = slices.DeleteFunc(b.keep, func(c vm) bool { return slices.Contains(b.made, c.VM) })
+	b.keep = slices.DeleteFunc(b.keep, func(c replica) bool { return b.hasMade(c.ID) })
 }
 
-// afterwards gives tidying up some time of its own, even after Ctrl-C or a timeout.
-func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext gives tidying up some time of its own, even after Ctrl-C or a timeout.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }
 
-// patiently repeats a step that found someone else's lock or edit.
-func patiently(ctx context.Context, step func() error) error {
-	var last error
-	err := wait.Until(ctx, func(context.Context) (bool, error) {
-		if last = step(); proxmox.IsLockContention(last) || proxmox.IsStaleDigest(last) {
-			return false, nil
-		}
-		return true, last
-	})
-	if err != nil && proxmox.IsLockContention(last) {
-		return fmt.Errorf("%w: %w", err, last)
-	}
-	return err
-}
-
-func alreadyExists(rival vm) error {
+func alreadyExists(rival replica) error {
 	name := rival.settings["name"]
 	if rival.mark.Stage != mark.Ready {
 		return problem.At("name", "The template "+name+" already exists",
@@ -194,4 +175,8 @@ func alreadyExists(rival vm) error {
 	return problem.At("name", "The template "+name+" already exists",
 		"Template %d on %s was built for another resource or state. If it is not yours, choose another name. A new image needs no create_before_destroy. %s",
 		rival.ID, rival.Host, problem.ImportHint("pve_k8s_template", name))
+}
+
+func (b *build) hasMade(id int) bool {
+	return slices.ContainsFunc(b.made, func(at proxmox.VM) bool { return at.ID == id })
 }

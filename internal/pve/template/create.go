@@ -5,48 +5,49 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
+	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // isoDiskGiB is the least that Talos installs to.
 const isoDiskGiB = 10
 
 // fromImage ends with a stopped VM that is ready to be converted.
-func (b *build) fromImage(ctx context.Context, host string) (proxmox.VM, error) {
+func (b *build) fromImage(ctx context.Context, host string) (replica, error) {
 	file, err := b.stage(ctx, host)
 	if err != nil {
-		return proxmox.VM{}, err
+		return replica{}, err
 	}
 	// A VM shows its mark only once it is created, so the slow import is a step of its own.
-	at, err := b.claimID(ctx, host, func(id int, description string) error {
+	c, err := b.create(ctx, host, proxmox.VM{}, func(id int, description string) error {
 		settings := b.spec.hardware()
 		settings["description"] = description
 		return b.api.CreateVM(ctx, proxmox.VM{Host: host, ID: id}, b.spec.Pool, settings)
 	})
 	if err != nil {
-		return at, fmt.Errorf("creating a VM on %s: %w", host, err)
+		return c, fmt.Errorf("creating a VM on %s: %w", host, err)
 	}
-	tflog.Info(ctx, "Importing the image", map[string]any{"vm_id": at.ID, "host": host})
-	if err := b.configure(ctx, at, b.disks(file)); err != nil {
-		return at, fmt.Errorf("importing the image into VM %d: %w", at.ID, err)
+	tflog.Info(ctx, "Importing the image", map[string]any{"vm_id": c.ID, "host": host})
+	if err := c.configure(ctx, b.disks(file)); err != nil {
+		return c, fmt.Errorf("importing the image into VM %d: %w", c.ID, err)
 	}
-	if err := b.grow(ctx, at); err != nil {
-		return at, err
+	if err := b.grow(ctx, c); err != nil {
+		return c, err
 	}
 	if b.spec.Prepare != nil {
-		if err := b.prepare(ctx, at, file.storage); err != nil {
-			return at, err
+		if err := b.prepare(ctx, c, file.storage); err != nil {
+			return c, err
 		}
 	}
 	// Proxmox cannot clone a qcow2 cloud-init drive onto LVM with volume chains. Snapshots pass it over.
-	return at, b.configure(ctx, at, proxmox.Settings{"ide2": b.spec.Storage + ":cloudinit,format=raw"})
+	return c, c.configure(ctx, proxmox.Settings{"ide2": b.spec.Storage + ":cloudinit,format=raw"})
 }
 
 func (b *build) disks(file stagedFile) proxmox.Settings {
@@ -70,63 +71,66 @@ func (b *build) bootDisk(sizeGiB int64) proxmox.Properties {
 	return disk
 }
 
-func (b *build) grow(ctx context.Context, at proxmox.VM) error {
+func (b *build) grow(ctx context.Context, c replica) error {
 	if b.spec.DiskGiB == 0 {
 		return nil
 	}
-	return b.write(ctx, at, func(c vm) error {
-		if c.drive(bootSlot).SizeMiB() >= b.spec.DiskGiB<<10 {
-			return nil
-		}
-		return b.api.Resize(ctx, at, bootSlot, b.spec.DiskGiB<<10, c.digest)
-	})
+	if err := c.reload(ctx); err != nil {
+		return err
+	}
+	return c.machine.SizeBootDisk(ctx, b.spec.DiskGiB<<10)
 }
 
 // replicate clones beside the source and migrates, since Proxmox clones across hosts only on shared storage.
-func (b *build) replicate(ctx context.Context, source vm, host string) (proxmox.VM, error) {
+func (b *build) replicate(ctx context.Context, source replica, host string) (replica, error) {
 	storage, _ := b.listing.Storage(b.spec.Storage, source.Host)
 	clone := proxmox.Clone{Name: b.spec.Name, Pool: b.spec.Pool, Storage: b.spec.Storage, Format: storage.CloneFormat(source.drive(bootSlot))}
-	at, err := b.claimID(ctx, source.Host, func(id int, description string) error {
+	c, err := b.create(ctx, source.Host, source.VM, func(id int, description string) error {
 		clone.ID, clone.Description = id, description
-		if _, err := b.checked(ctx, source.VM); err != nil {
+		if err := source.reload(ctx); err != nil {
 			return err
 		}
 		return b.api.Clone(ctx, source.VM, clone)
 	})
-	if err == nil && at.Host != host {
-		b.made = append(b.made, proxmox.VM{Host: host, ID: at.ID})
-		err = b.write(ctx, at, func(vm) error { return b.api.Migrate(ctx, at, host, "") })
+	if err == nil {
+		err = c.machine.Migrate(ctx, host, "")
 	}
 	if err != nil {
-		return at, fmt.Errorf("copying template %d to %s: %w", source.ID, host, err)
+		return c, fmt.Errorf("copying template %d to %s: %w", source.ID, host, err)
 	}
-	return proxmox.VM{Host: host, ID: at.ID}, nil
+	return c, nil
 }
 
-// claimID tries free-looking ids until create wins one. Proxmox reserves none.
-func (b *build) claimID(ctx context.Context, host string, create func(id int, description string) error) (proxmox.VM, error) {
+// create makes an unfinished copy under a free id. The source is zero unless the request is a clone.
+func (b *build) create(ctx context.Context, host string, source proxmox.VM, send func(id int, description string) error) (replica, error) {
 	ids, offset := DefaultIDs, rand.IntN(DefaultIDs.Size())
 	if b.spec.IDRange != nil {
 		ids, offset = *b.spec.IDRange, 0
 	}
-	for id := range ids.IDs(offset) {
-		if _, listed := b.listing.Guests[id]; listed || slices.ContainsFunc(b.made, func(at proxmox.VM) bool { return at.ID == id }) {
-			continue
-		}
-		mk := mark.Template{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: mark.Unfinished, Pool: b.spec.Pool}
-		err := patiently(ctx, func() error { return create(id, mk.Description("")) })
-		if proxmox.IsIDConflict(err, id) {
-			continue
-		}
-		at := proxmox.VM{Host: host, ID: id}
-		if err == nil || proxmox.IsOutcomeUnknown(err) {
-			b.made = append(b.made, at)
-		}
-		if err == nil {
-			err = b.pin(ctx, at)
-		}
-		return at, err
+	reserved, reservation := &b.inventory.Reserved, new(inventory.Guest)
+	reserved.Add(reservation)
+	m, err := vm.Create(ctx, b.inventory, vm.Creation{
+		Host: host, Source: source,
+		NextID: func() (int, error) {
+			if id := reserved.ReserveID(reservation, ids.IDs(offset), func(id int) bool { _, listed := b.listing.Guests[id]; return !listed }); id != 0 {
+				return id, nil
+			}
+			return 0, problem.At("vm_id_range", "No id is free for the template "+b.spec.Name,
+				"All from %d to %d are taken. Widen vm_id_range: while an image is renewed, each copy needs two ids.", ids.From, ids.To)
+		},
+		LoseID: func() { reserved.LoseID(reservation) },
+		Send: func(id int) error {
+			mk := mark.Template{ID: id, Name: b.spec.Name, Content: b.spec.Content, Owner: b.owner, Stage: mark.Unfinished, Pool: b.spec.Pool}
+			err := send(id, mk.Description(""))
+			if (err == nil || proxmox.IsOutcomeUnknown(err)) && !b.hasMade(id) {
+				b.made = append(b.made, proxmox.VM{Host: host, ID: id})
+			}
+			return err
+		},
+		IsOurs: func(m *vm.Machine) bool { return replicaOf(m).mark.Owner == b.owner },
+	})
+	if err != nil {
+		return replica{}, err
 	}
-	return proxmox.VM{}, problem.At("vm_id_range", "No id is free for the template "+b.spec.Name,
-		"All from %d to %d are taken. Widen vm_id_range: while an image is renewed, each copy needs two ids.", ids.From, ids.To)
+	return replicaOf(m), nil
 }

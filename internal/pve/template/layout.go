@@ -16,34 +16,34 @@ type layout struct {
 	*survey
 	spec Spec
 	// keep are copies of the wanted content in a wanted place, and spare is the rest.
-	keep, spare []vm
-	// keepUnseen are current copies that are out of reach, by host.
-	keepUnseen map[string]int
+	keep, spare []replica
+	// keepUnreachable are current copies that are out of reach, by host.
+	keepUnreachable map[string]int
 	// missing are the hosts to build on.
 	missing []string
-	// expectLitter is set by an apply that has yet to delete files.
-	expectLitter bool
+	// expectFilesLeft is set by an apply that has yet to delete files.
+	expectFilesLeft bool
 }
 
-func (v *survey) lay(ctx context.Context, spec Spec) (*layout, error) {
-	l := &layout{survey: v, spec: spec, keepUnseen: map[string]int{}}
+func (v *survey) layOut(ctx context.Context, spec Spec) (*layout, error) {
+	l := &layout{survey: v, spec: spec, keepUnreachable: map[string]int{}}
 	hosts, err := l.hosts(ctx)
 	if err != nil {
 		return nil, err
 	}
 	once := l.buildsOnce(hosts)
 	served := func(host string) bool {
-		return once && len(l.keep)+len(l.keepUnseen) > 0 || l.keepUnseen[host] != 0 || slices.ContainsFunc(l.keep, func(c vm) bool { return c.Host == host })
+		return once && len(l.keep)+len(l.keepUnreachable) > 0 || l.keepUnreachable[host] != 0 || slices.ContainsFunc(l.keep, func(c replica) bool { return c.Host == host })
 	}
 	for host, id := range v.state.IDs {
 		// A host that is down may not list its storages.
-		if slices.Contains(v.unseen, id) && v.state.Content == spec.Content && (len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, host)) {
-			l.keepUnseen[host] = id
+		if slices.Contains(v.unreachable, id) && v.state.Content == spec.Content && (len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, host)) {
+			l.keepUnreachable[host] = id
 		}
 	}
 	// Of two equal copies, the one in use stays.
 	rank := map[mark.Stage]int{mark.Ready: 0, mark.Retired: 1, mark.Unfinished: 2}
-	for _, c := range slices.SortedStableFunc(slices.Values(v.own), func(a, b vm) int { return cmp.Compare(rank[a.mark.Stage], rank[b.mark.Stage]) }) {
+	for _, c := range slices.SortedStableFunc(slices.Values(v.own), func(a, b replica) int { return cmp.Compare(rank[a.mark.Stage], rank[b.mark.Stage]) }) {
 		if l.hasContent(c) && c.drive(bootSlot).Storage() == spec.Storage && slices.Contains(hosts, c.Host) && !served(c.Host) {
 			l.keep = append(l.keep, c)
 		} else {
@@ -68,7 +68,7 @@ func (l *layout) answers(ctx context.Context, host string) bool {
 	return false
 }
 
-func (l *layout) hasContent(c vm) bool { return c.converted() && c.mark.Content == l.spec.Content }
+func (l *layout) hasContent(c replica) bool { return c.converted() && c.mark.Content == l.spec.Content }
 
 // hosts returns the allowed hosts that are up and have the storage.
 func (l *layout) hosts(ctx context.Context) ([]string, error) {
@@ -137,22 +137,22 @@ func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 
 // source returns a copy that can be cloned onto the wanted storage, which saves a download and a
 // preparation and gives every host the same bytes. A VM with a local ISO cannot migrate.
-func (l *layout) source(copies []vm) (vm, bool) {
+func (l *layout) source(copies []replica) (replica, bool) {
 	for _, c := range copies {
 		storage, _ := l.listing.Storage(l.spec.Storage, c.Host)
 		if l.hasContent(c) && storage.Available && !l.spec.Image.IsISO() && !storage.BlocksOfflineMigration(c.drive(bootSlot)) {
 			return c, true
 		}
 	}
-	return vm{}, false
+	return replica{}, false
 }
 
 // adjustments is what a kept copy lacks of the settings that change in place.
-func (l *layout) adjustments(c vm, owner string) proxmox.Settings {
+func (l *layout) adjustments(c replica, owner string) proxmox.Settings {
 	want := proxmox.Settings{}
 	mk := mark.Template{
 		ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: mark.Ready, Pool: l.spec.Pool,
-		OrphanedFiles: l.expectLitter, Uploads: l.uploadsLeft,
+		OrphanedFiles: l.expectFilesLeft, Uploads: l.uploadsLeft,
 	}
 	if mk != c.mark {
 		want["description"] = mk.Description(c.settings["description"])

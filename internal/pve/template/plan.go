@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
@@ -28,11 +27,11 @@ type Work struct {
 // Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
 // plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
 func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Work, error) {
-	v, err := look(ctx, api, spec.Name, state)
+	v, err := takeSurvey(ctx, api, spec.Name, state)
 	if err != nil {
 		return Work{}, err
 	}
-	l, err := v.lay(ctx, spec)
+	l, err := v.layOut(ctx, spec)
 	if err != nil {
 		return Work{Needs: v.unseenStorageNeeds(spec)}, err
 	}
@@ -67,7 +66,7 @@ func (l *layout) outcome() (o inventory.PlannedTemplate) {
 			settings[isoSlot] = files.Name + ":iso/" + l.spec.filename(image.ISO) + ",media=cdrom"
 		}
 		o.Copies = append(o.Copies, inventory.Template{VM: proxmox.VM{Host: host, ID: inventory.UnbuiltID}, Settings: settings})
-		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(vmPaths(l.spec.Pool, "*")...)}
+		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(permission.VMPaths(l.spec.Pool, 0)...)}
 	}
 	return o
 }
@@ -78,25 +77,18 @@ func (w *Work) add(due bool, needs ...permission.Need) {
 	}
 }
 
-func (v vm) paths() []string { return vmPaths(v.pool, strconv.Itoa(v.ID)) }
-
-func vmPaths(pool, id string) []string {
-	if pool == "" {
-		return []string{"/vms/" + id}
-	}
-	return []string{"/pool/" + pool, "/vms/" + id}
-}
+func (c replica) paths() []string { return permission.VMPaths(c.pool, c.ID) }
 
 // DestroyNeeds returns what destroying a template takes.
 func DestroyNeeds(state State, pool string) (needs []permission.Need) {
 	for _, id := range state.IDs {
-		needs = append(needs, permission.DestroyTemplate.On(vmPaths(pool, strconv.Itoa(id))...))
+		needs = append(needs, permission.DestroyTemplate.On(permission.VMPaths(pool, id)...))
 	}
 	return needs
 }
 
 func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
-	spec, vms := l.spec, vmPaths(l.spec.Pool, "*")
+	spec, vms := l.spec, permission.VMPaths(l.spec.Pool, 0)
 	needs := []permission.Need{
 		permission.BuildTemplate.On(vms...), permission.StoreTemplate.On("/storage/" + spec.Storage), spec.bridgeNeed(),
 	}

@@ -48,53 +48,53 @@ const (
 )
 
 // prepare boots the VM, and ends with it stopped and the seed disk gone.
-func (b *build) prepare(ctx context.Context, at proxmox.VM, fileStorage string) error {
-	if err := b.attachSeed(ctx, at, fileStorage); err != nil {
+func (b *build) prepare(ctx context.Context, c replica, fileStorage string) error {
+	at := c.VM
+	if err := b.attachSeed(ctx, c, fileStorage); err != nil {
 		return err
 	}
 	tflog.Info(ctx, "Booting the template to prepare it", map[string]any{"vm_id": at.ID, "host": at.Host})
-	if err := b.write(ctx, at, func(vm) error { return b.api.Start(ctx, at) }); err != nil {
+	if err := c.write(ctx, func(replica) error { return b.api.Start(ctx, at) }); err != nil {
 		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
 	}
 	if report, err := b.awaitVerdict(ctx, at); err != nil {
 		advice := "Set prepare.keep_on_failure to look at /var/log/cloud-init-output.log in it."
 		if b.spec.Prepare.KeepOnFailure {
-			b.made = slices.DeleteFunc(b.made, func(made proxmox.VM) bool { return made == at })
+			b.made = slices.DeleteFunc(b.made, func(made proxmox.VM) bool { return made.ID == at.ID })
 			advice = "It is kept until the next apply: see /var/log/cloud-init-output.log in it."
 		}
 		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, report.Tail())
 	}
-	if err := b.write(ctx, at, func(vm) error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
+	if err := c.write(ctx, func(replica) error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
 		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
 	}
 	// The first request detaches the disk, and the second frees it.
 	for _, slot := range []string{seedSlot, "unused0"} {
-		if err := b.configure(ctx, at, proxmox.Settings{slot: ""}); err != nil {
+		if err := c.configure(ctx, proxmox.Settings{slot: ""}); err != nil {
 			return fmt.Errorf("removing the cloud-init data from VM %d: %w", at.ID, err)
 		}
 	}
 	return nil
 }
 
-func (b *build) attachSeed(ctx context.Context, at proxmox.VM, storage string) error {
-	seed, err := b.seed(ctx, at)
+func (b *build) attachSeed(ctx context.Context, c replica, storage string) error {
+	seed, err := b.seed(ctx, c)
 	if err != nil {
 		return err
 	}
-	upload := seedupload.File{Host: at.Host, Storage: storage, Name: filePrefix(b.spec.Name) + seedFile}
+	upload := seedupload.File{Host: c.Host, Storage: storage, Name: filePrefix(b.spec.Name) + seedFile}
 	defer b.uploads.Erase(ctx, b.api, "")
 	if err = b.uploads.Send(ctx, b.api, upload, seed); err == nil {
-		err = b.configure(ctx, at, proxmox.Settings{seedSlot: b.spec.Storage + ":0,import-from=" + upload.Volume()})
+		err = c.configure(ctx, proxmox.Settings{seedSlot: b.spec.Storage + ":0,import-from=" + upload.Volume()})
 	}
 	if err != nil {
-		return fmt.Errorf("giving VM %d its cloud-init data: %w", at.ID, err)
+		return fmt.Errorf("giving VM %d its cloud-init data: %w", c.ID, err)
 	}
 	return nil
 }
 
-func (b *build) seed(ctx context.Context, at proxmox.VM) ([]byte, error) {
-	c, err := b.checked(ctx, at)
-	if err != nil {
+func (b *build) seed(ctx context.Context, c replica) ([]byte, error) {
+	if err := c.reload(ctx); err != nil {
 		return nil, err
 	}
 	p := b.spec.Prepare
@@ -104,10 +104,10 @@ func (b *build) seed(ctx context.Context, at proxmox.VM) ([]byte, error) {
 		NICs: []cloudinit.NIC{nic}, DNSServers: p.DNS,
 	}
 	if nic.Address != "dhcp" && len(p.DNS) == 0 {
-		resolver, err := b.api.Resolver(ctx, at.Host)
+		resolver, err := b.api.Resolver(ctx, c.Host)
 		if err != nil {
 			return nil, problem.At("prepare.dns", "The preparation has no DNS server",
-				"Its address is static, and the resolver of %s could not be read (%w). Set prepare.dns.", at.Host, err)
+				"Its address is static, and the resolver of %s could not be read (%w). Set prepare.dns.", c.Host, err)
 		}
 		seed.DNSServers = resolver.Servers
 	}

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 var errInUse = errors.New("VMs that were cloned from it still use its disk or its ISO")
@@ -20,19 +21,19 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 	for i, c := range b.spare {
 		// Marked first, so that no node picks it meanwhile.
 		c.mark.Owner, c.mark.Stage, c.mark.Hidden = b.owner, mark.Retired, false
-		err := b.remark(ctx, c)
+		err := c.writeMark(ctx)
 		if err == nil {
-			others := slices.DeleteFunc(slices.Clone(b.spare[:i]), func(o vm) bool { return !slices.Contains(remain, o.ID) })
+			others := slices.DeleteFunc(slices.Clone(b.spare[:i]), func(o replica) bool { return !slices.Contains(remain, o.ID) })
 			err = b.remove(ctx, c, slices.Concat(b.keep, others, b.spare[i+1:]))
 		}
-		if err == nil || errors.Is(err, errStranger) {
+		if err == nil || errors.Is(err, vm.ErrGone) {
 			continue
 		}
 		remain = append(remain, c.ID)
 		// The copy may be gone all the same, and then nothing else leads to its ISO.
-		b.littered = b.littered || proxmox.IsOutcomeUnknown(err) && c.iso() != ""
+		b.filesLeft = b.filesLeft || proxmox.IsOutcomeUnknown(err) && c.iso() != ""
 		if c.mark.Hidden = errors.Is(err, errInUse) && !b.inUse(ctx, c); c.mark.Hidden {
-			err = errors.Join(err, b.remark(ctx, c))
+			err = errors.Join(err, c.writeMark(ctx))
 		}
 		problem.Warn(ctx, problem.New(fmt.Sprintf("The old template %d is kept", c.ID),
 			"%w.\n\nIt is listed in retained_vm_ids, and a later apply removes it once it is free.", err))
@@ -40,20 +41,14 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 	return remain
 }
 
-func (v *survey) remark(ctx context.Context, c vm) error {
-	return v.edit(ctx, c.VM, func(now vm) proxmox.Settings {
-		return proxmox.Settings{"description": c.mark.Description(now.settings["description"])}
-	})
-}
-
 // remove deletes a copy, and its ISO unless one of the others has that too.
-func (v *survey) remove(ctx context.Context, c vm, others []vm) error {
+func (v *survey) remove(ctx context.Context, c replica, others []replica) error {
 	iso := c.iso()
-	lastOfISO := iso != "" && !mounts(v.beside(others, file{c.Host, iso}), iso)
+	lastOfISO := iso != "" && !mounts(v.sharingFile(others, file{c.Host, iso}), iso)
 	if lastOfISO && v.isoInUse(ctx, iso, c.Host) {
 		return errInUse
 	}
-	if err := v.destroy(ctx, c); err != nil {
+	if err := c.destroy(ctx); err != nil {
 		return err
 	}
 	if lastOfISO {
@@ -62,48 +57,21 @@ func (v *survey) remove(ctx context.Context, c vm, others []vm) error {
 	return nil
 }
 
-func (v *survey) destroy(ctx context.Context, c vm) error {
-	err := patiently(ctx, func() error {
-		// The id may have become another's since the survey.
-		now, err := v.read(ctx, c.VM)
-		if err != nil || now.mark.Owner == "" || now.mark.Name != c.mark.Name || now.settings.UUID() != c.settings.UUID() {
-			return err
-		}
-		if err := v.api.Destroy(ctx, c.VM); !proxmox.Says(err, "is running") {
-			return err
-		}
-		if err := v.api.Stop(ctx, c.VM); err != nil {
-			return err
-		}
-		if now, err = v.read(ctx, c.VM); err != nil || now.settings.UUID() != c.settings.UUID() {
-			return err
-		}
-		return v.api.Destroy(ctx, c.VM)
-	})
-	switch {
-	case proxmox.HasLinkedClones(err):
-		return errInUse
-	case err == nil || proxmox.IsNotOnHost(err):
-		return nil
-	}
-	return fmt.Errorf("deleting VM %d: %w", c.ID, err)
-}
-
 // iso is the boot ISO that we fetched for a copy, or empty.
-func (v vm) iso() string {
-	volume := v.drive(isoSlot).Volume()
-	if name := path.Base(volume); strings.HasPrefix(name, "pve-k8s-template_") && strings.HasSuffix(name, "_"+v.mark.Content+".iso") {
+func (c replica) iso() string {
+	volume := c.drive(isoSlot).Volume()
+	if name := path.Base(volume); strings.HasPrefix(name, "pve-k8s-template_") && strings.HasSuffix(name, "_"+c.mark.Content+".iso") {
 		return volume
 	}
 	return ""
 }
 
-func mounts(copies []vm, iso string) bool {
-	return slices.ContainsFunc(copies, func(c vm) bool { return c.iso() == iso })
+func mounts(copies []replica, iso string) bool {
+	return slices.ContainsFunc(copies, func(c replica) bool { return c.iso() == iso })
 }
 
 // inUse tells whether a VM that we can see depends on a copy.
-func (v *survey) inUse(ctx context.Context, c vm) bool {
+func (v *survey) inUse(ctx context.Context, c replica) bool {
 	if iso := c.iso(); iso != "" && v.isoInUse(ctx, iso, c.Host) {
 		return true
 	}
@@ -117,11 +85,11 @@ func (v *survey) isoInUse(ctx context.Context, iso, host string) bool {
 	name, _, _ := strings.Cut(iso, ":")
 	storage, _ := v.listing.Storage(name, "")
 	for _, guest := range v.listing.Guests {
-		if guest.Container || !storage.Shared && guest.Host != host || slices.ContainsFunc(v.own, func(c vm) bool { return c.ID == guest.ID }) {
+		if guest.Container || !storage.Shared && guest.Host != host || slices.ContainsFunc(v.own, func(c replica) bool { return c.ID == guest.ID }) {
 			continue
 		}
 		other, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
-		if err != nil && v.vanished(ctx, guest.ID) {
+		if errors.Is(err, vm.ErrGone) { // Deleted since the survey, as by the same destroy.
 			continue
 		}
 		if err != nil || slices.ContainsFunc(other.settings.Drives(), func(d proxmox.Drive) bool { return d.Volume() == iso }) {
@@ -131,25 +99,15 @@ func (v *survey) isoInUse(ctx context.Context, iso, host string) bool {
 	return false
 }
 
-// vanished tells whether a guest has been deleted since the survey, as by the same destroy.
-func (v *survey) vanished(ctx context.Context, id int) bool {
-	now, err := v.api.Listing(ctx)
-	if err != nil {
-		return false
-	}
-	_, listed := now.Guests[id]
-	return !listed
-}
-
 // Delete removes every copy that it can. While one remains it fails, so that the state keeps track of it.
 func Delete(ctx context.Context, api *proxmox.Client, state State) error {
-	v, err := settledLook(ctx, api, state.Name, state)
+	v, err := surveyAfterClones(ctx, api, state.Name, state)
 	if err != nil {
 		return err
 	}
 	var files []file
-	if len(v.rivals) == 0 {
-		files = slices.Concat(v.files(ctx, state.Name, "import"), v.strayISOs(ctx, state.Name, v.own))
+	if len(v.others) == 0 {
+		files = slices.Concat(v.files(ctx, state.Name, "import"), v.orphanedISOs(ctx, state.Name, v.own))
 	}
 	for _, f := range v.eraseUploads(ctx, files) {
 		v.deleteFile(ctx, f)
@@ -159,7 +117,7 @@ func Delete(ctx context.Context, api *proxmox.Client, state State) error {
 			"The warning says where it is and why. Mend that and run again, or remove the resource from the state to leave both in Proxmox.")
 	}
 	var failures []error
-	var remain []vm
+	var remain []replica
 	for i, c := range v.own {
 		err := v.remove(ctx, c, slices.Concat(remain, v.own[i+1:]))
 		if errors.Is(err, errInUse) {
@@ -170,11 +128,11 @@ func Delete(ctx context.Context, api *proxmox.Client, state State) error {
 			failures, remain = append(failures, err), append(remain, c)
 		}
 	}
-	for _, id := range v.unseen {
+	for _, id := range v.unreachable {
 		failures = append(failures, problem.New(fmt.Sprintf("Template %d is out of reach", id),
 			"Bring its host back, or remove the resource from the state to leave the template in Proxmox."))
 	}
-	if v.littered {
+	if v.filesLeft {
 		failures = append(failures, problem.New("A file of the template "+state.Name+" is left", "The warning names it. Run again."))
 	}
 	return errors.Join(failures...)

@@ -3,13 +3,16 @@ package template
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/seedupload"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
 // State is what Terraform knows of a template. It is zero before the first apply.
@@ -24,53 +27,57 @@ func (s State) knows(id int) bool {
 	return slices.Contains(s.Retained, id) || slices.Contains(slices.Collect(maps.Values(s.IDs)), id)
 }
 
-// vm is a copy of a template, finished or not.
-type vm struct {
+// replica is a copy of a template, finished or not.
+type replica struct {
 	proxmox.VM
 	settings proxmox.Settings
 	mark     mark.Template
 	pool     string
-	digest   string
+	machine  *vm.Machine
+}
+
+func replicaOf(m *vm.Machine) replica {
+	mk, _ := mark.ReadTemplate(m.Config.Next["description"], m.At.ID)
+	return replica{VM: m.At, settings: m.Config.Next, mark: mk, machine: m}
 }
 
 const bootSlot, isoSlot = "scsi0", "ide0"
 
 // converted is true under a backup's lock too, which says nothing of the conversion.
-func (v vm) converted() bool {
-	lock := v.settings["lock"]
-	return v.settings.IsTemplate() && (lock == "" || lock == "backup")
+func (c replica) converted() bool {
+	lock := c.settings["lock"]
+	return c.settings.IsTemplate() && (lock == "" || lock == "backup")
 }
 
-func (v vm) drive(slot string) proxmox.Drive {
-	return proxmox.Drive{Slot: slot, Properties: v.settings.Properties(slot)}
+func (c replica) drive(slot string) proxmox.Drive {
+	return proxmox.Drive{Slot: slot, Properties: c.settings.Properties(slot)}
 }
 
 // survey is what Proxmox holds of one template.
 type survey struct {
-	api     *proxmox.Client
-	state   State
-	listing *proxmox.Listing
+	api       *proxmox.Client
+	inventory *inventory.Inventory
+	state     State
+	listing   *proxmox.Listing
 	// own has the state's copies, and what an interrupted create of that name left.
-	own []vm
-	// rivals are other templates of that name.
-	rivals []vm
-	// unseen are the state's copies that are out of reach, which is not gone.
-	unseen []int
-	// littered is set once a file could not be deleted, that a later apply may.
-	littered bool
-	uploads  seedupload.Tracker
-	// uuids are those of the VMs that may be written to, by id.
-	uuids map[int]string
+	own []replica
+	// others are other templates of that name.
+	others []replica
+	// unreachable are the state's copies that are out of reach, which is not gone.
+	unreachable []int
+	// filesLeft is set once a file could not be deleted, that a later apply may.
+	filesLeft bool
+	uploads   seedupload.Tracker
 	// uploadsLeft is what the copies' marks have to list, once eraseUploads has run.
 	uploadsLeft seedupload.List
 }
 
-func look(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
+func takeSurvey(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
 	listing, err := api.Listing(ctx)
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{api: api, state: state, listing: listing, uuids: map[int]string{}}
+	v := &survey{api: api, state: state, listing: listing, inventory: inventory.New(api)}
 	for _, guest := range listing.GuestsByID() {
 		// A guest made in the last ten seconds is listed without its name.
 		if !guest.Container && (state.knows(guest.ID) || guest.Nameless() || guest.Name == name || guest.Name == state.Name) {
@@ -86,7 +93,7 @@ func look(ctx context.Context, api *proxmox.Client, name string, state State) (*
 		if taken, err := api.IDTaken(ctx, id); err != nil {
 			return nil, err
 		} else if taken {
-			v.missOut(ctx, id, "These credentials lack VM.Audit on it. Grant that, or if the id is now another guest's, remove the resource from the state and import it again.")
+			v.noteUnreachable(ctx, id, "These credentials lack VM.Audit on it. Grant that, or if the id is now another guest's, remove the resource from the state and import it again.")
 		}
 	}
 	return v, nil
@@ -94,46 +101,50 @@ func look(ctx context.Context, api *proxmox.Client, name string, state State) (*
 
 func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) error {
 	if !v.listing.Online(guest.Host) {
-		v.missOut(ctx, guest.ID, "Its host "+guest.Host+" is down. Nodes cannot clone it until that is back.")
+		v.noteUnreachable(ctx, guest.ID, "Its host "+guest.Host+" is down. Nodes cannot clone it until that is back.")
 		return nil
 	}
 	found, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
 	found.pool = cmp.Or(guest.Pool, found.mark.Pool)
 	switch mk := found.mark; {
-	case proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err) || proxmox.IsForbidden(err):
-		v.missOut(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")
+	case errors.Is(err, vm.ErrGone) || errors.Is(err, inventory.ErrUnreachable) || inventory.IsUnreadable(err):
+		v.noteUnreachable(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")
 	case err != nil:
 		return err
 	case mk.Owner != "" && mk.Owner == v.state.Owner, mk.Stage == mark.Unfinished && mk.Name == name:
-		v.own, v.uuids[found.ID] = append(v.own, found), found.settings.UUID()
+		v.own = append(v.own, found)
 	case found.settings["name"] == name && found.converted():
-		v.rivals = append(v.rivals, found)
+		v.others = append(v.others, found)
 	}
 	return nil
 }
 
-func (v *survey) read(ctx context.Context, at proxmox.VM) (vm, error) {
-	config, err := v.api.VMConfig(ctx, at)
-	mk, _ := mark.ReadTemplate(config.Next["description"], at.ID)
-	return vm{VM: at, settings: config.Next, mark: mk, digest: config.Digest}, err
+// read returns a VM that from here on is known by its UUID.
+func (v *survey) read(ctx context.Context, at proxmox.VM) (replica, error) {
+	m, err := vm.FindOn(ctx, v.inventory, at.Host, vm.Identity{ID: at.ID, Quiet: true})
+	if err != nil {
+		return replica{}, err
+	}
+	m.PinUUID()
+	return replicaOf(m), nil
 }
 
-func (v *survey) missOut(ctx context.Context, id int, why string) {
+func (v *survey) noteUnreachable(ctx context.Context, id int, why string) {
 	if v.state.knows(id) {
-		v.unseen = append(v.unseen, id)
+		v.unreachable = append(v.unreachable, id)
 		problem.Warn(ctx, problem.New("A copy of the template "+v.state.Name+" is out of reach", "Template %d is taken to exist. %s", id, why))
 	}
 }
 
 // Read asks Proxmox alone, never the image's server. It reports false when nothing is left.
 func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, error) {
-	v, err := look(ctx, api, state.Name, state)
+	v, err := takeSurvey(ctx, api, state.Name, state)
 	if err != nil {
 		return state, false, err
 	}
 	now := State{Owner: state.Owner, Name: state.Name, Content: state.Content, IDs: map[string]int{}}
 	for host, id := range state.IDs {
-		if slices.Contains(v.unseen, id) {
+		if slices.Contains(v.unreachable, id) {
 			now.IDs[host] = id
 		}
 	}
@@ -144,18 +155,18 @@ func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, e
 			now.Retained = append(now.Retained, c.ID)
 		}
 	}
-	now.retain(v.unseen)
+	now.retain(v.unreachable)
 	// A destroy deletes the boot ISO last, and may have been cut off before it.
-	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.rivals) == 0 && len(v.strayISOs(ctx, state.Name, v.own)) > 0, nil
+	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.others) == 0 && len(v.orphanedISOs(ctx, state.Name, v.own)) > 0, nil
 }
 
 // Held tells whether a copy with the state's owner is here, or else may be.
 func Held(ctx context.Context, api *proxmox.Client, state State) (own, unseen bool, err error) {
-	v, err := look(ctx, api, state.Name, state)
+	v, err := takeSurvey(ctx, api, state.Name, state)
 	if err != nil {
 		return false, false, err
 	}
-	return slices.ContainsFunc(v.own, func(c vm) bool { return c.mark.Owner == state.Owner }), len(v.unseen) > 0, nil
+	return slices.ContainsFunc(v.own, func(c replica) bool { return c.mark.Owner == state.Owner }), len(v.unreachable) > 0, nil
 }
 
 func (s *State) retain(ids []int) {
@@ -169,11 +180,11 @@ func (s *State) retain(ids []int) {
 
 // Import finds the template of a name. One made by other means has no known content, and is refused.
 func Import(ctx context.Context, api *proxmox.Client, name string) (State, error) {
-	v, err := look(ctx, api, name, State{Name: name})
+	v, err := takeSurvey(ctx, api, name, State{Name: name})
 	if err != nil {
 		return State{}, err
 	}
-	for _, c := range v.rivals {
+	for _, c := range v.others {
 		if c.mark.Stage == mark.Ready {
 			return State{Owner: c.mark.Owner, Name: name, Content: c.mark.Content, IDs: map[string]int{c.Host: c.ID}}, nil
 		}

@@ -7,60 +7,71 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/pve/vm"
 )
 
-var errStranger = errors.New("the id is another VM's")
-
-// pin notes the UUID of a VM that this apply has just made.
-func (b *build) pin(ctx context.Context, at proxmox.VM) error {
-	c, err := b.read(ctx, at)
-	if err != nil {
+// write takes a step on a copy whose UUID has just been checked, and repeats it while the VM is locked.
+func (c replica) write(ctx context.Context, step func(now replica) error) error {
+	m := c.machine
+	err := m.Reload(ctx)
+	if err == nil {
+		err = m.RetryWhileLocked(ctx, func() error { return step(replicaOf(m)) })
+	}
+	if !errors.Is(err, vm.ErrGone) {
 		return err
 	}
-	if c.mark.Owner != b.owner {
-		return stranger(c)
-	}
-	b.uuids[at.ID] = c.settings.UUID()
-	return nil
-}
-
-// checked reads a VM, and fails if its id has become another's since the survey or since it was made.
-func (v *survey) checked(ctx context.Context, at proxmox.VM) (vm, error) {
-	c, err := v.read(ctx, at)
-	if uuid, pinned := v.uuids[at.ID]; err == nil && (!pinned || c.settings.UUID() != uuid) {
-		return vm{}, stranger(c)
-	}
-	return c, err
-}
-
-func stranger(c vm) error {
 	p := problem.New(fmt.Sprintf("VM %d is no longer the template's", c.ID),
-		"The id now belongs to %q, with another SMBIOS UUID, which is left alone. Apply again to build the copy anew.", c.settings["name"])
-	p.Cause = errStranger
+		"It was deleted, or its id now belongs to a VM with another SMBIOS UUID, which is left alone. Apply again to build the copy anew.")
+	p.Cause = vm.ErrGone
 	return p
 }
 
-// write takes a step on a VM that has just been checked, and checks it again before each repeat.
-func (v *survey) write(ctx context.Context, at proxmox.VM, step func(vm) error) error {
-	return patiently(ctx, func() error {
-		c, err := v.checked(ctx, at)
-		if err != nil {
-			return err
-		}
-		return step(c)
-	})
-}
-
 // edit writes settings under the digest of the configuration that they were worked out from.
-func (v *survey) edit(ctx context.Context, at proxmox.VM, want func(vm) proxmox.Settings) error {
-	return v.write(ctx, at, func(c vm) error {
-		if changes := want(c); len(changes) > 0 {
-			return v.api.Configure(ctx, at, changes, c.digest)
+// Importing a disk must not happen twice, so unlike Machine.Edit it fails on a lost reply.
+func (c replica) edit(ctx context.Context, want func(now replica) proxmox.Settings) error {
+	return c.write(ctx, func(now replica) error {
+		if changes := want(now); len(changes) > 0 {
+			return c.machine.API.Configure(ctx, now.VM, changes, c.machine.Config.Digest)
 		}
 		return nil
 	})
 }
 
-func (v *survey) configure(ctx context.Context, at proxmox.VM, changes proxmox.Settings) error {
-	return v.edit(ctx, at, func(vm) proxmox.Settings { return changes })
+func (c replica) configure(ctx context.Context, changes proxmox.Settings) error {
+	return c.edit(ctx, func(replica) proxmox.Settings { return changes })
+}
+
+func (c replica) writeMark(ctx context.Context) error {
+	return c.edit(ctx, func(now replica) proxmox.Settings {
+		return proxmox.Settings{"description": c.mark.Description(now.settings["description"])}
+	})
+}
+
+// destroy leaves a VM that has lost its mark, or whose id has become another's.
+func (c replica) destroy(ctx context.Context) error {
+	m := c.machine
+	err := m.Reload(ctx)
+	if now := replicaOf(m); err != nil || now.mark.Owner == "" || now.mark.Name != c.mark.Name {
+		return vm.IgnoreGone(err)
+	}
+	if err = m.Destroy(ctx); proxmox.Says(err, "is running") {
+		if err = m.API.Stop(ctx, m.At); err == nil {
+			err = m.Reload(ctx)
+		}
+		if err == nil {
+			err = m.Destroy(ctx)
+		}
+	}
+	if proxmox.HasLinkedClones(err) {
+		return errInUse
+	}
+	return vm.IgnoreGone(err)
+}
+
+// reload reads the copy again, and fails if its id has become another's.
+func (c *replica) reload(ctx context.Context) error {
+	return c.write(ctx, func(now replica) error {
+		*c = now
+		return nil
+	})
 }

@@ -99,7 +99,7 @@ func (a *createAttempt) giveUpID() {
 func (a *createAttempt) recognise(ctx context.Context) (bool, error) {
 	if a.Source.ID == 0 {
 		a.inventory.ForgetListing()
-	} else if err := a.inventory.Templates.AwaitClonesOf(ctx, a.Source); err != nil {
+	} else if _, err := a.inventory.Templates.AwaitClonesOf(ctx, a.Source); err != nil {
 		return false, err
 	}
 	m, err := Find(ctx, a.inventory, Identity{ID: a.id})
@@ -120,7 +120,7 @@ func (a *createAttempt) recognise(ctx context.Context) (bool, error) {
 
 // readBack reads the new VM, which from here on is known by its UUID.
 func (a *createAttempt) readBack(ctx context.Context) error {
-	m, err := FindOn(ctx, a.inventory, a.Host, Identity{ID: a.id, Claim: a.Claim})
+	m, err := FindOn(ctx, a.inventory, a.Host, Identity{ID: a.id, Claim: a.Claim, Quiet: a.Claim == ""})
 	if err != nil {
 		return err
 	}

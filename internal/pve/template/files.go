@@ -33,28 +33,28 @@ func (v *survey) files(ctx context.Context, name, content string) (found []file)
 	return found
 }
 
-// strayISOs are the template's boot ISOs that neither these copies nor any other VM mounts.
-func (v *survey) strayISOs(ctx context.Context, name string, copies []vm) []file {
+// orphanedISOs are the template's boot ISOs that neither these copies nor any other VM mounts.
+func (v *survey) orphanedISOs(ctx context.Context, name string, copies []replica) []file {
 	return slices.DeleteFunc(v.files(ctx, name, "iso"), func(f file) bool {
-		return mounts(v.beside(copies, f), f.volume) || v.isoInUse(ctx, f.volume, f.host)
+		return mounts(v.sharingFile(copies, f), f.volume) || v.isoInUse(ctx, f.volume, f.host)
 	})
 }
 
-// beside returns the copies that see the same file under its name.
-func (v *survey) beside(copies []vm, f file) []vm {
+// sharingFile returns the copies that see the same file under its name.
+func (v *survey) sharingFile(copies []replica, f file) []replica {
 	name, _, _ := strings.Cut(f.volume, ":")
 	storage, _ := v.listing.Storage(name, "")
-	return slices.DeleteFunc(slices.Clone(copies), func(c vm) bool { return !storage.Shared && c.Host != f.host })
+	return slices.DeleteFunc(slices.Clone(copies), func(c replica) bool { return !storage.Shared && c.Host != f.host })
 }
 
 // discardFiles deletes the image, which the disk has no more need of, and what earlier runs left.
 func (b *build) discardFiles(ctx context.Context) {
-	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c vm) bool {
+	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c replica) bool {
 		return c.mark.Stage == mark.Unfinished || c.mark.OrphanedFiles || c.mark.Uploads != ""
 	}) {
 		return
 	}
-	ctx, cancel := afterwards(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	files := b.eraseUploads(ctx, b.files(ctx, b.spec.Name, "import"))
 	for _, staged := range b.staged {
@@ -63,7 +63,7 @@ func (b *build) discardFiles(ctx context.Context) {
 			files = append(files, file{staged.host, staged.volume})
 		}
 	}
-	for _, f := range append(files, b.strayISOs(ctx, b.spec.Name, slices.Concat(b.keep, b.spare))...) {
+	for _, f := range append(files, b.orphanedISOs(ctx, b.spec.Name, slices.Concat(b.keep, b.spare))...) {
 		b.deleteFile(ctx, f)
 	}
 }
@@ -98,17 +98,17 @@ func (v *survey) deleteFile(ctx context.Context, f file) {
 		problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it takes Datastore.Allocate on /storage/%s. Run there: pvesm free %s", storage, f.volume))
 		return
 	}
-	v.littered = true
+	v.filesLeft = true
 	problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it failed: %w\n\nApply again, or run there: pvesm free %s", err, f.volume))
 }
 
-// noteLitter makes the copies' marks say whether a file is left, which has the next plan go on.
-func (b *build) noteLitter(ctx context.Context) {
+// noteFilesLeft makes the copies' marks say whether a file is left, which has the next plan go on.
+func (b *build) noteFilesLeft(ctx context.Context) {
 	for _, kept := range b.keep {
 		c, err := b.read(ctx, kept.VM)
-		if err == nil && c.mark.Owner == b.owner && c.mark.OrphanedFiles != b.littered {
-			c.mark.OrphanedFiles = b.littered
-			err = b.remark(ctx, c)
+		if err == nil && c.mark.Owner == b.owner && c.mark.OrphanedFiles != b.filesLeft {
+			c.mark.OrphanedFiles = b.filesLeft
+			err = c.writeMark(ctx)
 		}
 		if err != nil {
 			problem.Warn(ctx, problem.New("The mark of the template "+b.spec.Name+" is not up to date", "%w\n\nThe template works. Apply again.", err))
