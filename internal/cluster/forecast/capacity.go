@@ -12,7 +12,7 @@ import (
 )
 
 // warnOfCapacity counts every departure so far. Without a report each call may be the plan's last,
-// so it speaks again whenever more pods are left without room.
+// so it warns again whenever more pods are left without room.
 func (c *cluster) warnOfCapacity(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -36,7 +36,7 @@ type Departure struct {
 	Together int
 	// ByPolicy tells that a removal's permission is the configuration's, and not the one last applied.
 	ByPolicy bool
-	// Edit tells that a removal is no destroy's. It may still be a teardown, of a module that was taken out.
+	// Edit tells that a removal comes from an edit of the configuration, and not from a destroy. It may still be a teardown, of a module that was taken out.
 	Edit bool
 	// Gone tells that the VM, and so its volumes, are gone already.
 	Gone bool
@@ -73,17 +73,17 @@ func (f *Forecast) cluster(client *kube.Client) *cluster {
 }
 
 // NoteStaying is for each node that the configuration has. It sends no request, and returns the refusals
-// of earlier removals, which until now might have been a teardown's.
+// of earlier removals, which were held in case the whole cluster was being torn down.
 func (f *Forecast) NoteStaying(ctx context.Context, client *kube.Client) error {
 	if client == nil {
 		return nil
 	}
 	c := f.cluster(client)
 	c.mu.Lock()
-	news, refusals := !c.stays && len(c.departures) > 0, c.undecided
+	newlyStaying, refusals := !c.stays && len(c.departures) > 0, c.undecided
 	c.stays, c.undecided = true, nil
 	c.mu.Unlock()
-	if news {
+	if newlyStaying {
 		f.warnOfPods(ctx, client, c, false)
 	}
 	return errors.Join(refusals...)
@@ -165,7 +165,7 @@ func (f *Forecast) checkVolumes(ctx context.Context, c *cluster, d Departure) *p
 	return nil
 }
 
-// warn says a thing once in a plan.
+// warn gives each warning once in a plan.
 func (f *Forecast) warn(ctx context.Context, c *cluster, warningsDropped bool, warning *problem.Problem) {
 	say := func(ctx context.Context) {
 		c.mu.Lock()
@@ -177,7 +177,7 @@ func (f *Forecast) warn(ctx context.Context, c *cluster, warningsDropped bool, w
 	}
 	if !warningsDropped {
 		say(ctx)
-	} else if !f.report.Later(warning.Summary+warning.Detail, say) {
+	} else if !f.report.AtEndOfReport(warning.Summary+warning.Detail, say) {
 		problem.Warn(ctx, warning)
 	}
 }
@@ -194,7 +194,7 @@ func (f *Forecast) warnOfPods(ctx context.Context, client *kube.Client, c *clust
 					"Add a replica, or relax the budget.", hold.Why, strings.Join(hold.Nodes, ", ")))
 		}
 	}
-	if stays && !f.report.Later("capacity "+client.Server(), c.warnOfCapacity) {
+	if stays && !f.report.AtEndOfReport("capacity "+client.Server(), c.warnOfCapacity) {
 		c.warnOfCapacity(ctx)
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 // Report is the span of a plan between the two pve_privilege_report data sources.
 type Report interface {
-	// Later keeps work for the end of the report, or returns false if none is open.
-	Later(key string, work func(context.Context)) bool
+	// AtEndOfReport keeps work for the end of the report, or returns false if none is open.
+	AtEndOfReport(key string, work func(context.Context)) bool
 }
 
 // Forecast gathers what one run has planned so far.

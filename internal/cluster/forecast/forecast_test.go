@@ -17,7 +17,7 @@ import (
 
 type noReport struct{}
 
-func (noReport) Later(string, func(context.Context)) bool { return false }
+func (noReport) AtEndOfReport(string, func(context.Context)) bool { return false }
 
 // apiServer answers every list with a status, and no items.
 func apiServer(t *testing.T, status int) (*kube.Client, *atomic.Int32) {

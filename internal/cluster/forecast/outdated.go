@@ -23,7 +23,7 @@ func (f *Forecast) NoteOutdated(ctx context.Context, n Outdated) {
 	f.mu.Lock()
 	f.outdated[n.Cluster] = append(f.outdated[n.Cluster], n)
 	f.mu.Unlock()
-	if !f.report.Later("outdated "+n.Cluster, func(ctx context.Context) { f.listOutdated(ctx, n.Cluster) }) {
+	if !f.report.AtEndOfReport("outdated "+n.Cluster, func(ctx context.Context) { f.listOutdated(ctx, n.Cluster) }) {
 		problem.Warn(ctx, problem.New("Outdated in "+n.Cluster+": "+n.Reason, "%s", describeOutdated([]Outdated{n})))
 	}
 }

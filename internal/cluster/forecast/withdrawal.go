@@ -79,7 +79,8 @@ func (w Withdrawal) check(ctx context.Context, client *kube.Client) error {
 			"Keep %s, or move their data and delete the claims first.", strings.Join(claims, "\n  - "), w.Keep)
 }
 
-// superseded needs proof, since a driver that Helm installed may have a Secret of another name.
+// superseded tells that the driver has other credentials. A missing Secret does not show that,
+// since a driver that Helm installed may have a Secret of another name.
 func (w Withdrawal) superseded(ctx context.Context, client *kube.Client) bool {
 	secret, err := client.CoreV1().Secrets(w.Namespace).Get(ctx, w.Secret, metav1.GetOptions{})
 	if err != nil {

@@ -79,16 +79,16 @@ var reservedHeaders = []string{"authorization", "cookie", "csrfpreventiontoken",
 
 func readHeaders(given types.Map) (map[string]string, error) {
 	headers := kit.KnownStringMap(given)
-	blame := setting{name: "headers", isArgument: true}.invalidSecret
+	invalid := setting{name: "headers", isArgument: true}.invalidSecret
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		headers[name] = strings.TrimSpace(headers[name])
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
-			return nil, blame(errors.New("a key is not a header's name, which has no space or colon"))
+			return nil, invalid(errors.New("a key is not a header's name, which has no space or colon"))
 		case slices.Contains(reservedHeaders, strings.ToLower(name)):
-			return nil, blame(fmt.Errorf("the API itself uses %s; have the proxy read another header", name))
+			return nil, invalid(fmt.Errorf("the API itself uses %s; have the proxy read another header", name))
 		case !httpguts.ValidHeaderFieldValue(headers[name]):
-			return nil, blame(fmt.Errorf("the value of %s must be one line of text", name))
+			return nil, invalid(fmt.Errorf("the value of %s must be one line of text", name))
 		}
 	}
 	return headers, nil

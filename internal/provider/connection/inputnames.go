@@ -31,8 +31,8 @@ func (r *report) inputsOf(name string) map[string]string {
 	return r.inputNames[name[:strings.LastIndex(name, "-")+1]+"*"]
 }
 
-// NameModuleInputs has an error name the module's input in place of the attribute, if the resource is a module's.
-// It is for the errors that have to stop a plan with -target too, which HoldBackFor's do not.
+// NameModuleInputs rewrites an error to name the module's input in place of the attribute, if the resource
+// belongs to a module. Unlike HoldBackFor it returns the error, which so stops a plan with -target too.
 func (s *Set) NameModuleInputs(name string, err error) error {
 	inputs, parts := s.report.inputsOf(name), problem.Parts(err)
 	for i, part := range parts {

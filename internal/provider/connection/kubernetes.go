@@ -52,16 +52,16 @@ func (s *Set) HasKubernetes(own types.Object) bool {
 	return !s.configured || !own.IsNull() || !s.kubernetes.IsNull() || s.kubeconfigPath != ""
 }
 
-// Queues returns the gates that all of this provider's nodes pass through.
+// Queues returns the queues in which all of this provider's nodes wait for their turn to go down.
 func (s *Set) Queues() *queue.Set {
 	return &s.queues
 }
 
-// Reach is a resource's way to its cluster. A kubeconfig that is unknown or not yet written is an
+// ClusterAccess is how a resource reaches its cluster. A kubeconfig that is unknown or not yet written is an
 // error only to the step that needs it.
-func (s *Set) Reach(ctx context.Context, cluster string, kubernetes, etcd, drain types.Object) (reach members.Access, err error) {
-	reach.Cluster.Queue, reach.Cluster.Etcd = s.Queues().For(cluster), kubeattr.Etcd(etcd)
-	reach.Cluster.Client, reach.KubernetesErr = s.Kubernetes(ctx, kubernetes)
-	reach.Cluster.Drain, err = kubeattr.Drain(ctx, drain)
-	return reach, err
+func (s *Set) ClusterAccess(ctx context.Context, cluster string, kubernetes, etcd, drain types.Object) (access members.Access, err error) {
+	access.Cluster.Queue, access.Cluster.Etcd = s.Queues().For(cluster), kubeattr.Etcd(etcd)
+	access.Cluster.Client, access.KubernetesErr = s.Kubernetes(ctx, kubernetes)
+	access.Cluster.Drain, err = kubeattr.Drain(ctx, drain)
+	return access, err
 }

@@ -12,8 +12,9 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// report gathers refusals for a condition to raise. A destroy first plans the configuration as it
-// stands, and goes on past a failed condition, but not past a resource's error.
+// report gathers a plan's refusals between the two pve_privilege_report data sources, for a precondition
+// to raise. A destroy first plans the configuration as it stands. It goes on past a failed
+// precondition, but a resource's error would stop it.
 type report struct {
 	mu sync.Mutex
 	// open counts the reports that have begun and not ended. Modules that share a provider share the refusals.
@@ -22,7 +23,7 @@ type report struct {
 	// inputNames are what SetInputNames was told, and faults the refusals that name an input.
 	inputNames map[string]map[string]string
 	faults     input.Faults
-	later      map[string]func(context.Context)
+	deferred   map[string]func(context.Context)
 }
 
 // BeginReport makes HoldBack gather refusals, and what root has to do, until EndReport.
@@ -41,8 +42,9 @@ func (s *Set) Reporting() bool {
 	return s.report.open > 0
 }
 
-// EndReport returns what was gathered, or "".
-func (s *Set) EndReport() string {
+// EndReport does the work that AtEndOfReport kept, and returns what was gathered, or "".
+func (s *Set) EndReport(ctx context.Context) string {
+	s.runDeferred(ctx)
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	paragraphs := slices.Sorted(slices.Values(s.report.refusals))
@@ -53,7 +55,8 @@ func (s *Set) EndReport() string {
 	return strings.TrimSpace(strings.Join(paragraphs, "\n\n"))
 }
 
-// HoldBack is for the error of a plan. It returns what no report has taken over.
+// HoldBack moves the refusals and missing privileges in a plan's error to the open report, and
+// returns the rest. Without a report it returns all of it.
 func (s *Set) HoldBack(ctx context.Context, err error) error {
 	if !s.Reporting() {
 		return err
@@ -97,8 +100,8 @@ func (s *Set) HeldBack() error {
 	return errors.Join(err, s.permissions.HeldBack())
 }
 
-// NoteEdit is for a refresh, and for the plan of a resource that is to exist. A destroy does both
-// in an earlier pass, with another provider process, and then only plans deletes.
+// NoteEdit records that this run is no destroy. A refresh shows that, and so does the plan of a resource
+// that is to exist: a destroy does both in an earlier pass, with another provider process.
 func (s *Set) NoteEdit() {
 	s.edit.Store(true)
 }
@@ -108,26 +111,25 @@ func (s *Set) NoteEdit() {
 // tell only from another resource of this provider, such as one that the node depends on.
 func (s *Set) Editing() bool { return s.edit.Load() || s.Reporting() }
 
-// Later keeps some work for the end of the report, when every node has been planned. Of the calls
+// AtEndOfReport keeps some work for the end of the report, when every node has been planned. Of the calls
 // with one key, the last counts. It returns false, and keeps nothing, if no report is open.
-func (s *Set) Later(key string, work func(context.Context)) bool {
+func (s *Set) AtEndOfReport(key string, work func(context.Context)) bool {
 	s.report.mu.Lock()
 	defer s.report.mu.Unlock()
 	if s.report.open == 0 {
 		return false
 	}
-	if s.report.later == nil {
-		s.report.later = map[string]func(context.Context){}
+	if s.report.deferred == nil {
+		s.report.deferred = map[string]func(context.Context){}
 	}
-	s.report.later[key] = work
+	s.report.deferred[key] = work
 	return true
 }
 
-// RunLater does the work that Later kept. It comes before EndReport.
-func (s *Set) RunLater(ctx context.Context) {
+func (s *Set) runDeferred(ctx context.Context) {
 	s.report.mu.Lock()
-	later := s.report.later
-	s.report.later = nil
+	later := s.report.deferred
+	s.report.deferred = nil
 	s.report.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(later)) {
 		later[key](ctx)

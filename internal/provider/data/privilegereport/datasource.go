@@ -65,8 +65,7 @@ func (d *source) Read(ctx context.Context, req datasource.ReadRequest, resp *dat
 	} else {
 		ctx, flush := kit.CollectWarnings(ctx, &resp.Diagnostics)
 		defer flush()
-		d.Connections.RunLater(ctx)
-		message = d.Connections.EndReport()
+		message = d.Connections.EndReport(ctx)
 	}
 	m.Passed, m.Message = types.BoolValue(message == ""), &message
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)

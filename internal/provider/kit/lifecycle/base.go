@@ -17,6 +17,7 @@ import (
 
 // Base is what every resource embeds. It supplies Metadata and Configure.
 type Base struct {
+	// Connections is nil in MoveState, the one call that the framework makes without Configure.
 	Connections *connection.Set
 	// API and Nodes are nil without a usable connection to Proxmox.
 	API   *proxmox.Client
@@ -45,7 +46,7 @@ func (r *Base) Configure(_ context.Context, req resource.ConfigureRequest, _ *re
 	r.Nodes, _ = r.Connections.Nodes()
 }
 
-// Refused is the first step of a create or an update whose plan may have held an error back. That
+// Refused reports the errors that the plan has held back, after which no create or update may start. That
 // happens at apply too, where depends_on has put off a module's data sources until then.
 func (r *Base) Refused(diags *diag.Diagnostics) bool {
 	err := r.Connections.HeldBack()

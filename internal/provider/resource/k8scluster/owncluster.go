@@ -34,8 +34,8 @@ func (r *clusterResource) nodes() (*node.Service, error) {
 	return nodes, nil
 }
 
-// witnesses takes the names of the Nodes that an earlier apply has waited for.
-func witnesses(vms []members.Member, awaited []string) []kubenode.KnownMachine {
+// knownMachines describes the VMs. awaited names the Nodes that an earlier apply has waited for.
+func knownMachines(vms []members.Member, awaited []string) []kubenode.KnownMachine {
 	all := make([]kubenode.KnownMachine, len(vms))
 	for i, vm := range vms {
 		all[i] = vm.Witness(slices.Contains(awaited, vm.Node().Name))
@@ -55,7 +55,7 @@ func (r *clusterResource) checkOwnCluster(ctx context.Context, client *kube.Clie
 	if err == nil && r.Nodes != nil {
 		vms, _, err = r.Nodes.Members.List(ctx, m.cluster())
 	}
-	ours := witnesses(vms, prior.nodeNames())
+	ours := knownMachines(vms, prior.nodeNames())
 	switch summary := "The kubeconfig of " + m.Name.ValueString() + " is another cluster's"; {
 	case err != nil || kubenode.IsOwnCluster(found, ours):
 		return err
@@ -84,7 +84,7 @@ func (r *clusterResource) recordUID(ctx context.Context, m, prior model, state k
 }
 
 // runningClient is nil unless the API server answers now, with a Node of one of the cluster's VMs.
-// Whatever is amiss is left for the resource that follows the nodes to report.
+// Any error is left for the resource that follows the nodes to report.
 func (r *clusterResource) runningClient(ctx context.Context, m model) (client *kube.Client, hasVMs bool) {
 	if r.Nodes == nil {
 		return nil, false
@@ -94,7 +94,7 @@ func (r *clusterResource) runningClient(ctx context.Context, m model) (client *k
 		return nil, err != nil
 	}
 	client, _ = r.client(ctx, m)
-	if found, _ := (rollout.Cluster{Client: client}).TryListNodes(ctx); !kubenode.IsOwnCluster(found, witnesses(vms, nil)) {
+	if found, _ := (rollout.Cluster{Client: client}).TryListNodes(ctx); !kubenode.IsOwnCluster(found, knownMachines(vms, nil)) {
 		return nil, true
 	}
 	return client, true

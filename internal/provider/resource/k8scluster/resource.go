@@ -101,16 +101,16 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.create")
 	defer cancel()
-	ledger := manifests.Inventory{}
+	inventory := manifests.Inventory{}
 	err := r.endTeardown(ctx, m)
 	if err == nil {
-		err = r.applyManifests(ctx, m, model{}, ledger, "")
+		err = r.applyManifests(ctx, m, model{}, inventory, "")
 	}
 	if err == nil {
 		err = r.waitForNodes(ctx, &m, m.nodeNames())
 	}
 	if resp.Diagnostics.Append(kit.Diagnose("Cannot create the cluster "+m.Name.ValueString(), err)...); err == nil {
-		kit.SavePrivate(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, inventoryKey, inventory, &resp.Diagnostics)
 		r.recordUID(ctx, m, m, resp.Private, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
@@ -148,7 +148,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 	if m.Kubeconfig = types.StringUnknown(); r.waitForNodes(ctx, &m, nil) == nil {
-		m.Drift = r.drift(ctx, m, readLedger(ctx, req.Private))
+		m.Drift = r.drift(ctx, m, loadInventory(ctx, req.Private))
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -163,8 +163,8 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	}
 	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.update")
 	defer cancel()
-	ledger := readLedger(ctx, req.Private)
-	err := r.applyManifests(ctx, m, prior, ledger, kit.LoadPrivate[string](ctx, req.Private, uidKey, &resp.Diagnostics))
+	inventory := loadInventory(ctx, req.Private)
+	err := r.applyManifests(ctx, m, prior, inventory, kit.LoadPrivate[string](ctx, req.Private, uidKey, &resp.Diagnostics))
 	if err == nil {
 		r.recordUID(ctx, m, prior, resp.Private, &resp.Diagnostics)
 		if err = r.waitForNodes(ctx, &m, m.newNodes(prior)); err != nil {
@@ -173,7 +173,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 			resp.Diagnostics.Append(resp.State.Set(ctx, prior)...)
 		}
 	}
-	kit.SavePrivate(ctx, resp.Private, ledgerKey, ledger, &resp.Diagnostics)
+	kit.SavePrivate(ctx, resp.Private, inventoryKey, inventory, &resp.Diagnostics)
 	if resp.Diagnostics.Append(kit.Diagnose("Cannot update the cluster "+m.Name.ValueString(), err)...); err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}

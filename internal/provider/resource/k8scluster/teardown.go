@@ -47,7 +47,7 @@ func (r *clusterResource) declareTeardown(ctx context.Context, m model, recorded
 // provenOurs returns the VMs that a teardown may mark, and whether the Nodes are another cluster's.
 // uid is that of the cluster that answered, and recordedUID that of the one last applied to.
 func (m model) provenOurs(vms []members.Member, found []corev1.Node, uid, recordedUID string) (ours []members.Member, foreign bool) {
-	evidence := witnesses(vms, m.nodeNames())
+	evidence := knownMachines(vms, m.nodeNames())
 	uidChanged := uid != "" && recordedUID != "" && uid != recordedUID
 	own := kubenode.IsOwnCluster(found, evidence) || uid != "" && uid == recordedUID
 	foreign = !own && (uidChanged || kubenode.IsOtherCluster(found, evidence))

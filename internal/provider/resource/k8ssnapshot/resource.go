@@ -41,7 +41,7 @@ func (r *snapshotResource) service(ctx context.Context, m model) (s snapshot.Ser
 	}
 	s.Nodes = r.Nodes
 	s.Queues = r.Connections.Queues()
-	s.Reach, err = r.Connections.Reach(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
+	s.Reach, err = r.Connections.ClusterAccess(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
 	return s, err
 }
 

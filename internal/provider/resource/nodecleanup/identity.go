@@ -45,7 +45,7 @@ func (r *cleanupResource) observed(ctx context.Context, m model, state kit.Priva
 	return m
 }
 
-// observe records the Node's identity at first sight, and warns once the name is another machine's.
+// observe records the Node's identity when it is first seen, and warns once the name is another machine's.
 func (r *cleanupResource) observe(ctx context.Context, m model, state kit.PrivateState) (diags diag.Diagnostics) {
 	if m.hasVM() {
 		r.recordCluster(ctx, m, identity{UUID: m.VMUUID.ValueString()}, state, &diags)

@@ -97,8 +97,8 @@ func (r *cleanupResource) warnOfRetirement(ctx context.Context, m model, recorde
 		return nil
 	}
 	if found := r.tryGetNode(ctx, m); found != nil && kubenode.IsControlPlane(found) {
-		reach, _ := r.reach(ctx, m) // Its drain has been validated.
-		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, kubenode.Identity{Name: m.name(), UID: string(found.UID)}, false)
+		access, _ := r.access(ctx, m) // Its drain has been validated.
+		access.Cluster.WarnIfCannotLeaveEtcd(ctx, kubenode.Identity{Name: m.name(), UID: string(found.UID)}, false)
 	}
 	problem.Warn(ctx, problem.New("Node "+m.name()+" will be drained and deleted",
 		"This plan destroys its pve_kubernetes_node_cleanup, which %s. "+

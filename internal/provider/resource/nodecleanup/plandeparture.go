@@ -19,10 +19,10 @@ func (r *cleanupResource) forecastNode(ctx context.Context, prior, planned *mode
 	var allowed *bool
 	var err error
 	if planned != nil {
-		reach, _ := r.reach(ctx, *planned) // Its drain has been validated.
-		allowed, err = &reach.Cluster.Drain.DeleteLocalVolumes, f.NoteStaying(ctx, reach.Cluster.Client)
+		access, _ := r.access(ctx, *planned) // Its drain has been validated.
+		allowed, err = &access.Cluster.Drain.DeleteLocalVolumes, f.NoteStaying(ctx, access.Cluster.Client)
 		if prior != nil {
-			err = errors.Join(err, f.NoteRunning(ctx, reach.Cluster.Client))
+			err = errors.Join(err, f.NoteRunning(ctx, access.Cluster.Client))
 		}
 	} else {
 		allowed = f.PolicyOfVM(prior.VMUUID.ValueString())
@@ -31,12 +31,12 @@ func (r *cleanupResource) forecastNode(ctx context.Context, prior, planned *mode
 		kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, allowed, &resp.Diagnostics)
 	}
 	if retired != nil {
-		reach, _ := r.reach(ctx, *prior)
-		retired.Kind, retired.Drain = forecast.Replace, kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, allowed)
+		access, _ := r.access(ctx, *prior)
+		retired.Kind, retired.Drain = forecast.Replace, kubeattr.WithDeleteLocalVolumes(access.Cluster.Drain, allowed)
 		if planned == nil {
 			retired.Kind, retired.ByPolicy, retired.Edit = forecast.Remove, allowed != nil, r.Connections.Editing()
 		}
-		err = errors.Join(err, f.NoteDeparture(ctx, reach.Cluster.Client, *retired))
+		err = errors.Join(err, f.NoteDeparture(ctx, access.Cluster.Client, *retired))
 	}
 	if err != nil {
 		resp.Diagnostics.Append(kit.Diagnose("", r.Connections.HoldBack(ctx, err))...)

@@ -64,14 +64,16 @@ func (r *cleanupResource) Delete(ctx context.Context, req resource.DeleteRequest
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	recorded := m.recorded(ctx, req.Private, &resp.Diagnostics)
-	allowed := kubeattr.LoadDeleteLocalVolumes(ctx, req.Private, &resp.Diagnostics)
-	edit := kit.LoadPrivate[bool](ctx, req.Private, editKey, &resp.Diagnostics)
-	clusterUID := kit.LoadPrivate[string](ctx, req.Private, clusterKey, &resp.Diagnostics)
-	if resp.Diagnostics.HasError() {
-		return
+	noted := notes{
+		identity:           m.recorded(ctx, req.Private, &resp.Diagnostics),
+		clusterUID:         kit.LoadPrivate[string](ctx, req.Private, clusterKey, &resp.Diagnostics),
+		replaced:           lifecycle.Successor[bool](ctx, req, resp),
+		edit:               kit.LoadPrivate[bool](ctx, req.Private, editKey, &resp.Diagnostics),
+		deleteLocalVolumes: kubeattr.LoadDeleteLocalVolumes(ctx, req.Private, &resp.Diagnostics),
 	}
-	resp.Diagnostics.Append(kit.Diagnose("Cannot retire the node "+m.name(), r.retire(ctx, m, recorded, clusterUID, lifecycle.Successor[bool](ctx, req, resp), edit, allowed))...)
+	if !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(kit.Diagnose("Cannot retire the node "+m.name(), r.retire(ctx, m, noted))...)
+	}
 }
 
 func (*cleanupResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -18,9 +18,18 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-func (r *cleanupResource) retire(ctx context.Context, m model, recorded identity, clusterUID string, replaced, edit bool, allowed *bool) (err error) {
-	removal := rollout.Removal{Node: r.recordedOrCurrent(ctx, m, recorded).node(m.name()), SuccessorsWait: true, Edit: edit}
-	if replaced {
+// notes is what earlier calls have left in the private state for Delete.
+type notes struct {
+	identity   identity
+	clusterUID string
+	// replaced tells that another cleanup follows, and edit that this is no destroy.
+	replaced, edit     bool
+	deleteLocalVolumes *bool
+}
+
+func (r *cleanupResource) retire(ctx context.Context, m model, noted notes) (err error) {
+	removal := rollout.Removal{Node: r.recordedOrCurrent(ctx, m, noted.identity).node(m.name()), SuccessorsWait: true, Edit: noted.edit}
+	if noted.replaced {
 		removal.Successor = m.name()
 	}
 	var machine *vm.Machine
@@ -30,29 +39,29 @@ func (r *cleanupResource) retire(ctx context.Context, m model, recorded identity
 			return err
 		}
 	}
-	reach, err := r.reach(ctx, m)
+	access, err := r.access(ctx, m)
 	if err != nil {
 		return err
 	}
-	reach.Cluster.Drain = kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, allowed)
-	if reach.Cluster.Client == nil && !removal.Teardown && !drain.RemovalForced(m.name()) {
-		return cmp.Or[error](reach.KubernetesErr, noAccess(m))
+	access.Cluster.Drain = kubeattr.WithDeleteLocalVolumes(access.Cluster.Drain, noted.deleteLocalVolumes)
+	if access.Cluster.Client == nil && !removal.Teardown && !drain.RemovalForced(m.name()) {
+		return cmp.Or[error](access.KubernetesErr, noAccess(m))
 	}
-	checked := cmp.Or(m.checkCluster(ctx, reach.Cluster, removal.Node, clusterUID), r.checkOwnCluster(ctx, machine, &reach.Cluster))
-	c, err := reach.Cluster.DisconnectIfOtherCluster(ctx, checked, removal)
+	checked := cmp.Or(m.checkCluster(ctx, access.Cluster, removal.Node, noted.clusterUID), r.checkOwnCluster(ctx, machine, &access.Cluster))
+	c, err := access.Cluster.DisconnectIfOtherCluster(ctx, checked, removal)
 	if err != nil {
 		return err
 	}
 	return c.Retire(ctx, removal)
 }
 
-// reach shares one gate among the cleanups of an API server, since they name no cluster.
-func (r *cleanupResource) reach(ctx context.Context, m model) (members.Access, error) {
+// access shares one queue among the cleanups of an API server, since they name no cluster.
+func (r *cleanupResource) access(ctx context.Context, m model) (members.Access, error) {
 	server := ""
 	if client, err := r.Connections.Kubernetes(ctx, m.Kubernetes); client != nil && err == nil {
 		server = client.Server()
 	}
-	return r.Connections.Reach(ctx, server, m.Kubernetes, m.Etcd, m.Drain)
+	return r.Connections.ClusterAccess(ctx, server, m.Kubernetes, m.Etcd, m.Drain)
 }
 
 // findVM adds the node's VM to the removal, or tells that the node is to be left to it.

@@ -41,7 +41,7 @@ func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region
 }
 
 func (m model) reach(ctx context.Context, connections *connection.Set) (members.Access, error) {
-	return connections.Reach(ctx, m.Cluster.ValueString(), m.Kubernetes, m.Etcd, m.Drain)
+	return connections.ClusterAccess(ctx, m.Cluster.ValueString(), m.Kubernetes, m.Etcd, m.Drain)
 }
 
 // withDrain is a timeout that outlasts the drain's, whose error names the pods.

@@ -45,7 +45,7 @@ func (r *tokenResource) handOver(ctx context.Context, m, prior *model, change to
 	return change.Held, nil
 }
 
-// confirmed tells that the user vouches for the current token.
+// confirmed tells that the user has set token_in_use to the current token.
 func (m *model) confirmed() bool { return !m.InUse.IsNull() && m.InUse.Equal(m.TokenID) }
 
 func (m *model) warnOfEarlierTokens(ctx context.Context, findings []string, cause error) {
