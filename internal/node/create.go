@@ -29,7 +29,7 @@ import (
 func (s *Service) Create(ctx context.Context, desired spec.Node, reach members.Access) (_ *state.Node, err error) {
 	order := s.Joins.Order(desired.Cluster)
 	defer order.TrackCall(desired, desired.MayInitialise())()
-	if err := cmp.Or(order.Failure(desired), s.Skew.AwaitVersionFit(ctx, desired, reach)); err != nil {
+	if err := cmp.Or(order.Failure(desired), s.Skew.AwaitControlPlanes(ctx, desired, reach)); err != nil {
 		return nil, err
 	}
 	if err := s.Joins.CheckNewCluster(ctx, desired, reach); err != nil {

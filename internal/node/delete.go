@@ -30,7 +30,7 @@ type Intent struct {
 // Delete retires the node, as far as it has a way to its cluster, and destroys its VM.
 func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach members.Access, intent Intent) error {
 	itself := func(r inventory.Guest) bool { return r.ID == n.ID }
-	if err := errors.Join(CheckSuccessor(ctx, s.Inventory, n, intent.SuccessorTemplate), checkClaimsFree(ctx, s.Inventory, n.Spec, intent.SuccessorClaims, itself)); err != nil {
+	if err := errors.Join(checkSuccessorTemplate(ctx, s.Inventory, n, intent.SuccessorTemplate), checkClaimsFree(ctx, s.Inventory, n.Spec, intent.SuccessorClaims, itself)); err != nil {
 		return err
 	}
 	removal := rollout.Removal{
@@ -43,7 +43,7 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach
 	if n.IsUnconfirmedClone() {
 		return s.deleteUnconfirmedClone(ctx, n)
 	}
-	m, err := s.Retiring(ctx, n.Identity, &removal)
+	m, err := s.FindForRemoval(ctx, n.Identity, &removal)
 	switch {
 	case err != nil:
 		return err
@@ -65,12 +65,12 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach
 		}
 		removal.Destroy = func(ctx context.Context) error { return vm.IgnoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
-	return s.retireFrom(ctx, n, s.WithVMs(n.Spec, reach), removal)
+	return s.retireFrom(ctx, n, s.ClusterView(n.Spec, reach), removal)
 }
 
-// Retiring finds the VM of a node that is to be retired, and completes the removal with what the
+// FindForRemoval finds the VM of a node that is to be retired, and completes the removal with what the
 // VM knows. The machine is nil when it is gone, or given up with its host.
-func (s *Service) Retiring(ctx context.Context, identity vm.Identity, removal *rollout.Removal) (*vm.Machine, error) {
+func (s *Service) FindForRemoval(ctx context.Context, identity vm.Identity, removal *rollout.Removal) (*vm.Machine, error) {
 	teardown.AwaitDeclaring()
 	m, err := vm.Find(ctx, s.Inventory, identity)
 	down, _ := errors.AsType[*problem.Problem](err)
@@ -181,9 +181,9 @@ func (s *Service) retireFrom(ctx context.Context, n state.Node, c rollout.Cluste
 	return c.Retire(ctx, removal)
 }
 
-// CheckSuccessor keeps a node from being destroyed while the template of its replacement is on a
+// checkSuccessorTemplate keeps a node from being destroyed while the template of its replacement is on a
 // host that is down. Whatever else is wrong with the template, the plan has refused.
-func CheckSuccessor(ctx context.Context, inv *inventory.Inventory, n state.Node, template string) error {
+func checkSuccessorTemplate(ctx context.Context, inv *inventory.Inventory, n state.Node, template string) error {
 	name := n.Spec.KubernetesName()
 	if template == "" || drain.RemovalForced(name) {
 		return nil

@@ -19,12 +19,12 @@ func (b *creation) completeInTurn(ctx context.Context, n *state.Node, reach memb
 	if err := b.beforeBoot(ctx, b.machine.Unprotect, b.move, b.growBootDisk); err != nil {
 		return err
 	}
-	e := join.Turn{Service: s.Joins, Spec: b.spec, Cluster: s.WithVMs(b.spec, reach), Id: m.At.ID}
+	e := join.Request{Service: s.Joins, Spec: b.spec, Cluster: s.ClusterView(b.spec, reach), ID: m.At.ID}
 	if b.booted || b.role == mark.Initialises {
 		e.Seeded = b.role
 	}
 	e.Running = b.booted
-	as, err := e.Await(ctx)
+	as, err := e.Acquire(ctx)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (b *creation) completeInTurn(ctx context.Context, n *state.Node, reach memb
 	if !b.spec.Started && !b.booted && as == mark.Initialises {
 		later, machine := *b, *m // This call goes on using its own.
 		later.machine = &machine
-		e.Order().Standby = &join.Standby{Id: m.At.ID, Reseed: later.reseedAsJoiner}
+		e.Order().Standby = &join.Standby{ID: m.At.ID, Reseed: later.reseedAsJoiner}
 	}
 	if b.spec.Started {
 		if err := m.StartNew(ctx); err != nil {
@@ -65,8 +65,8 @@ func (u update) startInTurn(ctx context.Context) (err error) {
 	if m.Mark.BootstrapRole == mark.NotSeeded {
 		return problem.At("started", n.Spec.Name+" never got its cloud-init data", "Its create failed before its turn came. Apply with -replace for it.")
 	}
-	e := join.Turn{Service: s.Joins, Spec: n.Spec, Cluster: s.WithVMs(n.Spec, u.reach), Id: m.At.ID, Seeded: m.Mark.BootstrapRole}
-	as, err := e.Await(ctx)
+	e := join.Request{Service: s.Joins, Spec: n.Spec, Cluster: s.ClusterView(n.Spec, u.reach), ID: m.At.ID, Seeded: m.Mark.BootstrapRole}
+	as, err := e.Acquire(ctx)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (s *Service) awaitMember(ctx context.Context, m *vm.Machine, n *state.Node,
 	if reach.Cluster.Client == nil {
 		problem.Warn(ctx, problem.At("kubernetes", "Nothing shows that "+n.Spec.Name+" has joined",
 			"It has no Kubernetes access, so the next control plane starts as soon as this guest is up, and their joins may overlap. Set kubernetes on them."))
-		short, cancel := context.WithTimeout(ctx, min(boot.AddressWait, reach.Limit/2))
+		short, cancel := context.WithTimeout(ctx, min(boot.AddressWait, reach.Timeout/2))
 		defer cancel()
 		_ = (&boot.AgentWait{Machine: m, Node: n}).Poll(short, false) // wait_for is what insists on an agent.
 		return context.Cause(ctx)
@@ -117,7 +117,7 @@ func (s *Service) awaitMember(ctx context.Context, m *vm.Machine, n *state.Node,
 	}
 	subject := n.InKubernetes(region)
 	subject.UUID = m.Config.Current.UUID()
-	return s.WithVMs(n.Spec, reach).WaitJoined(ctx, subject)
+	return s.ClusterView(n.Spec, reach).WaitJoined(ctx, subject)
 }
 
 // reseedAsJoiner gives a control plane that this run created stopped the seed of a joiner.

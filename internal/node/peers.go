@@ -14,8 +14,8 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// WithVMs completes a resource's way to its cluster with the view from Proxmox.
-func (s *Service) WithVMs(desired spec.Node, reach members.Access) rollout.Cluster {
+// ClusterView completes a resource's way to its cluster with the view from Proxmox.
+func (s *Service) ClusterView(desired spec.Node, reach members.Access) rollout.Cluster {
 	c := reach.Cluster
 	c.VMs = func(ctx context.Context) ([]health.Peer, error) {
 		found, unread, err := s.Members.List(ctx, desired.ClusterRef())

@@ -36,7 +36,7 @@ func (s *Service) Read(ctx context.Context, n state.Node) (*state.Node, error) {
 			return nil, err
 		}
 	}
-	s.Inventory.Planned.NoteInState(n.Spec.Cluster, n.Spec.Name)
+	s.Inventory.Plan.NoteInState(n.Spec.Cluster, n.Spec.Name)
 	n.Record.FollowBootDisk(m.Built(), m.Swapped())
 	seed.FindSnippets(&n, m)
 	listing, err := s.Inventory.Listing(ctx)

@@ -109,7 +109,7 @@ func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate,
 	if err := r.checkUnmoved(candidate, "drained"); err != nil {
 		return nil, nil, err
 	}
-	settings := schedule.WithVNetMTU(ctx, r.service.Inventory, n.Spec, m.At.Host, m.Config.Next).FirstBootAgain(m.Config.Next, candidate.Template.Settings, m.At.ID)
+	settings := schedule.WithVNetMTU(ctx, r.service.Inventory, n.Spec, m.At.Host, m.Config.Next).RebuildSettings(m.Config.Next, candidate.Template.Settings, m.At.ID)
 	shaped := maps.Clone(m.Config.Next)
 	maps.Copy(shaped, settings)
 	delivered, err := r.service.seeds.Deliver(ctx, m, n.Spec, candidate, shaped, false)

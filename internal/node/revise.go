@@ -13,9 +13,9 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// WithSpec returns the node under a new spec, with nothing done to its VM. Naming the same template
+// ReviseState returns the node under a new spec, with nothing done to its VM. Naming the same template
 // or cloud-init in another way does not outdate it.
-func (s *Service) WithSpec(ctx context.Context, n state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
+func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
 	if n.Record.TakesAsBaseline(desired) {
 		// The template may be long gone. If it is not, it may later be named in another way.
 		fingerprint := ""
@@ -52,7 +52,7 @@ func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, rea
 	if desired.Role != mark.ControlPlane || reach.Cluster.Etcd.External {
 		return nil
 	}
-	count, err := s.WithVMs(desired, reach).CountControlPlanes(ctx)
+	count, err := s.ClusterView(desired, reach).CountControlPlanes(ctx)
 	if err == nil && count == 1 {
 		return quorum.OnlyMember(desired.Name)
 	}

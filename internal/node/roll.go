@@ -34,7 +34,7 @@ func (u update) roll(ctx context.Context) (err error) {
 		return err
 	}
 	ctx = tflog.SetField(ctx, "node", n.Spec.KubernetesName())
-	r := rolling{update: u, cluster: u.service.WithVMs(n.Spec, u.reach)}
+	r := rolling{update: u, cluster: u.service.ClusterView(n.Spec, u.reach)}
 	if err := u.service.Members.CheckOwnCluster(ctx, *n, &r.cluster); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (u update) roll(ctx context.Context) (err error) {
 		return r.cancel(ctx)
 	}
 	if r.cluster.Client == nil && !u.machine.Config.Next.AgentEnabled() {
-		return NoHealthCheck(n.Spec.Name)
+		return NoHealthCheckError(n.Spec.Name)
 	}
 	if r.turn, err = r.cluster.Acquire(ctx, r.subject); err != nil {
 		return err
@@ -141,7 +141,7 @@ func (r rolling) afterBoot(ctx context.Context) error {
 		}
 	}
 	if r.node.HasDynamicAddress(r.machine) {
-		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.reach.Limit)
+		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.reach.Timeout)
 	}
 	return r.observe(ctx)
 }
@@ -172,7 +172,7 @@ func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, erro
 	}
 	return mark.Roll{
 		Kind: kind, Down: true, Prior: departure, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
-		Since: time.Now().Unix(), WaitSeconds: int64(min(r.reach.Limit, maxRollWait).Seconds()),
+		Since: time.Now().Unix(), WaitSeconds: int64(min(r.reach.Timeout, maxRollWait).Seconds()),
 	}, err
 }
 
@@ -189,7 +189,7 @@ func (r rolling) restoreUnlessDown(ctx context.Context, wasDown bool, err error)
 	return err
 }
 
-func NoHealthCheck(name string) error {
+func NoHealthCheckError(name string) error {
 	return problem.At("rollout", "Nothing would show that "+name+" is back",
 		"It has neither Kubernetes access nor a guest agent. Set kubernetes on it or on the provider, or set agent = true and install the agent.")
 }

@@ -34,7 +34,7 @@ type Service struct {
 	Inventory *inventory.Inventory
 	Members   *members.Service
 	Joins     *join.Service
-	Skew      *skew.Service
+	Skew      *skew.Checker
 
 	connections Connections
 	seeds       *seed.Service

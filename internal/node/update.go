@@ -27,7 +27,7 @@ import (
 // it as far as the spec's rollout allows. If only the roll fails, it returns the node too.
 func (s *Service) Update(ctx context.Context, before state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
 	defer s.Joins.Order(desired.Cluster).TrackCall(desired, false)()
-	n, err := s.WithSpec(ctx, before, desired, reach)
+	n, err := s.ReviseState(ctx, before, desired, reach)
 	if err != nil {
 		return nil, err
 	}
@@ -35,11 +35,11 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 		return nil, err
 	}
 	rebuilds := n.NeededRoll() == mark.Rebuild
-	if err := s.Skew.CheckVersionStep(ctx, before, n, rebuilds, reach); err != nil {
+	if err := s.Skew.CheckUpgrade(ctx, before, n, rebuilds, reach); err != nil {
 		return nil, err
 	}
 	if rebuilds {
-		if err := s.Skew.AwaitVersionFit(ctx, desired, reach); err != nil {
+		if err := s.Skew.AwaitControlPlanes(ctx, desired, reach); err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +124,7 @@ func (u update) configure(ctx context.Context) error {
 		want, err := dataDiskSettings(m, listing, u.before.DataDisks, desired.DataDisks)
 		maps.Copy(want, settings.Changes(m.Config.Next))
 		if !slices.Equal(spec.FoundNetworks(m.Config.Next, desired.Networks), desired.Networks) {
-			maps.Copy(want, schedule.WithVNetMTU(ctx, u.service.Inventory, desired, m.At.Host, m.Config.Next).NicSettings(m.Config.Next, false))
+			maps.Copy(want, schedule.WithVNetMTU(ctx, u.service.Inventory, desired, m.At.Host, m.Config.Next).NICSettings(m.Config.Next, false))
 		}
 		if ptr.Deref(settings.Protection, false) {
 			want["protection"] = "1"

@@ -31,7 +31,7 @@ func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, r
 			err = w.Require(ctx, waitFor == spec.WaitAddress)
 		}
 		if err == nil && n.Spec.WaitFor != spec.WaitRunning && (n.HasDynamicAddress(m) && !w.Addressed || secrets && !w.Booted) {
-			w.WaitBriefly(ctx, reach.Limit)
+			w.WaitBriefly(ctx, reach.Timeout)
 		}
 		return err
 	})
@@ -57,7 +57,7 @@ func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, r
 
 func (s *Service) awaitRegistered(ctx context.Context, n *state.Node, reach members.Access) error {
 	if reach.Cluster.Client == nil {
-		return cmp.Or(reach.KubernetesErr, NeedsKubernetes())
+		return cmp.Or(reach.KubernetesErr, NoKubernetesError())
 	}
 	region, err := s.connections.Region(ctx)
 	if err != nil {
@@ -66,8 +66,8 @@ func (s *Service) awaitRegistered(ctx context.Context, n *state.Node, reach memb
 	return readiness.WaitOwnNode(ctx, reach.Cluster.Client, n.InKubernetes(region))
 }
 
-// NeedsKubernetes is the error for waiting on a cluster that cannot be reached.
-func NeedsKubernetes() error {
+// NoKubernetesError is the error for waiting on a cluster that cannot be reached.
+func NoKubernetesError() error {
 	return problem.At("wait_for", "No way to see the Node",
 		"wait_for = \"node\" needs Kubernetes access. Set kubernetes on this resource or on the provider, or wait for something else.")
 }

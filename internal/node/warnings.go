@@ -35,8 +35,8 @@ func warnOfHandChanges(ctx context.Context, n *state.Node, m *vm.Machine) {
 	}
 }
 
-// WarnOfLoss says what a VM that was deleted outside Terraform has left in its cluster.
-func WarnOfLoss(ctx context.Context, n *state.Node) {
+// WarnOfDeletedVM says what a VM that was deleted outside Terraform has left in its cluster.
+func WarnOfDeletedVM(ctx context.Context, n *state.Node) {
 	commands := "  kubectl delete node " + n.Spec.KubernetesName()
 	if n.Spec.Role == mark.ControlPlane {
 		commands = "  etcdctl member remove ID   # unless it is " + all.Join(all.ControllerTitles(), "or") + ", or etcd is external\n" + commands

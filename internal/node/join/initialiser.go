@@ -13,7 +13,7 @@ import (
 
 // mayStartAfterInitialiser is for one that an earlier create chose, and that has no cluster to show for it.
 // Its own call may be queued behind this one, so what can be done for it is done here.
-func (e *Turn) mayStartAfterInitialiser(ctx context.Context, other members.Member) (bool, error) {
+func (e *Request) mayStartAfterInitialiser(ctx context.Context, other members.Member) (bool, error) {
 	m, order := other.Machine, e.Order()
 	joined, failure := e.joined(ctx, other)
 	switch {
@@ -30,7 +30,7 @@ func (e *Turn) mayStartAfterInitialiser(ctx context.Context, other members.Membe
 		return false, e.giveUpOn(ctx, other)
 	case other.Running:
 		return false, failure
-	case order.Standby != nil && order.Standby.Id == other.ID && e.Seeded == "":
+	case order.Standby != nil && order.Standby.ID == other.ID && e.Seeded == "":
 		order.Standby.joins = true
 		return false, order.Standby.Reseed(ctx)
 	}
@@ -41,7 +41,7 @@ func (e *Turn) mayStartAfterInitialiser(ctx context.Context, other members.Membe
 // giveUpOn stops an initialiser whose create failed, if its guest says that it has no cluster. The
 // plan has refused unless it is to be destroyed. Any other may hold data, and is waited for: the
 // update that follows an untaint, or its destruction, ends that wait.
-func (e *Turn) giveUpOn(ctx context.Context, other members.Member) error {
+func (e *Request) giveUpOn(ctx context.Context, other members.Member) error {
 	m := other.Machine
 	e.awaited = fmt.Sprintf("%s (VM %d), whose create failed, to show a cluster or to be destroyed", other.Name, other.ID)
 	if !other.Running || e.Spec.Bootstrap.JoinOnly || e.Seeded != "" || e.Cluster.HasNode(ctx, other.Node()) {
@@ -105,7 +105,7 @@ func noClusterYet(mk mark.Node) error {
 
 // Standby is a control plane that this run created stopped, with the first-boot data that initialises its cluster.
 type Standby struct {
-	Id int
+	ID int
 	// Reseed gives it the data of a control plane that joins, and joins tells that it was called.
 	Reseed func(context.Context) error
 	joins  bool

@@ -60,7 +60,7 @@ func (s *Service) mayStartNewCluster(ctx context.Context, desired spec.Node, gue
 	}
 	var unread []string
 	for _, r := range guests {
-		if !r.Unread {
+		if !r.Unreadable {
 			continue
 		}
 		switch _, err := vm.Find(ctx, s.inventory, vm.Identity{ID: r.ID}); {

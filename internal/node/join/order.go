@@ -84,7 +84,7 @@ func (l *Order) Progress() (busy bool, ended map[string]bool) {
 
 // standbyJoins tells that one of the control planes has left initialising to another.
 func (l *Order) standbyJoins(others []members.Member) bool {
-	return l.Standby != nil && l.Standby.joins && slices.ContainsFunc(others, func(m members.Member) bool { return m.ID == l.Standby.Id })
+	return l.Standby != nil && l.Standby.joins && slices.ContainsFunc(others, func(m members.Member) bool { return m.ID == l.Standby.ID })
 }
 
 // take returns with the turn, once ready says so while holding it. Queuing is not charged to a timeout.

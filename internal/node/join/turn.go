@@ -14,12 +14,12 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Turn decides when a control plane may start, and whether it initialises its cluster.
-type Turn struct {
+// Request decides when a control plane may start, and whether it initialises its cluster.
+type Request struct {
 	Service *Service
 	Spec    spec.Node
 	Cluster rollout.Cluster
-	Id      int
+	ID      int
 	// Seeded is the part that its seed has already, and running tells that it is at work on it.
 	Seeded  mark.BootstrapRole
 	Running bool
@@ -27,8 +27,8 @@ type Turn struct {
 	awaited string
 }
 
-// Await returns with the cluster's turn, which the caller has to release.
-func (e *Turn) Await(ctx context.Context) (as mark.BootstrapRole, err error) {
+// Acquire returns with the cluster's turn, which the caller has to release.
+func (e *Request) Acquire(ctx context.Context) (as mark.BootstrapRole, err error) {
 	e.awaited = "its turn"
 	err = e.Order().take(ctx, e.Spec, func(ctx context.Context) (_ bool, err error) {
 		as, err = e.decide(ctx)
@@ -40,14 +40,14 @@ func (e *Turn) Await(ctx context.Context) (as mark.BootstrapRole, err error) {
 	return as, err
 }
 
-func (e *Turn) Order() *Order { return e.Service.Order(e.Spec.Cluster) }
+func (e *Request) Order() *Order { return e.Service.Order(e.Spec.Cluster) }
 
 // decide returns no part while the control plane has to wait.
-func (e *Turn) decide(ctx context.Context) (mark.BootstrapRole, error) {
+func (e *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 	if e.Running || e.Seeded == mark.Initialises {
 		return e.Seeded, nil
 	}
-	others, guests, err := e.Service.ControlPlanes(ctx, e.Spec.ClusterRef(), e.Id)
+	others, guests, err := e.Service.ControlPlanes(ctx, e.Spec.ClusterRef(), e.ID)
 	switch {
 	case err != nil:
 		return "", err
@@ -68,13 +68,13 @@ func (e *Turn) decide(ctx context.Context) (mark.BootstrapRole, error) {
 	return mark.Joins, nil
 }
 
-func (e *Turn) nothingToJoin() error {
+func (e *Request) nothingToJoin() error {
 	return problem.New(e.Spec.Name+" has no cluster to join",
 		"The control plane that was to initialise %s is gone, and the others have never run. Destroy them all and apply again.", e.Spec.Cluster)
 }
 
 // mayStartAfter tells whether another control plane is far enough for this one to start.
-func (e *Turn) mayStartAfter(ctx context.Context, other members.Member) (bool, error) {
+func (e *Request) mayStartAfter(ctx context.Context, other members.Member) (bool, error) {
 	mk := other.Mark
 	e.awaited = fmt.Sprintf("%s (VM %d) to %s the cluster", other.Name, other.ID, mk.BootstrapRole.Verb())
 	switch {
@@ -99,7 +99,7 @@ func (e *Turn) mayStartAfter(ctx context.Context, other members.Member) (bool, e
 }
 
 // joined returns the error of a control plane whose bootstrap has failed.
-func (e *Turn) joined(ctx context.Context, other members.Member) (bool, error) {
+func (e *Request) joined(ctx context.Context, other members.Member) (bool, error) {
 	member := e.isMember(ctx, other)
 	if other.Machine == nil || !other.Running {
 		return member, nil
@@ -108,12 +108,12 @@ func (e *Turn) joined(ctx context.Context, other members.Member) (bool, error) {
 	return member && ended, err
 }
 
-func (e *Turn) hasJoined(ctx context.Context, other members.Member) bool {
+func (e *Request) hasJoined(ctx context.Context, other members.Member) bool {
 	joined, _ := e.joined(ctx, other)
 	return joined
 }
 
-func (e *Turn) isMember(ctx context.Context, other members.Member) bool {
+func (e *Request) isMember(ctx context.Context, other members.Member) bool {
 	if e.Cluster.Client != nil {
 		return e.Cluster.Joined(ctx, other.WithAddresses())
 	}
@@ -122,7 +122,7 @@ func (e *Turn) isMember(ctx context.Context, other members.Member) bool {
 }
 
 // decideAlone is for a cluster of which Proxmox shows no other control plane.
-func (e *Turn) decideAlone(ctx context.Context, guests []inventory.Guest) (mark.BootstrapRole, error) {
+func (e *Request) decideAlone(ctx context.Context, guests []inventory.Guest) (mark.BootstrapRole, error) {
 	desired := e.Spec
 	if !desired.MayInitialise() && e.Order().hasCall(func(_ string, mayInitialise bool) bool { return mayInitialise }) {
 		e.awaited = "another control plane to initialise the cluster"

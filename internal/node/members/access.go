@@ -17,8 +17,8 @@ type Access struct {
 	// Cluster has no client when the node has no way to Kubernetes, or KubernetesErr says why not.
 	Cluster       rollout.Cluster
 	KubernetesErr error
-	// Limit is the operation's timeout.
-	Limit time.Duration
+	// Timeout is the operation's timeout.
+	Timeout time.Duration
 }
 
 // KnownNodes is the run's one list of a cluster's Nodes.

@@ -11,8 +11,8 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// HoldsAny tells whether this Proxmox has one of these VMs, given by id and UUID, or else may have.
-func (s *Service) HoldsAny(ctx context.Context, uuids map[int]string) (own, unseen bool, err error) {
+// HasAnyVM tells whether this Proxmox has one of these VMs, given by id and UUID, or else may have.
+func (s *Service) HasAnyVM(ctx context.Context, uuids map[int]string) (own, unseen bool, err error) {
 	for id, uuid := range uuids {
 		if uuid == "" {
 			unseen = true
@@ -30,11 +30,11 @@ func (s *Service) HoldsAny(ctx context.Context, uuids map[int]string) (own, unse
 	return false, unseen || len(uuids) == 0, nil
 }
 
-// Holds is HoldsAny for a node. If its VM is gone, another VM here that is a Node of its cluster will
+// HasNodeVM is HoldsAny for a node. If its VM is gone, another VM here that is a Node of its cluster will
 // do, which tells a VM that was deleted by hand from one in another Proxmox. That cluster has to be the
 // state's own: stored tells that the state holds the kubeconfig, and otherwise it needs the VM's Node.
-func (s *Service) Holds(ctx context.Context, n state.Node, client *kube.Client, stored bool) (own, unseen bool, err error) {
-	if own, unseen, err = s.HoldsAny(ctx, map[int]string{n.ID: n.UUID}); own || unseen || err != nil || client == nil {
+func (s *Service) HasNodeVM(ctx context.Context, n state.Node, client *kube.Client, stored bool) (own, unseen bool, err error) {
+	if own, unseen, err = s.HasAnyVM(ctx, map[int]string{n.ID: n.UUID}); own || unseen || err != nil || client == nil {
 		return own, unseen, err
 	}
 	nodes := s.kubernetesNodes(ctx, client)

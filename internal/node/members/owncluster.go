@@ -17,9 +17,9 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// Witness is the member as evidence of whose cluster a kubeconfig reaches. awaited tells that an
+// KnownMachine is the member as evidence of whose cluster a kubeconfig reaches. awaited tells that an
 // apply has seen its Node, as it has that of the control plane that started the cluster.
-func (m Member) Witness(awaited bool) kubenode.KnownMachine {
+func (m Member) KnownMachine(awaited bool) kubenode.KnownMachine {
 	inService := m.Running && !m.Mark.Unfinished && !m.Mark.Failed && m.Mark.Roll.Kind == ""
 	return kubenode.KnownMachine{Identity: m.Node(), InService: inService, Registered: awaited || m.Mark.BootstrapRole == mark.Initialises}
 }
@@ -59,7 +59,7 @@ func (s *Service) checkOwnNodes(ctx context.Context, n state.Node, client *kube.
 	witnesses := make([]kubenode.KnownMachine, len(found))
 	for i, member := range found {
 		own := member.ID == n.ID
-		witnesses[i] = member.Witness(n.Spec.WaitFor == spec.WaitNode && (own || member.Role == mark.ControlPlane) || own && n.Record.Registered)
+		witnesses[i] = member.KnownMachine(n.Spec.WaitFor == spec.WaitNode && (own || member.Role == mark.ControlPlane) || own && n.Record.Registered)
 	}
 	if !kubenode.IsOtherCluster(nodes, witnesses) {
 		return nil

@@ -23,7 +23,7 @@ func (s *Checker) CheckChange(ctx context.Context, before state.Node, desired sp
 		desired.Template = before.Spec.Template
 	}
 	warnOfUnknownData(ctx, before.Record, desired)
-	revised, err := s.nodes.WithSpec(ctx, before, desired, reach)
+	revised, err := s.nodes.ReviseState(ctx, before, desired, reach)
 	if err != nil {
 		return state.Change{}, err
 	}
@@ -31,7 +31,7 @@ func (s *Checker) CheckChange(ctx context.Context, before state.Node, desired sp
 	mtuChanges := state.PredictMTUs(s.inventory, &before)
 	change := state.PredictChange(before, desired)
 	change.Hardware = change.Hardware || mtuChanges
-	if err := s.skew.CheckVersionChange(ctx, before, revised, unknown, change.Rebuild, reach); err != nil {
+	if err := s.skew.PlanUpdate(ctx, before, revised, unknown, change.Rebuild, reach); err != nil {
 		return change, err
 	}
 	if change.Replace, err = s.checkMoves(ctx, before, desired, unknown); err != nil {
@@ -136,14 +136,14 @@ func (s *Checker) checkVNetChange(ctx context.Context, before state.Node, desire
 	var errs []error
 	cardsEdited, dnsEdited := !slices.Equal(before.Record.Applied.Networks, desired.Networks), !reflect.DeepEqual(before.Spec.DNS, desired.DNS)
 	for i, n := range desired.Networks {
-		network, managed := s.inventory.Planned.VNet(n.Bridge)
+		network, managed := s.inventory.Plan.VNet(n.Bridge)
 		if (cardsEdited || dnsEdited) && !before.Record.Imported {
 			network, managed = s.inventory.ManagedVNet(ctx, before.Host, n.Bridge)
 		}
 		if !managed {
 			continue
 		}
-		if err := schedule.CheckCard(network, desired, i, n.Bridge); cardsEdited && !before.Record.Imported {
+		if err := schedule.CheckNIC(network, desired, i, n.Bridge); cardsEdited && !before.Record.Imported {
 			errs = append(errs, err)
 		} else {
 			errs = append(errs, warnInstead(ctx, err))

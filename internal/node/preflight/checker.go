@@ -16,7 +16,7 @@ type Checker struct {
 	inventory *inventory.Inventory
 	members   *members.Service
 	joins     *join.Service
-	skew      *skew.Service
+	skew      *skew.Checker
 
 	whole clusterChanges
 

@@ -22,7 +22,7 @@ type NodePlan struct {
 	Unknown spec.Unknown
 	// Replacement is set on both halves of one. A tainted node's create does not count.
 	Replacement bool
-	Reach       members.Access
+	Access      members.Access
 }
 
 // clusterChanges gathers the plans of all nodes, which one process makes.
@@ -47,9 +47,9 @@ func (s *Checker) CheckCluster(ctx context.Context, p NodePlan) error {
 		if w.reaches == nil {
 			w.reaches = map[string]members.Access{}
 		}
-		w.reaches[n.Cluster] = p.Reach
+		w.reaches[n.Cluster] = p.Access
 	}
-	err := errors.Join(w.change.Plan(n), s.checkStart(ctx, p), s.skew.SettleVersion(desired))
+	err := errors.Join(w.change.Plan(n), s.checkStart(ctx, p), s.skew.FinishPlan(desired))
 	if !w.change.NeedsSurvey(n.Cluster) {
 		return err
 	}
@@ -66,7 +66,7 @@ func (s *Checker) checkStart(ctx context.Context, p NodePlan) error {
 	}
 	kept := p.Before != nil && !p.Replacement && !p.Before.WasUntainted()
 	starts := p.Spec.Started && !p.Unknown["started"] && (p.Before == nil || !p.Before.Spec.Started)
-	return s.joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Reach)
+	return s.joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Access)
 }
 
 func (s *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.Node) {
@@ -104,7 +104,7 @@ func (s *Checker) createAction(p NodePlan) layout.NodeAction {
 	switch {
 	case p.Replacement, p.Unknown["cluster"], p.Unknown["role"]:
 		return layout.KeepNode
-	case s.inventory.Planned.InState(p.Spec.Cluster, p.Spec.Name):
+	case s.inventory.Plan.InState(p.Spec.Cluster, p.Spec.Name):
 		return layout.RecreateNode
 	}
 	return layout.AddNode

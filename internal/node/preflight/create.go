@@ -19,7 +19,7 @@ import (
 // CheckNew checks at plan that a node could be created. It promises no host: apply is another
 // process, which visits the nodes in another order.
 func (s *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
-	s.inventory.Planned.ExpectVM(desired.ID)
+	s.inventory.Plan.ExpectVM(desired.ID)
 	unknown = withPlannedTemplate(s.inventory, desired, unknown)
 	controlPlanes := s.countControlPlanes(desired)
 	if unknown["hosts"] {
@@ -101,9 +101,9 @@ func (s *Checker) countControlPlanes(desired spec.Node) int {
 	return len(s.controlPlanes[desired.Cluster])
 }
 
-// CheckContent is for a node that lacks privileges, so that the same plan has the commands for its storages.
+// CheckStorageContent is for a node that lacks privileges, so that the same plan has the commands for its storages.
 // What else is wrong may only follow from the privileges.
-func (s *Checker) CheckContent(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+func (s *Checker) CheckStorageContent(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
 	quiet, _ := problem.Collect(ctx)
 	_, err := schedule.Filter(quiet, s.inventory, desired, withPlannedTemplate(s.inventory, desired, unknown))
 	return permission.OnlyMissingContent(err)

@@ -33,7 +33,7 @@ func (s *Checker) checkRoll(ctx context.Context, before state.Node, desired spec
 	}
 	if reach.Cluster.Client == nil && reach.KubernetesErr == nil {
 		if !ptr.Deref(desired.Agent, true) {
-			return node.NoHealthCheck(name)
+			return node.NoHealthCheckError(name)
 		}
 		problem.Warn(ctx, problem.At("rollout", "Nodes of "+desired.Cluster+" will go down without a drain",
 			"They have no Kubernetes access, so the health check is the guest agent, which does not show that a node is Ready. "+

@@ -8,8 +8,8 @@ import (
 	"terraform-provider-pve/internal/node/spec"
 )
 
-// StandingTemplate returns the spec's template, or nothing if this plan has yet to build it.
-func (s *Checker) StandingTemplate(desired spec.Node) string {
+// ExistingTemplate returns the spec's template, or nothing if this plan has yet to build it.
+func (s *Checker) ExistingTemplate(desired spec.Node) string {
 	if s == nil || s.inventory.Templates.IsPlanned(desired.Template) {
 		return ""
 	}
@@ -26,8 +26,8 @@ func (s *Checker) ReplacesVM(ctx context.Context, name string) bool {
 	return err == nil && slices.ContainsFunc(listing.GuestsByID(), func(guest proxmox.Guest) bool { return guest.Name == name })
 }
 
-// NeedsNew tells that this plan has yet to make the spec's template or pool. Terraform does that
+// AwaitsTemplateOrPool tells that this plan has yet to make the spec's template or pool. Terraform does that
 // only after it has destroyed the nodes that depend on them.
-func (s *Checker) NeedsNew(desired spec.Node) bool {
-	return s != nil && (s.inventory.Templates.IsPlanned(desired.Template) || s.inventory.Planned.HasPool(desired.Pool))
+func (s *Checker) AwaitsTemplateOrPool(desired spec.Node) bool {
+	return s != nil && (s.inventory.Templates.IsPlanned(desired.Template) || s.inventory.Plan.HasPool(desired.Pool))
 }

@@ -94,7 +94,7 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 	var foreseen bool
 	if desired.CloudInit, foreseen = desired.CloudInit.AssumingUnknownData(unknown); foreseen {
 		n.onMedia(listing, host, desired.CloudInit)
-		want := desired.FirstBootAgain(have, t.Settings, m.At.ID)
+		want := desired.RebuildSettings(have, t.Settings, m.At.ID)
 		maps.Copy(want, desired.ProxmoxCloudInit(have))
 		n.onKeys(have, want)
 		n.onVM(want["smbios1"] != have["smbios1"], permission.SetDevices)

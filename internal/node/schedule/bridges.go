@@ -21,7 +21,7 @@ func (v *Candidates) requireBridges(ctx context.Context, desired spec.Node) erro
 		} else if err != nil {
 			return err
 		}
-		offered[name] = v.Inventory.Planned.BridgesOn(name, bridges)
+		offered[name] = v.Inventory.Plan.BridgesOn(name, bridges)
 		all = append(all, offered[name]...)
 	}
 	var index int

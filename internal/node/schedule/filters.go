@@ -140,7 +140,7 @@ func (v *Candidates) RequireCores(desired spec.Node) error {
 }
 
 func (v *Candidates) RequirePool(ctx context.Context, name string) error {
-	if name == "" || slices.Contains(v.Listing.Pools, name) || v.Inventory.Planned.HasPool(name) {
+	if name == "" || slices.Contains(v.Listing.Pools, name) || v.Inventory.Plan.HasPool(name) {
 		return nil
 	}
 	if absent, err := v.Inventory.PoolAbsent(ctx, name); err != nil || !absent {

@@ -29,7 +29,7 @@ func (v *Candidates) requireVNets(ctx context.Context, desired spec.Node, unknow
 				return problem.At("networks", "The network "+name+" has no DHCP",
 					"The template's NIC is on it. Set networks, with a static address for %s.", desired.Name)
 			}
-			errs = append(errs, checkAddress(network, desired, i, name), CheckCard(network, desired, i, name), CheckResolver(desired, i, name, unknown))
+			errs = append(errs, checkAddress(network, desired, i, name), CheckNIC(network, desired, i, name), CheckResolver(desired, i, name, unknown))
 			if nic := candidate.Template.Settings.NIC(i); nic.MAC() != "" && nic.Properties.Get("virtio") == "" {
 				problem.Warn(ctx, problem.At("template", desired.Name+" will not learn the MTU of "+name,
 					"Only a VirtIO card tells the guest, and net%d of template %d is another model, so large packets may be lost. Give the template a VirtIO card.",
@@ -65,8 +65,8 @@ func checkAddress(v inventory.VNet, desired spec.Node, index int, name string) e
 	return nil
 }
 
-// CheckCard refuses what Proxmox takes, and then fails to start the VM with.
-func CheckCard(v inventory.VNet, desired spec.Node, index int, name string) error {
+// CheckNIC refuses what Proxmox takes, and then fails to start the VM with.
+func CheckNIC(v inventory.VNet, desired spec.Node, index int, name string) error {
 	switch n := desired.Networks[index]; {
 	case n.VLAN != 0:
 		return problem.At(spec.NetworkAttribute(index, "vlan"), "The network "+name+" has no VLANs", "Proxmox starts no VM with a tag on an EVPN VNet. Remove vlan.")

@@ -24,8 +24,8 @@ import (
 // apiServer stands for the control planes of a cluster that has none here.
 const apiServer = "The API server"
 
-// CheckNewVersion checks at plan that a new node could work with its cluster's control planes.
-func (s *Service) CheckNewVersion(ctx context.Context, desired spec.Node, unknown spec.Unknown, reach members.Access) error {
+// PlanCreate checks at plan that a new node could work with its cluster's control planes.
+func (s *Checker) PlanCreate(ctx context.Context, desired spec.Node, unknown spec.Unknown, reach members.Access) error {
 	if unknown["cluster"] || unknown["role"] {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (s *Service) CheckNewVersion(ctx context.Context, desired spec.Node, unknow
 }
 
 // checkPlannedFit counts what this plan does to the control planes.
-func (s *Service) checkPlannedFit(ctx context.Context, desired spec.Node, reach members.Access) error {
+func (s *Checker) checkPlannedFit(ctx context.Context, desired spec.Node, reach members.Access) error {
 	if desired.Bootstrap.Version == "" {
 		return nil
 	}
@@ -82,9 +82,9 @@ func withoutUpgradable(worker spec.Node, versions map[string]string, final map[s
 	return rest, found
 }
 
-// AwaitVersionFit is the same check at apply. A worker waits for the control planes whose calls are
+// AwaitControlPlanes is the same check at apply. A worker waits for the control planes whose calls are
 // not over, and the wait counts against its timeout only while none of them is at work.
-func (s *Service) AwaitVersionFit(ctx context.Context, desired spec.Node, reach members.Access) error {
+func (s *Checker) AwaitControlPlanes(ctx context.Context, desired spec.Node, reach members.Access) error {
 	if desired.Bootstrap.Version == "" {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (s *Service) AwaitVersionFit(ctx context.Context, desired spec.Node, reach 
 	return err
 }
 
-func (s *Service) runningVersions(ctx context.Context, desired spec.Node, reach members.Access) (map[string]string, error) {
+func (s *Checker) runningVersions(ctx context.Context, desired spec.Node, reach members.Access) (map[string]string, error) {
 	found, _, err := s.joins.ControlPlanes(ctx, desired.ClusterRef(), 0)
 	if err != nil {
 		return nil, err
@@ -156,8 +156,8 @@ func withServer(ctx context.Context, desired spec.Node, versions map[string]stri
 	return map[string]string{apiServer: kubenode.ServerVersion(ctx, reach.Cluster.Client)}
 }
 
-// Service checks nodes' Kubernetes versions against those of their control planes.
-type Service struct {
+// Checker checks nodes' Kubernetes versions against those of their control planes.
+type Checker struct {
 	inventory *inventory.Inventory
 	members   *members.Service
 	joins     *join.Service
@@ -165,6 +165,6 @@ type Service struct {
 }
 
 // New dials nothing.
-func New(inv *inventory.Inventory, nodes *members.Service, joins *join.Service) *Service {
-	return &Service{inventory: inv, members: nodes, joins: joins}
+func New(inv *inventory.Inventory, nodes *members.Service, joins *join.Service) *Checker {
+	return &Checker{inventory: inv, members: nodes, joins: joins}
 }

@@ -26,7 +26,7 @@ func TestAWorkersVersionGetsOneVerdictWheneverItIsPlanned(t *testing.T) {
 	} {
 		worker := spec.Node{Name: "w-1", Settings: spec.Settings{Role: mark.Worker, Bootstrap: spec.Bootstrap{Version: c.worker}}}
 		for place := range len(names) + 1 {
-			checks := new(Service)
+			checks := new(Checker)
 			order := checks.versions("lab")
 			var err error
 			for i := range len(names) + 1 {
@@ -41,7 +41,7 @@ func TestAWorkersVersionGetsOneVerdictWheneverItIsPlanned(t *testing.T) {
 				if c.planned[i] != "" {
 					order.plan(plane, c.planned[i])
 				}
-				err = errors.Join(err, checks.SettleVersion(plane))
+				err = errors.Join(err, checks.FinishPlan(plane))
 			}
 			if (err == nil) != (c.refusal == "") || err != nil && strings.Count(err.Error(), c.refusal) != 1 {
 				t.Errorf("%s, with the worker planned after %d control planes: got %v, want %q", name, place, err, c.refusal)

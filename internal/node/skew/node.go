@@ -24,7 +24,7 @@ func kubeletVersion(nodes []corev1.Node, is func(*corev1.Node) bool) string {
 }
 
 // RunningVersion is empty for a node whose rebuild has not been seen to work, so that it can be reverted.
-func (s *Service) RunningVersion(ctx context.Context, n *state.Node, reach members.Access) string {
+func (s *Checker) RunningVersion(ctx context.Context, n *state.Node, reach members.Access) string {
 	reported := kubeletVersion(s.members.KnownNodes(ctx, reach), n.InKubernetes("").Is)
 	if n.MidRoll() {
 		return reported
@@ -32,8 +32,8 @@ func (s *Service) RunningVersion(ctx context.Context, n *state.Node, reach membe
 	return cmp.Or(reported, n.Record.Version)
 }
 
-// CheckVersionStep checks an edit, or a new disk, against what the node itself runs.
-func (s *Service) CheckVersionStep(ctx context.Context, before state.Node, n *state.Node, rebuilds bool, reach members.Access) error {
+// CheckUpgrade checks an edit, or a new disk, against what the node itself runs.
+func (s *Checker) CheckUpgrade(ctx context.Context, before state.Node, n *state.Node, rebuilds bool, reach members.Access) error {
 	if err := otherDistribution(n.Spec, n.Spec.Name, before.Spec.Bootstrap.Distribution); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (s *Service) CheckVersionStep(ctx context.Context, before state.Node, n *st
 	return checkStep(n.Spec, s.RunningVersion(ctx, n, reach))
 }
 
-func (s *Service) CheckVersionChange(ctx context.Context, before state.Node, n *state.Node, unknown spec.Unknown, rebuilds bool, reach members.Access) error {
+func (s *Checker) PlanUpdate(ctx context.Context, before state.Node, n *state.Node, unknown spec.Unknown, rebuilds bool, reach members.Access) error {
 	switch planned := s.versions(n.Spec.Cluster); {
 	case n.Spec.Role != mark.ControlPlane:
 	case rebuilds || unknown["bootstrap"] || unknown["rollout"]:
@@ -52,7 +52,7 @@ func (s *Service) CheckVersionChange(ctx context.Context, before state.Node, n *
 	case n.Spec.Bootstrap.Version != "":
 		planned.plan(n.Spec, s.RunningVersion(ctx, n, reach))
 	}
-	if err := s.CheckVersionStep(ctx, before, n, rebuilds, reach); err != nil || !rebuilds {
+	if err := s.CheckUpgrade(ctx, before, n, rebuilds, reach); err != nil || !rebuilds {
 		return err
 	}
 	return s.checkPlannedFit(ctx, n.Spec, reach)

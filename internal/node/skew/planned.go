@@ -42,8 +42,8 @@ func (l *plannedVersions) versionsFor(fit plannedFit) (then map[string]string, u
 	return then, undecided
 }
 
-// SettleVersion notes that a control plane's plan is made.
-func (s *Service) SettleVersion(desired spec.Node) error {
+// FinishPlan notes that a control plane's plan is made.
+func (s *Checker) FinishPlan(desired spec.Node) error {
 	if desired.Role != mark.ControlPlane {
 		return nil
 	}
@@ -73,7 +73,7 @@ type plannedVersions struct {
 	fits map[string]plannedFit
 }
 
-func (s *Service) versions(cluster string) *plannedVersions {
+func (s *Checker) versions(cluster string) *plannedVersions {
 	v, _ := s.clusters.LoadOrStore(cluster, &plannedVersions{planned: map[string]string{}, settled: map[string]bool{}, fits: map[string]plannedFit{}})
 	return v.(*plannedVersions)
 }

@@ -42,7 +42,7 @@ func (s Service) downloadEtcd(ctx context.Context, members []*member, path strin
 	if path == "" {
 		return func() error { return nil }, func() {}, nil
 	}
-	access := s.Reach.Cluster.Etcd
+	access := s.Access.Cluster.Etcd
 	if err := CheckEtcd(access, path); err != nil {
 		return nil, nil, err
 	}
@@ -90,7 +90,7 @@ func (s Service) controlPlaneAddresses(ctx context.Context, members []*member) (
 		}
 	}
 	addresses = slices.DeleteFunc(addresses, func(address string) bool { return address == "" })
-	if len(addresses) == 0 || s.Reach.Cluster.Etcd.External {
+	if len(addresses) == 0 || s.Access.Cluster.Etcd.External {
 		return nil, problem.At("etcd.endpoints", "The address of etcd is not known", "It is external, or no control plane's address is known. Set etcd.endpoints.")
 	}
 	return slices.Compact(slices.Sorted(slices.Values(addresses))), nil

@@ -58,10 +58,10 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 
 // registered does without a cluster that is down, which is when a rollback is wanted.
 func (s Service) registered(ctx context.Context) (peers []health.Peer, answered bool) {
-	if s.Reach.Cluster.Client == nil {
+	if s.Access.Cluster.Client == nil {
 		return nil, false
 	}
-	peers, err := s.Reach.Cluster.Registered(ctx)
+	peers, err := s.Access.Cluster.Registered(ctx)
 	return peers, err == nil
 }
 

@@ -16,7 +16,7 @@ func (s Service) CheckRetake(ctx context.Context, old string, spec Spec) error {
 	return each(s.read(ctx, spec.Name, spec.IDs, nil), func(m *member) error {
 		summary := "Snapshot " + old + " would be deleted for one that cannot be taken"
 		switch {
-		case s.Nodes.Inventory.Planned.WillCreate(m.id):
+		case s.Nodes.Inventory.Plan.WillCreate(m.id):
 		case m.gone():
 			return problem.At("vm_ids", summary, "There is no VM %d. Correct the id, or take it out of vm_ids. "+
 				"If a pve_k8s_node_vm of this plan creates it, take the id from that resource. If anything else does, apply that first.", m.id)
@@ -27,8 +27,8 @@ func (s Service) CheckRetake(ctx context.Context, old string, spec Spec) error {
 	})
 }
 
-// WayBack says what can still be rolled back of a set, whose snapshot the VMs in have hold.
-func (s Service) WayBack(ctx context.Context, set Set, have []int) string {
+// RollbackAdvice says what can still be rolled back of a set, whose snapshot the VMs in have hold.
+func (s Service) RollbackAdvice(ctx context.Context, set Set, have []int) string {
 	const only = "To roll back the VMs that can, keep the name and set vm_ids = [%s]."
 	if len(have) == 0 {
 		return "No VM has the snapshot any more, so nothing can be rolled back."

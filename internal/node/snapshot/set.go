@@ -23,8 +23,8 @@ type Service struct {
 	API    *proxmox.Client
 	Nodes  *node.Service
 	Queues *queue.Set
-	// Reach has no gate: each VM goes through its own cluster's.
-	Reach members.Access
+	// Access has no gate: each VM goes through its own cluster's.
+	Access members.Access
 }
 
 // Spec is a snapshot to take.

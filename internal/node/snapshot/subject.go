@@ -57,7 +57,7 @@ func (s subject) Peers(c rollout.Cluster) rollout.Cluster {
 	if s.Mark == nil {
 		return c
 	}
-	return s.service.WithVMs(spec.Node{Name: s.Mark.Name, Settings: spec.Settings{Cluster: s.Mark.Cluster, ClusterID: s.Mark.ClusterID, Role: s.Mark.Role}}, members.Access{Cluster: c})
+	return s.service.ClusterView(spec.Node{Name: s.Mark.Name, Settings: spec.Settings{Cluster: s.Mark.Cluster, ClusterID: s.Mark.ClusterID, Role: s.Mark.Role}}, members.Access{Cluster: c})
 }
 
 // RebuiltSince tells whether the boot disk is another than when Facts gave built.

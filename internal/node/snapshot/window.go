@@ -13,18 +13,18 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// NoKubernetes is the refusal to drain without a way to the cluster.
-func NoKubernetes() error {
+// NoKubernetesError is the refusal to drain without a way to the cluster.
+func NoKubernetesError() error {
 	return problem.At("drain", "The nodes cannot be drained without Kubernetes access",
 		"Set kubernetes on this resource or on the provider, or set PVE_KUBECONFIG to a kubeconfig's path. Or remove drain.")
 }
 
 // drain empties the nodes one after another, each in its turn.
 func (s Service) drain(ctx context.Context, members []*member) error {
-	if s.Reach.Cluster.Client == nil {
-		return cmp.Or(s.Reach.KubernetesErr, NoKubernetes())
+	if s.Access.Cluster.Client == nil {
+		return cmp.Or(s.Access.KubernetesErr, NoKubernetesError())
 	}
-	registered, err := s.Reach.Cluster.Registered(ctx)
+	registered, err := s.Access.Cluster.Registered(ctx)
 	if err != nil {
 		return err
 	}
@@ -34,13 +34,13 @@ func (s Service) drain(ctx context.Context, members []*member) error {
 		at := slices.IndexFunc(registered, func(p health.Peer) bool { return p.IsMachine(facts.Node) })
 		if at < 0 {
 			return problem.At("drain", m.String()+" has no Node to drain",
-				"No Node at %s has its UUID, %s. Check that kubernetes names its cluster, or remove drain.", s.Reach.Cluster.Client.Server(), facts.Node.UUID)
+				"No Node at %s has its UUID, %s. Check that kubernetes names its cluster, or remove drain.", s.Access.Cluster.Client.Server(), facts.Node.UUID)
 		}
 		facts.Node.Name = registered[at].Name
 		rolls[i] = rollout.Roll{Node: facts.Node, ControlPlane: facts.ControlPlane || registered[at].ControlPlane, MaxUnavailable: len(members)}
 	}
 	for i, m := range members {
-		c := s.Reach.Cluster
+		c := s.Access.Cluster
 		c.Queue = s.Queues.For(cmp.Or(m.Facts().Cluster, c.Client.Server()))
 		if m.cordoned, err = m.Peers(c).DrainForSnapshot(ctx, rolls[i], m.Machine, m.name); err != nil {
 			return err
@@ -62,12 +62,12 @@ func (s Service) uncordon(ctx context.Context, members []*member) error {
 		if at := slices.IndexFunc(registered, func(p health.Peer) bool { return p.IsMachine(subject) }); at >= 0 {
 			subject.Name = registered[at].Name
 		}
-		if s.Reach.Cluster.Client == nil {
+		if s.Access.Cluster.Client == nil {
 			problem.Warn(ctx, problem.At("kubernetes", "Node "+subject.Name+" may still be cordoned",
 				"There is no Kubernetes access. Run `kubectl uncordon %s`.", subject.Name))
 			return nil
 		}
-		err := s.Reach.Cluster.UncordonAfterSnapshot(ctx, subject, m.name, m.cordoned)
+		err := s.Access.Cluster.UncordonAfterSnapshot(ctx, subject, m.name, m.cordoned)
 		if err != nil && answered && !drain.RemovalForced(m.name) {
 			return problem.New("Node "+subject.Name+" may still be cordoned",
 				"Uncordoning it failed: %w\n\nApply again. To leave it cordoned, run with %s=%s.", err, drain.ForceRemovalVariable, m.name)
@@ -79,8 +79,8 @@ func (s Service) uncordon(ctx context.Context, members []*member) error {
 	})
 }
 
-// SetWindow drains or uncordons the nodes of a set that exists.
-func (s Service) SetWindow(ctx context.Context, set Set, open bool) error {
+// SetDrained drains or uncordons the nodes of a set that exists.
+func (s Service) SetDrained(ctx context.Context, set Set, open bool) error {
 	members := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return !m.gone() })
 	err := each(members, (*member).unreadable)
 	if err != nil {

@@ -59,7 +59,7 @@ func (s Node) MovesGuestFrom(was Node) bool {
 
 // InheritingFrom returns the spec with the bridges and VLANs that it would inherit from a VM or a template.
 func (s Node) InheritingFrom(have proxmox.Settings) Node {
-	nics := s.NicSettings(have, true)
+	nics := s.NICSettings(have, true)
 	s.Networks = slices.Clone(s.Networks)
 	for i := range s.Networks {
 		found := FoundNetwork(nics.NIC(i))

@@ -11,9 +11,9 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// FirstBootAgain is what a VM needs for a new first boot. Its login starts over from the template's.
-func (s Node) FirstBootAgain(have, template proxmox.Settings, id int) proxmox.Settings {
-	want := s.NicSettings(have, true)
+// RebuildSettings is what a VM needs for a new first boot. Its login starts over from the template's.
+func (s Node) RebuildSettings(have, template proxmox.Settings, id int) proxmox.Settings {
+	want := s.NICSettings(have, true)
 	if s.Networks == nil {
 		want = proxmox.Settings{} // Its addresses are its own by now, whoever set them.
 	}

@@ -41,7 +41,7 @@ func (s Node) FirstHardware(listing *proxmox.Listing, have proxmox.Settings, id 
 	}
 	want["smbios1"] = withSerial(have, s.serial(have, id))
 	maps.Copy(want, s.Changes(have))
-	maps.Copy(want, s.NicSettings(have, true))
+	maps.Copy(want, s.NICSettings(have, true))
 	return want
 }
 

@@ -22,9 +22,9 @@ func (s Node) NetworksOn(have proxmox.Settings) []Network {
 	return s.Networks
 }
 
-// NicSettings is the NICs and their addresses. Only before a first boot may it change an MTU,
+// NICSettings is the NICs and their addresses. Only before a first boot may it change an MTU,
 // which replugs the card, or remove a card.
-func (s Node) NicSettings(have proxmox.Settings, firstBoot bool) proxmox.Settings {
+func (s Node) NICSettings(have proxmox.Settings, firstBoot bool) proxmox.Settings {
 	want := proxmox.Settings{}
 	networks := s.NetworksOn(have)
 	for i, n := range networks {

@@ -138,7 +138,7 @@ func PredictMTUs(inv *inventory.Inventory, n *Node) bool {
 	}
 	then := maps.Clone(t.Now)
 	for name := range then {
-		if v, planned := inv.Planned.VNet(name); planned {
+		if v, planned := inv.Plan.VNet(name); planned {
 			then[name] = v.MTU // One that is not known yet counts as another.
 		}
 	}

@@ -19,8 +19,8 @@ type Guest struct {
 	Mappings  []string
 	// Mark is nil unless it is a node of ours that could be read.
 	Mark *mark.Node
-	// Unread tells a VM that might be anyone's.
-	Unread bool
+	// Unreadable tells a VM that might be anyone's.
+	Unreadable bool
 	// HostDown tells that its host is why, which may be listed as online all the same.
 	HostDown bool
 }
@@ -36,13 +36,13 @@ func (inv *Inventory) Guests(ctx context.Context, listing *proxmox.Listing) ([]G
 		r := &guests[i]
 		guest := listing.Guests[r.ID]
 		r.HostDown = !guest.Container && !listing.Online(guest.Host)
-		r.Unread = r.HostDown
+		r.Unreadable = r.HostDown
 		if guest.Container || !listing.Online(guest.Host) || inv.Reserved.Holds(r.ID) {
 			continue
 		}
 		group.Go(func() error {
 			settings, err := inv.Config(ctx, guest)
-			if r.Unread, r.HostDown = IsUnreadable(err), proxmox.IsHostDown(err); r.Unread {
+			if r.Unreadable, r.HostDown = IsUnreadable(err), proxmox.IsHostDown(err); r.Unreadable {
 				return nil
 			}
 			templates[i] = settings.IsTemplate()

@@ -14,7 +14,7 @@ import (
 type Inventory struct {
 	API       *proxmox.Client
 	Templates Templates
-	Planned   planned
+	Plan      Plan
 	Reserved  Reservations
 
 	listings           cache.Answers[struct{}, *proxmox.Listing]

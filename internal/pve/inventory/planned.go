@@ -2,34 +2,34 @@ package inventory
 
 import "sync"
 
-// planned is what the resources of this plan have declared so far, so that others may name it before it exists.
-type planned struct {
+// Plan is what the resources of this plan have declared so far, so that others may name it before it exists.
+type Plan struct {
 	pools, vnets, newIDs, inState sync.Map
 }
 
 // ExpectPool notes a pool that this plan creates.
-func (p *planned) ExpectPool(name string) { p.pools.Store(name, true) }
+func (p *Plan) ExpectPool(name string) { p.pools.Store(name, true) }
 
 // ExpectVM notes the id of a node that this plan creates.
-func (p *planned) ExpectVM(id int) { p.newIDs.Store(id, true) }
+func (p *Plan) ExpectVM(id int) { p.newIDs.Store(id, true) }
 
 // NoteInState notes a node that this run has refreshed.
-func (p *planned) NoteInState(cluster, name string) { p.inState.Store(cluster+"/"+name, true) }
+func (p *Plan) NoteInState(cluster, name string) { p.inState.Store(cluster+"/"+name, true) }
 
 // InState tells whether this run has refreshed a node. One that is then created is tainted.
-func (p *planned) InState(cluster, name string) bool {
+func (p *Plan) InState(cluster, name string) bool {
 	_, read := p.inState.Load(cluster + "/" + name)
 	return read
 }
 
 // WillCreate tells whether a node that has been planned so far is to be created with this id.
-func (p *planned) WillCreate(id int) bool {
+func (p *Plan) WillCreate(id int) bool {
 	_, planned := p.newIDs.Load(id)
 	return planned
 }
 
 // HasPool tells whether this plan creates a pool.
-func (p *planned) HasPool(name string) bool {
+func (p *Plan) HasPool(name string) bool {
 	_, planned := p.pools.Load(name)
 	return planned
 }

@@ -22,18 +22,18 @@ type VNet struct {
 func (v VNet) Reaches(host string) bool { return len(v.Hosts) == 0 || slices.Contains(v.Hosts, host) }
 
 // ExpectVNet notes a managed VNet as this plan will leave it, so that nodes may name it. Zero values stand for what is not yet known.
-func (p *planned) ExpectVNet(name string, hosts []string, mtu int, cidr netip.Prefix) {
+func (p *Plan) ExpectVNet(name string, hosts []string, mtu int, cidr netip.Prefix) {
 	p.vnets.Store(name, VNet{hosts, mtu, cidr})
 }
 
-func (p *planned) VNet(name string) (VNet, bool) {
+func (p *Plan) VNet(name string) (VNet, bool) {
 	value, _ := p.vnets.Load(name)
 	v, ok := value.(VNet)
 	return v, ok
 }
 
 // BridgesOn returns the names that a host will offer once this plan is applied.
-func (p *planned) BridgesOn(host string, listed map[string]proxmox.Bridge) []string {
+func (p *Plan) BridgesOn(host string, listed map[string]proxmox.Bridge) []string {
 	names := slices.Collect(maps.Keys(listed))
 	for key := range p.vnets.Range {
 		name, _ := key.(string)
@@ -55,7 +55,7 @@ func MarkedVNet(bridge proxmox.Bridge) (v VNet, managed bool) {
 
 // ManagedVNet returns a VNet as this plan will leave it.
 func (inv *Inventory) ManagedVNet(ctx context.Context, host, name string) (v VNet, managed bool) {
-	if v, managed = inv.Planned.VNet(name); managed || !proxmox.MayBeVNet(name) {
+	if v, managed = inv.Plan.VNet(name); managed || !proxmox.MayBeVNet(name) {
 		return v, managed
 	}
 	bridges, _ := inv.Bridges(ctx, host, time.Time{}) // The check of the bridges reports a failure.

@@ -160,8 +160,8 @@ func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, e
 	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.others) == 0 && len(v.orphanedISOs(ctx, state.Name, v.own)) > 0, nil
 }
 
-// Held tells whether a copy with the state's owner is here, or else may be.
-func Held(ctx context.Context, api *proxmox.Client, state State) (own, unseen bool, err error) {
+// HasCopy tells whether a copy with the state's owner is here, or else may be.
+func HasCopy(ctx context.Context, api *proxmox.Client, state State) (own, unseen bool, err error) {
 	v, err := takeSurvey(ctx, api, state.Name, state)
 	if err != nil {
 		return false, false, err

@@ -76,7 +76,7 @@ func (r *groupResource) plan(ctx context.Context, m *model, change ha.Change, ed
 	switch {
 	case err != nil || edited:
 		return err
-	case slices.ContainsFunc(change.Want.VMs, r.Nodes.Inventory.Planned.WillCreate):
+	case slices.ContainsFunc(change.Want.VMs, r.Nodes.Inventory.Plan.WillCreate):
 		// A VM leaves HA when it is destroyed, and a successor with the same id changes no argument.
 	case len(writes) == 0:
 		return nil

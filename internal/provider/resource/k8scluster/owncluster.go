@@ -38,7 +38,7 @@ func (r *clusterResource) nodes() (*node.Service, error) {
 func knownMachines(vms []members.Member, awaited []string) []kubenode.KnownMachine {
 	all := make([]kubenode.KnownMachine, len(vms))
 	for i, vm := range vms {
-		all[i] = vm.Witness(slices.Contains(awaited, vm.Node().Name))
+		all[i] = vm.KnownMachine(slices.Contains(awaited, vm.Node().Name))
 	}
 	return all
 }

@@ -78,7 +78,7 @@ func (r *snapshotResource) checkRetake(ctx context.Context, prior, planned model
 			summary = "There is no snapshot " + name + " left to roll back to"
 		}
 		if err == nil {
-			wayBack = s.WayBack(ctx, prior.set(), have)
+			wayBack = s.RollbackAdvice(ctx, prior.set(), have)
 		}
 		return problem.At("rollback_count", summary, "Another name, or a VM that does not have the snapshot, calls for a new one. %s\n\n"+
 			"For a new snapshot of the VMs as they are now, set rollback_count back to %d.", wayBack, prior.HighestRollbackCount.ValueInt64())
@@ -102,7 +102,7 @@ func unknownCount() error {
 // checkAccess finds the settings that the change would lack. It dials nothing.
 func (r *snapshotResource) checkAccess(ctx context.Context, prior, planned model) (err error) {
 	if planned.drains() && !planned.Drain.IsUnknown() && !prior.drains() && !r.Connections.HasKubernetes(planned.Kubernetes) {
-		err = snapshot.NoKubernetes()
+		err = snapshot.NoKubernetesError()
 	}
 	etcd, conversion := planned.Etcd.ToTerraformValue(ctx)
 	if prior.savesEtcd(planned) && !planned.EtcdSnapshotPath.IsUnknown() && conversion == nil && etcd.IsFullyKnown() {

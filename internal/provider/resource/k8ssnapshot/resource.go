@@ -41,7 +41,7 @@ func (r *snapshotResource) service(ctx context.Context, m model) (s snapshot.Ser
 	}
 	s.Nodes = r.Nodes
 	s.Queues = r.Connections.Queues()
-	s.Reach, err = r.Connections.ClusterAccess(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
+	s.Access, err = r.Connections.ClusterAccess(ctx, "", m.Kubernetes, m.Etcd, m.Drain)
 	return s, err
 }
 
@@ -153,5 +153,5 @@ func (r *snapshotResource) ImportState(ctx context.Context, req resource.ImportS
 func (r *snapshotResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
-	return r.Nodes.Members.HoldsAny(ctx, m.set().UUIDs)
+	return r.Nodes.Members.HasAnyVM(ctx, m.set().UUIDs)
 }

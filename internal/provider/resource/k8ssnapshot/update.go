@@ -13,7 +13,7 @@ func (r *snapshotResource) update(ctx context.Context, prior, m model) (snapshot
 		err = s.Delete(ctx, prior.set(), removed, prior.drains())
 	}
 	if err == nil && m.drains() && !prior.drains() {
-		err = s.SetWindow(ctx, set, true)
+		err = s.SetDrained(ctx, set, true)
 	}
 	if err == nil && prior.savesEtcd(m) {
 		err = s.SaveEtcd(ctx, set, m.EtcdSnapshotPath.ValueString())
@@ -26,7 +26,7 @@ func (r *snapshotResource) update(ctx context.Context, prior, m model) (snapshot
 	}
 	// Last, so that no pod lands on a node that is about to be stopped.
 	if err == nil && prior.drains() && !m.drains() {
-		err = s.SetWindow(ctx, set, false)
+		err = s.SetDrained(ctx, set, false)
 	}
 	return set, err
 }

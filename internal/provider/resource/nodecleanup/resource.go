@@ -97,7 +97,7 @@ func (*cleanupResource) ImportState(ctx context.Context, req resource.ImportStat
 func (r *cleanupResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
-	return r.Nodes.Members.HoldsAny(ctx, map[int]string{m.vmID(): m.VMUUID.ValueString()})
+	return r.Nodes.Members.HasAnyVM(ctx, map[int]string{m.vmID(): m.VMUUID.ValueString()})
 }
 
 // InProxmox is false for a cleanup that knows of no VM.

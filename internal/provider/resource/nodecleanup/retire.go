@@ -71,7 +71,7 @@ func (r *cleanupResource) findVM(ctx context.Context, m model, removal *rollout.
 		return nil, false, err
 	}
 	removal.Node = kubenode.Identity{Name: m.name(), UUID: m.VMUUID.ValueString(), ProviderID: addons.ProviderID(region, m.vmID())}
-	machine, err = nodes.Retiring(ctx, vm.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
+	machine, err = nodes.FindForRemoval(ctx, vm.Identity{ID: m.vmID(), UUID: m.VMUUID.ValueString()}, removal)
 	if machine == nil || err != nil {
 		return nil, false, err
 	}

@@ -29,7 +29,7 @@ func (r *nodeResource) prepare(ctx context.Context, config model, limit time.Dur
 		return op, err
 	}
 	op.reach, err = config.reach(ctx, r.Connections)
-	op.reach.Limit = limit
+	op.reach.Timeout = limit
 	return op, err
 }
 

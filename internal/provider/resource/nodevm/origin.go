@@ -12,5 +12,5 @@ func (r *nodeResource) Locate(ctx context.Context, stored lifecycle.Stored) (pro
 	var prior model
 	stored.Diags.Append(prior.load(ctx, stored.State.Raw)...)
 	client, _ := r.Connections.Kubernetes(ctx, prior.Kubernetes) // It only adds evidence.
-	return r.Nodes.Members.Holds(ctx, prior.node(state.Record{}), client, fieldsOf(prior.Kubernetes).text("kubeconfig") != "")
+	return r.Nodes.Members.HasNodeVM(ctx, prior.node(state.Record{}), client, fieldsOf(prior.Kubernetes).text("kubeconfig") != "")
 }

@@ -96,7 +96,7 @@ func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	p.forecastNode(ctx, req, resp)
 	lifecycle.NoteSuccessor(ctx, req, resp, replacement{
 		Name: cmp.Or(p.spec.KubernetesName(), "its-successor"), MaxUnavailable: p.spec.Rollout.MaxUnavailable,
-		Template: p.checker.StandingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: p.checker.NeedsNew(p.spec), Claims: claims,
+		Template: p.checker.ExistingTemplate(p.spec), Cluster: p.spec.Cluster, NeedsNew: p.checker.AwaitsTemplateOrPool(p.spec), Claims: claims,
 	})
 	resp.RequiresReplace = p.replace
 	resp.Diagnostics.Append(p.plan.store(ctx, proposed, resp.Plan.Set)...)
@@ -121,7 +121,7 @@ func (p *planning) warnOfKubeconfig(ctx context.Context) {
 
 func (p *planning) checkWait() error {
 	if p.spec.WaitFor == spec.WaitNode && !p.config.WaitFor.Equal(p.state.WaitFor) && !p.connections.HasKubernetes(p.config.Kubernetes) {
-		return node.NeedsKubernetes()
+		return node.NoKubernetesError()
 	}
 	return nil
 }
@@ -144,7 +144,7 @@ func (p *planning) create(ctx context.Context) error {
 	}
 	needs, unseen := privileges.ToCreate(ctx, nodes.Inventory, p.spec, p.unknown)
 	if err := p.connections.CheckPrivileges(ctx, "create "+p.spec.Name, append(needs, p.connections.RegionNeeds()...)...); err != nil {
-		return errors.Join(err, unseen, p.checker.CheckContent(ctx, p.spec, p.unknown))
+		return errors.Join(err, unseen, p.checker.CheckStorageContent(ctx, p.spec, p.unknown))
 	}
 	region, err := p.connections.Region(ctx)
 	if err != nil && !errors.Is(err, connection.ErrUnknown) {
@@ -157,5 +157,5 @@ func (p *planning) create(ctx context.Context) error {
 		p.plan.ProviderID = types.StringValue(addons.ProviderID(region, p.spec.ID))
 	}
 	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
-	return errors.Join(nodes.Skew.CheckNewVersion(ctx, p.spec, p.unknown, reach), p.checker.CheckNew(ctx, p.spec, p.unknown))
+	return errors.Join(nodes.Skew.PlanCreate(ctx, p.spec, p.unknown, reach), p.checker.CheckNew(ctx, p.spec, p.unknown))
 }

@@ -11,7 +11,7 @@ import (
 // checkRemoval is checkWhole for a node that has left the configuration.
 func (p *planning) checkRemoval(ctx context.Context) error {
 	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
-	return p.checkWhole(ctx, preflight.NodePlan{Before: &p.before, Reach: reach})
+	return p.checkWhole(ctx, preflight.NodePlan{Before: &p.before, Access: reach})
 }
 
 // checkWanted is checkWhole for a node that the configuration has.
@@ -20,7 +20,7 @@ func (p *planning) checkWanted(ctx context.Context, exists, successor bool) erro
 	if exists {
 		planned.Before = &p.before
 	}
-	planned.Reach, _ = p.config.reach(ctx, p.connections) // Its drain has been validated.
+	planned.Access, _ = p.config.reach(ctx, p.connections) // Its drain has been validated.
 	return p.checkWhole(ctx, planned)
 }
 

@@ -111,7 +111,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	case errors.Is(err, vm.ErrGone):
 		resp.State.RemoveResource(ctx)
 		if !prior.UUID.IsNull() {
-			node.WarnOfLoss(ctx, &before)
+			node.WarnOfDeletedVM(ctx, &before)
 		}
 	case prior.UUID.IsNull(): // An import has no last known state.
 		resp.Diagnostics.Append(kit.Diagnose("Cannot import the VM "+prior.VMID.String(), err)...)

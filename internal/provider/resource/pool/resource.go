@@ -51,7 +51,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		return
 	}
 	if r.Connected(&resp.Diagnostics) && !m.Name.IsUnknown() {
-		r.Nodes.Inventory.Planned.ExpectPool(m.Name.ValueString())
+		r.Nodes.Inventory.Plan.ExpectPool(m.Name.ValueString())
 		resp.Diagnostics.Append(r.checkPrivileges(ctx, "create", m)...)
 	}
 }

@@ -83,7 +83,7 @@ func (r *networkResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	if r.Nodes != nil && !plan.Name.IsUnknown() {
 		n := plan.network()
-		r.Nodes.Inventory.Planned.ExpectVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
+		r.Nodes.Inventory.Plan.ExpectVNet(n.Name, n.Hosts, int(n.MTU), n.CIDR)
 		r.Connections.ExpectVNet(n.Name)
 	}
 	if resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...); resp.Plan.Raw.Equal(req.State.Raw) {

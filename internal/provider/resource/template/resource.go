@@ -122,5 +122,5 @@ func (r *templateResource) ImportState(ctx context.Context, req resource.ImportS
 func (r *templateResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	var m model
 	stored.Get(ctx, &m)
-	return template.Held(ctx, r.API, m.state(ctx))
+	return template.HasCopy(ctx, r.API, m.state(ctx))
 }
