@@ -61,25 +61,25 @@ func TestACallThatIsDueIsWaitedForUntilItIsOverOrNeverComes(t *testing.T) {
 func TestMaxUnavailableWorkersAreLetInAndNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := rollout.Cluster{Queue: new(queue.Set).For("test")}
-		var inTurn atomic.Int32
+		var admitted atomic.Int32
 		var workers sync.WaitGroup
 		for _, name := range []string{"w-1", "w-2", "w-3", "w-4", "w-5"} {
 			workers.Go(func() {
-				turn, err := c.Acquire(t.Context(), rollout.Roll{Node: kubenode.Identity{Name: name}, MaxUnavailable: 2})
+				permit, err := c.Acquire(t.Context(), rollout.Roll{Node: kubenode.Identity{Name: name}, MaxUnavailable: 2})
 				if err != nil {
 					t.Error(err)
 					return
 				}
-				inTurn.Add(1)
+				admitted.Add(1)
 				time.Sleep(time.Minute)
-				inTurn.Add(-1)
-				turn.Release(t.Context(), nil)
+				admitted.Add(-1)
+				permit.Release(t.Context(), nil)
 			})
 		}
 		time.Sleep(30 * time.Second)
 		for _, want := range []int32{2, 2, 1} {
-			if got := inTurn.Load(); got != want {
-				t.Errorf("%d workers are in their turn, want %d", got, want)
+			if got := admitted.Load(); got != want {
+				t.Errorf("%d workers hold a permit, want %d", got, want)
 			}
 			time.Sleep(time.Minute)
 		}

@@ -5,14 +5,17 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
@@ -221,4 +224,17 @@ func TestAPodThatLandsDuringTheDrainIsEvictedToo(t *testing.T) {
 	if err := <-done; err != nil || len(c.Pods("late")) > 0 {
 		t.Fatalf("error %v, late pods: %d", err, len(c.Pods("late")))
 	}
+}
+
+func TestACordonThatLosesARaceIsRepeatedHoweverShortTheTimeout(t *testing.T) {
+	c := start(t)
+	m := c.boot("w-1")
+	overtake := sync.OnceFunc(func() { c.patchNode("w-1", "kubelet", `{"metadata":{"labels":{"changed":"yes"}}}`) })
+	c.viaProxy(func(r *http.Request) bool {
+		if r.Method == http.MethodPatch {
+			overtake()
+		}
+		return false
+	})
+	m.mustRetire(drain.Policy{Timeout: time.Nanosecond})
 }

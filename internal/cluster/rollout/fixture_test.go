@@ -3,12 +3,20 @@ package rollout_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
@@ -18,6 +26,7 @@ import (
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/test/testenv/await"
+	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
 
@@ -30,13 +39,54 @@ type cluster struct {
 	*kubeenv.Cluster
 	t      *testing.T
 	client *kube.Client
+	// owner is the test that borrowed the cluster. realTime is set only under withFakeClock.
+	owner    *testing.T
+	realTime chan func()
 }
 
 func start(t *testing.T) *cluster {
 	t.Helper()
-	c := &cluster{Cluster: kubeenv.Start(t), t: t}
+	c := &cluster{Cluster: kubeenv.Start(t), t: t, owner: t}
 	c.connect(kube.Access{Kubeconfig: c.Kubeconfig})
 	return c
+}
+
+// withFakeClock runs a test against the real API server, but on synctest's clock. That clock stands still
+// during a request and jumps ahead once all goroutines sleep, so a Lease lapses at once and no request times out.
+// The test may reach the API server only through viaProxy and inRealTime.
+func withFakeClock(t *testing.T, test func(*testing.T, *cluster)) {
+	c := start(t)
+	c.realTime = make(chan func())
+	defer close(c.realTime)
+	go func() {
+		for work := range c.realTime {
+			go work()
+		}
+	}()
+	synctest.Test(t, func(t *testing.T) {
+		c.t = t
+		test(t, c)
+	})
+}
+
+// inRealTime runs work outside synctest's bubble. The fake clock stands still meanwhile, as it does for any wait on a mutex.
+func (c *cluster) inRealTime(work func()) {
+	if c.realTime == nil {
+		work()
+		return
+	}
+	var running sync.Mutex
+	running.Lock()
+	c.realTime <- func() {
+		defer running.Unlock()
+		work()
+	}
+	running.Lock()
+}
+
+func (c *cluster) Node(name string) (node *corev1.Node) {
+	c.inRealTime(func() { node = c.Cluster.Node(name) })
+	return node
 }
 
 func (c *cluster) connect(access kube.Access) {
@@ -55,7 +105,11 @@ type machine struct {
 	onPowerOff func() error
 }
 
-func (c *cluster) boot(name string) *machine { return &machine{cluster: c, vm: c.Boot(name)} }
+func (c *cluster) boot(name string) *machine {
+	m := &machine{cluster: c}
+	c.inRealTime(func() { m.vm = c.Boot(name) })
+	return m
+}
 
 func (m *machine) node() kubenode.Identity {
 	return kubenode.Identity{Name: m.vm.Hostname, UUID: m.vm.UUID}
@@ -69,7 +123,7 @@ func (m *machine) PowerOff(context.Context) error {
 			return err
 		}
 	}
-	m.cluster.Stopped(m.vm)
+	m.cluster.inRealTime(func() { m.cluster.Stopped(m.vm) })
 	m.off = true
 	return nil
 }
@@ -103,16 +157,17 @@ func (m *machine) wantInService() {
 
 // guard gives the node a pod that its budget does not let go.
 func (c *cluster) guard(node string) {
-	c.Deployment("db", 1, kubeenv.OnNode(node))
-	c.Budget("db", 1)
+	c.inRealTime(func() {
+		c.Deployment("db", 1, kubeenv.OnNode(node))
+		c.Budget("db", 1)
+	})
 }
 
 func (c *cluster) patchNode(name, manager, patch string) {
-	c.t.Helper()
-	_, err := c.Client.CoreV1().Nodes().Patch(c.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	c.inRealTime(func() {
+		_, err := c.Client.CoreV1().Nodes().Patch(c.owner.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
+		expect.NoError(c.owner, err)
+	})
 }
 
 func (c *cluster) awaitCordon(name string) {
@@ -133,4 +188,27 @@ func wantText(t *testing.T, got any, parts ...string) {
 func retire(ctx context.Context, client *kube.Client, node kubenode.Identity, policy drain.Policy, machine rollout.Machine) error {
 	c := rollout.Cluster{Queue: new(queue.Set).For("test"), Client: client, Drain: policy}
 	return c.Retire(ctx, rollout.Removal{Node: node, Machine: machine})
+}
+
+// viaProxy sends the client through a proxy, which answers as a load balancer with no backend while down says so.
+func (c *cluster) viaProxy(down func(*http.Request) bool) {
+	c.t.Helper()
+	var server *httptest.Server
+	c.inRealTime(func() {
+		target, err := url.Parse(c.Config.Host)
+		expect.NoError(c.owner, err)
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		proxy.Transport, err = rest.TransportFor(c.Config)
+		expect.NoError(c.owner, err)
+		server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Connection", "close") // The reader of an idle connection would keep a fake clock from advancing.
+			if down(r) {
+				http.Error(w, "no backend", http.StatusBadGateway)
+				return
+			}
+			proxy.ServeHTTP(w, r)
+		}))
+		c.owner.Cleanup(server.Close)
+	})
+	c.connect(kube.Access{Kubeconfig: c.Kubeconfig, Server: server.URL})
 }

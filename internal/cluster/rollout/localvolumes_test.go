@@ -17,7 +17,6 @@ import (
 )
 
 func TestARemovalLooksForLocalVolumesBeforeAndAfterItsDrain(t *testing.T) {
-	t.Parallel()
 	c := start(t)
 	m := c.boot("w-1")
 	hostPath := corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv"}}}
@@ -68,7 +67,6 @@ func TestLocalVolumesGoOnlyWhereTheyAreGivenUpOrGone(t *testing.T) {
 }
 
 func TestARebuildThatIsResumedHasNothingLeftToLose(t *testing.T) {
-	t.Parallel()
 	c := start(t)
 	up := c.boot("up")
 	c.LocalClaim("on-up", "up", "/data/db")

@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
-	"k8s.io/client-go/rest"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
@@ -99,28 +96,6 @@ func TestRetireWithoutAMachineWarnsOfTheKubelet(t *testing.T) {
 	wantText(t, warnings.List(), "Node w-1 may register again")
 }
 
-// viaProxy sends the client through a proxy, which answers as a load balancer with no backend while down says so.
-func (c *cluster) viaProxy(down func(*http.Request) bool) {
-	c.t.Helper()
-	target, err := url.Parse(c.Config.Host)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	if proxy.Transport, err = rest.TransportFor(c.Config); err != nil {
-		c.t.Fatal(err)
-	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if down(r) {
-			http.Error(w, "no backend", http.StatusBadGateway)
-			return
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	c.t.Cleanup(server.Close)
-	c.connect(kube.Access{Kubeconfig: c.Kubeconfig, Server: server.URL})
-}
-
 func TestRetireRidesOutAnOutageAtEveryStep(t *testing.T) {
 	c := start(t)
 	m := c.boot("w-1")
@@ -135,53 +110,55 @@ func TestRetireRidesOutAnOutageAtEveryStep(t *testing.T) {
 }
 
 func TestAnUnreachableAPIServerStopsRetirementUnlessForced(t *testing.T) {
-	c := start(t)
-	m := c.boot("w-1")
-	c.viaProxy(func(*http.Request) bool { return true })
-	t.Setenv("PVE_FORCE_REMOVAL", "w-10")
-	_, err := m.retire(t.Context(), hasty)
-	wantText(t, err, "cannot be reached", c.client.Server(), "PVE_FORCE_REMOVAL=w-1")
-	m.wantInService()
+	withFakeClock(t, func(t *testing.T, c *cluster) {
+		m := c.boot("w-1")
+		c.viaProxy(func(*http.Request) bool { return true })
+		c.owner.Setenv("PVE_FORCE_REMOVAL", "w-10")
+		_, err := m.retire(t.Context(), hasty)
+		wantText(t, err, "cannot be reached", c.client.Server(), "PVE_FORCE_REMOVAL=w-1")
+		m.wantInService()
 
-	t.Setenv("PVE_FORCE_REMOVAL", "w-10, w-1")
-	warnings, err := m.retire(t.Context(), hasty)
-	if err != nil || !m.off {
-		t.Fatalf("error %v, machine off: %t", err, m.off)
-	}
-	wantText(t, warnings, "kubectl delete node w-1")
+		c.owner.Setenv("PVE_FORCE_REMOVAL", "w-10, w-1")
+		warnings, err := m.retire(t.Context(), hasty)
+		if err != nil || !m.off {
+			t.Fatalf("error %v, machine off: %t", err, m.off)
+		}
+		wantText(t, warnings, "kubectl delete node w-1")
+	})
 }
 
 func TestOnlyAControlPlaneMayTakeTheAPIServerWithIt(t *testing.T) {
-	c := start(t)
-	worker, controlPlane := c.boot("w-1"), c.boot("cp-1")
-	c.patchNode("cp-1", "kubeadm", `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
-	var down atomic.Bool
-	c.viaProxy(func(*http.Request) bool { return down.Load() })
-	worker.onPowerOff = func() error { down.Store(true); return nil }
-	controlPlane.onPowerOff = worker.onPowerOff
+	withFakeClock(t, func(t *testing.T, c *cluster) {
+		worker, controlPlane := c.boot("w-1"), c.boot("cp-1")
+		c.patchNode("cp-1", "kubeadm", `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
+		var down atomic.Bool
+		c.viaProxy(func(*http.Request) bool { return down.Load() })
+		worker.onPowerOff = func() error { down.Store(true); return nil }
+		controlPlane.onPowerOff = worker.onPowerOff
 
-	_, err := worker.retire(t.Context(), hasty)
-	wantText(t, err, "Could not delete Node w-1")
-	down.Store(false)
-	warnings, err := controlPlane.retire(t.Context(), hasty)
-	if err != nil {
-		t.Fatal(err)
-	}
-	wantText(t, warnings, "Node cp-1 may still be registered")
+		_, err := worker.retire(t.Context(), hasty)
+		wantText(t, err, "Could not delete Node w-1")
+		down.Store(false)
+		warnings, err := controlPlane.retire(t.Context(), hasty)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, warnings, "Node cp-1 may still be registered")
+	})
 }
 
 func TestALoneControlPlaneWhoseCreateFailedStaysOnceANodeHasJoinedIt(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	plane, worker := c.boot("cp-1"), c.boot("w-1")
-	tainted := rollout.Removal{Node: plane.node(), Machine: plane, ControlPlane: true, Tainted: true}
-	wantText(t, c.newRun(plane, worker).Retire(t.Context(), tainted), "cp-1 is the last etcd member")
-	plane.wantInService()
+	withFakeClock(t, func(t *testing.T, c *cluster) {
+		plane, worker := c.boot("cp-1"), c.boot("w-1")
+		tainted := rollout.Removal{Node: plane.node(), Machine: plane, ControlPlane: true, Tainted: true}
+		wantText(t, c.newRun(plane, worker).Retire(t.Context(), tainted), "cp-1 is the last etcd member")
+		plane.wantInService()
 
-	worker.mustRetire(patient)
-	if err := c.newRun(plane).Retire(t.Context(), tainted); err != nil || !plane.off {
-		t.Errorf("the machine is off: %t, and the error is %v", plane.off, err)
-	}
+		worker.mustRetire(patient)
+		if err := c.newRun(plane).Retire(t.Context(), tainted); err != nil || !plane.off {
+			t.Errorf("the machine is off: %t, and the error is %v", plane.off, err)
+		}
+	})
 }
 
 func TestAWebServers404IsNotAMissingNode(t *testing.T) {
