@@ -1,5 +1,7 @@
 package addons
 
+import "terraform-provider-pve/internal/pve/token"
+
 type helmValues struct {
 	Config       config       `yaml:"config"`
 	StorageClass []chartClass `yaml:"storageClass,omitempty"`
@@ -38,7 +40,7 @@ type mount struct {
 }
 
 // HelmValues returns values for the add-on's chart. ca may be empty.
-func (a Addon) HelmValues(cluster Cluster, ca string, classes []StorageClass) string {
+func HelmValues(a token.Addon, cluster Cluster, ca string, classes []StorageClass) string {
 	values := helmValues{Config: config{[]Cluster{cluster}}}
 	for _, class := range classes {
 		values.StorageClass = append(values.StorageClass, chartClass{class, class.annotations()})
@@ -51,10 +53,10 @@ func (a Addon) HelmValues(cluster Cluster, ca string, classes []StorageClass) st
 
 // trust puts the CA among the system's. Neither chart can make a ConfigMap, so the certificate
 // travels as an annotation of the pod, which also restarts the pod when it changes.
-func (v *helmValues) trust(addon Addon, ca string) {
+func (v *helmValues) trust(addon token.Addon, ca string) {
 	const name, file = "proxmox-ca", "proxmox-ca.pem"
 	pod := &v.Pod
-	if addon == CSI {
+	if addon == token.CSI {
 		pod = &v.Controller
 	}
 	pod.Annotations = map[string]string{name: ca}

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"regexp"
 	"strings"
+
+	"terraform-provider-pve/internal/pve/token"
 )
 
 type metadata struct {
@@ -28,17 +30,17 @@ const (
 )
 
 // SecretName says where the add-on's stock manifests look for their Secret.
-func (a Addon) SecretName() (namespace, name string) {
-	if a == CSI {
+func SecretName(a token.Addon) (namespace, name string) {
+	if a == token.CSI {
 		return csiNamespace, "proxmox-csi-plugin"
 	}
 	return "kube-system", "proxmox-cloud-controller-manager"
 }
 
 // Secret returns the Secret that the add-on's stock manifests mount, with ca.crt if ca is not empty.
-func (a Addon) Secret(cluster Cluster, ca string) string {
+func Secret(a token.Addon, cluster Cluster, ca string) string {
 	var meta metadata
-	meta.Namespace, meta.Name = a.SecretName()
+	meta.Namespace, meta.Name = SecretName(a)
 	data := map[string]string{ConfigKey: base64.StdEncoding.EncodeToString([]byte(Config(cluster)))}
 	if ca != "" {
 		data[CAKey] = base64.StdEncoding.EncodeToString([]byte(ca))

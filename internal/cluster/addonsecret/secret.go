@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/cluster/manifests"
+	"terraform-provider-pve/internal/pve/token"
 )
 
 // A cluster that is down delays a plan by readTimeout, and a rotation by writeTimeout.
@@ -37,7 +38,7 @@ type Secret struct {
 	// Client is nil without access to the cluster. ClientErr is why, if that is an error.
 	Client                     *kube.Client
 	ClientErr                  error
-	Addon                      addons.Addon
+	Addon                      token.Addon
 	User, TokenID, TokenSecret string
 	// An entry must have one of URLs, or PriorSecret. A cluster on another Proxmox may have the same User.
 	URLs        []string

@@ -14,6 +14,7 @@ import (
 
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/pve/token"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 // and have no CA of their own. Their charts mount that one key, so they could not connect once it
 // tells them to verify.
 func mountCA(ctx context.Context, client *kube.Client, namespace string) error {
-	for _, addon := range []addons.Addon{addons.CCM, addons.CSI} {
-		if home, _ := addon.SecretName(); home != namespace {
+	for _, addon := range []token.Addon{token.CCM, token.CSI} {
+		if home, _ := addons.SecretName(addon); home != namespace {
 			continue
 		}
 		secret, err := AddonSecret(ctx, client, addon)

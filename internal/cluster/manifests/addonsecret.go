@@ -14,12 +14,13 @@ import (
 
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/pve/token"
 )
 
 // AddonSecret returns an add-on's Secret if this provider applied it, or else nil. Helm or GitOps
 // would undo a change to one of theirs.
-func AddonSecret(ctx context.Context, client *kube.Client, addon addons.Addon) (*corev1.Secret, error) {
-	namespace, name := addon.SecretName()
+func AddonSecret(ctx context.Context, client *kube.Client, addon token.Addon) (*corev1.Secret, error) {
+	namespace, name := addons.SecretName(addon)
 	secret, err := client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil

@@ -9,12 +9,11 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/addons"
 )
 
 // Spec is what is wanted.
 type Spec struct {
-	addons.Scope
+	Scope
 	Cluster, User, Role string
 	Separated           bool
 	// NodeCluster is the cluster in the nodes' marks, if that is not Cluster.
@@ -48,12 +47,12 @@ const (
 )
 
 // DefaultUser names an add-on's user. The add-on comes first, so that no two clusters' names meet.
-func DefaultUser(addon addons.Addon, cluster string) string {
+func DefaultUser(addon Addon, cluster string) string {
 	return "k8s-" + string(addon) + "-" + cluster + "@pve"
 }
 
 // DefaultRole names an add-on's role.
-func DefaultRole(addon addons.Addon, cluster string) string {
+func DefaultRole(addon Addon, cluster string) string {
 	return "k8s-" + string(addon) + "-" + cluster
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/permission"
 )
@@ -91,7 +90,7 @@ func vmPath(id int) string { return "/vms/" + strconv.Itoa(id) }
 // grantedVM returns 0 for an entry that is not the user's own on one VM.
 func (a *account) grantedVM(entry proxmox.ACL) int {
 	text, onVM := strings.CutPrefix(string(entry.Path), "/vms/")
-	if !onVM || a.spec.Addon != addons.CSI || string(entry.Subject) != a.spec.User || string(entry.Role) != a.spec.Role {
+	if !onVM || a.spec.Addon != CSI || string(entry.Subject) != a.spec.User || string(entry.Role) != a.spec.Role {
 		return 0
 	}
 	id, _ := strconv.Atoi(text)
@@ -111,7 +110,7 @@ func (a *account) holdsWide() bool {
 // observeDisks follows observe. Unless thorough, it takes a VM with a lasting grant for a worker,
 // which spares a refresh a request for each.
 func (a *account) observeDisks(ctx context.Context, thorough bool) error {
-	if a.disks = (diskGrants{}); a.spec.Addon != addons.CSI || a.spec.Replication || a.spec.Disks == OnAll {
+	if a.disks = (diskGrants{}); a.spec.Addon != CSI || a.spec.Replication || a.spec.Disks == OnAll {
 		return nil
 	}
 	listing, err := a.api.Listing(ctx)

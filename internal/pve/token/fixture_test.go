@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pve/token"
 	"terraform-provider-pve/internal/test/inprocess"
@@ -23,8 +22,8 @@ const (
 
 // ccm and csi have the resources' defaults. The scoped ones keep to the pool prod.
 var (
-	ccm       = token.Spec{Scope: addons.Scope{Addon: addons.CCM}, Cluster: "prod", User: ccmUser, Role: ccmRole, Separated: true}
-	csi       = token.Spec{Scope: addons.Scope{Addon: addons.CSI}, Cluster: "prod", User: csiUser, Role: csiRole, Separated: true}
+	ccm       = token.Spec{Scope: token.Scope{Addon: token.CCM}, Cluster: "prod", User: ccmUser, Role: ccmRole, Separated: true}
+	csi       = token.Spec{Scope: token.Scope{Addon: token.CSI}, Cluster: "prod", User: csiUser, Role: csiRole, Separated: true}
 	scopedCCM = with(ccm, func(s *token.Spec) { s.Pool = "prod" })
 	scopedCSI = with(csi, func(s *token.Spec) { s.Pool, s.Storages = "prod", []string{"local-lvm"} })
 )

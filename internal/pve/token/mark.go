@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/addons"
 )
 
 const (
@@ -18,11 +17,11 @@ const (
 // userMark is the user's comment. Roles and ACLs have none, so it is written before they are, and
 // names them.
 type userMark struct {
-	Addon   addons.Addon `json:"addon"`
-	Cluster string       `json:"cluster"`
-	Owner   string       `json:"owner"`
-	Role    string       `json:"role"`
-	Paths   []string     `json:"paths"`
+	Addon   Addon    `json:"addon"`
+	Cluster string   `json:"cluster"`
+	Owner   string   `json:"owner"`
+	Role    string   `json:"role"`
+	Paths   []string `json:"paths"`
 	// NodeCluster and Disks let a new node find its grant without the token's state.
 	NodeCluster string `json:"node_cluster,omitempty"`
 	Disks       Disks  `json:"disks,omitempty"`
@@ -39,7 +38,7 @@ func (m userMark) String() string {
 
 // spec is as much of it as the mark tells.
 func (m userMark) spec(user string) Spec {
-	spec := Spec{Scope: addons.Scope{Addon: m.Addon}, Cluster: m.Cluster, User: user, Role: m.Role, NodeCluster: m.NodeCluster, Disks: m.Disks}
+	spec := Spec{Scope: Scope{Addon: m.Addon}, Cluster: m.Cluster, User: user, Role: m.Role, NodeCluster: m.NodeCluster, Disks: m.Disks}
 	for _, path := range m.Paths {
 		if pool, ok := strings.CutPrefix(path, "/pool/"); ok {
 			spec.Pool = pool

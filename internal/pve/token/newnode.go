@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/addons"
 )
 
 // withoutDriver has the clients whose Proxmox showed no CSI user to grant a node to, since this run
@@ -46,7 +45,7 @@ func grantNodes(ctx context.Context, api *proxmox.Client, cluster, pool string) 
 	errs := []error{err}
 	for user, comment := range comments {
 		m := parseMark(comment)
-		if m == nil || m.Addon != addons.CSI || m.Unclaimed || m.Disks == OnAll {
+		if m == nil || m.Addon != CSI || m.Unclaimed || m.Disks == OnAll {
 			continue
 		}
 		withoutDriver[api] = false

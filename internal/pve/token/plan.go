@@ -8,7 +8,6 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/pve/permission"
 )
 
@@ -58,7 +57,7 @@ func (a *account) steps(renewal Renewal) []step {
 }
 
 // Privileges returns what the role is to have on this release.
-func Privileges(ctx context.Context, api *proxmox.Client, scope addons.Scope) ([]string, error) {
+func Privileges(ctx context.Context, api *proxmox.Client, scope Scope) ([]string, error) {
 	roles, err := api.Roles(ctx)
 	if err != nil {
 		return nil, err
@@ -171,8 +170,8 @@ func (a *account) needsOf(steps []step, verified bool) []permission.Need {
 }
 
 // Import finds the account that a user's mark describes. No secret can be read back.
-func Import(ctx context.Context, api *proxmox.Client, addon addons.Addon, user string) (Spec, Held, error) {
-	a := &account{api: api, spec: Spec{Scope: addons.Scope{Addon: addon}, User: user}}
+func Import(ctx context.Context, api *proxmox.Client, addon Addon, user string) (Spec, Held, error) {
+	a := &account{api: api, spec: Spec{Scope: Scope{Addon: addon}, User: user}}
 	if err := a.observe(ctx); err != nil {
 		return Spec{}, Held{}, err
 	}

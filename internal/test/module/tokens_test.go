@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/cluster/addons"
+	"terraform-provider-pve/internal/pve/token"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -22,8 +23,8 @@ import (
 )
 
 // logIn calls each region as an add-on would, with nothing but its Secret. It returns the tokens.
-func (w *world) logIn(addon addons.Addon) (tokens []string, err error) {
-	namespace, name := addon.SecretName()
+func (w *world) logIn(addon token.Addon) (tokens []string, err error) {
+	namespace, name := addons.SecretName(addon)
 	secret, err := w.k.Client.CoreV1().Secrets(namespace).Get(w.t.Context(), name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func (w *world) logIn(addon addons.Addon) (tokens []string, err error) {
 	return tokens, nil
 }
 
-func (w *world) installedTokens(addon addons.Addon) []string {
+func (w *world) installedTokens(addon token.Addon) []string {
 	w.t.Helper()
 	tokens, err := w.logIn(addon)
 	expect.NoError(w.t, err)
@@ -87,7 +88,7 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 	w.ws.Apply()
 	boots, stops := w.during(func() { with(1, "").Apply() })
 	expect.Same(t, "boots and stops", append(boots, stops...))
-	first, older := w.installedTokens(addons.CSI)[0], w.ws.ReadFile("terraform.tfstate")
+	first, older := w.installedTokens(token.CSI)[0], w.ws.ReadFile("terraform.tfstate")
 	driver, err := deployments.Get(t.Context(), "csi", metav1.GetOptions{})
 	expect.NoError(t, err)
 	expect.Contains(t, "the driver's pod", driver.Spec.Template.Spec.String(), "/etc/proxmox-ca/ca.crt")
@@ -96,7 +97,7 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 	var revocations atomic.Int32
 	w.Inject(pvesim.Fault{Method: http.MethodDelete, Path: "/token/", Before: func() {
 		revocations.Add(1)
-		namespace, name := addons.CSI.SecretName()
+		namespace, name := addons.SecretName(token.CSI)
 		secret, _ := w.k.Client.CoreV1().Secrets(namespace).Get(t.Context(), name, metav1.GetOptions{})
 		now, _ := deployments.Get(t.Context(), "csi", metav1.GetOptions{})
 		id, _, _ := strings.Cut(first, "=")
@@ -108,7 +109,7 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 	w.k.Deployment("web", 1)
 	w.k.Budget("web", 1)
 	with(0, `rotation = "2"`).Try("apply").ExpectError("web")
-	second := w.installedTokens(addons.CSI)[0]
+	second := w.installedTokens(token.CSI)[0]
 	expect.Equal(t, "behind a blocked drain, the first token works", works(w.Sim, first), false)
 	expect.Equal(t, "revocations", revocations.Load(), 1)
 
@@ -118,11 +119,11 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 	w.ws.WriteFile("terraform.tfstate", older)
 	with(1, `rotation = "2"`).Try("apply").ExpectError("k8s-csi-prod@pve still works").ExpectWarning("not revoked yet", "Deployment csi-proxmox/csi")
 	expect.Equal(t, "the token in the driver's pod works", works(w.Sim, second), true)
-	third := w.installedTokens(addons.CSI)[0]
+	third := w.installedTokens(token.CSI)[0]
 
 	pause(false)
 	w.ws.Apply()
-	expect.Same(t, "the Secret's token", w.installedTokens(addons.CSI), third)
+	expect.Same(t, "the Secret's token", w.installedTokens(token.CSI), third)
 	expect.Equal(t, "the second token works", works(w.Sim, second), false)
 	w.ws.ExpectEmptyPlan()
 }
@@ -136,7 +137,7 @@ func TestTheCSITokenCannotTakeAControlPlanesDisk(t *testing.T) {
 	}
 	with(`csi = { storages = { local-lvm = {} }, disks_on = "all" }`).AddModule().Run("get")
 	w.ws.ApplyPastingGrants(w.Sim)
-	driver := w.API.As(w.installedTokens(addons.CSI)[0])
+	driver := w.API.As(w.installedTokens(token.CSI)[0])
 	path := func(name string) string {
 		vm := w.API.VMNamed(name)
 		return fmt.Sprintf("/nodes/%s/qemu/%d", vm.Host, vm.ID)
@@ -201,16 +202,16 @@ func TestCallsThatShareARegionAreRefusedAtTheFirstPlan(t *testing.T) {
 	with("", elsewhere, "").Try("plan").ExpectError("have the region pve-dc1", "set another region")
 
 	w.ws.Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`, pool, `ccm = { rotation = "", rotation_grace = "0s" }`)).Apply()
-	manager := w.API.As(w.installedTokens(addons.CCM)[0])
+	manager := w.API.As(w.installedTokens(token.CCM)[0])
 	expect.Same(t, "what the CCM sees", manager.VMNames(), "prod-b-1", "prod-cp-1")
 
 	elsewhere += `region = "west"`
 	with("", elsewhere, "").Run("get")
 	w.ws.Apply()
 	with(members, elsewhere, "").Apply().ExpectWarning("does not have the token of k8s-ccm-prod-b@pve", "members")
-	before := w.installedTokens(addons.CCM)
+	before := w.installedTokens(token.CCM)
 	with(members, elsewhere, "2").Apply()
-	expect.Equal(t, "the regions in the Secret", len(w.installedTokens(addons.CCM)), 2)
+	expect.Equal(t, "the regions in the Secret", len(w.installedTokens(token.CCM)), 2)
 	expect.Equal(t, "an old token works", works(w.Sim, before[0]) || works(west, before[1]), false)
 
 	with(members, strings.Replace(elsewhere, `"west"`, `"pve-dc1"`, 1), "2").Destroy()

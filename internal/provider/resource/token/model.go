@@ -58,7 +58,7 @@ type model struct {
 
 // schemaPart is the part of m that the resource's schema has.
 func (r *tokenResource) schemaPart(m *model) any {
-	if r.addon == addons.CSI {
+	if r.addon == token.CSI {
 		return m
 	}
 	return &m.shared
@@ -75,9 +75,9 @@ func (r *tokenResource) load(ctx context.Context, from source, diags *diag.Diagn
 }
 
 // spec takes what is unknown for unset.
-func (m *model) spec(addon addons.Addon) token.Spec {
+func (m *model) spec(addon token.Addon) token.Spec {
 	spec := token.Spec{
-		Scope: addons.Scope{
+		Scope: token.Scope{
 			Addon: addon, Pool: m.Pool.ValueString(), Storages: slices.Sorted(maps.Keys(m.Storages.Elements())),
 			Replication: m.Replication.ValueBool(), Extra: kit.KnownStrings(m.Extra.Elements()),
 		},

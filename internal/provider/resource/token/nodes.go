@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/token"
 )
@@ -28,7 +27,7 @@ func (r *tokenResource) unseenNodes(ctx context.Context, m *model) ([]string, er
 	if err != nil || len(nodes) == 0 {
 		return nil, err
 	}
-	if r.addon == addons.CSI { // It is meant not to see every node, and a new one is granted only after its clone.
+	if r.addon == token.CSI { // It is meant not to see every node, and a new one is granted only after its clone.
 		if m.Pool.IsNull() || m.Replication.ValueBool() {
 			return nil, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/pve/token"
 )
 
 var clusterConfigTypes = map[string]attr.Type{
@@ -26,7 +27,7 @@ func (m *model) apiURL() types.String {
 }
 
 // render sets each output that is made from other attributes, and leaves it unknown if they are.
-func (m *model) render(ctx context.Context, addon addons.Addon) {
+func (m *model) render(ctx context.Context, addon token.Addon) {
 	url := m.apiURL()
 	m.ClusterConfig = types.ObjectValueMust(clusterConfigTypes, map[string]attr.Value{
 		"url": url, "insecure": m.Insecure, "region": m.Region, "token_id": m.TokenID, "token_secret": m.TokenSecret,
@@ -43,8 +44,8 @@ func (m *model) render(ctx context.Context, addon addons.Addon) {
 	}
 	m.ConfigYAML = from(addons.Config(cluster), m.ClusterConfig)
 	ca := textfile.TrimLines(m.CA.ValueString()) // The add-on would pass over a certificate that is indented or follows a byte order mark.
-	m.SecretManifest = from(addon.Secret(cluster, ca), m.ClusterConfig, m.CA)
-	m.HelmValues = from(addon.HelmValues(cluster, ca, m.classes()), m.ClusterConfig, m.CA, m.Storages)
+	m.SecretManifest = from(addons.Secret(addon, cluster, ca), m.ClusterConfig, m.CA)
+	m.HelmValues = from(addons.HelmValues(addon, cluster, ca, m.classes()), m.ClusterConfig, m.CA, m.Storages)
 	m.NamespaceManifest = types.StringValue(addons.CSINamespace())
 
 	manifests := map[string]attr.Value{}

@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/permission"
@@ -80,7 +79,7 @@ func (r *tokenResource) plan(ctx context.Context, m, config, prior *model, held 
 	if err := r.planConnection(ctx, m, config, cmp.Or(prior, &model{})); err != nil {
 		return r.Connections.HoldBack(ctx, err)
 	}
-	if changes && r.addon == addons.CSI {
+	if changes && r.addon == token.CSI {
 		r.warnOfOtherDisks(ctx, r.API, m, r.reachedStorages(ctx, r.API, m))
 	}
 	if prior != nil && m.narrowsToPool(prior) {
@@ -94,8 +93,8 @@ func (r *tokenResource) plan(ctx context.Context, m, config, prior *model, held 
 	return err
 }
 
-func (m *model) planNames(addon addons.Addon, config *model) {
-	derived := func(given types.String, name func(addons.Addon, string) string) types.String {
+func (m *model) planNames(addon token.Addon, config *model) {
+	derived := func(given types.String, name func(token.Addon, string) string) types.String {
 		switch {
 		case !given.IsNull():
 			return given

@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/token"
@@ -18,7 +17,7 @@ import (
 
 type tokenResource struct {
 	lifecycle.Base
-	addon addons.Addon
+	addon token.Addon
 }
 
 var (
@@ -27,12 +26,12 @@ var (
 )
 
 // NewCCM returns pve_ccm_token.
-func NewCCM() resource.Resource { return newToken(addons.CCM) }
+func NewCCM() resource.Resource { return newToken(token.CCM) }
 
 // NewCSI returns pve_csi_token.
-func NewCSI() resource.Resource { return newToken(addons.CSI) }
+func NewCSI() resource.Resource { return newToken(token.CSI) }
 
-func newToken(addon addons.Addon) resource.Resource {
+func newToken(addon token.Addon) resource.Resource {
 	return lifecycle.Identify(&tokenResource{lifecycle.NeedsProxmox(string(addon) + "_token"), addon},
 		lifecycle.TextKey("user_id", "The user that the resource made, with its realm."))
 }
@@ -50,7 +49,7 @@ func (r *tokenResource) Create(ctx context.Context, req resource.CreateRequest, 
 	kit.SavePrivate(ctx, resp.Private, heldKey, held, &resp.Diagnostics)
 	resp.Diagnostics.Append(resp.State.Set(ctx, r.schemaPart(m))...)
 	r.warnOfUnseenNodes(ctx, m)
-	if r.addon == addons.CSI {
+	if r.addon == token.CSI {
 		r.warnOfHiddenDisks(ctx, m)
 	}
 	// There is a Secret by now only if this replaces a lost account.

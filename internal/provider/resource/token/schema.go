@@ -17,7 +17,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/pve/token"
@@ -58,13 +57,13 @@ func (r *tokenResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 		Attributes:          inputs(r.addon),
 	}
 	maps.Copy(resp.Schema.Attributes, outputs())
-	if r.addon == addons.CSI {
+	if r.addon == token.CSI {
 		resp.Schema.MarkdownDescription = "An API token for the Proxmox CSI driver, with its configuration and StorageClasses." + rest
 		maps.Copy(resp.Schema.Attributes, csiAttributes())
 	}
 }
 
-func inputs(addon addons.Addon) map[string]schema.Attribute {
+func inputs(addon token.Addon) map[string]schema.Attribute {
 	name := strings.ReplaceAll("`k8s-ADDON-CLUSTER", "ADDON", string(addon))
 	kubernetes := kubeattr.Attribute()
 	kubernetes.MarkdownDescription = "How to reach the add-on's cluster. If `pve_k8s_cluster` applied the add-on's Secret there, a new token is written to it " +

@@ -18,7 +18,7 @@ import (
 
 // checkVolumes refuses to take storages from the driver while volumes on them are bound. planned is nil for a destroy.
 func (r *tokenResource) checkVolumes(ctx context.Context, diags *diag.Diagnostics, prior, planned *model) {
-	if r.addon != addons.CSI || prior == nil || diags.HasError() {
+	if r.addon != token.CSI || prior == nil || diags.HasError() {
 		return
 	}
 	w := forecast.Withdrawal{What: "the CSI token " + prior.UserID.ValueString(), Keep: "the token (csi in the module)", User: prior.UserID.ValueString() + "!"}
@@ -32,7 +32,7 @@ func (r *tokenResource) checkVolumes(ctx context.Context, diags *diag.Diagnostic
 		}
 		w.What, w.Keep = "a storage that "+w.What+" would lose", "their storage in storages (csi.storages in the module)"
 	}
-	w.Namespace, w.Secret = r.addon.SecretName()
+	w.Namespace, w.Secret = addons.SecretName(r.addon)
 	w.Needs = func(volume *corev1.CSIPersistentVolumeSource) bool {
 		storage := addons.VolumeStorage(volume, prior.Region.ValueString())
 		return storage != "" && prior.reaches(storage) && (planned == nil || !planned.reaches(storage))

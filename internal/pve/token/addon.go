@@ -1,4 +1,4 @@
-package addons
+package token
 
 import "slices"
 
