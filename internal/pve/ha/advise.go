@@ -12,37 +12,37 @@ import (
 )
 
 // advise warns of what Proxmox accepts, but the user would regret.
-func (s *survey) advise(ctx context.Context) {
-	s.adviseOnSpareHosts(ctx)
-	s.adviseOnRoles(ctx)
-	s.adviseOnEnforcement(ctx)
-	s.adviseOnMoves(ctx)
+func (r *reconciler) advise(ctx context.Context) {
+	r.adviseOnSpareHosts(ctx)
+	r.adviseOnRoles(ctx)
+	r.adviseOnEnforcement(ctx)
+	r.adviseOnMoves(ctx)
 }
 
-func (s *survey) adviseOnSpareHosts(ctx context.Context) {
-	summary := "The HA group " + s.Want.Name + " has no host to recover to"
-	switch count := len(s.Want.VMs) + s.Want.Pending; {
-	case len(s.hosts) == 1:
-		problem.Warn(ctx, problem.At("hosts", summary, "Only %s is allowed, so its VMs stay down for as long as it does. Allow another host.", s.hosts[0]))
-	case s.Want.AntiAffinity && count == len(s.hosts):
+func (r *reconciler) adviseOnSpareHosts(ctx context.Context) {
+	summary := "The HA group " + r.Want.Name + " has no host to recover to"
+	switch count := len(r.Want.VMs) + r.Want.Pending; {
+	case len(r.hosts) == 1:
+		problem.Warn(ctx, problem.At("hosts", summary, "Only %s is allowed, so its VMs stay down for as long as it does. Allow another host.", r.hosts[0]))
+	case r.Want.AntiAffinity && count == len(r.hosts):
 		problem.Warn(ctx, problem.At("anti_affinity", summary,
 			"%d VMs fill all %[1]d hosts, and Proxmox never relaxes the rule. A VM whose host fails stays down, and none can be migrated for maintenance. "+
 				"Allow one more host, or remove anti_affinity.", count))
-	case s.Want.Pending > 0 || slices.ContainsFunc(s.vms, func(v vm) bool { return v.settings == nil }):
+	case r.Want.Pending > 0 || slices.ContainsFunc(r.vms, func(v vm) bool { return v.settings == nil }):
 	default:
-		at := s.locations()
-		if c, ok := findCrowding(s.hosts, at, s.orders()); ok && s.listing.Online(c.free) && s.listing.Online(c.onto) {
-			problem.Warn(ctx, problem.New("The host orders of "+s.Want.Name+" are out of date",
+		at := r.locations()
+		if c, ok := findCrowding(r.hosts, at, r.orders()); ok && r.listing.Online(c.free) && r.listing.Online(c.onto) {
+			problem.Warn(ctx, problem.New("The host orders of "+r.Want.Name+" are out of date",
 				"VMs have come or moved since VM %d got its order. If %s failed it would join another on %s, although %s is free. "+
 					"Apply with -replace for this pve_ha_group to work them out afresh; no VM is stopped or moved.", c.vm, at[c.vm], c.onto, c.free))
 		}
 	}
 }
 
-func (s *survey) adviseOnRoles(ctx context.Context) {
+func (r *reconciler) adviseOnRoles(ctx context.Context) {
 	var workers []string
 	first := map[[2]string]vm{}
-	for _, v := range s.vms {
+	for _, v := range r.vms {
 		place := [2]string{v.Cluster, v.Host}
 		switch other, shared := first[place]; {
 		case v.role == mark.Worker:
@@ -57,23 +57,23 @@ func (s *survey) adviseOnRoles(ctx context.Context) {
 		}
 	}
 	if len(workers) > 0 {
-		problem.Warn(ctx, problem.At("vm_ids", "The HA group "+s.Want.Name+" holds workers",
+		problem.Warn(ctx, problem.At("vm_ids", "The HA group "+r.Want.Name+" holds workers",
 			"Kubernetes already moves the pods of %s when a host fails. HA would restart them in another zone, with volumes that are wanted "+
 				"elsewhere by then. Keep vm_ids to control planes.", strings.Join(workers, ", ")))
 	}
 }
 
-func (s *survey) adviseOnEnforcement(ctx context.Context) {
-	for _, rule := range s.rules() {
+func (r *reconciler) adviseOnEnforcement(ctx context.Context) {
+	for _, rule := range r.rules() {
 		// A destroyed VM may have left the rule with one member, on its way out.
-		if len(rule.Errors) > 0 && (rule.Kind != proxmox.HAApart || s.wantedApart() != nil) {
-			problem.Warn(ctx, problem.New("Proxmox does not enforce "+title(rule),
+		if len(rule.Errors) > 0 && (rule.Kind != proxmox.HAApart || r.wantedAntiAffinity() != nil) {
+			problem.Warn(ctx, problem.New("Proxmox does not enforce "+describeRule(rule),
 				"It says: %s. If this plan does not repair that, change the other rule that names these VMs; `ha-manager rules config` lists all.",
 				strings.Join(rule.Errors, "; ")))
 		}
 	}
-	for _, id := range s.Want.VMs {
-		if state := s.services[id].State; state == "ignored" || state == "disabled" {
+	for _, id := range r.Want.VMs {
+		if state := r.services[id].State; state == "ignored" || state == "disabled" {
 			problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("HA would not recover VM %d", id),
 				"Its HA resource has been set to %s, which this group does not change. To end that, run `ha-manager set vm:%d --state started`. "+
 					"Starting a disabled VM, as its own resource may in this apply, ends it too.", state, id))
@@ -82,22 +82,22 @@ func (s *survey) adviseOnEnforcement(ctx context.Context) {
 }
 
 // adviseOnMoves names the migrations that the configuration asks for.
-func (s *survey) adviseOnMoves(ctx context.Context) {
-	orders, taken := s.orders(), map[string]int{}
-	for _, v := range s.vms {
+func (r *reconciler) adviseOnMoves(ctx context.Context) {
+	orders, taken := r.orders(), map[string]int{}
+	for _, v := range r.vms {
 		if v.settings == nil {
 			continue
 		}
-		priorities := s.wantedPlacement(v.ID, orders[v.ID]).Priorities
-		better := func(host string) bool { return s.listing.Online(host) && priorities[host] > priorities[v.Host] }
+		priorities := r.wantedPlacement(v.ID, orders[v.ID]).Priorities
+		better := func(host string) bool { return r.listing.Online(host) && priorities[host] > priorities[v.Host] }
 		summary := fmt.Sprintf("HA will move VM %d off %s", v.ID, v.Host)
 		switch {
-		case !slices.Contains(s.hosts, v.Host):
+		case !slices.Contains(r.hosts, v.Host):
 			problem.Warn(ctx, problem.At("hosts", summary, "That host is not in hosts. Add it to keep the VM there."))
-		case s.Want.AntiAffinity && taken[v.Host] != 0:
+		case r.Want.AntiAffinity && taken[v.Host] != 0:
 			problem.Warn(ctx, problem.At("anti_affinity", fmt.Sprintf("HA will move VM %d or %d off %s", taken[v.Host], v.ID, v.Host),
 				"Each shares the host with the other, so one must go. Migrate one first to choose which, and where."))
-		case s.Want.Failback && slices.ContainsFunc(s.hosts, better):
+		case r.Want.Failback && slices.ContainsFunc(r.hosts, better):
 			problem.Warn(ctx, problem.At("failback", summary, "A host with a higher priority is up. Remove failback to keep the VM where it is."))
 		}
 		taken[v.Host] = v.ID

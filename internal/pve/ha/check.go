@@ -13,14 +13,14 @@ import (
 
 // checker gathers what stands in a change's way.
 type checker struct {
-	*survey
+	*reconciler
 	applying bool
 	errs     []error
 }
 
-// stop fails the apply. It fails the plan only if the user's edit is to blame, since an error
+// failOrWarn fails the apply. It fails the plan only if the user's edit is to blame, since an error
 // there would also block a destroy.
-func (c *checker) stop(ctx context.Context, edited bool, p *problem.Problem) {
+func (c *checker) failOrWarn(ctx context.Context, edited bool, p *problem.Problem) {
 	if edited || c.applying {
 		c.errs = append(c.errs, p)
 	} else {
@@ -28,9 +28,9 @@ func (c *checker) stop(ctx context.Context, edited bool, p *problem.Problem) {
 	}
 }
 
-func (s *survey) check(ctx context.Context, applying bool) error {
-	c := &checker{survey: s, applying: applying}
-	if err := s.Want.Validate(); err != nil {
+func (r *reconciler) check(ctx context.Context, applying bool) error {
+	c := &checker{reconciler: r, applying: applying}
+	if err := r.Want.Validate(); err != nil {
 		return err
 	}
 	c.checkPredecessor(ctx)
@@ -39,16 +39,16 @@ func (s *survey) check(ctx context.Context, applying bool) error {
 	if len(c.errs) > 0 {
 		return errors.Join(c.errs...)
 	}
-	reach, orders := newReach(s), s.orders()
-	for _, v := range s.vms {
+	cache, orders := newHostCache(r), r.orders()
+	for _, v := range r.vms {
 		if p := c.unusable(v); p != nil {
-			c.stop(ctx, c.adds(v.ID), p)
+			c.failOrWarn(ctx, c.adds(v.ID), p)
 			continue
 		}
 		c.checkForeignRules(ctx, v, orders[v.ID])
 		if v.settings == nil {
-			c.checkUnseen(ctx, v)
-		} else if err := c.checkReach(ctx, reach, v); err != nil {
+			c.checkUnreadable(ctx, v)
+		} else if err := c.checkCanStart(ctx, cache, v); err != nil {
 			return err
 		}
 	}
@@ -63,7 +63,7 @@ func (c *checker) checkPredecessor(ctx context.Context) {
 	for _, id := range c.members() {
 		if !slices.Contains(c.Want.VMs, id) && !c.replaced(id) {
 			// The plan cannot tell a tainted group, which is destroyed first, from someone else's.
-			c.stop(ctx, false, problem.At("name", "The HA group "+c.Want.Name+" already exists",
+			c.failOrWarn(ctx, false, problem.At("name", "The HA group "+c.Want.Name+" already exists",
 				"It holds VM %d, which vm_ids does not, so it may be someone else's. If it is not yours, choose another name. %s",
 				id, problem.ImportHint("pve_ha_group", c.Want.Name)))
 			return
@@ -84,7 +84,7 @@ func (c *checker) checkHosts(ctx context.Context) {
 	check := func(attribute string, hosts []string) {
 		for _, host := range hosts {
 			if !slices.Contains(known, host) {
-				c.stop(ctx, c.editsHosts(), problem.At(attribute, "Unknown host "+host, "The cluster has no such host. Choose from: %s.", strings.Join(known, ", ")))
+				c.failOrWarn(ctx, c.editsHosts(), problem.At(attribute, "Unknown host "+host, "The cluster has no such host. Choose from: %s.", strings.Join(known, ", ")))
 			}
 		}
 	}
@@ -99,15 +99,15 @@ func (c *checker) checkAntiAffinity(ctx context.Context) {
 	edited := c.editsHosts() || !c.Before.AntiAffinity || c.Want.Pending > 0 || slices.ContainsFunc(c.Want.VMs, c.adds)
 	switch count := len(c.Want.VMs) + c.Want.Pending; {
 	case c.config.UsesGroups:
-		c.stop(ctx, edited, problem.At("anti_affinity", "This cluster cannot keep VMs apart",
+		c.failOrWarn(ctx, edited, problem.At("anti_affinity", "This cluster cannot keep VMs apart",
 			"It uses HA groups, which know nothing of other VMs. That takes the rules of Proxmox 9, which begin once every host is upgraded and online. "+
 				"Remove anti_affinity until then: the rotating priorities already send VMs to different hosts."))
 	case count > len(c.hosts):
-		c.stop(ctx, edited, problem.At("anti_affinity", "The VMs of "+c.Want.Name+" cannot be kept apart",
+		c.failOrWarn(ctx, edited, problem.At("anti_affinity", "The VMs of "+c.Want.Name+" cannot be kept apart",
 			"%d VMs need as many hosts, and there are %d: %s. Allow more hosts, or remove anti_affinity.", count, len(c.hosts), strings.Join(c.hosts, ", ")))
-	case count > 1 && c.apart == nil:
+	case count > 1 && c.antiAffinity == nil:
 		if p := c.nameTaken(0); p != nil {
-			c.stop(ctx, edited, p)
+			c.failOrWarn(ctx, edited, p)
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (c *checker) checkAntiAffinity(ctx context.Context) {
 func (c *checker) nameTaken(id int) *problem.Problem {
 	for _, rule := range c.foreign {
 		if rule.Name == ruleName(c.Want.Name, id) {
-			return problem.At("name", "The name of "+title(rule)+" is taken",
+			return problem.At("name", "The name of "+describeRule(rule)+" is taken",
 				"It lacks this group's mark in its comment, so it is left alone. Delete it in Proxmox, or choose another name.")
 		}
 	}

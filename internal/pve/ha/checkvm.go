@@ -5,20 +5,21 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// checkUnseen passes a member whose host is down: that is the very time at which HA is at work.
-func (c *checker) checkUnseen(ctx context.Context, v vm) {
+// checkUnreadable accepts a member whose host is down: that is the very time at which HA is at work.
+func (c *checker) checkUnreadable(ctx context.Context, v vm) {
 	switch {
-	case !c.joins(v.ID):
+	case !c.isJoining(v.ID):
 	case v.Host == "":
-		c.stop(ctx, false, problem.At("vm_ids", fmt.Sprintf("VM %d is not there", v.ID),
+		c.failOrWarn(ctx, false, problem.At("vm_ids", fmt.Sprintf("VM %d is not there", v.ID),
 			"It does not exist, or VM.Audit on /vms/%d is missing. Unless this run creates it first, remove it from vm_ids or grant that privilege.", v.ID))
 	default:
-		c.stop(ctx, false, problem.At("vm_ids", fmt.Sprintf("VM %d cannot be put under HA now", v.ID),
+		c.failOrWarn(ctx, false, problem.At("vm_ids", fmt.Sprintf("VM %d cannot be put under HA now", v.ID),
 			"Its host %s is down, or the VM is moving. Apply again when it answers, or remove it from vm_ids.", v.Host))
 	}
 }
@@ -33,10 +34,10 @@ func (c *checker) unusable(v vm) *problem.Problem {
 	switch owner, earlier := parseMark(service.Comment).group, c.Record.Members[v.ID]; {
 	case v.container || v.settings.IsTemplate():
 		return refuse("is a template or a container", "Only VMs that can run belong in the group. Remove it from vm_ids.")
-	case v.settings != nil && !v.succeeds(earlier):
+	case v.settings != nil && !v.isOrReplaces(earlier):
 		return refuse("is another VM now", "The id was %q's and has gone to %q, which is left alone. Remove it from vm_ids. "+
 			"If the new VM does belong here, apply and then add it again.", earlier.Name, v.Name)
-	case c.replaced(v.ID) || !managed || !c.joins(v.ID):
+	case c.replaced(v.ID) || !managed || !c.isJoining(v.ID):
 	case owner == c.Want.Name:
 		return refuse("has been taken over", "Another state has created a group named %s with it. Remove this resource from one of the two with "+
 			"`state rm`; to keep it here, import it afterwards.", owner)
@@ -62,10 +63,42 @@ func (c *checker) checkForeignRules(ctx context.Context, v vm, order []string) {
 	for _, rule := range c.foreignRules(v.ID) {
 		leaving := c.Replaces != "" && parseMark(rule.Comment).claim == c.Replaces
 		if !rule.Disabled && !leaving && (rule.Kind == proxmox.HANodeAffinity || ranked) {
-			c.stop(ctx, c.adds(v.ID) || c.editsHosts() || c.Before.AntiAffinity != c.Want.AntiAffinity,
-				problem.At("vm_ids", fmt.Sprintf("VM %d is in %s", v.ID, title(rule)),
+			c.failOrWarn(ctx, c.adds(v.ID) || c.editsHosts() || c.Before.AntiAffinity != c.Want.AntiAffinity,
+				problem.At("vm_ids", fmt.Sprintf("VM %d is in %s", v.ID, describeRule(rule)),
 					"That rule was not made here, and Proxmox cannot enforce it together with this group's priorities. "+
 						"Take the VM out of that rule, or out of vm_ids."))
 		}
 	}
+}
+
+// checkCanStart refuses what would leave HA unable to start a VM. For a member that has changed since
+// it joined there is only a warning, so that the rest of the group can still be looked after.
+func (c *checker) checkCanStart(ctx context.Context, cache *hostCache, v vm) error {
+	if c.isJoining(v.ID) && len(c.hosts) > 0 && !slices.Contains(c.hosts, v.Host) {
+		c.failOrWarn(ctx, c.adds(v.ID), problem.At("hosts", fmt.Sprintf("VM %d is on a host that is not allowed", v.ID),
+			"HA would move it off %s at once. Add that to hosts, or migrate the VM to one of %s first.", v.Host, strings.Join(c.hosts, ", ")))
+		return nil
+	}
+	obstacles, unchecked, err := cache.obstacles(ctx, v)
+	if err != nil {
+		return err
+	}
+	if len(unchecked) > 0 && c.isJoining(v.ID) {
+		problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("VM %d may be unable to start on another host", v.ID),
+			"The plan could not check %s.", strings.Join(unchecked, "; ")))
+	}
+	for _, o := range obstacles {
+		p := problem.At("vm_ids", fmt.Sprintf("VM %d could not start on %s", v.ID, strings.Join(o.hosts, ", ")),
+			"%s, or remove %s from vm_ids.", o.text, v.Name)
+		newHost := slices.ContainsFunc(o.hosts, func(host string) bool {
+			_, had := c.placements[v.ID].Priorities[host]
+			return !had
+		})
+		if edited := c.adds(v.ID) || newHost && c.editsHosts(); edited || c.isJoining(v.ID) {
+			c.failOrWarn(ctx, edited, p)
+		} else {
+			problem.Warn(ctx, p)
+		}
+	}
+	return nil
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // rotate gives each VM an order of all hosts: the one that it is on, then the others, emptiest
-// first and otherwise round the ring. A host counts as fuller for each neighbour that would flee
+// first and otherwise round the ring. A host counts as fuller for each VM that would fail over
 // to it. The orders in kept stay as they are.
 func rotate(hosts []string, at map[int]string, kept map[int][]string) map[int][]string {
 	orders := map[int][]string{}
 	maps.Copy(orders, kept)
-	at = settle(hosts, at)
+	at = assignHosts(hosts, at)
 	for _, id := range slices.Sorted(maps.Keys(at)) {
 		if orders[id] != nil {
 			continue
@@ -26,8 +26,8 @@ func rotate(hosts []string, at map[int]string, kept map[int][]string) map[int][]
 	return orders
 }
 
-// settle sends each VM that is on none of the hosts to the emptiest.
-func settle(hosts []string, at map[int]string) map[int]string {
+// assignHosts sends each VM that is on none of the hosts to the emptiest.
+func assignHosts(hosts []string, at map[int]string) map[int]string {
 	at = maps.Clone(at)
 	for _, id := range slices.Sorted(maps.Keys(at)) {
 		if !slices.Contains(hosts, at[id]) {
@@ -43,14 +43,14 @@ func loadWithout(failed string, at map[int]string, orders map[int][]string) map[
 	load := map[string]int{}
 	for id, host := range at {
 		if host == failed {
-			host = refuge(orders[id], failed)
+			host = failoverHost(orders[id], failed)
 		}
 		load[host]++
 	}
 	return load
 }
 
-func refuge(order []string, failed string) string {
+func failoverHost(order []string, failed string) string {
 	for _, host := range order {
 		if host != failed {
 			return host
@@ -67,7 +67,7 @@ type crowding struct {
 
 func findCrowding(hosts []string, at map[int]string, orders map[int][]string) (crowding, bool) {
 	for _, id := range slices.Sorted(maps.Keys(at)) {
-		load, onto := loadWithout(at[id], at, orders), refuge(orders[id], at[id])
+		load, onto := loadWithout(at[id], at, orders), failoverHost(orders[id], at[id])
 		for _, host := range hosts {
 			if host != at[id] && load[host] == 0 && load[onto] > 1 {
 				return crowding{id, onto, host}, true

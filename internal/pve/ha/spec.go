@@ -1,7 +1,10 @@
-// Package ha keeps a set of VMs under Proxmox's HA manager: wanted against found.
+// Package ha keeps a set of VMs under Proxmox's HA manager.
 //
 // Each VM gets an HA resource, and a group (Proxmox 8) or a node-affinity rule (9) of its own, so
 // that one VM can come or go without a write to another's.
+//
+// A reconciler reads the HA entries and the VMs (observe.go, entries.go), refuses what cannot work (check.go,
+// checkvm.go, canstart.go), and lists the writes (steps.go) that lead to what is wanted (wanted.go, rotation.go).
 package ha
 
 import (
@@ -40,8 +43,8 @@ type Identity struct {
 	Cluster string `json:"cluster,omitempty"`
 }
 
-// succeeds tells whether the VM is the earlier one, or was made to take its place.
-func (i Identity) succeeds(earlier Identity) bool {
+// isOrReplaces reports whether the VM is the earlier one, or was made to take its place.
+func (i Identity) isOrReplaces(earlier Identity) bool {
 	if earlier == (Identity{}) || i.UUID != "" && i.UUID == earlier.UUID {
 		return true
 	}
@@ -62,7 +65,7 @@ func (c Change) editsHosts() bool {
 	return c.Before == nil || !slices.Equal(c.Before.Hosts, c.Want.Hosts) || !maps.Equal(c.Before.Priorities, c.Want.Priorities)
 }
 
-// adds tells whether the VM is new to the configuration.
+// adds reports whether the VM is new to the configuration.
 func (c Change) adds(id int) bool {
 	_, known := c.Record.Members[id]
 	return !known

@@ -18,114 +18,120 @@ type step struct {
 }
 
 // steps lists the writes that remain, in an order in which Proxmox accepts each.
-func (s *survey) steps() []step {
+func (r *reconciler) steps() []step {
 	var placing []step
-	orders := s.orders()
-	for _, v := range s.vms {
-		placing = append(placing, s.place(v, orders[v.ID])...)
+	orders := r.orders()
+	for _, v := range r.vms {
+		placing = append(placing, r.placementSteps(v, orders[v.ID])...)
 	}
 	var steps []step
-	have, want := s.apart, s.wantedApart()
+	have, want := r.antiAffinity, r.wantedAntiAffinity()
 	// While this rule conflicts with one VM's priorities, Proxmox refuses an edit to any other's.
 	if have != nil && (want == nil || len(placing) > 0 && len(have.Errors) > 0) {
-		steps, have = append(steps, s.deleteRule(*have)), nil
+		steps, have = append(steps, r.deleteRule(*have)), nil
 	}
-	steps = slices.Concat(steps, s.releases(), placing)
+	steps = slices.Concat(steps, r.removalSteps(), placing)
 	if want == nil {
 		return steps
 	}
 	// Proxmox deletes a rule along with its last member.
 	if have != nil && !slices.ContainsFunc(have.Services, func(id string) bool { return slices.Contains(want.Services, id) }) {
-		steps, have = append(steps, s.deleteRule(*have)), nil
+		steps, have = append(steps, r.deleteRule(*have)), nil
 	}
-	return append(steps, s.writeRule(have, *want)...)
+	return append(steps, r.writeRule(have, *want)...)
 }
 
-// place orders a VM's two writes: a resource names its group, but a rule names its resource.
-func (s *survey) place(v vm, order []string) []step {
-	want := s.wantedPlacement(v.ID, order)
-	rule, service := s.writeRule(s.placement(v.ID), want), s.writeService(v, s.wantedService(want))
+// placementSteps orders a VM's two writes: a resource names its group, but a rule names its resource.
+func (r *reconciler) placementSteps(v vm, order []string) []step {
+	want := r.wantedPlacement(v.ID, order)
+	rule, service := r.writeRule(r.placement(v.ID), want), r.writeService(v, r.wantedService(want))
 	// Failback is switched on last, so that the priorities that are on their way out move nothing.
-	if s.config.UsesGroups || s.Want.Failback && !s.joins(v.ID) {
+	if r.config.UsesGroups || r.Want.Failback && !r.isJoining(v.ID) {
 		return append(rule, service...)
 	}
 	return append(service, rule...)
 }
 
-func (s *survey) writeRule(have *proxmox.HARule, want proxmox.HARule) []step {
+func (r *reconciler) writeRule(have *proxmox.HARule, want proxmox.HARule) []step {
 	if have == nil {
-		return []step{{"create " + title(want), func(ctx context.Context) error { return s.api.CreateHARule(ctx, want) }}}
+		return []step{{"create " + describeRule(want), func(ctx context.Context) error { return r.api.CreateHARule(ctx, want) }}}
 	}
-	if sameMark(have.Comment, want.Comment) && have.Kind == want.Kind && !have.Disabled && have.Strict == want.Strict && have.Failback == want.Failback &&
-		maps.Equal(have.Priorities, want.Priorities) && (want.Kind == proxmox.HAGroup || slices.Equal(have.Services, want.Services)) {
+	if sameRule(*have, want) {
 		return nil
 	}
-	return []step{{"rewrite " + title(want), func(ctx context.Context) error { return s.api.UpdateHARule(ctx, want) }}}
+	return []step{{"rewrite " + describeRule(want), func(ctx context.Context) error { return r.api.UpdateHARule(ctx, want) }}}
 }
 
-func (s *survey) writeService(v vm, want proxmox.HAService) []step {
+func sameRule(have, want proxmox.HARule) bool {
+	sameSettings := have.Kind == want.Kind && have.Strict == want.Strict && have.Failback == want.Failback && maps.Equal(have.Priorities, want.Priorities)
+	sameMembers := want.Kind == proxmox.HAGroup || slices.Equal(have.Services, want.Services) // A group's members name it instead.
+	return !have.Disabled && sameMark(have.Comment, want.Comment) && sameSettings && sameMembers
+}
+
+func (r *reconciler) writeService(v vm, want proxmox.HAService) []step {
 	sid := proxmox.HAServiceID(v.ID)
-	have, ok := s.services[v.ID]
+	have, ok := r.services[v.ID]
 	if !ok {
 		return []step{{fmt.Sprintf("put VM %d under HA", v.ID), func(ctx context.Context) error {
 			// HA enforces the state that it is given, so that is the one that the VM has this moment.
-			power, err := s.api.Power(ctx, v.VM)
+			power, err := r.api.Power(ctx, v.VM)
 			if err != nil {
 				return err
 			}
 			if want.State = "stopped"; power.Running {
 				want.State = "started"
 			}
-			return s.api.CreateHAService(ctx, sid, want)
+			return r.api.CreateHAService(ctx, sid, want)
 		}}}
 	}
-	if sameMark(have.Comment, want.Comment) && have.MaxRestart == want.MaxRestart && have.MaxRelocate == want.MaxRelocate &&
-		have.Group == want.Group && (s.config.UsesGroups || have.Failback == want.Failback) {
+	sameLimits := have.MaxRestart == want.MaxRestart && have.MaxRelocate == want.MaxRelocate
+	sameFailback := r.config.UsesGroups || have.Failback == want.Failback // With groups, that is the group's setting.
+	if sameMark(have.Comment, want.Comment) && have.Group == want.Group && sameLimits && sameFailback {
 		return nil
 	}
-	return []step{{"rewrite the HA resource " + sid, func(ctx context.Context) error { return s.api.UpdateHAService(ctx, sid, want) }}}
+	return []step{{"rewrite the HA resource " + sid, func(ctx context.Context) error { return r.api.UpdateHAService(ctx, sid, want) }}}
 }
 
-// releases removes what belongs to VMs that are no longer wanted, of which a destroy may have left any part.
-func (s *survey) releases() []step {
+// removalSteps removes what belongs to VMs that are no longer wanted, of which a destroy may have left any part.
+func (r *reconciler) removalSteps() []step {
 	var steps []step
-	for _, id := range s.members() {
-		if !slices.Contains(s.Want.VMs, id) {
+	for _, id := range r.members() {
+		if !slices.Contains(r.Want.VMs, id) {
 			steps = append(steps, step{fmt.Sprintf("take VM %d out of HA", id), func(ctx context.Context) error {
-				return s.api.DeleteHAService(ctx, proxmox.HAServiceID(id), len(s.foreignRules(id)) > 0)
+				return r.api.DeleteHAService(ctx, proxmox.HAServiceID(id), len(r.foreignRules(id)) > 0)
 			}})
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(s.placements)) {
-		if !slices.Contains(s.Want.VMs, id) && len(s.lodgers(s.placements[id])) == 0 {
-			steps = append(steps, s.deleteRule(s.placements[id]))
+	for _, id := range slices.Sorted(maps.Keys(r.placements)) {
+		if !slices.Contains(r.Want.VMs, id) && len(r.foreignMembers(r.placements[id])) == 0 {
+			steps = append(steps, r.deleteRule(r.placements[id]))
 		}
 	}
 	return steps
 }
 
-// lodgers are others' HA resources that someone has put into a group or rule of ours.
-func (s *survey) lodgers(rule proxmox.HARule) []string {
+// foreignMembers are others' HA resources that someone has put into a group or rule of ours.
+func (r *reconciler) foreignMembers(rule proxmox.HARule) []string {
 	return slices.DeleteFunc(slices.Clone(rule.Services), func(sid string) bool {
-		service, ok := s.config.Services[sid]
-		return !ok || parseMark(service.Comment).group == s.Want.Name
+		service, ok := r.config.Services[sid]
+		return !ok || parseMark(service.Comment).group == r.Want.Name
 	})
 }
 
-func (s *survey) warnOfLodgers(ctx context.Context) {
-	for id, rule := range s.placements {
-		if lodgers := s.lodgers(rule); len(lodgers) > 0 && !slices.Contains(s.Want.VMs, id) {
-			problem.Warn(ctx, problem.New("Others still use "+title(rule),
-				"It is no longer needed here, but is kept for %s. Delete it once they have left it.", strings.Join(lodgers, ", ")))
+func (r *reconciler) warnOfForeignMembers(ctx context.Context) {
+	for id, rule := range r.placements {
+		if others := r.foreignMembers(rule); len(others) > 0 && !slices.Contains(r.Want.VMs, id) {
+			problem.Warn(ctx, problem.New("Others still use "+describeRule(rule),
+				"It is no longer needed here, but is kept for %s. Delete it once they have left it.", strings.Join(others, ", ")))
 		}
 	}
 }
 
-func (s *survey) deleteRule(rule proxmox.HARule) step {
-	return step{"delete " + title(rule), func(ctx context.Context) error { return s.api.DeleteHARule(ctx, rule) }}
+func (r *reconciler) deleteRule(rule proxmox.HARule) step {
+	return step{"delete " + describeRule(rule), func(ctx context.Context) error { return r.api.DeleteHARule(ctx, rule) }}
 }
 
-func title(rule proxmox.HARule) string {
+func describeRule(rule proxmox.HARule) string {
 	if rule.Kind == proxmox.HAGroup {
 		return "the Proxmox HA group " + rule.Name
 	}

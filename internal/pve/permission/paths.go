@@ -17,7 +17,7 @@ func VMPaths(pool string, id int) []string {
 	return []string{"/pool/" + pool, own}
 }
 
-// Within tells whether another job's privileges include all of this one's.
+// Within reports whether another job's privileges include all of this one's.
 func (j Job) Within(other Job) bool {
 	return !slices.ContainsFunc(j.Privileges, func(privilege string) bool { return !slices.Contains(other.Privileges, privilege) })
 }

@@ -19,12 +19,12 @@ const whereToSet = "The cluster module has these settings in ccm and csi."
 
 // AddonTLS is an add-on that verifies Proxmox's certificate, and that the user gave no CA.
 type AddonTLS struct {
-	// URL is the API's, and ByAddress tells that the provider chose a host's address for it.
+	// URL is the API's, and ByAddress is true if the provider chose a host's address for it.
 	URL       string
 	ByAddress bool
-	// VerifyRequested tells that the user set insecure = false, and so vouches for the certificate at URL.
+	// VerifyRequested is true if the user set insecure = false, and so vouches for the certificate at URL.
 	VerifyRequested bool
-	// Unchanged tells that an earlier plan has checked this URL. Its host may be down now, and present nothing.
+	// Unchanged is true if an earlier plan has checked this URL. Its host may be down now, and present nothing.
 	Unchanged bool
 	// PriorCA and WasInsecure are what the add-on runs with.
 	PriorCA     string

@@ -30,52 +30,54 @@ const (
 type candidate struct {
 	// role is empty for a VM that is no node of the cluster.
 	role mark.Role
-	// hasVolumes tells that a disk of another owner is attached, as the driver's are.
+	// hasVolumes is true if a disk of another owner is attached, as the driver's are.
 	hasVolumes bool
-	// unread tells that its host is down, and unlisted that it is gone or hidden.
-	unread, unlisted bool
-	granted, inPool  bool
+	// unreadable is true if its host is down, and unlisted if it is gone or hidden.
+	unreadable, unlisted bool
+	granted, inPool      bool
 }
 
-// grant decides on one VM. One that runs no pods keeps what it has while it is unread or has
+// grant decides on one VM. One that runs no pods keeps what it has while it is unreadable or has
 // volumes, since the driver could not detach them. Such a grant is provisional.
-func (c candidate) grant(disks Disks, wide bool) (wanted, provisional bool) {
-	switch has := c.granted || wide && c.inPool; {
+func (c candidate) grant(disks Disks, onAllVMs bool) (wanted, provisional bool) {
+	switch has := c.granted || onAllVMs && c.inPool; {
 	case c.unlisted:
 		return false, false
 	case c.role == mark.Worker, c.role == mark.ControlPlane && disks == OnNodes:
 		return c.granted || c.inPool, false
 	default:
-		kept := has && (c.unread || c.hasVolumes)
+		kept := has && (c.unreadable || c.hasVolumes)
 		return kept, kept
 	}
 }
 
 // diskGrants is the outcome for all VMs. Its zero value leaves the user its ACL on the whole pool.
 type diskGrants struct {
-	narrow           bool
+	perVM            bool
 	vms, provisional []int
 	// withdrawn are the control planes that the driver reaches now, and will not.
 	withdrawn []int
 }
 
-func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGrants) {
+func decideDisks(disks Disks, onAllVMs bool, candidates map[int]candidate) (g diskGrants) {
 	some := func(test func(candidate) bool) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(candidates)), test)
 	}
 	hasRole := func(role mark.Role) bool { return some(func(c candidate) bool { return c.role == role }) }
-	if disks == "" && (hasRole(mark.Worker) && hasRole(mark.ControlPlane) || !wide && some(func(c candidate) bool { return c.granted })) {
+	hasBothRoles := hasRole(mark.Worker) && hasRole(mark.ControlPlane)
+	alreadyPerVM := !onAllVMs && some(func(c candidate) bool { return c.granted })
+	if disks == "" && (hasBothRoles || alreadyPerVM) {
 		disks = OnWorkers
 	}
-	if g.narrow = disks == OnWorkers || disks == OnNodes; !g.narrow {
+	if g.perVM = disks == OnWorkers || disks == OnNodes; !g.perVM {
 		return g
 	}
 	for _, id := range slices.Sorted(maps.Keys(candidates)) {
 		c := candidates[id]
-		wanted, provisional := c.grant(disks, wide)
+		wanted, provisional := c.grant(disks, onAllVMs)
 		if wanted {
 			g.vms = append(g.vms, id)
-		} else if c.role == mark.ControlPlane && (wide || c.granted) {
+		} else if c.role == mark.ControlPlane && (onAllVMs || c.granted) {
 			g.withdrawn = append(g.withdrawn, id)
 		}
 		if provisional {
@@ -88,9 +90,9 @@ func decideDisks(disks Disks, wide bool, candidates map[int]candidate) (g diskGr
 func vmPath(id int) string { return "/vms/" + strconv.Itoa(id) }
 
 // grantedVM returns 0 for an entry that is not the user's own on one VM.
-func (a *account) grantedVM(entry proxmox.ACL) int {
+func (c *comparison) grantedVM(entry proxmox.ACL) int {
 	text, onVM := strings.CutPrefix(string(entry.Path), "/vms/")
-	if !onVM || a.spec.Addon != CSI || string(entry.Subject) != a.spec.User || string(entry.Role) != a.spec.Role {
+	if !onVM || c.spec.Addon != CSI || string(entry.Subject) != c.spec.User || string(entry.Role) != c.spec.Role {
 		return 0
 	}
 	id, _ := strconv.Atoi(text)
@@ -101,9 +103,9 @@ func coversVMs(path string) bool {
 	return path == "/" || path == "/vms" || strings.HasPrefix(path, "/pool/")
 }
 
-func (a *account) holdsWide() bool {
-	return slices.ContainsFunc(a.acls, func(e proxmox.ACL) bool {
-		return a.ownsACL(e) && string(e.Subject) == a.spec.User && coversVMs(string(e.Path))
+func (c *comparison) hasACLOnAllVMs() bool {
+	return slices.ContainsFunc(c.acls, func(e proxmox.ACL) bool {
+		return c.ownsACL(e) && string(e.Subject) == c.spec.User && coversVMs(string(e.Path))
 	})
 }
 
@@ -135,7 +137,7 @@ func (a *account) observeDisks(ctx context.Context, thorough bool) error {
 		case c.granted && !thorough && a.mark != nil && !slices.Contains(a.mark.Provisional, id):
 			c.role = mark.Worker
 		case !listing.Online(guest.Host):
-			c.unread = true
+			c.unreadable = true
 		case !guest.Container:
 			if err := a.readCandidate(ctx, guest, &c); err != nil {
 				return err
@@ -143,16 +145,16 @@ func (a *account) observeDisks(ctx context.Context, thorough bool) error {
 		}
 		candidates[id] = c
 	}
-	if err := a.spareHidden(ctx, candidates); err != nil {
+	if err := a.keepHiddenVMs(ctx, candidates); err != nil {
 		return err
 	}
-	a.disks = decideDisks(a.spec.Disks, a.holdsWide(), candidates)
+	a.disks = decideDisks(a.spec.Disks, a.hasACLOnAllVMs(), candidates)
 	return nil
 }
 
 func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *candidate) error {
 	config, err := a.api.VMConfig(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
-	if c.unread = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err); c.unread {
+	if c.unreadable = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err); c.unreadable {
 		return nil
 	}
 	c.role = mark.RoleIn(a.spec.nodeCluster(), config.Next, guest.ID)
@@ -162,8 +164,8 @@ func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *can
 	return err
 }
 
-// spareHidden leaves the ACL of a VM that the credentials could not see even if it were there.
-func (a *account) spareHidden(ctx context.Context, candidates map[int]candidate) error {
+// keepHiddenVMs leaves the ACL of a VM that the credentials could not see even if it were there.
+func (a *account) keepHiddenVMs(ctx context.Context, candidates map[int]candidate) error {
 	for id, c := range candidates {
 		if !c.unlisted {
 			continue
@@ -173,16 +175,16 @@ func (a *account) spareHidden(ctx context.Context, candidates map[int]candidate)
 			return err
 		}
 		if !held[vmPath(id)].Has("VM.Audit") {
-			candidates[id] = candidate{granted: true, unread: true}
+			candidates[id] = candidate{granted: true, unreadable: true}
 		}
 	}
 	return nil
 }
 
 // userPaths is where the user holds the role, apart from single VMs.
-func (a *account) userPaths() []string {
-	paths := a.paths()
-	if !a.disks.narrow {
+func (c *comparison) userPaths() []string {
+	paths := c.paths()
+	if !c.disks.perVM {
 		return paths
 	}
 	if slices.Contains(paths, "/") {

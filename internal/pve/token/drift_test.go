@@ -16,7 +16,7 @@ func TestDriftIsFoundAndRepaired(t *testing.T) {
 	// TOKEN is the current token's path, and ID its id.
 	cases := []struct {
 		calls    []string
-		finding  string
+		drift    string
 		reissues bool
 	}{
 		{[]string{"PUT " + role + " privs=VM.Audit,VM.Allocate"}, "also has VM.Allocate", false},
@@ -43,7 +43,7 @@ func TestDriftIsFoundAndRepaired(t *testing.T) {
 			if s.report == nil {
 				t.Fatalf("%s: the account is taken to be gone", c.calls)
 			}
-			expect.Contains(t, "the drift after "+c.calls[0], strings.Join(s.report.Drift, "; "), c.finding)
+			expect.Contains(t, "the drift after "+c.calls[0], strings.Join(s.report.Drift, "; "), c.drift)
 			expect.Equal(t, "the need for a token after "+c.calls[0], s.needsNewToken(), c.reissues)
 			s.apply(scopedCCM)
 			wantWorking(t, sim, true, s.issued())

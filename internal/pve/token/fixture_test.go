@@ -51,7 +51,7 @@ type state struct {
 	subject string
 
 	spec token.Spec
-	held token.Held
+	held token.Record
 	// report is the last refresh's. It is nil if there was no account.
 	report *token.Report
 }
@@ -75,12 +75,12 @@ func (s *state) refresh(ctx context.Context) (err error) {
 		return nil
 	}
 	if s.report, err = token.Read(ctx, s.api, s.spec, s.held); s.report != nil {
-		s.held = s.report.Held
+		s.held = s.report.Record
 	}
 	return err
 }
 
-// needsNewToken tells whether the last refresh found the state without a token that works.
+// needsNewToken reports whether the last refresh found the state without a token that works.
 func (s *state) needsNewToken() bool {
 	return s.held.Secret == "" || slices.Contains(s.report.Drift, token.TokenLost) || slices.Contains(s.report.Drift, token.TokenSuperseded)
 }
@@ -123,12 +123,12 @@ func (s *state) try(spec token.Spec, renewal token.Renewal) *inprocess.Result {
 		}
 		var change token.Change
 		if s.report == nil {
-			change.Held, err = token.Create(ctx, s.api, spec)
+			change.Record, err = token.Create(ctx, s.api, spec)
 		} else {
 			change, err = token.Update(ctx, s.api, spec, s.held, renewal)
 		}
 		if err == nil {
-			s.spec, s.held = spec, change.Held
+			s.spec, s.held = spec, change.Record
 		}
 		return err
 	})
@@ -177,7 +177,7 @@ func (s *state) tryDestroy() *inprocess.Result {
 			err = token.Delete(ctx, s.api, s.spec, s.held)
 		}
 		if err == nil {
-			s.held = token.Held{}
+			s.held = token.Record{}
 		}
 		return err
 	})

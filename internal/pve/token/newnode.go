@@ -9,9 +9,9 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// withoutDriver has the clients whose Proxmox showed no CSI user to grant a node to, since this run
+// noCSIUser has the clients whose Proxmox showed no CSI user to grant a node to, since this run
 // last wrote an account. It spares each further node the question. writing guards it.
-var withoutDriver = map[*proxmox.Client]bool{}
+var noCSIUser = map[*proxmox.Client]bool{}
 
 type grantScope struct {
 	api           *proxmox.Client
@@ -28,7 +28,7 @@ func GrantNewNode(ctx context.Context, api *proxmox.Client, cluster, pool string
 	asked, nodes := time.Now(), grantScope{api, cluster, pool}
 	writing.Lock()
 	defer writing.Unlock()
-	if withoutDriver[api] || lastRound[nodes].After(asked) {
+	if noCSIUser[api] || lastRound[nodes].After(asked) {
 		return nil
 	}
 	began := time.Now()
@@ -41,21 +41,21 @@ func GrantNewNode(ctx context.Context, api *proxmox.Client, cluster, pool string
 
 func grantNodes(ctx context.Context, api *proxmox.Client, cluster, pool string) error {
 	comments, err := api.UserComments(ctx)
-	withoutDriver[api] = err == nil
+	noCSIUser[api] = err == nil
 	errs := []error{err}
 	for user, comment := range comments {
 		m := parseMark(comment)
 		if m == nil || m.Addon != CSI || m.Unclaimed || m.Disks == OnAll {
 			continue
 		}
-		withoutDriver[api] = false
+		noCSIUser[api] = false
 		spec := m.spec(user)
 		if slices.Contains(m.Paths, "/pool/"+pool) {
 			spec.Pool = pool
 		}
 		if spec.nodeCluster() == cluster && !spec.Replication && (spec.Pool == "" || spec.Pool == pool) {
-			errs = append(errs, untilAnswered(func() error {
-				return (&account{api: api, spec: spec, held: Held{Owner: m.Owner}}).grantDisks(ctx)
+			errs = append(errs, retryIfReplyLost(func() error {
+				return newAccount(api, spec, Record{Owner: m.Owner}).grantDisks(ctx)
 			}))
 		}
 	}
@@ -66,15 +66,15 @@ func (a *account) grantDisks(ctx context.Context) error {
 	if err := a.observe(ctx); err != nil || a.mark == nil {
 		return err
 	}
-	if err := a.observeDisks(ctx, false); err != nil || !a.disks.narrow {
+	if err := a.observeDisks(ctx, false); err != nil || !a.disks.perVM {
 		return err
 	}
 	var steps []step
-	if m := a.openingMark(); m.String() != a.mark.String() {
+	if m := a.interimMark(); m.String() != a.mark.String() {
 		steps = append(steps, a.writeMark(m))
 	}
 	steps = append(steps, a.userGrantSteps()...)
-	// The first node of the second role narrows a default account. All else is for the token's own apply.
+	// The first node of the second role limits a default account to single VMs. All else is for the token's own apply.
 	for _, entry := range a.acls {
 		if a.spec.Disks == "" && a.ownsACL(entry) && string(entry.Subject) == a.spec.User && coversVMs(string(entry.Path)) {
 			steps = append(steps, a.revokeStep(entry, a.privileges()))

@@ -2,7 +2,6 @@ package token
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -18,18 +17,19 @@ type Report struct {
 	Drift      []string
 	// Retiring is what Retire would mend.
 	Retiring []string
-	// Held is what the state is to remember.
-	Held Held
+	// Record is what the state is to remember.
+	Record Record
 }
 
 // Read returns nil once nothing of the account is ours any more.
-func Read(ctx context.Context, api *proxmox.Client, spec Spec, held Held) (*Report, error) {
-	a := &account{api: api, spec: spec, held: held}
+func Read(ctx context.Context, api *proxmox.Client, spec Spec, record Record) (*Report, error) {
+	a := newAccount(api, spec, record)
 	if err := a.observe(ctx); err != nil {
 		return nil, err
 	}
 	privileges, roleExists := a.roles[spec.Role]
-	if a.user == nil && (!roleExists || !a.ownsRole()) || a.user != nil && !a.ownsUser() {
+	onlyRoleLeft := a.user == nil && roleExists && a.ownsRole()
+	if ours := a.user != nil && a.ownsUser(); !ours && !onlyRoleLeft {
 		return nil, nil
 	}
 	if grants := a.foreignGrants(); len(grants) > 0 {
@@ -39,21 +39,21 @@ func Read(ctx context.Context, api *proxmox.Client, spec Spec, held Held) (*Repo
 	if err := a.observeScope(ctx, false); err != nil {
 		return nil, err
 	}
-	report, renewal := &Report{Privileges: privileges, Held: a.held}, Keep
-	if a.refused {
+	report, renewal := &Report{Privileges: privileges, Record: a.record}, Keep
+	if a.tokenRejected {
 		renewal = Replace
 	}
-	if report.Drift = findings(a.steps(renewal)); !a.refused && a.superseded() {
+	if report.Drift = describeDrift(a.steps(renewal)); !a.tokenRejected && a.superseded() {
 		report.Drift = append(report.Drift, TokenSuperseded)
-	} else if !a.refused {
-		report.Retiring = findings(a.retireSteps(a.held))
+	} else if !a.tokenRejected {
+		report.Retiring = describeDrift(a.retireSteps(a.record))
 	}
 	return report, nil
 }
 
 func (a *account) steps(renewal Renewal) []step {
-	next := a.successor(renewal)
-	return slices.Concat(a.build(&next), a.tidy(next))
+	next := a.nextRecord(renewal)
+	return slices.Concat(a.additionSteps(&next), a.cleanupSteps(next))
 }
 
 // Privileges returns what the role is to have on this release.
@@ -62,8 +62,8 @@ func Privileges(ctx context.Context, api *proxmox.Client, scope Scope) ([]string
 	if err != nil {
 		return nil, err
 	}
-	a := &account{spec: Spec{Scope: scope}, roles: roles}
-	return a.privileges(), a.spec.checkOffered(a.offered())
+	a := &comparison{spec: Spec{Scope: scope}, roles: roles}
+	return a.privileges(), a.spec.checkPrivilegesExist(a.allPrivileges())
 }
 
 // CreateNeeds is what a create takes. It only warns of a name that is taken, because the same
@@ -73,9 +73,9 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 	if err != nil {
 		return nil, err
 	}
-	a := &account{api: api, spec: spec, held: Held{Owner: rand.Text()}, creating: true}
+	a := accountToCreate(api, spec)
 	a.roles = map[string][]string{"Administrator": roles["Administrator"]}
-	for _, p := range []*problem.Problem{spec.CheckExpiry(), a.checkRoom()} {
+	for _, p := range []*problem.Problem{spec.CheckExpiry(), a.checkMarkFits()} {
 		if p != nil {
 			return nil, p
 		}
@@ -94,9 +94,9 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 
 // CheckReplacement refuses a user or a role that will still be taken once the old account is
 // destroyed, since by then its token is revoked.
-func CheckReplacement(ctx context.Context, api *proxmox.Client, old Spec, held Held, spec Spec) error {
-	leaving := &account{api: api, spec: old, held: held}
-	next := &account{api: api, spec: spec, held: Held{Owner: rand.Text()}, creating: true}
+func CheckReplacement(ctx context.Context, api *proxmox.Client, old Spec, record Record, spec Spec) error {
+	leaving := newAccount(api, old, record)
+	next := accountToCreate(api, spec)
 	for _, a := range []*account{leaving, next} {
 		if err := a.observe(ctx); err != nil {
 			return err
@@ -106,10 +106,10 @@ func CheckReplacement(ctx context.Context, api *proxmox.Client, old Spec, held H
 		next.user, next.mark = nil, nil
 	}
 	// A role that others hold outlives the destroy, and only its own user takes it up again.
-	if spec.User == old.User || !leaving.roleIsLent() {
+	if spec.User == old.User || !leaving.roleUsedByOthers() {
 		delete(next.roles, old.Role)
 	}
-	next.takeUp()
+	next.adoptUnclaimed()
 	if p := next.checkOwnership(); p != nil {
 		return p
 	}
@@ -118,20 +118,20 @@ func CheckReplacement(ctx context.Context, api *proxmox.Client, old Spec, held H
 
 // AccountNeeds is the part of a create's needs that holds whatever the paths turn out to be.
 func AccountNeeds(spec Spec) []permission.Need {
-	a := &account{spec: spec}
+	a := newAccount(nil, spec, Record{})
 	return a.needsOf(slices.Concat(a.userSteps(), a.roleSteps()), false)
 }
 
 // UpdateNeeds is what an update takes, which is nothing when only the outputs change.
-func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held, renewal Renewal) ([]permission.Need, error) {
-	a := &account{api: api, spec: spec, held: held}
+func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, record Record, renewal Renewal) ([]permission.Need, error) {
+	a := newAccount(api, spec, record)
 	if err := a.observe(ctx); err != nil {
 		return nil, err
 	}
 	if err := a.observeScope(ctx, true); err != nil {
 		return nil, err
 	}
-	if p := a.checkRoom(); p != nil {
+	if p := a.checkMarkFits(); p != nil {
 		return nil, p
 	}
 	if len(a.disks.withdrawn) > 0 {
@@ -143,16 +143,16 @@ func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held,
 	if p := spec.CheckExpiry(); p != nil {
 		problem.Warn(ctx, p)
 	}
-	return a.needsOf(append(a.steps(renewal), a.retireSteps(a.held)...), true), nil
+	return a.needsOf(append(a.steps(renewal), a.retireSteps(a.record)...), true), nil
 }
 
 // DeleteNeeds is what a destroy takes.
-func DeleteNeeds(ctx context.Context, api *proxmox.Client, spec Spec, held Held) ([]permission.Need, error) {
-	a := &account{api: api, spec: spec, held: held}
+func DeleteNeeds(ctx context.Context, api *proxmox.Client, spec Spec, record Record) ([]permission.Need, error) {
+	a := newAccount(api, spec, record)
 	if err := a.observe(ctx); err != nil {
 		return nil, err
 	}
-	return a.needsOf(a.removal(ctx), false), nil
+	return a.needsOf(a.removalSteps(ctx), false), nil
 }
 
 func (a *account) needsOf(steps []step, verified bool) []permission.Need {
@@ -170,16 +170,30 @@ func (a *account) needsOf(steps []step, verified bool) []permission.Need {
 }
 
 // Import finds the account that a user's mark describes. No secret can be read back.
-func Import(ctx context.Context, api *proxmox.Client, addon Addon, user string) (Spec, Held, error) {
-	a := &account{api: api, spec: Spec{Scope: Scope{Addon: addon}, User: user}}
+func Import(ctx context.Context, api *proxmox.Client, addon Addon, user string) (Spec, Record, error) {
+	a := newAccount(api, Spec{Scope: Scope{Addon: addon}, User: user}, Record{})
 	if err := a.observe(ctx); err != nil {
-		return Spec{}, Held{}, err
+		return Spec{}, Record{}, err
 	}
 	if a.mark == nil || a.mark.Addon != addon || a.mark.Role == "" {
-		return Spec{}, Held{}, problem.New("The user "+user+" cannot be imported",
+		return Spec{}, Record{}, problem.New("The user "+user+" cannot be imported",
 			"Only a user that a pve_%s_token made can be, and there is none of that name. Let the resource make its own user.", addon)
 	}
-	a.spec, a.held.Owner = a.mark.spec(user), a.mark.Owner
-	a.held.Token = a.newestToken()
-	return a.spec, a.held, nil
+	a.spec, a.record.Owner = a.mark.spec(user), a.mark.Owner
+	a.record.Token = a.newestToken()
+	return a.spec, a.record, nil
+}
+
+// Exists reports whether this Proxmox has a user with the record's owner or token, and whether it has
+// anything that a refresh would keep in the state.
+func Exists(ctx context.Context, api *proxmox.Client, spec Spec, record Record) (own, found bool, err error) {
+	a := newAccount(api, spec, record)
+	if err := a.observe(ctx); err != nil {
+		return false, false, err
+	}
+	if a.user != nil && a.ownsUser() {
+		return record.Owner != "" || !a.tokenRejected, true, nil
+	}
+	report, err := Read(ctx, api, spec, record)
+	return false, report != nil, err
 }

@@ -9,24 +9,24 @@ import (
 )
 
 // Delete removes what is ours, and keeps what would take someone else's token or ACL with it.
-func Delete(ctx context.Context, api *proxmox.Client, spec Spec, held Held) error {
+func Delete(ctx context.Context, api *proxmox.Client, spec Spec, record Record) error {
 	writing.Lock()
 	defer writing.Unlock()
-	return (&account{api: api, spec: spec, held: held}).remove(ctx)
+	return newAccount(api, spec, record).remove(ctx)
 }
 
 func (a *account) remove(ctx context.Context) error {
-	return untilAnswered(func() error {
+	return retryIfReplyLost(func() error {
 		if err := a.observe(ctx); err != nil {
 			return err
 		}
-		return runAll(ctx, a.removal(ctx))
+		return runAll(ctx, a.removalSteps(ctx))
 	})
 }
 
-// removal begins with the tokens, since a CCM that can log in but sees no VM deletes Nodes, and
+// removalSteps begins with the tokens, since a CCM that can log in but sees no VM deletes Nodes, and
 // ends with the user, whose mark is the proof for the rest.
-func (a *account) removal(ctx context.Context) (steps []step) {
+func (a *account) removalSteps(ctx context.Context) (steps []step) {
 	if a.user != nil && !a.ownsUser() {
 		return nil
 	}
@@ -35,15 +35,15 @@ func (a *account) removal(ctx context.Context) (steps []step) {
 	}
 	privileges, roleExists := a.roles[a.spec.Role]
 	ownRole := roleExists && a.ownsRole()
-	keepRole := ownRole && a.roleIsLent()
+	keepRole := ownRole && a.roleUsedByOthers()
 	if ownRole && !keepRole {
-		steps = append(steps, step{needs: overRole, run: func(ctx context.Context) error { return a.api.DeleteRole(ctx, a.spec.Role) }})
+		steps = append(steps, step{needs: toChangeRole, run: func(ctx context.Context) error { return a.api.DeleteRole(ctx, a.spec.Role) }})
 	}
 	if a.user == nil {
 		return steps
 	}
 	if !keepRole && len(a.foreignGrants()) == 0 && len(a.ownTokens()) == len(a.tokens()) {
-		return append(steps, step{needs: a.overRealm(), run: func(ctx context.Context) error { return a.api.DeleteUser(ctx, a.spec.User) }})
+		return append(steps, step{needs: a.toAllocateUser(), run: func(ctx context.Context) error { return a.api.DeleteUser(ctx, a.spec.User) }})
 	}
 
 	released, kept := a.markWith(nil, true), "The user "+a.spec.User

@@ -12,10 +12,10 @@ import (
 
 // step is one write. Drift, the permission check and the apply all come from the same steps.
 type step struct {
-	// finding says what is amiss.
-	finding string
-	needs   []permission.Need
-	run     func(context.Context) error
+	// drift says what differs.
+	drift string
+	needs []permission.Need
+	run   func(context.Context) error
 }
 
 func runAll(ctx context.Context, steps []step) error {
@@ -27,46 +27,41 @@ func runAll(ctx context.Context, steps []step) error {
 	return nil
 }
 
-// findings lists what is amiss, in order.
-func findings(steps []step) (all []string) {
+// describeDrift lists what differs, sorted.
+func describeDrift(steps []step) (all []string) {
 	for _, s := range steps {
-		all = append(all, s.finding)
+		all = append(all, s.drift)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
 var (
-	overUser = []permission.Need{permission.ChangeUser.Here()}
-	overRole = []permission.Need{permission.ChangeRole.Here()}
+	toChangeUser = []permission.Need{permission.ChangeUser.Here()}
+	toChangeRole = []permission.Need{permission.ChangeRole.Here()}
 )
 
-func (a *account) overRealm() []permission.Need {
-	return []permission.Need{permission.AllocateUser.On("/access/realm/" + a.spec.realm()), permission.ChangeUser.Here()}
+func (c *comparison) toAllocateUser() []permission.Need {
+	return []permission.Need{permission.AllocateUser.On("/access/realm/" + c.spec.realm()), permission.ChangeUser.Here()}
 }
 
-// markWith names paths, and the role.
-func (a *account) markWith(paths []string, unclaimed bool) userMark {
+// markWith returns the mark that records these paths.
+func (c *comparison) markWith(paths []string, unclaimed bool) userMark {
 	return userMark{
-		Addon: a.spec.Addon, Cluster: a.spec.Cluster, Owner: a.held.Owner, Role: a.spec.Role, Paths: paths,
-		NodeCluster: a.spec.NodeCluster, Disks: a.spec.Disks, Provisional: a.disks.provisional, Unclaimed: unclaimed,
+		Addon: c.spec.Addon, Cluster: c.spec.Cluster, Owner: c.record.Owner, Role: c.spec.Role, Paths: paths,
+		NodeCluster: c.spec.NodeCluster, Disks: c.spec.Disks, Provisional: c.disks.provisional, Unclaimed: unclaimed,
 	}
 }
 
-// openingMark covers both what was granted and what is about to be.
-func (a *account) openingMark() userMark {
-	return a.markWith(slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.grantedPaths(), a.paths())))), a.creating)
+// interimMark covers both what was granted and what is about to be.
+func (c *comparison) interimMark() userMark {
+	return c.markWith(slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.grantedPaths(), c.paths())))), c.creating)
 }
 
 func (a *account) writeMark(m userMark) step {
-	return step{"the user's comment does not record what it is granted", overUser, func(ctx context.Context) error {
+	return step{"the user's comment does not record what it is granted", toChangeUser, func(ctx context.Context) error {
 		return a.api.CommentUser(ctx, a.spec.User, m.String())
 	}}
-}
-
-// prepare is all that comes before a token is issued.
-func (a *account) prepare() []step {
-	return slices.Concat(a.userSteps(), a.roleSteps(), a.userGrantSteps())
 }
 
 func (a *account) userGrantSteps() []step {
@@ -74,9 +69,9 @@ func (a *account) userGrantSteps() []step {
 }
 
 func (a *account) userSteps() (steps []step) {
-	m := a.openingMark()
+	m := a.interimMark()
 	if a.user == nil {
-		return []step{{"the user is gone", a.overRealm(), func(ctx context.Context) error {
+		return []step{{"the user is gone", a.toAllocateUser(), func(ctx context.Context) error {
 			return a.api.CreateUser(ctx, a.spec.User, m.String())
 		}}}
 	}
@@ -84,7 +79,7 @@ func (a *account) userSteps() (steps []step) {
 		steps = append(steps, a.writeMark(m))
 	}
 	if !a.user.Enable || a.user.Expire != 0 {
-		steps = append(steps, step{"the user is disabled or has an expiry", overUser, func(ctx context.Context) error {
+		steps = append(steps, step{"the user is disabled or has an expiry", toChangeUser, func(ctx context.Context) error {
 			return a.api.EnableUser(ctx, a.spec.User)
 		}})
 	}
@@ -94,7 +89,7 @@ func (a *account) userSteps() (steps []step) {
 func (a *account) roleSteps() []step {
 	found, exists := a.roles[a.spec.Role]
 	if !exists {
-		return []step{{"the role is gone", overRole, a.createRole}}
+		return []step{{"the role is gone", toChangeRole, a.createRole}}
 	}
 	var differences []string
 	if missing := without(a.privileges(), found); len(missing) > 0 {
@@ -106,7 +101,7 @@ func (a *account) roleSteps() []step {
 	if differences == nil {
 		return nil
 	}
-	return []step{{"the role " + strings.Join(differences, " and "), overRole, func(ctx context.Context) error {
+	return []step{{"the role " + strings.Join(differences, " and "), toChangeRole, func(ctx context.Context) error {
 		return a.api.UpdateRole(ctx, a.spec.Role, a.privileges())
 	}}}
 }
@@ -117,7 +112,7 @@ func (a *account) createRole(ctx context.Context) error {
 	if !proxmox.Says(err, "already exists") {
 		return err
 	}
-	m := a.openingMark()
+	m := a.interimMark()
 	m.Role = ""
 	return errors.Join(a.foreignRole(), a.writeMark(m).run(ctx))
 }
@@ -148,23 +143,23 @@ func (a *account) revokeStep(entry proxmox.ACL, privileges []string) step {
 	}
 }
 
-func (a *account) wantsACL(entry proxmox.ACL) bool {
-	if string(entry.Subject) != a.spec.User {
-		return slices.Contains(a.keptPaths(), string(entry.Path))
+func (c *comparison) wantsACL(entry proxmox.ACL) bool {
+	if string(entry.Subject) != c.spec.User {
+		return slices.Contains(c.keptPaths(), string(entry.Path))
 	}
-	return !a.disks.narrow && slices.Contains(a.formerPools, string(entry.Path)) ||
-		slices.Contains(a.userPaths(), string(entry.Path)) || slices.Contains(a.disks.vms, a.grantedVM(entry))
+	return !c.disks.perVM && slices.Contains(c.formerPools, string(entry.Path)) ||
+		slices.Contains(c.userPaths(), string(entry.Path)) || slices.Contains(c.disks.vms, c.grantedVM(entry))
 }
 
-// tidy takes away what is no longer wanted, once what is wanted works: tokens before ACLs.
-func (a *account) tidy(next Held) []step {
-	steps, kept := a.sweepSteps(next)
+// cleanupSteps takes away what is no longer wanted, once what is wanted works: tokens before ACLs.
+func (a *account) cleanupSteps(next Record) []step {
+	steps, kept := a.unusedTokenSteps(next)
 	for _, entry := range a.acls {
 		if a.ownsACL(entry) && !a.wantsACL(entry) && slices.Contains(kept, string(entry.Subject)) {
 			steps = append(steps, a.revokeStep(entry, a.privileges()))
 		}
 	}
-	if final := a.markWith(a.keptPaths(), false); final.String() != a.openingMark().String() {
+	if final := a.markWith(a.keptPaths(), false); final.String() != a.interimMark().String() {
 		steps = append(steps, a.writeMark(final))
 	}
 	return steps

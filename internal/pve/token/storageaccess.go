@@ -43,7 +43,7 @@ func MissingStorages(ctx context.Context, api *proxmox.Client, names []string) (
 	return missing
 }
 
-// SeesAllDisks tells whether a listing of the storage shows this caller every guest's disks.
+// SeesAllDisks reports whether a listing of the storage shows this caller every guest's disks.
 func SeesAllDisks(ctx context.Context, api *proxmox.Client, storage string) bool {
 	return hasStoragePrivilege(ctx, api, storage, "Datastore.Allocate")
 }

@@ -33,7 +33,7 @@ func (a *account) poolMembers(ctx context.Context) (vmIDs []int, err error) {
 
 // verify logs in as the add-on will. Proxmox filters listings silently, and the add-ons take a VM
 // that they cannot see for one that is gone.
-func (a *account) verify(ctx context.Context, next Held, members []int) error {
+func (a *account) verify(ctx context.Context, next Record, members []int) error {
 	id := a.spec.TokenID(next.Token)
 	addon, err := a.api.WithToken(id, next.Secret)
 	if err != nil {
@@ -59,7 +59,7 @@ func (a *account) verify(ctx context.Context, next Held, members []int) error {
 		return err
 	}
 	for _, vmID := range members {
-		if _, seen := listing.Guests[vmID]; !seen && slices.Contains(still, vmID) && (!a.disks.narrow || slices.Contains(a.disks.vms, vmID)) {
+		if _, seen := listing.Guests[vmID]; !seen && slices.Contains(still, vmID) && (!a.disks.perVM || slices.Contains(a.disks.vms, vmID)) {
 			lacks = append(lacks, fmt.Sprintf("does not see VM %d", vmID))
 		}
 	}
@@ -71,8 +71,8 @@ func (a *account) verify(ctx context.Context, next Held, members []int) error {
 	return a.verifyStorages(listing)
 }
 
-func (a *account) verifyStorages(listing *proxmox.Listing) error {
-	for _, name := range a.spec.Storages {
+func (c *comparison) verifyStorages(listing *proxmox.Listing) error {
+	for _, name := range c.spec.Storages {
 		attribute := fmt.Sprintf("storages[%q]", name)
 		if storage, seen := listing.Storage(name, ""); !seen {
 			return problem.At(attribute, "The storage "+name+" does not exist",

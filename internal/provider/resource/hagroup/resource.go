@@ -89,6 +89,6 @@ func (r *groupResource) Locate(ctx context.Context, stored lifecycle.Stored) (pr
 	var m model
 	stored.Get(ctx, &m)
 	record := kit.LoadPrivate[ha.Record](ctx, stored.Private, recordKey, stored.Diags)
-	found, err := ha.Held(ctx, r.API, m.Name.ValueString(), record.Claim)
+	found, err := ha.Exists(ctx, r.API, m.Name.ValueString(), record.Claim)
 	return found && record.Claim != "", found, err
 }

@@ -25,10 +25,10 @@ func (r *tokenResource) secret(ctx context.Context, m, prior *model) addonsecret
 
 // handOver moves the add-on to the token in m, and only then retires the earlier ones. Trouble in
 // the cluster is no error, since that would keep Terraform from applying what mends it.
-func (r *tokenResource) handOver(ctx context.Context, m, prior *model, change token.Change) (token.Held, error) {
+func (r *tokenResource) handOver(ctx context.Context, m, prior *model, change token.Change) (token.Record, error) {
 	found, err := r.secret(ctx, m, prior).Write(ctx, len(change.Retiring) > 0)
 	if len(change.Retiring) == 0 {
-		return change.Held, nil
+		return change.Record, nil
 	}
 	if m.confirmed() {
 		err = nil
@@ -36,13 +36,13 @@ func (r *tokenResource) handOver(ctx context.Context, m, prior *model, change to
 		err = found.AwaitRestart(ctx)
 	}
 	if err == nil {
-		return token.Retire(ctx, r.API, m.spec(r.addon), change.Held)
+		return token.Retire(ctx, r.API, m.spec(r.addon), change.Record)
 	}
 	m.warnOfEarlierTokens(ctx, change.Retiring, err)
 	if m.Drift.IsUnknown() {
 		m.Drift = kit.StringList(change.Retiring)
 	}
-	return change.Held, nil
+	return change.Record, nil
 }
 
 // confirmed tells that the user has set token_in_use to the current token.

@@ -19,7 +19,7 @@ import (
 func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	var (
 		prior *model
-		held  token.Held
+		held  token.Record
 	)
 	if !req.State.Raw.IsNull() {
 		prior = r.load(ctx, req.State, &resp.Diagnostics)
@@ -67,7 +67,7 @@ func (r *tokenResource) mayCheck(diags *diag.Diagnostics) bool {
 }
 
 // plan fills in what only Proxmox can tell, and checks the token if it changes.
-func (r *tokenResource) plan(ctx context.Context, m, config, prior *model, held token.Held, changes bool) error {
+func (r *tokenResource) plan(ctx context.Context, m, config, prior *model, held token.Record, changes bool) error {
 	if err := r.planPrivileges(ctx, m); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (r *tokenResource) planPrivileges(ctx context.Context, m *model) error {
 }
 
 // checkPrivileges leaves what depends on an unknown name or path to the plan that is made again at apply.
-func (r *tokenResource) checkPrivileges(ctx context.Context, m, prior *model, held token.Held, renewal token.Renewal) error {
+func (r *tokenResource) checkPrivileges(ctx context.Context, m, prior *model, held token.Record, renewal token.Renewal) error {
 	var (
 		needs []permission.Need
 		err   error
@@ -154,7 +154,7 @@ func (r *tokenResource) checkPrivileges(ctx context.Context, m, prior *model, he
 }
 
 // checkReplacement can judge only the names that are known.
-func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagnostics, m, prior *model, held token.Held) {
+func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagnostics, m, prior *model, held token.Record) {
 	old, spec := prior.spec(r.addon), m.spec(r.addon)
 	if m.UserID.IsUnknown() {
 		spec.User = old.User
@@ -164,7 +164,7 @@ func (r *tokenResource) checkReplacement(ctx context.Context, diags *diag.Diagno
 	}
 }
 
-func (r *tokenResource) checkDestroyPrivileges(ctx context.Context, diags *diag.Diagnostics, prior *model, held token.Held) {
+func (r *tokenResource) checkDestroyPrivileges(ctx context.Context, diags *diag.Diagnostics, prior *model, held token.Record) {
 	if !r.mayCheck(diags) {
 		return
 	}

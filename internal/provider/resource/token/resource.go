@@ -69,7 +69,7 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 		resp.State.RemoveResource(ctx)
 	default:
 		m.Privileges, m.Drift = kit.StringSet(report.Privileges), kit.StringList(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
-		kit.SavePrivate(ctx, resp.Private, heldKey, report.Held, &resp.Diagnostics)
+		kit.SavePrivate(ctx, resp.Private, heldKey, report.Record, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.schemaPart(m))...)
 	}
 }
@@ -81,7 +81,7 @@ func (r *tokenResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		return
 	}
 	change, err := token.Update(ctx, r.API, m.spec(r.addon), before, m.renewal(prior))
-	held := change.Held
+	held := change.Record
 	// A new secret belongs in the state, whatever failed afterwards.
 	if unchanged := held == before || before.Owner == "" && held.Token == before.Token; err == nil || !unchanged {
 		if r.setToken(ctx, m, held); err == nil {
@@ -128,8 +128,8 @@ func (r *tokenResource) ImportState(ctx context.Context, req resource.ImportStat
 
 const heldKey = "held"
 
-func loadHeld(ctx context.Context, state kit.PrivateState, m *model, diags *diag.Diagnostics) token.Held {
-	held := kit.LoadPrivate[token.Held](ctx, state, heldKey, diags)
+func loadHeld(ctx context.Context, state kit.PrivateState, m *model, diags *diag.Diagnostics) token.Record {
+	held := kit.LoadPrivate[token.Record](ctx, state, heldKey, diags)
 	if held.Owner == "" {
 		_, held.Token, _ = strings.Cut(m.TokenID.ValueString(), "!")
 	}
@@ -137,7 +137,7 @@ func loadHeld(ctx context.Context, state kit.PrivateState, m *model, diags *diag
 	return held
 }
 
-func (r *tokenResource) setToken(ctx context.Context, m *model, held token.Held) {
+func (r *tokenResource) setToken(ctx context.Context, m *model, held token.Record) {
 	m.TokenID, m.TokenSecret = types.StringValue(m.spec(r.addon).TokenID(held.Token)), types.StringValue(held.Secret)
 	m.render(ctx, r.addon)
 }
@@ -149,5 +149,5 @@ func (m *model) title() string {
 // Locate goes by the owner in the user's mark.
 func (r *tokenResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
 	m := r.load(ctx, stored.State, stored.Diags)
-	return token.Holds(ctx, r.API, m.spec(r.addon), loadHeld(ctx, stored.Private, m, stored.Diags))
+	return token.Exists(ctx, r.API, m.spec(r.addon), loadHeld(ctx, stored.Private, m, stored.Diags))
 }

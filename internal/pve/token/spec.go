@@ -1,4 +1,8 @@
 // Package token keeps an add-on's role, user, token and ACLs in Proxmox as they are wanted.
+//
+// Every operation reads them (observe.go), tells which are ours (ownership.go, mark.go), and lists the writes
+// that would remove the differences (steps.go, tokens.go, rotation.go, disks.go). plan.go reports those
+// steps as drift and as needed privileges. apply.go and remove.go carry them out.
 package token
 
 import (
@@ -25,8 +29,8 @@ type Spec struct {
 	Grace *time.Duration
 }
 
-// Held is what a state remembers. Its zero value is an account that is yet to be made.
-type Held struct {
+// Record is what the private state remembers, under these field names. Its zero value is an account that is yet to be made.
+type Record struct {
 	// Owner is random, and tells this state's account from another's of the same name.
 	Owner string
 	// Token and Previous are names, without the user.
@@ -65,14 +69,14 @@ func (s Spec) realm() string { return s.User[strings.LastIndex(s.User, "@")+1:] 
 
 // CheckExpiry refuses a token that would be born expired.
 func (s Spec) CheckExpiry() *problem.Problem {
-	if !past(proxmox.Int(s.Expire)) {
+	if !expired(proxmox.Int(s.Expire)) {
 		return nil
 	}
 	return problem.At("expires_at", "The token of "+s.User+" is past its expiry",
 		"expires_at is %s, so no token would work. Set a later time, or remove it.", time.Unix(s.Expire, 0).UTC().Format(time.RFC3339))
 }
 
-func (s Spec) checkOffered(offered []string) error {
+func (s Spec) checkPrivilegesExist(offered []string) error {
 	if unknown := without(s.Extra, offered); len(unknown) > 0 {
 		return problem.At("extra_privileges", "Proxmox has no such privilege",
 			"This release does not know %s. VM.Monitor exists only in Proxmox 8, and VM.GuestAgent.* only in 9. Choose from: %s.",
@@ -81,7 +85,7 @@ func (s Spec) checkOffered(offered []string) error {
 	return nil
 }
 
-func past(expire proxmox.Int) bool { return expire != 0 && int64(expire) <= time.Now().Unix() }
+func expired(expire proxmox.Int) bool { return expire != 0 && int64(expire) <= time.Now().Unix() }
 
 func without(list, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(others, s) })

@@ -11,10 +11,10 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// survey is a change with all that Proxmox says about it.
-type survey struct {
+// reconciler is a change with all that Proxmox says about it.
+type reconciler struct {
 	Change
-	*found
+	*entries
 	api     *proxmox.Client
 	listing *proxmox.Listing
 	// hosts are the allowed ones that exist.
@@ -33,45 +33,45 @@ type vm struct {
 	role     mark.Role
 }
 
-func look(ctx context.Context, api *proxmox.Client, c Change) (*survey, error) {
-	s := &survey{Change: c, api: api, vms: make([]vm, len(c.Want.VMs))}
-	err := s.refresh(ctx)
+func observe(ctx context.Context, api *proxmox.Client, c Change) (*reconciler, error) {
+	r := &reconciler{Change: c, api: api, vms: make([]vm, len(c.Want.VMs))}
+	err := r.refresh(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if s.listing, err = api.Listing(ctx); err != nil {
+	if r.listing, err = api.Listing(ctx); err != nil {
 		return nil, err
 	}
-	for _, host := range s.listing.Hosts {
+	for _, host := range r.listing.Hosts {
 		if len(c.Want.Hosts) == 0 || slices.Contains(c.Want.Hosts, host.Name) {
-			s.hosts = append(s.hosts, host.Name)
+			r.hosts = append(r.hosts, host.Name)
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i, id := range c.Want.VMs {
-		guest := s.listing.Guests[id]
-		s.vms[i] = vm{VM: proxmox.VM{Host: guest.Host, ID: id}, container: guest.Container}
-		if !guest.Container && s.listing.Online(guest.Host) {
-			group.Go(func() error { return s.vms[i].read(ctx, api) })
+		guest := r.listing.Guests[id]
+		r.vms[i] = vm{VM: proxmox.VM{Host: guest.Host, ID: id}, container: guest.Container}
+		if !guest.Container && r.listing.Online(guest.Host) {
+			group.Go(func() error { return r.vms[i].read(ctx, api) })
 		}
 	}
-	return s, group.Wait()
+	return r, group.Wait()
 }
 
 // refresh reads the HA configuration. A create looks for what any earlier one has left.
-func (s *survey) refresh(ctx context.Context) (err error) {
-	claim := s.Record.Claim
-	if s.Before == nil {
+func (r *reconciler) refresh(ctx context.Context) (err error) {
+	claim := r.Record.Claim
+	if r.Before == nil {
 		claim = ""
 	}
-	f, err := find(ctx, s.api, s.Want.Name, claim)
+	e, err := findEntries(ctx, r.api, r.Want.Name, claim)
 	if err != nil {
 		return err
 	}
 	// Terraform drops the private state, and the claim with it, when the provider dies in an update.
-	if s.found = f; s.Before != nil && claim == "" {
-		s.Record.Claim = cmp.Or(f.claim(), mark.NewClaim())
+	if r.entries = e; r.Before != nil && claim == "" {
+		r.Record.Claim = cmp.Or(e.claim(), mark.NewClaim())
 	}
 	return nil
 }
@@ -88,25 +88,25 @@ func (v *vm) read(ctx context.Context, api *proxmox.Client) error {
 	return nil
 }
 
-// joins tells whether the VM is yet to be put under HA.
-func (s *survey) joins(id int) bool {
-	_, member := s.services[id]
+// isJoining reports whether the VM is yet to be put under HA.
+func (r *reconciler) isJoining(id int) bool {
+	_, member := r.services[id]
 	return !member
 }
 
-func (s *survey) locations() map[int]string {
+func (r *reconciler) locations() map[int]string {
 	at := map[int]string{}
-	for _, v := range s.vms {
+	for _, v := range r.vms {
 		at[v.ID] = v.Host
 	}
 	return at
 }
 
-func (s *survey) record() Record {
-	record := Record{Claim: s.Record.Claim, Members: map[int]Identity{}}
-	for _, v := range s.vms {
+func (r *reconciler) record() Record {
+	record := Record{Claim: r.Record.Claim, Members: map[int]Identity{}}
+	for _, v := range r.vms {
 		if record.Members[v.ID] = v.Identity; v.settings == nil {
-			record.Members[v.ID] = s.Record.Members[v.ID]
+			record.Members[v.ID] = r.Record.Members[v.ID]
 		}
 	}
 	return record

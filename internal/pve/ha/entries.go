@@ -10,27 +10,27 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// found is the HA configuration, parted into one group's and everybody else's.
-type found struct {
+// entries is the HA configuration, split into one group's and everybody else's.
+type entries struct {
 	config   *proxmox.HAConfig
 	services map[int]proxmox.HAService
 	// placements are each VM's group or node-affinity rule.
-	placements map[int]proxmox.HARule
-	apart      *proxmox.HARule
-	foreign    []proxmox.HARule
+	placements   map[int]proxmox.HARule
+	antiAffinity *proxmox.HARule
+	foreign      []proxmox.HARule
 }
 
-// find takes as the group's what carries its name and the claim, or any claim if that is empty.
-func find(ctx context.Context, api *proxmox.Client, name, claim string) (*found, error) {
+// findEntries takes as the group's what carries its name and the claim, or any claim if that is empty.
+func findEntries(ctx context.Context, api *proxmox.Client, name, claim string) (*entries, error) {
 	config, err := api.HAConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	owns := func(m entryMark) bool { return m.group == name && (claim == "" || m.claim == claim) }
-	f := &found{config: config, services: map[int]proxmox.HAService{}, placements: map[int]proxmox.HARule{}}
+	e := &entries{config: config, services: map[int]proxmox.HAService{}, placements: map[int]proxmox.HARule{}}
 	for sid, service := range config.Services {
 		if id, err := strconv.Atoi(strings.TrimPrefix(sid, "vm:")); err == nil && owns(parseMark(service.Comment)) {
-			f.services[id] = service
+			e.services[id] = service
 		}
 	}
 	for _, rule := range config.Rules {
@@ -39,22 +39,22 @@ func find(ctx context.Context, api *proxmox.Client, name, claim string) (*found,
 		named := strings.TrimPrefix(rule.Name, "ha-group-") == ruleName(name, m.vm) || rule.Name == ruleName(name, m.vm)
 		switch {
 		case !owns(m) || !named:
-			f.foreign = append(f.foreign, rule)
+			e.foreign = append(e.foreign, rule)
 		case m.vm == 0:
-			f.apart = &rule
+			e.antiAffinity = &rule
 		default:
-			f.placements[m.vm] = rule
+			e.placements[m.vm] = rule
 		}
 	}
-	return f, nil
+	return e, nil
 }
 
 // claim is that of the group's first entry, or empty.
-func (f *found) claim() string {
-	if ids := f.members(); len(ids) > 0 {
-		return parseMark(f.services[ids[0]].Comment).claim
+func (e *entries) claim() string {
+	if ids := e.members(); len(ids) > 0 {
+		return parseMark(e.services[ids[0]].Comment).claim
 	}
-	if rules := f.rules(); len(rules) > 0 {
+	if rules := e.rules(); len(rules) > 0 {
 		return parseMark(rules[0].Comment).claim
 	}
 	return ""
@@ -68,29 +68,29 @@ func ruleName(group string, vm int) string {
 	return group + "-" + strconv.Itoa(vm)
 }
 
-func (f *found) members() []int { return slices.Sorted(maps.Keys(f.services)) }
+func (e *entries) members() []int { return slices.Sorted(maps.Keys(e.services)) }
 
-func (f *found) placement(id int) *proxmox.HARule {
-	if rule, ok := f.placements[id]; ok {
+func (e *entries) placement(id int) *proxmox.HARule {
+	if rule, ok := e.placements[id]; ok {
 		return &rule
 	}
 	return nil
 }
 
-func (f *found) rules() []proxmox.HARule {
+func (e *entries) rules() []proxmox.HARule {
 	var rules []proxmox.HARule
-	for _, id := range slices.Sorted(maps.Keys(f.placements)) {
-		rules = append(rules, f.placements[id])
+	for _, id := range slices.Sorted(maps.Keys(e.placements)) {
+		rules = append(rules, e.placements[id])
 	}
-	if f.apart != nil {
-		rules = append(rules, *f.apart)
+	if e.antiAffinity != nil {
+		rules = append(rules, *e.antiAffinity)
 	}
 	return rules
 }
 
 // foreignRules returns others' rules that name a VM. A group is named by its members instead.
-func (f *found) foreignRules(id int) []proxmox.HARule {
-	return slices.DeleteFunc(slices.Clone(f.foreign), func(r proxmox.HARule) bool {
+func (e *entries) foreignRules(id int) []proxmox.HARule {
+	return slices.DeleteFunc(slices.Clone(e.foreign), func(r proxmox.HARule) bool {
 		return r.Kind == proxmox.HAGroup || !slices.Contains(r.Services, proxmox.HAServiceID(id))
 	})
 }
@@ -103,17 +103,17 @@ type Group struct {
 	Record Record
 }
 
-// describe corrects a spec by what is found. Where the VMs differ, it shows one that departs from the spec.
-func (f *found) describe(spec Spec, record Record) *Group {
+// asGroup returns the spec with the settings that were found. Where the VMs differ, it shows one that departs from the spec.
+func (e *entries) asGroup(spec Spec, record Record) *Group {
 	g := &Group{Spec: spec, Orders: map[int][]string{}, Record: record}
-	g.VMs = f.members()
+	g.VMs = e.members()
 	for _, id := range g.VMs {
-		service := f.services[id]
-		placement, placed := f.placements[id]
+		service := e.services[id]
+		placement, placed := e.placements[id]
 		if placed {
 			g.Orders[id] = byPriority(placement.Priorities)
 		}
-		if f.config.UsesGroups {
+		if e.config.UsesGroups {
 			service.Failback = placed && placement.Failback || !placed && spec.Failback
 		}
 		if service.Failback != spec.Failback {
@@ -131,9 +131,15 @@ func (f *found) describe(spec Spec, record Record) *Group {
 
 // Read refreshes a group. One whose VMs have all left HA is a group without members.
 func Read(ctx context.Context, api *proxmox.Client, spec Spec, record Record) (*Group, error) {
-	f, err := find(ctx, api, spec.Name, record.Claim)
+	e, err := findEntries(ctx, api, spec.Name, record.Claim)
 	if err != nil {
 		return nil, err
 	}
-	return f.describe(spec, record), nil
+	return e.asGroup(spec, record), nil
+}
+
+// Exists reports whether anything here has the group's mark, with this claim unless that is empty.
+func Exists(ctx context.Context, api *proxmox.Client, name, claim string) (bool, error) {
+	e, err := findEntries(ctx, api, name, claim)
+	return err == nil && (len(e.services)+len(e.placements) > 0 || e.antiAffinity != nil), err
 }

@@ -28,7 +28,7 @@ func (a *account) observeFormerPools(ctx context.Context, thorough bool) error {
 			continue
 		}
 		if thorough {
-			if inUse, err := a.holdsNodes(ctx, pool); err != nil {
+			if inUse, err := a.poolHasNodes(ctx, pool); err != nil {
 				return err
 			} else if !inUse {
 				continue
@@ -39,14 +39,14 @@ func (a *account) observeFormerPools(ctx context.Context, thorough bool) error {
 	return nil
 }
 
-func (a *account) holdsNodes(ctx context.Context, pool string) (bool, error) {
+func (a *account) poolHasNodes(ctx context.Context, pool string) (bool, error) {
 	listing, err := a.api.Listing(ctx)
 	if err != nil {
 		return false, err
 	}
 	for _, guest := range slices.DeleteFunc(listing.GuestsByID(), func(g proxmox.Guest) bool { return g.Pool != pool || g.Container || g.Template }) {
 		var c candidate
-		if err := a.readCandidate(ctx, guest, &c); err != nil || c.unread || c.role != "" {
+		if err := a.readCandidate(ctx, guest, &c); err != nil || c.unreadable || c.role != "" {
 			return true, err
 		}
 	}
@@ -54,6 +54,6 @@ func (a *account) holdsNodes(ctx context.Context, pool string) (bool, error) {
 }
 
 // keptPaths is every path on which a token is to have an ACL.
-func (a *account) keptPaths() []string {
-	return slices.Sorted(slices.Values(slices.Concat(a.paths(), a.formerPools)))
+func (c *comparison) keptPaths() []string {
+	return slices.Sorted(slices.Values(slices.Concat(c.paths(), c.formerPools)))
 }

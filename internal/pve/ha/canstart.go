@@ -1,0 +1,187 @@
+package ha
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform-provider-pve/internal/client/proxmox"
+)
+
+// hostCache has what is known of the hosts' bridges, files and devices, so that each is asked for once.
+type hostCache struct {
+	*reconciler
+	bridges  map[string]map[string]proxmox.Bridge
+	files    map[[3]string][]string
+	mappings map[string]proxmox.PCIMapping
+}
+
+func newHostCache(r *reconciler) *hostCache {
+	return &hostCache{reconciler: r, bridges: map[string]map[string]proxmox.Bridge{}, files: map[[3]string][]string{}}
+}
+
+// obstacle is something that a VM needs and some hosts lack. Its text ends with the fix.
+type obstacle struct {
+	hosts []string
+	text  string
+}
+
+// startCheck finds out whether one VM could start on the other allowed hosts.
+type startCheck struct {
+	*hostCache
+	vm vm
+	// others are the allowed hosts that are up, except its own.
+	others         []string
+	obstaclesFound []obstacle
+	unchecked      []string
+	err            error
+}
+
+func (h *hostCache) obstacles(ctx context.Context, v vm) ([]obstacle, []string, error) {
+	c := &startCheck{hostCache: h, vm: v}
+	for _, host := range h.hosts {
+		if !h.listing.Online(host) {
+			c.unchecked = append(c.unchecked, host+", which is down")
+		} else if host != v.Host {
+			c.others = append(c.others, host)
+		}
+	}
+	for _, drive := range v.settings.Drives() {
+		c.checkDrive(ctx, drive)
+	}
+	for _, kind := range []string{"user", "meta", "network", "vendor"} {
+		c.checkFile(ctx, v.settings.Properties("cicustom").Get(kind), "snippets")
+	}
+	c.checkFile(ctx, v.settings["hookscript"], "snippets")
+	for _, nic := range v.settings.NICs() {
+		c.checkBridge(ctx, nic.Properties.Get("bridge"))
+	}
+	for _, slot := range v.settings.Numbered("hostpci") {
+		c.checkDevice(ctx, slot)
+	}
+	return c.obstaclesFound, c.unchecked, c.err
+}
+
+func nowhere(string) bool { return false }
+
+func (c *startCheck) need(has func(host string) bool, format string, args ...any) {
+	if lacking := slices.DeleteFunc(slices.Clone(c.others), has); len(lacking) > 0 {
+		c.obstaclesFound = append(c.obstaclesFound, obstacle{lacking, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (c *startCheck) cannotSee(what, privilege string) {
+	if text := what + ", for lack of " + privilege + " on it"; !slices.Contains(c.unchecked, text) {
+		c.unchecked = append(c.unchecked, text)
+	}
+}
+
+// answered reports whether a host's answer can be used, and notes why not.
+func (c *startCheck) answered(host string, err error) bool {
+	if proxmox.IsHostDown(err) {
+		c.unchecked = append(c.unchecked, host+", which does not answer")
+	} else if err != nil {
+		c.err = err
+	}
+	return err == nil
+}
+
+func (c *startCheck) checkDrive(ctx context.Context, d proxmox.Drive) {
+	storage, visible := c.listing.Storage(d.Storage(), "")
+	switch {
+	case proxmox.Enabled(d.Properties.Get("shared")):
+	case strings.HasPrefix(d.Volume(), "/"):
+		c.need(nowhere, "Its %s is the device %s of its host. Detach it, or mark it shared=1 if every host has it", d.Slot, d.Volume())
+	case d.Storage() == "":
+	case !visible:
+		c.cannotSee("the storage "+d.Storage(), "Datastore.Audit")
+	case strings.Contains(d.Volume(), ":iso/"):
+		c.checkFile(ctx, d.Volume(), "iso")
+	// Proxmox makes the cloud-init drive anew at each start, but the copy left behind stops a failback.
+	case !storage.Shared && (!d.IsCloudInit() || c.Want.Failback):
+		c.need(nowhere, "Its disk %s is on %s, which is local to %s. Move it to shared storage", d.Slot, storage.Name, c.vm.Host)
+	default:
+		c.need(func(host string) bool { return c.hasStorage(storage.Name, host) },
+			"Its disk %s is on %s, which is not enabled there. Enable it, set hosts to those that have it", d.Slot, storage.Name)
+	}
+}
+
+func (c *startCheck) hasStorage(name, host string) bool {
+	_, ok := c.listing.Storage(name, host)
+	return ok
+}
+
+func (c *startCheck) checkFile(ctx context.Context, volume, content string) {
+	storage, _, ok := strings.Cut(volume, ":")
+	if !ok {
+		return
+	}
+	if !c.hasStorage(storage, "") {
+		c.cannotSee("the storage "+storage, "Datastore.Audit")
+		return
+	}
+	has := func(host string) bool {
+		key := [3]string{host, storage, content}
+		if _, asked := c.files[key]; !asked && c.hasStorage(storage, host) {
+			files, err := c.api.StorageFiles(ctx, host, storage, content)
+			if err != nil { // Such as a mount that hangs, which is no reason to fail every plan.
+				c.unchecked = append(c.unchecked, fmt.Sprintf("%s on %s (%v)", storage, host, err))
+				return true
+			}
+			c.files[key] = files
+		}
+		return slices.Contains(c.files[key], volume)
+	}
+	if content == "snippets" && !has(c.vm.Host) {
+		path := "/storage/" + storage
+		if held, err := c.api.Permissions(ctx, path); !c.answered(c.vm.Host, err) || !held[path].Has("Datastore.Allocate") {
+			c.cannotSee("the snippets on "+storage, "Datastore.Allocate")
+			return
+		}
+	}
+	c.need(has, "It needs %s, which is missing there. Copy the file, set hosts to those that have it", volume)
+}
+
+func (c *startCheck) checkBridge(ctx context.Context, name string) {
+	has := func(host string) bool {
+		if c.bridges[host] == nil {
+			bridges, err := c.api.Bridges(ctx, host)
+			if !c.answered(host, err) {
+				return true
+			}
+			c.bridges[host] = bridges
+		}
+		_, ok := c.bridges[host][name]
+		return ok
+	}
+	switch {
+	case name == "":
+	case !has(c.vm.Host):
+		c.cannotSee("the bridge "+name, "SDN.Audit")
+	case c.bridges[c.vm.Host][name].IsVNet:
+		c.need(has, "It needs the VNet %s, whose zone is not there. Add the host to the zone in an apply of its own, set hosts to those of the zone", name)
+	default:
+		c.need(has, "It needs the bridge %s, which is missing there. Create it, set hosts to those that have it", name)
+	}
+}
+
+func (c *startCheck) checkDevice(ctx context.Context, slot string) {
+	name := c.vm.settings.Properties(slot).Get("mapping")
+	if name == "" {
+		c.need(nowhere, "Its %s is a device of %s. Use a resource mapping", slot, c.vm.Host)
+		return
+	}
+	if c.mappings == nil {
+		var err error
+		if c.mappings, err = c.api.PCIMappings(ctx); !c.answered(c.vm.Host, err) {
+			return
+		}
+	}
+	if mapping, visible := c.mappings[name]; visible {
+		c.need(func(host string) bool { return mapping.Devices[host] > 0 },
+			"It needs the PCI mapping %s, which has no device there. Add one, set hosts to those that have one", name)
+	} else {
+		c.cannotSee("the PCI mapping "+name, "Mapping.Audit")
+	}
+}
