@@ -14,11 +14,11 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-func (b *creation) checkClaims(ctx context.Context) error {
-	if !b.spec.Started {
+func (c *creation) checkClaims(ctx context.Context) error {
+	if !c.spec.Started {
 		return nil
 	}
-	return checkClaimsFree(ctx, b.service.Inventory, b.spec, b.spec.InheritingFrom(b.target.Template.Settings).Claims(), func(inventory.Guest) bool { return false })
+	return checkClaimsFree(ctx, c.service.Inventory, c.spec, c.spec.InheritingFrom(c.target.Template.Settings).Claims(), func(inventory.Guest) bool { return false })
 }
 
 // checkClaims comes before a stopped VM is started, or a guest moves. Two VMs may share an address while one stays off.
@@ -28,12 +28,12 @@ func (u update) checkClaims(ctx context.Context) error {
 	}
 	desired := u.node.Spec.InheritingFrom(u.machine.Config.Next)
 	desired.Cluster = ""
-	return checkClaimsFree(ctx, u.service.Inventory, desired, desired.Claims(), func(r inventory.Guest) bool { return r.ID == u.node.ID })
+	return checkClaimsFree(ctx, u.service.Inventory, desired, desired.Claims(), func(guest inventory.Guest) bool { return guest.ID == u.node.ID })
 }
 
 // checkClaimsFree is the plan's check again, against Proxmox: with -target, or with another state, the
 // plan does not see the other VM. A VM that is off counts only within the spec's own cluster.
-func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, desired spec.Node, claims []spec.Claim, exempt func(inventory.Guest) bool) error {
+func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, node spec.Node, claims []spec.Claim, exempt func(inventory.Guest) bool) error {
 	// Proxmox itself refuses an id that is taken.
 	if claims = slices.DeleteFunc(slices.Clone(claims), func(c spec.Claim) bool { return c.Kind == spec.IDClaim }); len(claims) == 0 {
 		return nil
@@ -46,19 +46,19 @@ func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, desired spec
 	if err != nil {
 		return err
 	}
-	for _, r := range guests {
-		akin := desired.ClusterRef().Includes(r.Mark)
+	for _, guest := range guests {
+		akin := node.ClusterRef().Includes(guest.Mark)
 		// A namesake is this node's leftover, or is refused for its name.
-		if r.Mark == nil || exempt(r) || r.Mark.Cluster == desired.Cluster && r.Mark.Name == desired.Name {
+		if guest.Mark == nil || exempt(guest) || guest.Mark.Cluster == node.Cluster && guest.Mark.Name == node.Name {
 			continue
 		}
-		settings, err := inv.Config(ctx, listing.Guests[r.ID])
+		settings, err := inv.Config(ctx, listing.Guests[guest.ID])
 		if err != nil && !inventory.IsUnreadable(err) {
 			return err
 		}
-		held := heldClaims(settings, r.Mark, claims)
+		held := heldClaims(settings, guest.Mark, claims)
 		if i := slices.IndexFunc(claims, func(c spec.Claim) bool { return slices.ContainsFunc(held, c.Same) }); i >= 0 {
-			if err := refuseHolder(ctx, inv, desired, claims[i], r, akin); err != nil {
+			if err := refuseHolder(ctx, inv, node, claims[i], guest, akin); err != nil {
 				return err
 			}
 		}
@@ -68,7 +68,7 @@ func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, desired spec
 
 // heldClaims may leave out what is not among wanted.
 func heldClaims(settings proxmox.Settings, mk *mark.Node, wanted []spec.Claim) []spec.Claim {
-	if !mentions(settings, wanted) {
+	if !mentionsAny(settings, wanted) {
 		return nil
 	}
 	held := spec.Node{Settings: spec.Settings{GuestAddress: mk.GuestAddress}}
@@ -78,8 +78,8 @@ func heldClaims(settings proxmox.Settings, mk *mark.Node, wanted []spec.Claim) [
 	return held.Claims()
 }
 
-// mentions spares each create the parsing of every VM's NICs.
-func mentions(settings proxmox.Settings, claims []spec.Claim) bool {
+// mentionsAny spares each create the parsing of every VM's NICs.
+func mentionsAny(settings proxmox.Settings, claims []spec.Claim) bool {
 	for _, value := range settings {
 		if slices.ContainsFunc(claims, func(c spec.Claim) bool { return strings.Contains(value, c.Value) }) {
 			return true
@@ -88,7 +88,7 @@ func mentions(settings proxmox.Settings, claims []spec.Claim) bool {
 	return false
 }
 
-func refuseHolder(ctx context.Context, inv *inventory.Inventory, desired spec.Node, claim spec.Claim, holder inventory.Guest, evenIfOff bool) error {
+func refuseHolder(ctx context.Context, inv *inventory.Inventory, node spec.Node, claim spec.Claim, holder inventory.Guest, evenIfOff bool) error {
 	m, err := vm.Find(ctx, inv, vm.Identity{ID: holder.ID, Claim: holder.Mark.Claim, Quiet: true})
 	running := true // Where its host does not tell.
 	if err == nil {
@@ -102,5 +102,5 @@ func refuseHolder(ctx context.Context, inv *inventory.Inventory, desired spec.No
 	}
 	return problem.At(claim.Attribute, "The "+claim.Kind+" "+claim.Value+" is still in use",
 		"%s would get it while %s (VM %d, cluster %s) has it, so it was left as it is. Give it another, or first remove %[2]s or move that to a free one, and apply again.",
-		desired.Name, holder.Mark.Name, holder.ID, holder.Mark.Cluster)
+		node.Name, holder.Mark.Name, holder.ID, holder.Mark.Cluster)
 }

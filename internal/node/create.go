@@ -26,38 +26,38 @@ import (
 
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
 // returns the node, whatever failed afterwards.
-func (s *Service) Create(ctx context.Context, desired spec.Node, reach members.Access) (_ *state.Node, err error) {
+func (s *Service) Create(ctx context.Context, desired spec.Node, access members.Access) (_ *state.Node, err error) {
 	order := s.Joins.Order(desired.Cluster)
 	defer order.TrackCall(desired, desired.MayInitialise())()
-	if err := cmp.Or(order.Failure(desired), s.Skew.AwaitControlPlanes(ctx, desired, reach)); err != nil {
+	if err := cmp.Or(order.Failure(desired), s.Skew.AwaitControlPlanes(ctx, desired, access)); err != nil {
 		return nil, err
 	}
-	if err := s.Joins.CheckNewCluster(ctx, desired, reach); err != nil {
+	if err := s.Joins.CheckNewCluster(ctx, desired, access); err != nil {
 		return nil, err
 	}
-	done := reach.Cluster.NoteStarting(ctx, desired.KubernetesName())
+	done := access.Cluster.NoteStarting(ctx, desired.KubernetesName())
 	defer func() { done(err) }()
-	b := &creation{cloning: cloning{service: s, spec: desired, claim: mark.NewClaim()}, role: desired.FirstBootstrapRole()}
-	err = b.findOrClone(ctx)
-	if b.machine == nil {
-		defer s.Inventory.Reserved.Release(b.reservation)
-		return b.unconfirmedClone(ctx, err), err
+	c := &creation{cloning: cloning{service: s, spec: desired, claim: mark.NewClaim()}, role: desired.FirstBootstrapRole()}
+	err = c.findOrClone(ctx)
+	if c.machine == nil {
+		defer s.Inventory.Reserved.Release(c.reservation)
+		return c.unconfirmedClone(ctx, err), err
 	}
 	n := &state.Node{Spec: desired, Record: state.NewRecord()}
 	n.Record.Applied = desired.Layout
-	n.Record.SetBuiltFrom(desired, b.target.Template.Fingerprint())
+	n.Record.SetBuiltFrom(desired, c.target.Template.Fingerprint())
 	if err == nil {
-		err = b.complete(ctx, n, reach)
+		err = c.complete(ctx, n, access)
 	}
 	if err != nil {
-		b.markFailed(ctx)
+		c.markFailed(ctx)
 	}
 	// Nothing is pending on a VM that was configured before it started.
-	b.machine.Config.Current = b.machine.Config.Next
+	c.machine.Config.Current = c.machine.Config.Next
 	if err == nil {
-		_ = state.TrackMTUsNow(ctx, s.Inventory, n, b.machine) // The next refresh makes up for it.
+		_ = state.TrackMTUsNow(ctx, s.Inventory, n, c.machine) // The next refresh makes up for it.
 	}
-	n.Observe(b.machine)
+	n.Observe(c.machine)
 	return n, err
 }
 
@@ -73,80 +73,80 @@ type creation struct {
 }
 
 // findOrClone ends with a VM of ours, new or left over, and a host booked for it.
-func (b *creation) findOrClone(ctx context.Context) (err error) {
-	s := b.service
+func (c *creation) findOrClone(ctx context.Context) (err error) {
+	s := c.service
 	if _, err = s.connections.Region(ctx); err != nil { // Fail before there is a VM.
 		return err
 	}
-	if err := s.Inventory.Templates.AwaitEarlierClones(ctx, b.spec.Template); err != nil {
+	if err := s.Inventory.Templates.AwaitEarlierClones(ctx, c.spec.Template); err != nil {
 		return err
 	}
-	if b.candidates, err = schedule.Filter(ctx, s.Inventory, b.spec, nil); err != nil {
+	if c.candidates, err = schedule.Filter(ctx, s.Inventory, c.spec, nil); err != nil {
 		return err
 	}
-	guests, err := s.Inventory.Guests(ctx, b.candidates.Listing)
+	guests, err := s.Inventory.Guests(ctx, c.candidates.Listing)
 	if err != nil {
 		return err
 	}
-	leftover, err := b.findLeftover(ctx, guests)
+	leftover, err := c.findLeftover(ctx, guests)
 	if err != nil {
 		return err
 	}
-	if b.spec.Role == mark.ControlPlane {
-		s.Members.NoteControlPlaneBack(ctx, b.spec.ClusterRef(), guests)
+	if c.spec.Role == mark.ControlPlane {
+		s.Members.NoteControlPlaneBack(ctx, c.spec.ClusterRef(), guests)
 	}
-	own := inventory.MarkedAs(guests, b.spec.Cluster, b.spec.Name)
-	guests = slices.DeleteFunc(guests, func(r inventory.Guest) bool {
-		return slices.ContainsFunc(own, func(o inventory.Guest) bool { return o.ID == r.ID })
+	own := inventory.MarkedAs(guests, c.spec.Cluster, c.spec.Name)
+	guests = slices.DeleteFunc(guests, func(guest inventory.Guest) bool {
+		return slices.ContainsFunc(own, func(o inventory.Guest) bool { return o.ID == guest.ID })
 	})
-	if b.reservation, b.target, err = b.candidates.Reserve(ctx, guests, b.spec); err != nil {
+	if c.reservation, c.target, err = c.candidates.Reserve(ctx, guests, c.spec); err != nil {
 		return err
 	}
-	if err := cmp.Or(b.checkClaims(ctx), s.seeds.CheckSnippetAccess(ctx, b.spec, b.target)); err != nil {
+	if err := cmp.Or(c.checkClaims(ctx), s.seeds.CheckSnippetAccess(ctx, c.spec, c.target)); err != nil {
 		return err
 	}
 	if leftover != nil {
-		return b.resume(ctx, leftover)
+		return c.resume(ctx, leftover)
 	}
-	tflog.Info(ctx, "Cloning", map[string]any{"node": b.spec.Name, "host": b.target.Host.Name})
-	first := b.newMark(0)
-	first.Uploads = seed.PlannedUploads(b.spec, b.target) // That saves a write before the upload.
-	if b.machine, err = b.clone(ctx, first); b.machine != nil {
-		b.machine.Uploads.Unsent(first.Uploads)
+	tflog.Info(ctx, "Cloning", map[string]any{"node": c.spec.Name, "host": c.target.Host.Name})
+	first := c.newMark(0)
+	first.Uploads = seed.PlannedUploads(c.spec, c.target) // That saves a write before the upload.
+	if c.machine, err = c.clone(ctx, first); c.machine != nil {
+		c.machine.Uploads.Unsent(first.Uploads)
 	}
 	return err
 }
 
 // complete takes the VM from a bare clone to a running node. Each step is safe to repeat.
-func (b *creation) complete(ctx context.Context, n *state.Node, reach members.Access) error {
-	m := b.machine
-	n.Record.Snippets = seed.SnippetsOn(b.spec, b.target)
-	if cloned := b.service.connections.Cloned; cloned != nil {
-		cloned(ctx, b.spec)
+func (c *creation) complete(ctx context.Context, n *state.Node, access members.Access) error {
+	m := c.machine
+	n.Record.Snippets = seed.SnippetsOn(c.spec, c.target)
+	if cloned := c.service.connections.Cloned; cloned != nil {
+		cloned(ctx, c.spec)
 	}
-	if err := b.firewall(ctx); err != nil {
+	if err := c.setFirewall(ctx); err != nil {
 		return err
 	}
-	if b.spec.StartsInOrder() {
-		return b.completeInTurn(ctx, n, reach)
+	if c.spec.StartsInOrder() {
+		return c.completeControlPlane(ctx, n, access)
 	}
-	if err := b.beforeBoot(ctx, b.machine.Unprotect, b.move, b.configure, b.growBootDisk); err != nil {
+	if err := c.beforeBoot(ctx, c.machine.Unprotect, c.move, c.configure, c.growBootDisk); err != nil {
 		return err
 	}
-	if b.spec.Started {
+	if c.spec.Started {
 		if err := m.StartNew(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.At.ID, err)
 		}
-		if err := b.service.awaitBoot(ctx, m, n, reach); err != nil {
+		if err := c.service.awaitBoot(ctx, m, n, access); err != nil {
 			return err
 		}
 	}
-	return b.finish(ctx)
+	return c.finish(ctx)
 }
 
 // beforeBoot runs steps that a resumed VM is past if it has booted.
-func (b *creation) beforeBoot(ctx context.Context, steps ...func(context.Context) error) error {
-	if b.booted {
+func (c *creation) beforeBoot(ctx context.Context, steps ...func(context.Context) error) error {
+	if c.booted {
 		return nil
 	}
 	return inOrder(ctx, steps...)
@@ -162,73 +162,73 @@ func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
 	return nil
 }
 
-func (b *creation) newMark(id int) mark.Node {
+func (c *creation) newMark(id int) mark.Node {
 	var uploads seedupload.List
-	if b.machine != nil {
-		uploads = b.machine.UploadsLeft()
+	if c.machine != nil {
+		uploads = c.machine.UploadsLeft()
 	}
-	return b.spec.UpdateMark(mark.Node{
-		ID: id, Claim: b.claim, Unfinished: true, Template: b.target.Template.ID, Uploads: uploads,
-		Distribution: b.spec.Bootstrap.Distribution, Version: b.spec.Bootstrap.Version, BootstrapRole: b.role,
+	return c.spec.UpdateMark(mark.Node{
+		ID: id, Claim: c.claim, Unfinished: true, Template: c.target.Template.ID, Uploads: uploads,
+		Distribution: c.spec.Bootstrap.Distribution, Version: c.spec.Bootstrap.Version, BootstrapRole: c.role,
 	})
 }
 
-func (b *creation) move(ctx context.Context) error { return b.moveToHost(ctx, b.machine) }
+func (c *creation) move(ctx context.Context) error { return c.moveToHost(ctx, c.machine) }
 
 // configure writes the hardware and the cloud-init data in one request.
-func (b *creation) configure(ctx context.Context) error {
-	m := b.machine
-	hardware := schedule.WithVNetMTU(ctx, b.service.Inventory, b.spec, m.At.Host, m.Config.Next).FirstHardware(b.candidates.Listing, m.Config.Next, m.At.ID)
-	shaped := maps.Clone(m.Config.Next)
-	maps.Copy(shaped, hardware)
-	if b.spec.Firewall != nil {
-		maps.Copy(hardware, spec.UnfilteredNICs(shaped))
+func (c *creation) configure(ctx context.Context) error {
+	m := c.machine
+	hardware := schedule.WithVNetMTU(ctx, c.service.Inventory, c.spec, m.At.Host, m.Config.Next).FirstHardware(c.candidates.Listing, m.Config.Next, m.At.ID)
+	nextConfig := maps.Clone(m.Config.Next)
+	maps.Copy(nextConfig, hardware)
+	if c.spec.Firewall != nil {
+		maps.Copy(hardware, spec.UnfilteredNICs(nextConfig))
 	}
-	media, err := b.service.seeds.Deliver(ctx, m, b.spec, b.target, shaped, b.role == mark.Initialises)
+	delivered, err := c.service.seeds.Deliver(ctx, m, c.spec, c.target, nextConfig, c.role == mark.Initialises)
 	defer m.EraseUploads(ctx)
 	if err != nil {
 		return err
 	}
 	err = m.Edit(ctx, func() (proxmox.Settings, error) {
-		settings, err := dataDiskSettings(m, b.candidates.Listing, nil, b.spec.DataDisks)
+		settings, err := dataDiskSettings(m, c.candidates.Listing, nil, c.spec.DataDisks)
 		maps.Copy(settings, hardware)
-		maps.Copy(settings, media.Settings(m))
-		if b.role != "" { // With the seed, so that the mark tells what the guest will read.
-			settings["description"] = b.newMark(m.At.ID).Description("")
+		maps.Copy(settings, delivered.Settings(m))
+		if c.role != "" { // With the seed, so that the mark tells what the guest will read.
+			settings["description"] = c.newMark(m.At.ID).Description("")
 		}
 		return settings, err
 	})
 	if err != nil {
 		return fmt.Errorf("configuring VM %d: %w", m.At.ID, err)
 	}
-	return m.FreeUnused(ctx, media.Replaced)
+	return m.FreeUnused(ctx, delivered.Replaced)
 }
 
-func (b *creation) growBootDisk(ctx context.Context) error {
-	return b.machine.SizeBootDisk(ctx, b.spec.DiskMiB)
+func (c *creation) growBootDisk(ctx context.Context) error {
+	return c.machine.SizeBootDisk(ctx, c.spec.DiskMiB)
 }
 
 // finish marks the VM as known to a state. Protection comes last, so that a failed create can be destroyed.
-func (b *creation) finish(ctx context.Context) error {
-	done := b.newMark(b.machine.At.ID)
-	done.Unfinished, done.Failed = false, b.failed
-	settings := proxmox.Settings{"description": done.Description(ptr.Deref(b.spec.Description, ""))}
-	if ptr.Deref(b.spec.Protection, false) {
+func (c *creation) finish(ctx context.Context) error {
+	done := c.newMark(c.machine.At.ID)
+	done.Unfinished, done.Failed = false, c.failed
+	settings := proxmox.Settings{"description": done.Description(ptr.Deref(c.spec.Description, ""))}
+	if ptr.Deref(c.spec.Protection, false) {
 		settings["protection"] = "1"
 	}
-	return b.machine.Set(ctx, settings)
+	return c.machine.Set(ctx, settings)
 }
 
 // markFailed marks a failed VM as finished too: it goes into state as tainted, so no later create
 // should resume it. If this fails, the claim keeps that state from deleting the resumed VM.
-func (b *creation) markFailed(ctx context.Context) {
+func (c *creation) markFailed(ctx context.Context) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	b.spec.Protection, b.failed = nil, true
-	if err := b.machine.Reload(ctx); err == nil {
-		_ = b.machine.Unprotect(ctx) // The destroy says how to lift it.
-		err = b.finish(ctx)
-		tflog.Debug(ctx, "Handed over a failed VM", map[string]any{"vm_id": b.machine.At.ID, "marked": err == nil})
+	c.spec.Protection, c.failed = nil, true
+	if err := c.machine.Reload(ctx); err == nil {
+		_ = c.machine.Unprotect(ctx) // The destroy says how to lift it.
+		err = c.finish(ctx)
+		tflog.Debug(ctx, "Handed over a failed VM", map[string]any{"vm_id": c.machine.At.ID, "marked": err == nil})
 	}
 }
 
@@ -239,11 +239,11 @@ func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // unconfirmedClone is the node of a create that lost sight of its clone, as after Ctrl-C. It has an id and
 // a claim but no UUID, which is enough for a destroy to find the VM if it comes to be.
-func (b *creation) unconfirmedClone(ctx context.Context, err error) *state.Node {
-	if b.reservation == nil || b.reservation.ID == 0 || ctx.Err() == nil && !proxmox.IsOutcomeUnknown(err) {
+func (c *creation) unconfirmedClone(ctx context.Context, err error) *state.Node {
+	if c.reservation == nil || c.reservation.ID == 0 || ctx.Err() == nil && !proxmox.IsOutcomeUnknown(err) {
 		return nil
 	}
-	n := &state.Node{Spec: b.spec, Record: state.NewRecord(), Identity: vm.Identity{ID: b.reservation.ID, Claim: b.claim}}
+	n := &state.Node{Spec: c.spec, Record: state.NewRecord(), Identity: vm.Identity{ID: c.reservation.ID, Claim: c.claim}}
 	n.Spec.ID = n.ID
 	return n
 }

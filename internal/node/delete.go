@@ -28,8 +28,8 @@ type Intent struct {
 }
 
 // Delete retires the node, as far as it has a way to its cluster, and destroys its VM.
-func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach members.Access, intent Intent) error {
-	itself := func(r inventory.Guest) bool { return r.ID == n.ID }
+func (s *Service) Delete(ctx context.Context, n state.Node, region string, access members.Access, intent Intent) error {
+	itself := func(guest inventory.Guest) bool { return guest.ID == n.ID }
 	if err := errors.Join(checkSuccessorTemplate(ctx, s.Inventory, n, intent.SuccessorTemplate), checkClaimsFree(ctx, s.Inventory, n.Spec, intent.SuccessorClaims, itself)); err != nil {
 		return err
 	}
@@ -47,15 +47,15 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach
 	switch {
 	case err != nil:
 		return err
-	case m != nil && (!intent.Edit || !n.Record.Registered) && s.Joins.NeverInCluster(ctx, m, removal, reach):
+	case m != nil && (!intent.Edit || !n.Record.Registered) && s.Joins.NeverInCluster(ctx, m, removal, access):
 		if err := m.PowerOff(ctx); err != nil {
 			return vm.IgnoreGone(err)
 		}
 		return vm.IgnoreGone(s.destroy(ctx, m, n.Spec))
-	case reach.KubernetesErr != nil && !removal.Teardown && !drain.RemovalForced(removal.Node.Name):
+	case access.KubernetesErr != nil && !removal.Teardown && !drain.RemovalForced(removal.Node.Name):
 		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
 			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+
-				"To destroy the VM without a drain, run again with %s=%s.", reach.KubernetesErr, drain.ForceRemovalVariable, removal.Node.Name)
+				"To destroy the VM without a drain, run again with %s=%s.", access.KubernetesErr, drain.ForceRemovalVariable, removal.Node.Name)
 	case m != nil && m.Config.Next.Protected():
 		return problem.At("protection", n.Spec.Name+" is protected",
 			"Nothing was drained or stopped. Apply protection = false first, or run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
@@ -65,7 +65,7 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, reach
 		}
 		removal.Destroy = func(ctx context.Context) error { return vm.IgnoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
-	return s.retireFrom(ctx, n, s.ClusterView(n.Spec, reach), removal)
+	return s.retireFrom(ctx, n, s.ClusterView(n.Spec, access), removal)
 }
 
 // FindForRemoval finds the VM of a node that is to be retired, and completes the removal with what the
@@ -116,7 +116,7 @@ func (m deletableVM) PowerOff(ctx context.Context) error {
 }
 
 // destroy deletes a stopped VM with its uploads, its snippets and the donor of an unfinished rebuild.
-func (s *Service) destroy(ctx context.Context, m *vm.Machine, desired spec.Node) error {
+func (s *Service) destroy(ctx context.Context, m *vm.Machine, node spec.Node) error {
 	if err := m.Reload(ctx); err != nil {
 		return err
 	}
@@ -124,23 +124,23 @@ func (s *Service) destroy(ctx context.Context, m *vm.Machine, desired spec.Node)
 	if err := s.CleanUpRebuild(ctx, m); err != nil {
 		return err
 	}
-	if err := checkNoUploadLeft(m, desired); err != nil {
+	if err := checkNoUploadLeft(m, node); err != nil {
 		return err
 	}
-	s.seeds.RemoveSnippets(ctx, m, desired)
+	s.seeds.RemoveSnippets(ctx, m, node)
 	return m.Destroy(ctx)
 }
 
 // checkNoUploadLeft keeps a VM from being destroyed while its mark is all that leads to an upload.
-func checkNoUploadLeft(m *vm.Machine, desired spec.Node) error {
-	if drain.RemovalForced(desired.KubernetesName()) {
+func checkNoUploadLeft(m *vm.Machine, node spec.Node) error {
+	if drain.RemovalForced(node.KubernetesName()) {
 		return nil
 	}
 	var errs []error
 	for _, f := range m.UploadsLeft().Files() {
 		errs = append(errs, problem.New(fmt.Sprintf("VM %d is kept until its cloud-init upload is erased", m.At.ID),
 			"%s on %s holds the user data of %s, and the warning says why it is still there. Mend that and run again. "+
-				"To destroy the VM and leave the file, run again with %s=%s.", f.Volume(), f.Host, desired.Name, drain.ForceRemovalVariable, desired.KubernetesName()))
+				"To destroy the VM and leave the file, run again with %s=%s.", f.Volume(), f.Host, node.Name, drain.ForceRemovalVariable, node.KubernetesName()))
 	}
 	return errors.Join(errs...)
 }

@@ -20,19 +20,19 @@ func donorSpec(cluster, name string) spec.Node {
 
 // makeDonor clones the template onto a node's host, and returns the clone's boot disk. The clone never starts.
 func (s *Service) makeDonor(ctx context.Context, node spec.Node, candidate *schedule.Candidate) (string, error) {
-	desired := donorSpec(node.Cluster, node.Name)
-	desired.IDRange, desired.Pool, desired.LinkedClone = node.IDRange, node.Pool, candidate.Template.LinksOn(candidate.Listing, candidate.Host.Name)
-	if !desired.LinkedClone {
-		desired.Storage = candidate.Storage.Name
+	donor := donorSpec(node.Cluster, node.Name)
+	donor.IDRange, donor.Pool, donor.LinkedClone = node.IDRange, node.Pool, candidate.Template.LinksOn(candidate.Listing, candidate.Host.Name)
+	if !donor.LinkedClone {
+		donor.Storage = candidate.Storage.Name
 	}
 	if err := s.clearWayForDonor(ctx, node, candidate); err != nil {
 		return "", err
 	}
-	c := cloning{service: s, spec: desired, target: candidate, reservation: &inventory.Guest{Host: candidate.Host.Name}, claim: mark.NewClaim()}
+	c := cloning{service: s, spec: donor, target: candidate, reservation: &inventory.Guest{Host: candidate.Host.Name}, claim: mark.NewClaim()}
 	s.Inventory.Reserved.Add(c.reservation)
 	defer s.Inventory.Reserved.Release(c.reservation)
 
-	first := desired.UpdateMark(mark.Node{Claim: c.claim, Unfinished: true, Template: candidate.Template.ID})
+	first := donor.UpdateMark(mark.Node{Claim: c.claim, Unfinished: true, Template: candidate.Template.ID})
 	m, err := c.clone(ctx, first)
 	if errors.Is(err, errNoFreeID) { // The range that the nodes fill may have no id to spare.
 		c.spec.IDRange = nil
@@ -63,19 +63,19 @@ func (s *Service) clearWayForDonor(ctx context.Context, node spec.Node, candidat
 	if err != nil {
 		return err
 	}
-	return refuseUnreadNamesake(candidate.Listing, guests, donorSpec(node.Cluster, node.Name))
+	return refuseSameNameOnDownHost(candidate.Listing, guests, donorSpec(node.Cluster, node.Name))
 }
 
 func (s *Service) dropDonors(ctx context.Context, cluster, name string) error {
-	desired := donorSpec(cluster, name)
+	donor := donorSpec(cluster, name)
 	guests, err := s.Inventory.CurrentGuests(ctx)
 	if err != nil {
 		return err
 	}
-	for _, r := range inventory.MarkedAs(guests, desired.Cluster, desired.Name) {
-		m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: r.ID, Claim: r.Mark.Claim})
+	for _, guest := range inventory.MarkedAs(guests, donor.Cluster, donor.Name) {
+		m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: guest.ID, Claim: guest.Mark.Claim})
 		if err == nil && m.Mark != nil {
-			err = s.discard(ctx, m, desired)
+			err = s.discard(ctx, m, donor)
 		}
 		if vm.IgnoreGone(err) != nil {
 			return err

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/node/state"
@@ -18,19 +20,19 @@ import (
 // maxFirewallPasses is how often missing rules are added before it is clear that they do not stay.
 const maxFirewallPasses = 5
 
-// firewall replaces what the template passed on. It comes first, as hosts take seconds to load rules.
-func (b *creation) firewall(ctx context.Context) error {
-	if b.spec.Firewall == nil {
+// setFirewall replaces what the template passed on. It comes first, as hosts take seconds to load rules.
+func (c *creation) setFirewall(ctx context.Context) error {
+	if c.spec.Firewall == nil {
 		return nil
 	}
-	if err := enforceFirewall(ctx, b.machine, b.spec); err != nil || !b.booted {
+	if err := enforceFirewall(ctx, c.machine, c.spec); err != nil || !c.booted {
 		return err
 	}
-	return filterNICs(ctx, b.machine)
+	return filterNICs(ctx, c.machine)
 }
 
-// firewall has the rules in place before any NIC is put behind them.
-func (u update) firewall(ctx context.Context) error {
+// setFirewall has the rules in place before any NIC is put behind them.
+func (u update) setFirewall(ctx context.Context) error {
 	m, desired := u.machine, u.node.Spec
 	if u.firewallChanges {
 		if err := enforceFirewall(ctx, m, desired); err != nil {
@@ -40,16 +42,16 @@ func (u update) firewall(ctx context.Context) error {
 	switch {
 	case desired.Firewall != nil:
 		return filterNICs(ctx, m)
-	case hasFirewallNoted(m):
+	case markHasFirewall(m):
 		return m.EditMark(ctx, func(mk *mark.Node) { mk.Firewall = false })
 	}
 	return nil
 }
 
-func hasFirewallNoted(m *vm.Machine) bool { return m.Mark != nil && m.Mark.Firewall }
+func markHasFirewall(m *vm.Machine) bool { return m.Mark != nil && m.Mark.Firewall }
 
 // enforceFirewall brings the VM's rules and options in line with a spec.
-func enforceFirewall(ctx context.Context, m *vm.Machine, desired spec.Node) error {
+func enforceFirewall(ctx context.Context, m *vm.Machine, node spec.Node) error {
 	first, passes := true, 0
 	err := m.Retry(ctx, func() error {
 		for {
@@ -59,10 +61,10 @@ func enforceFirewall(ctx context.Context, m *vm.Machine, desired spec.Node) erro
 			}
 			if first {
 				first = false
-				WarnOfDisplacedRules(ctx, desired, found.Rules)
-				warnOfForeignRules(ctx, desired, found.Rules)
+				WarnOfDisplacedRules(ctx, node, found.Rules)
+				warnOfForeignRules(ctx, node, found.Rules)
 			}
-			steps := desired.Firewall.Steps(found)
+			steps := node.Firewall.Steps(found)
 			if len(steps) == 0 {
 				return nil
 			}
@@ -127,7 +129,7 @@ func filterNICs(ctx context.Context, m *vm.Machine) error {
 // observeFirewall asks nothing about a node without a firewall.
 func observeFirewall(ctx context.Context, inv *inventory.Inventory, n *state.Node, m *vm.Machine) error {
 	if n.Spec.Firewall == nil {
-		if n.FirewallRules = nil; hasFirewallNoted(m) && !n.Record.Imported {
+		if n.FirewallRules = nil; markHasFirewall(m) && !n.Record.Imported {
 			n.FirewallRules = []string{"what an unfinished apply left"}
 		}
 		return nil
@@ -144,4 +146,34 @@ func observeFirewall(ctx context.Context, inv *inventory.Inventory, n *state.Nod
 	warnOfForeignRules(ctx, n.Spec, found.Rules)
 	warnOfIPFilters(ctx, n.Spec, sets)
 	return nil
+}
+
+func WarnOfDisplacedRules(ctx context.Context, node spec.Node, rules []proxmox.FirewallRule) {
+	if lines := node.Firewall.Displaced(rules); len(lines) > 0 {
+		problem.Warn(ctx, problem.At("firewall", "The firewall of "+node.Name+" replaces rules on its ports",
+			"These were made elsewhere, on ports that firewall governs, and the apply deletes them:\n\n  %s\n\n"+
+				"To keep such a source, list it in firewall.", strings.Join(lines, "\n  ")))
+	}
+}
+
+func warnOfForeignRules(ctx context.Context, node spec.Node, rules []proxmox.FirewallRule) {
+	lines := node.Firewall.Foreign(rules)
+	if len(lines) == 0 {
+		return
+	}
+	fate := "They are kept. To manage one from here, add its port to firewall.rules."
+	if node.Firewall == nil {
+		fate = "They are kept, but the VM's firewall is now off. If you need them, allow the cluster's traffic and switch it on by hand."
+	}
+	problem.Warn(ctx, problem.At("firewall", node.Name+" has firewall rules that are not ours", "  %s\n\n%s", strings.Join(lines, "\n  "), fate))
+}
+
+func warnOfIPFilters(ctx context.Context, node spec.Node, sets []string) {
+	for _, name := range sets {
+		if strings.HasPrefix(name, "ipfilter-net") {
+			problem.Warn(ctx, problem.At("firewall", "The IP set "+name+" filters what "+node.Name+" sends",
+				"Unless the host uses nftables, Proxmox drops packets from any address that it does not list, whatever the ipfilter option says. "+
+					"Delete the set, or list in it the node's addresses, the VIPs, the load-balancer ranges and the pod networks."))
+		}
+	}
 }

@@ -15,10 +15,10 @@ import (
 )
 
 // ClusterView completes a resource's way to its cluster with the view from Proxmox.
-func (s *Service) ClusterView(desired spec.Node, reach members.Access) rollout.Cluster {
-	c := reach.Cluster
+func (s *Service) ClusterView(node spec.Node, access members.Access) rollout.Cluster {
+	c := access.Cluster
 	c.VMs = func(ctx context.Context) ([]health.Peer, error) {
-		found, unread, err := s.Members.List(ctx, desired.ClusterRef())
+		found, unreadable, err := s.Members.List(ctx, node.ClusterRef())
 		var peers []health.Peer
 		for _, member := range found {
 			// A worker that is meant to be off is not down, nor is a control plane that has yet to get its turn.
@@ -26,14 +26,14 @@ func (s *Service) ClusterView(desired spec.Node, reach members.Access) rollout.C
 				peers = append(peers, s.peer(member, c))
 			}
 		}
-		for _, guest := range unread {
+		for _, guest := range unreadable {
 			// Kubernetes can tell whose it is. Otherwise a control plane takes no chance, and a worker goes by the name.
-			family, _, _ := strings.Cut(desired.Name, "-")
-			akin := guest.Name == "" || strings.HasPrefix(guest.Name, family) || strings.HasPrefix(guest.Name, desired.Cluster)
+			family, _, _ := strings.Cut(node.Name, "-")
+			akin := guest.Name == "" || strings.HasPrefix(guest.Name, family) || strings.HasPrefix(guest.Name, node.Cluster)
 			if c.Client == nil {
 				guest.Name = cmp.Or(guest.Name, fmt.Sprint("VM ", guest.ID))
 			}
-			if c.Client != nil || desired.Role == mark.ControlPlane || akin {
+			if c.Client != nil || node.Role == mark.ControlPlane || akin {
 				peers = append(peers, health.Peer{Identity: kubenode.Identity{Name: guest.Name}, HostDown: true, ControlPlane: true, WhyDown: "its host " + guest.Host + " is down"})
 			}
 		}

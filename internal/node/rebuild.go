@@ -33,9 +33,9 @@ func (r rolling) rebuild(ctx context.Context) error {
 	if err != nil {
 		return r.restoreUnlessDown(ctx, wasDown, err)
 	}
-	settings, media, err := r.deliverSeed(ctx, candidate, down)
+	settings, delivered, err := r.deliverSeed(ctx, candidate, down)
 	if err == nil {
-		err = r.turn.LeaveEtcd(ctx)
+		err = r.permit.LeaveEtcd(ctx)
 	}
 	if err != nil {
 		m.EraseUploads(ctx)
@@ -44,7 +44,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 
 	tflog.Info(ctx, "Powering the VM off for its new disk")
 	if err = m.PowerOff(ctx); err == nil {
-		err = r.turn.DeleteNode(ctx)
+		err = r.permit.DeleteNode(ctx)
 	}
 	if err == nil {
 		err = r.checkUnmoved(candidate, "shut down")
@@ -52,7 +52,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 	before := *m
 	before.Config.Next = maps.Clone(m.Config.Next)
 	if err == nil {
-		err = r.swapBootDisk(ctx, candidate.Storage, source, settings, media)
+		err = r.swapBootDisk(ctx, candidate.Storage, source, settings, delivered)
 	}
 	if err != nil {
 		m.EraseUploads(ctx)
@@ -70,16 +70,16 @@ func (r rolling) rebuild(ctx context.Context) error {
 
 // prepareRebuild checks the host, and returns the volume to copy the new boot disk from.
 func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candidate, source string, err error) {
-	s, m, desired := r.service, r.machine, r.node.Spec
+	s, m, donor := r.service, r.machine, r.node.Spec
 	if m.Config.Next.Protected() {
-		return nil, "", problem.At("protection", desired.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
+		return nil, "", problem.At("protection", donor.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
 	}
-	wanted := desired
+	wanted := donor
 	wanted.DiskMiB = r.node.Record.Applied.DiskMiB
 	if candidate, err = schedule.ForRebuild(ctx, s.Inventory, wanted, m, nil); err != nil {
 		return nil, "", err
 	}
-	if err := s.seeds.CheckSnippetAccess(ctx, desired, candidate); err != nil {
+	if err := s.seeds.CheckSnippetAccess(ctx, donor, candidate); err != nil {
 		return nil, "", err
 	}
 	if t := candidate.Template; t.Host == m.At.Host {
@@ -91,7 +91,7 @@ func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candid
 	if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Roll.Kind, mk.Roll.Donor = mark.Rebuild, true }); err != nil {
 		return nil, "", err
 	}
-	source, err = s.makeDonor(ctx, desired, candidate)
+	source, err = s.makeDonor(ctx, donor, candidate)
 	return candidate, source, err
 }
 
@@ -110,9 +110,9 @@ func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate,
 		return nil, nil, err
 	}
 	settings := schedule.WithVNetMTU(ctx, r.service.Inventory, n.Spec, m.At.Host, m.Config.Next).RebuildSettings(m.Config.Next, candidate.Template.Settings, m.At.ID)
-	shaped := maps.Clone(m.Config.Next)
-	maps.Copy(shaped, settings)
-	delivered, err := r.service.seeds.Deliver(ctx, m, n.Spec, candidate, shaped, false)
+	nextConfig := maps.Clone(m.Config.Next)
+	maps.Copy(nextConfig, settings)
+	delivered, err := r.service.seeds.Deliver(ctx, m, n.Spec, candidate, nextConfig, false)
 	if snippets := seed.SnippetsOn(n.Spec, candidate); snippets != nil {
 		n.Record.Snippets = snippets
 	}
@@ -169,13 +169,13 @@ func (r rolling) drainKeepingVolumes(ctx context.Context) (down mark.Roll, err e
 		Rebuild: true, Kept: slices.Sorted(maps.Keys(r.node.Spec.DataDisks)), Mounts: func(ctx context.Context) ([]drain.Mount, error) { return Mounts(ctx, r.machine) },
 		Resumed: earlier.Kind == mark.Rebuild && earlier.Down,
 	}
-	if err := r.turn.CheckVolumes(ctx, erasure); err != nil {
+	if err := r.permit.CheckVolumes(ctx, erasure); err != nil {
 		return down, err
 	}
 	if down, err = r.drain(ctx, mark.Rebuild); err != nil {
 		return down, err
 	}
-	return down, r.turn.CheckVolumes(ctx, erasure)
+	return down, r.permit.CheckVolumes(ctx, erasure)
 }
 
 // Mounts is the only proof of where a path lies: the provider attaches data disks, and the guest mounts them.

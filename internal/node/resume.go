@@ -21,12 +21,12 @@ import (
 
 // findLeftover returns this node's unfinished VM, if an interrupted run left one that still suits.
 // A finished one stops the create: adopting it would let create_before_destroy delete a live node.
-func (b *creation) findLeftover(ctx context.Context, guests []inventory.Guest) (*vm.Machine, error) {
-	if err := refuseUnreadNamesake(b.candidates.Listing, guests, b.spec); err != nil {
+func (c *creation) findLeftover(ctx context.Context, guests []inventory.Guest) (*vm.Machine, error) {
+	if err := refuseSameNameOnDownHost(c.candidates.Listing, guests, c.spec); err != nil {
 		return nil, err
 	}
-	for _, r := range inventory.MarkedAs(guests, b.spec.Cluster, b.spec.Name) {
-		m, err := vm.Find(ctx, b.service.Inventory, vm.Identity{ID: r.ID, Claim: r.Mark.Claim})
+	for _, guest := range inventory.MarkedAs(guests, c.spec.Cluster, c.spec.Name) {
+		m, err := vm.Find(ctx, c.service.Inventory, vm.Identity{ID: guest.ID, Claim: guest.Mark.Claim})
 		if err == nil && m.Mark != nil && m.Mark.Unfinished {
 			err = m.AwaitUnlocked(ctx)
 		}
@@ -35,34 +35,34 @@ func (b *creation) findLeftover(ctx context.Context, guests []inventory.Guest) (
 			continue
 		case err != nil:
 			return nil, err
-		case !m.Mark.Unfinished, !inventory.BelongsToCreate(b.spec.ClusterRef(), m.Mark, guests):
-			return nil, alreadyExists(b.spec, m, "and belongs to another state, or to one that was lost")
+		case !m.Mark.Unfinished, !inventory.BelongsToCreate(c.spec.ClusterRef(), m.Mark, guests):
+			return nil, alreadyExists(c.spec, m, "and belongs to another state, or to one that was lost")
 		}
 		m.PinUUID()
-		if b.booted, err = m.Running(ctx); err != nil {
+		if c.booted, err = m.Running(ctx); err != nil {
 			return nil, err
 		}
 		switch {
-		case b.canResume(m):
+		case c.canResume(m):
 			return m, nil
-		case b.booted:
-			return nil, alreadyExists(b.spec, m, "left running by an interrupted apply with another template, id or host")
+		case c.booted:
+			return nil, alreadyExists(c.spec, m, "left running by an interrupted apply with another template, id or host")
 		}
-		if err := b.service.discard(ctx, m, b.spec); err != nil {
+		if err := c.service.discard(ctx, m, c.spec); err != nil {
 			return nil, err
 		}
 	}
 	return nil, nil
 }
 
-// refuseUnreadNamesake stops a create when a VM of its name is on a host that is down.
-func refuseUnreadNamesake(listing *proxmox.Listing, guests []inventory.Guest, desired spec.Node) error {
+// refuseSameNameOnDownHost stops a create when a VM of its name is on a host that is down.
+func refuseSameNameOnDownHost(listing *proxmox.Listing, guests []inventory.Guest, desired spec.Node) error {
 	for _, guest := range listing.GuestsByID() {
 		if guest.Name != desired.Name || guest.Template {
 			continue
 		}
-		silent := slices.ContainsFunc(guests, func(r inventory.Guest) bool { return r.ID == guest.ID && r.HostDown })
-		if (silent || !listing.Online(guest.Host)) && !drain.RemovalForced(desired.KubernetesName()) {
+		hostDown := slices.ContainsFunc(guests, func(r inventory.Guest) bool { return r.ID == guest.ID && r.HostDown })
+		if (hostDown || !listing.Online(guest.Host)) && !drain.RemovalForced(desired.KubernetesName()) {
 			return inventory.Unreachable("A VM named "+desired.Name+" is on a host that is down",
 				"VM %d on %s may be this very node, and would come back as its twin. Bring the host back, or give this node another name. "+
 					"If the host is dead for good, run again with %s=%s.", guest.ID, guest.Host, drain.ForceRemovalVariable, desired.KubernetesName())
@@ -73,20 +73,20 @@ func refuseUnreadNamesake(listing *proxmox.Listing, guests []inventory.Guest, de
 
 // canResume tells whether the configuration still asks for what the leftover is, and keeps the node
 // on its host where it can no longer move.
-func (b *creation) canResume(m *vm.Machine) bool {
-	open := b.candidates.Eligible()
-	fromTemplate := slices.ContainsFunc(open, func(candidate *schedule.Candidate) bool { return candidate.Template.ID == m.Mark.Template })
-	if !fromTemplate || b.spec.ID != 0 && b.spec.ID != m.At.ID {
+func (c *creation) canResume(m *vm.Machine) bool {
+	eligible := c.candidates.Eligible()
+	fromTemplate := slices.ContainsFunc(eligible, func(candidate *schedule.Candidate) bool { return candidate.Template.ID == m.Mark.Template })
+	if !fromTemplate || c.spec.ID != 0 && c.spec.ID != m.At.ID {
 		return false
 	}
 	// Once configured it may have snippets or an upload on that host.
-	if !spec.WasConfigured(m) && !b.booted {
+	if !spec.WasConfigured(m) && !c.booted {
 		return true
 	}
-	if !slices.ContainsFunc(open, func(candidate *schedule.Candidate) bool { return candidate.Host.Name == m.At.Host }) {
+	if !slices.ContainsFunc(eligible, func(candidate *schedule.Candidate) bool { return candidate.Host.Name == m.At.Host }) {
 		return false
 	}
-	b.candidates.Exclude(func(candidate *schedule.Candidate) string {
+	c.candidates.Exclude(func(candidate *schedule.Candidate) string {
 		if candidate.Host.Name != m.At.Host {
 			return "its unfinished VM is on " + m.At.Host
 		}
@@ -96,33 +96,33 @@ func (b *creation) canResume(m *vm.Machine) bool {
 }
 
 // discard removes a stopped VM that no state has ever held.
-func (s *Service) discard(ctx context.Context, m *vm.Machine, desired spec.Node) error {
+func (s *Service) discard(ctx context.Context, m *vm.Machine, node spec.Node) error {
 	m.PinUUID()
 	if err := m.Set(ctx, proxmox.Settings{"protection": ""}); err != nil {
 		return err
 	}
-	return s.destroy(ctx, m, desired)
+	return s.destroy(ctx, m, node)
 }
 
 // resume takes a leftover over under this create's claim.
-func (b *creation) resume(ctx context.Context, m *vm.Machine) error {
-	tflog.Info(ctx, "Resuming an unfinished VM", map[string]any{"node": b.spec.Name, "vm_id": m.At.ID})
-	b.service.Inventory.Reserved.SetID(b.reservation, m.At.ID)
+func (c *creation) resume(ctx context.Context, m *vm.Machine) error {
+	tflog.Info(ctx, "Resuming an unfinished VM", map[string]any{"node": c.spec.Name, "vm_id": m.At.ID})
+	c.service.Inventory.Reserved.SetID(c.reservation, m.At.ID)
 	m.Identity.Claim = ""
-	if b.spec.StartsInOrder() && (spec.WasConfigured(m) || b.booted) {
-		b.role = cmp.Or(m.Mark.BootstrapRole, mark.Joins)
+	if c.spec.StartsInOrder() && (spec.WasConfigured(m) || c.booted) {
+		c.role = cmp.Or(m.Mark.BootstrapRole, mark.Joins)
 	}
 	m.EraseUploads(ctx)
-	taken := b.newMark(m.At.ID)
+	taken := c.newMark(m.At.ID)
 	taken.Uploads = m.UploadsLeft()
 	if err := m.Set(ctx, proxmox.Settings{"description": taken.Description("")}); err != nil {
 		return err
 	}
-	m.Identity.Claim, b.machine = b.claim, m
-	if err := m.Reload(ctx); err != nil || b.spec.Pool == m.Listed.Pool || b.spec.Pool == "" {
+	m.Identity.Claim, c.machine = c.claim, m
+	if err := m.Reload(ctx); err != nil || c.spec.Pool == m.Listed.Pool || c.spec.Pool == "" {
 		return err
 	}
-	return m.API.JoinPool(ctx, m.At.ID, b.spec.Pool)
+	return m.API.JoinPool(ctx, m.At.ID, c.spec.Pool)
 }
 
 func alreadyExists(desired spec.Node, m *vm.Machine, why string) error {

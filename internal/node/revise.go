@@ -15,7 +15,7 @@ import (
 
 // ReviseState returns the node under a new spec, with nothing done to its VM. Naming the same template
 // or cloud-init in another way does not outdate it.
-func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
+func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.Node, access members.Access) (*state.Node, error) {
 	if n.Record.TakesAsBaseline(desired) {
 		// The template may be long gone. If it is not, it may later be named in another way.
 		fingerprint := ""
@@ -33,7 +33,7 @@ func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.No
 			n.Record.Template = desired.Template
 		}
 	}
-	s.noteUpgradeInPlace(ctx, &n, desired, reach)
+	s.noteUpgradeInPlace(ctx, &n, desired, access)
 	if n.Record.SameCloudInit(desired) {
 		n.Record.Revision = desired.CloudInit.Revision
 		if n.Record.Recovered {
@@ -48,11 +48,11 @@ func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.No
 	return &n, nil
 }
 
-func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, reach members.Access) error {
-	if desired.Role != mark.ControlPlane || reach.Cluster.Etcd.External {
+func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, access members.Access) error {
+	if desired.Role != mark.ControlPlane || access.Cluster.Etcd.External {
 		return nil
 	}
-	count, err := s.ClusterView(desired, reach).CountControlPlanes(ctx)
+	count, err := s.ClusterView(desired, access).CountControlPlanes(ctx)
 	if err == nil && count == 1 {
 		return quorum.OnlyMember(desired.Name)
 	}
@@ -61,13 +61,13 @@ func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, rea
 
 // noteUpgradeInPlace takes a new version that the node runs already for what it was built from,
 // with the user data that names it. A lone control plane, which cannot be rebuilt, takes its template too.
-func (s *Service) noteUpgradeInPlace(ctx context.Context, n *state.Node, desired spec.Node, reach members.Access) {
-	if n.Record.SameVersion(desired) || n.MidRoll() || !version.Same(s.Skew.RunningVersion(ctx, n, reach), desired.Bootstrap.Version) {
+func (s *Service) noteUpgradeInPlace(ctx context.Context, n *state.Node, desired spec.Node, access members.Access) {
+	if n.Record.SameVersion(desired) || n.MidRoll() || !version.Same(s.Skew.RunningVersion(ctx, n, access), desired.Bootstrap.Version) {
 		return
 	}
 	problem.Warn(ctx, problem.At(spec.VersionAttribute, desired.Name+" runs Kubernetes "+desired.Bootstrap.Version+" already",
 		"It is taken as upgraded in place, and is not rebuilt for it. Other changes to its cloud_init in this apply reach it only with a later rebuild."))
-	if desired.Template != n.Record.Template && s.CheckNotOnlyMember(ctx, desired, reach) == nil {
+	if desired.Template != n.Record.Template && s.CheckNotOnlyMember(ctx, desired, access) == nil {
 		desired.Template = n.Record.Template
 	}
 	n.Record.SetBuiltFrom(desired, n.Record.TemplateID)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -20,7 +21,7 @@ type rolling struct {
 	update
 	cluster rollout.Cluster
 	subject rollout.Roll
-	turn    *rollout.Permit
+	permit  *rollout.Permit
 }
 
 // roll takes the gate, restarts or rebuilds the node, waits until it is back, and lets go.
@@ -30,11 +31,11 @@ func (u update) roll(ctx context.Context) (err error) {
 		return nil
 	}
 	region, err := u.service.connections.Region(ctx)
-	if err = cmp.Or(err, u.reach.KubernetesErr); err != nil {
+	if err = cmp.Or(err, u.access.KubernetesErr); err != nil {
 		return err
 	}
 	ctx = tflog.SetField(ctx, "node", n.Spec.KubernetesName())
-	r := rolling{update: u, cluster: u.service.ClusterView(n.Spec, u.reach)}
+	r := rolling{update: u, cluster: u.service.ClusterView(n.Spec, u.access)}
 	if err := u.service.Members.CheckOwnCluster(ctx, *n, &r.cluster); err != nil {
 		return err
 	}
@@ -45,15 +46,15 @@ func (u update) roll(ctx context.Context) (err error) {
 	if r.cluster.Client == nil && !u.machine.Config.Next.AgentEnabled() {
 		return NoHealthCheckError(n.Spec.Name)
 	}
-	if r.turn, err = r.cluster.Acquire(ctx, r.subject); err != nil {
+	if r.permit, err = r.cluster.Acquire(ctx, r.subject); err != nil {
 		return err
 	}
-	defer func() { r.turn.Release(ctx, err) }()
+	defer func() { r.permit.Release(ctx, err) }()
 	kind, err := r.resumeEarlierRoll(ctx)
 	if err != nil || kind == "" {
 		return err
 	}
-	if err := r.turn.CheckEtcd(ctx, kind == mark.Rebuild); err != nil {
+	if err := r.permit.CheckEtcd(ctx, kind == mark.Rebuild); err != nil {
 		return err
 	}
 	if err := r.machine.CheckRestartable(ctx); err != nil {
@@ -70,7 +71,7 @@ func (u update) roll(ctx context.Context) (err error) {
 	watch := r.watchBootstrap()
 	why, err := r.awaitBack(ctx, watch, false)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return r.notBack(ctx, kind, why, watch, err)
+		return r.notBackError(ctx, kind, why, watch, err)
 	} else if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (r rolling) resumeEarlierRoll(ctx context.Context) (mark.RollKind, error) {
 	if errors.Is(err, boot.ErrBootstrapFailed) {
 		why, err = boot.ErrBootstrapFailed.Error(), nil
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		err = r.notBack(ctx, earlier.Kind, why, watch, err)
+		err = r.notBackError(ctx, earlier.Kind, why, watch, err)
 	}
 	switch {
 	case err != nil:
@@ -118,7 +119,7 @@ func (r rolling) awaitBack(ctx context.Context, watch *boot.Watch, mayGiveUp boo
 	tflog.Info(ctx, "Waiting for the node to come back")
 	why = "it had not been looked at"
 	isBack := func(ctx context.Context) (bool, error) {
-		mayGiveUp = mayGiveUp && !r.isHeld(ctx)
+		mayGiveUp = mayGiveUp && !r.waitsForAddons(ctx)
 		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject, watch)
 		if ctx.Err() != nil {
 			return false, context.Cause(ctx)
@@ -141,7 +142,7 @@ func (r rolling) afterBoot(ctx context.Context) error {
 		}
 	}
 	if r.node.HasDynamicAddress(r.machine) {
-		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.reach.Timeout)
+		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.access.Timeout)
 	}
 	return r.observe(ctx)
 }
@@ -157,7 +158,7 @@ func (r rolling) cancel(ctx context.Context) error {
 // drain drains the node and returns the mark that says from which run it has to come back.
 func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, error) {
 	m := r.machine
-	departure, err := r.turn.Drain(ctx, m, kind == mark.Rebuild)
+	departure, err := r.permit.Drain(ctx, m, kind == mark.Rebuild)
 	if err == nil {
 		err = m.Reload(ctx)
 	}
@@ -172,7 +173,7 @@ func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, erro
 	}
 	return mark.Roll{
 		Kind: kind, Down: true, Prior: departure, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
-		Since: time.Now().Unix(), WaitSeconds: int64(min(r.reach.Timeout, maxRollWait).Seconds()),
+		Since: time.Now().Unix(), WaitSeconds: int64(min(r.access.Timeout, maxRollWait).Seconds()),
 	}, err
 }
 
@@ -196,3 +197,36 @@ func NoHealthCheckError(name string) error {
 
 // maxRollWait bounds how long other nodes wait for one whose own call is not running.
 const maxRollWait = 10 * time.Minute
+
+func (r rolling) reboot(ctx context.Context) error {
+	m := r.machine
+	wasDown := m.Roll().Down
+	down, err := r.drain(ctx, mark.Reboot)
+	if err == nil {
+		err = r.permit.MoveEtcdLeader(ctx)
+	}
+	if err == nil {
+		err = m.EditMark(ctx, func(mk *mark.Node) { mk.Roll = down })
+	}
+	if err != nil {
+		return r.restoreUnlessDown(ctx, wasDown, err)
+	}
+	return m.Restart(ctx, down)
+}
+
+// waitsForAddons tells that the node has booted and joined, and waits only for the CCM, the CNI or the like.
+func (r rolling) waitsForAddons(ctx context.Context) bool {
+	return r.cluster.StartupBlockers(ctx, r.subject.Node, r.machine.Roll().Prior).Any()
+}
+
+// notBackError is the error for a wait that has timed out.
+func (r rolling) notBackError(ctx context.Context, kind mark.RollKind, why string, watch *boot.Watch, err error) error {
+	name := r.node.Spec.Name
+	if held := r.cluster.StartupBlockers(ctx, r.subject.Node, r.machine.Roll().Prior); held.Any() {
+		return problem.New(name+" cannot run pods after its "+string(kind),
+			"When the wait ended (%w), %s\n\nNo other node was taken down. Mend that and apply again: the roll goes on from this node, which need not be replaced. "+
+				"If the cure is a resource that depends on the nodes, such as a Helm release, apply it once without rollout.", err, strings.TrimSpace(why+". "+held.DescribeAgents(ctx)))
+	}
+	return problem.New(name+" did not come back from its "+string(kind),
+		"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.%s", err, why, r.node.ID, watch.LastReport())
+}

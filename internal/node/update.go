@@ -57,8 +57,8 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 	} else if err != nil {
 		return nil, err
 	}
-	u := update{service: s, machine: m, before: before.Spec, node: n, reach: reach, firewallChanges: firewallChanges, untainted: before.WasUntainted()}
-	if err := inOrder(ctx, u.checkClaims, m.ClearUploads, u.keepUntainted, u.stop, u.configure, u.firewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+	u := update{service: s, machine: m, before: before.Spec, node: n, access: reach, firewallChanges: firewallChanges, untainted: before.WasUntainted()}
+	if err := inOrder(ctx, u.checkClaims, m.ClearUploads, u.clearFailedMark, u.stop, u.configure, u.setFirewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
@@ -75,7 +75,7 @@ type update struct {
 	machine *vm.Machine
 	before  spec.Node
 	node    *state.Node
-	reach   members.Access
+	access  members.Access
 
 	firewallChanges, untainted bool
 }
@@ -171,14 +171,14 @@ func (u update) start(ctx context.Context) (err error) {
 			return err
 		}
 		if n.Spec.StartsInOrder() && m.Mark != nil && m.Mark.BootstrapRole != "" {
-			return u.startInTurn(ctx)
+			return u.startControlPlane(ctx)
 		}
-		done := u.reach.Cluster.NoteStarting(ctx, n.Spec.KubernetesName())
+		done := u.access.Cluster.NoteStarting(ctx, n.Spec.KubernetesName())
 		defer func() { done(err) }()
 		if err := m.Start(ctx); err != nil {
 			return fmt.Errorf("starting VM %d: %w", m.At.ID, err)
 		}
-		return s.awaitBoot(ctx, m, n, u.reach)
+		return s.awaitBoot(ctx, m, n, u.access)
 	case n.Spec.Started && n.Record.HasSecretSnippets():
 		// It has been running since an earlier apply, so it has read its data.
 		return s.seeds.ScrubSnippets(ctx, m, n)
@@ -227,8 +227,8 @@ func (s *Service) clearUploads(ctx context.Context, n *state.Node) error {
 	return vm.IgnoreGone(err)
 }
 
-// keepUntainted makes a node that the user has kept count as a member of its cluster, like any other.
-func (u update) keepUntainted(ctx context.Context) error {
+// clearFailedMark makes a node that the user has kept count as a member of its cluster, like any other.
+func (u update) clearFailedMark(ctx context.Context) error {
 	if !u.untainted {
 		return nil
 	}

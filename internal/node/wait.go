@@ -15,7 +15,7 @@ import (
 
 // awaitBoot waits for what wait_for names, learns the node's addresses, and takes snippet secrets
 // off the host once the guest is known to have read them.
-func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, reach members.Access) error {
+func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, access members.Access) error {
 	n.Identity = m.Identity
 	w := boot.AgentWait{Machine: m, Node: n}
 	secrets := n.Record.HasSecretSnippets()
@@ -23,7 +23,7 @@ func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, r
 	err := watch.During(ctx, func(ctx context.Context) (err error) {
 		switch waitFor := n.Spec.WaitFor; {
 		case waitFor == spec.WaitNode:
-			if err = s.awaitRegistered(ctx, n, reach); err == nil {
+			if err = s.awaitRegistered(ctx, n, access); err == nil {
 				err = watch.AwaitEnd(ctx)
 			}
 			w.Booted = err == nil
@@ -31,7 +31,7 @@ func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, r
 			err = w.Require(ctx, waitFor == spec.WaitAddress)
 		}
 		if err == nil && n.Spec.WaitFor != spec.WaitRunning && (n.HasDynamicAddress(m) && !w.Addressed || secrets && !w.Booted) {
-			w.WaitBriefly(ctx, reach.Timeout)
+			w.WaitBriefly(ctx, access.Timeout)
 		}
 		return err
 	})
@@ -55,15 +55,15 @@ func (s *Service) awaitBoot(ctx context.Context, m *vm.Machine, n *state.Node, r
 	return nil
 }
 
-func (s *Service) awaitRegistered(ctx context.Context, n *state.Node, reach members.Access) error {
-	if reach.Cluster.Client == nil {
-		return cmp.Or(reach.KubernetesErr, NoKubernetesError())
+func (s *Service) awaitRegistered(ctx context.Context, n *state.Node, access members.Access) error {
+	if access.Cluster.Client == nil {
+		return cmp.Or(access.KubernetesErr, NoKubernetesError())
 	}
 	region, err := s.connections.Region(ctx)
 	if err != nil {
 		return err
 	}
-	return readiness.WaitOwnNode(ctx, reach.Cluster.Client, n.InKubernetes(region))
+	return readiness.WaitOwnNode(ctx, access.Cluster.Client, n.InKubernetes(region))
 }
 
 // NoKubernetesError is the error for waiting on a cluster that cannot be reached.

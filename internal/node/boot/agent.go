@@ -56,9 +56,9 @@ func (w *AgentWait) Require(ctx context.Context, addressed bool) error {
 }
 
 // WaitBriefly waits a short while, and only warns.
-func (w *AgentWait) WaitBriefly(ctx context.Context, limit time.Duration) {
-	patience := min(AddressWait, limit/2)
-	short, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer within %s", patience))
+func (w *AgentWait) WaitBriefly(ctx context.Context, operationTimeout time.Duration) {
+	timeout := min(AddressWait, operationTimeout/2)
+	short, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
 	err := w.Poll(short, true)
 	if err == nil || ctx.Err() != nil || !w.Node.HasDynamicAddress(w.Machine) {

@@ -44,9 +44,9 @@ type Watch struct {
 	// machine is a copy, since the watch runs beside the code that owns the original.
 	machine vm.Machine
 	last    guestreport.Report
-	// heard is when the agent last answered, and refusal is Proxmox's to ask it.
-	heard   time.Time
-	refusal error
+	// answeredAt is when the agent last answered, and refusal is Proxmox's to ask it.
+	answeredAt time.Time
+	refusal    error
 }
 
 // Watch takes the node's user data where the caller has it. A node without the bootstrap
@@ -81,10 +81,10 @@ func (w *Watch) ask(ctx context.Context) (answered bool) {
 		return false
 	}
 	report := guestreport.Parse(id, variant)
-	if order := report.LastLine(); order != "" && order != w.last.LastLine() {
-		tflog.Info(ctx, "The bootstrap says: "+order, map[string]any{"node": w.name})
+	if line := report.LastLine(); line != "" && line != w.last.LastLine() {
+		tflog.Info(ctx, "The bootstrap says: "+line, map[string]any{"node": w.name})
 	}
-	w.last, w.heard = report, time.Now()
+	w.last, w.answeredAt = report, time.Now()
 	return true
 }
 
@@ -124,21 +124,21 @@ func (w *Watch) awaitFailure(ctx context.Context) {
 		if answered {
 			answered = w.ask(ctx)
 		} else {
-			answered = w.askInTurn(ctx)
+			answered = w.askOnePerHost(ctx)
 		}
 	}
 }
 
-// askInTurn is for an agent that may be absent. Such a question holds one of the host's three API
+// askOnePerHost is for an agent that may be absent. Such a question holds one of the host's three API
 // workers for three seconds, so each host gets one at a time.
-func (w *Watch) askInTurn(ctx context.Context) bool {
+func (w *Watch) askOnePerHost(ctx context.Context) bool {
 	w.mu.Lock()
 	host := w.machine.At.Host
 	w.mu.Unlock()
-	turn, _ := w.watcher.agentTurns.Get(ctx, host, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
+	lock, _ := w.watcher.hostLocks.Get(ctx, host, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
 	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
+	case lock <- struct{}{}:
+		defer func() { <-lock }()
 		return w.ask(ctx)
 	case <-ctx.Done():
 		return false
@@ -158,9 +158,9 @@ func (w *Watch) Ended(ctx context.Context) (bool, error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.last.State == guestreport.Running && !answered && time.Since(w.heard) > agentSilence {
+	if w.last.State == guestreport.Running && !answered && time.Since(w.answeredAt) > agentSilence {
 		problem.Warn(ctx, problem.New("Nothing shows that the bootstrap of "+w.name+" has ended",
-			"The guest agent of %s stopped answering while it ran. Check `cloud-init status` and qemu-guest-agent in the guest.", w.place()))
+			"The guest agent of %s stopped answering while it ran. Check `cloud-init status` and qemu-guest-agent in the guest.", w.location()))
 		return true, nil
 	}
 	return w.last.State == guestreport.Nothing, nil
@@ -184,7 +184,7 @@ func (w *Watch) failure() error {
 	}
 	p := problem.New("The bootstrap of "+w.name+" failed",
 		"%s reports: %s%s\n\nCorrect that and apply again, which gives the node a new first boot. Until then the VM keeps running, so that you can look at it.",
-		w.place(), w.last.Cause, w.last.Tail())
+		w.location(), w.last.Cause, w.last.Tail())
 	p.Cause = ErrBootstrapFailed
 	return p
 }
@@ -198,21 +198,21 @@ func (w *Watch) LastReport() string {
 		return ""
 	case w.refusal != nil:
 		return fmt.Sprintf("\n\nThe credentials may not ask %s about its bootstrap. To see the guest's own cause and its log here, "+
-			"grant VM.GuestAgent.Audit on the VM or its pool, or VM.Monitor on Proxmox 8.", w.place())
+			"grant VM.GuestAgent.Audit on the VM or its pool, or VM.Monitor on Proxmox 8.", w.location())
 	case w.last.State == guestreport.Running:
-		return fmt.Sprintf("\n\n%s was still running its bootstrap.%s", w.place(), w.last.Tail())
-	case w.heard.IsZero():
-		return fmt.Sprintf("\n\nThe guest agent of %s never answered, so the guest may not have booted or run cloud-init.", w.place())
+		return fmt.Sprintf("\n\n%s was still running its bootstrap.%s", w.location(), w.last.Tail())
+	case w.answeredAt.IsZero():
+		return fmt.Sprintf("\n\nThe guest agent of %s never answered, so the guest may not have booted or run cloud-init.", w.location())
 	}
-	return fmt.Sprintf("\n\n%s reported no bootstrap under way: it had ended, or cloud-init had not reached it.", w.place())
+	return fmt.Sprintf("\n\n%s reported no bootstrap under way: it had ended, or cloud-init had not reached it.", w.location())
 }
 
-// place needs the lock.
-func (w *Watch) place() string {
+// location needs the lock.
+func (w *Watch) location() string {
 	return fmt.Sprintf("VM %d on %s", w.machine.At.ID, w.machine.At.Host)
 }
 
 // Watcher starts the watches of one run, which share each host's API workers.
 type Watcher struct {
-	agentTurns cache.Answers[string, chan struct{}]
+	hostLocks cache.Answers[string, chan struct{}]
 }

@@ -13,9 +13,9 @@ import (
 
 // mayStartAfterInitialiser is for one that an earlier create chose, and that has no cluster to show for it.
 // Its own call may be queued behind this one, so what can be done for it is done here.
-func (e *Request) mayStartAfterInitialiser(ctx context.Context, other members.Member) (bool, error) {
-	m, order := other.Machine, e.Order()
-	joined, failure := e.joined(ctx, other)
+func (r *Request) mayStartAfterInitialiser(ctx context.Context, other members.Member) (bool, error) {
+	m, order := other.Machine, r.Order()
+	joined, failure := r.joined(ctx, other)
 	switch {
 	case joined && other.Mark.Stopped && m != nil:
 		return true, m.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole, mk.Stopped = "", false })
@@ -24,33 +24,33 @@ func (e *Request) mayStartAfterInitialiser(ctx context.Context, other members.Me
 	case order.hasCall(func(name string, _ bool) bool { return name == other.Name }):
 		return false, nil
 	case m == nil:
-		return false, problem.New(e.Spec.Name+" cannot start before "+other.Name,
-			"VM %d was to initialise cluster %s, and cannot be read. Bring %s back, and apply again.", other.ID, e.Spec.Cluster, other.Host)
+		return false, problem.New(r.Spec.Name+" cannot start before "+other.Name,
+			"VM %d was to initialise cluster %s, and cannot be read. Bring %s back, and apply again.", other.ID, r.Spec.Cluster, other.Host)
 	case other.Mark.Failed || !other.Mark.Stopped:
-		return false, e.giveUpOn(ctx, other)
+		return false, r.stopFailedInitialiser(ctx, other)
 	case other.Running:
 		return false, failure
-	case order.Standby != nil && order.Standby.ID == other.ID && e.Seeded == "":
+	case order.Standby != nil && order.Standby.ID == other.ID && r.Seeded == "":
 		order.Standby.joins = true
 		return false, order.Standby.Reseed(ctx)
 	}
-	problem.Warn(ctx, problem.At("started", other.Name+" is started before "+e.Spec.Name, "It was created stopped, and is the one to initialise cluster %s.", e.Spec.Cluster))
+	problem.Warn(ctx, problem.At("started", other.Name+" is started before "+r.Spec.Name, "It was created stopped, and is the one to initialise cluster %s.", r.Spec.Cluster))
 	return false, m.Start(ctx)
 }
 
-// giveUpOn stops an initialiser whose create failed, if its guest says that it has no cluster. The
+// stopFailedInitialiser stops an initialiser whose create failed, if its guest says that it has no cluster. The
 // plan has refused unless it is to be destroyed. Any other may hold data, and is waited for: the
 // update that follows an untaint, or its destruction, ends that wait.
-func (e *Request) giveUpOn(ctx context.Context, other members.Member) error {
+func (r *Request) stopFailedInitialiser(ctx context.Context, other members.Member) error {
 	m := other.Machine
-	e.awaited = fmt.Sprintf("%s (VM %d), whose create failed, to show a cluster or to be destroyed", other.Name, other.ID)
-	if !other.Running || e.Spec.Bootstrap.JoinOnly || e.Seeded != "" || e.Cluster.HasNode(ctx, other.Node()) {
+	r.awaited = fmt.Sprintf("%s (VM %d), whose create failed, to show a cluster or to be destroyed", other.Name, other.ID)
+	if !other.Running || r.Spec.Bootstrap.JoinOnly || r.Seeded != "" || r.Cluster.HasNode(ctx, other.Node()) {
 		return nil
 	}
-	if ended, _ := e.Service.watcher.Watch(m, "").Ended(ctx); ended || ctx.Err() != nil {
+	if ended, _ := r.Service.watcher.Watch(m, "").Ended(ctx); ended || ctx.Err() != nil {
 		return nil
 	}
-	e.Order().startsOver.Store(true)
+	r.Order().startsOver.Store(true)
 	if err := m.PowerOff(ctx); err != nil {
 		return vm.IgnoreGone(err)
 	}
@@ -60,7 +60,7 @@ func (e *Request) giveUpOn(ctx context.Context, other members.Member) error {
 // CheckPlannedStart refuses to start a control plane while the plan keeps an initialiser that has no
 // cluster and will get none. The apply can then count on that one being started or destroyed.
 // kept tells that the node's VM stays, and starts that the plan starts it.
-func (s *Service) CheckPlannedStart(ctx context.Context, desired spec.Node, kept, starts bool, reach members.Access) error {
+func (s *Service) CheckPlannedStart(ctx context.Context, desired spec.Node, kept, starts bool, access members.Access) error {
 	if !desired.StartsInOrder() {
 		return nil
 	}
@@ -69,9 +69,9 @@ func (s *Service) CheckPlannedStart(ctx context.Context, desired spec.Node, kept
 		order.kept[desired.Name] = desired.Started
 	}
 	if starts {
-		order.starting[desired.Name] = reach
+		order.toStart[desired.Name] = access
 	}
-	if len(order.kept) == 0 || len(order.starting) == 0 {
+	if len(order.kept) == 0 || len(order.toStart) == 0 {
 		return nil
 	}
 	listing, err := s.inventory.Listing(ctx)
@@ -79,17 +79,17 @@ func (s *Service) CheckPlannedStart(ctx context.Context, desired spec.Node, kept
 		return err
 	}
 	guests, err := s.inventory.Guests(ctx, listing)
-	for _, r := range guests {
-		if !desired.ClusterRef().Includes(r.Mark) || r.Mark.BootstrapRole != mark.Initialises {
+	for _, guest := range guests {
+		if !desired.ClusterRef().Includes(guest.Mark) || guest.Mark.BootstrapRole != mark.Initialises {
 			continue
 		}
-		started, kept := order.kept[r.Mark.Name]
-		for name, reach := range order.starting {
-			if !kept || name == r.Mark.Name || started && r.Mark.Stopped || hasLivingControlPlane(s.members.KnownNodes(ctx, reach), spec.Node{}) {
+		started, kept := order.kept[guest.Mark.Name]
+		for name, access := range order.toStart {
+			if !kept || name == guest.Mark.Name || started && guest.Mark.Stopped || hasLivingControlPlane(s.members.KnownNodes(ctx, access), spec.Node{}) {
 				continue
 			}
-			delete(order.kept, r.Mark.Name)
-			return noClusterYet(*r.Mark)
+			delete(order.kept, guest.Mark.Name)
+			return noClusterYet(*guest.Mark)
 		}
 	}
 	return err

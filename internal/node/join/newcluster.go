@@ -25,7 +25,7 @@ import (
 const newClusterVariable = "PVE_NEW_CLUSTER"
 
 // CheckNewCluster refuses before there is a VM what the control plane's turn would refuse afterwards.
-func (s *Service) CheckNewCluster(ctx context.Context, desired spec.Node, reach members.Access) error {
+func (s *Service) CheckNewCluster(ctx context.Context, desired spec.Node, access members.Access) error {
 	if !desired.StartsInOrder() || desired.Bootstrap.JoinOnly {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (s *Service) CheckNewCluster(ctx context.Context, desired spec.Node, reach 
 	if err != nil || len(others) > 0 || len(s.earlierWorkers(desired, guests)) == 0 {
 		return err
 	}
-	if nodes, _ := reach.Cluster.TryListNodes(ctx); hasLivingControlPlane(nodes, desired) {
+	if nodes, _ := access.Cluster.TryListNodes(ctx); hasLivingControlPlane(nodes, desired) {
 		return nil
 	}
 	quiet, _ := problem.Collect(ctx) // Only the one that does initialise is to warn.
@@ -58,23 +58,23 @@ func (s *Service) mayStartNewCluster(ctx context.Context, desired spec.Node, gue
 		}
 		return true, nil
 	}
-	var unread []string
-	for _, r := range guests {
-		if !r.Unreadable {
+	var unreadable []string
+	for _, guest := range guests {
+		if !guest.Unreadable {
 			continue
 		}
-		switch _, err := vm.Find(ctx, s.inventory, vm.Identity{ID: r.ID}); {
+		switch _, err := vm.Find(ctx, s.inventory, vm.Identity{ID: guest.ID}); {
 		case err == nil:
 			return false, nil
 		case !errors.Is(err, vm.ErrGone):
-			unread = append(unread, fmt.Sprintf("%d on %s", r.ID, r.Host))
+			unreadable = append(unreadable, fmt.Sprintf("%d on %s", guest.ID, guest.Host))
 		}
 	}
 	switch {
-	case len(unread) > 0:
+	case len(unreadable) > 0:
 		return false, problem.At("bootstrap", "Cluster "+desired.Cluster+" may exist already",
 			"%s would initialise it, but these VMs cannot be read, and one may be its control plane: %s. Bring their host back and apply again. "+
-				"If none of them is, run again with %s=%s.", desired.Name, strings.Join(unread, ", "), newClusterVariable, desired.Cluster)
+				"If none of them is, run again with %s=%s.", desired.Name, strings.Join(unreadable, ", "), newClusterVariable, desired.Cluster)
 	case survivors != "":
 		return false, problem.At("bootstrap", desired.Name+" would start a new, empty cluster",
 			"%s has no control plane left, but still has workers: %s. Nothing was started. To keep the cluster's data, restore a control plane's VM from a backup and import it. "+
@@ -88,9 +88,9 @@ func (s *Service) earlierWorkers(desired spec.Node, guests []inventory.Guest) (n
 	if s.Order(desired.Cluster).startsOver.Load() {
 		return nil
 	}
-	for _, r := range guests {
-		if desired.ClusterRef().Includes(r.Mark) && r.Mark.Role == mark.Worker && r.Mark.Joined() && !s.inventory.Reserved.Holds(r.ID) {
-			names = append(names, r.Mark.Name)
+	for _, guest := range guests {
+		if desired.ClusterRef().Includes(guest.Mark) && guest.Mark.Role == mark.Worker && guest.Mark.Joined() && !s.inventory.Reserved.Holds(guest.ID) {
+			names = append(names, guest.Mark.Name)
 		}
 	}
 	return slices.Sorted(slices.Values(names))
@@ -98,7 +98,7 @@ func (s *Service) earlierWorkers(desired spec.Node, guests []inventory.Guest) (n
 
 // NeverInCluster tells a control plane with nothing to retire: one that had no seed, or the only
 // one of a cluster that did not come up. Waiting for its API server would block the next attempt.
-func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rollout.Removal, reach members.Access) bool {
+func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rollout.Removal, access members.Access) bool {
 	if m.Mark == nil || m.Mark.BootstrapRole == "" || m.Config.Next.Protected() {
 		return false
 	}
@@ -108,7 +108,7 @@ func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rol
 	if m.Mark.BootstrapRole != mark.Initialises || removal.Successor != "" {
 		return false
 	}
-	if reach.Cluster.HasNode(ctx, removal.Node) {
+	if access.Cluster.HasNode(ctx, removal.Node) {
 		if ended, _ := s.watcher.Watch(m, "").Ended(ctx); ended {
 			return false
 		}
@@ -131,11 +131,11 @@ func (s *Service) ControlPlanes(ctx context.Context, cluster mark.Cluster, excep
 	}
 	guests = s.inventory.Reserved.Overlay(guests)
 	var found []members.Member
-	for _, r := range guests {
-		if !inventory.BelongsToCreate(cluster, r.Mark, guests) || r.Mark.Role != mark.ControlPlane || r.ID == except || r.ID == 0 {
+	for _, guest := range guests {
+		if !inventory.BelongsToCreate(cluster, guest.Mark, guests) || guest.Mark.Role != mark.ControlPlane || guest.ID == except || guest.ID == 0 {
 			continue
 		}
-		member := members.Member{ID: r.ID, Host: r.Host, Mark: *r.Mark}
+		member := members.Member{ID: guest.ID, Host: guest.Host, Mark: *guest.Mark}
 		if err := s.members.ReadMember(ctx, &member, now); err != nil {
 			return nil, nil, err
 		}

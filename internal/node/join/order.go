@@ -16,20 +16,20 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Order is what this run does to one cluster's control planes. A call that waits holds a slot, so
+// startOrder is what this run does to one cluster's control planes. A call that waits holds a slot, so
 // nothing here depends on when another call gets one.
-type Order struct {
-	// turn is held while a control plane is judged, and from its seed until it has joined.
-	turn chan struct{}
+type startOrder struct {
+	// starting is held while a control plane is judged, and from its seed until it has joined.
+	starting chan struct{}
 	// Standby is the initialiser, if this run created it stopped. The turn guards it.
 	Standby *Standby
 	// startsOver tells that this run has given up an initialiser, which had found no earlier cluster.
 	startsOver atomic.Bool
 
-	// kept tells of each control plane that the plan keeps whether it is to run, and starting has
+	// kept tells of each control plane that the plan keeps whether it is to run, and toStart has
 	// those that it starts. The lock of the whole change guards both.
-	kept     map[string]bool
-	starting map[string]members.Access
+	kept    map[string]bool
+	toStart map[string]members.Access
 
 	mu sync.Mutex
 	// calls tells of each control plane with a call in flight whether that may initialise the cluster.
@@ -41,33 +41,33 @@ type Order struct {
 	failedAs mark.BootstrapRole
 }
 
-func (s *Service) Order(cluster string) *Order {
-	l, _ := s.orders.LoadOrStore(cluster, &Order{
-		turn: make(chan struct{}, 1), kept: map[string]bool{}, starting: map[string]members.Access{}, calls: map[string]bool{}, ended: map[string]bool{},
+func (s *Service) Order(cluster string) *startOrder {
+	o, _ := s.orders.LoadOrStore(cluster, &startOrder{
+		starting: make(chan struct{}, 1), kept: map[string]bool{}, toStart: map[string]members.Access{}, calls: map[string]bool{}, ended: map[string]bool{},
 	})
-	return l.(*Order)
+	return o.(*startOrder)
 }
 
 // TrackCall lists a control plane's call until done is called.
-func (l *Order) TrackCall(desired spec.Node, mayInitialise bool) (done func()) {
+func (o *startOrder) TrackCall(desired spec.Node, mayInitialise bool) (done func()) {
 	if desired.Role != mark.ControlPlane {
 		return func() {}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.calls[desired.Name] = mayInitialise
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.calls[desired.Name] = mayInitialise
 	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.calls, desired.Name)
-		l.ended[desired.Name] = true
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		delete(o.calls, desired.Name)
+		o.ended[desired.Name] = true
 	}
 }
 
-func (l *Order) hasCall(match func(name string, mayInitialise bool) bool) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for name, mayInitialise := range l.calls {
+func (o *startOrder) hasCall(match func(name string, mayInitialise bool) bool) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for name, mayInitialise := range o.calls {
 		if match(name, mayInitialise) {
 			return true
 		}
@@ -76,56 +76,56 @@ func (l *Order) hasCall(match func(name string, mayInitialise bool) bool) bool {
 }
 
 // Progress tells whether a control plane has a call in flight, and whose calls are over.
-func (l *Order) Progress() (busy bool, ended map[string]bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.calls) > 0, maps.Clone(l.ended)
+func (o *startOrder) Progress() (busy bool, ended map[string]bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.calls) > 0, maps.Clone(o.ended)
 }
 
 // standbyJoins tells that one of the control planes has left initialising to another.
-func (l *Order) standbyJoins(others []members.Member) bool {
-	return l.Standby != nil && l.Standby.joins && slices.ContainsFunc(others, func(m members.Member) bool { return m.ID == l.Standby.ID })
+func (o *startOrder) standbyJoins(others []members.Member) bool {
+	return o.Standby != nil && o.Standby.joins && slices.ContainsFunc(others, func(m members.Member) bool { return m.ID == o.Standby.ID })
 }
 
-// take returns with the turn, once ready says so while holding it. Queuing is not charged to a timeout.
-func (l *Order) take(ctx context.Context, desired spec.Node, ready func(context.Context) (bool, error)) error {
+// acquire returns with the turn, once ready says so while holding it. Queuing is not charged to a timeout.
+func (o *startOrder) acquire(ctx context.Context, desired spec.Node, ready func(context.Context) (bool, error)) error {
 	return wait.Until(ctx, func(ctx context.Context) (ok bool, err error) {
 		resume := wait.PauseTimeout(ctx)
 		defer resume()
 		select {
-		case l.turn <- struct{}{}:
+		case o.starting <- struct{}{}:
 		case <-ctx.Done():
 			return false, context.Cause(ctx)
 		}
 		resume()
-		if err = l.Failure(desired); err == nil {
+		if err = o.Failure(desired); err == nil {
 			ok, err = ready(ctx)
 		}
 		if !ok || err != nil {
-			<-l.turn
+			<-o.starting
 		}
 		return ok, err
 	})
 }
 
 // Release ends a turn. An error stops the control planes that have yet to start.
-func (l *Order) Release(name string, as mark.BootstrapRole, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err != nil && l.failed == "" {
-		l.failed, l.failedAs = name, as
+func (o *startOrder) Release(name string, role mark.BootstrapRole, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil && o.failed == "" {
+		o.failed, o.failedAs = name, role
 	}
-	<-l.turn
+	<-o.starting
 }
 
-func (l *Order) Failure(desired spec.Node) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.failed == "" || !desired.StartsInOrder() {
+func (o *startOrder) Failure(desired spec.Node) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.failed == "" || !desired.StartsInOrder() {
 		return nil
 	}
-	return problem.New(desired.Name+" was not started, because "+l.failed+" failed",
-		"%s was to %s cluster %s, and control planes start one after another. Mend what its error names and apply again.", l.failed, l.failedAs.Verb(), desired.Cluster)
+	return problem.New(desired.Name+" was not started, because "+o.failed+" failed",
+		"%s was to %s cluster %s, and control planes start one after another. Mend what its error names and apply again.", o.failed, o.failedAs.Verb(), desired.Cluster)
 }
 
 // Service puts the starts of each cluster's control planes in order.

@@ -38,7 +38,7 @@ type Member struct {
 
 // List returns the VMs that carry a cluster's mark, and the guests that cannot be read because
 // their host is down.
-func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Member, unread []proxmox.Guest, err error) {
+func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Member, unreadable []proxmox.Guest, err error) {
 	now := time.Now()
 	listing, err := s.inventory.ListingSince(ctx, now)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Membe
 		case cluster.Includes(r.Mark) && listed:
 			found = append(found, Member{ID: r.ID, Host: guest.Host, Mark: *r.Mark})
 		case r.Mark == nil && listed && r.HostDown:
-			unread = append(unread, guest)
+			unreadable = append(unreadable, guest)
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -62,7 +62,7 @@ func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Membe
 		group.Go(func() error { return s.ReadMember(ctx, &found[i], now) })
 	}
 	err = group.Wait()
-	return withoutDuplicates(ctx, slices.DeleteFunc(found, func(m Member) bool { return !cluster.Includes(&m.Mark) })), unread, err
+	return withoutDuplicates(ctx, slices.DeleteFunc(found, func(m Member) bool { return !cluster.Includes(&m.Mark) })), unreadable, err
 }
 
 // withoutDuplicates warns of two VMs with one node's mark, as when a host that was given up returns,
@@ -73,12 +73,12 @@ func withoutDuplicates(ctx context.Context, found []Member) []Member {
 		if i < 0 {
 			return false
 		}
-		twin := found[i]
-		if m.ID < twin.ID {
+		duplicate := found[i]
+		if m.ID < duplicate.ID {
 			problem.Warn(ctx, problem.New("Two VMs are marked as "+m.Name,
-				"They are %d on %s and %d on %s. Stop and destroy the one that is not the node's vm_id.", m.ID, m.Host, twin.ID, twin.Host))
+				"They are %d on %s and %d on %s. Stop and destroy the one that is not the node's vm_id.", m.ID, m.Host, duplicate.ID, duplicate.Host))
 		}
-		return twin.Running && !m.Running
+		return duplicate.Running && !m.Running
 	})
 }
 

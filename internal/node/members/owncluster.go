@@ -56,12 +56,12 @@ func (s *Service) checkOwnNodes(ctx context.Context, n state.Node, client *kube.
 	if err != nil {
 		return err
 	}
-	witnesses := make([]kubenode.KnownMachine, len(found))
+	known := make([]kubenode.KnownMachine, len(found))
 	for i, member := range found {
 		own := member.ID == n.ID
-		witnesses[i] = member.KnownMachine(n.Spec.WaitFor == spec.WaitNode && (own || member.Role == mark.ControlPlane) || own && n.Record.Registered)
+		known[i] = member.KnownMachine(n.Spec.WaitFor == spec.WaitNode && (own || member.Role == mark.ControlPlane) || own && n.Record.Registered)
 	}
-	if !kubenode.IsOtherCluster(nodes, witnesses) {
+	if !kubenode.IsOtherCluster(nodes, known) {
 		return nil
 	}
 	return otherCluster(n, client, nodes)

@@ -74,18 +74,18 @@ func (s *Service) NoteControlPlaneBack(ctx context.Context, cluster mark.Cluster
 func (s *Service) editMarks(ctx context.Context, guests []inventory.Guest, chosen func(*mark.Node) bool, change func(*mark.Node)) error {
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, r := range guests {
-		if !chosen(r.Mark) {
+	for _, guest := range guests {
+		if !chosen(guest.Mark) {
 			continue
 		}
-		changed := *r.Mark
-		if change(&changed); changed == *r.Mark {
+		changed := *guest.Mark
+		if change(&changed); changed == *guest.Mark {
 			continue
 		}
 		group.Go(func() error {
 			brief, cancel := context.WithTimeout(ctx, 30*time.Second)
 			defer cancel()
-			m, err := vm.Find(brief, s.inventory, vm.Identity{ID: r.ID, Claim: r.Mark.Claim})
+			m, err := vm.Find(brief, s.inventory, vm.Identity{ID: guest.ID, Claim: guest.Mark.Claim})
 			if err == nil {
 				// Nothing comes back to a teardown's mark, so a refusal gets a second try.
 				if err = m.EditMark(brief, change); err != nil && m.Reload(brief) == nil {
@@ -93,7 +93,7 @@ func (s *Service) editMarks(ctx context.Context, guests []inventory.Guest, chose
 				}
 			}
 			if vm.IgnoreGone(err) != nil {
-				problem.Warn(ctx, problem.New("The mark of "+r.Mark.Name+" could not be changed", "It does not tell whether its cluster is being torn down: %w", err))
+				problem.Warn(ctx, problem.New("The mark of "+guest.Mark.Name+" could not be changed", "It does not tell whether its cluster is being torn down: %w", err))
 			}
 			if errors.Is(err, inventory.ErrUnreachable) {
 				return nil

@@ -18,34 +18,34 @@ import (
 
 // CheckChange checks an edit at plan. It refuses only what the edit itself caused, since an error
 // at plan also blocks -replace and destroy.
-func (s *Checker) CheckChange(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, reach members.Access) (state.Change, error) {
+func (c *Checker) CheckChange(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, access members.Access) (state.Change, error) {
 	if unknown["template"] {
 		desired.Template = before.Spec.Template
 	}
 	warnOfUnknownData(ctx, before.Record, desired)
-	revised, err := s.nodes.ReviseState(ctx, before, desired, reach)
+	revised, err := c.nodes.ReviseState(ctx, before, desired, access)
 	if err != nil {
 		return state.Change{}, err
 	}
 	before.Record = revised.Record
-	mtuChanges := state.PredictMTUs(s.inventory, &before)
+	mtuChanges := state.PredictMTUs(c.inventory, &before)
 	change := state.PredictChange(before, desired)
 	change.Hardware = change.Hardware || mtuChanges
-	if err := s.skew.PlanUpdate(ctx, before, revised, unknown, change.Rebuild, reach); err != nil {
+	if err := c.skew.PlanUpdate(ctx, before, revised, unknown, change.Rebuild, access); err != nil {
 		return change, err
 	}
-	if change.Replace, err = s.checkMoves(ctx, before, desired, unknown); err != nil {
+	if change.Replace, err = c.checkMoves(ctx, before, desired, unknown); err != nil {
 		return change, err
 	}
 	if len(change.Replace) > 0 {
-		return change, s.nodes.CheckNotOnlyMember(ctx, desired, reach)
+		return change, c.nodes.CheckNotOnlyMember(ctx, desired, access)
 	}
-	s.countControlPlanes(desired)
+	c.countControlPlanes(desired)
 	warnOfDroppedDisks(ctx, before, desired, unknown)
-	if err := errors.Join(checkGrowth(before, desired), s.checkAdditions(ctx, before, desired, unknown), s.checkVNetChange(ctx, before, desired, unknown)); err != nil {
+	if err := errors.Join(checkGrowth(before, desired), c.checkAdditions(ctx, before, desired, unknown), c.checkVNetChange(ctx, before, desired, unknown)); err != nil {
 		return change, err
 	}
-	return change, s.checkRoll(ctx, before, desired, unknown, change, reach)
+	return change, c.checkRoll(ctx, before, desired, unknown, change, access)
 }
 
 func checkGrowth(before state.Node, desired spec.Node) error {
@@ -75,7 +75,7 @@ func warnOfDroppedDisks(ctx context.Context, before state.Node, desired spec.Nod
 }
 
 // checkAdditions checks against the node's own host whatever the edit newly names.
-func (s *Checker) checkAdditions(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) error {
+func (c *Checker) checkAdditions(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) error {
 	was := before.Spec
 	var checks []func(*schedule.Candidates) error
 	add := func(edited bool, check func(*schedule.Candidates) error) {
@@ -83,33 +83,35 @@ func (s *Checker) checkAdditions(ctx context.Context, before state.Node, desired
 			checks = append(checks, check)
 		}
 	}
-	add(!unknown["hosts"] && !slices.Equal(was.Hosts, desired.Hosts), func(v *schedule.Candidates) error { return schedule.CheckHosts(v.Listing, desired.Hosts) })
-	add(was.Pool != desired.Pool, func(v *schedule.Candidates) error { return v.RequirePool(ctx, desired.Pool) })
-	add(desired.Cores > was.Cores, func(v *schedule.Candidates) error { return v.RequireCores(desired) })
-	add(desired.MemoryMiB > was.MemoryMiB, func(v *schedule.Candidates) error { return checkMemory(ctx, v, before, desired) })
-	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(v *schedule.Candidates) error { return v.RequireDataStorage(desired) })
-	add(!unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, desired.PCIMappings), func(v *schedule.Candidates) error { return v.RequireMappings(ctx, desired) })
+	add(!unknown["hosts"] && !slices.Equal(was.Hosts, desired.Hosts), func(candidates *schedule.Candidates) error {
+		return schedule.CheckHosts(candidates.Listing, desired.Hosts)
+	})
+	add(was.Pool != desired.Pool, func(candidates *schedule.Candidates) error { return candidates.RequirePool(ctx, desired.Pool) })
+	add(desired.Cores > was.Cores, func(candidates *schedule.Candidates) error { return candidates.RequireCores(desired) })
+	add(desired.MemoryMiB > was.MemoryMiB, func(candidates *schedule.Candidates) error { return checkMemory(ctx, candidates, before, desired) })
+	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(candidates *schedule.Candidates) error { return candidates.RequireDataStorage(desired) })
+	add(!unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, desired.PCIMappings), func(candidates *schedule.Candidates) error { return candidates.RequireMappings(ctx, desired) })
 	var errs []error
 	for _, check := range checks {
-		listing, err := s.inventory.Listing(ctx)
+		listing, err := c.inventory.Listing(ctx)
 		if err != nil {
 			return err
 		}
-		errs = append(errs, check(schedule.OnlyHost(s.inventory, listing, before.Host)))
+		errs = append(errs, check(schedule.OnlyHost(c.inventory, listing, before.Host)))
 	}
 	return errors.Join(errs...)
 }
 
 // checkMemory refuses a size at which the VM could not start again, and warns of overbooking.
-func checkMemory(ctx context.Context, v *schedule.Candidates, before state.Node, desired spec.Node) error {
-	if len(v.All) == 0 {
+func checkMemory(ctx context.Context, candidates *schedule.Candidates, before state.Node, desired spec.Node) error {
+	if len(candidates.All) == 0 {
 		return nil
 	}
-	if _, _, err := v.Choose(nil, desired); err != nil {
+	if _, _, err := candidates.Choose(nil, desired); err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(inventory.ListedGuests(v.Listing), func(r inventory.Guest) bool { return r.ID == before.ID })
-	_, _, err := v.Choose(others, desired)
+	others := slices.DeleteFunc(inventory.ListedGuests(candidates.Listing), func(guest inventory.Guest) bool { return guest.ID == before.ID })
+	_, _, err := candidates.Choose(others, desired)
 	return warnInstead(ctx, err)
 }
 
@@ -129,16 +131,16 @@ func warnOfUnknownData(ctx context.Context, r state.Record, desired spec.Node) {
 }
 
 // checkVNetChange refuses an edit of the node that its VNet rules out, and warns of a change of the VNet that strands it.
-func (s *Checker) checkVNetChange(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) error {
+func (c *Checker) checkVNetChange(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) error {
 	if unknown["networks"] {
 		return nil
 	}
 	var errs []error
 	cardsEdited, dnsEdited := !slices.Equal(before.Record.Applied.Networks, desired.Networks), !reflect.DeepEqual(before.Spec.DNS, desired.DNS)
 	for i, n := range desired.Networks {
-		network, managed := s.inventory.Plan.VNet(n.Bridge)
+		network, managed := c.inventory.Plan.VNet(n.Bridge)
 		if (cardsEdited || dnsEdited) && !before.Record.Imported {
-			network, managed = s.inventory.ManagedVNet(ctx, before.Host, n.Bridge)
+			network, managed = c.inventory.ManagedVNet(ctx, before.Host, n.Bridge)
 		}
 		if !managed {
 			continue

@@ -1,12 +1,16 @@
 package preflight
 
 import (
+	"context"
+	"slices"
 	"sync"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/node/join"
 	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/node/skew"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
@@ -18,7 +22,7 @@ type Checker struct {
 	joins     *join.Service
 	skew      *skew.Checker
 
-	whole clusterChanges
+	changes clusterChanges
 
 	mu sync.Mutex
 	// controlPlanes has the names planned so far, by cluster.
@@ -31,4 +35,28 @@ func New(nodes *node.Service) *Checker {
 		nodes: nodes, inventory: nodes.Inventory, members: nodes.Members, joins: nodes.Joins, skew: nodes.Skew,
 		controlPlanes: map[string]map[string]bool{},
 	}
+}
+
+// ExistingTemplate returns the spec's template, or nothing if this plan has yet to build it.
+func (c *Checker) ExistingTemplate(desired spec.Node) string {
+	if c == nil || c.inventory.Templates.IsPlanned(desired.Template) {
+		return ""
+	}
+	return desired.Template
+}
+
+// ReplacesVM tells whether a VM has a node's name, which is the only sign that its create replaces a tainted node.
+// It says no when it cannot tell.
+func (c *Checker) ReplacesVM(ctx context.Context, name string) bool {
+	if c == nil {
+		return false
+	}
+	listing, err := c.inventory.Listing(ctx)
+	return err == nil && slices.ContainsFunc(listing.GuestsByID(), func(guest proxmox.Guest) bool { return guest.Name == name })
+}
+
+// AwaitsTemplateOrPool tells that this plan has yet to make the spec's template or pool. Terraform does that
+// only after it has destroyed the nodes that depend on them.
+func (c *Checker) AwaitsTemplateOrPool(desired spec.Node) bool {
+	return c != nil && (c.inventory.Templates.IsPlanned(desired.Template) || c.inventory.Plan.HasPool(desired.Pool))
 }

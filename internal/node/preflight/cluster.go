@@ -5,12 +5,19 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/layout"
 	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
 )
 
@@ -29,47 +36,47 @@ type NodePlan struct {
 type clusterChanges struct {
 	mu     sync.Mutex
 	change layout.Change
-	// reaches has each cluster's way to Kubernetes, as a node that goes was last applied with it.
-	reaches map[string]members.Access
+	// access has each cluster's way to Kubernetes, as a node that goes was last applied with it.
+	access map[string]members.Access
 }
 
 // CheckCluster judges a node's plan together with those of the others. Of the nodes that an edit
 // concerns, the last one planned gets the refusal.
-func (s *Checker) CheckCluster(ctx context.Context, p NodePlan) error {
-	n, desired := s.changedNode(p)
+func (c *Checker) CheckCluster(ctx context.Context, p NodePlan) error {
+	n, desired := c.changedNode(p)
 	if desired.Name == "" {
 		return nil
 	}
-	w := &s.whole
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if goes := n.Action == layout.RemoveNode || n.Action == layout.RecreateNode; goes && w.reaches[n.Cluster].Cluster.Client == nil {
-		if w.reaches == nil {
-			w.reaches = map[string]members.Access{}
+	all := &c.changes
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if goes := n.Action == layout.RemoveNode || n.Action == layout.RecreateNode; goes && all.access[n.Cluster].Cluster.Client == nil {
+		if all.access == nil {
+			all.access = map[string]members.Access{}
 		}
-		w.reaches[n.Cluster] = p.Access
+		all.access[n.Cluster] = p.Access
 	}
-	err := errors.Join(w.change.Plan(n), s.checkStart(ctx, p), s.skew.FinishPlan(desired))
-	if !w.change.NeedsSurvey(n.Cluster) {
+	err := errors.Join(all.change.Plan(n), c.checkStart(ctx, p), c.skew.FinishPlan(desired))
+	if !all.change.NeedsSurvey(n.Cluster) {
 		return err
 	}
-	existing, surveyErr := s.existingNodes(ctx, desired.ClusterRef(), w.reaches[n.Cluster])
+	existing, surveyErr := c.existingNodes(ctx, desired.ClusterRef(), all.access[n.Cluster])
 	if surveyErr != nil {
 		return errors.Join(err, surveyErr)
 	}
-	return errors.Join(err, w.change.Survey(n.Cluster, existing))
+	return errors.Join(err, all.change.Survey(n.Cluster, existing))
 }
 
-func (s *Checker) checkStart(ctx context.Context, p NodePlan) error {
+func (c *Checker) checkStart(ctx context.Context, p NodePlan) error {
 	if p.Spec == nil {
 		return nil
 	}
 	kept := p.Before != nil && !p.Replacement && !p.Before.WasUntainted()
 	starts := p.Spec.Started && !p.Unknown["started"] && (p.Before == nil || !p.Before.Spec.Started)
-	return s.joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Access)
+	return c.joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Access)
 }
 
-func (s *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.Node) {
+func (c *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.Node) {
 	if p.Spec != nil {
 		desired = *p.Spec
 	} else {
@@ -84,15 +91,15 @@ func (s *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.No
 		if p.Unknown["networks"] {
 			desired.Networks = nil
 		}
-		n.Action, n.Takes = s.createAction(p), desired.Claims()
+		n.Action, n.Takes = c.createAction(p), desired.Claims()
 	case p.Replacement:
 		n.Name, n.Successor = cmp.Or(p.Before.Spec.Name, desired.Name), desired.Name
-		n.Keeps, n.Frees = among(p.Before.Claims(), desired.Claims())
+		n.Keeps, n.Frees = splitShared(p.Before.Claims(), desired.Claims())
 	default:
 		n.Keeps = append(p.Before.Claims(), spec.NetworkClaims(desired.Networks)...)
 		if was := p.Before.Spec; desired.MovesGuestFrom(was) {
 			n.Frees, n.Takes = was.GuestClaim(), desired.GuestClaim()
-			_, n.Keeps = among(n.Keeps, n.Frees)
+			_, n.Keeps = splitShared(n.Keeps, n.Frees)
 		} else {
 			n.Keeps = append(n.Keeps, desired.GuestClaim()...)
 		}
@@ -100,18 +107,18 @@ func (s *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.No
 	return n, desired
 }
 
-func (s *Checker) createAction(p NodePlan) layout.NodeAction {
+func (c *Checker) createAction(p NodePlan) layout.NodeAction {
 	switch {
 	case p.Replacement, p.Unknown["cluster"], p.Unknown["role"]:
 		return layout.KeepNode
-	case s.inventory.Plan.InState(p.Spec.Cluster, p.Spec.Name):
+	case c.inventory.Plan.InState(p.Spec.Cluster, p.Spec.Name):
 		return layout.RecreateNode
 	}
 	return layout.AddNode
 }
 
-// among parts the claims that others has too from the rest.
-func among(claims, others []spec.Claim) (shared, rest []spec.Claim) {
+// splitShared parts the claims that others has too from the rest.
+func splitShared(claims, others []spec.Claim) (shared, rest []spec.Claim) {
 	for _, claim := range claims {
 		if slices.ContainsFunc(others, claim.Same) {
 			shared = append(shared, claim)
@@ -120,4 +127,80 @@ func among(claims, others []spec.Claim) (shared, rest []spec.Claim) {
 		}
 	}
 	return shared, rest
+}
+
+// existingNodes joins the marks in Proxmox with the Nodes in Kubernetes, if that answers.
+func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, access members.Access) ([]layout.ExistingNode, error) {
+	listing, err := c.inventory.Listing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	guests, err := c.inventory.Guests(ctx, listing)
+	if err != nil {
+		return nil, err
+	}
+	guests = slices.DeleteFunc(guests, func(guest inventory.Guest) bool { return !cluster.Includes(guest.Mark) })
+	nodes := c.members.KnownNodes(ctx, access)
+	others := map[string]*corev1.Node{}
+	for i := range nodes {
+		others[nodes[i].Name] = &nodes[i]
+	}
+	existing, own := make([]layout.ExistingNode, len(guests)), map[string]*corev1.Node{}
+	for i, guest := range guests {
+		if existing[i], err = c.existingVM(ctx, guest); err != nil {
+			return nil, err
+		}
+		settings, _ := c.inventory.Config(ctx, listing.Guests[guest.ID]) // The census has read it.
+		if found := others[guest.Mark.KubernetesName()]; found != nil && (kubenode.Identity{UUID: settings.UUID()}).Is(found) {
+			own[guest.Mark.Name] = found
+		}
+	}
+	// Without a Node of ours it may be another cluster that answers, whose Nodes keep nothing safe.
+	if len(own) == 0 {
+		return withAssumedPods(existing), nil
+	}
+	for i, guest := range guests {
+		found := own[guest.Mark.Name]
+		existing[i].Up = existing[i].Up && found != nil && kubenode.IsUp(found)
+		delete(others, guest.Mark.KubernetesName())
+	}
+	for name, found := range others {
+		own[name] = found
+		existing = append(existing, layout.ExistingNode{Name: name, ControlPlane: kubenode.IsControlPlane(found), Joined: true, Up: kubenode.IsUp(found)})
+	}
+	return layout.WithPods(existing, own, tryListPods(ctx, access)), nil
+}
+
+func (c *Checker) existingVM(ctx context.Context, guest inventory.Guest) (layout.ExistingNode, error) {
+	mk := guest.Mark
+	power, err := c.inventory.HostPower(ctx, guest.Host, time.Time{})
+	if err != nil && !inventory.IsUnreadable(err) {
+		return layout.ExistingNode{}, err
+	}
+	n := layout.ExistingNode{Name: mk.Name, ControlPlane: mk.Role == mark.ControlPlane, Joined: mk.Joined(), Up: power[guest.ID].Running}
+	if !n.ControlPlane {
+		n.Pool = strings.TrimPrefix(mk.Group, "pool-") // As the module names its spread groups.
+	}
+	return n, nil
+}
+
+// withAssumedPods takes it that any worker, and no control plane, can run the pods of any other.
+func withAssumedPods(existing []layout.ExistingNode) []layout.ExistingNode {
+	workers := map[string]bool{}
+	for i, n := range existing {
+		workers[n.Name] = !n.ControlPlane
+		existing[i].Pods = []layout.PodGroup{{RunsOn: func(node string) bool { return workers[node] }}}
+	}
+	return existing
+}
+
+// tryListPods does without an answer, as a plan must.
+func tryListPods(ctx context.Context, access members.Access) []corev1.Pod {
+	short, cancel := context.WithTimeout(ctx, members.NodeListTimeout)
+	defer cancel()
+	list, err := access.Cluster.Client.CoreV1().Pods(metav1.NamespaceAll).List(short, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	return list.Items
 }

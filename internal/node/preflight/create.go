@@ -18,32 +18,32 @@ import (
 
 // CheckNew checks at plan that a node could be created. It promises no host: apply is another
 // process, which visits the nodes in another order.
-func (s *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
-	s.inventory.Plan.ExpectVM(desired.ID)
-	unknown = withPlannedTemplate(s.inventory, desired, unknown)
-	controlPlanes := s.countControlPlanes(desired)
+func (c *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+	c.inventory.Plan.ExpectVM(desired.ID)
+	unknown = withPlannedTemplate(c.inventory, desired, unknown)
+	controlPlanes := c.countControlPlanes(desired)
 	if unknown["hosts"] {
 		return nil
 	}
-	v, err := schedule.Filter(ctx, s.inventory, desired, unknown)
+	candidates, err := schedule.Filter(ctx, c.inventory, desired, unknown)
 	if errors.Is(err, inventory.ErrUnreachable) {
 		return warnInstead(ctx, err)
 	} else if err != nil {
 		return err
 	}
 	// Any other VM with the id may be the one that this node replaces.
-	if guest := v.Listing.Guests[desired.ID]; guest.Template || guest.Container {
+	if guest := candidates.Listing.Guests[desired.ID]; guest.Template || guest.Container {
 		return problem.At("vm_id", fmt.Sprintf("The id %d is taken", desired.ID), "The template or container %s has it. Set another vm_id, or remove it.", guest.Name)
 	}
-	open := v.Eligible()
-	if len(open) > 0 {
-		warnOfTemplate(ctx, open[0], desired)
-		if desired.Role == mark.ControlPlane && controlPlanes > len(open) && len(desired.Hosts) != 1 {
+	eligible := candidates.Eligible()
+	if len(eligible) > 0 {
+		warnOfTemplate(ctx, eligible[0], desired)
+		if desired.Role == mark.ControlPlane && controlPlanes > len(eligible) && len(desired.Hosts) != 1 {
 			problem.Warn(ctx, problem.At("hosts", "Control planes of "+desired.Cluster+" will share a host",
-				"%s can run only on %s, and the cluster has more control planes than that. Losing one host may cost etcd its quorum.", desired.Name, schedule.HostNames(open)))
+				"%s can run only on %s, and the cluster has more control planes than that. Losing one host may cost etcd its quorum.", desired.Name, schedule.HostNames(eligible)))
 		}
-		if open[0].SeedStorage.Shared {
-			problem.Warn(ctx, problem.At("cloud_init.storage", "Cloud-init data passes through the shared storage "+open[0].SeedStorage.Name,
+		if eligible[0].SeedStorage.Shared {
+			problem.Warn(ctx, problem.At("cloud_init.storage", "Cloud-init data passes through the shared storage "+eligible[0].SeedStorage.Name,
 				"Others who may use that storage can read a node's secrets while they are there. A host-local storage is safer."))
 		}
 	}
@@ -51,11 +51,11 @@ func (s *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.
 		return nil
 	}
 	// Only a node too large for an empty host is an error: this plan may free memory, or a host return.
-	if _, _, err := v.Choose(nil, desired); err != nil && len(open) > 0 {
+	if _, _, err := candidates.Choose(nil, desired); err != nil && len(eligible) > 0 {
 		return err
 	}
-	others := slices.DeleteFunc(inventory.ListedGuests(v.Listing), func(r inventory.Guest) bool { return v.Listing.Guests[r.ID].Name == desired.Name })
-	_, _, err = v.Choose(others, desired)
+	others := slices.DeleteFunc(inventory.ListedGuests(candidates.Listing), func(r inventory.Guest) bool { return candidates.Listing.Guests[r.ID].Name == desired.Name })
+	_, _, err = candidates.Choose(others, desired)
 	return warnInstead(ctx, err)
 }
 
@@ -89,23 +89,23 @@ func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired 
 }
 
 // countControlPlanes notes a node, and returns how many control planes its cluster has so far.
-func (s *Checker) countControlPlanes(desired spec.Node) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.controlPlanes[desired.Cluster] == nil {
-		s.controlPlanes[desired.Cluster] = map[string]bool{}
+func (c *Checker) countControlPlanes(desired spec.Node) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.controlPlanes[desired.Cluster] == nil {
+		c.controlPlanes[desired.Cluster] = map[string]bool{}
 	}
 	if desired.Role == mark.ControlPlane && desired.Name != "" {
-		s.controlPlanes[desired.Cluster][desired.Name] = true
+		c.controlPlanes[desired.Cluster][desired.Name] = true
 	}
-	return len(s.controlPlanes[desired.Cluster])
+	return len(c.controlPlanes[desired.Cluster])
 }
 
 // CheckStorageContent is for a node that lacks privileges, so that the same plan has the commands for its storages.
 // What else is wrong may only follow from the privileges.
-func (s *Checker) CheckStorageContent(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+func (c *Checker) CheckStorageContent(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
 	quiet, _ := problem.Collect(ctx)
-	_, err := schedule.Filter(quiet, s.inventory, desired, withPlannedTemplate(s.inventory, desired, unknown))
+	_, err := schedule.Filter(quiet, c.inventory, desired, withPlannedTemplate(c.inventory, desired, unknown))
 	return permission.OnlyMissingContent(err)
 }
 

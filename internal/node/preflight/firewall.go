@@ -15,12 +15,12 @@ import (
 )
 
 // WarnOfFirewall says at plan what a known firewall will not do, or will undo. before is nil for a new node.
-func (s *Checker) WarnOfFirewall(ctx context.Context, before *state.Node, desired spec.Node) {
+func (c *Checker) WarnOfFirewall(ctx context.Context, before *state.Node, desired spec.Node) {
 	if desired.Firewall == nil {
 		return
 	}
 	edited := before == nil || !reflect.DeepEqual(before.Spec.Firewall, desired.Firewall)
-	on, err := s.inventory.DatacenterFirewallOn(ctx)
+	on, err := c.inventory.DatacenterFirewallOn(ctx)
 	switch {
 	case err == nil && !on:
 		problem.Warn(ctx, problem.At("firewall", "The datacenter firewall is off",
@@ -48,7 +48,7 @@ func (s *Checker) WarnOfFirewall(ctx context.Context, before *state.Node, desire
 		return
 	}
 	// A refresh has not seen the rules on ports that only this edit takes over. The apply reports a failure.
-	if rules, _, err := s.inventory.API.FirewallRules(ctx, proxmox.VM{Host: before.Host, ID: before.ID}); err == nil {
+	if rules, _, err := c.inventory.API.FirewallRules(ctx, proxmox.VM{Host: before.Host, ID: before.ID}); err == nil {
 		node.WarnOfDisplacedRules(ctx, desired, rules)
 	}
 }

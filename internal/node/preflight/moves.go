@@ -63,7 +63,7 @@ func SameAttachments(a, b []spec.Network) bool {
 }
 
 // checkMoves refuses such edits, or with rollout.replace returns their attributes.
-func (s *Checker) checkMoves(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) (replace []string, err error) {
+func (c *Checker) checkMoves(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) (replace []string, err error) {
 	for _, attribute := range []string{"networks", "storage", "hosts"} {
 		if unknown[attribute] {
 			problem.Warn(ctx, problem.At(attribute, "The "+attribute+" of "+desired.Name+" cannot be checked until apply",
@@ -74,7 +74,7 @@ func (s *Checker) checkMoves(ctx context.Context, before state.Node, desired spe
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	m, err := vm.Find(ctx, s.inventory, before.Identity)
+	m, err := vm.Find(ctx, c.inventory, before.Identity)
 	if err != nil && !errors.Is(err, inventory.ErrUnreachable) {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 // checkRoll says in the plan what will happen to the node, or what it is waiting for.
-func (s *Checker) checkRoll(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, reach members.Access) error {
+func (c *Checker) checkRoll(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, access members.Access) error {
 	name := desired.Name
 	if change.Outdated && desired.Rollout.Rebuild && ptr.Deref(desired.Protection, false) {
 		problem.Warn(ctx, problem.At("protection", name+" stays outdated", "It is protected, so it is not rebuilt. Set protection = false to let it."))
@@ -31,7 +31,7 @@ func (s *Checker) checkRoll(ctx context.Context, before state.Node, desired spec
 		node.WarnOfPending(ctx, &before)
 		return nil
 	}
-	if reach.Cluster.Client == nil && reach.KubernetesErr == nil {
+	if access.Cluster.Client == nil && access.KubernetesErr == nil {
 		if !ptr.Deref(desired.Agent, true) {
 			return node.NoHealthCheckError(name)
 		}
@@ -41,7 +41,7 @@ func (s *Checker) checkRoll(ctx context.Context, before state.Node, desired spec
 	}
 	switch {
 	case change.Rebuild:
-		return s.checkRebuild(ctx, before, desired, unknown, reach)
+		return c.checkRebuild(ctx, before, desired, unknown, access)
 	case before.MidRoll() && desired.Rollout.Rebuild:
 		problem.Warn(ctx, problem.At("rollout", "The roll of "+name+" will be resumed",
 			"An earlier apply did not see it come back. If it was being rebuilt and is still down, its boot disk is erased once more."))
@@ -53,18 +53,18 @@ func (s *Checker) checkRoll(ctx context.Context, before state.Node, desired spec
 	return nil
 }
 
-func (s *Checker) checkRebuild(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, reach members.Access) error {
+func (c *Checker) checkRebuild(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, access members.Access) error {
 	problem.Warn(ctx, problem.At("rollout", "The boot disk of "+desired.Name+" will be erased",
 		"The node is retired in its turn, and VM %d gets a new disk from %s and a new first boot. Its data disks and CSI volumes are kept.", before.ID, desired.Template))
-	if err := s.nodes.CheckNotOnlyMember(ctx, desired, reach); err != nil {
+	if err := c.nodes.CheckNotOnlyMember(ctx, desired, access); err != nil {
 		return err
 	}
 	if desired.Role == mark.ControlPlane && !unknown["etcd"] {
-		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, before.InKubernetes(""), true)
+		access.Cluster.WarnIfCannotLeaveEtcd(ctx, before.InKubernetes(""), true)
 	}
-	m, err := vm.Find(ctx, s.inventory, before.Identity)
+	m, err := vm.Find(ctx, c.inventory, before.Identity)
 	if err == nil {
-		_, err = schedule.ForRebuild(ctx, s.inventory, desired, m, withPlannedTemplate(s.inventory, desired, unknown))
+		_, err = schedule.ForRebuild(ctx, c.inventory, desired, m, withPlannedTemplate(c.inventory, desired, unknown))
 	}
 	// A template that was deleted since is trouble in the world, and must not block the plan.
 	if errors.Is(err, inventory.ErrUnreachable) || before.Spec.Template == desired.Template && errors.Is(err, inventory.ErrNoTemplate) {
@@ -74,8 +74,8 @@ func (s *Checker) checkRebuild(ctx context.Context, before state.Node, desired s
 }
 
 // WarnOfRemoval says in the plan what destroying the node takes with it.
-func WarnOfRemoval(ctx context.Context, n *state.Node, reach members.Access) {
-	if name := n.Spec.KubernetesName(); reach.Cluster.Client != nil || reach.KubernetesErr != nil {
+func WarnOfRemoval(ctx context.Context, n *state.Node, access members.Access) {
+	if name := n.Spec.KubernetesName(); access.Cluster.Client != nil || access.KubernetesErr != nil {
 		problem.Warn(ctx, problem.New("Node "+name+" will be drained and deleted",
 			"Its pods are evicted, within their disruption budgets unless a teardown is declared, and VM %d is destroyed. Its CSI volumes are kept.", n.ID))
 	} else {
@@ -86,7 +86,7 @@ func WarnOfRemoval(ctx context.Context, n *state.Node, reach members.Access) {
 		problem.Warn(ctx, problem.At("protection", n.Spec.Name+" is protected", "The apply will refuse to destroy it. Apply protection = false first."))
 	}
 	if n.Spec.Role == mark.ControlPlane {
-		reach.Cluster.WarnIfCannotLeaveEtcd(ctx, n.InKubernetes(""), false)
+		access.Cluster.WarnIfCannotLeaveEtcd(ctx, n.InKubernetes(""), false)
 	}
 	if names := slices.Sorted(maps.Keys(n.Spec.DataDisks)); len(names) > 0 {
 		problem.Warn(ctx, problem.New("The data disks of "+n.Spec.Name+" will be erased",
@@ -95,14 +95,14 @@ func WarnOfRemoval(ctx context.Context, n *state.Node, reach members.Access) {
 }
 
 // PlannedErasure is what a rebuild from a spec would erase of a node.
-func (s *Checker) PlannedErasure(before state.Node, desired spec.Node) drain.Erasure {
+func (c *Checker) PlannedErasure(before state.Node, desired spec.Node) drain.Erasure {
 	// A disk that this same edit adds is empty, and one that it drops is detached.
 	kept := slices.DeleteFunc(slices.Sorted(maps.Keys(before.Spec.DataDisks)), func(name string) bool {
 		_, stays := desired.DataDisks[name]
 		return !stays
 	})
 	return drain.Erasure{Rebuild: true, Kept: kept, Resumed: before.MidRoll(), Mounts: func(ctx context.Context) ([]drain.Mount, error) {
-		m, err := vm.Find(ctx, s.inventory, before.Identity)
+		m, err := vm.Find(ctx, c.inventory, before.Identity)
 		if err != nil {
 			return nil, err
 		}

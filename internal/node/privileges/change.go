@@ -18,7 +18,7 @@ import (
 )
 
 // ToChange returns what an update takes, which is nothing if it leaves the VM alone.
-func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, reach members.Access) []permission.Need {
+func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, access members.Access) []permission.Need {
 	was, now := before.Spec.Settings, desired.Settings.KeepingSizesOf(before.Spec.Settings)
 	firewall := !unknown["firewall"] && before.FirewallChanges(desired)
 	if reflect.DeepEqual(was, now) && !firewall && !change.Roll && !before.Record.Imported && !before.MidRoll() {
@@ -34,7 +34,7 @@ func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, 
 	if was.CPUType != now.CPUType {
 		n.onCPUModel(ctx, "", now.CPUType)
 	}
-	n.onVM(asksAgent(desired) && (change.Roll || !was.Started) || change.Roll && reach.Cluster.Client == nil && reach.KubernetesErr == nil, permission.AskAgent)
+	n.onVM(asksAgent(desired) && (change.Roll || !was.Started) || change.Roll && access.Cluster.Client == nil && access.KubernetesErr == nil, permission.AskAgent)
 	if was.DiskMiB != now.DiskMiB {
 		n.onVM(true, permission.SetDisks)
 		n.on(permission.AllocateDisks, "/storage/", was.Storage)
@@ -91,9 +91,9 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 	have, host := m.Config.Next, m.At.Host
 	t := copies[max(slices.IndexFunc(copies, func(t inventory.Template) bool { return t.Host == host }), 0)]
 	n.onTemplate(t)
-	var foreseen bool
-	if desired.CloudInit, foreseen = desired.CloudInit.AssumingUnknownData(unknown); foreseen {
-		n.onMedia(listing, host, desired.CloudInit)
+	var known bool
+	if desired.CloudInit, known = desired.CloudInit.AssumingUnknownData(unknown); known {
+		n.onSeedStorage(listing, host, desired.CloudInit)
 		want := desired.RebuildSettings(have, t.Settings, m.At.ID)
 		maps.Copy(want, desired.ProxmoxCloudInit(have))
 		n.onKeys(have, want)

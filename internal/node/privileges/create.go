@@ -85,7 +85,7 @@ func (n *needs) onKeys(have, want proxmox.Settings) {
 	}
 }
 
-func (n *needs) onMedia(listing *proxmox.Listing, host string, c spec.CloudInit) {
+func (n *needs) onSeedStorage(listing *proxmox.Listing, host string, c spec.CloudInit) {
 	snippetStorage, _, _ := strings.Cut(c.UserDataVolume, ":")
 	n.on(permission.FindSnippets, "/storage/", snippetStorage)
 	switch c.DeliveredBy() {
@@ -134,9 +134,9 @@ func ToCreate(ctx context.Context, inv *inventory.Inventory, desired spec.Node, 
 	n.on(permission.UseMapping, "/mapping/pci/", desired.PCIMappings...)
 
 	copies, err := n.templateNeeds(ctx, desired, unknown)
-	v := &schedule.Candidates{Inventory: inv, Listing: listing}
-	_ = v.Allow(desired, copies) // The plan's own check reports an unknown host.
-	for i, candidate := range v.Eligible() {
+	candidates := &schedule.Candidates{Inventory: inv, Listing: listing}
+	_ = candidates.Allow(desired, copies) // The plan's own check reports an unknown host.
+	for i, candidate := range candidates.Eligible() {
 		n.hostNeeds(ctx, desired, candidate, i == 0, unknown)
 	}
 	if !errors.Is(err, inventory.ErrNoTemplate) {
@@ -170,9 +170,9 @@ func (n *needs) templateNeeds(ctx context.Context, desired spec.Node, unknown sp
 // hostNeeds adds what it takes to make the node on one host, which apply may choose.
 func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *schedule.Candidate, first bool, unknown spec.Unknown) {
 	t, host, listing := candidate.Template, candidate.Host.Name, candidate.Listing
-	var foreseen bool
-	if desired.CloudInit, foreseen = desired.CloudInit.AssumingUnknownData(unknown); first && foreseen {
-		n.onMedia(listing, host, desired.CloudInit)
+	var known bool
+	if desired.CloudInit, known = desired.CloudInit.AssumingUnknownData(unknown); first && known {
+		n.onSeedStorage(listing, host, desired.CloudInit)
 	}
 	if t.Settings == nil {
 		n.onBridges(desired.Networks...)
@@ -185,7 +185,7 @@ func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *sch
 	n.onCPUModel(ctx, t.Settings.CPUType(), desired.CPUType)
 	for _, drive := range t.Settings.Drives() {
 		// The clone lands on the template's own storage unless the request names another.
-		if drive.Owner() == t.ID && route.Storage == "" && (desired.Storage == "" || listed(listing, desired.Storage)) && !unknown["storage"] {
+		if drive.Owner() == t.ID && route.Storage == "" && (desired.Storage == "" || isListed(listing, desired.Storage)) && !unknown["storage"] {
 			n.on(permission.AllocateDisks, "/storage/", drive.Storage())
 		}
 	}
@@ -198,14 +198,46 @@ func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *sch
 	}
 	// A fixed MAC is written to the clone's NIC, whatever the template's has.
 	n.onVM(slices.ContainsFunc(desired.Networks, func(network spec.Network) bool { return network.MAC != "" }), permission.SetNICs)
-	if foreseen {
+	if known {
 		n.onKeys(t.Settings, desired.ProxmoxCloudInit(t.Settings))
 		generated := slices.ContainsFunc(t.Settings.Drives(), proxmox.Drive.IsCloudInit)
 		n.onVM(generated == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
 	}
 }
 
-func listed(listing *proxmox.Listing, storage string) bool {
+func isListed(listing *proxmox.Listing, storage string) bool {
 	_, ok := listing.Storage(storage, "")
 	return ok
+}
+
+// onCPUModel adds what custom CPU models take: the one that is cloned, and the one that is then set.
+func (n *needs) onCPUModel(ctx context.Context, cloned, set string) {
+	const prefix = "custom-"
+	var models []string
+	for _, cpuType := range slices.Compact([]string{cloned, set}) {
+		if model, custom := strings.CutPrefix(cpuType, prefix); custom {
+			models = append(models, model)
+		}
+	}
+	if len(models) == 0 {
+		return
+	}
+	version, err := n.inventory.API.Version(ctx)
+	switch {
+	case err != nil: // Proxmox still checks at apply.
+	case mapsCPUModels(version):
+		n.on(permission.UseCPUModel, "/mapping/cpu/", models...)
+	case set != cloned && strings.HasPrefix(set, prefix):
+		n.list = append(n.list, permission.SeeCPUModels.Here())
+	}
+}
+
+// mapsCPUModels tells whether a Proxmox version guards custom CPU models as it does resource mappings.
+func mapsCPUModels(version string) bool {
+	var numbers []int
+	for part := range strings.SplitSeq(version, ".") {
+		n, _ := strconv.Atoi(part)
+		numbers = append(numbers, n)
+	}
+	return slices.Compare(numbers, []int{9, 1, 15}) >= 0
 }

@@ -43,28 +43,28 @@ func Filter(ctx context.Context, inv *inventory.Inventory, desired spec.Node, un
 			return nil, err
 		}
 	}
-	v := &Candidates{Inventory: inv}
-	if v.Listing, err = inv.RecentListing(ctx); err != nil {
+	cs := &Candidates{Inventory: inv}
+	if cs.Listing, err = inv.RecentListing(ctx); err != nil {
 		return nil, err
 	}
-	if err := v.Allow(desired, copies); err != nil {
+	if err := cs.Allow(desired, copies); err != nil {
 		return nil, err
 	}
-	if err := v.require(ctx, desired, unknown); err != nil {
+	if err := cs.require(ctx, desired, unknown); err != nil {
 		return nil, err
 	}
-	return v, nil
+	return cs, nil
 }
 
-func (v *Candidates) Allow(desired spec.Node, copies []inventory.Template) error {
-	if err := CheckHosts(v.Listing, desired.Hosts); err != nil {
+func (cs *Candidates) Allow(desired spec.Node, copies []inventory.Template) error {
+	if err := CheckHosts(cs.Listing, desired.Hosts); err != nil {
 		return err
 	}
-	for _, host := range v.Listing.Hosts {
+	for _, host := range cs.Listing.Hosts {
 		if len(desired.Hosts) > 0 && !slices.Contains(desired.Hosts, host.Name) {
 			continue
 		}
-		candidate := Candidate{Listing: v.Listing, Host: host, devices: map[string]int{}}
+		candidate := Candidate{Listing: cs.Listing, Host: host, devices: map[string]int{}}
 		if !host.Online {
 			candidate.whyNot = "offline"
 		}
@@ -72,53 +72,53 @@ func (v *Candidates) Allow(desired spec.Node, copies []inventory.Template) error
 			own := slices.IndexFunc(copies, func(t inventory.Template) bool { return t.Host == host.Name })
 			candidate.Template = copies[max(own, 0)]
 		}
-		v.All = append(v.All, candidate)
+		cs.All = append(cs.All, candidate)
 	}
 	return nil
 }
 
 // Eligible returns the sites that nothing rules out yet.
-func (v *Candidates) Eligible() []*Candidate {
-	var open []*Candidate
-	for i := range v.All {
-		if v.All[i].whyNot == "" {
-			open = append(open, &v.All[i])
+func (cs *Candidates) Eligible() []*Candidate {
+	var eligible []*Candidate
+	for i := range cs.All {
+		if cs.All[i].whyNot == "" {
+			eligible = append(eligible, &cs.All[i])
 		}
 	}
-	return open
+	return eligible
 }
 
 // Exclude rules out each site for which lack gives a reason, and tells whether that left none.
-func (v *Candidates) Exclude(lack func(*Candidate) string) (nowhere bool) {
-	before := v.Eligible()
+func (cs *Candidates) Exclude(lack func(*Candidate) string) (nowhere bool) {
+	before := cs.Eligible()
 	for _, candidate := range before {
 		candidate.whyNot = lack(candidate)
 	}
-	return len(before) > 0 && len(v.Eligible()) == 0
+	return len(before) > 0 && len(cs.Eligible()) == 0
 }
 
 // BootStorageName is where the node's disks go.
-func (candidate *Candidate) BootStorageName(desired spec.Node) string {
-	disk, _ := proxmox.BootDisk(candidate.Template.Settings, candidate.Template.ID)
+func (c *Candidate) BootStorageName(desired spec.Node) string {
+	disk, _ := proxmox.BootDisk(c.Template.Settings, c.Template.ID)
 	return cmp.Or(desired.Storage, disk.Storage())
 }
 
 // bridges returns the bridge of each NIC that the node will have, "" where none is named.
-func (candidate *Candidate) bridges(desired spec.Node) []string {
+func (c *Candidate) bridges(desired spec.Node) []string {
 	var names []string
 	if desired.Networks == nil {
-		for _, nic := range candidate.Template.Settings.NICs() {
+		for _, nic := range c.Template.Settings.NICs() {
 			names = append(names, nic.Properties.Get("bridge"))
 		}
 	}
-	for i, n := range desired.NetworksOn(candidate.Template.Settings) {
-		names = append(names, cmp.Or(n.Bridge, candidate.Template.Settings.NIC(i).Properties.Get("bridge"), spec.DefaultBridge))
+	for i, n := range desired.NetworksOn(c.Template.Settings) {
+		names = append(names, cmp.Or(n.Bridge, c.Template.Settings.NIC(i).Properties.Get("bridge"), spec.DefaultBridge))
 	}
 	return names
 }
 
-func (candidate *Candidate) memoryMiB(desired spec.Node) int64 {
-	return int64(cmp.Or(desired.MemoryMiB, candidate.Template.Settings.MemoryMiB()))
+func (c *Candidate) memoryMiB(desired spec.Node) int64 {
+	return int64(cmp.Or(desired.MemoryMiB, c.Template.Settings.MemoryMiB()))
 }
 
 // ForRebuild checks that a node can get a new boot disk and first boot where it is.
@@ -144,9 +144,9 @@ func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node
 
 // OnlyHost is a survey of the one host that a node is on.
 func OnlyHost(inv *inventory.Inventory, listing *proxmox.Listing, name string) *Candidates {
-	v := &Candidates{Inventory: inv, Listing: listing}
+	cs := &Candidates{Inventory: inv, Listing: listing}
 	if host, _ := listing.Host(name); host.Online {
-		v.All = []Candidate{{Listing: listing, Host: host, devices: map[string]int{}}}
+		cs.All = []Candidate{{Listing: listing, Host: host, devices: map[string]int{}}}
 	}
-	return v
+	return cs
 }

@@ -13,14 +13,14 @@ import (
 )
 
 // Reserve chooses a site and books the node's memory and its place in the spread there.
-func (v *Candidates) Reserve(ctx context.Context, guests []inventory.Guest, desired spec.Node) (*inventory.Guest, *Candidate, error) {
-	reserved := &v.Inventory.Reserved
+func (cs *Candidates) Reserve(ctx context.Context, guests []inventory.Guest, desired spec.Node) (*inventory.Guest, *Candidate, error) {
+	reserved := &cs.Inventory.Reserved
 	reserved.Choosing.Lock()
 	defer reserved.Choosing.Unlock()
 	if len(inventory.MarkedAs(reserved.Overlay(nil), desired.Cluster, desired.Name)) > 0 {
 		return nil, nil, problem.At("name", "Two nodes are named "+desired.Name, "This run already creates %s in cluster %s. Give each node its own name.", desired.Name, desired.Cluster)
 	}
-	candidate, host, err := v.Choose(reserved.Overlay(guests), desired)
+	candidate, host, err := cs.Choose(reserved.Overlay(guests), desired)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,12 +36,12 @@ func (v *Candidates) Reserve(ctx context.Context, guests []inventory.Guest, desi
 }
 
 // Choose chooses among the sites, given who lives on them.
-func (v *Candidates) Choose(guests []inventory.Guest, desired spec.Node) (*Candidate, placement.Host, error) {
-	hosts := make([]placement.Host, len(v.All))
+func (cs *Candidates) Choose(guests []inventory.Guest, desired spec.Node) (*Candidate, placement.Host, error) {
+	hosts := make([]placement.Host, len(cs.All))
 	request := placement.Request{ControlPlane: desired.Role == mark.ControlPlane, OvercommitPercent: desired.OvercommitPercent}
-	for i := range v.All {
-		hosts[i] = v.All[i].usage(guests, desired)
-		request.MemoryMiB = max(request.MemoryMiB, v.All[i].memoryMiB(desired))
+	for i := range cs.All {
+		hosts[i] = cs.All[i].usage(guests, desired)
+		request.MemoryMiB = max(request.MemoryMiB, cs.All[i].memoryMiB(desired))
 	}
 	host, err := placement.Choose(hosts, request)
 	if noRoom, ok := errors.AsType[*placement.NoRoom](err); ok && noRoom.ForWantOfMemory() {
@@ -50,31 +50,31 @@ func (v *Candidates) Choose(guests []inventory.Guest, desired spec.Node) (*Candi
 	} else if err != nil {
 		return nil, host, problem.At("hosts", desired.Name+" fits on no host", "None of the allowed hosts can run it:\n\n%w\n\nMend one of them, or allow another.", err)
 	}
-	return &v.All[slices.Index(hosts, host)], host, nil
+	return &cs.All[slices.Index(hosts, host)], host, nil
 }
 
-func (candidate *Candidate) usage(guests []inventory.Guest, desired spec.Node) placement.Host {
-	host := placement.Host{Name: candidate.Host.Name, Obstacle: candidate.whyNot, MemoryMiB: candidate.Host.MemoryMiB}
+func (c *Candidate) usage(guests []inventory.Guest, desired spec.Node) placement.Host {
+	host := placement.Host{Name: c.Host.Name, Obstacle: c.whyNot, MemoryMiB: c.Host.MemoryMiB}
 	mappings := slices.Clone(desired.PCIMappings)
-	for _, r := range guests {
-		if r.Host != host.Name {
+	for _, guest := range guests {
+		if guest.Host != host.Name {
 			continue
 		}
-		host.CommittedMiB += r.MemoryMiB
-		mappings = append(mappings, r.Mappings...)
-		if !desired.ClusterRef().Includes(r.Mark) {
+		host.CommittedMiB += guest.MemoryMiB
+		mappings = append(mappings, guest.Mappings...)
+		if !desired.ClusterRef().Includes(guest.Mark) {
 			continue
 		}
-		if r.Mark.Group == desired.Group() {
+		if guest.Mark.Group == desired.Group() {
 			host.GroupMembers++
 		}
-		if r.Mark.Role == mark.ControlPlane {
+		if guest.Mark.Role == mark.ControlPlane {
 			host.ControlPlanes++
 		}
 	}
 	wanted := map[string]int{}
 	for _, name := range mappings {
-		if wanted[name]++; host.Obstacle == "" && candidate.devices[name] > 0 && wanted[name] > candidate.devices[name] {
+		if wanted[name]++; host.Obstacle == "" && c.devices[name] > 0 && wanted[name] > c.devices[name] {
 			host.Obstacle = "every device of the mapping " + name + " is taken"
 		}
 	}

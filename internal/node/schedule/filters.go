@@ -15,30 +15,30 @@ import (
 )
 
 // require narrows a survey to the hosts that have all that the node needs.
-func (v *Candidates) require(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+func (cs *Candidates) require(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
 	var errs []error
 	// Each requirement is judged alone, so that one plan reports them all.
 	check := func(skip bool, requirement func() error) {
 		if skip {
 			return
 		}
-		before := slices.Clone(v.All)
+		before := slices.Clone(cs.All)
 		if err := requirement(); err != nil {
-			errs, v.All = append(errs, err), before
+			errs, cs.All = append(errs, err), before
 		}
 	}
 	noTemplate := unknown["template"]
-	check(unknown["storage"] || noTemplate && desired.Storage == "", func() error { return v.requireBootStorage(desired) })
-	check(noTemplate, func() error { return v.requireClone(desired) })
-	check(noTemplate || unknown["storage"], func() error { return v.requireTransfer(desired) })
-	check(unknown["data_disks"], func() error { return v.RequireDataStorage(desired) })
-	check(unknown["networks"] || noTemplate && desired.Networks == nil, func() error { return v.requireBridges(ctx, desired) })
-	check(unknown["networks"] || noTemplate && desired.Networks == nil, func() error { return v.requireVNets(ctx, desired, unknown) })
-	check(unknown["pci_mappings"], func() error { return v.RequireMappings(ctx, desired) })
-	cloudInit, foreseen := desired.CloudInit.AssumingUnknownData(unknown)
-	check(!foreseen, func() error { return v.requireSeedStorage(cloudInit) })
-	check(false, func() error { return v.RequireCores(desired) })
-	check(false, func() error { return v.RequirePool(ctx, desired.Pool) })
+	check(unknown["storage"] || noTemplate && desired.Storage == "", func() error { return cs.requireBootStorage(desired) })
+	check(noTemplate, func() error { return cs.requireClone(desired) })
+	check(noTemplate || unknown["storage"], func() error { return cs.requireTransfer(desired) })
+	check(unknown["data_disks"], func() error { return cs.RequireDataStorage(desired) })
+	check(unknown["networks"] || noTemplate && desired.Networks == nil, func() error { return cs.requireBridges(ctx, desired) })
+	check(unknown["networks"] || noTemplate && desired.Networks == nil, func() error { return cs.requireVNets(ctx, desired, unknown) })
+	check(unknown["pci_mappings"], func() error { return cs.RequireMappings(ctx, desired) })
+	cloudInit, known := desired.CloudInit.AssumingUnknownData(unknown)
+	check(!known, func() error { return cs.requireSeedStorage(cloudInit) })
+	check(false, func() error { return cs.RequireCores(desired) })
+	check(false, func() error { return cs.RequirePool(ctx, desired.Pool) })
 	return errors.Join(errs...)
 }
 
@@ -52,10 +52,10 @@ func CheckHosts(listing *proxmox.Listing, allowed []string) error {
 	return nil
 }
 
-func (v *Candidates) requireClone(desired spec.Node) error {
-	for _, candidate := range v.Eligible() {
+func (cs *Candidates) requireClone(desired spec.Node) error {
+	for _, candidate := range cs.Eligible() {
 		disk, _ := proxmox.BootDisk(candidate.Template.Settings, candidate.Template.ID)
-		storage, _ := v.Listing.Storage(disk.Storage(), "")
+		storage, _ := cs.Listing.Storage(disk.Storage(), "")
 		switch {
 		case desired.DiskMiB != 0 && desired.DiskMiB < disk.SizeMiB():
 			return problem.At("disk_gib", "The disk of "+desired.Name+" cannot be smaller than the template's",
@@ -69,22 +69,22 @@ func (v *Candidates) requireClone(desired spec.Node) error {
 				"Proxmox cannot link on %s storage. Remove linked_clone.", storage.Type)
 		}
 	}
-	if v.Exclude(func(candidate *Candidate) string { return candidate.WhyCannotMigrate(desired) }) {
+	if cs.Exclude(func(candidate *Candidate) string { return candidate.WhyCannotMigrate(desired) }) {
 		return problem.At("hosts", desired.Name+" cannot leave its template's host",
-			"On %s: %s. Allow the template's host, or put the template on shared storage.", v.All[0].Host.Name, v.All[0].whyNot)
+			"On %s: %s. Allow the template's host, or put the template on shared storage.", cs.All[0].Host.Name, cs.All[0].whyNot)
 	}
 	return nil
 }
 
 // WhyCannotMigrate says what keeps a clone from migrating to a site.
-func (candidate *Candidate) WhyCannotMigrate(desired spec.Node) string {
-	t := candidate.Template
-	if t.Host == candidate.Host.Name {
+func (c *Candidate) WhyCannotMigrate(desired spec.Node) string {
+	t := c.Template
+	if t.Host == c.Host.Name {
 		return ""
 	}
 	for _, drive := range t.Settings.Drives() {
 		switch {
-		case !inventory.OnLocalStorage(candidate.Listing, drive):
+		case !inventory.OnLocalStorage(c.Listing, drive):
 		case drive.Owner() == 0:
 			return fmt.Sprintf("the template's %s is %s, which only %s has", drive.Slot, drive.Volume(), t.Host)
 		case desired.LinkedClone && !drive.IsCloudInit():
@@ -94,17 +94,17 @@ func (candidate *Candidate) WhyCannotMigrate(desired spec.Node) string {
 	return ""
 }
 
-func (v *Candidates) RequireMappings(ctx context.Context, desired spec.Node) error {
+func (cs *Candidates) RequireMappings(ctx context.Context, desired spec.Node) error {
 	if len(desired.PCIMappings) == 0 {
 		return nil
 	}
-	mappings, err := v.Inventory.PCIMappings(ctx)
+	mappings, err := cs.Inventory.PCIMappings(ctx)
 	if err != nil {
 		return err
 	}
 	for i, name := range desired.PCIMappings {
 		mapping := mappings[name]
-		nowhere := v.Exclude(func(candidate *Candidate) string {
+		nowhere := cs.Exclude(func(candidate *Candidate) string {
 			count := mapping.Devices[candidate.Host.Name]
 			if count == 0 {
 				return "has no device for the mapping " + name
@@ -124,9 +124,9 @@ func (v *Candidates) RequireMappings(ctx context.Context, desired spec.Node) err
 }
 
 // RequireCores follows Proxmox, which will not start a VM with more CPUs than its host has.
-func (v *Candidates) RequireCores(desired spec.Node) error {
+func (cs *Candidates) RequireCores(desired spec.Node) error {
 	most := 0
-	nowhere := v.Exclude(func(candidate *Candidate) string {
+	nowhere := cs.Exclude(func(candidate *Candidate) string {
 		most = max(most, candidate.Host.CPUs)
 		if candidate.Host.CPUs > 0 && desired.Cores > candidate.Host.CPUs {
 			return fmt.Sprintf("has only %d CPUs", candidate.Host.CPUs)
@@ -139,21 +139,21 @@ func (v *Candidates) RequireCores(desired spec.Node) error {
 	return nil
 }
 
-func (v *Candidates) RequirePool(ctx context.Context, name string) error {
-	if name == "" || slices.Contains(v.Listing.Pools, name) || v.Inventory.Plan.HasPool(name) {
+func (cs *Candidates) RequirePool(ctx context.Context, name string) error {
+	if name == "" || slices.Contains(cs.Listing.Pools, name) || cs.Inventory.Plan.HasPool(name) {
 		return nil
 	}
-	if absent, err := v.Inventory.PoolAbsent(ctx, name); err != nil || !absent {
+	if absent, err := cs.Inventory.PoolAbsent(ctx, name); err != nil || !absent {
 		return err
 	}
-	v.Inventory.ForgetPool(name)
+	cs.Inventory.ForgetPool(name)
 	return problem.At("pool", "Unknown pool "+name,
-		"Add a pve_pool and set pool to its name attribute, or run `pveum pool add %s`. The pools are: %s.", name, problem.Choices(v.Listing.Pools))
+		"Add a pve_pool and set pool to its name attribute, or run `pveum pool add %s`. The pools are: %s.", name, problem.Choices(cs.Listing.Pools))
 }
 
-func HostNames(sites []*Candidate) string {
-	names := make([]string, len(sites))
-	for i, candidate := range sites {
+func HostNames(candidates []*Candidate) string {
+	names := make([]string, len(candidates))
+	for i, candidate := range candidates {
 		names[i] = candidate.Host.Name
 	}
 	return strings.Join(names, ", ")

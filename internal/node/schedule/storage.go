@@ -13,20 +13,20 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-func (v *Candidates) requireBootStorage(desired spec.Node) error {
-	if err := v.requireStorage("storage", "images", func(candidate *Candidate) string { return candidate.BootStorageName(desired) }); err != nil {
+func (cs *Candidates) requireBootStorage(desired spec.Node) error {
+	if err := cs.requireStorage("storage", "images", func(candidate *Candidate) string { return candidate.BootStorageName(desired) }); err != nil {
 		return err
 	}
-	for _, candidate := range v.Eligible() {
-		candidate.Storage, _ = v.Listing.Storage(candidate.BootStorageName(desired), candidate.Host.Name)
+	for _, candidate := range cs.Eligible() {
+		candidate.Storage, _ = cs.Listing.Storage(candidate.BootStorageName(desired), candidate.Host.Name)
 	}
 	return nil
 }
 
-func (v *Candidates) RequireDataStorage(desired spec.Node) error {
+func (cs *Candidates) RequireDataStorage(desired spec.Node) error {
 	for _, name := range slices.Sorted(maps.Keys(desired.DataDisks)) {
 		if storage := desired.DataDisks[name].Storage; storage != "" {
-			if err := v.requireStorage(spec.DataDiskAttribute(name, "storage"), "images", always(storage)); err != nil {
+			if err := cs.requireStorage(spec.DataDiskAttribute(name, "storage"), "images", always(storage)); err != nil {
 				return err
 			}
 		}
@@ -37,70 +37,70 @@ func (v *Candidates) RequireDataStorage(desired spec.Node) error {
 func always(name string) func(*Candidate) string { return func(*Candidate) string { return name } }
 
 // requireStorage keeps the node to the hosts where a storage is up and takes a content type.
-func (v *Candidates) requireStorage(attribute, content string, nameAt func(*Candidate) string) error {
-	open := v.Eligible()
-	for _, candidate := range open {
+func (cs *Candidates) requireStorage(attribute, content string, nameAt func(*Candidate) string) error {
+	eligible := cs.Eligible()
+	for _, candidate := range eligible {
 		name := nameAt(candidate)
-		storage, known := v.Listing.Storage(name, "")
+		storage, known := cs.Listing.Storage(name, "")
 		if !known {
 			return problem.At(attribute, "Unknown storage "+name,
-				"No storage has that name, or these credentials lack Datastore.Audit on it. Set %s to one of: %s.", attribute, v.storagesFor(content))
+				"No storage has that name, or these credentials lack Datastore.Audit on it. Set %s to one of: %s.", attribute, cs.storagesFor(content))
 		}
 		if !storage.Holds(content) {
-			return v.wrongContent(attribute, storage, content)
+			return cs.wrongContent(attribute, storage, content)
 		}
 	}
-	nowhere := v.Exclude(func(candidate *Candidate) string {
-		if storage, _ := v.Listing.Storage(nameAt(candidate), candidate.Host.Name); !storage.Available {
+	nowhere := cs.Exclude(func(candidate *Candidate) string {
+		if storage, _ := cs.Listing.Storage(nameAt(candidate), candidate.Host.Name); !storage.Available {
 			return "storage " + nameAt(candidate) + " is not available"
 		}
 		return ""
 	})
 	if nowhere {
-		name := nameAt(open[0])
-		others := slices.DeleteFunc(v.Listing.StoragesHolding(content), func(other string) bool { return other == name })
+		name := nameAt(eligible[0])
+		others := slices.DeleteFunc(cs.Listing.StoragesHolding(content), func(other string) bool { return other == name })
 		return problem.At(attribute, "Storage "+name+" is on no allowed host",
-			"It is missing or down on %s. Add a host that has it to hosts, or set %s to another of: %s.", HostNames(open), attribute, problem.Choices(others))
+			"It is missing or down on %s. Add a host that has it to hosts, or set %s to another of: %s.", HostNames(eligible), attribute, problem.Choices(others))
 	}
 	return nil
 }
 
-func (v *Candidates) storagesFor(content string) string {
-	return problem.Choices(v.Listing.StoragesHolding(content))
+func (cs *Candidates) storagesFor(content string) string {
+	return problem.Choices(cs.Listing.StoragesHolding(content))
 }
 
-func (v *Candidates) wrongContent(attribute string, storage proxmox.Storage, content string) error {
+func (cs *Candidates) wrongContent(attribute string, storage proxmox.Storage, content string) error {
 	if storage.CanHold(content) {
-		return permission.MissingContent(attribute, storage, content, v.Listing.StoragesHolding(content))
+		return permission.MissingContent(attribute, storage, content, cs.Listing.StoragesHolding(content))
 	}
 	return problem.At(attribute, fmt.Sprintf("Storage %s does not take %s content", storage.Name, content),
-		"No %s storage can. Set %s to one of: %s.", storage.Type, attribute, v.storagesFor(content))
+		"No %s storage can. Set %s to one of: %s.", storage.Type, attribute, cs.storagesFor(content))
 }
 
 // requireSeedStorage finds on each host a storage for the cloud-init upload or the snippets.
-func (v *Candidates) requireSeedStorage(c spec.CloudInit) error {
+func (cs *Candidates) requireSeedStorage(c spec.CloudInit) error {
 	const attribute = "cloud_init.storage"
 	if storage, _, ok := strings.Cut(c.UserDataVolume, ":"); ok {
-		if err := v.requireStorage("cloud_init.user_data_volume", "snippets", always(storage)); err != nil {
+		if err := cs.requireStorage("cloud_init.user_data_volume", "snippets", always(storage)); err != nil {
 			return err
 		}
 	}
 	content := map[spec.Delivery]string{spec.ByDisk: "import", spec.BySnippet: "snippets"}[c.DeliveredBy()]
-	open := v.Eligible()
-	if content == "" || len(open) == 0 {
+	eligible := cs.Eligible()
+	if content == "" || len(eligible) == 0 {
 		return nil
 	}
 	// One name serves every host, since the snippets must follow the VM wherever it starts.
-	name := SeedStorage(v.Listing, c, open[0].Host.Name, content)
+	name := SeedStorage(cs.Listing, c, eligible[0].Host.Name, content)
 	if name == "" {
 		return problem.At(attribute, "No storage can take the cloud-init data",
 			"It needs a file storage with %s content, and none is visible. Grant Datastore.Audit on one, such as /storage/local.", content)
 	}
-	if err := v.requireStorage(attribute, content, always(name)); err != nil {
+	if err := cs.requireStorage(attribute, content, always(name)); err != nil {
 		return err
 	}
-	for _, candidate := range v.Eligible() {
-		candidate.SeedStorage, _ = v.Listing.Storage(name, candidate.Host.Name)
+	for _, candidate := range cs.Eligible() {
+		candidate.SeedStorage, _ = cs.Listing.Storage(name, candidate.Host.Name)
 	}
 	return nil
 }

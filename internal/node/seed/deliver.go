@@ -17,7 +17,7 @@ import (
 
 // Delivered is cloud-init data that lies ready for the VM's config to name.
 type Delivered struct {
-	site *schedule.Candidate
+	target *schedule.Candidate
 	// keys are the settings that do not depend on the VM's drives.
 	keys proxmox.Settings
 	// upload is the file to import as the seed disk, if that is the delivery.
@@ -27,8 +27,8 @@ type Delivered struct {
 }
 
 // Deliver puts the node's cloud-init data on its host. shaped is the VM's config to be.
-func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node, candidate *schedule.Candidate, shaped proxmox.Settings, initialises bool) (*Delivered, error) {
-	d := &Delivered{site: candidate, keys: desired.ProxmoxCloudInit(shaped)}
+func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node, candidate *schedule.Candidate, nextConfig proxmox.Settings, initialises bool) (*Delivered, error) {
+	d := &Delivered{target: candidate, keys: desired.ProxmoxCloudInit(nextConfig)}
 	if seed, ok := m.DataDisk(spec.SeedSerial); ok {
 		d.Replaced = []string{seed.Volume()}
 	}
@@ -36,12 +36,12 @@ func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node,
 	if delivery == spec.ByProxmox {
 		return d, nil
 	}
-	files, err := s.render(ctx, desired, m.At, shaped, initialises)
+	files, err := s.render(ctx, desired, m.At, nextConfig, initialises)
 	if err != nil {
 		return d, err
 	}
 	if delivery == spec.BySnippet {
-		d.keys["cicustom"] = cicustom(desired, shaped, candidate.SeedStorage.Name, files)
+		d.keys["cicustom"] = cicustom(desired, nextConfig, candidate.SeedStorage.Name, files)
 		return d, s.writeSnippets(ctx, m.At.Host, desired, candidate, files)
 	}
 	d.keys["cicustom"] = ""
@@ -50,7 +50,7 @@ func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node,
 
 // fileStem is the same in every run, so that a repeat overwrites what an interrupted one left.
 // Neither name can hold an underscore.
-func fileStem(s spec.Node) string { return filePrefix + s.Cluster + "_" + s.Name }
+func fileStem(node spec.Node) string { return filePrefix + node.Cluster + "_" + node.Name }
 
 const filePrefix = "pve-k8s_"
 
@@ -71,10 +71,10 @@ func (d *Delivered) uploadSeed(ctx context.Context, m *vm.Machine, desired spec.
 	if err != nil {
 		return err
 	}
-	upload := uploadTo(desired, d.site, m.At.Host)
+	upload := uploadTo(desired, d.target, m.At.Host)
 	d.upload = upload.Name
 	if err := m.Upload(ctx, upload, image); err != nil {
-		return fmt.Errorf("uploading the cloud-init data to %s: %w", d.site.SeedStorage.Name, err)
+		return fmt.Errorf("uploading the cloud-init data to %s: %w", d.target.SeedStorage.Name, err)
 	}
 	return nil
 }
@@ -84,13 +84,13 @@ func (d *Delivered) Settings(m *vm.Machine) proxmox.Settings {
 	have, want := m.Config.Next, maps.Clone(d.keys)
 	drives := have.Drives()
 	generated := slices.IndexFunc(drives, proxmox.Drive.IsCloudInit)
-	storage := d.site.Storage
+	storage := d.target.Storage
 	seed, seeded := m.DataDisk(spec.SeedSerial)
 	switch {
 	case d.upload == "" && seeded:
 		want[seed.Slot] = ""
 	case d.upload != "" && (!seeded || slices.Contains(d.Replaced, seed.Volume())):
-		source := proxmox.ImportVolume(d.site.SeedStorage.Name, d.upload)
+		source := proxmox.ImportVolume(d.target.SeedStorage.Name, d.upload)
 		slot := cmp.Or(seed.Slot, freeSlot(have, []string{spec.SeedSlot, "scsi30"}))
 		want[slot] = proxmox.NewDisk(storage, "0", spec.SeedSerial).With("format", m.ImportFormat(storage)).With("import-from", source).String()
 	}

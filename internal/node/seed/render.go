@@ -50,12 +50,12 @@ func (s *Service) render(ctx context.Context, desired spec.Node, at proxmox.VM, 
 		seed.DNSServers, seed.DNSSearch = strings.Fields(have["nameserver"]), strings.Fields(have["searchdomain"])
 	}
 	if len(seed.DNSServers) == 0 && len(seed.NetworkData) == 0 && desired.AddressIsStatic() {
-		s.borrowResolver(ctx, &seed, at.Host)
+		s.useHostResolver(ctx, &seed, at.Host)
 	}
 	return seed.Render()
 }
 
-func (s *Service) borrowResolver(ctx context.Context, seed *cloudinit.Seed, host string) {
+func (s *Service) useHostResolver(ctx context.Context, seed *cloudinit.Seed, host string) {
 	resolver, err := s.resolvers.Get(ctx, host, func() (proxmox.Resolver, error) { return s.inventory.API.Resolver(ctx, host) })
 	if err != nil {
 		problem.Warn(ctx, problem.At("dns", seed.Hostname+" has no DNS server",

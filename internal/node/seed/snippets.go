@@ -16,30 +16,30 @@ import (
 
 var snippetKinds = []string{"meta", "network", "user", "vendor"}
 
-func snippetName(s spec.Node, kind string) string { return fileStem(s) + "_" + kind + ".yaml" }
+func snippetName(node spec.Node, kind string) string { return fileStem(node) + "_" + kind + ".yaml" }
 
-func snippetNames(s spec.Node) []string {
+func snippetNames(node spec.Node) []string {
 	names := make([]string, len(snippetKinds))
 	for i, kind := range snippetKinds {
-		names[i] = snippetName(s, kind)
+		names[i] = snippetName(node, kind)
 	}
 	return names
 }
 
 // snippetParts leaves out the user data where that is someone else's snippet.
-func snippetParts(s spec.Node, files cloudinit.Files) map[string][]byte {
+func snippetParts(node spec.Node, files cloudinit.Files) map[string][]byte {
 	parts := map[string][]byte{"meta": files.MetaData, "network": files.NetworkConfig, "user": files.UserData, "vendor": files.VendorData}
-	if s.CloudInit.UserDataVolume != "" {
+	if node.CloudInit.UserDataVolume != "" {
 		delete(parts, "user")
 	}
 	return parts
 }
 
-func cicustom(s spec.Node, have proxmox.Settings, storage string, files cloudinit.Files) string {
-	custom := have.Properties("cicustom").With("user", s.CloudInit.UserDataVolume)
+func cicustom(node spec.Node, have proxmox.Settings, storage string, files cloudinit.Files) string {
+	custom := have.Properties("cicustom").With("user", node.CloudInit.UserDataVolume)
 	for _, kind := range snippetKinds {
-		if len(snippetParts(s, files)[kind]) > 0 {
-			custom = custom.With(kind, storage+":snippets/"+snippetName(s, kind))
+		if len(snippetParts(node, files)[kind]) > 0 {
+			custom = custom.With(kind, storage+":snippets/"+snippetName(node, kind))
 		}
 	}
 	return custom.String()
@@ -127,11 +127,11 @@ func (s *Service) writeSnippets(ctx context.Context, host string, desired spec.N
 		return err
 	}
 	others := snippetHosts(candidate.Listing, storage, desired.Hosts, host)[1:]
-	return shell.spread(ctx, candidate.Listing, others, desired, cicustom, files)
+	return shell.writeWithoutSecrets(ctx, candidate.Listing, others, desired, cicustom, files)
 }
 
-// spread gives hosts the files without their secrets.
-func (shell snippetShell) spread(ctx context.Context, listing *proxmox.Listing, hosts []string, desired spec.Node, cicustom string, files cloudinit.Files) error {
+// writeWithoutSecrets gives hosts the files without their secrets.
+func (shell snippetShell) writeWithoutSecrets(ctx context.Context, listing *proxmox.Listing, hosts []string, desired spec.Node, cicustom string, files cloudinit.Files) error {
 	for _, host := range hosts {
 		if !listing.Online(host) {
 			problem.Warn(ctx, problem.At("hosts", desired.Name+" cannot start on "+host,

@@ -49,7 +49,7 @@ func (s *Service) rewriteSnippets(ctx context.Context, m *vm.Machine, n *state.N
 	if err != nil {
 		return err
 	}
-	return shell.spread(ctx, listing, hosts, n.Spec, m.Config.Next["cicustom"], files)
+	return shell.writeWithoutSecrets(ctx, listing, hosts, n.Spec, m.Config.Next["cicustom"], files)
 }
 
 // ScrubSnippets takes the secrets off the host, once the guest has read them.
@@ -63,25 +63,25 @@ func (s *Service) ScrubSnippets(ctx context.Context, m *vm.Machine, n *state.Nod
 
 // RemoveSnippets deletes the files that we wrote for a VM. It goes by the VM's config, as a
 // destroy may have no record, and warns where it fails: a dead host must not keep a VM alive.
-func (s *Service) RemoveSnippets(ctx context.Context, m *vm.Machine, desired spec.Node) {
+func (s *Service) RemoveSnippets(ctx context.Context, m *vm.Machine, node spec.Node) {
 	storages := map[string]bool{}
 	for _, kind := range snippetKinds {
-		if storage, name, _ := strings.Cut(m.Config.Next.Properties("cicustom").Get(kind), ":snippets/"); name == snippetName(desired, kind) {
+		if storage, name, _ := strings.Cut(m.Config.Next.Properties("cicustom").Get(kind), ":snippets/"); name == snippetName(node, kind) {
 			storages[storage] = true
 		}
 	}
 	listing, err := s.inventory.Listing(ctx)
 	// A create that failed may have written them before the config named them.
-	if len(storages) == 0 && err == nil && desired.CloudInit.Delivery == spec.BySnippet && !spec.WasConfigured(m) {
-		storages[schedule.SeedStorage(listing, desired.CloudInit, m.At.Host, "snippets")] = true
+	if len(storages) == 0 && err == nil && node.CloudInit.Delivery == spec.BySnippet && !spec.WasConfigured(m) {
+		storages[schedule.SeedStorage(listing, node.CloudInit, m.At.Host, "snippets")] = true
 	}
 	for _, storage := range slices.Sorted(maps.Keys(storages)) {
 		if err == nil {
-			err = s.removeFrom(ctx, listing, storage, snippetHosts(listing, storage, desired.Hosts, m.At.Host), snippetNames(desired))
+			err = s.removeFrom(ctx, listing, storage, snippetHosts(listing, storage, node.Hosts, m.At.Host), snippetNames(node))
 		}
 		if err != nil {
-			problem.Warn(ctx, problem.New("Snippets of "+desired.Name+" are left behind",
-				"Delete %s:snippets/%s_* where this failed: %w", storage, fileStem(desired), err))
+			problem.Warn(ctx, problem.New("Snippets of "+node.Name+" are left behind",
+				"Delete %s:snippets/%s_* where this failed: %w", storage, fileStem(node), err))
 		}
 	}
 }

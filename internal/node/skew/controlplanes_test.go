@@ -31,7 +31,7 @@ func TestAWorkersVersionGetsOneVerdictWheneverItIsPlanned(t *testing.T) {
 			var err error
 			for i := range len(names) + 1 {
 				if i == place {
-					then, _ := order.expectFit(plannedFit{worker, map[string]string{"cp-1": "1.33.0", "cp-2": "1.33.0"}})
+					then, _ := order.addWorker(plannedWorker{worker, map[string]string{"cp-1": "1.33.0", "cp-2": "1.33.0"}})
 					err = errors.Join(err, checkFit(worker, then))
 				}
 				if i == len(names) {

@@ -21,12 +21,12 @@ func checkStep(desired spec.Node, runs string) error {
 		return problem.At(spec.VersionAttribute, desired.Name+" cannot be downgraded",
 			"It runs Kubernetes %s, and there is no way back to %s but a snapshot from before the upgrade. Set kubernetes_version to %[1]s or later.", have, want)
 	case want.Minor > have.Minor+1 && desired.Role == mark.ControlPlane:
-		return skipsMinor(desired, desired.Name, have, want)
+		return skipsMinorError(desired, desired.Name, have, want)
 	}
 	return nil
 }
 
-func skipsMinor(desired spec.Node, who string, have, want version.Version) error {
+func skipsMinorError(desired spec.Node, who string, have, want version.Version) error {
 	return problem.At(spec.VersionAttribute, desired.Name+" cannot skip a minor version",
 		"%s runs Kubernetes %s, and %s is more than one minor version on. Upgrade all control planes to 1.%d first.", who, have, want, have.Minor+1)
 }
@@ -39,13 +39,13 @@ func checkFit(desired spec.Node, controlPlanes map[string]string) error {
 		switch {
 		case !wanted || !known || name == desired.Name:
 		case desired.Role == mark.ControlPlane && want.Minor > have.Minor+1:
-			return skipsMinor(desired, name, have, want)
+			return skipsMinorError(desired, name, have, want)
 		case desired.Role == mark.ControlPlane && want.Minor < have.Minor:
 			return problem.At(spec.VersionAttribute, desired.Name+" would downgrade the control plane",
 				"%s has Kubernetes %s, and a control plane at %s cannot join it. Set kubernetes_version to %[2]s.", name, have, want)
 		case desired.Role == mark.ControlPlane:
 		case want.Ahead(have):
-			return ahead(desired, name, have, want, len(controlPlanes) == 1)
+			return aheadError(desired, name, have, want, len(controlPlanes) == 1)
 		case want.TooFarBehind(have):
 			return problem.At(spec.VersionAttribute, desired.Name+" would be too far behind the control planes",
 				"%s has Kubernetes %s, and a kubelet may be at most %d minor versions older. Set kubernetes_version to 1.%d or later.", name, have, version.MaxSkew, have.Minor-version.MaxSkew)
@@ -54,7 +54,7 @@ func checkFit(desired spec.Node, controlPlanes map[string]string) error {
 	return nil
 }
 
-func ahead(desired spec.Node, who string, have, want version.Version, lone bool) error {
+func aheadError(desired spec.Node, who string, have, want version.Version, lone bool) error {
 	how := "To do both in one apply, give the control planes rollout.rebuild and the workers a depends_on that names them."
 	if lone {
 		how = "A lone control plane cannot be rebuilt: upgrade it in place, as \"A lone control plane\" in the distributions guide shows, and then plan again."
@@ -64,7 +64,7 @@ func ahead(desired spec.Node, who string, have, want version.Version, lone bool)
 			"A destroy checks the configuration too, so set kubernetes_version to %[2]s before one.", who, have, want, how)
 }
 
-func otherDistribution(desired spec.Node, who, have string) error {
+func checkDistribution(desired spec.Node, who, have string) error {
 	if want := desired.Bootstrap.Distribution; have == "" || want == "" || have == want {
 		return nil
 	}

@@ -20,8 +20,8 @@ const (
 	pauseLimit = time.Minute
 )
 
-// regardless runs a step that neither Ctrl-C nor the resource's timeout may cut short.
-func regardless(ctx context.Context, limit time.Duration, step func(context.Context) error) error {
+// uninterrupted runs a step that neither Ctrl-C nor the resource's timeout may cut short.
+func uninterrupted(ctx context.Context, limit time.Duration, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
 	return step(ctx)
@@ -54,16 +54,16 @@ func capture(ctx context.Context, members []*member, common mark.Snapshot) error
 	tflog.Info(ctx, "Taking the snapshots")
 	// A paused VM's disks do not change, so the others need not wait for one whose task is slow or whose host has died.
 	return each(members, func(m *member) error {
-		err := regardless(ctx, stepLimit, func(ctx context.Context) error {
+		err := uninterrupted(ctx, stepLimit, func(ctx context.Context) error {
 			return m.failed("taking the snapshot of", m.api.TakeSnapshot(ctx, m.Facts().At, m.name, marks[m.id].Description()))
 		})
 		if !slices.Contains(toPause, m) {
 			return err
 		}
 		if err == nil {
-			err = regardless(ctx, stepLimit, m.checkStillPaused)
+			err = uninterrupted(ctx, stepLimit, m.checkStillPaused)
 		}
-		return errors.Join(err, regardless(ctx, stepLimit, m.resume))
+		return errors.Join(err, uninterrupted(ctx, stepLimit, m.resume))
 	})
 }
 
@@ -71,12 +71,12 @@ func capture(ctx context.Context, members []*member, common mark.Snapshot) error
 func pause(ctx context.Context, members []*member) error {
 	err := each(members, func(m *member) error {
 		tflog.Info(ctx, "Pausing the VM", map[string]any{"vm_id": m.id})
-		return regardless(ctx, pauseLimit, func(ctx context.Context) error { return m.failed("pausing", m.api.Pause(ctx, m.Facts().At)) })
+		return uninterrupted(ctx, pauseLimit, func(ctx context.Context) error { return m.failed("pausing", m.api.Pause(ctx, m.Facts().At)) })
 	})
 	if err = errors.Join(err, context.Cause(ctx)); err == nil {
 		return nil
 	}
-	return errors.Join(err, each(members, func(m *member) error { return regardless(ctx, stepLimit, m.resume) }))
+	return errors.Join(err, each(members, func(m *member) error { return uninterrupted(ctx, stepLimit, m.resume) }))
 }
 
 func (m *member) checkStillPaused(ctx context.Context) error {
@@ -87,7 +87,7 @@ func (m *member) checkStillPaused(ctx context.Context) error {
 }
 
 func (m *member) resume(ctx context.Context) error {
-	err := m.Try(ctx, func(at proxmox.VM) error { return m.api.Resume(ctx, at) })
+	err := m.try(ctx, func(at proxmox.VM) error { return m.api.Resume(ctx, at) })
 	if err == nil || errors.Is(err, vm.ErrLockLeft) {
 		return err
 	}

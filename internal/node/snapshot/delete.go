@@ -14,24 +14,24 @@ import (
 // Delete removes the set's snapshot from some of its VMs. With drained, it uncordons their nodes.
 func (s Service) Delete(ctx context.Context, set Set, ids []int, drained bool) error {
 	members := where(s.read(ctx, set.Name, ids, set.UUIDs), func(m *member) bool { return !m.gone() })
-	if err := each(members, func(m *member) error { return m.reachable(ctx) }); err != nil {
+	if err := each(members, func(m *member) error { return m.checkReachable(ctx) }); err != nil {
 		return err
 	}
 	members = where(members, func(m *member) bool { return m.err == nil })
-	if err := s.checkRest(ctx, set, members); err != nil {
+	if err := s.checkControlPlanesLeaveTogether(ctx, set, members); err != nil {
 		return err
 	}
 	noteCordons(members, set.ID)
-	err := claimed(ctx, ids, func() error {
-		return each(where(members, func(m *member) bool { return m.in(set.ID) }), func(m *member) error { return m.drop(ctx, set.ID) })
+	err := withVMsLocked(ctx, ids, func() error {
+		return each(where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error { return m.deleteSnapshot(ctx, set.ID) })
 	})
 	if drained {
-		err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return !m.in(set.ID) })))
+		err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return !m.inSet(set.ID) })))
 	}
 	return err
 }
 
-func (m *member) reachable(ctx context.Context) error {
+func (m *member) checkReachable(ctx context.Context) error {
 	down, explained := errors.AsType[*problem.Problem](m.err)
 	switch {
 	case !explained || !errors.Is(m.err, inventory.ErrUnreachable):
@@ -44,19 +44,19 @@ func (m *member) reachable(ctx context.Context) error {
 	return problem.New(down.Summary, "%s To leave its snapshot behind, run with %s=%s.", down.Detail, drain.ForceRemovalVariable, m.name)
 }
 
-// checkRest keeps a control plane that lives from leaving its peers behind in the set. Only the apply
+// checkControlPlanesLeaveTogether keeps a control plane that lives from leaving its peers behind in the set. Only the apply
 // can tell: on a scale-down it destroys the VM first.
-func (s Service) checkRest(ctx context.Context, set Set, leaving []*member) error {
+func (s Service) checkControlPlanesLeaveTogether(ctx context.Context, set Set, leaving []*member) error {
 	for _, m := range leaving {
-		if !m.in(set.ID) || !slices.Contains(m.mark.ControlPlanes, m.id) {
+		if !m.inSet(set.ID) || !slices.Contains(m.mark.ControlPlanes, m.id) {
 			continue
 		}
 		stays := func(id int) bool { return set.UUIDs[id] != "" && !slices.Contains(idsOf(leaving), id) }
 		rest := where(s.read(ctx, set.Name, slices.DeleteFunc(slices.Clone(m.mark.ControlPlanes), func(id int) bool { return !stays(id) }), set.UUIDs),
-			func(m *member) bool { return m.in(set.ID) })
+			func(m *member) bool { return m.inSet(set.ID) })
 		if len(rest) > 0 {
 			return problem.At("vm_ids", "The snapshot would have some but not all of the control planes",
-				"%s still exists, and VMs %s could never be rolled back without it. Put it back in vm_ids, or take them all out.", m, list(idsOf(rest)))
+				"%s still exists, and VMs %s could never be rolled back without it. Put it back in vm_ids, or take them all out.", m, joinIDs(idsOf(rest)))
 		}
 	}
 	return nil

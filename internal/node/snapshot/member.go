@@ -1,15 +1,24 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/vm"
 )
@@ -51,10 +60,10 @@ func (m *member) String() string { return fmt.Sprintf("VM %d (%s)", m.id, m.Fact
 
 func (m *member) gone() bool { return errors.Is(m.err, vm.ErrGone) }
 
-func (m *member) in(set string) bool { return m.err == nil && m.mark != nil && m.mark.Set == set }
+func (m *member) inSet(set string) bool { return m.err == nil && m.mark != nil && m.mark.Set == set }
 
 func (m *member) readSnapshots(ctx context.Context) error {
-	return m.Try(ctx, func(at proxmox.VM) error { return m.listSnapshots(ctx, at) })
+	return m.try(ctx, func(at proxmox.VM) error { return m.listSnapshots(ctx, at) })
 }
 
 func (m *member) listSnapshots(ctx context.Context, at proxmox.VM) (err error) {
@@ -68,12 +77,12 @@ func (m *member) listSnapshots(ctx context.Context, at proxmox.VM) (err error) {
 	return nil
 }
 
-// lockPatience is short of most timeouts, since the lock of a task that failed never goes, and
+// lockTimeout is short of most timeouts, since the lock of a task that failed never goes, and
 // another user's failure may be hidden from ours. A backup gets the whole timeout.
-const lockPatience = 2 * time.Minute
+const lockTimeout = 2 * time.Minute
 
-// settle reads the VM again, once no task holds it.
-func (m *member) settle(ctx context.Context) error {
+// reloadWhenUnlocked reads the VM again, once no task holds it.
+func (m *member) reloadWhenUnlocked(ctx context.Context) error {
 	if err := m.Reload(ctx); err != nil {
 		return err
 	}
@@ -87,18 +96,18 @@ func (m *member) settle(ctx context.Context) error {
 }
 
 func (m *member) awaitUnlocked(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	return m.AwaitUnlocked(ctx)
 }
 
-// on runs a step on a set's snapshot, having looked that it is still the set's. It tells whether it is.
-func (m *member) on(ctx context.Context, set string, step func(proxmox.VM) error) (found bool, err error) {
-	err = m.Try(ctx, func(at proxmox.VM) error {
+// withSnapshot runs a step on a set's snapshot, having looked that it is still the set's. It tells whether it is.
+func (m *member) withSnapshot(ctx context.Context, set string, step func(proxmox.VM) error) (found bool, err error) {
+	err = m.try(ctx, func(at proxmox.VM) error {
 		if err := m.listSnapshots(ctx, at); err != nil {
 			return err
 		}
-		if found = m.in(set); !found {
+		if found = m.inSet(set); !found {
 			return nil
 		}
 		return step(at)
@@ -106,21 +115,21 @@ func (m *member) on(ctx context.Context, set string, step func(proxmox.VM) error
 	return found, err
 }
 
-func (m *member) remark(ctx context.Context, set string, change func(*mark.Snapshot)) error {
-	found, err := m.on(ctx, set, func(at proxmox.VM) error {
+func (m *member) editSnapshotMark(ctx context.Context, set string, change func(*mark.Snapshot)) error {
+	found, err := m.withSnapshot(ctx, set, func(at proxmox.VM) error {
 		change(m.mark)
 		return m.api.DescribeSnapshot(ctx, at, m.name, m.mark.Description())
 	})
 	if err == nil && !found {
-		return m.lost()
+		return m.lostError()
 	}
 	return m.failed("marking the snapshot of", err)
 }
 
-func (m *member) drop(ctx context.Context, set string) error {
-	err := m.settle(ctx)
+func (m *member) deleteSnapshot(ctx context.Context, set string) error {
+	err := m.reloadWhenUnlocked(ctx)
 	if err == nil {
-		_, err = m.on(ctx, set, func(at proxmox.VM) error { return m.api.DeleteSnapshot(ctx, at, *m.snapshot) })
+		_, err = m.withSnapshot(ctx, set, func(at proxmox.VM) error { return m.api.DeleteSnapshot(ctx, at, *m.snapshot) })
 	}
 	if err == nil || errors.Is(err, vm.ErrGone) {
 		m.snapshot, m.mark = nil, nil
@@ -147,13 +156,13 @@ func (m *member) failed(doing string, err error) error {
 	return fmt.Errorf("%s %s: %w", doing, m, err)
 }
 
-func (m *member) lost() error {
+func (m *member) lostError() error {
 	return problem.At("rollback_count", fmt.Sprintf("VM %d no longer has snapshot %s", m.id, m.name),
 		"The snapshot was deleted, or the VM was deleted or replaced. Set rollback_count back, or plan again with a refresh to see which VMs can still go back.")
 }
 
-// claimed runs work while no other snapshot works on the VMs.
-func claimed(ctx context.Context, ids []int, work func() error) error {
+// withVMsLocked runs work while no other snapshot works on the VMs.
+func withVMsLocked(ctx context.Context, ids []int, work func() error) error {
 	resume := wait.PauseTimeout(ctx)
 	release, err := claim(ctx, ids)
 	if resume(); err != nil {
@@ -161,4 +170,81 @@ func claimed(ctx context.Context, ids []int, work func() error) error {
 	}
 	defer release()
 	return work()
+}
+
+// subject is a VM as a snapshot sees it. It need not be a node of ours.
+type subject struct {
+	*vm.Machine
+	service *node.Service
+}
+
+// facts is what a Subject's configuration said when it was last read.
+type facts struct {
+	At       proxmox.VM
+	Settings proxmox.Settings
+	Node     kubenode.Identity
+	// Cluster is empty, like the rest, for a VM without our mark.
+	Cluster, ClusterID string
+	// Built names what the boot disk was last rebuilt from.
+	Built                           string
+	ControlPlane, MeantOff, MidRoll bool
+}
+
+// ClusterRef is the cluster that the mark names.
+func (f facts) ClusterRef() mark.Cluster { return mark.Cluster{f.Cluster, f.ClusterID} }
+
+// Facts asks nothing.
+func (s subject) Facts() facts {
+	have, mk := s.Config.Current, ptr.Deref(s.Mark, mark.Node{})
+	return facts{
+		At: s.At, Settings: have, Node: kubenode.Identity{Name: cmp.Or(mk.NodeName, mk.Name, have["name"]), UUID: have.UUID()},
+		Cluster: mk.Cluster, ClusterID: mk.ClusterID, Built: s.Built(), ControlPlane: mk.Role == mark.ControlPlane, MeantOff: mk.Stopped, MidRoll: mk.Roll.Kind != "",
+	}
+}
+
+// try repeats a step through locks, migrations and lost replies.
+func (s subject) try(ctx context.Context, step func(proxmox.VM) error) error {
+	return s.Retry(ctx, func() error { return step(s.At) })
+}
+
+// Peers completes a way to the VM's cluster with the view from Proxmox.
+func (s subject) Peers(c rollout.Cluster) rollout.Cluster {
+	if s.Mark == nil {
+		return c
+	}
+	return s.service.ClusterView(spec.Node{Name: s.Mark.Name, Settings: spec.Settings{Cluster: s.Mark.Cluster, ClusterID: s.Mark.ClusterID, Role: s.Mark.Role}}, members.Access{Cluster: c})
+}
+
+// rebuiltSince tells whether the boot disk is another than when Facts gave built.
+func (s subject) rebuiltSince(built string) bool {
+	return cmp.Or(s.Built(), state.FirstDisk) != cmp.Or(built, state.FirstDisk)
+}
+
+// rewindMark makes the mark true of the disks that a rollback brings back, since Proxmox keeps the
+// description as it is. Of an unfinished roll it leaves only the step that uncordons the Node.
+func (s subject) rewindMark(ctx context.Context, built string) error {
+	rebuilt := s.rebuiltSince(built)
+	if s.Mark == nil || !rebuilt && s.Roll().Kind == "" {
+		return nil
+	}
+	if err := s.service.CleanUpRebuild(ctx, s.Machine); err != nil {
+		return err
+	}
+	return s.EditMark(ctx, func(mk *mark.Node) {
+		if rebuilt {
+			mk.Built, mk.Version = cmp.Or(built, state.FirstDisk), ""
+		}
+		if mk.Roll.Kind != "" {
+			mk.Roll = mark.Roll{Kind: mark.Reboot, Prior: mk.Roll.Prior}
+		}
+	})
+}
+
+// findSubject finds any VM by id. Unlike a node's owner, its caller gets no warning of an id that was reused.
+func findSubject(s *node.Service, ctx context.Context, id int, uuid string) (subject, error) {
+	m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: id, UUID: uuid, Quiet: true})
+	if err == nil {
+		m.PinUUID()
+	}
+	return subject{m, s}, err
 }

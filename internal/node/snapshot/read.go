@@ -26,7 +26,7 @@ func (s Service) Read(ctx context.Context, was Set) (set Set, intact []int, err 
 			intact = append(intact, m.id)
 		case m.err != nil:
 			return was, nil, m.err
-		case m.holds(was) == nil:
+		case m.checkHasSnapshot(was) == nil:
 			intact = append(intact, m.id)
 			// One mark is enough: the first is written when all the VMs have started.
 			set.Rollbacks, begun = max(set.Rollbacks, m.mark.Rollbacks), max(begun, m.mark.Begun)
@@ -43,7 +43,7 @@ func (s Service) Read(ctx context.Context, was Set) (set Set, intact []int, err 
 // Find returns the set to which a snapshot of one VM belongs.
 func (s Service) Find(ctx context.Context, name string, id int) (Set, error) {
 	first := s.read(ctx, name, []int{id}, nil)[0]
-	if err := first.unreadable(); err != nil {
+	if err := first.readError(); err != nil {
 		return Set{}, err
 	}
 	if first.mark == nil {
@@ -55,7 +55,7 @@ func (s Service) Find(ctx context.Context, name string, id int) (Set, error) {
 		switch {
 		case m.err != nil && !m.gone():
 			return set, m.err
-		case !m.in(set.ID):
+		case !m.inSet(set.ID):
 		case !m.mark.Finished:
 			return set, problem.New("Snapshot "+name+" was never finished", "Apply without the import, which deletes it and takes a new one.")
 		default:

@@ -15,13 +15,13 @@ import (
 // RollBack stops all of the VMs, rolls all back, then starts all. count names the rollback, so that
 // calling it again after a failure finishes it and never undoes what has been written since.
 func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
-	return claimed(ctx, set.IDs(), func() error {
+	return withVMsLocked(ctx, set.IDs(), func() error {
 		members := s.read(ctx, set.Name, set.IDs(), set.UUIDs)
 		err := each(members, func(m *member) error {
 			if m.err == nil {
-				m.err = m.settle(ctx)
+				m.err = m.reloadWhenUnlocked(ctx)
 			}
-			return m.holds(set)
+			return m.checkHasSnapshot(set)
 		})
 		if err != nil {
 			return err
@@ -32,11 +32,11 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 			}
 			if err := revert(ctx, members, set.ID, count); err != nil {
 				return errors.Join(err, problem.At("rollback_count", "The rollback to "+set.Name+" is unfinished",
-					"VMs %s may be stopped, and at different points in time. Mend what the other errors name and apply again, which rolls them all back.", list(set.IDs())))
+					"VMs %s may be stopped, and at different points in time. Mend what the other errors name and apply again, which rolls them all back.", joinIDs(set.IDs())))
 			}
 		}
 		tflog.Info(ctx, "Starting the VMs")
-		if err := each(where(members, (*member).wanted), func(m *member) error { return m.failed("starting", m.Start(ctx)) }); err != nil {
+		if err := each(where(members, (*member).shouldRun), func(m *member) error { return m.failed("starting", m.Start(ctx)) }); err != nil {
 			return errors.Join(err, problem.At("rollback_count", "Not all of the VMs have started", "They are all rolled back. Apply again, which only starts them."))
 		}
 		return markRolledBack(ctx, members, set.ID, count)
@@ -46,17 +46,19 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 // FinishMarks is for a rollback that was cut off between its last marks, so that it stays on
 // record whichever VMs leave the set.
 func (s Service) FinishMarks(ctx context.Context, set Set) error {
-	behind := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.in(set.ID) && m.mark.Rollbacks < set.Rollbacks })
+	behind := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) && m.mark.Rollbacks < set.Rollbacks })
 	return markRolledBack(ctx, behind, set.ID, set.Rollbacks)
 }
 
 func markRolledBack(ctx context.Context, members []*member, set string, count int64) error {
-	return each(members, func(m *member) error { return m.remark(ctx, set, func(mk *mark.Snapshot) { mk.Rollbacks = count }) })
+	return each(members, func(m *member) error {
+		return m.editSnapshotMark(ctx, set, func(mk *mark.Snapshot) { mk.Rollbacks = count })
+	})
 }
 
-func (m *member) holds(set Set) error {
-	if m.gone() || m.err == nil && (!m.in(set.ID) || m.snapshot.Incomplete) {
-		return m.lost()
+func (m *member) checkHasSnapshot(set Set) error {
+	if m.gone() || m.err == nil && (!m.inSet(set.ID) || m.snapshot.Incomplete) {
+		return m.lostError()
 	}
 	return m.err
 }
@@ -67,8 +69,8 @@ func reverted(members []*member, count int64) bool {
 	return !slices.ContainsFunc(members, func(m *member) bool { return m.mark.Reverted != count })
 }
 
-// wanted goes by a node's own `started`, so that its next plan has nothing to undo.
-func (m *member) wanted() bool {
+// shouldRun goes by a node's own `started`, so that its next plan has nothing to undo.
+func (m *member) shouldRun() bool {
 	if facts := m.Facts(); facts.Cluster != "" {
 		return !facts.MeantOff
 	}
@@ -81,11 +83,11 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 		do    func(*member) error
 	}{
 		{"Marking the snapshots", func(m *member) error {
-			return m.remark(ctx, set, func(mk *mark.Snapshot) { mk.Begun, mk.Reverted = count, 0 })
+			return m.editSnapshotMark(ctx, set, func(mk *mark.Snapshot) { mk.Begun, mk.Reverted = count, 0 })
 		}},
 		{"Stopping the VMs", func(m *member) error { return m.failed("stopping", m.PowerOff(ctx)) }},
 		{"Checking the stopped VMs", func(m *member) error {
-			if err := m.settle(ctx); err != nil {
+			if err := m.reloadWhenUnlocked(ctx); err != nil {
 				return err
 			}
 			return m.checkDetached()
@@ -97,7 +99,9 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 			}
 			return problem.New(m.String()+" was started during the rollback", "It may have met peers that had not gone back yet.")
 		}},
-		{"Marking the snapshots", func(m *member) error { return m.remark(ctx, set, func(mk *mark.Snapshot) { mk.Reverted = count }) }},
+		{"Marking the snapshots", func(m *member) error {
+			return m.editSnapshotMark(ctx, set, func(mk *mark.Snapshot) { mk.Reverted = count })
+		}},
 	}
 	for _, step := range steps {
 		tflog.Info(ctx, step.doing)
@@ -109,18 +113,18 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 }
 
 func (m *member) rollBack(ctx context.Context, set string) error {
-	if !m.in(set) {
-		return m.lost()
+	if !m.inSet(set) {
+		return m.lostError()
 	}
-	if err := m.Rewind(ctx, m.mark.Built); err != nil {
+	if err := m.rewindMark(ctx, m.mark.Built); err != nil {
 		return m.failed("marking", err)
 	}
-	found, err := m.on(ctx, set, func(at proxmox.VM) error { return m.api.Rollback(ctx, at, m.name) })
+	found, err := m.withSnapshot(ctx, set, func(at proxmox.VM) error { return m.api.Rollback(ctx, at, m.name) })
 	if _, failed := errors.AsType[*proxmox.TaskError](err); failed {
 		return errors.Join(problem.New(m.String()+" could not be rolled back", "%w", err), m.lockLeftBy(ctx, err))
 	}
 	if err == nil && !found {
-		return m.lost()
+		return m.lostError()
 	}
 	return m.failed("rolling back", err)
 }

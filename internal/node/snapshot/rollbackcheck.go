@@ -17,9 +17,9 @@ import (
 // CheckRollBack refuses at plan what RollBack would, and says what will be lost.
 func (s Service) CheckRollBack(ctx context.Context, set Set, count int64) error {
 	members := s.read(ctx, set.Name, set.IDs(), set.UUIDs)
-	err := each(members, func(m *member) error { return m.holds(set) })
+	err := each(members, func(m *member) error { return m.checkHasSnapshot(set) })
 	loss := fmt.Sprintf("VMs %s will be stopped without a drain, rolled back and started. All that they have written to their disks since %s will be lost.",
-		list(set.IDs()), set.TakenAt.UTC().Format(time.RFC3339))
+		joinIDs(set.IDs()), set.TakenAt.UTC().Format(time.RFC3339))
 	summary := "Rolling back to " + set.Name + " loses everything since"
 	switch {
 	case errors.Is(err, inventory.ErrUnreachable):
@@ -39,7 +39,7 @@ func (s Service) CheckRollBack(ctx context.Context, set Set, count int64) error 
 	}
 	loss += " Persistent volumes do not go back."
 	for _, m := range members {
-		saved, err := m.saved(ctx)
+		saved, err := m.savedSettings(ctx)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (m *member) changesSince(saved proxmox.Settings) (text string) {
 	if added := disksNotIn(now, saved); len(added) > 0 {
 		text += " These disks are newer than the snapshot, and become unused:\n" + bullets(added)
 	}
-	if m.RebuiltSince(m.mark.Built) {
+	if m.rebuiltSince(m.mark.Built) {
 		text += fmt.Sprintf("\n\n%s has been rebuilt since, and gets its old disk back. In the next apply, name the template and cloud-init of that disk again "+
 			"or turn rollout.rebuild off, or it is rebuilt once more.", m)
 	}
@@ -79,7 +79,7 @@ func disksNotIn(settings, other proxmox.Settings) []proxmox.Drive {
 
 // checkRollBack finds, while all still run, what Proxmox would find with half of them rolled back.
 func (s Service) checkRollBack(ctx context.Context, members []*member) error {
-	_, err := s.checkWhole(ctx, members)
+	_, err := s.checkAllControlPlanes(ctx, members)
 	return errors.Join(err, checkQuorum(ctx, members), each(members, func(m *member) error {
 		return errors.Join(m.checkDetached(), m.checkNewest(ctx), m.CheckRestartable(ctx))
 	}))
@@ -106,7 +106,7 @@ func (m *member) checkNewest(ctx context.Context) error {
 	if len(later) == 0 {
 		return nil
 	}
-	saved, err := m.saved(ctx)
+	saved, err := m.savedSettings(ctx)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func idsOf(members []*member) []int {
 	return ids
 }
 
-func list(ids []int) string {
+func joinIDs(ids []int) string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {
 		texts[i] = strconv.Itoa(id)
@@ -83,24 +83,24 @@ func list(ids []int) string {
 	return strings.Join(texts, ", ")
 }
 
-// busy holds a slot for each VM, so that one resource never resumes what another has paused, nor
+// vmLocks holds a slot for each VM, so that one resource never resumes what another has paused, nor
 // takes its snapshot in the making for a leftover.
-var busy sync.Map
+var vmLocks sync.Map
 
 // claim takes the slots in order, so two claims cannot wait for each other.
 func claim(ctx context.Context, ids []int) (release func(), err error) {
 	var held []chan struct{}
 	release = func() {
-		for _, slot := range held {
-			<-slot
+		for _, lock := range held {
+			<-lock
 		}
 	}
 	for _, id := range slices.Sorted(slices.Values(ids)) {
-		stored, _ := busy.LoadOrStore(id, make(chan struct{}, 1))
-		slot, _ := stored.(chan struct{})
+		stored, _ := vmLocks.LoadOrStore(id, make(chan struct{}, 1))
+		lock, _ := stored.(chan struct{})
 		select {
-		case slot <- struct{}{}:
-			held = append(held, slot)
+		case lock <- struct{}{}:
+			held = append(held, lock)
 		case <-ctx.Done():
 			release()
 			return nil, fmt.Errorf("waiting for another snapshot of VM %d: %w", id, context.Cause(ctx))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
@@ -14,20 +15,20 @@ import (
 // Take snapshots all of the VMs, or leaves them and their nodes as they were.
 func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	members := s.read(ctx, spec.Name, spec.IDs, nil)
-	if err := each(members, (*member).unreadable); err != nil {
+	if err := each(members, (*member).readError); err != nil {
 		return set, err
 	}
-	var planes []int
-	err = claimed(ctx, spec.IDs, func() error {
-		if err := s.sweep(ctx, members); err != nil {
+	var controlPlanes []int
+	err = withVMsLocked(ctx, spec.IDs, func() error {
+		if err := s.cleanUpUnfinished(ctx, members); err != nil {
 			return err
 		}
 		// One import brings the whole set, and Terraform takes only one.
 		if taken := where(members, func(m *member) bool { return m.mark != nil }); len(taken) > 0 {
-			return taken[0].taken()
+			return taken[0].nameTakenError()
 		}
-		planes, err = s.checkWhole(ctx, members)
-		return errors.Join(err, each(members, func(m *member) error { return m.ready(ctx, spec.Drain) }))
+		controlPlanes, err = s.checkAllControlPlanes(ctx, members)
+		return errors.Join(err, each(members, func(m *member) error { return m.checkReady(ctx, spec.Drain) }))
 	})
 	if err != nil {
 		return set, err
@@ -52,12 +53,12 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	for _, m := range members {
 		set.UUIDs[m.id] = m.Facts().Node.UUID
 	}
-	err = claimed(ctx, spec.IDs, func() error {
-		if err := each(members, func(m *member) error { return m.ready(ctx, false) }); err != nil {
+	err = withVMsLocked(ctx, spec.IDs, func() error {
+		if err := each(members, func(m *member) error { return m.checkReady(ctx, false) }); err != nil {
 			return err
 		}
 		set.TakenAt = time.Now().Truncate(time.Second)
-		err := capture(ctx, members, mark.Snapshot{Set: set.ID, VMs: set.IDs(), ControlPlanes: planes, TakenAt: set.TakenAt.Unix(), Rollbacks: set.Rollbacks})
+		err := capture(ctx, members, mark.Snapshot{Set: set.ID, VMs: set.IDs(), ControlPlanes: controlPlanes, TakenAt: set.TakenAt.Unix(), Rollbacks: set.Rollbacks})
 		if err == nil {
 			err = each(members, func(m *member) error { return m.finish(ctx, set.ID) })
 		}
@@ -66,7 +67,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 		}
 		if err != nil {
 			return errors.Join(err, each(members, func(m *member) error {
-				return regardless(ctx, stepLimit, func(ctx context.Context) error { return m.drop(ctx, set.ID) })
+				return uninterrupted(ctx, stepLimit, func(ctx context.Context) error { return m.deleteSnapshot(ctx, set.ID) })
 			}))
 		}
 		return nil
@@ -74,20 +75,20 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	return set, err
 }
 
-// ready makes the checks of the plan on the VM as it is now, and those that only an apply may fail on.
-func (m *member) ready(ctx context.Context, beforeDrain bool) error {
-	switch err := m.settle(ctx); {
+// checkReady makes the checks of the plan on the VM as it is now, and those that only an apply may fail on.
+func (m *member) checkReady(ctx context.Context, beforeDrain bool) error {
+	switch err := m.reloadWhenUnlocked(ctx); {
 	case err != nil:
 		return err
 	case m.mark != nil:
-		return m.taken()
+		return m.nameTakenError()
 	case m.Facts().MidRoll:
 		return problem.At("vm_ids", m.String()+" is in the middle of a roll", "Apply its node until pending_changes no longer lists rollout, then take the snapshot.")
 	}
 	return m.checkTake(ctx, beforeDrain)
 }
 
-func (m *member) taken() error {
+func (m *member) nameTakenError() error {
 	return problem.At("name", m.String()+" already has a snapshot named "+m.name,
 		"Another pve_k8s_snapshot took it, or a run whose state was not saved. If it is not yours, choose another name. %s",
 		problem.ImportHint("pve_k8s_snapshot", fmt.Sprint(m.name, "/", m.id)))
@@ -95,20 +96,66 @@ func (m *member) taken() error {
 
 // finish looks at what was really saved, since a volume may have been attached after the last check.
 func (m *member) finish(ctx context.Context, set string) error {
-	saved, err := m.saved(ctx)
+	saved, err := m.savedSettings(ctx)
 	if err != nil {
 		return err
 	}
 	if foreign := m.foreignDisks(saved); len(foreign) > 0 {
 		return m.volumesAttached(foreign)
 	}
-	return m.remark(ctx, set, func(mk *mark.Snapshot) { mk.Finished = true })
+	return m.editSnapshotMark(ctx, set, func(mk *mark.Snapshot) { mk.Finished = true })
 }
 
-func (m *member) saved(ctx context.Context) (settings proxmox.Settings, err error) {
-	err = m.Try(ctx, func(at proxmox.VM) error {
+func (m *member) savedSettings(ctx context.Context) (settings proxmox.Settings, err error) {
+	err = m.try(ctx, func(at proxmox.VM) error {
 		settings, err = m.api.SnapshotSettings(ctx, at, m.name)
 		return err
 	})
 	return settings, m.failed("reading the snapshot of", err)
+}
+
+// cleanUpUnfinished undoes what a killed run left: paused VMs, and a set that is not whole. Such a set cannot
+// be completed, since the moment has passed.
+func (s Service) cleanUpUnfinished(ctx context.Context, members []*member) error {
+	if err := each(members, func(m *member) error { return m.resumeIfPaused(ctx) }); err != nil {
+		return err
+	}
+	for _, m := range members {
+		if m.mark == nil || m.mark.Finished {
+			continue
+		}
+		// vm_ids may have changed since.
+		left := *m.mark
+		others := slices.DeleteFunc(slices.Clone(left.VMs), func(id int) bool { return slices.Contains(idsOf(members), id) })
+		former := where(s.read(ctx, m.name, others, nil), func(m *member) bool { return m.inSet(left.Set) })
+		if err := each(former, func(m *member) error { return m.resumeIfPaused(ctx) }); err != nil {
+			return err
+		}
+		all := where(append(former, members...), func(m *member) bool { return m.inSet(left.Set) })
+		// The unfinished go last, so that being killed again leaves nothing that passes for a whole set.
+		finished, unfinished := where(all, func(m *member) bool { return m.mark.Finished }), where(all, func(m *member) bool { return !m.mark.Finished })
+		for _, group := range [][]*member{finished, unfinished} {
+			if err := each(group, func(m *member) error { return m.deleteSnapshot(ctx, left.Set) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// resumeIfPaused resumes any paused VM: a run that is killed right after pausing it has left no mark yet.
+func (m *member) resumeIfPaused(ctx context.Context) error {
+	if err := m.reloadWhenUnlocked(ctx); err != nil {
+		return err
+	}
+	paused := false
+	err := m.try(ctx, func(at proxmox.VM) (err error) {
+		paused, err = m.api.Paused(ctx, at)
+		return err
+	})
+	if !paused || err != nil {
+		return err
+	}
+	problem.Warn(ctx, problem.New(m.String()+" was found paused", "A run that is killed during a snapshot leaves it so. It is resumed."))
+	return m.resume(ctx)
 }

@@ -29,9 +29,9 @@ func (s Node) RebuildSettings(have, template proxmox.Settings, id int) proxmox.S
 			want[key] = template[key]
 		}
 	}
-	shaped := maps.Clone(have)
-	maps.Copy(shaped, want)
-	want["smbios1"] = withSerial(have, s.serial(shaped, id))
+	nextConfig := maps.Clone(have)
+	maps.Copy(nextConfig, want)
+	want["smbios1"] = withSerial(have, s.serial(nextConfig, id))
 	return want
 }
 
@@ -61,8 +61,8 @@ func EachFirstBootInput(desired Node, visit func(name string, values []string)) 
 // AssumingUnknownData stands in for documents that are not known until apply, as a new cluster's never are.
 // It reports false if the way that they will take is not known either.
 func (c CloudInit) AssumingUnknownData(unknown Unknown) (CloudInit, bool) {
-	anyUnknown := func(found ...string) bool {
-		return slices.ContainsFunc(found, func(member string) bool { return unknown["cloud_init."+member] })
+	anyUnknown := func(members ...string) bool {
+		return slices.ContainsFunc(members, func(member string) bool { return unknown["cloud_init."+member] })
 	}
 	if anyUnknown("user_data", "user_data_wo", "vendor_data", "vendor_data_wo", "network_data") {
 		c.UserData.Text = "(known after apply)"

@@ -85,7 +85,7 @@ func (d *DNS) normalize() error {
 
 func (c *CloudInit) normalize() error {
 	if err := cloudinit.CheckSSHKeysSize(c.SSHKeys...); err != nil {
-		return blame("cloud_init.ssh_keys", "Invalid SSH public keys", err)
+		return problemAt("cloud_init.ssh_keys", "Invalid SSH public keys", err)
 	}
 	var keys []string
 	var errs []error
@@ -95,7 +95,7 @@ func (c *CloudInit) normalize() error {
 		}
 		parsed, err := cloudinit.ParseSSHKeys(item)
 		if err != nil {
-			errs = append(errs, blame(fmt.Sprintf("cloud_init.ssh_keys[%d]", i), "Invalid SSH public key", err))
+			errs = append(errs, problemAt(fmt.Sprintf("cloud_init.ssh_keys[%d]", i), "Invalid SSH public key", err))
 		}
 		keys = append(keys, parsed...)
 	}
@@ -114,14 +114,14 @@ func (d *Document) normalize(parse func(string) ([]byte, error)) error {
 	}
 	text, err := parse(d.Text)
 	if err != nil {
-		return blame(d.Attribute, "Invalid cloud-init data", err)
+		return problemAt(d.Attribute, "Invalid cloud-init data", err)
 	}
 	d.Text = string(text)
 	return nil
 }
 
-// blame pins an error on an attribute, keeping its own words if it is already a problem.
-func blame(attribute, summary string, err error) error {
+// problemAt pins an error on an attribute, keeping its own words if it is already a problem.
+func problemAt(attribute, summary string, err error) error {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		return problem.At(attribute, p.Summary, "%s", p.Detail)
 	}

@@ -3,6 +3,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"terraform-provider-pve/internal/pve/firewall"
@@ -139,3 +140,67 @@ func MiB(gib float64) int64 { return int64(math.Ceil(gib * 1024)) }
 
 // GiB converts a size in MiB exactly.
 func GiB(mib int64) float64 { return float64(mib) / 1024 }
+
+// SeedSerial is the serial of the cloud-init disk, and so no data disk's name.
+const SeedSerial = "cidata"
+
+// The CSI driver fills scsi1 to scsi29, so our own disks are VirtIO block devices.
+const (
+	FirstDataSlot = 1
+	LastDataSlot  = 14
+	SeedSlot      = "virtio15"
+)
+
+// MaxDataDisks is how many slots there are for data disks.
+const MaxDataDisks = LastDataSlot - FirstDataSlot + 1
+
+func DataDiskAttribute(name, field string) string {
+	return fmt.Sprintf("data_disks[%q].%s", name, field)
+}
+
+func (s Settings) FirstBootstrapRole() mark.BootstrapRole {
+	if s.StartsInOrder() {
+		return mark.NotSeeded
+	}
+	return ""
+}
+
+func (s Settings) MayInitialise() bool {
+	return s.StartsInOrder() && s.Started && !s.Bootstrap.JoinOnly
+}
+
+// KeepingSizesOf fills in the sizes that are unset, and so stay as they are.
+func (s Settings) KeepingSizesOf(before Settings) Settings {
+	for _, attribute := range attributes {
+		attribute.keep(&s.Attributes, before.Attributes)
+	}
+	s.DiskMiB, s.Storage = cmp.Or(s.DiskMiB, before.DiskMiB), cmp.Or(s.Storage, before.Storage)
+	return s
+}
+
+// ResettingRemoved makes an attribute that was just removed from the configuration go back to its default.
+func (s Settings) ResettingRemoved(before Settings) Settings {
+	for _, attribute := range attributes {
+		attribute.reset(&s.Attributes, before.Attributes)
+	}
+	if s.Description == nil && before.Description != nil {
+		s.Description = new("")
+	}
+	return s
+}
+
+func (s Settings) ClusterRef() mark.Cluster { return mark.Cluster{s.Cluster, s.ClusterID} }
+
+// UpdateMark returns a mark brought up to date with the spec.
+func (s Node) UpdateMark(m mark.Node) mark.Node {
+	m.Cluster, m.Name, m.Role, m.Group = s.Cluster, s.Name, s.Role, s.Group()
+	m.ClusterID, m.OwnKubernetes, m.Stopped, m.NodeName = s.ClusterID, s.OwnKubernetes, !s.Started, s.NodeName
+	m.GuestAddress = s.GuestAddress
+	m.Firewall = m.Firewall || s.Firewall != nil
+	return m
+}
+
+// StartsInOrder tells a control plane whose start the provider arranges.
+func (s Settings) StartsInOrder() bool {
+	return s.Role == mark.ControlPlane && s.Bootstrap.Distribution != ""
+}

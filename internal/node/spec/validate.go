@@ -66,17 +66,17 @@ func (s Node) validateWait() error {
 
 var snippetVolume = regexp.MustCompile(`^[A-Za-z][\w.-]*:snippets/[^/,=\s]+$`)
 
-// hasData tells whether any of the texts that a guest boots with may be unknown.
-func (u Unknown) hasData() bool {
+// hasCloudInitData tells whether any of the texts that a guest boots with may be unknown.
+func (u Unknown) hasCloudInitData() bool {
 	return u.inCloudInit("user_data", "user_data_wo", "user_data_volume", "vendor_data", "vendor_data_wo", "network_data")
 }
 
-func (u Unknown) inCloudInit(found ...string) bool {
-	return u["cloud_init"] && (u.whole("cloud_init") || slices.ContainsFunc(found, func(member string) bool { return u["cloud_init."+member] }))
+func (u Unknown) inCloudInit(members ...string) bool {
+	return u["cloud_init"] && (u.isWhollyUnknown("cloud_init") || slices.ContainsFunc(members, func(member string) bool { return u["cloud_init."+member] }))
 }
 
-// whole tells an object that is unknown from one that has unknown members.
-func (u Unknown) whole(object string) bool {
+// isWhollyUnknown tells an object that is unknown from one that has unknown members.
+func (u Unknown) isWhollyUnknown(object string) bool {
 	return u[object] && !slices.ContainsFunc(slices.Collect(maps.Keys(u)), func(name string) bool { return strings.HasPrefix(name, object+".") })
 }
 
@@ -110,7 +110,7 @@ func (s Node) validateBootstrap(unknown Unknown) error {
 	if err := all.CheckBuild(VersionAttribute, b.Distribution, b.Version); err != nil {
 		return err
 	}
-	if b.Distribution != "" && s.CloudInit.DeliveredBy() == ByProxmox && !unknown.hasData() {
+	if b.Distribution != "" && s.CloudInit.DeliveredBy() == ByProxmox && !unknown.hasCloudInitData() {
 		return problem.At("bootstrap", "bootstrap needs user data",
 			"Nothing would install Kubernetes or read the meta-data. Set cloud_init.user_data_wo to the rendered_user_data of pve_k8s_bootstrap, or remove bootstrap.")
 	}

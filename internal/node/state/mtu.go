@@ -26,8 +26,8 @@ type InheritedMTUs struct {
 	Now    map[string]int `json:"now,omitempty"`
 }
 
-// listMTUs brings Pending in line with the record.
-func (n *Node) listMTUs() {
+// updatePendingMTU brings Pending in line with the record.
+func (n *Node) updatePendingMTU() {
 	t := n.Record.MTUs
 	stale := t != nil && t.Run != nil && !maps.Equal(t.Booted, t.Now)
 	if stale == slices.Contains(n.Pending, pendingMTU) {
@@ -126,7 +126,7 @@ func NoteMTUs(ctx context.Context, inv *inventory.Inventory, n *Node) error {
 		return err
 	}
 	n.Record.MTUs = &InheritedMTUs{t.Run, t.Booted, now}
-	n.listMTUs()
+	n.updatePendingMTU()
 	return nil
 }
 
@@ -143,6 +143,6 @@ func PredictMTUs(inv *inventory.Inventory, n *Node) bool {
 		}
 	}
 	n.Record.MTUs = &InheritedMTUs{t.Run, t.Booted, then}
-	n.listMTUs()
+	n.updatePendingMTU()
 	return !maps.Equal(then, t.Now)
 }

@@ -1,13 +1,16 @@
 package state
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
 	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/cluster/kubenode"
@@ -42,9 +45,9 @@ func (n *Node) Observe(m *vm.Machine) {
 		n.MACs = append(n.MACs, nic.MAC())
 	}
 	n.Pending = PendingChanges(m.Config, m.At.ID, n.Record.GrownIn != nil)
-	n.listMTUs()
+	n.updatePendingMTU()
 	if m.Roll().Kind != "" {
-		n.Pending = append(n.Pending, unfinishedRoll)
+		n.Pending = append(n.Pending, pendingRoll)
 	}
 	if n.Record.Uploads = m.UploadsLeft(); n.Record.Uploads != "" {
 		n.Pending = append(n.Pending, pendingUpload)
@@ -89,20 +92,48 @@ func (n *Node) FirewallChanges(desired spec.Node) bool {
 }
 
 func (n *Node) ObserveSettings(m *vm.Machine) {
-	have, desired := m.Config.Next, &n.Spec
-	desired.Refresh(have)
-	if desired.Description != nil {
-		desired.Description = &m.Notes
+	have, stored := m.Config.Next, &n.Spec
+	stored.Refresh(have)
+	if stored.Description != nil {
+		stored.Description = &m.Notes
 	}
-	desired.Networks = spec.FoundNetworks(have, n.Record.Applied.Networks)
-	desired.DataDisks = maps.Clone(desired.DataDisks)
-	for name, want := range desired.DataDisks {
+	stored.Networks = spec.FoundNetworks(have, n.Record.Applied.Networks)
+	stored.DataDisks = maps.Clone(stored.DataDisks)
+	for name, want := range stored.DataDisks {
 		if disk, ok := m.DataDisk(name); !ok {
-			delete(desired.DataDisks, name)
+			delete(stored.DataDisks, name)
 		} else if disk.SizeMiB() < want.SizeMiB {
-			desired.DataDisks[name] = spec.DataDisk{disk.SizeMiB(), want.Storage}
+			stored.DataDisks[name] = spec.DataDisk{disk.SizeMiB(), want.Storage}
 		}
 	}
 }
 
 func (n *Node) IsUnconfirmedClone() bool { return n.UUID == "" && n.Claim != "" }
+
+// Adopt makes a node of a VM that is known by its id alone. It writes nothing: the first apply
+// adds the mark, and takes its configuration for what the node was built from.
+func (n *Node) Adopt(m *vm.Machine) error {
+	have, id := m.Config.Current, m.At.ID
+	summary := fmt.Sprintf("VM %d cannot be imported", id)
+	_, hasDisk := proxmox.BootDisk(have, id)
+	switch {
+	case have.IsTemplate():
+		return problem.New(summary, "It is a template. Import the id of a node's VM.")
+	case n.Spec.Name != "" && !strings.EqualFold(n.Spec.Name, have["name"]):
+		return problem.New(summary, "The state that it is moved from calls it %q, and it is %q: the id may be another machine's by now. "+
+			"Refresh with the old provider first.", n.Spec.Name, have["name"])
+	case have.UUID() == "":
+		return problem.New(summary, "It has no SMBIOS UUID, by which a node's VM is known. Run `qm set %d --smbios1 uuid=$(uuidgen)` on %s and restart it.", id, m.At.Host)
+	case !hasDisk:
+		return problem.New(summary, "It has no disk of its own to boot from.")
+	}
+	n.Spec.Name = strings.ToLower(have["name"])
+	n.Record = NewRecord()
+	n.Record.Imported, n.Record.Built = true, m.Built()
+	m.Identity.Claim = mark.NewClaim()
+	if m.Mark == nil {
+		return nil
+	}
+	m.Identity.Claim, n.Spec.Cluster, n.Spec.ClusterID, n.Spec.Role = m.Mark.Claim, m.Mark.Cluster, m.Mark.ClusterID, m.Mark.Role
+	return nil
+}

@@ -76,8 +76,8 @@ func ListedGuests(listing *proxmox.Listing) []Guest {
 
 // MarkedAs returns the guests that are marked as one node.
 func MarkedAs(guests []Guest, cluster, name string) []Guest {
-	return slices.DeleteFunc(slices.Clone(guests), func(r Guest) bool {
-		return r.Mark == nil || r.Mark.Cluster != cluster || r.Mark.Name != name
+	return slices.DeleteFunc(slices.Clone(guests), func(guest Guest) bool {
+		return guest.Mark == nil || guest.Mark.Cluster != cluster || guest.Mark.Name != name
 	})
 }
 
@@ -95,7 +95,37 @@ func BelongsToCreate(c mark.Cluster, m *mark.Node, guests []Guest) bool {
 	if m == nil || m.Cluster != c.Name {
 		return false
 	}
-	return c.Includes(m) || m.Unfinished && !slices.ContainsFunc(guests, func(r Guest) bool {
-		return m.ClusterRef().Owns(r.Mark) && !r.Mark.Unfinished
+	return c.Includes(m) || m.Unfinished && !slices.ContainsFunc(guests, func(guest Guest) bool {
+		return m.ClusterRef().Owns(guest.Mark) && !guest.Mark.Unfinished
 	})
+}
+
+// HostCapacity is a host with what placement counts on it.
+type HostCapacity struct {
+	proxmox.Host
+	CommittedMiB int64
+	Storages     []proxmox.Storage
+}
+
+// Hosts also returns the Proxmox version. It goes by the listing, so a guest made in the last ten seconds is not yet counted.
+func (inv *Inventory) Hosts(ctx context.Context) ([]HostCapacity, string, error) {
+	listing, err := inv.RecentListing(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	committed := map[string]int64{}
+	for _, guest := range ListedGuests(listing) {
+		committed[guest.Host] += guest.MemoryMiB
+	}
+	hosts := make([]HostCapacity, len(listing.Hosts))
+	for i, host := range listing.Hosts {
+		hosts[i] = HostCapacity{Host: host, CommittedMiB: committed[host.Name]}
+		for _, storage := range listing.Storages {
+			if storage.Host == host.Name {
+				hosts[i].Storages = append(hosts[i].Storages, storage)
+			}
+		}
+	}
+	version, err := inv.API.Version(ctx)
+	return hosts, version, err
 }

@@ -18,40 +18,40 @@ type Reservations struct {
 	lost map[int]bool
 }
 
-func (l *Reservations) Holds(id int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.has(id)
+func (r *Reservations) Holds(id int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.has(id)
 }
 
-func (l *Reservations) has(id int) bool {
-	return slices.ContainsFunc(l.entries, func(r *Guest) bool { return r.ID == id })
+func (r *Reservations) has(id int) bool {
+	return slices.ContainsFunc(r.entries, func(guest *Guest) bool { return guest.ID == id })
 }
 
 // Overlay returns residents with the ledger's entries in place of what Proxmox says of them.
-func (l *Reservations) Overlay(guests []Guest) []Guest {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	guests = slices.DeleteFunc(slices.Clone(guests), func(r Guest) bool { return l.has(r.ID) })
-	for _, entry := range l.entries {
+func (r *Reservations) Overlay(guests []Guest) []Guest {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	guests = slices.DeleteFunc(slices.Clone(guests), func(guest Guest) bool { return r.has(guest.ID) })
+	for _, entry := range r.entries {
 		guests = append(guests, *entry)
 	}
 	return guests
 }
 
 // Add reserves a guest's room on its host.
-func (l *Reservations) Add(entry *Guest) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.entries = append(l.entries, entry)
+func (r *Reservations) Add(entry *Guest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.entries = append(r.entries, entry)
 }
 
 // ReserveID gives an entry the first of some ids that this run has neither promised nor lost, and returns 0 if there is none.
-func (l *Reservations) ReserveID(entry *Guest, ids iter.Seq[int], looksFree func(id int) bool) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (r *Reservations) ReserveID(entry *Guest, ids iter.Seq[int], looksFree func(id int) bool) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for id := range ids {
-		if looksFree(id) && !l.has(id) && !l.lost[id] {
+		if looksFree(id) && !r.has(id) && !r.lost[id] {
 			entry.ID = id
 			return id
 		}
@@ -60,30 +60,30 @@ func (l *Reservations) ReserveID(entry *Guest, ids iter.Seq[int], looksFree func
 }
 
 // Contended tells that an id which looked free has turned out to be someone else's.
-func (l *Reservations) Contended() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.lost) > 0
+func (r *Reservations) Contended() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.lost) > 0
 }
 
 // SetID books the id of a VM that is being resumed.
-func (l *Reservations) SetID(entry *Guest, id int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (r *Reservations) SetID(entry *Guest, id int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	entry.ID = id
 }
 
-func (l *Reservations) LoseID(entry *Guest) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.lost == nil {
-		l.lost = map[int]bool{}
+func (r *Reservations) LoseID(entry *Guest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lost == nil {
+		r.lost = map[int]bool{}
 	}
-	l.lost[entry.ID], entry.ID = true, 0
+	r.lost[entry.ID], entry.ID = true, 0
 }
 
-func (l *Reservations) Release(entry *Guest) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.entries = slices.DeleteFunc(l.entries, func(r *Guest) bool { return r == entry })
+func (r *Reservations) Release(entry *Guest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.entries = slices.DeleteFunc(r.entries, func(guest *Guest) bool { return guest == entry })
 }

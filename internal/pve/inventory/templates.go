@@ -91,7 +91,7 @@ func (ts *Templates) copies(ctx context.Context, listing *proxmox.Listing, name 
 		case IsUnreadable(err):
 		case err != nil:
 			return nil, err
-		case guest.ID != id && !answersTo(name, guest.ID, settings):
+		case guest.ID != id && !matchesName(name, guest.ID, settings):
 		case !settings.IsTemplate():
 			ts.inventory.ForgetConfig(guest.ID)
 			miss = problem.At("template", name+" is not a template",

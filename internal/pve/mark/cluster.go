@@ -1,5 +1,7 @@
 package mark
 
+import "terraform-provider-pve/internal/client/proxmox"
+
 // Cluster says which cluster is meant, since two states can give theirs the same name.
 type Cluster struct {
 	Name string
@@ -15,3 +17,46 @@ func (c Cluster) Includes(m *Node) bool {
 
 // Owns is the stricter test, for a write that takes a safeguard from the VM.
 func (c Cluster) Owns(m *Node) bool { return m != nil && m.ClusterRef() == c }
+
+// BootstrapRole is what a control plane's mark says of its way into the cluster. It is empty once it is in.
+type BootstrapRole string
+
+const (
+	// NotSeeded has no cloud-init data yet, and so cannot hold a cluster.
+	NotSeeded   BootstrapRole = "none"
+	Initialises BootstrapRole = "init"
+	Joins       BootstrapRole = "join"
+)
+
+func (r BootstrapRole) Verb() string {
+	if r == Initialises {
+		return "initialise"
+	}
+	return "join"
+}
+
+// Membership returns the cluster and the role that a VM's description gives it. Both are empty for
+// a VM that is no node of ours.
+func Membership(description string, id int) (string, Role) {
+	if _, m := ReadNode(description, id); m != nil {
+		return m.Cluster, m.Role
+	}
+	return "", ""
+}
+
+// RoleIn returns the role that a VM's mark gives it in a cluster, or "" if it is no node of that one.
+func RoleIn(cluster string, settings proxmox.Settings, id int) Role {
+	if _, m := ReadNode(settings["description"], id); m != nil && m.Cluster == cluster {
+		return m.Role
+	}
+	return ""
+}
+
+// Role is what a node does in its cluster.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)

@@ -62,7 +62,7 @@ func (m Node) Description(text string) string {
 	if m.Unfinished {
 		fields.Set("unfinished", strconv.Itoa(m.Template))
 	}
-	m.Fields().Write(fields)
+	m.Fields().write(fields)
 	return strings.TrimSpace(text + "\n\npve-k8s/v1 " + fields.Encode())
 }
 
@@ -83,7 +83,7 @@ func ReadNode(description string, id int) (string, *Node) {
 		Role: Role(fields.Get("role")), Group: fields.Get("group"), Claim: fields.Get("claim"),
 		Unfinished: fields.Has("unfinished"),
 	}
-	m.Fields().Read(fields)
+	m.Fields().read(fields)
 	if volume := fields.Get("upload"); volume != "" { // Release 0.1.0 noted only a rebuild's, on the roll's host.
 		m.Uploads = m.Uploads.With(m.Roll.Host, volume)
 	}
@@ -91,9 +91,9 @@ func ReadNode(description string, id int) (string, *Node) {
 	return NormalizeNotes(strings.TrimSpace(description[:last[0]]) + description[last[1]:]), m
 }
 
-func (m *Node) Fields() Fields {
+func (m *Node) Fields() optionalFields {
 	r := &m.Roll
-	return Fields{
+	return optionalFields{
 		Flags: map[string]*bool{
 			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.ControlPlaneGone, "firewall": &m.Firewall,
 			"failed": &m.Failed, "down": &r.Down, "cordoned": &r.Prior.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
@@ -120,8 +120,8 @@ func (m Node) ClusterRef() Cluster { return Cluster{m.Cluster, m.ClusterID} }
 // NormalizeNotes drops the white space that Proxmox or an editor may drop.
 func NormalizeNotes(text string) string {
 	lines := strings.Split(text, "\n")
-	for i, order := range lines {
-		lines[i] = strings.TrimRight(order, " \t\r")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " \t\r")
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }

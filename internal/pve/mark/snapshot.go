@@ -34,8 +34,8 @@ func (m Snapshot) Reverting() bool { return m.Begun != m.Reverted }
 
 var snapshotLine = regexp.MustCompile(`(?m)^pve-k8s-snapshot/v1 (\S+)[ \t\r]*$`)
 
-func (m *Snapshot) fields() Fields {
-	return Fields{
+func (m *Snapshot) fields() optionalFields {
+	return optionalFields{
 		Flags:   map[string]*bool{"finished": &m.Finished, "off": &m.Off, "cordoned": &m.Cordoned},
 		Texts:   map[string]*string{"built": &m.Built},
 		Numbers: map[string]*int64{"taken": &m.TakenAt, "begun": &m.Begun, "reverted": &m.Reverted, "rollbacks": &m.Rollbacks},
@@ -49,7 +49,7 @@ func (m *Snapshot) lists() map[string]*[]int {
 // Description is the whole of a snapshot's.
 func (m Snapshot) Description() string {
 	values := url.Values{"set": {m.Set}}
-	m.fields().Write(values)
+	m.fields().write(values)
 	for name, value := range m.lists() {
 		if len(*value) > 0 {
 			values.Set(name, strings.ReplaceAll(strings.Trim(fmt.Sprint(*value), "[]"), " ", "."))
@@ -69,7 +69,7 @@ func ReadSnapshot(description string) *Snapshot {
 		return nil
 	}
 	m := &Snapshot{Set: values.Get("set")}
-	m.fields().Read(values)
+	m.fields().read(values)
 	for name, value := range m.lists() {
 		for text := range strings.SplitSeq(values.Get(name), ".") {
 			if id, err := strconv.Atoi(text); err == nil {

@@ -50,12 +50,12 @@ func ReadTemplate(description string, id int) (Template, bool) {
 		return Template{}, false
 	}
 	m := Template{ID: id, Name: fields.Get("name"), Content: fields.Get("content"), Owner: fields.Get("owner"), Stage: Stage(fields.Get("stage"))}
-	m.fields().Read(fields)
+	m.fields().read(fields)
 	return m, true
 }
 
-func (m *Template) fields() Fields {
-	return Fields{
+func (m *Template) fields() optionalFields {
+	return optionalFields{
 		Flags: map[string]*bool{"hidden": &m.Hidden, "litter": &m.OrphanedFiles},
 		Texts: map[string]*string{"pool": &m.Pool, "uploads": (*string)(&m.Uploads)},
 	}
@@ -64,7 +64,7 @@ func (m *Template) fields() Fields {
 // Description returns a description with this mark in place of any other.
 func (m Template) Description(description string) string {
 	fields := url.Values{"id": {strconv.Itoa(m.ID)}, "name": {m.Name}, "content": {m.Content}, "owner": {m.Owner}, "stage": {string(m.Stage)}}
-	m.fields().Write(fields)
+	m.fields().write(fields)
 	// Trimming can bring an indented mark to the start of its line, where it would be read first.
 	for description = strings.TrimSpace(description); templateLine.MatchString(description); {
 		description = strings.TrimSpace(templateLine.ReplaceAllString(description, ""))

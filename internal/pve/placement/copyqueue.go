@@ -20,7 +20,7 @@ const (
 
 // copyQueue bounds the clones and migrations that write to one storage at a time.
 type copyQueue struct {
-	turns chan struct{}
+	running chan struct{}
 
 	mu    sync.Mutex
 	bound int
@@ -36,14 +36,14 @@ func (qs *CopyQueues) Enter(ctx context.Context, storage proxmox.Storage, host s
 	}
 	queue, err := qs.byStorage.Get(ctx, key, func() (*copyQueue, error) {
 		bound := cmp.Or(qs.Limit, defaultCopiesPerStorage)
-		return &copyQueue{turns: make(chan struct{}, bound), bound: bound}, nil
+		return &copyQueue{running: make(chan struct{}, bound), bound: bound}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	defer wait.PauseTimeout(ctx)()
 	select {
-	case queue.turns <- struct{}{}:
+	case queue.running <- struct{}{}:
 		return queue, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
@@ -58,7 +58,7 @@ func (q *copyQueue) Leave() {
 		q.surplus--
 		return
 	}
-	<-q.turns
+	<-q.running
 }
 
 // Narrow halves the bound for the rest of the run.
@@ -67,7 +67,7 @@ func (q *copyQueue) Narrow() {
 	defer q.mu.Unlock()
 	for next := max(q.bound/2, fewestCopiesPerStorage); q.bound > next; q.bound-- {
 		select {
-		case q.turns <- struct{}{}:
+		case q.running <- struct{}{}:
 		default:
 			q.surplus++
 		}

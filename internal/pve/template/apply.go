@@ -17,7 +17,7 @@ import (
 
 // build is one apply in flight.
 type build struct {
-	*layout
+	*copyPlan
 	owner string
 	// made are the VMs to remove if it fails.
 	made []proxmox.VM
@@ -29,22 +29,22 @@ type build struct {
 // Apply builds what is missing, and only then removes what is no longer wanted. If it fails,
 // what it built is removed, and the earlier template stands.
 func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (State, error) {
-	v, err := surveyAfterClones(ctx, api, spec.Name, state)
+	e, err := findAfterClones(ctx, api, spec.Name, state)
 	if err != nil {
 		return state, err
 	}
-	if len(v.others) > 0 && spec.Name != state.Name {
-		return state, alreadyExists(v.others[0])
+	if len(e.others) > 0 && spec.Name != state.Name {
+		return state, alreadyExists(e.others[0])
 	}
-	l, err := v.layOut(ctx, spec)
+	p, err := e.planCopies(ctx, spec)
 	if err != nil {
 		return state, err
 	}
-	if len(l.keep)+len(l.keepUnreachable)+len(l.missing) == 0 {
+	if len(p.keep)+len(p.keepUnreachable)+len(p.missing) == 0 {
 		return state, problem.At("hosts", "No host can build the template "+spec.Name,
 			"None of its hosts is up with %s available. Bring one back, or name other hosts or another storage.", spec.Storage)
 	}
-	b := &build{layout: l, owner: cmp.Or(state.Owner, mark.NewClaim()), staged: map[string]stagedFile{}}
+	b := &build{copyPlan: p, owner: cmp.Or(state.Owner, mark.NewClaim()), staged: map[string]stagedFile{}}
 	defer func() { b.file.Close() }()
 	if err := b.buildMissing(ctx); err != nil {
 		b.undo(ctx)
@@ -60,36 +60,36 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 		}
 		return state, err
 	}
-	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(l.keepUnreachable)}
-	for _, c := range l.keep {
+	now := State{Owner: b.owner, Name: spec.Name, Content: spec.Content, IDs: maps.Clone(p.keepUnreachable)}
+	for _, c := range p.keep {
 		now.IDs[c.Host] = c.ID
 	}
-	now.retain(append(b.retireSpares(ctx), v.unreachable...))
+	now.retain(append(b.retireSpares(ctx), e.unreachable...))
 	if b.expectFilesLeft != b.filesLeft {
 		b.noteFilesLeft(ctx)
 	}
 	return now, nil
 }
 
-// surveyAfterClones lets running clones end first. One that a killed run started is unmarked until
+// findAfterClones lets running clones end first. One that a killed run started is unmarked until
 // then, and would get a twin.
-func surveyAfterClones(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
-	v, err := takeSurvey(ctx, api, name, state)
+func findAfterClones(ctx context.Context, api *proxmox.Client, name string, state State) (*existing, error) {
+	e, err := findExisting(ctx, api, name, state)
 	if err != nil {
 		return nil, err
 	}
 	waited := false
-	for _, c := range v.own {
-		running, err := v.inventory.Templates.AwaitClonesOf(ctx, c.VM)
+	for _, c := range e.own {
+		running, err := e.inventory.Templates.AwaitClonesOf(ctx, c.VM)
 		waited = waited || running
 		if err != nil {
 			return nil, fmt.Errorf("waiting for the clones of template %d: %w", c.ID, err)
 		}
 	}
 	if waited {
-		return takeSurvey(ctx, api, name, state)
+		return findExisting(ctx, api, name, state)
 	}
-	return v, nil
+	return e, nil
 }
 
 func (b *build) buildMissing(ctx context.Context) error {
@@ -166,15 +166,15 @@ func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }
 
-func alreadyExists(rival replica) error {
-	name := rival.settings["name"]
-	if rival.mark.Stage != mark.Ready {
+func alreadyExists(other replica) error {
+	name := other.settings["name"]
+	if other.mark.Stage != mark.Ready {
 		return problem.At("name", "The template "+name+" already exists",
-			"Template %d on %s has that name, and is left alone. Choose another name, or rename it.", rival.ID, rival.Host)
+			"Template %d on %s has that name, and is left alone. Choose another name, or rename it.", other.ID, other.Host)
 	}
 	return problem.At("name", "The template "+name+" already exists",
 		"Template %d on %s was built for another resource or state. If it is not yours, choose another name. A new image needs no create_before_destroy. %s",
-		rival.ID, rival.Host, problem.ImportHint("pve_k8s_template", name))
+		other.ID, other.Host, problem.ImportHint("pve_k8s_template", name))
 }
 
 func (b *build) hasMade(id int) bool {

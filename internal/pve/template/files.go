@@ -15,14 +15,14 @@ import (
 type file struct{ host, volume string }
 
 // files lists the template's files of one content type, on the storages that are in reach.
-func (v *survey) files(ctx context.Context, name, content string) (found []file) {
+func (e *existing) files(ctx context.Context, name, content string) (found []file) {
 	seen := map[string]bool{}
-	for _, storage := range v.listing.Storages {
+	for _, storage := range e.listing.Storages {
 		key := storage.Name + "/" + stagingKey(storage)
-		if seen[key] || !storage.Available || !storage.Holds(content) || !v.listing.Online(storage.Host) {
+		if seen[key] || !storage.Available || !storage.Holds(content) || !e.listing.Online(storage.Host) {
 			continue
 		}
-		volumes, err := v.api.StorageFiles(ctx, storage.Host, storage.Name, content)
+		volumes, err := e.api.StorageFiles(ctx, storage.Host, storage.Name, content)
 		seen[key] = err == nil
 		for _, volume := range volumes {
 			if strings.HasPrefix(volume, storage.Name+":"+content+"/"+filePrefix(name)) {
@@ -34,16 +34,16 @@ func (v *survey) files(ctx context.Context, name, content string) (found []file)
 }
 
 // orphanedISOs are the template's boot ISOs that neither these copies nor any other VM mounts.
-func (v *survey) orphanedISOs(ctx context.Context, name string, copies []replica) []file {
-	return slices.DeleteFunc(v.files(ctx, name, "iso"), func(f file) bool {
-		return mounts(v.sharingFile(copies, f), f.volume) || v.isoInUse(ctx, f.volume, f.host)
+func (e *existing) orphanedISOs(ctx context.Context, name string, copies []replica) []file {
+	return slices.DeleteFunc(e.files(ctx, name, "iso"), func(f file) bool {
+		return mounts(e.sharingFile(copies, f), f.volume) || e.isoInUse(ctx, f.volume, f.host)
 	})
 }
 
 // sharingFile returns the copies that see the same file under its name.
-func (v *survey) sharingFile(copies []replica, f file) []replica {
+func (e *existing) sharingFile(copies []replica, f file) []replica {
 	name, _, _ := strings.Cut(f.volume, ":")
-	storage, _ := v.listing.Storage(name, "")
+	storage, _ := e.listing.Storage(name, "")
 	return slices.DeleteFunc(slices.Clone(copies), func(c replica) bool { return !storage.Shared && c.Host != f.host })
 }
 
@@ -69,9 +69,9 @@ func (b *build) discardFiles(ctx context.Context) {
 }
 
 // eraseUploads sees to the seeds that the marks list, and to those that a killed run left among the files. It returns the other files.
-func (v *survey) eraseUploads(ctx context.Context, files []file) (others []file) {
+func (e *existing) eraseUploads(ctx context.Context, files []file) (others []file) {
 	var marked []seedupload.File
-	for _, c := range v.own {
+	for _, c := range e.own {
 		marked = append(marked, c.mark.Uploads.Files()...)
 	}
 	seeds := seedupload.ListOf(marked...)
@@ -82,14 +82,14 @@ func (v *survey) eraseUploads(ctx context.Context, files []file) (others []file)
 			others = append(others, f)
 		}
 	}
-	v.uploads.Erase(ctx, v.api, seeds)
-	v.uploadsLeft = v.uploads.Left(seeds)
+	e.uploads.Erase(ctx, e.api, seeds)
+	e.uploadsLeft = e.uploads.Left(seeds)
 	return others
 }
 
-func (v *survey) deleteFile(ctx context.Context, f file) {
+func (e *existing) deleteFile(ctx context.Context, f file) {
 	storage, _, _ := strings.Cut(f.volume, ":")
-	err := v.api.DeleteVolume(ctx, f.host, storage, f.volume)
+	err := e.api.DeleteVolume(ctx, f.host, storage, f.volume)
 	if err == nil {
 		return
 	}
@@ -98,7 +98,7 @@ func (v *survey) deleteFile(ctx context.Context, f file) {
 		problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it takes Datastore.Allocate on /storage/%s. Run there: pvesm free %s", storage, f.volume))
 		return
 	}
-	v.filesLeft = true
+	e.filesLeft = true
 	problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it failed: %w\n\nApply again, or run there: pvesm free %s", err, f.volume))
 }
 

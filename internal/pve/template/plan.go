@@ -27,46 +27,46 @@ type Work struct {
 // Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
 // plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
 func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Work, error) {
-	v, err := takeSurvey(ctx, api, spec.Name, state)
+	e, err := findExisting(ctx, api, spec.Name, state)
 	if err != nil {
 		return Work{}, err
 	}
-	l, err := v.layOut(ctx, spec)
+	p, err := e.planCopies(ctx, spec)
 	if err != nil {
-		return Work{Needs: v.unseenStorageNeeds(spec)}, err
+		return Work{Needs: e.unseenStorageNeeds(spec)}, err
 	}
-	w := Work{Builds: len(l.missing) > 0, Any: len(l.missing) > 0}
-	if w.Outcome = l.outcome(); w.Builds {
-		if w.Needs, err = l.buildNeeds(ctx); err != nil {
+	w := Work{Builds: len(p.missing) > 0, Any: len(p.missing) > 0}
+	if w.Outcome = p.outcome(); w.Builds {
+		if w.Needs, err = p.buildNeeds(ctx); err != nil {
 			return w, err
 		}
 	}
-	for _, c := range l.keep {
-		changes := l.adjustments(c, state.Owner)
+	for _, c := range p.keep {
+		changes := p.adjustments(c, state.Owner)
 		w.add(len(changes) > 0, permission.MarkTemplate.On(c.paths()...))
 		w.add(changes["net0"] != "", permission.AttachTemplate.On(c.paths()...), spec.bridgeNeed())
 		w.add(spec.Pool != "" && c.pool != spec.Pool, permission.MoveTemplate.On("/pool/"+spec.Pool))
 	}
-	for _, c := range l.spare {
-		due := c.mark.Stage != mark.Retired || !c.mark.Hidden && !l.inUse(ctx, c)
+	for _, c := range p.spare {
+		due := c.mark.Stage != mark.Retired || !c.mark.Hidden && !p.inUse(ctx, c)
 		w.add(due, permission.MarkTemplate.On(c.paths()...), permission.DestroyTemplate.On(c.paths()...))
 	}
 	return w, nil
 }
 
-func (l *layout) outcome() (o inventory.PlannedTemplate) {
-	for _, c := range l.keep {
+func (p *copyPlan) outcome() (o inventory.PlannedTemplate) {
+	for _, c := range p.keep {
 		o.Copies = append(o.Copies, inventory.Template{VM: c.VM, Settings: c.settings})
 	}
-	for _, host := range l.missing {
-		settings := l.spec.hardware()
-		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", l.spec.Storage, inventory.UnbuiltID)
-		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", l.spec.Storage, inventory.UnbuiltID)
-		if files, _ := l.fileStorage(host); l.spec.Image.IsISO() && files.Name != "" {
-			settings[isoSlot] = files.Name + ":iso/" + l.spec.filename(image.ISO) + ",media=cdrom"
+	for _, host := range p.missing {
+		settings := p.spec.hardware()
+		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", p.spec.Storage, inventory.UnbuiltID)
+		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", p.spec.Storage, inventory.UnbuiltID)
+		if files, _ := p.fileStorage(host); p.spec.Image.IsISO() && files.Name != "" {
+			settings[isoSlot] = files.Name + ":iso/" + p.spec.filename(image.ISO) + ",media=cdrom"
 		}
 		o.Copies = append(o.Copies, inventory.Template{VM: proxmox.VM{Host: host, ID: inventory.UnbuiltID}, Settings: settings})
-		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(permission.VMPaths(l.spec.Pool, 0)...)}
+		o.CloneNeeds = []permission.Need{permission.CloneTemplate.On(permission.VMPaths(p.spec.Pool, 0)...)}
 	}
 	return o
 }
@@ -87,33 +87,33 @@ func DestroyNeeds(state State, pool string) (needs []permission.Need) {
 	return needs
 }
 
-func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
-	spec, vms := l.spec, permission.VMPaths(l.spec.Pool, 0)
+func (p *copyPlan) buildNeeds(ctx context.Context) ([]permission.Need, error) {
+	spec, vms := p.spec, permission.VMPaths(p.spec.Pool, 0)
 	needs := []permission.Need{
 		permission.BuildTemplate.On(vms...), permission.StoreTemplate.On("/storage/" + spec.Storage), spec.bridgeNeed(),
 	}
-	fetching := l.missing
-	if _, ok := l.source(slices.Concat(l.keep, l.spare)); ok {
+	fetching := p.missing
+	if _, ok := p.source(slices.Concat(p.keep, p.spare)); ok {
 		fetching = nil
 	} else if !spec.Image.IsISO() {
-		fetching = l.missing[:1]
+		fetching = p.missing[:1]
 	}
-	if len(fetching) < len(l.missing) {
+	if len(fetching) < len(p.missing) {
 		needs = append(needs, permission.CopyTemplate.On(vms...))
 	}
 	var diskErr, fileErr error
-	if disks, _ := l.listing.Storage(spec.Storage, ""); !disks.Holds("images") {
-		diskErr = permission.MissingContent("storage", disks, "images", l.listing.StoragesHolding("images"))
+	if disks, _ := p.listing.Storage(spec.Storage, ""); !disks.Holds("images") {
+		diskErr = permission.MissingContent("storage", disks, "images", p.listing.StoragesHolding("images"))
 	}
 	for _, host := range fetching {
-		storage, err := l.fileStorage(host)
+		storage, err := p.fileStorage(host)
 		if err != nil {
-			needs, fileErr = append(needs, l.unseenStorageNeeds(spec)...), cmp.Or(fileErr, err)
+			needs, fileErr = append(needs, p.unseenStorageNeeds(spec)...), cmp.Or(fileErr, err)
 		}
 		if storage.Name != "" {
 			needs = append(needs, permission.StoreImage.On("/storage/"+storage.Name))
 		}
-		if !spec.streams() {
+		if !spec.fetchedByProvider() {
 			needs = append(needs, permission.DownloadImage.On("/nodes/"+host, "/"))
 		}
 		if spec.Prepare != nil {
@@ -126,12 +126,12 @@ func (l *layout) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 
 // unseenStorageNeeds takes a missing storage for one that the credentials may not audit. With none in
 // sight for the image, it goes by the one that every host starts with.
-func (v *survey) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
-	if _, seen := v.listing.Storage(spec.Storage, ""); !seen {
+func (e *existing) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
+	if _, seen := e.listing.Storage(spec.Storage, ""); !seen {
 		needs = append(needs, permission.StoreTemplate.On("/storage/"+spec.Storage), spec.bridgeNeed())
 	}
 	files := cmp.Or(spec.ImageStorage, "local")
-	if _, seen := v.listing.Storage(files, ""); !seen && (spec.ImageStorage != "" || len(v.listing.StoragesHolding(spec.fileContent())) == 0) {
+	if _, seen := e.listing.Storage(files, ""); !seen && (spec.ImageStorage != "" || len(e.listing.StoragesHolding(spec.fileContent())) == 0) {
 		needs = append(needs, permission.StoreImage.On("/storage/"+files))
 	}
 	return needs

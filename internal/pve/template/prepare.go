@@ -57,7 +57,7 @@ func (b *build) prepare(ctx context.Context, c replica, fileStorage string) erro
 	if err := c.write(ctx, func(replica) error { return b.api.Start(ctx, at) }); err != nil {
 		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
 	}
-	if report, err := b.awaitVerdict(ctx, at); err != nil {
+	if report, err := b.awaitPrepared(ctx, at); err != nil {
 		advice := "Set prepare.keep_on_failure to look at /var/log/cloud-init-output.log in it."
 		if b.spec.Prepare.KeepOnFailure {
 			b.made = slices.DeleteFunc(b.made, func(made proxmox.VM) bool { return made.ID == at.ID })
@@ -118,9 +118,9 @@ func (b *build) seed(ctx context.Context, c replica) ([]byte, error) {
 	return files.Image()
 }
 
-// awaitVerdict takes only the guest's own word for success: a VM that powers off may have done so for any reason.
+// awaitPrepared takes only the guest's own word for success: a VM that powers off may have done so for any reason.
 // It also returns the guest's last report.
-func (b *build) awaitVerdict(ctx context.Context, at proxmox.VM) (report guestreport.Report, err error) {
+func (b *build) awaitPrepared(ctx context.Context, at proxmox.VM) (report guestreport.Report, err error) {
 	defer wait.PauseTimeout(ctx)()
 	ctx, cancel := wait.WithTimeout(ctx, b.spec.Prepare.Timeout, "prepare.timeout")
 	defer cancel()

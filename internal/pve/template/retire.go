@@ -42,17 +42,17 @@ func (b *build) retireSpares(ctx context.Context) (remain []int) {
 }
 
 // remove deletes a copy, and its ISO unless one of the others has that too.
-func (v *survey) remove(ctx context.Context, c replica, others []replica) error {
+func (e *existing) remove(ctx context.Context, c replica, others []replica) error {
 	iso := c.iso()
-	lastOfISO := iso != "" && !mounts(v.sharingFile(others, file{c.Host, iso}), iso)
-	if lastOfISO && v.isoInUse(ctx, iso, c.Host) {
+	lastOfISO := iso != "" && !mounts(e.sharingFile(others, file{c.Host, iso}), iso)
+	if lastOfISO && e.isoInUse(ctx, iso, c.Host) {
 		return errInUse
 	}
 	if err := c.destroy(ctx); err != nil {
 		return err
 	}
 	if lastOfISO {
-		v.deleteFile(ctx, file{c.Host, iso})
+		e.deleteFile(ctx, file{c.Host, iso})
 	}
 	return nil
 }
@@ -71,24 +71,24 @@ func mounts(copies []replica, iso string) bool {
 }
 
 // inUse tells whether a VM that we can see depends on a copy.
-func (v *survey) inUse(ctx context.Context, c replica) bool {
-	if iso := c.iso(); iso != "" && v.isoInUse(ctx, iso, c.Host) {
+func (e *existing) inUse(ctx context.Context, c replica) bool {
+	if iso := c.iso(); iso != "" && e.isoInUse(ctx, iso, c.Host) {
 		return true
 	}
 	disk := c.drive(bootSlot)
-	volumes, err := v.api.StorageFiles(ctx, c.Host, disk.Storage(), "images")
+	volumes, err := e.api.StorageFiles(ctx, c.Host, disk.Storage(), "images")
 	return err != nil || slices.ContainsFunc(volumes, func(volume string) bool { return strings.HasPrefix(volume, disk.Volume()+"/") })
 }
 
 // isoInUse is true when in doubt: Proxmox deletes an attached ISO, and the VM then cannot start.
-func (v *survey) isoInUse(ctx context.Context, iso, host string) bool {
+func (e *existing) isoInUse(ctx context.Context, iso, host string) bool {
 	name, _, _ := strings.Cut(iso, ":")
-	storage, _ := v.listing.Storage(name, "")
-	for _, guest := range v.listing.Guests {
-		if guest.Container || !storage.Shared && guest.Host != host || slices.ContainsFunc(v.own, func(c replica) bool { return c.ID == guest.ID }) {
+	storage, _ := e.listing.Storage(name, "")
+	for _, guest := range e.listing.Guests {
+		if guest.Container || !storage.Shared && guest.Host != host || slices.ContainsFunc(e.own, func(c replica) bool { return c.ID == guest.ID }) {
 			continue
 		}
-		other, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+		other, err := e.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
 		if errors.Is(err, vm.ErrGone) { // Deleted since the survey, as by the same destroy.
 			continue
 		}
@@ -101,25 +101,25 @@ func (v *survey) isoInUse(ctx context.Context, iso, host string) bool {
 
 // Delete removes every copy that it can. While one remains it fails, so that the state keeps track of it.
 func Delete(ctx context.Context, api *proxmox.Client, state State) error {
-	v, err := surveyAfterClones(ctx, api, state.Name, state)
+	e, err := findAfterClones(ctx, api, state.Name, state)
 	if err != nil {
 		return err
 	}
 	var files []file
-	if len(v.others) == 0 {
-		files = slices.Concat(v.files(ctx, state.Name, "import"), v.orphanedISOs(ctx, state.Name, v.own))
+	if len(e.others) == 0 {
+		files = slices.Concat(e.files(ctx, state.Name, "import"), e.orphanedISOs(ctx, state.Name, e.own))
 	}
-	for _, f := range v.eraseUploads(ctx, files) {
-		v.deleteFile(ctx, f)
+	for _, f := range e.eraseUploads(ctx, files) {
+		e.deleteFile(ctx, f)
 	}
-	if v.uploadsLeft != "" {
+	if e.uploadsLeft != "" {
 		return problem.New("The template "+state.Name+" is kept until its cloud-init upload is erased",
 			"The warning says where it is and why. Mend that and run again, or remove the resource from the state to leave both in Proxmox.")
 	}
 	var failures []error
 	var remain []replica
-	for i, c := range v.own {
-		err := v.remove(ctx, c, slices.Concat(remain, v.own[i+1:]))
+	for i, c := range e.own {
+		err := e.remove(ctx, c, slices.Concat(remain, e.own[i+1:]))
 		if errors.Is(err, errInUse) {
 			err = problem.New(fmt.Sprintf("Template %d is in use", c.ID),
 				"It is kept, since %w. Destroy or rebuild them first, or remove the resource from the state to leave the template in Proxmox.", err)
@@ -128,11 +128,11 @@ func Delete(ctx context.Context, api *proxmox.Client, state State) error {
 			failures, remain = append(failures, err), append(remain, c)
 		}
 	}
-	for _, id := range v.unreachable {
+	for _, id := range e.unreachable {
 		failures = append(failures, problem.New(fmt.Sprintf("Template %d is out of reach", id),
 			"Bring its host back, or remove the resource from the state to leave the template in Proxmox."))
 	}
-	if v.filesLeft {
+	if e.filesLeft {
 		failures = append(failures, problem.New("A file of the template "+state.Name+" is left", "The warning names it. Run again."))
 	}
 	return errors.Join(failures...)

@@ -68,7 +68,7 @@ func (s Spec) Digest(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%.6x", sha256.Sum256(text)), nil
 }
 
-func (s Spec) streams() bool {
+func (s Spec) fetchedByProvider() bool {
 	_, compressed := s.Image.Named()
 	return s.Image.URL == nil || s.Download == ByProvider || compressed || s.Download == "" && s.Image.MayHoldSecret()
 }

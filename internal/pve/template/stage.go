@@ -19,8 +19,8 @@ type stagedFile struct {
 	format                image.Format
 }
 
-// errLookInside says that only the content can tell what the file is.
-var errLookInside = errors.New("it is neither qcow2 nor as long as a raw disk")
+// errUnknownFormat says that only the content can tell what the file is.
+var errUnknownFormat = errors.New("it is neither qcow2 nor as long as a raw disk")
 
 // stage puts the image where a host can read it.
 func (b *build) stage(ctx context.Context, host string) (stagedFile, error) {
@@ -34,11 +34,11 @@ func (b *build) stage(ctx context.Context, host string) (stagedFile, error) {
 	}
 	file := stagedFile{host: host, storage: storage.Name}
 	b.staged[key] = file // Whatever happens next, the storage is swept.
-	tflog.Info(ctx, "Fetching the image", map[string]any{"host": host, "storage": storage.Name, "through_provider": b.spec.streams()})
-	if !b.spec.streams() {
+	tflog.Info(ctx, "Fetching the image", map[string]any{"host": host, "storage": storage.Name, "through_provider": b.spec.fetchedByProvider()})
+	if !b.spec.fetchedByProvider() {
 		file.format, err = b.download(ctx, file)
 	}
-	if b.spec.streams() || errors.Is(err, errLookInside) {
+	if b.spec.fetchedByProvider() || errors.Is(err, errUnknownFormat) {
 		file.format, err = b.upload(ctx, file)
 	}
 	file.volume = storage.Name + ":" + b.spec.fileContent() + "/" + b.spec.filename(file.format)
@@ -71,7 +71,7 @@ func (b *build) download(ctx context.Context, to stagedFile) (image.Format, erro
 	err := b.downloadAs(ctx, to, format)
 	if proxmox.Says(err, "not in qcow2 format") && extension != ".qcow2" {
 		if size, err := b.api.URLSize(ctx, to.host, source.URL.String()); err != nil || size == 0 || size%image.SectorSize != 0 {
-			return "", errLookInside
+			return "", errUnknownFormat
 		}
 		format = image.Raw
 		err = b.downloadAs(ctx, to, format)
@@ -79,14 +79,14 @@ func (b *build) download(ctx context.Context, to stagedFile) (image.Format, erro
 	if err == nil || errors.Is(err, context.Canceled) {
 		return format, err
 	}
-	if got := hashedTo.FindStringSubmatch(err.Error()); got != nil {
+	if got := checksumMismatch.FindStringSubmatch(err.Error()); got != nil {
 		return "", source.Mismatch(got[1])
 	}
 	return "", problem.At("image.url", to.host+" could not download the image",
 		"%s: %w\n\nCheck the URL. If the host cannot reach it, set image.download = %q.", source, err, ByProvider)
 }
 
-var hashedTo = regexp.MustCompile(`checksum mismatch: got '(\w+)'`)
+var checksumMismatch = regexp.MustCompile(`checksum mismatch: got '(\w+)'`)
 
 func (b *build) downloadAs(ctx context.Context, to stagedFile, format image.Format) error {
 	source := b.spec.Image

@@ -47,10 +47,10 @@ func (m *Machine) PinUUID() { m.Identity.UUID = m.Config.Current.UUID() }
 
 // Reload reads the VM where it was last seen. Any doubt is settled from a new listing.
 func (m *Machine) Reload(ctx context.Context) error {
-	const looks = 4 // A migration can land between a listing and the read that follows.
+	const attempts = 4 // A migration can land between a listing and the read that follows.
 	var moment time.Time
 	var err error
-	for look := range looks {
+	for attempt := range attempts {
 		started := time.Now()
 		var config proxmox.VMConfig
 		if err = m.locate(ctx, moment); err == nil {
@@ -64,7 +64,7 @@ func (m *Machine) Reload(ctx context.Context) error {
 		case !inventory.IsUnreadable(err) && !errors.Is(err, inventory.ErrUnreachable):
 			return err
 		}
-		if look > 0 && errors.Is(err, inventory.ErrUnreachable) {
+		if attempt > 0 && errors.Is(err, inventory.ErrUnreachable) {
 			break
 		}
 		moment = started

@@ -59,8 +59,8 @@ func (r *haRequest) repeat(ctx context.Context) error {
 	return m.Retry(ctx, r.send)
 }
 
-// stopUnderHA returns once the VM is off and HA will leave it so. A VM that is merely off, HA starts again.
-func (m underHA) stopUnderHA(ctx context.Context) error {
+// stop returns once the VM is off and HA will leave it so. A VM that is merely off, HA starts again.
+func (m underHA) stop(ctx context.Context) error {
 	stop := haRequest{machine: m.Machine, send: func() error { return m.shutdown(ctx) }}
 	began := time.Now()
 	return m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
@@ -80,8 +80,8 @@ func (m underHA) stopUnderHA(ctx context.Context) error {
 	})
 }
 
-// startUnderHA returns once the VM runs, on whichever host HA chose.
-func (m underHA) startUnderHA(ctx context.Context) error {
+// start returns once the VM runs, on whichever host HA chose.
+func (m underHA) start(ctx context.Context) error {
 	start := haRequest{machine: m.Machine, send: func() error { return m.API.Start(ctx, m.At) }}
 	err := m.watchPower(ctx, func(power proxmox.Power) (bool, error) {
 		switch leaving := power.HA == proxmox.VMHAStopping || power.HA == proxmox.VMHAStopped; {
@@ -110,9 +110,9 @@ func (m *Machine) SteadyPower(ctx context.Context) (steady proxmox.Power, err er
 	return steady, err
 }
 
-// migrateUnderHA waits for the VM to arrive. HA tells nobody when it drops or fails a move.
-func (m underHA) migrateUnderHA(ctx context.Context, host string) error {
-	if err := m.stopUnderHA(ctx); err != nil {
+// migrate waits for the VM to arrive. HA tells nobody when it drops or fails a move.
+func (m underHA) migrate(ctx context.Context, host string) error {
+	if err := m.stop(ctx); err != nil {
 		return err
 	}
 	refused := func(cause string) error {
@@ -138,4 +138,52 @@ func (m underHA) migrateUnderHA(ctx context.Context, host string) error {
 		return err
 	}
 	return m.Reload(ctx)
+}
+
+// clearHAError disables the VM's HA entry, which stops the VM. The next start enables it again.
+func (m underHA) clearHAError(ctx context.Context) error {
+	err := m.Retry(ctx, func() error { return m.API.DisableVMHA(ctx, m.At.ID) })
+	if proxmox.IsForbidden(err) {
+		return m.stuckInHAError()
+	} else if err != nil {
+		return fmt.Errorf("clearing the HA error of VM %d: %w", m.At.ID, err)
+	}
+	problem.Warn(ctx, problem.New(fmt.Sprintf("The HA error of VM %d was cleared", m.At.ID),
+		"HA had given up on it, and would neither start nor stop it. Its earlier failed tasks say why."))
+	return m.watchPower(ctx, func(power proxmox.Power) (bool, error) { return power.HA != proxmox.VMHAError, nil })
+}
+
+// CheckStoppable tells, before a node is drained, whether HA would refuse PowerOff.
+func (m *Machine) CheckStoppable(ctx context.Context) error {
+	return IgnoreGone(underHA{m}.checkControllable(ctx, false))
+}
+
+// CheckRestartable is CheckStoppable for a VM that is to run afterwards.
+func (m *Machine) CheckRestartable(ctx context.Context) error {
+	return underHA{m}.checkControllable(ctx, true)
+}
+
+// checkControllable refuses a frozen VM, and an error state that is in the way and that the credentials may not clear.
+func (m underHA) checkControllable(ctx context.Context, willStart bool) error {
+	power, err := m.Power(ctx)
+	// Proxmox would still reboot it, but leaves the start after that to HA.
+	if power.HA == proxmox.VMHAFrozen {
+		return problem.New(fmt.Sprintf("HA has frozen VM %d", m.At.ID),
+			"It would neither stop the VM nor start it again, so the VM was left as it is. If `ha-manager status` shows HA as disarmed, "+
+				"run again after `ha-manager crm-command arm-ha`. Otherwise pve-ha-lrm on %s is restarting or stopped: run again once it is active.", m.At.Host)
+	}
+	if err != nil || power.HA != proxmox.VMHAError || !power.Running && !willStart {
+		return err
+	}
+	held, err := m.API.Permissions(ctx, "/")
+	if err == nil && !held["/"].Has("Sys.Console") {
+		return m.stuckInHAError()
+	}
+	return err
+}
+
+func (m underHA) stuckInHAError() error {
+	return problem.New(fmt.Sprintf("VM %d is in HA's error state", m.At.ID),
+		"HA neither starts nor stops it, and clearing that takes Sys.Console on /. Grant it, or run `ha-manager set vm:%d --state disabled`, "+
+			"which stops the VM without a drain. Then run again.", m.At.ID)
 }

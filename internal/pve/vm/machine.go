@@ -32,7 +32,7 @@ func (m *Machine) Edit(ctx context.Context, want func() (proxmox.Settings, error
 		if err != nil {
 			return err
 		}
-		maps.DeleteFunc(changes, func(key, value string) bool { return m.holds(key, value) })
+		maps.DeleteFunc(changes, func(key, value string) bool { return m.hasValue(key, value) })
 		if len(changes) == 0 {
 			return nil
 		}
@@ -44,7 +44,7 @@ func (m *Machine) Edit(ctx context.Context, want func() (proxmox.Settings, error
 	})
 }
 
-func (m *Machine) holds(key, value string) bool {
+func (m *Machine) hasValue(key, value string) bool {
 	if key == "description" {
 		return mark.NormalizeNotes(m.Config.Next[key]) == value
 	}

@@ -37,7 +37,7 @@ func (m *Machine) Start(ctx context.Context) error {
 		return err
 	}
 	if power.HA.Managed() {
-		return underHA{m}.startUnderHA(ctx)
+		return underHA{m}.start(ctx)
 	}
 	return m.StartNew(ctx)
 }
@@ -50,7 +50,7 @@ func (m *Machine) StartNew(ctx context.Context) error {
 		return err
 	})
 	if queued {
-		return underHA{m}.startUnderHA(ctx)
+		return underHA{m}.start(ctx)
 	}
 	return err
 }
@@ -74,7 +74,7 @@ func (m *Machine) PowerOff(ctx context.Context) error {
 		}
 	}
 	// Also after a direct shutdown, in case the VM has just been put under HA.
-	return underHA{m}.stopUnderHA(ctx)
+	return underHA{m}.stop(ctx)
 }
 
 func (m *Machine) shutdown(ctx context.Context) error {

@@ -60,9 +60,9 @@ func (m *Machine) retry(ctx context.Context, lostRepliesAllowed int, step func()
 		if proxmox.IsOutcomeUnknown(err) {
 			lostReplies++
 		}
-		passing := proxmox.IsLockContention(err) || proxmox.IsStaleDigest(err) || proxmox.IsNotOnHost(err) ||
+		transient := proxmox.IsLockContention(err) || proxmox.IsStaleDigest(err) || proxmox.IsNotOnHost(err) ||
 			proxmox.IsOutcomeUnknown(err) && lostReplies <= lostRepliesAllowed
-		if !passing {
+		if !transient {
 			return true, err
 		}
 		obstacle = err

@@ -11,9 +11,9 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-// layout is the copies that are wanted against those that are found.
-type layout struct {
-	*survey
+// copyPlan is the copies that are wanted against those that are found.
+type copyPlan struct {
+	*existing
 	spec Spec
 	// keep are copies of the wanted content in a wanted place, and spare is the rest.
 	keep, spare []replica
@@ -25,56 +25,58 @@ type layout struct {
 	expectFilesLeft bool
 }
 
-func (v *survey) layOut(ctx context.Context, spec Spec) (*layout, error) {
-	l := &layout{survey: v, spec: spec, keepUnreachable: map[string]int{}}
-	hosts, err := l.hosts(ctx)
+func (e *existing) planCopies(ctx context.Context, spec Spec) (*copyPlan, error) {
+	p := &copyPlan{existing: e, spec: spec, keepUnreachable: map[string]int{}}
+	hosts, err := p.hosts(ctx)
 	if err != nil {
 		return nil, err
 	}
-	once := l.buildsOnce(hosts)
+	once := p.buildsOnce(hosts)
 	served := func(host string) bool {
-		return once && len(l.keep)+len(l.keepUnreachable) > 0 || l.keepUnreachable[host] != 0 || slices.ContainsFunc(l.keep, func(c replica) bool { return c.Host == host })
+		return once && len(p.keep)+len(p.keepUnreachable) > 0 || p.keepUnreachable[host] != 0 || slices.ContainsFunc(p.keep, func(c replica) bool { return c.Host == host })
 	}
-	for host, id := range v.state.IDs {
+	for host, id := range e.state.IDs {
 		// A host that is down may not list its storages.
-		if slices.Contains(v.unreachable, id) && v.state.Content == spec.Content && (len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, host)) {
-			l.keepUnreachable[host] = id
+		if slices.Contains(e.unreachable, id) && e.state.Content == spec.Content && (len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, host)) {
+			p.keepUnreachable[host] = id
 		}
 	}
 	// Of two equal copies, the one in use stays.
 	rank := map[mark.Stage]int{mark.Ready: 0, mark.Retired: 1, mark.Unfinished: 2}
-	for _, c := range slices.SortedStableFunc(slices.Values(v.own), func(a, b replica) int { return cmp.Compare(rank[a.mark.Stage], rank[b.mark.Stage]) }) {
-		if l.hasContent(c) && c.drive(bootSlot).Storage() == spec.Storage && slices.Contains(hosts, c.Host) && !served(c.Host) {
-			l.keep = append(l.keep, c)
+	for _, c := range slices.SortedStableFunc(slices.Values(e.own), func(a, b replica) int { return cmp.Compare(rank[a.mark.Stage], rank[b.mark.Stage]) }) {
+		if p.hasContent(c) && c.drive(bootSlot).Storage() == spec.Storage && slices.Contains(hosts, c.Host) && !served(c.Host) {
+			p.keep = append(p.keep, c)
 		} else {
-			l.spare = append(l.spare, c)
+			p.spare = append(p.spare, c)
 		}
 	}
 	for _, host := range hosts {
-		if !served(host) && (!once || len(l.missing) == 0) && l.answers(ctx, host) {
-			l.missing = append(l.missing, host)
+		if !served(host) && (!once || len(p.missing) == 0) && p.answers(ctx, host) {
+			p.missing = append(p.missing, host)
 		}
 	}
-	return l, nil
+	return p, nil
 }
 
 // answers asks a host itself, since one that has just died is still listed as online.
-func (l *layout) answers(ctx context.Context, host string) bool {
-	if _, err := l.api.Bridges(ctx, host); !proxmox.IsHostDown(err) {
+func (p *copyPlan) answers(ctx context.Context, host string) bool {
+	if _, err := p.api.Bridges(ctx, host); !proxmox.IsHostDown(err) {
 		return true
 	}
-	problem.Warn(ctx, problem.At("hosts", "The template "+l.spec.Name+" cannot be built on "+host,
+	problem.Warn(ctx, problem.At("hosts", "The template "+p.spec.Name+" cannot be built on "+host,
 		"The host does not answer. If it needs a copy, a later apply builds that."))
 	return false
 }
 
-func (l *layout) hasContent(c replica) bool { return c.converted() && c.mark.Content == l.spec.Content }
+func (p *copyPlan) hasContent(c replica) bool {
+	return c.converted() && c.mark.Content == p.spec.Content
+}
 
 // hosts returns the allowed hosts that are up and have the storage.
-func (l *layout) hosts(ctx context.Context) ([]string, error) {
-	spec := l.spec
-	all, storages := l.listing.HostNames(), l.listing.StoragesHolding("images")
-	if disks, seen := l.listing.Storage(spec.Storage, ""); !seen || !disks.CanHold("images") {
+func (p *copyPlan) hosts(ctx context.Context) ([]string, error) {
+	spec := p.spec
+	all, storages := p.listing.HostNames(), p.listing.StoragesHolding("images")
+	if disks, seen := p.listing.Storage(spec.Storage, ""); !seen || !disks.CanHold("images") {
 		return nil, problem.At("storage", "No storage "+spec.Storage+" holds VM disks",
 			"It does not exist, is of a type that cannot, or these credentials lack Datastore.Audit on it. Set storage to one of: %s.", problem.Choices(storages))
 	}
@@ -85,10 +87,10 @@ func (l *layout) hosts(ctx context.Context) ([]string, error) {
 	}
 	var usable []string
 	for _, host := range all {
-		storage, _ := l.listing.Storage(spec.Storage, host)
+		storage, _ := p.listing.Storage(spec.Storage, host)
 		switch {
 		case len(spec.Hosts) > 0 && !slices.Contains(spec.Hosts, host):
-		case l.listing.Online(host) && storage.Available:
+		case p.listing.Online(host) && storage.Available:
 			usable = append(usable, host)
 		case len(spec.Hosts) > 0:
 			problem.Warn(ctx, problem.At("hosts", "The template "+spec.Name+" cannot be built on "+host,
@@ -99,35 +101,35 @@ func (l *layout) hosts(ctx context.Context) ([]string, error) {
 }
 
 // buildsOnce tells whether one copy serves all hosts. A boot ISO stays attached, so it must be shared too.
-func (l *layout) buildsOnce(hosts []string) bool {
-	storage, _ := l.listing.Storage(l.spec.Storage, "")
-	if !storage.Shared || !l.spec.Image.IsISO() || len(hosts) == 0 {
+func (p *copyPlan) buildsOnce(hosts []string) bool {
+	storage, _ := p.listing.Storage(p.spec.Storage, "")
+	if !storage.Shared || !p.spec.Image.IsISO() || len(hosts) == 0 {
 		return storage.Shared
 	}
-	files, _ := l.fileStorage(hosts[0])
+	files, _ := p.fileStorage(hosts[0])
 	return files.Shared
 }
 
 // fileStorage chooses where a host puts the image. Passing files go to a local storage, and an ISO to a shared one.
 // One that only lacks the content type is returned beside the error that says so.
-func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
-	content := l.spec.fileContent()
+func (p *copyPlan) fileStorage(host string) (proxmox.Storage, error) {
+	content := p.spec.fileContent()
 	var best proxmox.Storage
 	var able []string
-	for _, storage := range l.listing.Storages {
+	for _, storage := range p.listing.Storages {
 		if storage.Host != host || !storage.Available || !storage.Holds(content) {
 			continue
 		}
 		able = append(able, storage.Name)
-		better := best.Name == "" || best.Shared != storage.Shared && storage.Shared == l.spec.Image.IsISO()
-		if storage.Name == l.spec.ImageStorage || l.spec.ImageStorage == "" && better {
+		better := best.Name == "" || best.Shared != storage.Shared && storage.Shared == p.spec.Image.IsISO()
+		if storage.Name == p.spec.ImageStorage || p.spec.ImageStorage == "" && better {
 			best = storage
 		}
 	}
 	if best.Name != "" {
 		return best, nil
 	}
-	candidate, _ := l.listing.Storage(cmp.Or(l.spec.ImageStorage, l.listing.FileStorage(host, content)), host)
+	candidate, _ := p.listing.Storage(cmp.Or(p.spec.ImageStorage, p.listing.FileStorage(host, content)), host)
 	if candidate.Available && candidate.CanHold(content) {
 		return candidate, permission.MissingContent("image_storage", candidate, content, able)
 	}
@@ -137,10 +139,10 @@ func (l *layout) fileStorage(host string) (proxmox.Storage, error) {
 
 // source returns a copy that can be cloned onto the wanted storage, which saves a download and a
 // preparation and gives every host the same bytes. A VM with a local ISO cannot migrate.
-func (l *layout) source(copies []replica) (replica, bool) {
+func (p *copyPlan) source(copies []replica) (replica, bool) {
 	for _, c := range copies {
-		storage, _ := l.listing.Storage(l.spec.Storage, c.Host)
-		if l.hasContent(c) && storage.Available && !l.spec.Image.IsISO() && !storage.BlocksOfflineMigration(c.drive(bootSlot)) {
+		storage, _ := p.listing.Storage(p.spec.Storage, c.Host)
+		if p.hasContent(c) && storage.Available && !p.spec.Image.IsISO() && !storage.BlocksOfflineMigration(c.drive(bootSlot)) {
 			return c, true
 		}
 	}
@@ -148,22 +150,22 @@ func (l *layout) source(copies []replica) (replica, bool) {
 }
 
 // adjustments is what a kept copy lacks of the settings that change in place.
-func (l *layout) adjustments(c replica, owner string) proxmox.Settings {
+func (p *copyPlan) adjustments(c replica, owner string) proxmox.Settings {
 	want := proxmox.Settings{}
 	mk := mark.Template{
-		ID: c.ID, Name: l.spec.Name, Content: l.spec.Content, Owner: owner, Stage: mark.Ready, Pool: l.spec.Pool,
-		OrphanedFiles: l.expectFilesLeft, Uploads: l.uploadsLeft,
+		ID: c.ID, Name: p.spec.Name, Content: p.spec.Content, Owner: owner, Stage: mark.Ready, Pool: p.spec.Pool,
+		OrphanedFiles: p.expectFilesLeft, Uploads: p.uploadsLeft,
 	}
 	if mk != c.mark {
 		want["description"] = mk.Description(c.settings["description"])
 	}
-	if c.settings["name"] != l.spec.Name {
-		want["name"] = l.spec.Name
+	if c.settings["name"] != p.spec.Name {
+		want["name"] = p.spec.Name
 	}
 	if nic := c.settings.NIC(0); nic.Properties == nil {
-		want["net0"] = l.spec.hardware()["net0"]
-	} else if nic.Properties.Get("bridge") != l.spec.bridge() || nic.VLAN() != l.spec.VLAN {
-		want["net0"] = l.spec.attach(nic.Properties)
+		want["net0"] = p.spec.hardware()["net0"]
+	} else if nic.Properties.Get("bridge") != p.spec.bridge() || nic.VLAN() != p.spec.VLAN {
+		want["net0"] = p.spec.attach(nic.Properties)
 	}
 	return want
 }

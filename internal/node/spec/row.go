@@ -8,8 +8,8 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-// about is the part of a row that does not depend on the attribute's type.
-type about struct {
+// attributeInfo is the part of a row that does not depend on the attribute's type.
+type attributeInfo struct {
 	// name is the attribute's in the resource, and key Proxmox's, without the number of a slot.
 	name, key string
 	// restart tells that a change takes effect only when the VM restarts.
@@ -20,7 +20,7 @@ type about struct {
 
 // row says how one field of Attributes is read from a VM and written to it.
 type row[T any] struct {
-	about
+	attributeInfo
 	field func(*Attributes) *T
 	read  func(have proxmox.Settings) T
 	// write is called only for a value that is set, and that the VM does not have.
@@ -36,7 +36,7 @@ type row[T any] struct {
 
 // attribute is a row of any type.
 type attribute interface {
-	describe() about
+	describe() attributeInfo
 	isSet(Attributes) bool
 	differs(a, b Attributes) bool
 	changes(have proxmox.Settings, want Attributes) proxmox.Settings
@@ -47,7 +47,7 @@ type attribute interface {
 	reset(a *Attributes, before Attributes)
 }
 
-func (a about) describe() about { return a }
+func (a attributeInfo) describe() attributeInfo { return a }
 
 func unset[T any](value T) bool { return reflect.ValueOf(value).IsZero() }
 

@@ -53,8 +53,8 @@ func (c replica) drive(slot string) proxmox.Drive {
 	return proxmox.Drive{Slot: slot, Properties: c.settings.Properties(slot)}
 }
 
-// survey is what Proxmox holds of one template.
-type survey struct {
+// existing is what Proxmox holds of one template.
+type existing struct {
 	api       *proxmox.Client
 	inventory *inventory.Inventory
 	state     State
@@ -72,16 +72,16 @@ type survey struct {
 	uploadsLeft seedupload.List
 }
 
-func takeSurvey(ctx context.Context, api *proxmox.Client, name string, state State) (*survey, error) {
+func findExisting(ctx context.Context, api *proxmox.Client, name string, state State) (*existing, error) {
 	listing, err := api.Listing(ctx)
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{api: api, state: state, listing: listing, inventory: inventory.New(api)}
+	e := &existing{api: api, state: state, listing: listing, inventory: inventory.New(api)}
 	for _, guest := range listing.GuestsByID() {
 		// A guest made in the last ten seconds is listed without its name.
 		if !guest.Container && (state.knows(guest.ID) || guest.Nameless() || guest.Name == name || guest.Name == state.Name) {
-			if err := v.examine(ctx, guest, name); err != nil {
+			if err := e.examine(ctx, guest, name); err != nil {
 				return nil, err
 			}
 		}
@@ -93,35 +93,35 @@ func takeSurvey(ctx context.Context, api *proxmox.Client, name string, state Sta
 		if taken, err := api.IDTaken(ctx, id); err != nil {
 			return nil, err
 		} else if taken {
-			v.noteUnreachable(ctx, id, "These credentials lack VM.Audit on it. Grant that, or if the id is now another guest's, remove the resource from the state and import it again.")
+			e.noteUnreachable(ctx, id, "These credentials lack VM.Audit on it. Grant that, or if the id is now another guest's, remove the resource from the state and import it again.")
 		}
 	}
-	return v, nil
+	return e, nil
 }
 
-func (v *survey) examine(ctx context.Context, guest proxmox.Guest, name string) error {
-	if !v.listing.Online(guest.Host) {
-		v.noteUnreachable(ctx, guest.ID, "Its host "+guest.Host+" is down. Nodes cannot clone it until that is back.")
+func (e *existing) examine(ctx context.Context, guest proxmox.Guest, name string) error {
+	if !e.listing.Online(guest.Host) {
+		e.noteUnreachable(ctx, guest.ID, "Its host "+guest.Host+" is down. Nodes cannot clone it until that is back.")
 		return nil
 	}
-	found, err := v.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
+	found, err := e.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
 	found.pool = cmp.Or(guest.Pool, found.mark.Pool)
 	switch mk := found.mark; {
 	case errors.Is(err, vm.ErrGone) || errors.Is(err, inventory.ErrUnreachable) || inventory.IsUnreadable(err):
-		v.noteUnreachable(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")
+		e.noteUnreachable(ctx, guest.ID, "Its host "+guest.Host+" did not answer for it. Run again.")
 	case err != nil:
 		return err
-	case mk.Owner != "" && mk.Owner == v.state.Owner, mk.Stage == mark.Unfinished && mk.Name == name:
-		v.own = append(v.own, found)
+	case mk.Owner != "" && mk.Owner == e.state.Owner, mk.Stage == mark.Unfinished && mk.Name == name:
+		e.own = append(e.own, found)
 	case found.settings["name"] == name && found.converted():
-		v.others = append(v.others, found)
+		e.others = append(e.others, found)
 	}
 	return nil
 }
 
 // read returns a VM that from here on is known by its UUID.
-func (v *survey) read(ctx context.Context, at proxmox.VM) (replica, error) {
-	m, err := vm.FindOn(ctx, v.inventory, at.Host, vm.Identity{ID: at.ID, Quiet: true})
+func (e *existing) read(ctx context.Context, at proxmox.VM) (replica, error) {
+	m, err := vm.FindOn(ctx, e.inventory, at.Host, vm.Identity{ID: at.ID, Quiet: true})
 	if err != nil {
 		return replica{}, err
 	}
@@ -129,44 +129,44 @@ func (v *survey) read(ctx context.Context, at proxmox.VM) (replica, error) {
 	return replicaOf(m), nil
 }
 
-func (v *survey) noteUnreachable(ctx context.Context, id int, why string) {
-	if v.state.knows(id) {
-		v.unreachable = append(v.unreachable, id)
-		problem.Warn(ctx, problem.New("A copy of the template "+v.state.Name+" is out of reach", "Template %d is taken to exist. %s", id, why))
+func (e *existing) noteUnreachable(ctx context.Context, id int, why string) {
+	if e.state.knows(id) {
+		e.unreachable = append(e.unreachable, id)
+		problem.Warn(ctx, problem.New("A copy of the template "+e.state.Name+" is out of reach", "Template %d is taken to exist. %s", id, why))
 	}
 }
 
 // Read asks Proxmox alone, never the image's server. It reports false when nothing is left.
 func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, error) {
-	v, err := takeSurvey(ctx, api, state.Name, state)
+	e, err := findExisting(ctx, api, state.Name, state)
 	if err != nil {
 		return state, false, err
 	}
 	now := State{Owner: state.Owner, Name: state.Name, Content: state.Content, IDs: map[string]int{}}
 	for host, id := range state.IDs {
-		if slices.Contains(v.unreachable, id) {
+		if slices.Contains(e.unreachable, id) {
 			now.IDs[host] = id
 		}
 	}
-	for _, c := range v.own {
+	for _, c := range e.own {
 		if _, taken := now.IDs[c.Host]; !taken && c.converted() && c.mark.Stage == mark.Ready && c.mark.Content == state.Content {
 			now.IDs[c.Host] = c.ID
 		} else if c.mark.Owner == state.Owner {
 			now.Retained = append(now.Retained, c.ID)
 		}
 	}
-	now.retain(v.unreachable)
+	now.retain(e.unreachable)
 	// A destroy deletes the boot ISO last, and may have been cut off before it.
-	return now, len(now.IDs)+len(now.Retained) > 0 || len(v.others) == 0 && len(v.orphanedISOs(ctx, state.Name, v.own)) > 0, nil
+	return now, len(now.IDs)+len(now.Retained) > 0 || len(e.others) == 0 && len(e.orphanedISOs(ctx, state.Name, e.own)) > 0, nil
 }
 
 // HasCopy tells whether a copy with the state's owner is here, or else may be.
-func HasCopy(ctx context.Context, api *proxmox.Client, state State) (own, unseen bool, err error) {
-	v, err := takeSurvey(ctx, api, state.Name, state)
+func HasCopy(ctx context.Context, api *proxmox.Client, state State) (own, maybe bool, err error) {
+	e, err := findExisting(ctx, api, state.Name, state)
 	if err != nil {
 		return false, false, err
 	}
-	return slices.ContainsFunc(v.own, func(c replica) bool { return c.mark.Owner == state.Owner }), len(v.unreachable) > 0, nil
+	return slices.ContainsFunc(e.own, func(c replica) bool { return c.mark.Owner == state.Owner }), len(e.unreachable) > 0, nil
 }
 
 func (s *State) retain(ids []int) {
@@ -180,11 +180,11 @@ func (s *State) retain(ids []int) {
 
 // Import finds the template of a name. One made by other means has no known content, and is refused.
 func Import(ctx context.Context, api *proxmox.Client, name string) (State, error) {
-	v, err := takeSurvey(ctx, api, name, State{Name: name})
+	e, err := findExisting(ctx, api, name, State{Name: name})
 	if err != nil {
 		return State{}, err
 	}
-	for _, c := range v.others {
+	for _, c := range e.others {
 		if c.mark.Stage == mark.Ready {
 			return State{Owner: c.mark.Owner, Name: name, Content: c.mark.Content, IDs: map[string]int{c.Host: c.ID}}, nil
 		}

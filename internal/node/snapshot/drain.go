@@ -82,7 +82,7 @@ func (s Service) uncordon(ctx context.Context, members []*member) error {
 // SetDrained drains or uncordons the nodes of a set that exists.
 func (s Service) SetDrained(ctx context.Context, set Set, open bool) error {
 	members := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return !m.gone() })
-	err := each(members, (*member).unreadable)
+	err := each(members, (*member).readError)
 	if err != nil {
 		return err
 	}
@@ -96,13 +96,13 @@ func (s Service) SetDrained(ctx context.Context, set Set, open bool) error {
 			return errors.Join(err, failed)
 		}
 	}
-	return errors.Join(err, each(where(members, func(m *member) bool { return m.in(set.ID) }), func(m *member) error {
-		return m.remark(ctx, set.ID, func(mk *mark.Snapshot) { mk.Cordoned = open && err == nil && m.cordoned })
+	return errors.Join(err, each(where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error {
+		return m.editSnapshotMark(ctx, set.ID, func(mk *mark.Snapshot) { mk.Cordoned = open && err == nil && m.cordoned })
 	}))
 }
 
 func noteCordons(members []*member, set string) {
 	for _, m := range members {
-		m.cordoned = m.in(set) && m.mark.Cordoned
+		m.cordoned = m.inSet(set) && m.mark.Cordoned
 	}
 }

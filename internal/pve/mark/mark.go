@@ -11,16 +11,16 @@ import (
 // NewClaim tells what one create made from what any other did.
 func NewClaim() string { return strings.ToLower(rand.Text()[:12]) }
 
-// Fields points at the parts of a mark that are written only when set. Marks outlive releases, so
+// optionalFields points at the parts of a mark that are written only when set. Marks outlive releases, so
 // names stay as they are for ever; new ones may be added.
-type Fields struct {
+type optionalFields struct {
 	Flags   map[string]*bool
 	Texts   map[string]*string
 	Numbers map[string]*int64
 }
 
-// Write adds the fields that are set.
-func (f Fields) Write(to url.Values) {
+// write adds the fields that are set.
+func (f optionalFields) write(to url.Values) {
 	for name, value := range f.Flags {
 		if *value {
 			to.Set(name, "1")
@@ -38,8 +38,8 @@ func (f Fields) Write(to url.Values) {
 	}
 }
 
-// Read sets every field, to zero where it is absent.
-func (f Fields) Read(from url.Values) {
+// read sets every field, to zero where it is absent.
+func (f optionalFields) read(from url.Values) {
 	for name, value := range f.Flags {
 		*value = from.Has(name)
 	}

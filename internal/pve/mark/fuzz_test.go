@@ -1,17 +1,15 @@
-package node
+package mark
 
 import (
 	"testing"
-
-	"terraform-provider-pve/internal/pve/mark"
 )
 
 func FuzzAMarkSurvivesAnyNotesAndValuesAndHoldsForItsVMAlone(f *testing.F) {
 	f.Add("notes\npve-k8s/v1 id=120&name=forged", "a&id=121\n%", int64(7), true)
 	f.Add("", "", int64(0), false)
 	f.Fuzz(func(t *testing.T, notes, value string, number int64, flag bool) {
-		mark.ReadNode(notes, 120)
-		want := mark.Node{ID: 120, Cluster: value, Name: value, Role: mark.Role(value), Group: value, Claim: value}
+		ReadNode(notes, 120)
+		want := Node{ID: 120, Cluster: value, Name: value, Role: Role(value), Group: value, Claim: value}
 		optional := want.Fields()
 		for _, field := range optional.Texts {
 			*field = value
@@ -22,11 +20,11 @@ func FuzzAMarkSurvivesAnyNotesAndValuesAndHoldsForItsVMAlone(f *testing.F) {
 		for _, field := range optional.Flags {
 			*field = flag
 		}
-		notes = mark.NormalizeNotes(notes)
-		if gotNotes, got := mark.ReadNode(want.Description(notes), 120); got == nil || *got != want || gotNotes != notes {
+		notes = NormalizeNotes(notes)
+		if gotNotes, got := ReadNode(want.Description(notes), 120); got == nil || *got != want || gotNotes != notes {
 			t.Fatalf("%q and %+v came back as %q and %+v", notes, want, gotNotes, got)
 		}
-		if _, copied := mark.ReadNode(want.Description(notes), 121); copied != nil {
+		if _, copied := ReadNode(want.Description(notes), 121); copied != nil {
 			t.Fatalf("a copy passes for %+v", copied)
 		}
 	})

@@ -12,13 +12,13 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// checkWhole refuses some but not all of a cluster's control planes, and returns the members that
+// checkAllControlPlanes refuses some but not all of a cluster's control planes, and returns the members that
 // are control planes. The marks know our VMs, and Kubernetes, if it answers, knows any others.
-func (s Service) checkWhole(ctx context.Context, members []*member) (planes []int, err error) {
+func (s Service) checkAllControlPlanes(ctx context.Context, members []*member) (controlPlanes []int, err error) {
 	missing, clusters := map[string]string{}, map[mark.Cluster]bool{}
 	for _, m := range members {
 		if facts := m.Facts(); facts.ControlPlane {
-			planes, clusters[facts.ClusterRef()] = append(planes, m.id), true
+			controlPlanes, clusters[facts.ClusterRef()] = append(controlPlanes, m.id), true
 		}
 	}
 	registered, answered := s.registered(ctx)
@@ -27,21 +27,21 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 			if m := memberOf(members, p); p.ControlPlane && m == nil {
 				missing[p.Name] = "Node " + p.Name
 			} else if p.ControlPlane {
-				planes = append(planes, m.id)
+				controlPlanes = append(controlPlanes, m.id)
 			}
 		}
 	}
 	for cluster := range clusters {
-		peers, unread, err := s.Nodes.Members.List(ctx, cluster)
+		peers, unreadable, err := s.Nodes.Members.List(ctx, cluster)
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range peers {
-			if p.Role == mark.ControlPlane && !slices.Contains(planes, p.ID) {
+			if p.Role == mark.ControlPlane && !slices.Contains(controlPlanes, p.ID) {
 				missing[p.Name] = fmt.Sprintf("VM %d (%s)", p.ID, p.Name)
 			}
 		}
-		for _, guest := range unread {
+		for _, guest := range unreadable {
 			// Proxmox forgets the names of a dead host's VMs after five minutes.
 			if !answered && (guest.Name == "" || strings.HasPrefix(guest.Name, cluster.Name)) {
 				missing[fmt.Sprint(guest.ID)] = fmt.Sprintf("perhaps VM %d, whose host %s is down", guest.ID, guest.Host)
@@ -53,7 +53,7 @@ func (s Service) checkWhole(ctx context.Context, members []*member) (planes []in
 			"It lacks %s. An etcd member that goes back in time alone forgets writes that it has confirmed, and the others do not take it back.\n\n"+
 				"A snapshot has to hold all of them or none. If those are to be removed, apply that first.", strings.Join(slices.Sorted(maps.Values(missing)), ", "))
 	}
-	return slices.Compact(slices.Sorted(slices.Values(planes))), nil
+	return slices.Compact(slices.Sorted(slices.Values(controlPlanes))), nil
 }
 
 // registered does without a cluster that is down, which is when a rollback is wanted.
@@ -80,10 +80,10 @@ func checkQuorum(ctx context.Context, members []*member) error {
 	case len(lost) == 0 || len(lost) == len(then):
 	case 2*len(lost) >= len(then):
 		return problem.At("rollback_count", "A rollback would leave etcd without a quorum",
-			"The snapshot was taken with the control planes %s, and no longer has %s. Set rollback_count back, and restore a snapshot of etcd instead.", list(then), list(lost))
+			"The snapshot was taken with the control planes %s, and no longer has %s. Set rollback_count back, and restore a snapshot of etcd instead.", joinIDs(then), joinIDs(lost))
 	default:
 		problem.Warn(ctx, problem.At("rollback_count", "etcd will list members that are gone",
-			"The snapshot no longer has the control planes %s. After the rollback, remove their members with `etcdctl member remove`.", list(lost)))
+			"The snapshot no longer has the control planes %s. After the rollback, remove their members with `etcdctl member remove`.", joinIDs(lost)))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/problem"
@@ -14,13 +15,55 @@ import (
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
+func (cs *Candidates) requireBridges(ctx context.Context, desired spec.Node) error {
+	offered := map[string][]string{}
+	var all []string
+	for _, candidate := range cs.Eligible() {
+		name := candidate.Host.Name
+		bridges, err := cs.Inventory.Bridges(ctx, name, time.Time{})
+		if proxmox.IsHostDown(err) {
+			candidate.whyNot = "does not answer"
+		} else if err != nil {
+			return err
+		}
+		offered[name] = cs.Inventory.Plan.BridgesOn(name, bridges)
+		all = append(all, offered[name]...)
+	}
+	var index int
+	var missing string
+	nowhere := cs.Exclude(func(candidate *Candidate) string {
+		for i, bridge := range candidate.bridges(desired) {
+			if bridge != "" && !slices.Contains(offered[candidate.Host.Name], bridge) {
+				index, missing = i, bridge
+				return "has no bridge " + bridge
+			}
+		}
+		return ""
+	})
+	if !nowhere {
+		return nil
+	}
+	attribute := "networks"
+	if desired.Networks != nil {
+		attribute = spec.NetworkAttribute(index, "bridge")
+	}
+	if hosts := cs.vnetHosts(ctx, missing); len(hosts) > 0 {
+		return problem.At(attribute, "No allowed host is in the network "+missing,
+			"Its zone is on %s, and %s cannot run there. Add one of those to the node's hosts, or add a host of the node to the network's.",
+			problem.Choices(hosts), desired.Name)
+	}
+	return problem.At(attribute, "Unknown bridge "+missing,
+		"No allowed host has a bridge or VNet named %s beside the node's others, or these credentials lack SDN.Use on it. Set %s to one of: %s.",
+		missing, spec.NetworkAttribute(index, "bridge"), problem.Choices(all))
+}
+
 // requireVNets checks a new node's NICs against the managed VNets that they are on.
-func (v *Candidates) requireVNets(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
+func (cs *Candidates) requireVNets(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
 	var errs []error
 	judged := map[int]bool{}
-	for _, candidate := range v.Eligible() {
+	for _, candidate := range cs.Eligible() {
 		for i, name := range candidate.bridges(desired) {
-			network, managed := v.Inventory.ManagedVNet(ctx, candidate.Host.Name, name)
+			network, managed := cs.Inventory.ManagedVNet(ctx, candidate.Host.Name, name)
 			if !managed || judged[i] {
 				continue
 			}
@@ -40,20 +83,20 @@ func (v *Candidates) requireVNets(ctx context.Context, desired spec.Node, unknow
 	return errors.Join(errs...)
 }
 
-func checkAddress(v inventory.VNet, desired spec.Node, index int, name string) error {
+func checkAddress(vnet inventory.VNet, desired spec.Node, index int, name string) error {
 	attribute, text := spec.NetworkAttribute(index, "address"), desired.Networks[index].Address
 	if text == addressing.DHCP {
 		subnet := "its subnet"
-		if v.CIDR.IsValid() {
-			subnet = v.CIDR.String()
+		if vnet.CIDR.IsValid() {
+			subnet = vnet.CIDR.String()
 		}
 		return problem.At(attribute, "The network "+name+" has no DHCP", "Give %s a static address in %s, and the network's gateway.", desired.Name, subnet)
 	}
 	address, err := netip.ParsePrefix(text)
-	if err != nil || !v.CIDR.IsValid() { // The NIC has no address, or the subnet is not known until apply.
+	if err != nil || !vnet.CIDR.IsValid() { // The NIC has no address, or the subnet is not known until apply.
 		return nil
 	}
-	subnet, ip := v.CIDR.Masked(), address.Addr()
+	subnet, ip := vnet.CIDR.Masked(), address.Addr()
 	switch {
 	case !subnet.Contains(ip):
 		return problem.At(attribute, ip.String()+" is outside the network "+name, "Nothing would route to it. Give %s an address in %s.", desired.Name, subnet)
@@ -66,13 +109,13 @@ func checkAddress(v inventory.VNet, desired spec.Node, index int, name string) e
 }
 
 // CheckNIC refuses what Proxmox takes, and then fails to start the VM with.
-func CheckNIC(v inventory.VNet, desired spec.Node, index int, name string) error {
+func CheckNIC(vnet inventory.VNet, desired spec.Node, index int, name string) error {
 	switch n := desired.Networks[index]; {
 	case n.VLAN != 0:
 		return problem.At(spec.NetworkAttribute(index, "vlan"), "The network "+name+" has no VLANs", "Proxmox starts no VM with a tag on an EVPN VNet. Remove vlan.")
-	case v.MTU != 0 && n.MTU > v.MTU:
+	case vnet.MTU != 0 && n.MTU > vnet.MTU:
 		return problem.At(spec.NetworkAttribute(index, "mtu"), "The MTU of "+desired.Name+" is above that of "+name,
-			"Proxmox starts no VM with %d on a network with %d. Remove mtu, and the NIC follows the network.", n.MTU, v.MTU)
+			"Proxmox starts no VM with %d on a network with %d. Remove mtu, and the NIC follows the network.", n.MTU, vnet.MTU)
 	}
 	return nil
 }
@@ -89,13 +132,13 @@ func CheckResolver(desired spec.Node, index int, name string, unknown spec.Unkno
 }
 
 // vnetHosts returns the hosts that are up and in the zone of a managed VNet.
-func (v *Candidates) vnetHosts(ctx context.Context, name string) []string {
+func (cs *Candidates) vnetHosts(ctx context.Context, name string) []string {
 	var hosts []string
-	for _, host := range v.Listing.Hosts {
+	for _, host := range cs.Listing.Hosts {
 		if !host.Online {
 			continue
 		}
-		if network, managed := v.Inventory.ManagedVNet(ctx, host.Name, name); managed && network.Reaches(host.Name) {
+		if network, managed := cs.Inventory.ManagedVNet(ctx, host.Name, name); managed && network.Reaches(host.Name) {
 			hosts = append(hosts, host.Name)
 		}
 	}

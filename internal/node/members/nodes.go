@@ -1,0 +1,80 @@
+package members
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/cluster/rollout"
+	"terraform-provider-pve/internal/node/state"
+)
+
+// Access is how an operation gets at the node's cluster, and how patient it is.
+type Access struct {
+	// Cluster has no client when the node has no way to Kubernetes, or KubernetesErr says why not.
+	Cluster       rollout.Cluster
+	KubernetesErr error
+	// Timeout is the operation's timeout.
+	Timeout time.Duration
+}
+
+// KnownNodes is the run's one list of a cluster's Nodes.
+func (s *Service) KnownNodes(ctx context.Context, access Access) []corev1.Node {
+	if access.Cluster.Client == nil {
+		return nil
+	}
+	return s.kubernetesNodes(ctx, access.Cluster.Client)
+}
+
+// NodeListTimeout is all that a run gives a cluster to list its Nodes. The version checks go by that list.
+const NodeListTimeout = 10 * time.Second
+
+// kubernetesNodes asks a cluster once in a run. One that does not answer has none: a plan must work without it.
+func (s *Service) kubernetesNodes(ctx context.Context, client *kube.Client) []corev1.Node {
+	nodes, _ := s.nodeLists.Get(ctx, client, func() ([]corev1.Node, error) {
+		short, cancel := context.WithTimeout(ctx, NodeListTimeout)
+		defer cancel()
+		list, err := client.CoreV1().Nodes().List(short, metav1.ListOptions{ResourceVersion: "0"})
+		if err != nil {
+			tflog.Debug(ctx, "Doing without the list of Nodes", map[string]any{"reason": err.Error()})
+			return nil, nil
+		}
+		return list.Items, nil
+	})
+	return nodes
+}
+
+var zoneLabels = []string{corev1.LabelTopologyZone, "topology.proxmox.sinextra.dev/zone"}
+
+// WarnOfStaleZone reports a Node whose zone is a host that its VM has left. A zone that is no
+// host's name, such as a rack's or an HA group's, is somebody's choice.
+func (s *Service) WarnOfStaleZone(ctx context.Context, n *state.Node, region string, client *kube.Client) {
+	listing, err := s.inventory.Listing(ctx)
+	if client == nil || err != nil {
+		return
+	}
+	nodes, ours := s.kubernetesNodes(ctx, client), n.InKubernetes(region)
+	i := slices.IndexFunc(nodes, func(found corev1.Node) bool { return ours.Is(&found) })
+	if i < 0 {
+		return
+	}
+	var stale string
+	var fixes []string
+	for _, label := range zoneLabels {
+		if zone, isHost := listing.Host(nodes[i].Labels[label]); isHost && zone.Name != n.Host {
+			stale, fixes = zone.Name, append(fixes, label+"="+n.Host)
+		}
+	}
+	if stale != "" {
+		problem.Warn(ctx, problem.At("host", "The zone of Node "+nodes[i].Name+" is no longer its host",
+			"Its label says %s, and VM %d is on %s. Pods are spread, and volumes on local storage placed, by the label. Migrate the VM back, or run:\n\n"+
+				"  kubectl label node %s --overwrite %s", stale, n.ID, n.Host, nodes[i].Name, strings.Join(fixes, " ")))
+	}
+}
