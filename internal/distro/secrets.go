@@ -67,8 +67,7 @@ func (s Secrets) Fill(b pki.Bundle, now time.Time) (_ pki.Bundle, err error) {
 
 // ReadToken checks a token that the user gave as attribute, and returns it in one spelling.
 func ReadToken(installer Installer, attribute, text string) (string, error) {
-	text, _ = textfile.Decode(text) // What is not text is refused as an empty token.
-	token, err := installer.Secrets().ParseToken(strings.TrimSpace(text))
+	token, err := installer.Secrets().ParseToken(strings.TrimSpace(textfile.ToUTF8(text)))
 	if err != nil {
 		return "", problem.At(attribute, attribute+" cannot be used", "For %s it must be %w. Correct it, or leave it out to have one made.", installer.Facts().Title, err)
 	}
