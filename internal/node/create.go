@@ -27,9 +27,8 @@ import (
 // Create makes a node, or resumes the one that an interrupted run left. Once the VM exists it
 // returns the node, whatever failed afterwards.
 func (s *Service) Create(ctx context.Context, desired spec.Node, access members.Access) (_ *state.Node, err error) {
-	order := s.Joins.Order(desired.Cluster)
-	defer order.TrackCall(desired, desired.MayInitialise())()
-	if err := cmp.Or(order.Failure(desired), s.Skew.AwaitControlPlanes(ctx, desired, access)); err != nil {
+	defer s.Joins.TrackCall(desired, desired.MayInitialise())()
+	if err := cmp.Or(s.Joins.EarlierFailure(desired), s.Skew.AwaitControlPlanes(ctx, desired, access)); err != nil {
 		return nil, err
 	}
 	if err := s.Joins.CheckNewCluster(ctx, desired, access); err != nil {
@@ -55,7 +54,7 @@ func (s *Service) Create(ctx context.Context, desired spec.Node, access members.
 	// Nothing is pending on a VM that was configured before it started.
 	c.machine.Config.Current = c.machine.Config.Next
 	if err == nil {
-		_ = state.TrackMTUsNow(ctx, s.Inventory, n, c.machine) // The next refresh makes up for it.
+		_ = state.TrackMTUsNow(ctx, s.Inventory, n, c.machine) // If this fails, the next refresh tries again.
 	}
 	n.Observe(c.machine)
 	return n, err
@@ -69,10 +68,11 @@ type creation struct {
 	// booted tells that a resumed VM had got as far as running.
 	booted bool
 	failed bool
-	role   mark.BootstrapRole
+	// role is empty for a worker, and for a control plane once it has joined.
+	role mark.BootstrapRole
 }
 
-// findOrClone ends with a VM of ours, new or left over, and a host booked for it.
+// findOrClone reserves a host, and then clones a VM or resumes an unfinished one.
 func (c *creation) findOrClone(ctx context.Context) (err error) {
 	s := c.service
 	if _, err = s.connections.Region(ctx); err != nil { // Fail before there is a VM.
@@ -95,6 +95,7 @@ func (c *creation) findOrClone(ctx context.Context) (err error) {
 	if c.spec.Role == mark.ControlPlane {
 		s.Members.NoteControlPlaneBack(ctx, c.spec.ClusterRef(), guests)
 	}
+	// A leftover of this node must not count against its own place on a host.
 	own := inventory.MarkedAs(guests, c.spec.Cluster, c.spec.Name)
 	guests = slices.DeleteFunc(guests, func(guest inventory.Guest) bool {
 		return slices.ContainsFunc(own, func(o inventory.Guest) bool { return o.ID == guest.ID })
@@ -110,7 +111,7 @@ func (c *creation) findOrClone(ctx context.Context) (err error) {
 	}
 	tflog.Info(ctx, "Cloning", map[string]any{"node": c.spec.Name, "host": c.target.Host.Name})
 	first := c.newMark(0)
-	first.Uploads = seed.PlannedUploads(c.spec, c.target) // That saves a write before the upload.
+	first.Uploads = seed.PlannedUploads(c.spec, c.target) // Listing it now saves a write of the mark before the upload.
 	if c.machine, err = c.clone(ctx, first); c.machine != nil {
 		c.machine.Uploads.Unsent(first.Uploads)
 	}
@@ -144,7 +145,7 @@ func (c *creation) complete(ctx context.Context, n *state.Node, access members.A
 	return c.finish(ctx)
 }
 
-// beforeBoot runs steps that a resumed VM is past if it has booted.
+// beforeBoot runs steps that come before the first boot, unless a resumed VM has booted already.
 func (c *creation) beforeBoot(ctx context.Context, steps ...func(context.Context) error) error {
 	if c.booted {
 		return nil
@@ -152,16 +153,7 @@ func (c *creation) beforeBoot(ctx context.Context, steps ...func(context.Context
 	return inOrder(ctx, steps...)
 }
 
-// inOrder stops at the first step that fails.
-func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
+// newMark returns the mark of the VM while it is unfinished.
 func (c *creation) newMark(id int) mark.Node {
 	var uploads seedupload.List
 	if c.machine != nil {
@@ -193,7 +185,7 @@ func (c *creation) configure(ctx context.Context) error {
 		settings, err := dataDiskSettings(m, c.candidates.Listing, nil, c.spec.DataDisks)
 		maps.Copy(settings, hardware)
 		maps.Copy(settings, delivered.Settings(m))
-		if c.role != "" { // With the seed, so that the mark tells what the guest will read.
+		if c.role != "" { // In the same request as the seed, so that the mark never names another role than the guest reads.
 			settings["description"] = c.newMark(m.At.ID).Description("")
 		}
 		return settings, err
@@ -208,7 +200,7 @@ func (c *creation) growBootDisk(ctx context.Context) error {
 	return c.machine.SizeBootDisk(ctx, c.spec.DiskMiB)
 }
 
-// finish marks the VM as known to a state. Protection comes last, so that a failed create can be destroyed.
+// finish marks the VM as finished. Protection is set only now, so that a failed create can be destroyed.
 func (c *creation) finish(ctx context.Context) error {
 	done := c.newMark(c.machine.At.ID)
 	done.Unfinished, done.Failed = false, c.failed
@@ -219,26 +211,21 @@ func (c *creation) finish(ctx context.Context) error {
 	return c.machine.Set(ctx, settings)
 }
 
-// markFailed marks a failed VM as finished too: it goes into state as tainted, so no later create
-// should resume it. If this fails, the claim keeps that state from deleting the resumed VM.
+// markFailed marks a failed VM as finished too: it goes into the state as tainted, so no later create should
+// resume it. If this write fails and a create does resume it, the new claim keeps the old state from deleting it.
 func (c *creation) markFailed(ctx context.Context) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	c.spec.Protection, c.failed = nil, true
 	if err := c.machine.Reload(ctx); err == nil {
-		_ = c.machine.Unprotect(ctx) // The destroy says how to lift it.
+		_ = c.machine.Unprotect(ctx) // If this fails, the destroy's error says how to lift the protection.
 		err = c.finish(ctx)
-		tflog.Debug(ctx, "Handed over a failed VM", map[string]any{"vm_id": c.machine.At.ID, "marked": err == nil})
+		tflog.Debug(ctx, "Marked the VM as failed", map[string]any{"vm_id": c.machine.At.ID, "marked": err == nil})
 	}
 }
 
-// cleanupContext gives tidying up half a minute of its own, and a few seconds after Ctrl-C or a timeout.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return wait.ForCleanup(ctx, 30*time.Second)
-}
-
-// unconfirmedClone is the node of a create that lost sight of its clone, as after Ctrl-C. It has an id and
-// a claim but no UUID, which is enough for a destroy to find the VM if it comes to be.
+// unconfirmedClone returns the node of a create that does not know how its clone ended, as after Ctrl-C. It has an
+// id and a claim but no UUID, which is enough for a destroy to find the VM if the clone succeeds.
 func (c *creation) unconfirmedClone(ctx context.Context, err error) *state.Node {
 	if c.reservation == nil || c.reservation.ID == 0 || ctx.Err() == nil && !proxmox.IsOutcomeUnknown(err) {
 		return nil
@@ -246,4 +233,19 @@ func (c *creation) unconfirmedClone(ctx context.Context, err error) *state.Node 
 	n := &state.Node{Spec: c.spec, Record: state.NewRecord(), Identity: vm.Identity{ID: c.reservation.ID, Claim: c.claim}}
 	n.Spec.ID = n.ID
 	return n
+}
+
+// inOrder runs steps until one fails.
+func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cleanupContext gives tidying up half a minute of its own, and a few seconds after Ctrl-C or a timeout.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return wait.ForCleanup(ctx, 30*time.Second)
 }

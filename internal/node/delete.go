@@ -18,16 +18,17 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// Intent is what the plan knew of a delete. The fields are those of rollout.Removal.
+// Intent is what the plan knew about why a node is deleted. Its first fields are those of rollout.Removal.
 type Intent struct {
 	Successor                    string
 	BlocksCreates, Edit, Tainted bool
-	// SuccessorTemplate and SuccessorClaims are what the replacement will need. The node stays unless it can have them.
+	// SuccessorTemplate and SuccessorClaims are what a replacement will need. The node is kept unless they are
+	// available.
 	SuccessorTemplate string
 	SuccessorClaims   []spec.Claim
 }
 
-// Delete retires the node, as far as it has a way to its cluster, and destroys its VM.
+// Delete takes the node out of its cluster, if it has access to that, and destroys its VM.
 func (s *Service) Delete(ctx context.Context, n state.Node, region string, access members.Access, intent Intent) error {
 	itself := func(guest inventory.Guest) bool { return guest.ID == n.ID }
 	if err := errors.Join(checkSuccessorTemplate(ctx, s.Inventory, n, intent.SuccessorTemplate), checkClaimsFree(ctx, s.Inventory, n.Spec, intent.SuccessorClaims, itself)); err != nil {
@@ -39,7 +40,7 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, acces
 		BlocksCreates: intent.BlocksCreates, Edit: intent.Edit, Tainted: intent.Tainted,
 		BeforeControlPlaneEnds: func(ctx context.Context) { s.Members.NoteControlPlaneGone(ctx, n.Spec.ClusterRef()) },
 	}
-	defer s.Joins.Order(n.Spec.Cluster).TrackCall(n.Spec, false)()
+	defer s.Joins.TrackCall(n.Spec, false)()
 	if n.IsUnconfirmedClone() {
 		return s.deleteUnconfirmedClone(ctx, n)
 	}
@@ -48,10 +49,7 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, acces
 	case err != nil:
 		return err
 	case m != nil && (!intent.Edit || !n.Record.Registered) && s.Joins.NeverInCluster(ctx, m, removal, access):
-		if err := m.PowerOff(ctx); err != nil {
-			return vm.IgnoreGone(err)
-		}
-		return vm.IgnoreGone(s.destroy(ctx, m, n.Spec))
+		return s.stopAndDestroy(ctx, m, n.Spec)
 	case access.KubernetesErr != nil && !removal.Teardown && !drain.RemovalForced(removal.Node.Name):
 		return problem.At("kubernetes", n.Spec.Name+" cannot be drained",
 			"%w\n\nA destroy uses the kubernetes attribute last applied. Put the file back, or apply a corrected one before removing the node. "+
@@ -65,18 +63,24 @@ func (s *Service) Delete(ctx context.Context, n state.Node, region string, acces
 		}
 		removal.Destroy = func(ctx context.Context) error { return vm.IgnoreGone(s.destroy(ctx, m, n.Spec)) }
 	}
-	return s.retireFrom(ctx, n, s.ClusterView(n.Spec, access), removal)
+	// If the kubeconfig reaches another cluster, go on only where no drain is needed, and send that cluster nothing.
+	cluster := s.ClusterView(n.Spec, access)
+	ownClusterErr := s.Members.CheckOwnCluster(ctx, n, &cluster)
+	if cluster, err = cluster.DisconnectIfOtherCluster(ctx, ownClusterErr, removal); err != nil {
+		return err
+	}
+	return cluster.Retire(ctx, removal)
 }
 
-// FindForRemoval finds the VM of a node that is to be retired, and completes the removal with what the
-// VM knows. The machine is nil when it is gone, or given up with its host.
+// FindForRemoval finds the VM of a node that is to be removed, and fills in the removal from its mark. It returns
+// no VM if that is gone, or if its host is down and the removal is forced.
 func (s *Service) FindForRemoval(ctx context.Context, identity vm.Identity, removal *rollout.Removal) (*vm.Machine, error) {
 	teardown.AwaitDeclaring()
 	m, err := vm.Find(ctx, s.Inventory, identity)
 	down, _ := errors.AsType[*problem.Problem](err)
 	switch {
 	case errors.Is(err, vm.ErrGone):
-		// The id may be a stranger's by now.
+		// The id, and so the provider ID, may be another VM's by now.
 		removal.Machine, removal.Node.ProviderID = rollout.GoneMachine{}, ""
 		return nil, nil
 	case errors.Is(err, vm.ErrHostDown) && drain.RemovalForced(removal.Node.Name):
@@ -96,7 +100,7 @@ func (s *Service) FindForRemoval(ctx context.Context, identity vm.Identity, remo
 	if m.Mark != nil {
 		removal.Teardown, removal.ControlPlaneGone = m.Mark.Teardown, m.Mark.ControlPlaneGone
 		removal.ControlPlane = removal.ControlPlane || m.Mark.Role == mark.ControlPlane
-		if removal.Tainted && m.Mark.Joined() { // Its create succeeded, so the taint is the user's edit.
+		if removal.Tainted && m.Mark.Joined() { // Its create succeeded, so the user must have tainted it.
 			removal.Edit, removal.Tainted = true, false
 		}
 	}
@@ -120,7 +124,7 @@ func (s *Service) destroy(ctx context.Context, m *vm.Machine, node spec.Node) er
 	if err := m.Reload(ctx); err != nil {
 		return err
 	}
-	// First, because only the VM says that it has any.
+	// Uploads and the donor go first, because only the VM's mark leads to them.
 	if err := s.CleanUpRebuild(ctx, m); err != nil {
 		return err
 	}
@@ -131,7 +135,8 @@ func (s *Service) destroy(ctx context.Context, m *vm.Machine, node spec.Node) er
 	return m.Destroy(ctx)
 }
 
-// checkNoUploadLeft keeps a VM from being destroyed while its mark is all that leads to an upload.
+// checkNoUploadLeft keeps a VM from being destroyed while its mark is the only record of an uploaded seed, which
+// holds secrets.
 func checkNoUploadLeft(m *vm.Machine, node spec.Node) error {
 	if drain.RemovalForced(node.KubernetesName()) {
 		return nil
@@ -145,7 +150,8 @@ func checkNoUploadLeft(m *vm.Machine, node spec.Node) error {
 	return errors.Join(errs...)
 }
 
-// deleteUnconfirmedClone destroys the VM only if it bears the claim. It has never run, so it has no Node.
+// deleteUnconfirmedClone destroys the VM only if its mark has the node's claim. It has never run, so it has no
+// Node.
 func (s *Service) deleteUnconfirmedClone(ctx context.Context, n state.Node) error {
 	_ = s.Inventory.Templates.AwaitEarlierClones(ctx, n.Spec.Template) // Its template may be gone, and then so is the task.
 	m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: n.ID, Claim: n.Claim, Quiet: true})
@@ -159,26 +165,15 @@ func (s *Service) deleteUnconfirmedClone(ctx context.Context, n state.Node) erro
 	if err := m.Set(ctx, proxmox.Settings{"protection": ""}); err != nil {
 		return vm.IgnoreGone(err)
 	}
+	return s.stopAndDestroy(ctx, m, n.Spec)
+}
+
+// stopAndDestroy is for a VM that has no Node to drain.
+func (s *Service) stopAndDestroy(ctx context.Context, m *vm.Machine, node spec.Node) error {
 	if err := m.PowerOff(ctx); err != nil {
 		return vm.IgnoreGone(err)
 	}
-	return vm.IgnoreGone(s.destroy(ctx, m, n.Spec))
-}
-
-// RetiresItself tells whether destroying the VM's own resource drains its node.
-func (s *Service) RetiresItself(m *vm.Machine) bool {
-	return m.Mark != nil && (m.Mark.OwnKubernetes || s.connections.DefaultKubernetes)
-}
-
-// retireFrom retires a node whose VM may be gone. From another cluster it does so only where no
-// drain is owed, and then without a request to that cluster.
-func (s *Service) retireFrom(ctx context.Context, n state.Node, c rollout.Cluster, removal rollout.Removal) error {
-	checked := s.Members.CheckOwnCluster(ctx, n, &c)
-	c, err := c.DisconnectIfOtherCluster(ctx, checked, removal)
-	if err != nil {
-		return err
-	}
-	return c.Retire(ctx, removal)
+	return vm.IgnoreGone(s.destroy(ctx, m, node))
 }
 
 // checkSuccessorTemplate keeps a node from being destroyed while the template of its replacement is on a
@@ -194,4 +189,9 @@ func checkSuccessorTemplate(ctx context.Context, inv *inventory.Inventory, n sta
 			"It was left as it is, since its successor could not be cloned. %s. %s", p.Summary, p.Detail)
 	}
 	return nil
+}
+
+// RetiresItself tells whether destroying the VM's own resource drains its node.
+func (s *Service) RetiresItself(m *vm.Machine) bool {
+	return m.Mark != nil && (m.Mark.OwnKubernetes || s.connections.DefaultKubernetes)
 }

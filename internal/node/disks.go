@@ -52,7 +52,7 @@ func dataDiskSettings(m *vm.Machine, listing *proxmox.Listing, before, after map
 	return want, nil
 }
 
-// currentGrowth is the mark's, unless the run that it names has ended.
+// currentGrowth returns the growth in the VM's mark, unless the VM has stopped or restarted since.
 func currentGrowth(ctx context.Context, m *vm.Machine) (mark.Growth, error) {
 	noted := ptr.Deref(m.Mark, mark.Node{}).Growth
 	if noted.PID == 0 {
@@ -65,7 +65,8 @@ func currentGrowth(ctx context.Context, m *vm.Machine) (mark.Growth, error) {
 	return noted, nil
 }
 
-// growBootDisk tells whether the disk has grown in this run of the VM, now or in an earlier apply.
+// growBootDisk grows the boot disk, and tells whether it has grown since the VM started, in this apply or an
+// earlier one.
 func growBootDisk(ctx context.Context, m *vm.Machine, sizeMiB int64) (bool, error) {
 	noted, err := currentGrowth(ctx, m)
 	if err != nil {
@@ -97,7 +98,7 @@ func (u update) growDisks(ctx context.Context) error {
 			if err := m.Reload(ctx); err != nil {
 				return err
 			}
-			if _, err := m.GrowDisk(ctx, size, func() (proxmox.Drive, bool) { return m.DataDisk(name) }); err != nil {
+			if err := m.GrowDisk(ctx, size, func() (proxmox.Drive, bool) { return m.DataDisk(name) }); err != nil {
 				return err
 			}
 		}
@@ -106,7 +107,7 @@ func (u update) growDisks(ctx context.Context) error {
 	if err != nil || !grown {
 		return err
 	}
-	// The guest grows its file system at boot, so the space is not yet the node's.
+	// The guest grows its file system only at boot, so this waits for a restart.
 	power, err := m.Power(ctx)
 	if power.Running {
 		u.node.Record.GrownIn = &state.Run{m.At.Host, power.PID}

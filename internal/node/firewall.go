@@ -17,10 +17,10 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// maxFirewallPasses is how often missing rules are added before it is clear that they do not stay.
+// maxFirewallPasses is how often missing rules are added before something else must be removing them.
 const maxFirewallPasses = 5
 
-// setFirewall replaces what the template passed on. It comes first, as hosts take seconds to load rules.
+// setFirewall replaces the rules that the template passed on. It comes first, as hosts take seconds to load rules.
 func (c *creation) setFirewall(ctx context.Context) error {
 	if c.spec.Firewall == nil {
 		return nil
@@ -31,7 +31,7 @@ func (c *creation) setFirewall(ctx context.Context) error {
 	return filterNICs(ctx, c.machine)
 }
 
-// setFirewall has the rules in place before any NIC is put behind them.
+// setFirewall puts the rules in place before any NIC is put behind them.
 func (u update) setFirewall(ctx context.Context) error {
 	m, desired := u.machine, u.node.Spec
 	if u.firewallChanges {
@@ -85,7 +85,8 @@ func enforceFirewall(ctx context.Context, m *vm.Machine, node spec.Node) error {
 	return nil
 }
 
-// takeFirewallSteps takes the steps that one reading is good for: all the additions, or else a single step.
+// takeFirewallSteps takes the steps that are valid without reading the rules again: all the additions, or else a
+// single step.
 func takeFirewallSteps(ctx context.Context, m *vm.Machine, steps []firewall.Step, digest string) error {
 	api := m.API
 	switch step := steps[0]; {
@@ -112,7 +113,7 @@ func readFirewall(ctx context.Context, m *vm.Machine) (found firewall.Found, dig
 	return found, digest, err
 }
 
-// filterNICs changes nothing else of a NIC, so Proxmox leaves the card in the guest.
+// filterNICs puts every NIC behind the firewall. It changes nothing else of them, so Proxmox does not replug them.
 func filterNICs(ctx context.Context, m *vm.Machine) error {
 	if len(spec.UnfilteredNICs(m.Config.Next)) == 0 {
 		return nil
@@ -126,7 +127,7 @@ func filterNICs(ctx context.Context, m *vm.Machine) error {
 	return nil
 }
 
-// observeFirewall asks nothing about a node without a firewall.
+// observeFirewall sets n.FirewallRules. It makes no request for a node without a firewall.
 func observeFirewall(ctx context.Context, inv *inventory.Inventory, n *state.Node, m *vm.Machine) error {
 	if n.Spec.Firewall == nil {
 		if n.FirewallRules = nil; markHasFirewall(m) && !n.Record.Imported {
@@ -148,6 +149,7 @@ func observeFirewall(ctx context.Context, inv *inventory.Inventory, n *state.Nod
 	return nil
 }
 
+// WarnOfDisplacedRules warns of rules made elsewhere that an apply will delete.
 func WarnOfDisplacedRules(ctx context.Context, node spec.Node, rules []proxmox.FirewallRule) {
 	if lines := node.Firewall.Displaced(rules); len(lines) > 0 {
 		problem.Warn(ctx, problem.At("firewall", "The firewall of "+node.Name+" replaces rules on its ports",

@@ -14,26 +14,28 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// ClusterView completes a resource's way to its cluster with the view from Proxmox.
+// ClusterView returns a node's cluster as package rollout needs it: with a way to list the cluster's VMs in
+// Proxmox.
 func (s *Service) ClusterView(node spec.Node, access members.Access) rollout.Cluster {
 	c := access.Cluster
 	c.VMs = func(ctx context.Context) ([]health.Peer, error) {
 		found, unreadable, err := s.Members.List(ctx, node.ClusterRef())
 		var peers []health.Peer
 		for _, member := range found {
-			// A worker that is meant to be off is not down, nor is a control plane that has yet to get its turn.
+			// A worker that is meant to be off is not down, nor is a control plane that has no seed yet.
 			if (!member.Mark.Stopped || member.Role == mark.ControlPlane) && !member.NotSeeded() {
 				peers = append(peers, s.peer(member, c))
 			}
 		}
 		for _, guest := range unreadable {
-			// Kubernetes can tell whose it is. Otherwise a control plane takes no chance, and a worker goes by the name.
+			// Its mark cannot be read. Kubernetes can tell whether it is one of the cluster's nodes. Without access to
+			// that, a control plane assumes that it is, and a worker guesses from the name.
 			family, _, _ := strings.Cut(node.Name, "-")
-			akin := guest.Name == "" || strings.HasPrefix(guest.Name, family) || strings.HasPrefix(guest.Name, node.Cluster)
+			similarName := guest.Name == "" || strings.HasPrefix(guest.Name, family) || strings.HasPrefix(guest.Name, node.Cluster)
 			if c.Client == nil {
 				guest.Name = cmp.Or(guest.Name, fmt.Sprint("VM ", guest.ID))
 			}
-			if c.Client != nil || node.Role == mark.ControlPlane || akin {
+			if c.Client != nil || node.Role == mark.ControlPlane || similarName {
 				peers = append(peers, health.Peer{Identity: kubenode.Identity{Name: guest.Name}, HostDown: true, ControlPlane: true, WhyDown: "its host " + guest.Host + " is down"})
 			}
 		}
@@ -42,6 +44,8 @@ func (s *Service) ClusterView(node spec.Node, access members.Access) rollout.Clu
 	return c
 }
 
+// peer describes one of the cluster's VMs to the gate. If it is in the middle of a roll, the gate can advance
+// that.
 func (s *Service) peer(member members.Member, c rollout.Cluster) health.Peer {
 	m := member.Machine
 	p := health.Peer{

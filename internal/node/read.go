@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	// agentRefreshTimeout is all that a refresh gives a guest agent to answer.
+	// agentRefreshTimeout is how long a refresh waits for a guest agent.
 	agentRefreshTimeout = 2 * time.Second
 	// fewHosts is up to how many hosts a refresh can afford to ask each for its live power states.
 	fewHosts = 4
 )
 
-// Read returns the node as it is now, in one request of its own when its address is static. Of
-// the spec it refreshes only what is set, so that what a template or a hand added is no difference.
+// Read returns the node as it is now. That costs one request of its own if its address is static. Of the spec it
+// refreshes only what is set, so that what a template or an operator added does not show as a difference.
 func (s *Service) Read(ctx context.Context, n state.Node) (*state.Node, error) {
 	if n.IsUnconfirmedClone() {
 		return &n, nil
@@ -85,10 +85,12 @@ func (s *Service) Read(ctx context.Context, n state.Node) (*state.Node, error) {
 	return &n, nil
 }
 
-// refreshPower takes the listing's lagging word only where it brings no news.
+// refreshPower returns the VM's power state. The cluster listing lags by up to 10 s, so in a large cluster it is
+// trusted only if it shows no change and the VM's process id is not needed.
 func refreshPower(ctx context.Context, inv *inventory.Inventory, listing *proxmox.Listing, m *vm.Machine, n *state.Node) (proxmox.Power, error) {
 	agrees := !m.Listed.HasStats() || (m.Listed.Status == "running") == n.Spec.Started
-	if agrees && n.Record.GrownIn == nil && !n.TracksMTUs(m) && !n.Record.Imported && len(listing.Hosts) > fewHosts {
+	needsPID := n.Record.GrownIn != nil || n.TracksMTUs(m)
+	if agrees && !needsPID && !n.Record.Imported && len(listing.Hosts) > fewHosts {
 		return proxmox.Power{Running: n.Spec.Started}, nil
 	}
 	all, err := inv.HostPower(ctx, m.At.Host, time.Time{})
@@ -98,7 +100,8 @@ func refreshPower(ctx context.Context, inv *inventory.Inventory, listing *proxmo
 	return m.Power(ctx)
 }
 
-// foundPool keeps the wanted pool when the credentials may not see pools.
+// foundPool returns the VM's pool if one is configured. It keeps the configured one if the credentials may not see
+// pools.
 func foundPool(ctx context.Context, inv *inventory.Inventory, listing *proxmox.Listing, m *vm.Machine, want string) (string, error) {
 	if want == "" {
 		return "", nil
@@ -112,7 +115,8 @@ func foundPool(ctx context.Context, inv *inventory.Inventory, listing *proxmox.L
 	return want, nil
 }
 
-// warnOfHandChanges reports what no apply should undo, or what as a diff would replace the node.
+// warnOfHandChanges warns of changes made outside Terraform that no apply should undo, or that as a diff would
+// replace the node.
 func warnOfHandChanges(ctx context.Context, n *state.Node, m *vm.Machine) {
 	name, id := n.Spec.Name, m.At.ID
 	if found := m.Config.Next["name"]; !strings.EqualFold(found, name) {
@@ -153,7 +157,7 @@ func warnOfHAError(ctx context.Context, n *state.Node, m *vm.Machine) {
 	}
 }
 
-// WarnOfPending is for every plan, until the VM has really restarted.
+// WarnOfPending warns of changes that wait for a restart. Every plan repeats it until the VM has restarted.
 func WarnOfPending(ctx context.Context, n *state.Node) {
 	if pending := n.AwaitingRestart(); len(pending) > 0 {
 		problem.Warn(ctx, problem.At("pending_changes", n.Spec.Name+" waits for a restart",

@@ -20,8 +20,8 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// rebuild swaps the boot disk under the same VM, which so keeps its id, UUID, MACs, pool, HA entry
-// and data disks. All that can fail without harm comes before the node goes down.
+// rebuild replaces the boot disk of the VM, which so keeps its id, UUID, MACs, pool, HA entry and data disks.
+// Whatever can fail harmlessly comes before the node goes down. The VM is left off, for advanceRoll to start.
 func (r rolling) rebuild(ctx context.Context) error {
 	m, n := r.machine, r.node
 	wasDown := m.Roll().Down
@@ -95,12 +95,21 @@ func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candid
 	return candidate, source, err
 }
 
-// checkUnmoved is needed until the VM is off. HA moves no stopped VM while its host lives.
-func (r rolling) checkUnmoved(candidate *schedule.Candidate, during string) error {
-	if host := candidate.Host.Name; r.machine.At.Host != host {
-		return problem.New(r.node.Spec.Name+" moved while it was "+during, "Its new disk was readied on %s. Apply again.", host)
+// drainKeepingVolumes drains the node unless a rebuild would erase a persistent volume. It checks again after the
+// drain, since a PersistentVolumeClaim can bind until the node is cordoned.
+func (r rolling) drainKeepingVolumes(ctx context.Context) (down mark.Roll, err error) {
+	earlier := r.machine.Roll()
+	erasure := drain.Erasure{
+		Rebuild: true, Kept: slices.Sorted(maps.Keys(r.node.Spec.DataDisks)), Mounts: func(ctx context.Context) ([]drain.Mount, error) { return Mounts(ctx, r.machine) },
+		Resumed: earlier.Kind == mark.Rebuild && earlier.Down,
 	}
-	return nil
+	if err := r.permit.CheckVolumes(ctx, erasure); err != nil {
+		return down, err
+	}
+	if down, err = r.drain(ctx, mark.Rebuild); err != nil {
+		return down, err
+	}
+	return down, r.permit.CheckVolumes(ctx, erasure)
 }
 
 // deliverSeed delivers the new cloud-init data and marks the node as going down.
@@ -133,7 +142,17 @@ func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate,
 	return settings, delivered, m.EditMark(ctx, func(mk *mark.Node) { mk.Built, mk.Roll = m.Built(), down })
 }
 
-// swapBootDisk replaces the boot disk and the seed of a stopped VM in one task, which ends even if we do not.
+// checkUnmoved fails if the VM has left the host on which its new disk was prepared. That can happen until it is
+// off: HA moves no stopped VM while its host is up.
+func (r rolling) checkUnmoved(candidate *schedule.Candidate, during string) error {
+	if host := candidate.Host.Name; r.machine.At.Host != host {
+		return problem.New(r.node.Spec.Name+" moved while it was "+during, "Its new disk was prepared on %s. Apply again.", host)
+	}
+	return nil
+}
+
+// swapBootDisk replaces the boot disk and the seed of a stopped VM in one Proxmox task, which finishes even if the
+// provider is killed.
 func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, source string, settings proxmox.Settings, delivered *seed.Delivered) error {
 	tflog.Info(ctx, "Replacing the boot disk")
 	m := r.machine
@@ -162,23 +181,8 @@ func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, sour
 	return m.Reload(ctx)
 }
 
-// drainKeepingVolumes looks again after the drain, since a claim can bind until the cordon holds.
-func (r rolling) drainKeepingVolumes(ctx context.Context) (down mark.Roll, err error) {
-	earlier := r.machine.Roll()
-	erasure := drain.Erasure{
-		Rebuild: true, Kept: slices.Sorted(maps.Keys(r.node.Spec.DataDisks)), Mounts: func(ctx context.Context) ([]drain.Mount, error) { return Mounts(ctx, r.machine) },
-		Resumed: earlier.Kind == mark.Rebuild && earlier.Down,
-	}
-	if err := r.permit.CheckVolumes(ctx, erasure); err != nil {
-		return down, err
-	}
-	if down, err = r.drain(ctx, mark.Rebuild); err != nil {
-		return down, err
-	}
-	return down, r.permit.CheckVolumes(ctx, erasure)
-}
-
-// Mounts is the only proof of where a path lies: the provider attaches data disks, and the guest mounts them.
+// Mounts asks the guest agent which disk each file system is on. Only the guest knows, since it is what mounts the
+// data disks.
 func Mounts(ctx context.Context, m *vm.Machine) ([]drain.Mount, error) {
 	found, err := m.API.GuestFileSystems(ctx, m.At)
 	if proxmox.IsForbidden(err) {

@@ -19,8 +19,8 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// findLeftover returns this node's unfinished VM, if an interrupted run left one that still suits.
-// A finished one stops the create: adopting it would let create_before_destroy delete a live node.
+// findLeftover returns this node's unfinished VM, if an interrupted run left one that still fits the spec. A
+// finished one stops the create: adopting it would let create_before_destroy delete a live node.
 func (c *creation) findLeftover(ctx context.Context, guests []inventory.Guest) (*vm.Machine, error) {
 	if err := refuseSameNameOnDownHost(c.candidates.Listing, guests, c.spec); err != nil {
 		return nil, err
@@ -61,18 +61,18 @@ func refuseSameNameOnDownHost(listing *proxmox.Listing, guests []inventory.Guest
 		if guest.Name != desired.Name || guest.Template {
 			continue
 		}
-		hostDown := slices.ContainsFunc(guests, func(r inventory.Guest) bool { return r.ID == guest.ID && r.HostDown })
+		hostDown := slices.ContainsFunc(guests, func(g inventory.Guest) bool { return g.ID == guest.ID && g.HostDown })
 		if (hostDown || !listing.Online(guest.Host)) && !drain.RemovalForced(desired.KubernetesName()) {
 			return inventory.Unreachable("A VM named "+desired.Name+" is on a host that is down",
-				"VM %d on %s may be this very node, and would come back as its twin. Bring the host back, or give this node another name. "+
+				"VM %d on %s may be this very node, and there would be two of it when the host returns. Bring the host back, or give this node another name. "+
 					"If the host is dead for good, run again with %s=%s.", guest.ID, guest.Host, drain.ForceRemovalVariable, desired.KubernetesName())
 		}
 	}
 	return nil
 }
 
-// canResume tells whether the configuration still asks for what the leftover is, and keeps the node
-// on its host where it can no longer move.
+// canResume tells whether the leftover still fits the spec. If it can no longer move, every other host is ruled
+// out.
 func (c *creation) canResume(m *vm.Machine) bool {
 	eligible := c.candidates.Eligible()
 	fromTemplate := slices.ContainsFunc(eligible, func(candidate *schedule.Candidate) bool { return candidate.Template.ID == m.Mark.Template })
@@ -104,7 +104,7 @@ func (s *Service) discard(ctx context.Context, m *vm.Machine, node spec.Node) er
 	return s.destroy(ctx, m, node)
 }
 
-// resume takes a leftover over under this create's claim.
+// resume takes over a leftover by writing this create's claim into its mark.
 func (c *creation) resume(ctx context.Context, m *vm.Machine) error {
 	tflog.Info(ctx, "Resuming an unfinished VM", map[string]any{"node": c.spec.Name, "vm_id": m.At.ID})
 	c.service.Inventory.Reserved.SetID(c.reservation, m.At.ID)

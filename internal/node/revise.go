@@ -13,8 +13,8 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// ReviseState returns the node under a new spec, with nothing done to its VM. Naming the same template
-// or cloud-init in another way does not outdate it.
+// ReviseState returns the node's state under a new spec, and does nothing to its VM. It updates the record where
+// the spec only names the same template or cloud-init in another way, so that the node does not become outdated.
 func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.Node, access members.Access) (*state.Node, error) {
 	if n.Record.TakesAsBaseline(desired) {
 		// The template may be long gone. If it is not, it may later be named in another way.
@@ -48,6 +48,7 @@ func (s *Service) ReviseState(ctx context.Context, n state.Node, desired spec.No
 	return &n, nil
 }
 
+// CheckNotOnlyMember refuses to rebuild or replace the only member of etcd, whose data would be lost.
 func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, access members.Access) error {
 	if desired.Role != mark.ControlPlane || access.Cluster.Etcd.External {
 		return nil
@@ -59,8 +60,8 @@ func (s *Service) CheckNotOnlyMember(ctx context.Context, desired spec.Node, acc
 	return nil // If they cannot be counted now, the apply still checks.
 }
 
-// noteUpgradeInPlace takes a new version that the node runs already for what it was built from,
-// with the user data that names it. A lone control plane, which cannot be rebuilt, takes its template too.
+// noteUpgradeInPlace records a node that already runs the new version as built from the new spec, so that it is
+// not rebuilt. A new template still outdates it, unless it is the only control plane, which cannot be rebuilt.
 func (s *Service) noteUpgradeInPlace(ctx context.Context, n *state.Node, desired spec.Node, access members.Access) {
 	if n.Record.SameVersion(desired) || n.MidRoll() || !version.Same(s.Skew.RunningVersion(ctx, n, access), desired.Bootstrap.Version) {
 		return

@@ -16,7 +16,10 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// rolling is one node's turn.
+// maxRollWait bounds how long other nodes wait for a node that is down and has no call in flight.
+const maxRollWait = 10 * time.Minute
+
+// rolling is one node's restart or rebuild in flight.
 type rolling struct {
 	update
 	cluster rollout.Cluster
@@ -24,7 +27,7 @@ type rolling struct {
 	permit  *rollout.Permit
 }
 
-// roll takes the gate, restarts or rebuilds the node, waits until it is back, and lets go.
+// roll restarts or rebuilds the node if it needs that. It holds a permit from the gate until the node is back.
 func (u update) roll(ctx context.Context) (err error) {
 	n, policy := u.node, u.node.Spec.Rollout
 	if n.NeededRoll() == "" && !n.MidRoll() {
@@ -81,7 +84,7 @@ func (u update) roll(ctx context.Context) (err error) {
 // resumeEarlierRoll finishes what an earlier run left of this node's roll, and returns what is still to do.
 func (r rolling) resumeEarlierRoll(ctx context.Context) (mark.RollKind, error) {
 	n := r.node
-	// The gate may have finished it while this call waited.
+	// Another node's call may have finished the roll while this one waited for its permit.
 	resumed := n.MidRoll()
 	if err := r.observe(ctx); err != nil {
 		return "", err
@@ -109,95 +112,7 @@ func (r rolling) resumeEarlierRoll(ctx context.Context) (mark.RollKind, error) {
 	return n.NeededRoll(), err
 }
 
-func (r rolling) watchBootstrap() *boot.Watch {
-	return r.service.watcher.Watch(r.machine, r.node.Spec.CloudInit.UserData.Text)
-}
-
-// awaitBack drives the roll to its end. If it may give up, it does so when the mark's wait is
-// over and another boot might help, and returns what is lacking.
-func (r rolling) awaitBack(ctx context.Context, watch *boot.Watch, mayGiveUp bool) (why string, err error) {
-	tflog.Info(ctx, "Waiting for the node to come back")
-	why = "it had not been looked at"
-	isBack := func(ctx context.Context) (bool, error) {
-		mayGiveUp = mayGiveUp && !r.waitsForAddons(ctx)
-		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject, watch)
-		if ctx.Err() != nil {
-			return false, context.Cause(ctx)
-		}
-		if now != why && now != "" {
-			tflog.Info(ctx, "Not back yet: "+now)
-		}
-		why = now
-		return why == "" || mayGiveUp && time.Now().After(r.machine.Roll().WaitEnds()), err
-	}
-	err = watch.During(ctx, func(ctx context.Context) error { return wait.Until(ctx, isBack) })
-	return why, err
-}
-
-// afterBoot learns what the new boot has changed.
-func (r rolling) afterBoot(ctx context.Context) error {
-	if r.node.Record.HasSecretSnippets() {
-		if err := r.service.seeds.ScrubSnippets(ctx, r.machine, r.node); err != nil {
-			return err
-		}
-	}
-	if r.node.HasDynamicAddress(r.machine) {
-		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.access.Timeout)
-	}
-	return r.observe(ctx)
-}
-
-// cancel ends a roll that did not take the node down, or that the configuration no longer wants.
-func (r rolling) cancel(ctx context.Context) error {
-	if err := r.service.finishRoll(ctx, r.machine, r.cluster, r.subject); err != nil {
-		return err
-	}
-	return r.observe(ctx)
-}
-
-// drain drains the node and returns the mark that says from which run it has to come back.
-func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, error) {
-	m := r.machine
-	departure, err := r.permit.Drain(ctx, m, kind == mark.Rebuild)
-	if err == nil {
-		err = m.Reload(ctx)
-	}
-	if err != nil {
-		return mark.Roll{}, err
-	}
-	power, err := m.SteadyPower(ctx)
-	earlier := m.Roll()
-	departure.Cordoned = departure.Cordoned || earlier.Prior.Cordoned
-	if earlier.Down { // What an unfinished roll has left on the Node is not what it had before.
-		departure.Taints = earlier.Prior.Taints
-	}
-	return mark.Roll{
-		Kind: kind, Down: true, Prior: departure, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
-		Since: time.Now().Unix(), WaitSeconds: int64(min(r.access.Timeout, maxRollWait).Seconds()),
-	}, err
-}
-
-// restoreUnlessDown puts a node back in service when its roll failed before touching it.
-func (r rolling) restoreUnlessDown(ctx context.Context, wasDown bool, err error) error {
-	if wasDown {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	if undo := r.cancel(ctx); undo != nil {
-		problem.Warn(ctx, problem.New(r.node.Spec.Name+" may still be cordoned", "Putting it back in service failed, and the next apply tries again: %w", undo))
-	}
-	return err
-}
-
-func NoHealthCheckError(name string) error {
-	return problem.At("rollout", "Nothing would show that "+name+" is back",
-		"It has neither Kubernetes access nor a guest agent. Set kubernetes on it or on the provider, or set agent = true and install the agent.")
-}
-
-// maxRollWait bounds how long other nodes wait for one whose own call is not running.
-const maxRollWait = 10 * time.Minute
-
+// reboot drains the node, moves etcd's leadership off it, and restarts its VM.
 func (r rolling) reboot(ctx context.Context) error {
 	m := r.machine
 	wasDown := m.Roll().Down
@@ -212,6 +127,49 @@ func (r rolling) reboot(ctx context.Context) error {
 		return r.restoreUnlessDown(ctx, wasDown, err)
 	}
 	return m.Restart(ctx, down)
+}
+
+// drain drains the node, and returns the roll to write into its mark.
+func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, error) {
+	m := r.machine
+	prior, err := r.permit.Drain(ctx, m, kind == mark.Rebuild)
+	if err == nil {
+		err = m.Reload(ctx)
+	}
+	if err != nil {
+		return mark.Roll{}, err
+	}
+	power, err := m.SteadyPower(ctx)
+	earlier := m.Roll()
+	prior.Cordoned = prior.Cordoned || earlier.Prior.Cordoned
+	if earlier.Down { // The Node may have taints from the unfinished roll, which it did not have before.
+		prior.Taints = earlier.Prior.Taints
+	}
+	return mark.Roll{
+		Kind: kind, Down: true, Prior: prior, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
+		Since: time.Now().Unix(), WaitSeconds: int64(min(r.access.Timeout, maxRollWait).Seconds()),
+	}, err
+}
+
+// awaitBack advances the roll until the node is back. With mayGiveUp it also returns once the wait in the mark is
+// over, unless another boot would not help. why is then what the node still lacks.
+func (r rolling) awaitBack(ctx context.Context, watch *boot.Watch, mayGiveUp bool) (why string, err error) {
+	tflog.Info(ctx, "Waiting for the node to come back")
+	why = "it had not been checked yet"
+	isBack := func(ctx context.Context) (bool, error) {
+		mayGiveUp = mayGiveUp && !r.waitsForAddons(ctx)
+		now, err := r.service.advanceRoll(ctx, r.machine, r.cluster, r.subject, watch)
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		if now != why && now != "" {
+			tflog.Info(ctx, "Not back yet: "+now)
+		}
+		why = now
+		return why == "" || mayGiveUp && time.Now().After(r.machine.Roll().WaitEnds()), err
+	}
+	err = watch.During(ctx, func(ctx context.Context) error { return wait.Until(ctx, isBack) })
+	return why, err
 }
 
 // waitsForAddons tells that the node has booted and joined, and waits only for the CCM, the CNI or the like.
@@ -229,4 +187,49 @@ func (r rolling) notBackError(ctx context.Context, kind mark.RollKind, why strin
 	}
 	return problem.New(name+" did not come back from its "+string(kind),
 		"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.%s", err, why, r.node.ID, watch.LastReport())
+}
+
+// afterBoot removes the secrets from the node's snippets, and reads its addresses and settings again.
+func (r rolling) afterBoot(ctx context.Context) error {
+	if r.node.Record.HasSecretSnippets() {
+		if err := r.service.seeds.ScrubSnippets(ctx, r.machine, r.node); err != nil {
+			return err
+		}
+	}
+	if r.node.HasDynamicAddress(r.machine) {
+		(&boot.AgentWait{Machine: r.machine, Node: r.node}).WaitBriefly(ctx, r.access.Timeout)
+	}
+	return r.observe(ctx)
+}
+
+func (r rolling) watchBootstrap() *boot.Watch {
+	return r.service.watcher.Watch(r.machine, r.node.Spec.CloudInit.UserData.Text)
+}
+
+// cancel ends a roll that did not take the node down, or that the configuration no longer wants.
+func (r rolling) cancel(ctx context.Context) error {
+	if err := r.service.finishRoll(ctx, r.machine, r.cluster, r.subject); err != nil {
+		return err
+	}
+	return r.observe(ctx)
+}
+
+// restoreUnlessDown returns err after it has put the node back in service, unless an earlier roll had already
+// taken it down.
+func (r rolling) restoreUnlessDown(ctx context.Context, wasDown bool, err error) error {
+	if wasDown {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if undo := r.cancel(ctx); undo != nil {
+		problem.Warn(ctx, problem.New(r.node.Spec.Name+" may still be cordoned", "Putting it back in service failed, and the next apply tries again: %w", undo))
+	}
+	return err
+}
+
+// NoHealthCheckError is the error for a roll of a node that has neither Kubernetes access nor a guest agent.
+func NoHealthCheckError(name string) error {
+	return problem.At("rollout", "Nothing would show that "+name+" is back",
+		"It has neither Kubernetes access nor a guest agent. Set kubernetes on it or on the provider, or set agent = true and install the agent.")
 }

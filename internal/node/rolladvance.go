@@ -16,17 +16,17 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// advanceRoll takes a roll as far as it can go now, and returns what the node still lacks. It ends
-// the roll when that is nothing.
+// advanceRoll takes a roll as far as it can go without waiting, and returns what the node still lacks. If that is
+// nothing, it finishes the roll. It needs only the mark, so any node's call may run it.
 func (s *Service) advanceRoll(ctx context.Context, m *vm.Machine, c rollout.Cluster, subject rollout.Roll, watch *boot.Watch) (why string, err error) {
 	if err := m.Reload(ctx); err != nil {
 		return "", err
 	}
-	left, err := wentDown(ctx, m, subject)
+	down, err := wentDown(ctx, m, subject)
 	if err != nil {
 		return "", err
 	}
-	if left {
+	if down {
 		if why, err = s.ensureRunning(ctx, m, subject); why != "" || err != nil {
 			return why, err
 		}
@@ -45,11 +45,11 @@ func (s *Service) advanceRoll(ctx context.Context, m *vm.Machine, c rollout.Clus
 	return "", s.finishRoll(ctx, m, c, subject)
 }
 
-// wentDown tells whether the roll has taken the node down. If not it is called off, since only a
-// turn at the gate may take down a node that runs.
+// wentDown tells whether the roll has taken the node down. If it has not, the roll is called off, since only a
+// call with a permit may take down a running node.
 func wentDown(ctx context.Context, m *vm.Machine, subject rollout.Roll) (bool, error) {
 	r := m.Roll()
-	if !r.Down || r.Kind == mark.Rebuild && subject.ControlPlane { // That one may have left etcd.
+	if !r.Down || r.Kind == mark.Rebuild && subject.ControlPlane { // A control plane may have left etcd already.
 		return r.Down, nil
 	}
 	power, err := m.Power(ctx)
@@ -61,14 +61,14 @@ func wentDown(ctx context.Context, m *vm.Machine, subject rollout.Roll) (bool, e
 	return !r.SameRun(m.At.Host, power) || power.HA == proxmox.VMHAStopping, err
 }
 
-// restartRollWait begins the mark's wait anew. Being a write, it also waits out a shutdown or a swap
-// that a killed run left running, since those hold the VM's lock.
+// restartRollWait restarts the wait in the mark. As a write it also waits for any shutdown or disk swap that a
+// killed run left running, since those hold the VM's lock.
 func restartRollWait(ctx context.Context, m *vm.Machine) error {
 	return m.EditMark(ctx, func(mk *mark.Node) { mk.Roll.Since = max(time.Now().Unix(), mk.Roll.Since+1) })
 }
 
-// ensureRunning starts the VM. A rebuild that was cut off before its new disk was in place goes back to
-// the old one, which a control plane that has left etcd cannot.
+// ensureRunning starts the VM if it is off. A rebuild that was cut off before its new disk was in place boots the
+// old one, except for a control plane, which may have left etcd.
 func (s *Service) ensureRunning(ctx context.Context, m *vm.Machine, subject rollout.Roll) (why string, err error) {
 	power, err := m.Power(ctx)
 	if err != nil {
@@ -147,6 +147,7 @@ func (s *Service) finishRoll(ctx context.Context, m *vm.Machine, c rollout.Clust
 	})
 }
 
+// CleanUpRebuild erases the VM's uploaded seeds and destroys its donor.
 func (s *Service) CleanUpRebuild(ctx context.Context, m *vm.Machine) error {
 	m.EraseUploads(ctx)
 	if !m.Roll().Donor {

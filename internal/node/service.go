@@ -15,7 +15,7 @@ import (
 	"terraform-provider-pve/internal/pve/placement"
 )
 
-// Connections are the ways out that a Service uses.
+// Connections are the clients and settings that a Service works with.
 type Connections struct {
 	API    *proxmox.Client
 	Region func(context.Context) (string, error)
@@ -28,8 +28,8 @@ type Connections struct {
 	CopiesPerStorage int
 }
 
-// Service works on the nodes of one Proxmox cluster. One serves a whole plan or apply, which is
-// what lets resources share listings and creates in flight see each other.
+// Service works on the nodes of one Proxmox cluster. One Service serves a whole plan or apply, so that resources
+// share what they have read and creates in flight see each other.
 type Service struct {
 	Inventory *inventory.Inventory
 	Members   *members.Service
@@ -42,7 +42,7 @@ type Service struct {
 	copies      *placement.CopyQueues
 }
 
-// NewService dials nothing.
+// NewService returns a Service for one run. It makes no request.
 func NewService(c Connections) *Service {
 	inv, watcher := inventory.New(c.API), new(boot.Watcher)
 	nodes := members.New(inv)

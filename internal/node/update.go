@@ -25,9 +25,9 @@ import (
 
 // Update brings a node's VM in line with a spec, writing only the keys that differ, and then rolls
 // it as far as the spec's rollout allows. If only the roll fails, it returns the node too.
-func (s *Service) Update(ctx context.Context, before state.Node, desired spec.Node, reach members.Access) (*state.Node, error) {
-	defer s.Joins.Order(desired.Cluster).TrackCall(desired, false)()
-	n, err := s.ReviseState(ctx, before, desired, reach)
+func (s *Service) Update(ctx context.Context, before state.Node, desired spec.Node, access members.Access) (*state.Node, error) {
+	defer s.Joins.TrackCall(desired, false)()
+	n, err := s.ReviseState(ctx, before, desired, access)
 	if err != nil {
 		return nil, err
 	}
@@ -35,20 +35,20 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 		return nil, err
 	}
 	rebuilds := n.NeededRoll() == mark.Rebuild
-	if err := s.Skew.CheckUpgrade(ctx, before, n, rebuilds, reach); err != nil {
+	if err := s.Skew.CheckUpgrade(ctx, before, n, rebuilds, access); err != nil {
 		return nil, err
 	}
 	if rebuilds {
-		if err := s.Skew.AwaitControlPlanes(ctx, desired, reach); err != nil {
+		if err := s.Skew.AwaitControlPlanes(ctx, desired, access); err != nil {
 			return nil, err
 		}
 	}
 	n.Record.Applied, n.Record.Imported = desired.Layout, false
 	hostsChanged := n.Record.Snippets != nil && !slices.Equal(desired.Hosts, before.Spec.Hosts)
-	secrets := n.Record.HasSecretSnippets()
 	firewallChanges := before.FirewallChanges(desired)
 	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
-	if unchanged && !hostsChanged && !secrets && n.NeededRoll() == "" && !n.MidRoll() && !before.WasUntainted() {
+	workLeft := n.Record.HasSecretSnippets() || n.NeededRoll() != "" || n.MidRoll() || before.WasUntainted()
+	if unchanged && !hostsChanged && !workLeft {
 		return n, s.clearUploads(ctx, n)
 	}
 	m, err := vm.Find(ctx, s.Inventory, before.Identity)
@@ -57,14 +57,14 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 	} else if err != nil {
 		return nil, err
 	}
-	u := update{service: s, machine: m, before: before.Spec, node: n, access: reach, firewallChanges: firewallChanges, untainted: before.WasUntainted()}
+	u := update{service: s, machine: m, before: before.Spec, node: n, access: access, firewallChanges: firewallChanges, untainted: before.WasUntainted()}
 	if err := inOrder(ctx, u.checkClaims, m.ClearUploads, u.clearFailedMark, u.stop, u.configure, u.setFirewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
 		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
-		_ = u.observe(ctx) // The next refresh makes up for it.
+		_ = u.observe(ctx) // If this fails, the next refresh tries again.
 	}
 	return n, err
 }
@@ -80,6 +80,7 @@ type update struct {
 	firewallChanges, untainted bool
 }
 
+// observe reads the VM again, into the node's state.
 func (u update) observe(ctx context.Context) error {
 	m, record := u.machine, &u.node.Record
 	if err := m.Reload(ctx); err != nil {
@@ -162,7 +163,7 @@ func (u update) start(ctx context.Context) (err error) {
 	s, m, n := u.service, u.machine, u.node
 	switch {
 	case n.NeededRoll() == mark.Rebuild, n.MidRoll() && (n.Spec.Rollout.Reboot || n.Spec.Rollout.Rebuild):
-		// The roll starts it, in its turn and on the right disk.
+		// The roll starts it, with a permit and on the right disk.
 	case n.Spec.Started && !u.before.Started:
 		if waits, err := awaitsRollback(ctx, m); waits || err != nil {
 			return err
@@ -190,8 +191,9 @@ func (u update) moveSnippets(ctx context.Context) error {
 	return u.service.seeds.FollowHosts(ctx, u.machine, u.node, u.before.Hosts)
 }
 
-// awaitsRollback warns of a VM that an unfinished rollback has stopped. Started now, it would meet
-// peers of another time. An error would keep the snapshot, which comes after its VMs, from finishing.
+// awaitsRollback warns of a VM that an unfinished snapshot rollback has stopped: started now, it would meet peers
+// from another point in time. An error would keep Terraform from reaching the snapshot resource, which finishes
+// the rollback.
 func awaitsRollback(ctx context.Context, m *vm.Machine) (bool, error) {
 	if m.Config.Next["parent"] == "" {
 		return false, nil
@@ -208,7 +210,8 @@ func awaitsRollback(ctx context.Context, m *vm.Machine) (bool, error) {
 	return false, err
 }
 
-// clearUploads is all of an update that changes nothing else. A host that is down does not fail it, and the next plan comes back.
+// clearUploads erases leftover seeds, for an update that changes nothing else. A host that is down only gets a
+// warning, and the next plan tries again.
 func (s *Service) clearUploads(ctx context.Context, n *state.Node) error {
 	if !n.HasUploadLeft() {
 		return nil
@@ -227,7 +230,8 @@ func (s *Service) clearUploads(ctx context.Context, n *state.Node) error {
 	return vm.IgnoreGone(err)
 }
 
-// clearFailedMark makes a node that the user has kept count as a member of its cluster, like any other.
+// clearFailedMark makes a node whose create failed, and that the user has untainted, count as a member of its
+// cluster.
 func (u update) clearFailedMark(ctx context.Context) error {
 	if !u.untainted {
 		return nil

@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/node/members"
@@ -11,17 +12,17 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// mayStartAfterInitialiser is for one that an earlier create chose, and that has no cluster to show for it.
-// Its own call may be queued behind this one, so what can be done for it is done here.
+// mayStartAfterInitialiser is mayStartAfter for a control plane that was created to initialise the cluster and has
+// not been seen to. Its own call may be waiting for this one's slot, so this one acts for it.
 func (r *Request) mayStartAfterInitialiser(ctx context.Context, other members.Member) (bool, error) {
-	m, order := other.Machine, r.Order()
+	m, order := other.Machine, r.order
 	joined, failure := r.joined(ctx, other)
 	switch {
 	case joined && other.Mark.Stopped && m != nil:
 		return true, m.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole, mk.Stopped = "", false })
 	case joined:
 		return true, nil
-	case order.hasCall(func(name string, _ bool) bool { return name == other.Name }):
+	case order.hasCall(other.Name):
 		return false, nil
 	case m == nil:
 		return false, problem.New(r.Spec.Name+" cannot start before "+other.Name,
@@ -30,17 +31,17 @@ func (r *Request) mayStartAfterInitialiser(ctx context.Context, other members.Me
 		return false, r.stopFailedInitialiser(ctx, other)
 	case other.Running:
 		return false, failure
-	case order.Standby != nil && order.Standby.ID == other.ID && r.Seeded == "":
-		order.Standby.joins = true
-		return false, order.Standby.Reseed(ctx)
+	case order.standby != nil && order.standby.id == other.ID && r.Seeded == "":
+		order.standby.joins = true
+		return false, order.standby.reseed(ctx)
 	}
 	problem.Warn(ctx, problem.At("started", other.Name+" is started before "+r.Spec.Name, "It was created stopped, and is the one to initialise cluster %s.", r.Spec.Cluster))
 	return false, m.Start(ctx)
 }
 
-// stopFailedInitialiser stops an initialiser whose create failed, if its guest says that it has no cluster. The
-// plan has refused unless it is to be destroyed. Any other may hold data, and is waited for: the
-// update that follows an untaint, or its destruction, ends that wait.
+// stopFailedInitialiser powers off an initialiser whose create failed, if its guest shows that it has no cluster,
+// so that this control plane can initialise one. Any other may hold data and is waited for, until it is destroyed
+// or the user untaints it.
 func (r *Request) stopFailedInitialiser(ctx context.Context, other members.Member) error {
 	m := other.Machine
 	r.awaited = fmt.Sprintf("%s (VM %d), whose create failed, to show a cluster or to be destroyed", other.Name, other.ID)
@@ -50,21 +51,21 @@ func (r *Request) stopFailedInitialiser(ctx context.Context, other members.Membe
 	if ended, _ := r.Service.watcher.Watch(m, "").Ended(ctx); ended || ctx.Err() != nil {
 		return nil
 	}
-	r.Order().startsOver.Store(true)
+	r.order.startsOver.Store(true)
 	if err := m.PowerOff(ctx); err != nil {
 		return vm.IgnoreGone(err)
 	}
 	return vm.IgnoreGone(m.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole = mark.NotSeeded }))
 }
 
-// CheckPlannedStart refuses to start a control plane while the plan keeps an initialiser that has no
-// cluster and will get none. The apply can then count on that one being started or destroyed.
-// kept tells that the node's VM stays, and starts that the plan starts it.
+// CheckPlannedStart refuses at plan to start a control plane while the plan keeps an initialiser that has no
+// cluster and will not get one. The apply can then count on that initialiser being started or destroyed. kept
+// tells that this node's VM stays, and starts that the plan starts it.
 func (s *Service) CheckPlannedStart(ctx context.Context, desired spec.Node, kept, starts bool, access members.Access) error {
 	if !desired.StartsInOrder() {
 		return nil
 	}
-	order := s.Order(desired.Cluster)
+	order := s.order(desired.Cluster)
 	if kept {
 		order.kept[desired.Name] = desired.Started
 	}
@@ -74,18 +75,17 @@ func (s *Service) CheckPlannedStart(ctx context.Context, desired spec.Node, kept
 	if len(order.kept) == 0 || len(order.toStart) == 0 {
 		return nil
 	}
-	listing, err := s.inventory.Listing(ctx)
-	if err != nil {
-		return err
-	}
-	guests, err := s.inventory.Guests(ctx, listing)
+	_, guests, err := s.inventory.GuestsSince(ctx, time.Time{})
 	for _, guest := range guests {
 		if !desired.ClusterRef().Includes(guest.Mark) || guest.Mark.BootstrapRole != mark.Initialises {
 			continue
 		}
 		started, kept := order.kept[guest.Mark.Name]
+		if willStart := started && guest.Mark.Stopped; !kept || willStart {
+			continue
+		}
 		for name, access := range order.toStart {
-			if !kept || name == guest.Mark.Name || started && guest.Mark.Stopped || hasLivingControlPlane(s.members.KnownNodes(ctx, access), spec.Node{}) {
+			if name == guest.Mark.Name || hasLivingControlPlane(s.members.KnownNodes(ctx, access), spec.Node{}) {
 				continue
 			}
 			delete(order.kept, guest.Mark.Name)
@@ -103,10 +103,16 @@ func noClusterYet(mk mark.Node) error {
 	return problem.Refuse("", summary, "VM %d was to initialise the cluster, which does not answer. Mend it, or taint it to have it made anew.", mk.ID)
 }
 
-// Standby is a control plane that this run created stopped, with the first-boot data that initialises its cluster.
-type Standby struct {
-	ID int
-	// Reseed gives it the data of a control plane that joins, and joins tells that it was called.
-	Reseed func(context.Context) error
-	joins  bool
+// standby is a control plane that this run created stopped, with a seed that initialises its cluster.
+type standby struct {
+	id     int
+	reseed func(context.Context) error
+	// joins tells that reseed was called.
+	joins bool
+}
+
+// StandBy notes that the initialiser was created stopped. If a control plane that is to run comes later in this
+// run, that one initialises the cluster instead, after it has called reseed to make this one a joiner.
+func (r *Request) StandBy(reseed func(context.Context) error) {
+	r.order.standby = &standby{id: r.ID, reseed: reseed}
 }

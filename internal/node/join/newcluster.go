@@ -24,7 +24,7 @@ import (
 // newClusterVariable names a cluster that is to be initialised, whatever is left of an earlier one.
 const newClusterVariable = "PVE_NEW_CLUSTER"
 
-// CheckNewCluster refuses before there is a VM what the control plane's turn would refuse afterwards.
+// CheckNewCluster refuses, before a VM is cloned, the new cluster that Acquire would refuse afterwards.
 func (s *Service) CheckNewCluster(ctx context.Context, desired spec.Node, access members.Access) error {
 	if !desired.StartsInOrder() || desired.Bootstrap.JoinOnly {
 		return nil
@@ -47,8 +47,8 @@ func hasLivingControlPlane(nodes []corev1.Node, desired spec.Node) bool {
 	})
 }
 
-// mayStartNewCluster is for a cluster that shows no control plane. It says no without an error when a VM has
-// moved while it was read, and the caller has to look again.
+// mayStartNewCluster tells whether a cluster that shows no control plane may be initialised. It returns false
+// without an error if a VM moved while it was read, and the caller has to look again.
 func (s *Service) mayStartNewCluster(ctx context.Context, desired spec.Node, guests []inventory.Guest) (bool, error) {
 	survivors := strings.Join(s.earlierWorkers(desired, guests), ", ")
 	if os.Getenv(newClusterVariable) == desired.Cluster {
@@ -85,19 +85,20 @@ func (s *Service) mayStartNewCluster(ctx context.Context, desired spec.Node, gue
 
 // earlierWorkers names the workers that may have been in an earlier cluster of this name.
 func (s *Service) earlierWorkers(desired spec.Node, guests []inventory.Guest) (names []string) {
-	if s.Order(desired.Cluster).startsOver.Load() {
+	if s.order(desired.Cluster).startsOver.Load() {
 		return nil
 	}
 	for _, guest := range guests {
-		if desired.ClusterRef().Includes(guest.Mark) && guest.Mark.Role == mark.Worker && guest.Mark.Joined() && !s.inventory.Reserved.Holds(guest.ID) {
+		joinedWorker := desired.ClusterRef().Includes(guest.Mark) && guest.Mark.Role == mark.Worker && guest.Mark.Joined()
+		if joinedWorker && !s.inventory.Reserved.Holds(guest.ID) {
 			names = append(names, guest.Mark.Name)
 		}
 	}
 	return slices.Sorted(slices.Values(names))
 }
 
-// NeverInCluster tells a control plane with nothing to retire: one that had no seed, or the only
-// one of a cluster that did not come up. Waiting for its API server would block the next attempt.
+// NeverInCluster tells that a control plane can be destroyed without a drain or a change to etcd: it had no seed,
+// or is the only one of a cluster that did not come up. Waiting for its API server would block the next attempt.
 func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rollout.Removal, access members.Access) bool {
 	if m.Mark == nil || m.Mark.BootstrapRole == "" || m.Config.Next.Protected() {
 		return false
@@ -117,15 +118,15 @@ func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rol
 	if err != nil || slices.ContainsFunc(others, func(other members.Member) bool { return other.Running || other.Mark.BootstrapRole == "" }) {
 		return false
 	}
-	s.Order(m.Mark.Cluster).startsOver.Store(true)
+	s.order(m.Mark.Cluster).startsOver.Store(true)
 	return true
 }
 
-// ControlPlanes reads afresh those of a cluster that have their seed, but for one VM. It also
-// returns every guest, for those that could not be read.
+// ControlPlanes returns the current state of a cluster's control planes that have their seed, other than VM
+// except. It also returns every guest, so that the caller can see those that could not be read.
 func (s *Service) ControlPlanes(ctx context.Context, cluster mark.Cluster, except int) ([]members.Member, []inventory.Guest, error) {
 	now := time.Now()
-	guests, err := s.inventory.CurrentGuests(ctx)
+	_, guests, err := s.inventory.GuestsSince(ctx, now)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -139,7 +140,7 @@ func (s *Service) ControlPlanes(ctx context.Context, cluster mark.Cluster, excep
 		if err := s.members.ReadMember(ctx, &member, now); err != nil {
 			return nil, nil, err
 		}
-		cloning := member.Machine == nil && member.Mark.BootstrapRole == mark.NotSeeded && s.Order(cluster.Name).hasCall(func(name string, _ bool) bool { return name == member.Name })
+		cloning := member.Machine == nil && member.Mark.BootstrapRole == mark.NotSeeded && s.order(cluster.Name).hasCall(member.Name)
 		if member.Mark.Cluster == cluster.Name && !member.NotSeeded() && !cloning {
 			found = append(found, member)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/node/spec"
@@ -14,35 +15,66 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Request decides when a control plane may start, and whether it initialises its cluster.
+// Request is one control plane's request to start. The caller sets the exported fields.
 type Request struct {
 	Service *Service
 	Spec    spec.Node
 	Cluster rollout.Cluster
-	ID      int
-	// Seeded is the part that its seed has already, and running tells that it is at work on it.
+	// ID is the VM's.
+	ID int
+	// Seeded is the role that the VM's seed already gives it, if any. Running tells that it has booted with that seed.
 	Seeded  mark.BootstrapRole
 	Running bool
+
+	order *startOrder
+	role  mark.BootstrapRole
 	// awaited is what it was last seen waiting for.
 	awaited string
 }
 
-// Acquire returns with the cluster's turn, which the caller has to release.
-func (r *Request) Acquire(ctx context.Context) (role mark.BootstrapRole, err error) {
-	r.awaited = "its turn"
-	err = r.Order().acquire(ctx, r.Spec, func(ctx context.Context) (_ bool, err error) {
-		role, err = r.decide(ctx)
-		return role != "", err
-	})
+// Acquire waits until the control plane may start, and returns its role with the cluster's lock held.
+// Unless it fails, the caller has to call Release.
+func (r *Request) Acquire(ctx context.Context) (mark.BootstrapRole, error) {
+	r.order, r.awaited = r.Service.order(r.Spec.Cluster), "another control plane to finish starting"
+	err := wait.Until(ctx, r.tryAcquire)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = problem.New(r.Spec.Name+" was not started", "When the wait ended (%w), it was waiting for %s. Mend that and apply again.", err, r.awaited)
 	}
-	return role, err
+	return r.role, err
 }
 
-func (r *Request) Order() *startOrder { return r.Service.Order(r.Spec.Cluster) }
+// Release frees the cluster's lock. An error stops the control planes that have yet to start.
+func (r *Request) Release(err error) {
+	o := r.order
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil && o.failed == "" {
+		o.failed, o.failedAs = r.Spec.Name, r.role
+	}
+	<-o.starting
+}
 
-// decide returns no part while the control plane has to wait.
+// tryAcquire keeps the lock only if the control plane may start. Waiting for the lock does not count against its timeout.
+func (r *Request) tryAcquire(ctx context.Context) (bool, error) {
+	resume := wait.PauseTimeout(ctx)
+	defer resume()
+	select {
+	case r.order.starting <- struct{}{}:
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+	resume()
+	err := r.Service.EarlierFailure(r.Spec)
+	if err == nil {
+		r.role, err = r.decide(ctx)
+	}
+	if r.role == "" || err != nil {
+		<-r.order.starting
+	}
+	return r.role != "", err
+}
+
+// decide returns the control plane's role, or an empty one while it has to wait.
 func (r *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 	if r.Running || r.Seeded == mark.Initialises {
 		return r.Seeded, nil
@@ -59,8 +91,9 @@ func (r *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 			return "", err
 		}
 	}
-	if r.Spec.Started && !r.Spec.Bootstrap.JoinOnly && !slices.ContainsFunc(others, func(m members.Member) bool { return m.Mark.BootstrapRole != mark.Joins || m.Running }) {
-		if r.Order().standbyJoins(others) {
+	onlyStoppedJoiners := !slices.ContainsFunc(others, func(m members.Member) bool { return m.Mark.BootstrapRole != mark.Joins || m.Running })
+	if r.Spec.Started && !r.Spec.Bootstrap.JoinOnly && onlyStoppedJoiners {
+		if r.order.standbyJoins(others) {
 			return mark.Initialises, nil
 		}
 		return "", r.nothingToJoin()
@@ -68,69 +101,17 @@ func (r *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 	return mark.Joins, nil
 }
 
-func (r *Request) nothingToJoin() error {
-	return problem.New(r.Spec.Name+" has no cluster to join",
-		"The control plane that was to initialise %s is gone, and the others have never run. Destroy them all and apply again.", r.Spec.Cluster)
-}
-
-// mayStartAfter tells whether another control plane is far enough for this one to start.
-func (r *Request) mayStartAfter(ctx context.Context, other members.Member) (bool, error) {
-	mk := other.Mark
-	r.awaited = fmt.Sprintf("%s (VM %d) to %s the cluster", other.Name, other.ID, mk.BootstrapRole.Verb())
-	switch {
-	case mk.BootstrapRole == "", !other.Running && mk.BootstrapRole == mark.Joins, !r.Spec.Started && (mk.Stopped || mk.BootstrapRole == mark.Joins):
-		return true, nil
-	case mk.Unfinished && other.Machine != nil && !other.Running && mk.BootstrapRole == mark.Initialises && !mk.Stopped:
-		// An interrupted run left it ready, and its own call may have no slot until this one returns.
-		return false, other.Machine.Start(ctx)
-	case mk.Unfinished && other.Running:
-		return r.joined(ctx, other)
-	case mk.BootstrapRole == mark.Initialises:
-		return r.mayStartAfterInitialiser(ctx, other)
-	case r.hasJoined(ctx, other):
-		return true, nil
-	case r.Order().hasCall(func(name string, _ bool) bool { return name == other.Name }):
-		return false, nil
-	case mk.BootstrapRole == mark.Joins: // It failed, and holds nothing that this one needs.
-		return true, nil
-	}
-	return false, problem.New(r.Spec.Name+" cannot start before "+other.Name,
-		"VM %d never got its cloud-init data, and is running or cannot be read. Stop or destroy it, and apply again.", other.ID)
-}
-
-// joined returns the error of a control plane whose bootstrap has failed.
-func (r *Request) joined(ctx context.Context, other members.Member) (bool, error) {
-	member := r.isMember(ctx, other)
-	if other.Machine == nil || !other.Running {
-		return member, nil
-	}
-	ended, err := r.Service.watcher.Watch(other.Machine, "").Ended(ctx)
-	return member && ended, err
-}
-
-func (r *Request) hasJoined(ctx context.Context, other members.Member) bool {
-	joined, _ := r.joined(ctx, other)
-	return joined
-}
-
-func (r *Request) isMember(ctx context.Context, other members.Member) bool {
-	if r.Cluster.Client != nil {
-		return r.Cluster.Joined(ctx, other.WithAddresses())
-	}
-	m := other.Machine
-	return other.Running && (m == nil || !m.Config.Current.AgentEnabled() || m.AgentAnswers(ctx))
-}
-
-// decideAsFirst is for a cluster of which Proxmox shows no other control plane.
+// decideAsFirst is decide for a cluster of which Proxmox shows no other control plane.
 func (r *Request) decideAsFirst(ctx context.Context, guests []inventory.Guest) (mark.BootstrapRole, error) {
 	desired := r.Spec
-	if !desired.MayInitialise() && r.Order().hasCall(func(_ string, mayInitialise bool) bool { return mayInitialise }) {
+	if !desired.MayInitialise() && r.order.hasCallThatMayInitialise() {
 		r.awaited = "another control plane to initialise the cluster"
 		return "", nil
 	}
 	nodes, answered := r.Cluster.TryListNodes(ctx)
+	mustAwaitAPI := !answered && r.Cluster.Client != nil && desired.Started
 	switch {
-	case hasLivingControlPlane(nodes, desired), desired.Bootstrap.JoinOnly && (answered || r.Cluster.Client == nil || !desired.Started):
+	case hasLivingControlPlane(nodes, desired), desired.Bootstrap.JoinOnly && !mustAwaitAPI:
 		return mark.Joins, nil
 	case desired.Bootstrap.JoinOnly:
 		r.awaited = "the API server at " + r.Cluster.Client.Server() + " to answer, since bootstrap.join_only is set"
@@ -143,4 +124,60 @@ func (r *Request) decideAsFirst(ctx context.Context, guests []inventory.Guest) (
 		return "", err
 	}
 	return mark.Initialises, nil
+}
+
+func (r *Request) nothingToJoin() error {
+	return problem.New(r.Spec.Name+" has no cluster to join",
+		"The control plane that was to initialise %s is gone, and the others have never run. Destroy them all and apply again.", r.Spec.Cluster)
+}
+
+// mayStartAfter tells whether another control plane has got far enough for this one to start.
+func (r *Request) mayStartAfter(ctx context.Context, other members.Member) (bool, error) {
+	mk := other.Mark
+	r.awaited = fmt.Sprintf("%s (VM %d) to %s the cluster", other.Name, other.ID, mk.BootstrapRole.Verb())
+	initialises, joins := mk.BootstrapRole == mark.Initialises, mk.BootstrapRole == mark.Joins
+	seededButNotStarted := mk.Unfinished && !mk.Stopped && other.Machine != nil && !other.Running
+	switch {
+	case mk.BootstrapRole == "": // It has joined.
+		return true, nil
+	case joins && !other.Running, !r.Spec.Started && (joins || mk.Stopped): // One of the two stays off, so they cannot overlap.
+		return true, nil
+	case initialises && seededButNotStarted:
+		// An interrupted run left it so, and its own call may get no slot until this one returns.
+		return false, other.Machine.Start(ctx)
+	case mk.Unfinished && other.Running:
+		return r.joined(ctx, other)
+	case initialises:
+		return r.mayStartAfterInitialiser(ctx, other)
+	}
+	switch joined, _ := r.joined(ctx, other); {
+	case joined:
+		return true, nil
+	case r.order.hasCall(other.Name):
+		return false, nil
+	case joins: // Its join failed, and holds nothing that this one needs.
+		return true, nil
+	}
+	return false, problem.New(r.Spec.Name+" cannot start before "+other.Name,
+		"VM %d never got its cloud-init data, and is running or cannot be read. Stop or destroy it, and apply again.", other.ID)
+}
+
+// joined tells whether a control plane is in the cluster and its bootstrap has ended. The error says that its
+// bootstrap has failed.
+func (r *Request) joined(ctx context.Context, other members.Member) (bool, error) {
+	member := r.isMember(ctx, other)
+	if other.Machine == nil || !other.Running {
+		return member, nil
+	}
+	ended, err := r.Service.watcher.Watch(other.Machine, "").Ended(ctx)
+	return member && ended, err
+}
+
+// isMember asks Kubernetes. Without access to that, a guest that is up has to do.
+func (r *Request) isMember(ctx context.Context, other members.Member) bool {
+	if r.Cluster.Client != nil {
+		return r.Cluster.Joined(ctx, other.WithAddresses())
+	}
+	m := other.Machine
+	return other.Running && (m == nil || !m.Config.Current.AgentEnabled() || m.AgentAnswers(ctx))
 }

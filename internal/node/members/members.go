@@ -1,3 +1,7 @@
+// Package members finds the VMs that belong to a Kubernetes cluster, by their marks, and matches them with its Nodes.
+//
+// Read members.go first. ownership.go proves that a Proxmox endpoint and a kubeconfig are the ones that a state
+// was made with, and teardown.go notes in the marks that a whole cluster is being destroyed.
 package members
 
 import (
@@ -14,11 +18,21 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/vm"
 )
+
+// Service finds the VMs and the Nodes of Kubernetes clusters.
+type Service struct {
+	inventory *inventory.Inventory
+	nodeLists cache.Answers[*kube.Client, []corev1.Node]
+}
+
+// New returns a Service for one run.
+func New(inv *inventory.Inventory) *Service { return &Service{inventory: inv} }
 
 // Member is one of a cluster's node VMs, as Proxmox has it now.
 type Member struct {
@@ -36,24 +50,46 @@ type Member struct {
 	Machine *vm.Machine
 }
 
+// Node is the member as its cluster knows it.
+func (m Member) Node() kubenode.Identity {
+	return kubenode.Identity{Name: m.Mark.KubernetesName(), UUID: m.UUID}
+}
+
+// WithAddresses is Node with the static addresses, by which its etcd member can be found.
+func (m Member) WithAddresses() kubenode.Identity {
+	n := m.Node()
+	n.Addresses = addressing.Known(m.IPv4, m.IPv6)
+	return n
+}
+
+// NotSeeded tells that a control plane is known to be off and to have no seed yet, so it cannot hold a cluster.
+func (m Member) NotSeeded() bool {
+	return m.Mark.BootstrapRole == mark.NotSeeded && m.Machine != nil && !m.Running
+}
+
+// NodeNames returns the names of the members' Nodes.
+func NodeNames(found []Member) []string {
+	names := make([]string, len(found))
+	for i, member := range found {
+		names[i] = member.Node().Name
+	}
+	return names
+}
+
 // List returns the VMs that carry a cluster's mark, and the guests that cannot be read because
 // their host is down.
 func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Member, unreadable []proxmox.Guest, err error) {
 	now := time.Now()
-	listing, err := s.inventory.ListingSince(ctx, now)
+	listing, guests, err := s.inventory.GuestsSince(ctx, now)
 	if err != nil {
 		return nil, nil, err
 	}
-	guests, err := s.inventory.Guests(ctx, listing)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, r := range s.inventory.Reserved.Overlay(guests) {
-		switch guest, listed := listing.Guests[r.ID]; {
-		case cluster.Includes(r.Mark) && listed:
-			found = append(found, Member{ID: r.ID, Host: guest.Host, Mark: *r.Mark})
-		case r.Mark == nil && listed && r.HostDown:
-			unreadable = append(unreadable, guest)
+	for _, guest := range s.inventory.Reserved.Overlay(guests) {
+		switch listed, isListed := listing.Guests[guest.ID]; {
+		case cluster.Includes(guest.Mark) && isListed:
+			found = append(found, Member{ID: guest.ID, Host: listed.Host, Mark: *guest.Mark})
+		case guest.Mark == nil && isListed && guest.HostDown:
+			unreadable = append(unreadable, listed)
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -82,6 +118,8 @@ func withoutDuplicates(ctx context.Context, found []Member) []Member {
 	})
 }
 
+// ReadMember fills in a member from its VM, with a power state read no earlier than moment. It clears the mark of
+// one whose VM is gone.
 func (s *Service) ReadMember(ctx context.Context, member *Member, moment time.Time) error {
 	m, err := vm.Find(ctx, s.inventory, vm.Identity{ID: member.ID})
 	switch {
@@ -105,17 +143,4 @@ func (s *Service) ReadMember(ctx context.Context, member *Member, moment time.Ti
 	v4, v6 := new(state.Node).AddressSources(m)
 	member.IPv4, member.IPv6 = addressing.Static(v4.Address), addressing.Static(v6.Address)
 	return err
-}
-
-// Service finds the VMs and the Nodes of Kubernetes clusters.
-type Service struct {
-	inventory *inventory.Inventory
-	nodeLists cache.Answers[*kube.Client, []corev1.Node]
-}
-
-// New dials nothing.
-func New(inv *inventory.Inventory) *Service { return &Service{inventory: inv} }
-
-func (m Member) NotSeeded() bool {
-	return m.Mark.BootstrapRole == mark.NotSeeded && m.Machine != nil && !m.Running
 }

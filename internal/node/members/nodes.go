@@ -16,16 +16,16 @@ import (
 	"terraform-provider-pve/internal/node/state"
 )
 
-// Access is how an operation gets at the node's cluster, and how patient it is.
+// Access is what an operation needs to reach a node's Kubernetes cluster.
 type Access struct {
-	// Cluster has no client when the node has no way to Kubernetes, or KubernetesErr says why not.
+	// Cluster has no client if no Kubernetes access is configured, or if KubernetesErr says why it is unusable.
 	Cluster       rollout.Cluster
 	KubernetesErr error
-	// Timeout is the operation's timeout.
+	// Timeout is the whole operation's.
 	Timeout time.Duration
 }
 
-// KnownNodes is the run's one list of a cluster's Nodes.
+// KnownNodes returns a cluster's Nodes as first listed in this run, or none without Kubernetes access.
 func (s *Service) KnownNodes(ctx context.Context, access Access) []corev1.Node {
 	if access.Cluster.Client == nil {
 		return nil
@@ -33,10 +33,11 @@ func (s *Service) KnownNodes(ctx context.Context, access Access) []corev1.Node {
 	return s.kubernetesNodes(ctx, access.Cluster.Client)
 }
 
-// NodeListTimeout is all that a run gives a cluster to list its Nodes. The version checks go by that list.
+// NodeListTimeout is how long a run waits for a cluster to list its Nodes.
 const NodeListTimeout = 10 * time.Second
 
-// kubernetesNodes asks a cluster once in a run. One that does not answer has none: a plan must work without it.
+// kubernetesNodes lists a cluster's Nodes once in a run. It returns none if the cluster does not answer, since a
+// plan must work without it.
 func (s *Service) kubernetesNodes(ctx context.Context, client *kube.Client) []corev1.Node {
 	nodes, _ := s.nodeLists.Get(ctx, client, func() ([]corev1.Node, error) {
 		short, cancel := context.WithTimeout(ctx, NodeListTimeout)

@@ -8,16 +8,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// DeclareTeardown notes on those of a cluster's VMs that it is going. Proxmox keeps the note when the
-// API server is gone and the run has been interrupted. A mark that cannot be written gets a warning.
+// DeclareTeardown notes in the marks of a cluster's VMs that it is being destroyed. Unlike a note in Kubernetes,
+// that outlives the API server and an interrupted run. A mark that cannot be written gets a warning.
 func (s *Service) DeclareTeardown(ctx context.Context, vms []Member) {
 	guests := make([]inventory.Guest, len(vms))
 	for i := range vms {
@@ -26,10 +24,10 @@ func (s *Service) DeclareTeardown(ctx context.Context, vms []Member) {
 	_ = s.editMarks(ctx, guests, func(*mark.Node) bool { return true }, func(m *mark.Node) { m.Teardown = true })
 }
 
-// EndTeardown takes the note from a cluster's VMs. One that stayed would let a node of a living
-// cluster go without regard to budgets, so a failure is an error.
+// EndTeardown takes the teardown note off a cluster's VMs. A note that stayed would let a node of a live cluster
+// be removed without regard to disruption budgets, so a failure is an error.
 func (s *Service) EndTeardown(ctx context.Context, cluster mark.Cluster) error {
-	guests, err := s.inventory.CurrentGuests(ctx)
+	_, guests, err := s.inventory.GuestsSince(ctx, time.Now())
 	if err != nil {
 		return err
 	}
@@ -42,29 +40,18 @@ func (s *Service) OwnedVMs(ctx context.Context, cluster mark.Cluster) ([]Member,
 	return slices.DeleteFunc(found, func(m Member) bool { return !cluster.Owns(&m.Mark) }), err
 }
 
-// TornDown tells whether the VM's mark has the note.
+// TornDown tells whether the VM's mark has the teardown note.
 func (m Member) TornDown() bool { return m.Mark.Teardown }
 
-// Node is the member as its cluster knows it.
-func (m Member) Node() kubenode.Identity {
-	return kubenode.Identity{Name: m.Mark.KubernetesName(), UUID: m.UUID}
-}
-
-// WithAddresses is Node with the static addresses, by which its etcd member can be found.
-func (m Member) WithAddresses() kubenode.Identity {
-	n := m.Node()
-	n.Addresses = addressing.Known(m.IPv4, m.IPv6)
-	return n
-}
-
-// NoteControlPlaneGone leaves proof, for the nodes that outlive them, that the control planes were ours.
+// NoteControlPlaneGone notes in the remaining VMs' marks that we destroyed the control planes, so that their
+// deletes do not wait for the API server.
 func (s *Service) NoteControlPlaneGone(ctx context.Context, cluster mark.Cluster) {
-	if guests, err := s.inventory.CurrentGuests(ctx); err == nil {
+	if _, guests, err := s.inventory.GuestsSince(ctx, time.Now()); err == nil {
 		_ = s.editMarks(ctx, guests, cluster.Owns, func(m *mark.Node) { m.ControlPlaneGone = true })
 	}
 }
 
-// NoteControlPlaneBack is for a cluster that gets a control plane again.
+// NoteControlPlaneBack takes that note off, when the cluster gets a control plane again.
 func (s *Service) NoteControlPlaneBack(ctx context.Context, cluster mark.Cluster, guests []inventory.Guest) {
 	_ = s.editMarks(ctx, guests, cluster.Includes, func(m *mark.Node) { m.ControlPlaneGone = false })
 }
@@ -87,7 +74,7 @@ func (s *Service) editMarks(ctx context.Context, guests []inventory.Guest, chose
 			defer cancel()
 			m, err := vm.Find(brief, s.inventory, vm.Identity{ID: guest.ID, Claim: guest.Mark.Claim})
 			if err == nil {
-				// Nothing comes back to a teardown's mark, so a refusal gets a second try.
+				// No later step repeats this write, so it gets a second try.
 				if err = m.EditMark(brief, change); err != nil && m.Reload(brief) == nil {
 					err = m.EditMark(brief, change)
 				}
@@ -102,13 +89,4 @@ func (s *Service) editMarks(ctx context.Context, guests []inventory.Guest, chose
 		})
 	}
 	return group.Wait()
-}
-
-// NodeNames are those of the members' Nodes.
-func NodeNames(found []Member) []string {
-	names := make([]string, len(found))
-	for i, member := range found {
-		names[i] = member.Node().Name
-	}
-	return names
 }

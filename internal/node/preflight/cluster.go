@@ -131,11 +131,7 @@ func splitShared(claims, others []spec.Claim) (shared, rest []spec.Claim) {
 
 // existingNodes joins the marks in Proxmox with the Nodes in Kubernetes, if that answers.
 func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, access members.Access) ([]layout.ExistingNode, error) {
-	listing, err := c.inventory.Listing(ctx)
-	if err != nil {
-		return nil, err
-	}
-	guests, err := c.inventory.Guests(ctx, listing)
+	listing, guests, err := c.inventory.GuestsSince(ctx, time.Time{})
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// checkStep refuses what one node cannot go to from the version that it runs. A worker gets a new
-// disk, so it may catch up with the control planes in one step: checkFit bounds that.
+// checkStep refuses a downgrade, and a control plane that skips a minor version. A worker gets a new disk, so it
+// may catch up with the control planes in one step, within what checkFit allows.
 func checkStep(desired spec.Node, runs string) error {
 	have, known := version.Parse(runs)
 	want, wanted := version.Parse(desired.Bootstrap.Version)
@@ -31,7 +31,8 @@ func skipsMinorError(desired spec.Node, who string, have, want version.Version) 
 		"%s runs Kubernetes %s, and %s is more than one minor version on. Upgrade all control planes to 1.%d first.", who, have, want, have.Minor+1)
 }
 
-// checkFit refuses a new disk whose version cannot work with the control planes', given by name.
+// checkFit refuses a new boot disk whose version cannot work with those of the control planes, which are given by
+// name.
 func checkFit(desired spec.Node, controlPlanes map[string]string) error {
 	want, wanted := version.Parse(desired.Bootstrap.Version)
 	for _, name := range slices.Sorted(maps.Keys(controlPlanes)) {

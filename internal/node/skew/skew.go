@@ -1,3 +1,9 @@
+// Package skew keeps a node's Kubernetes version within what its cluster's control planes allow.
+//
+// rules.go has the rules, skew.go checks them at apply, and plan.go at plan. Terraform plans and applies nodes in
+// any order, so a worker may come before the control planes that the same run upgrades. At plan such a worker is
+// checked again as each control plane is planned. At apply it waits for them, and keeps its slot meanwhile
+// (package join explains calls and slots).
 package skew
 
 import (
@@ -10,7 +16,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/kubenode"
 	"terraform-provider-pve/internal/cluster/version"
@@ -22,69 +27,44 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// apiServer stands for the control planes of a cluster that has none here.
-const apiServer = "The API server"
+// Checker checks nodes' Kubernetes versions against those of their control planes.
+type Checker struct {
+	inventory *inventory.Inventory
+	members   *members.Service
+	joins     *join.Service
+	clusters  sync.Map // by cluster: *plannedVersions
+}
 
-// PlanCreate checks at plan that a new node could work with its cluster's control planes.
-func (c *Checker) PlanCreate(ctx context.Context, desired spec.Node, unknown spec.Unknown, access members.Access) error {
-	if unknown["cluster"] || unknown["role"] {
+// New returns a Checker for one run.
+func New(inv *inventory.Inventory, nodes *members.Service, joins *join.Service) *Checker {
+	return &Checker{inventory: inv, members: nodes, joins: joins}
+}
+
+// CheckUpgrade checks a new version, or a rebuild, against the version and distribution that the node runs.
+func (c *Checker) CheckUpgrade(ctx context.Context, before state.Node, n *state.Node, rebuilds bool, access members.Access) error {
+	if err := checkDistribution(n.Spec, n.Spec.Name, before.Spec.Bootstrap.Distribution); err != nil {
+		return err
+	}
+	edited := n.Spec.Bootstrap.Version != before.Spec.Bootstrap.Version && !n.Record.SameVersion(n.Spec)
+	if n.Spec.Bootstrap.Version == "" || !edited && !rebuilds {
 		return nil
 	}
-	c.versions(desired.Cluster).plan(desired, desired.Bootstrap.Version)
-	return c.checkPlannedFit(ctx, desired, access)
+	return checkStep(n.Spec, c.RunningVersion(ctx, n, access))
 }
 
-// checkPlannedFit counts what this plan does to the control planes.
-func (c *Checker) checkPlannedFit(ctx context.Context, desired spec.Node, access members.Access) error {
-	if desired.Bootstrap.Version == "" {
-		return nil
+// RunningVersion returns the version that the node's kubelet reports, or else the recorded one. During a roll the
+// record does not count, so that a failed upgrade can be reverted.
+func (c *Checker) RunningVersion(ctx context.Context, n *state.Node, access members.Access) string {
+	reported := kubeletVersion(c.members.KnownNodes(ctx, access), n.InKubernetes("").Is)
+	if n.MidRoll() {
+		return reported
 	}
-	listing, err := c.inventory.Listing(ctx)
-	if err != nil {
-		return err
-	}
-	guests, err := c.inventory.Guests(ctx, listing)
-	if err != nil {
-		return err
-	}
-	var marks []mark.Node
-	for _, guest := range guests {
-		if desired.ClusterRef().Includes(guest.Mark) && guest.Mark.Role == mark.ControlPlane {
-			marks = append(marks, *guest.Mark)
-		}
-	}
-	now, err := controlPlaneVersions(desired, marks, func() []corev1.Node { return c.members.KnownNodes(ctx, access) })
-	if err != nil {
-		return err
-	}
-	if desired.Role == mark.ControlPlane {
-		return checkFit(desired, orAPIServer(ctx, desired, now, access))
-	}
-	worker := plannedWorker{desired, now}
-	then, undecided := c.versions(desired.Cluster).addWorker(worker)
-	if err := checkFit(desired, orAPIServer(ctx, desired, then, access)); err != nil || !undecided {
-		return err
-	}
-	problem.Warn(ctx, problem.At(spec.VersionAttribute, "Workers of "+desired.Cluster+" will wait for newer control planes",
-		"They are planned before the control planes, whose Kubernetes is older than %s. Unless this apply upgrades those, the workers fail at their timeout. "+
-			"Give the workers a depends_on that names the control planes.", desired.Bootstrap.Version))
-	return nil
+	return cmp.Or(reported, n.Record.Version)
 }
 
-// withoutUpgradable blanks the versions that are too old for a worker and may yet be raised.
-func withoutUpgradable(worker spec.Node, versions map[string]string, final map[string]bool) (rest map[string]string, found bool) {
-	rest = maps.Clone(versions)
-	want, _ := version.Parse(worker.Bootstrap.Version)
-	for name, text := range versions {
-		if have, known := version.Parse(text); known && !final[name] && want.Ahead(have) && want.Minor <= have.Minor+1 {
-			rest[name], found = "", true
-		}
-	}
-	return rest, found
-}
-
-// AwaitControlPlanes is the same check at apply. A worker waits for the control planes whose calls are
-// not over, and the wait counts against its timeout only while none of them is at work.
+// AwaitControlPlanes checks at apply that a node's version fits the control planes'. A worker that is too new
+// waits for the control planes whose calls are not over. That counts against its timeout only while none of those
+// calls is in flight.
 func (c *Checker) AwaitControlPlanes(ctx context.Context, desired spec.Node, access members.Access) error {
 	if desired.Bootstrap.Version == "" {
 		return nil
@@ -93,7 +73,7 @@ func (c *Checker) AwaitControlPlanes(ctx context.Context, desired spec.Node, acc
 	resume := func() {}
 	defer func() { resume() }()
 	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
-		busy, ended := c.joins.Order(desired.Cluster).Progress()
+		busy, ended := c.joins.Progress(desired.Cluster)
 		if resume(); busy {
 			resume = wait.PauseTimeout(ctx)
 		}
@@ -130,7 +110,8 @@ func (c *Checker) runningVersions(ctx context.Context, desired spec.Node, access
 	})
 }
 
-// controlPlaneVersions says what those that have joined run: by their kubelets, else by their marks.
+// controlPlaneVersions returns the version of each control plane that has joined: its kubelet's, or else the one
+// in its mark.
 func controlPlaneVersions(desired spec.Node, marks []mark.Node, list func() []corev1.Node) (map[string]string, error) {
 	versions := map[string]string{}
 	marks = slices.DeleteFunc(marks, func(mk mark.Node) bool { return mk.BootstrapRole != "" })
@@ -148,28 +129,6 @@ func controlPlaneVersions(desired spec.Node, marks []mark.Node, list func() []co
 	return versions, nil
 }
 
-// orAPIServer asks the API server where the control planes are all elsewhere. One answer comes from
-// one of them, so it says less than ours do.
-func orAPIServer(ctx context.Context, desired spec.Node, versions map[string]string, access members.Access) map[string]string {
-	if len(versions) > 0 || desired.Role == mark.ControlPlane && !desired.Bootstrap.JoinOnly {
-		return versions
-	}
-	return map[string]string{apiServer: kubenode.ServerVersion(ctx, access.Cluster.Client)}
-}
-
-// Checker checks nodes' Kubernetes versions against those of their control planes.
-type Checker struct {
-	inventory *inventory.Inventory
-	members   *members.Service
-	joins     *join.Service
-	clusters  sync.Map // by cluster: *plannedVersions
-}
-
-// New dials nothing.
-func New(inv *inventory.Inventory, nodes *members.Service, joins *join.Service) *Checker {
-	return &Checker{inventory: inv, members: nodes, joins: joins}
-}
-
 // kubeletVersion is empty unless the Node is up, since an old report may be of another disk.
 func kubeletVersion(nodes []corev1.Node, is func(*corev1.Node) bool) string {
 	for i := range nodes {
@@ -180,37 +139,27 @@ func kubeletVersion(nodes []corev1.Node, is func(*corev1.Node) bool) string {
 	return ""
 }
 
-// RunningVersion is empty for a node whose rebuild has not been seen to work, so that it can be reverted.
-func (c *Checker) RunningVersion(ctx context.Context, n *state.Node, access members.Access) string {
-	reported := kubeletVersion(c.members.KnownNodes(ctx, access), n.InKubernetes("").Is)
-	if n.MidRoll() {
-		return reported
+// apiServer is the name under which errors list the version from orAPIServer.
+const apiServer = "The API server"
+
+// orAPIServer returns the API server's version if none of the control planes is a VM of ours. That is only a
+// fallback, since the answer comes from just one of them.
+func orAPIServer(ctx context.Context, desired spec.Node, versions map[string]string, access members.Access) map[string]string {
+	if len(versions) > 0 || desired.Role == mark.ControlPlane && !desired.Bootstrap.JoinOnly {
+		return versions
 	}
-	return cmp.Or(reported, n.Record.Version)
+	return map[string]string{apiServer: kubenode.ServerVersion(ctx, access.Cluster.Client)}
 }
 
-// CheckUpgrade checks an edit, or a new disk, against what the node itself runs.
-func (c *Checker) CheckUpgrade(ctx context.Context, before state.Node, n *state.Node, rebuilds bool, access members.Access) error {
-	if err := checkDistribution(n.Spec, n.Spec.Name, before.Spec.Bootstrap.Distribution); err != nil {
-		return err
+// withoutUpgradable blanks the versions of the control planes that are too old for a worker but may yet be
+// upgraded, because they are not final.
+func withoutUpgradable(worker spec.Node, versions map[string]string, final map[string]bool) (rest map[string]string, found bool) {
+	rest = maps.Clone(versions)
+	want, _ := version.Parse(worker.Bootstrap.Version)
+	for name, text := range versions {
+		if have, known := version.Parse(text); known && !final[name] && want.Ahead(have) && want.Minor <= have.Minor+1 {
+			rest[name], found = "", true
+		}
 	}
-	edited := n.Spec.Bootstrap.Version != before.Spec.Bootstrap.Version && !n.Record.SameVersion(n.Spec)
-	if n.Spec.Bootstrap.Version == "" || !edited && !rebuilds {
-		return nil
-	}
-	return checkStep(n.Spec, c.RunningVersion(ctx, n, access))
-}
-
-func (c *Checker) PlanUpdate(ctx context.Context, before state.Node, n *state.Node, unknown spec.Unknown, rebuilds bool, access members.Access) error {
-	switch planned := c.versions(n.Spec.Cluster); {
-	case n.Spec.Role != mark.ControlPlane:
-	case rebuilds || unknown["bootstrap"] || unknown["rollout"]:
-		planned.plan(n.Spec, n.Spec.Bootstrap.Version)
-	case n.Spec.Bootstrap.Version != "":
-		planned.plan(n.Spec, c.RunningVersion(ctx, n, access))
-	}
-	if err := c.CheckUpgrade(ctx, before, n, rebuilds, access); err != nil || !rebuilds {
-		return err
-	}
-	return c.checkPlannedFit(ctx, n.Spec, access)
+	return rest, found
 }

@@ -11,7 +11,7 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Guest is a guest that takes up room on a host.
+// Guest is a VM or a container, with what it takes up on its host.
 type Guest struct {
 	ID        int
 	Host      string
@@ -19,35 +19,35 @@ type Guest struct {
 	Mappings  []string
 	// Mark is nil unless it is a node of ours that could be read.
 	Mark *mark.Node
-	// Unreadable tells a VM that might be anyone's.
+	// Unreadable tells that its config could not be read, so it may or may not be ours.
 	Unreadable bool
-	// HostDown tells that its host is why, which may be listed as online all the same.
+	// HostDown tells that this is because its host does not answer, even if the listing shows that online.
 	HostDown bool
 }
 
-// Guests reads every VM once a run. Only a VM's own config says whose node it is, and the listing
-// has no memory figure for a new one.
+// Guests returns the listed guests other than templates. It reads each VM's config once in a run, since only that
+// has the mark, and the listing has no memory figure for a new VM.
 func (inv *Inventory) Guests(ctx context.Context, listing *proxmox.Listing) ([]Guest, error) {
 	guests := ListedGuests(listing)
 	templates := make([]bool, len(guests))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i := range guests {
-		r := &guests[i]
-		guest := listing.Guests[r.ID]
-		r.HostDown = !guest.Container && !listing.Online(guest.Host)
-		r.Unreadable = r.HostDown
-		if guest.Container || !listing.Online(guest.Host) || inv.Reserved.Holds(r.ID) {
+		guest := &guests[i]
+		listed := listing.Guests[guest.ID]
+		guest.HostDown = !listed.Container && !listing.Online(guest.Host)
+		guest.Unreadable = guest.HostDown
+		if listed.Container || guest.HostDown || inv.Reserved.Holds(guest.ID) {
 			continue
 		}
 		group.Go(func() error {
-			settings, err := inv.Config(ctx, guest)
-			if r.Unreadable, r.HostDown = IsUnreadable(err), proxmox.IsHostDown(err); r.Unreadable {
+			settings, err := inv.Config(ctx, listed)
+			if guest.Unreadable, guest.HostDown = IsUnreadable(err), proxmox.IsHostDown(err); guest.Unreadable {
 				return nil
 			}
 			templates[i] = settings.IsTemplate()
-			r.MemoryMiB, r.Mappings = int64(settings.MemoryMiB()), settings.PCIMappings()
-			_, r.Mark = mark.ReadNode(settings["description"], r.ID)
+			guest.MemoryMiB, guest.Mappings = int64(settings.MemoryMiB()), settings.PCIMappings()
+			_, guest.Mark = mark.ReadNode(settings["description"], guest.ID)
 			return err
 		})
 	}
@@ -55,15 +55,25 @@ func (inv *Inventory) Guests(ctx context.Context, listing *proxmox.Listing) ([]G
 		return nil, err
 	}
 	var kept []Guest
-	for i, r := range guests {
+	for i, guest := range guests {
 		if !templates[i] {
-			kept = append(kept, r)
+			kept = append(kept, guest)
 		}
 	}
 	return kept, nil
 }
 
-// ListedGuests is the census that the listing alone gives.
+// GuestsSince is Guests for a listing that was read no earlier than moment, which it also returns.
+func (inv *Inventory) GuestsSince(ctx context.Context, moment time.Time) (*proxmox.Listing, []Guest, error) {
+	listing, err := inv.ListingSince(ctx, moment)
+	if err != nil {
+		return nil, nil, err
+	}
+	guests, err := inv.Guests(ctx, listing)
+	return listing, guests, err
+}
+
+// ListedGuests is Guests from the listing alone, and so without marks.
 func ListedGuests(listing *proxmox.Listing) []Guest {
 	var guests []Guest
 	for _, guest := range listing.GuestsByID() {
@@ -81,16 +91,8 @@ func MarkedAs(guests []Guest, cluster, name string) []Guest {
 	})
 }
 
-func (inv *Inventory) CurrentGuests(ctx context.Context) ([]Guest, error) {
-	listing, err := inv.ListingSince(ctx, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	return inv.Guests(ctx, listing)
-}
-
-// BelongsToCreate is counts for a create. It adds what a first apply left that was killed before it saved
-// any state, and with it the id: VMs of an id under which none was ever finished.
+// BelongsToCreate is c.Includes as a create sees it. A first apply that was killed before it saved any state lost
+// its cluster id, so unfinished VMs also count if no VM was ever finished under their id.
 func BelongsToCreate(c mark.Cluster, m *mark.Node, guests []Guest) bool {
 	if m == nil || m.Cluster != c.Name {
 		return false
@@ -100,14 +102,15 @@ func BelongsToCreate(c mark.Cluster, m *mark.Node, guests []Guest) bool {
 	})
 }
 
-// HostCapacity is a host with what placement counts on it.
+// HostCapacity is a host with its storages and the memory that its guests are given.
 type HostCapacity struct {
 	proxmox.Host
 	CommittedMiB int64
 	Storages     []proxmox.Storage
 }
 
-// Hosts also returns the Proxmox version. It goes by the listing, so a guest made in the last ten seconds is not yet counted.
+// Hosts returns the hosts and the Proxmox version. It goes by the listing, so a guest made in the last ten seconds
+// is not yet counted.
 func (inv *Inventory) Hosts(ctx context.Context) ([]HostCapacity, string, error) {
 	listing, err := inv.RecentListing(ctx)
 	if err != nil {

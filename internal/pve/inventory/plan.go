@@ -14,7 +14,7 @@ import (
 	"terraform-provider-pve/internal/pve/sdn"
 )
 
-// Plan is what the resources of this plan have declared so far, so that others may name it before it exists.
+// Plan notes what the resources planned so far will create, so that others may name it before it exists.
 type Plan struct {
 	pools, vnets, newIDs, inState sync.Map
 }
@@ -28,7 +28,7 @@ func (p *Plan) ExpectVM(id int) { p.newIDs.Store(id, true) }
 // NoteInState notes a node that this run has refreshed.
 func (p *Plan) NoteInState(cluster, name string) { p.inState.Store(cluster+"/"+name, true) }
 
-// InState tells whether this run has refreshed a node. One that is then created is tainted.
+// InState tells whether this run has refreshed a node. If the plan creates such a node, it is tainted.
 func (p *Plan) InState(cluster, name string) bool {
 	_, read := p.inState.Load(cluster + "/" + name)
 	return read
@@ -46,80 +46,15 @@ func (p *Plan) HasPool(name string) bool {
 	return planned
 }
 
-// matchesName tells whether a name or a ref means this VM. Of the copies that pve_k8s_template
-// builds, only the current ones count.
-func matchesName(name string, id int, settings proxmox.Settings) bool {
-	mk, marked := mark.ReadTemplate(settings["description"], id)
-	if marked && mk.Stage != mark.Ready {
-		return false
-	}
-	return settings["name"] == name || marked && mark.TemplateRef(mk.Name, mk.Content) == name
-}
-
-// contentFingerprint is the same for every copy of a built template, under any name.
-func contentFingerprint(content string) string { return "content/" + content }
-
-// Fingerprints are those of a template's copies. One that is still to be built has only what its ref tells.
-func (ts *Templates) Fingerprints(ctx context.Context, name string) ([]string, error) {
-	if ts.IsPlanned(name) {
-		if _, content, isRef := mark.ParseTemplateRef(name); isRef {
-			return []string{contentFingerprint(content)}, nil
-		}
-		return nil, nil
-	}
-	copies, err := ts.Find(ctx, name)
-	fingerprints := make([]string, len(copies))
-	for i, t := range copies {
-		fingerprints[i] = t.Fingerprint()
-	}
-	return fingerprints, err
-}
-
-// Expect notes a template that this plan builds or renews, so that nodes may name it.
-func (ts *Templates) Expect(name string, outcome PlannedTemplate) {
-	ts.expected.Store(name, outcome)
-}
-
-func (ts *Templates) Planned(ref string) (PlannedTemplate, bool) {
-	name, _, _ := mark.ParseTemplateRef(ref)
-	stored, _ := ts.expected.Load(name)
-	outcome, planned := stored.(PlannedTemplate)
-	return outcome, planned
-}
-
-// NoteBuilt makes nodes look afresh for a template, and at the VMs that are or were its copies.
-func (ts *Templates) NoteBuilt(name string, ids []int) {
-	ts.expected.Delete(name)
-	for _, id := range ids {
-		ts.inventory.ForgetConfig(id)
-	}
-	ts.inventory.ForgetListing()
-	ts.found.Clear()
-}
-
-func (ts *Templates) IsPlanned(ref string) bool {
-	_, planned := ts.Planned(ref)
-	return planned
-}
-
-// PlannedTemplate is the template as the apply will leave it, so that the plan can tell what cloning it takes.
-type PlannedTemplate struct {
-	Copies []Template
-	// CloneNeeds is what a node will need on the new copies, whose ids are not known yet.
-	CloneNeeds []permission.Need
-}
-
-// UnbuiltID stands for the id of a copy that is yet to be built. Proxmox's own start at 100.
-const UnbuiltID = 1
-
 // VNet is a network that pve_sdn_network manages.
 type VNet struct {
-	// Hosts is empty for all of them, mtu 0 and cidr invalid where they are not known.
+	// Hosts is empty for all hosts. MTU and CIDR are zero while they are not known.
 	Hosts []string
 	MTU   int
 	CIDR  netip.Prefix
 }
 
+// Reaches tells whether a host is in the network's zone.
 func (v VNet) Reaches(host string) bool { return len(v.Hosts) == 0 || slices.Contains(v.Hosts, host) }
 
 // ExpectVNet notes a managed VNet as this plan will leave it, so that nodes may name it. Zero values stand for what is not yet known.
@@ -127,6 +62,7 @@ func (p *Plan) ExpectVNet(name string, hosts []string, mtu int, cidr netip.Prefi
 	p.vnets.Store(name, VNet{hosts, mtu, cidr})
 }
 
+// VNet returns what ExpectVNet noted.
 func (p *Plan) VNet(name string) (VNet, bool) {
 	value, _ := p.vnets.Load(name)
 	v, ok := value.(VNet)
@@ -163,6 +99,41 @@ func (inv *Inventory) ManagedVNet(ctx context.Context, host, name string) (v VNe
 	return MarkedVNet(bridges[name])
 }
 
-func (inv *Inventory) Bridges(ctx context.Context, host string, moment time.Time) (map[string]proxmox.Bridge, error) {
-	return inv.bridges.Since(ctx, host, moment, func() (map[string]proxmox.Bridge, error) { return inv.API.Bridges(ctx, host) })
+// PlannedTemplate is the template as the apply will leave it, so that the plan can tell what cloning it takes.
+type PlannedTemplate struct {
+	Copies []Template
+	// CloneNeeds is what a node will need on the new copies, whose ids are not known yet.
+	CloneNeeds []permission.Need
+}
+
+// UnbuiltID stands for the id of a copy that is yet to be built. Proxmox's own start at 100.
+const UnbuiltID = 1
+
+// Expect notes a template that this plan builds or renews, so that nodes may name it.
+func (ts *Templates) Expect(name string, outcome PlannedTemplate) {
+	ts.expected.Store(name, outcome)
+}
+
+// Planned returns what Expect noted for a template's name or ref.
+func (ts *Templates) Planned(ref string) (PlannedTemplate, bool) {
+	name, _, _ := mark.ParseTemplateRef(ref)
+	stored, _ := ts.expected.Load(name)
+	outcome, planned := stored.(PlannedTemplate)
+	return outcome, planned
+}
+
+// IsPlanned tells whether this plan builds or renews a template.
+func (ts *Templates) IsPlanned(ref string) bool {
+	_, planned := ts.Planned(ref)
+	return planned
+}
+
+// NoteBuilt drops all that is cached about a template and about the VMs that are or were its copies.
+func (ts *Templates) NoteBuilt(name string, ids []int) {
+	ts.expected.Delete(name)
+	for _, id := range ids {
+		ts.inventory.ForgetConfig(id)
+	}
+	ts.inventory.ForgetListing()
+	ts.found.Clear()
 }

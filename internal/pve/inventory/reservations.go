@@ -6,10 +6,11 @@ import (
 	"sync"
 )
 
-// Reservations holds the hosts and ids that this run has promised. Proxmox shows a new VM late, and on
-// the wrong host while it is being made, so the ledger's word counts over the listing's.
+// Reservations holds the hosts and ids that this run's creates have chosen. Proxmox lists a new VM late, and on
+// the template's host while it is cloned, so a reservation overrides the listing.
 type Reservations struct {
-	// Choosing is held from looking at the reservations until adding one, so that two nodes never get the same room.
+	// Choosing is held from reading the reservations until adding one, so that two nodes never count on the same
+	// memory.
 	Choosing sync.Mutex
 
 	mu      sync.Mutex
@@ -18,6 +19,7 @@ type Reservations struct {
 	lost map[int]bool
 }
 
+// Holds tells whether this run has reserved an id.
 func (r *Reservations) Holds(id int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -28,7 +30,7 @@ func (r *Reservations) has(id int) bool {
 	return slices.ContainsFunc(r.entries, func(guest *Guest) bool { return guest.ID == id })
 }
 
-// Overlay returns residents with the ledger's entries in place of what Proxmox says of them.
+// Overlay returns the guests with the reservations added, each in place of any guest with its id.
 func (r *Reservations) Overlay(guests []Guest) []Guest {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -46,7 +48,8 @@ func (r *Reservations) Add(entry *Guest) {
 	r.entries = append(r.entries, entry)
 }
 
-// ReserveID gives an entry the first of some ids that this run has neither promised nor lost, and returns 0 if there is none.
+// ReserveID gives an entry the first id that looks free and that this run has neither reserved nor lost. It
+// returns 0 if there is none.
 func (r *Reservations) ReserveID(entry *Guest, ids iter.Seq[int], looksFree func(id int) bool) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -66,13 +69,14 @@ func (r *Reservations) Contended() bool {
 	return len(r.lost) > 0
 }
 
-// SetID books the id of a VM that is being resumed.
+// SetID reserves the id of a VM that is being resumed.
 func (r *Reservations) SetID(entry *Guest, id int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	entry.ID = id
 }
 
+// LoseID notes that an entry's id is someone else's, so that it is not tried again.
 func (r *Reservations) LoseID(entry *Guest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -82,6 +86,7 @@ func (r *Reservations) LoseID(entry *Guest) {
 	r.lost[entry.ID], entry.ID = true, 0
 }
 
+// Release drops a reservation.
 func (r *Reservations) Release(entry *Guest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Template is one copy of what `template` names. People keep one on each host's local storage.
+// Template is one copy of a template. There may be one on each host's local storage.
 type Template struct {
 	proxmox.VM
 	Settings proxmox.Settings
@@ -30,6 +30,9 @@ func (t Template) Fingerprint() string {
 	return fmt.Sprintf("%d/%s/%s", t.ID, t.Settings.UUID(), t.Settings.Properties("meta").Get("ctime"))
 }
 
+// contentFingerprint is the same for every copy of a built template, under any name.
+func contentFingerprint(content string) string { return "content/" + content }
+
 // Shared tells whether every host can reach all of the template's volumes.
 func (t Template) Shared(listing *proxmox.Listing) bool {
 	return !slices.ContainsFunc(t.Settings.Drives(), func(d proxmox.Drive) bool { return OnLocalStorage(listing, d) })
@@ -42,12 +45,25 @@ func (t Template) LinksOn(listing *proxmox.Listing, host string) bool {
 	return t.Shared(listing) && storage.Available && storage.CanLink()
 }
 
+// OnLocalStorage tells whether a drive's volume is on a storage that is not shared.
 func OnLocalStorage(listing *proxmox.Listing, d proxmox.Drive) bool {
 	storage, _ := listing.Storage(d.Storage(), "")
 	return d.Storage() != "" && !storage.Shared
 }
 
-// Find returns the copies of a template, by id.
+// ErrNoTemplate is the cause of the error for a template that cannot be found.
+var ErrNoTemplate = errors.New("no such template")
+
+// Templates finds the templates that nodes name.
+type Templates struct {
+	inventory *Inventory
+	found     cache.Answers[string, []Template]
+	oldClones cache.Answers[int, struct{}]
+	// expected has the PlannedTemplate of each name that this plan builds or renews.
+	expected sync.Map
+}
+
+// Find returns the copies of the template with a name, a ref or an id, in the order of their ids.
 func (ts *Templates) Find(ctx context.Context, name string) ([]Template, error) {
 	return ts.found.Get(ctx, name, func() ([]Template, error) {
 		started := time.Now()
@@ -64,6 +80,23 @@ func (ts *Templates) Find(ctx context.Context, name string) ([]Template, error) 
 		}
 		return ts.copies(ctx, listing, name)
 	})
+}
+
+// Fingerprints returns the fingerprint of each copy of a template. For one that is yet to be built it goes by the
+// ref.
+func (ts *Templates) Fingerprints(ctx context.Context, name string) ([]string, error) {
+	if ts.IsPlanned(name) {
+		if _, content, isRef := mark.ParseTemplateRef(name); isRef {
+			return []string{contentFingerprint(content)}, nil
+		}
+		return nil, nil
+	}
+	copies, err := ts.Find(ctx, name)
+	fingerprints := make([]string, len(copies))
+	for i, t := range copies {
+		fingerprints[i] = t.Fingerprint()
+	}
+	return fingerprints, err
 }
 
 func (ts *Templates) copies(ctx context.Context, listing *proxmox.Listing, name string) ([]Template, error) {
@@ -109,6 +142,16 @@ func (ts *Templates) copies(ctx context.Context, listing *proxmox.Listing, name 
 	return nil, unknownTemplate(listing, name)
 }
 
+// matchesName tells whether a template's name or ref means this VM. Of the copies that pve_k8s_template builds,
+// only the ready ones count.
+func matchesName(name string, id int, settings proxmox.Settings) bool {
+	mk, marked := mark.ReadTemplate(settings["description"], id)
+	if marked && mk.Stage != mark.Ready {
+		return false
+	}
+	return settings["name"] == name || marked && mark.TemplateRef(mk.Name, mk.Content) == name
+}
+
 func templateUnreachable(name, host string) error {
 	return Unreachable("Template "+name+" may be on a host that is down",
 		"No host that answers has it. Proxmox clones only through a template's own host, so bring %[1]s back, or name a template on another. "+
@@ -149,19 +192,8 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 	return p
 }
 
-var ErrNoTemplate = errors.New("no such template")
-
-// Templates finds the templates that nodes name.
-type Templates struct {
-	inventory *Inventory
-	found     cache.Answers[string, []Template]
-	oldClones cache.Answers[int, struct{}]
-	// expected has the PlannedTemplate of each name that this plan builds or renews.
-	expected sync.Map
-}
-
-// AwaitEarlierClones lets the clones that an earlier, killed run started come to an end, once a run.
-// Until then they are unmarked or invisible, and a create would make their twins.
+// AwaitEarlierClones waits, once in a run, for clones that a killed run left running. Until they end their VMs are
+// unmarked or invisible, and a create would make duplicates.
 func (ts *Templates) AwaitEarlierClones(ctx context.Context, name string) error {
 	copies, err := ts.Find(ctx, name)
 	if err != nil {
@@ -179,7 +211,7 @@ func (ts *Templates) AwaitEarlierClones(ctx context.Context, name string) error 
 	return nil
 }
 
-// AwaitClonesOf returns once no clone of a template is running.
+// AwaitClonesOf returns once no clone of a template is running, and tells whether any was.
 func (ts *Templates) AwaitClonesOf(ctx context.Context, template proxmox.VM) (waited bool, err error) {
 	upids, err := ts.inventory.API.RunningClones(ctx, template)
 	if err != nil {

@@ -1,24 +1,23 @@
 package mark
 
-import "terraform-provider-pve/internal/client/proxmox"
-
-// Cluster says which cluster is meant, since two states can give theirs the same name.
+// Cluster identifies a Kubernetes cluster. The name is not enough, since two states can give theirs the same one.
 type Cluster struct {
 	Name string
 	// ID is empty for nodes without a cluster_id.
 	ID string
 }
 
-// Includes tells whether a VM is one of the cluster's nodes. Where either side has no id the name
-// decides, because a control plane that went uncounted would put etcd's quorum at risk.
+// Includes tells whether a VM is one of the cluster's nodes. Where either side has no id the name decides, because
+// a control plane that went uncounted would put etcd's quorum at risk.
 func (c Cluster) Includes(m *Node) bool {
 	return m != nil && m.Cluster == c.Name && (m.ClusterID == c.ID || m.ClusterID == "" || c.ID == "")
 }
 
-// Owns is the stricter test, for a write that takes a safeguard from the VM.
+// Owns also requires equal ids. It is for writes that remove a safeguard from the VM.
 func (c Cluster) Owns(m *Node) bool { return m != nil && m.ClusterRef() == c }
 
-// BootstrapRole is what a control plane's mark says of its way into the cluster. It is empty once it is in.
+// BootstrapRole says what a control plane's first boot does about its cluster. It is cleared once the node has
+// joined.
 type BootstrapRole string
 
 const (
@@ -28,6 +27,7 @@ const (
 	Joins       BootstrapRole = "join"
 )
 
+// Verb is the role as an error message words it.
 func (r BootstrapRole) Verb() string {
 	if r == Initialises {
 		return "initialise"
@@ -42,14 +42,6 @@ func Membership(description string, id int) (string, Role) {
 		return m.Cluster, m.Role
 	}
 	return "", ""
-}
-
-// RoleIn returns the role that a VM's mark gives it in a cluster, or "" if it is no node of that one.
-func RoleIn(cluster string, settings proxmox.Settings, id int) Role {
-	if _, m := ReadNode(settings["description"], id); m != nil && m.Cluster == cluster {
-		return m.Role
-	}
-	return ""
 }
 
 // Role is what a node does in its cluster.

@@ -1,18 +1,37 @@
-// Package mark holds what the marks on our VMs, templates, snapshots and HA entries share.
+// Package mark reads and writes marks. A mark is one line in the description of a VM, a template or a
+// snapshot that says that this provider made it, what for, and how far an operation on it has got:
+//
+//	pve-k8s/v1 claim=mfrggzdfmztw&cluster=prod&group=worker&id=1234&name=prod-w-1&role=worker
+//
+// Proxmox keeps a mark when an apply is killed before Terraform saves its state, so the next run can go
+// on from it. Marks outlive releases: a key is never renamed, though new ones may be added.
+//
+// Read node.go first. It has the mark of a node's VM, of which roll.go and cluster.go are parts.
 package mark
 
 import (
 	"crypto/rand"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
-// NewClaim tells what one create made from what any other did.
+// NewClaim returns a claim: a random token that a create writes into its mark, to tell the VM that it made from
+// one that any other create made under the same name or id.
 func NewClaim() string { return strings.ToLower(rand.Text()[:12]) }
 
-// optionalFields points at the parts of a mark that are written only when set. Marks outlive releases, so
-// names stay as they are for ever; new ones may be added.
+// parseLine returns the keys of the first mark that line matches, or nil if there is no valid one.
+func parseLine(line *regexp.Regexp, description string) url.Values {
+	if match := line.FindStringSubmatch(description); match != nil {
+		if values, err := url.ParseQuery(match[1]); err == nil {
+			return values
+		}
+	}
+	return nil
+}
+
+// optionalFields points, by key, at the fields of a mark that are written only when set.
 type optionalFields struct {
 	Flags   map[string]*bool
 	Texts   map[string]*string

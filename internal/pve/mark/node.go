@@ -10,8 +10,8 @@ import (
 	"terraform-provider-pve/internal/pve/seedupload"
 )
 
-// Node says in a VM's description whose node it is. The description is the only free text that
-// the clone call can set, so no VM of ours ever exists unmarked.
+// Node is the mark of a node's VM. It lives in the description because that is the only free text that the clone
+// request can set, so no VM of ours ever exists unmarked.
 type Node struct {
 	// ID ties the mark to its VM: a copy made by hand carries it along, but under another id.
 	ID            int
@@ -19,9 +19,9 @@ type Node struct {
 	ClusterID     string
 	Role          Role
 	Group         string
-	// Claim is new for each create, so that one which resumes a VM takes it from any earlier state.
+	// Claim is new for each create, so a create that resumes a VM takes it away from any earlier state.
 	Claim string
-	// Unfinished holds until a Terraform state knows of the VM.
+	// Unfinished is true until the create returns the VM to Terraform.
 	Unfinished bool
 	// Failed tells that its create failed, so that it may never have had a Node.
 	Failed bool
@@ -34,24 +34,22 @@ type Node struct {
 	NodeName string
 	// GuestAddress is the first NIC's, where Proxmox is not told of it.
 	GuestAddress string
-	// Teardown tells that the cluster is being destroyed, and Headless that its control plane has been.
+	// Teardown tells that the cluster is being destroyed, and ControlPlaneGone that its control planes have been.
 	Teardown, ControlPlaneGone bool
 	// Firewall tells that the VM may have rules of ours, for a state that was not saved after they were written.
 	Firewall bool
 	Growth   Growth
-	// Built names what the last rebuild used, for a state that was not saved after it.
+	// Built identifies the last rebuild (see state.Record.RebuildID), for a state that was not saved after it.
 	Built string
-	// Distribution and Version are what the node runs, as far as bootstrap has told.
+	// Distribution and Version are what the node runs, or empty without the bootstrap attribute.
 	Distribution, Version string
 	BootstrapRole         BootstrapRole
 	Roll                  Roll
-	// Uploads lists the seed images that may lie on a host.
+	// Uploads lists the cloud-init images that may still be on a host's storage.
 	Uploads seedupload.List
 }
 
 var nodeLine = regexp.MustCompile(`(?m)^pve-k8s/v1 (\S+)[ \t\r]*$`)
-
-func (m Node) KubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
 
 // Description returns a description made of the user's text and the mark.
 func (m Node) Description(text string) string {
@@ -66,7 +64,7 @@ func (m Node) Description(text string) string {
 	return strings.TrimSpace(text + "\n\npve-k8s/v1 " + fields.Encode())
 }
 
-// ReadNode parts the user's text from the mark of VM id, which is nil if there is none.
+// ReadNode splits the description of VM id into the user's text and the mark, which is nil if there is none.
 func ReadNode(description string, id int) (string, *Node) {
 	matches := nodeLine.FindAllStringSubmatchIndex(description, -1)
 	if matches == nil {
@@ -110,12 +108,20 @@ func (m *Node) Fields() optionalFields {
 	}
 }
 
-// FailedCreate also knows the marks of 0.1.0, in which only a control plane's part tells of it.
+// KubernetesName is the name of the Node object.
+func (m Node) KubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
+
+// ClusterRef is the cluster that the mark names.
+func (m Node) ClusterRef() Cluster { return Cluster{m.Cluster, m.ClusterID} }
+
+// Joined tells that the node's create succeeded and, if it is a control plane, that it was seen to join.
+func (m Node) Joined() bool { return m.BootstrapRole == "" && !m.Unfinished && !m.Failed }
+
+// FailedCreate tells whether the VM's create failed. Release 0.1.0 wrote no Failed flag, and showed it only by a
+// BootstrapRole left on a finished control plane.
 func (m Node) FailedCreate() bool {
 	return m.Failed || !m.Unfinished && !m.Stopped && (m.BootstrapRole == Initialises || m.BootstrapRole == Joins)
 }
-
-func (m Node) ClusterRef() Cluster { return Cluster{m.Cluster, m.ClusterID} }
 
 // NormalizeNotes drops the white space that Proxmox or an editor may drop.
 func NormalizeNotes(text string) string {
@@ -125,6 +131,3 @@ func NormalizeNotes(text string) string {
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
-
-// Joined tells that nothing speaks against the node being in its cluster.
-func (m Node) Joined() bool { return m.BootstrapRole == "" && !m.Unfinished && !m.Failed }

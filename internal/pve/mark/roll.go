@@ -7,31 +7,42 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// Roll is the part of the mark that tells of a roll under way. It holds all that is needed to
-// bring the node back, so that any later call can, without the node's configuration.
+// RollKind says how a roll takes a node down: a reboot keeps its boot disk, and a rebuild replaces it.
+type RollKind string
+
+const (
+	Reboot  RollKind = "reboot"
+	Rebuild RollKind = "rebuild"
+)
+
+// Roll records a roll that is under way. A roll takes one node out of service, restarts or rebuilds it, and brings
+// it back. The mark holds all that the last step needs, so any later run can finish a roll without the node's
+// configuration.
 type Roll struct {
 	Kind RollKind
-	// Down tells that the node has been drained and is to leave the run that Host and PID name.
+	// Down tells that the node has been drained, and that the QEMU process named by Host and PID is to end.
 	Down  bool
 	Host  string
 	PID   int64
 	Prior PriorState
-	// Since is when the node was last sent down or started, in Unix seconds.
+	// Since is when the node was last sent down or started, in Unix seconds. It has WaitSeconds to come back.
 	Since, WaitSeconds int64
 
-	// The rest is a rebuild's. Old lists the volumes to replace, and is emptied once Swapped.
+	// The remaining fields are for a rebuild. Old lists the volumes to replace until the disk is Swapped, and Target
+	// is what Node.Built then becomes.
 	Old, Target string
 	// Version is the new disk's, which the node has not reached until it is back.
 	Version string
 	Swapped bool
 	DiskMiB int64
-	// Donor tells that a copy of the template may have to be cleared away.
+	// Donor tells that a temporary clone of the template may have to be removed.
 	Donor bool
 }
 
+// WaitEnds is when the node should be back.
 func (r Roll) WaitEnds() time.Time { return time.Unix(r.Since+r.WaitSeconds, 0) }
 
-// SameRun tells whether the VM still has the process that the roll is to end.
+// SameRun tells whether the VM still has the QEMU process that the roll is to end.
 func (r Roll) SameRun(host string, power proxmox.Power) bool {
 	return power.Running && host == r.Host && int64(power.PID) == r.PID
 }
@@ -41,9 +52,9 @@ func (r Roll) OldVolumes() []string {
 	return strings.FieldsFunc(r.Old, func(c rune) bool { return c == ',' })
 }
 
-// PriorState is what has to be remembered of a Node until its roll is over.
+// PriorState is what the Node was like before its roll.
 type PriorState struct {
-	// BootID tells the next boot's Ready from this one's, which outlasts the VM by most of a minute.
+	// BootID tells the new boot's Ready condition from the old one's, which outlasts the VM by most of a minute.
 	BootID string
 	// Cordoned is true if an operator had cordoned it.
 	Cordoned bool
@@ -51,15 +62,8 @@ type PriorState struct {
 	Taints string
 }
 
-type RollKind string
-
-const (
-	Reboot  RollKind = "reboot"
-	Rebuild RollKind = "rebuild"
-)
-
-// Growth is the part of the mark that tells of a boot disk grown under a running guest, which has to
-// restart to use the space. It is written first, since the state that says so may never be saved.
+// Growth records that the boot disk grew under a running guest, which has to restart to use the space. It is
+// written before the resize, since the state may never be saved.
 type Growth struct {
 	PID, FromMiB int64
 }

@@ -1,4 +1,3 @@
-// Package mark reads and writes the line that marks a snapshot as one of a set.
 package mark
 
 import (
@@ -9,8 +8,8 @@ import (
 	"strings"
 )
 
-// Snapshot is what a snapshot's description says of it. It holds all that a later run needs after one
-// that was killed, and all that an import needs.
+// Snapshot is the mark of one VM's snapshot in a set that was taken together. It holds all that an import needs,
+// and all that a run needs after one that was killed.
 type Snapshot struct {
 	Set string
 	// VMs are the set's, and ControlPlanes those of them that were control planes.
@@ -24,8 +23,8 @@ type Snapshot struct {
 	Built         string
 	Off, Cordoned bool
 
-	// Each is a rollback_count: the last that was begun, that this VM's disks went back for, and
-	// that was seen to its end.
+	// These are values of rollback_count: the last that was begun, the last that this VM's disks were reverted for,
+	// and the last that was completed.
 	Begun, Reverted, Rollbacks int64
 }
 
@@ -46,7 +45,7 @@ func (m *Snapshot) lists() map[string]*[]int {
 	return map[string]*[]int{"vms": &m.VMs, "planes": &m.ControlPlanes}
 }
 
-// Description is the whole of a snapshot's.
+// Description returns the snapshot's whole description, which ends with the mark.
 func (m Snapshot) Description() string {
 	values := url.Values{"set": {m.Set}}
 	m.fields().write(values)
@@ -60,12 +59,8 @@ func (m Snapshot) Description() string {
 
 // ReadSnapshot returns nil for a snapshot that is someone else's.
 func ReadSnapshot(description string) *Snapshot {
-	match := snapshotLine.FindStringSubmatch(description)
-	if match == nil {
-		return nil
-	}
-	values, err := url.ParseQuery(match[1])
-	if err != nil || values.Get("set") == "" {
+	values := parseLine(snapshotLine, description)
+	if values.Get("set") == "" {
 		return nil
 	}
 	m := &Snapshot{Set: values.Get("set")}

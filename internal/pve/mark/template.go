@@ -9,17 +9,17 @@ import (
 	"terraform-provider-pve/internal/pve/seedupload"
 )
 
-// Stage is how far a copy is in its life.
+// Stage is how far a copy of a template is in its life.
 type Stage string
 
-// A copy is unfinished until a state is about to know of it, and retired while something still uses it.
+// A copy is unfinished while it is built, and retired once it is replaced but VMs still depend on it.
 const (
 	Unfinished Stage = "unfinished"
 	Ready      Stage = "ready"
 	Retired    Stage = "retired"
 )
 
-// Template says in a VM's description which template it is a copy of.
+// Template is the mark of one copy of a template that pve_k8s_template built.
 type Template struct {
 	// ID ties the mark to its VM: a clone carries it along, but under another id.
 	ID            int
@@ -41,12 +41,8 @@ var templateLine = regexp.MustCompile(`(?m)^pve-k8s-template/v1 (\S+)[ \t\r]*$`)
 
 // ReadTemplate reports false for a VM that is not a copy of a template of ours.
 func ReadTemplate(description string, id int) (Template, bool) {
-	match := templateLine.FindStringSubmatch(description)
-	if match == nil {
-		return Template{}, false
-	}
-	fields, err := url.ParseQuery(match[1])
-	if err != nil || fields.Get("id") != strconv.Itoa(id) || fields.Get("owner") == "" {
+	fields := parseLine(templateLine, description)
+	if fields.Get("id") != strconv.Itoa(id) || fields.Get("owner") == "" {
 		return Template{}, false
 	}
 	m := Template{ID: id, Name: fields.Get("name"), Content: fields.Get("content"), Owner: fields.Get("owner"), Stage: Stage(fields.Get("stage"))}

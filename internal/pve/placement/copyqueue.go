@@ -10,9 +10,16 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
+// CopyQueues has a queue for each storage that this run copies disks onto.
+type CopyQueues struct {
+	// Limit is how many copies may write to one storage at a time. Zero means the default.
+	Limit     int
+	byStorage cache.Answers[string, *copyQueue]
+}
+
 // Proxmox holds a storage's lock while it allocates a disk, not while it copies, and gives each task
-// ten seconds to get it. So a storage that keeps up takes as many copies as the CLI starts, and one
-// that does not says so by that timeout.
+// ten seconds to get it. So a storage that keeps up takes as many copies as Terraform starts, and one
+// that is overloaded shows it by that timeout.
 const (
 	defaultCopiesPerStorage = 10
 	fewestCopiesPerStorage  = 2
@@ -24,11 +31,11 @@ type copyQueue struct {
 
 	mu    sync.Mutex
 	bound int
-	// surplus is how many turns are still to be withdrawn as they end.
+	// surplus is how many of the running copies keep their place when they end, to bring the bound down.
 	surplus int
 }
 
-// Enter waits for a turn to copy onto a storage. The wait is not charged to a timeout.
+// Enter waits until a copy onto a storage may start. The wait does not count against the resource's timeout.
 func (qs *CopyQueues) Enter(ctx context.Context, storage proxmox.Storage, host string) (*copyQueue, error) {
 	key := storage.Name
 	if !storage.Shared {
@@ -50,7 +57,7 @@ func (qs *CopyQueues) Enter(ctx context.Context, storage proxmox.Storage, host s
 	}
 }
 
-// Leave ends a turn.
+// Leave tells that a copy has ended.
 func (q *copyQueue) Leave() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -61,7 +68,7 @@ func (q *copyQueue) Leave() {
 	<-q.running
 }
 
-// Narrow halves the bound for the rest of the run.
+// Narrow halves the bound for the rest of the run, after Proxmox has timed out on the storage's lock.
 func (q *copyQueue) Narrow() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -72,11 +79,4 @@ func (q *copyQueue) Narrow() {
 			q.surplus++
 		}
 	}
-}
-
-// CopyQueues has a queue for each storage that this run copies disks onto.
-type CopyQueues struct {
-	// Limit is how many copies may write to one storage at a time. Zero means the default.
-	Limit     int
-	byStorage cache.Answers[string, *copyQueue]
 }

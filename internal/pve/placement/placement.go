@@ -1,4 +1,6 @@
-// Package placement chooses a host and an id for a new node.
+// Package placement has the arithmetic of placing a VM: which host has room (Choose), which ids to try
+// (IDRange), and how many disks may be copied onto a storage at once (CopyQueues). It makes no request.
+// Package schedule gathers the facts that Choose works on.
 package placement
 
 import (
@@ -9,7 +11,7 @@ import (
 	"strings"
 )
 
-// Host is one host with what is already promised on it.
+// Host is one host with the memory and the nodes that it already has.
 type Host struct {
 	Name string
 	// Obstacle is why the node cannot run here whatever the memory, or empty.
@@ -28,8 +30,8 @@ type Request struct {
 	OvercommitPercent int64
 }
 
-// Choose returns the host with room that has the fewest of the node's kind, and then the most
-// memory left. Control planes keep apart before anything else, whatever their groups.
+// Choose returns, among the hosts with room, the one with the fewest nodes of the same spread group, and then the
+// most free memory. For a control plane, the fewest control planes comes before both.
 func Choose(hosts []Host, r Request) (Host, error) {
 	fitting := slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !r.fits(h) })
 	if len(fitting) == 0 {
@@ -53,7 +55,7 @@ func (r Request) fits(h Host) bool {
 	return h.Obstacle == "" && (h.MemoryMiB == 0 || r.free(h) >= r.MemoryMiB)
 }
 
-// NoRoom lists each host with what keeps the node off it.
+// NoRoom is the error of Choose. It lists each host with what keeps the node off it.
 type NoRoom struct {
 	hosts   []Host
 	request Request

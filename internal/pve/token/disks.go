@@ -157,7 +157,9 @@ func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *can
 	if c.unreadable = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err); c.unreadable {
 		return nil
 	}
-	c.role = mark.RoleIn(a.spec.nodeCluster(), config.Next, guest.ID)
+	if cluster, role := mark.Membership(config.Next["description"], guest.ID); cluster == a.spec.nodeCluster() {
+		c.role = role
+	}
 	c.hasVolumes = slices.ContainsFunc(config.Current.Drives(), func(d proxmox.Drive) bool {
 		return d.IsDisk() && d.Owner() != 0 && d.Owner() != guest.ID
 	})

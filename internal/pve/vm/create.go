@@ -16,7 +16,7 @@ type Creation struct {
 	// Host is where the VM will be, and Source the template if it is a clone.
 	Host   string
 	Source proxmox.VM
-	// Claim is that of a node's mark, and otherwise empty.
+	// Claim is the one in a node's mark. It is empty for a template.
 	Claim string
 
 	// NextID returns an id that looks free, and LoseID is told when that one is someone else's.
@@ -95,7 +95,7 @@ func (a *createAttempt) giveUpID() {
 	a.id, a.lostReplies = 0, 0
 }
 
-// recognise settles whether the VM that has our id came from our own unanswered request.
+// recognise finds out whether the VM that has our id came from our own unanswered request.
 func (a *createAttempt) recognise(ctx context.Context) (bool, error) {
 	if a.Source.ID == 0 {
 		a.inventory.ForgetListing()
@@ -103,7 +103,7 @@ func (a *createAttempt) recognise(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	m, err := Find(ctx, a.inventory, Identity{ID: a.id})
-	if err == nil && m.Config.Current["lock"] == "create" { // It shows no mark until then.
+	if err == nil && m.Config.Current["lock"] == "create" { // Proxmox hides the description until that lock is lifted.
 		err = m.AwaitUnlocked(ctx)
 	}
 	switch {

@@ -10,18 +10,19 @@ import (
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
-// Unprotect lifts the protection that a template passes on, which forbids removing a drive or the VM.
-func (m *Machine) Unprotect(ctx context.Context) error {
-	if !m.Config.Next.Protected() {
-		return nil
+// Destroy deletes a stopped VM, and makes sure that it is gone. Proxmox spares the volumes that are named for another id.
+func (m *Machine) Destroy(ctx context.Context) error {
+	if err := m.Retry(ctx, func() error { return m.API.Destroy(ctx, m.At) }); err != nil && !errors.Is(err, ErrGone) {
+		return fmt.Errorf("destroying VM %d: %w", m.At.ID, err)
 	}
-	if err := m.Set(ctx, proxmox.Settings{"protection": ""}); err != nil {
-		return err
-	}
-	return m.Reload(ctx)
+	// Its memory and its name are free for a create later in this run.
+	m.inventory.ForgetConfig(m.At.ID)
+	m.inventory.ForgetListing()
+	return m.confirmGone(ctx)
 }
 
-// confirmGone keeps a VM that outlived its destroy from dropping out of state. Its id may be another's already.
+// confirmGone keeps a VM that survived its destroy from dropping out of the state. Another VM may have the id
+// already.
 func (m *Machine) confirmGone(ctx context.Context) error {
 	if taken, err := m.API.IDTaken(ctx, m.At.ID); err != nil || !taken {
 		return err
@@ -44,13 +45,13 @@ func (m *Machine) confirmGone(ctx context.Context) error {
 	return err
 }
 
-// Destroy deletes a stopped VM, and makes sure that it is gone. Proxmox spares the volumes that are named for another id.
-func (m *Machine) Destroy(ctx context.Context) error {
-	if err := m.Retry(ctx, func() error { return m.API.Destroy(ctx, m.At) }); err != nil && !errors.Is(err, ErrGone) {
-		return fmt.Errorf("destroying VM %d: %w", m.At.ID, err)
+// Unprotect lifts the protection that a template passes on, which forbids removing a drive or the VM.
+func (m *Machine) Unprotect(ctx context.Context) error {
+	if !m.Config.Next.Protected() {
+		return nil
 	}
-	// Its memory and its name are free for a create later in this run.
-	m.inventory.ForgetConfig(m.At.ID)
-	m.inventory.ForgetListing()
-	return m.confirmGone(ctx)
+	if err := m.Set(ctx, proxmox.Settings{"protection": ""}); err != nil {
+		return err
+	}
+	return m.Reload(ctx)
 }

@@ -10,13 +10,14 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
+// DataDisk returns the VM's own disk whose serial is name.
 func (m *Machine) DataDisk(name string) (proxmox.Drive, bool) {
 	disk, ok := proxmox.DiskBySerial(m.Config.Next, name)
 	// Owner 0 is a disk that we have just asked for and not read back.
 	return disk, ok && (disk.Owner() == m.At.ID || disk.Owner() == 0)
 }
 
-// ImportFormat is for a disk that is imported beside the VM's boot disk, or in its place.
+// ImportFormat returns the format for a disk that is imported beside the VM's boot disk, or in its place.
 func (m *Machine) ImportFormat(storage proxmox.Storage) string {
 	if boot, _ := proxmox.BootDisk(m.Config.Next, m.At.ID); storage.BlocksOfflineMigration(boot) {
 		return "qcow2" // It cannot migrate anyway, so it may as well have snapshots.
@@ -24,27 +25,24 @@ func (m *Machine) ImportFormat(storage proxmox.Storage) string {
 	return storage.CopyFormat()
 }
 
-// SizeBootDisk is for a disk that has yet to boot.
+// SizeBootDisk grows the boot disk to a size, if it is smaller.
 func (m *Machine) SizeBootDisk(ctx context.Context, sizeMiB int64) error {
-	_, err := m.GrowDisk(ctx, sizeMiB, func() (proxmox.Drive, bool) { return proxmox.BootDisk(m.Config.Next, m.At.ID) })
-	return err
+	return m.GrowDisk(ctx, sizeMiB, func() (proxmox.Drive, bool) { return proxmox.BootDisk(m.Config.Next, m.At.ID) })
 }
 
-// GrowDisk brings a disk up to a size, and tells whether it had to.
-func (m *Machine) GrowDisk(ctx context.Context, sizeMiB int64, find func() (proxmox.Drive, bool)) (grown bool, err error) {
-	err = m.Retry(ctx, func() error {
+// GrowDisk grows the disk that find returns to a size, if it is smaller.
+func (m *Machine) GrowDisk(ctx context.Context, sizeMiB int64, find func() (proxmox.Drive, bool)) error {
+	return m.Retry(ctx, func() error {
 		disk, ok := find()
 		if !ok || disk.SizeMiB() >= sizeMiB {
 			return nil
 		}
-		grown = true
 		if err := m.API.Resize(ctx, m.At, disk.Slot, sizeMiB, m.Config.Digest); err != nil {
 			return fmt.Errorf("growing %s of VM %d: %w", disk.Slot, m.At.ID, err)
 		}
 		m.noteWritten(proxmox.Settings{disk.Slot: disk.Properties.With("size", strconv.FormatInt(sizeMiB, 10)+"M").String()})
 		return nil
 	})
-	return grown, err
 }
 
 // FreeUnused deletes those of our own volumes that have been detached.

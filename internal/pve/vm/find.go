@@ -17,14 +17,14 @@ import (
 // ErrGone is proof that a VM no longer exists: its id is free, or is another machine's.
 var ErrGone = errors.New("the VM no longer exists")
 
-// ErrHostDown is the ErrOutOfReach of a VM whose host does not answer.
+// ErrHostDown is the inventory.ErrUnreachable of a VM whose host does not answer.
 var ErrHostDown = fmt.Errorf("%w: its host is down", inventory.ErrUnreachable)
 
 // Identity is what tells our VM from another with its id. An empty UUID or Claim matches any.
 type Identity struct {
 	ID          int
 	UUID, Claim string
-	// Quiet leaves it to the caller to say that the id is another machine's.
+	// Quiet suppresses the warning that the id now belongs to another machine.
 	Quiet bool
 }
 
@@ -42,10 +42,10 @@ func FindOn(ctx context.Context, inv *inventory.Inventory, host string, identity
 	return m, nil
 }
 
-// PinUUID makes every later read insist on the UUID that the VM has now.
+// PinUUID makes every later read require the UUID that the VM has now.
 func (m *Machine) PinUUID() { m.Identity.UUID = m.Config.Current.UUID() }
 
-// Reload reads the VM where it was last seen. Any doubt is settled from a new listing.
+// Reload reads the VM where it was last seen. If it is not there, a new listing says where it is.
 func (m *Machine) Reload(ctx context.Context) error {
 	const attempts = 4 // A migration can land between a listing and the read that follows.
 	var moment time.Time
@@ -72,7 +72,7 @@ func (m *Machine) Reload(ctx context.Context) error {
 	return err
 }
 
-// locate sets the VM's host from a listing made after moment. With no moment, a known host stands.
+// locate sets the VM's host from a listing made after moment. With a zero moment, a known host is trusted.
 func (m *Machine) locate(ctx context.Context, moment time.Time) error {
 	if m.At.Host != "" && moment.IsZero() {
 		return nil
@@ -111,7 +111,7 @@ func (m *Machine) unlisted(ctx context.Context) error {
 			"If it is someone else's, drop the node with `terraform state rm`.", m.At.ID)
 }
 
-// refuseIfOtherProxmox keeps a VM that we have known from counting as deleted on the word of what may be another cluster.
+// refuseIfOtherProxmox keeps a known VM from counting as deleted when the endpoint may be another Proxmox cluster.
 func (m *Machine) refuseIfOtherProxmox() error {
 	p := m.API.UnverifiedDeletion(fmt.Sprintf("VM %d", m.At.ID))
 	if p == nil || m.Identity.UUID == "" && m.Identity.Claim == "" {
@@ -121,6 +121,7 @@ func (m *Machine) refuseIfOtherProxmox() error {
 	return p
 }
 
+// HostDownError returns the problem whose cause is ErrHostDown.
 func (m *Machine) HostDownError() error {
 	p := problem.New(fmt.Sprintf("The host of VM %d is down", m.At.ID),
 		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.", m.At.Host, m.At.ID)
@@ -128,7 +129,7 @@ func (m *Machine) HostDownError() error {
 	return p
 }
 
-// accept takes a config only if it is the VM's that we mean, so that nothing of a stranger's reaches state.
+// accept stores a config only if it has our identity, so that nothing of another VM reaches the state.
 func (m *Machine) accept(ctx context.Context, config proxmox.VMConfig) error {
 	settings := config.Current
 	text, found := mark.ReadNode(settings["description"], m.At.ID)
@@ -159,6 +160,7 @@ func (m *Machine) idReused(ctx context.Context, who string) error {
 	return ErrGone
 }
 
+// IgnoreGone returns nil for ErrGone, and any other error as it is.
 func IgnoreGone(err error) error {
 	if errors.Is(err, ErrGone) {
 		return nil

@@ -59,7 +59,7 @@ func (r *haRequest) repeat(ctx context.Context) error {
 	return m.Retry(ctx, r.send)
 }
 
-// stop returns once the VM is off and HA will leave it so. A VM that is merely off, HA starts again.
+// stop returns once the VM is off and HA will leave it off. HA would restart a VM that was stopped directly.
 func (m underHA) stop(ctx context.Context) error {
 	stop := haRequest{machine: m.Machine, send: func() error { return m.shutdown(ctx) }}
 	began := time.Now()
@@ -153,7 +153,7 @@ func (m underHA) clearHAError(ctx context.Context) error {
 	return m.watchPower(ctx, func(power proxmox.Power) (bool, error) { return power.HA != proxmox.VMHAError, nil })
 }
 
-// CheckStoppable tells, before a node is drained, whether HA would refuse PowerOff.
+// CheckStoppable fails if HA would refuse PowerOff. It is for before a node is drained.
 func (m *Machine) CheckStoppable(ctx context.Context) error {
 	return IgnoreGone(underHA{m}.checkControllable(ctx, false))
 }
@@ -163,7 +163,8 @@ func (m *Machine) CheckRestartable(ctx context.Context) error {
 	return underHA{m}.checkControllable(ctx, true)
 }
 
-// checkControllable refuses a frozen VM, and an error state that is in the way and that the credentials may not clear.
+// checkControllable refuses a VM that HA has frozen, or whose HA error state is in the way and may not be cleared
+// with these credentials.
 func (m underHA) checkControllable(ctx context.Context, willStart bool) error {
 	power, err := m.Power(ctx)
 	// Proxmox would still reboot it, but leaves the start after that to HA.

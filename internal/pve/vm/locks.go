@@ -15,7 +15,7 @@ import (
 
 func (m *Machine) inBackup() bool { return m.Config.Current["lock"] == "backup" }
 
-// AwaitBackup only reads until no backup holds the VM, which may take hours.
+// AwaitBackup waits until no backup holds the VM, which may take hours.
 func (m *Machine) AwaitBackup(ctx context.Context) error {
 	if !m.inBackup() {
 		return nil
@@ -57,8 +57,8 @@ var ErrLockLeft = errors.New("a failed task left the VM locked")
 // lockTasks gives the task that takes each of the locks that Proxmox can keep after a failure.
 var lockTasks = map[string]string{"snapshot": "qmsnapshot", "snapshot-delete": "qmdelsnapshot", "rollback": "qmrollback"}
 
-// checkLockLeft fails if the VM's lock is one that a failed task left. While that cannot be shown,
-// as when the task is another user's and hidden from ours, the lock is worth waiting for.
+// checkLockLeft fails if a failed task left the VM's lock behind. Where that cannot be shown, as when the task is
+// another user's and hidden from ours, it returns nil and the caller goes on waiting.
 func (m *Machine) checkLockLeft(ctx context.Context) error {
 	lock := m.Config.Current["lock"]
 	if lockTasks[lock] == "" {

@@ -1,8 +1,17 @@
+// Package vm acts on one Proxmox VM, for nodes, templates and snapshots alike.
+//
+// Find returns a Machine only if the VM with that id is still the one that is meant, and Create makes one.
+// A Machine's methods wait out locks, follow migrations, survive lost replies (see Retry), and go through
+// HA for a VM that HA manages. Read find.go first, then machine.go and retry.go.
 package vm
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"slices"
+
+	"k8s.io/utils/ptr"
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/inventory"
@@ -16,12 +25,13 @@ type Machine struct {
 	API       *proxmox.Client
 	Identity  Identity
 	At        proxmox.VM
-	Listed    proxmox.Guest
-	Config    proxmox.VMConfig
-	// Notes and mark are the two parts of the description.
+	// Listed is the VM's row in the cluster listing. It is zero if FindOn needed no listing.
+	Listed proxmox.Guest
+	Config proxmox.VMConfig
+	// Notes and Mark are the two parts of the description. Mark is nil unless the VM is a node's.
 	Notes string
 	Mark  *mark.Node
-	// Uploads is ahead of the mark's list of them.
+	// Uploads tracks the cloud-init images that were sent or erased since the mark was last written.
 	Uploads seedupload.Tracker
 }
 
@@ -51,8 +61,8 @@ func (m *Machine) hasValue(key, value string) bool {
 	return m.Config.Next[key] == value
 }
 
-// noteWritten notes a write instead of reading it back. The digest is spent, and Current is not kept
-// up, so whoever needs either reloads.
+// noteWritten updates Config.Next in place of reading the VM back. It clears the digest and leaves Config.Current
+// stale, so whoever needs either has to reload.
 func (m *Machine) noteWritten(changes proxmox.Settings) {
 	maps.Copy(m.Config.Next, changes)
 	maps.DeleteFunc(m.Config.Next, func(_, value string) bool { return value == "" })
@@ -64,4 +74,75 @@ func (m *Machine) noteWritten(changes proxmox.Settings) {
 // Set writes fixed values.
 func (m *Machine) Set(ctx context.Context, settings proxmox.Settings) error {
 	return m.Edit(ctx, func() (proxmox.Settings, error) { return maps.Clone(settings), nil })
+}
+
+// EditMark changes the VM's mark, and reads the VM again.
+func (m *Machine) EditMark(ctx context.Context, change func(*mark.Node)) error {
+	err := m.Edit(ctx, func() (proxmox.Settings, error) {
+		if m.Mark == nil {
+			return nil, fmt.Errorf("the mark has been removed from the notes of VM %d; apply again to restore it", m.At.ID)
+		}
+		changed := *m.Mark
+		change(&changed)
+		return proxmox.Settings{"description": changed.Description(m.Notes)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.Reload(ctx)
+}
+
+// Roll returns the roll in the VM's mark, whose Kind is empty if none is under way.
+func (m *Machine) Roll() mark.Roll {
+	if m.Mark == nil {
+		return mark.Roll{}
+	}
+	return m.Mark.Roll
+}
+
+// Swapped tells whether a rebuild's new disks are in place, even if the mark does not say so yet.
+func (m *Machine) Swapped() bool {
+	r := m.Roll()
+	return r.Swapped || r.Old != "" && !slices.ContainsFunc(m.Config.Current.Drives(), func(d proxmox.Drive) bool {
+		return slices.Contains(r.OldVolumes(), d.Volume())
+	})
+}
+
+// Built identifies the rebuild that made the boot disk. It is empty if there has been none.
+func (m *Machine) Built() string {
+	if m.Swapped() {
+		return m.Mark.Roll.Target
+	}
+	return ptr.Deref(m.Mark, mark.Node{}).Built
+}
+
+// UploadsLeft lists the cloud-init images that may still be on a host. The next write of the mark has to list
+// them.
+func (m *Machine) UploadsLeft() seedupload.List {
+	return m.Uploads.Left(ptr.Deref(m.Mark, mark.Node{}).Uploads)
+}
+
+// Upload sends a seed image once the mark lists it, so that not even a killed apply loses track of it.
+func (m *Machine) Upload(ctx context.Context, f seedupload.File, image []byte) error {
+	if !slices.Contains(ptr.Deref(m.Mark, mark.Node{}).Uploads.Files(), f) {
+		if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Uploads = m.UploadsLeft().With(f.Host, f.Volume()) }); err != nil {
+			return err
+		}
+	}
+	return m.Uploads.Send(ctx, m.API, f, image)
+}
+
+// EraseUploads erases the uploaded images. The mark lists them until its next write.
+func (m *Machine) EraseUploads(ctx context.Context) {
+	m.Uploads.Erase(ctx, m.API, m.UploadsLeft())
+}
+
+// ClearUploads erases the uploads and takes them off the mark. It does nothing during a roll, whose disk swap may
+// be reading one.
+func (m *Machine) ClearUploads(ctx context.Context) error {
+	if m.UploadsLeft() == "" || m.Roll().Kind != "" {
+		return nil
+	}
+	m.EraseUploads(ctx)
+	return m.EditMark(ctx, func(mk *mark.Node) { mk.Uploads = m.UploadsLeft() })
 }

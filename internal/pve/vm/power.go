@@ -16,6 +16,7 @@ import (
 // shutdownGrace is how long a guest has to power off before it is stopped hard.
 const shutdownGrace = time.Minute
 
+// Power returns the VM's live power and HA state.
 func (m *Machine) Power(ctx context.Context) (power proxmox.Power, err error) {
 	err = m.Retry(ctx, func() error {
 		power, err = m.API.Power(ctx, m.At)
@@ -24,7 +25,7 @@ func (m *Machine) Power(ctx context.Context) (power proxmox.Power, err error) {
 	return power, err
 }
 
-// Running asks the VM's host.
+// Running tells whether the VM runs, by its host and not by the listing.
 func (m *Machine) Running(ctx context.Context) (bool, error) {
 	power, err := m.Power(ctx)
 	return power.Running, err
@@ -42,7 +43,7 @@ func (m *Machine) Start(ctx context.Context) error {
 	return m.StartNew(ctx)
 }
 
-// StartNew saves a request for a VM that is unlikely to be under HA, such as a new one.
+// StartNew is Start with one request fewer, for a VM that is unlikely to be under HA, such as a new one.
 func (m *Machine) StartNew(ctx context.Context) error {
 	var queued bool
 	err := m.Retry(ctx, func() (err error) {
@@ -81,7 +82,8 @@ func (m *Machine) shutdown(ctx context.Context) error {
 	return m.orStop(ctx, m.API.Shutdown(ctx, m.At, shutdownGrace))
 }
 
-// orStop cuts the power when the guest, or someone's waiting shutdown, has made a task fail.
+// orStop stops the VM hard if err shows that the guest, or someone else's pending shutdown, made a shutdown or a
+// reboot fail.
 func (m *Machine) orStop(ctx context.Context, err error) error {
 	_, failed := errors.AsType[*proxmox.TaskError](err)
 	if failed && !proxmox.IsNotOnHost(err) && !proxmox.Says(err, "VM is locked") || proxmox.Says(err, "VM is paused") {
@@ -90,12 +92,13 @@ func (m *Machine) orStop(ctx context.Context, err error) error {
 	return err
 }
 
+// AgentAnswers asks the guest agent once.
 func (m *Machine) AgentAnswers(ctx context.Context) bool {
 	_, err := m.API.GuestInterfaces(ctx, m.At)
 	return err == nil
 }
 
-// Restart ends a run through Proxmox, which alone applies what is pending.
+// Restart ends the QEMU process that the roll names. Only a restart through Proxmox applies pending settings.
 func (m *Machine) Restart(ctx context.Context, from mark.Roll) error {
 	tflog.Info(ctx, "Restarting the VM", map[string]any{"vm_id": m.At.ID})
 	err := m.Retry(ctx, func() error {
@@ -117,7 +120,7 @@ func (m *Machine) Restart(ctx context.Context, from mark.Roll) error {
 	if from.PID == 0 {
 		return nil
 	}
-	// Proxmox starts it again apart from the task. If that does not happen, advanceRoll does.
+	// Proxmox starts the VM again outside the reboot task. If it does not, the caller finds the VM off and starts it.
 	soon, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	_ = wait.Until(soon, m.Running)

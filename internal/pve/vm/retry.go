@@ -12,23 +12,8 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-const cleanupAttempts = 3
-
-// RetryCleanup repeats a piece of tidying up whatever its error. Such a failure is only a warning, so no
-// later apply comes back for it.
-func RetryCleanup(ctx context.Context, tidy func() error) error {
-	attempts := 0
-	return wait.Until(ctx, func(context.Context) (bool, error) {
-		err := tidy()
-		if attempts++; err != nil && attempts < cleanupAttempts && !proxmox.IsForbidden(err) && ctx.Err() == nil {
-			return false, nil
-		}
-		return true, err
-	})
-}
-
-// Retry runs a step that is safe to repeat until nothing passing is in its way: a lock, someone's
-// write, a migration, a lost reply. The VM is found and checked again before each repeat.
+// Retry repeats a step that is safe to repeat while something transient is in its way: a lock, someone else's
+// write, a migration or a lost reply. The VM is found and checked again before each repeat.
 func (m *Machine) Retry(ctx context.Context, step func() error) error {
 	return m.retry(ctx, maxLostReplies, step)
 }
@@ -83,4 +68,19 @@ func withObstacle(ctx context.Context, err, obstacle error) error {
 		return fmt.Errorf("%w, while Proxmox answered: %s", context.Cause(ctx), obstacle.Error())
 	}
 	return err
+}
+
+const cleanupAttempts = 3
+
+// RetryCleanup tries a cleanup three times, whatever its error. Its failure is only a warning, so no later apply
+// repeats it.
+func RetryCleanup(ctx context.Context, tidy func() error) error {
+	attempts := 0
+	return wait.Until(ctx, func(context.Context) (bool, error) {
+		err := tidy()
+		if attempts++; err != nil && attempts < cleanupAttempts && !proxmox.IsForbidden(err) && ctx.Err() == nil {
+			return false, nil
+		}
+		return true, err
+	})
 }

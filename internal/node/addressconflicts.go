@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
@@ -14,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
+// checkClaims checks that no other node has the new one's addresses, unless the new one stays off.
 func (c *creation) checkClaims(ctx context.Context) error {
 	if !c.spec.Started {
 		return nil
@@ -21,34 +23,31 @@ func (c *creation) checkClaims(ctx context.Context) error {
 	return checkClaimsFree(ctx, c.service.Inventory, c.spec, c.spec.InheritingFrom(c.target.Template.Settings).Claims(), func(inventory.Guest) bool { return false })
 }
 
-// checkClaims comes before a stopped VM is started, or a guest moves. Two VMs may share an address while one stays off.
+// checkClaims checks the addresses before a stopped VM is started or guest_address changes. Two VMs may share an
+// address while one stays off.
 func (u update) checkClaims(ctx context.Context) error {
 	if !u.node.Spec.Started || u.before.Started && !u.node.Spec.MovesGuestFrom(u.before) {
 		return nil
 	}
 	desired := u.node.Spec.InheritingFrom(u.machine.Config.Next)
-	desired.Cluster = ""
+	desired.Cluster = "" // So that no stopped VM counts, not even one of its own cluster.
 	return checkClaimsFree(ctx, u.service.Inventory, desired, desired.Claims(), func(guest inventory.Guest) bool { return guest.ID == u.node.ID })
 }
 
-// checkClaimsFree is the plan's check again, against Proxmox: with -target, or with another state, the
-// plan does not see the other VM. A VM that is off counts only within the spec's own cluster.
+// checkClaimsFree fails if another node has one of the addresses or MACs. It repeats the plan's check against
+// Proxmox, since a plan with -target, or of another state, does not see the other VM. A VM that is off counts only
+// within the node's own cluster.
 func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, node spec.Node, claims []spec.Claim, exempt func(inventory.Guest) bool) error {
 	// Proxmox itself refuses an id that is taken.
 	if claims = slices.DeleteFunc(slices.Clone(claims), func(c spec.Claim) bool { return c.Kind == spec.IDClaim }); len(claims) == 0 {
 		return nil
 	}
-	listing, err := inv.Listing(ctx)
-	if err != nil {
-		return err
-	}
-	guests, err := inv.Guests(ctx, listing)
+	listing, guests, err := inv.GuestsSince(ctx, time.Time{})
 	if err != nil {
 		return err
 	}
 	for _, guest := range guests {
-		akin := node.ClusterRef().Includes(guest.Mark)
-		// A namesake is this node's leftover, or is refused for its name.
+		// A VM with this node's name is its leftover, or is refused by findLeftover.
 		if guest.Mark == nil || exempt(guest) || guest.Mark.Cluster == node.Cluster && guest.Mark.Name == node.Name {
 			continue
 		}
@@ -58,7 +57,7 @@ func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, node spec.No
 		}
 		held := heldClaims(settings, guest.Mark, claims)
 		if i := slices.IndexFunc(claims, func(c spec.Claim) bool { return slices.ContainsFunc(held, c.Same) }); i >= 0 {
-			if err := refuseHolder(ctx, inv, node, claims[i], guest, akin); err != nil {
+			if err := refuseHolder(ctx, inv, node, claims[i], guest); err != nil {
 				return err
 			}
 		}
@@ -66,7 +65,7 @@ func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, node spec.No
 	return nil
 }
 
-// heldClaims may leave out what is not among wanted.
+// heldClaims returns the addresses and MACs of a VM. It may leave out those that are not wanted.
 func heldClaims(settings proxmox.Settings, mk *mark.Node, wanted []spec.Claim) []spec.Claim {
 	if !mentionsAny(settings, wanted) {
 		return nil
@@ -78,7 +77,7 @@ func heldClaims(settings proxmox.Settings, mk *mark.Node, wanted []spec.Claim) [
 	return held.Claims()
 }
 
-// mentionsAny spares each create the parsing of every VM's NICs.
+// mentionsAny is a cheap test that saves each create from parsing every VM's NICs.
 func mentionsAny(settings proxmox.Settings, claims []spec.Claim) bool {
 	for _, value := range settings {
 		if slices.ContainsFunc(claims, func(c spec.Claim) bool { return strings.Contains(value, c.Value) }) {
@@ -88,16 +87,16 @@ func mentionsAny(settings proxmox.Settings, claims []spec.Claim) bool {
 	return false
 }
 
-func refuseHolder(ctx context.Context, inv *inventory.Inventory, node spec.Node, claim spec.Claim, holder inventory.Guest, evenIfOff bool) error {
+func refuseHolder(ctx context.Context, inv *inventory.Inventory, node spec.Node, claim spec.Claim, holder inventory.Guest) error {
 	m, err := vm.Find(ctx, inv, vm.Identity{ID: holder.ID, Claim: holder.Mark.Claim, Quiet: true})
-	running := true // Where its host does not tell.
+	running := true // Assumed if its host does not answer.
 	if err == nil {
 		running, err = m.Running(ctx)
 	}
 	switch {
 	case err != nil && !errors.Is(err, inventory.ErrUnreachable):
 		return vm.IgnoreGone(err)
-	case !running && !evenIfOff && err == nil:
+	case !running && !node.ClusterRef().Includes(holder.Mark) && err == nil:
 		return nil
 	}
 	return problem.At(claim.Attribute, "The "+claim.Kind+" "+claim.Value+" is still in use",

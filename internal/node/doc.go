@@ -1,0 +1,42 @@
+// Package node creates, reads, updates and deletes the VM of a Kubernetes node. Service has one method for each.
+//
+// Every VM carries a mark in its description (package mark) that says whose it is and how far an operation
+// has got. Each step is safe to repeat, so an apply that was killed is finished by the next.
+//
+// # Create (create.go)
+//
+// Choose a host, then clone the template, or resume the unfinished VM that a killed run left (resume.go). Set
+// the firewall, move the clone to its host, and write its hardware and its seed, which is the cloud-init data of
+// its first boot. Start it, wait for what wait_for names, and mark it finished. Control planes are cloned in
+// parallel, but seeded and started one at a time (start.go).
+//
+// # Update (update.go)
+//
+// Write the settings that differ, grow disks, and start or stop the VM. If a change waits for a restart, or the
+// node was built from another template, cloud-init or version, roll it as far as its rollout attribute allows.
+//
+// # Roll (roll.go)
+//
+// A roll is a restart or a rebuild. Both get a permit from package rollout, which limits how many nodes are down,
+// then drain the node and note the roll in its mark. A restart reboots the VM through Proxmox. Both end in
+// advanceRoll, which starts the VM if it is off, waits until the node can run pods, uncordons it and clears the
+// mark. That needs only the mark, so another node's call can do it for a roll that was interrupted.
+//
+// # Rebuild (rebuild.go)
+//
+// A rebuild gives the same VM a new boot disk and a new first boot. If the template is on another host, it is first
+// cloned to the node's, as a temporary VM called the donor. After the drain, deliver the new seed, leave etcd,
+// power off, delete the Node, and import the template's or the donor's disk in place of the boot disk.
+//
+// # Delete (delete.go)
+//
+// Have package rollout drain the node, take it out of etcd, power it off and delete its Node, then destroy the VM.
+//
+// # Subpackages
+//
+//   - spec is a node as configured, and state a node as Terraform keeps it.
+//   - preflight checks a plan, and privileges lists what it needs in Proxmox.
+//   - schedule chooses the host, seed delivers the cloud-init data, and boot watches the first boot.
+//   - members finds a cluster's VMs, join orders the starts of its control planes, and skew checks its versions.
+//   - snapshot takes and rolls back snapshots of several nodes together.
+package node
