@@ -108,8 +108,8 @@ func (m *attributeModel) keepComputed(config, prior attributeModel) {
 	keep(config.MemoryMiB, &m.MemoryMiB, prior.MemoryMiB)
 }
 
-// settleComputed fills in the computed attributes that the plan left unknown.
-func (m *attributeModel) settleComputed(found spec.Attributes) {
-	settle(&m.Cores, types.Int64Value(int64(found.Cores)))
-	settle(&m.MemoryMiB, types.Int64Value(int64(found.MemoryMiB)))
+// fillComputed fills in the computed attributes that the plan left unknown.
+func (m *attributeModel) fillComputed(found spec.Attributes) {
+	fillUnknown(&m.Cores, types.Int64Value(int64(found.Cores)))
+	fillUnknown(&m.MemoryMiB, types.Int64Value(int64(found.MemoryMiB)))
 }

@@ -49,7 +49,7 @@ func firewallRulesValue(lines []string) types.List {
 }
 
 // firewall plans the wanted rules. A refresh has put the found ones in state, so drift is an update.
-func (p *planning) firewall(ctx context.Context, exists bool) {
+func (p *planning) firewall(ctx context.Context) {
 	if p.unknown["firewall"] {
 		p.plan.FirewallRules = types.ListUnknown(types.StringType)
 		return
@@ -58,7 +58,7 @@ func (p *planning) firewall(ctx context.Context, exists bool) {
 	if p.spec.Firewall == nil || len(p.replace) > 0 { // A replacement is planned again, as a new node.
 		return
 	}
-	if p.checker != nil && exists {
+	if p.checker != nil && p.exists {
 		p.checker.WarnOfFirewall(ctx, &p.before, p.spec)
 	} else if p.checker != nil {
 		p.checker.WarnOfFirewall(ctx, nil, p.spec)
@@ -89,13 +89,12 @@ func warnOfOpenRules(ctx context.Context, f fields) {
 }
 
 func (p *planning) ownAccess(ctx context.Context) firewall.Access {
-	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
 	access := firewall.Access{
 		Kubernetes: p.connections.HasKubernetes(p.config.Kubernetes),
-		Etcd:       reach.Cluster.Etcd.Usable() || p.unknown["etcd"] && !reach.Cluster.Etcd.External,
+		Etcd:       p.access.Cluster.Etcd.Usable() || p.unknown["etcd"] && !p.access.Cluster.Etcd.External,
 	}
-	if reach.Cluster.Client != nil {
-		access.Server = reach.Cluster.Client.Server()
+	if p.access.Cluster.Client != nil {
+		access.Server = p.access.Cluster.Client.Server()
 	}
 	return access
 }

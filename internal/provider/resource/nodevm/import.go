@@ -12,7 +12,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 // The id alone, bpg's HOST/ID, or Telmate's HOST/qemu/ID. The host is ignored, as the VM may have moved.
@@ -64,4 +66,12 @@ func (*nodeResource) MoveState(context.Context) []resource.StateMover {
 		// Read checks the name, which is all that tells the VM from a later one with its id.
 		resp.Diagnostics.Append(resp.TargetState.SetAttribute(ctx, path.Root("name"), kit.StringOrNull(source.Name))...)
 	}}}
+}
+
+// Locate goes by the VM's UUID, or by those of its cluster's other VMs.
+func (r *nodeResource) Locate(ctx context.Context, stored lifecycle.Stored) (proven, possible bool, err error) {
+	var prior model
+	stored.Diags.Append(prior.load(ctx, stored.State.Raw)...)
+	client, _ := r.Connections.Kubernetes(ctx, prior.Kubernetes) // It only adds evidence.
+	return r.Nodes.Members.HasNodeVM(ctx, prior.node(state.Record{}), client, fieldsOf(prior.Kubernetes).text("kubeconfig") != "")
 }

@@ -44,11 +44,11 @@ type model struct {
 	FirewallRules types.List   `tfsdk:"firewall_rules"`
 
 	attributeModel
-	facts
+	computed
 }
 
-// facts are the attributes that only the provider sets.
-type facts struct {
+// computed are the attributes that only the provider sets.
+type computed struct {
 	ID           types.String `tfsdk:"id"`
 	UUID         types.String `tfsdk:"uuid"`
 	Claim        types.String `tfsdk:"claim"`

@@ -1,6 +1,7 @@
 package nodevm
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,7 +17,7 @@ type operation struct {
 	nodes  *node.Service
 	region string
 	spec   spec.Node
-	reach  members.Access
+	access members.Access
 }
 
 // prepare reads the configuration and not the plan, which has neither the write-only values nor
@@ -28,8 +29,8 @@ func (r *nodeResource) prepare(ctx context.Context, config model, limit time.Dur
 	if op.nodes, op.region, err = r.service(ctx); err != nil {
 		return op, err
 	}
-	op.reach, err = config.reach(ctx, r.Connections)
-	op.reach.Timeout = limit
+	op.access, err = config.access(ctx, r.Connections)
+	op.access.Timeout = limit
 	return op, err
 }
 
@@ -40,12 +41,19 @@ func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region
 	return nodes, region, err
 }
 
-func (m model) reach(ctx context.Context, connections *connection.Set) (members.Access, error) {
+func (m model) access(ctx context.Context, connections *connection.Set) (members.Access, error) {
 	return connections.ClusterAccess(ctx, m.Cluster.ValueString(), m.Kubernetes, m.Etcd, m.Drain)
 }
 
-// withDrain is a timeout that outlasts the drain's, whose error names the pods.
-func (m model) withDrain(ctx context.Context) time.Duration {
+// defaultRollTimeout is a timeout that outlasts the drain's, whose error names the pods.
+func (m model) defaultRollTimeout(ctx context.Context) time.Duration {
 	drain, _ := kubeattr.Drain(ctx, m.Drain) // It has been validated.
 	return drain.Timeout + afterDrain
+}
+
+// beginCall lets the nodes at the gate know that this one's call has a slot, and when it has returned.
+func (r *nodeResource) beginCall(m model) (end func(last bool)) {
+	gate, name := r.Connections.Queues().For(m.Cluster.ValueString()), cmp.Or(m.NodeName.ValueString(), m.Name.ValueString())
+	gate.CallBegun(name)
+	return func(last bool) { gate.CallEnded(name, last) }
 }

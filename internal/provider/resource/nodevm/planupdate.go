@@ -11,8 +11,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/node/privileges"
 	"terraform-provider-pve/internal/node/state"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
@@ -25,12 +27,12 @@ func (p *planning) change(ctx context.Context) error {
 	change := state.PredictChange(p.before, p.spec)
 	nodes, err := p.connections.Nodes()
 	checked := err == nil && len(p.replace) == 0
-	reach, _ := p.config.reach(ctx, p.connections)               // Its drain has been validated.
+	access := p.access
 	if p.unknown["kubernetes"] && !p.state.Kubernetes.IsNull() { // As when its certificate is being renewed.
-		reach.Cluster.Client, reach.KubernetesErr = p.connections.Kubernetes(ctx, p.state.Kubernetes)
+		access.Cluster.Client, access.KubernetesErr = p.connections.Kubernetes(ctx, p.state.Kubernetes)
 	}
 	if checked {
-		change, err = p.checker.CheckChange(ctx, p.before, p.spec, p.unknown, reach)
+		change, err = p.checker.CheckChange(ctx, p.before, p.spec, p.unknown, access)
 	}
 	// A new template on a host that is down fails this node at apply, and not the whole plan.
 	if down, ok := errors.AsType[*problem.Problem](err); ok && errors.Is(down, inventory.ErrUnreachable) {
@@ -45,10 +47,10 @@ func (p *planning) change(ctx context.Context) error {
 		return cmp.Or(err, p.remove(ctx))
 	}
 	p.rebuilds = change.Rebuild
-	p.foresee(ctx, change, checked)
+	p.planComputed(ctx, change, checked)
 	if checked {
 		// A missing privilege hides storages and bridges, and so is the better explanation.
-		return cmp.Or(p.connections.CheckPrivileges(ctx, "change "+p.spec.Name, privileges.ToChange(ctx, nodes.Inventory, p.before, p.spec, p.unknown, change, reach)...), err)
+		return cmp.Or(p.connections.CheckPrivileges(ctx, "change "+p.spec.Name, privileges.ToChange(ctx, nodes.Inventory, p.before, p.spec, p.unknown, change, access)...), err)
 	}
 	return err
 }
@@ -80,13 +82,13 @@ func (p *planning) checkIdentity() error {
 	return nil
 }
 
-// foresee plans the computed attributes of an update: as they are, except for what it may change.
-func (p *planning) foresee(ctx context.Context, change state.Change, checked bool) {
+// planComputed plans the computed attributes of an update: as they are, except for what it may change.
+func (p *planning) planComputed(ctx context.Context, change state.Change, checked bool) {
 	plan, policy := &p.plan, p.spec.Rollout
 	plan.keepComputed(p.config.attributeModel, p.state.attributeModel)
 	keep(p.config.DiskGiB, &plan.DiskGiB, p.state.DiskGiB)
 	keep(p.config.Storage, &plan.Storage, p.state.Storage)
-	plan.facts = p.state.facts
+	plan.computed = p.state.computed
 
 	byRevision := p.spec.CloudInit.Revision != "" && p.before.Record.Revision != ""
 	unsureOutdated := p.anyUnknown("template", "bootstrap") || !byRevision && p.anyUnknown("cloud_init", "dns", "networks") ||
@@ -104,8 +106,8 @@ func (p *planning) foresee(ctx context.Context, change state.Change, checked boo
 	if unsureOutdated || mayRebuild && !change.Rebuild {
 		plan.Outdated = types.BoolUnknown()
 	}
-	p.foreseeOutdated(ctx, change, mayRebuild)
-	p.foreseeRoll(change, mayRebuild)
+	p.planOutdated(ctx, change, mayRebuild)
+	p.noteRoll(change, mayRebuild)
 	if change.Hardware || unsureHardware || mayRoll {
 		plan.Pending, plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
 	}
@@ -115,10 +117,10 @@ func (p *planning) foresee(ctx context.Context, change state.Change, checked boo
 	if mayRebuild && p.config.DiskGiB.IsNull() {
 		plan.DiskGiB = types.Float64Unknown()
 	}
-	p.foreseeAddresses(change.Addresses || p.anyUnknown("networks", "started"), mayRoll)
+	p.planAddresses(change.Addresses || p.anyUnknown("networks", "started"), mayRoll)
 }
 
-func (p *planning) foreseeAddresses(edited, restarts bool) {
+func (p *planning) planAddresses(edited, restarts bool) {
 	v4, v6 := p.spec.StaticAddresses()
 	if edited || restarts && v4 == "" {
 		p.plan.IPv4Address = types.StringUnknown()
@@ -139,5 +141,31 @@ func (p *planning) anyUnknown(attributes ...string) bool {
 func keep[T attr.Value](configured T, planned *T, prior T) {
 	if configured.IsNull() {
 		*planned = prior
+	}
+}
+
+// planOutdated plans the reason and the version, once `outdated` is planned, and lists the node.
+func (p *planning) planOutdated(ctx context.Context, change state.Change, mayRebuild bool) {
+	plan, reason := &p.plan, change.OutdatedReason
+	switch {
+	case plan.Outdated.IsUnknown():
+		plan.OutdatedReason = types.StringUnknown()
+		reason = cmp.Or(reason, "perhaps, since its template or first-boot data is not known until apply")
+	case !plan.Outdated.ValueBool():
+		plan.OutdatedReason = types.StringNull()
+	case p.unknown["cloud_init.revision_inputs_wo"]:
+		plan.OutdatedReason = types.StringUnknown()
+	default:
+		plan.OutdatedReason = kit.StringOrNull(reason)
+	}
+	// A node can also turn out to have been upgraded in place.
+	if mayRebuild || !plan.Bootstrap.Equal(p.state.Bootstrap) || !plan.OutdatedReason.Equal(p.state.OutdatedReason) {
+		plan.KubernetesVersion = types.StringUnknown()
+	}
+	if p.spec.Bootstrap.Version == "" && p.state.KubernetesVersion.IsNull() && !p.unknown["bootstrap"] {
+		plan.KubernetesVersion = types.StringNull()
+	}
+	if reason != "" {
+		p.connections.Forecast().NoteOutdated(ctx, forecast.Outdated{Cluster: p.spec.Cluster, Name: p.spec.Name, Reason: reason, Rebuilt: change.Rebuild})
 	}
 }

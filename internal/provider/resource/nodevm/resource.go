@@ -11,11 +11,9 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/connection"
 	"terraform-provider-pve/internal/provider/kit"
-	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/vm"
@@ -28,17 +26,6 @@ const (
 )
 
 const recordKey = "record"
-
-// replacement is how a plan tells Delete that a new node follows, and under which rollout.
-type replacement struct {
-	Name           string `json:"name"`
-	MaxUnavailable int    `json:"max_unavailable"`
-	Template       string `json:"template,omitempty"`
-	Cluster        string `json:"cluster,omitempty"`
-	NeedsNew       bool   `json:"needs_new,omitempty"`
-	// Claims is the addresses that the new node is to have.
-	Claims []spec.Claim `json:"claims,omitempty"`
-}
 
 type nodeResource struct{ lifecycle.Base }
 
@@ -73,7 +60,7 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 	var created *state.Node
 	op, err := r.prepare(ctx, config, limit)
 	if err == nil {
-		created, err = op.nodes.Create(ctx, op.spec, op.reach)
+		created, err = op.nodes.Create(ctx, op.spec, op.access)
 	}
 	if created != nil { // Once the VM exists it belongs in state, whatever failed afterwards.
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan.applied(created, op.region))...)
@@ -133,7 +120,7 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	before := prior.node(kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
-	limit, diags := plan.Timeouts.Update(ctx, plan.withDrain(ctx))
+	limit, diags := plan.Timeouts.Update(ctx, plan.defaultRollTimeout(ctx))
 	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
 		return
 	}
@@ -148,46 +135,17 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 		op.spec.Rollout.Reboot, op.spec.Rollout.Rebuild = false, false
 	}
 	if err == nil {
-		updated, err = op.nodes.Update(ctx, before, op.spec, op.reach)
+		updated, err = op.nodes.Update(ctx, before, op.spec, op.access)
 	}
 	if updated != nil {
 		if err == nil {
 			plan = plan.applied(updated, op.region)
 			node.WarnOfPending(ctx, updated)
 		} else {
-			plan = plan.stopped(updated, op.region)
+			plan = plan.afterFailedRoll(updated, op.region)
 		}
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
 		kit.SavePrivate(ctx, resp.Private, recordKey, updated.Record, &resp.Diagnostics)
 	}
 	resp.Diagnostics.Append(kit.Diagnose("Cannot update the node "+before.Spec.Name, err)...)
-}
-
-// Delete needs no record: Terraform keeps no private state for a tainted resource.
-func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
-	var prior model
-	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
-	successor := lifecycle.Successor[replacement](ctx, req, resp)
-	limit, diags := prior.Timeouts.Delete(ctx, prior.withDrain(ctx))
-	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
-		return
-	}
-	endCall := r.beginCall(prior)
-	defer func() { endCall(resp.Diagnostics.HasError()) }()
-	ctx, cancel := wait.WithTimeout(ctx, limit, "timeouts.delete")
-	defer cancel()
-
-	n := prior.node(state.Record{Registered: kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics).Registered})
-	if successor.Name != "" {
-		n.Spec.Rollout.MaxUnavailable = successor.MaxUnavailable
-	}
-	nodes, nodesErr := r.Connections.Nodes()
-	reach, err := prior.reach(ctx, r.Connections)
-	reach.Cluster.Drain = kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, kubeattr.LoadDeleteLocalVolumes(ctx, req.Private, &resp.Diagnostics))
-	if err = errors.Join(nodesErr, err); err == nil {
-		err = nodes.Delete(ctx, n, prior.Region.ValueString(), reach, prior.intent(kit.LoadPrivate[cause](ctx, req.Private, causeKey, &resp.Diagnostics), successor))
-	}
-	resp.Diagnostics.Append(kit.Diagnose("Cannot delete the node "+prior.Name.ValueString(), err)...)
 }

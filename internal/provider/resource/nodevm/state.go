@@ -16,8 +16,8 @@ import (
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-func factsOf(n *state.Node, region string) facts {
-	return facts{
+func computedOf(n *state.Node, region string) computed {
+	return computed{
 		ID: types.StringValue(strconv.Itoa(n.ID)), UUID: types.StringValue(n.UUID), Claim: types.StringValue(n.Claim + "." + n.Record.Key),
 		Host: types.StringValue(n.Host), Region: types.StringValue(region), ProviderID: types.StringValue(addons.ProviderID(region, n.ID)),
 		InstanceType: types.StringValue(n.InstanceType), IPv4Address: kit.StringOrNull(n.IPv4), IPv6Address: kit.StringOrNull(n.IPv6),
@@ -29,37 +29,37 @@ func factsOf(n *state.Node, region string) facts {
 // applied fills in what the plan left unknown. What it promised stands, even if the VM has since
 // moved: the next refresh tells.
 func (m model) applied(n *state.Node, region string) model {
-	found := factsOf(n, region)
-	settle(&m.VMID, types.Int64Value(int64(n.ID)))
-	m.settleComputed(n.Spec.Attributes)
-	settle(&m.DiskGiB, types.Float64Value(spec.GiB(n.Spec.DiskMiB)))
-	settle(&m.Storage, types.StringValue(n.Spec.Storage))
-	settle(&m.ID, found.ID)
-	settle(&m.UUID, found.UUID)
-	settle(&m.Claim, found.Claim)
-	settle(&m.Host, found.Host)
-	settle(&m.Region, found.Region)
-	settle(&m.ProviderID, found.ProviderID)
-	settle(&m.InstanceType, found.InstanceType)
-	settle(&m.IPv4Address, found.IPv4Address)
-	settle(&m.IPv6Address, found.IPv6Address)
-	settle(&m.MACAddresses, found.MACAddresses)
-	settle(&m.Pending, found.Pending)
-	settle(&m.Outdated, found.Outdated)
-	settle(&m.OutdatedReason, found.OutdatedReason)
-	settle(&m.KubernetesVersion, found.KubernetesVersion)
-	settle(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
+	found := computedOf(n, region)
+	fillUnknown(&m.VMID, types.Int64Value(int64(n.ID)))
+	m.fillComputed(n.Spec.Attributes)
+	fillUnknown(&m.DiskGiB, types.Float64Value(spec.GiB(n.Spec.DiskMiB)))
+	fillUnknown(&m.Storage, types.StringValue(n.Spec.Storage))
+	fillUnknown(&m.ID, found.ID)
+	fillUnknown(&m.UUID, found.UUID)
+	fillUnknown(&m.Claim, found.Claim)
+	fillUnknown(&m.Host, found.Host)
+	fillUnknown(&m.Region, found.Region)
+	fillUnknown(&m.ProviderID, found.ProviderID)
+	fillUnknown(&m.InstanceType, found.InstanceType)
+	fillUnknown(&m.IPv4Address, found.IPv4Address)
+	fillUnknown(&m.IPv6Address, found.IPv6Address)
+	fillUnknown(&m.MACAddresses, found.MACAddresses)
+	fillUnknown(&m.Pending, found.Pending)
+	fillUnknown(&m.Outdated, found.Outdated)
+	fillUnknown(&m.OutdatedReason, found.OutdatedReason)
+	fillUnknown(&m.KubernetesVersion, found.KubernetesVersion)
+	fillUnknown(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
 	return m
 }
 
-// stopped is the state after a roll that failed: the settings are applied, and the facts say what
+// afterFailedRoll is the state after a roll that failed: the settings are applied, and the facts say what
 // is still to do.
-func (m model) stopped(n *state.Node, region string) model {
-	m.facts = factsOf(n, region)
+func (m model) afterFailedRoll(n *state.Node, region string) model {
+	m.computed = computedOf(n, region)
 	return m.applied(n, region)
 }
 
-func settle[T attr.Value](planned *T, found T) {
+func fillUnknown[T attr.Value](planned *T, found T) {
 	if (*planned).IsUnknown() {
 		*planned = found
 	}
@@ -68,7 +68,7 @@ func settle[T attr.Value](planned *T, found T) {
 // refreshed changes an attribute only where its meaning has, so that the user's spelling stays.
 func (m model) refreshed(ctx context.Context, was spec.Node, n *state.Node, region string) model {
 	now, outdated, reason := n.Spec, m.Outdated, m.OutdatedReason
-	m.facts = factsOf(n, region)
+	m.computed = computedOf(n, region)
 	m.Outdated, m.OutdatedReason = types.BoolValue(outdated.ValueBool()), reason // Only a configuration can change them.
 
 	if m.Role.IsNull() { // It is being imported.

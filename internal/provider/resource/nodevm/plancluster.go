@@ -6,17 +6,18 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/forecast"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/node/preflight"
 	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
-	"terraform-provider-pve/internal/provider/kit/lifecycle"
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// foreseeRoll notes how an update takes the node down, if it does.
-func (p *planning) foreseeRoll(change state.Change, mayRebuild bool) {
+// noteRoll notes how an update takes the node down, if it does.
+func (p *planning) noteRoll(change state.Change, mayRebuild bool) {
 	d := forecast.Departure{Kind: forecast.Restart}
 	if p.checker != nil && mayRebuild {
 		d.Kind, d.Erasure = forecast.MayRebuild, p.checker.PlannedErasure(p.before, p.spec)
@@ -35,22 +36,20 @@ func (p *planning) forecastRemoval(ctx context.Context, resp *resource.ModifyPla
 	f.NoteLeavingVM(p.before.UUID, p.before.Spec.Cluster)
 	allowed := f.Policy(p.before.Spec.Cluster)
 	kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, allowed, &resp.Diagnostics)
-	reach, _ := p.state.reach(ctx, p.connections) // Its drain has been validated.
-	p.refuse(ctx, resp, f.NoteDeparture(ctx, reach.Cluster.Client, forecast.Departure{
-		Kind: forecast.Remove, Node: kubernetesNode(p.before), Drain: kubeattr.WithDeleteLocalVolumes(reach.Cluster.Drain, allowed),
+	p.refuse(ctx, resp, f.NoteDeparture(ctx, p.access.Cluster.Client, forecast.Departure{
+		Kind: forecast.Remove, Node: kubernetesNode(p.before), Drain: kubeattr.WithDeleteLocalVolumes(p.access.Cluster.Drain, allowed),
 		ByPolicy: allowed != nil, Edit: p.connections.Editing(),
 	}))
 }
 
 // forecastNode is for a node that the configuration has.
-func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (p *planning) forecastNode(ctx context.Context, resp *resource.ModifyPlanResponse) {
 	f := p.connections.Forecast()
-	reach, _ := p.config.reach(ctx, p.connections) // Its drain has been validated.
-	client, d := reach.Cluster.Client, p.roll
-	if req.State.Raw.IsNull() {
-		kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, &reach.Cluster.Drain.DeleteLocalVolumes, &resp.Diagnostics)
+	client, d := p.access.Cluster.Client, p.roll
+	if !p.exists {
+		kubeattr.SaveDeleteLocalVolumes(ctx, resp.Private, &p.access.Cluster.Drain.DeleteLocalVolumes, &resp.Diagnostics)
 		if old, replaces := f.Existing(p.spec.Cluster, p.spec.Name); replaces {
-			d = &forecast.Departure{Kind: forecast.Replace, Node: old, WarningsDropped: lifecycle.PlansSuccessor(ctx, req, resp)}
+			d = &forecast.Departure{Kind: forecast.Replace, Node: old, WarningsDropped: p.isSuccessor}
 		} else {
 			f.NoteAdded(client, p.spec.KubernetesName())
 		}
@@ -68,11 +67,11 @@ func (p *planning) forecastNode(ctx context.Context, req resource.ModifyPlanRequ
 		}
 	}
 	err := f.NoteStaying(ctx, client)
-	if !req.State.Raw.IsNull() {
+	if p.exists {
 		err = errors.Join(err, f.NoteRunning(ctx, client))
 	}
 	if d != nil {
-		if d.Drain = reach.Cluster.Drain; p.spec.Role == mark.Worker {
+		if d.Drain = p.access.Cluster.Drain; p.spec.Role == mark.Worker {
 			d.Together = p.spec.Rollout.MaxUnavailable
 		}
 		err = errors.Join(err, f.NoteDeparture(ctx, client, *d))
@@ -89,4 +88,27 @@ func (p *planning) refuse(ctx context.Context, resp *resource.ModifyPlanResponse
 
 func kubernetesNode(n state.Node) kubenode.Identity {
 	return kubenode.Identity{Name: n.Spec.KubernetesName(), UUID: n.UUID}
+}
+
+// checkWanted is checkCluster for a node that the configuration has.
+func (p *planning) checkWanted(ctx context.Context) error {
+	planned := preflight.NodePlan{Spec: &p.spec, Unknown: p.unknown, Replacement: p.isSuccessor || len(p.replace) > 0, Access: p.access}
+	if p.exists {
+		planned.Before = &p.before
+	}
+	return p.checkCluster(ctx, planned)
+}
+
+// checkCluster judges the node's plan together with the others'.
+func (p *planning) checkCluster(ctx context.Context, planned preflight.NodePlan) error {
+	if p.checker == nil {
+		return nil // The apply still guards etcd's last member and the addresses.
+	}
+	err := p.connections.HoldBack(ctx, p.checker.CheckCluster(ctx, planned))
+	for _, part := range problem.Parts(err) {
+		if refusal, ok := errors.AsType[*problem.Problem](part); ok && refusal.Refusal {
+			refusal.Detail += "\n\nA destroy plans the configuration first. To skip that, give it -refresh=false."
+		}
+	}
+	return err
 }
