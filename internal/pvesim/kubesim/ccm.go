@@ -17,7 +17,7 @@ func (k *Kubelets) SetCCMDown(down bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.ccmDown = down
-	k.poke()
+	k.requestSync()
 }
 
 // ccmCanRun is false when the cluster has pods of Proxmox's CCM and none is Ready. Without any,

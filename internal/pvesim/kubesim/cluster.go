@@ -33,8 +33,8 @@ type Cluster struct {
 	group   *daemon.Group
 	version string
 
-	mu      sync.Mutex
-	players []*Kubelets
+	mu       sync.Mutex
+	kubelets []*Kubelets
 }
 
 // Start returns once the API server is ready and the controllers are at work. ctx bounds only the start.
@@ -84,7 +84,7 @@ func (c *Cluster) start(ctx context.Context) error {
 func (c *Cluster) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, kubelets := range c.players {
+	for _, kubelets := range c.kubelets {
 		kubelets.Close()
 	}
 	return c.group.Close()

@@ -34,7 +34,7 @@ func (k *Kubelets) noteCNIs(pods []corev1.Pod) {
 	}
 }
 
-// isCNIFolder knows /etc/cni/net.d, and the folder of that name below k3s's data.
+// isCNIFolder knows /etc/cni/net.d, and the folder of that name below a distribution's own data.
 func isCNIFolder(volume corev1.Volume) bool {
 	return volume.HostPath != nil && strings.Contains(volume.HostPath.Path, "/etc/cni")
 }

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"terraform-provider-pve/internal/pvesim/guest"
-	"terraform-provider-pve/internal/pvesim/kubesim/firstboot"
+	"terraform-provider-pve/internal/pvesim/kubesim/distribution"
 	"terraform-provider-pve/internal/pvesim/nocloud"
 )
 
@@ -56,7 +56,7 @@ type kubelet struct {
 
 // disk is what a boot disk keeps, since later boots no longer find the first-boot data.
 type disk struct {
-	firstboot.Node
+	distribution.Node
 	cniInstalled bool
 }
 
@@ -72,7 +72,7 @@ func (c *Cluster) Play() *Kubelets {
 	k.workers.Go(func() { k.run(ctx) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.players = append(c.players, k)
+	c.kubelets = append(c.kubelets, k)
 	return k
 }
 
@@ -93,7 +93,7 @@ func (k *Kubelets) Booted(vm guest.VM) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.disks[vm.InstallID] == nil {
-		node := firstboot.Read(vm.MetaData, vm.UserData)
+		node := distribution.Read(vm.MetaData, vm.UserData)
 		node.Version = cmp.Or(node.Version, k.version)
 		k.disks[vm.InstallID] = &disk{Node: node}
 		if node.ControlPlane() {
@@ -101,7 +101,7 @@ func (k *Kubelets) Booted(vm guest.VM) {
 		}
 	}
 	k.byName[NodeName(vm)] = kubelet{vm: vm, running: true, disk: k.disks[vm.InstallID]}
-	k.poke()
+	k.requestSync()
 }
 
 // Stopped stops the VM's kubelet.
@@ -110,7 +110,7 @@ func (k *Kubelets) Stopped(vm guest.VM) {
 	defer k.mu.Unlock()
 	if current, ok := k.byName[NodeName(vm)]; ok && current.vm.BootID == vm.BootID {
 		k.byName[NodeName(vm)] = kubelet{vm: vm, disk: current.disk}
-		k.poke()
+		k.requestSync()
 	}
 }
 
@@ -121,7 +121,7 @@ func (k *Kubelets) Err() error {
 	return k.err
 }
 
-func (k *Kubelets) poke() {
+func (k *Kubelets) requestSync() {
 	select {
 	case k.wake <- struct{}{}:
 	default:
@@ -132,9 +132,9 @@ func (k *Kubelets) wakeOn(ctx context.Context, open func(context.Context, metav1
 	for {
 		// Version 0 starts from the server's cache, which with an old etcd may never be proven current.
 		if events, err := open(ctx, metav1.ListOptions{ResourceVersion: "0"}); err == nil {
-			k.poke()
+			k.requestSync()
 			for range events.ResultChan() {
-				k.poke()
+				k.requestSync()
 			}
 		}
 		select {

@@ -68,10 +68,10 @@ func (k *Kubelets) syncNode(ctx context.Context, name string, kubelet kubelet, n
 		return nil, nil
 	case node == nil:
 		node = newNode(name, kubelet)
-		k.describe(node, kubelet)
+		setNodeStatus(node, kubelet)
 		node, err = k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	case newBoot || readiness(node) != kubelet.condition().Status:
-		k.describe(node, kubelet)
+		setNodeStatus(node, kubelet)
 		node, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	}
 	if err != nil || !kubelet.running {
@@ -97,8 +97,8 @@ func newNode(name string, kubelet kubelet) *corev1.Node {
 	if first.ExternalCloudProvider {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: Uninitialized, Value: "true", Effect: corev1.TaintEffectNoSchedule})
 	}
-	if first.K3sServer {
-		joinK3sEtcd(node, kubelet.vm.InstallID)
+	if first.Controller != nil {
+		first.Controller.Register(node, kubelet.vm.InstallID)
 	}
 	return node
 }
@@ -116,8 +116,8 @@ func (k *Kubelets) runControllers(ctx context.Context, node *corev1.Node, kubele
 	if ccmRuns {
 		initialise(changed, kubelet)
 	}
-	if kubelet.disk.K3sServer {
-		leaveK3sEtcdIfAsked(changed)
+	if kubelet.disk.Controller != nil {
+		kubelet.disk.Controller.Sync(changed)
 	}
 	if equality.Semantic.DeepEqual(node, changed) {
 		return nil
@@ -133,9 +133,9 @@ func removeTaint(node *corev1.Node, key string) bool {
 	return len(node.Spec.Taints) < before
 }
 
-// describe writes what a kubelet reports. The spec, labels and annotations of a Node that is
+// setNodeStatus writes what a kubelet reports. The spec, labels and annotations of a Node that is
 // taken over stay, a cordon among them.
-func (k *Kubelets) describe(node *corev1.Node, kubelet kubelet) {
+func setNodeStatus(node *corev1.Node, kubelet kubelet) {
 	ready := kubelet.condition()
 	ready.Type, ready.LastHeartbeatTime, ready.LastTransitionTime = corev1.NodeReady, metav1.Now(), metav1.Now()
 	if kubelet.running {

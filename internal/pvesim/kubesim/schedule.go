@@ -24,7 +24,7 @@ func (k *Kubelets) schedule(ctx context.Context, nodes []corev1.Node, pods []cor
 		if pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
 			continue
 		}
-		name, found := choose(pod, nodes, pods)
+		name, found := chooseNode(pod, nodes, pods)
 		if !found {
 			continue
 		}
@@ -41,7 +41,7 @@ func (k *Kubelets) schedule(ctx context.Context, nodes []corev1.Node, pods []cor
 	return errors.Join(errs...)
 }
 
-func choose(pod *corev1.Pod, nodes []corev1.Node, pods []corev1.Pod) (string, bool) {
+func chooseNode(pod *corev1.Pod, nodes []corev1.Node, pods []corev1.Pod) (string, bool) {
 	var candidates []string
 	for i := range nodes {
 		if fits(pod, &nodes[i]) {

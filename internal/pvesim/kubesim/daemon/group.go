@@ -19,13 +19,13 @@ const watchdogScript = `read -r _; rm -rf -- "$1"; kill -s KILL 0`
 type Group struct {
 	Dir string
 
-	watchdog *exec.Cmd
-	lifeline io.Closer
+	watchdog      *exec.Cmd
+	watchdogInput io.Closer
 
-	mu        sync.Mutex
-	processes []*Process
-	claims    []io.Closer
-	closed    bool
+	mu            sync.Mutex
+	processes     []*Process
+	reservedPorts []io.Closer
+	closed        bool
 }
 
 // NewGroup makes an empty group whose directory's name starts with prefix.
@@ -43,7 +43,7 @@ func NewGroup(prefix string) (*Group, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a watchdog: %w", err), os.Remove(dir))
 	}
-	return &Group{Dir: dir, watchdog: watchdog, lifeline: lifeline}, nil
+	return &Group{Dir: dir, watchdog: watchdog, watchdogInput: lifeline}, nil
 }
 
 // Adopt makes a command that has not started yet, and all its children, die with the group.
@@ -62,10 +62,10 @@ func (g *Group) Close() error {
 	for _, p := range g.processes {
 		p.Kill()
 	}
-	for _, claim := range g.claims {
+	for _, claim := range g.reservedPorts {
 		_ = claim.Close()
 	}
-	_ = g.lifeline.Close()
+	_ = g.watchdogInput.Close()
 	_ = g.watchdog.Wait() // It always ends by its own SIGKILL.
 	return os.RemoveAll(g.Dir)
 }

@@ -43,6 +43,6 @@ func (g *Group) reserve(port int) error {
 	if err != nil {
 		return errors.Join(err, claim.Close())
 	}
-	g.claims = append(g.claims, claim)
+	g.reservedPorts = append(g.reservedPorts, claim)
 	return probe.Close()
 }

@@ -1,4 +1,4 @@
-package firstboot
+package distribution
 
 import (
 	"maps"
@@ -62,7 +62,8 @@ func (n *Node) readTalos(userData []byte) {
 	n.ExternalCloudProvider = cluster.ExternalCloudProvider.Enabled
 	_, movedNetwork := byKind["KubeNetworkConfig"]
 	_, flannel := byKind["KubeFlannelCNIConfig"]
-	n.OwnCNIOff = cluster.Network.CNI.Name == "none" || movedNetwork && !flannel && machine.Type != "worker"
+	flannelLeftOut := movedNetwork && !flannel && machine.Type != "worker"
+	n.OwnCNIOff = cluster.Network.CNI.Name == "none" || flannelLeftOut
 }
 
 func (n *Node) setTalosKubelet(image string, config talosKubelet) {

@@ -1,9 +1,12 @@
-package firstboot
+package distribution
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func (n *Node) readK3s(files map[string]string) {
@@ -19,7 +22,8 @@ func (n *Node) readK3s(files map[string]string) {
 		n.setKubeletFlag(name, value)
 	}
 	n.OwnCNIOff = slices.Contains(config["flannel-backend"], "none")
-	if n.K3sServer = files["role"] == "control-plane"; n.K3sServer {
+	if files["role"] == "control-plane" {
+		n.Controller = k3sServer{}
 		n.Labels[controlPlaneRole], n.Labels["node-role.kubernetes.io/etcd"] = "true", "true"
 	}
 }
@@ -45,4 +49,25 @@ func k3sConfig(files ...string) map[string][]string {
 		}
 	}
 	return config
+}
+
+// A k3s server shows its etcd member in annotations of its Node, and is asked to leave through one.
+const (
+	k3sMember  = "etcd.k3s.cattle.io/node-name"
+	k3sRemove  = "etcd.k3s.cattle.io/remove"
+	k3sRemoved = "etcd.k3s.cattle.io/removed-node-name"
+)
+
+// k3sServer is a member of k3s's own etcd.
+type k3sServer struct{}
+
+func (k3sServer) Register(node *corev1.Node, installID string) {
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, k3sMember, node.Name+"-"+installID[:min(8, len(installID))])
+}
+
+func (k3sServer) Sync(node *corev1.Node) {
+	if member := node.Annotations[k3sMember]; member != "" && node.Annotations[k3sRemove] == "true" {
+		node.Annotations[k3sRemoved] = member
+		delete(node.Annotations, k3sMember)
+	}
 }

@@ -1,4 +1,4 @@
-package firstboot
+package distribution
 
 import corev1 "k8s.io/api/core/v1"
 

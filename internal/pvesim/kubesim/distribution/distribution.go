@@ -1,6 +1,6 @@
-// Package firstboot reads from a guest's first-boot data what its kubelet would register with.
-// It runs none of that data.
-package firstboot
+// Package distribution plays what is particular to each Kubernetes distribution, with one file for each.
+// It reads from a guest's first-boot data what its kubelet would register with, and runs none of that data.
+package distribution
 
 import (
 	"bytes"
@@ -23,11 +23,19 @@ type Node struct {
 	Taints              []corev1.Taint
 	// ExternalCloudProvider leaves the Node for a cloud controller manager to initialise.
 	ExternalCloudProvider bool
-	// OwnCNIOff tells that the data turns off the CNI that k3s or Talos brings.
+	// OwnCNIOff tells that the data turns off the CNI that the distribution brings.
 	OwnCNIOff bool
-	// K3sServer tells that the node is a member of k3s's own etcd.
-	K3sServer bool
-	Instance  Instance
+	// Controller is nil unless the distribution itself changes the Node.
+	Controller Controller
+	Instance   Instance
+}
+
+// Controller is a distribution's own program that looks after a Node.
+type Controller interface {
+	// Register completes a Node that is about to be created.
+	Register(node *corev1.Node, installID string)
+	// Sync acts on what others have written to the Node.
+	Sync(node *corev1.Node)
 }
 
 // Instance is what the meta-data says of the VM.
@@ -46,7 +54,8 @@ func (n Node) ControlPlane() bool {
 	return labelled
 }
 
-// Read understands the user data of pve_k8s_bootstrap, and a Talos machine configuration.
+// Read understands the user data of pve_k8s_bootstrap, and a Talos machine configuration. Its switch is the
+// list of distributions.
 func Read(metaData, userData []byte) Node {
 	n := Node{Labels: map[string]string{}}
 	_ = yaml.Unmarshal(metaData, &n.Instance) // cloud-init carries on without a broken document.

@@ -1,4 +1,4 @@
-package firstboot_test
+package distribution_test
 
 import (
 	"encoding/base64"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-pve/internal/pvesim/kubesim/firstboot"
+	"terraform-provider-pve/internal/pvesim/kubesim/distribution"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
@@ -20,7 +20,7 @@ func script(files ...string) (text string) {
 	return text
 }
 
-func summary(n firstboot.Node) string {
+func summary(n distribution.Node) string {
 	words := []string{n.Version, n.ProviderID}
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 		words = append(words, key+"="+n.Labels[key])
@@ -69,7 +69,7 @@ machine: {type: controlplane}
 {kind: KubeNetworkConfig}`, "v1.36.0 control-plane= a:NoSchedule no-cni"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect.Equal(t, "the node", summary(firstboot.Read([]byte(c.meta), []byte(c.user))), c.want)
+			expect.Equal(t, "the node", summary(distribution.Read([]byte(c.meta), []byte(c.user))), c.want)
 		})
 	}
 }
