@@ -40,61 +40,61 @@ import (
 
 // connect makes each subject from the subjects that it needs, and fills them from the cluster's world.
 func connect(c *cluster.Cluster, certificates wire.Certificates) (*router.Router, *control.Controls, error) {
-	tasks, logins := task.NewRunner(c), access.NewTickets(c)
+	tasks, tickets := task.NewRunner(c), access.NewTickets(c)
 	vms, storages := vm.NewRegistry(), storage.NewRegistry(c)
-	networks, firewalls, haStatus := sdn.New(c), firewall.New(), ha.NewState(c)
+	networks, firewalls, haState := sdn.New(c), firewall.New(), ha.NewState(c)
 
-	cephs := &ceph.Service{Cluster: c, Storages: storages}
-	options := &datacenter.Service{Cluster: c, VMs: vms}
+	cephCluster := &ceph.Service{Cluster: c, Storages: storages}
+	dc := &datacenter.Service{Cluster: c, VMs: vms}
 	mappings := &mapping.Service{VMs: vms, PCI: slices.Clone(c.Options.World.PCIMappings)}
 	nodes := &node.Service{SDN: networks, VMs: vms, Certificates: certificates}
-	listing := &resources.Service{Cluster: c, HA: haStatus, Nodes: nodes, SDN: networks, Storages: storages, VMs: vms}
-	pools := &pool.Service{Cluster: c, Resources: listing, Storages: storages, VMs: vms}
+	clusterResources := &resources.Service{Cluster: c, HA: haState, Nodes: nodes, SDN: networks, Storages: storages, VMs: vms}
+	pools := &pool.Service{Cluster: c, Resources: clusterResources, Storages: storages, VMs: vms}
 
-	owned := &volumes.Service{Storages: storages, VMs: vms}
-	replicas := replication.New(storages, vms, owned)
-	rights := &privileges.Service{SDN: networks, Storages: storages}
+	vmVolumes := &volumes.Service{Storages: storages, VMs: vms}
+	replications := replication.New(storages, vms, vmVolumes)
+	vmPrivileges := &privileges.Service{SDN: networks, Storages: storages}
 	cloudInit := &cloudinit.Service{Storages: storages, VMs: vms}
-	boots := &boot.Service{Cluster: c, CloudInit: cloudInit, Mappings: mappings, SDN: networks, Storages: storages, VMs: vms}
-	agents := &agent.Service{Boot: boots, VMs: vms}
+	booting := &boot.Service{Cluster: c, CloudInit: cloudInit, Mappings: mappings, SDN: networks, Storages: storages, VMs: vms}
+	agents := &agent.Service{Boot: booting, VMs: vms}
 	configs := &config.Service{
-		CloudInit: cloudInit, Datacenter: options, Privileges: rights, Replication: replicas, Storages: storages, VMs: vms, Volumes: owned,
+		CloudInit: cloudInit, Datacenter: dc, Privileges: vmPrivileges, Replication: replications, Storages: storages, VMs: vms, Volumes: vmVolumes,
 	}
-	diskMoves := &disks.Service{Config: configs, Storages: storages, VMs: vms, Volumes: owned}
-	powers := &power.Service{Boot: boots, Config: configs, HA: haStatus, VMs: vms}
-	migrations := &migrate.Service{Cluster: c, Boot: boots, HA: haStatus, Mappings: mappings, Replication: replicas, Storages: storages, VMs: vms}
-	snapshots := &snapshot.Service{Agent: agents, Boot: boots, Power: powers, Storages: storages, VMs: vms, Volumes: owned}
-	clones := &clone.Service{Firewall: firewalls, Privileges: rights, Storages: storages, VMs: vms}
-	manager := &ha.Manager{Cluster: c, HA: haStatus, Tasks: tasks, VMs: vms, Power: powers, Migrations: migrations}
-	lifecycles := &lifecycle.Service{
-		Datacenter: options, Firewall: firewalls, HA: haStatus, HAManager: manager, Power: powers, Privileges: rights,
-		Replication: replicas, Storages: storages, VMs: vms, Volumes: owned,
+	vmDisks := &disks.Service{Config: configs, Storages: storages, VMs: vms, Volumes: vmVolumes}
+	vmPower := &power.Service{Boot: booting, Config: configs, HA: haState, VMs: vms}
+	migrations := &migrate.Service{Cluster: c, Boot: booting, HA: haState, Mappings: mappings, Replication: replications, Storages: storages, VMs: vms}
+	snapshots := &snapshot.Service{Agent: agents, Boot: booting, Power: vmPower, Storages: storages, VMs: vms, Volumes: vmVolumes}
+	clones := &clone.Service{Firewall: firewalls, Privileges: vmPrivileges, Storages: storages, VMs: vms}
+	haManager := &ha.Manager{Cluster: c, HA: haState, Tasks: tasks, VMs: vms, Power: vmPower, Migrations: migrations}
+	vmLifecycle := &lifecycle.Service{
+		Datacenter: dc, Firewall: firewalls, HA: haState, HAManager: haManager, Power: vmPower, Privileges: vmPrivileges,
+		Replication: replications, Storages: storages, VMs: vms, Volumes: vmVolumes,
 	}
 
-	if err := (seeder{c, tasks, storages, vms, boots}).seed(c.Options.World); err != nil {
+	if err := (seeder{c, tasks, storages, vms, booting}).seed(c.Options.World); err != nil {
 		return nil, nil, err
 	}
 	access.Seed(c, c.Options.World)
-	cephs.Seed(c.Options.World.Ceph)
-	listing.StartPublishing()
+	cephCluster.Seed(c.Options.World.Ceph)
+	clusterResources.StartPublishing()
 
-	panel := &control.Controls{
-		Cluster: c, Boot: boots, Ceph: cephs, HA: haStatus, HAManager: manager, Power: powers, Resources: listing,
-		SDN: networks, Tasks: tasks, Tickets: logins, VMs: vms,
+	controls := &control.Controls{
+		Cluster: c, Boot: booting, Ceph: cephCluster, HA: haState, HAManager: haManager, Power: vmPower, Resources: clusterResources,
+		SDN: networks, Tasks: tasks, Tickets: tickets, VMs: vms,
 	}
 	return &router.Router{
-		Cluster: c, Tasks: tasks, Faults: &fault.List{}, Authenticate: logins.Authenticate, Control: panel.Serve,
+		Cluster: c, Tasks: tasks, Faults: &fault.List{}, Authenticate: tickets.Authenticate, Control: controls.Serve,
 		Routes: slices.Concat(
-			options.Routes(), listing.Routes(), mappings.Routes(), nodes.Routes(),
-			lifecycles.Routes(), clones.Routes(), configs.Routes(), cloudInit.Routes(), diskMoves.Routes(),
-			snapshots.Routes(), powers.Routes(), agents.Routes(), migrations.Routes(),
-			manager.Routes(), replicas.Routes(), storages.Routes(), cephs.Routes(),
-			firewalls.Routes(), networks.Routes(), pools.Routes(), access.Routes(logins),
+			dc.Routes(), clusterResources.Routes(), mappings.Routes(), nodes.Routes(),
+			vmLifecycle.Routes(), clones.Routes(), configs.Routes(), cloudInit.Routes(), vmDisks.Routes(),
+			snapshots.Routes(), vmPower.Routes(), agents.Routes(), migrations.Routes(),
+			haManager.Routes(), replications.Routes(), storages.Routes(), cephCluster.Routes(),
+			firewalls.Routes(), networks.Routes(), pools.Routes(), access.Routes(tickets),
 		),
 		PathParams:  pathParams,
 		NewIn9:      func(path string) bool { return ha.NewIn9(path) || sdn.NewIn9(path) },
 		Unpublished: sdn.IsFilterPath,
-	}, panel, nil
+	}, controls, nil
 }
 
 var pathParams = param.Set{

@@ -35,30 +35,32 @@ func (c *cluster) atOnce(n int, path string, send func(i int) string, texts ...s
 func TestOfTenUploadsAtOnceForAnotherHostFourAreCutOff(t *testing.T) {
 	t.Parallel()
 	w := quickWorld()
-	w.TimeScale = 5 // All ten must be queued before the first ends.
-	c := start(t, pvesim.Options{World: w})
-	for host, passed := range map[string]int{"pve1": 10, "pve2": 6} {
-		got := c.atOnce(10, "/upload$", func(i int) string { return c.wait(c.sendFile(host, fmt.Sprint(i, ".raw"), []byte("seed"))) }, "OK", "no reply")
-		files, _ := filepath.Glob(c.HostRoot(host) + "/var/lib/vz/import/*")
-		if got["OK"] != passed || got["no reply"] != 10-passed || len(files) != passed {
-			t.Errorf("for %s: %v, and the files %q", host, got, files)
+	w.TimeScale = 1
+	onFakeClock(t, pvesim.Options{World: w}, func(t *testing.T, c *cluster) {
+		for host, passed := range map[string]int{"pve1": 10, "pve2": 6} {
+			got := c.atOnce(10, "/upload$", func(i int) string { return c.wait(c.sendFile(host, fmt.Sprint(i, ".raw"), []byte("seed"))) }, "OK", "no reply")
+			files, _ := filepath.Glob(c.HostRoot(host) + "/var/lib/vz/import/*")
+			if got["OK"] != passed || got["no reply"] != 10-passed || len(files) != passed {
+				t.Errorf("for %s: %v, and the files %q", host, got, files)
+			}
 		}
-	}
+	})
 }
 
 func TestACallThatWaitsThirtySecondsForAWorkerGets596(t *testing.T) {
 	t.Parallel()
 	w := quickWorld()
 	w.TimeScale, w.Guests.NoAgent = 0.1, true
-	c := start(t, pvesim.Options{World: w})
-	c.must("POST /nodes/pve1/qemu", "vmid=100", "agent=1")
-	c.must("POST " + vm100 + "/status/start")
-	// Three workers get through thirty pings of three seconds. A ping that a stall delays may count from a later round.
-	got := c.atOnce(45, "/ping$", func(int) string { return c.call("POST " + vm100 + "/agent/ping") }, "596", "agent is not running")
-	if got["596"] == 0 || got["agent is not running"] < 30 {
-		t.Error(got)
-	}
-	contains(t, c.call("GET "+vm100+"/config"), "agent")
+	onFakeClock(t, pvesim.Options{World: w}, func(t *testing.T, c *cluster) {
+		c.must("POST /nodes/pve1/qemu", "vmid=100", "agent=1")
+		c.must("POST " + vm100 + "/status/start")
+		// Three workers get through thirty pings of three seconds.
+		got := c.atOnce(45, "/ping$", func(int) string { return c.call("POST " + vm100 + "/agent/ping") }, "596", "agent is not running")
+		if got["596"] != 15 || got["agent is not running"] != 30 {
+			t.Error(got)
+		}
+		contains(t, c.call("GET "+vm100+"/config"), "agent")
+	})
 }
 
 func TestOnlyTasksThatOverlapLoseTheirWorker(t *testing.T) {

@@ -61,12 +61,13 @@ func TestCloneThatDiesWithItsHostStaysLocked(t *testing.T) {
 
 func TestParallelClonesWithSlowTasksAllSucceed(t *testing.T) {
 	w := quickWorld()
-	w.TimeScale = 10 // The clones queue for the storage's lock, and a stall must not time them out.
-	c := start(t, pvesim.Options{World: w, TaskTime: 50 * time.Millisecond})
-	var all sync.WaitGroup
-	for id := 100; id < 110; id++ {
-		all.Go(func() { contains(t, c.try(cloneShared, fmt.Sprint("newid=", id), "full=1", "target=pve2"), "OK") })
-	}
-	all.Wait()
-	contains(t, c.call("GET /cluster/nextid"), "110")
+	w.TimeScale = 1
+	onFakeClock(t, pvesim.Options{World: w, TaskTime: 50 * time.Millisecond}, func(t *testing.T, c *cluster) {
+		var all sync.WaitGroup
+		for id := 100; id < 110; id++ {
+			all.Go(func() { contains(t, c.try(cloneShared, fmt.Sprint("newid=", id), "full=1", "target=pve2"), "OK") })
+		}
+		all.Wait()
+		contains(t, c.call("GET /cluster/nextid"), "110")
+	})
 }

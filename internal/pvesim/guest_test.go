@@ -50,21 +50,22 @@ func (c *cluster) booted(vmid int) (vm guest.VM) {
 
 func TestGuestBootsWithGeneratedCloudInitAndKeepsItsLease(t *testing.T) {
 	events := &journal{}
-	c := start(t, pvesim.Options{Observer: events, BootTime: 10 * time.Millisecond})
-	c.must(cloneLocal, "newid=100", "name=w-1")
-	c.must("PUT "+vm100+"/config", "agent=1", "net1=virtio=BC:24:11:00:00:02,bridge=vmbr0", "ipconfig0=ip=10.0.0.5/24", "ipconfig1=ip=dhcp,ip6=auto")
-	c.must("POST " + vm100 + "/status/start")
-	first := c.booted(100)
-	contains(t, fmt.Sprint(first.Addresses), "[10.0.0.5 198.18.", "2001:db8:0:1:be24:11ff:fe00:2")
-	contains(t, c.call("GET "+vm100+"/agent/network-get-interfaces"), `"lo"`, `"eth1"`, "bc:24:11:00:00:02", "fe80::be24:11ff:fe00:2", "10.0.0.5")
+	onFakeClock(t, pvesim.Options{Observer: events, BootTime: 10 * time.Millisecond}, func(t *testing.T, c *cluster) {
+		c.must(cloneLocal, "newid=100", "name=w-1")
+		c.must("PUT "+vm100+"/config", "agent=1", "net1=virtio=BC:24:11:00:00:02,bridge=vmbr0", "ipconfig0=ip=10.0.0.5/24", "ipconfig1=ip=dhcp,ip6=auto")
+		c.must("POST " + vm100 + "/status/start")
+		first := c.booted(100)
+		contains(t, fmt.Sprint(first.Addresses), "[10.0.0.5 198.18.", "2001:db8:0:1:be24:11ff:fe00:2")
+		contains(t, c.call("GET "+vm100+"/agent/network-get-interfaces"), `"lo"`, `"eth1"`, "bc:24:11:00:00:02", "fe80::be24:11ff:fe00:2", "10.0.0.5")
 
-	c.must("PUT "+vm100+"/config", "cores=4")
-	c.must("POST " + vm100 + "/status/reboot")
-	second := c.booted(100)
-	if second.BootID == first.BootID || second.InstallID != first.InstallID || second.Cores != 4 || !slices.Equal(second.Addresses, first.Addresses) {
-		t.Errorf("after a reboot: %+v, before: %+v", second, first)
-	}
-	contains(t, events.String(), "booted w-1, stopped w-1, booted w-1")
+		c.must("PUT "+vm100+"/config", "cores=4")
+		c.must("POST " + vm100 + "/status/reboot")
+		second := c.booted(100)
+		if second.BootID == first.BootID || second.InstallID != first.InstallID || second.Cores != 4 || !slices.Equal(second.Addresses, first.Addresses) {
+			t.Errorf("after a reboot: %+v, before: %+v", second, first)
+		}
+		contains(t, events.String(), "booted w-1, stopped w-1, booted w-1")
+	})
 }
 
 func TestSnippetsAreReadOnTheHostThatStartsTheVM(t *testing.T) {

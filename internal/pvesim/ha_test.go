@@ -168,13 +168,14 @@ func TestHARestartsAGuestUnlessItIsIgnored(t *testing.T) {
 }
 
 func TestTheManagerRunsByItselfAndRecoversAHostThatItNeverSaw(t *testing.T) {
-	c := start(t, pvesim.Options{HADelay: 5 * time.Millisecond, TaskTime: 20 * time.Millisecond})
-	c.must(cloneShared, "newid=100", "full=1")
-	c.switchHost("pve1", "down")
-	c.must("POST "+haResources, "sid=vm:100")
-	if host := c.booted(100).Host; host != "pve2" {
-		t.Errorf("the VM runs on %s", host)
-	}
+	onFakeClock(t, pvesim.Options{HADelay: 5 * time.Millisecond, TaskTime: 20 * time.Millisecond}, func(t *testing.T, c *cluster) {
+		c.must(cloneShared, "newid=100", "full=1")
+		c.switchHost("pve1", "down")
+		c.must("POST "+haResources, "sid=vm:100")
+		if host := c.booted(100).Host; host != "pve2" {
+			t.Errorf("the VM runs on %s", host)
+		}
+	})
 }
 
 func TestUpgradeTurnsGroupsIntoRulesOnceEveryHostIsUp(t *testing.T) {

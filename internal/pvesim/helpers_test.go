@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
@@ -21,6 +22,7 @@ import (
 type cluster struct {
 	*pvesim.Server
 	t      *testing.T
+	url    string
 	client *http.Client
 }
 
@@ -47,13 +49,30 @@ func start(t *testing.T, options pvesim.Options) *cluster {
 	})
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(server.CACertificate()))
-	return &cluster{server, t, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Second}}}
+	return &cluster{server, t, server.URL(), &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Second}}}
+}
+
+// onFakeClock runs a test whose outcome depends on when things happen. Time passes only while everything waits,
+// so the machine's speed changes nothing and no wait is real.
+func onFakeClock(t *testing.T, options pvesim.Options, test func(*testing.T, *cluster)) {
+	t.Helper()
+	if options.World.Release == 0 {
+		options.World = quickWorld()
+	}
+	synctest.Test(t, func(t *testing.T) {
+		server, transport, err := pvesim.StartInMemory(options, t.TempDir())
+		defer func() { _ = server.Close() }()
+		if err != nil {
+			t.Fatal(err)
+		}
+		test(t, &cluster{server, t, "https://pve1", &http.Client{Transport: transport}})
+	})
 }
 
 // send returns the reply's data as JSON, or for a failure its status line.
 func (c *cluster) send(method, path, contentType string, body io.Reader) string {
 	c.t.Helper()
-	request, err := http.NewRequestWithContext(c.t.Context(), method, c.URL()+path, body)
+	request, err := http.NewRequestWithContext(c.t.Context(), method, c.url+path, body)
 	if err != nil {
 		c.t.Fatal(err)
 	}

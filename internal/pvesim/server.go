@@ -20,7 +20,6 @@ import (
 	"terraform-provider-pve/internal/pvesim/control"
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/fault"
 	"terraform-provider-pve/internal/pvesim/core/router"
 	"terraform-provider-pve/internal/pvesim/core/wire"
 	"terraform-provider-pve/internal/pvesim/world"
@@ -34,26 +33,26 @@ type Server struct {
 	cluster *cluster.Cluster
 	router  *router.Router
 	wire    *wire.Server
-	scratch string
+	tempDir string
 	cancel  context.CancelFunc
 }
 
 // Start serves the world on a free loopback port.
-func Start(options world.Options) (*Server, error) {
-	scratch, err := os.MkdirTemp(options.TempDir, "pvesim-")
+func Start(options Options) (*Server, error) {
+	tempDir, err := os.MkdirTemp(options.TempDir, "pvesim-")
 	if err != nil {
 		return nil, err
 	}
 	lifetime, cancel := context.WithCancel(context.Background())
-	s := &Server{scratch: scratch, cancel: cancel}
+	s := &Server{tempDir: tempDir, cancel: cancel}
 	if err := s.start(lifetime, options); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Server) start(lifetime context.Context, options world.Options) (err error) {
-	if s.cluster, err = cluster.New(lifetime, options, s.scratch); err != nil {
+func (s *Server) start(lifetime context.Context, options Options) (err error) {
+	if s.cluster, err = cluster.New(lifetime, options, s.tempDir); err != nil {
 		return err
 	}
 	var names []string
@@ -80,9 +79,11 @@ func (s *Server) Close() error {
 	s.cancel()
 	if s.wire != nil {
 		s.wire.Wait()
+	}
+	if s.cluster != nil {
 		s.cluster.Background.Wait()
 	}
-	return os.RemoveAll(s.scratch)
+	return os.RemoveAll(s.tempDir)
 }
 
 // URL is https://127.0.0.1:port.
@@ -123,10 +124,10 @@ func (s *Server) HostRoot(name string) string {
 }
 
 // Inject adds a fault. It panics when Path is not a regular expression.
-func (s *Server) Inject(f fault.Fault) (remove func()) { return s.router.Faults.Inject(f) }
+func (s *Server) Inject(f Fault) (remove func()) { return s.router.Faults.Inject(f) }
 
 // Requests returns every call so far, in the order of their answers.
-func (s *Server) Requests() []router.Request { return s.router.Requests() }
+func (s *Server) Requests() []Request { return s.router.Requests() }
 
 // SchemaViolations lists what the published schema had against the requests so far.
 func (s *Server) SchemaViolations() []string { return s.router.SchemaViolations() }

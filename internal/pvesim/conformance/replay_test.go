@@ -154,11 +154,13 @@ func (r *replay) step(e exchange) {
 	}
 }
 
+// poll counts its attempts and not the time, so a slow machine only gives the simulator longer.
 func (r *replay) poll(e exchange, done func(answer) bool) answer {
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if a := r.send(e); done(a) || time.Now().After(deadline) {
+	for attempt := 1; ; attempt++ {
+		if a := r.send(e); done(a) || attempt == 1500 {
 			return a
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 

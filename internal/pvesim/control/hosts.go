@@ -86,7 +86,7 @@ func (s *Controls) HostDown(name string) bool {
 	return err == nil && h.Down
 }
 
-// ExpireFigures makes the hosts that are down seem to have been so for long.
+// ExpireFigures makes /cluster/resources drop the last metrics of the hosts that are down, as it does after minutes.
 func (s *Controls) ExpireFigures() {
 	s.Cluster.Lock()
 	defer s.Cluster.Unlock()

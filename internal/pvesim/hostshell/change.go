@@ -22,14 +22,14 @@ func (f *Fleet) OnChange(handle func(Change) error) {
 	f.onChange = handle
 }
 
-// watched is files, with its changes passed through the fleet's function.
-type watched struct {
+// watchedFiles is files, with its changes passed through the fleet's function.
+type watchedFiles struct {
 	files
 	fleet *Fleet
 	conn  net.Conn
 }
 
-func (w watched) change(method string, carryOut func() error) error {
+func (w watchedFiles) change(method string, carryOut func() error) error {
 	w.fleet.mu.Lock()
 	handle := w.fleet.onChange
 	w.fleet.mu.Unlock()
@@ -39,9 +39,9 @@ func (w watched) change(method string, carryOut func() error) error {
 	return handle(Change{Method: method, Make: carryOut, HangUp: w.conn.Close})
 }
 
-func (w watched) Filewrite(r *sftp.Request) (io.WriterAt, error) { return w.OpenFile(r) }
+func (w watchedFiles) Filewrite(r *sftp.Request) (io.WriterAt, error) { return w.OpenFile(r) }
 
-func (w watched) OpenFile(r *sftp.Request) (file sftp.WriterAtReaderAt, err error) {
+func (w watchedFiles) OpenFile(r *sftp.Request) (file sftp.WriterAtReaderAt, err error) {
 	err = w.change("Put", func() error {
 		file, err = w.files.OpenFile(r)
 		return err
@@ -49,10 +49,10 @@ func (w watched) OpenFile(r *sftp.Request) (file sftp.WriterAtReaderAt, err erro
 	return file, err
 }
 
-func (w watched) Filecmd(r *sftp.Request) error {
+func (w watchedFiles) Filecmd(r *sftp.Request) error {
 	return w.change(r.Method, func() error { return w.files.Filecmd(r) })
 }
 
-func (w watched) PosixRename(r *sftp.Request) error {
+func (w watchedFiles) PosixRename(r *sftp.Request) error {
 	return w.change("PosixRename", func() error { return w.files.PosixRename(r) })
 }

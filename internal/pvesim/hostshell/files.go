@@ -21,8 +21,8 @@ func (root files) local(name string) string {
 	return filepath.Join(string(root), filepath.FromSlash(path.Clean("/"+name)))
 }
 
-// bare drops the local path from an error.
-func bare(err error) error {
+// withoutPath drops the local path from an error.
+func withoutPath(err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno
 	}
@@ -40,7 +40,7 @@ func (root files) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 	}
 	file, err := os.OpenFile(root.local(r.Filepath), flags, 0o644)
 	if err != nil {
-		return nil, bare(err)
+		return nil, withoutPath(err)
 	}
 	return file, nil
 }
@@ -49,16 +49,16 @@ func (root files) Filecmd(r *sftp.Request) error {
 	name := root.local(r.Filepath)
 	switch r.Method {
 	case "Setstat":
-		return bare(setAttributes(name, r.AttrFlags(), r.Attributes()))
+		return withoutPath(setAttributes(name, r.AttrFlags(), r.Attributes()))
 	case "Mkdir":
-		return bare(os.Mkdir(name, 0o755))
+		return withoutPath(os.Mkdir(name, 0o755))
 	case "Rmdir":
-		return bare(syscall.Rmdir(name))
+		return withoutPath(syscall.Rmdir(name))
 	case "Remove":
 		if err := refuseDirectory(name); err != nil {
 			return err
 		}
-		return bare(os.Remove(name))
+		return withoutPath(os.Remove(name))
 	case "Rename": // Unlike the POSIX extension, it never replaces a file.
 		if _, err := os.Lstat(root.local(r.Target)); err == nil {
 			return syscall.EEXIST
@@ -75,7 +75,7 @@ func (root files) PosixRename(r *sftp.Request) error {
 			return err
 		}
 	}
-	return bare(os.Rename(from, to))
+	return withoutPath(os.Rename(from, to))
 }
 
 func refuseDirectory(name string) error {
@@ -108,7 +108,7 @@ func (root files) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 	switch r.Method {
 	case "Stat":
 		info, err := os.Stat(name)
-		return listing{rootOwned{info}}, bare(err)
+		return listing{rootOwned{info}}, withoutPath(err)
 	case "List":
 		entries, err := os.ReadDir(name)
 		var list listing
@@ -117,7 +117,7 @@ func (root files) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 				list = append(list, rootOwned{info})
 			}
 		}
-		return list, bare(err)
+		return list, withoutPath(err)
 	}
 	return nil, sftp.ErrSSHFxOpUnsupported
 }

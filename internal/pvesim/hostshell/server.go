@@ -62,13 +62,13 @@ func (s *server) close() error {
 	return err
 }
 
-// mortalConn breaks, at its next use, once its host is down.
-type mortalConn struct {
+// hostConn breaks, at its next use, once its host is down.
+type hostConn struct {
 	net.Conn
 	down func() bool
 }
 
-func (c mortalConn) Read(p []byte) (int, error) {
+func (c hostConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if c.down() {
 		return 0, errors.Join(net.ErrClosed, c.Close())
@@ -83,7 +83,7 @@ func (s *server) serve(ctx context.Context, conn net.Conn) {
 	if down() {
 		return
 	}
-	_, channels, requests, err := ssh.NewServerConn(mortalConn{conn, down}, s.config)
+	_, channels, requests, err := ssh.NewServerConn(hostConn{conn, down}, s.config)
 	if err != nil {
 		return
 	}
@@ -114,7 +114,7 @@ func (s *server) session(conn net.Conn, channel ssh.Channel, requests <-chan *ss
 		go ssh.DiscardRequests(requests)
 		var exit struct{ Status uint32 }
 		if isSFTP {
-			root := watched{files(s.fleet.hosts.HostRoot(s.host)), s.fleet, conn}
+			root := watchedFiles{files(s.fleet.hosts.HostRoot(s.host)), s.fleet, conn}
 			handlers := sftp.Handlers{FileGet: root, FilePut: root, FileCmd: root, FileList: root}
 			_ = sftp.NewRequestServer(channel, handlers, sftp.WithStartDirectory("/root")).Serve()
 		} else {

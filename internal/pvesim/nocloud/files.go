@@ -81,7 +81,7 @@ func (f Files) InstanceID() string { return cmp.Or(readIdentity(f.MetaData).Inst
 // Hostname is the short name that the seed gives the guest, or "".
 func (f Files) Hostname() string {
 	if Prepares(f.VendorData) {
-		return f.verdict()
+		return f.hostnameAfterPreparing()
 	}
 	user, vendor, meta := readCloudConfig(f.UserData), readCloudConfig(f.VendorData), readIdentity(f.MetaData)
 	name := cmp.Or(user.Hostname, vendor.Hostname, user.FQDN, vendor.FQDN, meta.LocalHostname, meta.Hostname)

@@ -21,7 +21,7 @@ func NewAgent(port Port) *Agent { return &Agent{port: port, turn: make(chan stru
 
 // Call sends one command, and waits for the reply for as long as ctx lasts.
 func (a *Agent) Call(ctx context.Context, command string, arguments any) (result json.RawMessage, err error) {
-	err = a.inStep(ctx, func(c *connection) error {
+	err = a.afterSync(ctx, func(c *connection) error {
 		result, err = c.call(command, arguments)
 		return err
 	})
@@ -30,18 +30,18 @@ func (a *Agent) Call(ctx context.Context, command string, arguments any) (result
 
 // Shutdown asks the guest to power off. The agent does not reply to that.
 func (a *Agent) Shutdown(ctx context.Context) error {
-	return a.inStep(ctx, func(c *connection) error { return c.send("guest-shutdown", nil) })
+	return a.afterSync(ctx, func(c *connection) error { return c.send("guest-shutdown", nil) })
 }
 
-// inStep first gets in step with the agent, which does not notice callers come and go.
-func (a *Agent) inStep(ctx context.Context, talk func(*connection) error) error {
+// afterSync first gets in step with the agent, which does not notice callers come and go.
+func (a *Agent) afterSync(ctx context.Context, talk func(*connection) error) error {
 	select {
 	case a.turn <- struct{}{}:
 		defer func() { <-a.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return use(ctx, a.port, func(c *connection) error {
+	return withConnection(ctx, a.port, func(c *connection) error {
 		id := int(rand.Int32())
 		if _, err := c.Write([]byte{delimiter}); err != nil {
 			return err

@@ -35,7 +35,7 @@ func Monitor(ctx context.Context, socket, command string) error {
 		return err
 	}
 	defer conn.Close()
-	return use(ctx, conn, func(c *connection) error {
+	return withConnection(ctx, conn, func(c *connection) error {
 		if _, err := c.call("qmp_capabilities", nil); err != nil {
 			return err
 		}
@@ -44,8 +44,8 @@ func Monitor(ctx context.Context, socket, command string) error {
 	})
 }
 
-// use interrupts talk when ctx ends, and leaves the port fit for the next caller.
-func use(ctx context.Context, port Port, talk func(*connection) error) error {
+// withConnection interrupts talk when ctx ends, and leaves the port fit for the next caller.
+func withConnection(ctx context.Context, port Port, talk func(*connection) error) error {
 	if err := port.SetDeadline(time.Time{}); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ type World struct {
 	// TimeScale multiplies Proxmox's own fixed waits: lock timeouts, the delay of a 401, the agent's
 	// ping and a shutdown's timeout. Zero means 1.
 	TimeScale float64
-	// UnscaledExpiry exempts from TimeScale the minutes after which a dead host's figures expire and
+	// UnscaledExpiry exempts from TimeScale the minutes after which a dead host's metrics expire and
 	// a local HA manager goes idle. See ExpireFigures.
 	UnscaledExpiry bool
 	// Options is datacenter.cfg, such as "next-id": "lower=200,upper=300".

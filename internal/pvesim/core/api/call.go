@@ -90,7 +90,7 @@ func (c *Call) EditSection(section conf.Section, options param.Set, required ...
 	return result, nil
 }
 
-// ForkVMTask is fork for a handler that answers with the UPID of a task on its VM.
+// ForkVMTask is Fork for a handler that answers with the UPID of a task on its VM.
 func (c *Call) ForkVMTask(kind string, body func(*task.Job) error) (any, error) {
 	return c.Fork(kind, c.Text("vmid"), body).UPID, nil
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"terraform-provider-pve/internal/pvesim/core/acl"
+	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/world"
 )
@@ -32,16 +34,16 @@ type Cluster struct {
 	Hosts      []*Host
 	Access     *acl.Config
 	Datacenter map[string]string // datacenter.cfg
-	TempDir    string            // a temporary directory
-	// Lifetime ends when the simulator closes, which then waits for background.
+	TempDir    string            // removed when the simulator closes
+	// Lifetime ends when the simulator closes, which then waits for Background.
 	Lifetime   context.Context
 	Background sync.WaitGroup
 	Changed    chan struct{} // closed and replaced whenever a waiter should look again
 	lastPID    int
 }
 
-// New makes the hosts of a world, with their files below scratch.
-func New(lifetime context.Context, options world.Options, scratch string) (*Cluster, error) {
+// New makes the hosts of a world, with their files below tempDir.
+func New(lifetime context.Context, options world.Options, tempDir string) (*Cluster, error) {
 	w := options.World
 	if w.Release != 8 && w.Release != 9 {
 		return nil, fmt.Errorf("release must be 8 or 9, not %d", w.Release)
@@ -49,45 +51,93 @@ func New(lifetime context.Context, options world.Options, scratch string) (*Clus
 	if len(w.Hosts) == 0 {
 		return nil, errors.New("a world needs at least one host")
 	}
-	s := &Cluster{
+	c := &Cluster{
 		Options: options, Release: w.Release, Access: acl.New(w.Release), Datacenter: map[string]string{},
-		TempDir: scratch, Lifetime: lifetime, Changed: make(chan struct{}), lastPID: 1000,
+		TempDir: tempDir, Lifetime: lifetime, Changed: make(chan struct{}), lastPID: 1000,
 	}
-	maps.Copy(s.Datacenter, w.Options)
+	maps.Copy(c.Datacenter, w.Options)
 	for _, h := range w.Hosts {
-		h.Root = cmp.Or(h.Root, filepath.Join(scratch, "hosts", h.Name))
+		h.Root = cmp.Or(h.Root, filepath.Join(tempDir, "hosts", h.Name))
 		if err := os.MkdirAll(h.Root, 0o755); err != nil {
 			return nil, err
 		}
-		s.Hosts = append(s.Hosts, &Host{Host: h, BootedAt: time.Now().Add(-time.Hour)})
+		c.Hosts = append(c.Hosts, &Host{Host: h, BootedAt: time.Now().Add(-time.Hour)})
 	}
-	return s, nil
+	return c, nil
 }
 
 // Releases are the versions whose behaviour is modelled.
-var Releases = map[int]struct{ Release, Version, RepoID, Qemu string }{
+var Releases = map[int]struct{ Release, Version, RepoID, QEMU string }{
 	8: {"8.4", "8.4.21", "2606ac850d46da29", "9.2.0"},
 	9: {"9.2", "9.2.11", "14a22df35955d97d", "10.0.2"},
 }
 
-func (s *Cluster) MACPrefix() string { return cmp.Or(s.Datacenter["mac_prefix"], "BC:24:11") }
+func (c *Cluster) MACPrefix() string { return cmp.Or(c.Datacenter["mac_prefix"], "BC:24:11") }
 
-func (s *Cluster) FindPool(id string) (*acl.Pool, error) {
-	if pool := s.Access.Pools[id]; pool != nil {
+func (c *Cluster) FindPool(id string) (*acl.Pool, error) {
+	if pool := c.Access.Pools[id]; pool != nil {
 		return pool, nil
 	}
 	return nil, reply.Fail("pool '%s' does not exist", id)
 }
 
-func (s *Cluster) NextPID() int {
-	s.lastPID++
-	return s.lastPID
+func (c *Cluster) NextPID() int {
+	c.lastPID++
+	return c.lastPID
 }
 
-func (s *Cluster) RandomMAC() string {
-	mac := strings.TrimSuffix(s.MACPrefix(), ":")
+func (c *Cluster) RandomMAC() string {
+	mac := strings.TrimSuffix(c.MACPrefix(), ":")
 	for random := uuid.New(); len(mac) < len("00:00:00:00:00:00"); {
 		mac += fmt.Sprintf(":%02X", random[len(mac)/3])
 	}
 	return mac
+}
+
+func (c *Cluster) Quorate() bool {
+	up := 0
+	for _, h := range c.Hosts {
+		up += reply.Bit(!h.Down)
+	}
+	return 2*up > len(c.Hosts)
+}
+
+type Host struct {
+	world.Host
+	BootedAt, FailedAt time.Time
+	VNets              []string // the SDN bridges that it really has
+}
+
+func (c *Cluster) HostNamed(name string) *Host {
+	for _, h := range c.Hosts {
+		if h.Name == name {
+			return h
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) FindHost(name string) (*Host, error) {
+	if h := c.HostNamed(name); h != nil {
+		return h, nil
+	}
+	return nil, reply.Fail("no such cluster node '%s'", name)
+}
+
+func (h *Host) Memory() int64 { return int64(h.MemoryMiB) * conf.MiB }
+
+func (h *Host) Uptime() int { return int(time.Since(h.BootedAt).Seconds()) }
+
+const MetricsLifetime = 5 * time.Minute
+
+// HasMetrics is true of a host that is up, or whose last metrics have not yet expired.
+func (c *Cluster) HasMetrics(h *Host) bool {
+	return !h.Down || !c.Expired(h.FailedAt, MetricsLifetime)
+}
+
+// LocalPath is where a path of the host really lies. It cannot lead out of the host's root.
+func (h *Host) LocalPath(path string) string { return filepath.Join(h.Root, filepath.Clean("/"+path)) }
+
+func (h *Host) HasBridge(name string) bool {
+	return slices.Contains(h.VNets, name) || slices.ContainsFunc(h.Bridges, func(b world.Bridge) bool { return b.Name == name })
 }

@@ -50,22 +50,22 @@ type injected struct {
 }
 
 // Inject adds a fault. It panics when Path is not a regular expression.
-func (s *List) Inject(f Fault) (remove func()) {
+func (l *List) Inject(f Fault) (remove func()) {
 	fault := &injected{Fault: f, path: regexp.MustCompile(f.Path)}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.faults = append(s.faults, fault)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.faults = append(l.faults, fault)
 	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.faults = slices.DeleteFunc(s.faults, func(other *injected) bool { return other == fault })
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.faults = slices.DeleteFunc(l.faults, func(other *injected) bool { return other == fault })
 	}
 }
 
-func (s *List) Take(method, path string) Fault {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, f := range s.faults {
+func (l *List) Take(method, path string) Fault {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.faults {
 		if (f.Method == "" || f.Method == method) && f.path.MatchString(path) && (f.Times == 0 || f.used < f.Times) {
 			f.used++
 			return f.Fault

@@ -9,29 +9,29 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/param"
 )
 
-// loose is a number that the schema may also write as a string or a boolean.
-type loose float64
+// flexibleNumber is a number that the schema may also write as a string or a boolean.
+type flexibleNumber float64
 
-var looseSpellings = strings.NewReplacer(`"`, "", "true", "1", "false", "0", "null", "0")
+var numberSpellings = strings.NewReplacer(`"`, "", "true", "1", "false", "0", "null", "0")
 
-func (l *loose) UnmarshalJSON(text []byte) error {
-	n, err := strconv.ParseFloat(looseSpellings.Replace(string(text)), 64)
-	*l = loose(n)
+func (l *flexibleNumber) UnmarshalJSON(text []byte) error {
+	n, err := strconv.ParseFloat(numberSpellings.Replace(string(text)), 64)
+	*l = flexibleNumber(n)
 	return err
 }
 
 type property struct {
 	Type       string          `json:"type"`
-	Optional   loose           `json:"optional"`
+	Optional   flexibleNumber  `json:"optional"`
 	Enum       []string        `json:"enum"`
-	Minimum    *loose          `json:"minimum"`
-	Maximum    *loose          `json:"maximum"`
-	MinLength  loose           `json:"minLength"`
-	MaxLength  loose           `json:"maxLength"`
+	Minimum    *flexibleNumber `json:"minimum"`
+	Maximum    *flexibleNumber `json:"maximum"`
+	MinLength  flexibleNumber  `json:"minLength"`
+	MaxLength  flexibleNumber  `json:"maxLength"`
 	Pattern    string          `json:"pattern"`
 	Requires   string          `json:"requires"`
 	Format     json.RawMessage `json:"format"` // a name, or the keys of a property string
-	DefaultKey loose           `json:"default_key"`
+	DefaultKey flexibleNumber  `json:"default_key"`
 	Alias      string          `json:"alias"`
 	KeyAlias   string          `json:"keyAlias"`
 }

@@ -32,14 +32,14 @@ type operation struct {
 
 type definition struct {
 	Parameters struct {
-		Additional *loose              `json:"additionalProperties"`
+		Additional *flexibleNumber     `json:"additionalProperties"`
 		Properties map[string]property `json:"properties"`
 	} `json:"parameters"`
 }
 
-// beyondExcerpt has an operation that a folder with an excerpt of the schema may lack. Its parameters
+// extraOperations has an operation that a folder with an excerpt of the schema may lack. Its parameters
 // are those of PVE/API2/Certificates.pm in pve-manager. A folder's own definition takes its place.
-const beyondExcerpt = `{"GET /nodes/{node}/certificates/info": {"parameters": {"additionalProperties": 0, "properties": {"node": {"type": "string", "format": "pve-node"}}}}}`
+const extraOperations = `{"GET /nodes/{node}/certificates/info": {"parameters": {"additionalProperties": 0, "properties": {"node": {"type": "string", "format": "pve-node"}}}}}`
 
 var loaded sync.Map // *Schema by file: tests start many servers
 
@@ -58,7 +58,7 @@ func Load(dir string, release int) (*Schema, error) {
 		return nil, err
 	}
 	var definitions map[string]definition
-	if err := errors.Join(json.Unmarshal([]byte(beyondExcerpt), &definitions), json.Unmarshal(text, &definitions)); err != nil {
+	if err := errors.Join(json.Unmarshal([]byte(extraOperations), &definitions), json.Unmarshal(text, &definitions)); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", file, err)
 	}
 	schema := &Schema{release: release}

@@ -26,7 +26,7 @@ type daemon struct {
 	lastTask *Task
 }
 
-// DaemonCall is one call's stay at a daemon.
+// DaemonCall is one call at a daemon, queued or being handled.
 type DaemonCall struct {
 	daemon        *daemon
 	now, deadline time.Duration // on the daemon's clock
@@ -41,75 +41,75 @@ func (j *Job) InDaemon(h *cluster.Host, limit time.Duration, handle func()) (tim
 	if j.Runner.daemons[h] == nil {
 		j.Runner.daemons[h] = &daemon{}
 	}
-	v, done := j.Runner.daemons[h].enter(limit), make(chan struct{})
-	j.DaemonCall = v
+	call, done := j.Runner.daemons[h].enter(limit), make(chan struct{})
+	j.DaemonCall = call
 	j.Background.Go(func() {
 		defer close(done)
-		<-v.admitted
+		<-call.admitted
 		j.Lock()
 		defer j.Unlock()
-		defer v.leave()
+		defer call.leave()
 		handle()
 	})
 	j.Unlock()
 	select {
 	case <-done:
-	case <-v.timedOut:
+	case <-call.timedOut:
 	case <-time.After(max(ProxyLimit, j.Scaled(ProxyLimit))): // A real guest or web server keeps the handler waiting.
 		j.Lock()
-		v.timeOut()
+		call.timeOut()
 		j.Unlock()
 	}
 	j.Lock()
-	return v.TimedOut()
+	return call.TimedOut()
 }
 
 func (d *daemon) enter(limit time.Duration) *DaemonCall {
-	v := &DaemonCall{daemon: d, now: d.clock, deadline: d.clock + limit, admitted: make(chan struct{}), timedOut: make(chan struct{})}
+	call := &DaemonCall{daemon: d, now: d.clock, deadline: d.clock + limit, admitted: make(chan struct{}), timedOut: make(chan struct{})}
 	if d.busy < daemonWorkers {
 		d.busy++
-		close(v.admitted)
+		close(call.admitted)
 	} else {
-		d.queue = append(d.queue, v)
+		d.queue = append(d.queue, call)
 	}
-	return v
+	return call
 }
 
 // leave hands the worker to the call that has waited longest.
-func (v *DaemonCall) leave() {
-	d := v.daemon
+func (call *DaemonCall) leave() {
+	d := call.daemon
 	if len(d.queue) == 0 {
 		d.busy--
 		return
 	}
 	for _, waiting := range d.queue {
-		waiting.CountWait(max(v.now-waiting.now, 0))
+		waiting.CountWait(max(call.now-waiting.now, 0))
 	}
 	close(d.queue[0].admitted)
 	d.queue = slices.Delete(d.queue, 0, 1)
 }
 
-// CountWait counts a wait. A job that is no call has no visit, and no limit.
-func (v *DaemonCall) CountWait(wait time.Duration) {
-	if v == nil {
+// CountWait counts a wait. A job that is no call has no DaemonCall, and no limit.
+func (call *DaemonCall) CountWait(wait time.Duration) {
+	if call == nil {
 		return
 	}
-	v.now += wait
-	v.daemon.clock = max(v.daemon.clock, v.now)
-	if v.now > v.deadline {
-		v.timeOut()
+	call.now += wait
+	call.daemon.clock = max(call.daemon.clock, call.now)
+	if call.now > call.deadline {
+		call.timeOut()
 	}
 }
 
-func (v *DaemonCall) timeOut() {
-	if !v.TimedOut() {
-		close(v.timedOut)
+func (call *DaemonCall) timeOut() {
+	if !call.TimedOut() {
+		close(call.timedOut)
 	}
 }
 
-func (v *DaemonCall) TimedOut() bool {
+func (call *DaemonCall) TimedOut() bool {
 	select {
-	case <-v.timedOut:
+	case <-call.timedOut:
 		return true
 	default:
 		return false

@@ -126,3 +126,28 @@ func (j *Job) OwnsTask(owner string) bool {
 	user, _ := acl.SplitToken(owner)
 	return j.User == owner || j.User == user
 }
+
+// Runner holds the tasks of all hosts, with the locks and the daemons that they share.
+type Runner struct {
+	Cluster *cluster.Cluster
+
+	All      []*Task // the oldest first
+	locks    map[string]*lock
+	daemons  map[*cluster.Host]*daemon
+	overlaps int // calls that started a task beside another
+}
+
+// NewRunner starts with no tasks.
+func NewRunner(c *cluster.Cluster) *Runner {
+	return &Runner{Cluster: c, locks: map[string]*lock{}, daemons: map[*cluster.Host]*daemon{}}
+}
+
+// SystemJob acts as the host's own services do.
+func (r *Runner) SystemJob(h *cluster.Host) *Job {
+	return &Job{Cluster: r.Cluster, Runner: r, Context: r.Cluster.Lifetime, Host: h, User: acl.Root}
+}
+
+// RequestJob has no host and no user until the router has found them.
+func (r *Runner) RequestJob(f fault.Fault) *Job {
+	return &Job{Cluster: r.Cluster, Runner: r, Context: r.Cluster.Lifetime, fault: f}
+}

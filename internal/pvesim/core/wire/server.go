@@ -67,7 +67,7 @@ func (s *Server) Serve(ctx context.Context, handle func(*http.Request) Reply) {
 			}
 			s.running.Go(func() {
 				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-				converse(tls.Server(conn, config), handle)
+				serveConnection(tls.Server(conn, config), handle)
 			})
 		}
 	})
@@ -76,7 +76,7 @@ func (s *Server) Serve(ctx context.Context, handle func(*http.Request) Reply) {
 // Wait returns when the port and every connection are closed.
 func (s *Server) Wait() { s.running.Wait() }
 
-func converse(conn net.Conn, handle func(*http.Request) Reply) {
+func serveConnection(conn net.Conn, handle func(*http.Request) Reply) {
 	defer func() { _ = conn.Close() }()
 	reader := bufio.NewReader(conn)
 	for served := 1; ; served++ {
@@ -107,8 +107,8 @@ func converse(conn net.Conn, handle func(*http.Request) Reply) {
 // awaitRequest looks twice: after a stall of this process, the first look may time out on a request that came in time.
 func awaitRequest(conn net.Conn, reader *bufio.Reader) bool {
 	const secondLook = 100 * time.Millisecond
-	for _, patience := range []time.Duration{idleTimeout - secondLook, secondLook} {
-		_ = conn.SetReadDeadline(time.Now().Add(patience))
+	for _, timeout := range []time.Duration{idleTimeout - secondLook, secondLook} {
+		_ = conn.SetReadDeadline(time.Now().Add(timeout))
 		if _, err := reader.Peek(1); err == nil {
 			return true
 		}

@@ -16,24 +16,24 @@ import (
 )
 
 // Seed adds the users, roles, grants and pools of a world.
-func Seed(s *cluster.Cluster, w world.World) {
+func Seed(c *cluster.Cluster, w world.World) {
 	for _, u := range append([]world.User{{ID: acl.Root}}, w.Users...) {
 		user := acl.NewUser(u.Password)
 		for _, t := range u.Tokens {
 			user.Tokens[t.Name] = &acl.Token{Secret: cmp.Or(t.Secret, uuid.NewString()), Separated: t.PrivilegeSeparation}
 		}
-		s.Access.Users[u.ID] = user
+		c.Access.Users[u.ID] = user
 	}
-	root := s.Access.Users[acl.Root]
+	root := c.Access.Users[acl.Root]
 	root.Password = cmp.Or(root.Password, rand.Text())
 	if root.Tokens[world.AdminToken] == nil {
 		root.Tokens[world.AdminToken] = &acl.Token{Secret: uuid.NewString()}
 	}
 	for name, privileges := range w.Roles {
-		s.Access.Roles[name] = conf.SortedSet(privileges)
+		c.Access.Roles[name] = conf.SortedSet(privileges)
 	}
 	for _, e := range w.ACL {
-		s.Access.Entries[acl.Entry{Path: acl.CleanPath(e.Path), Subject: e.Subject, Role: e.Role}] = !e.NoPropagate
+		c.Access.Entries[acl.Entry{Path: acl.CleanPath(e.Path), Subject: e.Subject, Role: e.Role}] = !e.NoPropagate
 	}
 	for _, p := range w.Pools {
 		pool := acl.NewPool(p.Comment)
@@ -43,7 +43,7 @@ func Seed(s *cluster.Cluster, w world.World) {
 		for _, id := range p.Storages {
 			pool.Storages[id] = true
 		}
-		s.Access.Pools[p.ID] = pool
+		c.Access.Pools[p.ID] = pool
 	}
 }
 

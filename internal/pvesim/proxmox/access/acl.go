@@ -151,14 +151,14 @@ func readPermissions(c *api.Call) (any, error) {
 	return all, nil
 }
 
-func notablePaths(s *cluster.Cluster) []string {
+func notablePaths(c *cluster.Cluster) []string {
 	paths := []string{"/", "/access", "/access/groups", "/nodes", "/pool", "/sdn", "/storage", "/vms"}
-	for e := range s.Access.Entries {
+	for e := range c.Access.Entries {
 		for path := e.Path; path != ""; path = path[:strings.LastIndex(path, "/")] {
 			paths = append(paths, path)
 		}
 	}
-	for _, pool := range s.Access.Pools {
+	for _, pool := range c.Access.Pools {
 		for id := range pool.VMs {
 			paths = append(paths, acl.VMPath(id))
 		}

@@ -23,18 +23,18 @@ func groupRoutes() []api.Route {
 	}
 }
 
-func members(s *cluster.Cluster, group string) []string {
+func members(c *cluster.Cluster, group string) []string {
 	members := []string{}
-	for _, id := range conf.SortedKeys(s.Access.Users) {
-		if slices.Contains(s.Access.Users[id].Groups, group) {
+	for _, id := range conf.SortedKeys(c.Access.Users) {
+		if slices.Contains(c.Access.Users[id].Groups, group) {
 			members = append(members, id)
 		}
 	}
 	return members
 }
 
-func checkGroup(s *cluster.Cluster, id string) error {
-	if _, ok := s.Access.Groups[id]; !ok {
+func checkGroup(c *cluster.Cluster, id string) error {
+	if _, ok := c.Access.Groups[id]; !ok {
 		return reply.Fail("group '%s' does not exist", id)
 	}
 	return nil

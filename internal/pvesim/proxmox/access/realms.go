@@ -76,16 +76,16 @@ var capabilityAreas = map[string]*regexp.Regexp{
 }
 
 // capabilities is the summary of a user's privileges that comes with a ticket.
-func capabilities(s *cluster.Cluster, user string) reply.Object {
+func capabilities(c *cluster.Cluster, user string) reply.Object {
 	all := reply.Object{}
 	for area, counts := range capabilityAreas {
 		held := reply.Object{}
-		for _, path := range append(notablePaths(s), "/mapping") {
+		for _, path := range append(notablePaths(c), "/mapping") {
 			top, _, _ := strings.Cut(path[1:], "/")
-			if top != area && (top != "" || area != "dc") && (top != "pool" || (area != "vms" && area != "storage")) {
+			if !countsInArea(top, area) {
 				continue
 			}
-			for privilege := range s.Access.Privileges(user, path) {
+			for privilege := range c.Access.Privileges(user, path) {
 				if counts.MatchString(privilege) {
 					held[privilege] = 1
 				}
@@ -94,4 +94,15 @@ func capabilities(s *cluster.Cluster, user string) reply.Object {
 		all[area] = held
 	}
 	return all
+}
+
+// countsInArea takes the first segment of an ACL path, which is empty for the root.
+func countsInArea(top, area string) bool {
+	switch top {
+	case "":
+		return area == "dc"
+	case "pool":
+		return area == "vms" || area == "storage"
+	}
+	return top == area
 }

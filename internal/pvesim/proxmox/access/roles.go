@@ -32,8 +32,8 @@ func listRoles(c *api.Call) (any, error) {
 	return list, nil
 }
 
-func findRole(s *cluster.Cluster, id string) ([]string, error) {
-	privileges, ok := s.Access.Role(id)
+func findRole(c *cluster.Cluster, id string) ([]string, error) {
+	privileges, ok := c.Access.Role(id)
 	if !ok {
 		return nil, reply.Fail("role '%s' does not exist", id)
 	}

@@ -36,8 +36,8 @@ func selfOrOverUser(c *api.Call) error {
 
 func tokenID(c *api.Call) string { return c.Text("userid") + "!" + c.Text("tokenid") }
 
-func findToken(s *cluster.Cluster, id string) (*acl.Token, error) {
-	if token := s.Access.Token(id); token != nil {
+func findToken(c *cluster.Cluster, id string) (*acl.Token, error) {
+	if token := c.Access.Token(id); token != nil {
 		return token, nil
 	}
 	user, name := acl.SplitToken(id)

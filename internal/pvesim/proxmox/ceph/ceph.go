@@ -35,7 +35,7 @@ func (s *Service) Seed(w *world.Ceph) {
 	for _, h := range s.Cluster.Hosts[:min(3, len(s.Cluster.Hosts))] {
 		monitors = append(monitors, cephsim.Monitor{Name: h.Name, IP: h.Address})
 	}
-	s.sim = cephsim.New(w.FSID, monitors, w.Pools, cephsim.Surroundings{
+	s.sim = cephsim.New(w.FSID, monitors, w.Pools, cephsim.Hosts{
 		Down: func(name string) bool { return s.Cluster.HostNamed(name).Down },
 		Disks: func(pool string) (names []string) {
 			for _, st := range s.storagesOnPool(pool) {

@@ -17,17 +17,17 @@ var poolOptions = param.Set{
 }
 
 func (s *Service) poolRoutes() []api.Route {
-	const pools = path + "/pool"
+	const pools = basePath + "/pool"
 	modify := api.Needs("/", "Sys.Modify")
 	return []api.Route{
-		api.On("GET "+pools, nil, audit, s.listPools),
+		api.On("GET "+pools, nil, mayAudit, s.listPools),
 		api.On("POST "+pools, poolOptions.With(param.Set{
 			"name": param.Match(`[^:/\s]+`).Required(), "add_storages": param.Bool, "erasure-coding": param.String,
 		}), modify, s.createPool),
 		api.On("PUT "+pools+"/{name}", poolOptions, modify, s.updatePool),
 		api.On("DELETE "+pools+"/{name}", param.Set{"force": param.Bool, "remove_storages": param.Bool, "remove_ecprofile": param.Bool}, modify, s.destroyPool),
-		api.On("GET "+pools+"/{name}", nil, audit, func(*api.Call) (any, error) { return []reply.Object{{"name": "status"}}, nil }),
-		api.On("GET "+pools+"/{name}/status", param.Set{"verbose": param.Bool}, audit, s.poolStatus),
+		api.On("GET "+pools+"/{name}", nil, mayAudit, func(*api.Call) (any, error) { return []reply.Object{{"name": "status"}}, nil }),
+		api.On("GET "+pools+"/{name}/status", param.Set{"verbose": param.Bool}, mayAudit, s.poolStatus),
 	}
 }
 

@@ -12,18 +12,19 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
-const path = api.NodePath + "/ceph"
+const basePath = api.NodePath + "/ceph"
 
-var audit = api.Needs("/", "Sys.Audit", "Datastore.Audit")
+var mayAudit = api.Needs("/", "Sys.Audit", "Datastore.Audit")
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	const key = `[0-9a-zA-Z\-_.]+:[0-9a-zA-Z\-_]+`
 	routes := append(s.poolRoutes(), []api.Route{
-		api.On("GET /cluster/ceph/status", nil, audit, s.cephStatus),
-		api.On("GET "+path+"/status", nil, audit, s.cephStatus),
-		api.On("GET "+path+"/mon", nil, audit, s.listMonitors),
-		api.On("GET "+path+"/cfg/raw", nil, audit, s.rawConfig),
-		api.On("GET "+path+"/cfg/value", param.Set{"config-keys": param.Match(key + `(?:[;, ]` + key + `)*`).Required()},
+		api.On("GET /cluster/ceph/status", nil, mayAudit, s.status),
+		api.On("GET "+basePath+"/status", nil, mayAudit, s.status),
+		api.On("GET "+basePath+"/mon", nil, mayAudit, s.listMonitors),
+		api.On("GET "+basePath+"/cfg/raw", nil, mayAudit, s.rawConfig),
+		api.On("GET "+basePath+"/cfg/value", param.Set{"config-keys": param.Match(key + `(?:[;, ]` + key + `)*`).Required()},
 			api.Needs("/", "Sys.Audit"), s.configValues),
 	}...)
 	for i, r := range routes {
@@ -37,7 +38,7 @@ func (s *Service) Routes() []api.Route {
 	return routes
 }
 
-func (s *Service) cephStatus(c *api.Call) (any, error) {
+func (s *Service) status(c *api.Call) (any, error) {
 	var status, health, monitors reply.Object
 	if err := s.askMonitor(c.Job, &status, "status"); err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ type Service struct {
 	VMs     *vm.Registry
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	return append(s.optionRoutes(),
 		api.On("GET /version", nil, nil, version),

@@ -2,10 +2,16 @@
 package firewall
 
 import (
+	"crypto/sha1"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
+	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
+	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
 // Routes lists the operations.
@@ -27,4 +33,131 @@ func (s *State) Routes() []api.Route {
 			api.On("DELETE "+groups+"/{group}", nil, datacenter.modify, rules.deleteSecurityGroup),
 		},
 	)
+}
+
+// State is /etc/pve/firewall, and the hosts' own firewall files.
+type State struct {
+	files map[int]*file
+}
+
+// New starts with no files.
+func New() *State {
+	return &State{files: map[int]*file{}}
+}
+
+// file is cluster.fw or a VMID's .fw, which exists apart from the VM.
+type file struct {
+	options conf.Section
+	rules   []conf.Section
+	groups  map[string]*namedList
+	ipsets  map[string]*namedList
+	aliases map[string]conf.Section // by name in lower case
+}
+
+// namedList is a security group with its rules, or an IP set with its addresses.
+type namedList struct {
+	comment string
+	entries []conf.Section
+}
+
+// datacenterID is the key of cluster.fw among the VMIDs. The hosts' files have the keys below it.
+const datacenterID = 0
+
+func (s *State) fileByID(id int) *file {
+	if s.files[id] == nil {
+		s.files[id] = &file{
+			options: conf.Section{}, groups: map[string]*namedList{}, ipsets: map[string]*namedList{}, aliases: map[string]conf.Section{},
+		}
+	}
+	return s.files[id]
+}
+
+// fileOfCall is the file that the call's path names. Proxmox checks neither that the VM exists nor where it is.
+func (s *State) fileOfCall(c *api.Call) *file {
+	if c.Has("node") && !c.Has("vmid") {
+		return s.fileByID(-1 - slices.Index(c.Hosts, c.Host))
+	}
+	return s.fileByID(c.VMID())
+}
+
+func (s *State) RemoveVM(vmid int) { delete(s.files, vmid) }
+
+// CopyVM replaces whatever an earlier owner of the new id left.
+func (s *State) CopyVM(from, to int) {
+	delete(s.files, to)
+	source, copied := s.fileByID(from), s.fileByID(to)
+	copied.options, copied.rules = maps.Clone(source.options), cloneEntries(source.rules)
+	for name, set := range source.ipsets {
+		copied.ipsets[name] = &namedList{set.comment, cloneEntries(set.entries)}
+	}
+	for name, alias := range source.aliases {
+		copied.aliases[name] = maps.Clone(alias)
+	}
+}
+
+func cloneEntries(entries []conf.Section) []conf.Section {
+	var copies []conf.Section
+	for _, entry := range entries {
+		copies = append(copies, maps.Clone(entry))
+	}
+	return copies
+}
+
+// storedComment is what comes back of a comment that was written at the end of a line.
+func storedComment(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	if line = strings.TrimSpace(line); line == "0" {
+		return ""
+	}
+	return line
+}
+
+// withoutBlanks drops the keys that the file would not hold.
+func withoutBlanks(entry conf.Section) conf.Section {
+	entry["comment"] = storedComment(entry["comment"])
+	maps.DeleteFunc(entry, func(_, value string) bool { return value == "" })
+	return entry
+}
+
+// digest covers one list, not the file: a change of options leaves the rules' digest as it was.
+func digest(entries ...conf.Section) string {
+	var text []byte
+	for _, entry := range entries {
+		for _, key := range conf.SortedKeys(entry) {
+			text = fmt.Appendf(text, "%s:%s\n", key, entry[key])
+		}
+	}
+	return fmt.Sprintf("%x", sha1.Sum(text))
+}
+
+var numericFields = param.Set{"enable": param.Int, "ipversion": param.Int, "nomatch": param.Int}
+
+// withDigest gives each entry the digest of them all.
+func withDigest(entries []conf.Section) []reply.Object {
+	list, sum := []reply.Object{}, digest(entries...)
+	for _, entry := range entries {
+		list = append(list, entry.AddTo(reply.Object{"digest": sum}, numericFields))
+	}
+	return list
+}
+
+// visibleFiles are the files in which a name with the scope "", "guest/" or "dc/" is looked up, nearest first.
+func (s *State) visibleFiles(c *api.Call, scope string) []*file {
+	var files []*file
+	if scope != "dc/" && c.Has("vmid") {
+		files = append(files, s.fileOfCall(c))
+	}
+	if scope != "guest/" {
+		files = append(files, s.fileByID(datacenterID))
+	}
+	return files
+}
+
+func (s *State) findAlias(c *api.Call, scope, name string) conf.Section {
+	for _, f := range s.visibleFiles(c, scope) {
+		if alias := f.aliases[strings.ToLower(name)]; alias != nil {
+			return alias
+		}
+	}
+	return nil
 }

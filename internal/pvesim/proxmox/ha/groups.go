@@ -42,7 +42,7 @@ func (s *State) group(id string) reply.Object {
 	return s.groups[id].AddTo(reply.Object{"group": id, "type": "group", "digest": conf.Digest(s.groups)}, groupOptions)
 }
 
-func (s *groupAPI) listGroups(c *api.Call, _ string) (any, error) {
+func (s *groupAPI) listGroups(_ *api.Call, _ string) (any, error) {
 	list := []reply.Object{}
 	for _, id := range conf.SortedKeys(s.HA.groups) {
 		list = append(list, s.HA.group(id))
@@ -50,7 +50,7 @@ func (s *groupAPI) listGroups(c *api.Call, _ string) (any, error) {
 	return list, nil
 }
 
-func (s *groupAPI) readGroup(c *api.Call, id string) (any, error) {
+func (s *groupAPI) readGroup(_ *api.Call, id string) (any, error) {
 	if s.HA.groups[id] == nil {
 		return nil, reply.Fail("no such ha group '%s'", id)
 	}
@@ -88,7 +88,7 @@ func (s *State) members(group string) []string {
 	return slices.DeleteFunc(conf.SortedKeys(s.resources), func(sid string) bool { return s.resources[sid]["group"] != group })
 }
 
-func (s *groupAPI) deleteGroup(c *api.Call, id string) (any, error) {
+func (s *groupAPI) deleteGroup(_ *api.Call, id string) (any, error) {
 	if members := s.HA.members(id); len(members) > 0 {
 		return nil, reply.Fail("delete ha group failed: ha group is used by service '%s'", members[0])
 	}

@@ -71,7 +71,7 @@ func (s *Manager) reconcile(j *task.Job, service *serviceState, v *vm.VM) {
 		// A guest that has stopped again since its start task ended did start.
 		started := w != nil && w.task.Kind == "qmstart" && (w.task.Outcome() == "ok" || w.task.Outcome() == "warning")
 		service.worker = nil
-		s.report(j, service, v, started || service.reached(v))
+		s.report(service, v, started || service.reached(v))
 	}
 }
 
@@ -107,7 +107,7 @@ func (s *Manager) attempt(j *task.Job, service *serviceState, v *vm.VM) *task.Ta
 }
 
 // report answers the manager, unless another attempt is due.
-func (s *Manager) report(j *task.Job, service *serviceState, v *vm.VM, succeeded bool) {
+func (s *Manager) report(service *serviceState, v *vm.VM, succeeded bool) {
 	switch {
 	case succeeded:
 		service.result, service.attempts = resultSucceeded, 0

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
 	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/task"
@@ -204,4 +205,14 @@ func (s *Manager) MigrateGroups() {
 		delete(resource, "group")
 	}
 	clear(s.HA.groups)
+}
+
+// Routes lists the operations.
+func (s *Manager) Routes() []api.Route {
+	resources, groups, rules := s.resourceAPI(), &groupAPI{s.HA}, &ruleAPI{s.HA}
+	status := &statusAPI{Cluster: s.Cluster, HAManager: s, HA: s.HA, VMs: s.VMs}
+	return slices.Concat(
+		resources.routes(), resources.moveRoutes(), groups.routes(), rules.routes(),
+		status.routes(), status.armingRoutes(),
+	)
 }

@@ -13,8 +13,8 @@ import (
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
 )
 
-// haResourceAPI serves /cluster/ha/resources.
-type haResourceAPI struct {
+// resourceAPI serves /cluster/ha/resources.
+type resourceAPI struct {
 	HAManager *Manager
 	HA        *State
 	VMs       *vm.Registry
@@ -27,7 +27,7 @@ var resourceOptions = param.Set{
 	"max_restart": param.Int.Min(0), "max_relocate": param.Int.Min(0), "failback": param.Bool.Since(9),
 }
 
-func (s *haResourceAPI) routes() []api.Route {
+func (s *resourceAPI) routes() []api.Route {
 	kind := param.Set{"type": param.Enum("ct", "vm")}
 	return []api.Route{
 		api.On("GET "+basePath+"/resources", kind, mayRead, s.listResources),
@@ -39,7 +39,7 @@ func (s *haResourceAPI) routes() []api.Route {
 }
 
 // withSID completes a bare VMID.
-func (s *haResourceAPI) withSID(handle func(*api.Call, string) (any, error)) api.Handler {
+func (s *resourceAPI) withSID(handle func(*api.Call, string) (any, error)) api.Handler {
 	return func(c *api.Call) (any, error) {
 		sid := c.Text("sid")
 		if strings.Contains(sid, ":") {
@@ -53,7 +53,7 @@ func (s *haResourceAPI) withSID(handle func(*api.Call, string) (any, error)) api
 	}
 }
 
-func (s *haResourceAPI) describe(sid string) reply.Object {
+func (s *resourceAPI) describe(sid string) reply.Object {
 	kind, _, _ := strings.Cut(sid, ":")
 	o := s.HA.resources[sid].AddTo(reply.Object{"sid": sid, "type": kind, "digest": conf.Digest(s.HA.resources)}, resourceOptions)
 	if s.HA.groupsMigrated() {
@@ -62,7 +62,7 @@ func (s *haResourceAPI) describe(sid string) reply.Object {
 	return o
 }
 
-func (s *haResourceAPI) listResources(c *api.Call) (any, error) {
+func (s *resourceAPI) listResources(c *api.Call) (any, error) {
 	list := []reply.Object{}
 	for _, sid := range conf.SortedKeys(s.HA.resources) {
 		o := s.describe(sid)
@@ -76,7 +76,7 @@ func (s *haResourceAPI) listResources(c *api.Call) (any, error) {
 	return list, nil
 }
 
-func (s *haResourceAPI) readResource(c *api.Call, sid string) (any, error) {
+func (s *resourceAPI) readResource(_ *api.Call, sid string) (any, error) {
 	if s.HA.resources[sid] == nil {
 		return nil, reply.Fail("no such resource '%s'", sid)
 	}
@@ -88,7 +88,7 @@ const errGroupParameter = reply.Failure("invalid parameter 'group': ha groups ha
 var guestID = regexp.MustCompile(`^[1-9][0-9]+$`)
 
 // createResource does not look whether the group exists; only an update does.
-func (s *haResourceAPI) createResource(c *api.Call, sid string) (any, error) {
+func (s *resourceAPI) createResource(c *api.Call, sid string) (any, error) {
 	kind, id, _ := strings.Cut(sid, ":")
 	switch v := s.VMs.BySID(sid); {
 	case c.Has("type") && c.Text("type") != kind:
@@ -122,7 +122,7 @@ func (s *State) checkUsable(sid, requested string) error {
 	return nil
 }
 
-func (s *haResourceAPI) updateResource(c *api.Call, sid string) (any, error) {
+func (s *resourceAPI) updateResource(c *api.Call, sid string) (any, error) {
 	if c.Has("group") && s.HA.groupsMigrated() {
 		return nil, errGroupParameter
 	}
@@ -140,7 +140,7 @@ func (s *haResourceAPI) updateResource(c *api.Call, sid string) (any, error) {
 	return nil, wrapFailure("update resources config", err)
 }
 
-func (s *haResourceAPI) deleteResource(c *api.Call, sid string) (any, error) {
+func (s *resourceAPI) deleteResource(c *api.Call, sid string) (any, error) {
 	if s.HA.resources[sid] == nil {
 		return nil, reply.Fail("cannot delete service '%s', not HA managed!", sid)
 	}
@@ -148,15 +148,15 @@ func (s *haResourceAPI) deleteResource(c *api.Call, sid string) (any, error) {
 	return nil, nil
 }
 
-func (s *haResourceAPI) moveRoutes() []api.Route {
+func (s *resourceAPI) moveRoutes() []api.Route {
 	node := param.Set{"node": param.Node.Required()}
 	return []api.Route{
-		api.On("POST "+resourcePath+"/migrate", node, mayWrite, s.withSID(s.movingResource("migrate"))),
-		api.On("POST "+resourcePath+"/relocate", node, mayWrite, s.withSID(s.movingResource("relocate"))),
+		api.On("POST "+resourcePath+"/migrate", node, mayWrite, s.withSID(s.moveHandler("migrate"))),
+		api.On("POST "+resourcePath+"/relocate", node, mayWrite, s.withSID(s.moveHandler("relocate"))),
 	}
 }
 
-func (s *haResourceAPI) movingResource(verb string) func(*api.Call, string) (any, error) {
+func (s *resourceAPI) moveHandler(verb string) func(*api.Call, string) (any, error) {
 	return func(c *api.Call, sid string) (any, error) {
 		node := c.Text("node")
 		if err := s.HA.requestMove(verb, sid, node); err != nil || c.Release < 9 {
@@ -179,6 +179,6 @@ func (s *Manager) AddResource(j *task.Job, sid, state string) error {
 	return err
 }
 
-func (s *Manager) resourceAPI() *haResourceAPI {
-	return &haResourceAPI{HAManager: s, HA: s.HA, VMs: s.VMs}
+func (s *Manager) resourceAPI() *resourceAPI {
+	return &resourceAPI{HAManager: s, HA: s.HA, VMs: s.VMs}
 }

@@ -33,7 +33,7 @@ func (s *ruleAPI) routes() []api.Route {
 	// Which of these a rule takes depends on its type; see checkRuleParams.
 	either := ruleOptions[nodeAffinity].With(ruleOptions[resourceAffinity], param.Set{"type": ruleType})
 	return []api.Route{
-		api.On("GET "+all, param.Set{"type": ruleType, "resource": param.String}, mayRead, s.listHARules),
+		api.On("GET "+all, param.Set{"type": ruleType, "resource": param.String}, mayRead, s.listRules),
 		api.On("POST "+all, either.With(param.Set{"rule": param.ConfigID.Required()}), mayWrite, s.createRule),
 		api.On("GET "+one, nil, mayRead, s.readRule),
 		api.On("PUT "+one, either.With(editParams), mayWrite, s.updateRule),
@@ -64,7 +64,7 @@ func (s *State) ruleIndex(id string) int {
 	return slices.IndexFunc(s.rules, func(rule conf.Section) bool { return rule["rule"] == id })
 }
 
-func (s *State) listRules(keep func(conf.Section) bool) []reply.Object {
+func (s *State) describeRules(keep func(conf.Section) bool) []reply.Object {
 	rules, list := s.allRules(), []reply.Object{}
 	problems := hasim.Check(enabledRules(rules), len(s.nodes))
 	for i, rule := range rules {
@@ -80,15 +80,15 @@ func (s *State) listRules(keep func(conf.Section) bool) []reply.Object {
 	return list
 }
 
-func (s *ruleAPI) listHARules(c *api.Call) (any, error) {
-	return s.HA.listRules(func(rule conf.Section) bool {
+func (s *ruleAPI) listRules(c *api.Call) (any, error) {
+	return s.HA.describeRules(func(rule conf.Section) bool {
 		return (!c.Has("type") || rule["type"] == c.Text("type")) &&
 			(!c.Has("resource") || slices.Contains(param.Split(rule["resources"]), c.Text("resource")))
 	}), nil
 }
 
 func (s *ruleAPI) readRule(c *api.Call) (any, error) {
-	found := s.HA.listRules(func(rule conf.Section) bool { return rule["rule"] == c.Text("rule") })
+	found := s.HA.describeRules(func(rule conf.Section) bool { return rule["rule"] == c.Text("rule") })
 	if len(found) == 0 {
 		return nil, reply.Fail("no such ha rule '%s'", c.Text("rule"))
 	}

@@ -43,8 +43,8 @@ func (service *serviceState) move(verb, target string) {
 	service.target = target
 }
 
-// settle goes on to what the resource asks for, on the given node.
-func (service *serviceState) settle(node, wanted string) {
+// continueOn goes on to what the resource asks for, on the given node.
+func (service *serviceState) continueOn(node, wanted string) {
 	if service.node = node; wanted == "started" {
 		service.setState("started")
 	} else {
@@ -67,7 +67,7 @@ func (s *Manager) advance(service *serviceState, policy hasim.Policy) {
 	case "stopped":
 		s.advanceStopped(service, wanted)
 	case "freeze":
-		service.settle(service.node, wanted)
+		service.continueOn(service.node, wanted)
 	case "recovery":
 		s.recoverService(service, policy, wanted)
 	case "error":
@@ -92,9 +92,9 @@ func (s *Manager) awaitHost(service *serviceState, wanted string) {
 	case stopping:
 		service.setState("error")
 	case service.result == resultSucceeded:
-		service.settle(service.target, wanted)
+		service.continueOn(service.target, wanted)
 	default:
-		service.settle(service.node, wanted)
+		service.continueOn(service.node, wanted)
 	}
 }
 
@@ -172,5 +172,5 @@ func (s *Manager) recoverService(service *serviceState, policy hasim.Policy, wan
 	if v.Config["lock"] != "create" {
 		delete(v.Config, "lock")
 	}
-	service.settle(v.Host.Name, wanted)
+	service.continueOn(v.Host.Name, wanted)
 }

@@ -11,7 +11,6 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
-	"terraform-provider-pve/internal/pvesim/proxmox/vm/qemuconf"
 	"terraform-provider-pve/internal/pvesim/world"
 )
 
@@ -24,6 +23,7 @@ type Service struct {
 
 var mappingPrivileges = []string{"Mapping.Modify", "Mapping.Use", "Mapping.Audit"}
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	return []api.Route{
 		api.On("GET /cluster/mapping/pci", param.Set{"check-node": param.Node}, nil, s.listMappings),
@@ -88,7 +88,7 @@ func (s *Service) ReserveDevices(v *vm.VM) ([]string, error) {
 	}
 	var reserved []string
 	for _, key := range v.Config.Keys("hostpci") {
-		mapping := qemuconf.PCIFormat.Parse(v.Config[key])["mapping"]
+		mapping := v.Config.PCIMapping(key)
 		if mapping == "" {
 			continue
 		}

@@ -32,7 +32,7 @@ func describeBridge(b world.Bridge, position int) reply.Object {
 
 // listInterfaces leaves out the bridges that the user may not see.
 func (s *Service) listInterfaces(c *api.Call) (any, error) {
-	list := append([]reply.Object{}, s.SDN.VnetInterfaces(c)...)
+	list := append([]reply.Object{}, s.SDN.VNetInterfaces(c)...)
 	if !slices.Contains([]string{"", "bridge", "any_bridge", "any_local_bridge", "include_sdn"}, c.Text("type")) {
 		return list, nil
 	}

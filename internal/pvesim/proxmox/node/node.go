@@ -55,6 +55,7 @@ const (
 	rootDiskUsed = 4 * conf.GiB
 )
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	kinds := param.Enum("bridge", "bond", "eth", "alias", "vlan", "fabric", "OVSBridge", "OVSBond", "OVSPort", "OVSIntPort",
 		"vnet", "any_bridge", "any_local_bridge", "include_sdn")

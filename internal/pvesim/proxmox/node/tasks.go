@@ -136,13 +136,12 @@ func listTasks(c *api.Call) (any, error) {
 
 func selects(c *api.Call, t *task.Task) bool {
 	source, started := cmp.Or(c.Text("source"), "archive"), int(t.Started.Unix())
-	return (source == "all" || t.Done() == (source == "archive")) &&
-		(!c.Flag("errors") || t.Outcome() != "ok") &&
-		(!c.Has("statusfilter") || slices.Contains(c.List("statusfilter"), t.Outcome())) &&
-		(!c.Has("typefilter") || c.Text("typefilter") == t.Kind) &&
-		(!c.Has("vmid") || c.Text("vmid") == t.ID) &&
-		strings.Contains(strings.ToLower(t.User), strings.ToLower(c.Text("userfilter"))) &&
-		started >= c.Number("since") && started <= c.NumberOr("until", started)
+	inSource := source == "all" || t.Done() == (source == "archive")
+	hasOutcome := (!c.Flag("errors") || t.Outcome() != "ok") && (!c.Has("statusfilter") || slices.Contains(c.List("statusfilter"), t.Outcome()))
+	hasSubject := (!c.Has("typefilter") || c.Text("typefilter") == t.Kind) && (!c.Has("vmid") || c.Text("vmid") == t.ID)
+	byUser := strings.Contains(strings.ToLower(t.User), strings.ToLower(c.Text("userfilter")))
+	inPeriod := started >= c.Number("since") && started <= c.NumberOr("until", started)
+	return inSource && hasOutcome && hasSubject && byUser && inPeriod
 }
 
 func listClusterTasks(c *api.Call) (any, error) {

@@ -26,6 +26,7 @@ type Service struct {
 	VMs       *vm.Registry
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	allocate, id := api.Needs("/pool/{poolid}", "Pool.Allocate"), param.Set{"poolid": param.PoolID.Required()}
 	kind := param.Enum("qemu", "lxc", "storage")
@@ -69,7 +70,7 @@ func (s *Service) readPool(c *api.Call) (any, error) {
 	members := []reply.Object{}
 	for _, id := range conf.SortedKeys(pool.VMs) {
 		if v := s.VMs.ByID[id]; v != nil {
-			members = append(members, s.Resources.VmResource(v))
+			members = append(members, s.Resources.VMResource(v))
 		}
 	}
 	for _, id := range conf.SortedKeys(pool.Storages) {

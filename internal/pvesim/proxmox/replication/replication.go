@@ -42,6 +42,7 @@ var (
 	}
 )
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	const jobs = "/cluster/replication"
 	replicate := func(c *api.Call) error {
@@ -77,7 +78,8 @@ func (s *Service) listReplication(c *api.Call, ofHost bool) []reply.Object {
 	list := []reply.Object{}
 	for _, id := range conf.SortedKeys(s.jobs) {
 		guest := replicatedGuest(id)
-		if !c.May(acl.VMPath(guest), "VM.Audit") || (ofHost && s.VMs.Local(c.Job, guest) == nil) || (c.Has("guest") && c.Number("guest") != guest) {
+		filteredOut := (ofHost && s.VMs.Local(c.Job, guest) == nil) || (c.Has("guest") && c.Number("guest") != guest)
+		if filteredOut || !c.May(acl.VMPath(guest), "VM.Audit") {
 			continue
 		}
 		o := reply.Object{"id": id, "type": "local", "guest": guest, "jobnum": conf.Atoi(id[strings.Index(id, "-")+1:])}

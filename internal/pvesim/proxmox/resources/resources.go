@@ -32,6 +32,7 @@ type Service struct {
 	samples map[int]sample // by VMID
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	return []api.Route{api.On("GET /cluster/resources", param.Set{"type": param.Enum("vm", "storage", "node", "sdn")}, nil, s.listResources)}
 }
@@ -77,7 +78,7 @@ func (s *Service) keepPublishing() {
 	}
 }
 
-func (s *Service) VmResource(v *vm.VM) reply.Object {
+func (s *Service) VMResource(v *vm.VM) reply.Object {
 	kind := "qemu"
 	if v.Container {
 		kind = "lxc"
@@ -146,7 +147,7 @@ func (s *Service) vmResources(c *api.Call) (list []reply.Object) {
 			continue
 		}
 		v := s.VMs.ByID[id]
-		o := s.VmResource(v)
+		o := s.VMResource(v)
 		reply.SetText(o, "tags", strings.TrimSpace(v.Config["tags"]))
 		reply.SetText(o, "lock", v.Config["lock"])
 		s.HA.AddState(o, v.SID())

@@ -16,7 +16,7 @@ func (s *applyAPI) routes() []api.Route {
 	allocate := api.Needs("/sdn", "SDN.Allocate")
 	finish := tokenParam.With(param.Set{"release-lock": param.Bool.Since(9)})
 	return []api.Route{
-		api.On("PUT "+basePath, finish, allocate, s.applySDN),
+		api.On("PUT "+basePath, finish, allocate, s.apply),
 		api.On("POST "+basePath+"/rollback", finish, allocate, s.rollBack),
 		api.On("GET "+basePath+"/fabrics/all", viewParams, nil, listFabrics),
 		api.On("POST "+basePath+"/lock", param.Set{"allow-pending": param.Bool}, allocate, s.lock),
@@ -67,8 +67,8 @@ func (s *applyAPI) rollBack(c *api.Call) (any, error) {
 	})
 }
 
-// applySDN commits everybody's staged changes before its task has reached any host.
-func (s *applyAPI) applySDN(c *api.Call) (any, error) {
+// apply commits everybody's staged changes before its task has reached any host.
+func (s *applyAPI) apply(c *api.Call) (any, error) {
 	err := s.SDN.withLock(c, "could not commit SDN config", func() error {
 		s.SDN.running = s.SDN.staged.clone()
 		s.SDN.version++

@@ -42,14 +42,14 @@ func (s *controllerAPI) createController(c *api.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.SDN.createSDN(c, kindController, c.Text(kindController), section, s.checkController)
+	return nil, s.SDN.create(c, kindController, c.Text(kindController), section, s.checkController)
 }
 
 func (s *controllerAPI) updateController(c *api.Call) (any, error) {
 	return nil, s.SDN.update(c, kindController, controllerOptions, controllerPlugins, s.checkController)
 }
 
-func (s *controllerAPI) checkController(c *api.Call, id string, controller conf.Section) error {
+func (s *controllerAPI) checkController(_ *api.Call, id string, controller conf.Section) error {
 	if controller["type"] == "evpn" && s.SDN.staged.find(kindController, "type", "evpn", id) != "" {
 		return perlError("Network/SDN/Controllers/EvpnPlugin", 491, "only 1 global evpn controller can be defined")
 	}
@@ -61,5 +61,5 @@ func (s *controllerAPI) deleteController(c *api.Call) (any, error) {
 	if zone := s.SDN.staged.find(kindZone, kindController, c.Text(kindController), ""); zone != "" {
 		inUse = perlError("Network/SDN/Controllers/EvpnPlugin", 476, "controller %s is used by %s", c.Text(kindController), zone)
 	}
-	return nil, s.SDN.deleteSDN(c, kindController, inUse)
+	return nil, s.SDN.remove(c, kindController, inUse)
 }

@@ -24,9 +24,9 @@ var (
 // routes can stage empty prefix lists and route map entries, which filter nothing.
 func (s *filterAPI) routes() []api.Route {
 	return []api.Route{
-		api.On("GET "+prefixListsPath, viewParams, nil, s.listingFilters(kindPrefixList, prefixListOptions)),
+		api.On("GET "+prefixListsPath, viewParams, nil, s.listHandler(kindPrefixList, prefixListOptions)),
 		api.On("POST "+prefixListsPath, prefixListOptions.With(tokenParam), api.Needs("/sdn/prefix-lists", "SDN.Allocate"), s.createPrefixList),
-		api.On("GET "+routeMapsPath+"/entries", viewParams, nil, s.listingFilters(kindRouteMap, routeMapOptions)),
+		api.On("GET "+routeMapsPath+"/entries", viewParams, nil, s.listHandler(kindRouteMap, routeMapOptions)),
 		api.On("POST "+routeMapsPath+"/entries", routeMapOptions.With(tokenParam), api.Needs("/sdn/route-maps", "SDN.Allocate"), s.createRouteMapEntry),
 	}
 }
@@ -36,8 +36,8 @@ func IsFilterPath(path string) bool {
 	return path == prefixListsPath || path == routeMapsPath+"/entries"
 }
 
-// listingFilters leaves the id among the options, so that a new one's is under "pending".
-func (s *filterAPI) listingFilters(kind string, options param.Set) api.Handler {
+// listHandler leaves the id among the options, so that a new one's is under "pending".
+func (s *filterAPI) listHandler(kind string, options param.Set) api.Handler {
 	return func(c *api.Call) (any, error) {
 		list := visibleEntries(c, s.SDN.view(c, kind, options), func(id string) string { return "/sdn/" + kind + "s/" + id })
 		for _, o := range list {
@@ -48,10 +48,10 @@ func (s *filterAPI) listingFilters(kind string, options param.Set) api.Handler {
 }
 
 func (s *filterAPI) createPrefixList(c *api.Call) (any, error) {
-	return nil, s.SDN.createSDN(c, kindPrefixList, c.Text("id"), c.Given(prefixListOptions), func(*api.Call, string, conf.Section) error { return nil })
+	return nil, s.SDN.create(c, kindPrefixList, c.Text("id"), c.Given(prefixListOptions), func(*api.Call, string, conf.Section) error { return nil })
 }
 
 func (s *filterAPI) createRouteMapEntry(c *api.Call) (any, error) {
 	id := c.Text("route-map-id") + "_" + c.Text("order")
-	return nil, s.SDN.createSDN(c, kindRouteMap, id, c.Given(routeMapOptions), func(*api.Call, string, conf.Section) error { return nil })
+	return nil, s.SDN.create(c, kindRouteMap, id, c.Given(routeMapOptions), func(*api.Call, string, conf.Section) error { return nil })
 }

@@ -62,8 +62,8 @@ func (s *State) vnetsOn(h *cluster.Host) []string {
 	return slices.DeleteFunc(conf.SortedKeys(vnets), func(id string) bool { return !slices.Contains(zones, vnets[id][kindZone]) })
 }
 
-// VnetInterfaces calls every VNet active, whether or not the host has its bridge.
-func (s *State) VnetInterfaces(c *api.Call) (list []reply.Object) {
+// VNetInterfaces calls every VNet active, whether or not the host has its bridge.
+func (s *State) VNetInterfaces(c *api.Call) (list []reply.Object) {
 	if !slices.Contains([]string{"any_bridge", "include_sdn", kindVNet}, c.Text("type")) {
 		return nil
 	}

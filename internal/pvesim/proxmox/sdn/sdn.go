@@ -3,6 +3,7 @@ package sdn
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
@@ -112,4 +113,15 @@ func checkVXLANRange(c *api.Call, name string) error {
 		return reply.BadParams(problems)
 	}
 	return nil
+}
+
+// Routes lists the operations.
+func (s *State) Routes() []api.Route {
+	apply, controllers, zones := &applyAPI{s}, &controllerAPI{s}, &zoneAPI{s}
+	vnets, subnets, filters := &vnetAPI{s}, &subnetAPI{s}, &filterAPI{s}
+	return slices.Concat(
+		[]api.Route{api.On("GET "+basePath, nil, api.Needs("/sdn", "SDN.Audit"), index)},
+		apply.routes(), apply.hostRoutes(), controllers.routes(), zones.routes(),
+		vnets.routes(), subnets.routes(), subnets.ipamRoutes(), filters.routes(),
+	)
 }

@@ -45,7 +45,7 @@ func (s *vnetAPI) createVNet(c *api.Call) (any, error) {
 	if err = reply.FirstError(checkName(c, kindVNet), checkVXLANRange(c, "tag"), err); err != nil {
 		return nil, err
 	}
-	return nil, s.SDN.createSDN(c, kindVNet, c.Text(kindVNet), section, s.checkVNet)
+	return nil, s.SDN.create(c, kindVNet, c.Text(kindVNet), section, s.checkVNet)
 }
 
 func (s *vnetAPI) updateVNet(c *api.Call) (any, error) {
@@ -55,7 +55,7 @@ func (s *vnetAPI) updateVNet(c *api.Call) (any, error) {
 	return nil, s.SDN.update(c, kindVNet, vnetOptions, vnetPlugins, s.checkVNet)
 }
 
-func (s *vnetAPI) checkVNet(c *api.Call, id string, vnet conf.Section) error {
+func (s *vnetAPI) checkVNet(_ *api.Call, id string, vnet conf.Section) error {
 	staged := s.SDN.staged
 	hasSubnets := staged.find(kindSubnet, kindVNet, id, "") != ""
 	if hasSubnets && vnet[kindZone] != staged[kindVNet][id][kindZone] {
@@ -110,5 +110,5 @@ func (s *vnetAPI) deleteVNet(c *api.Call) (any, error) {
 	if s.SDN.staged.find(kindSubnet, kindVNet, c.Text(kindVNet), "") != "" {
 		inUse = reply.BadParam(kindVNet, "Can't delete vnet if subnets exists")
 	}
-	return nil, s.SDN.deleteSDN(c, kindVNet, inUse)
+	return nil, s.SDN.remove(c, kindVNet, inUse)
 }

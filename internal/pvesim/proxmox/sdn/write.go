@@ -53,7 +53,7 @@ func editSection(c *api.Call, old conf.Section, options param.Set, plugin sectio
 	return section, nil
 }
 
-func (s *State) createSDN(c *api.Call, kind, id string, section conf.Section, check sectionCheck) error {
+func (s *State) create(c *api.Call, kind, id string, section conf.Section, check sectionCheck) error {
 	return s.withLock(c, "create sdn "+kind+" object failed", func() error {
 		if s.staged[kind][id] != nil {
 			return reply.Fail("sdn %s object ID '%s' already defined", kind, id)
@@ -87,8 +87,8 @@ func (s *State) stage(c *api.Call, kind, id string, section conf.Section, check 
 	return nil
 }
 
-// deleteSDN takes the reason why the section must stay, if there is one.
-func (s *State) deleteSDN(c *api.Call, kind string, inUse error) error {
+// remove takes the reason why the section must stay, if there is one.
+func (s *State) remove(c *api.Call, kind string, inUse error) error {
 	return s.withLock(c, "delete sdn "+kind+" object failed", func() error {
 		id := c.Text(kind)
 		if s.staged[kind][id] == nil {

@@ -56,7 +56,7 @@ func (s *zoneAPI) createZone(c *api.Call) (any, error) {
 	if err = reply.FirstError(checkName(c, kindZone), checkVXLANRange(c, "vrf-vxlan"), err); err != nil {
 		return nil, err
 	}
-	return nil, s.SDN.createSDN(c, kindZone, c.Text(kindZone), section, s.checkZone)
+	return nil, s.SDN.create(c, kindZone, c.Text(kindZone), section, s.checkZone)
 }
 
 func (s *zoneAPI) updateZone(c *api.Call) (any, error) {
@@ -115,5 +115,5 @@ func (s *zoneAPI) deleteZone(c *api.Call) (any, error) {
 	if vnet := s.SDN.staged.find(kindVNet, kindZone, c.Text(kindZone), ""); vnet != "" {
 		inUse = perlError("Network/SDN/Zones/Plugin", 149, "zone %s is used by vnet %s", c.Text(kindZone), vnet)
 	}
-	return nil, s.SDN.deleteSDN(c, kindZone, inUse)
+	return nil, s.SDN.remove(c, kindZone, inUse)
 }

@@ -35,7 +35,8 @@ func (s *handlers) listContent(c *api.Call) (any, error) {
 	}
 	list := []reply.Object{}
 	for _, content := range param.Split(st.Settings["content"]) {
-		if (c.Has("content") && c.Text("content") != content) || (c.Has("vmid") && (content == "iso" || content == "vztmpl")) {
+		hasNoOwner := content == "iso" || content == "vztmpl"
+		if (c.Has("content") && c.Text("content") != content) || (c.Has("vmid") && hasNoOwner) {
 			continue
 		}
 		for _, o := range st.describeContent(c.Host, content) {

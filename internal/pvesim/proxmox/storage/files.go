@@ -20,7 +20,7 @@ const (
 	qcow2SizeAt = 24
 )
 
-// qcow2Header is as much of a qcow2 file as readImage looks at.
+// qcow2Header is as much of a qcow2 file as ReadImage looks at.
 func qcow2Header(size int64) []byte {
 	header := make([]byte, qcow2SizeAt)
 	copy(header, qcow2Magic)

@@ -53,7 +53,7 @@ func (s *Registry) Load(j *task.Job, id int) (*VM, error) {
 	return nil, reply.Fail("Configuration file 'nodes/%s/qemu-server/%d.conf' does not exist", j.Host.Name, id)
 }
 
-// Probe is loadVM in the words of the code that first looks for the VM's process.
+// Probe is Load in the words of the code that first looks for the VM's process.
 func (s *Registry) Probe(j *task.Job, id int) (*VM, error) {
 	if v := s.Local(j, id); v != nil {
 		return v, nil

@@ -30,8 +30,8 @@ type Result struct {
 // Monitor is one member of the monitor map.
 type Monitor struct{ Name, IP string }
 
-// Surroundings is what the cluster needs to know of the hosts that it runs on.
-type Surroundings struct {
+// Hosts is what the cluster needs to know of the hosts that it runs on.
+type Hosts struct {
 	Down func(monitor string) bool
 	// Disks names the images that Proxmox keeps in a pool.
 	Disks func(pool string) []string
@@ -39,7 +39,7 @@ type Surroundings struct {
 
 // Cluster is not safe for concurrent use.
 type Cluster struct {
-	around     Surroundings
+	hosts      Hosts
 	fsid       string
 	created    time.Time
 	monitors   []Monitor
@@ -50,9 +50,9 @@ type Cluster struct {
 }
 
 // New makes a cluster with an administrator, the manager's pool and the named RBD pools.
-func New(fsid string, monitors []Monitor, pools []string, around Surroundings) *Cluster {
+func New(fsid string, monitors []Monitor, pools []string, hosts Hosts) *Cluster {
 	c := &Cluster{
-		around: around, fsid: fsid, created: time.Now(), monitors: monitors,
+		hosts: hosts, fsid: fsid, created: time.Now(), monitors: monitors,
 		entities: map[string]*entity{}, configKeys: map[string]string{}, pools: map[string]*pool{},
 	}
 	c.addEntity("client.admin", map[string]string{"mds": "allow *", "mgr": "allow *", "mon": "allow *", "osd": "allow *"})

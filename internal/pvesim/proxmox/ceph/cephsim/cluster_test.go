@@ -16,7 +16,7 @@ type step struct {
 
 func run(t *testing.T, down bool, steps []step) {
 	t.Helper()
-	c := cephsim.New("id", []cephsim.Monitor{{Name: "a", IP: "2001:db8::1"}}, []string{"k8s"}, cephsim.Surroundings{
+	c := cephsim.New("id", []cephsim.Monitor{{Name: "a", IP: "2001:db8::1"}}, []string{"k8s"}, cephsim.Hosts{
 		Down: func(string) bool { return down }, Disks: func(string) []string { return nil },
 	})
 	for _, s := range steps {

@@ -8,7 +8,7 @@ import (
 // quorum lists the ranks of the monitors that are up.
 func (c *Cluster) quorum() (ranks []int) {
 	for rank, m := range c.monitors {
-		if !c.around.Down(m.Name) {
+		if !c.hosts.Down(m.Name) {
 			ranks = append(ranks, rank)
 		}
 	}

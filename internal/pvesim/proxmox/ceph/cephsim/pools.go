@@ -12,18 +12,18 @@ import (
 const onlyRule = "replicated_rule"
 
 type pool struct {
-	id, size, minSize, groups int
-	name, autoscale           string
-	options                   map[string]float64
-	applications              map[string]map[string]string
-	namespaces                map[string]*namespace // the default one is ""
-	initialized               bool
+	id, size, minSize, placementGroups int
+	name, autoscale                    string
+	options                            map[string]float64
+	applications                       map[string]map[string]string
+	namespaces                         map[string]*namespace // the default one is ""
+	initialized                        bool
 }
 
 func (c *Cluster) addPool(name string, groups int) *pool {
 	c.lastPoolID++
 	c.pools[name] = &pool{
-		id: c.lastPoolID, name: name, size: 3, minSize: 2, groups: groups, autoscale: "on",
+		id: c.lastPoolID, name: name, size: 3, minSize: 2, placementGroups: groups, autoscale: "on",
 		options: map[string]float64{}, applications: map[string]map[string]string{},
 		namespaces: map[string]*namespace{"": newNamespace()},
 	}
@@ -49,11 +49,11 @@ func (c *Cluster) listPools(a arguments) Result {
 		poolNames = append(poolNames, p.name)
 		details = append(details, object{
 			"pool_id": p.id, "pool_name": p.name, "type": 1, "size": p.size, "min_size": p.minSize, "crush_rule": 0,
-			"pg_num": p.groups, "pg_num_target": p.groups, "pg_autoscale_mode": p.autoscale, "flags_names": "hashpspool",
+			"pg_num": p.placementGroups, "pg_num_target": p.placementGroups, "pg_autoscale_mode": p.autoscale, "flags_names": "hashpspool",
 			"erasure_code_profile": "", "options": p.options, "application_metadata": p.applications,
 		})
 		line := fmt.Sprintf("pool %d '%s' replicated size %d min_size %d crush_rule 0 object_hash rjenkins pg_num %d pgp_num %[5]d autoscale_mode %s flags hashpspool stripe_width 0",
-			p.id, p.name, p.size, p.minSize, p.groups, p.autoscale)
+			p.id, p.name, p.size, p.minSize, p.placementGroups, p.autoscale)
 		if len(p.applications) > 0 {
 			line += " application " + strings.Join(names(p.applications), ",")
 		}
@@ -95,7 +95,7 @@ func (c *Cluster) deletePool(a arguments) Result {
 
 func (p *pool) get(a arguments) Result {
 	values := object{
-		"size": p.size, "min_size": p.minSize, "pg_num": p.groups, "pgp_num": p.groups, "crush_rule": onlyRule,
+		"size": p.size, "min_size": p.minSize, "pg_num": p.placementGroups, "pgp_num": p.placementGroups, "crush_rule": onlyRule,
 		"pg_autoscale_mode": p.autoscale, "hashpspool": true, "use_gmt_hitset": true, "fast_read": 0, "nodelete": false,
 		"nopgchange": false, "nosizechange": false, "write_fadvise_dontneed": false, "noscrub": false, "nodeep-scrub": false,
 	}
@@ -139,9 +139,9 @@ func (p *pool) set(a arguments) Result {
 	case name == "min_size":
 		p.minSize = n
 	case name == "pg_num" && n > 0:
-		p.groups = n
-	case name == "pg_num_min" && n > p.groups:
-		return refuse(einval, "specified pg_num_min %d > pg_num %d", n, p.groups)
+		p.placementGroups = n
+	case name == "pg_num_min" && n > p.placementGroups:
+		return refuse(einval, "specified pg_num_min %d > pg_num %d", n, p.placementGroups)
 	case name == "pg_num_min", name == "target_size_bytes", name == "target_size_ratio":
 		if p.options[name] = number; number == 0 {
 			delete(p.options, name)

@@ -10,29 +10,29 @@ import (
 // rbdCommand takes one word, whose last part names a pool, a namespace or an image.
 type rbdCommand struct {
 	name    string
-	subject subject
+	kind    targetKind
 	options []string
 	run     func(target, arguments) Result
 }
 
-type subject int
+type targetKind int
 
 const (
-	aPool subject = iota
-	aNamespace
-	aPlace // a pool, or a namespace that exists
-	anImage
+	kindPool targetKind = iota
+	kindNewNamespace
+	kindPoolOrNamespace // a pool, or a namespace that exists
+	kindImage
 )
 
 var rbdCommands = []rbdCommand{
-	{"pool init", aPool, []string{"pool", "force"}, target.initPool},
-	{"namespace ls|namespace list", aPool, []string{"pool", "format"}, target.listNamespaces},
-	{"namespace create", aNamespace, []string{"pool", "namespace"}, target.createNamespace},
-	{"ls|list", aPlace, []string{"pool", "namespace", "format"}, target.listImages},
-	{"trash ls|trash list", aPlace, []string{"pool", "namespace", "format", "all", "a"}, target.listTrash},
-	{"create", anImage, []string{"pool", "namespace", "size"}, target.createImage},
-	{"rm|remove", anImage, []string{"pool", "namespace", "no-progress"}, target.removeImage},
-	{"trash mv|trash move", anImage, []string{"pool", "namespace"}, target.trashImage},
+	{"pool init", kindPool, []string{"pool", "force"}, target.initPool},
+	{"namespace ls|namespace list", kindPool, []string{"pool", "format"}, target.listNamespaces},
+	{"namespace create", kindNewNamespace, []string{"pool", "namespace"}, target.createNamespace},
+	{"ls|list", kindPoolOrNamespace, []string{"pool", "namespace", "format"}, target.listImages},
+	{"trash ls|trash list", kindPoolOrNamespace, []string{"pool", "namespace", "format", "all", "a"}, target.listTrash},
+	{"create", kindImage, []string{"pool", "namespace", "size"}, target.createImage},
+	{"rm|remove", kindImage, []string{"pool", "namespace", "no-progress"}, target.removeImage},
+	{"trash mv|trash move", kindImage, []string{"pool", "namespace"}, target.trashImage},
 }
 
 // Unlike ceph, rbd has neither -f nor --connect-timeout.
@@ -81,7 +81,7 @@ func (c *Cluster) rbd(args []string) Result {
 func (c *Cluster) runRBD(command rbdCommand, a arguments) Result {
 	var t target
 	place := a.word(0)
-	if command.subject == anImage {
+	if command.kind == kindImage {
 		cut := strings.LastIndex(place, "/")
 		if place, t.image = place[:max(cut, 0)], place[cut+1:]; t.image == "" {
 			return rbdError(einval, "image name was not specified")
@@ -93,10 +93,10 @@ func (c *Cluster) runRBD(command rbdCommand, a arguments) Result {
 	switch {
 	case t.pool == nil:
 		return rbdError(enoent, "error opening pool '%s': (2) No such file or directory", poolName)
-	case command.subject >= aPlace && t.namespaces[t.space] == nil:
+	case command.kind >= kindPoolOrNamespace && t.namespaces[t.space] == nil:
 		return rbdError(enoent, "namespace '%s' does not exist.", t.space)
 	case t.space == "":
-		t.disks = c.around.Disks(poolName)
+		t.disks = c.hosts.Disks(poolName)
 	}
 	return command.run(t, a)
 }

@@ -18,17 +18,17 @@ func (p Problems) add(message string, rules ...Rule) {
 // Check holds the rules against each other and against the number of nodes that the manager knows.
 func Check(rules []Rule, nodes int) Problems {
 	p := Problems{}
-	homes := ofKind(rules, NodeAffinity)
-	for _, sid := range resourcesOf(homes) {
-		if rivals := touching(homes, []string{sid}); len(rivals) > 1 {
-			p.add(fmt.Sprintf("resource '%s' is already used in another node affinity rule", sid), rivals...)
+	nodeRules := ofKind(rules, NodeAffinity)
+	for _, sid := range resourcesOf(nodeRules) {
+		if conflicting := rulesNaming(nodeRules, []string{sid}); len(conflicting) > 1 {
+			p.add(fmt.Sprintf("resource '%s' is already used in another node affinity rule", sid), conflicting...)
 		}
 	}
 	p.checkSizes(rules, nodes)
-	p.checkOpposites(rules)
-	p.checkPriorities(rules, homes)
-	p.checkOneHome(rules, homes)
-	p.checkRoom(rules, homes)
+	p.checkPositiveAgainstNegative(rules)
+	p.checkPriorities(rules, nodeRules)
+	p.checkOneNodeRule(rules, nodeRules)
+	p.checkEnoughNodes(rules, nodeRules)
 	return p
 }
 
@@ -43,47 +43,47 @@ func (p Problems) checkSizes(rules []Rule, nodes int) {
 	}
 }
 
-func (p Problems) checkOpposites(rules []Rule) {
-	for _, bundle := range bundles(rules) {
+func (p Problems) checkPositiveAgainstNegative(rules []Rule) {
+	for _, group := range positiveGroups(rules) {
 		for _, r := range ofKind(rules, Negative) {
-			if len(common(resourcesOf(bundle), r.Resources)) > 1 {
+			if len(common(resourcesOf(group), r.Resources)) > 1 {
 				p.add("rule shares two or more resources with a positive resource affinity rule", r)
-				p.add("rule shares two or more resources with a negative resource affinity rule", bundle...)
+				p.add("rule shares two or more resources with a negative resource affinity rule", group...)
 			}
 		}
 	}
 }
 
-func (p Problems) checkPriorities(rules, homes []Rule) {
+func (p Problems) checkPriorities(rules, nodeRules []Rule) {
 	for _, r := range ofKind(rules, Positive, Negative) {
-		if paired := touching(homes, r.Resources); slices.ContainsFunc(paired, Rule.hasSeveralPriorities) {
+		if related := rulesNaming(nodeRules, r.Resources); slices.ContainsFunc(related, Rule.hasSeveralPriorities) {
 			p.add("resources are in node affinity rules with multiple priorities", r)
-			p.add("resources are in a resource affinity rule and cannot be in a node affinity rule with multiple priorities", paired...)
+			p.add("resources are in a resource affinity rule and cannot be in a node affinity rule with multiple priorities", related...)
 		}
 	}
 }
 
-func (p Problems) checkOneHome(rules, homes []Rule) {
-	for _, bundle := range bundles(rules) {
-		if paired := touching(homes, resourcesOf(bundle)); len(paired) > 1 {
-			p.add("resources are in multiple node affinity rules", bundle...)
+func (p Problems) checkOneNodeRule(rules, nodeRules []Rule) {
+	for _, group := range positiveGroups(rules) {
+		if related := rulesNaming(nodeRules, resourcesOf(group)); len(related) > 1 {
+			p.add("resources are in multiple node affinity rules", group...)
 			p.add("at least one resource is in a positive resource affinity rule and there are other resources "+
-				"in at least one other node affinity rule already", paired...)
+				"in at least one other node affinity rule already", related...)
 		}
 	}
 }
 
-// checkRoom counts only the nodes that the rules list, even where they are not strict.
-func (p Problems) checkRoom(rules, homes []Rule) {
+// checkEnoughNodes counts only the nodes that the rules list, even where they are not strict.
+func (p Problems) checkEnoughNodes(rules, nodeRules []Rule) {
 	for _, r := range ofKind(rules, Negative) {
-		paired, listed := touching(homes, r.Resources), map[string]int{}
-		for _, home := range paired {
-			maps.Copy(listed, home.Nodes)
+		related, listed := rulesNaming(nodeRules, r.Resources), map[string]int{}
+		for _, nodeRule := range related {
+			maps.Copy(listed, nodeRule.Nodes)
 		}
-		if len(listed) < len(common(r.Resources, resourcesOf(paired))) {
+		if len(listed) < len(common(r.Resources, resourcesOf(related))) {
 			p.add("two or more resources are restricted to less nodes than available to the resources", r)
 			p.add("at least one resource is in a negative resource affinity rule and this rule would restrict these "+
-				"to less nodes than available to the resources", paired...)
+				"to less nodes than available to the resources", related...)
 		}
 	}
 }

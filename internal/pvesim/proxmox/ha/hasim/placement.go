@@ -15,10 +15,10 @@ func Enforce(rules []Rule, nodes int) Policy {
 	return Policy{slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return problems[r.ID] != nil })}
 }
 
-// bundle is a resource with all that must stay with it. Each inherits the others' rules.
-func (p Policy) bundle(sid string) []string {
-	for _, bundle := range bundles(p.rules) {
-		if all := resourcesOf(bundle); slices.Contains(all, sid) {
+// groupOf is a resource with all that must stay with it. Each inherits the others' rules.
+func (p Policy) groupOf(sid string) []string {
+	for _, group := range positiveGroups(p.rules) {
+		if all := resourcesOf(group); slices.Contains(all, sid) {
 			return all
 		}
 	}
@@ -27,15 +27,15 @@ func (p Policy) bundle(sid string) []string {
 
 // Together lists the resources that must share a node with this one.
 func (p Policy) Together(sid string) []string {
-	return slices.DeleteFunc(p.bundle(sid), func(other string) bool { return other == sid })
+	return slices.DeleteFunc(p.groupOf(sid), func(other string) bool { return other == sid })
 }
 
 // Apart lists the resources that must not share a node with this one.
 func (p Policy) Apart(sid string) (apart []string) {
-	own := p.bundle(sid)
-	for _, other := range resourcesOf(touching(ofKind(p.rules, Negative), own)) {
+	own := p.groupOf(sid)
+	for _, other := range resourcesOf(rulesNaming(ofKind(p.rules, Negative), own)) {
 		if !slices.Contains(own, other) {
-			apart = append(apart, p.bundle(other)...)
+			apart = append(apart, p.groupOf(other)...)
 		}
 	}
 	slices.Sort(apart)
@@ -44,15 +44,15 @@ func (p Policy) Apart(sid string) (apart []string) {
 
 // priorities ranks the online nodes on which a resource may run.
 func (p Policy) priorities(sid string, online []string) map[string]int {
-	var home Rule
-	if homes := touching(ofKind(p.rules, NodeAffinity), p.bundle(sid)); len(homes) > 0 {
-		home = homes[0]
+	var nodeRule Rule
+	if nodeRules := rulesNaming(ofKind(p.rules, NodeAffinity), p.groupOf(sid)); len(nodeRules) > 0 {
+		nodeRule = nodeRules[0]
 	}
 	allowed := map[string]int{}
 	for _, node := range online {
-		if priority, listed := home.Nodes[node]; listed {
+		if priority, listed := nodeRule.Nodes[node]; listed {
 			allowed[node] = priority
-		} else if !home.Strict {
+		} else if !nodeRule.Strict {
 			allowed[node] = -1
 		}
 	}
@@ -87,23 +87,23 @@ func (p Policy) Select(r Request) string {
 	if len(allowed) == 0 {
 		return ""
 	}
-	friends, foes := map[string]int{}, r.count(p.Apart(r.SID))
+	together, apart := map[string]int{}, r.count(p.Apart(r.SID))
 	for _, sid := range p.Together(r.SID) {
 		if nodes := r.Uses[sid]; len(nodes) > 0 {
-			friends[nodes[len(nodes)-1]]++
+			together[nodes[len(nodes)-1]]++
 		}
 	}
-	if _, ok := allowed[r.Node]; ok && r.Preference == Stay && !r.Failback && (friends[r.Node] > 0 || foes[r.Node] == 0) {
+	if _, ok := allowed[r.Node]; ok && r.Preference == Stay && !r.Failback && (together[r.Node] > 0 || apart[r.Node] == 0) {
 		return r.Node
 	}
 	best := slices.Max(slices.Collect(maps.Values(allowed)))
 	nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(allowed)), func(node string) bool {
-		return allowed[node] < best || foes[node] > 0 || (r.Preference == TryNext && slices.Contains(r.Tried, node))
+		return allowed[node] < best || apart[node] > 0 || (r.Preference == TryNext && slices.Contains(r.Tried, node))
 	})
 	if len(nodes) == 0 {
 		return ""
 	}
-	if majority := slices.MaxFunc(nodes, func(a, b string) int { return friends[a] - friends[b] }); friends[majority] > 0 {
+	if majority := slices.MaxFunc(nodes, func(a, b string) int { return together[a] - together[b] }); together[majority] > 0 {
 		return majority
 	}
 	if r.Preference == Stay && slices.Contains(nodes, r.Node) {

@@ -10,10 +10,10 @@ import (
 var online = []string{"a", "b", "c"}
 
 func TestRulesThatContradictEachOtherAreNotEnforced(t *testing.T) {
-	home := Rule{ID: "home", Resources: []string{"vm:1"}, Nodes: map[string]int{"c": 2, "b": 1}}
+	nodeRule := Rule{ID: "nodeRule", Resources: []string{"vm:1"}, Nodes: map[string]int{"c": 2, "b": 1}}
 	apart := Rule{ID: "apart", Kind: Negative, Resources: []string{"vm:1", "vm:2"}}
 	request := Request{SID: "vm:1", Node: "a", Failback: true, Online: online, Uses: map[string][]string{"vm:2": {"a"}}}
-	for want, rules := range map[string][]Rule{"c": {home}, "b": {apart}, "a": {home, apart}} {
+	for want, rules := range map[string][]Rule{"c": {nodeRule}, "b": {apart}, "a": {nodeRule, apart}} {
 		if got := Enforce(rules, len(online)).Select(request); got != want {
 			t.Errorf("%v chose %q, want %q", rules, got, want)
 		}
@@ -23,7 +23,7 @@ func TestRulesThatContradictEachOtherAreNotEnforced(t *testing.T) {
 func TestRecoveryTakesTheEmptiestListedNodeThatHoldsNoRival(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		home := Rule{ID: "home", Resources: []string{"vm:0"}, Nodes: map[string]int{online[random.IntN(3)]: 0, online[random.IntN(3)]: 0}, Strict: true}
+		nodeRule := Rule{ID: "nodeRule", Resources: []string{"vm:0"}, Nodes: map[string]int{online[random.IntN(3)]: 0, online[random.IntN(3)]: 0}, Strict: true}
 		request, load := Request{SID: "vm:0", Preference: BestScore, Online: online, Uses: map[string][]string{}}, map[string]int{}
 		for i := range 1 + random.IntN(6) {
 			node := online[random.IntN(3)]
@@ -32,13 +32,13 @@ func TestRecoveryTakesTheEmptiestListedNodeThatHoldsNoRival(t *testing.T) {
 		}
 		want := ""
 		for _, node := range online {
-			if _, listed := home.Nodes[node]; listed && !slices.Contains(request.Uses["vm:1"], node) && (want == "" || load[node] < load[want]) {
+			if _, listed := nodeRule.Nodes[node]; listed && !slices.Contains(request.Uses["vm:1"], node) && (want == "" || load[node] < load[want]) {
 				want = node
 			}
 		}
-		policy := Enforce([]Rule{home, {ID: "apart", Kind: Negative, Resources: []string{"vm:0", "vm:1"}}}, len(online))
+		policy := Enforce([]Rule{nodeRule, {ID: "apart", Kind: Negative, Resources: []string{"vm:0", "vm:1"}}}, len(online))
 		if got := policy.Select(request); got != want {
-			t.Fatalf("%v with %v chose %q, want %q", home.Nodes, request.Uses, got, want)
+			t.Fatalf("%v with %v chose %q, want %q", nodeRule.Nodes, request.Uses, got, want)
 		}
 	}
 }

@@ -61,8 +61,8 @@ func common(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(item string) bool { return !slices.Contains(b, item) })
 }
 
-// touching picks the rules that name any of the resources.
-func touching(rules []Rule, resources []string) []Rule {
+// rulesNaming picks the rules that name any of the resources.
+func rulesNaming(rules []Rule, resources []string) []Rule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return len(common(r.Resources, resources)) == 0 })
 }
 
@@ -74,12 +74,12 @@ func resourcesOf(rules []Rule) (all []string) {
 	return slices.Compact(all)
 }
 
-// bundles groups the positive rules that share resources, and so act as one.
-func bundles(rules []Rule) (all [][]Rule) {
+// positiveGroups groups the positive rules that share resources, and so act as one.
+func positiveGroups(rules []Rule) (all [][]Rule) {
 	positive := slices.DeleteFunc(ofKind(rules, Positive), func(r Rule) bool { return len(r.Resources) == 0 })
 	slices.SortStableFunc(positive, func(a, b Rule) int { return strings.Compare(slices.Min(a.Resources), slices.Min(b.Resources)) })
 	for _, r := range positive {
-		if i := slices.IndexFunc(all, func(bundle []Rule) bool { return len(touching(bundle, r.Resources)) > 0 }); i >= 0 {
+		if i := slices.IndexFunc(all, func(group []Rule) bool { return len(rulesNaming(group, r.Resources)) > 0 }); i >= 0 {
 			all[i] = append(all[i], r)
 		} else {
 			all = append(all, []Rule{r})

@@ -37,7 +37,7 @@ func onAgent(privileges ...string) api.Permission {
 func (s *Service) agentRoutes() []api.Route {
 	audit := onAgent("VM.GuestAgent.Audit")
 	return []api.Route{
-		api.On("POST "+api.VMPath+"/agent/ping", nil, audit, s.agentCommand(func(*api.Call, *vm.VM) any { return reply.Object{} })),
+		api.On("POST "+api.VMPath+"/agent/ping", nil, audit, s.agentCommand(func(*vm.VM) any { return reply.Object{} })),
 		api.On("GET "+api.VMPath+"/agent/network-get-interfaces", nil, audit, s.installedAgentCommand(s.agentInterfaces)),
 		api.On("GET "+api.VMPath+"/agent/get-osinfo", nil, audit, s.agentCommand(agentOSInfo)),
 		api.On("GET "+api.VMPath+"/agent/get-fsinfo", nil, audit, s.installedAgentCommand(agentFileSystems)),
@@ -45,7 +45,7 @@ func (s *Service) agentRoutes() []api.Route {
 	}
 }
 
-func (s *Service) agentCommand(answer func(*api.Call, *vm.VM) any) api.Handler {
+func (s *Service) agentCommand(answer func(*vm.VM) any) api.Handler {
 	return s.VMs.Handler(func(c *api.Call, v *vm.VM) (any, error) {
 		if !v.Config.AgentEnabled() {
 			return nil, reply.Fail("No QEMU guest agent configured")
@@ -59,29 +59,29 @@ func (s *Service) agentCommand(answer func(*api.Call, *vm.VM) any) api.Handler {
 		if !up {
 			return nil, reply.FirstError(err, reply.Fail("QEMU guest agent is not running"))
 		}
-		return reply.Object{"result": answer(c, v)}, nil
+		return reply.Object{"result": answer(v)}, nil
 	})
 }
 
 // installedAgentCommand is one that the bootstrap does not answer in the agent's place. Proxmox
 // passes an agent's error on as a result.
-func (s *Service) installedAgentCommand(answer func(*api.Call, *vm.VM) any) api.Handler {
-	return s.agentCommand(func(c *api.Call, v *vm.VM) any {
+func (s *Service) installedAgentCommand(answer func(*vm.VM) any) api.Handler {
+	return s.agentCommand(func(v *vm.VM) any {
 		if b := v.Process.Bootstrap; b.BeforeAgent && !b.Succeeded() {
 			return reply.Object{"error": reply.Object{"class": "CommandNotFound", "desc": "qemu-guest-agent is not installed yet"}}
 		}
-		return answer(c, v)
+		return answer(v)
 	})
 }
 
-func agentHostName(_ *api.Call, v *vm.VM) any {
+func agentHostName(v *vm.VM) any {
 	if nocloud.Prepares(v.Process.Guest.VendorData) && !v.Process.Bootstrap.Succeeded() {
 		return reply.Object{"host-name": "pve-k8s-preparing"}
 	}
 	return reply.Object{"host-name": v.Process.Guest.Hostname}
 }
 
-func (s *Service) agentInterfaces(c *api.Call, v *vm.VM) any {
+func (s *Service) agentInterfaces(v *vm.VM) any {
 	b := s.Boot.Behaviour(v)
 	interfaces := b.Interfaces
 	if interfaces == nil {
@@ -109,7 +109,7 @@ func (s *Service) agentInterfaces(c *api.Call, v *vm.VM) any {
 }
 
 // agentOSInfo is the guest's os-release, in which an unfinished bootstrap keeps its report.
-func agentOSInfo(_ *api.Call, v *vm.VM) any {
+func agentOSInfo(v *vm.VM) any {
 	info := reply.Object{
 		"id": "debian", "name": "Debian GNU/Linux", "pretty-name": "Debian GNU/Linux 13 (trixie)", "version": "13 (trixie)", "version-id": "13",
 		"kernel-release": "6.12.0-cloud-amd64", "kernel-version": "#1 SMP", "machine": "x86_64",

@@ -13,7 +13,7 @@ import (
 )
 
 // agentFileSystems has the root file system, and each VirtIO disk that the user data mounts by its serial.
-func agentFileSystems(_ *api.Call, v *vm.VM) any {
+func agentFileSystems(v *vm.VM) any {
 	list := []reply.Object{fileSystem("/", "sda1", "scsi", "0QEMU_QEMU_HARDDISK_drive-scsi0")}
 	mounts, letter := nocloud.Mounts(v.Process.Guest.UserData), 'a'
 	for _, d := range v.Config.Drives() {
@@ -57,20 +57,20 @@ func (s *Service) freezeRoutes() []api.Route {
 	const manage = "VM.GuestAgent.FileSystemMgmt"
 	const prefix = "POST " + api.VMPath + "/agent/fsfreeze-"
 	return []api.Route{
-		api.On(prefix+"status", nil, onAgent("VM.GuestAgent.Audit", manage), s.agentCommand(func(_ *api.Call, v *vm.VM) any {
+		api.On(prefix+"status", nil, onAgent("VM.GuestAgent.Audit", manage), s.agentCommand(func(v *vm.VM) any {
 			if v.Process.Frozen {
 				return "frozen"
 			}
 			return "thawed"
 		})),
-		api.On(prefix+"freeze", nil, onAgent(manage), s.agentCommand(func(_ *api.Call, v *vm.VM) any {
+		api.On(prefix+"freeze", nil, onAgent(manage), s.agentCommand(func(v *vm.VM) any {
 			if v.Process.Frozen {
 				return reply.Object{"error": reply.Object{"class": "CommandNotFound", "desc": "Command guest-fsfreeze-freeze has been disabled: the agent is in frozen state"}}
 			}
 			v.Process.Frozen = true
 			return guestFilesystems
 		})),
-		api.On(prefix+"thaw", nil, onAgent(manage), s.agentCommand(func(_ *api.Call, v *vm.VM) any {
+		api.On(prefix+"thaw", nil, onAgent(manage), s.agentCommand(func(v *vm.VM) any {
 			thawed := guestFilesystems * reply.Bit(v.Process.Frozen)
 			v.Process.Frozen = false
 			return thawed

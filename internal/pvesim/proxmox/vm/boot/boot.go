@@ -9,7 +9,6 @@ import (
 	"github.com/google/uuid"
 
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/nocloud"
@@ -82,7 +81,7 @@ func (s *Service) PowerOn(j *task.Job, v *vm.VM) error {
 	}
 	r.Guest = guest.VM{
 		ID: v.ID, UUID: qemuconf.SMBIOSFormat.Parse(v.Config["smbios1"])["uuid"], BootID: uuid.NewString(),
-		Cores: cmp.Or(conf.Atoi(v.Config["vcpus"]), v.Config.Cores()), MemoryMiB: v.Config.MemoryMiB(),
+		Cores: v.Config.VCPUs(), MemoryMiB: v.Config.MemoryMiB(),
 		MetaData: files.MetaData, UserData: files.UserData, VendorData: files.VendorData, NetworkConfig: files.NetworkConfig,
 	}
 	if v.Process = r; j.Options.BootTime == 0 {

@@ -1,7 +1,6 @@
 package boot
 
 import (
-	"cmp"
 	"encoding/base64"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/guest"
@@ -56,7 +54,7 @@ func (s *Service) hardware(j *task.Job, v *vm.VM) (hw guest.Hardware, images []*
 	}
 	hw = guest.Hardware{
 		ID: v.ID, Name: v.Config["name"], UUID: smbios["uuid"], Serial: smbios["serial"], Agent: v.Config.AgentEnabled(),
-		Cores: cmp.Or(conf.Atoi(v.Config["vcpus"]), v.Config.Cores()), MemoryMiB: v.Config.MemoryMiB(),
+		Cores: v.Config.VCPUs(), MemoryMiB: v.Config.MemoryMiB(),
 	}
 	for _, key := range v.Config.Keys("net") {
 		hw.NICs = append(hw.NICs, guest.NIC{Index: qemuconf.KeyNumber(key), MAC: v.Config.MAC(key), Bridge: qemuconf.NetFormat.Parse(v.Config[key])["bridge"]})

@@ -26,6 +26,7 @@ type Service struct {
 	VMs        *vm.Registry
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	return []api.Route{api.On("POST "+api.VMPath+"/clone", param.Set{
 		"newid": param.VMID.Required(), "name": param.DNSName, "description": param.String, "pool": param.PoolID,
@@ -132,7 +133,7 @@ func (cl *operation) checkSource() error {
 	}
 	access = reply.FirstError(access, privileges.CheckStateStorage(cl.Call.Job, cl.original))
 	for _, key := range cl.original.Keys("hostpci") {
-		if mapping := qemuconf.PCIFormat.Parse(cl.original[key])["mapping"]; mapping != "" {
+		if mapping := cl.original.PCIMapping(key); mapping != "" {
 			access = reply.FirstError(access, cl.Require("/mapping/pci/"+mapping, "Mapping.Use"))
 		} else if cl.User != acl.Root {
 			access = reply.FirstError(access, reply.Fail("only root can set '%s' config for non-mapped devices", key))

@@ -35,6 +35,7 @@ const (
 	maxSnippets = 3 * conf.MiB
 )
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	return []api.Route{
 		api.On("GET "+api.VMPath+"/cloudinit", nil, api.OnVM("VM.Audit"), s.VMs.Handler(listCloudInit)),

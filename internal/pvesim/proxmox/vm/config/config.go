@@ -30,6 +30,7 @@ type Service struct {
 	Volumes     *volumes.Service
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	anyConfig := api.OnVM("VM.Config.Disk", "VM.Config.CDROM", "VM.Config.CPU", "VM.Config.Memory", "VM.Config.Network",
 		"VM.Config.HWType", "VM.Config.Options", "VM.Config.Cloudinit")

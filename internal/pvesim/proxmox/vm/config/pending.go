@@ -26,7 +26,7 @@ func (s *Service) ApplyPending(j *task.Job, v *vm.VM) error {
 			continue
 		}
 		if d := qemuconf.ParseDrive(key, v.Config[key]); qemuconf.IsDrive(key) && !v.PendingDeletes[key] {
-			s.Volumes.Detach(j, v, d)
+			s.Volumes.Detach(v, d)
 		} else if qemuconf.IsDrive(key) {
 			if err := s.Volumes.FreeOwned(j, v, d); err != nil {
 				problems[key] = fmt.Sprintf("unable to apply pending change %s : %v", key, err)
@@ -47,7 +47,7 @@ func (s *Service) ApplyPending(j *task.Job, v *vm.VM) error {
 			continue
 		}
 		if old, d := qemuconf.ParseDrive(key, v.Config[key]), qemuconf.ParseDrive(key, value); qemuconf.IsDrive(key) && old.File() != d.File() {
-			s.Volumes.Detach(j, v, old)
+			s.Volumes.Detach(v, old)
 			newCloudInit = newCloudInit || d.IsCloudInit()
 		}
 		v.Config[key] = value

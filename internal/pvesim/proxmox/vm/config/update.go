@@ -93,7 +93,7 @@ func (u *Update) stageDelete(j *task.Job, v *vm.VM, key string) error {
 		}
 	case qemuconf.IsDrive(key):
 		if err = reply.FirstError(v.CheckProtection("can't remove drive '%s'", key), privileges.CheckDrivePrivileges(j, v.ID, d)); err == nil && v.Pending[key] != "" {
-			u.Volumes.Detach(j, v, qemuconf.ParseDrive(key, v.Pending[key]))
+			u.Volumes.Detach(v, qemuconf.ParseDrive(key, v.Pending[key]))
 		}
 	case key == "tags":
 		err = u.Datacenter.CheckTags(j, v.ID, value, "")
@@ -154,7 +154,7 @@ func (u *Update) stageDrive(j *task.Job, v *vm.VM, d qemuconf.Drive) (string, er
 		return "", err
 	}
 	if staged := qemuconf.ParseDrive(d.Key, v.Pending[d.Key]); staged.File() != d.File() {
-		u.Volumes.Detach(j, v, staged)
+		u.Volumes.Detach(v, staged)
 	}
 	if order := stagedBootOrder(v); d.IsCD() && len(order) > 0 && !slices.Contains(order, d.Key) && u.Values["boot"] == "" {
 		v.Pending["boot"] = qemuconf.PrintBootOrder(append(order, d.Key))

@@ -25,6 +25,7 @@ type Service struct {
 	Volumes  *volumes.Service
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	anyDisk := param.Enum(conf.SortedKeys(qemuconf.DriveOptions.With(qemuconf.UnusedOptions))...)
 	return []api.Route{

@@ -34,22 +34,17 @@ type Service struct {
 	Datacenter  *datacenter.Service
 	Firewall    *firewall.State
 	HA          *ha.State
+	HAManager   *ha.Manager
 	Power       *power.Service
 	Privileges  *privileges.Service
 	Replication *replication.Service
 	Storages    *storage.Registry
 	VMs         *vm.Registry
 	Volumes     *volumes.Service
-
-	HAManager *ha.Manager
 }
 
 // Routes lists the operations.
 func (s *Service) Routes() []api.Route {
-	return slices.Concat(s.createRoutes(), s.destroyRoutes())
-}
-
-func (s *Service) createRoutes() []api.Route {
 	return []api.Route{
 		api.On("POST "+api.NodePath+"/qemu", qemuconf.Options.With(param.Set{
 			"vmid": param.VMID.Required(), "pool": param.PoolID, "start": param.Bool, "storage": param.StorageID,
@@ -57,6 +52,9 @@ func (s *Service) createRoutes() []api.Route {
 			"force": param.Bool.Needs("archive"), "unique": param.Bool.Needs("archive"),
 		}), nil, s.createVM),
 		api.On("POST "+api.VMPath+"/template", param.Set{"disk": param.Enum(conf.SortedKeys(qemuconf.DriveOptions)...)}, api.OnVM("VM.Allocate"), s.VMs.Handler(s.makeTemplate)),
+		api.On("DELETE "+api.VMPath, param.Set{
+			"purge": param.Bool, "destroy-unreferenced-disks": param.Bool, "skiplock": param.Bool,
+		}, api.OnVM("VM.Allocate"), s.VMs.Handler(s.destroyVM)),
 	}
 }
 
@@ -144,7 +142,7 @@ func (s *Service) fill(p *volumes.Creator, values qemuconf.Config) error {
 	}
 	p.VM.Config = qemuconf.Config{
 		"boot": qemuconf.PrintBootOrder(values.DefaultBootOrder()), "smbios1": "uuid=" + uuid.NewString(), "vmgenid": uuid.NewString(),
-		"meta": fmt.Sprintf("creation-qemu=%s,ctime=%d", cluster.Releases[p.Release].Qemu, time.Now().Unix()),
+		"meta": fmt.Sprintf("creation-qemu=%s,ctime=%d", cluster.Releases[p.Release].QEMU, time.Now().Unix()),
 	}
 	maps.Copy(p.VM.Config, values)
 	return nil

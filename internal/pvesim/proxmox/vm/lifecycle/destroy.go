@@ -6,18 +6,11 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/conf"
-	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/proxmox/storage"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
 )
-
-func (s *Service) destroyRoutes() []api.Route {
-	return []api.Route{api.On("DELETE "+api.VMPath, param.Set{
-		"purge": param.Bool, "destroy-unreferenced-disks": param.Bool, "skiplock": param.Bool,
-	}, api.OnVM("VM.Allocate"), s.VMs.Handler(s.destroyVM))}
-}
 
 func (s *Service) checkDestroy(c *api.Call, v *vm.VM) error {
 	switch err := v.CheckProtection("can't remove VM %d", v.ID); {
@@ -53,18 +46,18 @@ func (s *Service) destroyVM(c *api.Call, v *vm.VM) (any, error) {
 }
 
 func (s *Service) destroy(j *task.Job, v *vm.VM, unreferenced bool) error {
-	doomed := map[string]storage.Volume{}
+	toFree := map[string]storage.Volume{}
 	for _, d := range slices.Concat(v.Config.Volumes(), v.Pending.Volumes(), v.SavedStates()) {
 		if ref, own := s.Volumes.Owned(v, d); own && ref.HasLinkedClones(v.Host) {
 			return reply.Fail("base volume '%s' is still in use by linked cloned", d.File())
 		} else if own {
-			doomed[ref.VolID()] = ref
+			toFree[ref.VolID()] = ref
 		}
 	}
 	for _, st := range s.Storages.ByID {
 		for _, ref := range st.List(v.Host) {
 			if unreferenced && ref.Owner == v.ID && st.CheckEnabled(v.Host) == nil {
-				doomed[ref.VolID()] = ref
+				toFree[ref.VolID()] = ref
 			}
 		}
 	}
@@ -76,8 +69,8 @@ func (s *Service) destroy(j *task.Job, v *vm.VM, unreferenced bool) error {
 	if j.Release >= 9 {
 		report = j.Warn
 	}
-	for _, volid := range conf.SortedKeys(doomed) {
-		if err := storage.Free(j, doomed[volid]); err != nil {
+	for _, volid := range conf.SortedKeys(toFree) {
+		if err := storage.Free(j, toFree[volid]); err != nil {
 			report("Could not remove disk '%s', check manually: %v", volid, err)
 		}
 	}

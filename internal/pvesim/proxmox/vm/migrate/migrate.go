@@ -32,12 +32,16 @@ type Service struct {
 	VMs         *vm.Registry
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
-	return []api.Route{api.On("GET "+api.VMPath+"/migrate", param.Set{"target": param.Node}, api.OnVM("VM.Migrate"), s.VMs.Handler(s.readMigration)), api.On("POST "+api.VMPath+"/migrate", param.Set{
-		"target": param.Node.Required(), "online": param.Bool, "force": param.Bool, "with-local-disks": param.Bool,
-		"targetstorage": param.String.List(), "bwlimit": param.Int.Min(0), "with-conntrack-state": param.Bool.Since(9),
-		"migration_type": param.Enum("secure", "insecure"), "migration_network": param.String,
-	}, api.OnVM("VM.Migrate"), s.migrateVM)}
+	return []api.Route{
+		api.On("GET "+api.VMPath+"/migrate", param.Set{"target": param.Node}, api.OnVM("VM.Migrate"), s.VMs.Handler(s.readMigration)),
+		api.On("POST "+api.VMPath+"/migrate", param.Set{
+			"target": param.Node.Required(), "online": param.Bool, "force": param.Bool, "with-local-disks": param.Bool,
+			"targetstorage": param.String.List(), "bwlimit": param.Int.Min(0), "with-conntrack-state": param.Bool.Since(9),
+			"migration_type": param.Enum("secure", "insecure"), "migration_network": param.String,
+		}, api.OnVM("VM.Migrate"), s.migrateVM),
+	}
 }
 
 type migration struct {
@@ -120,7 +124,7 @@ func (m *migration) mapStorages(c *api.Call, v *vm.VM) error {
 
 // run reports most refusals only in the log; the exit status is just "migration aborted".
 func (m *migration) run(j *task.Job, v *vm.VM) error {
-	if err := reply.FirstError(v.CheckLock(false), m.checkDevices(j, v)); err != nil {
+	if err := reply.FirstError(v.CheckLock(false), m.checkDevices(v)); err != nil {
 		return err
 	}
 	if m.target.Down {
@@ -153,12 +157,12 @@ func (m *migration) run(j *task.Job, v *vm.VM) error {
 	return nil
 }
 
-func (m *migration) checkDevices(j *task.Job, v *vm.VM) error {
+func (m *migration) checkDevices(v *vm.VM) error {
 	if devices := v.Config.LocalDevices(); len(devices) > 0 {
 		return reply.Fail("can't migrate VM which uses local devices: %s", strings.Join(devices, ", "))
 	}
 	for _, key := range v.Config.Keys("hostpci") {
-		switch mapping := qemuconf.PCIFormat.Parse(v.Config[key])["mapping"]; {
+		switch mapping := v.Config.PCIMapping(key); {
 		case len(m.Mappings.MappedDevices(mapping, m.target)) == 0:
 			return reply.Fail("can't migrate to '%s': missing mapped devices %s", m.target.Name, key)
 		case v.Process != nil:
@@ -189,9 +193,10 @@ func (m *migration) scan(j *task.Job, v *vm.VM) (transfers []transfer, err error
 		if err != nil {
 			return nil, err
 		}
+		needsConversion := (ref.Kind == "zfspool") != (to.Kind == "zfspool") || to.Format(ref.Format) != ref.Format ||
+			ref.Format == "qcow2" && (ref.HasVolumeChain() || to.HasVolumeChain())
 		// Only a running VM's disks are mirrored. The rest are streamed as they are, with no conversion.
-		if v.Process == nil && ((ref.Kind == "zfspool") != (to.Kind == "zfspool") || to.Format(ref.Format) != ref.Format ||
-			ref.Format == "qcow2" && (ref.HasVolumeChain() || to.HasVolumeChain())) {
+		if v.Process == nil && needsConversion {
 			return nil, reply.Fail("storage migration for '%s' to storage '%s' failed - cannot migrate from storage type '%s' to '%s'",
 				d.File(), to.ID, ref.Kind, to.Kind)
 		}
@@ -202,6 +207,7 @@ func (m *migration) scan(j *task.Job, v *vm.VM) (transfers []transfer, err error
 }
 
 func (m *migration) checkLocal(v *vm.VM, d qemuconf.Drive, ref storage.Volume) error {
+	isAttachedDisk := !d.IsCloudInit() && d.Key != "tpmstate0" && qemuconf.Family(d.Key) != "unused"
 	switch {
 	case ref.Storage == nil:
 		return nil
@@ -211,7 +217,7 @@ func (m *migration) checkLocal(v *vm.VM, d qemuconf.Drive, ref storage.Volume) e
 		return reply.Fail("owned by other VM (owner = VM %d)", ref.Owner)
 	case ref.HasLinkedClones(v.Host):
 		return reply.Fail("referenced by linked clone(s)")
-	case v.Process != nil && !m.withLocalDisks && !d.IsCloudInit() && d.Key != "tpmstate0" && qemuconf.Family(d.Key) != "unused":
+	case v.Process != nil && !m.withLocalDisks && isAttachedDisk:
 		return reply.Fail("can't live migrate attached local disks without with-local-disks option")
 	}
 	return nil

@@ -26,7 +26,7 @@ func (s *Service) readMigration(c *api.Call, v *vm.VM) (any, error) {
 	}
 	mapped := reply.Object{}
 	for _, key := range v.Config.Keys("hostpci") {
-		if mapping := qemuconf.PCIFormat.Parse(v.Config[key])["mapping"]; mapping != "" {
+		if mapping := v.Config.PCIMapping(key); mapping != "" {
 			mapped[key] = reply.Object{"name": mapping}
 		}
 	}
@@ -50,7 +50,7 @@ func (s *Service) migrationObstacles(v *vm.VM, target *cluster.Host) reply.Objec
 		}
 	}
 	for _, key := range v.Config.Keys("hostpci") {
-		if mapping := qemuconf.PCIFormat.Parse(v.Config[key])["mapping"]; mapping != "" && len(s.Mappings.MappedDevices(mapping, target)) == 0 {
+		if mapping := v.Config.PCIMapping(key); mapping != "" && len(s.Mappings.MappedDevices(mapping, target)) == 0 {
 			devices = append(devices, key)
 		}
 	}

@@ -119,7 +119,8 @@ func (s *Service) stopVM(c *api.Call) (any, error) {
 		return s.HA.RequestStop(c, 0)
 	}
 	for _, t := range c.Runner.All {
-		if c.Flag("overrule-shutdown") && t.Kind == "qmshutdown" && t.ID == c.Text("vmid") && (c.OwnsTask(t.User) || c.May("/nodes/"+t.Host.Name, "Sys.Modify")) {
+		isShutdown := t.Kind == "qmshutdown" && t.ID == c.Text("vmid")
+		if c.Flag("overrule-shutdown") && isShutdown && (c.OwnsTask(t.User) || c.May("/nodes/"+t.Host.Name, "Sys.Modify")) {
 			t.Stop(task.ErrInterrupted)
 		}
 	}
@@ -174,12 +175,9 @@ func (s *Service) shutdownVM(c *api.Call) (any, error) {
 
 // rebootVM's task ends when the VM is down. The host starts it again in a task of its own.
 func (s *Service) rebootVM(c *api.Call) (any, error) {
-	v, err := s.VMs.Probe(c.Job, c.VMID())
+	v, err := s.runningVM(c)
 	if err != nil {
 		return nil, err
-	}
-	if v.Process == nil {
-		return nil, reply.Fail("VM %d not running", v.ID)
 	}
 	if v.Process.Paused {
 		return nil, reply.Fail("VM is paused - cannot shutdown")

@@ -49,7 +49,7 @@ func (s *Service) currentStatus(c *api.Call, v *vm.VM) (any, error) {
 		o["agent"] = 1
 	}
 	if v.Process != nil {
-		o["running-qemu"] = cluster.Releases[c.Release].Qemu
+		o["running-qemu"] = cluster.Releases[c.Release].QEMU
 	}
 	return o, nil
 }

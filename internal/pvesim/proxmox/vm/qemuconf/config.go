@@ -118,3 +118,9 @@ func (c Config) SkipParent(parent, grandparent string) {
 		delete(c, "parent")
 	}
 }
+
+// VCPUs is how many of the cores are plugged in at a start.
+func (c Config) VCPUs() int { return cmp.Or(conf.Atoi(c["vcpus"]), c.Cores()) }
+
+// PCIMapping names the mapping of a hostpci key, or is empty for a device that is given by its address.
+func (c Config) PCIMapping(key string) string { return PCIFormat.Parse(c[key])["mapping"] }

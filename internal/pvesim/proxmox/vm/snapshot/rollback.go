@@ -71,7 +71,7 @@ func (s *Service) finishRollback(j *task.Job, v *vm.VM, name string) error {
 		if v.Config["lock"] != "rollback" {
 			return reply.Fail("got wrong lock")
 		}
-		s.restoreConfig(j, v, name)
+		s.restoreConfig(v, name)
 		if snap["vmstate"] == "" {
 			return nil
 		}
@@ -80,11 +80,11 @@ func (s *Service) finishRollback(j *task.Job, v *vm.VM, name string) error {
 }
 
 // restoreConfig keeps the description and the unused volumes, to which it adds those attached since. Pending changes are lost.
-func (s *Service) restoreConfig(j *task.Job, v *vm.VM, name string) {
+func (s *Service) restoreConfig(v *vm.VM, name string) {
 	values := v.Snapshots[name].Hardware()
 	for _, d := range v.Config.Drives() {
 		if d.IsCloudInit() && !values.Attaches(d.File()) {
-			s.Volumes.Detach(j, v, d)
+			s.Volumes.Detach(v, d)
 		} else if d.IsDisk() && !values.Attaches(d.File()) {
 			v.AddUnused(d.File())
 		}

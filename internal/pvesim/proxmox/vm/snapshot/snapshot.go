@@ -27,6 +27,7 @@ type Service struct {
 	Volumes  *volumes.Service
 }
 
+// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	const list, one = api.VMPath + "/snapshot", api.VMPath + "/snapshot/{snapname}"
 	manage := api.OnVM("VM.Snapshot")

@@ -24,7 +24,7 @@ func (s *Service) Owned(v *vm.VM, d qemuconf.Drive) (storage.Volume, bool) {
 }
 
 // Detach keeps the VM's own disk as unused, and frees a cloud-init drive.
-func (s *Service) Detach(j *task.Job, v *vm.VM, d qemuconf.Drive) {
+func (s *Service) Detach(v *vm.VM, d qemuconf.Drive) {
 	ref, own := s.Owned(v, d)
 	if own && d.IsCloudInit() {
 		ref.Discard(v.Host)

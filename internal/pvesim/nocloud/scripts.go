@@ -12,11 +12,14 @@ func Prepares(vendorData []byte) bool {
 
 var failingScript = regexp.MustCompile(`(?s)^#!.*\nexit [1-9]\d*\s*$`)
 
-// verdict is the host name which that script ends with. No user data runs here, so only a script
+// hostnameAfterPreparing is the host name which that script ends with. No user data runs here, so only a script
 // whose last line is a failing exit is taken to fail.
-func (f Files) verdict() string {
+func (f Files) hostnameAfterPreparing() string {
 	if failingScript.Match(f.UserData) {
 		return "pve-k8s-failed-scripts-user"
 	}
 	return "pve-k8s-prepared"
 }
+
+// Reports tells that first-boot data carries the program which reports on it through the guest agent.
+func Reports(data []byte) bool { return bytes.Contains(data, []byte("pve-k8s/report.py")) }
