@@ -11,7 +11,7 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// Result is how an operation ended. Each error and warning is one line of text, as a user would get it.
+// Result is how an operation ended. Each error and warning is the text that a user would get.
 type Result struct {
 	Errors, Warnings []string
 
@@ -24,7 +24,9 @@ func Try(t testing.TB, operation func(context.Context) error) *Result {
 	ctx, warnings := problem.Collect(t.Context())
 	r := &Result{t: t}
 	for _, part := range problem.Parts(operation(ctx)) {
-		r.Errors = append(r.Errors, describe(part))
+		if text := describe(part); !slices.Contains(r.Errors, text) { // Terraform shows each once.
+			r.Errors = append(r.Errors, text)
+		}
 	}
 	for _, warning := range warnings.List() {
 		r.Warnings = append(r.Warnings, describe(warning))
@@ -40,9 +42,9 @@ func Run(t testing.TB, operation func(context.Context) error) *Result {
 
 func describe(err error) string {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
-		return unfold(p.Summary + " " + p.Attribute + " " + p.Detail)
+		return p.Summary + "\n" + p.Attribute + "\n" + p.Detail
 	}
-	return unfold(err.Error())
+	return err.Error()
 }
 
 func unfold(text string) string { return strings.Join(strings.Fields(text), " ") }
@@ -92,6 +94,6 @@ func (r *Result) ExpectNoWarnings() *Result {
 
 func anySays(texts, phrases []string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool {
-		return !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(text, unfold(phrase)) })
+		return !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(unfold(text), unfold(phrase)) })
 	})
 }

@@ -1,0 +1,89 @@
+package node_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/test/testenv"
+	"terraform-provider-pve/internal/test/testenv/expect"
+)
+
+// addVNet applies a zone and a VNet of one name on pve2 and pve3, as another state or a hand would.
+func addVNet(t *testing.T, sim *testenv.Sim, name, alias string) {
+	t.Helper()
+	sim.API.Do("POST", "/cluster/sdn/zones", "zone="+name, "type=simple", "nodes=pve2,pve3", "mtu=1450")
+	sim.API.Do("POST", "/cluster/sdn/vnets", "vnet="+name, "zone="+name, "alias="+alias)
+	sim.API.Do("PUT", "/cluster/sdn")
+}
+
+func vnetMark(mtu int) string {
+	return fmt.Sprintf("pve-k8s/v1 cidr=10.20.0.0/24 mtu=%d", mtu)
+}
+
+func TestAManagedVNetRefusesNodesThatCouldNotWorkOnIt(t *testing.T) {
+	sim, s := start(t)
+	addVNet(t, sim, "k8s", vnetMark(1450))
+	at := func(address string) edit { return nics(spec.Network{Bridge: "k8s", Address: address}) }
+	for _, c := range []struct {
+		node    spec.Node
+		phrases []string
+	}{
+		{single(at("dhcp"), resolver), []string{"k8s has no DHCP", "n-1", "10.20.0.0/24"}},
+		{single(at("10.20.0.11/24")), []string{"n-1 needs dns", "dns.servers"}},
+		{single(at("10.21.0.12/24"), resolver), []string{"10.21.0.12 is outside"}},
+		{single(at("10.20.0.13/16"), resolver), []string{"Write 10.20.0.13/24"}},
+		{single(at("10.20.0.1/24"), resolver), []string{"10.20.0.1 is the gateway"}},
+		{single(nics(spec.Network{Bridge: "k8s", Address: "10.20.0.14/24", VLAN: 5}), resolver), []string{"Remove vlan"}},
+		{single(nics(spec.Network{Bridge: "k8s", Address: "10.20.0.15/24", MTU: 1500}), resolver), []string{"MTU of n-1 is above"}},
+		{single(at("10.20.0.16/24"), resolver, on("pve1")), []string{"No allowed host is in the network k8s", "pve2, pve3"}},
+	} {
+		writes := sim.WritesDuring(func() { s.TryApply(c.node).ExpectError(c.phrases...) })
+		expect.Equal(t, "the number of writes", len(writes), 0)
+	}
+	s.Plan(single(at("none"), noWait)).ExpectSuccess()
+}
+
+func TestAnUnmanagedVNetIsAPlainBridgeThatNeedsOnlyItsOwnGrant(t *testing.T) {
+	sim, s := start(t, testenv.WithToken("narrow",
+		testenv.Grant{Path: "/vms", Role: "PVEVMAdmin"}, testenv.Grant{Path: "/storage", Role: "PVEDatastoreAdmin"}, testenv.Grant{Path: "/nodes", Role: "PVEAuditor"},
+		testenv.Grant{Path: "/sdn/zones/localnetwork/vmbr0", Role: "PVESDNUser"}, testenv.Grant{Path: "/sdn/zones/lab/lab", Role: "PVESDNUser"}))
+	addVNet(t, sim, "lab", "The lab")
+	addVNet(t, sim, "k8s", vnetMark(1450))
+	s.Token = sim.TokenOf("narrow")
+	s.Plan(single(resolver, nics(spec.Network{Bridge: "k8s", Address: "10.20.0.11/24"}))).ExpectError("SDN.Audit on /sdn/zones")
+
+	n := single(noWait, nics(spec.Network{Bridge: "lab"}))
+	s.Apply(n)
+	vm := sim.API.VMNamed("n-1")
+	expect.Lacks(t, "the NIC", vm.Config["net0"], "mtu")
+	expect.Lacks(t, "the host", vm.Host, "pve1")
+	for _, request := range sim.RequestsDuring(func() { s.ExpectEmptyPlan(n) }) {
+		if strings.HasSuffix(request.Path, "/network") || strings.Contains(request.Path, "/sdn") {
+			t.Errorf("a refresh asked for %s", request.Path)
+		}
+	}
+}
+
+func TestAnMTUChangedElsewhereIsPendingUntilTheVMRestarts(t *testing.T) {
+	sim, s := start(t)
+	addVNet(t, sim, "k8s", vnetMark(1450))
+	nic := nics(spec.Network{Bridge: "k8s", Address: "10.20.0.11/24", Gateway: "10.20.0.1"})
+	n := single(nic, resolver)
+	s.Apply(n)
+	vm := sim.API.VMNamed("n-1")
+	expect.Equal(t, "the NIC's MTU", vm.Option("net0", "mtu"), "1")
+
+	sim.API.Do("PUT", "/cluster/sdn/zones/k8s", "mtu=1400")
+	sim.API.Do("PUT", "/cluster/sdn/vnets/k8s", "alias="+vnetMark(1400))
+	sim.API.Do("PUT", "/cluster/sdn")
+	sim.API.Migrate(vm.ID, map[string]string{"pve2": "pve3", "pve3": "pve2"}[vm.Host])
+	s.Apply(n).ExpectWarning("n-1 waits for a restart", "mtu")
+	expect.Same(t, "what is pending", s.Node("n-1").Pending, "mtu")
+
+	sim.API.Power(vm.ID, "stop")
+	sim.API.Power(vm.ID, "start")
+	s.ExpectEmptyPlan(n).ExpectNoWarnings()
+	s.Plan(single(nic)).ExpectError("n-1 needs dns")
+}
