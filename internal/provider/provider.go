@@ -19,8 +19,7 @@ import (
 	"terraform-provider-pve/internal/provider/data/privilegereport"
 	"terraform-provider-pve/internal/provider/data/removalpolicy"
 	"terraform-provider-pve/internal/provider/data/talosconfig"
-	"terraform-provider-pve/internal/provider/function/functions"
-	"terraform-provider-pve/internal/provider/function/moduleinput"
+	functions "terraform-provider-pve/internal/provider/function"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/resource/cephclient"
 	"terraform-provider-pve/internal/provider/resource/hagroup"
@@ -108,8 +107,5 @@ func (*pve) DataSources(context.Context) []func() datasource.DataSource {
 }
 
 func (p *pve) Functions(context.Context) []func() function.Function {
-	return []func() function.Function{
-		functions.NewProviderID, functions.NewParseProviderID, functions.NewAddonConfig, functions.NewNodeAddress, functions.NewAnchorAddress,
-		moduleinput.NewClusterLayout(providerserver.NewProtocol6(p)), moduleinput.NewInputProblems,
-	}
+	return functions.All(providerserver.NewProtocol6(p))
 }

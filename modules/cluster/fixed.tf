@@ -3,9 +3,9 @@
 resource "terraform_data" "fixed" {
   input = {
     name         = var.name
-    prefix       = local.prefix
-    pod_cidr     = local.network.pod_cidr
-    service_cidr = local.network.service_cidr
+    prefix       = local.layout.prefix
+    pod_cidr     = local.layout.network.pod_cidr
+    service_cidr = local.layout.network.service_cidr
     made_pool    = var.pool == null
   }
 
@@ -17,11 +17,11 @@ resource "terraform_data" "fixed" {
       error_message = "A cluster cannot be renamed: every node would be destroyed. Set name back to \"${self.input.name}\". For a cluster named \"${var.name}\", add a second call of the module, or destroy this cluster first."
     }
     postcondition {
-      condition     = self.input.name != var.name || self.input.prefix == local.prefix
+      condition     = self.input.name != var.name || self.input.prefix == local.layout.prefix
       error_message = "The nodes cannot be renamed: every one would be destroyed. Set name_prefix back to \"${self.input.prefix}\". For other names, add a second call of the module, or destroy this one first."
     }
     postcondition {
-      condition     = var.distribution == "custom" || (self.input.pod_cidr == local.network.pod_cidr && self.input.service_cidr == local.network.service_cidr)
+      condition     = !local.has.fixed_ranges || (self.input.pod_cidr == local.layout.network.pod_cidr && self.input.service_cidr == local.layout.network.service_cidr)
       error_message = "A cluster's ranges cannot change: a node with new ones could not rejoin. Set network.pod_cidr back to \"${self.input.pod_cidr}\" and service_cidr to \"${self.input.service_cidr}\". For other ranges, add a second call of the module, or destroy this cluster first."
     }
     postcondition {
@@ -31,20 +31,34 @@ resource "terraform_data" "fixed" {
   }
 }
 
-resource "terraform_data" "k3s_settings" {
-  count = var.distribution == "k3s" && length(local.control_planes) > 0 ? 1 : 0
+# pve_k8s_secrets refuses new CAs, but is not asked when a distribution without any takes its place.
+resource "terraform_data" "distribution" {
+  input = var.distribution
 
-  input = local.k3s_settings
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = self.input == var.distribution
+      error_message = "A cluster's distribution cannot change: its nodes and its CAs belong to ${self.input}. Set distribution back to \"${self.input}\". For ${var.distribution}, add a second call of the module, or destroy this cluster first."
+    }
+  }
+}
+
+resource "terraform_data" "k3s_settings" {
+  count = local.has.critical_settings ? 1 : 0
+
+  input = local.critical_settings
 
   lifecycle {
     ignore_changes = [input]
 
     # Only recorded keys are compared, so that a key which a later release adds refuses nothing.
     postcondition {
-      condition = alltrue([for key, was in self.input : lookup(local.k3s_settings, key, was) == was])
+      condition = alltrue([for key, was in self.input : lookup(local.critical_settings, key, was) == was])
       error_message = format(
         "A k3s server cannot join others that differ in these settings, so the next one to be rebuilt or added would stay out: %s. Undo the edit of control_plane.k3s_config, or of ccm.enabled, which disables k3s's cloud controller and servicelb. If you have made the change on every running server, record it: apply with -replace='module.NAME.terraform_data.k3s_settings[0]', where NAME is that of your module block.",
-        join(", ", [for key, was in self.input : "${key} from ${was} to ${local.k3s_settings[key]}" if lookup(local.k3s_settings, key, was) != was]),
+        join(", ", [for key, was in self.input : "${key} from ${was} to ${local.critical_settings[key]}" if lookup(local.critical_settings, key, was) != was]),
       )
     }
   }
@@ -54,5 +68,8 @@ resource "terraform_data" "k3s_settings" {
 }
 
 locals {
-  k3s_settings = try(data.pve_k8s_bootstrap.pool[""].k3s_critical_settings, {})
+  critical_settings = try(data.pve_k8s_bootstrap.pool[""].k3s_critical_settings, {})
+
+  # It tells this cluster from another of its name. It is random, and made before any node. The join output of a cluster without one gives none.
+  cluster_id = local.has.join ? nonsensitive(sensitive(var.join.cluster_id)) : terraform_data.fixed.id
 }

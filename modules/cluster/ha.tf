@@ -1,18 +1,19 @@
 # Proxmox HA for the control planes. Kubernetes recovers from a lost worker better than HA would.
+# The layout cannot settle this, since it depends on the hosts and their storages.
 
 data "pve_hosts" "this" {
-  count = local.layout.ha != false && length(local.control_planes) > 0 ? 1 : 0
+  count = local.layout.ha.enabled != false && length(local.control_planes) > 0 ? 1 : 0
 }
 
 locals {
   # A host that is down still lists its storages, so it changes none of this.
   listed_hosts  = try(data.pve_hosts.this[0].hosts, {})
-  all_hosts     = { for name, host in local.listed_hosts : name => host if local.layout.ha == null }
-  allowed_hosts = [for name in keys(local.all_hosts) : name if local.layout.ha_hosts == null ? true : contains(local.layout.ha_hosts, name)]
+  all_hosts     = { for name, host in local.listed_hosts : name => host if local.layout.ha.enabled == null }
+  allowed_hosts = [for name in keys(local.all_hosts) : name if local.layout.ha.hosts == null ? true : contains(local.layout.ha.hosts, name)]
 
   movable_storages = {
-    for name, node in local.control_planes : name => node.storage
-    if !node.pinned && (local.layout.ha != null ? local.layout.ha : anytrue([for host in local.all_hosts : try(host.storages[node.storage].shared, false)]))
+    for name, storage in local.layout.ha.storages : name => storage
+    if local.layout.ha.enabled != null ? local.layout.ha.enabled : anytrue([for host in local.all_hosts : try(host.storages[storage].shared, false)])
   }
   able_hosts = [
     for name in local.allowed_hosts : name
@@ -20,7 +21,7 @@ locals {
   ]
 
   could_have_ha = length(local.all_hosts) >= 3 && length(local.allowed_hosts) >= 2
-  ha_nodes      = [for name in keys(local.movable_storages) : name if coalesce(local.layout.ha, local.could_have_ha && length(local.able_hosts) >= 2)]
+  ha_nodes      = [for name in keys(local.movable_storages) : name if coalesce(local.layout.ha.enabled, local.could_have_ha && length(local.able_hosts) >= 2)]
 
   unshared_storages = distinct([
     for name in local.ha_nodes : local.movable_storages[name]
@@ -31,9 +32,9 @@ locals {
 resource "pve_ha_group" "control_plane" {
   count = length(local.ha_nodes) > 0 ? 1 : 0
 
-  name   = "${local.prefix}-cp"
+  name   = "${local.layout.prefix}-cp"
   vm_ids = [for name in local.ha_nodes : pve_k8s_node_vm.control_plane[name].vm_id]
-  hosts  = length(local.able_hosts) == length(local.allowed_hosts) ? local.layout.ha_hosts : toset(local.able_hosts)
+  hosts  = length(local.able_hosts) == length(local.allowed_hosts) ? local.layout.ha.hosts : toset(local.able_hosts)
 
   lifecycle {
     precondition {

@@ -1,84 +1,48 @@
 # Its arguments name no resource directly. If one did, any change to that resource, such as a renewed
 # certificate, would put off the read until apply, and the plan could not rule out a rebuild.
 data "pve_k8s_bootstrap" "pool" {
-  for_each = toset([for node in local.nodes : node.pool if var.distribution != "talos"])
+  for_each = { for key, pool in local.layout.pools : key => pool.first_boot if !local.has.talos }
 
-  distribution = var.distribution
-  role         = each.key == "" ? "control-plane" : "worker"
-  user_data    = local.pools[each.key].user_data != null ? local.pools[each.key].user_data : var.user_data
-  vendor_data  = var.vendor_data
-
+  distribution            = var.distribution
   secrets                 = local.bundle
-  kubernetes_version      = local.has.bootstrap ? local.pools[each.key].kubernetes_version : null
-  api_vip                 = local.has.bootstrap && each.key == "" ? local.network.api_vip : null
-  schedulable             = local.has.bootstrap && each.key == "" ? local.layout.schedulable : null
-  pod_cidr                = local.has.bootstrap ? local.network.pod_cidr : null
-  service_cidr            = local.has.bootstrap ? local.network.service_cidr : null
-  external_cloud_provider = local.has.bootstrap ? local.has.ccm : null
-  labels                  = length(local.pools[each.key].labels) > 0 ? local.pools[each.key].labels : null
-  taints                  = length(local.pools[each.key].taints) > 0 ? local.pools[each.key].taints : null
-  external                = local.external_routing
-  ntp                     = local.network.ntp
+  role                    = each.value.role
+  kubernetes_version      = each.value.kubernetes_version
+  api_vip                 = each.value.api_vip
+  schedulable             = each.value.schedulable
+  pod_cidr                = each.value.pod_cidr
+  service_cidr            = each.value.service_cidr
+  external_cloud_provider = each.value.external_cloud_provider
+  labels                  = each.value.labels
+  taints                  = each.value.taints
+  external                = each.value.external
+  kube_vip_image          = each.value.kube_vip_image
+  ntp                     = local.layout.network.ntp
   image_repository        = var.image_repository
   package_repository      = var.package_repository
-  kube_vip_image          = each.key == "" ? var.kube_vip_image : null
-  kubeadm_config          = local.pools[each.key].kubeadm_config
-  k3s_config              = local.pools[each.key].k3s_config
+
+  vendor_data    = var.vendor_data
+  user_data      = try(local.pool_inputs[each.key].user_data, null) != null ? local.pool_inputs[each.key].user_data : var.user_data
+  kubeadm_config = try(local.pool_inputs[each.key].kubeadm_config, null)
+  k3s_config     = try(local.pool_inputs[each.key].k3s_config, null)
 }
 
 locals {
-  # A node with a revision looks at nothing else, so it has to cover the rest of the first boot too.
-  # What is unset is left out, so that an input added later outdates no node.
-  first_boot_settings = jsonencode({
-    for name, value in {
-      username   = var.username
-      ssh_keys   = var.ssh_keys
-      dns        = local.network.dns
-      dns_search = local.network.dns_search
-      mtu        = local.network.mtu
-    } : name => value if value != null
-  })
+  pool_inputs = merge({ "" = var.control_plane }, { for key in keys(local.layout.pools) : key => var.worker_pools[key] if key != "" })
 
-  # What each pool's revision is made from, under this module's names, for an outdated node's reason.
-  revision_inputs = {
-    for pool, bootstrap in data.pve_k8s_bootstrap.pool : pool => merge(
-      { for name, value in jsondecode(local.first_boot_settings) : lookup(local.input_names, name, name) => jsonencode(value) },
-      var.user_data_revision != null ? { user_data_revision = var.user_data_revision } : {
-        for name, value in bootstrap.revision_inputs : lookup(local.input_names, name, name) => value
-      },
-    )
-  }
-  input_names = {
-    dns                     = "network.dns"
-    dns_search              = "network.dns_search"
-    mtu                     = "network.mtu"
-    ntp                     = "network.ntp"
-    api_vip                 = "network.api_vip"
-    external                = "network.external"
-    external_cloud_provider = "ccm.enabled"
-  }
+  # By pool, and with Talos by node.
+  cloud_init = merge(local.talos_cloud_init, {
+    for key, boot in data.pve_k8s_bootstrap.pool : key => {
+      username       = var.username
+      ssh_keys       = var.ssh_keys
+      user_data_wo   = boot.rendered_user_data
+      vendor_data_wo = boot.rendered_vendor_data
+      revision       = sha256("${var.user_data_revision != null ? var.user_data_revision : boot.revision} ${local.layout.revision.settings}")
 
-  first_boot = {
-    for name, node in local.nodes : name => var.distribution == "talos" ? {
-      user_data   = local.talos_user_data[name]
-      vendor_data = null
-      revision    = "talos" # Later edits reach a Talos node through its API.
-      inputs      = null
-      } : {
-      user_data   = data.pve_k8s_bootstrap.pool[node.pool].rendered_user_data
-      vendor_data = data.pve_k8s_bootstrap.pool[node.pool].rendered_vendor_data
-      revision    = sha256("${var.user_data_revision != null ? var.user_data_revision : data.pve_k8s_bootstrap.pool[node.pool].revision} ${local.first_boot_settings}")
-      inputs      = tomap(local.revision_inputs[node.pool])
+      revision_inputs_wo = tomap(merge(local.layout.revision.inputs, var.user_data_revision != null ? { user_data_revision = var.user_data_revision } : {
+        for name, value in boot.revision_inputs : lookup(local.layout.revision.input_names, name, name) => value
+      }))
     }
-  }
-
-  # With these a control plane may be smaller than kubeadm asks.
-  ignored_preflight_errors = jsondecode(nonsensitive(sensitive(jsonencode(distinct(flatten([
-    for document in local.own_documents[""] : try([for check in document.nodeRegistration.ignorePreflightErrors : tostring(check)], [])
-  ]))))))
-
-  # Not Ready: the CNI and the CCM come after the nodes. Talos registers nothing until its etcd is bootstrapped.
-  wait_for = local.has.talos ? (local.has.static_addresses ? "running" : "address") : local.has_access ? "node" : null
+  })
 
   vms = merge(pve_k8s_node_vm.control_plane, pve_k8s_node_vm.worker)
 }
@@ -99,7 +63,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   template                  = local.template
   pool                      = local.pool
   vm_id                     = each.value.vm_id
-  vm_id_range               = each.value.vm_id == null ? var.vm_id_range : null
+  vm_id_range               = each.value.vm_id_range
   hosts                     = each.value.hosts
   memory_overcommit_percent = var.memory_overcommit_percent
 
@@ -108,38 +72,23 @@ resource "pve_k8s_node_vm" "control_plane" {
   disk_gib   = each.value.disk_gib
   storage    = each.value.storage
   cpu_type   = each.value.cpu_type
-  networks   = local.has.talos ? local.talos_networks[each.key] : local.networks[each.key]
-  dns        = local.has.talos ? null : local.dns
-  firewall   = lookup(local.layout.firewalls, "control-plane", null)
 
-  guest_address = local.has.talos && local.has.static_addresses ? local.layout.addresses[each.key] : null
+  networks      = each.value.networks
+  guest_address = each.value.guest_address
+  dns           = local.layout.pools[each.value.pool].dns
+  firewall      = local.layout.pools[each.value.pool].firewall
 
-  cloud_init = {
-    username       = var.username
-    ssh_keys       = var.ssh_keys
-    user_data_wo   = local.first_boot[each.key].user_data
-    vendor_data_wo = local.first_boot[each.key].vendor_data
-    revision       = local.first_boot[each.key].revision
-
-    revision_inputs_wo = local.first_boot[each.key].inputs
-  }
-  bootstrap = local.has.bootstrap ? {
-    distribution            = var.distribution
-    kubernetes_version      = local.pools[each.value.pool].kubernetes_version
-    join_only               = local.has.join
-    ignore_preflight_errors = length(local.ignored_preflight_errors) > 0 ? local.ignored_preflight_errors : null
-  } : null
-
-  # A lone control plane holds the only copy of etcd. It stays outdated, and the workers can still be rebuilt.
-  rollout    = merge(local.layout.rollout, { rebuild = local.layout.rollout.rebuild && (length(local.control_planes) > 1 || local.has.join) })
-  wait_for   = local.wait_for
+  cloud_init = local.cloud_init[local.has.talos ? each.key : each.value.pool]
+  bootstrap  = local.layout.pools[each.value.pool].bootstrap
+  rollout    = local.layout.pools[each.value.pool].rollout
+  wait_for   = local.layout.wait_for
   kubernetes = local.kubernetes
-  etcd       = local.has.talos && local.has_access ? local.talos_etcd[each.key] : local.etcd
+  etcd       = local.has.talos && local.has.kubeconfig ? local.talos_etcd[each.key] : local.etcd
   drain      = var.drain
   timeouts   = var.timeouts
 
   # The records outlast the nodes in a destroy that stops halfway.
-  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_k8s_removal_policy.this]
+  depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_k8s_removal_policy.this, pve_sdn_network.this]
 }
 
 resource "pve_k8s_node_vm" "worker" {
@@ -152,7 +101,7 @@ resource "pve_k8s_node_vm" "worker" {
   template                  = local.pool_templates[each.value.pool]
   pool                      = local.pool
   vm_id                     = each.value.vm_id
-  vm_id_range               = each.value.vm_id == null ? var.vm_id_range : null
+  vm_id_range               = each.value.vm_id_range
   hosts                     = each.value.hosts
   spread_group              = "pool-${each.value.pool}"
   memory_overcommit_percent = var.memory_overcommit_percent
@@ -164,29 +113,20 @@ resource "pve_k8s_node_vm" "worker" {
   cpu_type     = each.value.cpu_type
   data_disks   = each.value.data_disks
   pci_mappings = each.value.pci_mappings
-  networks     = local.has.talos ? local.talos_networks[each.key] : local.networks[each.key]
-  dns          = local.has.talos ? null : local.dns
-  firewall     = lookup(local.layout.firewalls, "worker", null)
 
-  guest_address = local.has.talos && local.has.static_addresses ? local.layout.addresses[each.key] : null
+  networks      = each.value.networks
+  guest_address = each.value.guest_address
+  dns           = local.layout.pools[each.value.pool].dns
+  firewall      = local.layout.pools[each.value.pool].firewall
 
-  cloud_init = {
-    username       = var.username
-    ssh_keys       = var.ssh_keys
-    user_data_wo   = local.first_boot[each.key].user_data
-    vendor_data_wo = local.first_boot[each.key].vendor_data
-    revision       = local.first_boot[each.key].revision
-
-    revision_inputs_wo = local.first_boot[each.key].inputs
-  }
-  bootstrap = local.has.bootstrap ? { distribution = var.distribution, kubernetes_version = local.pools[each.value.pool].kubernetes_version, join_only = null } : null
-
-  rollout    = local.layout.rollout
-  wait_for   = local.wait_for
+  cloud_init = local.cloud_init[local.has.talos ? each.key : each.value.pool]
+  bootstrap  = local.layout.pools[each.value.pool].bootstrap
+  rollout    = local.layout.pools[each.value.pool].rollout
+  wait_for   = local.layout.wait_for
   kubernetes = local.kubernetes
   drain      = var.drain
   timeouts   = var.timeouts
 
   # Control planes, other regions' too, are created and rolled before the workers and destroyed after them.
-  depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token, var.members]
+  depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token, var.members, pve_sdn_network.this]
 }

@@ -28,16 +28,16 @@ output "addresses" {
 output "join" {
   description = "For the join input of a call in another region. It holds the cluster's secrets. Null with talos and custom."
   sensitive   = true
-  value = !local.has_secrets ? null : merge({
+  value = !local.has.secrets ? null : merge({
     name               = var.name
     cluster_id         = local.cluster_id
-    name_prefix        = local.prefix
+    name_prefix        = local.layout.prefix
     distribution       = var.distribution
     kubernetes_version = var.kubernetes_version
     api_endpoint       = local.layout.api_endpoint
     api_vip            = local.layout.api_vip
-    pod_cidr           = local.network.pod_cidr
-    service_cidr       = local.network.service_cidr
+    pod_cidr           = local.layout.network.pod_cidr
+    service_cidr       = local.layout.network.service_cidr
     ccm                = local.has.ccm
     addresses          = concat(values(local.layout.addresses), compact([local.layout.api_vip]))
     bundle             = local.bundle
@@ -46,8 +46,8 @@ output "join" {
     region             = try(values(pve_k8s_node_vm.control_plane)[0].region, null)
     },
     # Left out when unused, so that the output of a call without them stays as it is.
-    { for key in ["cluster_cidrs"] : key => local.layout.node_cidrs if length(local.layout.firewalls) > 0 },
-    { for key in ["anchors"] : key => { for name, node in local.nodes : name => node.anchor } if local.has.external },
+    { for key in ["cluster_cidrs"] : key => local.layout.node_cidrs if local.has.firewall },
+    { for key in ["anchors"] : key => { for name, node in local.layout.nodes : name => node.anchor } if local.has.external },
   )
 
   depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token]
@@ -72,12 +72,7 @@ output "member" {
 # Apart from talos_nodes, since the machine configurations need it before any VM exists.
 output "talos_endpoint" {
   description = "With talos, the Kubernetes API's URL, for modules/talos."
-  value       = var.distribution == "talos" ? local.talos_endpoint : null
-
-  precondition {
-    condition     = !local.has.talos || local.layout.api_endpoint != null
-    error_message = "Talos needs the API's address. Set network.api_vip, or api_endpoint."
-  }
+  value       = local.layout.talos_endpoint
 }
 
 output "talos_nodes" {

@@ -4,16 +4,15 @@ locals {
   # Go adds this file to the roots that it trusts, and ignores it when the Secret has no CA.
   trust_proxmox_ca = "            - name: SSL_CERT_FILE\n              value: /etc/proxmox/ca.crt\n"
 
-  ccm_tolerations = join("", [for toleration in local.control_plane_tolerations : "        - ${jsonencode(toleration)}\n"])
-  # MetalLB's controller may always run on a control plane.
-  metallb_tolerations = join("", [for toleration in local.controller_tolerations : ", ${jsonencode(toleration)}" if toleration != local.role_toleration])
+  ccm_tolerations     = join("", [for toleration in local.tolerations.ccm : "        - ${jsonencode(toleration)}\n"])
+  metallb_tolerations = join("", [for toleration in local.tolerations.metallb : ", ${jsonencode(toleration)}"])
 
   pinned_addons = {
     cni = {
       url      = "https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml"
       checksum = "sha256:e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0"
       replace = {
-        "10.244.0.0/16" = local.network.pod_cidr
+        "10.244.0.0/16" = local.layout.network.pod_cidr
         # A node without flannel never gets Ready, whatever the effect of its taints.
         "      - operator: Exists\n        effect: NoSchedule\n" = "      - operator: Exists\n"
       }
@@ -43,7 +42,7 @@ locals {
         },
         {
           for line in ["      serviceAccountName: proxmox-csi-plugin-controller\n"] :
-          line => "${line}      tolerations: ${jsonencode(local.controller_tolerations)}\n" if length(local.controller_tolerations) > 0
+          line => "${line}      tolerations: ${jsonencode(local.tolerations.controllers)}\n" if length(local.tolerations.controllers) > 0
         },
       )
       omit = ["Namespace/csi-proxmox"]
@@ -57,8 +56,7 @@ locals {
           "      tolerations:\n"                   = "      tolerations:\n      - { operator: Exists }\n"
           "      serviceAccountName: controller\n" = "      serviceAccountName: controller\n      tolerations: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }${local.metallb_tolerations}]\n"
         },
-        # Talos labels even schedulable control planes as excluded from load balancers.
-        !(local.has.talos && local.layout.schedulable) ? {} : {
+        !local.with_tokens.ignore_exclude_lb ? {} : {
           "        env:\n        - name: METALLB_NODE_NAME\n" = "        - --ignore-exclude-lb\n        env:\n        - name: METALLB_NODE_NAME\n"
         },
       )

@@ -2,29 +2,7 @@
 # Talos provider. modules/talos is the other half; this module does not require that provider.
 
 locals {
-  talos_nodes = { for name, node in local.nodes : name => node if local.has.talos }
-
-  talos_host     = trimsuffix(trimprefix(local.layout.api_endpoint == null ? "" : local.layout.api_endpoint, "https://"), "/")
-  talos_endpoint = can(regex(":\\d+$", local.talos_host)) ? "https://${local.talos_host}" : "https://${local.talos_host}:6443"
-
-  # The machine configuration alone holds a static address. Proxmox's would stay beside a patched one.
-  talos_networks = {
-    for name, node in local.talos_nodes : name => [
-      for nic in local.networks[name] : merge(nic, { address = nic.address == "dhcp" ? "dhcp" : "none", gateway = null })
-    ]
-  }
-  talos_links = {
-    for name, node in local.talos_nodes : name => [
-      for index, nic in local.networks[name] :
-      { address = nic.address, gateway = nic.gateway, mtu = nic.mtu, vip = index == 0 ? local.network.api_vip : null }
-    ]
-  }
-  talos_addresses = {
-    for name, node in local.talos_nodes : name => local.has.static_addresses ? local.layout.addresses[name] : local.vms[name].ipv4_address
-  }
-
-  # Talos's own is the endpoint, so a moved VIP would void every pod's token.
-  talos_issuer = "https://kubernetes.default.svc"
+  talos_nodes = { for name, node in local.layout.nodes : name => node if local.has.talos }
 }
 
 data "pve_talos_config" "first_boot" {
@@ -32,18 +10,20 @@ data "pve_talos_config" "first_boot" {
 
   base                    = each.value.role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
   hostname                = each.key
-  networks                = local.talos_links[each.key]
-  external                = local.external_routing
-  dns                     = local.dns
-  ntp                     = local.network.ntp
-  endpoint                = local.talos_endpoint
-  service_account_issuer  = local.talos_issuer
-  pod_cidr                = local.network.pod_cidr
-  service_cidr            = local.network.service_cidr
-  labels                  = local.pools[each.value.pool].labels
-  taints                  = local.pools[each.value.pool].taints
-  external_cloud_provider = local.has.ccm
+  networks                = each.value.talos_links
+  dns                     = local.layout.dns
+  ntp                     = local.layout.network.ntp
+  endpoint                = local.layout.talos_endpoint
   schedulable             = local.layout.schedulable
+  external                = local.layout.pools[each.value.pool].first_boot.external
+  pod_cidr                = local.layout.pools[each.value.pool].first_boot.pod_cidr
+  service_cidr            = local.layout.pools[each.value.pool].first_boot.service_cidr
+  labels                  = local.layout.pools[each.value.pool].first_boot.labels
+  taints                  = local.layout.pools[each.value.pool].first_boot.taints
+  external_cloud_provider = local.has.ccm
+
+  # Talos's own is the endpoint, so a moved VIP would void every pod's token.
+  service_account_issuer = "https://kubernetes.default.svc"
 }
 
 # The provider id holds the VM's id, so it follows the first boot. It comes through a local: naming
@@ -57,11 +37,20 @@ data "pve_talos_config" "running" {
 }
 
 locals {
-  talos_user_data  = { for name, config in data.pve_talos_config.first_boot : name => config.machine_configuration }
-  talos_kubernetes = local.brings_own_kubeconfig ? local.given_kubernetes : merge(local.given_kubernetes, { kubeconfig = var.talos_kubeconfig })
+  talos_cloud_init = {
+    for name, config in data.pve_talos_config.first_boot : name => {
+      username     = var.username
+      ssh_keys     = var.ssh_keys
+      user_data_wo = config.machine_configuration
+      revision     = "talos" # Later edits reach a Talos node through its API.
+    }
+  }
+  talos_addresses = {
+    for name, node in local.talos_nodes : name => local.has.static_addresses ? node.guest_address : local.vms[name].ipv4_address
+  }
   talos_etcd = {
     for name, config in data.pve_talos_config.first_boot :
-    name => local.brings_own_etcd ? local.given_etcd : merge(local.given_etcd, config.etcd)
+    name => local.layout.access.own_etcd ? local.given_etcd : merge(local.given_etcd, config.etcd)
     if contains(keys(local.control_planes), name)
   }
 }
@@ -72,7 +61,7 @@ resource "pve_kubernetes_node_cleanup" "control_plane" {
   node_name  = each.key
   vm_id      = pve_k8s_node_vm.control_plane[each.key].vm_id
   vm_uuid    = pve_k8s_node_vm.control_plane[each.key].uuid
-  kubernetes = local.talos_kubernetes
+  kubernetes = local.kubernetes_after_vms
   etcd       = local.talos_etcd[each.key]
   drain      = var.drain
 }
@@ -83,7 +72,7 @@ resource "pve_kubernetes_node_cleanup" "worker" {
   node_name  = each.key
   vm_id      = pve_k8s_node_vm.worker[each.key].vm_id
   vm_uuid    = pve_k8s_node_vm.worker[each.key].uuid
-  kubernetes = local.talos_kubernetes
+  kubernetes = local.kubernetes_after_vms
   drain      = var.drain
 
   # Workers go while there is still an API server to drain them through.

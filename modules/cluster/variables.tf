@@ -1,5 +1,5 @@
 # docs/guides/module.md lists every key. Objects have the type any, because Terraform would drop a key
-# that a type lacks. The provider decodes them instead, and refuses such a key: see layout.tf.
+# that a type lacks. The provider decodes them instead, and refuses such a key: see main.tf.
 
 variable "name" {
   description = "The Kubernetes cluster's name. It also names the pool, the nodes and the tokens. It cannot change later."

@@ -1,3 +1,3 @@
 output "problems" {
-  value = provider::pve::input_problems({ addons = { cni = { enabled = false } } }) # It suggests install.
+  value = provider::pve::input_problems({ gate = { enable = false } }) # It suggests enabled.
 }

@@ -11,39 +11,14 @@ import (
 	"terraform-provider-pve/internal/base/input"
 )
 
-func (b *builder) layNetwork() {
-	network, join := b.in.Network.V, b.in.Join.V
-	network.PodCIDR = join.PodCIDR.Or(network.PodCIDR).Or(input.Of("10.244.0.0/16"))
-	network.ServiceCIDR = join.ServiceCIDR.Or(network.ServiceCIDR).Or(input.Of("10.96.0.0/12"))
-	network.IngressPool = network.IngressPool.Or(input.Of([]Text{}))
-	network.External.V.IngressPool = network.External.V.IngressPool.Or(input.Of([]Text{}))
-	b.Network, b.Gateway = network, network.Gateway
-	if b.Has.SDN {
-		b.Gateway = input.Later[string]()
-		if cidr := networkOf(network.SDN.V.CIDR); cidr.IsValid() {
-			b.Gateway = input.Of(cidr.Addr().Next().String())
-		}
-	}
-	b.APIVIP = network.APIVIP.Or(network.External.V.APIVIP)
-	b.IngressPool = slices.Concat(network.IngressPool.V, network.External.V.IngressPool.V)
-}
-
-// cidr returns the nodes' network, and the input that gives it.
-func (b *builder) cidr() (Text, string) {
-	if b.Has.SDN {
-		return b.Network.SDN.V.CIDR, "network.sdn.cidr"
-	}
-	return b.Network.CIDR, "network.cidr"
-}
-
-func (b *builder) layAddresses() {
+func (b *builder) assignAddresses() {
 	b.Addresses = map[string]Text{}
 	cidr, path := b.cidr()
 	network, err := addressing.ParseNetwork(cidr.V)
 	if err != nil && b.Has.Static && networkOf(cidr).IsValid() {
 		b.faults.Add(path, "%s.", err)
 	}
-	for _, p := range b.pools {
+	for _, p := range b.inputPools {
 		var full error
 		for _, name := range p.nodes {
 			node := b.Nodes[name]
@@ -80,20 +55,10 @@ func blockAddress(network netip.Prefix, block Number, index int) (Text, error) {
 	return input.Of(address.String()), nil
 }
 
-func (b *builder) layEndpoint() {
-	b.APIEndpoint = b.in.APIEndpoint.Or(b.APIVIP)
-	if controlPlanes := b.nodesOf(controlPlanePool); len(controlPlanes) == 1 {
-		b.APIEndpoint = b.APIEndpoint.Or(b.Addresses[controlPlanes[0]])
-	}
-	if b.Has.Join {
-		b.APIEndpoint = b.in.Join.V.APIEndpoint
-	}
-}
-
 // blocks returns the pools by their address block. One that is scaled to nothing keeps its block.
 func (b *builder) blocks() map[int][]string {
 	blocks := map[int][]string{}
-	for _, p := range b.pools {
+	for _, p := range b.inputPools {
 		if b.Has.Static && p.AddressBlock.Known() && (p.key != controlPlanePool || p.Count.V > 0) {
 			blocks[p.AddressBlock.V] = append(blocks[p.AddressBlock.V], p.path)
 		}
@@ -101,8 +66,8 @@ func (b *builder) blocks() map[int][]string {
 	return blocks
 }
 
-// blocksOver names the blocks in use that overlap a range.
-func (b *builder) blocksOver(span addressing.Range) (names []string) {
+// blocksOverlapping names the blocks in use that overlap a range.
+func (b *builder) blocksOverlapping(span addressing.Range) (names []string) {
 	cidr, _ := b.cidr()
 	blocks := b.blocks()
 	for _, block := range slices.Sorted(maps.Keys(blocks)) {
@@ -121,7 +86,7 @@ func (b *builder) checkAddresses() {
 		}
 	}
 	if vip := addressOf(b.Network.APIVIP); vip.IsValid() {
-		for _, block := range b.blocksOver(addressing.Range{From: vip, To: vip}) {
+		for _, block := range b.blocksOverlapping(addressing.Range{From: vip, To: vip}) {
 			b.faults.Add("network.api_vip", "It lies in %s. Take one of the network's first ten addresses, or give the pool another address_block.", block)
 		}
 	}
@@ -144,7 +109,7 @@ func (b *builder) checkAddressesDiffer() {
 		holders[address] = "the joined cluster"
 	}
 	holders[b.Gateway.V], holders[b.Network.APIVIP.V] = "network.gateway", "network.api_vip"
-	for _, p := range b.pools {
+	for _, p := range b.inputPools {
 		// Where a whole block is at fault, its first node says so.
 		told := false
 		for _, name := range p.nodes {

@@ -9,8 +9,8 @@ import (
 	"terraform-provider-pve/internal/base/input"
 )
 
-// layAnchors gives each node its address on the second NIC, which is link-local and none of the external network's.
-func (b *builder) layAnchors() {
+// assignAnchors gives each node its address on the second NIC, which is link-local and none of the external network's.
+func (b *builder) assignAnchors() {
 	if !b.Has.External {
 		for _, name := range b.names {
 			if b.in.NodeOverrides.V[name].AnchorAddress.Known() {

@@ -26,10 +26,10 @@ func (c NodeClaim) key() NodeClaim {
 	return c
 }
 
-type claimUse int
+type claimAction int
 
 const (
-	keeps claimUse = iota
+	keeps claimAction = iota
 	frees
 	takes
 )
@@ -37,7 +37,7 @@ const (
 type claimant struct {
 	// owner is the same for a node and its successor.
 	owner, name, attribute string
-	use                    claimUse
+	use                    claimAction
 }
 
 // claims finds a new VM that is to have what another VM has, or is to have too.
@@ -53,7 +53,7 @@ func (c *claims) plan(n ChangedNode) error {
 	var errs []error
 	for use, all := range [...][]NodeClaim{keeps: n.Keeps, frees: n.Frees, takes: n.Takes} {
 		for _, claim := range all {
-			errs = append(errs, c.add(claim.key(), claimant{n.Cluster + "/" + cmp.Or(n.Successor, n.Name), n.Name, claim.Attribute, claimUse(use)}))
+			errs = append(errs, c.add(claim.key(), claimant{n.Cluster + "/" + cmp.Or(n.Successor, n.Name), n.Name, claim.Attribute, claimAction(use)}))
 		}
 	}
 	return errors.Join(errs...)

@@ -31,32 +31,32 @@ type poolCount struct {
 	left    map[string]int
 	pods    map[string]map[string]PodGroup
 	// emptied has the pools that have lost every node and still have somewhere to send their pods.
-	emptied map[string][]*refuge
+	emptied map[string][]*destination
 	// stranded has the pools that have not, until they are refused.
 	stranded map[string]bool
 }
 
-// refuge is the nodes that stay and could run a group of pods.
-type refuge struct {
+// destination is the nodes that stay and could run a group of pods.
+type destination struct {
 	pods  PodGroup
 	nodes int
 	free  PodResources
 }
 
-func (r *refuge) tally(sign int64, n ExistingNode) {
+func (r *destination) count(sign int64, n ExistingNode) {
 	if r.pods.RunsOn(n.Name) {
 		r.nodes += int(sign)
 		r.free = r.free.Plus(sign, PodResources{max(n.Free.MilliCPU, 0), max(n.Free.MemoryBytes, 0)})
 	}
 }
 
-func (r *refuge) tooSmall() bool {
+func (r *destination) tooSmall() bool {
 	return r.nodes == 0 || r.free.MilliCPU < r.pods.Requests.MilliCPU || r.free.MemoryBytes < r.pods.Requests.MemoryBytes
 }
 
 func (p *poolCount) count(n ExistingNode) {
 	if p.staying == nil {
-		*p = poolCount{map[string]ExistingNode{}, map[string]int{}, map[string]map[string]PodGroup{}, map[string][]*refuge{}, map[string]bool{}}
+		*p = poolCount{map[string]ExistingNode{}, map[string]int{}, map[string]map[string]PodGroup{}, map[string][]*destination{}, map[string]bool{}}
 	}
 	if !n.serves() {
 		return
@@ -78,31 +78,31 @@ func (p *poolCount) subtract(n ExistingNode) {
 		return
 	}
 	delete(p.staying, n.Name)
-	for _, refuges := range p.emptied {
-		for _, r := range refuges {
-			r.tally(-1, n)
+	for _, destinations := range p.emptied {
+		for _, r := range destinations {
+			r.count(-1, n)
 		}
 	}
 	if p.left[n.Pool]--; n.Pool != "" && p.left[n.Pool] == 0 {
-		p.emptied[n.Pool] = p.refuges(n.Pool)
+		p.emptied[n.Pool] = p.destinations(n.Pool)
 	}
-	for pool, refuges := range p.emptied {
-		if slices.ContainsFunc(refuges, (*refuge).tooSmall) {
+	for pool, destinations := range p.emptied {
+		if slices.ContainsFunc(destinations, (*destination).tooSmall) {
 			p.stranded[pool] = true
 			delete(p.emptied, pool)
 		}
 	}
 }
 
-func (p *poolCount) refuges(pool string) (refuges []*refuge) {
+func (p *poolCount) destinations(pool string) (destinations []*destination) {
 	for _, group := range p.pods[pool] {
-		r := &refuge{pods: group}
+		r := &destination{pods: group}
 		for _, n := range p.staying {
-			r.tally(1, n)
+			r.count(1, n)
 		}
-		refuges = append(refuges, r)
+		destinations = append(destinations, r)
 	}
-	return refuges
+	return destinations
 }
 
 // judge lets a pool go when nothing is added, since no order of applies would then do better.

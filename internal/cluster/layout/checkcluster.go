@@ -94,38 +94,15 @@ func (b *builder) checkDistribution() {
 	}
 }
 
-func (b *builder) checkTalos() {
-	in := b.in
-	given := map[string]bool{
-		"username": in.Username.Known(), "ssh_keys": in.SSHKeys.Known(), "user_data": in.UserData.Known(), "image.prepare": in.Image.V.Prepare.Known(),
-		"image_repository": in.ImageRepository.Known(), "package_repository": in.PackageRepository.Known(),
-		"kube_vip_image": in.KubeVIPImage.Known(), "kubernetes_version": in.KubernetesVersion.Known(),
-	}
-	for _, p := range b.pools {
-		given[p.path+".user_data"], given[p.path+".kubernetes_version"] = p.UserData.Known(), p.KubernetesVersion.Known()
-		for attribute, config := range p.Configs() {
-			given[p.path+"."+attribute] = config.Known()
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(given)) {
-		if given[path] {
-			b.faults.Add(path, "Talos has no use for it. Remove it: Talos's version and its other settings belong in the machine configurations.")
-		}
-	}
-	if access := in.Kubernetes.V; b.Rollout.Rebuild.V && !access.Kubeconfig.Set && !access.ConfigPath.Set {
-		b.faults.Add("rollout.rebuild", "A Talos VM cannot drain its node or leave etcd for a rebuild without a kubeconfig of its own. "+
-			"Remove rollout.rebuild and upgrade with talosctl, or save the kubeconfig and set kubernetes.config_path.")
-	}
-}
-
 func (b *builder) checkEndpoint() {
+	needsEndpoint := b.Has.CreatesCluster && !b.is(distro.Custom) || b.Has.Talos && b.Has.Join
 	switch {
 	case b.Has.Join && b.in.APIEndpoint.Known():
 		b.faults.Add("api_endpoint", "A call with join takes the API's address from it. Remove api_endpoint.")
-	case b.founds() && !b.is(distro.Custom) && !b.APIEndpoint.Set:
+	case needsEndpoint && !b.APIEndpoint.Set:
 		b.faults.Add("network.api_vip", "The API server needs an address that is known before any node boots. Set network.api_vip to a free address on the nodes' network, "+
 			"outside the DHCP range, or api_endpoint to a DNS name or load balancer. Only a lone control plane with a static address needs neither.")
-	case b.Has.Bootstrap && b.founds():
+	case b.Has.Bootstrap && b.Has.CreatesCluster:
 		endpoint, _ := pki.ParseEndpoint(b.APIEndpoint.V)
 		if at, err := netip.ParseAddrPort(endpoint); err == nil && addressOf(b.APIVIP).IsValid() && at.Addr() != addressOf(b.APIVIP) {
 			b.faults.Add("api_endpoint", "Nodes would look for the API at %s, and kube-vip would announce %s. Remove api_endpoint, or remove api_vip if a load balancer answers there.", at.Addr(), b.APIVIP.V)
@@ -138,12 +115,13 @@ const (
 	zoneLabel   = "topology.kubernetes.io/zone"
 )
 
-// checkCSI leaves an outside cluster alone, which may run a CCM of its own.
 func (b *builder) checkCSI() {
-	if !b.Has.CSI || b.Has.CCM || b.in.CCM.V.Enabled.Unknown || b.is(distro.Custom) && !b.founds() {
+	outsideCluster := b.is(distro.Custom) && !b.Has.CreatesCluster
+	mayHaveCCM := b.Has.CCM || b.in.CCM.V.Enabled.Unknown || outsideCluster
+	if !b.Has.CSI || mayHaveCCM {
 		return
 	}
-	unlabelled := slices.ContainsFunc(b.pools, func(p pool) bool {
+	unlabelled := slices.ContainsFunc(b.inputPools, func(p inputPool) bool {
 		runsPods := len(p.nodes) > 0 && (p.key != controlPlanePool || b.Schedulable.V)
 		return runsPods && !p.Labels.Unknown && (!p.Labels.V[regionLabel].Set || !p.Labels.V[zoneLabel].Set)
 	})
@@ -170,15 +148,4 @@ func (b *builder) checkJoin() {
 	if b.APIVIP.Set && differ(b.APIVIP, join.APIVIP) {
 		b.faults.Add("network.api_vip", "A cluster has one virtual address. Set network.api_vip as in the call that this one joins if both share a link, and otherwise remove it.")
 	}
-}
-
-func differ(a, b Text) bool { return !a.Unknown && !b.Unknown && a != b }
-
-// some lists no more than anyone would read.
-func some(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return strings.Join(names[:most], ", ") + " and more"
-	}
-	return strings.Join(names, ", ")
 }

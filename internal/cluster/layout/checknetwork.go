@@ -1,17 +1,11 @@
 package layout
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
-	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
-	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/cluster/metallb"
 )
 
 func (b *builder) checkNetwork() {
@@ -22,7 +16,7 @@ func (b *builder) checkNetwork() {
 	if network.Bridge.Set == network.SDN.Set && !network.Bridge.Unknown && !network.SDN.Unknown {
 		b.faults.Add("network", `Set either network.bridge, as in "vmbr0", or network.sdn, from which the module makes a private network.`)
 	}
-	b.checkForms()
+	b.checkAddressFormats()
 	if network.SDN.Known() {
 		b.checkSDN()
 	} else if !b.Has.SDN {
@@ -31,10 +25,10 @@ func (b *builder) checkNetwork() {
 	if network.External.Known() {
 		b.checkExternal()
 	}
-	b.checkRangesApart()
+	b.checkRangesDoNotOverlap()
 }
 
-func (b *builder) checkForms() {
+func (b *builder) checkAddressFormats() {
 	network, external := b.in.Network.V, b.Network.External.V
 	networks := map[string]Text{
 		"cidr": network.CIDR, "pod_cidr": network.PodCIDR, "service_cidr": network.ServiceCIDR, "sdn.cidr": network.SDN.V.CIDR, "external.cidr": external.CIDR,
@@ -96,7 +90,8 @@ func (b *builder) checkSDN() {
 
 func (b *builder) checkExternal() {
 	network, external := b.Network, b.Network.External.V
-	if liesOutside(external.Gateway, external.CIDR) || liesOutside(external.APIVIP, external.CIDR) || external.APIVIP.Known() && external.APIVIP == external.Gateway {
+	vipIsGateway := external.APIVIP.Known() && external.APIVIP == external.Gateway
+	if vipIsGateway || liesOutside(external.Gateway, external.CIDR) || liesOutside(external.APIVIP, external.CIDR) {
 		b.faults.Add("network.external", "Its gateway and api_vip must be two different host addresses within network.external.cidr.")
 	}
 	if network.APIVIP.Known() && external.APIVIP.Known() {
@@ -110,7 +105,7 @@ func (b *builder) checkExternal() {
 	}
 }
 
-func (b *builder) checkRangesApart() {
+func (b *builder) checkRangesDoNotOverlap() {
 	network := b.Network
 	pods, services := networkOf(network.PodCIDR), networkOf(network.ServiceCIDR)
 	cidr, path := b.cidr()
@@ -128,59 +123,6 @@ func (b *builder) checkRangesApart() {
 			b.faults.Add(path, "It overlaps the pods' range (%s) or the Services' range (%s) of the cluster that this call joins, and those cannot change. Choose a free range.", pods, services)
 		default:
 			b.faults.Add(path, "It overlaps the pods' range (%s) or the Services' range (%s). Set network.pod_cidr or service_cidr to a free range.", pods, services)
-		}
-	}
-}
-
-func (b *builder) checkIngress() {
-	path, gateway, external := "network.ingress_pool", b.Gateway, len(b.Network.IngressPool.V) == 0
-	cidr, _ := b.cidr()
-	pool := b.Network.IngressPool.V
-	if external {
-		path, gateway, cidr, pool = "network.external.ingress_pool", b.Network.External.V.Gateway, b.Network.External.V.CIDR, b.Network.External.V.IngressPool.V
-	}
-	before := len(b.faults)
-	var texts []string
-	for i, text := range pool {
-		if !text.Unknown {
-			texts = append(texts, text.V)
-			b.checkIngressRange(fmt.Sprintf("%s[%d]", path, i), text.V, networkOf(cidr))
-		}
-	}
-	if len(pool) == 0 || len(texts) < len(pool) || len(b.faults) > before {
-		return
-	}
-	taken := metallb.Taken{NodeAddresses: slices.Clone(b.in.Join.V.Addresses.V), DHCPRange: b.Network.DHCPRange.V}
-	if addressOf(gateway).IsValid() {
-		taken.Gateway = gateway.V
-	}
-	for _, name := range b.names {
-		if addressOf(b.Addresses[name]).IsValid() {
-			taken.NodeAddresses = append(taken.NodeAddresses, b.Addresses[name].V)
-		}
-	}
-	_, err := metallb.Pool{Name: "ingress", Namespace: "default", Addresses: texts, Taken: taken}.Render()
-	for _, part := range problem.Parts(err) {
-		if p, ok := errors.AsType[*problem.Problem](part); ok {
-			b.faults.Add(strings.NewReplacer("addresses", path, "dhcp_range", "network.dhcp_range").Replace(p.Attribute), "%s", p.Detail)
-		}
-	}
-}
-
-func (b *builder) checkIngressRange(path, text string, network netip.Prefix) {
-	span, err := addressing.ParseRange(text)
-	switch {
-	case err != nil:
-		b.faults.Add(path, "%s.", err)
-	case !span.From.Is4():
-		b.faults.Add(path, `Write an IPv4 address, CIDR or range, as in "192.0.2.240-192.0.2.250".`)
-	case span.Contains(addressOf(b.APIVIP)):
-		b.faults.Add(path, "The API's virtual address lies inside it, so MetalLB could give it to a Service. Narrow the pool to leave api_vip out.")
-	case network.IsValid() && (!network.Contains(span.From) || !network.Contains(span.To)):
-		b.faults.Add(path, "It reaches outside its network. The nodes announce these addresses on their own link, so take them from %s.", network)
-	default:
-		for _, block := range b.blocksOver(span) {
-			b.faults.Add(path, "It overlaps %s. Take it from a block that no pool has: in a /24, block 4 is .211 to .254.", block)
 		}
 	}
 }

@@ -14,13 +14,13 @@ import (
 
 var poolKey = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 
-// maxStem leaves a host name's 63 characters room for the longest suffix, "-1000-donor".
-const maxStem = 52
+// maxNamePrefix leaves a host name's 63 characters room for the longest suffix, "-1000-donor".
+const maxNamePrefix = 52
 
 func (b *builder) checkPools() {
 	b.checkControlPlanes()
 	b.checkHosts("hosts", b.in.Hosts)
-	for _, p := range b.pools {
+	for _, p := range b.inputPools {
 		b.checkHosts(p.path+".hosts", p.Hosts)
 		if p.key != controlPlanePool {
 			b.checkWorkerPool(p)
@@ -30,7 +30,7 @@ func (b *builder) checkPools() {
 }
 
 func (b *builder) checkControlPlanes() {
-	switch p := b.pools[0]; {
+	switch p := b.inputPools[0]; {
 	case p.Count.Unknown || b.in.Distribution.Unknown:
 	case p.Count.V < 0 || p.Count.V > p.limit():
 		b.faults.Add("control_plane.count", "Set control_plane.count to a whole number up to %d. Three suit most clusters.", p.limit())
@@ -42,7 +42,7 @@ func (b *builder) checkControlPlanes() {
 	}
 }
 
-func (b *builder) checkWorkerPool(p pool) {
+func (b *builder) checkWorkerPool(p inputPool) {
 	switch {
 	case p.Count.V < 0 || p.Count.V > p.limit():
 		b.faults.Add(p.path+".count", "Set a pool's count to a whole number from 0 to %d.", p.limit())
@@ -55,8 +55,8 @@ func (b *builder) checkWorkerPool(p pool) {
 	if p.Image.Known() && p.Template.Known() {
 		b.faults.Add(p.path, "Give a pool either image or template, not both.")
 	}
-	if len(p.stem) > maxStem {
-		b.faults.Add(p.path, "A host name holds 63 characters, so the cluster's name and a pool's key may have %d together. Shorten the key.", maxStem-1)
+	if len(p.namePrefix) > maxNamePrefix {
+		b.faults.Add(p.path, "A host name holds 63 characters, so the cluster's name and a pool's key may have %d together. Shorten the key.", maxNamePrefix-1)
 	}
 	path := p.path + ".kubernetes_version"
 	b.checkVersion(path, p.KubernetesVersion)
@@ -73,21 +73,16 @@ func (b *builder) checkVersion(path string, text Text) {
 }
 
 func (b *builder) checkHosts(path string, hosts Names) {
-	if strays := outside(hosts, b.in.Hosts); len(strays) > 0 {
-		b.faults.Add(path, "They must be among the cluster's hosts. Add %s to hosts, or shorten this list.", some(strays))
-	} else if strays := outside(hosts, b.Network.SDN.V.Hosts); len(strays) > 0 {
-		b.faults.Add(path, "The network does not reach %s. Take such a host out here, or add it to network.sdn.hosts.", some(strays))
+	if missing := missingFrom(hosts, b.in.Hosts); len(missing) > 0 {
+		b.faults.Add(path, "They must be among the cluster's hosts. Add %s to hosts, or shorten this list.", listFirst(missing))
+	} else if missing := missingFrom(hosts, b.Network.SDN.V.Hosts); len(missing) > 0 {
+		b.faults.Add(path, "The network does not reach %s. Take such a host out here, or add it to network.sdn.hosts.", listFirst(missing))
 	}
-}
-
-// outside returns the names that a limit lacks. One that is unset or unknown lacks none.
-func outside(names, limit Names) []string {
-	return slices.DeleteFunc(slices.Clone(names.V), func(name string) bool { return !limit.Known() || slices.Contains(limit.V, name) })
 }
 
 func (b *builder) checkOverrides() {
 	counted := map[string]bool{}
-	for _, p := range b.pools {
+	for _, p := range b.inputPools {
 		if p.Count.Unknown || p.Count.V > p.limit() || b.in.WorkerPools.Unknown || !clusterName.MatchString(b.Prefix) {
 			return
 		}
@@ -99,7 +94,7 @@ func (b *builder) checkOverrides() {
 	for _, name := range slices.Sorted(maps.Keys(b.in.NodeOverrides.V)) {
 		own := b.in.NodeOverrides.V[name]
 		if !counted[name] {
-			b.faults.Add(input.Path("node_overrides", name), "It names no node of this cluster. The keys are whole names, as in %s. Remove the entry of a node that a lower count has dropped.", b.pools[0].name(0))
+			b.faults.Add(input.Path("node_overrides", name), "It names no node of this cluster. The keys are whole names, as in %s. Remove the entry of a node that a lower count has dropped.", b.inputPools[0].name(0))
 		}
 		b.checkHosts(overridePath(name, "hosts"), own.Hosts)
 		if own.VMID.Known() && !own.Removed.V {

@@ -20,18 +20,21 @@ var (
 	roleNames   = []string{controlPlaneRole, workerRole}
 )
 
-func (b *builder) layFirewalls() {
-	if !b.in.Firewall.Set {
-		return
+// nodeCIDRs are the networks of the nodes of every region. They are unset without a firewall.
+func (b *builder) nodeCIDRs() Names {
+	if !b.Has.Firewall {
+		return Names{}
 	}
 	cidr, _ := b.cidr()
-	b.NodeCIDRs = union(b.in.Firewall.V.ClusterCIDRs.Or(masked(cidr)), b.in.Join.V.ClusterCIDRs)
-	vip := Names{V: input.Set{b.APIVIP.V}, Set: b.APIVIP.Set, Unknown: b.APIVIP.Unknown}
-	cluster := union(b.NodeCIDRs, masked(b.Network.PodCIDR), vip)
-	b.Firewalls = map[string]NodeFirewall{}
-	for _, role := range roleNames {
-		b.Firewalls[role] = NodeFirewall{cluster, b.presets(role), b.rules(role)}
+	return union(b.in.Firewall.V.ClusterCIDRs.Or(masked(cidr)), b.in.Join.V.ClusterCIDRs)
+}
+
+func (b *builder) firewall(role string) (firewall input.Value[NodeFirewall]) {
+	if !b.Has.Firewall {
+		return firewall
 	}
+	vip := Names{V: input.Set{b.APIVIP.V}, Set: b.APIVIP.Set, Unknown: b.APIVIP.Unknown}
+	return input.Of(NodeFirewall{union(b.NodeCIDRs, masked(b.Network.PodCIDR), vip), b.presets(role), b.rules(role)})
 }
 
 func masked(cidr Text) Names {
@@ -68,7 +71,7 @@ func (b *builder) presets(role string) input.Value[map[string]Texts] {
 	if role == controlPlaneRole {
 		served = []string{"talos_api", "kubernetes_api", "etcd"}
 		// MetalLB may announce an address from any node, whether or not it runs the ingress controller.
-		if b.Schedulable.V || len(b.IngressPool) > 0 {
+		if b.Schedulable.V || b.Has.Ingress {
 			served = append(served, "http", "https")
 		}
 	}
@@ -81,11 +84,7 @@ func (b *builder) apiSources() Texts {
 	if given.Unknown || translated.Unknown {
 		return input.Later[[]string]()
 	}
-	sources, seen := slices.Concat(given.V, translated.V), map[string]bool{}
-	return input.Of(slices.DeleteFunc(sources, func(source string) (twice bool) {
-		twice, seen[source] = seen[source], true
-		return twice
-	}))
+	return input.Of(distinct(slices.Concat(given.V, translated.V)))
 }
 
 func (b *builder) rules(role string) input.Value[map[string]NodeRule] {
@@ -104,7 +103,7 @@ func (b *builder) rules(role string) input.Value[map[string]NodeRule] {
 
 func (b *builder) checkFirewall() {
 	firewall := b.in.Firewall.V
-	if !b.in.Firewall.Set {
+	if !b.Has.Firewall {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(firewall.Presets.V)) {
@@ -116,12 +115,13 @@ func (b *builder) checkFirewall() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(firewall.Rules.V)) {
-		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(outside(roles, input.Of(input.Set(roleNames)))) > 0) {
+		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, input.Of(input.Set(roleNames)))) > 0) {
 			b.faults.Add(input.Path("firewall.rules", name)+".roles", "The roles are control-plane and worker. Leave roles out for both.")
 		}
 	}
 	// A node has no route on the external link, so it reaches that VIP by its first NIC, as any client would.
-	if b.Has.SDN && b.Network.SDN.V.SNAT.Or(input.Of(true)).V && b.Network.External.V.APIVIP.Known() && !firewall.NATCIDRs.Set {
+	behindSNAT := b.Has.SDN && b.Network.SDN.V.SNAT.Or(yes).V
+	if behindSNAT && b.Network.External.V.APIVIP.Known() && !firewall.NATCIDRs.Set {
 		b.faults.Add("firewall.nat_cidrs", "Nodes reach network.external.api_vip through the SNAT of network.sdn, so the firewall would refuse their joins. "+
 			"Set firewall.nat_cidrs to the exit hosts' uplink addresses, which may then reach the Kubernetes API.")
 	}
@@ -134,7 +134,7 @@ func (b *builder) checkFirewallAdmitsNodes() {
 	admitted := rangesOf(b.NodeCIDRs.V)
 	var shutOut []string
 	for _, name := range b.names {
-		if address := b.Addresses[name]; address.Known() && !admitted.hold(address.V) {
+		if address := b.Addresses[name]; address.Known() && !admitted.contain(address.V) {
 			shutOut = append(shutOut, fmt.Sprintf("%s (%s)", name, address.V))
 		}
 	}
@@ -144,6 +144,6 @@ func (b *builder) checkFirewallAdmitsNodes() {
 	case !given.Set && b.Has.Join && !joined.Unknown && len(joined.V) == 0:
 		b.faults.Add(path, "The call that this one joins has no firewall, so its nodes' network is not known here. List every region's in firewall.cluster_cidrs.")
 	case b.NodeCIDRs.Known() && given.Set && len(shutOut) > 0:
-		b.faults.Add(path, "It leaves out %s, which the other nodes would then refuse. It takes the place of the nodes' network, so list that too.", some(shutOut))
+		b.faults.Add(path, "It leaves out %s, which the other nodes would then refuse. It takes the place of the nodes' network, so list that too.", listFirst(shutOut))
 	}
 }

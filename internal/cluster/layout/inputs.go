@@ -1,18 +1,6 @@
-// Package layout is the model of a whole cluster: from the module's inputs to every node, address and
-// range, and the judgement of a change from the nodes that exist to those that are wanted. It sends no request.
 package layout
 
 import "terraform-provider-pve/internal/base/input"
-
-// The kinds of input that recur.
-type (
-	Text   = input.Value[string]
-	Texts  = input.Value[[]string]
-	Names  = input.Value[input.Set]
-	Number = input.Value[int]
-	Size   = input.Value[float64]
-	Flag   = input.Value[bool]
-)
 
 // Inputs are the module's variables on which its nodes may depend. docs/guides/module.md describes each.
 type Inputs struct {
@@ -62,13 +50,8 @@ type Inputs struct {
 
 // PoolSettings are what the control planes and a pool of workers have in common.
 type PoolSettings struct {
-	Count         Number                       `hcl:"count,required" aka:"size replicas nodes node_count"`
-	Cores         Number                       `hcl:"cores" aka:"cpu cpus vcpu vcpus cpu_cores"`
-	MemoryMiB     Number                       `hcl:"memory_mib" aka:"ram mem"`
-	DiskGiB       Size                         `hcl:"disk_gib"`
-	CPUType       Text                         `hcl:"cpu_type"`
-	Storage       Text                         `hcl:"storage" aka:"datastore datastore_id"`
-	Hosts         Names                        `hcl:"hosts" aka:"target_node target_nodes node_name"`
+	Count Number `hcl:"count,required" aka:"size replicas nodes node_count"`
+	PoolVM
 	AddressBlock  Number                       `hcl:"address_block"`
 	Labels        input.Value[map[string]Text] `hcl:"labels" aka:"node_labels"`
 	Taints        Texts                        `hcl:"taints" aka:"node_taints"`
@@ -92,27 +75,16 @@ type ControlPlane struct {
 // WorkerPool is an entry of worker_pools.
 type WorkerPool struct {
 	PoolSettings
-	KubernetesVersion Text                             `hcl:"kubernetes_version" aka:"version"`
-	Template          Text                             `hcl:"template"`
-	Image             input.Value[ImageSource]         `hcl:"image"`
-	DataDisks         input.Value[map[string]DataDisk] `hcl:"data_disks" aka:"disks extra_disks"`
-	PCIMappings       Texts                            `hcl:"pci_mappings" aka:"hostpci"`
-}
-
-// DataDisk is an entry of a pool's data_disks.
-type DataDisk struct {
-	SizeGiB Size `hcl:"size_gib,required"`
-	Storage Text `hcl:"storage" aka:"datastore datastore_id"`
+	KubernetesVersion Text                     `hcl:"kubernetes_version" aka:"version"`
+	Template          Text                     `hcl:"template"`
+	Image             input.Value[ImageSource] `hcl:"image"`
+	WorkerVM
 }
 
 // NodeOverride is an entry of node_overrides.
 type NodeOverride struct {
-	Removed       Flag   `hcl:"removed"`
-	Cores         Number `hcl:"cores" aka:"cpu cpus vcpu vcpus cpu_cores"`
-	MemoryMiB     Number `hcl:"memory_mib" aka:"ram mem"`
-	DiskGiB       Size   `hcl:"disk_gib"`
-	Storage       Text   `hcl:"storage" aka:"datastore datastore_id"`
-	Hosts         Names  `hcl:"hosts" aka:"target_node target_nodes node_name"`
+	Removed Flag `hcl:"removed"`
+	NodeVM
 	Address       Text   `hcl:"address" aka:"ip ip_address ipv4_address"`
 	MACAddress    Text   `hcl:"mac_address" aka:"macaddr"`
 	VMID          Number `hcl:"vm_id" aka:"id"`
@@ -132,5 +104,6 @@ type Join struct {
 	CCM               Flag                           `hcl:"ccm"`
 	Addresses         Names                          `hcl:"addresses"`
 	ClusterCIDRs      Names                          `hcl:"cluster_cidrs"`
+	Region            Text                           `hcl:"region"`
 	Anchors           input.Value[map[string]string] `hcl:"anchors"`
 }

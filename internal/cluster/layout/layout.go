@@ -1,3 +1,5 @@
+// Package layout is the model of a whole cluster: from the module's inputs to the arguments of its resources,
+// and the judgement of a change from the nodes that exist to those that are wanted. It sends no request.
 package layout
 
 import (
@@ -15,50 +17,66 @@ const (
 )
 
 // Layout is all that follows from the inputs. The module only wires it to resources.
+// It holds no text that may be a secret, since the module has to strip its sensitivity.
 type Layout struct {
 	Prefix string `hcl:"prefix"`
 	Has    Parts  `hcl:"has"`
 
-	// Pools always has the control planes, as the pool "".
+	// Pools are those that have nodes. The control planes are the pool "".
 	Pools map[string]Pool `hcl:"pools"`
 	Nodes map[string]Node `hcl:"nodes"`
 	// Addresses are the static ones, without a prefix length.
-	Addresses   map[string]Text `hcl:"addresses"`
-	Hosts       Names           `hcl:"hosts"`
-	Schedulable Flag            `hcl:"schedulable"`
-	Rollout     Rollout         `hcl:"rollout"`
-	// HA is unset where the hosts decide. HAHosts are those that the control planes may use.
-	HA      Flag  `hcl:"ha"`
-	HAHosts Names `hcl:"ha_hosts"`
+	Addresses map[string]Text `hcl:"addresses"`
+	// Templates are those to make, by pool. The cluster's own has the key "".
+	Templates   map[string]Template `hcl:"templates"`
+	Schedulable Flag                `hcl:"schedulable"`
+	HA          HA                  `hcl:"ha"`
+	Revision    Revision            `hcl:"revision"`
+	WaitFor     Text                `hcl:"wait_for"`
+	Access      Access              `hcl:"access"`
+	Tokens      Tokens              `hcl:"tokens"`
 
-	// Network is the input, with its defaults.
-	Network     Network `hcl:"network"`
-	Gateway     Text    `hcl:"gateway"`
-	APIVIP      Text    `hcl:"api_vip"`
-	APIEndpoint Text    `hcl:"api_endpoint"`
-	IngressPool []Text  `hcl:"ingress_pool"`
+	// Network is the input, with its defaults. Bridge and Gateway are also those of network.sdn.
+	Network       Network          `hcl:"network"`
+	Bridge        Text             `hcl:"bridge"`
+	Gateway       Text             `hcl:"gateway"`
+	DNS           input.Value[DNS] `hcl:"dns"`
+	APIVIP        Text             `hcl:"api_vip"`
+	APIEndpoint   Text             `hcl:"api_endpoint"`
+	TalosEndpoint Text             `hcl:"talos_endpoint"`
+	Ingress       Ingress          `hcl:"ingress"`
+	NodeCIDRs     Names            `hcl:"node_cidrs"`
 
-	// Firewalls has each role's, or nothing. NodeCIDRs are the networks of the nodes of every region.
-	Firewalls map[string]NodeFirewall `hcl:"firewalls"`
-	NodeCIDRs Names                   `hcl:"node_cidrs"`
+	Summary Summary `hcl:"summary"`
 }
 
-// Parts tells which resources there are.
+// Parts tells which resources there are. All of it is known at plan.
 type Parts struct {
-	OwnPool  bool `hcl:"own_pool"`
-	Template bool `hcl:"template"`
-	// PoolTemplates are the keys of the pools with an image of their own.
-	PoolTemplates input.Set `hcl:"pool_templates"`
-	SDN           bool      `hcl:"sdn"`
-	External      bool      `hcl:"external"`
-	Static        bool      `hcl:"static_addresses"`
+	// CreatesCluster is false for a call that only adds nodes to a cluster.
+	CreatesCluster bool `hcl:"creates_cluster"`
+	Join           bool `hcl:"join"`
 	// Bootstrap tells that the provider installs Kubernetes itself.
 	Bootstrap bool `hcl:"bootstrap"`
 	Talos     bool `hcl:"talos"`
-	Join      bool `hcl:"join"`
-	CCM       bool `hcl:"ccm"`
-	CSI       bool `hcl:"csi"`
-	Ceph      bool `hcl:"ceph"`
+	Secrets   bool `hcl:"secrets"`
+	JoinToken bool `hcl:"join_token"`
+	// FixedRanges and CriticalSettings tell that a node with other ones could not join the cluster.
+	FixedRanges      bool `hcl:"fixed_ranges"`
+	CriticalSettings bool `hcl:"critical_settings"`
+	// Kubeconfig tells that there is one before any VM exists. With Talos there is one afterwards in any case.
+	Kubeconfig bool `hcl:"kubeconfig"`
+	// Cluster tells that this call applies manifests and declares the teardown.
+	Cluster bool `hcl:"cluster"`
+
+	OwnPool  bool `hcl:"own_pool"`
+	SDN      bool `hcl:"sdn"`
+	External bool `hcl:"external"`
+	Static   bool `hcl:"static_addresses"`
+	Firewall bool `hcl:"firewall"`
+	Ingress  bool `hcl:"ingress"`
+	CCM      bool `hcl:"ccm"`
+	CSI      bool `hcl:"csi"`
+	Ceph     bool `hcl:"ceph"`
 }
 
 // builder works a layout out, and notes the faults that it meets. A check passes while what it needs is unknown.
@@ -66,23 +84,27 @@ type builder struct {
 	Layout
 	in     Inputs
 	faults input.Faults
-	// pools has the empty ones too, control planes first.
-	pools []pool
+	// inputPools has the empty ones too, control planes first.
+	inputPools []inputPool
 	// names are those of Nodes, in the order of their pools and numbers.
 	names []string
 }
 
-// Build returns the layout, and every fault of the inputs. With faults, the layout is only as good as could be.
+// Build returns the layout, and every fault of the inputs. With faults, parts of the layout may be unknown or missing.
 func Build(in Inputs) (Layout, input.Faults) {
 	b := &builder{in: in}
+	b.Prefix, b.Schedulable = in.NamePrefix.Or(in.Name).V, in.ControlPlane.V.Schedulable.Or(no)
 	b.checkKnown()
-	b.layParts()
-	b.layNetwork()
-	b.layNodes()
-	b.layAddresses()
-	b.layAnchors()
-	b.layEndpoint()
-	b.layFirewalls()
+	b.addNodes()
+	b.chooseParts()
+	b.fillNetwork()
+	b.assignAddresses()
+	b.assignAnchors()
+	b.attachNICs()
+	b.chooseEndpoint()
+	b.Pools, b.Templates, b.HA, b.Revision = b.pools(), b.templates(), b.ha(), b.revision()
+	b.WaitFor, b.Access, b.Tokens, b.Summary = b.waitFor(), b.access(), b.tokens(), b.summary()
+
 	b.checkCluster()
 	b.checkPools()
 	b.checkNetwork()
@@ -93,32 +115,42 @@ func Build(in Inputs) (Layout, input.Faults) {
 	return b.Layout, b.faults
 }
 
-// Bare has no resource at all. It stands in for a layout with faults: a destroy goes on past a failed
-// condition, and must then meet no resource that refuses the same input.
-func (l Layout) Bare() Layout {
+// WithoutResources stands in for a layout with faults. A destroy goes on past a failed condition,
+// and must then meet no resource that refuses the same input.
+func (l Layout) WithoutResources() Layout {
 	return Layout{
-		Prefix: l.Prefix, Network: l.Network, Addresses: l.Addresses, APIEndpoint: l.APIEndpoint, Rollout: l.Rollout,
-		Pools: map[string]Pool{controlPlanePool: new(builder).shared(pool{})}, Schedulable: input.Of(false),
+		Prefix: l.Prefix, Network: l.Network, Addresses: l.Addresses, TalosEndpoint: l.TalosEndpoint,
+		// The module reads these whatever resources there are.
+		Access: Access{no, no, no}, Tokens: Tokens{ControlPlanesOnCSIStorage: input.Of([]string{})},
 	}
 }
 
-func (b *builder) layParts() {
-	in, network := b.in, b.in.Network.V
-	b.Prefix = in.NamePrefix.Or(in.Name).V
-	b.Has = Parts{
-		OwnPool: !in.Pool.Set, Template: in.Image.Set, SDN: network.SDN.Set, External: network.External.Set,
-		Static:    network.SDN.Set || network.Addressing.V == "static",
-		Bootstrap: all.FindInstaller(in.Distribution.V) != nil, Talos: b.is(talos.Name), Join: in.Join.Set, CSI: in.CSI.Set, Ceph: in.Ceph.Set,
-		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(distro.Custom))).V,
+func (b *builder) chooseParts() {
+	in, network, has := b.in, b.in.Network.V, &b.Has
+	*has = Parts{
+		Join: in.Join.Set, Bootstrap: all.FindInstaller(in.Distribution.V) != nil, Talos: b.is(talos.Name), FixedRanges: !b.is(distro.Custom),
+		OwnPool: !in.Pool.Set, SDN: network.SDN.Set, External: network.External.Set, Static: network.SDN.Set || network.Addressing.V == "static",
+		Firewall: in.Firewall.Set, Ingress: len(network.IngressPool.V)+len(network.External.V.IngressPool.V) > 0,
+		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(distro.Custom))).V, CSI: in.CSI.Set, Ceph: in.Ceph.Set,
 	}
-	b.Hosts = in.Hosts.Or(network.SDN.V.Hosts)
-	b.HA, b.HAHosts = in.ControlPlane.V.HA, in.ControlPlane.V.Hosts.Or(b.Hosts)
-	b.Schedulable = in.ControlPlane.V.Schedulable.Or(input.Of(false))
-	off, rollout := input.Of(false), in.Rollout.V
-	b.Rollout = Rollout{rollout.Reboot.Or(off), rollout.Rebuild.Or(off), rollout.Replace.Or(off), rollout.MaxUnavailable.Or(input.Of(1))}
+	facts, hasControlPlanes := factsOf(in.Distribution), len(b.controlPlanes().nodes) > 0
+	has.CreatesCluster = hasControlPlanes && !has.Join
+	has.Secrets = has.Bootstrap && !has.Join
+	has.JoinToken = has.Secrets && facts.HasJoinManifest
+	has.CriticalSettings = hasControlPlanes && facts.CriticalSettingsAttribute != ""
+	has.Kubeconfig = has.Bootstrap || in.Kubernetes.Set
+	if has.Talos {
+		has.Kubeconfig = b.ownKubeconfig() != no
+	}
+	has.Cluster = has.CreatesCluster && (has.Kubeconfig || has.Talos)
 }
 
 func (b *builder) is(distribution string) bool { return b.in.Distribution.V == distribution }
 
-// founds tells that this call makes the cluster, and does not only add nodes to one.
-func (b *builder) founds() bool { return len(b.nodesOf(controlPlanePool)) > 0 && !b.Has.Join }
+// factsOf leaves the CNI of a custom cluster to whoever made its user data.
+func factsOf(distribution Text) distro.Facts {
+	if d := all.Find(distribution.V); d != nil {
+		return d.Facts()
+	}
+	return distro.Facts{BuiltInCNI: true}
+}

@@ -61,7 +61,7 @@ func eachAccepted(t *testing.T, test func(r *rand.Rand, in Inputs, l Layout)) {
 func TestAnAcceptedLayoutGivesNoAddressTwice(t *testing.T) {
 	t.Parallel()
 	eachAccepted(t, func(_ *rand.Rand, in Inputs, l Layout) {
-		network, ingress := netip.MustParsePrefix(in.Network.V.CIDR.V), netip.MustParsePrefix(l.IngressPool[0].V)
+		network, ingress := netip.MustParsePrefix(in.Network.V.CIDR.V), netip.MustParsePrefix(l.Ingress.Addresses[0].V)
 		holders := map[string]string{"10.20.0.0": "the network", "10.20.1.255": "the broadcast", l.Gateway.V: "the gateway"}
 		for name, node := range l.Nodes {
 			address := netip.MustParsePrefix(node.Address.V)
@@ -69,7 +69,7 @@ func TestAnAcceptedLayoutGivesNoAddressTwice(t *testing.T) {
 				t.Errorf("%s has %s, beside %q, the virtual address %s and the ingress pool %s", name, address, other, l.APIVIP.V, ingress)
 			}
 			holders[address.Addr().String()] = name
-			if !rangesOf(l.Firewalls[node.Role].ClusterCIDRs.V).hold(l.Addresses[name].V) {
+			if !rangesOf(l.Pools[node.Pool].Firewall.V.ClusterCIDRs.V).contain(l.Addresses[name].V) {
 				t.Errorf("the firewall shuts %s out", name)
 			}
 		}

@@ -47,7 +47,7 @@ func rangesOf(texts []string) (all ranges) {
 	return all
 }
 
-func (all ranges) hold(text string) bool {
+func (all ranges) contain(text string) bool {
 	address, _ := netip.ParseAddr(text)
 	return slices.ContainsFunc(all, func(span addressing.Range) bool { return span.Contains(address) })
 }

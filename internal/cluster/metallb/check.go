@@ -16,8 +16,8 @@ import (
 // MaxEntries is the most addresses, CIDRs and ranges that a pool may list.
 const MaxEntries = 256
 
-// claim is addresses that something else uses, and the way out of an overlap with them.
-type claim struct {
+// usedRange is addresses that something else uses, and the way out of an overlap with them.
+type usedRange struct {
 	addressing.Range
 	what, fix string
 }
@@ -26,7 +26,7 @@ func (p Pool) checkAddresses() ([]string, error) {
 	if n := len(p.Addresses); n == 0 || n > MaxEntries {
 		return nil, problem.At("addresses", "Invalid address pool", "It has %d entries. Give it from 1 to %d addresses, CIDRs or ranges.", n, MaxEntries)
 	}
-	claims, err := p.Taken.claims()
+	claims, err := p.Taken.ranges()
 	errs := []error{err}
 	var addresses []string
 	for i, text := range p.Addresses {
@@ -39,18 +39,18 @@ func (p Pool) checkAddresses() ([]string, error) {
 		if r.From == r.To && r.From.Is4() && slices.Contains([]byte{0, 255}, r.From.As4()[3]) {
 			errs = append(errs, problem.At(attribute, "Invalid address pool", "%q is never handed out, as it ends in .0 or .255. Choose another.", text))
 		}
-		if at := slices.IndexFunc(claims, func(c claim) bool { return c.Overlaps(r) }); at >= 0 {
+		if at := slices.IndexFunc(claims, func(c usedRange) bool { return c.Overlaps(r) }); at >= 0 {
 			errs = append(errs, problem.At(attribute, "The load-balancer pool holds addresses that are in use",
 				"%q overlaps %s. %s", text, claims[at].what, claims[at].fix))
 		}
-		claims = append(claims, claim{r, fmt.Sprintf("the pool's own %q", text), "MetalLB refuses that. List each address once."})
+		claims = append(claims, usedRange{r, fmt.Sprintf("the pool's own %q", text), "MetalLB refuses that. List each address once."})
 		addresses = append(addresses, r.String())
 	}
 	return addresses, errors.Join(errs...)
 }
 
-func (t Taken) claims() ([]claim, error) {
-	var claims []claim
+func (t Taken) ranges() ([]usedRange, error) {
+	var claims []usedRange
 	var errs []error
 	add := func(attribute, what, text string) {
 		if text == "" {
@@ -64,7 +64,7 @@ func (t Taken) claims() ([]claim, error) {
 			errs = append(errs, problem.At(attribute, "Invalid address", `%.100q is not an address. Write it like "192.0.2.10".`, text))
 			return
 		}
-		claims = append(claims, claim{
+		claims = append(claims, usedRange{
 			addressing.Range{From: address, To: address}, fmt.Sprintf("%s, %s", what, address),
 			"MetalLB would give it to a Service and take its traffic. Narrow the pool, or split it around that address.",
 		})
@@ -81,7 +81,7 @@ func (t Taken) claims() ([]claim, error) {
 	if err != nil {
 		return claims, errors.Join(append(errs, problem.At("dhcp_range", "Invalid DHCP range", "%w.", err))...)
 	}
-	return append(claims, claim{
+	return append(claims, usedRange{
 		leases, "the DHCP range, " + t.DHCPRange,
 		"A Service and a machine could get the same address. Move the pool, or shrink the range on the DHCP server and in dhcp_range.",
 	}), errors.Join(errs...)

@@ -70,7 +70,9 @@ func (s surface) addVariable(t *testing.T, path string, arguments hclsyntax.Attr
 // decodedType is the type of a variable that the provider decodes.
 func decodedType(t *testing.T, name string) cty.Type {
 	t.Helper()
-	for _, f := range slices.Concat(hclvalue.Fields(reflect.TypeFor[layout.Inputs]()), hclvalue.Fields(reflect.TypeFor[layout.LateInputs]())) {
+	for _, f := range slices.Concat(
+		hclvalue.Fields(reflect.TypeFor[layout.Inputs]()), hclvalue.Fields(reflect.TypeFor[layout.AddonInputs]()), hclvalue.Fields(reflect.TypeFor[layout.TalosInputs]()),
+	) {
 		if f.Key == name {
 			return constraintOf(f.Type)
 		}

@@ -193,3 +193,11 @@ func primitiveText(value tftypes.Value) (text string, ok bool) {
 	}
 	return "", false
 }
+
+// Members returns the attributes of an object or the entries of a map, and nil for any other value.
+func Members(value tftypes.Value) (all map[string]tftypes.Value) {
+	if value.IsNull() || value.As(&all) != nil {
+		return nil
+	}
+	return all
+}

@@ -8,12 +8,14 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-pve/internal/provider/function/hclvalue"
 )
 
-// configuration puts a subject's configuration together from the module's inputs. An attribute that
+// configuration puts a block's configuration together from the module's inputs. An attribute that
 // none gives is unset, or unknown if it is required.
 type configuration struct {
-	subject
+	block
 	given tftypes.Value
 }
 
@@ -35,15 +37,10 @@ func (c configuration) source(path string, inherited tftypes.Value) tftypes.Valu
 	if value, found := c.values[path]; found {
 		return value
 	}
-	from, found := c.inputs[path]
-	if !found {
-		return inherited
+	if from, found := c.inputs[path]; found {
+		return valueAt(c.given, from)
 	}
-	value := c.given
-	for key := range strings.SplitSeq(from, ".") {
-		value = member(value, key)
-	}
-	return value
+	return inherited
 }
 
 func (c configuration) attribute(path string, a *tfprotov6.SchemaAttribute, value tftypes.Value) tftypes.Value {
@@ -74,25 +71,26 @@ func (c configuration) fills(path string) bool {
 }
 
 var (
-	unset = tftypes.NewValue(tftypes.DynamicPseudoType, nil)
-	later = tftypes.NewValue(tftypes.DynamicPseudoType, tftypes.UnknownValue)
+	unset   = tftypes.NewValue(tftypes.DynamicPseudoType, nil)
+	unknown = tftypes.NewValue(tftypes.DynamicPseudoType, tftypes.UnknownValue)
 )
 
 func member(object tftypes.Value, key string) tftypes.Value {
 	if !object.IsKnown() {
-		return later
+		return unknown
 	}
-	if value, found := members(object)[key]; found {
+	if value, found := hclvalue.Members(object)[key]; found {
 		return value
 	}
 	return unset
 }
 
-func members(value tftypes.Value) (all map[string]tftypes.Value) {
-	if value.IsNull() || value.As(&all) != nil {
-		return nil
+// valueAt follows a path of keys with dots between them.
+func valueAt(value tftypes.Value, path string) tftypes.Value {
+	for key := range strings.SplitSeq(path, ".") {
+		value = member(value, key)
 	}
-	return all
+	return value
 }
 
 // convert drops the keys that the type lacks. A value of another kind, such as the image that a template is made from, is unknown.
@@ -103,15 +101,15 @@ func convert(value tftypes.Value, t tftypes.Type) tftypes.Value {
 		return tftypes.NewValue(t, nil)
 	case value.Type().Equal(t):
 		return value
-	case t.Is(tftypes.Object{}) && members(value) != nil:
+	case t.Is(tftypes.Object{}) && hclvalue.Members(value) != nil:
 		converted := map[string]tftypes.Value{}
 		for key, inner := range t.(tftypes.Object).AttributeTypes {
 			converted[key] = convert(member(value, key), inner)
 		}
 		return tftypes.NewValue(t, converted)
-	case t.Is(tftypes.Map{}) && members(value) != nil:
+	case t.Is(tftypes.Map{}) && hclvalue.Members(value) != nil:
 		converted := map[string]tftypes.Value{}
-		for key, entry := range members(value) {
+		for key, entry := range hclvalue.Members(value) {
 			converted[key] = convert(entry, t.(tftypes.Map).ElementType)
 		}
 		return tftypes.NewValue(t, converted)

@@ -104,9 +104,6 @@ func TestSlipsInTheClusterAndItsPoolsAreRefusedWithTheirFix(t *testing.T) {
 
 func TestSlipsInTheNetworkAreRefusedWithTheirFix(t *testing.T) {
 	t.Parallel()
-	const joined = `name_prefix = "prod-west"
-		join = { name = "prod", name_prefix = "prod", distribution = "kubeadm", kubernetes_version = "1.34.3", pod_cidr = "10.42.0.0/16", service_cidr = "10.43.0.0/16", ccm = true }
-		`
 	expectRefused(t, []slip{
 		{`network = { bridge = "vmbr0" }`, "network.api_vip", "known before any node boots"},
 		{`network = { bridge = "vmbr0", gateway = "192.0.2.1", api_vip = "192.0.2.10" }`, "network.gateway", "has no effect with DHCP"},
@@ -147,6 +144,7 @@ func TestSlipsInTheNetworkAreRefusedWithTheirFix(t *testing.T) {
 		{`firewall = {}` + "\n" + `network = { bridge = "vmbr0", api_vip = "192.0.2.10" }`, "firewall.cluster_cidrs", "With DHCP, set network.cidr"},
 		{`firewall = { cluster_cidrs = ["198.51.100.0/24"] }`, "firewall.cluster_cidrs", "prod-cp-1 (192.0.2.11), which the other"},
 
+		{talos + `name_prefix = "prod-west"` + "\n" + `join = { name = "prod", distribution = "talos", ccm = true }` + "\n" + network(""), "network.api_vip", "known before any node boots"},
 		{joined + `network = { bridge = "vmbr0", cidr = "10.42.7.0/24" }`, "network.cidr", "of the cluster that this call joins"},
 		{joined + `network = { bridge = "vmbr0", external = { bridge = "vmbr0", cidr = "10.43.0.0/24", gateway = "10.43.0.1", ingress_pool = ["10.43.0.64/28"] } }`, "network.external.cidr", "of the cluster that this call joins"},
 	})
@@ -184,16 +182,24 @@ func TestAllFaultsComeAtOnce(t *testing.T) {
 
 func TestInputsMadeFromOutputsAreCheckedApart(t *testing.T) {
 	t.Parallel()
-	for _, s := range []slip{
-		{`addons = { cilium = {} }`, "addons.cilium", "Put anything else in manifests"},
-		{`addons = { cni = { enabled = false } }`, "addons.cni.enabled", `Did you mean "install"?`},
-		{`addons = { cni = { content = "a", url = "b" } }`, "addons.cni", "but not both"},
-		{`manifests = { "addon/cni" = { content = later } }`, `manifests["addon/cni"]`, "the module's own"},
-		{`manifests = { a = { contents = later } }`, "manifests.a.contents", `Did you mean "content"?`},
-		{`member_addresses = ["198.51.100.61"]` + "\n" + `node_cidrs = ["192.0.2.0/24"]`, "firewall.cluster_cidrs", "members at 198.51.100.61"},
-		{`manifests = { a = { url = "https://example.com/a.yaml" } }`, "manifests.a", "url and checksum"},
-		{`gate = { enable = false }`, "gate.enable", `Did you mean "enabled"?`},
+	summary := layOut(t, `firewall = {}`).GetAttr("summary")
+	for result, slips := range map[string][]slip{
+		"addon_problems": {
+			{`addons = { cilium = {} }`, "addons.cilium", "Put anything else in manifests"},
+			{`addons = { cni = { enabled = false } }`, "addons.cni.enabled", `Did you mean "install"?`},
+			{`addons = { cni = { content = "a", url = "b" } }`, "addons.cni", "but not both"},
+		},
+		"manifest_problems": {
+			{`manifests = { "addon/cni" = { content = later } }`, `manifests["addon/cni"]`, "the module's own"},
+			{`manifests = { a = { contents = later } }`, "manifests.a.contents", `Did you mean "content"?`},
+			{`members = [{ addresses = ["192.0.2.61", "198.51.100.61"] }]`, "firewall.cluster_cidrs", "members at 198.51.100.61."},
+			{`manifests = { a = { url = "https://example.com/a.yaml" } }` + "\n" + `addons = { cilium = {} }`, "manifests.a", "url and checksum"},
+		},
 	} {
-		expectOneFault(t, call(t, "input_problems", arguments(t, s.edit)).AsString(), s)
+		for _, s := range slips {
+			expectOneFault(t, addonsOf(t, summary, s.edit).GetAttr(result).AsString(), s)
+		}
 	}
+	gate := slip{`gate = { enable = false }`, "gate.enable", `Did you mean "enabled"?`}
+	expectOneFault(t, call(t, "input_problems", arguments(t, gate.edit)).AsString(), gate)
 }

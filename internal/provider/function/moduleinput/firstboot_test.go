@@ -4,11 +4,7 @@ import "testing"
 
 func TestWhatWouldFailAFirstBootIsRefusedUnderTheInputsName(t *testing.T) {
 	t.Parallel()
-	const (
-		k3s   = "distribution = \"k3s\"\n"
-		talos = "distribution = \"talos\"\nkubernetes_version = null\n"
-		key   = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
-	)
+	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 	expectRefused(t, []slip{
 		{`control_plane = { count = 1, kubeadm_config = "kind: ClusterConfiguration\napiServer: {extraArgs: {v: '2'}}" }`, "control_plane.kubeadm_config", "must be a list"},
 		{pool(`labels = later, kubeadm_config = "kind: JoinConfiguration\nskipPhase: []"`), "worker_pools.a.kubeadm_config", "Did you mean skipPhases?"},

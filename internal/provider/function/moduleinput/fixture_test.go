@@ -27,6 +27,16 @@ const staticCluster = `
 	network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.10" }
 	control_plane = { count = 1 }`
 
+// Each of these edits can be followed by another.
+const (
+	k3s    = "distribution = \"k3s\"\n"
+	talos  = "distribution = \"talos\"\nkubernetes_version = null\n"
+	custom = "distribution = \"custom\"\nkubernetes_version = null\n"
+	joined = `name_prefix = "prod-west"
+		join = { name = "prod", name_prefix = "prod", distribution = "kubeadm", kubernetes_version = "1.34.3", pod_cidr = "10.42.0.0/16", service_cidr = "10.43.0.0/16", ccm = true, region = "east" }
+		`
+)
+
 func network(attributes string) string {
 	return `network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", ` + attributes + ` }`
 }
@@ -61,10 +71,11 @@ func arguments(t testing.TB, texts ...string) cty.Value {
 	return cty.ObjectVal(values)
 }
 
+var server = providerserver.NewProtocol6(provider.New("test")())()
+
 // call runs a function over the plugin protocol.
 func call(t testing.TB, name string, inputs cty.Value) cty.Value {
 	t.Helper()
-	server := providerserver.NewProtocol6(provider.New("test")())()
 	functions, err := server.GetFunctions(t.Context(), &tfprotov6.GetFunctionsRequest{})
 	expect.NoError(t, err)
 	typeJSON, err := json.Marshal(functions.Functions[name].Return.Type)
@@ -87,7 +98,26 @@ func layOut(t testing.TB, edits ...string) cty.Value {
 	return call(t, "cluster_layout", arguments(t, append([]string{staticCluster}, edits...)...))
 }
 
+// addonsOf calls cluster_addons with a layout's summary.
+func addonsOf(t testing.TB, summary cty.Value, inputs string) cty.Value {
+	t.Helper()
+	values := arguments(t, `install_addons = true`, inputs).AsValueMap()
+	values["cluster"] = summary
+	return call(t, "cluster_addons", cty.ObjectVal(values))
+}
+
+// results are values as at gives them, by path.
+type results map[string]string
+
+func (want results) expectIn(t *testing.T, result cty.Value) {
+	t.Helper()
+	for path, value := range want {
+		expect.Equal(t, path, at(t, result, path), value)
+	}
+}
+
 // at returns a value within another as JSON, or "later" if any of it is unknown.
+// The path has slashes between its keys, so pools//rollout is that of the control planes.
 func at(t *testing.T, value cty.Value, path string) string {
 	t.Helper()
 	for key := range strings.SplitSeq(path, "/") {

@@ -13,8 +13,8 @@ import (
 
 // validate has each resource check what it will be given. Left to Terraform, that would come one step
 // of the graph at a time, once for each node, under the resource's names, and in a destroy too.
-func validate(ctx context.Context, newServer func() tfprotov6.ProviderServer, inputs tftypes.Value, subjects []subject) (faults input.Faults, err error) {
-	if len(subjects) == 0 {
+func validate(ctx context.Context, newServer func() tfprotov6.ProviderServer, inputs tftypes.Value, blocks []block) (faults input.Faults, err error) {
+	if len(blocks) == 0 {
 		return nil, nil
 	}
 	server := newServer()
@@ -22,15 +22,15 @@ func validate(ctx context.Context, newServer func() tfprotov6.ProviderServer, in
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range subjects {
-		diagnostics, err := s.validate(ctx, server, schemas, inputs)
+	for _, b := range blocks {
+		diagnostics, err := b.validate(ctx, server, schemas, inputs)
 		if err != nil {
-			return nil, fmt.Errorf("checking the inputs of %s: %w", s.resourceType, err)
+			return nil, fmt.Errorf("checking the inputs of %s: %w", b.resourceType, err)
 		}
 		var found input.Faults
 		for _, d := range diagnostics {
 			if d.Severity == tfprotov6.DiagnosticSeverityError {
-				found = append(found, input.Rename(s.inputs, written(d.Attribute), d.Summary, d.Detail))
+				found = append(found, input.Rename(b.inputs, attributeName(d.Attribute), d.Summary, d.Detail))
 			}
 		}
 		faults = faults.With(found.Sorted())
@@ -38,26 +38,26 @@ func validate(ctx context.Context, newServer func() tfprotov6.ProviderServer, in
 	return faults, nil
 }
 
-func (s subject) validate(ctx context.Context, server tfprotov6.ProviderServer, schemas *tfprotov6.GetProviderSchemaResponse, inputs tftypes.Value) ([]*tfprotov6.Diagnostic, error) {
-	schema, isResource := schemas.ResourceSchemas[s.resourceType]
+func (b block) validate(ctx context.Context, server tfprotov6.ProviderServer, schemas *tfprotov6.GetProviderSchemaResponse, inputs tftypes.Value) ([]*tfprotov6.Diagnostic, error) {
+	schema, isResource := schemas.ResourceSchemas[b.resourceType]
 	if !isResource {
-		schema = schemas.DataSourceSchemas[s.resourceType]
+		schema = schemas.DataSourceSchemas[b.resourceType]
 	}
-	value := configuration{s, inputs}.object("", schema.Block.Attributes, schema.ValueType(), unset)
+	value := configuration{b, inputs}.object("", schema.Block.Attributes, schema.ValueType(), unset)
 	config, err := tfprotov6.NewDynamicValue(schema.ValueType(), value)
 	if err != nil {
 		return nil, err
 	}
 	if isResource {
-		resp, err := server.ValidateResourceConfig(ctx, &tfprotov6.ValidateResourceConfigRequest{TypeName: s.resourceType, Config: &config})
+		resp, err := server.ValidateResourceConfig(ctx, &tfprotov6.ValidateResourceConfigRequest{TypeName: b.resourceType, Config: &config})
 		return resp.Diagnostics, err
 	}
-	resp, err := server.ValidateDataResourceConfig(ctx, &tfprotov6.ValidateDataResourceConfigRequest{TypeName: s.resourceType, Config: &config})
+	resp, err := server.ValidateDataResourceConfig(ctx, &tfprotov6.ValidateDataResourceConfigRequest{TypeName: b.resourceType, Config: &config})
 	return resp.Diagnostics, err
 }
 
-// written is an attribute's path as the resources' errors write it. It ends at a set, whose elements have no names.
-func written(path *tftypes.AttributePath) string {
+// attributeName is an attribute's path as the resources' errors write it. It ends at a set, whose elements have no names.
+func attributeName(path *tftypes.AttributePath) string {
 	var text strings.Builder
 	for _, step := range path.Steps() {
 		switch step := step.(type) {

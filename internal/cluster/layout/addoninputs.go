@@ -8,17 +8,31 @@ import (
 	"terraform-provider-pve/internal/base/input"
 )
 
-// LateInputs are the variables that may be made from the module's own outputs, so that no node may depend on them.
-type LateInputs struct {
-	Addons    input.Value[map[string]Addon]    `hcl:"addons"`
-	Manifests input.Value[map[string]Manifest] `hcl:"manifests"`
-	// MemberAddresses are the static addresses of members, and NodeCIDRs what the firewall, if any, lets in.
-	MemberAddresses Texts `hcl:"member_addresses"`
-	NodeCIDRs       Names `hcl:"node_cidrs"`
+// AddonInputs decide what the module installs in the cluster. Users may make them from the module's
+// own outputs, so they are not among the Inputs, on which the nodes depend. Any but Cluster may be left out.
+type AddonInputs struct {
+	Cluster       input.Value[Summary]             `hcl:"cluster"`
+	InstallAddons Flag                             `hcl:"install_addons"`
+	Addons        input.Value[map[string]Addon]    `hcl:"addons"`
+	Manifests     input.Value[map[string]Manifest] `hcl:"manifests"`
+	Talos         input.Value[TalosConfigs]        `hcl:"talos"`
+	Members       input.Value[[]Member]            `hcl:"members"`
+	// Regions are those of this call's tokens. The CAs are those of the tokens of every call.
+	Regions Texts `hcl:"regions"`
+	CCMCAs  Texts `hcl:"ccm_cas"`
+	CSICAs  Texts `hcl:"csi_cas"`
+}
 
-	// These two are the variables of modules/talos that have optional keys.
-	Gate  input.Value[TalosGate]             `hcl:"gate"`
-	Reach input.Value[map[string]TalosReach] `hcl:"reach"`
+// TalosConfigs is the input talos.
+type TalosConfigs struct {
+	ControlPlane Text `hcl:"control_plane_config"`
+	Worker       Text `hcl:"worker_config"`
+}
+
+// Member is a call that joins this one: the static addresses of its nodes, and the regions of its tokens.
+type Member struct {
+	Addresses Texts `hcl:"addresses"`
+	Regions   Texts `hcl:"regions"`
 }
 
 // Manifest is an entry of manifests.
@@ -45,24 +59,11 @@ type Addon struct {
 	Manifest
 }
 
-// TalosGate is the input gate of modules/talos.
-type TalosGate struct {
-	Enabled        Flag   `hcl:"enabled"`
-	SteadySeconds  Number `hcl:"steady_seconds"`
-	TimeoutSeconds Number `hcl:"timeout_seconds"`
-}
-
-// TalosReach is an entry of the input reach of modules/talos.
-type TalosReach struct {
-	Talos      Text `hcl:"talos"`
-	Kubernetes Text `hcl:"kubernetes"`
-}
-
 // AddonNames are the keys of addons.
 var AddonNames = []string{"cni", "ccm", "csi", "metallb"}
 
 // Check returns what is wrong with them.
-func (in LateInputs) Check() (faults input.Faults) {
+func (in AddonInputs) Check() (faults input.Faults) {
 	for _, name := range slices.Sorted(maps.Keys(in.Addons.V)) {
 		addon := in.Addons.V[name]
 		if !slices.Contains(AddonNames, name) {
@@ -79,10 +80,13 @@ func (in LateInputs) Check() (faults input.Faults) {
 			faults.Add(input.Path("manifests", name), "Give a manifest either content, or url and checksum.")
 		}
 	}
-	admitted := rangesOf(in.NodeCIDRs.V)
-	shutOut := slices.DeleteFunc(slices.Clone(in.MemberAddresses.V), func(address string) bool { return admitted.hold(address) })
-	if in.NodeCIDRs.Known() && len(shutOut) > 0 {
-		faults.Add("firewall.cluster_cidrs", "The firewall would shut out the nodes of members at %s. List every region's network, this one's too, in this call's firewall.cluster_cidrs.", some(shutOut))
+	admitted := in.Cluster.V.NodeCIDRs
+	var shutOut []string
+	for _, member := range in.Members.V {
+		shutOut = append(shutOut, member.Addresses.V...)
+	}
+	if shutOut = slices.DeleteFunc(shutOut, rangesOf(admitted.V).contain); admitted.Known() && len(shutOut) > 0 {
+		faults.Add("firewall.cluster_cidrs", "The firewall would shut out the nodes of members at %s. List every region's network, this one's too, in this call's firewall.cluster_cidrs.", listFirst(shutOut))
 	}
 	return faults
 }

@@ -1,4 +1,5 @@
-# The provider decodes the inputs, and works out every node, address and range. The rest is wiring.
+# The provider decodes the inputs and works out the arguments of every resource. The module only wires them up.
+# The result has lost its sensitivity, so texts that may be secrets go straight from their variables to the resources.
 
 locals {
   # The output addresses depends on these alone, so that any other input may be made from it.
@@ -11,7 +12,7 @@ locals {
     node_overrides = var.node_overrides
   }
 
-  # One sensitive input would make the whole result so. No text that may be a secret is in it.
+  # One sensitive input would make the whole result so.
   proposed = nonsensitive(sensitive(provider::pve::cluster_layout(merge(local.address_inputs, {
     distribution              = var.distribution
     kubernetes_version        = var.kubernetes_version
@@ -42,7 +43,7 @@ locals {
     csi                       = var.csi
     ceph                      = var.ceph
     join = var.join == null ? null : {
-      for key in ["name", "name_prefix", "distribution", "kubernetes_version", "api_endpoint", "api_vip", "pod_cidr", "service_cidr", "ccm", "addresses", "cluster_cidrs", "anchors"] :
+      for key in ["name", "name_prefix", "distribution", "kubernetes_version", "api_endpoint", "api_vip", "pod_cidr", "service_cidr", "ccm", "addresses", "cluster_cidrs", "anchors", "region"] :
       key => var.join[key]
     }
   }))))
@@ -50,23 +51,10 @@ locals {
   # A layout with problems has no resources, so that a destroy, which goes on past a failed condition,
   # meets no other error. Everything takes it from here, and so waits for that condition and for the report to begin.
   layout = [local.proposed, terraform_data.inputs][0]
+  has    = local.layout.has
 
-  has     = local.layout.has
-  prefix  = local.layout.prefix
-  network = local.layout.network
-  nodes   = local.layout.nodes
-
-  control_planes = { for name, node in local.nodes : name => node if node.pool == "" }
-  workers        = { for name, node in local.nodes : name => node if node.pool != "" }
-  founds         = length(local.control_planes) > 0 && !local.has.join
-
-  # The control planes are the pool "". These texts come straight from the inputs, and stay sensitive if they are.
-  pools = {
-    for key, pool in local.layout.pools : key => merge(pool, {
-      for name in ["user_data", "kubeadm_config", "k3s_config"] :
-      name => try(tostring(key == "" ? var.control_plane[name] : var.worker_pools[key][name]), null)
-    })
-  }
+  control_planes = { for name, node in local.layout.nodes : name => node if node.role == "control-plane" }
+  workers        = { for name, node in local.layout.nodes : name => node if node.role == "worker" }
 
   etcd_members = length(local.control_planes) + sum(concat([0], [for member in var.members : nonsensitive(member.control_planes)]))
 }
@@ -86,7 +74,7 @@ resource "terraform_data" "inputs" {
 # Only a warning: a cluster passes through an even number while one control plane is swapped for another.
 check "odd_number_of_control_planes" {
   assert {
-    condition     = !local.founds || local.etcd_members % 2 == 1
+    condition     = !local.has.creates_cluster || local.etcd_members % 2 == 1
     error_message = "An even number of control planes (${local.etcd_members}) survives no more failures than one fewer would, and two survive none. Run 1, 3 or 5."
   }
 }
