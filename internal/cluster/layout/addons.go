@@ -122,5 +122,5 @@ func (in AddonInputs) sharedRegions() Texts {
 			seen[region] = true
 		}
 	}
-	return input.Of(distinct(sorted(shared)))
+	return input.Of(distinct(slices.Sorted(slices.Values(shared))))
 }

@@ -110,8 +110,8 @@ func (b *builder) checkAddressesDiffer() {
 	}
 	holders[b.Gateway.V], holders[b.Network.APIVIP.V] = "network.gateway", "network.api_vip"
 	for _, p := range b.inputPools {
-		// Where a whole block is at fault, its first node says so.
-		told := false
+		// Where a whole block is at fault, only its first node is reported.
+		reported := false
 		for _, name := range p.nodes {
 			address, overridden := b.Addresses[name], b.in.NodeOverrides.V[name].Address.Set
 			holder, taken := holders[address.V]
@@ -121,8 +121,8 @@ func (b *builder) checkAddressesDiffer() {
 				holders[address.V] = name
 			case overridden:
 				b.faults.Add(overridePath(name, "address"), "An address is given twice: %s to %s and %s. Choose a free one.", address.V, holder, name)
-			case !told:
-				told = true
+			case !reported:
+				reported = true
 				b.faults.Add(p.path+".address_block", "An address is given twice: %s to %s and %s. Change an address_block, or set the node's address in node_overrides.", address.V, holder, name)
 			}
 		}

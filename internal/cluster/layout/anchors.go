@@ -41,7 +41,7 @@ func (b *builder) assignAnchors() {
 			holders[node.Anchor.V] = name
 		}
 	}
-	// The free one is for the message alone. Taking it unasked would move a running node when another is added.
+	// A free address is only suggested. Assigning it would move a running node when another is added.
 	for _, name := range clashing {
 		anchor := b.Nodes[name].Anchor.V
 		b.faults.Add("node_overrides", "An anchor address is given twice: %s to %s and %s. Give the newer node another, which moves no other node: node_overrides = { NODE = { anchor_address = %q } }.",

@@ -1,5 +1,5 @@
-// Package layout is the model of a whole cluster: from the module's inputs to the arguments of its resources,
-// and the judgement of a change from the nodes that exist to those that are wanted. It sends no request.
+// Package layout is the model of a whole cluster. From the module's inputs it works out the arguments of the
+// module's resources, and all that is wrong with those inputs. It sends no request.
 package layout
 
 import (

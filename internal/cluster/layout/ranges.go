@@ -23,7 +23,7 @@ func addressOf(text Text) netip.Addr {
 	return netip.Addr{}
 }
 
-// liesOutside tells that an address is known to be none that a host of the network may have.
+// liesOutside tells that an address is no host address of the network. It is false while either is unknown.
 func liesOutside(address, cidr Text) bool {
 	host, network := addressOf(address), networkOf(cidr)
 	if !host.IsValid() || !network.IsValid() {

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/cluster/change"
 	"terraform-provider-pve/internal/cluster/kubenode"
-	"terraform-provider-pve/internal/cluster/layout"
 	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/node/state"
@@ -35,7 +35,7 @@ type NodePlan struct {
 // clusterChanges gathers the plans of all nodes, which one process makes.
 type clusterChanges struct {
 	mu     sync.Mutex
-	change layout.Change
+	change change.Review
 	// access has each cluster's way to Kubernetes, as a node that goes was last applied with it.
 	access map[string]members.Access
 }
@@ -50,21 +50,21 @@ func (c *Checker) CheckCluster(ctx context.Context, p NodePlan) error {
 	all := &c.changes
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if goes := n.Action == layout.RemoveNode || n.Action == layout.RecreateNode; goes && all.access[n.Cluster].Cluster.Client == nil {
+	if goes := n.Action == change.RemoveNode || n.Action == change.RecreateNode; goes && all.access[n.Cluster].Cluster.Client == nil {
 		if all.access == nil {
 			all.access = map[string]members.Access{}
 		}
 		all.access[n.Cluster] = p.Access
 	}
 	err := errors.Join(all.change.Plan(n), c.checkStart(ctx, p), c.skew.FinishPlan(desired))
-	if !all.change.NeedsSurvey(n.Cluster) {
+	if !all.change.NeedsExisting(n.Cluster) {
 		return err
 	}
-	existing, surveyErr := c.existingNodes(ctx, desired.ClusterRef(), all.access[n.Cluster])
-	if surveyErr != nil {
-		return errors.Join(err, surveyErr)
+	existing, listErr := c.existingNodes(ctx, desired.ClusterRef(), all.access[n.Cluster])
+	if listErr != nil {
+		return errors.Join(err, listErr)
 	}
-	return errors.Join(err, all.change.Survey(n.Cluster, existing))
+	return errors.Join(err, all.change.SetExisting(n.Cluster, existing))
 }
 
 func (c *Checker) checkStart(ctx context.Context, p NodePlan) error {
@@ -76,16 +76,16 @@ func (c *Checker) checkStart(ctx context.Context, p NodePlan) error {
 	return c.joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Access)
 }
 
-func (c *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.Node) {
+func (c *Checker) changedNode(p NodePlan) (n change.Node, desired spec.Node) {
 	if p.Spec != nil {
 		desired = *p.Spec
 	} else {
 		desired = p.Before.Spec
 	}
-	n = layout.ChangedNode{Cluster: desired.Cluster, Name: desired.Name, ControlPlane: desired.Role == mark.ControlPlane}
+	n = change.Node{Cluster: desired.Cluster, Name: desired.Name, ControlPlane: desired.Role == mark.ControlPlane}
 	switch {
 	case p.Spec == nil:
-		n.Action, n.Frees = layout.RemoveNode, p.Before.Claims()
+		n.Action, n.Frees = change.RemoveNode, p.Before.Claims()
 	case p.Before == nil:
 		// An unknown bridge or VLAN may be a network apart. The create checks the addresses again.
 		if p.Unknown["networks"] {
@@ -107,14 +107,14 @@ func (c *Checker) changedNode(p NodePlan) (n layout.ChangedNode, desired spec.No
 	return n, desired
 }
 
-func (c *Checker) createAction(p NodePlan) layout.NodeAction {
+func (c *Checker) createAction(p NodePlan) change.Action {
 	switch {
 	case p.Replacement, p.Unknown["cluster"], p.Unknown["role"]:
-		return layout.KeepNode
+		return change.KeepNode
 	case c.inventory.Plan.InState(p.Spec.Cluster, p.Spec.Name):
-		return layout.RecreateNode
+		return change.RecreateNode
 	}
-	return layout.AddNode
+	return change.AddNode
 }
 
 // splitShared parts the claims that others has too from the rest.
@@ -130,7 +130,7 @@ func splitShared(claims, others []spec.Claim) (shared, rest []spec.Claim) {
 }
 
 // existingNodes joins the marks in Proxmox with the Nodes in Kubernetes, if that answers.
-func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, access members.Access) ([]layout.ExistingNode, error) {
+func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, access members.Access) ([]change.ExistingNode, error) {
 	listing, guests, err := c.inventory.GuestsSince(ctx, time.Time{})
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, acces
 	for i := range nodes {
 		others[nodes[i].Name] = &nodes[i]
 	}
-	existing, own := make([]layout.ExistingNode, len(guests)), map[string]*corev1.Node{}
+	existing, own := make([]change.ExistingNode, len(guests)), map[string]*corev1.Node{}
 	for i, guest := range guests {
 		if existing[i], err = c.existingVM(ctx, guest); err != nil {
 			return nil, err
@@ -162,18 +162,18 @@ func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, acces
 	}
 	for name, found := range others {
 		own[name] = found
-		existing = append(existing, layout.ExistingNode{Name: name, ControlPlane: kubenode.IsControlPlane(found), Joined: true, Up: kubenode.IsUp(found)})
+		existing = append(existing, change.ExistingNode{Name: name, ControlPlane: kubenode.IsControlPlane(found), Joined: true, Up: kubenode.IsUp(found)})
 	}
-	return layout.WithPods(existing, own, tryListPods(ctx, access)), nil
+	return change.WithPods(existing, own, tryListPods(ctx, access)), nil
 }
 
-func (c *Checker) existingVM(ctx context.Context, guest inventory.Guest) (layout.ExistingNode, error) {
+func (c *Checker) existingVM(ctx context.Context, guest inventory.Guest) (change.ExistingNode, error) {
 	mk := guest.Mark
 	power, err := c.inventory.HostPower(ctx, guest.Host, time.Time{})
 	if err != nil && !inventory.IsUnreadable(err) {
-		return layout.ExistingNode{}, err
+		return change.ExistingNode{}, err
 	}
-	n := layout.ExistingNode{Name: mk.Name, ControlPlane: mk.Role == mark.ControlPlane, Joined: mk.Joined(), Up: power[guest.ID].Running}
+	n := change.ExistingNode{Name: mk.Name, ControlPlane: mk.Role == mark.ControlPlane, Joined: mk.Joined(), Up: power[guest.ID].Running}
 	if !n.ControlPlane {
 		n.Pool = strings.TrimPrefix(mk.Group, "pool-") // As the module names its spread groups.
 	}
@@ -181,11 +181,11 @@ func (c *Checker) existingVM(ctx context.Context, guest inventory.Guest) (layout
 }
 
 // withAssumedPods takes it that any worker, and no control plane, can run the pods of any other.
-func withAssumedPods(existing []layout.ExistingNode) []layout.ExistingNode {
+func withAssumedPods(existing []change.ExistingNode) []change.ExistingNode {
 	workers := map[string]bool{}
 	for i, n := range existing {
 		workers[n.Name] = !n.ControlPlane
-		existing[i].Pods = []layout.PodGroup{{RunsOn: func(node string) bool { return workers[node] }}}
+		existing[i].Pods = []change.PodGroup{{RunsOn: func(node string) bool { return workers[node] }}}
 	}
 	return existing
 }

@@ -7,11 +7,11 @@ import (
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/cluster/layout"
+	"terraform-provider-pve/internal/cluster/change"
 )
 
 // Claim is an address, a MAC address or a VM id, which only one VM may have.
-type Claim = layout.NodeClaim
+type Claim = change.Claim
 
 const IDClaim = "vm_id"
 

@@ -50,21 +50,21 @@ func (c configuration) attribute(path string, a *tfprotov6.SchemaAttribute, valu
 		return convert(value, t)
 	case a.NestedType.Nesting == tfprotov6.SchemaObjectNestingModeList:
 		var elements []tftypes.Value
-		for at := path + "[0]"; c.fills(at); at = fmt.Sprintf("%s[%d]", path, len(elements)) {
+		for at := path + "[0]"; c.hasValueWithin(at); at = fmt.Sprintf("%s[%d]", path, len(elements)) {
 			elements = append(elements, c.object(at, a.NestedType.Attributes, t.(tftypes.List).ElementType, unset))
 		}
 		if elements == nil {
 			return tftypes.NewValue(t, nil)
 		}
 		return tftypes.NewValue(t, elements)
-	case a.NestedType.Nesting == tfprotov6.SchemaObjectNestingModeSingle && (!value.IsNull() || c.fills(path)):
+	case a.NestedType.Nesting == tfprotov6.SchemaObjectNestingModeSingle && (!value.IsNull() || c.hasValueWithin(path)):
 		return c.object(path, a.NestedType.Attributes, t, value)
 	}
 	return convert(value, t)
 }
 
-// fills tells that some attribute within an object has a value.
-func (c configuration) fills(path string) bool {
+// hasValueWithin tells that some attribute within an object has a value.
+func (c configuration) hasValueWithin(path string) bool {
 	return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(c.inputs)), maps.Keys(c.values)), func(attribute string) bool {
 		return strings.HasPrefix(attribute, path+".") && !c.source(attribute, unset).IsNull()
 	})

@@ -1,42 +1,43 @@
-package layout
+// Package change judges the step from the nodes that exist to those that a plan wants: whether it keeps
+// etcd, a place for every pod, and each address on one VM. It sends no request.
+package change
 
 import (
 	"errors"
 	"slices"
 )
 
-// Change judges the step from the nodes that exist to the nodes that are wanted. Terraform plans
-// nodes in any order and never says which is the last, so each rule is one that no later node can
-// take back: a refusal is returned once, by the call that completes it.
+// Review gathers the plans of all nodes. Terraform plans them in any order and never says which is the last,
+// so each rule is one that no later node can take back: a refusal is returned once, by the call that completes it.
 //
 // Terraform runs a plan's removals and creations in any order too, so the rules count on no new node.
-type Change struct {
+type Review struct {
 	claims   claims
-	clusters map[string]*clusterChange
+	clusters map[string]*clusterReview
 }
 
-// NodeAction is what a plan does to a node.
-type NodeAction int
+// Action is what a plan does to a node.
+type Action int
 
 // The actions.
 const (
-	// KeepNode also stands for both halves of a replacement, which waits its turn behind the gate.
-	KeepNode NodeAction = iota
+	// KeepNode also stands for both halves of a replacement, which waits for the gate.
+	KeepNode Action = iota
 	AddNode
 	RemoveNode
 	// RecreateNode is a tainted node, which goes without waiting for its successor.
 	RecreateNode
 )
 
-// ChangedNode is one node's plan.
-type ChangedNode struct {
+// Node is one node's plan.
+type Node struct {
 	Cluster, Name string
 	ControlPlane  bool
-	Action        NodeAction
+	Action        Action
 	// Successor is set when a replacement renames the node. It may have what this one frees.
 	Successor string
 	// Keeps and Frees are what the node's VM has now. Takes is what it is to get.
-	Keeps, Frees, Takes []NodeClaim
+	Keeps, Frees, Takes []Claim
 }
 
 // ExistingNode is one of a cluster's nodes before the change, in this region or another.
@@ -54,47 +55,47 @@ type ExistingNode struct {
 	Pods []PodGroup
 }
 
-func (n ExistingNode) serves() bool { return n.Joined && n.Up }
+func (n ExistingNode) isServing() bool { return n.Joined && n.Up }
 
-// clusterChange keeps running totals, so that a node's plan costs the same however many came before.
-type clusterChange struct {
+// clusterReview keeps running totals, so that a node's plan costs the same however many came before.
+type clusterReview struct {
 	name string
 	// leaving tells of each node that goes whether it is a control plane.
 	leaving                        map[string]bool
 	newControlPlanes, newWorkers   int
 	losesControlPlane, losesWorker bool
 
-	// existing is nil until the cluster has been surveyed.
+	// existing is nil until SetExisting is called.
 	existing map[string]ExistingNode
 	members  memberCount
 	pools    poolCount
 }
 
 // Plan adds one node's plan, and returns the refusals that it completes.
-func (c *Change) Plan(n ChangedNode) error {
-	cluster := c.cluster(n.Cluster)
+func (r *Review) Plan(n Node) error {
+	cluster := r.cluster(n.Cluster)
 	if n.Action == AddNode || n.Action == RecreateNode {
 		cluster.add(n)
 	}
 	if n.Action == RemoveNode || n.Action == RecreateNode && n.ControlPlane {
 		cluster.remove(n)
 	}
-	return errors.Join(c.claims.plan(n), cluster.judge())
+	return errors.Join(r.claims.plan(n), cluster.judge())
 }
 
-// NeedsSurvey tells that the verdict now depends on the cluster's nodes. Most plans never get that far.
-func (c *Change) NeedsSurvey(name string) bool {
-	cluster := c.cluster(name)
+// NeedsExisting tells that the verdict now depends on the cluster's nodes. Most plans never get that far.
+func (r *Review) NeedsExisting(name string) bool {
+	cluster := r.cluster(name)
 	return cluster.existing == nil && (cluster.losesControlPlane && cluster.newControlPlanes > 0 || cluster.losesWorker && cluster.newWorkers > 0)
 }
 
-// Survey gives the nodes that exist, and returns the refusals of the plans so far.
-func (c *Change) Survey(name string, nodes []ExistingNode) error {
-	cluster := c.cluster(name)
+// SetExisting gives the nodes that exist, and returns the refusals of the plans so far.
+func (r *Review) SetExisting(name string, nodes []ExistingNode) error {
+	cluster := r.cluster(name)
 	cluster.existing = map[string]ExistingNode{}
 	for _, n := range nodes {
 		// A VM that was given up with its host may be back beside its successor.
-		if !cluster.existing[n.Name].serves() {
+		if !cluster.existing[n.Name].isServing() {
 			cluster.existing[n.Name] = n
 		}
 	}
@@ -108,17 +109,17 @@ func (c *Change) Survey(name string, nodes []ExistingNode) error {
 	return cluster.judge()
 }
 
-func (c *Change) cluster(name string) *clusterChange {
-	if c.clusters == nil {
-		c.clusters = map[string]*clusterChange{}
+func (r *Review) cluster(name string) *clusterReview {
+	if r.clusters == nil {
+		r.clusters = map[string]*clusterReview{}
 	}
-	if c.clusters[name] == nil {
-		c.clusters[name] = &clusterChange{name: name, leaving: map[string]bool{}}
+	if r.clusters[name] == nil {
+		r.clusters[name] = &clusterReview{name: name, leaving: map[string]bool{}}
 	}
-	return c.clusters[name]
+	return r.clusters[name]
 }
 
-func (c *clusterChange) add(n ChangedNode) {
+func (c *clusterReview) add(n Node) {
 	if n.ControlPlane {
 		c.newControlPlanes++
 	} else {
@@ -126,7 +127,7 @@ func (c *clusterChange) add(n ChangedNode) {
 	}
 }
 
-func (c *clusterChange) remove(n ChangedNode) {
+func (c *clusterReview) remove(n Node) {
 	if _, again := c.leaving[n.Name]; again {
 		return
 	}
@@ -137,7 +138,7 @@ func (c *clusterChange) remove(n ChangedNode) {
 	}
 }
 
-func (c *clusterChange) subtract(name string, controlPlane bool) {
+func (c *clusterReview) subtract(name string, controlPlane bool) {
 	n, found := c.existing[name]
 	if !found { // Its VM cannot be read, as on a dead host.
 		n = ExistingNode{Name: name, ControlPlane: controlPlane, Joined: true}
@@ -146,7 +147,7 @@ func (c *clusterChange) subtract(name string, controlPlane bool) {
 	c.pools.subtract(n)
 }
 
-func (c *clusterChange) judge() error {
+func (c *clusterReview) judge() error {
 	if c.existing == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package layout
+package change
 
 import (
 	"encoding/json"
@@ -27,7 +27,7 @@ func WithPods(existing []ExistingNode, registered map[string]*corev1.Node, pods 
 		n.Free, n.Pods = podResources(found.Status.Allocatable), []PodGroup{podGroup(anyPodOn(found), registered)}
 		for _, pod := range onNode[found.Name] {
 			group := podGroup(pod, registered)
-			if n.Free = n.Free.Plus(-1, group.Requests); drain.Moves(pod) {
+			if n.Free = n.Free.plus(-1, group.Requests); drain.Moves(pod) {
 				n.Pods = append(n.Pods, group)
 			}
 		}

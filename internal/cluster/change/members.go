@@ -1,4 +1,4 @@
-package layout
+package change
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ type memberCount struct {
 }
 
 func (m *memberCount) count(n ExistingNode) {
-	if n.ControlPlane && n.serves() {
+	if n.ControlPlane && n.isServing() {
 		m.up = append(m.up, n.Name)
 		m.staying++
 	}

@@ -1,4 +1,4 @@
-package layout
+package change
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// NodeClaim is something that only one VM may have.
-type NodeClaim struct {
+// Claim is something that only one VM may have.
+type Claim struct {
 	// Kind is "address", "MAC address" or "vm_id".
 	Kind, Value string
 	// Network is the bridge and VLAN on which an address is unique.
@@ -19,9 +19,9 @@ type NodeClaim struct {
 }
 
 // Same ignores where the two are named.
-func (c NodeClaim) Same(other NodeClaim) bool { return c.key() == other.key() }
+func (c Claim) Same(other Claim) bool { return c.key() == other.key() }
 
-func (c NodeClaim) key() NodeClaim {
+func (c Claim) key() Claim {
 	c.Attribute = ""
 	return c
 }
@@ -40,18 +40,18 @@ type claimant struct {
 	use                    claimAction
 }
 
-// claims finds a new VM that is to have what another VM has, or is to have too.
+// claims finds a new VM that would get what another VM has or would get.
 type claims struct {
-	claimants map[NodeClaim][]claimant
-	refused   map[NodeClaim]bool
+	claimants map[Claim][]claimant
+	refused   map[Claim]bool
 }
 
-func (c *claims) plan(n ChangedNode) error {
+func (c *claims) plan(n Node) error {
 	if c.claimants == nil {
-		c.claimants, c.refused = map[NodeClaim][]claimant{}, map[NodeClaim]bool{}
+		c.claimants, c.refused = map[Claim][]claimant{}, map[Claim]bool{}
 	}
 	var errs []error
-	for use, all := range [...][]NodeClaim{keeps: n.Keeps, frees: n.Frees, takes: n.Takes} {
+	for use, all := range [...][]Claim{keeps: n.Keeps, frees: n.Frees, takes: n.Takes} {
 		for _, claim := range all {
 			errs = append(errs, c.add(claim.key(), claimant{n.Cluster + "/" + cmp.Or(n.Successor, n.Name), n.Name, claim.Attribute, claimAction(use)}))
 		}
@@ -60,7 +60,7 @@ func (c *claims) plan(n ChangedNode) error {
 }
 
 // add lets VMs that share something already go on doing so.
-func (c *claims) add(claim NodeClaim, next claimant) error {
+func (c *claims) add(claim Claim, next claimant) error {
 	if c.refused[claim] {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (c *claims) add(claim NodeClaim, next claimant) error {
 			return refuseClaim(claim, other, next)
 		}
 	}
-	// Of three owners, one is a rival to any newcomer, and more would add nothing.
+	// Three entries hold at least two owners, so one of them differs from any later one. More would only cost time.
 	again := slices.ContainsFunc(known, func(other claimant) bool { return other.owner == next.owner && other.use == next.use })
 	if !again && (len(known) < 3 || next.use == takes) {
 		c.claimants[claim] = append(known, next)
@@ -80,7 +80,7 @@ func (c *claims) add(claim NodeClaim, next claimant) error {
 }
 
 // refuseClaim blames the attribute of next, whose plan the error is reported on.
-func refuseClaim(claim NodeClaim, other, next claimant) error {
+func refuseClaim(claim Claim, other, next claimant) error {
 	what := claim.Kind + " " + claim.Value
 	if other.use != frees && next.use != frees {
 		names := sorted([]string{other.name, next.name})

@@ -1,4 +1,4 @@
-package layout
+package change
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ import (
 // PodResources is what pods request.
 type PodResources struct{ MilliCPU, MemoryBytes int64 }
 
-// Plus adds other, or with a sign of -1 takes it away.
-func (r PodResources) Plus(sign int64, other PodResources) PodResources {
+// plus adds other, or with a sign of -1 takes it away.
+func (r PodResources) plus(sign int64, other PodResources) PodResources {
 	return PodResources{r.MilliCPU + sign*other.MilliCPU, r.MemoryBytes + sign*other.MemoryBytes}
 }
 
@@ -32,8 +32,8 @@ type poolCount struct {
 	pods    map[string]map[string]PodGroup
 	// emptied has the pools that have lost every node and still have somewhere to send their pods.
 	emptied map[string][]*destination
-	// stranded has the pools that have not, until they are refused.
-	stranded map[string]bool
+	// withoutDestination has the pools that have not, until they are refused.
+	withoutDestination map[string]bool
 }
 
 // destination is the nodes that stay and could run a group of pods.
@@ -46,7 +46,7 @@ type destination struct {
 func (r *destination) count(sign int64, n ExistingNode) {
 	if r.pods.RunsOn(n.Name) {
 		r.nodes += int(sign)
-		r.free = r.free.Plus(sign, PodResources{max(n.Free.MilliCPU, 0), max(n.Free.MemoryBytes, 0)})
+		r.free = r.free.plus(sign, PodResources{max(n.Free.MilliCPU, 0), max(n.Free.MemoryBytes, 0)})
 	}
 }
 
@@ -58,7 +58,7 @@ func (p *poolCount) count(n ExistingNode) {
 	if p.staying == nil {
 		*p = poolCount{map[string]ExistingNode{}, map[string]int{}, map[string]map[string]PodGroup{}, map[string][]*destination{}, map[string]bool{}}
 	}
-	if !n.serves() {
+	if !n.isServing() {
 		return
 	}
 	if p.staying[n.Name] = n; n.Pool == "" {
@@ -68,13 +68,13 @@ func (p *poolCount) count(n ExistingNode) {
 		p.pods[n.Pool] = map[string]PodGroup{}
 	}
 	for _, group := range n.Pods {
-		group.Requests = group.Requests.Plus(1, p.pods[n.Pool][group.Key].Requests)
+		group.Requests = group.Requests.plus(1, p.pods[n.Pool][group.Key].Requests)
 		p.pods[n.Pool][group.Key] = group
 	}
 }
 
 func (p *poolCount) subtract(n ExistingNode) {
-	if !n.serves() {
+	if !n.isServing() {
 		return
 	}
 	delete(p.staying, n.Name)
@@ -88,7 +88,7 @@ func (p *poolCount) subtract(n ExistingNode) {
 	}
 	for pool, destinations := range p.emptied {
 		if slices.ContainsFunc(destinations, (*destination).tooSmall) {
-			p.stranded[pool] = true
+			p.withoutDestination[pool] = true
 			delete(p.emptied, pool)
 		}
 	}
@@ -111,12 +111,12 @@ func (p *poolCount) judge(cluster string, newWorkers int) error {
 		return nil
 	}
 	var errs []error
-	for _, pool := range slices.Sorted(maps.Keys(p.stranded)) {
+	for _, pool := range slices.Sorted(maps.Keys(p.withoutDestination)) {
 		errs = append(errs, problem.Refuse("", "The pods of pool "+pool+" in "+cluster+" would have nowhere to go",
 			"Every node of the pool goes, and Terraform may destroy them all before a new node has registered. The nodes that stay cannot run its pods.\n\n"+
 				"Take two applies: first add the new nodes and keep the old ones, then remove the old ones. "+
 				"To rename a pool, add the new pool beside it, with addresses of its own, and then remove the old pool."))
 	}
-	clear(p.stranded)
+	clear(p.withoutDestination)
 	return errors.Join(errs...)
 }

@@ -1,4 +1,4 @@
-package layout
+package change
 
 import (
 	"errors"
@@ -11,14 +11,14 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// judgeChange plans the nodes in the order given, surveys when asked to, and returns the refusals, sorted.
-func judgeChange(t *testing.T, existing []ExistingNode, plans []ChangedNode) (refusals []string) {
+// judgeChange plans the nodes in the order given, gives the existing ones when asked to, and returns the refusals, sorted.
+func judgeChange(t *testing.T, existing []ExistingNode, plans []Node) (refusals []string) {
 	t.Helper()
-	var change Change
+	var change Review
 	for _, n := range plans {
 		err := change.Plan(n)
-		if change.NeedsSurvey(n.Cluster) {
-			err = errors.Join(err, change.Survey(n.Cluster, existing))
+		if change.NeedsExisting(n.Cluster) {
+			err = errors.Join(err, change.SetExisting(n.Cluster, existing))
 		}
 		for _, part := range problem.Parts(err) {
 			if p, ok := errors.AsType[*problem.Problem](part); !ok || !p.Refusal {
@@ -48,22 +48,22 @@ func existingNodes(names string) (nodes []ExistingNode) {
 }
 
 // changedNodes reads +name, -name, !name (tainted) and =name.
-func changedNodes(edit string) (plans []ChangedNode) {
-	actions := map[byte]NodeAction{'+': AddNode, '-': RemoveNode, '!': RecreateNode, '=': KeepNode}
+func changedNodes(edit string) (plans []Node) {
+	actions := map[byte]Action{'+': AddNode, '-': RemoveNode, '!': RecreateNode, '=': KeepNode}
 	for word := range strings.FieldsSeq(edit) {
-		plans = append(plans, ChangedNode{Cluster: "lab", Name: word[1:], ControlPlane: strings.HasPrefix(word[1:], "cp-"), Action: actions[word[0]]})
+		plans = append(plans, Node{Cluster: "lab", Name: word[1:], ControlPlane: strings.HasPrefix(word[1:], "cp-"), Action: actions[word[0]]})
 	}
 	return plans
 }
 
-func shuffledPlans(random *rand.Rand, plans []ChangedNode) []ChangedNode {
+func shuffledPlans(random *rand.Rand, plans []Node) []Node {
 	plans = slices.Clone(plans)
 	random.Shuffle(len(plans), func(i, j int) { plans[i], plans[j] = plans[j], plans[i] })
 	return plans
 }
 
 // expectRefusals wants one refusal for each phrase, in the same words whatever the order of the plans.
-func expectRefusals(t *testing.T, existing []ExistingNode, plans []ChangedNode, phrases ...string) {
+func expectRefusals(t *testing.T, existing []ExistingNode, plans []Node, phrases ...string) {
 	t.Helper()
 	got := judgeChange(t, existing, plans)
 	if !slices.EqualFunc(got, phrases, strings.Contains) {
@@ -122,23 +122,23 @@ func TestAChangeKeepsEnoughMembersAndAPlaceForPods(t *testing.T) {
 }
 
 func TestANewNodeTakesNothingThatAnotherHas(t *testing.T) {
-	at := func(value string) []NodeClaim { return []NodeClaim{{Kind: "address", Value: value, Network: "vmbr0"}} }
-	id := []NodeClaim{{Kind: "vm_id", Value: "300"}}
+	at := func(value string) []Claim { return []Claim{{Kind: "address", Value: value, Network: "vmbr0"}} }
+	id := []Claim{{Kind: "vm_id", Value: "300"}}
 	inUse, twice := []string{"address .61 is still in use: b would get it while a has it"}, []string{"Both a and b are to have it"}
 	for name, c := range map[string]struct {
-		plans []ChangedNode
+		plans []Node
 		want  []string
 	}{
-		"from one that goes":      {[]ChangedNode{{Name: "a", Frees: at(".61")}, {Name: "b", Takes: at(".61")}}, inUse},
-		"from one that stays":     {[]ChangedNode{{Name: "a", Keeps: at(".61")}, {Name: "b", Takes: at(".61")}}, twice},
-		"two new ones":            {[]ChangedNode{{Name: "a", Takes: at(".61")}, {Name: "b", Takes: at(".61")}}, twice},
-		"from another cluster":    {[]ChangedNode{{Cluster: "x", Name: "a", Frees: at(".61")}, {Cluster: "y", Name: "a", Takes: at(".61")}}, []string{"in use"}},
-		"a vm_id":                 {[]ChangedNode{{Name: "a", Frees: id}, {Name: "b", Takes: id}}, []string{"vm_id 300 is still in use"}},
-		"two that share already":  {[]ChangedNode{{Name: "a", Keeps: at(".61")}, {Name: "b", Keeps: at(".61")}}, nil},
-		"its own, when replaced":  {[]ChangedNode{{Name: "a", Keeps: at(".61")}, {Name: "a", Takes: at(".61")}}, nil},
-		"its own, when renamed":   {[]ChangedNode{{Name: "a", Successor: "b", Keeps: at(".61")}, {Name: "b", Takes: at(".61")}}, nil},
-		"the same, on other link": {[]ChangedNode{{Name: "a", Keeps: at(".61")}, {Name: "b", Takes: []NodeClaim{{Kind: "address", Value: ".61", Network: "vmbr1"}}}}, nil},
-		"a trade": {[]ChangedNode{
+		"from one that goes":      {[]Node{{Name: "a", Frees: at(".61")}, {Name: "b", Takes: at(".61")}}, inUse},
+		"from one that stays":     {[]Node{{Name: "a", Keeps: at(".61")}, {Name: "b", Takes: at(".61")}}, twice},
+		"two new ones":            {[]Node{{Name: "a", Takes: at(".61")}, {Name: "b", Takes: at(".61")}}, twice},
+		"from another cluster":    {[]Node{{Cluster: "x", Name: "a", Frees: at(".61")}, {Cluster: "y", Name: "a", Takes: at(".61")}}, []string{"in use"}},
+		"a vm_id":                 {[]Node{{Name: "a", Frees: id}, {Name: "b", Takes: id}}, []string{"vm_id 300 is still in use"}},
+		"two that share already":  {[]Node{{Name: "a", Keeps: at(".61")}, {Name: "b", Keeps: at(".61")}}, nil},
+		"its own, when replaced":  {[]Node{{Name: "a", Keeps: at(".61")}, {Name: "a", Takes: at(".61")}}, nil},
+		"its own, when renamed":   {[]Node{{Name: "a", Successor: "b", Keeps: at(".61")}, {Name: "b", Takes: at(".61")}}, nil},
+		"the same, on other link": {[]Node{{Name: "a", Keeps: at(".61")}, {Name: "b", Takes: []Claim{{Kind: "address", Value: ".61", Network: "vmbr1"}}}}, nil},
+		"a trade": {[]Node{
 			{Name: "a", Frees: at(".61")}, {Name: "a", Takes: at(".62")}, {Name: "b", Frees: at(".62")}, {Name: "b", Takes: at(".61")},
 		}, append(inUse, ".62 is still in use")},
 	} {
@@ -147,14 +147,14 @@ func TestANewNodeTakesNothingThatAnotherHas(t *testing.T) {
 }
 
 // randomChange draws a cluster and an edit of it. Each node has an address, out of few.
-func randomChange(random *rand.Rand) (existing []ExistingNode, plans []ChangedNode) {
+func randomChange(random *rand.Rand) (existing []ExistingNode, plans []Node) {
 	free := random.Perm(60)
-	address := func(number int) []NodeClaim { return []NodeClaim{{Kind: "address", Value: fmt.Sprint(number)}} }
+	address := func(number int) []Claim { return []Claim{{Kind: "address", Value: fmt.Sprint(number)}} }
 	for _, pool := range []string{"cp", "general", "other", "gpu"} {
 		count, leaves := random.IntN(5), random.Float64()*1.5
 		for i := range count + random.IntN(3) {
 			name := fmt.Sprint(pool, "-", i)
-			n := ChangedNode{Cluster: "lab", Name: name, ControlPlane: pool == "cp"}
+			n := Node{Cluster: "lab", Name: name, ControlPlane: pool == "cp"}
 			switch free = free[1:]; {
 			case i >= count:
 				n.Action, n.Takes = AddNode, address(random.IntN(60))
@@ -172,7 +172,7 @@ func randomChange(random *rand.Rand) (existing []ExistingNode, plans []ChangedNo
 }
 
 // dangers works out from the whole change at once what its worst order of applying would cost.
-func dangers(existing []ExistingNode, plans []ChangedNode) (found []string) {
+func dangers(existing []ExistingNode, plans []Node) (found []string) {
 	leaving, joining, addresses := map[string]bool{}, map[bool]int{}, map[string]int{}
 	for _, n := range plans {
 		if leaving[n.Name] = n.Action == RemoveNode; n.Action == AddNode {
@@ -183,16 +183,16 @@ func dangers(existing []ExistingNode, plans []ChangedNode) (found []string) {
 			found = append(found, "address "+claim)
 		}
 	}
-	staying := slices.DeleteFunc(slices.Clone(existing), func(n ExistingNode) bool { return leaving[n.Name] || !n.serves() })
+	staying := slices.DeleteFunc(slices.Clone(existing), func(n ExistingNode) bool { return leaving[n.Name] || !n.isServing() })
 	var stay, gone int
 	evicted := map[string][]PodGroup{}
 	for _, n := range existing {
 		switch {
 		case n.ControlPlane && n.Joined && leaving[n.Name]:
 			gone++
-		case n.ControlPlane && n.serves():
+		case n.ControlPlane && n.isServing():
 			stay++
-		case n.serves() && !slices.ContainsFunc(staying, func(other ExistingNode) bool { return other.Pool == n.Pool }):
+		case n.isServing() && !slices.ContainsFunc(staying, func(other ExistingNode) bool { return other.Pool == n.Pool }):
 			evicted[n.Pool] = append(evicted[n.Pool], n.Pods...)
 		}
 	}
@@ -245,7 +245,7 @@ func TestAnyOrderOfPlansRefusesExactlyTheDangers(t *testing.T) {
 func TestAddingFirstAndRemovingAfterwardsIsNeverRefused(t *testing.T) {
 	for seed := range uint64(500) {
 		existing, plans := randomChange(rand.New(rand.NewPCG(seed, 0)))
-		for _, postponed := range []NodeAction{RemoveNode, AddNode} {
+		for _, postponed := range []Action{RemoveNode, AddNode} {
 			half := slices.Clone(plans)
 			for i, n := range half {
 				if half[i].Takes = nil; n.Action == postponed {

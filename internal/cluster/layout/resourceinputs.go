@@ -2,7 +2,7 @@ package layout
 
 import "terraform-provider-pve/internal/base/input"
 
-// The module passes these inputs on to a resource. They are here for their keys and types.
+// The module passes these inputs on to a resource. They are declared so that a wrong key or type is refused.
 
 // ImageSource is a pool's image.
 type ImageSource struct {
