@@ -1,7 +1,7 @@
 # What pve_k8s_cluster applies: the add-ons' settings always, and their makers' manifests with install_addons.
 
-# Users may make addons from the Helm values, and manifests from any output. So each of these three
-# results depends on no more inputs than its readers need.
+# Users may make addons from the Helm values, and manifests from any output. To leave no cycle, the Helm
+# values use with_tokens, the CNI and the CCM also with_addons, and only the last resource with_manifests.
 locals {
   addon_inputs = {
     cluster = local.proposed.summary

@@ -12,7 +12,7 @@ locals {
     node_overrides = var.node_overrides
   }
 
-  # One sensitive input would make the whole result so.
+  # One sensitive input would make the whole result sensitive. nonsensitive alone fails on a value that is not.
   proposed = nonsensitive(sensitive(provider::pve::cluster_layout(merge(local.address_inputs, {
     distribution              = var.distribution
     kubernetes_version        = var.kubernetes_version

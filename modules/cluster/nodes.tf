@@ -29,7 +29,7 @@ data "pve_k8s_bootstrap" "pool" {
 locals {
   pool_inputs = merge({ "" = var.control_plane }, { for key in keys(local.layout.pools) : key => var.worker_pools[key] if key != "" })
 
-  # By pool, and with Talos by node.
+  # By pool, and with Talos by node. A node is outdated when its revision changes, and the inputs name the reason.
   cloud_init = merge(local.talos_cloud_init, {
     for key, boot in data.pve_k8s_bootstrap.pool : key => {
       username       = var.username
@@ -87,7 +87,7 @@ resource "pve_k8s_node_vm" "control_plane" {
   drain      = var.drain
   timeouts   = var.timeouts
 
-  # The records outlast the nodes in a destroy that stops halfway.
+  # The records of fixed.tf outlast the nodes in a destroy that stops halfway.
   depends_on = [terraform_data.fixed, terraform_data.k3s_settings, data.pve_k8s_removal_policy.this, pve_sdn_network.this]
 }
 
