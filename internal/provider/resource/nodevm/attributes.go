@@ -40,7 +40,7 @@ func inPlaceAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "CPU cores. Default: the template's." + onChange("cores"),
 		},
 		"memory_mib": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: []validator.Int64{plausibleMemory{}},
+			Optional: true, Computed: true, Validators: []validator.Int64{plausibleMemory{Requirement: "a size in MiB"}},
 			MarkdownDescription: "Memory in MiB, at least 128. Ballooning is always off. Default: the template's." + onChange("memory_mib"),
 		},
 		"cpu_type": schema.StringAttribute{

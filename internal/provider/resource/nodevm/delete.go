@@ -58,8 +58,6 @@ type replacement struct {
 
 // Delete needs no record: Terraform keeps no private state for a tainted resource.
 func (r *nodeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var prior model
 	resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	successor := lifecycle.Successor[replacement](ctx, req, resp)

@@ -26,19 +26,12 @@ func (r *nodeResource) prepare(ctx context.Context, config model, limit time.Dur
 	if op.spec, err = config.spec(); err != nil {
 		return op, err
 	}
-	if op.nodes, op.region, err = r.service(ctx); err != nil {
+	if op.nodes, op.region, err = r.Connections.NodesInRegion(ctx); err != nil {
 		return op, err
 	}
 	op.access, err = config.access(ctx, r.Connections)
 	op.access.Timeout = limit
 	return op, err
-}
-
-func (r *nodeResource) service(ctx context.Context) (nodes *node.Service, region string, err error) {
-	if nodes, err = r.Connections.Nodes(); err == nil {
-		region, err = r.Connections.Region(ctx)
-	}
-	return nodes, region, err
 }
 
 func (m model) access(ctx context.Context, connections *connection.Set) (members.Access, error) {

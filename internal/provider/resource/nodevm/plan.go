@@ -43,8 +43,6 @@ type planning struct {
 }
 
 func (r *nodeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	p := planning{connections: r.Connections, checker: r.Connections.Preflight(), exists: !req.State.Raw.IsNull()}
 	if p.exists {
 		resp.Diagnostics.Append(p.state.load(ctx, req.State.Raw)...)

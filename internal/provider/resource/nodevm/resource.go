@@ -44,8 +44,6 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 	if r.Refused(&resp.Diagnostics) {
 		return
 	}
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var config, plan model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
@@ -70,8 +68,6 @@ func (r *nodeResource) Create(ctx context.Context, req resource.CreateRequest, r
 }
 
 func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var prior model
 	resp.Diagnostics.Append(prior.load(ctx, req.State.Raw)...)
 	before := prior.node(kit.LoadPrivate[state.Record](ctx, req.Private, recordKey, &resp.Diagnostics))
@@ -80,7 +76,7 @@ func (r *nodeResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	}
 
 	var found *state.Node
-	nodes, region, err := r.service(ctx)
+	nodes, region, err := r.Connections.NodesInRegion(ctx)
 	if err == nil {
 		found, err = nodes.Read(ctx, before)
 	}
@@ -113,8 +109,6 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 	if r.Refused(&resp.Diagnostics) {
 		return
 	}
-	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
-	defer report()
 	var config, plan, prior model
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)

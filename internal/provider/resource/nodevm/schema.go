@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
@@ -26,7 +27,6 @@ import (
 )
 
 const (
-	lowestID, highestID = 100, 999_999_999
 	// Proxmox allows 8192 characters, of which the ownership mark needs some.
 	maxDescription = 7000
 )
@@ -104,7 +104,7 @@ func identityAttributes() map[string]schema.Attribute {
 		},
 		"vm_id": schema.Int64Attribute{
 			Optional: true, Computed: true,
-			Validators:          []validator.Int64{int64validator.Between(lowestID, highestID), notTheCSIOwner{}},
+			Validators:          []validator.Int64{int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID), notTheCSIOwner{Requirement: "not the CSI driver's id"}},
 			MarkdownDescription: "The VM's id. Default: a free one from `vm_id_range`. Setting another than the VM has replaces the node.",
 		},
 		"vm_id_range": schema.SingleNestedAttribute{
@@ -112,8 +112,8 @@ func identityAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Where to take a free id from, lowest first and never 9999, which owns the CSI driver's volumes. " +
 				fmt.Sprintf("Default: a random id from %d to %d. It counts only at creation.", placement.DefaultIDs.From, placement.DefaultIDs.To),
 			Attributes: map[string]schema.Attribute{
-				"from": schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The first id."},
-				"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(lowestID, highestID), MarkdownDescription: "The last id."},
+				"from": schema.Int64Attribute{Required: true, Validators: kit.Between(proxmox.MinVMID, proxmox.MaxVMID), MarkdownDescription: "The first id."},
+				"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(proxmox.MinVMID, proxmox.MaxVMID), MarkdownDescription: "The last id."},
 			},
 		},
 	}
@@ -151,7 +151,7 @@ func placementAttributes() map[string]schema.Attribute {
 func bootDiskAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"disk_gib": schema.Float64Attribute{
-			Optional: true, Computed: true, Validators: []validator.Float64{plausibleDisk{}},
+			Optional: true, Computed: true, Validators: []validator.Float64{plausibleDisk{Requirement: "a size in GiB"}},
 			MarkdownDescription: "The boot disk's size in GiB. Default: the template's. It grows online and never shrinks. " +
 				"The guest grows its file system at boot, so it is listed in `pending_changes` until the VM restarts.",
 		},

@@ -129,7 +129,7 @@ func dataDisksAttribute() schema.Attribute {
 			"and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 			"size_gib": schema.Float64Attribute{
-				Required: true, Validators: []validator.Float64{plausibleDisk{}}, MarkdownDescription: "The size in GiB. It grows online and never shrinks.",
+				Required: true, Validators: []validator.Float64{plausibleDisk{Requirement: "a size in GiB"}}, MarkdownDescription: "The size in GiB. It grows online and never shrinks.",
 			},
 			"storage": optionalText("The storage that holds it. Default: the boot disk's. Changing it needs `rollout.replace`.", storageID...),
 		}},

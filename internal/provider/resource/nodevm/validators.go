@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/pve/firewall"
 	"terraform-provider-pve/internal/pve/placement"
 )
@@ -18,11 +19,7 @@ const (
 	maxDiskGiB                 = 128 << 10
 )
 
-type plausibleMemory struct{}
-
-func (plausibleMemory) Description(context.Context) string { return "a size in MiB" }
-
-func (v plausibleMemory) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type plausibleMemory struct{ kit.Requirement }
 
 func (plausibleMemory) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
 	var fix string
@@ -37,11 +34,7 @@ func (plausibleMemory) ValidateInt64(_ context.Context, req validator.Int64Reque
 	resp.Diagnostics.AddAttributeError(req.Path, "memory_mib is in MiB", fix)
 }
 
-type plausibleDisk struct{}
-
-func (plausibleDisk) Description(context.Context) string { return "a size in GiB" }
-
-func (v plausibleDisk) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type plausibleDisk struct{ kit.Requirement }
 
 func (plausibleDisk) ValidateFloat64(_ context.Context, req validator.Float64Request, resp *validator.Float64Response) {
 	value := req.ConfigValue.ValueFloat64()
@@ -50,11 +43,7 @@ func (plausibleDisk) ValidateFloat64(_ context.Context, req validator.Float64Req
 	}
 }
 
-type notTheCSIOwner struct{}
-
-func (notTheCSIOwner) Description(context.Context) string { return "not the CSI driver's id" }
-
-func (v notTheCSIOwner) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+type notTheCSIOwner struct{ kit.Requirement }
 
 func (notTheCSIOwner) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
 	if req.ConfigValue.ValueInt64() == placement.CSIOwnerID {
