@@ -66,7 +66,7 @@ race: export GOMAXPROCS ?= 4
 race: tools
 	CGO_ENABLED=1 go build -race -ldflags '-s -w' -o $(TESTED) .
 	CGO_ENABLED=1 $(GOTEST) -race $(RACE_PACKAGES)
-	CGO_ENABLED=1 $(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/test/module ./internal/test/daytwo ./internal/test/resource/nodevm
+	CGO_ENABLED=1 $(GOTEST) -race -run '^($(RACE_RUNS))$$' ./internal/test/module ./internal/test/daytwo ./internal/node
 
 # Creates and destroys things on the cluster that PVE_ENDPOINT and PVE_API_TOKEN name. docs/guides/testing.md lists the
 # other variables. One scenario: make testacc CASE=pool. There is no timeout, since one would skip the cleanup.

@@ -169,6 +169,7 @@ func TestDestroyingOneSelfRetiringVMLeavesTheOtherNodesAlone(t *testing.T) {
 		}
 		wantGone(t, w.k, "w-1")
 		wantInService(t, w.k, "w-0", "w-2")
+		expect.Same(t, "the VMs", w.API.VMNames(), "w-0", "w-2")
 		w.wantStatus("w-0", "running")
 		w.wantStatus("w-2", "running")
 	})

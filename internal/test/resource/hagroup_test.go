@@ -19,8 +19,7 @@ func haGroup(name string, lines ...string) string {
 }
 
 func haNodes(label, role string, count int, lines ...string) string {
-	return block("pve_k8s_node_vm", label, append(lines, fmt.Sprint("count = ", count), `cluster = "test"`, `name = "`+label+`-${count.index}"`,
-		fmt.Sprintf("role = %q", role), `template = "ubuntu-shared"`, `wait_for = "running"`)...)
+	return group(label, count, append(lines, fmt.Sprintf("role = %q", role), shared, noWait)...)
 }
 
 // withRunningVMs adds VMs on shared storage, with ids from 101, to pve1, pve2 and pve3 in turn.

@@ -1,4 +1,4 @@
-package template_test
+package resource
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 	"terraform-provider-pve/internal/test/testenv"
 )
 
-const address = "pve_k8s_template.t"
+const templateAddress = "pve_k8s_template.t"
 
 func sum(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(file)) }
 
@@ -24,7 +24,7 @@ type imageServer struct {
 	requests atomic.Int32
 }
 
-func serve(t *testing.T, files map[string][]byte) *imageServer {
+func serveImages(t *testing.T, files map[string][]byte) *imageServer {
 	s := &imageServer{}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
@@ -38,7 +38,7 @@ func serve(t *testing.T, files map[string][]byte) *imageServer {
 	return s
 }
 
-func resource(name, storage, image string, more ...string) string {
+func template(name, storage, image string, more ...string) string {
 	return fmt.Sprintf("resource \"pve_k8s_template\" %q {\nname = %q\nstorage = %q\nimage = { %s }\n%s\n}\n",
 		name, name, storage, image, strings.Join(more, "\n"))
 }
@@ -47,9 +47,9 @@ func (s *imageServer) image(path, checksum string) string {
 	return fmt.Sprintf("url = %q, checksum = %q", s.URL+path, checksum)
 }
 
-func copies(t *testing.T, ws *testenv.Workspace, address string) (ids map[string]int) {
+func templateCopies(t *testing.T, ws *testenv.Workspace) (ids map[string]int) {
 	t.Helper()
-	if err := ws.Resource(address).Get("vm_ids").Decode(&ids); err != nil {
+	if err := ws.Resource(templateAddress).Get("vm_ids").Decode(&ids); err != nil {
 		t.Fatal(err)
 	}
 	return ids
@@ -84,4 +84,12 @@ func expectOnly(t *testing.T, sim *testenv.Sim, before []string, ids map[string]
 	if !slices.Equal(got, before) {
 		t.Fatalf("beside %v, Proxmox holds\n%q; want\n%q", ids, got, before)
 	}
+}
+
+func nodeOfTemplate(more string) string {
+	return `resource "pve_k8s_node_vm" "n" {
+		cluster  = "prod"
+		name     = "prod-w-1"
+		template = pve_k8s_template.t.ref
+		` + more + "\n}\n"
 }

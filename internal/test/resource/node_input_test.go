@@ -1,4 +1,4 @@
-package nodevm_test
+package resource
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/openssh"
+	"terraform-provider-pve/internal/test/testenv/saved"
 )
 
 type badInput struct {
@@ -34,7 +35,8 @@ func expectRefusals(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, cases
 	return result
 }
 
-func TestMalformedInputFailsAtPlanWithItsFix(t *testing.T) {
+func TestANodesMalformedInputFailsAtPlanWithItsFix(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		sim := testenv.Start(t)
 		ws := sim.Workspace(t).Using(cli)
@@ -61,8 +63,37 @@ func TestMalformedInputFailsAtPlanWithItsFix(t *testing.T) {
 	})
 }
 
-func TestWhatProxmoxLacksFailsAtPlanWithItsFix(t *testing.T) {
-	sim, ws := start(t, withGuest(200, "pve1", 1), testenv.WithWorld(func(w *pvesim.World) { w.Storages[0].Content = []string{"iso", "vztmpl"} }))
+func TestInputPastALimitOrABadFirewallIsRefusedAtPlanWithAWayOut(t *testing.T) {
+	sim, ws := start(t)
+	ws.WriteFile("keys", strings.Repeat("# a comment\n", 11_000))
+	ws.WriteFile("large", "#!/bin/sh\n"+strings.Repeat("#", 1<<20))
+	ws.WriteFile("aliases", saved.Aliases(17))
+	const cluster, sources = `cluster_cidrs = ["192.0.2.0/24"]`, `[for i in range(%d) : cidrhost("2001:db8::/64", i)]`
+	expectRefusals(t, sim, ws, []badInput{
+		{`networks = [for i in range(33) : {}]`, []string{"networks has 33", "at most 32", "VLANs"}},
+		{`data_disks = { for i in range(15) : "d${i}" => { size_gib = 1 } }`, []string{"data_disks has 15", "at most 14", "persistent volumes"}},
+		{fmt.Sprintf(`firewall = { cluster_cidrs = `+sources+` }`, 257), []string{"firewall.cluster_cidrs has 257", "at most 256", "wider CIDRs"}},
+		{`firewall = { ` + cluster + `, rules = { for i in range(257) : "r${i}" => { port = i + 1 } } }`, []string{"firewall.rules has 257", "at most 256", "ranges"}},
+		{fmt.Sprintf(`firewall = { `+cluster+`, presets = { http = `+sources+`, https = `+sources+` } }`, 130, 130), []string{"firewall", "may have 256", "wider CIDRs"}},
+		{`cloud_init = { ssh_keys = [file("keys"), file("keys")] }`, []string{"cloud_init.ssh_keys", "256 KiB", "Give fewer"}},
+		{`cloud_init = { user_data = base64gzip(file("large")) }`, []string{"cloud_init.user_data", "1 MiB", "in the template"}},
+		{`cloud_init = { vendor_data = "#cloud-config\n${file("aliases")}" }`, []string{"cloud_init.vendor_data", "16 MiB", "fewer aliases"}},
+		{`cloud_init = { network_data = "version: 2\n${file("aliases")}" }`, []string{"cloud_init.network_data", "16 MiB", "fewer aliases"}},
+		{walled(`presets = { ssh = [] }`), []string{"Unknown firewall preset", "kubernetes_api"}},
+		{walled(`presets = { etcd = ["192.0.2.7/24"] }`), []string{"Invalid firewall source", "192.0.2.0/24"}},
+		{walled(`presets = { etcd = ["+admins"] }`), []string{"not an address"}},
+		{walled(`rules = { a = { port = "90-80" } }`), []string{"Invalid port", "30000-32767"}},
+		{walled(`rules = { a = { port = "22", sources = [] } }`), []string{"sources", "at least 1"}},
+		{walled(`rules = { "a\nIN ACCEPT" = { port = "22" } }`), []string{"64 letters"}},
+		{walled(`presets = { for p in ["etcd", "http"] : p => [for i in range(200) : "198.51.100.${i}"] }`), []string{"Too many firewall rules", "256"}},
+	})
+}
+
+func TestWhatProxmoxLacksForANodeFailsAtPlanWithItsFix(t *testing.T) {
+	sim, ws := start(t, testenv.WithWorld(func(w *pvesim.World) {
+		w.VMs = append(w.VMs, pvesim.VM{ID: 200, Host: "pve1", Config: map[string]string{"name": "other", "memory": "1024"}})
+		w.Storages[0].Content = []string{"iso", "vztmpl"}
+	}))
 	const userData = `user_data = "#cloud-config\n{}\n"`
 	expectRefusals(t, sim, ws, []badInput{
 		{`template = "ubunto"`, []string{"Unknown template ubunto", "ubuntu-shared (9001)"}},
@@ -90,7 +121,8 @@ func TestWhatProxmoxLacksFailsAtPlanWithItsFix(t *testing.T) {
 	ws.Write(group("w", 2, shared, apart) + `resource "terraform_data" "vlan" { input = 10 }`).Plan()
 }
 
-func TestValuesUnknownAtPlanAreCheckedAtApply(t *testing.T) {
+func TestANodesValuesThatAreUnknownAtPlanAreCheckedAtApply(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		sim := testenv.Start(t)
 		config := func(memory int) string {
@@ -109,4 +141,19 @@ locals { late = terraform_data.late.output }
 		expect.Equal(t, "outdated", ws.Resource(one).Get("outdated").Bool(), false)
 		ws.ExpectEmptyPlan()
 	})
+}
+
+func TestACreatesTimeoutIsNamedWhenItRunsOut(t *testing.T) {
+	sim, ws := start(t)
+	sim.SetGuestBehaviour("n-1", pvesim.GuestBehaviour{NoAgent: true})
+	ws.Write(single(shared, `wait_for = "agent"`, `timeouts = { create = "100ms" }`)).Try("apply").ExpectError("timeouts.create")
+}
+
+func TestALostKubeconfigHasAWayOut(t *testing.T) {
+	sim, ws := start(t)
+	ws.Write(single(shared, static, `kubernetes = { config_path = "nope" }`)).Apply().ExpectWarning("cannot be retired without it")
+	ws.Try("destroy").ExpectError("n-1 cannot be drained", "PVE_FORCE_REMOVAL=n-1")
+	ws.Env["PVE_FORCE_REMOVAL"] = "n-1"
+	ws.Destroy()
+	expect.Same(t, "the VMs", sim.API.VMNames())
 }

@@ -1,4 +1,4 @@
-package k8ssnapshot_test
+package resource
 
 import (
 	"context"
@@ -23,18 +23,18 @@ import (
 
 func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 	t.Parallel()
-	w := start(t)
+	w := startSnapshots(t)
 	w.byHand(300)
 	cluster, client := startEtcd(t)
 	const keys = 20
 	value := strings.Repeat("v", 50_000) // The stream then has many chunks.
 	for i := range keys {
 		_, err := client.Put(patiently(t), fmt.Sprint("/registry/", i), value)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	dir := t.TempDir()
 	path := filepath.Join(dir, "etcd.db")
-	must(t, os.WriteFile(path, []byte("earlier"), 0o644))
+	expect.NoError(t, os.WriteFile(path, []byte("earlier"), 0o644))
 	w.ws.Write(snapshotOf("[300]", fmt.Sprintf("etcd_snapshot_path = %q", path),
 		fmt.Sprintf("etcd = { ca_certificate = %q, client_certificate = %q, client_key = %q, endpoints = [%q] }",
 			cluster.CAFile, cluster.CertificateFile, cluster.KeyFile, cluster.Members[0].ClientURL)))
@@ -46,10 +46,10 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 	}
 	w.ws.Apply()
 	_, err := client.Put(patiently(t), "/registry/later", "x")
-	must(t, err)
+	expect.NoError(t, err)
 	w.ws.Destroy()
 	info, err := os.Stat(path)
-	must(t, err)
+	expect.NoError(t, err)
 	if files, _ := os.ReadDir(dir); len(files) != 1 || info.Mode().Perm() != 0o600 {
 		t.Errorf("the folder holds %v, and the snapshot has mode %s", files, info.Mode())
 	}
@@ -65,15 +65,15 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 			return
 		}
 	}
-	must(t, os.RemoveAll(cluster.DataDir(member)))
+	expect.NoError(t, os.RemoveAll(cluster.DataDir(member)))
 	restore := exec.CommandContext(patiently(t), tool, "snapshot", "restore", path, "--data-dir", cluster.DataDir(member), "--name", member.Name,
 		"--initial-cluster", member.Name+"="+member.PeerURL, "--initial-advertise-peer-urls", member.PeerURL)
 	if output, err := restore.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	must(t, cluster.Run(member))
+	expect.NoError(t, cluster.Run(member))
 	restored, err := client.Get(patiently(t), "/registry/", clientv3.WithPrefix())
-	must(t, err)
+	expect.NoError(t, err)
 	if len(restored.Kvs) != keys {
 		t.Fatalf("the restored etcd has %d keys, want %d", len(restored.Kvs), keys)
 	}
@@ -93,16 +93,14 @@ func patiently(t *testing.T) context.Context {
 
 func startEtcd(t *testing.T) (*etcd.Cluster, *clientv3.Client) {
 	group, err := daemon.NewGroup("snapshot")
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = group.Close() })
 	cluster, err := etcd.Start(t.Context(), group, "cp-0")
-	must(t, err)
+	expect.NoError(t, err)
 	config, err := cluster.Authority.ClientTLS(cluster.Client)
-	must(t, err)
+	expect.NoError(t, err)
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{cluster.Members[0].ClientURL}, TLS: config, Logger: zap.NewNop()})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return cluster, client
 }
-
-var must = expect.NoError
