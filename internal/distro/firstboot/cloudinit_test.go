@@ -120,5 +120,7 @@ func TestTheGuestScriptsPassShellcheck(t *testing.T) {
 	}
 	scripts, err := filepath.Glob("../*/guest/*.sh")
 	must(t, err)
-	run(t, shellcheck, append([]string{"--external-sources", preparedGuest(t).boot(worker).path("script")}, scripts...)...)
+	g := &guest{t: t, root: t.TempDir()}
+	g.writeScript(worker)
+	run(t, shellcheck, append([]string{"--external-sources", g.path("script")}, scripts...)...)
 }

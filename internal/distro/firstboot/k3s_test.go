@@ -68,10 +68,13 @@ func TestAK3sAgentGetsOnlyTheAgentToken(t *testing.T) {
 	}
 }
 
-func TestAK3sServerThatLeftEtcdDoesNotStartAgain(t *testing.T) {
+func TestAK3sServersUnitSignsForTenYearsAndDoesNotStartOnceItLeftEtcd(t *testing.T) {
 	t.Parallel()
 	g := newGuest(t).with("v1.34.3+k3s1", "k3s").boot(specOf("k3s", distro.ControlPlane))
-	check := regexp.MustCompile(`(?m)^ExecStartPre=/bin/sh -c '(.*)'$`).FindStringSubmatch(g.read("etc/systemd/system/k3s.service"))
+	unit := g.read("etc/systemd/system/k3s.service")
+	wantAll(t, unit, "\nEnvironment=CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=3650\n", "\nEnvironmentFile=-/etc/default/%N\n") // The file lets the user say otherwise.
+
+	check := regexp.MustCompile(`(?m)^ExecStartPre=/bin/sh -c '(.*)'$`).FindStringSubmatch(unit)
 	if check == nil {
 		t.Fatal("the unit checks nothing before it starts k3s")
 	}
@@ -84,8 +87,43 @@ func TestAK3sServerThatLeftEtcdDoesNotStartAgain(t *testing.T) {
 	wantAll(t, fmt.Sprint(string(output), err), "removed from etcd", "exit status 1")
 }
 
-func TestAK3sServerSignsCertificatesForTenYearsUnlessTheUserSaysOtherwise(t *testing.T) {
+func k3sGuest(t *testing.T) *guest {
+	t.Helper()
+	return newGuest(t).with("v1.34.3+k3s1", "k3s", "qemu-ga")
+}
+
+func TestKubeVIPOnK3sHoldsItsLeaseThroughItsOwnServer(t *testing.T) {
 	t.Parallel()
-	unit := k3sGuest(t).boot(specOf("k3s", distro.ControlPlane)).read("etc/systemd/system/k3s.service")
-	wantAll(t, unit, "\nEnvironment=CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=3650\n", "\nEnvironmentFile=-/etc/default/%N\n")
+	bundle, spec := bundles()["k3s"], specOf("k3s", distro.ControlPlane)
+	before := render(t, spec).Revision
+	bundle.Endpoint = vip + ":8443"
+	spec.Secrets = bundle.Encode()
+	g := k3sGuest(t).boot(spec)
+	wantAll(t, g.read(dropIns+"50-pve-k8s-node.yaml"), "https-listen-port: 8443")
+	wantAll(t, strings.Join(strings.Fields(g.read("var/lib/rancher/k3s/server/manifests/kube-vip.yaml")), " "),
+		"name: KUBERNETES_SERVICE_HOST value: 127.0.0.1 ", `name: KUBERNETES_SERVICE_PORT value: "8443"`)
+	if render(t, spec).Revision != before {
+		t.Error("a change to kube-vip's manifest alone would rebuild the servers")
+	}
+}
+
+func TestAK3sAgentThatWaitsForTheCCMHasJoined(t *testing.T) {
+	t.Parallel()
+	spec := specOf("k3s", distro.Worker)
+	spec.ExternalCloudProvider = true
+	activating := func(journal string) *guest {
+		g := k3sGuest(t)
+		g.write("journal", journal+"\n")
+		g.write("failures", strings.Repeat("systemctl is-active\n", 60))
+		return g
+	}
+	activating("Network policy controller waiting for removal of node.cloudprovider.kubernetes.io/uninitialized taint").boot(spec)
+	activating("Failed to validate connection to cluster").bootFails(spec, "k3s-agent did not become ready")
+}
+
+func TestAK3sServerIsRenderedWithItsCriticalSettings(t *testing.T) {
+	t.Parallel()
+	spec := specOf("k3s", distro.ControlPlane)
+	spec.Configs = k3sConfig("flannel-backend: none")
+	wantAll(t, fmt.Sprint(render(t, spec).CriticalSettings), "flannel-backend:none", "cluster-dns:10.96.0.10")
 }

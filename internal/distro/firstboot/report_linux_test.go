@@ -43,8 +43,7 @@ func (g *guest) logged(script string) error {
 }
 
 func (g *guest) firstBoot(spec firstboot.Spec) error {
-	_, script, _ := strings.Cut(render(g.t, spec).UserData, "filename=\"zz-pve-k8s\"\n\n")
-	g.write("script", script[:strings.LastIndex(script, "\n--")])
+	g.writeScript(spec)
 	return g.logged("script")
 }
 

@@ -97,7 +97,7 @@ func (s *site) expectLost(t *testing.T, address string, seen *atomic.Int32) {
 
 func eventually(t *testing.T, done func() bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), await.Patience)
 	defer cancel()
 	must(t, wait.Until(ctx, func(context.Context) (bool, error) { return done(), nil }))
 }

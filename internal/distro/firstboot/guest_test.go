@@ -143,6 +143,7 @@ func (g *guest) run(script string) error {
 	command := exec.CommandContext(g.t.Context(), "/bin/bash", script)
 	command.Env = []string{
 		"PATH=" + g.path("usr/local/bin") + ":" + g.path("bin"), "HOME=" + g.root, "PVE_K8S_ROOT=" + g.root, "STANDIN=" + g.standin,
+		"BASH_ENV=" + filepath.Join(filepath.Dir(g.standin), "shortcuts.sh"),
 		"APT_CONFIG=" + g.path("apt.conf"), "KUBEADM=" + need.Program(g.t, "kubeadm"), "KUBECTL=" + need.Program(g.t, "kubectl"),
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A power cut kills the group.
@@ -154,10 +155,16 @@ func (g *guest) run(script string) error {
 	return err
 }
 
-func (g *guest) try(spec firstboot.Spec) error {
+// writeScript takes our script out of the user data, as cloud-init would.
+func (g *guest) writeScript(spec firstboot.Spec) {
 	g.t.Helper()
 	_, script, _ := strings.Cut(render(g.t, spec).UserData, "filename=\"zz-pve-k8s\"\n\n")
 	g.write("script", script[:strings.LastIndex(script, "\n--")])
+}
+
+func (g *guest) try(spec firstboot.Spec) error {
+	g.t.Helper()
+	g.writeScript(spec)
 	return g.run(g.path("script"))
 }
 

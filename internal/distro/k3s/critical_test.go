@@ -1,23 +1,27 @@
-package firstboot_test
+package k3s
 
 import (
 	"maps"
 	"testing"
 
 	"terraform-provider-pve/internal/distro"
-	"terraform-provider-pve/internal/distro/firstboot"
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 func TestOnlyEditsThatKeepAK3sServerOutChangeItsCriticalSettings(t *testing.T) {
 	t.Parallel()
-	critical := func(edit func(*spec)) map[string]string {
-		s := specOf("k3s", distro.ControlPlane)
-		edit(&s)
-		out, err := firstboot.Render(s)
-		must(t, err)
-		return out.CriticalSettings
+	type spec struct {
+		distro.Node
+		config string
 	}
-	config := func(text string) func(*spec) { return func(s *spec) { s.Configs = k3sConfig(text) } }
+	critical := func(edit func(*spec)) map[string]string {
+		s := spec{Node: distro.Node{Role: distro.ControlPlane, PodCIDR: "10.244.0.0/16", ServiceCIDR: "10.96.0.0/12"}}
+		edit(&s)
+		boot, err := Distribution{}.FirstBoot(t.Context(), s.Node, s.config)
+		expect.NoError(t, err)
+		return boot.CriticalSettings()
+	}
+	config := func(text string) func(*spec) { return func(s *spec) { s.config = text } }
 	plain := critical(config(""))
 
 	for name, c := range map[string]struct {
