@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/test/inprocess/nodes"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -66,18 +67,24 @@ func TestAnUnmanagedVNetIsAPlainBridgeThatNeedsOnlyItsOwnGrant(t *testing.T) {
 	}
 }
 
+func setMTU(sim *testenv.Sim, mtu int) {
+	sim.API.Do("PUT", "/cluster/sdn/zones/k8s", fmt.Sprint("mtu=", mtu))
+	sim.API.Do("PUT", "/cluster/sdn/vnets/k8s", "alias="+vnetMark(mtu))
+	sim.API.Do("PUT", "/cluster/sdn")
+}
+
+func onVNet(host int) edit {
+	return nics(spec.Network{Bridge: "k8s", Address: fmt.Sprintf("10.20.0.%d/24", host), Gateway: "10.20.0.1"})
+}
+
 func TestAnMTUChangedElsewhereIsPendingUntilTheVMRestarts(t *testing.T) {
 	sim, s := start(t)
 	addVNet(t, sim, "k8s", vnetMark(1450))
-	nic := nics(spec.Network{Bridge: "k8s", Address: "10.20.0.11/24", Gateway: "10.20.0.1"})
-	n := single(nic, resolver)
+	n := single(onVNet(11), resolver)
 	s.Apply(n)
 	vm := sim.API.VMNamed("n-1")
-	expect.Equal(t, "the NIC's MTU", vm.Option("net0", "mtu"), "1")
 
-	sim.API.Do("PUT", "/cluster/sdn/zones/k8s", "mtu=1400")
-	sim.API.Do("PUT", "/cluster/sdn/vnets/k8s", "alias="+vnetMark(1400))
-	sim.API.Do("PUT", "/cluster/sdn")
+	setMTU(sim, 1400)
 	sim.API.Migrate(vm.ID, map[string]string{"pve2": "pve3", "pve3": "pve2"}[vm.Host])
 	s.Apply(n).ExpectWarning("n-1 waits for a restart", "mtu")
 	expect.Same(t, "what is pending", s.Node("n-1").Pending, "mtu")
@@ -85,5 +92,35 @@ func TestAnMTUChangedElsewhereIsPendingUntilTheVMRestarts(t *testing.T) {
 	sim.API.Power(vm.ID, "stop")
 	sim.API.Power(vm.ID, "start")
 	s.ExpectEmptyPlan(n).ExpectNoWarnings()
-	s.Plan(single(nic)).ExpectError("n-1 needs dns")
+	s.Plan(single(onVNet(11))).ExpectError("n-1 needs dns")
+}
+
+func TestANewMTURestartsOnlyTheNodesThatMayRoll(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, sim *testenv.Sim, s *nodes.State) {
+		addVNet(t, sim, "k8s", vnetMark(1450))
+		both := []spec.Node{named("waits", onVNet(11), resolver), named("rolls", onVNet(12), resolver, reboots, rebuilds)}
+		s.Apply(both...)
+		waiting, rolling := sim.API.VMNamed("waits"), sim.API.VMNamed("rolls")
+		expect.Lacks(t, "the hosts", waiting.Host+rolling.Host, "pve1")
+		expect.Equal(t, "the NIC's MTU", waiting.Option("net0", "mtu"), "1")
+
+		setMTU(sim, 1400)
+		var restarts int
+		for _, write := range sim.WritesDuring(func() { s.Apply(both...).ExpectWarning("waits waits for a restart", "mtu") }) {
+			expect.Lacks(t, "a write", write.Path+"/", waiting.Path()+"/")
+			if write.Path == rolling.Path()+"/status/reboot" {
+				restarts++
+			}
+		}
+		expect.Equal(t, "the restarts", restarts, 1)
+		expect.Same(t, "what is pending without a rollout", s.Node("waits").Pending, "mtu")
+		expect.Same(t, "what is pending with one", s.Node("rolls").Pending)
+		expect.Equal(t, "outdated", s.Node("waits").Outdated(), false)
+		expect.Equal(t, "the restarted VM's config", fmt.Sprint(sim.API.VM(rolling.ID).Config), fmt.Sprint(rolling.Config))
+		s.ExpectEmptyPlan(both...)
+
+		setMTU(sim, 1450)
+		s.Apply(both...)
+		expect.Same(t, "what is pending once the MTU is as it was", s.Node("waits").Pending)
+	})
 }

@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,19 +15,19 @@ import (
 
 // What each argument does is tested in internal/node. This shows that it gets there, and that the state settles.
 func TestEveryArgumentOfANodeReachesItsVMAndTheSecondPlanIsEmpty(t *testing.T) {
-	sim, ws := start(t, testenv.WithSSH(), testenv.WithWorld(func(w *pvesim.World) {
+	sim, ws := start(t, testenv.WithSSH(), testenv.WithHosts(4, 256), testenv.WithWorld(func(w *pvesim.World) {
 		w.PCIMappings = []pvesim.PCIMapping{{ID: "gpu", DeviceID: "10de:2236", Devices: map[string][]string{"pve3": {"0000:01:00.0"}}}}
 		w.Storages[0].Volumes = []pvesim.Volume{{Name: "snippets/node.yaml", Data: []byte("#cloud-config\nruncmd: [theirs]\n")}}
 	}))
 	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGm4dL0Yt7xjZ0l5vV0mXk9nQ2pR8sT1uW3yA6bC9dEf ops@example.test"
 	ws.Write(`resource "pve_pool" "p" { name = "k8s" }` + "\n" +
 		single(`template = "ubuntu-bare"`, "pool = pve_pool.p.name", "memory_mib = 3584", "cores = 4") +
-		group("respelled", 1, shared, `tags = ["worker", "K8s", "alpha"]`, "disk_gib = 7.3", `cpu_type = "host"`, "agent = true",
+		group("respelled", 1, shared, `hosts = ["pve1"]`, `tags = ["worker", "K8s", "alpha"]`, "disk_gib = 7.3", `cpu_type = "host"`, "agent = true",
 			`description = "Zürich: 100% & \"more\"  \r\n\r\npve-k8s/v1 id=1&name=other\n\n"`,
 			`networks = [{ bridge = "vmbr0", vlan = 20, mtu = 1400, mac_address = "bc-24-11-aa-bb-cc", address = "192.0.2.21/255.255.255.0", ipv6_address = "2001:DB8:0::21/64" }, { address = "DHCP" }]`) +
-		group("linked", 3, shared, noWait, "linked_clone = true", `spread_group = "linked"`, "vm_id_range = { from = 9990, to = 10010 }") +
+		group("linked", 3, shared, noWait, "linked_clone = true", `spread_group = "linked"`, `hosts = ["pve1", "pve2", "pve3"]`, "vm_id_range = { from = 9990, to = 10010 }") +
 		group("moved", 1, "template = 9000", noWait, `storage = "ceph-vm"`, `pci_mappings = ["gpu"]`, `cluster_id = "one"`, "data_disks = { logs = { size_gib = 5, storage = \"local-lvm\" } }") +
-		group("large", 1, shared, noWait, "memory_mib = 300000", "memory_overcommit_percent = 50") +
+		group("large", 1, shared, noWait, `hosts = ["pve4"]`, "memory_mib = 300000", "memory_overcommit_percent = 50") +
 		group("login", 1, shared, `cloud_init = { username = "ops", ssh_keys = ["`+key+`"], user_data = base64gzip("#cloud-config\r\nruncmd: [ours]\r\n") }`,
 			`networks = [{ address = "none", ipv6_address = "2001:db8::22/64", ipv6_gateway = "2001:db8::1" }, { vlan = 5, address = "192.0.2.22/24" }]`) +
 		group("theirs", 1, shared, `cloud_init = { user_data_volume = "user=local:snippets/node.yaml" }`)).Apply()
@@ -58,7 +57,7 @@ func TestEveryArgumentOfANodeReachesItsVMAndTheSecondPlanIsEmpty(t *testing.T) {
 	_, user, _ = guestOf(sim, "theirs-0")
 	expect.Contains(t, "the user data of a snippet", user, "theirs")
 	sim.API.AttachCSIVolume(respelled.ID, "ceph-vm")
-	sim.API.Migrate(respelled.ID, map[string]string{"pve1": "pve2", "pve2": "pve3", "pve3": "pve1"}[respelled.Host])
+	sim.API.Migrate(respelled.ID, "pve2")
 	ws.ExpectEmptyPlan().ExpectNoWarnings()
 
 	sim.API.Configure(respelled.ID, "tags=worker,alpha k8s", "agent=enabled=1,fstrim_cloned_disks=1", "cpu=cputype=host", "memory=current=2048")
@@ -102,9 +101,10 @@ func TestAResizeWaitsForARealRestartWithoutADiff(t *testing.T) {
 	sim, ws := start(t)
 	ws.Using(testenv.Terraform).Write(single(shared, `vm_id = 120`, `disk_gib = 10`, `storage = "ceph-vm"`)).Apply()
 	address := ws.Resource(one).Get("ipv4_address").String()
+	expect.Equal(t, "having a lease", address != "", true)
 	slot, volume := sim.API.AttachCSIVolume(120, "ceph-vm")
 	plan := ws.Write(single(shared, `vm_id = 120`, `disk_gib = 20`, `storage = "ceph-vm"`, `cores = 4`, `memory_mib = 8192`)).Plan().ExpectActions(updated)
-	expect.Equal(t, "the planned lease", plan.Change(one).After.Get("ipv4_address").String(), cmp.Or(address, "an address"))
+	expect.Equal(t, "the planned lease", plan.Change(one).After.Get("ipv4_address").String(), address)
 	ws.Apply(testenv.PlanFile)
 	expect.Equal(t, "the CSI volume", sim.API.VM(120).Option(slot, ""), volume)
 	state := ws.Resource(one)
@@ -157,38 +157,34 @@ func TestNodesFollowARenamedPool(t *testing.T) {
 }
 
 func TestNodesFollowTheHostsAndMTUOfANetworkInTheSamePlan(t *testing.T) {
-	t.Parallel()
-	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
-		sim := testenv.Start(t, release)
-		ws := sim.Workspace(t)
-		config := func(mtu int, more ...string) string {
-			on := func(host int) string {
-				return fmt.Sprintf(`networks = [{ bridge = pve_sdn_network.k8s.bridge, address = "10.20.0.%d/24", gateway = pve_sdn_network.k8s.gateway }]`, host)
-			}
-			return fmt.Sprintf("resource \"pve_sdn_network\" \"k8s\" {\nname = \"k8s\"\ncidr = \"10.20.0.0/24\"\nhosts = [\"pve3\"]\nmtu = %d\n}\n", mtu) +
-				group("waits", 1, append(more, shared, resolver, on(11))...) + group("rolls", 1, shared, resolver, on(12), `rollout = { reboot = true, rebuild = true }`)
+	sim, ws := start(t)
+	config := func(mtu int, more ...string) string {
+		on := func(host int) string {
+			return fmt.Sprintf(`networks = [{ bridge = pve_sdn_network.k8s.bridge, address = "10.20.0.%d/24", gateway = pve_sdn_network.k8s.gateway }]`, host)
 		}
-		const waits, rolls = "pve_k8s_node_vm.waits[0]", "pve_k8s_node_vm.rolls[0]"
-		ws.Write(config(1450, `hosts = ["pve1"]`)).Try("plan").ExpectError("No allowed host is in the network", "pve3")
-		ws.Write(config(1450)).Apply()
-		expect.Same(t, "the hosts", append(hostsOf(sim, "waits"), hostsOf(sim, "rolls")...), "pve3", "pve3")
-		waiting, rolling := sim.API.VMNamed("waits-0"), sim.API.VMNamed("rolls-0")
-		expect.Equal(t, "the NIC's MTU", waiting.Option("net0", "mtu"), "1")
+		return fmt.Sprintf("resource \"pve_sdn_network\" \"k8s\" {\nname = \"k8s\"\ncidr = \"10.20.0.0/24\"\nhosts = [\"pve3\"]\nmtu = %d\n}\n", mtu) +
+			group("waits", 1, append(more, shared, resolver, on(11))...) + group("rolls", 1, shared, resolver, on(12), `rollout = { reboot = true, rebuild = true }`)
+	}
+	const waits, rolls = "pve_k8s_node_vm.waits[0]", "pve_k8s_node_vm.rolls[0]"
+	ws.Write(config(1450, `hosts = ["pve1"]`)).Try("plan").ExpectError("No allowed host is in the network", "pve3")
+	ws.Write(config(1450)).Apply()
+	expect.Same(t, "the hosts", append(hostsOf(sim, "waits"), hostsOf(sim, "rolls")...), "pve3", "pve3")
+	waiting, rolling := sim.API.VMNamed("waits-0"), sim.API.VMNamed("rolls-0")
+	expect.Equal(t, "the NIC's MTU", waiting.Option("net0", "mtu"), "1")
 
-		writes := sim.WritesDuring(func() { ws.Write(config(1400)).Apply().ExpectWarning("waits-0 waits for a restart", "mtu") })
-		expect.Equal(t, "what is pending without a rollout", pendingOf(ws, waits), "mtu")
-		expect.Equal(t, "what is pending with one", pendingOf(ws, rolls), "")
-		expect.Equal(t, "outdated", ws.Resource(waits).Get("outdated").Bool(), false)
-		expect.Equal(t, "the writes to the waiting VM", countUnder(writes, waiting.Path()), 0)
-		expect.Equal(t, "the restarts", countUnder(writes, rolling.Path()+"/status/reboot"), 1)
-		if after := sim.API.VM(rolling.ID).Config; !maps.Equal(after, rolling.Config) {
-			t.Errorf("the restarted VM has %v, and had %v", after, rolling.Config)
-		}
-		ws.ExpectEmptyPlan()
+	writes := sim.WritesDuring(func() { ws.Write(config(1400)).Apply().ExpectWarning("waits-0 waits for a restart", "mtu") })
+	expect.Equal(t, "what is pending without a rollout", pendingOf(ws, waits), "mtu")
+	expect.Equal(t, "what is pending with one", pendingOf(ws, rolls), "")
+	expect.Equal(t, "outdated", ws.Resource(waits).Get("outdated").Bool(), false)
+	expect.Equal(t, "the writes to the waiting VM", countUnder(writes, waiting.Path()), 0)
+	expect.Equal(t, "the restarts", countUnder(writes, rolling.Path()+"/status/reboot"), 1)
+	if after := sim.API.VM(rolling.ID).Config; !maps.Equal(after, rolling.Config) {
+		t.Errorf("the restarted VM has %v, and had %v", after, rolling.Config)
+	}
+	ws.ExpectEmptyPlan()
 
-		ws.Write(config(1450)).Apply()
-		expect.Equal(t, "what is pending once the MTU is as it was", pendingOf(ws, waits), "")
-	})
+	ws.Write(config(1450)).Apply()
+	expect.Equal(t, "what is pending once the MTU is as it was", pendingOf(ws, waits), "")
 }
 
 func countUnder(requests []pvesim.Request, path string) (count int) {
