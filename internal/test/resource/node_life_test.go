@@ -26,7 +26,8 @@ func TestEveryArgumentOfANodeReachesItsVMAndTheSecondPlanIsEmpty(t *testing.T) {
 			`description = "Zürich: 100% & \"more\"  \r\n\r\npve-k8s/v1 id=1&name=other\n\n"`,
 			`networks = [{ bridge = "vmbr0", vlan = 20, mtu = 1400, mac_address = "bc-24-11-aa-bb-cc", address = "192.0.2.21/255.255.255.0", ipv6_address = "2001:DB8:0::21/64" }, { address = "DHCP" }]`) +
 		group("linked", 3, shared, noWait, "linked_clone = true", `spread_group = "linked"`, `hosts = ["pve1", "pve2", "pve3"]`, "vm_id_range = { from = 9990, to = 10010 }") +
-		group("moved", 1, "template = 9000", noWait, `storage = "ceph-vm"`, `pci_mappings = ["gpu"]`, `cluster_id = "one"`, "data_disks = { logs = { size_gib = 5, storage = \"local-lvm\" } }") +
+		group("moved", 1, "template = 9000", noWait, `storage = "ceph-vm"`, `pci_mappings = ["gpu"]`, `cluster_id = "one"`, `node_name = "moved"`,
+			`data_disks = { logs = { size_gib = 5, storage = "local-lvm" } }`) +
 		group("large", 1, shared, noWait, `hosts = ["pve4"]`, "memory_mib = 300000", "memory_overcommit_percent = 50") +
 		group("login", 1, shared, `cloud_init = { username = "ops", ssh_keys = ["`+key+`"], user_data = base64gzip("#cloud-config\r\nruncmd: [ours]\r\n") }`,
 			`networks = [{ address = "none", ipv6_address = "2001:db8::22/64", ipv6_gateway = "2001:db8::1" }, { vlan = 5, address = "192.0.2.22/24" }]`) +
@@ -47,7 +48,9 @@ func TestEveryArgumentOfANodeReachesItsVMAndTheSecondPlanIsEmpty(t *testing.T) {
 	expect.Same(t, "the spread group's hosts", hostsOf(sim, "linked"), "pve1", "pve2", "pve3")
 	expect.Contains(t, "the linked clone", linked.Config["scsi0"]+linked.Config["description"], "ceph-vm:base-9001-disk-0/vm-", "group=linked")
 	expect.Equal(t, "being in the id range", linked.ID >= 9990 && linked.ID <= 10010, true)
-	expect.Contains(t, "the moved node", fmt.Sprint(sim.API.VMNamed("moved-0").Config), "scsi0:ceph-vm:", "mapping=gpu", "cluster-id=one", "virtio1:local-lvm:", "serial=logs", "size=5G")
+	moved := sim.API.VMNamed("moved-0").Config
+	expect.Contains(t, "the devices", fmt.Sprint(moved), "scsi0:ceph-vm:", "mapping=gpu", "virtio1:local-lvm:", "serial=logs", "size=5G")
+	expect.Contains(t, "the mark", strings.TrimSpace(moved["description"])+"&", "cluster-id=one", "=moved&")
 	meta, user, vendor := guestOf(sim, "login-0")
 	expect.Contains(t, "the first boot's data", meta+user+vendor, key, "ops", "runcmd: [ours]\n")
 	state = ws.Resource("pve_k8s_node_vm.login[0]")
