@@ -16,9 +16,9 @@ type Mount struct {
 
 var deviceBySerial = regexp.MustCompile(`^/dev/disk/by-id/virtio-(.+?)(-part\d+)?$`)
 
-// OnDisks reports whether all of a volume provably lies on some disks, which are given by serial: its
+// onDisks reports whether all of a volume provably lies on some disks, which are given by serial: its
 // path is one's device, or the file system that holds it and each one mounted inside it lie on them alone.
-func (v Volume) OnDisks(serials []string, mounts []Mount) bool {
+func (v Volume) onDisks(serials []string, mounts []Mount) bool {
 	at := path.Clean(v.Path)
 	if device := deviceBySerial.FindStringSubmatch(at); device != nil {
 		return slices.Contains(serials, device[1]) || slices.Contains(serials, device[1]+device[2])

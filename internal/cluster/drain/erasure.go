@@ -30,7 +30,7 @@ func (e Erasure) Loss(ctx context.Context, s Snapshot, node kubenode.Identity) L
 	}
 	loss.Volumes, _ = s.LocalVolumes(name)
 	spare := func(mounts []Mount) {
-		loss.Volumes = slices.DeleteFunc(loss.Volumes, func(v Volume) bool { return v.OnDisks(e.Kept, mounts) })
+		loss.Volumes = slices.DeleteFunc(loss.Volumes, func(v Volume) bool { return v.onDisks(e.Kept, mounts) })
 	}
 	if spare(nil); len(loss.Volumes) == 0 || len(e.Kept) == 0 {
 		return loss

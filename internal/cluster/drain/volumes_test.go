@@ -70,11 +70,11 @@ func TestWhatIsProvenToLieOnADataDisk(t *testing.T) {
 		"/var/lib/db": false, "/database": false, "/data/../etc": false, "/data/bound/db": false, "/data": false, "/": false,
 		"/mixed/db": false, "/loop/db": false, "/dropped/db": false, "/twice/db": false, "/dev/disk/by-id/virtio-c": false, "/dev/vdb": false,
 	} {
-		if got := (Volume{Path: path}).OnDisks([]string{"a", "b"}, mounts); got != want {
+		if got := (Volume{Path: path}).onDisks([]string{"a", "b"}, mounts); got != want {
 			t.Errorf("%s: %t, want %t", path, got, want)
 		}
 	}
-	if (Volume{Path: "/data/db"}).OnDisks([]string{"a"}, nil) {
+	if (Volume{Path: "/data/db"}).onDisks([]string{"a"}, nil) {
 		t.Error("a path was proven without the guest's mounts")
 	}
 }

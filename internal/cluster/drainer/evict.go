@@ -18,7 +18,7 @@ import (
 
 const concurrentRemovals = 8
 
-// removeFunc asks once for a pod to go. Both kinds name the pod's UID, which kubectl's do not: a
+// removeFunc asks once for a pod to go. Both kinds name the pod's UID, since a
 // StatefulSet's pod may already be back under the same name on another node.
 type removeFunc func(context.Context, pod) error
 

@@ -64,7 +64,7 @@ func (s Snapshot) inOrder(r Request) Verdict {
 }
 
 // alreadyDown reports whether the node may go ahead of the others because it is down: that costs no capacity,
-// and may fix it. If its VM runs it may still serve, so it then waits for a failed or unfinished roll like any other.
+// and may fix it. If its VM runs it may still serve, so a failed roll, or another node's unfinished one, holds it back.
 func (s Snapshot) alreadyDown(r Request) bool {
 	self := s.node(r.Name)
 	switch {

@@ -20,7 +20,7 @@ import (
 const (
 	// MaxOutage allows for the seconds that an API address takes to move when the control plane that held it goes.
 	MaxOutage = 30 * time.Second
-	// ProbeTimeout limits a request that is not repeated, which is any whose function is named Try.
+	// ProbeTimeout limits a request that is made only once.
 	ProbeTimeout = 5 * time.Second
 )
 

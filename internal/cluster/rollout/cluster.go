@@ -5,8 +5,9 @@
 // can spare the node. It drains the node, works on the VM, waits until WhyNotBack is empty, restores the
 // cordon and releases the Permit.
 //
-// A removal (retire.go) waits in the same way, and then drains the node, takes it out of etcd, powers it
-// off and deletes its Node. retireetcd.go has the checks for a control plane. join.go waits for a new one.
+// A removal (removal.go, with its steps in retire.go) waits in the same way, and then drains the node, takes
+// it out of etcd, powers it off and deletes its Node. retireetcd.go has the checks for a control plane.
+// takedown.go is what both share, and join.go waits for a new control plane.
 //
 //	Who waits for whom      queue, over lease (other runs) and health (which nodes are down)
 //	Who may go down         gate and quorum, which are pure functions

@@ -32,10 +32,10 @@ func (p *Policy) WarnOfLockout(ctx context.Context, node string, access Access) 
 		}
 	}
 	if access.Kubernetes {
-		warn("kubernetes_api", "Kubernetes", "drain, roll or retire nodes", KubernetesPort)
+		warn("kubernetes_api", "Kubernetes", "drain, roll or retire nodes", kubernetesPort)
 	}
 	if access.Etcd {
-		warn("etcd", "etcd", "check the quorum or remove a member", EtcdPort)
+		warn("etcd", "etcd", "check the quorum or remove a member", etcdPort)
 	}
 }
 

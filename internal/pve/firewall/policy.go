@@ -20,8 +20,8 @@ const MaxRules = 256
 
 // The ports that the provider itself may need.
 const (
-	KubernetesPort = 6443
-	EtcdPort       = 2379
+	kubernetesPort = 6443
+	etcdPort       = 2379
 )
 
 var presets = map[string]struct {
@@ -29,12 +29,12 @@ var presets = map[string]struct {
 	// public ones are open unless narrowed.
 	public bool
 }{
-	"kubernetes_api": {port: KubernetesPort}, "talos_api": {port: 50000}, "etcd": {port: EtcdPort},
+	"kubernetes_api": {port: kubernetesPort}, "talos_api": {port: 50000}, "etcd": {port: etcdPort},
 	"http": {80, true}, "https": {443, true},
 }
 
-// PresetNames returns the presets, sorted.
-func PresetNames() []string { return slices.Sorted(maps.Keys(presets)) }
+// presetNames returns the presets, sorted.
+func presetNames() []string { return slices.Sorted(maps.Keys(presets)) }
 
 // Config is the `firewall` attribute.
 type Config struct {
@@ -66,7 +66,7 @@ func (c Config) Compile() (*Policy, error) {
 		attribute := fmt.Sprintf("firewall.presets[%q]", name)
 		preset, ok := presets[name]
 		if !ok {
-			errs = append(errs, problem.At(attribute, "Unknown firewall preset", "The presets are %q. Open any other port in rules.", PresetNames()))
+			errs = append(errs, problem.At(attribute, "Unknown firewall preset", "The presets are %q. Open any other port in rules.", presetNames()))
 			continue
 		}
 		errs = append(errs, p.manage(attribute, name, service{"tcp", preset.port, preset.port}, c.Presets[name], preset.public))

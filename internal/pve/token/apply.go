@@ -87,7 +87,7 @@ func (a *account) converge(ctx context.Context, renewal Renewal) error {
 	if err := a.observeScope(ctx, true); err != nil {
 		return err
 	}
-	for _, p := range []*problem.Problem{a.checkOwnership(), a.spec.CheckExpiry(), a.checkMarkFits()} {
+	for _, p := range []*problem.Problem{a.checkOwnership(), a.spec.checkExpiry(), a.checkMarkFits()} {
 		if p != nil {
 			return p
 		}

@@ -75,7 +75,7 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 	}
 	a := accountToCreate(api, spec)
 	a.roles = map[string][]string{"Administrator": roles["Administrator"]}
-	for _, p := range []*problem.Problem{spec.CheckExpiry(), a.checkMarkFits()} {
+	for _, p := range []*problem.Problem{spec.checkExpiry(), a.checkMarkFits()} {
 		if p != nil {
 			return nil, p
 		}
@@ -140,7 +140,7 @@ func UpdateNeeds(ctx context.Context, api *proxmox.Client, spec Spec, record Rec
 			spec.User, a.disks.withdrawn, OnNodes))
 	}
 	// An error would also stop the plan that precedes a destroy.
-	if p := spec.CheckExpiry(); p != nil {
+	if p := spec.checkExpiry(); p != nil {
 		problem.Warn(ctx, p)
 	}
 	return a.needsOf(append(a.steps(renewal), a.retireSteps(a.record)...), true), nil

@@ -67,8 +67,8 @@ func (s Spec) nodeCluster() string { return cmp.Or(s.NodeCluster, s.Cluster) }
 
 func (s Spec) realm() string { return s.User[strings.LastIndex(s.User, "@")+1:] }
 
-// CheckExpiry refuses a token that would be born expired.
-func (s Spec) CheckExpiry() *problem.Problem {
+// checkExpiry refuses a token that would be born expired.
+func (s Spec) checkExpiry() *problem.Problem {
 	if !expired(proxmox.Int(s.Expire)) {
 		return nil
 	}
