@@ -113,22 +113,13 @@ func From(providerData any) *Set {
 }
 
 // Proxmox returns the API client.
-func (s *Set) Proxmox() (*proxmox.Client, error) {
-	return s.api, s.apiErr
-}
+func (s *Set) Proxmox() (*proxmox.Client, error) { return s.api, s.apiErr }
 
 // Nodes returns the one service that sees all of this provider's creates in flight.
-func (s *Set) Nodes() (*node.Service, error) {
-	return s.nodes, s.apiErr
-}
+func (s *Set) Nodes() (*node.Service, error) { return s.nodes, s.apiErr }
 
 // Preflight returns what checks nodes' plans against Proxmox. It is nil where Nodes fails.
-func (s *Set) Preflight() *preflight.Checker {
-	if _, err := s.Nodes(); err != nil {
-		return nil
-	}
-	return s.preflight
-}
+func (s *Set) Preflight() *preflight.Checker { return s.preflight }
 
 // NodesInRegion is Nodes and Region, which provider ids are made from.
 func (s *Set) NodesInRegion(ctx context.Context) (nodes *node.Service, region string, err error) {
@@ -139,9 +130,7 @@ func (s *Set) NodesInRegion(ctx context.Context) (nodes *node.Service, region st
 }
 
 // SSH returns the client for the Proxmox hosts.
-func (s *Set) SSH() (*ssh.Client, error) {
-	return s.ssh, s.sshErr
-}
+func (s *Set) SSH() (*ssh.Client, error) { return s.ssh, s.sshErr }
 
 // Region returns the configured region, or else asks Proxmox for the cluster's name.
 func (s *Set) Region(ctx context.Context) (string, error) {

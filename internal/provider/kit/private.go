@@ -24,7 +24,6 @@ func LoadPrivate[T any](ctx context.Context, state PrivateState, key string, dia
 	return value
 }
 
-// SavePrivate sets a key.
 func SavePrivate[T any](ctx context.Context, state PrivateState, key string, value T, diags *diag.Diagnostics) {
 	data, err := json.Marshal(value)
 	if err != nil {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 )
 
@@ -14,10 +14,8 @@ func Matching(pattern, rule string) validator.String {
 	return stringvalidator.RegexMatches(regexp.MustCompile(pattern), rule)
 }
 
-// Between includes both ends.
-func Between(low, high int64) []validator.Int64 {
-	return []validator.Int64{int64validator.Between(low, high)}
-}
+// Sibling names another attribute of the same object.
+func Sibling(name string) path.Expression { return path.MatchRelative().AtParent().AtName(name) }
 
 // Requirement says what a validator wants, and gives one that embeds it both of its descriptions.
 type Requirement string

@@ -16,6 +16,28 @@ func StringOrNull(text string) types.String {
 	return types.StringValue(text)
 }
 
+// NumberOrNull is null for 0.
+func NumberOrNull[N int | int64](number N) types.Int64 {
+	if number == 0 {
+		return types.Int64Null()
+	}
+	return types.Int64Value(int64(number))
+}
+
+// FillUnknown gives a value to what the plan left unknown, and holds to anything else.
+func FillUnknown[T attr.Value](planned *T, found T) {
+	if (*planned).IsUnknown() {
+		*planned = found
+	}
+}
+
+// KeepUnset plans the prior value for an attribute that the configuration leaves out.
+func KeepUnset[T attr.Value](configured T, planned *T, prior T) {
+	if configured.IsNull() {
+		*planned = prior
+	}
+}
+
 // StringList is a list(string), which is empty and not null for nil.
 func StringList(texts []string) types.List {
 	return types.ListValueMust(types.StringType, stringValues(texts))

@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/routing"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // Model is the attribute's value.
@@ -18,24 +19,14 @@ type Model struct {
 
 // Schema returns the attribute.
 func Schema() schema.Attribute {
-	return schema.SingleNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "A routed subnet on the node's second NIC, whose own address comes from `anchor_address`. Replies to what comes in by that NIC leave by it. " +
-			"Default: none. See the [external network guide](../guides/external-network.md).",
-		Attributes: map[string]schema.Attribute{
-			"cidr":    schema.StringAttribute{Required: true, MarkdownDescription: "The IPv4 subnet, from /8 to /30."},
-			"gateway": schema.StringAttribute{Required: true, MarkdownDescription: "The address of the subnet's router."},
-			"api_vip": schema.StringAttribute{
-				Optional:            true,
-				MarkdownDescription: "The API's virtual address in that subnet, in place of one on the first NIC. Workers ignore it. Default: none.",
-			},
-			"ingress_pool": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "The load balancers' addresses, as ranges or CIDRs. They are checked against the subnet, the gateway and `api_vip`. " +
-					"Changing them changes no node. Default: none.",
-			},
-		},
-	}
+	return kit.Optional.Object("A routed subnet on the node's second NIC, whose own address comes from `anchor_address`. "+
+		"Replies to what comes in by that NIC leave by it. Default: none. See the [external network guide](../guides/external-network.md).", kit.Attributes{
+		"cidr":    kit.Required.String("The IPv4 subnet, from /8 to /30."),
+		"gateway": kit.Required.String("The address of the subnet's router."),
+		"api_vip": kit.Optional.String("The API's virtual address in that subnet, in place of one on the first NIC. Workers ignore it. Default: none."),
+		"ingress_pool": kit.Optional.StringList("The load balancers' addresses, as ranges or CIDRs. " +
+			"They are checked against the subnet, the gateway and `api_vip`. Changing them changes no node. Default: none."),
+	})
 }
 
 // Spec is nil for an attribute that is unset.
@@ -43,9 +34,5 @@ func (m *Model) Spec() *routing.Spec {
 	if m == nil {
 		return nil
 	}
-	spec := &routing.Spec{CIDR: m.CIDR.ValueString(), Gateway: m.Gateway.ValueString(), APIVIP: m.APIVIP.ValueString()}
-	for _, pool := range m.IngressPool {
-		spec.IngressPool = append(spec.IngressPool, pool.ValueString())
-	}
-	return spec
+	return &routing.Spec{CIDR: m.CIDR.ValueString(), Gateway: m.Gateway.ValueString(), APIVIP: m.APIVIP.ValueString(), IngressPool: kit.Strings(m.IngressPool)}
 }

@@ -47,23 +47,23 @@ func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datas
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "The Proxmox hosts with their capacity and storages, as far as the credentials may audit them. The figures lag by up to ten seconds.",
 		Attributes: map[string]schema.Attribute{
-			"region":  kit.ComputedString("The provider's region."),
-			"version": kit.ComputedString("The Proxmox VE version of the host that answers, as in `9.2.11`."),
-			"release": kit.ComputedString("Its first two numbers, as in `9.2`."),
-			"online_hosts": kit.ComputedStrings("The names of the hosts that are up, sorted. Do not pass it as a node's `hosts`: " +
+			"region":  kit.Computed.String("The provider's region."),
+			"version": kit.Computed.String("The Proxmox VE version of the host that answers, as in `9.2.11`."),
+			"release": kit.Computed.String("Its first two numbers, as in `9.2`."),
+			"online_hosts": kit.Computed.StringList("The names of the hosts that are up, sorted. Do not pass it as a node's `hosts`: " +
 				"placement skips hosts that are down by itself, and dropping a node's host from that list asks for its replacement."),
-			"hosts": kit.ComputedObjects("Every host, by name.", map[string]schema.Attribute{
-				"online":               kit.ComputedBool("Whether it is up."),
-				"cpus":                 kit.ComputedNumber("Its logical CPUs, or 0 without `Sys.Audit`."),
-				"memory_mib":           kit.ComputedNumber("Its memory in MiB, or 0 without `Sys.Audit`."),
-				"committed_memory_mib": kit.ComputedNumber("The configured memory of its guests in MiB, running or not, as placement counts it."),
-				"storages": kit.ComputedObjects("Its storages, by name.", map[string]schema.Attribute{
-					"type":      kit.ComputedString("The kind, such as `lvmthin` or `rbd`."),
-					"content":   kit.ComputedStrings("The content types that it takes, sorted."),
-					"shared":    kit.ComputedBool("Whether all hosts see the same volumes."),
-					"available": kit.ComputedBool("Whether it is up on this host."),
-					"size_gib":  kit.ComputedNumber("Its size in whole GiB."),
-					"free_gib":  kit.ComputedNumber("What is not used, in whole GiB."),
+			"hosts": kit.Computed.ObjectMap("Every host, by name.", kit.Attributes{
+				"online":               kit.Computed.Bool("Whether it is up."),
+				"cpus":                 kit.Computed.Int64("Its logical CPUs, or 0 without `Sys.Audit`."),
+				"memory_mib":           kit.Computed.Int64("Its memory in MiB, or 0 without `Sys.Audit`."),
+				"committed_memory_mib": kit.Computed.Int64("The configured memory of its guests in MiB, running or not, as placement counts it."),
+				"storages": kit.Computed.ObjectMap("Its storages, by name.", kit.Attributes{
+					"type":      kit.Computed.String("The kind, such as `lvmthin` or `rbd`."),
+					"content":   kit.Computed.StringList("The content types that it takes, sorted."),
+					"shared":    kit.Computed.Bool("Whether all hosts see the same volumes."),
+					"available": kit.Computed.Bool("Whether it is up on this host."),
+					"size_gib":  kit.Computed.Int64("Its size in whole GiB."),
+					"free_gib":  kit.Computed.Int64("What is not used, in whole GiB."),
 				}),
 			}),
 		},

@@ -46,22 +46,20 @@ func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datas
 		MarkdownDescription: "A cluster's node VMs, found by their marks, whichever state they are in. It reads every visible VM's configuration. " +
 			"VMs on a host that is down cannot be read, and are left out with a warning.",
 		Attributes: map[string]schema.Attribute{
-			"cluster": schema.StringAttribute{Required: true, MarkdownDescription: "The `cluster` of the node VMs."},
-			"nodes": kit.ComputedObjects("The nodes, by name.", map[string]schema.Attribute{
-				"vm_id":           kit.ComputedNumber("The VM's id."),
-				"uuid":            kit.ComputedString("Its SMBIOS UUID."),
-				"host":            kit.ComputedString("The host that it is on."),
-				"role":            kit.ComputedString("`control-plane` or `worker`."),
-				"running":         kit.ComputedBool("Whether it runs."),
-				"provider_id":     kit.ComputedString("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
-				"ipv4_address":    kit.ComputedString("Its static IPv4 address, else null: no guest agent is asked."),
-				"ipv6_address":    kit.ComputedString("Its static IPv6 address, else null."),
-				"pending_changes": kit.ComputedStrings("What Proxmox holds back until a restart."),
+			"cluster": kit.Required.String("The `cluster` of the node VMs."),
+			"nodes": kit.Computed.ObjectMap("The nodes, by name.", kit.Attributes{
+				"vm_id":           kit.Computed.Int64("The VM's id."),
+				"uuid":            kit.Computed.String("Its SMBIOS UUID."),
+				"host":            kit.Computed.String("The host that it is on."),
+				"role":            kit.Computed.String("`control-plane` or `worker`."),
+				"running":         kit.Computed.Bool("Whether it runs."),
+				"provider_id":     kit.Computed.String("`proxmox://REGION/VM_ID`, as the Proxmox CCM writes it."),
+				"ipv4_address":    kit.Computed.String("Its static IPv4 address, else null: no guest agent is asked."),
+				"ipv6_address":    kit.Computed.String("Its static IPv6 address, else null."),
+				"pending_changes": kit.Computed.StringList("What Proxmox holds back until a restart."),
 			}),
-			"control_planes_sharing_a_host": schema.MapAttribute{
-				Computed: true, ElementType: types.ListType{ElemType: types.StringType},
-				MarkdownDescription: "The names of the control planes on each host that has more than one. Empty when they are all apart.",
-			},
+			"control_planes_sharing_a_host": kit.Computed.Map(types.ListType{ElemType: types.StringType}, "The names of the control planes on each host that has "+
+				"more than one. Empty when they are all apart."),
 		},
 	}
 }

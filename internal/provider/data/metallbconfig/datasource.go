@@ -48,36 +48,24 @@ func (source) Metadata(_ context.Context, req datasource.MetadataRequest, resp *
 }
 
 func (source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
-	text := func(description string) schema.Attribute {
-		return schema.StringAttribute{Optional: true, MarkdownDescription: description}
-	}
-	list := func(description string) schema.Attribute {
-		return schema.ListAttribute{ElementType: types.StringType, Optional: true, MarkdownDescription: description}
-	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Renders MetalLB's IPAddressPool and L2Advertisement, and refuses a pool that holds addresses which are in use. " +
 			"It contacts nothing, so it knows only of the addresses that you give it.",
 		Attributes: map[string]schema.Attribute{
-			"addresses": schema.ListAttribute{ElementType: types.StringType, Required: true, MarkdownDescription: fmt.Sprintf(
-				"Up to %d ranges (`192.0.2.200-192.0.2.220`), CIDRs or single addresses, IPv4 or IPv6. Those that end in `.0` or `.255` "+
-					"are never handed out. A Service whose address leaves the pool gets another.", metallb.MaxEntries)},
-			"name":       text("The name of both objects. Default `ingress`. After a change, delete the old objects first: MetalLB refuses two pools that overlap."),
-			"namespace":  text("The namespace that MetalLB runs in. Default `metallb-system`."),
-			"interfaces": list("The nodes' interfaces on which the addresses are announced, such as `eth1`. Default: all."),
-			"auto_assign": schema.BoolAttribute{
-				Optional: true, MarkdownDescription: "Whether a Service gets an address without asking for this pool. Default `true`.",
-			},
-			"node_addresses": list("The nodes' addresses, with or without a prefix length, which the pool must not hold. Nulls are skipped. Default: none."),
-			"gateway":        text("The network's gateway, which the pool must not hold. Default: none."),
-			"api_vip":        text("The API server's virtual address, which the pool must not hold. Default: none."),
-			"dhcp_range":     text("The range or CIDR that a DHCP server leases from, which the pool must not overlap. Default: none."),
-			"manifest": schema.StringAttribute{
-				Computed: true, MarkdownDescription: "Both objects as YAML, for `manifests` of `pve_k8s_cluster`. They need MetalLB's CRDs and its running controller.",
-			},
-			"normalized_addresses": schema.ListAttribute{
-				ElementType: types.StringType, Computed: true,
-				MarkdownDescription: "`addresses` as the manifest spells them: a CIDR where one fits exactly, and otherwise a range.",
-			},
+			"addresses": kit.Required.StringList(
+				fmt.Sprintf(
+					"Up to %d ranges (`192.0.2.200-192.0.2.220`), CIDRs or single addresses, IPv4 or IPv6. Those that end in `.0` or `.255` "+
+						"are never handed out. A Service whose address leaves the pool gets another.", metallb.MaxEntries)),
+			"name":                 kit.Optional.String("The name of both objects. Default `ingress`. After a change, delete the old objects first: MetalLB refuses two pools that overlap."),
+			"namespace":            kit.Optional.String("The namespace that MetalLB runs in. Default `metallb-system`."),
+			"interfaces":           kit.Optional.StringList("The nodes' interfaces on which the addresses are announced, such as `eth1`. Default: all."),
+			"auto_assign":          kit.Optional.Bool("Whether a Service gets an address without asking for this pool. Default `true`."),
+			"node_addresses":       kit.Optional.StringList("The nodes' addresses, with or without a prefix length, which the pool must not hold. Nulls are skipped. Default: none."),
+			"gateway":              kit.Optional.String("The network's gateway, which the pool must not hold. Default: none."),
+			"api_vip":              kit.Optional.String("The API server's virtual address, which the pool must not hold. Default: none."),
+			"dhcp_range":           kit.Optional.String("The range or CIDR that a DHCP server leases from, which the pool must not overlap. Default: none."),
+			"manifest":             kit.Computed.String("Both objects as YAML, for `manifests` of `pve_k8s_cluster`. They need MetalLB's CRDs and its running controller."),
+			"normalized_addresses": kit.Computed.StringList("`addresses` as the manifest spells them: a CIDR where one fits exactly, and otherwise a range."),
 		},
 	}
 }

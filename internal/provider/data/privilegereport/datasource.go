@@ -7,7 +7,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kit"
@@ -34,21 +33,14 @@ func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datas
 			"the cluster module has one. Between the two, such an error is only a warning, and it is for a precondition to raise `message`. " +
 			"The second also lists the outdated nodes in one warning. See [privileges](../guides/privileges.md#without-the-module).",
 		Attributes: map[string]schema.Attribute{
-			"phase": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.OneOf("begin", "end")},
-				MarkdownDescription: "`begin` for the one that the resources name in `depends_on`, and `end` for the one that follows them.",
-			},
-			"after": schema.Int64Attribute{
-				Optional: true,
-				MarkdownDescription: "For `end`: any number that is known at plan and worked out from the resources, such as their count. Pass it through " +
-					"a local value, since naming a resource here or in `depends_on` would put off the read until apply. Defaults to none.",
-			},
-			"input_names": schema.MapAttribute{
-				Optional: true, ElementType: types.MapType{ElemType: types.StringType},
-				MarkdownDescription: "For the cluster module's `begin`: which of its inputs each attribute comes from, so that errors name the input. Defaults to none.",
-			},
-			"passed":  kit.ComputedBool("Whether nothing is missing. Always true for `begin`."),
-			"message": kit.ComputedString("What is missing, with the `pveum` and `pvesm` commands that add it. Empty if `passed`."),
+			"phase": kit.Required.String("`begin` for the one that the resources name in `depends_on`, and `end` for the one that follows them.",
+				stringvalidator.OneOf("begin", "end")),
+			"after": kit.Optional.Int64("For `end`: any number that is known at plan and worked out from the resources, such as their count. " +
+				"Pass it through a local value, since naming a resource here or in `depends_on` would put off the read until apply. Defaults to none."),
+			"input_names": kit.Optional.Map(types.MapType{ElemType: types.StringType}, "For the cluster module's `begin`: which of its inputs each attribute "+
+				"comes from, so that errors name the input. Defaults to none."),
+			"passed":  kit.Computed.Bool("Whether nothing is missing. Always true for `begin`."),
+			"message": kit.Computed.String("What is missing, with the `pveum` and `pvesm` commands that add it. Empty if `passed`."),
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
@@ -27,10 +28,8 @@ func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datas
 			"With it, the edit that removes a node can also allow the loss of its local volumes. Name it in the nodes' `depends_on`, as the cluster module does. " +
 			"It asks nothing of Proxmox or Kubernetes. See [local volumes](../guides/removing-nodes.md#local-volumes).",
 		Attributes: map[string]schema.Attribute{
-			"cluster": schema.StringAttribute{Required: true, MarkdownDescription: "The `cluster` of those nodes. Where two policies for one cluster differ, neither counts."},
-			"delete_local_volumes": schema.BoolAttribute{
-				Optional: true, MarkdownDescription: "Takes the place of `drain.delete_local_volumes` for those nodes. Defaults to `false`.",
-			},
+			"cluster":              kit.Required.String("The `cluster` of those nodes. Where two policies for one cluster differ, neither counts."),
+			"delete_local_volumes": kit.Optional.Bool("Takes the place of `drain.delete_local_volumes` for those nodes. Defaults to `false`."),
 		},
 	}
 }

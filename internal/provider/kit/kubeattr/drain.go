@@ -18,38 +18,21 @@ import (
 // DrainAttribute is a resource's `drain`. Drain applies the defaults and the schema has none, so
 // that a null or partial object never shows a diff.
 func DrainAttribute() schema.SingleNestedAttribute {
-	return schema.SingleNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "How pods are moved off the node before it goes. DaemonSet and mirror pods stay. Unset, it drains with the defaults below. " +
-			"Changing it touches no node. A destroy uses the value last applied, so apply a change before removing the node. " +
-			"Only `delete_local_volumes` counts in the same edit: for a replacement, and with `pve_k8s_removal_policy` for a removal.",
-		Attributes: map[string]schema.Attribute{
-			"timeout": schema.StringAttribute{
-				Optional:            true,
-				MarkdownDescription: "How long to wait for the pods to leave, as a duration such as `90s` or `1h30m`. Defaults to `10m`.",
-				Validators:          []validator.String{positiveDuration{"must be a duration above zero"}},
-			},
-			"on_timeout": schema.StringAttribute{
-				Optional: true,
-				MarkdownDescription: "What to do about pods that are left at the timeout. `fail`, the default, leaves the VM running and " +
-					"uncordons the Node. `force` deletes them, whatever their disruption budgets say.",
-				Validators: []validator.String{stringvalidator.OneOf("fail", "force")},
-			},
-			"delete_emptydir_data": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Whether to evict pods with `emptyDir` volumes, whose data is lost. When `false`, such a pod fails the drain at once. Defaults to `true`.",
-			},
-			"delete_local_volumes": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Whether a rebuild or a removal may erase bound `local` and `hostPath` PersistentVolumes. When `false`, " +
-					"it is refused unless the cluster is being torn down. When `true`, the plan names the claims. Defaults to `false`.",
-			},
-			"delete_unmanaged_pods": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Whether to evict pods that no controller would recreate. When `false`, such a pod fails the drain at once. Defaults to `false`.",
-			},
-		},
-	}
+	return kit.Optional.Object("How pods are moved off the node before it goes. DaemonSet and mirror pods stay. Unset, it drains with the defaults below. "+
+		"Changing it touches no node. A destroy uses the value last applied, so apply a change before removing the node. "+
+		"Only `delete_local_volumes` counts in the same edit: for a replacement, and with `pve_k8s_removal_policy` for a removal.", kit.Attributes{
+		"timeout": kit.Optional.String("How long to wait for the pods to leave, as a duration such as `90s` or `1h30m`. Defaults to `10m`.",
+			positiveDuration{"must be a duration above zero"}),
+		"on_timeout": kit.Optional.String("What to do about pods that are left at the timeout. "+
+			"`fail`, the default, leaves the VM running and uncordons the Node. `force` deletes them, whatever their disruption budgets say.",
+			stringvalidator.OneOf("fail", "force")),
+		"delete_emptydir_data": kit.Optional.Bool("Whether to evict pods with `emptyDir` volumes, whose data is lost. " +
+			"When `false`, such a pod fails the drain at once. Defaults to `true`."),
+		"delete_local_volumes": kit.Optional.Bool("Whether a rebuild or a removal may erase bound `local` and `hostPath` PersistentVolumes. " +
+			"When `false`, it is refused unless the cluster is being torn down. When `true`, the plan names the claims. Defaults to `false`."),
+		"delete_unmanaged_pods": kit.Optional.Bool("Whether to evict pods that no controller would recreate. " +
+			"When `false`, such a pod fails the drain at once. Defaults to `false`."),
+	})
 }
 
 // Drain converts a `drain` value, with defaults for whatever is null or unknown.
@@ -95,7 +78,7 @@ func SaveDeleteLocalVolumes(ctx context.Context, planned kit.PrivateState, allow
 	}
 }
 
-// LoadDeleteLocalVolumes returns what PlanPermission was given.
+// LoadDeleteLocalVolumes returns what SaveDeleteLocalVolumes was given.
 func LoadDeleteLocalVolumes(ctx context.Context, planned kit.PrivateState, diags *diag.Diagnostics) *bool {
 	return kit.LoadPrivate[*bool](ctx, planned, deleteLocalVolumesKey, diags)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -22,31 +21,17 @@ import (
 // EtcdAttribute is a resource's `etcd`.
 func EtcdAttribute() schema.SingleNestedAttribute {
 	const forms = ", as PEM text, base64 of it, or a path. Defaults to none."
-	needs := func(sibling string) []validator.String {
-		return []validator.String{stringvalidator.AlsoRequires(path.MatchRelative().AtParent().AtName(sibling))}
-	}
+	needs := func(sibling string) validator.String { return stringvalidator.AlsoRequires(kit.Sibling(sibling)) }
 	dialled := all.Titles(func(f distro.Facts) bool { return len(f.NodeControllers) == 0 })
-	return schema.SingleNestedAttribute{
-		Optional: true, Validators: []validator.Object{usableEtcd{"must hold usable etcd credentials"}},
-		MarkdownDescription: "How to take a control plane out of etcd, for " + all.Join(dialled, "and") + ". " +
-			all.Join(all.ControllerTitles(), "and") + " need none, and workers ignore it. Defaults to none. " +
-			"Changing it touches no node. A destroy uses the value last applied.",
-		Attributes: map[string]schema.Attribute{
-			"ca_certificate": schema.StringAttribute{Optional: true, MarkdownDescription: "etcd's CA" + forms},
-			"client_certificate": schema.StringAttribute{
-				Optional: true, Validators: needs("client_key"), MarkdownDescription: "A client certificate from that CA" + forms,
-			},
-			"client_key": schema.StringAttribute{
-				Optional: true, Sensitive: true, Validators: needs("client_certificate"), MarkdownDescription: "The client certificate's key" + forms,
-			},
-			"endpoints": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
-				MarkdownDescription: "The members' client URLs. Members that are not listed are asked where they advertise. " +
-					"Defaults to port 2379 of each control plane's address.",
-			},
-			"external": schema.BoolAttribute{Optional: true, MarkdownDescription: "Says that these nodes run no etcd. Defaults to `false`."},
-		},
-	}
+	return kit.Optional.Object("How to take a control plane out of etcd, for "+all.Join(dialled, "and")+". "+all.Join(all.ControllerTitles(), "and")+
+		" need none, and workers ignore it. Defaults to none. Changing it touches no node. A destroy uses the value last applied.", kit.Attributes{
+		"ca_certificate":     kit.Optional.String("etcd's CA" + forms),
+		"client_certificate": kit.Optional.String("A client certificate from that CA"+forms, needs("client_key")),
+		"client_key":         kit.Optional.Sensitive().String("The client certificate's key"+forms, needs("client_certificate")),
+		"endpoints": kit.Optional.StringList("The members' client URLs. Members that are not listed are asked where they advertise. "+
+			"Defaults to port 2379 of each control plane's address.", listvalidator.NoNullValues()),
+		"external": kit.Optional.Bool("Says that these nodes run no etcd. Defaults to `false`."),
+	}, usableEtcd{"must hold usable etcd credentials"})
 }
 
 // Etcd converts an `etcd` value. What is null or unknown is unset.

@@ -8,8 +8,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	providerschema "github.com/hashicorp/terraform-plugin-framework/provider/schema"
-	resourceschema "github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -18,56 +17,31 @@ import (
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-var accessDescriptions = map[string]string{
-	"kubeconfig": "The text of a kubeconfig, or base64 of it. It may be unknown until apply. " +
-		"Exec plugins run without a terminal and for at most 20 seconds; `auth-provider` entries are not supported.",
-	"config_path": "The path of a kubeconfig file, in place of `kubeconfig`. `~` is expanded, and several paths may be separated as in `KUBECONFIG`.",
-	"context":     "The context to use. Defaults to that kubeconfig's current context, or its only one.",
-	"server":      "The API server's URL, in place of the kubeconfig's: for a tunnel, or for " + all.Join(all.Descriptions("kubernetes.server"), "or") + ". Defaults to the kubeconfig's.",
-	"tls_server_name": "The name to expect in the API server's certificate, when it does not hold the address in `server`. " +
-		"`kubernetes` is usually there. Defaults to the kubeconfig's, else the server's host.",
-}
-
 // Attribute is a resource's `kubernetes`.
-func Attribute() resourceschema.SingleNestedAttribute {
-	attributes := map[string]resourceschema.Attribute{}
-	for name, description := range accessDescriptions {
-		attributes[name] = resourceschema.StringAttribute{
-			Optional: true, Sensitive: name == "kubeconfig", MarkdownDescription: description,
-			Validators: accessValidators(name, stringvalidator.ExactlyOneOf),
-		}
-	}
-	return resourceschema.SingleNestedAttribute{
-		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{"must hold a usable kubeconfig"}},
-		MarkdownDescription: "How to reach the node's cluster, with one of `kubeconfig` and `config_path`. Defaults to the provider's " +
-			"`kubernetes`, which it replaces as a whole. Changing it touches no node. A destroy uses the value last applied.",
-	}
+func Attribute() schema.SingleNestedAttribute {
+	return accessAttribute(stringvalidator.ExactlyOneOf, "How to reach the node's cluster, with one of `kubeconfig` and `config_path`. Defaults to the provider's "+
+		"`kubernetes`, which it replaces as a whole. Changing it touches no node. A destroy uses the value last applied.")
 }
 
 // ProviderAttribute is the provider's `kubernetes`.
-func ProviderAttribute() providerschema.SingleNestedAttribute {
-	attributes := map[string]providerschema.Attribute{}
-	for name, description := range accessDescriptions {
-		attributes[name] = providerschema.StringAttribute{
-			Optional: true, Sensitive: name == "kubeconfig", MarkdownDescription: description,
-			Validators: accessValidators(name, stringvalidator.ConflictsWith),
-		}
-	}
-	return providerschema.SingleNestedAttribute{
-		Optional: true, Attributes: attributes, Validators: []validator.Object{usableKubeconfig{"must hold a usable kubeconfig"}},
-		MarkdownDescription: "How to reach Kubernetes, for resources without a `kubernetes` of their own. Defaults to the file that " +
-			"`PVE_KUBECONFIG` names. `KUBECONFIG`, `~/.kube/config` and a pod's service account are never used unless named.",
-	}
+func ProviderAttribute() schema.SingleNestedAttribute {
+	return accessAttribute(stringvalidator.ConflictsWith, "How to reach Kubernetes, for resources without a `kubernetes` of their own. Defaults to the file that "+
+		"`PVE_KUBECONFIG` names. `KUBECONFIG`, `~/.kube/config` and a pod's service account are never used unless named.")
 }
 
-func accessValidators(name string, againstPath func(...path.Expression) validator.String) []validator.String {
-	switch name {
-	case "kubeconfig":
-		return []validator.String{stringvalidator.LengthAtLeast(1), againstPath(path.MatchRelative().AtParent().AtName("config_path"))}
-	case "config_path":
-		return []validator.String{stringvalidator.LengthAtLeast(1)}
-	}
-	return nil
+func accessAttribute(againstPath func(...path.Expression) validator.String, description string) schema.SingleNestedAttribute {
+	return kit.Optional.Object(description, kit.Attributes{
+		"kubeconfig": kit.Optional.Sensitive().String("The text of a kubeconfig, or base64 of it. It may be unknown until apply. "+
+			"Exec plugins run without a terminal and for at most 20 seconds; `auth-provider` entries are not supported.",
+			stringvalidator.LengthAtLeast(1), againstPath(kit.Sibling("config_path"))),
+		"config_path": kit.Optional.String("The path of a kubeconfig file, in place of `kubeconfig`. `~` is expanded, and several paths may be separated as in `KUBECONFIG`.",
+			stringvalidator.LengthAtLeast(1)),
+		"context": kit.Optional.String("The context to use. Defaults to that kubeconfig's current context, or its only one."),
+		"server": kit.Optional.String("The API server's URL, in place of the kubeconfig's: for a tunnel, or for " +
+			all.Join(all.Descriptions("kubernetes.server"), "or") + ". Defaults to the kubeconfig's."),
+		"tls_server_name": kit.Optional.String("The name to expect in the API server's certificate, when it does not hold the address in `server`. " +
+			"`kubernetes` is usually there. Defaults to the kubeconfig's, else the server's host."),
+	}, usableKubeconfig{"must hold a usable kubeconfig"})
 }
 
 // Access converts a `kubernetes` value. It is nil when the value is null or not wholly known.

@@ -38,7 +38,7 @@ func (k Key) Optional() Key {
 	return k
 }
 
-// LowestOf takes a Number from a set of numbers.
+// LowestOf takes a NumberKey from a set of numbers.
 func (k Key) LowestOf(set string) Key {
 	k.source = set
 	return k

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/proxmox"
@@ -63,17 +62,10 @@ func (p *poolModel) set(found *proxmox.CephPoolSettings) {
 func (m *model) fillUnknown(pool *ceph.Pool) {
 	var found poolModel
 	found.set(&pool.CephPoolSettings)
-	m.Pool.Size = knownOr(m.Pool.Size, found.Size)
-	m.Pool.MinSize = knownOr(m.Pool.MinSize, found.MinSize)
-	m.Pool.Autoscale = knownOr(m.Pool.Autoscale, found.Autoscale)
-	m.PoolOwned = knownOr(m.PoolOwned, types.BoolValue(pool.Owned))
-}
-
-func knownOr[T attr.Value](value, other T) T {
-	if value.IsUnknown() {
-		return other
-	}
-	return value
+	kit.FillUnknown(&m.Pool.Size, found.Size)
+	kit.FillUnknown(&m.Pool.MinSize, found.MinSize)
+	kit.FillUnknown(&m.Pool.Autoscale, found.Autoscale)
+	kit.FillUnknown(&m.PoolOwned, types.BoolValue(pool.Owned))
 }
 
 func (m *model) setClient(admin *ceph.Admin, key string, caps map[string]string) {
@@ -84,11 +76,7 @@ func (m *model) setClient(admin *ceph.Admin, key string, caps map[string]string)
 
 // render works out helm_values and manifests from the other attributes.
 func (m *model) render(ctx context.Context) error {
-	class, err := m.StorageClass.ToTerraformValue(ctx)
-	if err != nil {
-		return err
-	}
-	if !class.IsFullyKnown() || m.Namespace.IsUnknown() {
+	if !kit.FullyKnown(ctx, m.StorageClass, m.Namespace) {
 		m.HelmValues, m.Manifests = types.StringUnknown(), types.MapUnknown(types.StringType)
 		return nil
 	}

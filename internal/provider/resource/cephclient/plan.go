@@ -79,15 +79,9 @@ func (m *model) keepUnchanged(prior, config *model) {
 		unset = poolModel{Size: types.Int64Unknown(), MinSize: types.Int64Unknown(), Autoscale: types.BoolUnknown()}
 		m.PoolOwned = types.BoolUnknown()
 	}
-	if config.Pool.Size.IsNull() {
-		m.Pool.Size = unset.Size
-	}
-	if config.Pool.MinSize.IsNull() {
-		m.Pool.MinSize = unset.MinSize
-	}
-	if config.Pool.Autoscale.IsNull() {
-		m.Pool.Autoscale = unset.Autoscale
-	}
+	kit.KeepUnset(config.Pool.Size, &m.Pool.Size, unset.Size)
+	kit.KeepUnset(config.Pool.MinSize, &m.Pool.MinSize, unset.MinSize)
+	kit.KeepUnset(config.Pool.Autoscale, &m.Pool.Autoscale, unset.Autoscale)
 }
 
 func (r *clientResource) checkPrivileges(ctx context.Context, verb, name string, changesPool bool) error {

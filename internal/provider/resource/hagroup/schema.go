@@ -12,10 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -36,65 +32,38 @@ var (
 )
 
 func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	tries := []validator.Int64{int64validator.Between(0, 10)}
+	tries := int64validator.Between(0, 10)
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Has Proxmox restart a set of VMs, usually control planes, on another host when theirs fails. One configuration " +
 			"serves the groups of Proxmox 8 and the rules of 9. HA entries made by others are never changed, and destroying the group " +
 			"leaves its VMs running. See the [guide](../guides/high-availability.md).",
-		Attributes: map[string]schema.Attribute{
-			"id": schema.StringAttribute{Computed: true, MarkdownDescription: "The same as `name`."},
-			"name": schema.StringAttribute{
-				Required: true,
-				MarkdownDescription: "A letter and then letters, digits, `-` or `_`, 100 at most. Proxmox's groups or rules are named `NAME-VMID`. " +
-					"Changing it replaces the group, which takes the VMs out of HA for a moment and does not restart them.",
-				Validators:    []validator.String{stringvalidator.RegexMatches(validName, nameRule)},
-				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
-			},
-			"vm_ids": schema.SetAttribute{
-				Required: true, ElementType: types.Int64Type,
-				MarkdownDescription: "The VMs, 256 at most. Each must be able to start on every allowed host. Adding or removing one neither " +
-					"starts nor stops it, and leaves the others' entries alone.",
-				Validators: []validator.Set{
-					setvalidator.SizeAtMost(mostVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
-				},
-			},
-			"hosts": schema.SetAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "The only hosts on which the VMs may run, 64 at most. Defaults to all, as does an empty set. Changing it works " +
-					"out every VM's order again, and HA migrates a VM off a host that was removed.",
-				Validators: []validator.Set{setvalidator.SizeAtMost(mostHosts), setvalidator.NoNullValues()},
-			},
-			"priorities": schema.MapAttribute{
-				Optional: true, ElementType: types.Float64Type, // The framework blames the provider for a fraction among integers.
-				MarkdownDescription: "One order for all VMs: a whole number from 0 to 1000 by host, the highest preferred, 0 for a host left out. By default " +
-					"each VM prefers the host that it is on when it joins, and the rest rotate. Changes in place, and moves no VM unless `failback` is set.",
-				Validators: []validator.Map{
-					mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueFloat64sAre(wholePriority{"a whole number from 0 to 1000"}),
-				},
-			},
-			"anti_affinity": schema.BoolAttribute{
-				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
-				MarkdownDescription: "Never run two of the VMs on one host, even if one must then stay down. Needs Proxmox 9, and excludes `priorities`. " +
-					"Defaults to `false`. Changes in place; HA then migrates VMs that share a host.",
-			},
-			"failback": schema.BoolAttribute{
-				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
-				MarkdownDescription: "Migrate a VM to its most preferred host whenever that is up, which also undoes a migration by hand. " +
-					"Defaults to `false`. Changes in place.",
-			},
-			"max_relocate": schema.Int64Attribute{
-				Optional: true, Computed: true, Default: int64default.StaticInt64(2), Validators: tries,
-				MarkdownDescription: "How many times HA tries to relocate a VM that fails to start, from 0 to 10. Defaults to 2. Changes in place.",
-			},
-			"max_restart": schema.Int64Attribute{
-				Optional: true, Computed: true, Default: int64default.StaticInt64(1), Validators: tries,
-				MarkdownDescription: "How many times HA tries a failed start again on the same host, from 0 to 10. Defaults to 1. Changes in place.",
-			},
-			"host_order": schema.MapAttribute{
-				Computed: true, ElementType: orderType,
-				MarkdownDescription: "Each VM's hosts by its id, the most preferred first. Hosts of equal priority, as all are with `anti_affinity`, " +
-					"are in the order of their names. A failover does not change it.",
-			},
+		Attributes: kit.Attributes{
+			"id": kit.Computed.String("The same as `name`."),
+			"name": kit.StringThatReplaces("A letter and then letters, digits, `-` or `_`, 100 at most. Proxmox's groups or rules are named `NAME-VMID`. "+
+				"Changing it replaces the group, which takes the VMs out of HA for a moment and does not restart them.",
+				stringvalidator.RegexMatches(validName, nameRule)),
+			"vm_ids": kit.Required.Set(types.Int64Type, "The VMs, 256 at most. Each must be able to start on every allowed host. "+
+				"Adding or removing one neither starts nor stops it, and leaves the others' entries alone.",
+				setvalidator.SizeAtMost(mostVMs), setvalidator.NoNullValues(),
+				setvalidator.ValueInt64sAre(int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID))),
+			"hosts": kit.Optional.StringSet("The only hosts on which the VMs may run, 64 at most. Defaults to all, as does an empty set. "+
+				"Changing it works out every VM's order again, and HA migrates a VM off a host that was removed.",
+				setvalidator.SizeAtMost(mostHosts), setvalidator.NoNullValues()),
+			// Floats, since the framework blames the provider for a fraction among integers.
+			"priorities": kit.Optional.Map(types.Float64Type, "One order for all VMs: a whole number from 0 to 1000 by host, the highest preferred, 0 for a host "+
+				"left out. By default each VM prefers the host that it is on when it joins, and the rest rotate. "+
+				"Changes in place, and moves no VM unless `failback` is set.",
+				mapvalidator.SizeAtMost(mostHosts), mapvalidator.NoNullValues(), mapvalidator.ValueFloat64sAre(wholePriority{"a whole number from 0 to 1000"})),
+			"anti_affinity": kit.BoolWithDefault(false, "Never run two of the VMs on one host, even if one must then stay down. "+
+				"Needs Proxmox 9, and excludes `priorities`. Defaults to `false`. Changes in place; HA then migrates VMs that share a host."),
+			"failback": kit.BoolWithDefault(false, "Migrate a VM to its most preferred host whenever that is up, which also undoes a migration by hand. "+
+				"Defaults to `false`. Changes in place."),
+			"max_relocate": kit.Int64WithDefault(2, "How many times HA tries to relocate a VM that fails to start, from 0 to 10. Defaults to 2. Changes in place.",
+				tries),
+			"max_restart": kit.Int64WithDefault(1, "How many times HA tries a failed start again on the same host, from 0 to 10. Defaults to 1. Changes in place.",
+				tries),
+			"host_order": kit.Computed.Map(orderType, "Each VM's hosts by its id, the most preferred first. "+
+				"Hosts of equal priority, as all are with `anti_affinity`, are in the order of their names. A failover does not change it."),
 		},
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kit"
@@ -58,51 +57,29 @@ const description = "A cluster as a whole. Creating it applies its manifests and
 func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
-		Attributes: map[string]schema.Attribute{
-			"name": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 40)},
-				MarkdownDescription: "The `cluster` of its node VMs. Changing it touches no node.",
-			},
-			"cluster_id": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 64)},
-				MarkdownDescription: "The `cluster_id` of its node VMs. Default: none. Changing it touches no node.",
-			},
+		Attributes: kit.Attributes{
+			"name": kit.Required.String("The `cluster` of its node VMs. Changing it touches no node.", stringvalidator.LengthBetween(1, 40)),
+			"cluster_id": kit.Optional.String("The `cluster_id` of its node VMs. Default: none. Changing it touches no node.",
+				stringvalidator.LengthBetween(1, 64)),
 			"kubernetes": kubeattr.Attribute(),
-			"node_names": schema.SetAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
-				MarkdownDescription: "The Nodes to wait for; one that is added later is waited for then. A teardown covers these and every node VM of the cluster. " +
-					"Default: wait only for the API server, and tear down every Node.",
-			},
-			"machine_ids": schema.MapAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "For each of `node_names`, a text that changes when its VM is replaced, such as its `uuid`. The Node is then waited for again. Default: none.",
-			},
-			"if_running": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Apply the manifests only if the cluster already runs on the VMs of `name`, and wait for nothing. It declares no teardown and has no `kubeconfig`. " +
-					"Set it on a second resource that does not depend on the nodes, with the CCM's and the CNI's manifests, so that a roll that waits for those does not hold back their repair. Default `false`.",
-			},
-			"wait_for": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{stringvalidator.OneOf("ready", registered)},
-				MarkdownDescription: "What the Nodes must at least be: `ready` (the default), or `registered`, when the CNI is installed with this resource's `kubeconfig`. " +
-					"With either it also waits until they [can run pods](../guides/addons.md#when-a-node-can-run-pods), and only warns if that needs a CCM or CNI that is not installed yet. " +
-					"Changing it affects only nodes added later.",
-			},
-			"teardown": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Whether destroying it declares a teardown, and creating it ends one. Default `true`. " +
-					"Set `false` on a second resource that only applies manifests to the same cluster. Changing it touches no node.",
-			},
+			"node_names": kit.Optional.StringSet("The Nodes to wait for; one that is added later is waited for then. "+
+				"A teardown covers these and every node VM of the cluster. Default: wait only for the API server, and tear down every Node.",
+				setvalidator.NoNullValues()),
+			"machine_ids": kit.Optional.StringMap("For each of `node_names`, a text that changes when its VM is replaced, such as its `uuid`. " +
+				"The Node is then waited for again. Default: none."),
+			"if_running": kit.Optional.Bool("Apply the manifests only if the cluster already runs on the VMs of `name`, and wait for nothing. It declares no " +
+				"teardown and has no `kubeconfig`. Set it on a second resource that does not depend on the nodes, with the CCM's and the CNI's manifests, so " +
+				"that a roll that waits for those does not hold back their repair. Default `false`."),
+			"wait_for": kit.Optional.String("What the Nodes must at least be: `ready` (the default), or `registered`, when the CNI is installed with this "+
+				"resource's `kubeconfig`. With either it also waits until they [can run pods](../guides/addons.md#when-a-node-can-run-pods), and only warns if "+
+				"that needs a CCM or CNI that is not installed yet. Changing it affects only nodes added later.", stringvalidator.OneOf("ready", registered)),
+			"teardown": kit.Optional.Bool("Whether destroying it declares a teardown, and creating it ends one. Default `true`. " +
+				"Set `false` on a second resource that only applies manifests to the same cluster. Changing it touches no node."),
 			"manifests": manifestsAttribute(),
-			"drift": schema.MapAttribute{
-				Computed: true, ElementType: types.StringType,
-				MarkdownDescription: "The entries of `manifests` that the next apply applies again, each with the reason, such as a deleted object. Null when there are none.",
-			},
-			"kubeconfig": schema.StringAttribute{
-				Computed: true, Sensitive: true,
-				MarkdownDescription: "A kubeconfig of one context that needs no other file, made from `kubernetes`. It is known once the nodes are Ready, " +
-					"so what uses it waits for them.",
-			},
+			"drift": kit.Computed.StringMap("The entries of `manifests` that the next apply applies again, each with the reason, " +
+				"such as a deleted object. Null when there are none."),
+			"kubeconfig": kit.Computed.Sensitive().String("A kubeconfig of one context that needs no other file, made from `kubernetes`. " +
+				"It is known once the nodes are Ready, so what uses it waits for them."),
 			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
 				Create: true, CreateDescription: "How long to wait for the manifests and the nodes. Default `\"30m\"`.",
 				Update: true, UpdateDescription: "How long to wait for changed manifests and added nodes. Default `\"30m\"`.",

@@ -9,9 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/cluster/manifests"
@@ -19,39 +17,21 @@ import (
 )
 
 func manifestsAttribute() schema.Attribute {
-	sibling := func(name string) path.Expression { return path.MatchRelative().AtParent().AtName(name) }
-	return schema.MapNestedAttribute{
-		Optional: true, Validators: []validator.Map{mapvalidator.NoNullValues()},
-		MarkdownDescription: fmt.Sprintf("Manifests by a name of your choice, applied by server-side apply before the wait for the nodes. "+
+	return kit.Optional.ObjectMap(
+		fmt.Sprintf("Manifests by a name of your choice, applied by server-side apply before the wait for the nodes. "+
 			"Changing an entry applies it again, and a changed Secret restarts the pods that use it. Removing an entry or an object uninstalls nothing. "+
 			"An entry holds at most %d MiB and %d objects. See the [add-ons guide](../guides/addons.md#manifests). Default: none.", manifests.MaxMiB, manifests.MaxObjects),
-		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-			"content": schema.StringAttribute{
-				Optional: true, Sensitive: true,
-				MarkdownDescription: "YAML or JSON, of any number of objects. Set this or `url`.",
-			},
-			"url": schema.StringAttribute{
-				Optional: true,
-				Validators: []validator.String{
-					stringvalidator.LengthAtLeast(1), stringvalidator.ExactlyOneOf(sibling("content")), stringvalidator.AlsoRequires(sibling("checksum")),
-				},
-				MarkdownDescription: "An http or https URL. The machine that runs Terraform fetches it when the entry is applied, and never for a plan. Set this or `content`.",
-			},
-			"checksum": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{stringvalidator.AlsoRequires(sibling("url"))},
-				MarkdownDescription: "The checksum of what `url` serves: `sha256:HEX`, the digits alone, or a line of `sha256sum`. Required with `url`.",
-			},
-			"replace": schema.MapAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.Map{mapvalidator.NoNullValues(), mapvalidator.SizeAtMost(100)},
-				MarkdownDescription: "Up to 100 literal texts, each with what replaces it wherever it occurs. One that does not occur is an error. " +
-					"The texts appear in plans and errors. Default: none.",
-			},
-			"omit": schema.SetAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
-				MarkdownDescription: "Objects to leave out, as `Kind/name`. One that is not there is an error. Default: none.",
-			},
-		}},
-	}
+		kit.Attributes{
+			"content": kit.Optional.Sensitive().String("YAML or JSON, of any number of objects. Set this or `url`."),
+			"url": kit.Optional.String("An http or https URL. "+
+				"The machine that runs Terraform fetches it when the entry is applied, and never for a plan. Set this or `content`.",
+				stringvalidator.LengthAtLeast(1), stringvalidator.ExactlyOneOf(kit.Sibling("content")), stringvalidator.AlsoRequires(kit.Sibling("checksum"))),
+			"checksum": kit.Optional.String("The checksum of what `url` serves: `sha256:HEX`, the digits alone, or a line of `sha256sum`. Required with `url`.",
+				stringvalidator.AlsoRequires(kit.Sibling("url"))),
+			"replace": kit.Optional.StringMap("Up to 100 literal texts, each with what replaces it wherever it occurs. One that does not occur is an error. "+
+				"The texts appear in plans and errors. Default: none.", mapvalidator.NoNullValues(), mapvalidator.SizeAtMost(100)),
+			"omit": kit.Optional.StringSet("Objects to leave out, as `Kind/name`. One that is not there is an error. Default: none.", setvalidator.NoNullValues()),
+		}, mapvalidator.NoNullValues())
 }
 
 func (m model) manifestNames() []string { return slices.Sorted(maps.Keys(m.Manifests.Elements())) }

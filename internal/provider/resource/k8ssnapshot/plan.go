@@ -104,8 +104,7 @@ func (r *snapshotResource) checkAccess(ctx context.Context, prior, planned model
 	if planned.drains() && !planned.Drain.IsUnknown() && !prior.drains() && !r.Connections.HasKubernetes(planned.Kubernetes) {
 		err = snapshot.NoKubernetesError()
 	}
-	etcd, conversion := planned.Etcd.ToTerraformValue(ctx)
-	if prior.savesEtcd(planned) && !planned.EtcdSnapshotPath.IsUnknown() && conversion == nil && etcd.IsFullyKnown() {
+	if prior.savesEtcd(planned) && kit.FullyKnown(ctx, planned.EtcdSnapshotPath, planned.Etcd) {
 		err = errors.Join(err, snapshot.CheckEtcd(kubeattr.Etcd(planned.Etcd), planned.EtcdSnapshotPath.ValueString()))
 	}
 	return err

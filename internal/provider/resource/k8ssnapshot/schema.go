@@ -10,10 +10,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -33,36 +33,21 @@ func (*snapshotResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 	etcd.MarkdownDescription = "How to reach etcd, for `etcd_snapshot_path`. Defaults to none. Changing it touches nothing."
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
-		Attributes: map[string]schema.Attribute{
-			"name": schema.StringAttribute{
-				Required: true,
-				MarkdownDescription: "The snapshot's name on each VM: 2 to 40 letters, digits, `-` and `_`, beginning with a letter. " +
-					"Changing it deletes the snapshot and takes a new one.",
-				Validators: []validator.String{
-					stringvalidator.RegexMatches(validName, `must be 2 to 40 letters, digits, "-" and "_", beginning with a letter, such as "before-1-34"`),
-					// Proxmox keeps the first two for itself, and treats the third as a backup's.
-					stringvalidator.NoneOfCaseInsensitive("current", "pending", "vzdump"),
-				},
-			},
-			"vm_ids": schema.SetAttribute{
-				Required: true, ElementType: types.Int64Type,
-				MarkdownDescription: "The VMs, 1 to 100, which any provider may manage. Removing one keeps the others' snapshots. " +
-					"Adding one deletes the snapshot and takes a new one, as does the loss of a listed VM's snapshot.",
-				Validators: []validator.Set{
-					setvalidator.SizeBetween(1, maxVMs), setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
-				},
-			},
-			"etcd_snapshot_path": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{stringvalidator.LengthAtLeast(1)},
-				MarkdownDescription: "A file on the machine that runs Terraform, to save a snapshot of etcd in just before the VMs'. It needs `etcd`. " +
-					"The file is verified, replaces any earlier one in one step, has mode 0600, and is kept on destroy. It holds the cluster's Secrets. " +
-					"By default none is saved. Changing it saves etcd as it is then, and leaves the VMs' snapshots alone.",
-			},
-			"rollback_count": schema.Int64Attribute{
-				Optional: true, Validators: []validator.Int64{int64validator.AtLeast(0)},
-				MarkdownDescription: "Raising it above `highest_rollback_count` stops all the VMs, rolls all back, then starts all. " +
-					"Lowering it does nothing, and neither does its value when the snapshot is taken. Defaults to `0`.",
-			},
+		Attributes: kit.Attributes{
+			"name": kit.Required.String("The snapshot's name on each VM: 2 to 40 letters, digits, `-` and `_`, beginning with a letter. "+
+				"Changing it deletes the snapshot and takes a new one.",
+				stringvalidator.RegexMatches(validName, `must be 2 to 40 letters, digits, "-" and "_", beginning with a letter, such as "before-1-34"`),
+				// Proxmox keeps the first two for itself, and treats the third as a backup's.
+				stringvalidator.NoneOfCaseInsensitive("current", "pending", "vzdump")),
+			"vm_ids": kit.Required.Set(types.Int64Type, "The VMs, 1 to 100, which any provider may manage. Removing one keeps the others' snapshots. "+
+				"Adding one deletes the snapshot and takes a new one, as does the loss of a listed VM's snapshot.",
+				setvalidator.SizeBetween(1, maxVMs), setvalidator.NoNullValues(),
+				setvalidator.ValueInt64sAre(int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID))),
+			"etcd_snapshot_path": kit.Optional.String("A file on the machine that runs Terraform, to save a snapshot of etcd in just before the VMs'. It needs "+
+				"`etcd`. The file is verified, replaces any earlier one in one step, has mode 0600, and is kept on destroy. It holds the cluster's Secrets. "+
+				"By default none is saved. Changing it saves etcd as it is then, and leaves the VMs' snapshots alone.", stringvalidator.LengthAtLeast(1)),
+			"rollback_count": kit.Optional.Int64("Raising it above `highest_rollback_count` stops all the VMs, rolls all back, then starts all. "+
+				"Lowering it does nothing, and neither does its value when the snapshot is taken. Defaults to `0`.", int64validator.AtLeast(0)),
 			"drain":      drain,
 			"etcd":       etcd,
 			"kubernetes": kubeattr.Attribute(),
@@ -71,15 +56,10 @@ func (*snapshotResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 				Update: true, UpdateDescription: "How long a rollback or another change may take. Default `\"30m\"`.",
 				Delete: true, DeleteDescription: "How long deleting the snapshots may take. Default `\"30m\"`.",
 			}),
-			"id":       schema.StringAttribute{Computed: true, MarkdownDescription: "What tells these snapshots from any others of that name. Each has it in its description."},
-			"taken_at": schema.StringAttribute{Computed: true, MarkdownDescription: "When it was taken, in RFC 3339 and UTC."},
-			"vm_uuids": schema.MapAttribute{
-				Computed: true, ElementType: types.StringType,
-				MarkdownDescription: "Each VM's SMBIOS UUID, by its id. A later VM with that id is never touched.",
-			},
-			"highest_rollback_count": schema.Int64Attribute{
-				Computed: true, MarkdownDescription: "The highest `rollback_count` that has been applied to this snapshot. Each value rolls back once.",
-			},
+			"id":                     kit.Computed.String("What tells these snapshots from any others of that name. Each has it in its description."),
+			"taken_at":               kit.Computed.String("When it was taken, in RFC 3339 and UTC."),
+			"vm_uuids":               kit.Computed.StringMap("Each VM's SMBIOS UUID, by its id. A later VM with that id is never touched."),
+			"highest_rollback_count": kit.Computed.Int64("The highest `rollback_count` that has been applied to this snapshot. Each value rolls back once."),
 		},
 	}
 }

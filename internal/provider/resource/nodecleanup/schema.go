@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -26,37 +26,20 @@ const description = "Retires a Kubernetes node when it is destroyed: cordons the
 func (*cleanupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
-		Attributes: map[string]schema.Attribute{
-			"node_name": schema.StringAttribute{
-				Required:            true,
-				MarkdownDescription: "The Node's name, in any case. Changing it replaces this resource, which retires the old node, unless `vm_uuid` is set and stays.",
-				Validators:          []validator.String{nodeNameRule},
-			},
-			"vm_id": schema.Int64Attribute{
-				Optional: true,
-				MarkdownDescription: "The id of the node's VM, which any provider may manage. With it and `vm_uuid`, the VM is powered off before its " +
-					"Node is deleted. Without them no Proxmox settings are needed, but the kubelet keeps running and registers again if it restarts; " +
-					"the Node is then known by the system UUID that it had when first seen, so a later machine of that name is left alone. " +
-					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
-				Validators: []validator.Int64{
-					int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID),
-					int64validator.AlsoRequires(path.MatchRoot("vm_uuid")),
-				},
-			},
-			"vm_uuid": schema.StringAttribute{
-				Optional: true,
-				MarkdownDescription: "The VM's SMBIOS UUID, set together with `vm_id`. A VM or a Node with another UUID is never touched. " +
-					"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
-				Validators: []validator.String{uuidRule, stringvalidator.AlsoRequires(path.MatchRoot("vm_id"))},
-			},
-			"system_uuid": schema.StringAttribute{
-				Computed:            true,
-				MarkdownDescription: "Without `vm_id`, the system UUID that the Node had when first seen. Null until then.",
-			},
-			"node_uid": schema.StringAttribute{
-				Computed:            true,
-				MarkdownDescription: "Without `vm_id`, the UID that the Node had when first seen. It stands in for a system UUID that the Node does not report. Null until then.",
-			},
+		Attributes: kit.Attributes{
+			"node_name": kit.Required.String("The Node's name, in any case. "+
+				"Changing it replaces this resource, which retires the old node, unless `vm_uuid` is set and stays.", nodeNameRule),
+			"vm_id": kit.Optional.Int64("The id of the node's VM, which any provider may manage. With it and `vm_uuid`, the VM is powered off before its Node is "+
+				"deleted. Without them no Proxmox settings are needed, but the kubelet keeps running and registers again if it restarts; the Node is then known "+
+				"by the system UUID that it had when first seen, so a later machine of that name is left alone. Defaults to none. "+
+				"Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
+				int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID), int64validator.AlsoRequires(path.MatchRoot("vm_uuid"))),
+			"vm_uuid": kit.Optional.String("The VM's SMBIOS UUID, set together with `vm_id`. A VM or a Node with another UUID is never touched. "+
+				"Defaults to none. Changing it replaces this resource, which retires the old node. Adding or removing it does not.",
+				uuidRule, stringvalidator.AlsoRequires(path.MatchRoot("vm_id"))),
+			"system_uuid": kit.Computed.String("Without `vm_id`, the system UUID that the Node had when first seen. Null until then."),
+			"node_uid": kit.Computed.String("Without `vm_id`, the UID that the Node had when first seen. " +
+				"It stands in for a system UUID that the Node does not report. Null until then."),
 			"kubernetes": kubeattr.Attribute(),
 			"drain":      kubeattr.DrainAttribute(),
 			"etcd":       kubeattr.EtcdAttribute(),

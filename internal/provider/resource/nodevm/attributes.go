@@ -3,10 +3,9 @@ package nodevm
 import (
 	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/node/spec"
@@ -27,55 +26,30 @@ type attributeModel struct {
 
 const maxPCIMappings = 16
 
-func inPlaceAttributes() map[string]schema.Attribute {
+func inPlaceAttributes() kit.Attributes {
 	onChange := func(name string) string {
 		if spec.AttributeNeedsRestart(name) {
 			return " Changes in place, and is listed in `pending_changes` until the VM restarts."
 		}
 		return " Changes in place."
 	}
-	return map[string]schema.Attribute{
-		"cores": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: kit.Between(1, 1024),
-			MarkdownDescription: "CPU cores. Default: the template's." + onChange("cores"),
-		},
-		"memory_mib": schema.Int64Attribute{
-			Optional: true, Computed: true, Validators: []validator.Int64{plausibleMemory{Requirement: "a size in MiB"}},
-			MarkdownDescription: "Memory in MiB, at least 128. Ballooning is always off. Default: the template's." + onChange("memory_mib"),
-		},
-		"cpu_type": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")},
-			MarkdownDescription: "The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots." + onChange("cpu_type"),
-		},
-		"agent": schema.BoolAttribute{
-			Optional:            true,
-			MarkdownDescription: "Whether the VM has a channel for the QEMU guest agent. Default: the template's, else `true`." + onChange("agent"),
-		},
-		"pci_mappings": schema.ListAttribute{
-			Optional: true, ElementType: types.StringType,
-			Validators: []validator.List{
-				listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
-				listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
-					"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings")),
-			},
-			MarkdownDescription: "PCI resource mappings to pass through, by name. The node is placed only where each has a free device. Default: the template's." + onChange("pci_mappings"),
-		},
-		"tags": schema.SetAttribute{
-			Optional: true, ElementType: types.StringType,
-			Validators: []validator.Set{
-				setvalidator.NoNullValues(),
-				setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\"")),
-			},
-			MarkdownDescription: "Proxmox tags, compared without case. Default: the template's, and whatever is added by hand." + onChange("tags"),
-		},
-		"start_on_boot": schema.BoolAttribute{
-			Optional:            true,
-			MarkdownDescription: "Start the VM when its host boots. Default: the template's, else `true`." + onChange("start_on_boot"),
-		},
-		"protection": schema.BoolAttribute{
-			Optional:            true,
-			MarkdownDescription: "Refuse to destroy the VM, before anything is drained. Default `false`." + onChange("protection"),
-		},
+	return kit.Attributes{
+		"cores": kit.OptionalComputed.Int64("CPU cores. Default: the template's."+onChange("cores"), int64validator.Between(1, 1024)),
+		"memory_mib": kit.OptionalComputed.Int64("Memory in MiB, at least 128. Ballooning is always off. Default: the template's."+onChange("memory_mib"),
+			plausibleMemory{Requirement: "a size in MiB"}),
+		"cpu_type": kit.Optional.String("The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots."+onChange("cpu_type"),
+			kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")),
+		"agent": kit.Optional.Bool("Whether the VM has a channel for the QEMU guest agent. Default: the template's, else `true`." + onChange("agent")),
+		"pci_mappings": kit.Optional.StringList("PCI resource mappings to pass through, by name. "+
+			"The node is placed only where each has a free device. Default: the template's."+onChange("pci_mappings"),
+			listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
+			listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
+				"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings"))),
+		"tags": kit.Optional.StringSet("Proxmox tags, compared without case. Default: the template's, and whatever is added by hand."+onChange("tags"),
+			setvalidator.NoNullValues(),
+			setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\""))),
+		"start_on_boot": kit.Optional.Bool("Start the VM when its host boots. Default: the template's, else `true`." + onChange("start_on_boot")),
+		"protection":    kit.Optional.Bool("Refuse to destroy the VM, before anything is drained. Default `false`." + onChange("protection")),
 	}
 }
 
@@ -104,12 +78,12 @@ func (m *attributeModel) refresh(was, now spec.Attributes) {
 
 // keepComputed plans the value that the node has for each computed attribute that is unset.
 func (m *attributeModel) keepComputed(config, prior attributeModel) {
-	keep(config.Cores, &m.Cores, prior.Cores)
-	keep(config.MemoryMiB, &m.MemoryMiB, prior.MemoryMiB)
+	kit.KeepUnset(config.Cores, &m.Cores, prior.Cores)
+	kit.KeepUnset(config.MemoryMiB, &m.MemoryMiB, prior.MemoryMiB)
 }
 
 // fillComputed fills in the computed attributes that the plan left unknown.
 func (m *attributeModel) fillComputed(found spec.Attributes) {
-	fillUnknown(&m.Cores, types.Int64Value(int64(found.Cores)))
-	fillUnknown(&m.MemoryMiB, types.Int64Value(int64(found.MemoryMiB)))
+	kit.FillUnknown(&m.Cores, types.Int64Value(int64(found.Cores)))
+	kit.FillUnknown(&m.MemoryMiB, types.Int64Value(int64(found.MemoryMiB)))
 }

@@ -11,7 +11,7 @@ import (
 type fields map[string]attr.Value
 
 func fieldsOf(value attr.Value) fields {
-	if object, ok := value.(types.Object); ok && !object.IsNull() && !object.IsUnknown() {
+	if object, ok := value.(types.Object); ok && kit.IsSet(object) {
 		return object.Attributes()
 	}
 	return nil
@@ -37,13 +37,7 @@ func (f fields) texts(name string) []string {
 // textsByName leaves out what is null or unknown.
 func (f fields) textsByName(name string) map[string]string {
 	value, _ := f[name].(types.Map)
-	all := map[string]string{}
-	for key, element := range value.Elements() {
-		if kit.IsSet(element) {
-			all[key] = kit.StringOf(element)
-		}
-	}
-	return all
+	return kit.KnownStringMap(value)
 }
 
 type collection interface {
@@ -53,7 +47,7 @@ type collection interface {
 
 // texts is nil for a null or unknown collection, and empty for an empty one.
 func texts(c collection) []string {
-	if c.IsNull() || c.IsUnknown() {
+	if !kit.IsSet(c) {
 		return nil
 	}
 	return append([]string{}, kit.Strings(c.Elements())...)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -19,7 +18,7 @@ import (
 )
 
 func (p *planning) change(ctx context.Context) error {
-	keep(p.config.VMID, &p.plan.VMID, p.state.VMID)
+	kit.KeepUnset(p.config.VMID, &p.plan.VMID, p.state.VMID)
 	if err := p.checkIdentity(); err != nil {
 		return err
 	}
@@ -86,8 +85,8 @@ func (p *planning) checkIdentity() error {
 func (p *planning) planComputed(ctx context.Context, change state.Change, checked bool) {
 	plan, policy := &p.plan, p.spec.Rollout
 	plan.keepComputed(p.config.attributeModel, p.state.attributeModel)
-	keep(p.config.DiskGiB, &plan.DiskGiB, p.state.DiskGiB)
-	keep(p.config.Storage, &plan.Storage, p.state.Storage)
+	kit.KeepUnset(p.config.DiskGiB, &plan.DiskGiB, p.state.DiskGiB)
+	kit.KeepUnset(p.config.Storage, &plan.Storage, p.state.Storage)
 	plan.computed = p.state.computed
 
 	byRevision := p.spec.CloudInit.Revision != "" && p.before.Record.Revision != ""
@@ -135,13 +134,6 @@ func (p *planning) planAddresses(edited, restarts bool) {
 
 func (p *planning) anyUnknown(attributes ...string) bool {
 	return slices.ContainsFunc(attributes, func(name string) bool { return p.unknown[name] })
-}
-
-// keep plans the value that the node has for an attribute that is unset.
-func keep[T attr.Value](configured T, planned *T, prior T) {
-	if configured.IsNull() {
-		*planned = prior
-	}
 }
 
 // planOutdated plans the reason and the version, once `outdated` is planned, and lists the node.

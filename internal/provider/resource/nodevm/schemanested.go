@@ -7,10 +7,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/node/spec"
@@ -20,162 +18,93 @@ import (
 // maxNICs is Proxmox's limit.
 const maxNICs = 32
 
-func optionalText(description string, validators ...validator.String) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
-}
-
 func networksAttribute() schema.Attribute {
-	return schema.ListNestedAttribute{
-		Optional: true, Validators: []validator.List{listvalidator.SizeAtLeast(1), fewNICs, listvalidator.NoNullValues()},
-		MarkdownDescription: "The NICs, up to 32, in order. Default: the template's, with DHCP on the first. " +
-			"Adding or removing one, or changing its bridge, VLAN, MAC or addresses, needs `rollout.replace`.",
-		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-			"bridge": optionalText("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
-				kit.Matching(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
-			"vlan": schema.Int64Attribute{Optional: true, Validators: kit.Between(1, 4094), MarkdownDescription: "The VLAN tag. Default: untagged."},
-			"mtu": schema.Int64Attribute{
-				Optional: true, Validators: []validator.Int64{int64validator.Any(int64validator.OneOf(1), int64validator.Between(576, 65520))},
-				MarkdownDescription: "The MTU in bytes, or 1 for the bridge's. Default: the template's, and on a `pve_sdn_network` the network's. " +
-					"Changing it marks the node `outdated`.",
-			},
-			"mac_address":  optionalText("A fixed MAC address, as for a DHCP reservation. Default: a generated one."),
-			"address":      optionalText("An IPv4 address with its prefix length, `dhcp` (the default) or `none`. A `pve_sdn_network` has no DHCP."),
-			"gateway":      optionalText("The IPv4 gateway, beside a static address. Default: none."),
-			"ipv6_address": optionalText("An IPv6 address with its prefix length, `auto` for SLAAC, `dhcp`, or `none` (the default)."),
-			"ipv6_gateway": optionalText("The IPv6 gateway, beside a static address. Default: none."),
-		}},
-	}
+	return kit.Optional.ObjectList("The NICs, up to 32, in order. Default: the template's, with DHCP on the first. "+
+		"Adding or removing one, or changing its bridge, VLAN, MAC or addresses, needs `rollout.replace`.", kit.Attributes{
+		"bridge": kit.Optional.String("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
+			kit.Matching(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
+		"vlan": kit.Optional.Int64("The VLAN tag. Default: untagged.", int64validator.Between(1, 4094)),
+		"mtu": kit.Optional.Int64("The MTU in bytes, or 1 for the bridge's. Default: the template's, and on a `pve_sdn_network` the network's. "+
+			"Changing it marks the node `outdated`.", int64validator.Any(int64validator.OneOf(1), int64validator.Between(576, 65520))),
+		"mac_address":  kit.Optional.String("A fixed MAC address, as for a DHCP reservation. Default: a generated one."),
+		"address":      kit.Optional.String("An IPv4 address with its prefix length, `dhcp` (the default) or `none`. A `pve_sdn_network` has no DHCP."),
+		"gateway":      kit.Optional.String("The IPv4 gateway, beside a static address. Default: none."),
+		"ipv6_address": kit.Optional.String("An IPv6 address with its prefix length, `auto` for SLAAC, `dhcp`, or `none` (the default)."),
+		"ipv6_gateway": kit.Optional.String("The IPv6 gateway, beside a static address. Default: none."),
+	}, listvalidator.SizeAtLeast(1), fewNICs, listvalidator.NoNullValues())
 }
 
 func rolloutAttribute() schema.Attribute {
-	flag := func(description string) schema.Attribute {
-		return schema.BoolAttribute{Optional: true, MarkdownDescription: description + " Default `false`."}
-	}
-	return schema.SingleNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "Which changes may take the node down. Nodes of one `cluster` go in turn: one control plane at a time, " +
-			"only while the others are healthy, and never together with workers. Default: none may. Changes in place. See the [day two guide](../guides/day-two.md).",
-		Attributes: map[string]schema.Attribute{
-			"reboot":  flag("Drain and restart the node when anything in `pending_changes` waits for that."),
-			"rebuild": flag("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks."),
-			"replace": flag("Turn an edit that would be refused, of its NICs, addresses, storage or host, into the node's replacement."),
-			"max_unavailable": schema.Int64Attribute{
-				Optional: true, Validators: kit.Between(1, 1000),
-				MarkdownDescription: "How many of the cluster's workers may be down at once, counting those that are down already. Default 1.",
-			},
-		},
-	}
+	return kit.Optional.Object("Which changes may take the node down. Nodes of one `cluster` go in turn: one control plane at a time, only while the others are "+
+		"healthy, and never together with workers. Default: none may. Changes in place. See the [day two guide](../guides/day-two.md).", kit.Attributes{
+		"reboot":  kit.Optional.Bool("Drain and restart the node when anything in `pending_changes` waits for that. Default `false`."),
+		"rebuild": kit.Optional.Bool("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks. Default `false`."),
+		"replace": kit.Optional.Bool("Turn an edit that would be refused, of its NICs, addresses, storage or host, into the node's replacement. Default `false`."),
+		"max_unavailable": kit.Optional.Int64("How many of the cluster's workers may be down at once, counting those that are down already. Default 1.",
+			int64validator.Between(1, 1000)),
+	})
 }
 
 func bootstrapAttribute() schema.Attribute {
-	return schema.SingleNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "What the user data from `pve_k8s_bootstrap` installs. With it the provider tells exactly one control plane to initialise the cluster, " +
-			"starts the others one after another, and refuses versions that Kubernetes does not support together. Default: none of that. See the [nodes guide](../guides/nodes.md).",
-		Attributes: map[string]schema.Attribute{
-			"distribution": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.OneOf(all.Names(all.Installers())...)},
-				MarkdownDescription: all.Join(all.Code(all.Names(all.Installers())), "or") + ". It cannot change while the cluster exists.",
-			},
-			"kubernetes_version": schema.StringAttribute{
-				Required:   true,
-				Validators: []validator.String{kit.Matching(all.VersionPattern.String(), "must be a full version, as in \"1.34.3\"")},
-				MarkdownDescription: "The version that the user data installs, as in `1.34.3`. Raising it marks the node `outdated`, unless its kubelet reports that version already, " +
-					"and with `rollout.rebuild` upgrades it. A downgrade or a skipped minor version is refused.",
-			},
-			"ignore_preflight_errors": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: strings.Join(all.Descriptions("bootstrap.ignore_preflight_errors"), " ") + " Default: none. Changing it touches no node.",
-			},
-			"join_only": schema.BoolAttribute{
-				Optional: true,
-				MarkdownDescription: "Never initialise, because the cluster's first control plane is elsewhere, as in another Proxmox cluster. " +
-					"Default `false`. It matters only when the node is created.",
-			},
-		},
-	}
+	return kit.Optional.Object("What the user data from `pve_k8s_bootstrap` installs. With it the provider tells exactly one control plane to initialise the "+
+		"cluster, starts the others one after another, and refuses versions that Kubernetes does not support together. Default: none of that. "+
+		"See the [nodes guide](../guides/nodes.md).", kit.Attributes{
+		"distribution": kit.Required.String(all.Join(all.Code(all.Names(all.Installers())), "or")+". It cannot change while the cluster exists.",
+			stringvalidator.OneOf(all.Names(all.Installers())...)),
+		"kubernetes_version": kit.Required.String("The version that the user data installs, as in `1.34.3`. Raising it marks the node `outdated`, unless its "+
+			"kubelet reports that version already, and with `rollout.rebuild` upgrades it. A downgrade or a skipped minor version is refused.",
+			kit.Matching(all.VersionPattern.String(), "must be a full version, as in \"1.34.3\"")),
+		"ignore_preflight_errors": kit.Optional.StringList(strings.Join(all.Descriptions("bootstrap.ignore_preflight_errors"), " ") + " Default: none. " +
+			"Changing it touches no node."),
+		"join_only": kit.Optional.Bool("Never initialise, because the cluster's first control plane is elsewhere, as in another Proxmox cluster. " +
+			"Default `false`. It matters only when the node is created."),
+	})
 }
 
 func dnsAttribute() schema.Attribute {
-	return schema.SingleNestedAttribute{
-		Optional:            true,
-		MarkdownDescription: "The guest's resolver. Default: the template's, else DHCP's or the host's. Changing it marks the node `outdated`.",
-		Attributes: map[string]schema.Attribute{
-			"servers": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "The name servers' addresses. Default: DHCP's, or with a static address the host's.",
-				Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.LengthAtLeast(1))},
-			},
-			"search": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "The search domains. Default: those that come with the default name servers.",
-				Validators: []validator.List{
-					listvalidator.NoNullValues(),
-					listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\"")),
-				},
-			},
-		},
-	}
+	return kit.Optional.Object("The guest's resolver. Default: the template's, else DHCP's or the host's. Changing it marks the node `outdated`.", kit.Attributes{
+		"servers": kit.Optional.StringList("The name servers' addresses. Default: DHCP's, or with a static address the host's.",
+			listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.LengthAtLeast(1))),
+		"search": kit.Optional.StringList("The search domains. Default: those that come with the default name servers.",
+			listvalidator.NoNullValues(), listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\""))),
+	})
 }
 
 func dataDisksAttribute() schema.Attribute {
-	return schema.MapNestedAttribute{
-		Optional: true,
-		Validators: []validator.Map{
-			fewDataDisks, mapvalidator.NoNullValues(),
-			mapvalidator.KeysAre(
-				kit.Matching(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
-				stringvalidator.NoneOf(spec.SeedSerial)),
-		},
-		MarkdownDescription: "Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. They are added and grown online, " +
-			"and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.",
-		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-			"size_gib": schema.Float64Attribute{
-				Required: true, Validators: []validator.Float64{plausibleDisk{Requirement: "a size in GiB"}}, MarkdownDescription: "The size in GiB. It grows online and never shrinks.",
-			},
-			"storage": optionalText("The storage that holds it. Default: the boot disk's. Changing it needs `rollout.replace`.", storageID...),
-		}},
-	}
+	return kit.Optional.ObjectMap("Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. "+
+		"They are added and grown online, and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.", kit.Attributes{
+		"size_gib": kit.Required.Float64("The size in GiB. It grows online and never shrinks.", plausibleDisk{Requirement: "a size in GiB"}),
+		"storage":  kit.Optional.String("The storage that holds it. Default: the boot disk's. Changing it needs `rollout.replace`.", storageID...),
+	}, fewDataDisks, mapvalidator.NoNullValues(),
+		mapvalidator.KeysAre(
+			kit.Matching(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),
+			stringvalidator.NoneOf(spec.SeedSerial)))
 }
 
 func cloudInitAttribute() schema.Attribute {
-	notWith := func(names ...string) []validator.String {
-		var siblings path.Expressions
-		for _, name := range names {
-			siblings = append(siblings, path.MatchRelative().AtParent().AtName(name))
-		}
-		return []validator.String{stringvalidator.ConflictsWith(siblings...)}
-	}
-	document := func(description string, writeOnly bool, validators []validator.String) schema.Attribute {
-		return schema.StringAttribute{Optional: true, Sensitive: true, WriteOnly: writeOnly, MarkdownDescription: description, Validators: validators}
-	}
-	return schema.SingleNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "What the first boot is given. The hostname is always set. Default: only that and the network. " +
-			"Changing any of it marks the node `outdated`, and touches nothing without `rollout.rebuild`. See the [cloud-init guide](../guides/cloud-init.md).",
-		Attributes: map[string]schema.Attribute{
-			"username": optionalText("The login user. Default: the template's, else the image's.",
-				kit.Matching(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
-			"ssh_keys": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "Public keys for that user. An item may hold several lines, and all together may take 256 KiB. Default: the template's.",
-			},
-			"user_data": document("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state. Default: none.",
-				false, notWith("user_data_wo", "user_data_volume")),
-			"user_data_wo":   document("`user_data` that stays out of state and plan. Default: none.", true, notWith("user_data_volume")),
-			"vendor_data":    document("Vendor data, in the same forms. It is stored in state. Default: none.", false, notWith("vendor_data_wo")),
-			"vendor_data_wo": document("`vendor_data` that stays out of state and plan. Default: none.", true, nil),
-			"network_data":   optionalText("A cloud-init network config. Default: one made from `networks` and `dns`."),
-			"user_data_volume": optionalText("A snippet that you manage, as in `local:snippets/node.yaml`, in place of `user_data`. " +
-				"It must exist on every allowed host, and is never written or deleted. Default: none."),
-			"delivery": optionalText("How custom data reaches the guest: `disk` (the default), a small disk of the VM that needs only the API, or `snippet`, files written over SSH.",
-				stringvalidator.OneOf(string(spec.ByDisk), string(spec.BySnippet))),
-			"storage": optionalText("The storage that takes the temporary upload (`import` content) or the snippets. Default: a host-local one that can.", storageID...),
-			"revision": optionalText("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token. Default: none.",
-				stringvalidator.LengthAtLeast(1)),
-			"revision_inputs_wo": schema.MapAttribute{
-				Optional: true, Sensitive: true, WriteOnly: true, ElementType: types.StringType,
-				MarkdownDescription: "What `revision` was made from, by name, such as `revision_inputs` of `pve_k8s_bootstrap`. When the revision changes, " +
-					"`outdated_reason` names the entries that differ. It outdates no node itself, and only short keyed digests of it are stored. Default: none.",
-			},
-		},
-	}
+	notWith := func(sibling string) validator.String { return stringvalidator.ConflictsWith(kit.Sibling(sibling)) }
+	secret := kit.Optional.Sensitive()
+	return kit.Optional.Object("What the first boot is given. The hostname is always set. Default: only that and the network. "+
+		"Changing any of it marks the node `outdated`, and touches nothing without `rollout.rebuild`. See the [cloud-init guide](../guides/cloud-init.md).", kit.Attributes{
+		"username": kit.Optional.String("The login user. Default: the template's, else the image's.",
+			kit.Matching(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
+		"ssh_keys": kit.Optional.StringList("Public keys for that user. " +
+			"An item may hold several lines, and all together may take 256 KiB. Default: the template's."),
+		"user_data": secret.String("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state. Default: none.",
+			stringvalidator.ConflictsWith(kit.Sibling("user_data_wo"), kit.Sibling("user_data_volume"))),
+		"user_data_wo":   secret.WriteOnly().String("`user_data` that stays out of state and plan. Default: none.", notWith("user_data_volume")),
+		"vendor_data":    secret.String("Vendor data, in the same forms. It is stored in state. Default: none.", notWith("vendor_data_wo")),
+		"vendor_data_wo": secret.WriteOnly().String("`vendor_data` that stays out of state and plan. Default: none."),
+		"network_data":   kit.Optional.String("A cloud-init network config. Default: one made from `networks` and `dns`."),
+		"user_data_volume": kit.Optional.String("A snippet that you manage, as in `local:snippets/node.yaml`, in place of `user_data`. " +
+			"It must exist on every allowed host, and is never written or deleted. Default: none."),
+		"delivery": kit.Optional.String("How custom data reaches the guest: `disk` (the default), a small disk of the VM that needs only the API, or `snippet`, files written over SSH.",
+			stringvalidator.OneOf(string(spec.ByDisk), string(spec.BySnippet))),
+		"storage": kit.Optional.String("The storage that takes the temporary upload (`import` content) or the snippets. Default: a host-local one that can.", storageID...),
+		"revision": kit.Optional.String("When set, only its change marks the node `outdated`. Set it for data that differs from run to run, such as a fresh join token. Default: none.",
+			stringvalidator.LengthAtLeast(1)),
+		"revision_inputs_wo": kit.Optional.Sensitive().WriteOnly().StringMap("What `revision` was made from, by name, such as `revision_inputs` of " +
+			"`pve_k8s_bootstrap`. When the revision changes, `outdated_reason` names the entries that differ. " +
+			"It outdates no node itself, and only short keyed digests of it are stored. Default: none."),
+	})
 }

@@ -30,25 +30,25 @@ func computedOf(n *state.Node, region string) computed {
 // moved: the next refresh tells.
 func (m model) applied(n *state.Node, region string) model {
 	found := computedOf(n, region)
-	fillUnknown(&m.VMID, types.Int64Value(int64(n.ID)))
+	kit.FillUnknown(&m.VMID, types.Int64Value(int64(n.ID)))
 	m.fillComputed(n.Spec.Attributes)
-	fillUnknown(&m.DiskGiB, types.Float64Value(spec.GiB(n.Spec.DiskMiB)))
-	fillUnknown(&m.Storage, types.StringValue(n.Spec.Storage))
-	fillUnknown(&m.ID, found.ID)
-	fillUnknown(&m.UUID, found.UUID)
-	fillUnknown(&m.Claim, found.Claim)
-	fillUnknown(&m.Host, found.Host)
-	fillUnknown(&m.Region, found.Region)
-	fillUnknown(&m.ProviderID, found.ProviderID)
-	fillUnknown(&m.InstanceType, found.InstanceType)
-	fillUnknown(&m.IPv4Address, found.IPv4Address)
-	fillUnknown(&m.IPv6Address, found.IPv6Address)
-	fillUnknown(&m.MACAddresses, found.MACAddresses)
-	fillUnknown(&m.Pending, found.Pending)
-	fillUnknown(&m.Outdated, found.Outdated)
-	fillUnknown(&m.OutdatedReason, found.OutdatedReason)
-	fillUnknown(&m.KubernetesVersion, found.KubernetesVersion)
-	fillUnknown(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
+	kit.FillUnknown(&m.DiskGiB, types.Float64Value(spec.GiB(n.Spec.DiskMiB)))
+	kit.FillUnknown(&m.Storage, types.StringValue(n.Spec.Storage))
+	kit.FillUnknown(&m.ID, found.ID)
+	kit.FillUnknown(&m.UUID, found.UUID)
+	kit.FillUnknown(&m.Claim, found.Claim)
+	kit.FillUnknown(&m.Host, found.Host)
+	kit.FillUnknown(&m.Region, found.Region)
+	kit.FillUnknown(&m.ProviderID, found.ProviderID)
+	kit.FillUnknown(&m.InstanceType, found.InstanceType)
+	kit.FillUnknown(&m.IPv4Address, found.IPv4Address)
+	kit.FillUnknown(&m.IPv6Address, found.IPv6Address)
+	kit.FillUnknown(&m.MACAddresses, found.MACAddresses)
+	kit.FillUnknown(&m.Pending, found.Pending)
+	kit.FillUnknown(&m.Outdated, found.Outdated)
+	kit.FillUnknown(&m.OutdatedReason, found.OutdatedReason)
+	kit.FillUnknown(&m.KubernetesVersion, found.KubernetesVersion)
+	kit.FillUnknown(&m.FirewallRules, firewallRulesValue(n.Spec.Firewall.Lines()))
 	return m
 }
 
@@ -57,12 +57,6 @@ func (m model) applied(n *state.Node, region string) model {
 func (m model) afterFailedRoll(n *state.Node, region string) model {
 	m.computed = computedOf(n, region)
 	return m.applied(n, region)
-}
-
-func fillUnknown[T attr.Value](planned *T, found T) {
-	if (*planned).IsUnknown() {
-		*planned = found
-	}
 }
 
 // refreshed changes an attribute only where its meaning has, so that the user's spelling stays.
@@ -104,7 +98,7 @@ func networksValue(element attr.Type, networks []spec.Network) types.List {
 			address = types.StringNull()
 		}
 		values[i] = object(element, fields{
-			"bridge": kit.StringOrNull(n.Bridge), "vlan": numberOrNull(n.VLAN), "mtu": numberOrNull(n.MTU), "mac_address": kit.StringOrNull(n.MAC),
+			"bridge": kit.StringOrNull(n.Bridge), "vlan": kit.NumberOrNull(n.VLAN), "mtu": kit.NumberOrNull(n.MTU), "mac_address": kit.StringOrNull(n.MAC),
 			"address": address, "gateway": kit.StringOrNull(n.Gateway), "ipv6_address": kit.StringOrNull(n.IPv6Address), "ipv6_gateway": kit.StringOrNull(n.IPv6Gateway),
 		})
 	}
@@ -121,11 +115,4 @@ func dataDisksValue(element attr.Type, disks map[string]spec.DataDisk) types.Map
 
 func object(objectType attr.Type, f fields) types.Object {
 	return types.ObjectValueMust(objectType.(types.ObjectType).AttrTypes, f)
-}
-
-func numberOrNull(value int) types.Int64 {
-	if value == 0 {
-		return types.Int64Null()
-	}
-	return types.Int64Value(int64(value))
 }

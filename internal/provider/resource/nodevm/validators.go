@@ -24,7 +24,7 @@ type plausibleMemory struct{ kit.Requirement }
 func (plausibleMemory) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
 	var fix string
 	switch value := req.ConfigValue.ValueInt64(); {
-	case req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() || value >= minMemoryMiB && value <= maxMemoryMiB:
+	case !kit.IsSet(req.ConfigValue) || value >= minMemoryMiB && value <= maxMemoryMiB:
 		return
 	case value > 0 && value < minMemoryMiB:
 		fix = fmt.Sprintf("No node boots in %d MiB. For %[1]d GiB, set memory_mib = %d.", value, value*1024)
@@ -38,7 +38,7 @@ type plausibleDisk struct{ kit.Requirement }
 
 func (plausibleDisk) ValidateFloat64(_ context.Context, req validator.Float64Request, resp *validator.Float64Response) {
 	value := req.ConfigValue.ValueFloat64()
-	if !req.ConfigValue.IsNull() && !req.ConfigValue.IsUnknown() && (value <= 0 || value > maxDiskGiB) {
+	if kit.IsSet(req.ConfigValue) && (value <= 0 || value > maxDiskGiB) {
 		resp.Diagnostics.AddAttributeError(req.Path, "Disk sizes are in GiB", fmt.Sprintf("Set %s above 0 and to at most %d.", req.Path, maxDiskGiB))
 	}
 }

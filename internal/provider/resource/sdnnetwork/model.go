@@ -44,17 +44,10 @@ func (m model) with(n sdn.Network) model {
 		m.CIDR = kit.StringOrNull(n.CIDR.String())
 	}
 	m.ID, m.Name, m.Bridge, m.Gateway = kit.StringOrNull(n.Name), kit.StringOrNull(n.Name), kit.StringOrNull(n.Name), kit.StringOrNull(n.Gateway)
-	m.Controller, m.ASN, m.VRFTag, m.Tag = kit.StringOrNull(n.Controller), numberOrNull(n.ASN), numberOrNull(n.VRFTag), numberOrNull(n.Tag)
+	m.Controller, m.ASN, m.VRFTag, m.Tag = kit.StringOrNull(n.Controller), kit.NumberOrNull(n.ASN), kit.NumberOrNull(n.VRFTag), kit.NumberOrNull(n.Tag)
 	m.Hosts, m.ExitHosts, m.PrimaryExitHost = kit.StringSet(n.Hosts), kit.StringSet(n.ExitHosts), kit.StringOrNull(n.PrimaryExitHost)
-	m.MTU, m.SNAT = numberOrNull(n.MTU), types.BoolValue(n.SNAT)
+	m.MTU, m.SNAT = kit.NumberOrNull(n.MTU), types.BoolValue(n.SNAT)
 	return m
-}
-
-func numberOrNull(value int64) types.Int64 {
-	if value == 0 {
-		return types.Int64Null()
-	}
-	return types.Int64Value(value)
 }
 
 // sortedNames is nil unless the whole set is known.

@@ -6,10 +6,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
 
@@ -29,17 +28,12 @@ const description = "Holds back what depends on it until one control plane's API
 const day = 24 * 60 * 60
 
 func (*gate) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	resp.Schema = schema.Schema{MarkdownDescription: description, Attributes: map[string]schema.Attribute{
-		"revision":   schema.StringAttribute{Required: true, MarkdownDescription: "Any text that changes with the node's configuration, such as its hash. Changing it makes the gate wait again."},
+	resp.Schema = schema.Schema{MarkdownDescription: description, Attributes: kit.Attributes{
+		"revision":   kit.Required.String("Any text that changes with the node's configuration, such as its hash. Changing it makes the gate wait again."),
 		"kubernetes": kubeattr.Attribute(),
-		"steady_seconds": schema.Int64Attribute{
-			Optional: true, Computed: true, Default: int64default.StaticInt64(60), Validators: []validator.Int64{int64validator.Between(0, day)},
-			MarkdownDescription: "For how many seconds `/readyz` must pass without a break. It must outlast the time that Talos takes to begin a restart. " +
-				"Default 60. Changing it starts no wait.",
-		},
-		"timeout_seconds": schema.Int64Attribute{
-			Optional: true, Computed: true, Default: int64default.StaticInt64(900), Validators: []validator.Int64{int64validator.Between(1, day)},
-			MarkdownDescription: "How many seconds to wait, on top of `steady_seconds`. Default 900. Changing it starts no wait.",
-		},
+		"steady_seconds": kit.Int64WithDefault(60, "For how many seconds `/readyz` must pass without a break. "+
+			"It must outlast the time that Talos takes to begin a restart. Default 60. Changing it starts no wait.", int64validator.Between(0, day)),
+		"timeout_seconds": kit.Int64WithDefault(900, "How many seconds to wait, on top of `steady_seconds`. Default 900. Changing it starts no wait.",
+			int64validator.Between(1, day)),
 	}}
 }

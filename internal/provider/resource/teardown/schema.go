@@ -6,9 +6,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 	"terraform-provider-pve/internal/pve/mark"
 )
@@ -32,15 +32,10 @@ const description = "Tells the destroy of a whole cluster from that of some node
 func (*teardownResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
-		Attributes: map[string]schema.Attribute{
-			"cluster": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 40)},
-				MarkdownDescription: "The `cluster` of the node VMs. Changing it touches no node.",
-			},
-			"cluster_id": schema.StringAttribute{
-				Required: true, Validators: []validator.String{stringvalidator.LengthBetween(1, 64)},
-				MarkdownDescription: "The `cluster_id` of the node VMs. Only VMs with this id are marked. Changing it touches no node.",
-			},
+		Attributes: kit.Attributes{
+			"cluster": kit.Required.String("The `cluster` of the node VMs. Changing it touches no node.", stringvalidator.LengthBetween(1, 40)),
+			"cluster_id": kit.Required.String("The `cluster_id` of the node VMs. Only VMs with this id are marked. Changing it touches no node.",
+				stringvalidator.LengthBetween(1, 64)),
 			"kubernetes": kubeattr.Attribute(),
 		},
 	}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
@@ -35,127 +35,67 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A VM template for Kubernetes nodes, built from a cloud image or a boot ISO with an API token alone. " +
 			"Pass its `ref` to a node's `template`. A new image is built before the old template goes. See the [templates guide](../guides/templates.md).",
-		Attributes: map[string]schema.Attribute{
-			"name": schema.StringAttribute{
-				Required: true,
-				Validators: []validator.String{
-					kit.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be letters, digits, - and ., as in a DNS name"),
-					stringvalidator.LengthAtMost(longestName),
-				},
-				MarkdownDescription: "A DNS name of at most 100 characters that no other template has. Changes in place, and outdates no node.",
-			},
+		Attributes: kit.Attributes{
+			"name": kit.Required.String("A DNS name of at most 100 characters that no other template has. Changes in place, and outdates no node.",
+				kit.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be letters, digits, - and ., as in a DNS name"), stringvalidator.LengthAtMost(longestName)),
 			"image": imageAttribute(),
-			"storage": schema.StringAttribute{
-				Required: true, Validators: storageName,
-				MarkdownDescription: "The storage for its disk. A shared one gets one copy, a local one a copy on each host. Changing it copies the template there, and outdates no node.",
-			},
-			"image_storage": schema.StringAttribute{
-				Optional: true, Validators: storageName,
-				MarkdownDescription: "The file storage that the image passes through, with the content type `import`; or that keeps an ISO, with `iso`. " +
-					"Default: the first that has the type, local for a disk and shared for an ISO if there is a choice. It counts when an image is fetched.",
-			},
-			"hosts": schema.SetAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.SizeAtLeast(1), setvalidator.NoNullValues()},
-				MarkdownDescription: "The hosts that get a copy; with shared storage, those that may hold the one. Default: all that have `storage`. Changing it adds and removes copies.",
-			},
-			"pool": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{kit.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name")},
-				MarkdownDescription: "The resource pool of its copies. Default: none. Changes in place.",
-			},
-			"bridge": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{kit.Matching(identifier, "must be the name of a bridge or a VNet")},
-				MarkdownDescription: "The bridge or VNet of its NIC, which the preparation uses and nodes may keep. Default: `vmbr0`. Changes in place.",
-			},
-			"vlan": schema.Int64Attribute{
-				Optional: true, Validators: kit.Between(1, highestVLAN),
-				MarkdownDescription: "The NIC's VLAN tag. Default: untagged. Changes in place.",
-			},
-			"disk_gib": schema.Int64Attribute{
-				Optional: true, Validators: kit.Between(1, largestDisk),
-				MarkdownDescription: "The least size of its disk in GiB, to give a preparation room. No node can be smaller. Default: the image's size, or 10 for an ISO." + renews,
-			},
-			"vm_id_range": schema.SingleNestedAttribute{
-				Optional: true,
-				MarkdownDescription: "Where to take free ids from, lowest first. While an image is renewed, each copy needs two. " +
-					fmt.Sprintf("Default: random ids from %d to %d.", template.DefaultIDs.From, template.DefaultIDs.To) + onlyAtBuild,
-				Attributes: map[string]schema.Attribute{
-					"from": schema.Int64Attribute{Required: true, Validators: kit.Between(proxmox.MinVMID, proxmox.MaxVMID), MarkdownDescription: "The first id."},
-					"to":   schema.Int64Attribute{Required: true, Validators: kit.Between(proxmox.MinVMID, proxmox.MaxVMID), MarkdownDescription: "The last id."},
-				},
-			},
+			"storage": kit.Required.String("The storage for its disk. A shared one gets one copy, a local one a copy on each host. "+
+				"Changing it copies the template there, and outdates no node.", storageName...),
+			"image_storage": kit.Optional.String("The file storage that the image passes through, with the content type `import`; or that keeps an ISO, with "+
+				"`iso`. Default: the first that has the type, local for a disk and shared for an ISO if there is a choice. It counts when an image is fetched.",
+				storageName...),
+			"hosts": kit.Optional.StringSet("The hosts that get a copy; with shared storage, those that may hold the one. Default: all that have `storage`. "+
+				"Changing it adds and removes copies.", setvalidator.SizeAtLeast(1), setvalidator.NoNullValues()),
+			"pool": kit.Optional.String("The resource pool of its copies. Default: none. Changes in place.",
+				kit.Matching(`^[\w.-]+(/[\w.-]+){0,2}$`, "must be a pool's name")),
+			"bridge": kit.Optional.String("The bridge or VNet of its NIC, which the preparation uses and nodes may keep. Default: `vmbr0`. Changes in place.",
+				kit.Matching(identifier, "must be the name of a bridge or a VNet")),
+			"vlan": kit.Optional.Int64("The NIC's VLAN tag. Default: untagged. Changes in place.", int64validator.Between(1, highestVLAN)),
+			"disk_gib": kit.Optional.Int64("The least size of its disk in GiB, to give a preparation room. No node can be smaller. "+
+				"Default: the image's size, or 10 for an ISO."+renews, int64validator.Between(1, largestDisk)),
+			"vm_id_range": kit.Optional.Object("Where to take free ids from, lowest first. While an image is renewed, each copy needs two. "+
+				fmt.Sprintf("Default: random ids from %d to %d.", template.DefaultIDs.From, template.DefaultIDs.To)+onlyAtBuild, kit.Attributes{
+				"from": kit.Required.Int64("The first id.", int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
+				"to":   kit.Required.Int64("The last id.", int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
+			}),
 			"prepare": prepareAttribute(),
 			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
 				Create: true, Update: true, Delete: true,
 				CreateDescription: timeoutsNote, UpdateDescription: timeoutsNote, DeleteDescription: "How long deleting the copies may take. Default: `1h`.",
 			}),
-			"id": schema.StringAttribute{Computed: true, MarkdownDescription: "A random word that marks its copies as this resource's."},
-			"ref": schema.StringAttribute{
-				Computed:            true,
-				MarkdownDescription: "`NAME@DIGEST`, for a node's `template`. It is known at plan, and the digest changes only with what the disk holds.",
-			},
-			"vm_ids": schema.MapAttribute{
-				Computed: true, ElementType: types.Int64Type, MarkdownDescription: "The id of each copy, by the host that holds it.",
-			},
-			"retained_vm_ids": schema.SetAttribute{
-				Computed: true, ElementType: types.Int64Type,
-				MarkdownDescription: "Earlier copies that are still in use or out of reach. An apply removes each once it is free.",
-			},
+			"id":              kit.Computed.String("A random word that marks its copies as this resource's."),
+			"ref":             kit.Computed.String("`NAME@DIGEST`, for a node's `template`. It is known at plan, and the digest changes only with what the disk holds."),
+			"vm_ids":          kit.Computed.Map(types.Int64Type, "The id of each copy, by the host that holds it."),
+			"retained_vm_ids": kit.Computed.Set(types.Int64Type, "Earlier copies that are still in use or out of reach. An apply removes each once it is free."),
 		},
 	}
 }
 
 func imageAttribute() schema.Attribute {
-	return schema.SingleNestedAttribute{
-		Required:            true,
-		MarkdownDescription: "A qcow2, raw or VMDK disk, or a boot ISO whose name ends in `.iso`. It may be packed with xz, gzip, zstd or bzip2.",
-		Attributes: map[string]schema.Attribute{
-			"url": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{stringvalidator.ExactlyOneOf(path.MatchRelative().AtParent().AtName("path"))},
-				MarkdownDescription: "An HTTP or HTTPS URL, fetched only to build. Set this or `path`. Without `checksum`, changing it builds a new template.",
-			},
-			"path": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{kit.Matching(`\S`, "must be a file's path")},
-				MarkdownDescription: "A file on the machine that runs the provider, in place of `url`. Without `checksum`, each plan hashes it, and new content builds a new template.",
-			},
-			"checksum": schema.StringAttribute{
-				Optional: true,
-				MarkdownDescription: "The hash of the file as published, before any unpacking: `sha256:HEX`, bare hex, or its line of a checksum list. " +
-					"MD5, SHA-1 and SHA-2 are told apart by length. Default: none." + renews,
-			},
-			"download": schema.StringAttribute{
-				Optional: true, Validators: []validator.String{stringvalidator.OneOf(template.ByProxmox, template.ByProvider)},
-				MarkdownDescription: "Who fetches `url`: `proxmox` or `provider`. Default: Proxmox, unless the file is packed or the URL has a login or a query, " +
-					"which Proxmox would write to its task log." + onlyAtBuild,
-			},
-		},
-	}
+	return kit.Required.Object("A qcow2, raw or VMDK disk, or a boot ISO whose name ends in `.iso`. It may be packed with xz, gzip, zstd or bzip2.", kit.Attributes{
+		"url": kit.Optional.String("An HTTP or HTTPS URL, fetched only to build. Set this or `path`. Without `checksum`, changing it builds a new template.",
+			stringvalidator.ExactlyOneOf(kit.Sibling("path"))),
+		"path": kit.Optional.String("A file on the machine that runs the provider, in place of `url`. "+
+			"Without `checksum`, each plan hashes it, and new content builds a new template.", kit.Matching(`\S`, "must be a file's path")),
+		"checksum": kit.Optional.String("The hash of the file as published, before any unpacking: `sha256:HEX`, bare hex, or its line of a checksum list. " +
+			"MD5, SHA-1 and SHA-2 are told apart by length. Default: none." + renews),
+		"download": kit.Optional.String("Who fetches `url`: `proxmox` or `provider`. "+
+			"Default: Proxmox, unless the file is packed or the URL has a login or a query, which Proxmox would write to its task log."+onlyAtBuild,
+			stringvalidator.OneOf(template.ByProxmox, template.ByProvider)),
+	})
 }
 
 func prepareAttribute() schema.Attribute {
-	return schema.SingleNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "Boots the image once to install and configure, adds the guest agent, and clears the machine id, SSH host keys and cloud-init state. " +
-			"The image needs cloud-init and systemd. Default: the image is used as it is.",
-		Attributes: map[string]schema.Attribute{
-			"user_data": schema.StringAttribute{
-				Optional: true, Sensitive: true,
-				MarkdownDescription: "A cloud-config, script or MIME message of at most 1 MiB. If cloud-init reports an error, so does the apply. Default: none." + renews,
-			},
-			"revision": schema.StringAttribute{
-				Optional:            true,
-				MarkdownDescription: "When set, it stands for `user_data`, whose own changes then build nothing. Default: none." + renews,
-			},
-			"address": schema.StringAttribute{Optional: true, MarkdownDescription: "An IPv4 CIDR for that boot, or `dhcp`, the default." + onlyAtBuild},
-			"gateway": schema.StringAttribute{Optional: true, MarkdownDescription: "The gateway of a static `address`. Default: none." + onlyAtBuild},
-			"dns": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
-				MarkdownDescription: "DNS servers for that boot. Default: DHCP's, or with a static `address` the host's." + onlyAtBuild,
-			},
-			"timeout": schema.StringAttribute{Optional: true, MarkdownDescription: "How long that boot may take, as a duration such as `1h30m`. Default: `30m`." + onlyAtBuild},
-			"keep_on_failure": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Leave the VM of a failed preparation to be looked at, until the next apply. Default: `false`." + onlyAtBuild,
-			},
-		},
-	}
+	return kit.Optional.Object("Boots the image once to install and configure, adds the guest agent, and clears the machine id, SSH host keys and cloud-init "+
+		"state. The image needs cloud-init and systemd. Default: the image is used as it is.", kit.Attributes{
+		"user_data": kit.Optional.Sensitive().String("A cloud-config, script or MIME message of at most 1 MiB. " +
+			"If cloud-init reports an error, so does the apply. Default: none." + renews),
+		"revision": kit.Optional.String("When set, it stands for `user_data`, whose own changes then build nothing. Default: none." + renews),
+		"address":  kit.Optional.String("An IPv4 CIDR for that boot, or `dhcp`, the default." + onlyAtBuild),
+		"gateway":  kit.Optional.String("The gateway of a static `address`. Default: none." + onlyAtBuild),
+		"dns": kit.Optional.StringList("DNS servers for that boot. Default: DHCP's, or with a static `address` the host's."+onlyAtBuild,
+			listvalidator.NoNullValues()),
+		"timeout":         kit.Optional.String("How long that boot may take, as a duration such as `1h30m`. Default: `30m`." + onlyAtBuild),
+		"keep_on_failure": kit.Optional.Bool("Leave the VM of a failed preparation to be looked at, until the next apply. Default: `false`." + onlyAtBuild),
+	})
 }

@@ -11,11 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
@@ -35,20 +31,6 @@ func matches(pattern, rule string) []validator.String {
 	return []validator.String{stringvalidator.LengthAtMost(253), kit.Matching(pattern, rule)}
 }
 
-func optional(description string, validators ...validator.String) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
-}
-
-func defaulted(description string, validators ...validator.String) schema.StringAttribute {
-	attribute := optional(description, validators...)
-	attribute.Computed = true
-	return attribute
-}
-
-func output(description string, sensitive bool) schema.StringAttribute {
-	return schema.StringAttribute{Computed: true, Sensitive: sensitive, MarkdownDescription: description}
-}
-
 func (r *tokenResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	const rest = " It makes its own role, user, token and ACLs, logs in to check them, and repairs what is changed by hand. " +
 		"A user or role that it did not make is never taken over. The secret is kept in the state."
@@ -63,122 +45,92 @@ func (r *tokenResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 	}
 }
 
-func inputs(addon token.Addon) map[string]schema.Attribute {
+func inputs(addon token.Addon) kit.Attributes {
 	name := strings.ReplaceAll("`k8s-ADDON-CLUSTER", "ADDON", string(addon))
 	kubernetes := kubeattr.Attribute()
 	kubernetes.MarkdownDescription = "How to reach the add-on's cluster. If `pve_k8s_cluster` applied the add-on's Secret there, a new token is written to it " +
 		"and the add-on restarted before an earlier token is revoked. Defaults to the provider's `kubernetes`."
-	return map[string]schema.Attribute{
-		"cluster": schema.StringAttribute{
-			Required:            true,
-			MarkdownDescription: "The Kubernetes cluster's name, which names the user and the role. Changing it replaces them and the token.",
-			Validators:          matches(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`, "must be at most 63 letters, digits, '.', '-' and '_', with a letter or digit first"),
-			PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
-		},
-		"pool": optional("The pool that holds every node's VM. The token then sees no other VM. Defaults to all VMs. "+
+	return kit.Attributes{
+		"cluster": kit.StringThatReplaces("The Kubernetes cluster's name, which names the user and the role. Changing it replaces them and the token.",
+			matches(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`, "must be at most 63 letters, digits, '.', '-' and '_', with a letter or digit first")...),
+		"pool": kit.Optional.String("The pool that holds every node's VM. The token then sees no other VM. Defaults to all VMs. "+
 			"Setting it takes effect at once on the secret in use, so move the VMs first. An earlier pool stays granted while it holds nodes.",
 			matches(`^[\w-][\w.-]*(/[\w-][\w.-]*){0,2}$`, "must be a pool's name: letters, digits, '.', '-' and '_', in at most three levels such as k8s/prod")...),
-		"user_id": defaulted("The user to make, with its realm. Defaults to "+name+"@pve`. Changing it replaces the user, the role and the token.",
+		"user_id": kit.OptionalComputed.String("The user to make, with its realm. Defaults to "+name+"@pve`. Changing it replaces the user, the role and the token.",
 			stringvalidator.LengthAtMost(longestName), stringvalidator.RegexMatches(validUser, userRule)),
-		"role_id": defaulted("The role to make. Defaults to "+name+"`. Changing it replaces the user, the role and the token.",
+		"role_id": kit.OptionalComputed.String("The role to make. Defaults to "+name+"`. Changing it replaces the user, the role and the token.",
 			matches(`^[\w-][\w.-]*$`, "must be letters, digits, '.', '-' and '_'")...),
-		"privilege_separation": schema.BoolAttribute{
-			Optional: true, Computed: true, Default: booldefault.StaticBool(true),
-			MarkdownDescription: "Gives the token ACLs of its own, so that it gains nothing that its user is granted later. Defaults to `true`. Changes in place.",
-		},
-		"extra_privileges": schema.SetAttribute{
-			Optional: true, ElementType: types.StringType,
-			MarkdownDescription: "Privileges to add to the role, such as `VM.Monitor` for the guest agent on Proxmox 8. Defaults to none. Changes in place.",
-			Validators: []validator.Set{setvalidator.SizeAtMost(100), setvalidator.NoNullValues(),
-				setvalidator.ValueStringsAre(matches(`^[A-Za-z]+(\.[A-Za-z]+)+$`, "must be one privilege, such as VM.Monitor")...)},
-		},
-		"url": defaulted("Where pods reach the Proxmox API, with or without `/api2/json`. Defaults to the provider's `endpoint`, " +
+		"privilege_separation": kit.BoolWithDefault(true, "Gives the token ACLs of its own, so that it gains nothing that its user is granted later. "+
+			"Defaults to `true`. Changes in place."),
+		"extra_privileges": kit.Optional.StringSet("Privileges to add to the role, such as `VM.Monitor` for the guest agent on Proxmox 8. "+
+			"Defaults to none. Changes in place.",
+			setvalidator.SizeAtMost(100), setvalidator.NoNullValues(),
+			setvalidator.ValueStringsAre(matches(`^[A-Za-z]+(\.[A-Za-z]+)+$`, "must be one privilege, such as VM.Monitor")...)),
+		"url": kit.OptionalComputed.String("Where pods reach the Proxmox API, with or without `/api2/json`. Defaults to the provider's `endpoint`, " +
 			"or with `sdn` to another host if pods cannot reach that one. Changes only the outputs."),
-		"sdn": schema.SingleNestedAttribute{
-			Optional: true,
-			MarkdownDescription: "The `pve_sdn_network` that the nodes are on, as in `sdn = pve_sdn_network.prod`. Its guests cannot reach the host by which they " +
-				"leave it, so the default of `url` [avoids that host](../guides/sdn.md#reaching-the-proxmox-api). Defaults to none. Changes only the outputs.",
-			Attributes: map[string]schema.Attribute{
-				"exit_hosts": schema.SetAttribute{
-					Required: true, ElementType: types.StringType, MarkdownDescription: "The hosts through which traffic leaves the network.",
-				},
-				"primary_exit_host": optional("The one that carries all of it. Defaults to none."),
-			},
-		},
-		"insecure": schema.BoolAttribute{
-			Optional: true, Computed: true,
-			MarkdownDescription: "Tells the add-on not to verify Proxmox's certificate. Defaults to `false`, unless the provider's own `insecure` " +
-				"is set and `ca_certificate` is not. Changes only the outputs.",
-		},
-		"ca_certificate": defaulted("The PEM text of a private CA, such as `/etc/pve/pve-root-ca.pem`. `helm_values` then mounts it, and the Secret holds it " +
+		"sdn": kit.Optional.Object("The `pve_sdn_network` that the nodes are on, as in `sdn = pve_sdn_network.prod`. Its guests cannot reach the host by which "+
+			"they leave it, so the default of `url` [avoids that host](../guides/sdn.md#reaching-the-proxmox-api). Defaults to none. Changes only the outputs.",
+			kit.Attributes{
+				"exit_hosts":        kit.Required.StringSet("The hosts through which traffic leaves the network."),
+				"primary_exit_host": kit.Optional.String("The one that carries all of it. Defaults to none."),
+			}),
+		"insecure": kit.OptionalComputed.Bool("Tells the add-on not to verify Proxmox's certificate. " +
+			"Defaults to `false`, unless the provider's own `insecure` is set and `ca_certificate` is not. Changes only the outputs."),
+		"ca_certificate": kit.OptionalComputed.String("The PEM text of a private CA, such as `/etc/pve/pve-root-ca.pem`. `helm_values` then mounts it, and the Secret holds it " +
 			"as `ca.crt`. Defaults to the provider's CA, or to the certificate that its `tls_fingerprint` pins. Changes only the outputs."),
-		"expires_at": optional("When the token stops working, such as `2031-01-31T00:00:00Z`. Defaults to never. " +
+		"expires_at": kit.Optional.String("When the token stops working, such as `2031-01-31T00:00:00Z`. Defaults to never. " +
 			"Changing it keeps the secret, unless the token has expired."),
-		"rotation": optional("Any text. Changing it issues a new token. The previous one stays valid until the next rotation, " +
+		"rotation": kit.Optional.String("Any text. Changing it issues a new token. The previous one stays valid until the next rotation, " +
 			"or for `rotation_grace`. Defaults to none."),
-		"rotation_grace": optional("How long the previous token works once the add-on [is known to run](../guides/addons.md#rotation) with the new one, " +
+		"rotation_grace": kit.Optional.String("How long the previous token works once the add-on [is known to run](../guides/addons.md#rotation) with the new one, " +
 			"such as `24h` or `0s`. Defaults to until the next rotation. Shortening it also applies to the token that was last rotated out."),
-		"token_in_use": optional("The `token_id` that the add-on runs with, for a Secret that you apply yourself. Earlier tokens are revoked only " +
+		"token_in_use": kit.Optional.String("The `token_id` that the add-on runs with, for a Secret that you apply yourself. Earlier tokens are revoked only " +
 			"while this is the current one. Defaults to none."),
 		"kubernetes":   kubernetes,
-		"node_cluster": optional("The `cluster` of the node VMs. Defaults to `cluster`. Changes in place.", stringvalidator.LengthBetween(1, 63)),
+		"node_cluster": kit.Optional.String("The `cluster` of the node VMs. Defaults to `cluster`. Changes in place.", stringvalidator.LengthBetween(1, 63)),
 	}
 }
 
-func outputs() map[string]schema.Attribute {
-	return map[string]schema.Attribute{
-		"id":           output("The same as `user_id`.", false),
-		"region":       output("The provider's region.", false),
-		"token_id":     output("The token's id, `user@realm!name`. Each new token has a new name.", false),
-		"token_secret": output("The token's secret.", true),
-		"privileges": schema.SetAttribute{
-			Computed: true, ElementType: types.StringType, MarkdownDescription: "The role's privileges, which follow the Proxmox release.",
-		},
-		"drift": schema.ListAttribute{
-			Computed: true, ElementType: types.StringType,
-			MarkdownDescription: "What the last refresh found amiss in Proxmox, so that a plan shows what it repairs. After an apply it holds only the earlier tokens that could not be revoked yet.",
-		},
+func outputs() kit.Attributes {
+	return kit.Attributes{
+		"id":           kit.Computed.String("The same as `user_id`."),
+		"region":       kit.Computed.String("The provider's region."),
+		"token_id":     kit.Computed.String("The token's id, `user@realm!name`. Each new token has a new name."),
+		"token_secret": kit.Computed.Sensitive().String("The token's secret."),
+		"privileges":   kit.Computed.StringSet("The role's privileges, which follow the Proxmox release."),
+		"drift": kit.Computed.StringList("What the last refresh found amiss in Proxmox, so that a plan shows what it repairs. " +
+			"After an apply it holds only the earlier tokens that could not be revoked yet."),
 		"cluster_config": schema.ObjectAttribute{
 			Computed: true, Sensitive: true, AttributeTypes: clusterConfigTypes,
 			MarkdownDescription: "One entry of the add-on's `clusters` list, for the function `addon_config`.",
 		},
-		"config_yaml":     output("The add-on's whole `config.yaml`.", true),
-		"helm_values":     output("Values for the add-on's Helm chart, as YAML.", true),
-		"secret_manifest": output("The Secret that the add-on's stock manifests mount, as YAML.", true),
+		"config_yaml":     kit.Computed.Sensitive().String("The add-on's whole `config.yaml`."),
+		"helm_values":     kit.Computed.Sensitive().String("Values for the add-on's Helm chart, as YAML."),
+		"secret_manifest": kit.Computed.Sensitive().String("The Secret that the add-on's stock manifests mount, as YAML."),
 	}
 }
 
-func csiAttributes() map[string]schema.Attribute {
-	return map[string]schema.Attribute{
-		"replication": schema.BoolAttribute{
-			Optional: true, Computed: true, Default: booldefault.StaticBool(false),
-			MarkdownDescription: "Allows ZFS replication. The driver then makes VMs outside any pool, so the token may create, change and " +
-				"delete **every** VM, and on Proxmox 8 use every storage. Defaults to `false`. Changes in place.",
-		},
-		"disks_on": optional("The VMs that the driver may attach disks to: `workers`, `nodes` (control planes too) or `all` (every VM of `pool`, also those "+
+func csiAttributes() kit.Attributes {
+	return kit.Attributes{
+		"replication": kit.BoolWithDefault(false, "Allows ZFS replication. The driver then makes VMs outside any pool, so the token may create, change and "+
+			"delete **every** VM, and on Proxmox 8 use every storage. Defaults to `false`. Changes in place."),
+		"disks_on": kit.Optional.String("The VMs that the driver may attach disks to: `workers`, `nodes` (control planes too) or `all` (every VM of `pool`, also those "+
 			"that this provider did not make). A VM keeps its grant while it has volumes. Defaults to `workers` once this provider has made nodes of "+
 			"both roles, and to `all` until then. Changes in place.",
 			stringvalidator.OneOf(string(token.OnWorkers), string(token.OnNodes), string(token.OnAll))),
-		"storages": schema.MapNestedAttribute{
-			Optional: true,
-			MarkdownDescription: "The storages that the token may use, by name, at most 64. Each gets a StorageClass. The token can attach or " +
-				"delete any volume on them. Defaults to every storage, and no StorageClass. Changes in place.",
-			Validators: []validator.Map{mapvalidator.SizeBetween(1, mostStorages), mapvalidator.NoNullValues(),
-				mapvalidator.KeysAre(matches(`^[A-Za-z][\w.-]*[A-Za-z0-9]$`, "must be a storage's name, such as local-lvm")...)},
-			NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-				"name": optional("The StorageClass's name. Defaults to the storage's, in lower case and with `-` for `_` and `.`.",
-					matches(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`, "must be a Kubernetes name, such as fast-ssd")...),
-				"fstype": optional("The volumes' file system: `ext4` (the default) or `xfs`.", stringvalidator.OneOf("ext4", "xfs")),
-				"cache": optional("The disks' cache mode: `none`, `directsync`, `writethrough` or `writeback`. Defaults to the driver's choice.",
-					stringvalidator.OneOf("none", "directsync", "writethrough", "writeback")),
-				"reclaim_policy": optional("What becomes of a volume whose claim is deleted: `Delete` (the default) or `Retain`.", stringvalidator.OneOf("Delete", "Retain")),
-				"ssd":            schema.BoolAttribute{Optional: true, MarkdownDescription: "Presents volumes as SSDs, with discard. Defaults to `false`."},
-				"default":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Makes it the default StorageClass. Defaults to `false`."},
-			}},
-		},
-		"storage_classes": schema.MapAttribute{
-			Computed: true, ElementType: types.StringType, MarkdownDescription: "Each storage's StorageClass as YAML, by the storage's name.",
-		},
-		"namespace_manifest": output("The Namespace `csi-proxmox` with the Pod Security level that the driver needs, as YAML.", false),
+		"storages": kit.Optional.ObjectMap("The storages that the token may use, by name, at most 64. Each gets a StorageClass. "+
+			"The token can attach or delete any volume on them. Defaults to every storage, and no StorageClass. Changes in place.", kit.Attributes{
+			"name": kit.Optional.String("The StorageClass's name. Defaults to the storage's, in lower case and with `-` for `_` and `.`.",
+				matches(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`, "must be a Kubernetes name, such as fast-ssd")...),
+			"fstype": kit.Optional.String("The volumes' file system: `ext4` (the default) or `xfs`.", stringvalidator.OneOf("ext4", "xfs")),
+			"cache": kit.Optional.String("The disks' cache mode: `none`, `directsync`, `writethrough` or `writeback`. Defaults to the driver's choice.",
+				stringvalidator.OneOf("none", "directsync", "writethrough", "writeback")),
+			"reclaim_policy": kit.Optional.String("What becomes of a volume whose claim is deleted: `Delete` (the default) or `Retain`.", stringvalidator.OneOf("Delete", "Retain")),
+			"ssd":            kit.Optional.Bool("Presents volumes as SSDs, with discard. Defaults to `false`."),
+			"default":        kit.Optional.Bool("Makes it the default StorageClass. Defaults to `false`."),
+		}, mapvalidator.SizeBetween(1, mostStorages), mapvalidator.NoNullValues(),
+			mapvalidator.KeysAre(matches(`^[A-Za-z][\w.-]*[A-Za-z0-9]$`, "must be a storage's name, such as local-lvm")...)),
+		"storage_classes":    kit.Computed.StringMap("Each storage's StorageClass as YAML, by the storage's name."),
+		"namespace_manifest": kit.Computed.String("The Namespace `csi-proxmox` with the Pod Security level that the driver needs, as YAML."),
 	}
 }
