@@ -48,7 +48,7 @@ func checkClaimsFree(ctx context.Context, inv *inventory.Inventory, node spec.No
 	}
 	for _, guest := range guests {
 		// A VM with this node's name is its leftover, or is refused by findLeftover.
-		if guest.Mark == nil || exempt(guest) || guest.Mark.Cluster == node.Cluster && guest.Mark.Name == node.Name {
+		if guest.Mark == nil || exempt(guest) || guest.IsMarkedAs(node.Cluster, node.Name) {
 			continue
 		}
 		settings, err := inv.Config(ctx, listing.Guests[guest.ID])

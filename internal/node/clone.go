@@ -29,8 +29,7 @@ type cloning struct {
 	claim       string
 }
 
-// clone returns the VM once it exists, even together with an error. It may be on the template's host until
-// moveToHost.
+// clone returns the VM once it exists, even together with an error. It may be on the template's host until moveToHost.
 func (c cloning) clone(ctx context.Context, first mark.Node) (*vm.Machine, error) {
 	inv, source, request := c.service.Inventory, c.target.Template.VM, c.target.CloneRequest(c.spec)
 	queue, err := c.service.copies.Enter(ctx, c.target.Storage, source.Host)
@@ -51,7 +50,7 @@ func (c cloning) clone(ctx context.Context, first mark.Node) (*vm.Machine, error
 			}
 			return err
 		},
-		IsOurs: func(m *vm.Machine) bool { return m.Mark != nil && m.Mark.Claim == c.claim },
+		IsOurs: func(m *vm.Machine) bool { return m.MarkOrZero().Claim == c.claim },
 	})
 	if err != nil && m == nil && ctx.Err() != nil && c.reservation.ID != 0 {
 		problem.Warn(ctx, problem.New("The clone for "+c.spec.Name+" may still be running",
@@ -162,8 +161,7 @@ func (s *Service) makeDonor(ctx context.Context, node spec.Node, candidate *sche
 	if err != nil {
 		return "", err
 	}
-	disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
-	return disk.Volume(), nil
+	return m.BootDisk().Volume(), nil
 }
 
 // clearWayForDonor removes the donor that an interrupted rebuild may have left.

@@ -96,10 +96,7 @@ func (c *creation) findOrClone(ctx context.Context) (err error) {
 		s.Members.NoteControlPlaneBack(ctx, c.spec.ClusterRef(), guests)
 	}
 	// A leftover of this node must not count against its own place on a host.
-	own := inventory.MarkedAs(guests, c.spec.Cluster, c.spec.Name)
-	guests = slices.DeleteFunc(guests, func(guest inventory.Guest) bool {
-		return slices.ContainsFunc(own, func(o inventory.Guest) bool { return o.ID == guest.ID })
-	})
+	guests = slices.DeleteFunc(guests, func(guest inventory.Guest) bool { return guest.IsMarkedAs(c.spec.Cluster, c.spec.Name) })
 	if c.reservation, c.target, err = c.candidates.Reserve(ctx, guests, c.spec); err != nil {
 		return err
 	}

@@ -150,8 +150,7 @@ func checkNoUploadLeft(m *vm.Machine, node spec.Node) error {
 	return errors.Join(errs...)
 }
 
-// deleteUnconfirmedClone destroys the VM only if its mark has the node's claim. It has never run, so it has no
-// Node.
+// deleteUnconfirmedClone destroys the VM only if its mark has the node's claim. It has never run, so it has no Node.
 func (s *Service) deleteUnconfirmedClone(ctx context.Context, n state.Node) error {
 	_ = s.Inventory.Templates.AwaitEarlierClones(ctx, n.Spec.Template) // Its template may be gone, and then so is the task.
 	m, err := vm.Find(ctx, s.Inventory, vm.Identity{ID: n.ID, Claim: n.Claim, Quiet: true})

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/utils/ptr"
-
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
@@ -28,7 +26,6 @@ func dataDiskSettings(m *vm.Machine, listing *proxmox.Listing, before, after map
 			}
 		}
 	}
-	boot, _ := proxmox.BootDisk(have, m.At.ID)
 	slot := spec.FirstDataSlot
 	for _, name := range slices.Sorted(maps.Keys(after)) {
 		if _, ok := m.DataDisk(name); ok {
@@ -41,7 +38,7 @@ func dataDiskSettings(m *vm.Machine, listing *proxmox.Listing, before, after map
 			return want, problem.At("data_disks", "No free slot for the disk "+name,
 				"VM %d uses virtio%d to virtio%d. Detach a disk first.", m.At.ID, spec.FirstDataSlot, spec.LastDataSlot)
 		}
-		storage := proxmox.Storage{Name: cmp.Or(after[name].Storage, boot.Storage())}
+		storage := proxmox.Storage{Name: cmp.Or(after[name].Storage, m.BootDisk().Storage())}
 		if listed, ok := listing.Storage(storage.Name, ""); ok {
 			storage = listed
 		}
@@ -54,7 +51,7 @@ func dataDiskSettings(m *vm.Machine, listing *proxmox.Listing, before, after map
 
 // currentGrowth returns the growth in the VM's mark, unless the VM has stopped or restarted since.
 func currentGrowth(ctx context.Context, m *vm.Machine) (mark.Growth, error) {
-	noted := ptr.Deref(m.Mark, mark.Node{}).Growth
+	noted := m.MarkOrZero().Growth
 	if noted.PID == 0 {
 		return mark.Growth{}, nil
 	}
@@ -83,7 +80,7 @@ func growBootDisk(ctx context.Context, m *vm.Machine, sizeMiB int64) (bool, erro
 			noted = mark.Growth{int64(power.PID), disk.SizeMiB()}
 		}
 	}
-	if noted != ptr.Deref(m.Mark, mark.Node{}).Growth {
+	if noted != m.MarkOrZero().Growth {
 		if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Growth = noted }); err != nil {
 			return false, err
 		}

@@ -42,13 +42,11 @@ func (u update) setFirewall(ctx context.Context) error {
 	switch {
 	case desired.Firewall != nil:
 		return filterNICs(ctx, m)
-	case markHasFirewall(m):
+	case m.MarkOrZero().Firewall:
 		return m.EditMark(ctx, func(mk *mark.Node) { mk.Firewall = false })
 	}
 	return nil
 }
-
-func markHasFirewall(m *vm.Machine) bool { return m.Mark != nil && m.Mark.Firewall }
 
 // enforceFirewall brings the VM's rules and options in line with a spec.
 func enforceFirewall(ctx context.Context, m *vm.Machine, node spec.Node) error {
@@ -130,7 +128,7 @@ func filterNICs(ctx context.Context, m *vm.Machine) error {
 // observeFirewall sets n.FirewallRules. It makes no request for a node without a firewall.
 func observeFirewall(ctx context.Context, inv *inventory.Inventory, n *state.Node, m *vm.Machine) error {
 	if n.Spec.Firewall == nil {
-		if n.FirewallRules = nil; markHasFirewall(m) && !n.Record.Imported {
+		if n.FirewallRules = nil; m.MarkOrZero().Firewall && !n.Record.Imported {
 			n.FirewallRules = []string{"what an unfinished apply left"}
 		}
 		return nil

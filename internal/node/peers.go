@@ -14,8 +14,7 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// ClusterView returns a node's cluster as package rollout needs it: with a way to list the cluster's VMs in
-// Proxmox.
+// ClusterView returns a node's cluster as package rollout needs it: with a way to list the cluster's VMs in Proxmox.
 func (s *Service) ClusterView(node spec.Node, access members.Access) rollout.Cluster {
 	c := access.Cluster
 	c.VMs = func(ctx context.Context) ([]health.Peer, error) {
@@ -44,8 +43,7 @@ func (s *Service) ClusterView(node spec.Node, access members.Access) rollout.Clu
 	return c
 }
 
-// peer describes one of the cluster's VMs to the gate. If it is in the middle of a roll, the gate can advance
-// that.
+// peer describes one of the cluster's VMs to the gate. If it is in the middle of a roll, the gate can advance that.
 func (s *Service) peer(member members.Member, c rollout.Cluster) health.Peer {
 	m := member.Machine
 	p := health.Peer{

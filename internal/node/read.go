@@ -127,7 +127,7 @@ func warnOfHandChanges(ctx context.Context, n *state.Node, m *vm.Machine) {
 		problem.Warn(ctx, problem.New("Ballooning is on for "+name,
 			"The kubelet reads the memory size once, so Proxmox would take memory from under its pods. Run on %s: qm set %d --balloon 0", m.At.Host, id))
 	}
-	disk, _ := proxmox.BootDisk(m.Config.Next, id)
+	disk := m.BootDisk()
 	if disk.SizeMiB() >= n.Spec.DiskMiB+1024 {
 		problem.Warn(ctx, problem.At("disk_gib", "The disk of "+name+" was grown outside Terraform",
 			"VM %d has %g GiB, and keeps it. Set disk_gib to %[2]g.", id, spec.GiB(disk.SizeMiB())))

@@ -26,10 +26,10 @@ func (r rolling) rebuild(ctx context.Context) error {
 	m, n := r.machine, r.node
 	wasDown := m.Roll().Down
 	candidate, source, err := r.prepareRebuild(ctx)
-	if err != nil {
-		return r.restoreUnlessDown(ctx, wasDown, err)
+	var down mark.Roll
+	if err == nil {
+		down, err = r.drainKeepingVolumes(ctx)
 	}
-	down, err := r.drainKeepingVolumes(ctx)
 	if err != nil {
 		return r.restoreUnlessDown(ctx, wasDown, err)
 	}
@@ -83,8 +83,7 @@ func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candid
 		return nil, "", err
 	}
 	if t := candidate.Template; t.Host == m.At.Host {
-		disk, _ := proxmox.BootDisk(t.Settings, t.ID)
-		return candidate, disk.Volume(), nil
+		return candidate, t.BootDisk().Volume(), nil
 	}
 	// Proxmox imports a disk only on the host of the VM that owns it, even from shared storage.
 	tflog.Info(ctx, "Bringing the template's disk to the node's host")
@@ -170,7 +169,7 @@ func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, sour
 		}
 		want := maps.Clone(settings)
 		maps.Copy(want, delivered.Settings(m))
-		disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
+		disk := m.BootDisk()
 		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", m.ImportFormat(storage)).With("import-from", source)
 		want[disk.Slot] = fresh.String()
 		return want, nil

@@ -27,7 +27,7 @@ func (c *creation) findLeftover(ctx context.Context, guests []inventory.Guest) (
 	}
 	for _, guest := range inventory.MarkedAs(guests, c.spec.Cluster, c.spec.Name) {
 		m, err := vm.Find(ctx, c.service.Inventory, vm.Identity{ID: guest.ID, Claim: guest.Mark.Claim})
-		if err == nil && m.Mark != nil && m.Mark.Unfinished {
+		if err == nil && m.MarkOrZero().Unfinished {
 			err = m.AwaitUnlocked(ctx)
 		}
 		switch {
@@ -71,8 +71,7 @@ func refuseSameNameOnDownHost(listing *proxmox.Listing, guests []inventory.Guest
 	return nil
 }
 
-// canResume tells whether the leftover still fits the spec. If it can no longer move, every other host is ruled
-// out.
+// canResume tells whether the leftover still fits the spec. If it can no longer move, every other host is ruled out.
 func (c *creation) canResume(m *vm.Machine) bool {
 	eligible := c.candidates.Eligible()
 	fromTemplate := slices.ContainsFunc(eligible, func(candidate *schedule.Candidate) bool { return candidate.Template.ID == m.Mark.Template })

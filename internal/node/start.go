@@ -16,9 +16,8 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// completeControlPlane is complete for a control plane. It prepares the clone in parallel with the others, but
-// seeds and starts it under the cluster's lock, since the seed says whether it initialises the cluster or joins
-// it.
+// completeControlPlane is complete for a control plane. It prepares the clone in parallel with the others, but seeds
+// and starts it under the cluster's lock, since the seed says whether it initialises the cluster or joins it.
 func (c *creation) completeControlPlane(ctx context.Context, n *state.Node, access members.Access) (err error) {
 	s, m := c.service, c.machine
 	if err := c.beforeBoot(ctx, c.machine.Unprotect, c.move, c.growBootDisk); err != nil {

@@ -171,7 +171,7 @@ func (u update) start(ctx context.Context) (err error) {
 		if err := m.CheckRestartable(ctx); err != nil {
 			return err
 		}
-		if n.Spec.StartsInOrder() && m.Mark != nil && m.Mark.BootstrapRole != "" {
+		if n.Spec.StartsInOrder() && m.MarkOrZero().BootstrapRole != "" {
 			return u.startControlPlane(ctx)
 		}
 		done := u.access.Cluster.NoteStarting(ctx, n.Spec.KubernetesName())
@@ -230,8 +230,7 @@ func (s *Service) clearUploads(ctx context.Context, n *state.Node) error {
 	return vm.IgnoreGone(err)
 }
 
-// clearFailedMark makes a node whose create failed, and that the user has untainted, count as a member of its
-// cluster.
+// clearFailedMark makes a node whose create failed, and that the user has untainted, count as a member of its cluster.
 func (u update) clearFailedMark(ctx context.Context) error {
 	if !u.untainted {
 		return nil

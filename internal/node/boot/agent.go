@@ -13,19 +13,21 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// AddressWait is the short while that a start waits when wait_for is unset.
+// AddressWait is how long a start waits for an address when wait_for is unset.
 const AddressWait = 90 * time.Second
 
 const agentHints = "The image may lack qemu-guest-agent, the NIC may have got no lease, or the guest may not have booted: look at its serial console."
 
+// AgentWait waits for one VM's guest agent, and stores the addresses that it reports in Node.
 type AgentWait struct {
 	Machine *vm.Machine
 	Node    *state.Node
-	// Asked, booted and addressed tell that the agent was asked, answered, and had every address.
+	// Asked, Booted and Addressed tell that the agent was asked, that it answered, and that it had every address.
 	Asked, Booted, Addressed bool
 }
 
-// Poll polls the agent. A refusal ends it at once, since it would look like a slow boot.
+// Poll asks the agent until it answers and, if addressed is set, has every address. A missing privilege ends it at
+// once, since that would otherwise look like a slow boot.
 func (w *AgentWait) Poll(ctx context.Context, addressed bool) error {
 	m := w.Machine
 	if !m.Config.Next.AgentEnabled() {
@@ -45,6 +47,7 @@ func (w *AgentWait) Poll(ctx context.Context, addressed bool) error {
 	})
 }
 
+// Require is Poll with an error that explains a timeout.
 func (w *AgentWait) Require(ctx context.Context, addressed bool) error {
 	err := w.Poll(ctx, addressed)
 	// Ctrl-C says nothing about the guest.
@@ -55,7 +58,7 @@ func (w *AgentWait) Require(ctx context.Context, addressed bool) error {
 		"Waiting for VM %d: %w. %s", w.Machine.At.ID, err, agentHints)
 }
 
-// WaitBriefly waits a short while, and only warns.
+// WaitBriefly waits a short while for the addresses, and only warns if they do not come.
 func (w *AgentWait) WaitBriefly(ctx context.Context, operationTimeout time.Duration) {
 	timeout := min(AddressWait, operationTimeout/2)
 	short, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
@@ -69,5 +72,5 @@ func (w *AgentWait) WaitBriefly(ctx context.Context, operationTimeout time.Durat
 		hints = ""
 	}
 	problem.Warn(ctx, problem.At("wait_for", "The address of "+w.Node.Spec.Name+" is not known yet",
-		"Asking the guest agent of VM %d: %w. %s A later refresh fills the address in; wait_for = \"address\" insists on it.", w.Machine.At.ID, err, hints))
+		"Asking the guest agent of VM %d: %w. %s A later refresh fills the address in; wait_for = \"address\" makes the apply wait for it.", w.Machine.At.ID, err, hints))
 }

@@ -1,3 +1,6 @@
+// Package boot follows a starting guest through its QEMU guest agent. A Watch reads what the bootstrap script
+// reports (see package guestreport), so that a failed first boot ends a wait at once and with the guest's own
+// reason. An AgentWait waits for the agent to answer and to know the node's addresses.
 package boot
 
 import (
@@ -9,16 +12,27 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
-	"k8s.io/utils/ptr"
 
 	"terraform-provider-pve/internal/base/cache"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/guestreport"
-	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/vm"
 )
+
+// Watcher starts the watches of one run, which share each host's API workers.
+type Watcher struct {
+	hostLocks cache.Answers[string, chan struct{}]
+}
+
+// Watch returns a watch for a VM. userData may be empty. It shows that a node without the bootstrap attribute runs
+// our bootstrap all the same.
+func (w *Watcher) Watch(m *vm.Machine, userData string) *Watch {
+	mk := m.MarkOrZero()
+	reports := mk.Distribution != "" || guestreport.IsIn(userData)
+	return &Watch{watcher: w, name: mk.Name, enabled: reports && m.Config.Next.AgentEnabled(), machine: *m}
+}
 
 const (
 	// reportInterval is how often a guest is asked while something else is waited for.
@@ -44,21 +58,13 @@ type Watch struct {
 	// machine is a copy, since the watch runs beside the code that owns the original.
 	machine vm.Machine
 	last    guestreport.Report
-	// answeredAt is when the agent last answered, and refusal is Proxmox's to ask it.
+	// answeredAt is when the agent last answered, and refusal is set if the credentials may not ask it.
 	answeredAt time.Time
 	refusal    error
 }
 
-// Watch takes the node's user data where the caller has it. A node without the bootstrap
-// attribute may run our bootstrap all the same.
-func (w *Watcher) Watch(m *vm.Machine, userData string) *Watch {
-	mk := ptr.Deref(m.Mark, mark.Node{})
-	reports := mk.Distribution != "" || guestreport.IsIn(userData)
-	return &Watch{watcher: w, name: mk.Name, enabled: reports && m.Config.Next.AgentEnabled(), machine: *m}
-}
-
-// ask tells whether the agent answered. Only the report counts: whatever else is wrong with the VM
-// is for the wait beside it to find.
+// ask reads the guest's report, and tells whether the agent answered. Any other trouble with the VM is left for
+// the caller's own wait to find.
 func (w *Watch) ask(ctx context.Context) (answered bool) {
 	w.asking.Lock()
 	defer w.asking.Unlock()
@@ -113,7 +119,7 @@ func (w *Watch) During(ctx context.Context, wait func(context.Context) error) er
 	return err
 }
 
-// awaitFailure also returns when ctx ends.
+// awaitFailure returns when the guest reports a failure or ctx ends.
 func (w *Watch) awaitFailure(ctx context.Context) {
 	for answered := false; w.failure() == nil; {
 		select {
@@ -129,7 +135,7 @@ func (w *Watch) awaitFailure(ctx context.Context) {
 	}
 }
 
-// askOnePerHost is for an agent that may be absent. Such a question holds one of the host's three API
+// askOnePerHost is ask for an agent that may not be running. Such a request blocks one of the host's three API
 // workers for three seconds, so each host gets one at a time.
 func (w *Watch) askOnePerHost(ctx context.Context) bool {
 	w.mu.Lock()
@@ -166,7 +172,7 @@ func (w *Watch) Ended(ctx context.Context) (bool, error) {
 	return w.last.State == guestreport.Nothing, nil
 }
 
-// AwaitEnd is needed after a Node has registered, which it does well before its bootstrap has finished.
+// AwaitEnd waits until the bootstrap is over. A Node registers well before that.
 func (w *Watch) AwaitEnd(ctx context.Context) error {
 	err := wait.Until(ctx, w.Ended)
 	if !errors.Is(err, context.DeadlineExceeded) {
@@ -207,12 +213,7 @@ func (w *Watch) LastReport() string {
 	return fmt.Sprintf("\n\n%s reported no bootstrap under way: it had ended, or cloud-init had not reached it.", w.location())
 }
 
-// location needs the lock.
+// location is called with the lock held.
 func (w *Watch) location() string {
 	return fmt.Sprintf("VM %d on %s", w.machine.At.ID, w.machine.At.Host)
-}
-
-// Watcher starts the watches of one run, which share each host's API workers.
-type Watcher struct {
-	hostLocks cache.Answers[string, chan struct{}]
 }

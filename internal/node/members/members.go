@@ -76,8 +76,7 @@ func NodeNames(found []Member) []string {
 	return names
 }
 
-// List returns the VMs that carry a cluster's mark, and the guests that cannot be read because
-// their host is down.
+// List returns the VMs that carry a cluster's mark, and the guests that cannot be read because their host is down.
 func (s *Service) List(ctx context.Context, cluster mark.Cluster) (found []Member, unreadable []proxmox.Guest, err error) {
 	now := time.Now()
 	listing, guests, err := s.inventory.GuestsSince(ctx, now)

@@ -51,8 +51,7 @@ func (s *Service) CheckOwnCluster(ctx context.Context, n state.Node, c *rollout.
 	return check(ctx, nodes)
 }
 
-// checkOwnNodes reads the VMs after the Nodes were listed, so a VM that still runs must have had its Node in that
-// list.
+// checkOwnNodes reads the VMs after the Nodes were listed, so a VM that still runs must have had its Node in that list.
 func (s *Service) checkOwnNodes(ctx context.Context, n state.Node, client *kube.Client, nodes []corev1.Node) error {
 	if n.InKubernetes("").IsAmong(nodes) {
 		return nil

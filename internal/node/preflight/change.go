@@ -31,7 +31,7 @@ func (c *Checker) CheckChange(ctx context.Context, before state.Node, desired sp
 	mtuChanges := state.PredictMTUs(c.inventory, &before)
 	change := state.PredictChange(before, desired)
 	change.Hardware = change.Hardware || mtuChanges
-	if err := c.skew.PlanUpdate(ctx, before, revised, unknown, change.Rebuild, access); err != nil {
+	if err := c.nodes.Skew.PlanUpdate(ctx, before, revised, unknown, change.Rebuild, access); err != nil {
 		return change, err
 	}
 	if change.Replace, err = c.checkMoves(ctx, before, desired, unknown); err != nil {
@@ -83,14 +83,12 @@ func (c *Checker) checkAdditions(ctx context.Context, before state.Node, desired
 			checks = append(checks, check)
 		}
 	}
-	add(!unknown["hosts"] && !slices.Equal(was.Hosts, desired.Hosts), func(candidates *schedule.Candidates) error {
-		return schedule.CheckHosts(candidates.Listing, desired.Hosts)
-	})
-	add(was.Pool != desired.Pool, func(candidates *schedule.Candidates) error { return candidates.RequirePool(ctx, desired.Pool) })
-	add(desired.Cores > was.Cores, func(candidates *schedule.Candidates) error { return candidates.RequireCores(desired) })
-	add(desired.MemoryMiB > was.MemoryMiB, func(candidates *schedule.Candidates) error { return checkMemory(ctx, candidates, before, desired) })
-	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(candidates *schedule.Candidates) error { return candidates.RequireDataStorage(desired) })
-	add(!unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, desired.PCIMappings), func(candidates *schedule.Candidates) error { return candidates.RequireMappings(ctx, desired) })
+	add(!unknown["hosts"] && !slices.Equal(was.Hosts, desired.Hosts), func(own *schedule.Candidates) error { return schedule.CheckHosts(own.Listing, desired.Hosts) })
+	add(was.Pool != desired.Pool, func(own *schedule.Candidates) error { return own.RequirePool(ctx, desired.Pool) })
+	add(desired.Cores > was.Cores, func(own *schedule.Candidates) error { return own.RequireCores(desired) })
+	add(desired.MemoryMiB > was.MemoryMiB, func(own *schedule.Candidates) error { return checkMemory(ctx, own, before, desired) })
+	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(own *schedule.Candidates) error { return own.RequireDataStorage(desired) })
+	add(!unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, desired.PCIMappings), func(own *schedule.Candidates) error { return own.RequireMappings(ctx, desired) })
 	var errs []error
 	for _, check := range checks {
 		listing, err := c.inventory.Listing(ctx)
@@ -115,7 +113,7 @@ func checkMemory(ctx context.Context, candidates *schedule.Candidates, before st
 	return warnInstead(ctx, err)
 }
 
-// warnOfUnknownData tells that a lost record took with it all that write-only data is compared with.
+// warnOfUnknownData warns that the record was lost, and with it the digest that write-only data is compared with.
 func warnOfUnknownData(ctx context.Context, r state.Record, desired spec.Node) {
 	if !r.Recovered || r.Template == "" || r.Revision != "" {
 		return
@@ -130,22 +128,23 @@ func warnOfUnknownData(ctx context.Context, r state.Record, desired spec.Node) {
 	}
 }
 
-// checkVNetChange refuses an edit of the node that its VNet rules out, and warns of a change of the VNet that strands it.
+// checkVNetChange refuses an edit of the node that its VNet rules out, and warns of a change to the VNet that cuts
+// the node off.
 func (c *Checker) checkVNetChange(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) error {
 	if unknown["networks"] {
 		return nil
 	}
 	var errs []error
-	cardsEdited, dnsEdited := !slices.Equal(before.Record.Applied.Networks, desired.Networks), !reflect.DeepEqual(before.Spec.DNS, desired.DNS)
+	nicsEdited, dnsEdited := !slices.Equal(before.Record.Applied.Networks, desired.Networks), !reflect.DeepEqual(before.Spec.DNS, desired.DNS)
 	for i, n := range desired.Networks {
 		network, managed := c.inventory.Plan.VNet(n.Bridge)
-		if (cardsEdited || dnsEdited) && !before.Record.Imported {
+		if (nicsEdited || dnsEdited) && !before.Record.Imported {
 			network, managed = c.inventory.ManagedVNet(ctx, before.Host, n.Bridge)
 		}
 		if !managed {
 			continue
 		}
-		if err := schedule.CheckNIC(network, desired, i, n.Bridge); cardsEdited && !before.Record.Imported {
+		if err := schedule.CheckNIC(network, desired, i, n.Bridge); nicsEdited && !before.Record.Imported {
 			errs = append(errs, err)
 		} else {
 			errs = append(errs, warnInstead(ctx, err))

@@ -1,3 +1,9 @@
+// Package preflight checks at plan what an apply would do to a node, so that it fails before anything is changed,
+// and warns of restarts, rebuilds and removals.
+//
+// Start at CheckNew (create.go) or CheckChange (change.go), which judge one node. CheckCluster (cluster.go) judges
+// the plans of all nodes together. An error at plan also blocks -replace and destroy, so only what the
+// configuration got wrong is an error. Trouble in Proxmox, such as a host that is down, is a warning.
 package preflight
 
 import (
@@ -18,9 +24,6 @@ import (
 type Checker struct {
 	nodes     *node.Service
 	inventory *inventory.Inventory
-	members   *members.Service
-	joins     *join.Service
-	skew      *skew.Checker
 
 	changes clusterChanges
 
@@ -29,12 +32,9 @@ type Checker struct {
 	controlPlanes map[string]map[string]bool
 }
 
-// New dials nothing.
+// New returns a Checker for one plan.
 func New(nodes *node.Service) *Checker {
-	return &Checker{
-		nodes: nodes, inventory: nodes.Inventory, members: nodes.Members, joins: nodes.Joins, skew: nodes.Skew,
-		controlPlanes: map[string]map[string]bool{},
-	}
+	return &Checker{nodes: nodes, inventory: nodes.Inventory, controlPlanes: map[string]map[string]bool{}}
 }
 
 // ExistingTemplate returns the spec's template, or nothing if this plan has yet to build it.
@@ -55,8 +55,8 @@ func (c *Checker) ReplacesVM(ctx context.Context, name string) bool {
 	return err == nil && slices.ContainsFunc(listing.GuestsByID(), func(guest proxmox.Guest) bool { return guest.Name == name })
 }
 
-// AwaitsTemplateOrPool tells that this plan has yet to make the spec's template or pool. Terraform does that
-// only after it has destroyed the nodes that depend on them.
+// AwaitsTemplateOrPool tells that this plan has yet to make the spec's template or pool. Terraform does that only
+// after it has destroyed the nodes that depend on them.
 func (c *Checker) AwaitsTemplateOrPool(desired spec.Node) bool {
 	return c != nil && (c.inventory.Templates.IsPlanned(desired.Template) || c.inventory.Plan.HasPool(desired.Pool))
 }

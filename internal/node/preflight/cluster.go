@@ -27,7 +27,7 @@ type NodePlan struct {
 	Before  *state.Node
 	Spec    *spec.Node
 	Unknown spec.Unknown
-	// Replacement is set on both halves of one. A tainted node's create does not count.
+	// Replacement is set on both the delete and the create of a replacement, but not on the create of a tainted node.
 	Replacement bool
 	Access      members.Access
 }
@@ -36,7 +36,7 @@ type NodePlan struct {
 type clusterChanges struct {
 	mu     sync.Mutex
 	change change.Review
-	// access has each cluster's way to Kubernetes, as a node that goes was last applied with it.
+	// access has each cluster's Kubernetes access, as last applied to a node that this plan removes.
 	access map[string]members.Access
 }
 
@@ -56,7 +56,7 @@ func (c *Checker) CheckCluster(ctx context.Context, p NodePlan) error {
 		}
 		all.access[n.Cluster] = p.Access
 	}
-	err := errors.Join(all.change.Plan(n), c.checkStart(ctx, p), c.skew.FinishPlan(desired))
+	err := errors.Join(all.change.Plan(n), c.checkStart(ctx, p), c.nodes.Skew.FinishPlan(desired))
 	if !all.change.NeedsExisting(n.Cluster) {
 		return err
 	}
@@ -73,7 +73,7 @@ func (c *Checker) checkStart(ctx context.Context, p NodePlan) error {
 	}
 	kept := p.Before != nil && !p.Replacement && !p.Before.WasUntainted()
 	starts := p.Spec.Started && !p.Unknown["started"] && (p.Before == nil || !p.Before.Spec.Started)
-	return c.joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Access)
+	return c.nodes.Joins.CheckPlannedStart(ctx, *p.Spec, kept, starts, p.Access)
 }
 
 func (c *Checker) changedNode(p NodePlan) (n change.Node, desired spec.Node) {
@@ -117,7 +117,7 @@ func (c *Checker) createAction(p NodePlan) change.Action {
 	return change.AddNode
 }
 
-// splitShared parts the claims that others has too from the rest.
+// splitShared separates the claims that others also has from the rest.
 func splitShared(claims, others []spec.Claim) (shared, rest []spec.Claim) {
 	for _, claim := range claims {
 		if slices.ContainsFunc(others, claim.Same) {
@@ -136,7 +136,7 @@ func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, acces
 		return nil, err
 	}
 	guests = slices.DeleteFunc(guests, func(guest inventory.Guest) bool { return !cluster.Includes(guest.Mark) })
-	nodes := c.members.KnownNodes(ctx, access)
+	nodes := c.nodes.Members.KnownNodes(ctx, access)
 	others := map[string]*corev1.Node{}
 	for i := range nodes {
 		others[nodes[i].Name] = &nodes[i]
@@ -146,12 +146,12 @@ func (c *Checker) existingNodes(ctx context.Context, cluster mark.Cluster, acces
 		if existing[i], err = c.existingVM(ctx, guest); err != nil {
 			return nil, err
 		}
-		settings, _ := c.inventory.Config(ctx, listing.Guests[guest.ID]) // The census has read it.
+		settings, _ := c.inventory.Config(ctx, listing.Guests[guest.ID]) // GuestsSince has cached it.
 		if found := others[guest.Mark.KubernetesName()]; found != nil && (kubenode.Identity{UUID: settings.UUID()}).Is(found) {
 			own[guest.Mark.Name] = found
 		}
 	}
-	// Without a Node of ours it may be another cluster that answers, whose Nodes keep nothing safe.
+	// With no Node of ours it may be another cluster that answers, whose Nodes must not count.
 	if len(own) == 0 {
 		return withAssumedPods(existing), nil
 	}
@@ -180,7 +180,8 @@ func (c *Checker) existingVM(ctx context.Context, guest inventory.Guest) (change
 	return n, nil
 }
 
-// withAssumedPods takes it that any worker, and no control plane, can run the pods of any other.
+// withAssumedPods is for when the pods cannot be listed. It assumes that any worker, and no control plane, can run
+// the pods of any other node.
 func withAssumedPods(existing []change.ExistingNode) []change.ExistingNode {
 	workers := map[string]bool{}
 	for i, n := range existing {
@@ -190,7 +191,7 @@ func withAssumedPods(existing []change.ExistingNode) []change.ExistingNode {
 	return existing
 }
 
-// tryListPods does without an answer, as a plan must.
+// tryListPods returns no pods if the cluster does not answer, since a plan must work without it.
 func tryListPods(ctx context.Context, access members.Access) []corev1.Pod {
 	short, cancel := context.WithTimeout(ctx, members.NodeListTimeout)
 	defer cancel()

@@ -54,12 +54,12 @@ func (c *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.
 	if _, _, err := candidates.Choose(nil, desired); err != nil && len(eligible) > 0 {
 		return err
 	}
-	others := slices.DeleteFunc(inventory.ListedGuests(candidates.Listing), func(r inventory.Guest) bool { return candidates.Listing.Guests[r.ID].Name == desired.Name })
+	others := slices.DeleteFunc(inventory.ListedGuests(candidates.Listing), func(g inventory.Guest) bool { return candidates.Listing.Guests[g.ID].Name == desired.Name })
 	_, _, err = candidates.Choose(others, desired)
 	return warnInstead(ctx, err)
 }
 
-// warnInstead reports trouble in the world, which must not block a plan.
+// warnInstead turns a problem into a warning. It is for trouble in Proxmox, which must not block a plan.
 func warnInstead(ctx context.Context, err error) error {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		problem.Warn(ctx, p)
@@ -101,8 +101,8 @@ func (c *Checker) countControlPlanes(desired spec.Node) int {
 	return len(c.controlPlanes[desired.Cluster])
 }
 
-// CheckStorageContent is for a node that lacks privileges, so that the same plan has the commands for its storages.
-// What else is wrong may only follow from the privileges.
+// CheckStorageContent reports only storages that lack a content type. It is for a node that lacks privileges, so
+// that one plan shows all the commands to run. Any other error may just follow from the missing privileges.
 func (c *Checker) CheckStorageContent(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
 	quiet, _ := problem.Collect(ctx)
 	_, err := schedule.Filter(quiet, c.inventory, desired, withPlannedTemplate(c.inventory, desired, unknown))

@@ -14,7 +14,8 @@ import (
 	"terraform-provider-pve/internal/node/state"
 )
 
-// WarnOfFirewall says at plan what a known firewall will not do, or will undo. before is nil for a new node.
+// WarnOfFirewall warns at plan that a firewall will have no effect, will shut the node out, or will delete rules.
+// before is nil for a new node.
 func (c *Checker) WarnOfFirewall(ctx context.Context, before *state.Node, desired spec.Node) {
 	if desired.Firewall == nil {
 		return

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/pve/inventory"
@@ -32,10 +31,7 @@ func moves(before state.Node, desired spec.Node, unknown spec.Unknown) []move {
 		}})
 	}
 	if desired.Storage != "" && desired.Storage != before.Spec.Storage {
-		found = append(found, move{"storage", "its storage", func(m *vm.Machine) bool {
-			disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
-			return disk.Storage() == desired.Storage
-		}})
+		found = append(found, move{"storage", "its storage", func(m *vm.Machine) bool { return m.BootDisk().Storage() == desired.Storage }})
 	}
 	for _, name := range slices.Sorted(maps.Keys(desired.DataDisks)) {
 		want := desired.DataDisks[name].Storage
@@ -46,7 +42,7 @@ func moves(before state.Node, desired spec.Node, unknown spec.Unknown) []move {
 			}})
 		}
 	}
-	// A VM that HA or a hand moved off the list is a fact. Only an edit that excludes its host counts.
+	// HA or an operator may have moved the VM to a host that is not listed. Only an edit that excludes its host counts.
 	allowed := func(hosts []string) bool { return len(hosts) == 0 || slices.Contains(hosts, before.Host) }
 	if !unknown["hosts"] && !before.Record.Imported && allowed(before.Spec.Hosts) && !allowed(desired.Hosts) {
 		found = append(found, move{"hosts", "its host, " + before.Host, func(m *vm.Machine) bool { return slices.Contains(desired.Hosts, m.At.Host) }})
@@ -54,7 +50,7 @@ func moves(before state.Node, desired spec.Node, unknown spec.Unknown) []move {
 	return found
 }
 
-// SameAttachments ignores the MTU, which waits for a rebuild as the rest of the network config does.
+// SameAttachments compares NICs without their MTUs, which wait for a rebuild as the rest of the network config does.
 func SameAttachments(a, b []spec.Network) bool {
 	return slices.EqualFunc(a, b, func(x, y spec.Network) bool {
 		x.MTU = y.MTU
@@ -62,7 +58,8 @@ func SameAttachments(a, b []spec.Network) bool {
 	})
 }
 
-// checkMoves refuses such edits, or with rollout.replace returns their attributes.
+// checkMoves refuses the edits that a running node cannot follow. With rollout.replace it returns their attributes
+// instead.
 func (c *Checker) checkMoves(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) (replace []string, err error) {
 	for _, attribute := range []string{"networks", "storage", "hosts"} {
 		if unknown[attribute] {
@@ -99,8 +96,7 @@ func (c *Checker) checkMoves(ctx context.Context, before state.Node, desired spe
 }
 
 func describeLayout(m *vm.Machine) string {
-	disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
-	lines := []string{"  boot disk on " + disk.Storage()}
+	lines := []string{"  boot disk on " + m.BootDisk().Storage()}
 	for _, nic := range m.Config.Next.NICs() {
 		lines = append(lines, fmt.Sprintf("  net%d: %s %s", nic.Index, nic.Properties, nic.IPConfig))
 	}

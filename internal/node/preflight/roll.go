@@ -48,14 +48,14 @@ func (c *Checker) checkRoll(ctx context.Context, before state.Node, desired spec
 	case before.MidRoll():
 		problem.Warn(ctx, problem.At("rollout", "The roll of "+name+" will be resumed", "An earlier apply did not see it come back. If it is still down, it is restarted once more."))
 	default:
-		problem.Warn(ctx, problem.At("rollout", name+" will be restarted", "If the change needs it, the node is drained and VM %d restarted, in its turn.", before.ID))
+		problem.Warn(ctx, problem.At("rollout", name+" will be restarted", "If the change needs it, the node is drained and VM %d restarted, within rollout.max_unavailable.", before.ID))
 	}
 	return nil
 }
 
 func (c *Checker) checkRebuild(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown, access members.Access) error {
 	problem.Warn(ctx, problem.At("rollout", "The boot disk of "+desired.Name+" will be erased",
-		"The node is retired in its turn, and VM %d gets a new disk from %s and a new first boot. Its data disks and CSI volumes are kept.", before.ID, desired.Template))
+		"The node is taken out of its cluster, within rollout.max_unavailable, and VM %d gets a new disk from %s and a new first boot. Its data disks and CSI volumes are kept.", before.ID, desired.Template))
 	if err := c.nodes.CheckNotOnlyMember(ctx, desired, access); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (c *Checker) checkRebuild(ctx context.Context, before state.Node, desired s
 	if err == nil {
 		_, err = schedule.ForRebuild(ctx, c.inventory, desired, m, withPlannedTemplate(c.inventory, desired, unknown))
 	}
-	// A template that was deleted since is trouble in the world, and must not block the plan.
+	// A template that has since been deleted is not the edit's fault, and must not block the plan.
 	if errors.Is(err, inventory.ErrUnreachable) || before.Spec.Template == desired.Template && errors.Is(err, inventory.ErrNoTemplate) {
 		return warnInstead(ctx, err)
 	}

@@ -17,29 +17,30 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// ToChange returns what an update takes, which is nothing if it leaves the VM alone.
+// ToChange returns what an update needs, which is nothing if it leaves the VM alone.
 func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, desired spec.Node, unknown spec.Unknown, change state.Change, access members.Access) []permission.Need {
 	was, now := before.Spec.Settings, desired.Settings.KeepingSizesOf(before.Spec.Settings)
 	firewall := !unknown["firewall"] && before.FirewallChanges(desired)
-	if reflect.DeepEqual(was, now) && !firewall && !change.Roll && !before.Record.Imported && !before.MidRoll() {
+	if unchanged := reflect.DeepEqual(was, now) && !firewall; unchanged && !change.Roll && !before.Record.Imported && !before.MidRoll() {
 		return nil
 	}
 	n := needsOn(inv, was.Pool, before.ID)
-	n.onVM(true, permission.MarkVM)
-	n.onVM(was.Started != now.Started || change.Roll, permission.PowerVM)
+	n.onVM(permission.MarkVM)
+	n.onVMIf(was.Started != now.Started || change.Roll, permission.PowerVM)
 	if before.Record.Imported {
 		was.CPUType = now.CPUType // An import has not read it, and is taken to name what the VM has.
 	}
-	n.onVM(true, now.Privileges(was.Attributes, unknown)...)
+	n.onVM(now.Privileges(was.Attributes, unknown)...)
 	if was.CPUType != now.CPUType {
 		n.onCPUModel(ctx, "", now.CPUType)
 	}
-	n.onVM(asksAgent(desired) && (change.Roll || !was.Started) || change.Roll && access.Cluster.Client == nil && access.KubernetesErr == nil, permission.AskAgent)
+	agentIsHealthCheck := change.Roll && access.Cluster.Client == nil && access.KubernetesErr == nil
+	n.onVMIf(asksAgent(desired) && (change.Roll || !was.Started) || agentIsHealthCheck, permission.AskAgent)
 	if was.DiskMiB != now.DiskMiB {
-		n.onVM(true, permission.SetDisks)
+		n.onVM(permission.SetDisks)
 		n.on(permission.AllocateDisks, "/storage/", was.Storage)
 	}
-	n.onVM(!unknown["data_disks"] && !maps.Equal(was.DataDisks, now.DataDisks), permission.SetDisks)
+	n.onVMIf(!unknown["data_disks"] && !maps.Equal(was.DataDisks, now.DataDisks), permission.SetDisks)
 	for _, name := range slices.Sorted(maps.Keys(now.DataDisks)) {
 		if disk := now.DataDisks[name]; disk != was.DataDisks[name] && !unknown["data_disks"] {
 			n.on(permission.AllocateDisks, "/storage/", cmp.Or(disk.Storage, was.Storage))
@@ -50,7 +51,7 @@ func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, 
 	}
 	// Only drift is ever written to a running node's NICs.
 	if was.Networks != nil && now.Networks != nil && !unknown["networks"] && !preflight.SameAttachments(was.Networks, now.Networks) {
-		n.onVM(true, permission.SetNICs)
+		n.onVM(permission.SetNICs)
 		n.onBridges(slices.Concat(was.Networks, now.Networks)...)
 	}
 	if firewall {
@@ -58,7 +59,7 @@ func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, 
 	}
 	if was.Pool != now.Pool && !unknown["pool"] && !inv.InPool(ctx, before.ID, now.Pool) {
 		n.on(permission.MoveVM, "/pool/", was.Pool, now.Pool)
-		n.onVM(true, permission.ReassignVM)
+		n.onVM(permission.ReassignVM)
 	}
 	if change.Rebuild && !unknown["template"] {
 		n.rebuildNeeds(ctx, before, desired, unknown)
@@ -68,7 +69,7 @@ func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, 
 
 // firewallNeeds includes the bridges of the NICs that get the firewall flag, as any edit of a NIC does.
 func (n *needs) firewallNeeds(ctx context.Context, before state.Node, desired spec.Node) {
-	n.onVM(true, permission.SetFirewall)
+	n.onVM(permission.SetFirewall)
 	if desired.Firewall == nil {
 		return
 	}
@@ -78,8 +79,8 @@ func (n *needs) firewallNeeds(ctx context.Context, before state.Node, desired sp
 }
 
 func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spec.Node, unknown spec.Unknown) {
-	n.onVM(true, permission.SetDisks)
-	n.onVM(reportsFirstBoot(desired), permission.WatchBoot)
+	n.onVM(permission.SetDisks)
+	n.onVMIf(reportsFirstBoot(desired), permission.WatchBoot)
 	n.on(permission.AllocateDisks, "/storage/", before.Spec.Storage)
 	// The plan's own check reports what cannot be found.
 	m, findErr := vm.Find(ctx, n.inventory, before.Identity)
@@ -97,17 +98,17 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 		want := desired.RebuildSettings(have, t.Settings, m.At.ID)
 		maps.Copy(want, desired.ProxmoxCloudInit(have))
 		n.onKeys(have, want)
-		n.onVM(want["smbios1"] != have["smbios1"], permission.SetDevices)
-		n.onVM(slices.ContainsFunc(have.Drives(), proxmox.Drive.IsCloudInit) == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
+		n.onVMIf(want["smbios1"] != have["smbios1"], permission.SetDevices)
+		n.onVMIf(slices.ContainsFunc(have.Drives(), proxmox.Drive.IsCloudInit) == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
 	}
 	if t.Host != host {
 		n.onCPUModel(ctx, t.Settings.CPUType(), "")
 		donor := needsOn(n.inventory, desired.Pool, 0)
-		donor.onVM(true, permission.CopyDonor)
-		if disk, _ := proxmox.BootDisk(t.Settings, t.ID); t.LinksOn(listing, host) {
-			n.on(permission.AllocateDisks, "/storage/", disk.Storage())
+		donor.onVM(permission.CopyDonor)
+		if t.LinksOn(listing, host) {
+			n.on(permission.AllocateDisks, "/storage/", t.BootDisk().Storage())
 		} else {
-			donor.onVM(true, permission.MigrateVM)
+			donor.onVM(permission.MigrateVM)
 		}
 		n.list = append(n.list, donor.list...)
 		for _, nic := range t.Settings.NICs() {
@@ -116,15 +117,16 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 	}
 }
 
-// ToDestroy returns what destroying a node takes.
+// ToDestroy returns what destroying a node needs.
 func ToDestroy(n state.Node) []permission.Need {
 	all := needsOn(nil, n.Spec.Pool, n.ID)
-	all.onVM(true, permission.DestroyVM)
-	all.onVM(n.Spec.Started, permission.PowerVM)
+	all.onVM(permission.DestroyVM)
+	all.onVMIf(n.Spec.Started, permission.PowerVM)
 	return all.list
 }
 
-// ToTearDown returns what noting a teardown takes. To cost one request it goes by the VMs' names.
+// ToTearDown returns what writing the teardown note into the marks needs. It goes by the VMs' names, to cost only
+// one request.
 func ToTearDown(ctx context.Context, inv *inventory.Inventory, names []string) ([]permission.Need, error) {
 	listing, err := inv.Listing(ctx)
 	if err != nil {

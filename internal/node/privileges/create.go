@@ -1,3 +1,6 @@
+// Package privileges lists the Proxmox privileges that creating, changing or destroying a node needs, on the paths
+// that the apply will really use. Package permission compares them with what the credentials have, so that a plan
+// can name all that is missing. Start at ToCreate, or at ToChange in change.go.
 package privileges
 
 import (
@@ -19,7 +22,7 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-// needs gathers the privileges of one change, on the paths that it really uses.
+// needs gathers the privileges of one change.
 type needs struct {
 	inventory *inventory.Inventory
 	list      []permission.Need
@@ -31,7 +34,9 @@ func needsOn(inv *inventory.Inventory, pool string, id int) *needs {
 	return &needs{inventory: inv, vm: permission.VMPaths(pool, id)}
 }
 
-func (n *needs) onVM(when bool, jobs ...permission.Job) {
+func (n *needs) onVM(jobs ...permission.Job) { n.onVMIf(true, jobs...) }
+
+func (n *needs) onVMIf(when bool, jobs ...permission.Job) {
 	for _, job := range jobs {
 		if when && len(n.vm) > 0 {
 			n.list = append(n.list, job.On(n.vm...))
@@ -39,7 +44,7 @@ func (n *needs) onVM(when bool, jobs ...permission.Job) {
 	}
 }
 
-// on adds a job for each of some objects that has a name.
+// on adds a job on parent+name, for each name that is not empty.
 func (n *needs) on(job permission.Job, parent string, names ...string) {
 	for _, name := range names {
 		if name != "" {
@@ -56,7 +61,7 @@ func (n *needs) onBridges(networks ...spec.Network) {
 	}
 }
 
-// onTemplate adds what any clone of a copy takes. The plan of one that is yet to be built has its own path.
+// onTemplate adds what cloning a copy needs. For one that is yet to be built, templateNeeds has added that.
 func (n *needs) onTemplate(t inventory.Template) {
 	if t.ID != inventory.UnbuiltID {
 		n.on(permission.CloneTemplate, "/vms/", strconv.Itoa(t.ID))
@@ -71,15 +76,15 @@ func (n *needs) onKeys(have, want proxmox.Settings) {
 		}
 		// Every create has the privileges for memory and devices already.
 		if _, job := spec.AttributeOfKey(key); job != nil && !job.Within(permission.CreateVM) {
-			n.onVM(true, *job)
+			n.onVM(*job)
 		}
 		switch strings.TrimRight(key, "0123456789") {
 		case "sockets", "vcpus":
-			n.onVM(true, permission.SetCPU)
+			n.onVM(permission.SetCPU)
 		case "ipconfig", "nameserver", "searchdomain", "ciuser", "sshkeys", "cicustom":
-			n.onVM(true, permission.SetCloudInit)
+			n.onVM(permission.SetCloudInit)
 		case "net":
-			n.onVM(true, permission.SetNICs)
+			n.onVM(permission.SetNICs)
 			n.onBridges(spec.FoundNetwork(proxmox.NIC{Properties: want.Properties(key)}))
 		}
 	}
@@ -93,7 +98,7 @@ func (n *needs) onSeedStorage(listing *proxmox.Listing, host string, c spec.Clou
 		n.on(permission.UploadSeed, "/storage/", cmp.Or(schedule.SeedStorage(listing, c, host, "import"), "local"))
 	case spec.BySnippet:
 		n.on(permission.FindSnippets, "/storage/", cmp.Or(schedule.SeedStorage(listing, c, host, "snippets"), "local"))
-		n.onVM(true, permission.SetCloudInit)
+		n.onVM(permission.SetCloudInit)
 	case spec.ByProxmox:
 	}
 }
@@ -103,16 +108,20 @@ func asksAgent(s spec.Node) bool {
 	dynamic := s.Networks == nil || slices.ContainsFunc(s.Networks[:1], func(n spec.Network) bool {
 		return n.Address == addressing.DHCP || n.IPv6Address == addressing.DHCP || n.IPv6Address == addressing.Auto
 	})
-	return s.Started && ptr.Deref(s.Agent, true) && s.WaitFor != spec.WaitRunning && (s.WaitFor == spec.WaitAgent || dynamic)
+	return mayAskAgent(s) && (s.WaitFor == spec.WaitAgent || dynamic)
+}
+
+func mayAskAgent(s spec.Node) bool {
+	return s.Started && ptr.Deref(s.Agent, true) && s.WaitFor != spec.WaitRunning
 }
 
 // reportsFirstBoot tells whether the guest agent could say why a first boot failed, for a node that needs it for nothing else.
 func reportsFirstBoot(s spec.Node) bool {
-	return s.Bootstrap.Distribution != "" && s.Started && ptr.Deref(s.Agent, true) && s.WaitFor != spec.WaitRunning && !asksAgent(s)
+	return s.Bootstrap.Distribution != "" && mayAskAgent(s) && !asksAgent(s)
 }
 
-// ToCreate returns what creating a node takes. Beside it comes the error of a template that
-// cannot be seen, whose own needs are then missing.
+// ToCreate returns what creating a node needs. If the template cannot be seen it also returns that error, and what
+// depends on the template is missing.
 func ToCreate(ctx context.Context, inv *inventory.Inventory, desired spec.Node, unknown spec.Unknown) ([]permission.Need, error) {
 	listing, err := inv.Listing(ctx)
 	if err != nil {
@@ -122,11 +131,11 @@ func ToCreate(ctx context.Context, inv *inventory.Inventory, desired spec.Node, 
 	if unknown["pool"] || unknown["vm_id"] {
 		n.vm = nil
 	}
-	n.onVM(true, permission.ReadVM, permission.CreateVM)
-	n.onVM(desired.Started, permission.PowerVM)
-	n.onVM(desired.Firewall != nil, permission.SetFirewall)
-	n.onVM(!unknown["networks"] && asksAgent(desired), permission.AskAgent)
-	n.onVM(!unknown["networks"] && reportsFirstBoot(desired), permission.WatchBoot)
+	n.onVM(permission.ReadVM, permission.CreateVM)
+	n.onVMIf(desired.Started, permission.PowerVM)
+	n.onVMIf(desired.Firewall != nil, permission.SetFirewall)
+	n.onVMIf(!unknown["networks"] && asksAgent(desired), permission.AskAgent)
+	n.onVMIf(!unknown["networks"] && reportsFirstBoot(desired), permission.WatchBoot)
 	n.on(permission.AllocateDisks, "/storage/", desired.Storage)
 	for _, name := range slices.Sorted(maps.Keys(desired.DataDisks)) {
 		n.on(permission.AllocateDisks, "/storage/", desired.DataDisks[name].Storage)
@@ -145,7 +154,8 @@ func ToCreate(ctx context.Context, inv *inventory.Inventory, desired spec.Node, 
 	return n.list, err
 }
 
-// templateNeeds returns the copies that the apply will find. For a template that is out of sight, it adds what would show it.
+// templateNeeds returns the copies that the apply will find. If the template cannot be seen, it adds the
+// privileges that would show it.
 func (n *needs) templateNeeds(ctx context.Context, desired spec.Node, unknown spec.Unknown) ([]inventory.Template, error) {
 	if outcome, planned := n.inventory.Templates.Planned(desired.Template); planned {
 		n.list = append(n.list, outcome.CloneNeeds...)
@@ -161,13 +171,13 @@ func (n *needs) templateNeeds(ctx context.Context, desired spec.Node, unknown sp
 	if _, notAnID := strconv.Atoi(desired.Template); notAnID == nil {
 		n.on(permission.CloneTemplate, "/vms/", desired.Template)
 	} else {
-		// Its NIC may be on a VNet, whose zone would otherwise take a round of its own.
+		// Its NIC may be on a VNet, whose zone would otherwise only be asked for by the next plan.
 		n.list = append(n.list, permission.FindTemplate.On("/vms/*"), permission.FindZone.On("/sdn/zones/*"))
 	}
 	return nil, err
 }
 
-// hostNeeds adds what it takes to make the node on one host, which apply may choose.
+// hostNeeds adds what creating the node needs on one of the hosts that the apply may choose.
 func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *schedule.Candidate, first bool, unknown spec.Unknown) {
 	t, host, listing := candidate.Template, candidate.Host.Name, candidate.Listing
 	var known bool
@@ -179,17 +189,19 @@ func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *sch
 		return
 	}
 	candidate.Storage = proxmox.Storage{Name: candidate.BootStorageName(desired)}
-	route := candidate.CloneRequest(desired)
+	request := candidate.CloneRequest(desired)
 	n.onTemplate(t)
 	n.on(permission.UseMapping, "/mapping/pci/", t.Settings.PCIMappings()...)
 	n.onCPUModel(ctx, t.Settings.CPUType(), desired.CPUType)
+	_, storageExists := listing.Storage(desired.Storage, "")
+	clonesOntoTemplateStorage := request.Storage == "" && (desired.Storage == "" || storageExists) && !unknown["storage"]
 	for _, drive := range t.Settings.Drives() {
-		// The clone lands on the template's own storage unless the request names another.
-		if drive.Owner() == t.ID && route.Storage == "" && (desired.Storage == "" || isListed(listing, desired.Storage)) && !unknown["storage"] {
+		if drive.Owner() == t.ID && clonesOntoTemplateStorage {
 			n.on(permission.AllocateDisks, "/storage/", drive.Storage())
 		}
 	}
-	n.onVM(t.Host != host && route.Host == "" && candidate.WhyCannotMigrate(desired) == "" && !unknown["hosts"] && !unknown["storage"], permission.MigrateVM)
+	migrates := t.Host != host && request.Host == "" && candidate.WhyCannotMigrate(desired) == ""
+	n.onVMIf(migrates && !unknown["hosts"] && !unknown["storage"], permission.MigrateVM)
 	for _, nic := range t.Settings.NICs() {
 		n.onBridges(spec.FoundNetwork(nic))
 	}
@@ -197,17 +209,12 @@ func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *sch
 		n.onKeys(t.Settings, schedule.WithVNetMTU(ctx, n.inventory, desired, host, t.Settings).FirstHardware(listing, t.Settings, t.ID))
 	}
 	// A fixed MAC is written to the clone's NIC, whatever the template's has.
-	n.onVM(slices.ContainsFunc(desired.Networks, func(network spec.Network) bool { return network.MAC != "" }), permission.SetNICs)
+	n.onVMIf(slices.ContainsFunc(desired.Networks, func(network spec.Network) bool { return network.MAC != "" }), permission.SetNICs)
 	if known {
 		n.onKeys(t.Settings, desired.ProxmoxCloudInit(t.Settings))
 		generated := slices.ContainsFunc(t.Settings.Drives(), proxmox.Drive.IsCloudInit)
-		n.onVM(generated == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
+		n.onVMIf(generated == (desired.CloudInit.DeliveredBy() == spec.ByDisk), permission.SwapSeedDrive)
 	}
-}
-
-func isListed(listing *proxmox.Listing, storage string) bool {
-	_, ok := listing.Storage(storage, "")
-	return ok
 }
 
 // onCPUModel adds what custom CPU models take: the one that is cloned, and the one that is then set.

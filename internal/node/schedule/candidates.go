@@ -1,3 +1,8 @@
+// Package schedule chooses the host for a new node, in two steps as the Kubernetes scheduler does.
+//
+// Filter makes a Candidate of each allowed host, and rules out those that lack a storage, a bridge, a device or a
+// way to get the template's disk (filters.go). Reserve then picks among the rest by spread and free memory
+// (choose.go), and CloneRequest says how to clone the template there. A plan only filters. Read candidates.go first.
 package schedule
 
 import (
@@ -13,20 +18,20 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// Candidate is how a node would be made on one host.
+// Candidate is one host, with the copy of the template and the storages that a node would use there.
 type Candidate struct {
 	Listing *proxmox.Listing
 	Host    proxmox.Host
-	// whyNot is why it cannot be, or empty.
+	// whyNot is why the node cannot run here, or empty.
 	whyNot   string
 	Template inventory.Template
-	// Storage holds the boot disk, media the cloud-init upload or snippets.
+	// Storage holds the boot disk, and SeedStorage the cloud-init upload or snippets.
 	Storage, SeedStorage proxmox.Storage
 	// devices is how many VMs each of the node's exclusive PCI mappings can serve here.
 	devices map[string]int
 }
 
-// Candidates is a new node's prospects on every allowed host.
+// Candidates has a Candidate for every allowed host, including those that are ruled out.
 type Candidates struct {
 	Inventory *inventory.Inventory
 	Listing   *proxmox.Listing
@@ -56,6 +61,36 @@ func Filter(ctx context.Context, inv *inventory.Inventory, desired spec.Node, un
 	return cs, nil
 }
 
+// ForRebuild checks that a node can get a new boot disk and first boot where it is.
+func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node, m *vm.Machine, unknown spec.Unknown) (*Candidate, error) {
+	desired.Hosts, desired.Storage, desired.LinkedClone, desired.PCIMappings, desired.Pool = []string{m.At.Host}, m.BootDisk().Storage(), false, nil, ""
+	skipped := spec.Unknown{"networks": true, "data_disks": true}
+	maps.Copy(skipped, unknown)
+	v, err := Filter(ctx, inv, desired, skipped)
+	if err != nil {
+		return nil, err
+	}
+	if len(v.Eligible()) == 0 {
+		return nil, m.HostDownError()
+	}
+	t := v.All[0].Template
+	if firmware := func(s proxmox.Settings) bool { return s["bios"] == "ovmf" }; t.Settings != nil && firmware(t.Settings) != firmware(m.Config.Next) {
+		return nil, problem.At("template", desired.Name+" could not boot a disk of template "+desired.Template,
+			"One has UEFI and the other a BIOS, and a rebuild changes only the disk. Turn rollout.rebuild off and replace the nodes one by one with -replace.")
+	}
+	return &v.All[0], nil
+}
+
+// OnlyHost returns the one host that a node is on as its only candidate, or none if that is offline.
+func OnlyHost(inv *inventory.Inventory, listing *proxmox.Listing, name string) *Candidates {
+	cs := &Candidates{Inventory: inv, Listing: listing}
+	if host, _ := listing.Host(name); host.Online {
+		cs.All = []Candidate{{Listing: listing, Host: host, devices: map[string]int{}}}
+	}
+	return cs
+}
+
+// Allow adds a Candidate for each allowed host, with that host's own copy of the template if it has one.
 func (cs *Candidates) Allow(desired spec.Node, copies []inventory.Template) error {
 	if err := CheckHosts(cs.Listing, desired.Hosts); err != nil {
 		return err
@@ -77,7 +112,7 @@ func (cs *Candidates) Allow(desired spec.Node, copies []inventory.Template) erro
 	return nil
 }
 
-// Eligible returns the sites that nothing rules out yet.
+// Eligible returns the candidates that nothing has ruled out yet.
 func (cs *Candidates) Eligible() []*Candidate {
 	var eligible []*Candidate
 	for i := range cs.All {
@@ -88,19 +123,18 @@ func (cs *Candidates) Eligible() []*Candidate {
 	return eligible
 }
 
-// Exclude rules out each site for which lack gives a reason, and tells whether that left none.
-func (cs *Candidates) Exclude(lack func(*Candidate) string) (nowhere bool) {
+// Exclude rules out each candidate for which whyNot gives a reason, and tells whether that left none.
+func (cs *Candidates) Exclude(whyNot func(*Candidate) string) (nowhere bool) {
 	before := cs.Eligible()
 	for _, candidate := range before {
-		candidate.whyNot = lack(candidate)
+		candidate.whyNot = whyNot(candidate)
 	}
 	return len(before) > 0 && len(cs.Eligible()) == 0
 }
 
 // BootStorageName is where the node's disks go.
 func (c *Candidate) BootStorageName(desired spec.Node) string {
-	disk, _ := proxmox.BootDisk(c.Template.Settings, c.Template.ID)
-	return cmp.Or(desired.Storage, disk.Storage())
+	return cmp.Or(desired.Storage, c.Template.BootDisk().Storage())
 }
 
 // bridges returns the bridge of each NIC that the node will have, "" where none is named.
@@ -119,34 +153,4 @@ func (c *Candidate) bridges(desired spec.Node) []string {
 
 func (c *Candidate) memoryMiB(desired spec.Node) int64 {
 	return int64(cmp.Or(desired.MemoryMiB, c.Template.Settings.MemoryMiB()))
-}
-
-// ForRebuild checks that a node can get a new boot disk and first boot where it is.
-func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node, m *vm.Machine, unknown spec.Unknown) (*Candidate, error) {
-	disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
-	desired.Hosts, desired.Storage, desired.LinkedClone, desired.PCIMappings, desired.Pool = []string{m.At.Host}, disk.Storage(), false, nil, ""
-	skipped := spec.Unknown{"networks": true, "data_disks": true}
-	maps.Copy(skipped, unknown)
-	v, err := Filter(ctx, inv, desired, skipped)
-	if err != nil {
-		return nil, err
-	}
-	if len(v.Eligible()) == 0 {
-		return nil, m.HostDownError()
-	}
-	t := v.All[0].Template
-	if firmware := func(s proxmox.Settings) bool { return s["bios"] == "ovmf" }; t.Settings != nil && firmware(t.Settings) != firmware(m.Config.Next) {
-		return nil, problem.At("template", desired.Name+" could not boot a disk of template "+desired.Template,
-			"One has UEFI and the other a BIOS, and a rebuild changes only the disk. Turn rollout.rebuild off and replace the nodes one by one with -replace.")
-	}
-	return &v.All[0], nil
-}
-
-// OnlyHost is a survey of the one host that a node is on.
-func OnlyHost(inv *inventory.Inventory, listing *proxmox.Listing, name string) *Candidates {
-	cs := &Candidates{Inventory: inv, Listing: listing}
-	if host, _ := listing.Host(name); host.Online {
-		cs.All = []Candidate{{Listing: listing, Host: host, devices: map[string]int{}}}
-	}
-	return cs
 }

@@ -12,7 +12,8 @@ import (
 	"terraform-provider-pve/internal/pve/placement"
 )
 
-// Reserve chooses a site and books the node's memory and its place in the spread there.
+// Reserve chooses a host and reserves the node's memory and its place in the spread there, so that other creates
+// of this run count it.
 func (cs *Candidates) Reserve(ctx context.Context, guests []inventory.Guest, desired spec.Node) (*inventory.Guest, *Candidate, error) {
 	reserved := &cs.Inventory.Reserved
 	reserved.Choosing.Lock()
@@ -35,7 +36,7 @@ func (cs *Candidates) Reserve(ctx context.Context, guests []inventory.Guest, des
 	return entry, candidate, nil
 }
 
-// Choose chooses among the sites, given who lives on them.
+// Choose picks a host, given the guests that are on each.
 func (cs *Candidates) Choose(guests []inventory.Guest, desired spec.Node) (*Candidate, placement.Host, error) {
 	hosts := make([]placement.Host, len(cs.All))
 	request := placement.Request{ControlPlane: desired.Role == mark.ControlPlane, OvercommitPercent: desired.OvercommitPercent}

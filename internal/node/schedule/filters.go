@@ -11,10 +11,9 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
-	"terraform-provider-pve/internal/pve/inventory"
 )
 
-// require narrows a survey to the hosts that have all that the node needs.
+// require rules out the hosts that lack something that the node needs.
 func (cs *Candidates) require(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
 	var errs []error
 	// Each requirement is judged alone, so that one plan reports them all.
@@ -42,6 +41,7 @@ func (cs *Candidates) require(ctx context.Context, desired spec.Node, unknown sp
 	return errors.Join(errs...)
 }
 
+// CheckHosts refuses an allowed host that the cluster does not have.
 func CheckHosts(listing *proxmox.Listing, allowed []string) error {
 	known := listing.HostNames()
 	for _, name := range allowed {
@@ -52,48 +52,7 @@ func CheckHosts(listing *proxmox.Listing, allowed []string) error {
 	return nil
 }
 
-func (cs *Candidates) requireClone(desired spec.Node) error {
-	for _, candidate := range cs.Eligible() {
-		disk, _ := proxmox.BootDisk(candidate.Template.Settings, candidate.Template.ID)
-		storage, _ := cs.Listing.Storage(disk.Storage(), "")
-		switch {
-		case desired.DiskMiB != 0 && desired.DiskMiB < disk.SizeMiB():
-			return problem.At("disk_gib", "The disk of "+desired.Name+" cannot be smaller than the template's",
-				"Template %d has %g GiB. Set disk_gib to %[2]g or more.", candidate.Template.ID, spec.GiB(disk.SizeMiB()))
-		case !desired.LinkedClone:
-		case desired.Storage != "" && desired.Storage != disk.Storage():
-			return problem.At("storage", "A linked clone stays on its template's storage",
-				"Template %d is on %s. Remove storage, or remove linked_clone.", candidate.Template.ID, disk.Storage())
-		case !storage.CanLink():
-			return problem.At("linked_clone", "Storage "+storage.Name+" cannot hold linked clones",
-				"Proxmox cannot link on %s storage. Remove linked_clone.", storage.Type)
-		}
-	}
-	if cs.Exclude(func(candidate *Candidate) string { return candidate.WhyCannotMigrate(desired) }) {
-		return problem.At("hosts", desired.Name+" cannot leave its template's host",
-			"On %s: %s. Allow the template's host, or put the template on shared storage.", cs.All[0].Host.Name, cs.All[0].whyNot)
-	}
-	return nil
-}
-
-// WhyCannotMigrate says what keeps a clone from migrating to a site.
-func (c *Candidate) WhyCannotMigrate(desired spec.Node) string {
-	t := c.Template
-	if t.Host == c.Host.Name {
-		return ""
-	}
-	for _, drive := range t.Settings.Drives() {
-		switch {
-		case !inventory.OnLocalStorage(c.Listing, drive):
-		case drive.Owner() == 0:
-			return fmt.Sprintf("the template's %s is %s, which only %s has", drive.Slot, drive.Volume(), t.Host)
-		case desired.LinkedClone && !drive.IsCloudInit():
-			return fmt.Sprintf("with linked_clone the node depends on %s of %s", drive.Storage(), t.Host)
-		}
-	}
-	return ""
-}
-
+// RequireMappings rules out the hosts that have no device for one of the node's PCI mappings.
 func (cs *Candidates) RequireMappings(ctx context.Context, desired spec.Node) error {
 	if len(desired.PCIMappings) == 0 {
 		return nil
@@ -123,7 +82,7 @@ func (cs *Candidates) RequireMappings(ctx context.Context, desired spec.Node) er
 	return nil
 }
 
-// RequireCores follows Proxmox, which will not start a VM with more CPUs than its host has.
+// RequireCores rules out the hosts with too few CPUs, on which Proxmox would not start the VM.
 func (cs *Candidates) RequireCores(desired spec.Node) error {
 	most := 0
 	nowhere := cs.Exclude(func(candidate *Candidate) string {
@@ -139,6 +98,7 @@ func (cs *Candidates) RequireCores(desired spec.Node) error {
 	return nil
 }
 
+// RequirePool refuses a pool that neither exists nor is planned.
 func (cs *Candidates) RequirePool(ctx context.Context, name string) error {
 	if name == "" || slices.Contains(cs.Listing.Pools, name) || cs.Inventory.Plan.HasPool(name) {
 		return nil
@@ -151,6 +111,7 @@ func (cs *Candidates) RequirePool(ctx context.Context, name string) error {
 		"Add a pve_pool and set pool to its name attribute, or run `pveum pool add %s`. The pools are: %s.", name, problem.Choices(cs.Listing.Pools))
 }
 
+// HostNames lists the candidates' hosts for a message.
 func HostNames(candidates []*Candidate) string {
 	names := make([]string, len(candidates))
 	for i, candidate := range candidates {

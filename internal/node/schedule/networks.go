@@ -108,7 +108,7 @@ func checkAddress(vnet inventory.VNet, desired spec.Node, index int, name string
 	return nil
 }
 
-// CheckNIC refuses what Proxmox takes, and then fails to start the VM with.
+// CheckNIC refuses a VLAN or an MTU on a VNet that Proxmox would accept, and then fail to start the VM with.
 func CheckNIC(vnet inventory.VNet, desired spec.Node, index int, name string) error {
 	switch n := desired.Networks[index]; {
 	case n.VLAN != 0:
@@ -120,7 +120,7 @@ func CheckNIC(vnet inventory.VNet, desired spec.Node, index int, name string) er
 	return nil
 }
 
-// CheckResolver leaves alone a node that only has a side NIC on the VNet, or that sets up its own network, as Talos does.
+// CheckResolver requires dns of a node whose main NIC is on the VNet, unless it sets up its own network, as Talos does.
 func CheckResolver(desired spec.Node, index int, name string, unknown spec.Unknown) error {
 	n := desired.Networks[index]
 	primary := addressing.Static(n.Address) != "" && (index == 0 || n.Gateway != "")

@@ -23,6 +23,7 @@ func (cs *Candidates) requireBootStorage(desired spec.Node) error {
 	return nil
 }
 
+// RequireDataStorage rules out the hosts that lack the storage of a data disk.
 func (cs *Candidates) RequireDataStorage(desired spec.Node) error {
 	for _, name := range slices.Sorted(maps.Keys(desired.DataDisks)) {
 		if storage := desired.DataDisks[name].Storage; storage != "" {
@@ -105,6 +106,7 @@ func (cs *Candidates) requireSeedStorage(c spec.CloudInit) error {
 	return nil
 }
 
+// SeedStorage returns the configured storage for the seed, or else one of the host's that takes the content type.
 func SeedStorage(listing *proxmox.Listing, c spec.CloudInit, host, content string) string {
 	return cmp.Or(c.Storage, listing.FileStorage(host, content))
 }

@@ -1,3 +1,9 @@
+// Package seed gets a node's seed to its VM. The seed is the cloud-init (NoCloud) data of the first boot: its
+// meta-data, network config, user data and vendor data. It usually holds secrets, such as a join token.
+//
+// There are three deliveries. Without custom data, Proxmox generates its own drive. Otherwise an image is uploaded,
+// imported as a disk and erased, or snippet files are written over SSH, and lose their secrets once the guest has
+// read them (upkeep.go). Read deliver.go first.
 package seed
 
 import (
@@ -7,15 +13,33 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-pve/internal/base/cache"
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/client/ssh"
 	"terraform-provider-pve/internal/node/schedule"
 	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/seedupload"
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// Delivered is cloud-init data that lies ready for the VM's config to name.
+// Service puts nodes' cloud-init data on their hosts, and takes it off again.
+type Service struct {
+	inventory *inventory.Inventory
+	region    func(context.Context) (string, error)
+	ssh       func() (*ssh.Client, error)
+
+	resolvers   cache.Answers[string, proxmox.Resolver]
+	snippetDirs cache.Answers[struct{}, map[string]string]
+}
+
+// New returns a Service for one run. It makes no request.
+func New(inv *inventory.Inventory, region func(context.Context) (string, error), ssh func() (*ssh.Client, error)) *Service {
+	return &Service{inventory: inv, region: region, ssh: ssh}
+}
+
+// Delivered is a seed that is on the host, and that the VM's config has yet to name.
 type Delivered struct {
 	target *schedule.Candidate
 	// keys are the settings that do not depend on the VM's drives.
@@ -26,7 +50,8 @@ type Delivered struct {
 	Replaced []string
 }
 
-// Deliver puts the node's cloud-init data on its host. shaped is the VM's config to be.
+// Deliver puts the node's seed on its host. nextConfig is the config that the VM will boot with, and initialises
+// tells that it is to start a new cluster.
 func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node, candidate *schedule.Candidate, nextConfig proxmox.Settings, initialises bool) (*Delivered, error) {
 	d := &Delivered{target: candidate, keys: desired.ProxmoxCloudInit(nextConfig)}
 	if seed, ok := m.DataDisk(spec.SeedSerial); ok {
@@ -48,8 +73,8 @@ func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node,
 	return d, d.uploadSeed(ctx, m, desired, files)
 }
 
-// fileStem is the same in every run, so that a repeat overwrites what an interrupted one left.
-// Neither name can hold an underscore.
+// fileStem begins the name of each of a node's files. It is the same in every run, so that a repeat overwrites
+// what an interrupted one left. It is unique, since no cluster's or node's name has an underscore.
 func fileStem(node spec.Node) string { return filePrefix + node.Cluster + "_" + node.Name }
 
 const filePrefix = "pve-k8s_"
@@ -79,7 +104,8 @@ func (d *Delivered) uploadSeed(ctx context.Context, m *vm.Machine, desired spec.
 	return nil
 }
 
-// Settings leaves the VM with exactly one cidata volume, since a guest reads whichever it finds first.
+// Settings returns the settings that attach the seed. They leave the VM with exactly one cidata volume, since a
+// guest reads whichever it finds first.
 func (d *Delivered) Settings(m *vm.Machine) proxmox.Settings {
 	have, want := m.Config.Next, maps.Clone(d.keys)
 	drives := have.Drives()

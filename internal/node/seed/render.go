@@ -7,14 +7,11 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/addressing"
-	"terraform-provider-pve/internal/base/cache"
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
-	"terraform-provider-pve/internal/client/ssh"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/node/spec"
-	"terraform-provider-pve/internal/pve/inventory"
 )
 
 // render makes the NoCloud files for a VM with these settings. As on Proxmox's own drive, what
@@ -36,7 +33,7 @@ func (s *Service) render(ctx context.Context, desired spec.Node, at proxmox.VM, 
 	}
 	for _, nic := range have.NICs() {
 		n := spec.FoundNetwork(nic)
-		if n.MTU == 1 { // The bridge's, which the card tells the guest.
+		if n.MTU == spec.BridgeMTU { // The NIC itself tells the guest.
 			n.MTU = 0
 		}
 		seed.NICs = append(seed.NICs, cloudinit.NIC{
@@ -66,19 +63,4 @@ func (s *Service) useHostResolver(ctx context.Context, seed *cloudinit.Seed, hos
 	if len(seed.DNSSearch) == 0 {
 		seed.DNSSearch = resolver.Search
 	}
-}
-
-// Service puts nodes' cloud-init data on their hosts, and takes it off again.
-type Service struct {
-	inventory *inventory.Inventory
-	region    func(context.Context) (string, error)
-	ssh       func() (*ssh.Client, error)
-
-	resolvers   cache.Answers[string, proxmox.Resolver]
-	snippetDirs cache.Answers[struct{}, map[string]string]
-}
-
-// New dials nothing.
-func New(inv *inventory.Inventory, region func(context.Context) (string, error), ssh func() (*ssh.Client, error)) *Service {
-	return &Service{inventory: inv, region: region, ssh: ssh}
 }

@@ -15,7 +15,7 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// FollowHosts keeps the snippets on the allowed hosts, when those are no longer the ones before.
+// FollowHosts moves the node's snippets to its allowed hosts, if those differ from the ones before.
 func (s *Service) FollowHosts(ctx context.Context, m *vm.Machine, n *state.Node, before []string) error {
 	if n.Record.Snippets == nil || slices.Equal(n.Spec.Hosts, before) {
 		return nil
@@ -102,7 +102,7 @@ func (s *Service) removeFrom(ctx context.Context, listing *proxmox.Listing, stor
 	return errors.Join(errs...)
 }
 
-// FindSnippets learns from the VM of snippets that the record does not know, after an import or its loss.
+// FindSnippets adds to the record the snippets that the VM's config names, after an import or a lost record.
 func FindSnippets(n *state.Node, m *vm.Machine) {
 	storage, file, _ := strings.Cut(m.Config.Next.Properties("cicustom").Get("meta"), ":snippets/")
 	if n.Record.Snippets == nil && file == snippetName(n.Spec, "meta") {
@@ -110,6 +110,7 @@ func FindSnippets(n *state.Node, m *vm.Machine) {
 	}
 }
 
+// WarnOfForeignSnippets warns that an imported VM cannot start without snippets that something else manages.
 func WarnOfForeignSnippets(ctx context.Context, n *state.Node, m *vm.Machine) {
 	var foreign []string
 	for _, kind := range snippetKinds {

@@ -31,8 +31,7 @@ func skipsMinorError(desired spec.Node, who string, have, want version.Version) 
 		"%s runs Kubernetes %s, and %s is more than one minor version on. Upgrade all control planes to 1.%d first.", who, have, want, have.Minor+1)
 }
 
-// checkFit refuses a new boot disk whose version cannot work with those of the control planes, which are given by
-// name.
+// checkFit refuses a new boot disk whose version cannot work with those of the control planes, which are given by name.
 func checkFit(desired spec.Node, controlPlanes map[string]string) error {
 	want, wanted := version.Parse(desired.Bootstrap.Version)
 	for _, name := range slices.Sorted(maps.Keys(controlPlanes)) {

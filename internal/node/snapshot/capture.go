@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/vm"
 )
@@ -40,7 +39,7 @@ func capture(ctx context.Context, members []*member, common mark.Snapshot) error
 			return err
 		}
 		own := common
-		own.Built, own.Off, own.Cordoned = m.Facts().Built, !on, m.cordoned
+		own.Built, own.Off, own.Cordoned = m.Built(), !on, m.cordoned
 		if marks[m.id] = own; on {
 			toPause = append(toPause, m)
 		}
@@ -55,7 +54,7 @@ func capture(ctx context.Context, members []*member, common mark.Snapshot) error
 	// A paused VM's disks do not change, so the others need not wait for one whose task is slow or whose host has died.
 	return each(members, func(m *member) error {
 		err := uninterrupted(ctx, stepLimit, func(ctx context.Context) error {
-			return m.failed("taking the snapshot of", m.api.TakeSnapshot(ctx, m.Facts().At, m.name, marks[m.id].Description()))
+			return m.failed("taking the snapshot of", m.API.TakeSnapshot(ctx, m.At, m.name, marks[m.id].Description()))
 		})
 		if !slices.Contains(toPause, m) {
 			return err
@@ -71,7 +70,7 @@ func capture(ctx context.Context, members []*member, common mark.Snapshot) error
 func pause(ctx context.Context, members []*member) error {
 	err := each(members, func(m *member) error {
 		tflog.Info(ctx, "Pausing the VM", map[string]any{"vm_id": m.id})
-		return uninterrupted(ctx, pauseLimit, func(ctx context.Context) error { return m.failed("pausing", m.api.Pause(ctx, m.Facts().At)) })
+		return uninterrupted(ctx, pauseLimit, func(ctx context.Context) error { return m.failed("pausing", m.API.Pause(ctx, m.At)) })
 	})
 	if err = errors.Join(err, context.Cause(ctx)); err == nil {
 		return nil
@@ -80,18 +79,18 @@ func pause(ctx context.Context, members []*member) error {
 }
 
 func (m *member) checkStillPaused(ctx context.Context) error {
-	if paused, err := m.api.Paused(ctx, m.Facts().At); paused || err != nil {
+	if paused, err := m.API.Paused(ctx, m.At); paused || err != nil {
 		return m.failed("checking", err)
 	}
 	return problem.New(m.String()+" did not stay paused", "Something else resumed or restarted it, so the snapshots were not of one moment and are deleted. Apply again.")
 }
 
 func (m *member) resume(ctx context.Context) error {
-	err := m.try(ctx, func(at proxmox.VM) error { return m.api.Resume(ctx, at) })
+	err := m.Retry(ctx, func() error { return m.API.Resume(ctx, m.At) })
 	if err == nil || errors.Is(err, vm.ErrLockLeft) {
 		return err
 	}
 	return problem.New(m.String()+" may still be paused",
 		"%[1]w\n\nApply again, or run `qm resume %[2]d` on %[3]s. If that answers that the VM is locked, and no task of the VM is running, run `qm unlock %[2]d` first.",
-		err, m.id, m.Facts().At.Host)
+		err, m.id, m.At.Host)
 }

@@ -12,7 +12,7 @@ import (
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
-// CheckTake refuses at plan what Take would. complete tells that spec has all of the ids.
+// CheckTake refuses at plan what Take would. complete tells that none of the ids is unknown.
 func (s Service) CheckTake(ctx context.Context, spec Spec, complete bool) error {
 	members := s.read(ctx, spec.Name, spec.IDs, nil)
 	for _, m := range members {
@@ -41,29 +41,29 @@ func (m *member) readError() error {
 	return m.err
 }
 
-// checkTake leaves the disks of a VM with volumes unjudged while a drain may yet detach those.
+// checkTake refuses a VM that cannot be snapshotted. Before a drain, attached CSI volumes are no error, since the
+// drain may detach them.
 func (m *member) checkTake(ctx context.Context, beforeDrain bool) error {
-	facts := m.Facts()
-	switch foreign := m.foreignDisks(facts.Settings); {
-	case facts.Settings.IsTemplate():
+	switch foreign := m.foreignDisks(m.Config.Current); {
+	case m.Config.Current.IsTemplate():
 		return problem.At("vm_ids", m.String()+" is a template", "A template takes no snapshots. Take it out of vm_ids.")
-	case facts.Node.UUID == "":
+	case m.identity().UUID == "":
 		return problem.At("vm_ids", m.String()+" has no SMBIOS UUID",
-			"Nothing would tell it from a later VM with its id. Run on %s: qm set %d --smbios1 uuid=$(uuidgen)", facts.At.Host, m.id)
-	case m.snapshot != nil && m.mark == nil:
+			"Nothing would tell it from a later VM with its id. Run on %s: qm set %d --smbios1 uuid=$(uuidgen)", m.At.Host, m.id)
+	case m.snapshot != nil && m.snapshotMark == nil:
 		return problem.At("name", m.String()+" already has a snapshot named "+m.name, "It is not this provider's, and is left alone. Choose another name.")
 	case len(foreign) > 0 && beforeDrain:
 		return nil
 	case len(foreign) > 0:
 		return m.volumesAttached(foreign)
 	}
-	return m.try(ctx, func(at proxmox.VM) error {
-		if able, err := m.api.CanSnapshot(ctx, at); able || err != nil {
+	return m.Retry(ctx, func() error {
+		if able, err := m.API.CanSnapshot(ctx, m.At); able || err != nil {
 			return err
 		}
 		return problem.At("vm_ids", "The storage of "+m.String()+" cannot take snapshots",
 			"At least one of its disks cannot:\n%s\n\nMove it to LVM-thin, ZFS or Ceph, or to a qcow2 file, with `qm disk move`. Or take the VM out of vm_ids.",
-			bullets(disks(facts.Settings)))
+			bullets(disks(m.Config.Current)))
 	})
 }
 
@@ -113,19 +113,19 @@ func (s Service) CheckRetake(ctx context.Context, old string, spec Spec) error {
 	})
 }
 
-// RollbackAdvice says what can still be rolled back of a set, whose snapshot the VMs in have hold.
+// RollbackAdvice says what can still be rolled back of a set, when only the VMs in have still have its snapshot.
 func (s Service) RollbackAdvice(ctx context.Context, set Set, have []int) string {
 	const only = "To roll back the VMs that can, keep the name and set vm_ids = [%s]."
 	if len(have) == 0 {
 		return "No VM has the snapshot any more, so nothing can be rolled back."
 	}
 	members := where(s.read(ctx, set.Name, have, set.UUIDs), func(m *member) bool { return m.inSet(set.ID) })
-	others := where(members, func(m *member) bool { return !slices.Contains(m.mark.ControlPlanes, m.id) })
+	others := where(members, func(m *member) bool { return !slices.Contains(m.snapshotMark.ControlPlanes, m.id) })
 	if len(others) == len(members) {
 		return fmt.Sprintf(only, joinIDs(have))
 	}
 	_, err := s.checkAllControlPlanes(ctx, members)
-	if quorum := 2*(len(members)-len(others)) > len(members[0].mark.ControlPlanes); quorum && err == nil {
+	if quorum := 2*(len(members)-len(others)) > len(members[0].snapshotMark.ControlPlanes); quorum && err == nil {
 		return fmt.Sprintf(only, joinIDs(have))
 	}
 	text := "The control planes cannot be rolled back, since they go back only together and not all of them have the snapshot. " +

@@ -17,8 +17,8 @@ import (
 func (s Service) checkAllControlPlanes(ctx context.Context, members []*member) (controlPlanes []int, err error) {
 	missing, clusters := map[string]string{}, map[mark.Cluster]bool{}
 	for _, m := range members {
-		if facts := m.Facts(); facts.ControlPlane {
-			controlPlanes, clusters[facts.ClusterRef()] = append(controlPlanes, m.id), true
+		if mk := m.MarkOrZero(); mk.Role == mark.ControlPlane {
+			controlPlanes, clusters[mk.ClusterRef()] = append(controlPlanes, m.id), true
 		}
 	}
 	registered, answered := s.registered(ctx)
@@ -56,7 +56,7 @@ func (s Service) checkAllControlPlanes(ctx context.Context, members []*member) (
 	return slices.Compact(slices.Sorted(slices.Values(controlPlanes))), nil
 }
 
-// registered does without a cluster that is down, which is when a rollback is wanted.
+// registered returns the cluster's Nodes. A cluster that is down is no error, since that is when a rollback is wanted.
 func (s Service) registered(ctx context.Context) (peers []health.Peer, answered bool) {
 	if s.Access.Cluster.Client == nil {
 		return nil, false
@@ -66,15 +66,16 @@ func (s Service) registered(ctx context.Context) (peers []health.Peer, answered 
 }
 
 func memberOf(members []*member, p health.Peer) *member {
-	if i := slices.IndexFunc(members, func(m *member) bool { return p.IsMachine(m.Facts().Node) }); i >= 0 {
+	if i := slices.IndexFunc(members, func(m *member) bool { return p.IsMachine(m.identity()) }); i >= 0 {
 		return members[i]
 	}
 	return nil
 }
 
-// checkQuorum is for a set that has lost control planes: etcd goes back to a time when they were members.
+// checkQuorum refuses a rollback of a set that has lost too many control planes, since etcd goes back to a time
+// when they were members.
 func checkQuorum(ctx context.Context, members []*member) error {
-	then := members[0].mark.ControlPlanes
+	then := members[0].snapshotMark.ControlPlanes
 	lost := slices.DeleteFunc(slices.Clone(then), func(id int) bool { return slices.Contains(idsOf(members), id) })
 	switch {
 	case len(lost) == 0 || len(lost) == len(then):

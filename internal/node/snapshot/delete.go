@@ -44,15 +44,15 @@ func (m *member) checkReachable(ctx context.Context) error {
 	return problem.New(down.Summary, "%s To leave its snapshot behind, run with %s=%s.", down.Detail, drain.ForceRemovalVariable, m.name)
 }
 
-// checkControlPlanesLeaveTogether keeps a control plane that lives from leaving its peers behind in the set. Only the apply
-// can tell: on a scale-down it destroys the VM first.
+// checkControlPlanesLeaveTogether refuses to take a control plane that still exists out of the set while others
+// stay in it. Only the apply can tell, since a scale-down destroys the VM first.
 func (s Service) checkControlPlanesLeaveTogether(ctx context.Context, set Set, leaving []*member) error {
 	for _, m := range leaving {
-		if !m.inSet(set.ID) || !slices.Contains(m.mark.ControlPlanes, m.id) {
+		if !m.inSet(set.ID) || !slices.Contains(m.snapshotMark.ControlPlanes, m.id) {
 			continue
 		}
 		stays := func(id int) bool { return set.UUIDs[id] != "" && !slices.Contains(idsOf(leaving), id) }
-		rest := where(s.read(ctx, set.Name, slices.DeleteFunc(slices.Clone(m.mark.ControlPlanes), func(id int) bool { return !stays(id) }), set.UUIDs),
+		rest := where(s.read(ctx, set.Name, slices.DeleteFunc(slices.Clone(m.snapshotMark.ControlPlanes), func(id int) bool { return !stays(id) }), set.UUIDs),
 			func(m *member) bool { return m.inSet(set.ID) })
 		if len(rest) > 0 {
 			return problem.At("vm_ids", "The snapshot would have some but not all of the control planes",

@@ -14,7 +14,7 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// CheckEtcd finds what would keep a snapshot of etcd from being saved. It dials and writes nothing.
+// CheckEtcd finds what would keep a snapshot of etcd from being saved. It makes no request and writes nothing.
 func CheckEtcd(access etcd.Access, path string) error {
 	if access.External = false; !access.Usable() {
 		return problem.At("etcd_snapshot_path", "There is no way to reach etcd",
@@ -72,8 +72,8 @@ func notSaved(err error) error {
 
 func (s Service) controlPlaneAddresses(ctx context.Context, members []*member) (addresses []string, err error) {
 	var names []string
-	if i := slices.IndexFunc(members, func(m *member) bool { return m.Facts().Cluster != "" }); i >= 0 {
-		peers, _, err := s.Nodes.Members.List(ctx, members[i].Facts().ClusterRef())
+	if i := slices.IndexFunc(members, func(m *member) bool { return m.MarkOrZero().Cluster != "" }); i >= 0 {
+		peers, _, err := s.Nodes.Members.List(ctx, members[i].MarkOrZero().ClusterRef())
 		if err != nil {
 			return nil, err
 		}

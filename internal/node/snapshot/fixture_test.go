@@ -47,7 +47,7 @@ func start(t *testing.T, options ...testenv.Option) *world {
 
 // service is that of a new run.
 func (w *world) service() snapshot.Service {
-	return snapshot.Service{API: inprocess.Client(w.t, w.Sim), Nodes: w.nodes.NewService(), Queues: new(queue.Set), Access: w.nodes.NewAccess()}
+	return snapshot.Service{Nodes: w.nodes.NewService(), Queues: new(queue.Set), Access: w.nodes.NewAccess()}
 }
 
 func (w *world) checkAndTake(ctx context.Context, ids ...int) error {

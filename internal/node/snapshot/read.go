@@ -29,7 +29,7 @@ func (s Service) Read(ctx context.Context, was Set) (set Set, intact []int, err 
 		case m.checkHasSnapshot(was) == nil:
 			intact = append(intact, m.id)
 			// One mark is enough: the first is written when all the VMs have started.
-			set.Rollbacks, begun = max(set.Rollbacks, m.mark.Rollbacks), max(begun, m.mark.Begun)
+			set.Rollbacks, begun = max(set.Rollbacks, m.snapshotMark.Rollbacks), max(begun, m.snapshotMark.Begun)
 		}
 		set.UUIDs[m.id] = was.UUIDs[m.id]
 	}
@@ -46,20 +46,20 @@ func (s Service) Find(ctx context.Context, name string, id int) (Set, error) {
 	if err := first.readError(); err != nil {
 		return Set{}, err
 	}
-	if first.mark == nil {
+	if first.snapshotMark == nil {
 		return Set{}, problem.New(first.String()+" has no snapshot "+name+" of this provider's",
 			"Only those can be imported, since nothing shows that others were taken at one point. Take a new one.")
 	}
-	set := Set{Name: name, ID: first.mark.Set, UUIDs: map[int]string{}, TakenAt: time.Unix(first.mark.TakenAt, 0)}
-	for _, m := range s.read(ctx, name, first.mark.VMs, nil) {
+	set := Set{Name: name, ID: first.snapshotMark.Set, UUIDs: map[int]string{}, TakenAt: time.Unix(first.snapshotMark.TakenAt, 0)}
+	for _, m := range s.read(ctx, name, first.snapshotMark.VMs, nil) {
 		switch {
 		case m.err != nil && !m.gone():
 			return set, m.err
 		case !m.inSet(set.ID):
-		case !m.mark.Finished:
+		case !m.snapshotMark.Finished:
 			return set, problem.New("Snapshot "+name+" was never finished", "Apply without the import, which deletes it and takes a new one.")
 		default:
-			set.UUIDs[m.id], set.Rollbacks = m.Facts().Node.UUID, max(set.Rollbacks, m.mark.Rollbacks)
+			set.UUIDs[m.id], set.Rollbacks = m.identity().UUID, max(set.Rollbacks, m.snapshotMark.Rollbacks)
 		}
 	}
 	return set, nil

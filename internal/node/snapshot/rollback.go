@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/node"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/pve/mark"
 )
 
@@ -30,7 +33,7 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 			if err := s.checkRollBack(ctx, members); err != nil {
 				return err
 			}
-			if err := revert(ctx, members, set.ID, count); err != nil {
+			if err := s.revert(ctx, members, set.ID, count); err != nil {
 				return errors.Join(err, problem.At("rollback_count", "The rollback to "+set.Name+" is unfinished",
 					"VMs %s may be stopped, and at different points in time. Mend what the other errors name and apply again, which rolls them all back.", joinIDs(set.IDs())))
 			}
@@ -43,10 +46,10 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 	})
 }
 
-// FinishMarks is for a rollback that was cut off between its last marks, so that it stays on
+// FinishMarks completes the last marks of a rollback that was cut off while writing them, so that it stays on
 // record whichever VMs leave the set.
 func (s Service) FinishMarks(ctx context.Context, set Set) error {
-	behind := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) && m.mark.Rollbacks < set.Rollbacks })
+	behind := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) && m.snapshotMark.Rollbacks < set.Rollbacks })
 	return markRolledBack(ctx, behind, set.ID, set.Rollbacks)
 }
 
@@ -63,21 +66,22 @@ func (m *member) checkHasSnapshot(set Set) error {
 	return m.err
 }
 
-// reverted tells that all are back. If only some are, all go back again: something may have started
-// those in between, among peers of a later time.
+// reverted tells that every VM has been reverted for this count. If only some have, all are reverted again, since
+// something may have started those among peers of a later time.
 func reverted(members []*member, count int64) bool {
-	return !slices.ContainsFunc(members, func(m *member) bool { return m.mark.Reverted != count })
+	return !slices.ContainsFunc(members, func(m *member) bool { return m.snapshotMark.Reverted != count })
 }
 
-// shouldRun goes by a node's own `started`, so that its next plan has nothing to undo.
+// shouldRun tells whether to start the VM after a rollback. For a node it follows started, so that its next plan
+// has nothing to undo.
 func (m *member) shouldRun() bool {
-	if facts := m.Facts(); facts.Cluster != "" {
-		return !facts.MeantOff
+	if mk := m.MarkOrZero(); mk.Cluster != "" {
+		return !mk.Stopped
 	}
-	return !m.mark.Off
+	return !m.snapshotMark.Off
 }
 
-func revert(ctx context.Context, members []*member, set string, count int64) error {
+func (s Service) revert(ctx context.Context, members []*member, set string, count int64) error {
 	steps := []struct {
 		doing string
 		do    func(*member) error
@@ -92,7 +96,7 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 			}
 			return m.checkDetached()
 		}},
-		{"Rolling the VMs back", func(m *member) error { return m.rollBack(ctx, set) }},
+		{"Rolling the VMs back", func(m *member) error { return m.rollBack(ctx, s.Nodes, set) }},
 		{"Checking that no VM has run", func(m *member) error {
 			if running, err := m.Running(ctx); !running || err != nil {
 				return err
@@ -112,14 +116,14 @@ func revert(ctx context.Context, members []*member, set string, count int64) err
 	return nil
 }
 
-func (m *member) rollBack(ctx context.Context, set string) error {
+func (m *member) rollBack(ctx context.Context, nodes *node.Service, set string) error {
 	if !m.inSet(set) {
 		return m.lostError()
 	}
-	if err := m.rewindMark(ctx, m.mark.Built); err != nil {
+	if err := m.rewindMark(ctx, nodes); err != nil {
 		return m.failed("marking", err)
 	}
-	found, err := m.withSnapshot(ctx, set, func(at proxmox.VM) error { return m.api.Rollback(ctx, at, m.name) })
+	found, err := m.withSnapshot(ctx, set, func() error { return m.API.Rollback(ctx, m.At, m.name) })
 	if _, failed := errors.AsType[*proxmox.TaskError](err); failed {
 		return errors.Join(problem.New(m.String()+" could not be rolled back", "%w", err), m.lockLeftBy(ctx, err))
 	}
@@ -127,4 +131,30 @@ func (m *member) rollBack(ctx context.Context, set string) error {
 		return m.lostError()
 	}
 	return m.failed("rolling back", err)
+}
+
+// rebuiltSince tells whether the VM has been rebuilt since its Built was built.
+func (m *member) rebuiltSince(built string) bool {
+	return cmp.Or(m.Built(), state.FirstDisk) != cmp.Or(built, state.FirstDisk)
+}
+
+// rewindMark makes the node's mark true of the disks that a rollback brings back, since Proxmox does not roll the
+// description back. Of an unfinished roll it leaves only the step that uncordons the Node.
+func (m *member) rewindMark(ctx context.Context, nodes *node.Service) error {
+	built := m.snapshotMark.Built
+	rebuilt := m.rebuiltSince(built)
+	if m.Mark == nil || !rebuilt && m.Roll().Kind == "" {
+		return nil
+	}
+	if err := nodes.CleanUpRebuild(ctx, m.Machine); err != nil {
+		return err
+	}
+	return m.EditMark(ctx, func(mk *mark.Node) {
+		if rebuilt {
+			mk.Built, mk.Version = cmp.Or(built, state.FirstDisk), ""
+		}
+		if mk.Roll.Kind != "" {
+			mk.Roll = mark.Roll{Kind: mark.Reboot, Prior: mk.Roll.Prior}
+		}
+	})
 }

@@ -34,7 +34,7 @@ func (s Service) CheckRollBack(ctx context.Context, set Set, count int64) error 
 	if err := s.checkRollBack(ctx, members); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(members, func(m *member) bool { return slices.Contains(m.mark.ControlPlanes, m.id) }) {
+	if slices.ContainsFunc(members, func(m *member) bool { return slices.Contains(m.snapshotMark.ControlPlanes, m.id) }) {
 		loss += " That includes etcd, and so every change to a Kubernetes object: Secrets, volume claims and Nodes too."
 	}
 	loss += " Persistent volumes do not go back."
@@ -51,7 +51,7 @@ func (s Service) CheckRollBack(ctx context.Context, set Set, count int64) error 
 
 // changesSince names what else of the VM goes back.
 func (m *member) changesSince(saved proxmox.Settings) (text string) {
-	now := m.Facts().Settings
+	now := m.Config.Current
 	keys := maps.Clone(now)
 	maps.Copy(keys, saved)
 	maps.DeleteFunc(keys, func(key, _ string) bool {
@@ -64,7 +64,7 @@ func (m *member) changesSince(saved proxmox.Settings) (text string) {
 	if added := disksNotIn(now, saved); len(added) > 0 {
 		text += " These disks are newer than the snapshot, and become unused:\n" + bullets(added)
 	}
-	if m.rebuiltSince(m.mark.Built) {
+	if m.rebuiltSince(m.snapshotMark.Built) {
 		text += fmt.Sprintf("\n\n%s has been rebuilt since, and gets its old disk back. In the next apply, name the template and cloud-init of that disk again "+
 			"or turn rollout.rebuild off, or it is rebuilt once more.", m)
 	}
@@ -86,14 +86,13 @@ func (s Service) checkRollBack(ctx context.Context, members []*member) error {
 }
 
 func (m *member) checkDetached() error {
-	facts := m.Facts()
-	foreign := m.foreignDisks(facts.Settings)
+	foreign := m.foreignDisks(m.Config.Current)
 	if len(foreign) == 0 {
 		return nil
 	}
 	return problem.At("rollback_count", m.String()+" has CSI volumes attached",
 		"A rollback would take these from it behind the driver's back:\n%s\n\nRun `kubectl drain %s` first. If the cluster is down, detach each on %s, "+
-			"which keeps its data: qm set %d --delete %s", bullets(foreign), facts.Node.Name, facts.At.Host, m.id, foreign[0].Slot)
+			"which keeps its data: qm set %d --delete %s", bullets(foreign), m.identity().Name, m.At.Host, m.id, foreign[0].Slot)
 }
 
 func (m *member) checkNewest(ctx context.Context) error {
@@ -110,7 +109,7 @@ func (m *member) checkNewest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	branching, err := m.api.BranchingStorages(ctx)
+	branching, err := m.API.BranchingStorages(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,8 @@
-// Package snapshot takes, rolls back and deletes snapshots of several VMs as one.
+// Package snapshot takes, rolls back and deletes the snapshots of several VMs as one set, so that the members of
+// etcd are saved at the same instant and go back together.
+//
+// Each VM has a Proxmox snapshot of the same name, whose mark (mark.Snapshot) names the set and says how far it has
+// got. Read take.go and capture.go first, then rollback.go. member.go is the view of one VM that they all use.
 package snapshot
 
 import (
@@ -12,18 +16,17 @@ import (
 	"sync"
 	"time"
 
-	"terraform-provider-pve/internal/client/proxmox"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/node/members"
 )
 
-// Service is one resource's way to its VMs and their cluster.
+// Service works on the snapshots of one resource.
 type Service struct {
-	API    *proxmox.Client
 	Nodes  *node.Service
 	Queues *queue.Set
-	// Access has no gate: each VM goes through its own cluster's.
+	// Access has no Queue. Each VM is drained through that of its own cluster, from Queues.
 	Access members.Access
 }
 
@@ -40,7 +43,7 @@ type Spec struct {
 
 // Set is a snapshot that has been taken.
 type Set struct {
-	// ID tells its snapshots from any others of that name.
+	// ID tells the set's snapshots from any others of that name.
 	Name, ID string
 	// UUIDs holds the VMs, by id.
 	UUIDs   map[int]string
@@ -83,28 +86,25 @@ func joinIDs(ids []int) string {
 	return strings.Join(texts, ", ")
 }
 
-// vmLocks holds a slot for each VM, so that one resource never resumes what another has paused, nor
-// takes its snapshot in the making for a leftover.
+// vmLocks has a lock for each VM, so that one resource never resumes what another has paused, nor takes another's
+// unfinished snapshot for a leftover.
 var vmLocks sync.Map
 
-// claim takes the slots in order, so two claims cannot wait for each other.
-func claim(ctx context.Context, ids []int) (release func(), err error) {
-	var held []chan struct{}
-	release = func() {
-		for _, lock := range held {
-			<-lock
-		}
-	}
+// withVMsLocked runs work while no other snapshot works on the VMs. It locks them in the order of their ids, so that
+// two callers cannot wait for each other. The wait does not count against the resource's timeout.
+func withVMsLocked(ctx context.Context, ids []int, work func() error) error {
+	resume := wait.PauseTimeout(ctx)
+	defer resume()
 	for _, id := range slices.Sorted(slices.Values(ids)) {
 		stored, _ := vmLocks.LoadOrStore(id, make(chan struct{}, 1))
 		lock, _ := stored.(chan struct{})
 		select {
 		case lock <- struct{}{}:
-			held = append(held, lock)
+			defer func() { <-lock }()
 		case <-ctx.Done():
-			release()
-			return nil, fmt.Errorf("waiting for another snapshot of VM %d: %w", id, context.Cause(ctx))
+			return fmt.Errorf("waiting for another snapshot of VM %d: %w", id, context.Cause(ctx))
 		}
 	}
-	return release, nil
+	resume()
+	return work()
 }

@@ -24,7 +24,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 			return err
 		}
 		// One import brings the whole set, and Terraform takes only one.
-		if taken := where(members, func(m *member) bool { return m.mark != nil }); len(taken) > 0 {
+		if taken := where(members, func(m *member) bool { return m.snapshotMark != nil }); len(taken) > 0 {
 			return taken[0].nameTakenError()
 		}
 		controlPlanes, err = s.checkAllControlPlanes(ctx, members)
@@ -51,7 +51,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 
 	set = Set{Name: spec.Name, ID: mark.NewClaim(), UUIDs: map[int]string{}, Rollbacks: spec.Rollbacks}
 	for _, m := range members {
-		set.UUIDs[m.id] = m.Facts().Node.UUID
+		set.UUIDs[m.id] = m.identity().UUID
 	}
 	err = withVMsLocked(ctx, spec.IDs, func() error {
 		if err := each(members, func(m *member) error { return m.checkReady(ctx, false) }); err != nil {
@@ -75,14 +75,14 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	return set, err
 }
 
-// checkReady makes the checks of the plan on the VM as it is now, and those that only an apply may fail on.
+// checkReady repeats the plan's checks on the VM as it is now, and adds those that only an apply may fail on.
 func (m *member) checkReady(ctx context.Context, beforeDrain bool) error {
 	switch err := m.reloadWhenUnlocked(ctx); {
 	case err != nil:
 		return err
-	case m.mark != nil:
+	case m.snapshotMark != nil:
 		return m.nameTakenError()
-	case m.Facts().MidRoll:
+	case m.Roll().Kind != "":
 		return problem.At("vm_ids", m.String()+" is in the middle of a roll", "Apply its node until pending_changes no longer lists rollout, then take the snapshot.")
 	}
 	return m.checkTake(ctx, beforeDrain)
@@ -94,7 +94,8 @@ func (m *member) nameTakenError() error {
 		problem.ImportHint("pve_k8s_snapshot", fmt.Sprint(m.name, "/", m.id)))
 }
 
-// finish looks at what was really saved, since a volume may have been attached after the last check.
+// finish marks the snapshot as finished. It checks what was really saved, since a volume may have been attached
+// after the last check.
 func (m *member) finish(ctx context.Context, set string) error {
 	saved, err := m.savedSettings(ctx)
 	if err != nil {
@@ -107,25 +108,25 @@ func (m *member) finish(ctx context.Context, set string) error {
 }
 
 func (m *member) savedSettings(ctx context.Context) (settings proxmox.Settings, err error) {
-	err = m.try(ctx, func(at proxmox.VM) error {
-		settings, err = m.api.SnapshotSettings(ctx, at, m.name)
+	err = m.Retry(ctx, func() error {
+		settings, err = m.API.SnapshotSettings(ctx, m.At, m.name)
 		return err
 	})
 	return settings, m.failed("reading the snapshot of", err)
 }
 
-// cleanUpUnfinished undoes what a killed run left: paused VMs, and a set that is not whole. Such a set cannot
-// be completed, since the moment has passed.
+// cleanUpUnfinished undoes what a killed run left: paused VMs, and a set that lacks some snapshots. Such a set
+// cannot be completed, since its VMs have run on.
 func (s Service) cleanUpUnfinished(ctx context.Context, members []*member) error {
 	if err := each(members, func(m *member) error { return m.resumeIfPaused(ctx) }); err != nil {
 		return err
 	}
 	for _, m := range members {
-		if m.mark == nil || m.mark.Finished {
+		if m.snapshotMark == nil || m.snapshotMark.Finished {
 			continue
 		}
 		// vm_ids may have changed since.
-		left := *m.mark
+		left := *m.snapshotMark
 		others := slices.DeleteFunc(slices.Clone(left.VMs), func(id int) bool { return slices.Contains(idsOf(members), id) })
 		former := where(s.read(ctx, m.name, others, nil), func(m *member) bool { return m.inSet(left.Set) })
 		if err := each(former, func(m *member) error { return m.resumeIfPaused(ctx) }); err != nil {
@@ -133,7 +134,7 @@ func (s Service) cleanUpUnfinished(ctx context.Context, members []*member) error
 		}
 		all := where(append(former, members...), func(m *member) bool { return m.inSet(left.Set) })
 		// The unfinished go last, so that being killed again leaves nothing that passes for a whole set.
-		finished, unfinished := where(all, func(m *member) bool { return m.mark.Finished }), where(all, func(m *member) bool { return !m.mark.Finished })
+		finished, unfinished := where(all, func(m *member) bool { return m.snapshotMark.Finished }), where(all, func(m *member) bool { return !m.snapshotMark.Finished })
 		for _, group := range [][]*member{finished, unfinished} {
 			if err := each(group, func(m *member) error { return m.deleteSnapshot(ctx, left.Set) }); err != nil {
 				return err
@@ -149,8 +150,8 @@ func (m *member) resumeIfPaused(ctx context.Context) error {
 		return err
 	}
 	paused := false
-	err := m.try(ctx, func(at proxmox.VM) (err error) {
-		paused, err = m.api.Paused(ctx, at)
+	err := m.Retry(ctx, func() (err error) {
+		paused, err = m.API.Paused(ctx, m.At)
 		return err
 	})
 	if !paused || err != nil {

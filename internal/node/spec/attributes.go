@@ -19,7 +19,7 @@ type Attributes struct {
 	PCIMappings, Tags              []string
 }
 
-// attributes is all that a create, a refresh, a plan, its check of privileges and an update know of each attribute.
+// attributes is the one table from which a create, a refresh, a plan, its check of privileges and an update work.
 var attributes = []attribute{
 	row[int]{
 		attributeInfo: attributeInfo{name: "cores", key: "cores", restart: true, privilege: &permission.SetCPU},
@@ -116,12 +116,12 @@ func (a Attributes) NeedsRestart(before Attributes) bool {
 	return slices.ContainsFunc(attributes, func(attribute attribute) bool { return attribute.describe().restart && attribute.differs(a, before) })
 }
 
-// Privileges returns what an edit takes beyond the privilege that every update does.
+// Privileges returns what an edit needs beyond the privilege that every update needs.
 func (a Attributes) Privileges(before Attributes, unknown Unknown) (jobs []permission.Job) {
 	for _, attribute := range attributes {
 		attribute.reset(&a, before)
-		if about := attribute.describe(); about.privilege != nil && !unknown[about.name] && attribute.isSet(a) && attribute.differs(a, before) {
-			jobs = append(jobs, *about.privilege)
+		if info := attribute.describe(); info.privilege != nil && !unknown[info.name] && attribute.isSet(a) && attribute.differs(a, before) {
+			jobs = append(jobs, *info.privilege)
 		}
 	}
 	return jobs
@@ -132,17 +132,17 @@ func (u Unknown) MayNeedRestart() bool {
 	return u["disk_gib"] || slices.ContainsFunc(attributes, func(a attribute) bool { return a.describe().restart && u[a.describe().name] })
 }
 
-// AttributeNeedsRestart answers for an attribute by its name in the resource.
+// AttributeNeedsRestart tells whether a change to the attribute of this name takes effect only when the VM restarts.
 func AttributeNeedsRestart(name string) bool {
 	return slices.ContainsFunc(attributes, func(a attribute) bool { return a.describe().name == name && a.describe().restart })
 }
 
-// AttributeOfKey names the attribute that sets one of Proxmox's keys, and what writing it takes.
-// A key that has no attribute keeps its own name.
+// AttributeOfKey returns the attribute that sets one of Proxmox's keys, and the privilege to write it. A key that
+// has no attribute keeps its own name.
 func AttributeOfKey(key string) (name string, privilege *permission.Job) {
 	for _, attribute := range attributes {
-		if about := attribute.describe(); about.key == strings.TrimRight(key, "0123456789") {
-			return about.name, about.privilege
+		if info := attribute.describe(); info.key == strings.TrimRight(key, "0123456789") {
+			return info.name, info.privilege
 		}
 	}
 	return key, nil

@@ -10,11 +10,13 @@ import (
 	"terraform-provider-pve/internal/cluster/change"
 )
 
-// Claim is an address, a MAC address or a VM id, which only one VM may have.
+// Claim is an address, a MAC address or a VM id, which only one VM may have. It is unrelated to the claim in a mark.
 type Claim = change.Claim
 
+// IDClaim is the Kind of a claim on a VM id.
 const IDClaim = "vm_id"
 
+// Claim returns the claim on one field of the NIC with this index, or none for an empty value.
 func (n Network) Claim(index int, field, value string) []Claim {
 	if value == "" {
 		return nil
@@ -26,6 +28,7 @@ func (n Network) Claim(index int, field, value string) []Claim {
 	return []Claim{{Kind: kind, Value: value, Network: fmt.Sprint(n.Bridge, ".", n.VLAN), Attribute: NetworkAttribute(index, field)}}
 }
 
+// NetworkClaims returns the claims on the static addresses and fixed MACs of some NICs.
 func NetworkClaims(networks []Network) (claims []Claim) {
 	for i, n := range networks {
 		claims = slices.Concat(claims, n.Claim(i, "address", addressing.Static(n.Address)),
@@ -43,6 +46,7 @@ func (s Node) Claims() []Claim {
 	return claims
 }
 
+// GuestClaim returns the claim on guest_address, if that is set.
 func (s Node) GuestClaim() []Claim {
 	if len(s.Networks) == 0 || s.GuestAddress == "" {
 		return nil
@@ -52,7 +56,7 @@ func (s Node) GuestClaim() []Claim {
 	return claim
 }
 
-// MovesGuestFrom tells of a guest that is to take another address while it runs.
+// MovesGuestFrom tells whether guest_address changes from one address to another.
 func (s Node) MovesGuestFrom(was Node) bool {
 	return s.GuestAddress != "" && was.GuestAddress != "" && s.GuestAddress != was.GuestAddress
 }

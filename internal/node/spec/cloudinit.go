@@ -11,15 +11,15 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// RebuildSettings is what a VM needs for a new first boot. Its login starts over from the template's.
+// RebuildSettings returns what a VM needs for the first boot of a new disk. Its login is reset to the template's.
 func (s Node) RebuildSettings(have, template proxmox.Settings, id int) proxmox.Settings {
 	want := s.NICSettings(have, true)
 	if s.Networks == nil {
-		want = proxmox.Settings{} // Its addresses are its own by now, whoever set them.
+		want = proxmox.Settings{} // It keeps the addresses that it has, whoever set them.
 	}
 	for key, value := range want {
 		if value == "" && strings.HasPrefix(key, "net") {
-			delete(want, key) // A card that someone added is theirs.
+			delete(want, key) // A NIC that someone else added stays.
 			delete(want, "ipconfig"+strings.TrimPrefix(key, "net"))
 		}
 	}
@@ -35,6 +35,8 @@ func (s Node) RebuildSettings(have, template proxmox.Settings, id int) proxmox.S
 	return want
 }
 
+// EachFirstBootInput visits each value that is set and that only a first boot can apply. The names and their order
+// go into stored digests, so changing them would outdate every node.
 func EachFirstBootInput(desired Node, visit func(name string, values []string)) {
 	add := func(name string, values ...string) {
 		if slices.ContainsFunc(values, func(v string) bool { return v != "" }) {
@@ -58,8 +60,8 @@ func EachFirstBootInput(desired Node, visit func(name string, values []string)) 
 	}
 }
 
-// AssumingUnknownData stands in for documents that are not known until apply, as a new cluster's never are.
-// It reports false if the way that they will take is not known either.
+// AssumingUnknownData puts a placeholder in for documents that are not known until apply, as with any new cluster.
+// It reports false if the delivery cannot be told either.
 func (c CloudInit) AssumingUnknownData(unknown Unknown) (CloudInit, bool) {
 	anyUnknown := func(members ...string) bool {
 		return slices.ContainsFunc(members, func(member string) bool { return unknown["cloud_init."+member] })
@@ -70,7 +72,7 @@ func (c CloudInit) AssumingUnknownData(unknown Unknown) (CloudInit, bool) {
 	return c, !unknown["cloud_init"] || c.DeliveredBy() != ByProxmox && !anyUnknown("delivery", "storage", "user_data_volume")
 }
 
-// Seed is the first boot's data as far as the configuration alone gives it.
+// Seed returns the part of the seed that follows from the configuration alone.
 func (s Node) Seed() cloudinit.Seed {
 	c := s.CloudInit
 	seed := cloudinit.Seed{
@@ -83,7 +85,7 @@ func (s Node) Seed() cloudinit.Seed {
 	return seed
 }
 
-// ProxmoxCloudInit is what Proxmox's own drive is generated from.
+// ProxmoxCloudInit returns the settings from which Proxmox generates its own cloud-init drive.
 func (s Node) ProxmoxCloudInit(have proxmox.Settings) proxmox.Settings {
 	want := proxmox.Settings{}
 	if s.DNS != nil {
@@ -107,6 +109,7 @@ func (s Node) ProxmoxCloudInit(have proxmox.Settings) proxmox.Settings {
 	return want
 }
 
+// DeliveredBy returns the delivery that is used, which depends on what data there is.
 func (c CloudInit) DeliveredBy() Delivery {
 	custom := c.UserData.Text+c.VendorData.Text+c.NetworkData.Text != ""
 	switch {

@@ -81,7 +81,7 @@ func (s Node) serial(have proxmox.Settings, id int) string {
 	return serial
 }
 
-// withSerial merges into smbios1: writing it anew would drop the UUID.
+// withSerial returns the VM's smbios1 with a new serial. It merges, since writing it afresh would drop the UUID.
 func withSerial(have proxmox.Settings, serial string) string {
 	smbios := have.Properties("smbios1")
 	for _, key := range []string{"family", "manufacturer", "product", "sku", "version"} {
@@ -99,6 +99,7 @@ func smbiosField(have proxmox.Settings, key string) string {
 	return string(decoded)
 }
 
+// HasOurSerial tells that this provider wrote the VM's SMBIOS serial. An imported VM has none until it is rebuilt.
 func HasOurSerial(have proxmox.Settings) bool {
 	return strings.Contains(smbiosField(have, "serial"), ";i=")
 }

@@ -22,23 +22,23 @@ func (s Node) NetworksOn(have proxmox.Settings) []Network {
 	return s.Networks
 }
 
-// NICSettings is the NICs and their addresses. Only before a first boot may it change an MTU,
-// which replugs the card, or remove a card.
+// NICSettings returns the settings of the NICs and their addresses. Only before a first boot may it remove a NIC
+// or change an MTU, which replugs the NIC.
 func (s Node) NICSettings(have proxmox.Settings, firstBoot bool) proxmox.Settings {
 	want := proxmox.Settings{}
 	networks := s.NetworksOn(have)
 	for i, n := range networks {
 		nic := have.NIC(i)
-		card := nic.WithMAC(cmp.Or(n.MAC, nic.MAC(), newMAC(have))).
+		device := nic.WithMAC(cmp.Or(n.MAC, nic.MAC(), newMAC(have))).
 			With("bridge", cmp.Or(n.Bridge, nic.Properties.Get("bridge"), DefaultBridge))
 		// Naming no bridge keeps the template's whole attachment, its VLAN too.
 		if n.Bridge != "" || n.VLAN != 0 {
-			card = card.With("tag", numberOrNone(n.VLAN))
+			device = device.With("tag", numberOrNone(n.VLAN))
 		}
 		if n.MTU != 0 && (firstBoot || nic.MAC() == "") {
-			card = card.With("mtu", strconv.Itoa(n.MTU))
+			device = device.With("mtu", strconv.Itoa(n.MTU))
 		}
-		want["net"+strconv.Itoa(i)] = card.String()
+		want["net"+strconv.Itoa(i)] = device.String()
 		want["ipconfig"+strconv.Itoa(i)] = nic.IPConfig.With("ip", n.Address).With("gw", n.Gateway).
 			With("ip6", n.IPv6Address).With("gw6", n.IPv6Gateway).String()
 	}
@@ -70,8 +70,8 @@ func numberOrNone(n int) string {
 	return strconv.Itoa(n)
 }
 
-// newMAC is made here because the network config must name it before the card exists. It keeps
-// the datacenter's prefix where a sibling shows it.
+// newMAC is made here because the network config must name it before the NIC exists. It keeps
+// the datacenter's prefix where the first NIC shows it.
 func newMAC(have proxmox.Settings) string {
 	prefix := "BC:24:11"
 	if mac := have.NIC(0).MAC(); mac != "" {
@@ -89,7 +89,7 @@ func FoundNetwork(nic proxmox.NIC) Network {
 		Address: cmp.Or(nic.IPConfig.Get("ip"), addressing.None), Gateway: nic.IPConfig.Get("gw"),
 		IPv6Address: nic.IPConfig.Get("ip6"), IPv6Gateway: nic.IPConfig.Get("gw6"),
 	}
-	_ = n.normalize(nic.Index) // What Proxmox took and we would not stays as it is, and shows as a difference.
+	_ = n.normalize(nic.Index) // A value that Proxmox accepts and we do not stays as it is, and shows as a difference.
 	return n
 }
 
@@ -108,7 +108,7 @@ func (n Network) limitedTo(want Network) Network {
 	return n
 }
 
-// FoundNetworks returns the VM's side of the wanted NICs. Cards past those are someone else's.
+// FoundNetworks returns what the VM has in place of the wanted NICs. Any further NICs are someone else's.
 func FoundNetworks(have proxmox.Settings, want []Network) []Network {
 	found := slices.Clone(want)
 	for i := range want {
@@ -151,5 +151,6 @@ func UnfilteredNICs(have proxmox.Settings) proxmox.Settings {
 	return want
 }
 
-// BridgeMTU makes a VirtIO card take its bridge's MTU at each start. Proxmox 8 needs it said.
+// BridgeMTU is the mtu value that makes a VirtIO NIC take its bridge's MTU at each start. On Proxmox 8 that is not
+// the default.
 const BridgeMTU = 1

@@ -41,6 +41,7 @@ func normalizeTags(tags []string) []string {
 	return slices.Compact(tags)
 }
 
+// NetworkAttribute is the path of a NIC's attribute, for an error.
 func NetworkAttribute(index int, name string) string {
 	return fmt.Sprintf("networks[%d].%s", index, name)
 }
@@ -120,7 +121,7 @@ func (d *Document) normalize(parse func(string) ([]byte, error)) error {
 	return nil
 }
 
-// problemAt pins an error on an attribute, keeping its own words if it is already a problem.
+// problemAt attaches an error to an attribute. One that is already a problem keeps its own summary.
 func problemAt(attribute, summary string, err error) error {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		return problem.At(attribute, p.Summary, "%s", p.Detail)

@@ -10,11 +10,11 @@ import (
 
 // attributeInfo is the part of a row that does not depend on the attribute's type.
 type attributeInfo struct {
-	// name is the attribute's in the resource, and key Proxmox's, without the number of a slot.
+	// name is the attribute in the resource, and key the setting in Proxmox, without a slot's number.
 	name, key string
 	// restart tells that a change takes effect only when the VM restarts.
 	restart bool
-	// privilege is what a change takes beyond the one that every update does.
+	// privilege is what a change needs beyond the privilege that every update needs.
 	privilege *permission.Job
 }
 
@@ -63,6 +63,7 @@ func (r row[T]) isSet(a Attributes) bool { return !unset(*r.field(&a)) }
 
 func (r row[T]) differs(a, b Attributes) bool { return !same(*r.field(&a), *r.field(&b)) }
 
+// changes returns what has to be written for the VM to have the value in want.
 func (r row[T]) changes(have proxmox.Settings, want Attributes) proxmox.Settings {
 	value := *r.field(&want)
 	// A flag is written even where its absence means the same, since only that overrides the fallback.
@@ -73,6 +74,7 @@ func (r row[T]) changes(have proxmox.Settings, want Attributes) proxmox.Settings
 	return r.write(have, r.key, value)
 }
 
+// fallbacks returns what has to be written to a clone of a template that has no value of its own.
 func (r row[T]) fallbacks(template proxmox.Settings) proxmox.Settings {
 	if unset(r.fallback) || template[r.key] != "" && !unset(r.read(template)) {
 		return nil
@@ -80,25 +82,29 @@ func (r row[T]) fallbacks(template proxmox.Settings) proxmox.Settings {
 	return r.write(template, r.key, r.fallback)
 }
 
-// refresh leaves a value that an apply would not write again, such as a list in another order.
+// refresh reads a value that is set from the VM. It keeps one that an apply would not write again, such as a list
+// in another order.
 func (r row[T]) refresh(a *Attributes, have proxmox.Settings) {
 	if r.isSet(*a) && (r.write == nil || len(r.changes(have, *a)) > 0) {
 		*r.field(a) = r.read(have)
 	}
 }
 
+// observe reads a computed value from the VM, whether or not it is set.
 func (r row[T]) observe(a *Attributes, have proxmox.Settings) {
 	if r.computed {
 		*r.field(a) = r.read(have)
 	}
 }
 
+// keep gives a computed value that is unset the one it had before.
 func (r row[T]) keep(a *Attributes, before Attributes) {
 	if r.computed && !r.isSet(*a) {
 		*r.field(a) = *r.field(&before)
 	}
 }
 
+// reset gives a value that has just been removed from the configuration its onceRemoved.
 func (r row[T]) reset(a *Attributes, before Attributes) {
 	if !r.isSet(*a) && r.isSet(before) {
 		*r.field(a) = r.onceRemoved

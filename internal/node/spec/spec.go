@@ -1,4 +1,8 @@
-// Package spec is the life of a Kubernetes node's VM: create, read, change, destroy, and who owns it.
+// Package spec describes a node as its configuration does, and works out the Proxmox settings that give a VM
+// that shape. It makes no request. In parameters, have is what a VM or a template has and want what is to be written.
+//
+// Read spec.go first. attributes.go has the table of the settings that change in place, one row each.
+// hardware.go, nics.go and cloudinit.go have what is written before a first boot.
 package spec
 
 import (
@@ -9,27 +13,6 @@ import (
 	"terraform-provider-pve/internal/pve/firewall"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/placement"
-)
-
-// WaitFor is what a start waits for. The zero value waits a short while for an address.
-type WaitFor string
-
-// What can be waited for.
-const (
-	WaitRunning WaitFor = "running"
-	WaitAddress WaitFor = "address"
-	WaitAgent   WaitFor = "agent"
-	WaitNode    WaitFor = "node"
-)
-
-// Delivery is how custom cloud-init data reaches the guest.
-type Delivery string
-
-// The deliveries. ByProxmox is its own cloud-init drive, for a node with no custom data.
-const (
-	ByProxmox Delivery = ""
-	ByDisk    Delivery = "disk"
-	BySnippet Delivery = "snippet"
 )
 
 // Node is a node as the configuration describes it. A zero or nil field is unset.
@@ -51,14 +34,7 @@ type Node struct {
 	Firewall  *firewall.Policy
 }
 
-// Rollout says which changes may take the node down.
-type Rollout struct {
-	Reboot, Rebuild, Replace bool
-	// MaxUnavailable is 0 when the node has no rollout at all.
-	MaxUnavailable int
-}
-
-// Settings is the part of a Spec that is kept up on the VM after its creation.
+// Settings is the part of a Node that an update keeps applying to the VM after its creation.
 type Settings struct {
 	Cluster, NodeName string
 	ClusterID         string
@@ -78,6 +54,13 @@ type Settings struct {
 	Started     bool
 }
 
+// Rollout says which changes may take the node down.
+type Rollout struct {
+	Reboot, Rebuild, Replace bool
+	// MaxUnavailable is 0 if the node has no rollout attribute.
+	MaxUnavailable int
+}
+
 // Bootstrap says what a node's user data installs. The zero value leaves all that to the guest.
 type Bootstrap struct {
 	Distribution, Version string
@@ -85,7 +68,7 @@ type Bootstrap struct {
 	JoinOnly bool
 }
 
-// Layout is what a node can grow into but not be moved out of.
+// Layout is a node's disks and NICs. They can grow or be added to, but moving one takes a new node.
 type Layout struct {
 	DiskMiB   int64               `json:"disk_mib,omitempty"`
 	Storage   string              `json:"storage,omitempty"`
@@ -114,7 +97,7 @@ type Network struct {
 // DNS is the guest's resolver.
 type DNS struct{ Servers, Search []string }
 
-// CloudInit is what the first boot is given.
+// CloudInit is the configuration of the seed: the cloud-init data that a node's first boot is given.
 type CloudInit struct {
 	Username                          string
 	SSHKeys                           []string
@@ -130,9 +113,31 @@ type CloudInit struct {
 // Document is a cloud-init file, with the attribute that it came from.
 type Document struct{ Attribute, Text string }
 
+// WaitFor is what a start waits for. The zero value waits a short while for an address.
+type WaitFor string
+
+// What can be waited for.
+const (
+	WaitRunning WaitFor = "running"
+	WaitAddress WaitFor = "address"
+	WaitAgent   WaitFor = "agent"
+	WaitNode    WaitFor = "node"
+)
+
+// Delivery is how custom cloud-init data reaches the guest.
+type Delivery string
+
+// The deliveries. ByProxmox is its own cloud-init drive, for a node with no custom data.
+const (
+	ByProxmox Delivery = ""
+	ByDisk    Delivery = "disk"
+	BySnippet Delivery = "snippet"
+)
+
 // KubernetesName is the name of the Node object.
 func (s Node) KubernetesName() string { return cmp.Or(s.NodeName, s.Name) }
 
+// Group is the spread group, whose nodes are kept on different hosts where possible.
 func (s Settings) Group() string { return cmp.Or(s.SpreadGroup, string(s.Role)) }
 
 // MiB converts a size in GiB, rounding up.
@@ -154,10 +159,12 @@ const (
 // MaxDataDisks is how many slots there are for data disks.
 const MaxDataDisks = LastDataSlot - FirstDataSlot + 1
 
+// DataDiskAttribute is the path of a data disk's attribute, for an error.
 func DataDiskAttribute(name, field string) string {
 	return fmt.Sprintf("data_disks[%q].%s", name, field)
 }
 
+// FirstBootstrapRole is the role that a new VM's mark begins with.
 func (s Settings) FirstBootstrapRole() mark.BootstrapRole {
 	if s.StartsInOrder() {
 		return mark.NotSeeded
@@ -165,11 +172,12 @@ func (s Settings) FirstBootstrapRole() mark.BootstrapRole {
 	return ""
 }
 
+// MayInitialise tells that the node could be the one to initialise its cluster in this run.
 func (s Settings) MayInitialise() bool {
 	return s.StartsInOrder() && s.Started && !s.Bootstrap.JoinOnly
 }
 
-// KeepingSizesOf fills in the sizes that are unset, and so stay as they are.
+// KeepingSizesOf fills in from before the sizes and the storage that are unset, and so stay as they are.
 func (s Settings) KeepingSizesOf(before Settings) Settings {
 	for _, attribute := range attributes {
 		attribute.keep(&s.Attributes, before.Attributes)
@@ -189,6 +197,7 @@ func (s Settings) ResettingRemoved(before Settings) Settings {
 	return s
 }
 
+// ClusterRef is the cluster that the node belongs to.
 func (s Settings) ClusterRef() mark.Cluster { return mark.Cluster{s.Cluster, s.ClusterID} }
 
 // UpdateMark returns a mark brought up to date with the spec.
@@ -200,7 +209,7 @@ func (s Node) UpdateMark(m mark.Node) mark.Node {
 	return m
 }
 
-// StartsInOrder tells a control plane whose start the provider arranges.
+// StartsInOrder tells that the node is a control plane whose start package join arranges.
 func (s Settings) StartsInOrder() bool {
 	return s.Role == mark.ControlPlane && s.Bootstrap.Distribution != ""
 }

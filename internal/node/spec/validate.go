@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/distro/all"
 )
 
-// Unknown is the set of top-level attributes that hold a value not known until apply. The Spec
+// Unknown is the set of top-level attributes that hold a value not known until apply. A Node
 // has them as unset, so a check that would take that for an omission must not run. An object's
 // members are in it too, as in "cloud_init.storage".
 type Unknown map[string]bool
@@ -75,7 +75,7 @@ func (u Unknown) inCloudInit(members ...string) bool {
 	return u["cloud_init"] && (u.isWhollyUnknown("cloud_init") || slices.ContainsFunc(members, func(member string) bool { return u["cloud_init."+member] }))
 }
 
-// isWhollyUnknown tells an object that is unknown from one that has unknown members.
+// isWhollyUnknown tells an object that is unknown from one that only has unknown members.
 func (u Unknown) isWhollyUnknown(object string) bool {
 	return u[object] && !slices.ContainsFunc(slices.Collect(maps.Keys(u)), func(name string) bool { return strings.HasPrefix(name, object+".") })
 }
@@ -117,4 +117,5 @@ func (s Node) validateBootstrap(unknown Unknown) error {
 	return nil
 }
 
+// VersionAttribute is the path of the Kubernetes version, for an error.
 const VersionAttribute = "bootstrap.kubernetes_version"

@@ -53,6 +53,7 @@ func (n *Node) observeStaticAddresses(m *vm.Machine) {
 	}
 }
 
+// HasDynamicAddress tells that only the guest agent can say what one of the node's addresses is.
 func (n *Node) HasDynamicAddress(m *vm.Machine) bool {
 	v4, v6 := n.AddressSources(m)
 	return v4.dynamic() || v6.dynamic()
@@ -91,7 +92,7 @@ func (n *Node) observeLeases(m *vm.Machine, interfaces []proxmox.GuestInterface)
 	return complete
 }
 
-// AskAgent looks once for the node's addresses.
+// AskAgent asks the guest agent once for the node's dynamic addresses, and tells whether it had them all.
 func (n *Node) AskAgent(ctx context.Context, m *vm.Machine) (complete bool, err error) {
 	interfaces, err := m.API.GuestInterfaces(ctx, m.At)
 	return err == nil && n.observeLeases(m, interfaces), err

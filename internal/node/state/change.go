@@ -15,13 +15,13 @@ import (
 type Change struct {
 	Outdated       bool
 	OutdatedReason string
-	// Hardware tells that what is pending, and the instance type, may change.
+	// Hardware tells that pending_changes and instance_type may change.
 	Hardware bool
 	// Addresses tells that the node's MACs or addresses may change.
 	Addresses bool
 	// Roll tells that the node may go down and come back, and Rebuild that it is then on a new disk.
 	Roll, Rebuild bool
-	// Replace names the attributes whose edits make it another node.
+	// Replace names the attributes whose edits need a new node.
 	Replace []string
 }
 
@@ -34,21 +34,22 @@ func PredictChange(before Node, desired spec.Node) Change {
 	networks := !slices.Equal(was.Networks, now.Networks)
 	restart := now.NeedsRestart(was.Attributes) || was.DiskMiB != now.DiskMiB
 	before.Spec = desired
+	edited := restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks)
+	unfinished := before.MidRoll() || before.HasUploadLeft() || before.WasUntainted()
 	change := Change{
 		Outdated: before.Outdated(), OutdatedReason: before.OutdatedReason(),
 		Addresses: networks || now.Started && !was.Started,
-		Hardware:  restart || networks || was.Started != now.Started || !maps.Equal(was.DataDisks, now.DataDisks) || before.MidRoll() || before.HasUploadLeft() || before.WasUntainted(),
+		Hardware:  edited || unfinished,
 		Rebuild:   before.NeededRoll() == mark.Rebuild,
 	}
-	rolls := desired.Rollout.Reboot || desired.Rollout.Rebuild
-	change.Roll = before.NeededRoll() != "" || now.Started && (restart && was.Started && desired.Rollout.Reboot || rolls && before.MidRoll())
+	reboots := restart && was.Started && desired.Rollout.Reboot
+	resumes := before.MidRoll() && (desired.Rollout.Reboot || desired.Rollout.Rebuild)
+	change.Roll = before.NeededRoll() != "" || now.Started && (reboots || resumes)
 	return change
 }
 
-// pendingRoll stands in pending_changes while the mark tells of a roll.
-const pendingRoll = "rollout"
-
-// NeededRoll is what the node's rollout calls for now. A node that is meant to be off waits until it is started.
+// NeededRoll returns the roll that is due and that the node's rollout allows, if any. A node that is meant to be
+// off waits until it is started.
 func (n *Node) NeededRoll() mark.RollKind {
 	policy := n.Spec.Rollout
 	switch {
@@ -61,17 +62,26 @@ func (n *Node) NeededRoll() mark.RollKind {
 	return ""
 }
 
+// These entries of Pending are not attributes. Each of the first three makes the next plan update the node.
+const (
+	// pendingRoll: the mark has an unfinished roll.
+	pendingRoll = "rollout"
+	// pendingUpload: the mark lists a seed that is still on a host.
+	pendingUpload = "cloud_init_upload"
+	// PendingUntaint is there while the mark says that the create failed although the node has registered.
+	PendingUntaint = "failed_create"
+	// pendingMTU: the VM runs with an MTU that its VNet has since changed.
+	pendingMTU = "mtu"
+)
+
+// MidRoll tells that a roll of the node has not finished.
 func (n *Node) MidRoll() bool { return slices.Contains(n.Pending, pendingRoll) }
 
-// pendingUpload stands in pending_changes while the mark lists an upload, which makes a plan update the node.
-const pendingUpload = "cloud_init_upload"
-
+// HasUploadLeft tells that an uploaded seed has yet to be erased.
 func (n *Node) HasUploadLeft() bool { return slices.Contains(n.Pending, pendingUpload) }
 
-// PendingUntaint stands in pending_changes while the mark says that the create failed although the
-// node has registered. Unless the node is still tainted, that makes a plan update it.
-const PendingUntaint = "failed_create"
-
+// WasUntainted tells that a node whose create failed has registered after all. If it gets an update, the user has
+// untainted it.
 func (n *Node) WasUntainted() bool { return slices.Contains(n.Pending, PendingUntaint) }
 
 // AwaitingRestart is the part of Pending that a restart of the VM would settle.
@@ -81,7 +91,8 @@ func (n *Node) AwaitingRestart() []string {
 	})
 }
 
-// PendingChanges names by attribute, where there is one, what waits for a restart.
+// PendingChanges lists what waits for a restart, by attribute where there is one. It leaves out the CSI driver's
+// volumes.
 func PendingChanges(config proxmox.VMConfig, id int, diskGrown bool) []string {
 	csiVolumes := map[string]bool{}
 	for _, drive := range slices.Concat(config.Current.Drives(), config.Next.Drives()) {

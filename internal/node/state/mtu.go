@@ -14,10 +14,8 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// pendingMTU stands in pending_changes while a VM runs with an MTU that its VNet no longer has.
-const pendingMTU = "mtu"
-
-// InheritedMTUs is kept because Proxmox hands a card its bridge's MTU at the start, and does not tell afterwards which it was.
+// InheritedMTUs tracks the MTUs that a VM's NICs took from their VNets. Proxmox gives a NIC its bridge's MTU when
+// the VM starts, and does not show afterwards which it was.
 type InheritedMTUs struct {
 	// Run is nil while the VM is off.
 	Run *Run `json:"run,omitempty"`
@@ -26,7 +24,7 @@ type InheritedMTUs struct {
 	Now    map[string]int `json:"now,omitempty"`
 }
 
-// updatePendingMTU brings Pending in line with the record.
+// updatePendingMTU adds or removes pendingMTU, as the record says.
 func (n *Node) updatePendingMTU() {
 	t := n.Record.MTUs
 	stale := t != nil && t.Run != nil && !maps.Equal(t.Booted, t.Now)
@@ -40,7 +38,7 @@ func (n *Node) updatePendingMTU() {
 	}
 }
 
-// followedBridges names the possible VNets from which the VM's cards take their MTU.
+// followedBridges returns the bridges that may be VNets and from which the VM's NICs take their MTU.
 func followedBridges(m *vm.Machine) []string {
 	var names []string
 	for _, nic := range m.Config.Current.NICs() {
@@ -51,12 +49,13 @@ func followedBridges(m *vm.Machine) []string {
 	return names
 }
 
-// TracksMTUs tells whether a refresh has to look. After an import or a lost record it has to find out.
+// TracksMTUs tells whether a refresh has to read the VNets' MTUs. After an import or a lost record, it does if any
+// NIC may follow one.
 func (n *Node) TracksMTUs(m *vm.Machine) bool {
 	return n.Record.MTUs != nil || (n.Record.Imported || n.Record.Recovered) && len(followedBridges(m)) > 0
 }
 
-// RefreshMTUs costs one request for each host, shared among its nodes.
+// RefreshMTUs updates Record.MTUs in a refresh. That costs one request for each host, which its nodes share.
 func RefreshMTUs(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Machine, power proxmox.Power) error {
 	if !n.TracksMTUs(m) {
 		return nil
@@ -64,14 +63,14 @@ func RefreshMTUs(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.M
 	return trackMTUs(ctx, inv, n, m, power, time.Time{})
 }
 
-// TrackMTUsNow is for an apply, which may have changed the VNet and restarted the VM.
+// TrackMTUsNow is RefreshMTUs without the cache, for an apply, which may have changed the VNet and restarted the VM.
 func TrackMTUsNow(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Machine) error {
 	if len(followedBridges(m)) == 0 {
 		n.Record.MTUs = nil
 		return nil
 	}
 	if n.Record.MTUs == nil {
-		n.Record.MTUs = &InheritedMTUs{} // If this look fails, a refresh takes it up.
+		n.Record.MTUs = &InheritedMTUs{} // If the rest fails, this makes the next refresh try again.
 	}
 	power, err := m.Power(ctx)
 	if err != nil {
@@ -101,7 +100,7 @@ func trackMTUs(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Mac
 	return nil
 }
 
-// appliedMTUs returns the MTUs of those bridges that are managed VNets. One that is out of sight keeps its last.
+// appliedMTUs returns the MTUs of those bridges that are managed VNets. One that cannot be read keeps its last.
 func appliedMTUs(ctx context.Context, inv *inventory.Inventory, host string, names []string, last map[string]int, since time.Time) (map[string]int, error) {
 	bridges, err := inv.Bridges(ctx, host, since)
 	mtus := map[string]int{}
@@ -122,7 +121,7 @@ func NoteMTUs(ctx context.Context, inv *inventory.Inventory, n *Node) error {
 		return nil
 	}
 	now, err := appliedMTUs(ctx, inv, n.Host, slices.Collect(maps.Keys(t.Now)), t.Now, time.Now())
-	if err != nil && !inventory.IsUnreadable(err) { // Then the last stand, and whatever needs the VM reports it.
+	if err != nil && !inventory.IsUnreadable(err) { // Then the last MTUs are kept, and the step that needs the VM reports it.
 		return err
 	}
 	n.Record.MTUs = &InheritedMTUs{t.Run, t.Booted, now}

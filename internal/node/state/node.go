@@ -1,3 +1,8 @@
+// Package state is a node as Terraform keeps it between runs, and what follows from comparing that with a spec.
+//
+// Node holds the attributes. Its Record (record.go) is the private state, above all what the boot disk was built
+// from: a node whose spec names something else is outdated. change.go says what is pending and whether a restart
+// or a rebuild is due. Read those three first.
 package state
 
 import (
@@ -6,8 +11,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-
-	"k8s.io/utils/ptr"
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/problem"
@@ -26,16 +29,16 @@ type Node struct {
 	Host, InstanceType string
 	IPv4, IPv6         string
 	MACs               []string
-	// Pending names what waits for a restart.
+	// Pending is the pending_changes attribute: what waits for a restart, and what an earlier apply left unfinished.
 	Pending []string
 	// FirewallRules describes our part of the VM's firewall, and is nil where the spec has none.
 	FirewallRules []string
 	Record        Record
-	// FailedCreate is what the mark says.
+	// FailedCreate tells that the VM's mark says that its create failed.
 	FailedCreate bool
 }
 
-// Observe takes the facts about the VM from its config.
+// Observe sets the computed attributes from the VM's config.
 func (n *Node) Observe(m *vm.Machine) {
 	have := m.Config.Next
 	n.Identity = vm.Identity{ID: m.At.ID, UUID: m.Config.Current.UUID(), Claim: m.Identity.Claim}
@@ -52,12 +55,12 @@ func (n *Node) Observe(m *vm.Machine) {
 	if n.Record.Uploads = m.UploadsLeft(); n.Record.Uploads != "" {
 		n.Pending = append(n.Pending, pendingUpload)
 	}
-	n.FailedCreate = ptr.Deref(m.Mark, mark.Node{}).FailedCreate()
+	n.FailedCreate = m.MarkOrZero().FailedCreate()
 	n.observeStaticAddresses(m)
 	n.Spec.ID = m.At.ID
 	n.Spec.Observe(have)
-	// A size or storage that was asked for stands, though the disk was rounded up or moved by hand.
-	disk, _ := proxmox.BootDisk(have, m.At.ID)
+	// A size or storage that was asked for is kept, even if the disk was rounded up or moved by hand.
+	disk := m.BootDisk()
 	if n.Record.Applied.DiskMiB == 0 || disk.SizeMiB() < n.Spec.DiskMiB {
 		n.Spec.DiskMiB = disk.SizeMiB()
 	}
@@ -66,31 +69,7 @@ func (n *Node) Observe(m *vm.Machine) {
 	}
 }
 
-// InKubernetes is the node as its cluster knows it.
-func (n *Node) InKubernetes(region string) kubenode.Identity {
-	return kubenode.Identity{
-		Name: n.Spec.KubernetesName(), UUID: n.UUID, ProviderID: addons.ProviderID(region, n.ID),
-		Addresses: addressing.Known(n.IPv4, n.IPv6),
-	}
-}
-
-// Claims returns what the node's VM has: also the MAC addresses that were chosen for it, and its lease.
-func (n *Node) Claims() []spec.Claim {
-	claims := n.Spec.Claims()
-	for i, network := range n.Spec.Networks[:min(len(n.Spec.Networks), len(n.MACs))] {
-		claims = append(claims, network.Claim(i, "mac_address", n.MACs[i])...)
-	}
-	if len(n.Spec.Networks) > 0 && n.Spec.Started && n.Spec.Networks[0].Address == addressing.DHCP {
-		claims = append(claims, n.Spec.Networks[0].Claim(0, "address", n.IPv4)...)
-	}
-	return claims
-}
-
-// FirewallChanges tells whether a spec asks for another firewall than the node was last seen with.
-func (n *Node) FirewallChanges(desired spec.Node) bool {
-	return !reflect.DeepEqual(n.Spec.Firewall, desired.Firewall) || !slices.Equal(n.FirewallRules, desired.Firewall.Lines())
-}
-
+// ObserveSettings sets the configured attributes from the VM's config, so that drift shows in the plan.
 func (n *Node) ObserveSettings(m *vm.Machine) {
 	have, stored := m.Config.Next, &n.Spec
 	stored.Refresh(have)
@@ -108,10 +87,8 @@ func (n *Node) ObserveSettings(m *vm.Machine) {
 	}
 }
 
-func (n *Node) IsUnconfirmedClone() bool { return n.UUID == "" && n.Claim != "" }
-
-// Adopt makes a node of a VM that is known by its id alone. It writes nothing: the first apply
-// adds the mark, and takes its configuration for what the node was built from.
+// Adopt imports a VM that is known by its id alone. It writes nothing: the first apply adds the mark, and takes
+// its configuration for what the node was built from.
 func (n *Node) Adopt(m *vm.Machine) error {
 	have, id := m.Config.Current, m.At.ID
 	summary := fmt.Sprintf("VM %d cannot be imported", id)
@@ -137,3 +114,31 @@ func (n *Node) Adopt(m *vm.Machine) error {
 	m.Identity.Claim, n.Spec.Cluster, n.Spec.ClusterID, n.Spec.Role = m.Mark.Claim, m.Mark.Cluster, m.Mark.ClusterID, m.Mark.Role
 	return nil
 }
+
+// InKubernetes is the node as its cluster knows it.
+func (n *Node) InKubernetes(region string) kubenode.Identity {
+	return kubenode.Identity{
+		Name: n.Spec.KubernetesName(), UUID: n.UUID, ProviderID: addons.ProviderID(region, n.ID),
+		Addresses: addressing.Known(n.IPv4, n.IPv6),
+	}
+}
+
+// Claims returns the spec's claims, and also the MAC addresses that were chosen for the VM and its DHCP lease.
+func (n *Node) Claims() []spec.Claim {
+	claims := n.Spec.Claims()
+	for i, network := range n.Spec.Networks[:min(len(n.Spec.Networks), len(n.MACs))] {
+		claims = append(claims, network.Claim(i, "mac_address", n.MACs[i])...)
+	}
+	if len(n.Spec.Networks) > 0 && n.Spec.Started && n.Spec.Networks[0].Address == addressing.DHCP {
+		claims = append(claims, n.Spec.Networks[0].Claim(0, "address", n.IPv4)...)
+	}
+	return claims
+}
+
+// FirewallChanges tells whether a spec asks for another firewall than the node was last seen with.
+func (n *Node) FirewallChanges(desired spec.Node) bool {
+	return !reflect.DeepEqual(n.Spec.Firewall, desired.Firewall) || !slices.Equal(n.FirewallRules, desired.Firewall.Lines())
+}
+
+// IsUnconfirmedClone tells that the node's create ended without learning whether its clone succeeded.
+func (n *Node) IsUnconfirmedClone() bool { return n.UUID == "" && n.Claim != "" }

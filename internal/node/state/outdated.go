@@ -10,47 +10,9 @@ import (
 	"terraform-provider-pve/internal/node/spec"
 )
 
-// Digests has a keyed digest of each input of a first boot, by the input's name. They only put
-// into words why a node is outdated, and never decide that it is.
-type Digests map[string]string
-
-// digestLength is enough to see an edit, and too short to confirm a guess at a secret.
-const digestLength = 5
-
-func (r Record) digests(inputs map[string]string) Digests {
-	if len(inputs) == 0 {
-		return nil
-	}
-	all := Digests{}
-	for name, value := range inputs {
-		all[name] = r.sign(fmt.Appendf(nil, "%q %q", name, value))[:digestLength]
-	}
-	return all
-}
-
-// partDigests is digest, one part at a time. It is never nil, which stands for a record without them.
-func (r Record) partDigests(desired spec.Node) Digests {
-	inputs := map[string]string{"": ""}
-	spec.EachFirstBootInput(desired, func(name string, values []string) { inputs[name] = fmt.Sprintf("%q", values) })
-	return r.digests(inputs)
-}
-
-// NoteInputs takes the digests from a spec whose cloud-init is what the node was built from.
-func (r *Record) NoteInputs(desired spec.Node) {
-	r.Inputs = r.digests(desired.CloudInit.RevisionInputs)
-	if r.CloudInit == r.Digest(desired) {
-		r.Parts = r.partDigests(desired)
-	}
-}
-
-// changedSince is empty where either side has no digests.
-func (d Digests) changedSince(built Digests) (names []string) {
-	if d == nil || built == nil {
-		return nil
-	}
-	both := maps.Clone(d)
-	maps.Copy(both, built)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool { return d[name] == built[name] })
+// Outdated tells whether the node was built from another template, cloud-init or version than its spec names.
+func (n *Node) Outdated() bool {
+	return n.Spec.Template != n.Record.Template || !n.Record.SameCloudInit(n.Spec) || !n.Record.SameVersion(n.Spec)
 }
 
 // OutdatedReason says why the node is outdated, and is empty if it is not.
@@ -77,6 +39,68 @@ func (n *Node) OutdatedReason() string {
 	return strings.Join(reasons, "; ")
 }
 
+// SameCloudInit tells whether the node was built with a spec's cloud-init. If both have a revision, that alone decides.
+func (r Record) SameCloudInit(desired spec.Node) bool {
+	if revision := desired.CloudInit.Revision; revision != "" && r.Revision != "" {
+		return revision == r.Revision
+	}
+	for _, d := range []*spec.Document{&desired.CloudInit.UserData, &desired.CloudInit.VendorData} {
+		if r.Recovered && strings.HasSuffix(d.Attribute, "_wo") {
+			d.Text = ""
+		}
+	}
+	return r.Digest(desired) == r.CloudInit
+}
+
+// SameVersion tells whether the node was built with a spec's Kubernetes version, or either is not known.
+func (r Record) SameVersion(desired spec.Node) bool {
+	return r.Version == "" || desired.Bootstrap.Version == "" || r.Version == desired.Bootstrap.Version
+}
+
+// Digests has a keyed digest of each input of a first boot, by the input's name. They serve only to say why a node
+// is outdated, and never decide that it is.
+type Digests map[string]string
+
+// digestLength is enough to see an edit, and too short to confirm a guess at a secret.
+const digestLength = 5
+
+func (r Record) digests(inputs map[string]string) Digests {
+	if len(inputs) == 0 {
+		return nil
+	}
+	all := Digests{}
+	for name, value := range inputs {
+		all[name] = r.sign(fmt.Appendf(nil, "%q %q", name, value))[:digestLength]
+	}
+	return all
+}
+
+// partDigests is Digest for each input separately. It never returns nil, which would mean a record without such
+// digests.
+func (r Record) partDigests(desired spec.Node) Digests {
+	inputs := map[string]string{"": ""}
+	spec.EachFirstBootInput(desired, func(name string, values []string) { inputs[name] = fmt.Sprintf("%q", values) })
+	return r.digests(inputs)
+}
+
+// NoteInputs takes the digests from a spec whose cloud-init is what the node was built from.
+func (r *Record) NoteInputs(desired spec.Node) {
+	r.Inputs = r.digests(desired.CloudInit.RevisionInputs)
+	if r.CloudInit == r.Digest(desired) {
+		r.Parts = r.partDigests(desired)
+	}
+}
+
+// changedSince is empty where either side has no digests.
+func (d Digests) changedSince(built Digests) (names []string) {
+	if d == nil || built == nil {
+		return nil
+	}
+	both := maps.Clone(d)
+	maps.Copy(both, built)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool { return d[name] == built[name] })
+}
+
 // imageChange leaves out the hashes that tell two builds of one template apart.
 func imageChange(had, wanted string) string {
 	had, _, _ = strings.Cut(had, "@")
@@ -87,7 +111,8 @@ func imageChange(had, wanted string) string {
 	return fmt.Sprintf("the image changed (template %s, wanted %s)", had, wanted)
 }
 
-// editedInputs is empty where a new version, which has words of its own, explains the new cloud-init.
+// editedInputs names the cloud-init inputs that changed. It is empty where a new version, which is reported
+// separately, explains the change.
 func (r Record) editedInputs(desired spec.Node) string {
 	names, vague := r.partDigests(desired).changedSince(r.Parts), "the first-boot data"
 	if desired.CloudInit.Revision != "" && r.Revision != "" {

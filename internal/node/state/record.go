@@ -20,27 +20,27 @@ import (
 type Record struct {
 	// Format is 0 in a record that was lost. OpenTofu drops private state when a provider dies mid-call.
 	Format int `json:"format"`
-	// Key is kept in an attribute, and so is never lost.
+	// Key signs the digests. It is kept in an attribute, and so is never lost.
 	Key string `json:"-"`
-	// Recovered tells that the baseline was taken from the attributes, which lack write-only data.
+	// Recovered tells that the record was lost and made again from the attributes, which lack write-only data.
 	Recovered bool `json:"recovered,omitempty"`
 
 	// Template is empty when what the node was built from is not known.
 	Template   string `json:"template"`
 	TemplateID string `json:"template_id"`
-	// CloudInit is a keyed digest, so that write-only data leaves nothing to look up in a table.
+	// CloudInit is a keyed digest, so that write-only data cannot be guessed from it.
 	CloudInit string `json:"cloud_init"`
 	Revision  string `json:"revision,omitempty"`
-	// Parts is CloudInit part by part, and Inputs is what Revision was made from. 0.1.0 kept neither.
+	// Parts is CloudInit input by input, and Inputs is what Revision was made from. Release 0.1.0 wrote neither.
 	Parts  Digests `json:"parts,omitempty"`
 	Inputs Digests `json:"inputs,omitempty"`
 	// Version is the Kubernetes on the boot disk, or empty where bootstrap has not told.
 	Version string `json:"version,omitempty"`
-	// Built is the mark's word for the last rebuild.
+	// Built is the mark's Built: the RebuildID of the last rebuild.
 	Built string `json:"built,omitempty"`
 	// Earlier is what the node's former boot disks were built from, by Built, for a rollback to one.
 	Earlier map[string]Baseline `json:"earlier,omitempty"`
-	// Imported holds until the first apply after an import.
+	// Imported is true until the first apply after an import.
 	Imported bool `json:"imported,omitempty"`
 
 	// Registered tells that a refresh has seen the node's Node.
@@ -56,18 +56,13 @@ type Record struct {
 	Uploads seedupload.List `json:"uploads,omitempty"`
 }
 
-// Run is one life of a VM's process.
-type Run struct {
-	Host string `json:"host"`
-	PID  int    `json:"pid"`
-}
-
 const recordFormat = 1
 
+// NewRecord returns an empty record with a new key.
 func NewRecord() Record { return Record{Format: recordFormat, Key: strings.ToLower(rand.Text())} }
 
-// Recover makes up for a lost record from the attributes, which hold the configuration last applied.
-// Losing it must not outdate a node, or a killed apply would have every waiting node rebuilt.
+// Recover makes a lost record again from the attributes, which hold the configuration last applied. Losing it must
+// not outdate a node, or a killed apply would have every waiting node rebuilt.
 func (n *Node) Recover(outdated bool) {
 	r := &n.Record
 	if r.Format != 0 || n.UUID == "" {
@@ -80,14 +75,15 @@ func (n *Node) Recover(outdated bool) {
 	r.Recovered = true
 }
 
-// SetBuiltFrom makes a spec what the node was built from.
+// SetBuiltFrom records a spec as what the node was built from.
 func (r *Record) SetBuiltFrom(desired spec.Node, templateID string) {
 	r.Recovered, r.Version = false, desired.Bootstrap.Version
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = desired.Template, templateID, r.Digest(desired), desired.CloudInit.Revision
 	r.NoteInputs(desired)
 }
 
-// FollowBootDisk follows a VM that tells of another disk: a rollback, or a rebuild that no state was saved after.
+// FollowBootDisk updates the record if the mark names another boot disk: after a rollback, or a rebuild whose
+// state was not saved.
 func (r *Record) FollowBootDisk(built string, rebuilding bool) {
 	if r.Recovered && r.Built == "" && !rebuilding {
 		r.Built = built
@@ -97,13 +93,14 @@ func (r *Record) FollowBootDisk(built string, rebuilding bool) {
 	}
 }
 
-// TakesAsBaseline is true of the configuration at import, and of the one that such a rebuild used.
+// TakesAsBaseline tells whether a spec is what the node was built from although the record does not say so. That
+// holds after an import, and for the spec of a rebuild whose state was not saved.
 func (r Record) TakesAsBaseline(desired spec.Node) bool {
 	known := r.Template == desired.Template && r.SameCloudInit(desired) && r.SameVersion(desired)
 	return r.Template == "" && r.Imported || !known && r.Built == r.RebuildID(desired)
 }
 
-// RebuildID is a short name for what a rebuild from a spec gives. Without the key it tells nothing.
+// RebuildID is a short keyed digest of the disk that a rebuild from a spec gives. It goes into the mark.
 func (r Record) RebuildID(desired spec.Node) string {
 	content := "revision " + desired.CloudInit.Revision
 	if desired.CloudInit.Revision == "" {
@@ -121,33 +118,51 @@ func (r Record) sign(text []byte) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// Digest covers what only a first boot can apply. Each part is named and left out when unset, so
-// that a part added in a later release outdates no node.
+// Digest covers what only a first boot can apply. Each input is named and left out when unset, so that one added
+// in a later release outdates no node.
 func (r Record) Digest(desired spec.Node) string {
 	var text []byte
 	spec.EachFirstBootInput(desired, func(name string, values []string) { text = fmt.Appendf(text, "%s=%q\n", name, values) })
 	return r.sign(text)
 }
 
-func (r Record) SameCloudInit(desired spec.Node) bool {
-	if revision := desired.CloudInit.Revision; revision != "" && r.Revision != "" {
-		return revision == r.Revision
-	}
-	for _, d := range []*spec.Document{&desired.CloudInit.UserData, &desired.CloudInit.VendorData} {
-		if r.Recovered && strings.HasSuffix(d.Attribute, "_wo") {
-			d.Text = ""
-		}
-	}
-	return r.Digest(desired) == r.CloudInit
+// Baseline is what one boot disk was built from. Its fields are those of Record.
+type Baseline struct {
+	Template   string  `json:"template"`
+	TemplateID string  `json:"template_id"`
+	CloudInit  string  `json:"cloud_init"`
+	Revision   string  `json:"revision,omitempty"`
+	Recovered  bool    `json:"recovered,omitempty"`
+	Version    string  `json:"version,omitempty"`
+	Parts      Digests `json:"parts,omitempty"`
+	Inputs     Digests `json:"inputs,omitempty"`
 }
 
-func (r Record) SameVersion(desired spec.Node) bool {
-	return r.Version == "" || desired.Bootstrap.Version == "" || r.Version == desired.Bootstrap.Version
+// ChangeDisk moves the current baseline to Earlier, and takes up that of the disk named built, if it is known.
+func (r *Record) ChangeDisk(built string) {
+	earlier := map[string]Baseline{} // Copies of a Record share the old map.
+	maps.Copy(earlier, r.Earlier)
+	if r.Template != "" {
+		earlier[cmp.Or(r.Built, FirstDisk)] = Baseline{r.Template, r.TemplateID, r.CloudInit, r.Revision, r.Recovered, r.Version, r.Parts, r.Inputs}
+	}
+	b, known := earlier[built]
+	if known {
+		r.Recovered = b.Recovered
+	}
+	delete(earlier, built)
+	r.Earlier, r.Built, r.Version = earlier, built, b.Version
+	r.Template, r.TemplateID, r.CloudInit, r.Revision = b.Template, b.TemplateID, b.CloudInit, b.Revision
+	r.Parts, r.Inputs = b.Parts, b.Inputs
 }
 
-// Outdated tells whether the node was built from another template, cloud-init or version than its spec names.
-func (n *Node) Outdated() bool {
-	return n.Spec.Template != n.Record.Template || !n.Record.SameCloudInit(n.Spec) || !n.Record.SameVersion(n.Spec)
+// FirstDisk is the mark's Built once a rollback has brought back the disk that the node was created with. It is no
+// spec's RebuildID, so Record.Earlier has to tell what that disk was built from.
+const FirstDisk = "first"
+
+// Run is one QEMU process of a VM, from a start to the next stop.
+type Run struct {
+	Host string `json:"host"`
+	PID  int    `json:"pid"`
 }
 
 // StillRunning returns the run if it has not ended. A migration starts a new process without a
@@ -167,37 +182,5 @@ type Snippets struct {
 	SecretHost string `json:"secret_host,omitempty"`
 }
 
+// HasSecretSnippets tells that a host still has the node's snippets with their secrets.
 func (r Record) HasSecretSnippets() bool { return r.Snippets != nil && r.Snippets.SecretHost != "" }
-
-// Baseline is what a Record said of a boot disk while the node had it.
-type Baseline struct {
-	Template   string  `json:"template"`
-	TemplateID string  `json:"template_id"`
-	CloudInit  string  `json:"cloud_init"`
-	Revision   string  `json:"revision,omitempty"`
-	Recovered  bool    `json:"recovered,omitempty"`
-	Version    string  `json:"version,omitempty"`
-	Parts      Digests `json:"parts,omitempty"`
-	Inputs     Digests `json:"inputs,omitempty"`
-}
-
-// ChangeDisk puts the baseline aside, and takes up that of the disk named built, if it is known.
-func (r *Record) ChangeDisk(built string) {
-	earlier := map[string]Baseline{} // Copies of a Record share the old map.
-	maps.Copy(earlier, r.Earlier)
-	if r.Template != "" {
-		earlier[cmp.Or(r.Built, FirstDisk)] = Baseline{r.Template, r.TemplateID, r.CloudInit, r.Revision, r.Recovered, r.Version, r.Parts, r.Inputs}
-	}
-	b, known := earlier[built]
-	if known {
-		r.Recovered = b.Recovered
-	}
-	delete(earlier, built)
-	r.Earlier, r.Built, r.Version = earlier, built, b.Version
-	r.Template, r.TemplateID, r.CloudInit, r.Revision = b.Template, b.TemplateID, b.CloudInit, b.Revision
-	r.Parts, r.Inputs = b.Parts, b.Inputs
-}
-
-// FirstDisk stands in the mark for the disk that a node was created with, once a rollback has
-// brought that back. No configuration has it as its target: Record.Earlier tells what it was built from.
-const FirstDisk = "first"

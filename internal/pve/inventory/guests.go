@@ -84,11 +84,14 @@ func ListedGuests(listing *proxmox.Listing) []Guest {
 	return guests
 }
 
-// MarkedAs returns the guests that are marked as one node.
+// IsMarkedAs tells whether the guest's mark names this node.
+func (g Guest) IsMarkedAs(cluster, name string) bool {
+	return g.Mark != nil && g.Mark.Cluster == cluster && g.Mark.Name == name
+}
+
+// MarkedAs returns the guests whose marks name this node.
 func MarkedAs(guests []Guest, cluster, name string) []Guest {
-	return slices.DeleteFunc(slices.Clone(guests), func(guest Guest) bool {
-		return guest.Mark == nil || guest.Mark.Cluster != cluster || guest.Mark.Name != name
-	})
+	return slices.DeleteFunc(slices.Clone(guests), func(g Guest) bool { return !g.IsMarkedAs(cluster, name) })
 }
 
 // BelongsToCreate is c.Includes as a create sees it. A first apply that was killed before it saved any state lost

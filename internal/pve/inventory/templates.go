@@ -38,10 +38,15 @@ func (t Template) Shared(listing *proxmox.Listing) bool {
 	return !slices.ContainsFunc(t.Settings.Drives(), func(d proxmox.Drive) bool { return OnLocalStorage(listing, d) })
 }
 
+// BootDisk returns the disk that a clone will boot from.
+func (t Template) BootDisk() proxmox.Drive {
+	disk, _ := proxmox.BootDisk(t.Settings, t.ID)
+	return disk
+}
+
 // LinksOn tells whether a host can have a linked clone of the template, which takes no copy.
 func (t Template) LinksOn(listing *proxmox.Listing, host string) bool {
-	disk, _ := proxmox.BootDisk(t.Settings, t.ID)
-	storage, _ := listing.Storage(disk.Storage(), host)
+	storage, _ := listing.Storage(t.BootDisk().Storage(), host)
 	return t.Shared(listing) && storage.Available && storage.CanLink()
 }
 
@@ -82,8 +87,7 @@ func (ts *Templates) Find(ctx context.Context, name string) ([]Template, error) 
 	})
 }
 
-// Fingerprints returns the fingerprint of each copy of a template. For one that is yet to be built it goes by the
-// ref.
+// Fingerprints returns the fingerprint of each copy of a template. For one that is yet to be built it goes by the ref.
 func (ts *Templates) Fingerprints(ctx context.Context, name string) ([]string, error) {
 	if ts.IsPlanned(name) {
 		if _, content, isRef := mark.ParseTemplateRef(name); isRef {

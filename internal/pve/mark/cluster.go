@@ -16,8 +16,7 @@ func (c Cluster) Includes(m *Node) bool {
 // Owns also requires equal ids. It is for writes that remove a safeguard from the VM.
 func (c Cluster) Owns(m *Node) bool { return m != nil && m.ClusterRef() == c }
 
-// BootstrapRole says what a control plane's first boot does about its cluster. It is cleared once the node has
-// joined.
+// BootstrapRole says what a control plane's first boot does about its cluster. It is cleared once the node has joined.
 type BootstrapRole string
 
 const (

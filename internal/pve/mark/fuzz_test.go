@@ -10,7 +10,7 @@ func FuzzAMarkSurvivesAnyNotesAndValuesAndHoldsForItsVMAlone(f *testing.F) {
 	f.Fuzz(func(t *testing.T, notes, value string, number int64, flag bool) {
 		ReadNode(notes, 120)
 		want := Node{ID: 120, Cluster: value, Name: value, Role: Role(value), Group: value, Claim: value}
-		optional := want.Fields()
+		optional := want.fields()
 		for _, field := range optional.Texts {
 			*field = value
 		}

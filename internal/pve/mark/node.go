@@ -60,7 +60,7 @@ func (m Node) Description(text string) string {
 	if m.Unfinished {
 		fields.Set("unfinished", strconv.Itoa(m.Template))
 	}
-	m.Fields().write(fields)
+	m.fields().write(fields)
 	return strings.TrimSpace(text + "\n\npve-k8s/v1 " + fields.Encode())
 }
 
@@ -81,7 +81,7 @@ func ReadNode(description string, id int) (string, *Node) {
 		Role: Role(fields.Get("role")), Group: fields.Get("group"), Claim: fields.Get("claim"),
 		Unfinished: fields.Has("unfinished"),
 	}
-	m.Fields().read(fields)
+	m.fields().read(fields)
 	if volume := fields.Get("upload"); volume != "" { // Release 0.1.0 noted only a rebuild's, on the roll's host.
 		m.Uploads = m.Uploads.With(m.Roll.Host, volume)
 	}
@@ -89,7 +89,7 @@ func ReadNode(description string, id int) (string, *Node) {
 	return NormalizeNotes(strings.TrimSpace(description[:last[0]]) + description[last[1]:]), m
 }
 
-func (m *Node) Fields() optionalFields {
+func (m *Node) fields() optionalFields {
 	r := &m.Roll
 	return optionalFields{
 		Flags: map[string]*bool{

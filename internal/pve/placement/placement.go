@@ -26,7 +26,7 @@ type Host struct {
 type Request struct {
 	MemoryMiB    int64
 	ControlPlane bool
-	// OvercommitPercent is how far past its memory a host may be booked: 50 allows one and a half times.
+	// OvercommitPercent is how far a host's memory may be overcommitted: 50 allows one and a half times.
 	OvercommitPercent int64
 }
 

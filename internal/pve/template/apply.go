@@ -15,7 +15,7 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// build is one apply in flight.
+// build is one Apply in flight.
 type build struct {
 	*copyPlan
 	owner string
@@ -27,7 +27,7 @@ type build struct {
 }
 
 // Apply builds what is missing, and only then removes what is no longer wanted. If it fails,
-// what it built is removed, and the earlier template stands.
+// what it built is removed, and the earlier template stays.
 func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (State, error) {
 	e, err := findAfterClones(ctx, api, spec.Name, state)
 	if err != nil {
@@ -51,7 +51,7 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 		b.discardFiles(ctx)
 		return state, err
 	}
-	// Before the copies are ready, since only an unfinished or littered one brings the next apply back here.
+	// Before the copies are ready, since only one that is unfinished or notes leftover files makes the next apply clean up.
 	b.discardFiles(ctx)
 	b.expectFilesLeft = b.filesLeft || slices.ContainsFunc(b.spare, func(c replica) bool { return c.iso() != "" })
 	if err := b.publish(ctx); err != nil {
@@ -71,8 +71,8 @@ func Apply(ctx context.Context, api *proxmox.Client, spec Spec, state State) (St
 	return now, nil
 }
 
-// findAfterClones lets running clones end first. One that a killed run started is unmarked until
-// then, and would get a twin.
+// findAfterClones is findExisting once any running clones have ended. One that a killed run started is unmarked
+// until then, and would be built a second time.
 func findAfterClones(ctx context.Context, api *proxmox.Client, name string, state State) (*existing, error) {
 	e, err := findExisting(ctx, api, name, state)
 	if err != nil {
@@ -127,7 +127,7 @@ func (b *build) buildMissing(ctx context.Context) error {
 	return nil
 }
 
-// publish lets nodes find the copies. A pool that was joined by hand is left alone.
+// publish marks the copies as ready, so that nodes can find them. A pool that an operator put one in is left alone.
 func (b *build) publish(ctx context.Context) error {
 	for _, c := range b.keep {
 		var err error
@@ -146,6 +146,7 @@ func (b *build) publish(ctx context.Context) error {
 	return nil
 }
 
+// undo removes the VMs that this apply made.
 func (b *build) undo(ctx context.Context) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()

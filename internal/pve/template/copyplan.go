@@ -11,7 +11,7 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 )
 
-// copyPlan is the copies that are wanted against those that are found.
+// copyPlan compares the copies that exist with those that are wanted.
 type copyPlan struct {
 	*existing
 	spec Spec
@@ -33,7 +33,8 @@ func (e *existing) planCopies(ctx context.Context, spec Spec) (*copyPlan, error)
 	}
 	once := p.buildsOnce(hosts)
 	served := func(host string) bool {
-		return once && len(p.keep)+len(p.keepUnreachable) > 0 || p.keepUnreachable[host] != 0 || slices.ContainsFunc(p.keep, func(c replica) bool { return c.Host == host })
+		hasOwn := p.keepUnreachable[host] != 0 || slices.ContainsFunc(p.keep, func(c replica) bool { return c.Host == host })
+		return hasOwn || once && len(p.keep)+len(p.keepUnreachable) > 0
 	}
 	for host, id := range e.state.IDs {
 		// A host that is down may not list its storages.
@@ -110,8 +111,9 @@ func (p *copyPlan) buildsOnce(hosts []string) bool {
 	return files.Shared
 }
 
-// fileStorage chooses where a host puts the image. Passing files go to a local storage, and an ISO to a shared one.
-// One that only lacks the content type is returned beside the error that says so.
+// fileStorage chooses where a host puts the image. A disk image, which is deleted after its import, goes to a
+// local storage, and an ISO to a shared one. A storage that only lacks the content type is returned together with
+// the error that says so.
 func (p *copyPlan) fileStorage(host string) (proxmox.Storage, error) {
 	content := p.spec.fileContent()
 	var best proxmox.Storage
@@ -149,7 +151,7 @@ func (p *copyPlan) source(copies []replica) (replica, bool) {
 	return replica{}, false
 }
 
-// adjustments is what a kept copy lacks of the settings that change in place.
+// adjustments returns the settings that a kept copy lacks, of those that change in place.
 func (p *copyPlan) adjustments(c replica, owner string) proxmox.Settings {
 	want := proxmox.Settings{}
 	mk := mark.Template{

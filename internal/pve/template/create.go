@@ -19,7 +19,7 @@ import (
 // isoDiskGiB is the least that Talos installs to.
 const isoDiskGiB = 10
 
-// fromImage ends with a stopped VM that is ready to be converted.
+// fromImage makes a stopped VM from the image, ready to be converted to a template.
 func (b *build) fromImage(ctx context.Context, host string) (replica, error) {
 	file, err := b.stage(ctx, host)
 	if err != nil {
@@ -81,7 +81,8 @@ func (b *build) grow(ctx context.Context, c replica) error {
 	return c.machine.SizeBootDisk(ctx, b.spec.DiskGiB<<10)
 }
 
-// replicate clones beside the source and migrates, since Proxmox clones across hosts only on shared storage.
+// replicate copies a template to another host. It clones beside the source and migrates, since Proxmox clones
+// across hosts only on shared storage.
 func (b *build) replicate(ctx context.Context, source replica, host string) (replica, error) {
 	storage, _ := b.listing.Storage(b.spec.Storage, source.Host)
 	clone := proxmox.Clone{Name: b.spec.Name, Pool: b.spec.Pool, Storage: b.spec.Storage, Format: storage.CloneFormat(source.drive(bootSlot))}

@@ -43,7 +43,8 @@ func replicaOf(m *vm.Machine) replica {
 
 const bootSlot, isoSlot = "scsi0", "ide0"
 
-// converted is true under a backup's lock too, which says nothing of the conversion.
+// converted tells that the VM has become a template. Any lock but a backup's may mean that the conversion is still
+// running.
 func (c replica) converted() bool {
 	lock := c.settings["lock"]
 	return c.settings.IsTemplate() && (lock == "" || lock == "backup")
@@ -53,7 +54,7 @@ func (c replica) drive(slot string) proxmox.Drive {
 	return proxmox.Drive{Slot: slot, Properties: c.settings.Properties(slot)}
 }
 
-// existing is what Proxmox holds of one template.
+// existing is what Proxmox has of one template.
 type existing struct {
 	api       *proxmox.Client
 	inventory *inventory.Inventory
@@ -63,9 +64,9 @@ type existing struct {
 	own []replica
 	// others are other templates of that name.
 	others []replica
-	// unreachable are the state's copies that are out of reach, which is not gone.
+	// unreachable are the state's copies that cannot be read, and so may still exist.
 	unreachable []int
-	// filesLeft is set once a file could not be deleted, that a later apply may.
+	// filesLeft is set once deleting a file has failed in a way that a later apply may not.
 	filesLeft bool
 	uploads   seedupload.Tracker
 	// uploadsLeft is what the copies' marks have to list, once eraseUploads has run.
@@ -80,7 +81,7 @@ func findExisting(ctx context.Context, api *proxmox.Client, name string, state S
 	e := &existing{api: api, state: state, listing: listing, inventory: inventory.New(api)}
 	for _, guest := range listing.GuestsByID() {
 		// A guest made in the last ten seconds is listed without its name.
-		if !guest.Container && (state.knows(guest.ID) || guest.Nameless() || guest.Name == name || guest.Name == state.Name) {
+		if mayHaveName := guest.Nameless() || guest.Name == name || guest.Name == state.Name; !guest.Container && (mayHaveName || state.knows(guest.ID)) {
 			if err := e.examine(ctx, guest, name); err != nil {
 				return nil, err
 			}
@@ -136,7 +137,8 @@ func (e *existing) noteUnreachable(ctx context.Context, id int, why string) {
 	}
 }
 
-// Read asks Proxmox alone, never the image's server. It reports false when nothing is left.
+// Read returns the template's state as it is now, and false if nothing is left of it. It asks only Proxmox, never
+// the image's server.
 func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, error) {
 	e, err := findExisting(ctx, api, state.Name, state)
 	if err != nil {
@@ -160,7 +162,7 @@ func Read(ctx context.Context, api *proxmox.Client, state State) (State, bool, e
 	return now, len(now.IDs)+len(now.Retained) > 0 || len(e.others) == 0 && len(e.orphanedISOs(ctx, state.Name, e.own)) > 0, nil
 }
 
-// HasCopy tells whether a copy with the state's owner is here, or else may be.
+// HasCopy tells whether this Proxmox has a copy with the state's owner. maybe tells that this cannot be ruled out.
 func HasCopy(ctx context.Context, api *proxmox.Client, state State) (own, maybe bool, err error) {
 	e, err := findExisting(ctx, api, state.Name, state)
 	if err != nil {

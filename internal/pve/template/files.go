@@ -49,9 +49,10 @@ func (e *existing) sharingFile(copies []replica, f file) []replica {
 
 // discardFiles deletes the image, which the disk has no more need of, and what earlier runs left.
 func (b *build) discardFiles(ctx context.Context) {
-	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, func(c replica) bool {
+	mayHaveFiles := func(c replica) bool {
 		return c.mark.Stage == mark.Unfinished || c.mark.OrphanedFiles || c.mark.Uploads != ""
-	}) {
+	}
+	if len(b.staged) == 0 && !slices.ContainsFunc(b.own, mayHaveFiles) {
 		return
 	}
 	ctx, cancel := cleanupContext(ctx)
@@ -68,7 +69,8 @@ func (b *build) discardFiles(ctx context.Context) {
 	}
 }
 
-// eraseUploads sees to the seeds that the marks list, and to those that a killed run left among the files. It returns the other files.
+// eraseUploads erases the preparation's seeds: those that the marks list, and any among files that a killed run
+// left. It returns the other files.
 func (e *existing) eraseUploads(ctx context.Context, files []file) (others []file) {
 	var marked []seedupload.File
 	for _, c := range e.own {
@@ -102,7 +104,7 @@ func (e *existing) deleteFile(ctx context.Context, f file) {
 	problem.Warn(ctx, problem.New(summary, "Nothing needs it, but deleting it failed: %w\n\nApply again, or run there: pvesm free %s", err, f.volume))
 }
 
-// noteFilesLeft makes the copies' marks say whether a file is left, which has the next plan go on.
+// noteFilesLeft writes into the copies' marks whether a file is left, so that the next plan comes back for it.
 func (b *build) noteFilesLeft(ctx context.Context) {
 	for _, kept := range b.keep {
 		c, err := b.read(ctx, kept.VM)

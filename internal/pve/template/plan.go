@@ -24,8 +24,8 @@ type Work struct {
 	Outcome     inventory.PlannedTemplate
 }
 
-// Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same
-// plan may be about to free it. Beside the error of a storage that cannot be seen come the needs that would show it.
+// Plan checks a spec against Proxmox. It does not refuse a name that is taken, because the same plan may be about
+// to free it. If a storage cannot be seen, it returns the privileges that would show it together with the error.
 func Plan(ctx context.Context, api *proxmox.Client, spec Spec, state State) (Work, error) {
 	e, err := findExisting(ctx, api, spec.Name, state)
 	if err != nil {
@@ -124,8 +124,8 @@ func (p *copyPlan) buildNeeds(ctx context.Context) ([]permission.Need, error) {
 	return needs, errors.Join(diskErr, fileErr)
 }
 
-// unseenStorageNeeds takes a missing storage for one that the credentials may not audit. With none in
-// sight for the image, it goes by the one that every host starts with.
+// unseenStorageNeeds assumes that a missing storage is one that the credentials may not audit. If none is visible
+// for the image, it assumes local, which every host starts with.
 func (e *existing) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
 	if _, seen := e.listing.Storage(spec.Storage, ""); !seen {
 		needs = append(needs, permission.StoreTemplate.On("/storage/"+spec.Storage), spec.bridgeNeed())

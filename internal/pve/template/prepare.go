@@ -34,7 +34,7 @@ func prepareData() []byte {
 	return []byte(strings.Replace(prepareScript, "# FILES\n", files.String(), 1))
 }
 
-// The guest's host name is its verdict.
+// The guest reports the result of its preparation by its host name.
 const (
 	preparing    = "pve-k8s-preparing"
 	prepared     = "pve-k8s-prepared"
@@ -118,8 +118,8 @@ func (b *build) seed(ctx context.Context, c replica) ([]byte, error) {
 	return files.Image()
 }
 
-// awaitPrepared takes only the guest's own word for success: a VM that powers off may have done so for any reason.
-// It also returns the guest's last report.
+// awaitPrepared waits until the guest itself reports success, since a VM that powers off may have done so for any
+// reason. It also returns the guest's last report.
 func (b *build) awaitPrepared(ctx context.Context, at proxmox.VM) (report guestreport.Report, err error) {
 	defer wait.PauseTimeout(ctx)()
 	ctx, cancel := wait.WithTimeout(ctx, b.spec.Prepare.Timeout, "prepare.timeout")

@@ -16,7 +16,8 @@ import (
 
 var errInUse = errors.New("VMs that were cloned from it still use its disk or its ISO")
 
-// retireSpares returns the ids that remain. The new template stands by now, so nothing here fails the apply.
+// retireSpares removes the copies that are no longer wanted, and returns the ids of those that remain. The new
+// template is ready by now, so nothing here fails the apply.
 func (b *build) retireSpares(ctx context.Context) (remain []int) {
 	for i, c := range b.spare {
 		// Marked first, so that no node picks it meanwhile.
@@ -89,7 +90,7 @@ func (e *existing) isoInUse(ctx context.Context, iso, host string) bool {
 			continue
 		}
 		other, err := e.read(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
-		if errors.Is(err, vm.ErrGone) { // Deleted since the survey, as by the same destroy.
+		if errors.Is(err, vm.ErrGone) { // Deleted since the listing, perhaps by the same destroy.
 			continue
 		}
 		if err != nil || slices.ContainsFunc(other.settings.Drives(), func(d proxmox.Drive) bool { return d.Volume() == iso }) {

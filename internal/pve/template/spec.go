@@ -1,4 +1,9 @@
 // Package template builds VM templates from images, keeps a copy wherever one is wanted, and removes old ones.
+// On local storage each host gets a copy of its own, and on shared storage one serves all.
+//
+// Read Apply first (apply.go). It finds the copies that exist (existing.go), decides which to keep and where to
+// build (copyplan.go), fetches the image (stage.go), builds (create.go), optionally boots the VM once
+// (prepare.go), and only then removes what is no longer wanted (retire.go). Plan does the first two steps.
 package template
 
 import (
@@ -17,7 +22,7 @@ import (
 // DefaultIDs are the 9000s, where people keep templates and nodes never go by default.
 var DefaultIDs = placement.IDRange{From: 9000, To: 9998}
 
-// Who fetches a URL. With neither, the provider does only where Proxmox cannot or should not.
+// The values of Spec.Download, which says who fetches a URL. With neither, Proxmox does unless it cannot or should not.
 const (
 	ByProxmox  = "proxmox"
 	ByProvider = "provider"
@@ -39,7 +44,7 @@ type Spec struct {
 	Prepare               *Preparation
 }
 
-// Preparation is the one boot that a template gets.
+// Preparation configures the one boot that a template can get before it is converted.
 type Preparation struct {
 	UserData         []byte
 	Revision         string
@@ -49,8 +54,8 @@ type Preparation struct {
 	KeepOnFailure    bool
 }
 
-// Digest names what a clone's disk will hold. Each part is left out when unset, so that one
-// added in a later release outdates no node.
+// Digest identifies what a clone's disk will hold. Each input is left out when unset, so that one added in a later
+// release outdates no node.
 func (s Spec) Digest(ctx context.Context) (string, error) {
 	identity, err := s.Image.Identity(ctx)
 	if err != nil {
@@ -81,14 +86,14 @@ func (s Spec) fileContent() string {
 	return "import"
 }
 
-// filePrefix starts the name of each file of this template and no other: a name holds no underscore.
+// filePrefix begins the name of each file of this template and no other, since no name has an underscore.
 func filePrefix(name string) string { return "pve-k8s-template_" + name + "_" }
 
 func (s Spec) filename(format image.Format) string {
 	return filePrefix(s.Name) + s.Content + "." + string(format)
 }
 
-// hardware is what a Kubernetes node needs, and sizes that a node may keep.
+// hardware returns the settings that a Kubernetes node needs, with default sizes.
 func (s Spec) hardware() proxmox.Settings {
 	settings := proxmox.Settings{
 		"name": s.Name, "ostype": "l26", "cores": "2", "memory": "2048", "balloon": "0", "cpu": "x86-64-v2-AES",

@@ -19,7 +19,7 @@ type stagedFile struct {
 	format                image.Format
 }
 
-// errUnknownFormat says that only the content can tell what the file is.
+// errUnknownFormat says that only the file's content can tell its format.
 var errUnknownFormat = errors.New("it is neither qcow2 nor as long as a raw disk")
 
 // stage puts the image where a host can read it.
@@ -33,7 +33,7 @@ func (b *build) stage(ctx context.Context, host string) (stagedFile, error) {
 		return file, nil
 	}
 	file := stagedFile{host: host, storage: storage.Name}
-	b.staged[key] = file // Whatever happens next, the storage is swept.
+	b.staged[key] = file // Noted first, so that discardFiles cleans up after a failure too.
 	tflog.Info(ctx, "Fetching the image", map[string]any{"host": host, "storage": storage.Name, "through_provider": b.spec.fetchedByProvider()})
 	if !b.spec.fetchedByProvider() {
 		file.format, err = b.download(ctx, file)

@@ -10,7 +10,7 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// write takes a step on a copy whose UUID has just been checked, and repeats it while the VM is locked.
+// write runs a step on a copy whose UUID has just been checked, and repeats it while the VM is locked.
 func (c replica) write(ctx context.Context, step func(now replica) error) error {
 	m := c.machine
 	err := m.Reload(ctx)
@@ -47,7 +47,7 @@ func (c replica) writeMark(ctx context.Context) error {
 	})
 }
 
-// destroy leaves a VM that has lost its mark, or whose id has become another's.
+// destroy destroys the copy, unless it has lost its mark or its id has become another VM's.
 func (c replica) destroy(ctx context.Context) error {
 	m := c.machine
 	err := m.Reload(ctx)

@@ -21,8 +21,7 @@ func (m *Machine) Destroy(ctx context.Context) error {
 	return m.confirmGone(ctx)
 }
 
-// confirmGone keeps a VM that survived its destroy from dropping out of the state. Another VM may have the id
-// already.
+// confirmGone keeps a VM that survived its destroy from dropping out of the state. Another VM may have the id already.
 func (m *Machine) confirmGone(ctx context.Context) error {
 	if taken, err := m.API.IDTaken(ctx, m.At.ID); err != nil || !taken {
 		return err

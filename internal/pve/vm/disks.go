@@ -17,9 +17,15 @@ func (m *Machine) DataDisk(name string) (proxmox.Drive, bool) {
 	return disk, ok && (disk.Owner() == m.At.ID || disk.Owner() == 0)
 }
 
+// BootDisk returns the disk that the VM will boot from next, which is zero if it has none.
+func (m *Machine) BootDisk() proxmox.Drive {
+	disk, _ := proxmox.BootDisk(m.Config.Next, m.At.ID)
+	return disk
+}
+
 // ImportFormat returns the format for a disk that is imported beside the VM's boot disk, or in its place.
 func (m *Machine) ImportFormat(storage proxmox.Storage) string {
-	if boot, _ := proxmox.BootDisk(m.Config.Next, m.At.ID); storage.BlocksOfflineMigration(boot) {
+	if storage.BlocksOfflineMigration(m.BootDisk()) {
 		return "qcow2" // It cannot migrate anyway, so it may as well have snapshots.
 	}
 	return storage.CopyFormat()

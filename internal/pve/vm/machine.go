@@ -42,7 +42,7 @@ func (m *Machine) Edit(ctx context.Context, want func() (proxmox.Settings, error
 		if err != nil {
 			return err
 		}
-		maps.DeleteFunc(changes, func(key, value string) bool { return m.hasValue(key, value) })
+		maps.DeleteFunc(changes, m.hasValue)
 		if len(changes) == 0 {
 			return nil
 		}
@@ -92,13 +92,11 @@ func (m *Machine) EditMark(ctx context.Context, change func(*mark.Node)) error {
 	return m.Reload(ctx)
 }
 
+// MarkOrZero returns a copy of the VM's mark, which is zero if it has none.
+func (m *Machine) MarkOrZero() mark.Node { return ptr.Deref(m.Mark, mark.Node{}) }
+
 // Roll returns the roll in the VM's mark, whose Kind is empty if none is under way.
-func (m *Machine) Roll() mark.Roll {
-	if m.Mark == nil {
-		return mark.Roll{}
-	}
-	return m.Mark.Roll
-}
+func (m *Machine) Roll() mark.Roll { return m.MarkOrZero().Roll }
 
 // Swapped tells whether a rebuild's new disks are in place, even if the mark does not say so yet.
 func (m *Machine) Swapped() bool {
@@ -113,18 +111,17 @@ func (m *Machine) Built() string {
 	if m.Swapped() {
 		return m.Mark.Roll.Target
 	}
-	return ptr.Deref(m.Mark, mark.Node{}).Built
+	return m.MarkOrZero().Built
 }
 
-// UploadsLeft lists the cloud-init images that may still be on a host. The next write of the mark has to list
-// them.
+// UploadsLeft lists the cloud-init images that may still be on a host. The next write of the mark has to list them.
 func (m *Machine) UploadsLeft() seedupload.List {
-	return m.Uploads.Left(ptr.Deref(m.Mark, mark.Node{}).Uploads)
+	return m.Uploads.Left(m.MarkOrZero().Uploads)
 }
 
 // Upload sends a seed image once the mark lists it, so that not even a killed apply loses track of it.
 func (m *Machine) Upload(ctx context.Context, f seedupload.File, image []byte) error {
-	if !slices.Contains(ptr.Deref(m.Mark, mark.Node{}).Uploads.Files(), f) {
+	if !slices.Contains(m.MarkOrZero().Uploads.Files(), f) {
 		if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Uploads = m.UploadsLeft().With(f.Host, f.Volume()) }); err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func (m *Machine) shutdown(ctx context.Context) error {
 // reboot fail.
 func (m *Machine) orStop(ctx context.Context, err error) error {
 	_, failed := errors.AsType[*proxmox.TaskError](err)
-	if failed && !proxmox.IsNotOnHost(err) && !proxmox.Says(err, "VM is locked") || proxmox.Says(err, "VM is paused") {
+	if guestFailed := failed && !proxmox.IsNotOnHost(err) && !proxmox.Says(err, "VM is locked"); guestFailed || proxmox.Says(err, "VM is paused") {
 		return m.API.Stop(ctx, m.At)
 	}
 	return err

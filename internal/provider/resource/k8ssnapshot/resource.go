@@ -36,7 +36,7 @@ func New() resource.Resource {
 }
 
 func (r *snapshotResource) service(ctx context.Context, m model) (s snapshot.Service, err error) {
-	if s.API, err = r.Connections.Proxmox(); err != nil {
+	if _, err = r.Connections.Proxmox(); err != nil {
 		return s, err
 	}
 	s.Nodes = r.Nodes
