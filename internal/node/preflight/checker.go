@@ -13,9 +13,6 @@ import (
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node"
-	"terraform-provider-pve/internal/node/join"
-	"terraform-provider-pve/internal/node/members"
-	"terraform-provider-pve/internal/node/skew"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pve/inventory"
 )
