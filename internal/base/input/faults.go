@@ -6,6 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/agext/levenshtein"
+
 	"terraform-provider-pve/internal/base/problem"
 )
 
@@ -76,4 +80,61 @@ func Path(object, key string) string {
 		return key
 	}
 	return object + "." + key
+}
+
+// Rename restates what is wrong with a resource's attribute as a fault of the input that it comes
+// from. inputs are by attribute, and the one for "" stands for any other.
+func Rename(inputs map[string]string, attribute, summary, detail string) Fault {
+	path := inputs[""]
+	for end := len(attribute); end > 0; end = strings.LastIndexAny(attribute[:end], ".[") {
+		if from, found := inputs[attribute[:end]]; found {
+			path = from + dotted(attribute[end:])
+			break
+		}
+	}
+	// Our own errors and the framework's start with the attribute.
+	detail = strings.TrimPrefix(detail, attribute+": ")
+	if match := frameworkStart.FindStringSubmatch(detail); match != nil {
+		return Fault{path, "The value " + strings.TrimSuffix(detail[len(match[0]):], ".") + "."}
+	}
+	if strings.ContainsAny(attribute, ".[_") && !strings.HasSuffix(path, dotted(attribute)) {
+		detail = strings.ReplaceAll(detail, attribute, path)
+	}
+	return Fault{path, summary + ". " + detail}
+}
+
+var frameworkStart = regexp.MustCompile(`^Attribute \S+ (value )?`)
+
+var plainIndex = regexp.MustCompile(`\["([\w-]+)"\]`)
+
+func dotted(path string) string { return plainIndex.ReplaceAllString(path, ".$1") }
+
+// Suggest returns the choice that a mistyped name most likely stands for, or "".
+func Suggest(name string, choices []string) string {
+	const longestName = 80
+	if len(name) > longestName {
+		return ""
+	}
+	best, lowest := "", longestName
+	for _, choice := range choices {
+		distance := levenshtein.Distance(letters(name), letters(choice), nil)
+		if near := distance <= (len(choice)+1)/3 || firstWord(name) == firstWord(choice); near && distance < lowest {
+			best, lowest = choice, distance
+		}
+	}
+	return best
+}
+
+// letters makes reclaimPolicy, reclaim-policy and reclaim_policy the same.
+func letters(name string) string {
+	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(name))
+}
+
+func firstWord(name string) string {
+	for i, r := range name {
+		if i > 0 && (r == '_' || r == '-' || unicode.IsUpper(r)) {
+			return strings.ToLower(name[:i])
+		}
+	}
+	return strings.ToLower(name)
 }

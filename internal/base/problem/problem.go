@@ -2,8 +2,13 @@
 package problem
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 )
 
 // Problem is an error or a warning that names its cause and ends with the way out.
@@ -55,4 +60,57 @@ func Parts(err error) (parts []error) {
 		parts = append(parts, Parts(part)...)
 	}
 	return parts
+}
+
+// Choices lists the values that would have worked.
+func Choices(values []string) string {
+	const most = 20
+	values = slices.Compact(slices.Sorted(slices.Values(values)))
+	if len(values) > most {
+		values = append(values[:most], "and more")
+	}
+	return cmp.Or(strings.Join(values, ", "), "(none is visible)")
+}
+
+// ImportHint is the way out for an object that exists and is not in this state. It ends in a block,
+// so it goes last in a detail.
+func ImportHint(resourceType, id string) string {
+	return fmt.Sprintf("To manage it here, add this with this resource's address, and apply again:\n\n"+
+		"  import {\n    to = %s.NAME\n    id = %q\n  }", resourceType, id)
+}
+
+// Warnings gathers what one operation has to say besides its result. It travels in the context
+// because warnings arise deep down, in a task's log for one, and on paths that succeed.
+type Warnings struct {
+	mu   sync.Mutex
+	list []*Problem
+}
+
+type warningsKey struct{}
+
+// Collect returns a context in which Warn adds to the returned Warnings.
+func Collect(ctx context.Context) (context.Context, *Warnings) {
+	w := &Warnings{}
+	return context.WithValue(ctx, warningsKey{}, w), w
+}
+
+// Warn records p once, if the context collects warnings.
+func Warn(ctx context.Context, p *Problem) {
+	w, ok := ctx.Value(warningsKey{}).(*Warnings)
+	if !ok {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	same := func(q *Problem) bool { return q.Summary == p.Summary && q.Detail == p.Detail }
+	if !slices.ContainsFunc(w.list, same) {
+		w.list = append(w.list, p)
+	}
+}
+
+// List returns the warnings in the order they arose.
+func (w *Warnings) List() []*Problem {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.list)
 }

@@ -2,8 +2,10 @@ package proxmox
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -89,4 +91,91 @@ func (c *Client) Permissions(ctx context.Context, path string) (Permissions, err
 	permissions := Permissions{}
 	err := c.Get(ctx, Path("access", "permissions"), params, &permissions)
 	return permissions, err
+}
+
+// User is an account.
+type User struct {
+	Comment Text
+	Enable  Bool
+	// Expire is in seconds since 1970, or 0 for never.
+	Expire Int
+	Tokens map[string]APIToken
+}
+
+// APIToken is all of a token but its secret.
+type APIToken struct {
+	Comment   Text
+	Expire    Int
+	Separated Bool `json:"privsep"`
+}
+
+// User returns nil only when Proxmox says that there is no such user. One that is hidden is a 403.
+func (c *Client) User(ctx context.Context, id string) (*User, error) {
+	var user User
+	switch err := c.Get(ctx, Path("access", "users", id), nil, &user); {
+	case Says(err, "no such user"):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return &user, nil
+}
+
+// UserComments returns the comments by user, and silently leaves out the users that are hidden.
+func (c *Client) UserComments(ctx context.Context) (map[string]Text, error) {
+	var rows []struct{ UserID, Comment Text }
+	err := c.Get(ctx, Path("access", "users"), nil, &rows)
+	comments := map[string]Text{}
+	for _, row := range rows {
+		comments[string(row.UserID)] = row.Comment
+	}
+	return comments, err
+}
+
+// CreateUser makes a user without a password.
+func (c *Client) CreateUser(ctx context.Context, id, comment string) error {
+	return c.Post(ctx, Path("access", "users"), url.Values{"userid": {id}, "comment": {comment}}, nil)
+}
+
+// CommentUser sets a user's comment.
+func (c *Client) CommentUser(ctx context.Context, id, comment string) error {
+	return c.Put(ctx, Path("access", "users", id), url.Values{"comment": {comment}}, nil)
+}
+
+// EnableUser also clears the user's expiry.
+func (c *Client) EnableUser(ctx context.Context, id string) error {
+	return c.Put(ctx, Path("access", "users", id), url.Values{"enable": {"1"}, "expire": {"0"}}, nil)
+}
+
+// DeleteUser also deletes the user's tokens and ACLs.
+func (c *Client) DeleteUser(ctx context.Context, id string) error {
+	return c.Delete(ctx, Path("access", "users", id), nil, nil)
+}
+
+func (t APIToken) params() url.Values {
+	params := url.Values{"expire": {strconv.FormatInt(int64(t.Expire), 10)}, "privsep": {Flag(bool(t.Separated))}}
+	setIfAny(params, "comment", string(t.Comment))
+	return params
+}
+
+// CreateToken returns the secret, which Proxmox shows only this once.
+func (c *Client) CreateToken(ctx context.Context, user, name string, token APIToken) (string, error) {
+	var reply struct{ Value Text }
+	if err := c.Post(ctx, Path("access", "users", user, "token", name), token.params(), &reply); err != nil {
+		return "", err
+	}
+	if !tokenSecret.MatchString(string(reply.Value)) {
+		return "", errors.New("Proxmox made the token " + user + "!" + name + " but sent no secret for it")
+	}
+	return string(reply.Value), nil
+}
+
+// UpdateToken keeps the secret.
+func (c *Client) UpdateToken(ctx context.Context, user, name string, token APIToken) error {
+	return c.Put(ctx, Path("access", "users", user, "token", name), token.params(), nil)
+}
+
+// DeleteToken also drops the token's ACLs.
+func (c *Client) DeleteToken(ctx context.Context, user, name string) error {
+	return c.Delete(ctx, Path("access", "users", user, "token", name), nil, nil)
 }

@@ -5,6 +5,11 @@ package connection
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,7 +24,9 @@ import (
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/node/preflight"
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pve/permission"
+	"terraform-provider-pve/internal/pve/token"
 )
 
 // ErrUnknown says that a connection depends on values that are known only at apply. A plan
@@ -190,4 +197,38 @@ func (s *Set) clusterStatus(ctx context.Context) (*proxmox.ClusterStatus, error)
 func (s *Set) Forecast() *forecast.Forecast {
 	s.forecastOnce.Do(func() { s.forecast = forecast.New(s) })
 	return s.forecast
+}
+
+// grantDisks only warns: the node is of use without volumes, and the token's next plan shows the missing ACL.
+func (s *Set) grantDisks(ctx context.Context, desired spec.Node) {
+	if err := token.GrantNewNode(ctx, s.api, desired.Cluster, desired.Pool); err != nil {
+		problem.Warn(ctx, problem.New("The CSI driver may not attach volumes to "+desired.Name+" yet",
+			"Its user could not be granted the VM's disks: %w. The next apply of its pve_csi_token does that.", err))
+	}
+}
+
+// cliArguments returns the command line of the CLI that started the provider, on systems that have /proc.
+func cliArguments() []string {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", os.Getppid()))
+	return strings.Split(string(line), "\x00")
+}
+
+// parallelism returns the CLI's -parallelism, which the plugin protocol does not carry, or 0 if it is not set.
+func parallelism(env Environment, arguments []string) (slots int) {
+	command := "apply"
+	if slices.Contains(arguments, "destroy") {
+		command = "destroy"
+	}
+	// The CLI puts them in this order, and the last one counts.
+	arguments = slices.Concat(strings.Fields(env("TF_CLI_ARGS_"+command)), strings.Fields(env("TF_CLI_ARGS")), arguments)
+	for i, argument := range arguments {
+		flag, value, joined := strings.Cut(argument, "=")
+		if !joined && i+1 < len(arguments) {
+			value = arguments[i+1]
+		}
+		if n, err := strconv.Atoi(strings.Trim(value, `"'`)); err == nil && n > 0 && (flag == "-parallelism" || flag == "--parallelism") {
+			slots = n
+		}
+	}
+	return slots
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -77,4 +78,19 @@ func (r *Base) mayImportOrDelete(diags *diag.Diagnostics) bool {
 
 func (r *Base) mayChange(diags *diag.Diagnostics) bool {
 	return !r.needsProxmox || !r.Refused(diags) && r.requireConnection(diags)
+}
+
+// DataSource is what a data source embeds. It supplies Metadata and Configure.
+type DataSource struct {
+	// Name is the type's name without the provider's, such as "hosts".
+	Name        string
+	Connections *connection.Set
+}
+
+func (d *DataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_" + d.Name
+}
+
+func (d *DataSource) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	d.Connections = connection.From(req.ProviderData)
 }

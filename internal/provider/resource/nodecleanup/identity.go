@@ -11,7 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/kubenode"
+	"terraform-provider-pve/internal/cluster/rollout"
 	"terraform-provider-pve/internal/provider/kit"
 )
 
@@ -99,4 +102,35 @@ func (r *cleanupResource) recordedOrCurrent(ctx context.Context, m model, record
 
 func identityOf(node *corev1.Node) identity {
 	return identity{UUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID)}
+}
+
+// clusterKey holds kubenode.ClusterUID of the cluster in which the machine's Node was first seen.
+const clusterKey = "cluster_uid"
+
+func (r *cleanupResource) recordCluster(ctx context.Context, m model, machine identity, state kit.PrivateState, diags *diag.Diagnostics) {
+	if kit.LoadPrivate[string](ctx, state, clusterKey, diags) != "" {
+		return
+	}
+	if found := r.tryGetNode(ctx, m); found != nil && machine.node(m.name()).Is(found) {
+		client, _ := r.Connections.Kubernetes(ctx, m.Kubernetes) // It has just answered.
+		kit.SavePrivate(ctx, state, clusterKey, kubenode.ClusterUID(ctx, client), diags)
+	}
+}
+
+// checkCluster keeps a Node from passing for gone because another cluster does not have it.
+func (m model) checkCluster(ctx context.Context, c rollout.Cluster, machine kubenode.Identity, recordedUID string) error {
+	if recordedUID == "" {
+		return nil
+	}
+	if uid := kubenode.ClusterUID(ctx, c.Client); uid == "" || uid == recordedUID {
+		return nil
+	}
+	if nodes, _ := c.TryListNodes(ctx); machine.IsAmong(nodes) {
+		return nil
+	}
+	p := problem.At("kubernetes", "The kubeconfig of "+m.name()+" is another cluster's",
+		"The cluster at %s is not the one that had this Node: its namespace kube-system has another UID. Nothing was changed there. "+
+			"Point the kubeconfig at the right cluster. If that is gone for good, run again with %s=%s.", c.Client.Server(), drain.ForceRemovalVariable, m.name())
+	p.Cause = kubenode.ErrOtherCluster
+	return p
 }

@@ -2,17 +2,60 @@ package nodecleanup
 
 import (
 	"context"
+	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
 )
+
+type model struct {
+	NodeName   types.String `tfsdk:"node_name"`
+	VMID       types.Int64  `tfsdk:"vm_id"`
+	VMUUID     types.String `tfsdk:"vm_uuid"`
+	Kubernetes types.Object `tfsdk:"kubernetes"`
+	Drain      types.Object `tfsdk:"drain"`
+	Etcd       types.Object `tfsdk:"etcd"`
+	SystemUUID types.String `tfsdk:"system_uuid"`
+	NodeUID    types.String `tfsdk:"node_uid"`
+}
+
+// name is in lower case, as a kubelet makes its hostname.
+func (m model) name() string { return strings.ToLower(m.NodeName.ValueString()) }
+
+func (m model) hasVM() bool { return !m.VMID.IsNull() }
+
+func (m model) vmID() int { return int(m.VMID.ValueInt64()) }
+
+// replacedBy returns the attributes by which planned names, or may name, another node than m.
+// Learning or forgetting which VM the node runs on makes it no other node.
+func (m model) replacedBy(planned model) (changed path.Paths) {
+	// Correcting the name of a VM's Node must not retire that very VM.
+	if planned.name() != m.name() && (!m.hasVM() || !strings.EqualFold(planned.VMUUID.ValueString(), m.VMUUID.ValueString())) {
+		changed.Append(path.Root("node_name"))
+	}
+	if !m.hasVM() || !planned.hasVM() {
+		return changed
+	}
+	if !planned.VMID.Equal(m.VMID) {
+		changed.Append(path.Root("vm_id"))
+	}
+	if !strings.EqualFold(planned.VMUUID.ValueString(), m.VMUUID.ValueString()) {
+		changed.Append(path.Root("vm_uuid"))
+	}
+	return changed
+}
 
 const description = "Retires a Kubernetes node when it is destroyed: cordons the Node, evicts its pods within their disruption budgets, " +
 	"takes a control plane out of etcd, powers the VM off and deletes the Node. Creating, updating and importing it change nothing in the cluster.\n\n" +
@@ -44,5 +87,28 @@ func (*cleanupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			"drain":      kubeattr.DrainAttribute(),
 			"etcd":       kubeattr.EtcdAttribute(),
 		},
+	}
+}
+
+var nodeNameRule = rule{
+	accepts:     func(name string) bool { return len(validation.IsDNS1123Subdomain(strings.ToLower(name))) == 0 },
+	Requirement: "a Node's name as `kubectl get nodes` prints it: letters, digits, hyphens and dots",
+}
+
+var uuidRule = rule{
+	accepts:     regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`).MatchString,
+	Requirement: "the UUID that `qm config VMID` prints after smbios1, such as 5f0c6f1e-8a53-4d0b-9c41-2b7e0d6a9f13",
+}
+
+// rule checks a string, in the configuration and in an import id alike.
+type rule struct {
+	kit.Requirement
+	accepts func(string) bool
+}
+
+func (r rule) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	if value := req.ConfigValue; kit.IsSet(value) && !r.accepts(value.ValueString()) {
+		resp.Diagnostics.AddAttributeError(req.Path, fmt.Sprintf("The %s is not valid", req.Path),
+			fmt.Sprintf("%s is %s. Set it to %s.", req.Path, value, r.Requirement))
 	}
 }
