@@ -48,7 +48,6 @@ var (
 	_ provider.ProviderWithFunctions      = (*pve)(nil)
 )
 
-// New returns the provider's constructor.
 func New(version string) func() provider.Provider {
 	return func() provider.Provider { return &pve{version: version} }
 }

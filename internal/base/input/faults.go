@@ -24,7 +24,6 @@ type Fault struct {
 // Faults gathers all that is wrong, so that one plan shows it.
 type Faults []Fault
 
-// Add notes a fault.
 func (f *Faults) Add(path, format string, args ...any) {
 	*f = append(*f, Fault{path, fmt.Sprintf(format, args...)})
 }

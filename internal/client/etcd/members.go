@@ -16,7 +16,6 @@ import (
 	"terraform-provider-pve/internal/base/wait"
 )
 
-// Member is one of etcd's members.
 type Member struct {
 	ID       uint64
 	Name     string

@@ -82,7 +82,6 @@ func (k *Kind) Merge(ctx context.Context, name, patch string) error {
 	return k.at(k.rest.Patch(types.MergePatchType)).Name(name).Body([]byte(patch)).Param("fieldManager", FieldManager).Do(ctx).Error()
 }
 
-// Delete removes an object.
 func (k *Kind) Delete(ctx context.Context, name string) error {
 	return k.at(k.rest.Delete()).Name(name).Do(ctx).Error()
 }

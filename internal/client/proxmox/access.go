@@ -65,7 +65,6 @@ func (c *Client) Grant(ctx context.Context, entry ACL) error {
 	return c.Put(ctx, Path("access", "acl"), params, nil)
 }
 
-// Revoke removes an entry.
 func (c *Client) Revoke(ctx context.Context, entry ACL) error {
 	params := entry.params()
 	params.Set("delete", "1")
@@ -93,7 +92,6 @@ func (c *Client) Permissions(ctx context.Context, path string) (Permissions, err
 	return permissions, err
 }
 
-// User is an account.
 type User struct {
 	Comment Text
 	Enable  Bool
@@ -137,7 +135,6 @@ func (c *Client) CreateUser(ctx context.Context, id, comment string) error {
 	return c.Post(ctx, Path("access", "users"), url.Values{"userid": {id}, "comment": {comment}}, nil)
 }
 
-// CommentUser sets a user's comment.
 func (c *Client) CommentUser(ctx context.Context, id, comment string) error {
 	return c.Put(ctx, Path("access", "users", id), url.Values{"comment": {comment}}, nil)
 }

@@ -187,5 +187,4 @@ func (c *Client) WithToken(id, secret string) (*Client, error) {
 // APIURL is the first endpoint, with /api2/json.
 func (c *Client) APIURL() string { return c.servers[0].endpoint.APIURL() }
 
-// Trust is how the client checks certificates.
 func (c *Client) Trust() Trust { return c.servers[0].config.Trust }

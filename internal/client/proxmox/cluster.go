@@ -59,7 +59,6 @@ type ClusterStatus struct {
 	Hosts []HostStatus
 }
 
-// HostStatus is one member of the cluster.
 type HostStatus struct {
 	Name string
 	// IP is what the host's name resolves to inside the cluster, which we may be unable to reach.

@@ -107,7 +107,6 @@ func (l *Listing) HostNames() []string {
 	return names
 }
 
-// GuestsByID returns the guests in the order of their ids.
 func (l *Listing) GuestsByID() []Guest {
 	return slices.SortedFunc(maps.Values(l.Guests), func(a, b Guest) int { return cmp.Compare(a.ID, b.ID) })
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 )
 
-// Pool is a resource pool.
 type Pool struct {
 	Name, Comment string
 	Members       []PoolMember

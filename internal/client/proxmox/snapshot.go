@@ -9,7 +9,6 @@ import (
 	"strings"
 )
 
-// Snapshot is one of a VM's snapshots.
 type Snapshot struct {
 	Name, Parent, Description string
 	// Time is when it was begun, in Unix seconds.

@@ -27,7 +27,6 @@ type Model struct {
 	Kubernetes        types.Object `tfsdk:"kubernetes"`
 }
 
-// Schema describes the provider block.
 func Schema() schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "Runs Kubernetes nodes on Proxmox VE. The provider connects only when a resource needs it to, " +

@@ -119,7 +119,6 @@ func From(providerData any) *Set {
 	return &Set{apiErr: ErrUnknown, sshErr: ErrUnknown, region: setting{unknown: true}}
 }
 
-// Proxmox returns the API client.
 func (s *Set) Proxmox() (*proxmox.Client, error) { return s.api, s.apiErr }
 
 // Nodes returns the one service that sees all of this provider's creates in flight.

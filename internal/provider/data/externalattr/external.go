@@ -9,7 +9,6 @@ import (
 	"terraform-provider-pve/internal/provider/kit"
 )
 
-// Model is the attribute's value.
 type Model struct {
 	CIDR        types.String   `tfsdk:"cidr"`
 	Gateway     types.String   `tfsdk:"gateway"`
@@ -17,7 +16,6 @@ type Model struct {
 	IngressPool []types.String `tfsdk:"ingress_pool"`
 }
 
-// Schema returns the attribute.
 func Schema() schema.Attribute {
 	return kit.Optional.Object("A routed subnet on the node's second NIC, whose own address comes from `anchor_address`. "+
 		"Replies to what comes in by that NIC leave by it. Default: none. See the [external network guide](../guides/external-network.md).", kit.Attributes{

@@ -15,7 +15,6 @@ import (
 
 type source struct{ lifecycle.DataSource }
 
-// New returns pve_hosts.
 func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "hosts"}} }
 
 type model struct {

@@ -20,7 +20,6 @@ import (
 
 type source struct{ lifecycle.DataSource }
 
-// New returns pve_k8s_nodes.
 func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "k8s_nodes"}} }
 
 type model struct {

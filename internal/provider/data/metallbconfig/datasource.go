@@ -16,7 +16,6 @@ import (
 
 type source struct{}
 
-// New returns pve_metallb_config.
 func New() datasource.DataSource { return source{} }
 
 type model struct {

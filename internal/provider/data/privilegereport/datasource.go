@@ -15,7 +15,6 @@ import (
 
 type source struct{ lifecycle.DataSource }
 
-// New returns pve_privilege_report.
 func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "privilege_report"}} }
 
 type model struct {

@@ -14,7 +14,6 @@ import (
 
 type source struct{ lifecycle.DataSource }
 
-// New returns pve_k8s_removal_policy.
 func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "k8s_removal_policy"}} }
 
 type model struct {

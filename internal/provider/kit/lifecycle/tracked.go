@@ -42,7 +42,6 @@ type Optional interface {
 // and checks it ahead of every call. It also reports each call's problem.Warn as warnings.
 type Tracked struct{ Resource }
 
-// Track adds the checks to r.
 func Track(r Resource) *Tracked { return &Tracked{r} }
 
 // inProxmox is false without a usable connection, which the resource itself explains or does without.

@@ -19,7 +19,6 @@ type clientResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*clientResource)(nil)
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&clientResource{lifecycle.NeedsProxmox("ceph_client")},
 		lifecycle.TextKey("name", "The client's name without `client.`."))

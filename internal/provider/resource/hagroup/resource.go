@@ -17,7 +17,6 @@ const recordKey = "record"
 
 type groupResource struct{ lifecycle.Base }
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&groupResource{lifecycle.NeedsProxmox("ha_group")},
 		lifecycle.TextKey("name", "The name of a group that this provider made."))

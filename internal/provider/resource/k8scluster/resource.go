@@ -28,7 +28,6 @@ var (
 	_ resource.ResourceWithModifyPlan = (*clusterResource)(nil)
 )
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Track(&clusterResource{lifecycle.Named("k8s_cluster")})
 }

@@ -28,7 +28,6 @@ type snapshotResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*snapshotResource)(nil)
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&snapshotResource{lifecycle.Named("k8s_snapshot")},
 		lifecycle.TextKey("name", "The snapshot's name."),

@@ -21,7 +21,6 @@ type cleanupResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*cleanupResource)(nil)
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&cleanupResource{lifecycle.Named("kubernetes_node_cleanup")},
 		lifecycle.TextKey("node_name", "The Node's name."),

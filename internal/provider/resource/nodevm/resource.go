@@ -39,7 +39,6 @@ var (
 	_ resource.ResourceWithMoveState      = (*nodeResource)(nil)
 )
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&nodeResource{lifecycle.Named("k8s_node_vm")}, lifecycle.NumberKey("vm_id", "The VM's id."))
 }

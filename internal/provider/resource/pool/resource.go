@@ -21,7 +21,6 @@ type poolResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*poolResource)(nil)
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&poolResource{lifecycle.NeedsProxmox("pool")}, lifecycle.TextKey("name", "The pool's full name."))
 }

@@ -25,7 +25,6 @@ var (
 	_ resource.ResourceWithModifyPlan     = (*networkResource)(nil)
 )
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&networkResource{lifecycle.NeedsProxmox("sdn_network")},
 		lifecycle.TextKey("name", "The name of a network that this provider made."))

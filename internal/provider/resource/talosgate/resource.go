@@ -21,7 +21,6 @@ import (
 
 type gate struct{ lifecycle.Base }
 
-// New returns the resource.
 func New() resource.Resource { return &gate{lifecycle.Named("talos_gate")} }
 
 func (g *gate) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

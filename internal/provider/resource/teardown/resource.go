@@ -19,7 +19,6 @@ type teardownResource struct{ lifecycle.Base }
 
 var _ resource.ResourceWithModifyPlan = (*teardownResource)(nil)
 
-// New returns the resource.
 func New() resource.Resource {
 	return blockingNodes{lifecycle.Track(&teardownResource{lifecycle.Named("k8s_teardown")})}
 }

@@ -28,7 +28,6 @@ var (
 	_ resource.ResourceWithModifyPlan     = (*templateResource)(nil)
 )
 
-// New returns the resource.
 func New() resource.Resource {
 	return lifecycle.Identify(&templateResource{lifecycle.NeedsProxmox("k8s_template")},
 		lifecycle.TextKey("name", "The name of a template that this resource built."))

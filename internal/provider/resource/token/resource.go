@@ -25,10 +25,8 @@ var (
 	_ resource.ResourceWithModifyPlan     = (*tokenResource)(nil)
 )
 
-// NewCCM returns pve_ccm_token.
 func NewCCM() resource.Resource { return newToken(token.CCM) }
 
-// NewCSI returns pve_csi_token.
 func NewCSI() resource.Resource { return newToken(token.CSI) }
 
 func newToken(addon token.Addon) resource.Resource {
