@@ -49,7 +49,7 @@ func (r rolling) rebuild(ctx context.Context) error {
 	if err == nil {
 		err = r.checkUnmoved(candidate, "shut down")
 	}
-	before := *m
+	before := *m // Its config names the old snippets, which the swap may stop using.
 	before.Config.Next = maps.Clone(m.Config.Next)
 	if err == nil {
 		err = r.swapBootDisk(ctx, candidate.Storage, source, settings, delivered)

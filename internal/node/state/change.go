@@ -62,15 +62,15 @@ func (n *Node) NeededRoll() mark.RollKind {
 	return ""
 }
 
-// These entries of Pending are not attributes. Each of the first three makes the next plan update the node.
+// These entries of Pending are not the names of attributes.
 const (
-	// pendingRoll: the mark has an unfinished roll.
+	// pendingRoll is there while the mark has an unfinished roll.
 	pendingRoll = "rollout"
-	// pendingUpload: the mark lists a seed that is still on a host.
+	// pendingUpload is there while the mark lists a seed that is still on a host.
 	pendingUpload = "cloud_init_upload"
 	// PendingUntaint is there while the mark says that the create failed although the node has registered.
 	PendingUntaint = "failed_create"
-	// pendingMTU: the VM runs with an MTU that its VNet has since changed.
+	// pendingMTU is there while the VM runs with an MTU that its VNet has since changed.
 	pendingMTU = "mtu"
 )
 
