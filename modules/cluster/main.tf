@@ -52,9 +52,12 @@ locals {
   # meets no other error. Everything takes it from here, and so waits for that condition and for the report to begin.
   layout = [local.proposed, terraform_data.inputs][0]
   has    = local.layout.has
+  nodes  = local.layout.nodes
+  pools  = local.layout.pools
 
-  control_planes = { for name, node in local.layout.nodes : name => node if node.role == "control-plane" }
-  workers        = { for name, node in local.layout.nodes : name => node if node.role == "worker" }
+  # Each node's pool, by name. Terraform walks the whole value of a for_each once for each instance, so these stay small.
+  control_planes = { for name, node in local.nodes : name => node.pool if node.role == "control-plane" }
+  workers        = { for name, node in local.nodes : name => node.pool if node.role == "worker" }
 
   etcd_members = length(local.control_planes) + sum(concat([0], [for member in var.members : nonsensitive(member.control_planes)]))
 }

@@ -1,7 +1,7 @@
 # Its arguments name no resource directly. If one did, any change to that resource, such as a renewed
 # certificate, would put off the read until apply, and the plan could not rule out a rebuild.
 data "pve_k8s_bootstrap" "pool" {
-  for_each = { for key, pool in local.layout.pools : key => pool.first_boot if !local.has.talos }
+  for_each = { for key, pool in local.pools : key => pool.first_boot if !local.has.talos }
 
   distribution            = var.distribution
   secrets                 = local.bundle
@@ -27,7 +27,7 @@ data "pve_k8s_bootstrap" "pool" {
 }
 
 locals {
-  pool_inputs = merge({ "" = var.control_plane }, { for key in keys(local.layout.pools) : key => var.worker_pools[key] if key != "" })
+  pool_inputs = merge({ "" = var.control_plane }, { for key in keys(local.pools) : key => var.worker_pools[key] if key != "" })
 
   # By pool, and with Talos by node. A node is outdated when its revision changes, and the inputs name the reason.
   cloud_init = merge(local.talos_cloud_init, {
@@ -62,25 +62,25 @@ resource "pve_k8s_node_vm" "control_plane" {
   role                      = "control-plane"
   template                  = local.template
   pool                      = local.pool
-  vm_id                     = each.value.vm_id
-  vm_id_range               = each.value.vm_id_range
-  hosts                     = each.value.hosts
+  vm_id                     = local.nodes[each.key].vm_id
+  vm_id_range               = local.nodes[each.key].vm_id_range
+  hosts                     = local.nodes[each.key].hosts
   memory_overcommit_percent = var.memory_overcommit_percent
 
-  cores      = each.value.cores
-  memory_mib = each.value.memory_mib
-  disk_gib   = each.value.disk_gib
-  storage    = each.value.storage
-  cpu_type   = each.value.cpu_type
+  cores      = local.nodes[each.key].cores
+  memory_mib = local.nodes[each.key].memory_mib
+  disk_gib   = local.nodes[each.key].disk_gib
+  storage    = local.nodes[each.key].storage
+  cpu_type   = local.nodes[each.key].cpu_type
 
-  networks      = each.value.networks
-  guest_address = each.value.guest_address
-  dns           = local.layout.pools[each.value.pool].dns
-  firewall      = local.layout.pools[each.value.pool].firewall
+  networks      = local.nodes[each.key].networks
+  guest_address = local.nodes[each.key].guest_address
+  dns           = local.pools[each.value].dns
+  firewall      = local.pools[each.value].firewall
 
-  cloud_init = local.cloud_init[local.has.talos ? each.key : each.value.pool]
-  bootstrap  = local.layout.pools[each.value.pool].bootstrap
-  rollout    = local.layout.pools[each.value.pool].rollout
+  cloud_init = local.cloud_init[local.has.talos ? each.key : each.value]
+  bootstrap  = local.pools[each.value].bootstrap
+  rollout    = local.pools[each.value].rollout
   wait_for   = local.layout.wait_for
   kubernetes = local.kubernetes
   etcd       = local.has.talos && local.has.kubeconfig ? local.talos_etcd[each.key] : local.etcd
@@ -98,30 +98,30 @@ resource "pve_k8s_node_vm" "worker" {
   cluster_id                = local.cluster_id
   name                      = each.key
   role                      = "worker"
-  template                  = local.pool_templates[each.value.pool]
+  template                  = local.pool_templates[each.value]
   pool                      = local.pool
-  vm_id                     = each.value.vm_id
-  vm_id_range               = each.value.vm_id_range
-  hosts                     = each.value.hosts
-  spread_group              = "pool-${each.value.pool}"
+  vm_id                     = local.nodes[each.key].vm_id
+  vm_id_range               = local.nodes[each.key].vm_id_range
+  hosts                     = local.nodes[each.key].hosts
+  spread_group              = "pool-${each.value}"
   memory_overcommit_percent = var.memory_overcommit_percent
 
-  cores        = each.value.cores
-  memory_mib   = each.value.memory_mib
-  disk_gib     = each.value.disk_gib
-  storage      = each.value.storage
-  cpu_type     = each.value.cpu_type
-  data_disks   = each.value.data_disks
-  pci_mappings = each.value.pci_mappings
+  cores        = local.nodes[each.key].cores
+  memory_mib   = local.nodes[each.key].memory_mib
+  disk_gib     = local.nodes[each.key].disk_gib
+  storage      = local.nodes[each.key].storage
+  cpu_type     = local.nodes[each.key].cpu_type
+  data_disks   = local.nodes[each.key].data_disks
+  pci_mappings = local.nodes[each.key].pci_mappings
 
-  networks      = each.value.networks
-  guest_address = each.value.guest_address
-  dns           = local.layout.pools[each.value.pool].dns
-  firewall      = local.layout.pools[each.value.pool].firewall
+  networks      = local.nodes[each.key].networks
+  guest_address = local.nodes[each.key].guest_address
+  dns           = local.pools[each.value].dns
+  firewall      = local.pools[each.value].firewall
 
-  cloud_init = local.cloud_init[local.has.talos ? each.key : each.value.pool]
-  bootstrap  = local.layout.pools[each.value.pool].bootstrap
-  rollout    = local.layout.pools[each.value.pool].rollout
+  cloud_init = local.cloud_init[local.has.talos ? each.key : each.value]
+  bootstrap  = local.pools[each.value].bootstrap
+  rollout    = local.pools[each.value].rollout
   wait_for   = local.layout.wait_for
   kubernetes = local.kubernetes
   drain      = var.drain

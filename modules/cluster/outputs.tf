@@ -47,7 +47,7 @@ output "join" {
     },
     # Left out when unused, so that the output of a call without them stays as it is.
     { for key in ["cluster_cidrs"] : key => local.layout.node_cidrs if local.has.firewall },
-    { for key in ["anchors"] : key => { for name, node in local.layout.nodes : name => node.anchor } if local.has.external },
+    { for key in ["anchors"] : key => { for name, node in local.nodes : name => node.anchor } if local.has.external },
   )
 
   depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token]
@@ -78,9 +78,9 @@ output "talos_endpoint" {
 output "talos_nodes" {
   description = "With talos, each node's role, index, address and machine-configuration patches by name, for modules/talos."
   value = {
-    for name, node in local.talos_nodes : name => {
-      role    = node.role
-      index   = node.index
+    for name in keys(local.talos_nodes) : name => {
+      role    = local.nodes[name].role
+      index   = local.nodes[name].index
       address = local.talos_addresses[name]
       patches = distinct(concat(data.pve_talos_config.first_boot[name].patches, data.pve_talos_config.running[name].patches))
     }

@@ -11,7 +11,7 @@ locals {
   checked_resources = sum([
     length(pve_pool.this), length(pve_sdn_network.this), length(pve_k8s_template.this), length(pve_k8s_template.pool),
     length(pve_ccm_token.this), length(pve_csi_token.this), length(pve_ceph_client.this), length(data.pve_hosts.this),
-    length(pve_k8s_node_vm.control_plane), length(pve_k8s_node_vm.worker), length(pve_ha_group.control_plane),
+    length(local.vms), length(pve_ha_group.control_plane),
     length(pve_kubernetes_node_cleanup.control_plane), length(pve_kubernetes_node_cleanup.worker), length(pve_k8s_cluster.this),
     length(pve_k8s_secrets.this),
   ])

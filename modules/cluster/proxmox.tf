@@ -71,7 +71,7 @@ locals {
   template = length(pve_k8s_template.this) > 0 ? one(pve_k8s_template.this[*].ref) : var.template
 
   pool_templates = {
-    for key, pool in local.layout.pools : key =>
+    for key, pool in local.pools : key =>
     contains(keys(pve_k8s_template.pool), key) ? pve_k8s_template.pool[key].ref : pool.template != null ? pool.template : local.template
   }
 }

@@ -10,7 +10,7 @@ resource "pve_k8s_secrets" "this" {
   token_rotation          = try(var.secrets.token_rotation, null)
   client_certificate_days = try(var.secrets.client_certificate_days, null)
   endpoint_moved_from     = try(var.secrets.endpoint_moved_from, null)
-  node_names_wo           = keys(local.layout.nodes)
+  node_names_wo           = keys(local.nodes)
 }
 
 locals {

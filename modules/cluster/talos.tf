@@ -2,24 +2,24 @@
 # Talos provider. modules/talos is the other half; this module does not require that provider.
 
 locals {
-  talos_nodes = { for name, node in local.layout.nodes : name => node if local.has.talos }
+  talos_nodes = { for name, node in local.nodes : name => node.pool if local.has.talos }
 }
 
 data "pve_talos_config" "first_boot" {
   for_each = local.talos_nodes
 
-  base                    = each.value.role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
+  base                    = local.nodes[each.key].role == "control-plane" ? var.talos.control_plane_config : var.talos.worker_config
   hostname                = each.key
-  networks                = each.value.talos_links
+  networks                = local.nodes[each.key].talos_links
   dns                     = local.layout.dns
   ntp                     = local.layout.network.ntp
   endpoint                = local.layout.talos_endpoint
   schedulable             = local.layout.schedulable
-  external                = local.layout.pools[each.value.pool].first_boot.external
-  pod_cidr                = local.layout.pools[each.value.pool].first_boot.pod_cidr
-  service_cidr            = local.layout.pools[each.value.pool].first_boot.service_cidr
-  labels                  = local.layout.pools[each.value.pool].first_boot.labels
-  taints                  = local.layout.pools[each.value.pool].first_boot.taints
+  external                = local.pools[each.value].first_boot.external
+  pod_cidr                = local.pools[each.value].first_boot.pod_cidr
+  service_cidr            = local.pools[each.value].first_boot.service_cidr
+  labels                  = local.pools[each.value].first_boot.labels
+  taints                  = local.pools[each.value].first_boot.taints
   external_cloud_provider = local.has.ccm
 
   # Talos's own is the endpoint, so a moved VIP would void every pod's token.
@@ -46,7 +46,7 @@ locals {
     }
   }
   talos_addresses = {
-    for name, node in local.talos_nodes : name => local.has.static_addresses ? node.guest_address : local.vms[name].ipv4_address
+    for name in keys(local.talos_nodes) : name => local.has.static_addresses ? local.layout.addresses[name] : local.vms[name].ipv4_address
   }
   talos_etcd = {
     for name, config in data.pve_talos_config.first_boot :
@@ -56,7 +56,7 @@ locals {
 }
 
 resource "pve_kubernetes_node_cleanup" "control_plane" {
-  for_each = { for name, node in local.control_planes : name => node if local.has.talos }
+  for_each = { for name, pool in local.control_planes : name => pool if local.has.talos }
 
   node_name  = each.key
   vm_id      = pve_k8s_node_vm.control_plane[each.key].vm_id
@@ -67,7 +67,7 @@ resource "pve_kubernetes_node_cleanup" "control_plane" {
 }
 
 resource "pve_kubernetes_node_cleanup" "worker" {
-  for_each = { for name, node in local.workers : name => node if local.has.talos }
+  for_each = { for name, pool in local.workers : name => pool if local.has.talos }
 
   node_name  = each.key
   vm_id      = pve_k8s_node_vm.worker[each.key].vm_id
