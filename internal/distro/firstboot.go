@@ -20,7 +20,8 @@ const (
 
 // FirstBoot is a distribution's part of the first-boot data of one pool.
 type FirstBoot interface {
-	// Programs go to /usr/local/lib/pve-k8s. The shared scripts source each .sh whose name starts with the distribution's.
+	// Programs go to /usr/local/lib/pve-k8s. The shared scripts source each .sh whose name starts with the distribution's,
+	// which must define install_kubernetes, fetch_images, start_node, reconfigure_node, containerd_client, $unit and $kube_vip_manifest.
 	Programs() []Program
 	// InstallFiles hold no secret, and are all that an image gets.
 	InstallFiles() Files
