@@ -1,6 +1,7 @@
 package daytwo
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
+	"terraform-provider-pve/internal/test/testenv/reserved"
 )
 
 // bootstrapped is what the cluster module gives a node: the revision follows the version.
@@ -39,9 +41,10 @@ const uninstallable = "1.99.0"
 // installer plays the guests' user data. The API address answers once a guest has initialised, and
 // a Node registers a while after its boot, if there is a cluster.
 type installer struct {
-	w      *world
-	broken atomic.Bool
-	open   atomic.Bool
+	w       *world
+	address string
+	broken  atomic.Bool
+	open    atomic.Bool
 
 	mu sync.Mutex
 	// starts has "NAME init" or "NAME join" for each first boot of a control plane.
@@ -51,26 +54,26 @@ type installer struct {
 }
 
 func (w *world) install() *installer {
-	i := &installer{w: w, joining: map[string]bool{}, installs: map[string]bool{}}
+	i := &installer{w: w, address: reserved.Address(w.t), joining: map[string]bool{}, installs: map[string]bool{}}
 	w.power.observers = []guest.Observer{i}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	w.t.Cleanup(func() { _ = listener.Close() })
-	server := strings.TrimPrefix(w.k.Config.Host, "https://")
-	go func() {
-		for front, err := listener.Accept(); err == nil; front, err = listener.Accept() {
-			if i.open.Load() {
-				go w.splice(front)
-			} else {
-				_ = front.Close()
-			}
-		}
-	}()
-	w.ws.WriteFile("vip.yaml", strings.ReplaceAll(w.k.Kubeconfig, server, listener.Addr().String()))
+	w.ws.WriteFile("vip.yaml", strings.ReplaceAll(w.k.Kubeconfig, strings.TrimPrefix(w.k.Config.Host, "https://"), i.address))
 	w.ws.Env["PVE_KUBECONFIG"] = "vip.yaml"
 	return i
+}
+
+// serveAPI leads the API address to the API server until the test ends. Before that, connections are refused.
+func (i *installer) serveAPI() {
+	listener, err := net.Listen("tcp", i.address)
+	if err != nil {
+		i.w.t.Error(err)
+		return
+	}
+	context.AfterFunc(i.w.t.Context(), func() { _ = listener.Close() })
+	go func() {
+		for front, err := listener.Accept(); err == nil; front, err = listener.Accept() {
+			go i.w.splice(front)
+		}
+	}()
 }
 
 func (i *installer) Booted(vm guest.VM) {
@@ -94,7 +97,9 @@ func (i *installer) Booted(vm guest.VM) {
 				return
 			}
 			if !i.broken.Load() && (initialises || i.open.Load()) {
-				i.open.Store(true)
+				if !i.open.Swap(true) {
+					i.serveAPI()
+				}
 				i.forget(vm)
 				i.w.k.Booted(vm)
 				return
@@ -164,9 +169,16 @@ func TestOneControlPlaneInitialisesAndTheOthersJoinInTurn(t *testing.T) {
 }
 
 func TestAFailedInitialiserStopsTheOthersAndTheNextApplyMakesOneCluster(t *testing.T) {
-	w := start(t)
-	i := w.install()
-	result := w.ws.Write(controlPlanes(3, external, bootstrapped(uninstallable), `timeouts = { create = "12s" }`)).Try("apply")
+	t.Parallel()
+	var w *world
+	var i *installer
+	result := testenv.RaiseLimitUntil(func(limit time.Duration) *testenv.Result {
+		w = newWorld(t)
+		i = w.install()
+		return w.ws.Write(controlPlanes(3, external, bootstrapped(uninstallable), testenv.Timeout("create", limit))).Try("apply")
+	}, func(r *testenv.Result) bool {
+		return r.FailedWith("did not register") && r.FailedWith("was not started")
+	})
 	founder := i.first()
 	result.ExpectError("Node "+founder+" did not register").ExpectError("was not started, because "+founder+" failed", "was to initialise")
 	i.expect("init")
@@ -267,11 +279,17 @@ func TestWithoutKubernetesSnippetsLoseTheFlagWithTheSecrets(t *testing.T) {
 }
 
 func TestTheNextControlPlaneWaitsForTheLastOnesVote(t *testing.T) {
-	w := start(t)
-	e := w.stackEtcd()
-	w.ws.Write(controlPlanes(3, e.attribute(), bootstrapped("1.34.3"))).Apply()
-	// Their Nodes register, but etcd has no member for them.
-	result := w.ws.Write(controlPlanes(5, e.attribute(), bootstrapped("1.34.3"), `timeouts = { create = "12s" }`)).Try("apply")
+	t.Parallel()
+	var w *world
+	result := testenv.RaiseLimitUntil(func(limit time.Duration) *testenv.Result {
+		w = newWorld(t)
+		e := w.stackEtcd()
+		w.ws.Write(controlPlanes(3, e.attribute(), bootstrapped("1.34.3"))).Apply()
+		// Their Nodes register, but etcd has no member for them.
+		return w.ws.Write(controlPlanes(5, e.attribute(), bootstrapped("1.34.3"), testenv.Timeout("create", limit))).Try("apply")
+	}, func(r *testenv.Result) bool {
+		return r.FailedWith("did not join etcd") && r.FailedWith("was not started")
+	})
 	result.ExpectError("did not join etcd").ExpectError("was not started, because")
 	expect.Equal(t, "the boots of the new ones", len(w.power.bootsOf("cp-3"))+len(w.power.bootsOf("cp-4")), 1)
 }

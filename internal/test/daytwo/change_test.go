@@ -1,11 +1,11 @@
 package daytwo
 
 import (
-	"strings"
+	"fmt"
 	"testing"
 
-	"terraform-provider-pve/internal/pve/guestreport"
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
@@ -23,6 +23,40 @@ func TestBareResourcesAreJudgedAsAWhole(t *testing.T) {
 	expect.Same(t, "the VMs", w.API.VMNames())
 }
 
+func TestARenamedPoolKeepsItsPodsAndSharesNoAddress(t *testing.T) {
+	const inUse = "The address 192.0.2.61 is still in use"
+	w := start(t)
+	pool := func(name string, host int) string {
+		return nodes(name, 1, `spread_group = "pool-`+name+`"`, `rollout = { replace = true }`, fmt.Sprintf(`networks = [{ bridge = "vmbr0", address = "192.0.2.%d/24" }]`, host))
+	}
+	expectRefused := func(args []string, phrases ...string) *testenv.Result {
+		t.Helper()
+		_, before := w.power.snapshot()
+		result := w.ws.Try("apply", args...).ExpectError(phrases...)
+		expect.Equal(t, "the number of boots and stops", len(w.power.after(before)), 0)
+		return result
+	}
+	onlyWeb := []string{"-target=" + address("web-0")}
+	w.ws.Using(testenv.Terraform).Write(pool("general", 61)).Apply()
+	w.k.Deployment("shop", 2)
+
+	w.ws.Write(pool("web", 61))
+	expectRefused(onlyWeb, inUse, "(VM ")
+	w.ws.Write(pool("web", 111))
+	expectRefused(nil, "The pods of pool general in test would have nowhere to go", "first add the new nodes")
+
+	w.ws.Write(pool("general", 61) + pool("web", 111)).Apply()
+	w.ws.Write(pool("general", 111) + pool("web", 61))
+	expectRefused(nil, inUse).ExpectError("The address 192.0.2.111 is still in use")
+	expectRefused(onlyWeb, inUse, "so it was left as it is")
+
+	// With web to take the pods, another pool may come as general goes.
+	w.ws.Write(pool("web", 111) + pool("batch", 161)).Apply()
+	w.k.AwaitPods("shop", 2)
+	w.ws.Write(pool("web", 61) + pool("batch", 161)).Apply()
+	expect.Equal(t, "the address that was freed", w.power.bootsOf("web-0")[1].Addresses[0].String(), "192.0.2.61")
+}
+
 // expectInitialiser wants the last boot of the first node, and of no other, to have been told to initialise.
 func (w *world) expectInitialiser(names ...string) {
 	w.t.Helper()
@@ -36,10 +70,8 @@ func (w *world) expectInitialiser(names ...string) {
 func TestAControlPlaneDoesNotCountOnTheInitialisersCall(t *testing.T) {
 	t.Parallel()
 	const first, second = "-target=pve_k8s_node_vm.cp[0]", "-target=pve_k8s_node_vm.cp[1]"
-	// Its user data names the program with which a guest reports a failure.
-	reporting := strings.Replace(bootstrapped("1.34.3"), "runcmd: [", "runcmd: ["+guestreport.Directory+"report.py, ", 1)
 	config := func(count int, lines ...string) string {
-		return controlPlanes(count, append(lines, external, reporting)...)
+		return controlPlanes(count, append(lines, external, reporting("1.34.3"))...)
 	}
 
 	t.Run("it was created stopped", func(t *testing.T) {
@@ -52,7 +84,7 @@ func TestAControlPlaneDoesNotCountOnTheInitialisersCall(t *testing.T) {
 	})
 	t.Run("it is created stopped in the same run", func(t *testing.T) {
 		w := start(t)
-		w.ws.Write(config(1, `started = false`) + nodes("late", 1, external, reporting, `role = "control-plane"`, afterControlPlanes)).Apply()
+		w.ws.Write(config(1, `started = false`) + nodes("late", 1, external, reporting("1.34.3"), `role = "control-plane"`, afterControlPlanes)).Apply()
 		w.expectBoots(0, "cp-0")
 		w.API.Power(w.API.VMNamed("cp-0").ID, "start")
 		w.k.AwaitReady("cp-0")

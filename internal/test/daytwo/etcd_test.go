@@ -337,8 +337,8 @@ func TestReplacingTheSurvivorOfAScaleDownNeverErasesEtcd(t *testing.T) {
 	w.Inject(pvesim.Fault{Path: "clone$", Status: 500, Message: "no space left"})
 	w.ws.Try("apply", "-replace=pve_k8s_node_vm.cp[0]").ExpectError("no space left")
 	w.ws.Write(controlPlanes(1, e.attribute())).Try("apply").ExpectError("Too few control planes of test would stay")
-	// A plan that sees one removal alone leaves the refusal to the gate.
-	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[2]").ExpectError("waits for the replacement of cp-0")
+	// A plan that sees one removal alone leaves the refusal to the gate. With a slot to spare, that would first wait a minute for the successor.
+	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[2]", "-parallelism=1").ExpectError("waits for the replacement of cp-0")
 	e.expectMembers("cp-1", "cp-2")
 }
 

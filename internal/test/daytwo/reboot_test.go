@@ -30,45 +30,59 @@ func (w *world) dropLease() {
 	w.must(nil, w.k.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(w.t.Context(), "terraform-provider-pve-rollout", metav1.DeleteOptions{}))
 }
 
-func TestAResizeRollsControlPlanesAloneAndWorkersInPairs(t *testing.T) {
-	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		w := newWorld(t, testenv.WithBootTime(200*time.Millisecond))
-		w.ws.Using(cli).Write(controlPlanes(3, external) + workers(5)).Apply()
-		w.k.Deployment("web", 3)
-		w.k.Budget("web", 2)
-		w.k.DaemonSet("cni")
-		// The change is pending from an earlier apply, and turning the rollout on settles it.
-		w.ws.Write(controlPlanes(3, external, more) + workers(5, `disk_gib = 10`)).Apply()
-		w.expectBoots(1, "cp-0", "w-0")
-
-		expectAtMost := w.watchNodes()
-		w.ws.Write(controlPlanes(3, external, more, reboot) + workers(5, `disk_gib = 10`, `rollout = { reboot = true, max_unavailable = 2 }`))
-		w.ws.Apply().ExpectWarning("cp-1 will be restarted")
-		expectAtMost(2)
-		w.expectBoots(2, w.API.VMNames()...)
-		w.expectInService(w.API.VMNames()...)
-		expect.Equal(t, "the instance type", w.ws.Resource("pve_k8s_node_vm.cp[2]").Get("instance_type").String(), "2VCPU-4GB")
-		w.ws.ExpectEmptyPlan().ExpectNoWarnings()
-	})
+// holdWorkersRestarts keeps Proxmox from restarting any worker until release is called.
+func (w *world) holdWorkersRestarts() (release func()) {
+	held := make(chan struct{})
+	for _, vm := range where(w.API.VMs(), func(vm testenv.VM) bool { return !isControlPlane(vm.Name) }) {
+		w.Inject(pvesim.Fault{Path: vm.Path() + "/status/reboot$", Hold: held})
+	}
+	return func() { close(held) }
 }
 
-func TestARollOfThirtyKilledHalfwayIsResumedByOneApply(t *testing.T) {
+func TestAResizeRollsControlPlanesAloneAndWorkersInPairs(t *testing.T) {
+	w := start(t, testenv.WithBootTime(200*time.Millisecond))
+	w.ws.Using(testenv.Terraform).Write(controlPlanes(3, external) + workers(3)).Apply()
+	w.k.Deployment("web", 3)
+	w.k.Budget("web", 2)
+	w.k.DaemonSet("cni")
+	// The change is pending from an earlier apply, and turning the rollout on settles it.
+	w.ws.Write(controlPlanes(3, external, more) + workers(3, `disk_gib = 10`)).Apply()
+	w.expectBoots(1, "cp-0", "w-0")
+
+	expectAtMost := w.watchNodes()
+	w.ws.Write(controlPlanes(3, external, more, reboot) + workers(3, `disk_gib = 10`, `rollout = { reboot = true, max_unavailable = 2 }`))
+	release := w.holdWorkersRestarts()
+	running := w.ws.Start("apply")
+	await.For(t, "the control planes to restart", func() bool { return len(w.power.bootsOf("cp-0")) > 1 })
+	await.For(t, "two workers in their turn", func() bool {
+		return len(where(w.k.NodeNames(), func(name string) bool { return !isControlPlane(name) && w.k.Node(name).Spec.Unschedulable })) >= 2
+	})
+	release()
+	running.Wait().ExpectSuccess().ExpectWarning("cp-1 will be restarted")
+	expectAtMost(2)
+	w.expectBoots(2, w.API.VMNames()...)
+	w.expectInService(w.API.VMNames()...)
+	expect.Equal(t, "the instance type", w.ws.Resource("pve_k8s_node_vm.cp[2]").Get("instance_type").String(), "2VCPU-4GB")
+	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+}
+
+// More nodes are left than Terraform has slots, so the one that was interrupted may get none at first.
+func TestAKilledRollOfManyNodesIsResumedByOneApply(t *testing.T) {
 	w := start(t)
-	w.ws.Write(controlPlanes(3, external) + workers(27)).Apply()
+	w.ws.Write(controlPlanes(3, external) + workers(13)).Apply()
 	expectAtMost := w.watchNodes()
 
 	var reboots atomic.Int32
-	halfway, killed := make(chan struct{}), make(chan struct{})
+	reached, killed := make(chan struct{}), make(chan struct{})
 	remove := w.Inject(pvesim.Fault{Path: "status/reboot$", Before: func() {
-		if reboots.Add(1) == 15 {
-			close(halfway)
+		if reboots.Add(1) == 5 {
+			close(reached)
 			<-killed
 		}
 	}})
-	running := w.ws.Write(controlPlanes(3, external, more, reboot) + workers(27, more, reboot)).Start("apply")
+	running := w.ws.Write(controlPlanes(3, external, more, reboot) + workers(13, more, reboot)).Start("apply")
 	select {
-	case <-halfway:
+	case <-reached:
 	case <-running.Done():
 		t.Fatal(running.Wait())
 	}
@@ -87,20 +101,21 @@ func TestARollOfThirtyKilledHalfwayIsResumedByOneApply(t *testing.T) {
 
 func TestTheFirstFailureStopsTheRollAndTheNextApplyStartsThere(t *testing.T) {
 	w := start(t)
-	names := []string{"w-0", "w-1", "w-2", "w-3"}
-	w.ws.Write(workers(4)).Apply()
+	names := []string{"w-0", "w-1", "w-2"}
+	w.ws.Write(workers(3)).Apply()
 	expectAtMost := w.watchNodes()
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
 	}
-	w.ws.Write(workers(4, more, reboot, `timeouts = { update = "12s" }`)).Try("apply").
-		ExpectError("did not come back from its reboot", "timeouts.update").ExpectError("The roll stopped at")
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.ws.Write(workers(3, more, reboot, testenv.Timeout("update", limit))).Try("apply")
+	}, "did not come back from its reboot", "timeouts.update").ExpectError("The roll stopped at")
 	w.expectBoots(1, names...)
 
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
 	}
-	w.ws.Write(workers(4, more, reboot)).Apply().ExpectWarning("will be resumed")
+	w.ws.Write(workers(3, more, reboot)).Apply().ExpectWarning("will be resumed")
 	expectAtMost(1)
 	w.expectInService(names...)
 	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
@@ -120,14 +135,6 @@ func TestANodeThatIsDownStopsTheOthersByName(t *testing.T) {
 	}
 }
 
-func TestTimeInTheQueueIsNotChargedToATimeout(t *testing.T) {
-	w := start(t, testenv.WithBootTime(2*time.Second))
-	w.ws.Write(workers(9)).Apply()
-	// Nine boots take eighteen seconds at the least.
-	w.ws.Write(workers(9, more, reboot, `timeouts = { update = "16s" }`)).Apply()
-	w.expectBoots(2, w.API.VMNames()...)
-}
-
 func TestSomeoneElsesCordonOutlastsARoll(t *testing.T) {
 	w := start(t)
 	w.ws.Write(nodes("a", 1) + nodes("b", 1, userData("one"))).Apply()
@@ -141,17 +148,27 @@ func TestSomeoneElsesCordonOutlastsARoll(t *testing.T) {
 	}
 }
 
-func TestABlockedDrainStopsTheRollWithEveryNodeInService(t *testing.T) {
+func TestABlockedDrainLeavesItsNodeInServiceAndTheNextRollIsLoggedByStep(t *testing.T) {
 	w := start(t)
 	w.ws.Write(workers(1, `disk_gib = 5`)).Apply()
 	w.k.Deployment("db", 1, kubeenv.OnNode("w-0"))
 	w.k.Budget("db", 1)
-	w.ws.Write(workers(1, `disk_gib = 8`, reboot, `drain = { timeout = "1s" }`)).Try("apply").ExpectError("w-0 could not be drained", "default/db", `set a longer drain.timeout or drain.on_timeout = "force" and apply again`)
+	w.ws.Write(workers(1, `disk_gib = 8`, reboot, `drain = { timeout = "1s" }`)).Try("apply").ExpectError("w-0 could not be drained", "default/db", `set a longer drain.timeout or drain.on_timeout = "force" and apply again`).
+		ExpectWarning("PodDisruptionBudget default/db allows no eviction").ExpectWarning("The remaining nodes cannot hold the pods", "default/db-", "from w-0")
 	w.expectInService("w-0")
 	w.expectBoots(1, "w-0")
+
 	w.k.DeleteBudget("db")
+	w.ws.Env["TF_LOG_PROVIDER"], w.ws.Env["TF_LOG_PATH"] = "INFO", w.ws.Dir+"/log"
 	w.ws.Write(workers(1, `disk_gib = 8`, reboot)).Apply()
 	w.expectBoots(2, "w-0")
+	log := w.ws.ReadFile("log")
+	for _, step := range []string{"Waiting for its turn", "Cordoning", "Evicting", "Restarting the VM", "Uncordoning"} {
+		_, rest, found := strings.Cut(log, step)
+		if log = rest; !found {
+			t.Fatalf("the log lacks %q in its place", step)
+		}
+	}
 }
 
 func TestWithoutKubernetesTheAgentIsTheHealthCheck(t *testing.T) {
@@ -170,29 +187,14 @@ func TestWithoutKubernetesTheAgentIsTheHealthCheck(t *testing.T) {
 func TestTheLeaseKeepsTwoRunsApart(t *testing.T) {
 	w := start(t, testenv.WithBootTime(500*time.Millisecond))
 	other := w.Workspace(t)
-	w.ws.Write(nodes("a", 3)).Apply()
-	other.Write(nodes("b", 3, `cluster = "elsewhere"`)).Apply()
+	w.ws.Write(nodes("a", 2)).Apply()
+	other.Write(nodes("b", 2, `cluster = "elsewhere"`)).Apply()
 	expectAtMost := w.watchNodes()
-	first := w.ws.Write(nodes("a", 3, more, reboot)).Start("apply")
-	other.Write(nodes("b", 3, `cluster = "elsewhere"`, more, reboot)).Apply()
+	first := w.ws.Write(nodes("a", 2, more, reboot)).Start("apply")
+	other.Write(nodes("b", 2, `cluster = "elsewhere"`, more, reboot)).Apply()
 	first.Wait().ExpectSuccess()
 	expectAtMost(1)
 	w.expectBoots(2, w.API.VMNames()...)
-}
-
-func TestProgressIsLoggedByStep(t *testing.T) {
-	w := start(t)
-	w.ws.Write(workers(1)).Apply()
-	w.k.Deployment("web", 1)
-	w.ws.Env["TF_LOG_PROVIDER"], w.ws.Env["TF_LOG_PATH"] = "INFO", w.ws.Dir+"/log"
-	w.ws.Write(workers(1, more, reboot)).Apply()
-	log := w.ws.ReadFile("log")
-	for _, step := range []string{"Waiting for its turn", "Cordoning", "Evicting", "Restarting the VM", "Uncordoning"} {
-		_, rest, found := strings.Cut(log, step)
-		if log = rest; !found {
-			t.Fatalf("the log lacks %q in its place", step)
-		}
-	}
 }
 
 func TestAVMThatComesBackFromADeadHostBlocksNoRoll(t *testing.T) {

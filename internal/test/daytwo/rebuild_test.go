@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
@@ -142,7 +143,9 @@ func TestRevertingAFailedRebuildRebuildsOnlyTheBrokenNode(t *testing.T) {
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
 	}
-	w.ws.Write(workers(3, userData("bad"), rebuild, `timeouts = { update = "12s" }`)).Try("apply").ExpectError("did not come back from its rebuild")
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.ws.Write(workers(3, userData("bad"), rebuild, testenv.Timeout("update", limit))).Try("apply")
+	}, "did not come back from its rebuild")
 	broken := slices.DeleteFunc(slices.Clone(names), w.k.Ready)
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
@@ -160,12 +163,11 @@ func TestMovesAreRefusedUnlessTheNodeMayBeReplaced(t *testing.T) {
 		w := newWorld(t)
 		const untagged, tagged = `networks = [{ bridge = "vmbr0" }]`, `networks = [{ bridge = "vmbr0", vlan = 7 }]`
 		w.ws.Using(cli).Write(workers(3, untagged)).Apply()
-		for attribute, lines := range map[string][]string{
-			"networks": {`networks = [{ bridge = "vmbr0" }, { bridge = "vmbr0" }]`},
-			"storage":  {untagged, `storage = "local-lvm"`},
-			"hosts":    {untagged, `hosts = ["pve1"]`},
-		} {
-			w.ws.Write(workers(3, lines...)).Try("plan").ExpectError("cannot change", "Undo the edit to "+attribute, "rollout.replace")
+		elsewhere := where([]string{"pve1", "pve2"}, func(host string) bool { return host != w.API.VMNamed("w-2").Host })[0]
+		refused := w.ws.Write(workers(3, `networks = [for _ in range(count.index == 0 ? 2 : 1) : { bridge = "vmbr0" }]`,
+			`storage = count.index == 1 ? "local-lvm" : null`, `hosts = count.index == 2 ? ["`+elsewhere+`"] : null`)).Try("plan")
+		for _, attribute := range []string{"networks", "storage", "hosts"} {
+			refused.ExpectError("cannot change", "Undo the edit to "+attribute, "rollout.replace")
 		}
 
 		expectAtMost := w.watchNodes()

@@ -40,7 +40,7 @@ func (w *world) attach(volume, node string) {
 
 func TestTheVMRunsUntilItsVolumesHaveDetached(t *testing.T) {
 	w := start(t)
-	w.ws.Write(workers(2, `drain = { timeout = count.index == 1 ? "1s" : "90s" }`)).Apply()
+	w.ws.Write(workers(2, `drain = { timeout = count.index == 1 ? "1s" : "10m" }`)).Apply()
 	w.attach("pv-stuck", "w-1")
 	w.attach("pv-slow", "w-0")
 	running := w.ws.Write(workers(0)).Start("apply")
@@ -56,7 +56,7 @@ func TestTheVMRunsUntilItsVolumesHaveDetached(t *testing.T) {
 
 func TestADaemonSetsVolumeIsNotWaitedFor(t *testing.T) {
 	w := start(t)
-	w.ws.Write(workers(1, hasty)).Apply()
+	w.ws.Write(workers(1)).Apply()
 	claims, pods := w.k.Client.CoreV1().PersistentVolumeClaims(kubeenv.Namespace), w.k.Client.AppsV1().DaemonSets(kubeenv.Namespace)
 	w.must(claims.Create(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "logs"}, Spec: corev1.PersistentVolumeClaimSpec{
 		VolumeName: "pv-logs", AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},

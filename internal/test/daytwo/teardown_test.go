@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
@@ -17,6 +18,7 @@ const (
   node_names = concat(pve_k8s_node_vm.cp[*].name, pve_k8s_node_vm.w[*].name)
 }
 `
+	// hasty is for drains that can only time out. It also ends the wait for an API server that is gone.
 	hasty = `drain = { timeout = "1s" }`
 )
 
@@ -77,13 +79,16 @@ func TestATeardownEndsWhenTheClusterIsCreatedAgain(t *testing.T) {
 func TestAClusterThatIsNotReadyIsNotTainted(t *testing.T) {
 	w := start(t)
 	w.k.Boot("here")
-	w.ws.Write(`resource "pve_k8s_cluster" "c" {
+	const config = `resource "pve_k8s_cluster" "c" {
   name       = "test"
   node_names = ["here", "missing"]
-  timeouts   = { create = "8s" }
-}`).Try("apply").ExpectError("did not become Ready", "missing had not registered")
+  %s
+}`
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.ws.Writef(config, testenv.Timeout("create", limit)).Try("apply")
+	}, "did not become Ready", "missing had not registered")
 	w.k.Boot("missing")
-	w.ws.Plan().ExpectActions(map[string]string{"pve_k8s_cluster.c": "create"})
+	w.ws.Writef(config, "").Plan().ExpectActions(map[string]string{"pve_k8s_cluster.c": "create"})
 	w.ws.Apply()
 	w.ws.ExpectEmptyPlan()
 }

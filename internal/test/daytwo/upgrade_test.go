@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/test/testenv"
@@ -89,7 +90,9 @@ func TestAVersionThatNoNodeReachedCanBeReverted(t *testing.T) {
 	w.ws.Write(config("1.33.0", rebuild)).Apply()
 	w.expectBoots(1, "cp-0", "cp-1")
 
-	w.ws.Write(config("1.34.99", rebuild, `timeouts = { update = "12s" }`)).Try("apply").ExpectError("did not come back from its rebuild")
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.ws.Write(config("1.34.99", rebuild, testenv.Timeout("update", limit))).Try("apply")
+	}, "did not come back from its rebuild")
 	w.ws.Write(config("1.33.0", rebuild)).Apply()
 	for _, name := range []string{"cp-0", "cp-1"} {
 		expect.Equal(t, name+"'s kubelet", w.k.Node(name).Status.NodeInfo.KubeletVersion, "v1.33.0")

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/pvesim/kubesim"
+	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
-	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
 
 // pinStandIns points the workspace's copy of the module at testdata/addons on loopback. Its edits stay.
@@ -58,7 +58,7 @@ func TestEveryAddonRunsWhenEveryNodeIsTainted(t *testing.T) {
 	w.pinStandIns()
 	w.ws.Write(call(staticCluster, w.loopback(), `install_addons = true`,
 		network(`api_vip = "192.0.2.10", ingress_pool = ["192.0.2.240"]`),
-		`control_plane = { count = 1, taints = ["dedicated=control:NoSchedule"], `+
+		`control_plane = { count = 1, ha = false, taints = ["dedicated=control:NoSchedule"], `+
 			`kubeadm_config = "kind: InitConfiguration\nnodeRegistration: {taints: [{key: '1', effect: NoExecute}]}" }`,
 		pools(`gpu = { count = 1, address_block = 1, taints = ["gpu=yes:NoExecute"], labels = { tier = "gpu" } }`),
 		`csi = { storages = { local-lvm = {} } }`)).Run("get")
@@ -78,23 +78,24 @@ func TestEveryAddonRunsWhenEveryNodeIsTainted(t *testing.T) {
 		"gpu", "v1.34.3", w.ws.Resource(worker("prod-gpu-1")).Get("provider_id").String())
 }
 
-func TestK3sWithoutFlannelGivesTheKubeconfigThatInstallsACNI(t *testing.T) {
+// Without a CNI no Node is Ready, so the gate sees every node as down throughout.
+func TestK3sWithoutFlannelGivesItsKubeconfigAndShrinksGrowsAndGoes(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	k3s := func(controlPlanes int) string {
-		// k3s's servers leave etcd through their Nodes, so nothing dials it.
-		return call(staticCluster, w.loopback(), `distribution = "k3s"`, `etcd = null`, `timeouts = { create = "3m" }`,
-			fmt.Sprintf(`control_plane = { count = %d, ha = false, k3s_config = "flannel-backend: none" }`, controlPlanes))
+	w.ws.Using(testenv.Terraform)
+	before := inventory(w.Sim)
+	controlPlanes := func(count int) string {
+		return fmt.Sprintf(`control_plane = { count = %d, ha = false, k3s_config = "flannel-backend: none" }`, count)
 	}
-	w.ws.AddModule().Write(k3s(2)).Run("get")
-	w.ws.Apply()
+	// k3s's servers leave etcd through their Nodes, so nothing dials it.
+	e := w.create(`distribution = "k3s"`, `etcd = null`, controlPlanes(2), workers("1"))
 	expect.Contains(t, "the kubeconfig", w.ws.Resource(clusterAddress).Get("kubeconfig").String(), w.k.Config.Host)
-	expect.Equal(t, "a Node is Ready", w.k.Ready("prod-cp-1") || w.k.Ready("prod-cp-2"), false)
 
 	// etcd needs no CNI, so it has its quorum.
-	w.ws.Write(k3s(1)).Apply()
-	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-cp-1")
-
-	w.k.DaemonSet("cilium", kubeenv.AsCNI)
-	w.k.AwaitReady("prod-cp-1")
+	e.edit(without("prod-cp-1"), workers("0")).Apply()
+	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-cp-2")
+	e.edit(controlPlanes(4), workers("1")).Apply()
+	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-cp-2", "prod-cp-3", "prod-cp-4", "prod-w-1")
+	expect.Equal(t, "a Node is Ready", slices.ContainsFunc(w.k.NodeNames(), w.k.Ready), false)
+	w.expectCleanDestroy(before)
 }

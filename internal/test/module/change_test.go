@@ -63,14 +63,18 @@ func TestASwapOfControlPlanesKeepsTheClustersData(t *testing.T) {
 	w := start(t)
 	before := inventory(w.Sim)
 	// k3s's servers leave etcd through their Nodes, so nothing dials it.
-	e := w.create(`distribution = "k3s"`, `etcd = null`, `control_plane = { count = 1, ha = false }`, `worker_pools = { a = { count = 1, address_block = 1 } }`)
+	e := w.create(`distribution = "k3s"`, `etcd = null`, lone, `worker_pools = { a = { count = 1, address_block = 1 } }`)
 
-	e.try(`control_plane = { count = 2, ha = false }`, without("prod-cp-1"))
-	e.expectRefused(nil, tooFew, "first add the new control planes")
-	e.expectRefused([]string{"-target=" + controlPlane("prod-cp-1")}, "prod-cp-1", "etcd member")
-	e.try().Run("taint", controlPlane("prod-cp-1"))
-	e.expectRefused(nil, tooFew, "untaint")
-	w.ws.Run("untaint", controlPlane("prod-cp-1"))
+	// With -target, no condition raises what the plan has held back.
+	first := controlPlane("prod-cp-1")
+	e.try(`control_plane = { count = 2, ha = false }`, without("prod-cp-1")).UnderEachCLI(func() {
+		e.expectRefused([]string{"-target=" + first}, "prod-cp-1 is the last etcd member", "Put it back in the configuration")
+	})
+	e.try().Run("taint", first)
+	e.expectRefused(nil, tooFew, "first add the new control planes", "untaint")
+	w.ws.Using(testenv.Terraform)
+	e.expectRefused([]string{"-target=" + first}, "prod-cp-1 is the last etcd member", "untaint")
+	w.ws.Using(testenv.Tofu).Run("untaint", first)
 
 	e.edit(`control_plane = { count = 3, ha = false }`).Apply()
 	e.try(`control_plane = { count = 6, ha = false }`, without("prod-cp-1", "prod-cp-2", "prod-cp-3"), `template = null`, w.image())
@@ -91,38 +95,4 @@ func TestASwapOfControlPlanesKeepsTheClustersData(t *testing.T) {
 
 	e.try(`control_plane = { count = 4, ha = false }`, without("prod-cp-1", "prod-cp-2", "prod-cp-3"))
 	w.expectCleanDestroy(before)
-}
-
-func TestARenamedPoolKeepsItsPodsAndSharesNoAddress(t *testing.T) {
-	t.Parallel()
-	pools := func(blocks ...any) string {
-		var entries []string
-		for pair := range slices.Chunk(blocks, 2) {
-			entries = append(entries, fmt.Sprintf("%s = { count = 1, address_block = %d }", pair...))
-		}
-		return "worker_pools = { " + strings.Join(entries, ", ") + " }"
-	}
-	const inUse = "The address 192.0.2.61 is still in use"
-	w := start(t)
-	w.ws.Using(testenv.Terraform)
-	e := w.create(`control_plane = { count = 1, ha = false }`, pools("general", 1), `rollout = { replace = true }`)
-	w.k.Deployment("shop", 2)
-
-	e.try(pools("web", 1))
-	e.expectRefused(nil, inUse, "prod-web-1 would get it while prod-general-1 has it", "would have nowhere to go")
-	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "(VM ")
-	e.try(pools("web", 2))
-	e.expectRefused(nil, "The pods of pool general in prod would have nowhere to go", "first add the new nodes")
-	e.expectRefused([]string{"-target=module.cluster"}, "would have nowhere to go")
-
-	e.edit(pools("general", 1, "web", 2)).Apply()
-	e.try(pools("general", 2, "web", 1))
-	e.expectRefused(nil, inUse, "The address 192.0.2.111 is still in use")
-	e.expectRefused([]string{"-target=" + worker("prod-web-1")}, inUse, "so it was left as it is")
-
-	// With web to take the pods, another pool may come as general goes.
-	e.edit(pools("web", 2, "batch", 3)).Apply()
-	w.k.AwaitPods("shop", 2)
-	e.edit(pools("web", 1, "batch", 3)).Apply()
-	expect.Equal(t, "the address that was freed", w.guest("prod-web-1").Addresses[0].String(), "192.0.2.61")
 }

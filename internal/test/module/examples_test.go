@@ -111,34 +111,32 @@ func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *test
 
 func TestOneClusterSpansTwoRegions(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		w := startBare(t)
-		west := testenv.Start(t, testenv.WithKubernetes(w.journal), testenv.WithBareToken(), testenv.WithStockStorage(),
-			testenv.WithWorld(func(world *pvesim.World) { world.ClusterName = "pve-dc2" }))
-		before, westBefore := inventory(w.Sim), inventory(west)
-		region := func(sim *testenv.Sim) string {
-			return fmt.Sprintf("{ endpoint = %q, api_token = %q, ca_certificate = %q }", sim.URL(), sim.Token(testenv.BareToken), sim.CACertificate())
-		}
-		w.ws.Env["TF_VAR_proxmox"] = fmt.Sprintf("{ east = %s, west = %s }", region(w.Sim), region(west))
-		w.ws.Using(cli).UseExample("two-regions", override("cluster", w.loopback(), "control_plane = { count = 1 }")+override("west", w.loopback()))
-		boots, _ := w.during(func() { w.ws.ApplyPastingGrants(w.Sim, west) })
+	w := startBare(t)
+	west := testenv.Start(t, testenv.WithKubernetes(w.journal), testenv.WithBareToken(), testenv.WithStockStorage(),
+		testenv.WithWorld(func(world *pvesim.World) { world.ClusterName = "pve-dc2" }))
+	before, westBefore := inventory(w.Sim), inventory(west)
+	region := func(sim *testenv.Sim) string {
+		return fmt.Sprintf("{ endpoint = %q, api_token = %q, ca_certificate = %q }", sim.URL(), sim.Token(testenv.BareToken), sim.CACertificate())
+	}
+	w.ws.Env["TF_VAR_proxmox"] = fmt.Sprintf("{ east = %s, west = %s }", region(w.Sim), region(west))
+	w.ws.UseExample("two-regions", override("cluster", w.loopback(), "control_plane = { count = 1 }")+override("west", w.loopback()))
+	boots, _ := w.during(func() { w.ws.ApplyPastingGrants(w.Sim, west) })
 
-		expect.Equal(t, "the order of first boots", roles(boots), "cwww")
-		expect.Same(t, "the west's VMs", west.API.VMNames(), "prod-west-general-1", "prod-west-general-2")
-		expect.Equal(t, "a western provider id", w.ws.Output("nodes").Get("prod-west-general-1.provider_id").String(),
-			fmt.Sprint("proxmox://pve-dc2/", west.API.VMNamed("prod-west-general-1").ID))
-		expect.Equal(t, "the west joins at the east's address", strings.Contains(unpacked(w.guest("prod-west-general-1").UserData), "192.0.2.10:6443"), true)
-		for _, config := range []string{
-			w.secret("kube-system", "proxmox-cloud-controller-manager", "config.yaml"), w.secret("csi-proxmox", "proxmox-csi-plugin", "config.yaml"),
-		} {
-			expect.Equal(t, "an add-on knows both regions", strings.Contains(config, "pve-dc1") && strings.Contains(config, "pve-dc2"), true)
-		}
-		w.ws.ExpectEmptyPlan()
+	expect.Equal(t, "the order of first boots", roles(boots), "cwww")
+	expect.Same(t, "the west's VMs", west.API.VMNames(), "prod-west-general-1", "prod-west-general-2")
+	expect.Equal(t, "a western provider id", w.ws.Output("nodes").Get("prod-west-general-1.provider_id").String(),
+		fmt.Sprint("proxmox://pve-dc2/", west.API.VMNamed("prod-west-general-1").ID))
+	expect.Equal(t, "the west joins at the east's address", strings.Contains(unpacked(w.guest("prod-west-general-1").UserData), "192.0.2.10:6443"), true)
+	for _, config := range []string{
+		w.secret("kube-system", "proxmox-cloud-controller-manager", "config.yaml"), w.secret("csi-proxmox", "proxmox-csi-plugin", "config.yaml"),
+	} {
+		expect.Equal(t, "an add-on knows both regions", strings.Contains(config, "pve-dc1") && strings.Contains(config, "pve-dc2"), true)
+	}
+	w.ws.UnderEachCLI(func() { w.ws.ExpectEmptyPlan() })
 
-		// The teardown that the east declares covers the west's nodes.
-		w.k.Deployment("web", 3)
-		w.k.Budget("web", 3)
-		w.expectBareDestroy(before)
-		expectCleanButForFiles(t, west, westBefore)
-	})
+	// The teardown that the east declares covers the west's nodes.
+	w.k.Deployment("web", 3)
+	w.k.Budget("web", 3)
+	w.expectBareDestroy(before)
+	expectCleanButForFiles(t, west, westBefore)
 }

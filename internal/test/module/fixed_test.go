@@ -10,31 +10,31 @@ import (
 
 func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		w := start(t)
-		before := inventory(w.Sim)
-		with := func(edit string) *testenv.Workspace {
-			return w.ws.Write(call(staticCluster, w.loopback(), `rollout = { rebuild = true }`, `control_plane = { count = 1 }`,
-				pools(`a = { count = 1, address_block = 1 }`), edit) + `resource "pve_pool" "other" { name = "other" }`)
-		}
-		with("").Using(cli).AddModule().Run("get")
-		w.ws.Apply()
+	w := start(t)
+	before := inventory(w.Sim)
+	w.ws.WriteFile("other.tf", `resource "pve_pool" "other" { name = "other" }`)
+	e := w.create(`rollout = { rebuild = true }`, `control_plane = { count = 1 }`, pools(`a = { count = 1, address_block = 1 }`))
 
-		with(`name = "next"`).Try("plan").ExpectError(`Set name back to "prod"`)
-		with(`name_prefix = "next"`).Try("plan").ExpectError(`Set name_prefix back to "prod"`)
-		with(network(`api_vip = "192.0.2.10", pod_cidr = "10.42.0.0/16"`)).Try("plan").ExpectError(`pod_cidr back to "10.244.0.0/16"`)
-		with(`pool = "prod"`).Try("plan").ExpectError("is the module's own")
-		with(`kubernetes_version = "1.35.0"`).Try("plan").ExpectError("ahead of the control planes", "upgrade it in place")
+	// A new name hides the refusal of a new prefix, so each CLI gets one of them.
+	for cli, input := range map[testenv.CLI]string{testenv.Tofu: "name", testenv.Terraform: "name_prefix"} {
+		e.try(input+` = "next"`, network(`api_vip = "192.0.2.10", pod_cidr = "10.42.0.0/16"`), `pool = "prod"`).Using(cli).Try("plan").
+			ExpectError("Set " + input + ` back to "prod"`).ExpectError(`pod_cidr back to "10.244.0.0/16"`).ExpectError("is the module's own")
+	}
+	w.k.Deployment("shop", 2)
+	e.try(pools(`web = { count = 1, address_block = 1 }`)).Using(testenv.Terraform)
+	e.expectRefused([]string{"-target=module.cluster"}, "The address 192.0.2.61 is still in use", "prod-web-1 would get it while prod-a-1 has it",
+		"The pods of pool a in prod would have nowhere to go")
+	e.try(`kubernetes_version = "1.35.0"`).Using(testenv.Tofu).Try("plan").ExpectError("ahead of the control planes", "upgrade it in place")
 
-		_, stops := w.during(func() { with(`pool = pve_pool.other.name`).Apply() })
-		expect.Same(t, "stops", stops)
-		expect.Equal(t, "the worker's pool", w.API.VMNamed("prod-a-1").Pool, "other")
-		with("").Apply()
-		expect.Equal(t, "its pool once the edit is undone", w.API.VMNamed("prod-a-1").Pool, "prod")
+	_, stops := w.during(func() { e.try(`pool = pve_pool.other.name`).Apply() })
+	expect.Same(t, "stops", stops)
+	expect.Equal(t, "the worker's pool", w.API.VMNamed("prod-a-1").Pool, "other")
+	e.try().Using(testenv.Terraform).Apply()
+	expect.Equal(t, "its pool once the edit is undone", w.API.VMNamed("prod-a-1").Pool, "prod")
 
-		with(`name = "next"`)
-		w.expectCleanDestroy(before)
-	})
+	e.try(`name = "next"`).Plan("-destroy")
+	w.ws.Using(testenv.Tofu)
+	w.expectCleanDestroy(before)
 }
 
 func TestK3sKeepsItsCriticalSettingsUntilTheChangeIsRecorded(t *testing.T) {
@@ -42,7 +42,7 @@ func TestK3sKeepsItsCriticalSettingsUntilTheChangeIsRecorded(t *testing.T) {
 	w := start(t)
 	with := func(config, edit string) *testenv.Workspace {
 		return w.ws.Write(call(staticCluster, w.loopback(), `distribution = "k3s"`, edit,
-			fmt.Sprintf(`control_plane = { count = 1, schedulable = true, k3s_config = sensitive(%q) }`, config)))
+			fmt.Sprintf(`control_plane = { count = 1, ha = false, schedulable = true, k3s_config = sensitive(%q) }`, config)))
 	}
 	with("", "").AddModule().Run("get")
 	w.ws.Apply()

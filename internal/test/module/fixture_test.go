@@ -72,6 +72,9 @@ const staticCluster = `
 	network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.10" }
 	control_plane = { count = 3 }`
 
+// lone is the cheapest control plane, for tests that are not about HA or etcd.
+const lone = `control_plane = { count = 1, ha = false }`
+
 // inventory is everything in a Proxmox that the module makes.
 func inventory(sim *testenv.Sim) []string {
 	var all []string

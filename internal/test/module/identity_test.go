@@ -27,8 +27,7 @@ const (
 // smallCluster writes a call with one control plane, which finds its kubeconfig in the workspace.
 func (w *world) smallCluster(workers int, edits ...string) *testenv.Workspace {
 	return w.ws.Write(call(append([]string{staticCluster, w.loopback(), `kubernetes = { config_path = "kubeconfig" }`,
-		`control_plane = { count = 1 }`, fmt.Sprintf(`worker_pools = { a = { count = %d, address_block = 1 } }`, workers),
-		`drain = { timeout = "1s" }`}, edits...)...))
+		`control_plane = { count = 1 }`, fmt.Sprintf(`worker_pools = { a = { count = %d, address_block = 1 } }`, workers)}, edits...)...))
 }
 
 func (w *world) useKubeconfigOf(owner *world) {
@@ -154,7 +153,7 @@ func TestOnlyAWholeDestroyIsATeardownAndANamesakeIsNoPartOfIt(t *testing.T) {
 		}`).Apply()
 		mark, before := w.API.VMNamed("old-cp-1").Config["description"], inventory(w.Sim)
 		w.useKubeconfigOf(w)
-		w.smallCluster(3).Using(cli).AddModule().Run("get")
+		w.smallCluster(3, lone, `drain = { timeout = "1s" }`).Using(cli).AddModule().Run("get")
 		w.ws.Apply()
 		expect.Equal(t, "the control plane starts a cluster of its own", bytes.Contains(w.guest("prod-cp-1").MetaData, []byte("cluster-init")), true)
 
@@ -177,7 +176,7 @@ func TestAnEditThatDropsTheTeardownDeclaresNone(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	w.useKubeconfigOf(w)
-	custom := []string{`distribution = "custom"`, `kubernetes_version = null`, `etcd = null`,
+	custom := []string{lone, `distribution = "custom"`, `kubernetes_version = null`, `etcd = null`,
 		`user_data = "#!/bin/sh\ntrue\n"`, `network = { bridge = "vmbr0" }`, pools(`a = { count = 1 }`)}
 	w.smallCluster(1, custom...).AddModule().Run("get")
 	w.ws.Apply()
@@ -192,7 +191,7 @@ func TestARunningClusterGetsNoNewCAs(t *testing.T) {
 	w := start(t)
 	w.API.Do("POST", "/pools", "poolid=mine")
 	with := func(edits ...string) *testenv.Workspace {
-		return w.smallCluster(0, append([]string{`pool = "mine"`, `ccm = { enabled = false }`}, edits...)...)
+		return w.smallCluster(0, append([]string{lone, `pool = "mine"`, `ccm = { enabled = false }`}, edits...)...)
 	}
 	w.useKubeconfigOf(w)
 	with().AddModule().Run("get")

@@ -48,18 +48,21 @@ func TestBadInputIsRefusedAtTheFirstPlanByItsOwnNameAndStopsNoDestroy(t *testing
 			"manifests.a.checksums": `"checksum"?`,
 		})
 		expect.Lacks(t, "the plan", result.String(), "hunter2")
+		w.ws.Destroy()
 
-		// Only Proxmox can tell these.
-		result = with(`control_plane = { count = 1, cores = 1 }`, pools(`a = { count = 3, address_block = 1, storage = "ceph-vn" }`)).Try("plan")
-		expectInputsRefused(t, result, map[string]string{"worker_pools.a.storage": "ceph-vn", "control_plane.cores": "2 or more"})
+		// Only the resources can tell these, or they are checked apart from the layout.
+		broken := []string{`manifests = { b = { content = "a: [" } }`, `addons = { ccm = { install = true, content = "a: [" } }`}
+		result = with(append(broken, `csi = { storages = { local-lvn = {} } }`, `control_plane = { count = 1, cores = 1, memory_mib = 1024 }`,
+			pools(`a = { count = 3, address_block = 1, storage = "ceph-vn" }`))...).Try("plan")
+		expectInputsRefused(t, result, map[string]string{
+			"worker_pools.a.storage": "ceph-vn", "control_plane.cores": "cores to 2 or more", "control_plane.memory_mib": "memory_mib to 2048 or more",
+			"manifests.b.content": "YAML", "addons.ccm.content": "YAML", "csi.storages.local-lvn": "local-lvm",
+		})
 		expect.Equal(t, "errors about the pool's storage", strings.Count(fmt.Sprint(result.Errors), "worker_pools.a.storage is refused"), 1)
 
-		broken := []string{`manifests = { b = { content = "a: [" } }`, `addons = { ccm = { install = true, content = "a: [" } }`}
 		result = with(append(broken, `csi = sensitive({ storages = { local-lvn = {} } })`, `control_plane = { count = 1, storage = "local-lvm", ha = true }`)...).Try("plan")
 		result.ExpectError("control_plane.ha", "local-lvm is local")
 		expect.Lacks(t, "the plan", result.String(), "sensitive values")
-		result = with(append(broken, `csi = { storages = { local-lvn = {} } }`)...).Try("plan")
-		expectInputsRefused(t, result, map[string]string{"manifests.b.content": "YAML", "addons.ccm.content": "YAML", "csi.storages.local-lvn": "local-lvm"})
 
 		// An input may be made from the addresses, and from what is not known until apply.
 		w.ws.WriteFile("more.tf", `resource "terraform_data" "later" { input = 3 }`)

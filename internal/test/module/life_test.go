@@ -56,45 +56,44 @@ var bootstrapToken = regexp.MustCompile(`token: "?([a-z0-9]{6})\.([a-z0-9]{16})`
 
 func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		w := start(t)
-		lines := []string{staticCluster, w.loopback(), `rollout = { rebuild = true }`}
-		edit := func(more ...string) *testenv.Workspace {
-			lines = append(lines, more...)
-			return w.ws.Write(call(lines...))
-		}
-		// A pool's user data is often a secret, which must not make the nodes' names one.
-		const general = `general = { count = 3, address_block = 2, user_data = sensitive("#cloud-config\nruncmd: [my-own-step]\n") }`
-		edit(`worker_pools = { ` + general + ` }`).Using(cli).AddModule().Run("get")
-		w.ws.Apply()
-		expect.Equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
-		first := bootstrapToken.FindString(unpacked(w.guest("prod-general-1").UserData))
+	w := start(t)
+	lines := []string{staticCluster, w.loopback(), `rollout = { rebuild = true }`}
+	edit := func(more ...string) *testenv.Workspace {
+		lines = append(lines, more...)
+		return w.ws.Write(call(lines...))
+	}
+	// A pool's user data is often a secret, which must not make the nodes' names one.
+	const general = `general = { count = 3, address_block = 2, user_data = sensitive("#cloud-config\nruncmd: [my-own-step]\n") }`
+	edit(`worker_pools = { ` + general + ` }`).Using(testenv.Terraform).AddModule().Run("get")
+	w.ws.Apply()
+	expect.Equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
+	first := bootstrapToken.FindString(unpacked(w.guest("prod-general-1").UserData))
 
-		boots, stops := w.during(func() {
-			plan := edit(
-				`worker_pools = { a = { count = 1, address_block = 1 }, `+general+` }`,
-				`node_overrides = { prod-general-2 = { removed = true } }`,
-				`secrets = { token_rotation = "2", client_certificate_days = 30 }`,
-			).Plan()
-			for _, warning := range plan.Warnings {
-				expect.Equal(t, "the plan speaks of a rebuild in "+warning.Summary, strings.Contains(warning.Summary, "erased"), false)
-			}
-			w.ws.Apply(testenv.PlanFile)
-		})
-		expect.Same(t, "boots", boots, "prod-a-1")
-		expect.Same(t, "stops", stops, "prod-general-2")
-		token := bootstrapToken.FindStringSubmatch(unpacked(w.guest("prod-a-1").UserData))
-		if token == nil || token[0] == first {
-			t.Fatalf("the new worker has the token %q, and the first had %q", token, first)
+	boots, stops := w.during(func() {
+		plan := edit(
+			`worker_pools = { a = { count = 1, address_block = 1, data_disks = { logs = { size_gib = 1 } } }, `+general+` }`,
+			`node_overrides = { prod-general-2 = { removed = true } }`,
+			`secrets = { token_rotation = "2", client_certificate_days = 30 }`,
+		).Plan()
+		for _, warning := range plan.Warnings {
+			expect.Equal(t, "the plan speaks of a rebuild in "+warning.Summary, strings.Contains(warning.Summary, "erased"), false)
 		}
-		expect.Equal(t, "the rotated token in the cluster", w.secret("kube-system", "bootstrap-token-"+token[1], "token-secret"), token[2])
-
-		edit(`control_plane = { count = 4 }`, `node_overrides = { prod-general-2 = { removed = true }, prod-cp-1 = { removed = true } }`).Apply()
-		expect.Same(t, "Nodes", w.k.NodeNames(), "prod-a-1", "prod-cp-2", "prod-cp-3", "prod-cp-4", "prod-general-1", "prod-general-3")
-		expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-2", "prod-cp-3", "prod-cp-4")
-		expect.Equal(t, "the new control plane initialises", bytes.Contains(w.guest("prod-cp-4").MetaData, []byte("cluster-init")), false)
-		w.ws.ExpectEmptyPlan()
+		w.ws.Apply(testenv.PlanFile)
 	})
+	expect.Same(t, "boots", boots, "prod-a-1")
+	expect.Same(t, "stops", stops, "prod-general-2")
+	expect.Equal(t, "the new worker's data disk", w.API.VMNamed("prod-a-1").Option("virtio1", "size"), "1G")
+	token := bootstrapToken.FindStringSubmatch(unpacked(w.guest("prod-a-1").UserData))
+	if token == nil || token[0] == first {
+		t.Fatalf("the new worker has the token %q, and the first had %q", token, first)
+	}
+	expect.Equal(t, "the rotated token in the cluster", w.secret("kube-system", "bootstrap-token-"+token[1], "token-secret"), token[2])
+
+	edit(`control_plane = { count = 4 }`, `node_overrides = { prod-general-2 = { removed = true }, prod-cp-1 = { removed = true } }`).Apply()
+	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-a-1", "prod-cp-2", "prod-cp-3", "prod-cp-4", "prod-general-1", "prod-general-3")
+	expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-2", "prod-cp-3", "prod-cp-4")
+	expect.Equal(t, "the new control plane initialises", bytes.Contains(w.guest("prod-cp-4").MetaData, []byte("cluster-init")), false)
+	w.ws.UnderEachCLI(func() { w.ws.ExpectEmptyPlan() })
 }
 
 func TestAnUpgradeRebuildsControlPlanesFirstAndTheAPIStaysPut(t *testing.T) {
@@ -106,15 +105,13 @@ func TestAnUpgradeRebuildsControlPlanesFirstAndTheAPIStaysPut(t *testing.T) {
 	with(`kubernetes_version = "1.33.5"`).AddModule().Run("get")
 	w.ws.Apply()
 
-	boots, _ := w.during(func() { with().Apply() })
+	boots, _ := w.during(func() { with().Apply().ExpectWarning("The boot disk of prod-", "will be erased") })
 	expect.Equal(t, "the order of rebuilds", roles(boots), "cccw")
 	expect.Equal(t, "the rebuilt worker has the new version", strings.Contains(unpacked(w.guest("prod-new-1").UserData), "1.34.3"), true)
 	w.ws.ExpectEmptyPlan()
 
 	with(`network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.9" }`).
 		Try("plan").ExpectError("endpoint_moved_from")
-	with(`ssh_keys = ["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"]`).
-		Plan().ExpectWarning("The boot disk of prod-", "will be erased")
 	with(`worker_pools = { new = { count = 1, address_block = 1 } }`).Plan().
 		ExpectActions(map[string]string{worker("prod-old-1"): "delete", clusterAddress: "update"})
 }

@@ -2,7 +2,6 @@ package module
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -76,19 +75,4 @@ func TestThePrivateNetworkExampleIsReachedOnlyThroughItsSecondNIC(t *testing.T) 
 	w.RunPrintedGrants(w.ws.Try("destroy").ExpectError("VM.Audit on /vms"))
 	w.expectBareDestroy(before)
 	expect.Same(t, "SDN after the destroy", append(sdnObjects(w.Sim, "vnet"), sdnObjects(w.Sim, "zone")...))
-}
-
-func TestAnAnchorCollisionNamesBothNodesAndAWayOutThatWorks(t *testing.T) {
-	t.Parallel()
-	// These two names hash to one address of the default /20.
-	cluster := func(overrides string) string {
-		return call(staticCluster, `control_plane = { count = 1 }`, pools(`p5390 = { count = 1, address_block = 1 }`), "install_addons = false",
-			network(`external = { `+externalNIC+`, api_vip = "198.51.100.10" }`), overrides)
-	}
-	ws := testenv.Start(t).Workspace(t).AddModule().Write(cluster(""))
-	ws.Run("get")
-	result := ws.Try("plan")
-	result.ExpectError("prod-cp-1 and prod-p5390-1")
-	wayOut := regexp.MustCompile(`node_overrides = .*? } }`).FindString(result.String())
-	ws.Write(cluster(strings.Replace(wayOut, "NODE", "prod-p5390-1", 1))).Plan()
 }

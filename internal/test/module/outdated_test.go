@@ -24,7 +24,7 @@ func TestEveryPlanSaysWhyNodesAreOutdated(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	with := func(lines ...string) *testenv.Workspace {
-		base := []string{staticCluster, w.loopback(), `control_plane = { count = 1 }`, `kubernetes_version = "1.33.5"`, `worker_pools = { w = { count = 2, address_block = 1 } }`}
+		base := []string{staticCluster, w.loopback(), lone, `kubernetes_version = "1.33.5"`, `worker_pools = { w = { count = 2, address_block = 1 } }`}
 		return w.ws.Write(call(append(base, lines...)...) + `output "nodes" { value = module.cluster.nodes }`)
 	}
 	with().AddModule().Run("get")

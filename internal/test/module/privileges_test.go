@@ -1,8 +1,10 @@
 package module
 
 import (
+	"fmt"
 	"testing"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -44,19 +46,31 @@ func TestThePlansCommandsTakeABareTokenThroughTheDemo(t *testing.T) {
 	expect.Same(t, "Nodes", w.k.NodeNames(), "demo-cp-1", "demo-general-1")
 }
 
-// A targeted run leaves out the data source that raises the module's one error.
-func TestATargetedReplacementIsRefusedBeforeItsNodeGoes(t *testing.T) {
+func TestThePlansCommandsAreEnoughToHearOfAFailedBootstrapButNotToMoveANode(t *testing.T) {
 	t.Parallel()
-	const worker = `module.cluster.pve_k8s_node_vm.worker["prod-a-1"]`
 	w := startBare(t)
-	lone := []string{staticCluster, w.loopback(), `control_plane = { count = 1 }`, `rollout = { replace = true }`}
-	w.ws.AddModule().Write(call(append(lone, `worker_pools = { a = { count = 1, address_block = 1 } }`)...)).Run("get")
-	w.ws.ApplyPastingGrants(w.Sim)
-	before := w.guest("prod-a-1").UUID
+	with := func(pool ...string) *testenv.Workspace {
+		return w.ws.Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`, `rollout = { replace = true }`, workers("1", pool...)))
+	}
+	with().AddModule().Run("get")
+	for range 2 {
+		w.RunPrintedGrants(w.ws.Try("plan"))
+	}
+	// Static addresses need the guest agent for nothing else. Nor are lost answers taken for a bootstrap that has ended.
+	w.Inject(pvesim.Fault{Path: "get-osinfo", Times: 2, Status: 500, Message: "QEMU guest agent is not running"})
+	w.SetGuestBehaviour("prod-cp-1", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{Failure: "kubeadm init failed.", Registers: true}})
+	failed := w.ws.Try("apply")
+	vm := w.API.VMNamed("prod-cp-1")
+	failed.ExpectError("The bootstrap of prod-cp-1 failed", fmt.Sprintf("VM %d on %s", vm.ID, vm.Host), "kubeadm init failed.")
+	w.SetGuestBehaviour("prod-cp-1", pvesim.GuestBehaviour{})
+	w.ws.Apply()
+	expect.Equal(t, "its successor initialised", w.initialised("prod-cp-1"), true)
+	before := w.guest("prod-w-1").UUID
 
-	w.ws.Write(call(append(lone, `worker_pools = { a = { count = 1, address_block = 1, storage = "local-lvm" } }`)...))
-	w.ws.Try("apply", "-target="+worker).ExpectError("may not create prod-a-1", "pveum")
-	w.ws.Run("taint", worker)
-	w.ws.Try("apply", "-target="+worker).ExpectError("may not create prod-a-1", "pveum")
-	expect.Equal(t, "the worker's VM", w.guest("prod-a-1").UUID, before)
+	// A targeted run leaves out the data source that raises the module's one error.
+	target := "-target=" + worker("prod-w-1")
+	with(`storage = "local-lvm"`).Try("apply", target).ExpectError("may not create prod-w-1", "pveum")
+	w.ws.Run("taint", worker("prod-w-1"))
+	w.ws.Try("apply", target).ExpectError("may not create prod-w-1", "pveum")
+	expect.Equal(t, "the worker's VM", w.guest("prod-w-1").UUID, before)
 }

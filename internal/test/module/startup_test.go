@@ -15,25 +15,9 @@ import (
 // writeTiered writes one control plane, and workers whose label outdates them.
 func (w *world) writeTiered(workers int, tier string, lines ...string) *testenv.Workspace {
 	return w.ws.Write(call(append([]string{
-		staticCluster, w.loopback(), `control_plane = { count = 1 }`,
+		staticCluster, w.loopback(), lone,
 		pools(fmt.Sprintf(`general = { count = %d, address_block = 1, labels = { tier = %q }, taints = ["own=yes:NoSchedule"] }`, workers, tier)),
 	}, lines...)...))
-}
-
-// expectTimeout wants an apply that can only time out, with the phrases in its error. On a slow machine
-// the time may run out at an earlier step, so the limit doubles until the apply gets that far.
-func (w *world) expectTimeout(apply func(limit time.Duration) *testenv.Result, phrases ...string) {
-	w.t.Helper()
-	for limit := 4 * time.Second; ; limit *= 2 {
-		if result := apply(limit); result.ExitCode == 0 || result.FailedWith(phrases...) || limit > 2*time.Minute {
-			result.ExpectError(phrases...)
-			return
-		}
-	}
-}
-
-func timeout(operation string, limit time.Duration) string {
-	return fmt.Sprintf("timeouts = { %s = %q }", operation, limit)
 }
 
 func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
@@ -53,8 +37,8 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	w.writeTiered(2, "a", install)
 	w.ws.Run("get")
 	w.ws.Apply("-target=module.cluster.pve_k8s_node_vm.worker")
-	w.expectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.writeTiered(2, "a", install, timeout("create", limit)).Try("apply")
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "a", install, testenv.Timeout("create", limit)).Try("apply")
 	}, "The nodes cannot run pods", "prod-general-2 had the taint "+kubesim.Uninitialized, "kube-system/ccm")
 	w.k.SetCCMDown(false)
 	w.writeTiered(2, "a", install)
@@ -65,8 +49,8 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	w.ws.Apply()
 	await.For(t, "the CCM to stop", func() bool { return len(w.readyPods("ccm")) == 0 })
 	stuckRoll := func() {
-		w.expectTimeout(func(limit time.Duration) *testenv.Result {
-			return w.writeTiered(2, "b", install, brokenCCM, rebuild, timeout("update", limit)).Try("apply")
+		testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+			return w.writeTiered(2, "b", install, brokenCCM, rebuild, testenv.Timeout("update", limit)).Try("apply")
 		}, "cannot run pods after its rebuild", kubesim.Uninitialized, "cloud controller manager", "Pod kube-system/ccm-", "has no node")
 	}
 	stuck, _ := w.during(stuckRoll)
@@ -98,14 +82,14 @@ func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
 	w.k.AwaitTaints("prod-cp-1", "node-role.kubernetes.io/control-plane:NoSchedule")
 
 	w.k.SetCCMDown(true)
-	w.expectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.writeTiered(2, "a", timeout("update", limit)).Try("apply", "-replace="+worker("prod-general-1"))
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "a", testenv.Timeout("update", limit)).Try("apply", "-replace="+worker("prod-general-1"))
 	}, "prod-general-1, prod-general-2 had the taint "+kubesim.Uninitialized)
 
 	// No roll is under way, so only the taints tell the gate that the workers are down.
 	_, stops := w.during(func() {
-		w.expectTimeout(func(limit time.Duration) *testenv.Result {
-			return w.writeTiered(2, "a", timeout("update", limit), `control_plane = { count = 1, cores = 4 }`, `rollout = { reboot = true }`).Try("apply")
+		testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+			return w.writeTiered(2, "a", testenv.Timeout("update", limit), `control_plane = { count = 1, ha = false, cores = 4 }`, `rollout = { reboot = true }`).Try("apply")
 		}, "prod-cp-1 cannot go down", "takes no pods")
 	})
 	expect.Same(t, "nodes stopped", stops)
@@ -116,8 +100,8 @@ func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
 
 	// Where Helm has the cure, an apply without rollout gets as far as the kubeconfig.
 	w.k.SetCCMDown(true)
-	w.expectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.writeTiered(2, "b", `rollout = { rebuild = true }`, timeout("update", limit)).Try("apply")
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.writeTiered(2, "b", `rollout = { rebuild = true }`, testenv.Timeout("update", limit)).Try("apply")
 	}, "cannot run pods after its rebuild", "No Deployment or DaemonSet", "once without rollout")
 	w.writeTiered(2, "b")
 	w.ws.Apply()

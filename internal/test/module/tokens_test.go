@@ -72,7 +72,7 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	with := func(workers int, csi string) *testenv.Workspace {
-		return w.ws.Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`, `drain = { timeout = "1s" }`,
+		return w.ws.Write(call(staticCluster, w.loopback(), lone, `drain = { timeout = "1s" }`,
 			fmt.Sprintf(`worker_pools = { a = { count = %d, address_block = 1 } }`, workers),
 			fmt.Sprintf(`manifests = { csi = { content = %q } }`, csiController),
 			`csi = { storages = { local-lvm = {} }, rotation_grace = "0s", `+csi+` }`))
@@ -192,16 +192,16 @@ func TestCallsThatShareARegionAreRefusedAtTheFirstPlan(t *testing.T) {
 	with := func(members, provider, rotation string) *testenv.Workspace {
 		ccm := fmt.Sprintf(`ccm = { rotation = %q, rotation_grace = "0s" }`, rotation)
 		joined := call(staticCluster, w.loopback(), pool, ccm, `name_prefix = "prod-b"`, `join = module.cluster.join`, `control_plane = { count = 0 }`, `providers = { pve = pve.b }`)
-		return w.ws.Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`, ccm, members) +
+		return w.ws.Write(call(staticCluster, w.loopback(), lone, ccm, members) +
 			strings.Replace(joined, `module "cluster"`, `module "b"`, 1) + "provider \"pve\" {\nalias = \"b\"\n" + provider + "\n}\n")
 	}
 	const members = `members = [module.b.member]`
 	elsewhere := fmt.Sprintf("endpoint = %q\napi_token = %q\ntls_fingerprint = %q\n", west.URL(), west.AdminToken(), west.Fingerprint())
-	with(members, "", "").AddModule().Run("get")
+	with(members, "", "").Using(testenv.Terraform).AddModule().Run("get")
 	w.ws.Try("plan").ExpectError("have the region pve-dc1", "worker_pools")
 	with("", elsewhere, "").Try("plan").ExpectError("have the region pve-dc1", "set another region")
 
-	w.ws.Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`, pool, `ccm = { rotation = "", rotation_grace = "0s" }`)).Apply()
+	w.ws.Write(call(staticCluster, w.loopback(), lone, pool, `ccm = { rotation = "", rotation_grace = "0s" }`)).Apply()
 	manager := w.API.As(w.installedTokens(token.CCM)[0])
 	expect.Same(t, "what the CCM sees", manager.VMNames(), "prod-b-1", "prod-cp-1")
 
@@ -214,6 +214,9 @@ func TestCallsThatShareARegionAreRefusedAtTheFirstPlan(t *testing.T) {
 	expect.Equal(t, "the regions in the Secret", len(w.installedTokens(token.CCM)), 2)
 	expect.Equal(t, "an old token works", works(w.Sim, before[0]) || works(west, before[1]), false)
 
+	// The teardown that the first call declares covers the other's node.
+	w.k.Deployment("web", 1)
+	w.k.Budget("web", 1)
 	with(members, strings.Replace(elsewhere, `"west"`, `"pve-dc1"`, 1), "2").Destroy()
 	expect.Same(t, "the VMs", append(w.API.VMNames(), west.API.VMNames()...))
 }

@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
+	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/need"
 )
 
 // commandPatience ends a command that hangs, so that the test can show its output.
-const commandPatience = 4 * time.Minute
+const commandPatience = 2 * await.Patience
 
 var standardFlags = map[string][]string{
 	"apply":    {"-json", "-auto-approve"},

@@ -18,6 +18,15 @@ const (
 	Terraform CLI = "terraform"
 )
 
+// UnderEachCLI runs steps under both CLIs in turn. It is for steps that change nothing, so that they need only one cluster.
+func (w *Workspace) UnderEachCLI(steps func()) {
+	defer w.Using(w.cli)
+	for _, cli := range []CLI{Tofu, Terraform} {
+		w.Using(cli)
+		steps()
+	}
+}
+
 // EachCLI runs test in parallel under both CLIs. Hand cli to Workspace.Using.
 func EachCLI(t *testing.T, test func(t *testing.T, cli CLI)) {
 	for _, cli := range []CLI{Tofu, Terraform} {

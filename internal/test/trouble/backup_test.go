@@ -100,12 +100,7 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	}
 	backup := backupLogIn(t, sim)
 	unlock := backup.lock(locked...)
-
-	// This backup never ends. The timeout must leave a busy machine time to meet it, so it runs out beside the rest.
-	backup.lock(sim.API.VMNamed("late"))
-	twin := sim.Workspace(t).Write(ws.ReadFile("main.tf"))
-	twin.WriteFile("terraform.tfstate", ws.ReadFile("terraform.tfstate"))
-	impatient := twin.Start("apply", "-var=patience=21s", `-target=pve_k8s_node_vm.n["late"]`)
+	backup.lock(sim.API.VMNamed("late")) // This backup never ends.
 
 	ws.ExpectEmptyPlan()
 	ws.Env["TF_VAR_edited"] = "true"
@@ -129,7 +124,9 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	}
 	unlock()
 	apply.Wait().ExpectSuccess()
-	impatient.Wait().ExpectError("timeouts.update", "backup")
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return ws.Try("apply", "-var=patience="+limit.String(), `-target=pve_k8s_node_vm.n["late"]`)
+	}, "timeouts.update", "backup")
 
 	snapshots := func(vm testenv.VM) int {
 		var rows []struct{ Name string }

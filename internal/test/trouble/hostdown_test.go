@@ -51,7 +51,6 @@ func TestTheModuleWorksAroundAHostThatIsDown(t *testing.T) {
 			kubernetes     = { config_path = %q }
 			etcd           = { external = true }
 			install_addons = false
-			timeouts       = { create = "1m", update = "1m", delete = "1m" }
 		}`, image, pools, k.KubeconfigFile())
 	}
 	const (

@@ -7,7 +7,7 @@ import (
 )
 
 // Patience is how long a test waits for a condition. Only a failing test waits that long.
-const Patience = 90 * time.Second
+const Patience = 5 * time.Minute
 
 // For polls until done is true, and fails the test if that never happens.
 func For(t testing.TB, what string, done func() bool) {

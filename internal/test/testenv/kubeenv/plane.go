@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +17,6 @@ import (
 
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/pvesim/kubesim"
-	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 // plane is a control plane, and what it held when it was new.
@@ -95,7 +95,8 @@ func (p *plane) added(ctx context.Context, kinds []schema.GroupVersionResource) 
 
 // empty deletes all that a test added. Controllers may make more meanwhile, so it goes round again.
 func (p *plane) empty(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, await.Patience)
+	// Giving up costs only the start of another control plane.
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	kinds := p.kinds
 	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
