@@ -50,7 +50,7 @@ func TestEveryArgumentOfANodeReachesItsVMAndTheSecondPlanIsEmpty(t *testing.T) {
 	expect.Equal(t, "being in the id range", linked.ID >= 9990 && linked.ID <= 10010, true)
 	moved := sim.API.VMNamed("moved-0").Config
 	expect.Contains(t, "the devices", fmt.Sprint(moved), "scsi0:ceph-vm:", "mapping=gpu", "virtio1:local-lvm:", "serial=logs", "size=5G")
-	expect.Contains(t, "the mark", strings.TrimSpace(moved["description"])+"&", "cluster-id=one", "=moved&")
+	expect.Contains(t, "the mark", moved["description"], "cluster-id=one", "node=moved")
 	meta, user, vendor := guestOf(sim, "login-0")
 	expect.Contains(t, "the first boot's data", meta+user+vendor, key, "ops", "runcmd: [ours]\n")
 	state = ws.Resource("pve_k8s_node_vm.login[0]")
