@@ -21,6 +21,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
 	"terraform-provider-pve/internal/pvesim/core/router"
+	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/core/wire"
 	"terraform-provider-pve/internal/pvesim/world"
 )
@@ -74,7 +75,6 @@ func (s *Server) start(lifetime context.Context, options Options) (err error) {
 	return nil
 }
 
-// Close stops the server and removes its temporary files.
 func (s *Server) Close() error {
 	s.cancel()
 	if s.wire != nil {
@@ -92,7 +92,6 @@ func (s *Server) URL() string { return s.wire.URL() }
 // CACertificate is the PEM certificate that signed the API's.
 func (s *Server) CACertificate() string { return s.wire.CA }
 
-// Fingerprint is the SHA-256 fingerprint of the API's certificate.
 func (s *Server) Fingerprint() string { return s.wire.Fingerprint }
 
 // AdminToken is a token of root@pam with all privileges, as user@realm!name=secret.
@@ -108,7 +107,6 @@ func (s *Server) Token(id string) string {
 	return ""
 }
 
-// RootPassword is the password of root@pam.
 func (s *Server) RootPassword() string {
 	s.cluster.Lock()
 	defer s.cluster.Unlock()
@@ -131,3 +129,34 @@ func (s *Server) Requests() []Request { return s.router.Requests() }
 
 // SchemaViolations lists what the published schema had against the requests so far.
 func (s *Server) SchemaViolations() []string { return s.router.SchemaViolations() }
+
+// What a caller of Start needs, under one import.
+type (
+	Options            = world.Options
+	World              = world.World
+	Host               = world.Host
+	Bridge             = world.Bridge
+	Storage            = world.Storage
+	Volume             = world.Volume
+	VM                 = world.VM
+	Container          = world.Container
+	Pool               = world.Pool
+	User               = world.User
+	Token              = world.Token
+	ACLEntry           = world.ACLEntry
+	PCIMapping         = world.PCIMapping
+	Ceph               = world.Ceph
+	GuestBehaviour     = world.GuestBehaviour
+	BootstrapBehaviour = world.BootstrapBehaviour
+	Interface          = world.Interface
+	Fault              = task.Fault
+	Request            = router.Request
+)
+
+// DefaultHADelay is what a zero Options.HADelay means.
+const DefaultHADelay = world.DefaultHADelay
+
+// DefaultWorld is the cluster that the pvesim command serves.
+func DefaultWorld(release, hosts, hostMemoryGiB int) World {
+	return world.Default(release, hosts, hostMemoryGiB)
+}

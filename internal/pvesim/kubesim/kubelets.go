@@ -85,7 +85,6 @@ func (k *Kubelets) Close() {
 // NodeName is the name under which a guest's kubelet registers.
 func NodeName(vm guest.VM) string { return strings.ToLower(vm.Hostname) }
 
-// Booted starts the VM's kubelet.
 func (k *Kubelets) Booted(vm guest.VM) {
 	if nocloud.Prepares(vm.VendorData) {
 		return
@@ -104,7 +103,6 @@ func (k *Kubelets) Booted(vm guest.VM) {
 	k.requestSync()
 }
 
-// Stopped stops the VM's kubelet.
 func (k *Kubelets) Stopped(vm guest.VM) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -1,11 +1,13 @@
 package kubesim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -16,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// NodeReady reports whether a Node's Ready condition is true.
 func NodeReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }
 
 func readiness(node *corev1.Node) corev1.ConditionStatus {
@@ -181,4 +182,84 @@ func (k *Kubelets) renewLease(ctx context.Context, node *corev1.Node) error {
 		k.renewed[node.Name] = time.Now()
 	}
 	return err
+}
+
+// Uninitialized is the key of the taint that a Node keeps until a cloud controller manager lifts it.
+const Uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// SetCCMDown stops or starts the cloud controller manager. Nodes that wait for it keep their taint meanwhile.
+func (k *Kubelets) SetCCMDown(down bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.ccmDown = down
+	k.requestSync()
+}
+
+// ccmCanRun is false when the cluster has pods of Proxmox's CCM and none is Ready. Without any,
+// it is taken to run elsewhere, so that a test need not download its manifest.
+func ccmCanRun(pods []corev1.Pod) bool {
+	installed := false
+	for i := range pods {
+		if slices.ContainsFunc(pods[i].Spec.Containers, isCCM) {
+			if PodReady(&pods[i]) {
+				return true
+			}
+			installed = true
+		}
+	}
+	return !installed
+}
+
+func isCCM(container corev1.Container) bool {
+	return slices.Contains(container.Args, "--cloud-provider=proxmox")
+}
+
+// initialise does to a new Node what Proxmox's CCM does, once it has found the VM by its UUID.
+func initialise(node *corev1.Node, kubelet kubelet) {
+	if !strings.EqualFold(node.Status.NodeInfo.SystemUUID, kubelet.vm.UUID) || !removeTaint(node, Uninitialized) {
+		return
+	}
+	instance := kubelet.disk.Instance
+	node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, instance.ProviderID)
+	for key, value := range map[string]string{
+		corev1.LabelTopologyRegion: instance.Region, "topology.proxmox.sinextra.dev/region": instance.Region,
+		corev1.LabelTopologyZone: kubelet.vm.Host, "topology.proxmox.sinextra.dev/zone": kubelet.vm.Host,
+		corev1.LabelInstanceTypeStable: instance.Type,
+	} {
+		if value != "" {
+			metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
+		}
+	}
+}
+
+// noCNIMessage is in a real kubelet's words, over containerd.
+const noCNIMessage = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady " +
+	"message:Network plugin returns error: cni plugin not initialized"
+
+// PlayNoCNI leaves every Node not Ready until a CNI is installed on it. Call it before the first boot.
+func (k *Kubelets) PlayNoCNI() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.noCNI = true
+}
+
+// hasCNI needs k.mu held.
+func (k *Kubelets) hasCNI(d *disk) bool {
+	return d.cniInstalled || !k.noCNI && !k.ownCNIOff && !d.OwnCNIOff
+}
+
+// noteCNIs marks the disks to which a pod has written a CNI's configuration. It stays when the pod
+// goes. It needs k.mu held.
+func (k *Kubelets) noteCNIs(pods []corev1.Pod) {
+	for i := range pods {
+		pod := &pods[i]
+		if kubelet := k.byName[pod.Spec.NodeName]; kubelet.running && PodReady(pod) && slices.ContainsFunc(pod.Spec.Volumes, isCNIFolder) {
+			kubelet.disk.cniInstalled = true
+		}
+	}
+}
+
+// isCNIFolder knows /etc/cni/net.d, and the folder of that name below a distribution's own data.
+func isCNIFolder(volume corev1.Volume) bool {
+	return volume.HostPath != nil && strings.Contains(volume.HostPath.Path, "/etc/cni")
 }

@@ -2,9 +2,39 @@
 package world
 
 import (
+	"fmt"
+	"io"
 	"os/exec"
 	"time"
+
+	"terraform-provider-pve/internal/pvesim/core/acl"
+	"terraform-provider-pve/internal/pvesim/guest"
 )
+
+// DefaultHADelay stands for the ten seconds between two rounds of Proxmox's HA services.
+const DefaultHADelay = 300 * time.Millisecond
+
+type Options struct {
+	World World
+	// Latency delays every reply, TaskTime is how long a task runs, and BootTime is how long a
+	// started guest takes to answer. With no TaskTime, a task that meets no lock has ended by the
+	// time its UPID is returned.
+	Latency, TaskTime, BootTime time.Duration
+	// HADelay is the time between two rounds of the HA services; zero means DefaultHADelay. The manager
+	// takes a request in one round, and the host acts on it in the next.
+	HADelay time.Duration
+	// RequestLog receives a JSON line for each request.
+	RequestLog io.Writer
+	// Observer is called with the cluster locked, so it must not call the Server.
+	Observer guest.Observer
+	// Hypervisor, when set, boots each VM for real from the bytes of its disks. Power and guest agent
+	// calls reach that guest; pausing it and snapshots of its running disks are still only simulated.
+	Hypervisor guest.Hypervisor
+	// SchemaDir holds the published schemas, pve-8.*.json and pve-9.*.json; see SchemaViolations.
+	SchemaDir string
+	// TempDir receives the hosts' files. Empty means the system's.
+	TempDir string
+}
 
 // World is the cluster that a Server starts with. It is plain data, which Start never changes.
 type World struct {
@@ -36,7 +66,6 @@ type World struct {
 	Ceph        *Ceph // nil where Ceph is not installed
 }
 
-// Host is one Proxmox machine.
 type Host struct {
 	Name      string
 	Address   string
@@ -51,7 +80,6 @@ type Host struct {
 	NameServers  []string
 }
 
-// Bridge is a Linux bridge of a host.
 type Bridge struct {
 	Name      string
 	CIDR      string
@@ -106,7 +134,6 @@ type Container struct {
 	Running   bool
 }
 
-// Pool is a resource pool.
 type Pool struct {
 	ID       string
 	Comment  string
@@ -121,14 +148,12 @@ type User struct {
 	Tokens   []Token
 }
 
-// Token is an API token of a User.
 type Token struct {
 	Name                string
 	Secret              string // random when empty; see Server.Token
 	PrivilegeSeparation bool
 }
 
-// ACLEntry grants a role on a path.
 type ACLEntry struct {
 	Path        string
 	Subject     string // a user id, a token id (user@realm!name) or @group
@@ -164,7 +189,6 @@ type GuestBehaviour struct {
 	Bootstrap                   BootstrapBehaviour
 }
 
-// Interface is a network interface as the guest agent reports it.
 type Interface struct {
 	Name      string
 	MAC       string
@@ -188,3 +212,50 @@ type BootstrapBehaviour struct {
 func (b BootstrapBehaviour) Succeeded() bool { return b.Failure == "" && !b.Running }
 
 func (b BootstrapBehaviour) StartsKubelet() bool { return b.Succeeded() || b.Registers }
+
+const AdminToken = "admin"
+
+func Default(release, hosts, hostMemoryGiB int) World {
+	w := World{
+		Release:       release,
+		ClusterName:   "pve-dc1",
+		StatsInterval: 10 * time.Second,
+		Storages: []Storage{
+			{ID: "local", Type: "dir", Path: "/var/lib/vz", Content: []string{"iso", "import", "snippets"}},
+			{ID: "local-lvm", Type: "lvmthin", Content: []string{"images", "rootdir"},
+				Settings: map[string]string{"vgname": "pve", "thinpool": "data"}},
+			{ID: "ceph-vm", Type: "rbd", Content: []string{"images", "rootdir"}, SizeGiB: 16384,
+				Settings: map[string]string{"pool": "ceph-vm", "krbd": "0"}},
+		},
+		VMs: []VM{
+			cloudTemplate(9000, "ubuntu-cloudinit", "local-lvm"),
+			cloudTemplate(9001, "ubuntu-shared", "ceph-vm"),
+			{ID: 9002, Host: "pve1", Config: map[string]string{
+				"name": "ubuntu-bare", "template": "1", "scsi0": "local-lvm:base-9002-disk-0,size=3584M",
+			}},
+		},
+		Users: []User{{ID: acl.Root, Tokens: []Token{{Name: AdminToken}}}},
+		Ceph:  &Ceph{FSID: "7c1d3f0a-52be-4e69-9a47-0d8b6e21c5f3", PublicNetwork: "192.0.2.11/24", Pools: []string{"ceph-vm"}},
+	}
+	for i := 1; i <= hosts; i++ {
+		address := fmt.Sprintf("192.0.2.%d", 10+i)
+		w.Hosts = append(w.Hosts, Host{
+			Name: fmt.Sprintf("pve%d", i), Address: address, CPUs: 64, MemoryMiB: hostMemoryGiB * 1024,
+			Bridges:      []Bridge{{Name: "vmbr0", CIDR: address + "/24", Gateway: "192.0.2.1", VLANAware: true}},
+			SearchDomain: "example.test", NameServers: []string{"192.0.2.1"},
+		})
+	}
+	return w
+}
+
+func cloudTemplate(id int, name, storage string) VM {
+	return VM{ID: id, Host: "pve1", Config: map[string]string{
+		"name": name, "template": "1", "ostype": "l26", "cores": "2", "memory": "2048",
+		"scsihw": "virtio-scsi-single", "boot": "order=scsi0",
+		"scsi0":   fmt.Sprintf("%s:base-%d-disk-0,size=3584M", storage, id),
+		"ide2":    fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", storage, id),
+		"net0":    fmt.Sprintf("virtio=BC:24:11:00:%02X:%02X,bridge=vmbr0", id>>8, id&0xff),
+		"smbios1": fmt.Sprintf("uuid=5f1c0e52-7b0a-4c56-9d3e-%012d", id),
+		"vmgenid": fmt.Sprintf("a47d2b90-31c8-4e0f-8a65-%012d", id),
+	}}
+}

@@ -17,7 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"terraform-provider-pve/internal/pvesim/core/acl"
-	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/world"
 )
@@ -124,7 +124,7 @@ func (c *Cluster) FindHost(name string) (*Host, error) {
 	return nil, reply.Fail("no such cluster node '%s'", name)
 }
 
-func (h *Host) Memory() int64 { return int64(h.MemoryMiB) * conf.MiB }
+func (h *Host) Memory() int64 { return int64(h.MemoryMiB) * param.MiB }
 
 func (h *Host) Uptime() int { return int(time.Since(h.BootedAt).Seconds()) }
 
@@ -140,4 +140,40 @@ func (h *Host) LocalPath(path string) string { return filepath.Join(h.Root, file
 
 func (h *Host) HasBridge(name string) bool {
 	return slices.Contains(h.VNets, name) || slices.ContainsFunc(h.Bridges, func(b world.Bridge) bool { return b.Name == name })
+}
+
+// Notify wakes whoever is in Job.WaitUntil.
+func (c *Cluster) Notify() {
+	close(c.Changed)
+	c.Changed = make(chan struct{})
+}
+
+// RunLater runs f with the cluster locked after a delay, unless the server closes first.
+func (c *Cluster) RunLater(delay time.Duration, f func()) {
+	c.Background.Go(func() {
+		select {
+		case <-time.After(delay):
+			c.Lock()
+			defer c.Unlock()
+			f()
+		case <-c.Lifetime.Done():
+		}
+	})
+}
+
+// Scaled applies World.TimeScale to one of Proxmox's fixed waits.
+func (c *Cluster) Scaled(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * cmp.Or(c.Options.World.TimeScale, 1))
+}
+
+func (c *Cluster) Unscaled(d time.Duration) time.Duration {
+	return time.Duration(float64(d) / cmp.Or(c.Options.World.TimeScale, 1))
+}
+
+// Expired tells whether a lifetime that began at since is over.
+func (c *Cluster) Expired(since time.Time, lifetime time.Duration) bool {
+	if !c.Options.World.UnscaledExpiry {
+		lifetime = c.Scaled(lifetime)
+	}
+	return time.Since(since) >= lifetime
 }

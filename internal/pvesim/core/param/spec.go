@@ -1,7 +1,9 @@
 // Package param checks API parameters and property strings, and words its refusals as Proxmox does.
+// It also has the sections of config files, in which such values are stored.
 package param
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -28,7 +30,6 @@ type Spec struct {
 	properties *Properties
 }
 
-// The plain types.
 var (
 	String = Spec{Type: "string"}
 	Bool   = Spec{Type: "boolean"}
@@ -37,25 +38,19 @@ var (
 	Array  = Spec{Type: "array"}
 )
 
-// Enum accepts the given words.
 func Enum(words ...string) Spec { return Spec{Type: "string", enum: words} }
 
 // Match accepts what the pattern matches as a whole.
 func Match(pattern string) Spec { return String.Matching(regexp.MustCompile(`^(?:` + pattern + `)$`)) }
 
-// Required makes the parameter mandatory.
 func (s Spec) Required() Spec { s.required = true; return s }
 
-// Min sets the lowest value.
 func (s Spec) Min(n float64) Spec { s.min = &n; return s }
 
-// Max sets the highest value.
 func (s Spec) Max(n float64) Spec { s.max = &n; return s }
 
-// MinLength sets the fewest characters.
 func (s Spec) MinLength(n int) Spec { s.minLength = n; return s }
 
-// MaxLength sets the most characters.
 func (s Spec) MaxLength(n int) Spec { s.maxLength = n; return s }
 
 // Matching sets an anchored pattern.
@@ -76,7 +71,6 @@ func (s Spec) Since(release int) Spec { s.since = release; return s }
 // Set is the parameters of one operation, by name.
 type Set map[string]Spec
 
-// With returns the union of the sets.
 func (s Set) With(others ...Set) Set {
 	all := Set{}
 	for _, set := range append([]Set{s}, others...) {
@@ -184,4 +178,96 @@ func (s Spec) checkFormat(name, value string, release int) error {
 // Split cuts a list at commas, semicolons and white space.
 func Split(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",; \t\r\n\x00", r) })
+}
+
+// Properties describes a property string, such as "local:32,ssd=1".
+type Properties struct {
+	Keys Set
+	// Default is the key of a value that is written without one.
+	Default string
+	// Aliases maps other spellings to their key.
+	Aliases map[string]string
+	// KeyAliases are keys that carry a value themselves: virtio=MAC is model=virtio,macaddr=MAC.
+	KeyAliases map[string]KeyAlias
+}
+
+// KeyAlias says which keys receive the name and the value of an aliased pair.
+type KeyAlias struct{ NameTo, ValueTo string }
+
+func (p Properties) Spec() Spec { return Spec{Type: "string", properties: &p} }
+
+// Parse reads a string that has passed its check. It resolves aliases and spells booleans as 0 or 1.
+func (p Properties) Parse(text string) map[string]string {
+	values, _ := p.split(text)
+	return values
+}
+
+// Print writes the default key's value first and bare, then the others in order.
+func (p Properties) Print(values map[string]string) string {
+	var parts []string
+	if value, ok := values[p.Default]; ok {
+		parts = append(parts, value)
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if key != p.Default {
+			parts = append(parts, key+"="+values[key])
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+var booleanWords = map[string]string{"on": "1", "yes": "1", "true": "1", "off": "0", "no": "0", "false": "0"}
+
+func (p Properties) split(text string) (map[string]string, error) {
+	values := map[string]string{}
+	for part := range strings.SplitSeq(text, ",") {
+		if strings.TrimSpace(part) == "" {
+			continue
+		}
+		key, value, hasKey := strings.Cut(part, "=")
+		switch {
+		case strings.Contains(part, "\n"):
+			return values, errors.New("properties must not contain newlines")
+		case hasKey && (key == "" || value == ""):
+			return values, errors.New("missing key in comma-separated list property")
+		case !hasKey && p.Default == "":
+			return values, errors.New("value without key, but schema does not define a default key")
+		case !hasKey:
+			key, value = p.Default, part
+		}
+		if alias, ok := p.KeyAliases[key]; ok {
+			values[alias.NameTo], key = key, alias.ValueTo
+		}
+		if name, ok := p.Aliases[key]; ok {
+			key = name
+		}
+		if _, seen := values[key]; seen {
+			return values, fmt.Errorf("duplicate key in comma-separated list property: %s", key)
+		}
+		if digit, ok := booleanWords[strings.ToLower(value)]; ok && p.Keys[key].Type == "boolean" {
+			value = digit
+		}
+		values[key] = value
+	}
+	return values, nil
+}
+
+func (p Properties) check(name, text string, release int) error {
+	parsed, err := p.split(text)
+	if err != nil {
+		return err
+	}
+	values := url.Values{}
+	for key, value := range parsed {
+		values.Set(key, value)
+	}
+	problems := p.Keys.check(name+".", values, release)
+	if len(problems) == 0 {
+		return nil
+	}
+	lines := []string{"format error"}
+	for _, key := range slices.Sorted(maps.Keys(problems)) {
+		lines = append(lines, key+": "+problems[key])
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }

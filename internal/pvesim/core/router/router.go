@@ -1,4 +1,4 @@
-// Package router takes an HTTP request through Proxmox's checks to its handler, and logs it.
+// Package router takes an HTTP request through Proxmox's checks to its handler, logs it, and checks it against the published API schema.
 package router
 
 import (
@@ -16,9 +16,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/fault"
 	"terraform-provider-pve/internal/pvesim/core/param"
-	"terraform-provider-pve/internal/pvesim/core/published"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/core/wire"
@@ -27,7 +25,7 @@ import (
 // Router answers HTTP requests as pveproxy does.
 type Router struct {
 	Cluster *cluster.Cluster
-	Faults  *fault.List
+	Faults  *task.Faults
 	Tasks   *task.Runner
 
 	// Routes lists every operation. The first match wins.
@@ -41,7 +39,7 @@ type Router struct {
 	// Control serves the paths below /sim/.
 	Control func(*http.Request) error
 
-	schemas    map[int]*published.Schema // by release
+	schemas    map[int]*publishedSchema // by release
 	requests   []Request
 	violations []string
 }
@@ -195,7 +193,7 @@ func handleInDaemon(c *api.Call, handle api.Handler) (any, error) {
 }
 
 // applyFault applies the part of a fault that comes before the handler.
-func applyFault(c *api.Call, f fault.Fault) error {
+func applyFault(c *api.Call, f task.Fault) error {
 	if err := c.WaitFor(f.Hold); err != nil || f.Status == 0 {
 		return err
 	}
@@ -218,13 +216,13 @@ func (s *Router) findRoute(method, path string) (api.Route, url.Values, bool) {
 	if s.Cluster.Release < 9 && s.NewIn9(path) {
 		return api.Route{}, nil, false
 	}
-	segments := published.Segments(path)
+	segments := pathSegments(path)
 	for _, r := range s.Routes {
 		pattern, ok := strings.CutPrefix(r.Pattern, method+" ")
 		if !ok {
 			continue
 		}
-		if values, ok := published.Match(published.Segments(pattern), segments); ok {
+		if values, ok := matchPath(pathSegments(pattern), segments); ok {
 			r.Params = r.Params.With()
 			for name := range values {
 				r.Params[name] = s.PathParams[name]

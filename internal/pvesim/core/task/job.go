@@ -2,13 +2,14 @@ package task
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/fault"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
@@ -20,7 +21,7 @@ type Job struct {
 	Host    *cluster.Host
 	User    string // a user or token id
 	Task    *Task  // nil in a request
-	fault   fault.Fault
+	fault   Fault
 
 	DaemonCall *DaemonCall // nil outside a call that pvedaemon handles
 
@@ -137,7 +138,6 @@ type Runner struct {
 	overlaps int // calls that started a task beside another
 }
 
-// NewRunner starts with no tasks.
 func NewRunner(c *cluster.Cluster) *Runner {
 	return &Runner{Cluster: c, locks: map[string]*lock{}, daemons: map[*cluster.Host]*daemon{}}
 }
@@ -148,6 +148,112 @@ func (r *Runner) SystemJob(h *cluster.Host) *Job {
 }
 
 // RequestJob has no host and no user until the router has found them.
-func (r *Runner) RequestJob(f fault.Fault) *Job {
+func (r *Runner) RequestJob(f Fault) *Job {
 	return &Job{Cluster: r.Cluster, Runner: r, Context: r.Cluster.Lifetime, fault: f}
+}
+
+const LockTimeout = 10 * time.Second
+
+// lock is a flock on one host, or a lock of the cluster file system.
+type lock struct {
+	holders   int
+	exclusive bool
+}
+
+// withLock runs f under a lock, and returns timedOut when the lock cannot be had.
+func (j *Job) withLock(name string, exclusive bool, timeout time.Duration, timedOut error, f func() error) error {
+	l := j.Runner.locks[name]
+	if l == nil {
+		l = &lock{}
+		j.Runner.locks[name] = l
+	}
+	free := func() bool { return l.holders == 0 || (!exclusive && !l.exclusive) }
+	if !free() {
+		j.Log("trying to acquire lock...")
+		if ok, err := j.WaitUntil(timeout, free); !ok {
+			return reply.FirstError(err, timedOut)
+		}
+		j.Log(" OK")
+	}
+	l.holders, l.exclusive = l.holders+1, exclusive
+	defer func() {
+		l.holders--
+		j.Notify()
+	}()
+	return f()
+}
+
+func (j *Job) Flock(path string, exclusive bool, timeout time.Duration, f func() error) error {
+	return j.withLock(j.Host.Name+":"+path, exclusive, timeout, reply.Fail("can't lock file '%s' - got timeout", path), f)
+}
+
+func (j *Job) ClusterLock(id string, f func() error) error {
+	return j.withLock(id, true, LockTimeout, reply.Fail("cfs-lock '%s' error: got lock request timeout", id), f)
+}
+
+// Faults holds the faults that are in force. The zero value has none.
+type Faults struct {
+	mu     sync.Mutex
+	faults []*injected
+}
+
+// Fault changes what happens to matching requests. Of several that match, the oldest applies.
+type Fault struct {
+	Method string // empty matches any
+	Path   string // a regular expression, searched in the unescaped path below /api2/json
+	Times  int    // zero means until removed
+
+	// Before runs first. It may call the server.
+	Before func()
+	// Hold keeps the request waiting until it is closed.
+	Hold <-chan struct{}
+	// Status refuses the request with Message as its text; nothing takes effect.
+	Status  int
+	Message string
+	// DropReply lets the request take effect, then closes the connection without an answer.
+	DropReply bool
+	// After runs once the request has taken effect, before its reply. It may call the server.
+	After func()
+
+	// HoldTask keeps the request's task from beginning until it is closed.
+	HoldTask <-chan struct{}
+	// HoldTaskMidway stops the task in the middle of its work instead, with its locks taken.
+	HoldTaskMidway <-chan struct{}
+	// FailTask fails the task midway with exactly this exit status. It cleans up as it would.
+	FailTask string
+	// KillTask ends the task's process midway, as the OOM killer would. It cleans nothing up.
+	KillTask bool
+	// TaskWarnings are logged by the task, which then ends with "WARNINGS: n".
+	TaskWarnings []string
+}
+
+type injected struct {
+	Fault
+	path *regexp.Regexp
+	used int
+}
+
+// Inject adds a fault. It panics when Path is not a regular expression.
+func (l *Faults) Inject(f Fault) (remove func()) {
+	fault := &injected{Fault: f, path: regexp.MustCompile(f.Path)}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.faults = append(l.faults, fault)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.faults = slices.DeleteFunc(l.faults, func(other *injected) bool { return other == fault })
+	}
+}
+
+func (l *Faults) Take(method, path string) Fault {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.faults {
+		if (f.Method == "" || f.Method == method) && f.path.MatchString(path) && (f.Times == 0 || f.used < f.Times) {
+			f.used++
+			return f.Fault
+		}
+	}
+	return Fault{}
 }

@@ -48,7 +48,6 @@ type Instance struct {
 	ClusterInit string `json:"cluster-init"`
 }
 
-// ControlPlane tells whether the node has that role.
 func (n Node) ControlPlane() bool {
 	_, labelled := n.Labels[controlPlaneRole]
 	return labelled

@@ -26,7 +26,6 @@ type Cluster struct {
 	dir   string
 }
 
-// Member is one etcd process.
 type Member struct {
 	Name, ClientURL, PeerURL string
 	Process                  *daemon.Process
@@ -75,7 +74,6 @@ func (c *Cluster) Run(m *Member, flags ...string) (err error) {
 	return err
 }
 
-// DataDir is where a member keeps its data.
 func (c *Cluster) DataDir(m *Member) string { return filepath.Join(c.dir, m.Name+".etcd") }
 
 func (c *Cluster) writeCertificates(dir string) (err error) {

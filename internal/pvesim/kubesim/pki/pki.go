@@ -18,19 +18,16 @@ import (
 // Pair is a certificate and its key, in PEM.
 type Pair struct{ Certificate, Key []byte }
 
-// Write saves the pair as base.crt and base.key.
 func (p Pair) Write(base string) error {
 	return errors.Join(os.WriteFile(base+".crt", p.Certificate, 0o600), os.WriteFile(base+".key", p.Key, 0o600))
 }
 
-// Authority is a self-signed certificate authority.
 type Authority struct {
 	Pair
 	certificate *x509.Certificate
 	key         *ecdsa.PrivateKey
 }
 
-// NewAuthority makes an authority with a new key.
 func NewAuthority(name string) (*Authority, error) {
 	return sign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},

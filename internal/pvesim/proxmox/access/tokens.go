@@ -8,7 +8,6 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
@@ -18,11 +17,11 @@ func tokenRoutes() []api.Route {
 	fields := param.Set{"comment": param.String, "expire": param.Int.Min(0), "privsep": param.Bool}
 	changes := fields.With(param.Set{"delete": param.ConfigID.List().Since(9), "regenerate": param.Bool.Since(9)})
 	return []api.Route{
-		api.On("GET "+tokens, nil, selfOrOverUser, listTokens),
-		api.On("GET "+tokens+"/{tokenid}", nil, selfOrOverUser, readToken),
-		api.On("POST "+tokens+"/{tokenid}", fields, selfOrOverUser, createToken),
-		api.On("PUT "+tokens+"/{tokenid}", changes, selfOrOverUser, updateToken),
-		api.On("DELETE "+tokens+"/{tokenid}", nil, selfOrOverUser, deleteToken),
+		api.On("GET "+tokens, nil, selfOrOverUser, api.Finding(findUser, listTokens)),
+		api.On("GET "+tokens+"/{tokenid}", nil, selfOrOverUser, api.Finding(tokenOfCall, readToken)),
+		api.On("POST "+tokens+"/{tokenid}", fields, selfOrOverUser, api.Finding(findUser, createToken)),
+		api.On("PUT "+tokens+"/{tokenid}", changes, selfOrOverUser, api.Finding(tokenOfCall, updateToken)),
+		api.On("DELETE "+tokens+"/{tokenid}", nil, selfOrOverUser, api.Finding(tokenOfCall, deleteToken)),
 	}
 }
 
@@ -35,6 +34,8 @@ func selfOrOverUser(c *api.Call) error {
 }
 
 func tokenID(c *api.Call) string { return c.Text("userid") + "!" + c.Text("tokenid") }
+
+func tokenOfCall(c *api.Call) (*acl.Token, error) { return findToken(c.Job.Cluster, tokenID(c)) }
 
 func findToken(c *cluster.Cluster, id string) (*acl.Token, error) {
 	if token := c.Access.Token(id); token != nil {
@@ -52,7 +53,7 @@ func describeToken(token *acl.Token) reply.Object {
 
 func describeTokens(user *acl.User) []reply.Object {
 	tokens := []reply.Object{}
-	for _, name := range conf.SortedKeys(user.Tokens) {
+	for _, name := range param.SortedKeys(user.Tokens) {
 		o := describeToken(user.Tokens[name])
 		o["tokenid"] = name
 		tokens = append(tokens, o)
@@ -60,19 +61,11 @@ func describeTokens(user *acl.User) []reply.Object {
 	return tokens
 }
 
-func listTokens(c *api.Call) (any, error) {
-	user, err := findUser(c)
-	if err != nil {
-		return nil, err
-	}
+func listTokens(_ *api.Call, user *acl.User) (any, error) {
 	return describeTokens(user), nil
 }
 
-func readToken(c *api.Call) (any, error) {
-	token, err := findToken(c.Job.Cluster, tokenID(c))
-	if err != nil {
-		return nil, err
-	}
+func readToken(_ *api.Call, token *acl.Token) (any, error) {
 	return describeToken(token), nil
 }
 
@@ -89,11 +82,7 @@ func fillToken(c *api.Call, token *acl.Token) reply.Object {
 	return o
 }
 
-func createToken(c *api.Call) (any, error) {
-	user, err := findUser(c)
-	if err != nil {
-		return nil, err
-	}
+func createToken(c *api.Call, user *acl.User) (any, error) {
 	if user.Tokens[c.Text("tokenid")] != nil {
 		return nil, reply.BadParam("tokenid", "Token already exists.")
 	}
@@ -106,11 +95,7 @@ func createToken(c *api.Call) (any, error) {
 	return reply.Object{"full-tokenid": tokenID(c), "value": token.Secret, "info": info}, nil
 }
 
-func updateToken(c *api.Call) (any, error) {
-	token, err := findToken(c.Job.Cluster, tokenID(c))
-	if err != nil {
-		return nil, err
-	}
+func updateToken(c *api.Call, token *acl.Token) (any, error) {
 	for _, key := range c.List("delete") {
 		if key != "comment" {
 			return nil, reply.Fail("updating token info failed: %v", reply.BadParam("delete", "unknown option '%s'", key))
@@ -124,10 +109,7 @@ func updateToken(c *api.Call) (any, error) {
 	return o, nil
 }
 
-func deleteToken(c *api.Call) (any, error) {
-	if _, err := findToken(c.Job.Cluster, tokenID(c)); err != nil {
-		return nil, err
-	}
+func deleteToken(c *api.Call, _ *acl.Token) (any, error) {
 	delete(c.Access.Users[c.Text("userid")].Tokens, c.Text("tokenid"))
 	c.Access.Revoke(func(e acl.Entry) bool { return e.Subject == tokenID(c) })
 	return nil, nil

@@ -7,7 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/cluster"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
@@ -25,7 +25,7 @@ func userRoutes() []api.Route {
 		api.On("GET /access/users", param.Set{"enabled": param.Bool, "full": param.Bool}, nil, listUsers),
 		api.On("POST /access/users", fields.With(param.Set{"userid": param.UserID.Required(), "password": userPassword}),
 			api.AllOf(inRealm, intoGroups), createUser),
-		api.On("GET /access/users/{userid}", nil, overUser("User.Modify", "Sys.Audit"), readUser),
+		api.On("GET /access/users/{userid}", nil, overUser("User.Modify", "Sys.Audit"), api.Finding(findUser, readUser)),
 		api.On("PUT /access/users/{userid}", fields.With(param.Set{"append": param.Bool.Needs("groups")}), overUser("User.Modify"), updateUser),
 		api.On("DELETE /access/users/{userid}", nil, api.AllOf(inRealm, overUser("User.Modify")), deleteUser),
 	}
@@ -87,7 +87,7 @@ func describeUser(user *acl.User) reply.Object {
 
 func listUsers(c *api.Call) (any, error) {
 	users := []reply.Object{}
-	for _, id := range conf.SortedKeys(c.Access.Users) {
+	for _, id := range param.SortedKeys(c.Access.Users) {
 		user := c.Access.Users[id]
 		if (id != c.User && !oversees(c, user, "User.Modify", "Sys.Audit")) || (c.Has("enabled") && c.Flag("enabled") == user.Disabled) {
 			continue
@@ -108,11 +108,7 @@ func listUsers(c *api.Call) (any, error) {
 	return users, nil
 }
 
-func readUser(c *api.Call) (any, error) {
-	user, err := findUser(c)
-	if err != nil {
-		return nil, err
-	}
+func readUser(_ *api.Call, user *acl.User) (any, error) {
 	o := describeUser(user)
 	o["groups"], o["tokens"] = append([]string{}, user.Groups...), nil
 	if len(user.Tokens) > 0 {
@@ -130,8 +126,8 @@ func createUser(c *api.Call) (any, error) {
 	if c.Access.Users[id] != nil {
 		return nil, reply.Fail("create user failed: user '%s' already exists", id)
 	}
-	if err := checkRealm(id); err != nil && c.Has("password") {
-		return nil, reply.Fail("create user failed: %v", err)
+	if realms[realmOf(id)] == "" && c.Has("password") {
+		return nil, reply.Fail("create user failed: auth domain '%s' does not exist", realmOf(id))
 	}
 	if err := fillUser(c, user); err != nil {
 		return nil, reply.Fail("create user failed: %v", err)
@@ -145,10 +141,7 @@ func updateUser(c *api.Call) (any, error) {
 	if err == nil {
 		err = fillUser(c, user)
 	}
-	if err != nil {
-		return nil, reply.Fail("update user failed: %v", err)
-	}
-	return nil, nil
+	return nil, reply.ActionFailed("update user", err)
 }
 
 func fillUser(c *api.Call, user *acl.User) error {
@@ -161,7 +154,7 @@ func fillUser(c *api.Call, user *acl.User) error {
 		if c.Flag("append") {
 			groups = append(groups, user.Groups...)
 		}
-		user.Groups = conf.SortedSet(groups)
+		user.Groups = param.SortedSet(groups)
 	}
 	maps.Copy(user.Details, c.Given(userDetails))
 	user.Disabled = c.NumberOr("enable", reply.Bit(!user.Disabled)) == 0
@@ -179,5 +172,80 @@ func deleteUser(c *api.Call) (any, error) {
 		user, _ := acl.SplitToken(e.Subject)
 		return user == id
 	})
+	return nil, nil
+}
+
+func groupRoutes() []api.Route {
+	allocate := api.Needs("/access/groups", "Group.Allocate")
+	return []api.Route{
+		api.On("GET /access/groups", nil, nil, listGroups),
+		api.On("POST /access/groups", param.Set{"groupid": param.GroupID.Required(), "comment": param.String}, allocate, createGroup),
+		api.On("GET /access/groups/{groupid}", nil, api.Needs("/access/groups", "Sys.Audit", "Group.Allocate"), readGroup),
+		api.On("PUT /access/groups/{groupid}", param.Set{"comment": param.String}, allocate, updateGroup),
+		api.On("DELETE /access/groups/{groupid}", nil, allocate, deleteGroup),
+	}
+}
+
+// members is never nil, since root always exists, and so it encodes as a list.
+func members(c *cluster.Cluster, group string) []string {
+	return slices.DeleteFunc(param.SortedKeys(c.Access.Users), func(id string) bool { return !slices.Contains(c.Access.Users[id].Groups, group) })
+}
+
+func checkGroup(c *cluster.Cluster, id string) error {
+	if _, ok := c.Access.Groups[id]; !ok {
+		return reply.Fail("group '%s' does not exist", id)
+	}
+	return nil
+}
+
+func listGroups(c *api.Call) (any, error) {
+	groups := []reply.Object{}
+	for _, id := range param.SortedKeys(c.Access.Groups) {
+		if c.May("/access/groups/"+id, "User.Modify", "Sys.Audit", "Group.Allocate") {
+			o := reply.Object{"groupid": id, "users": strings.Join(members(c.Job.Cluster, id), ",")}
+			reply.SetText(o, "comment", c.Access.Groups[id])
+			groups = append(groups, o)
+		}
+	}
+	return groups, nil
+}
+
+func createGroup(c *api.Call) (any, error) {
+	id := c.Text("groupid")
+	if checkGroup(c.Job.Cluster, id) == nil {
+		return nil, reply.Fail("create group failed: group '%s' already exists", id)
+	}
+	c.Access.Groups[id] = c.Text("comment")
+	return nil, nil
+}
+
+func readGroup(c *api.Call) (any, error) {
+	id := c.Text("groupid")
+	o := reply.Object{"members": members(c.Job.Cluster, id)}
+	reply.SetText(o, "comment", c.Access.Groups[id])
+	return o, checkGroup(c.Job.Cluster, id)
+}
+
+func updateGroup(c *api.Call) (any, error) {
+	id := c.Text("groupid")
+	if err := checkGroup(c.Job.Cluster, id); err != nil {
+		return nil, reply.Fail("update group failed: %v", err)
+	}
+	if c.Has("comment") {
+		c.Access.Groups[id] = c.Text("comment")
+	}
+	return nil, nil
+}
+
+func deleteGroup(c *api.Call) (any, error) {
+	id := c.Text("groupid")
+	if err := checkGroup(c.Job.Cluster, id); err != nil {
+		return nil, reply.Fail("delete group failed: %v", err)
+	}
+	delete(c.Access.Groups, id)
+	for _, user := range c.Access.Users {
+		user.Groups = slices.DeleteFunc(user.Groups, func(group string) bool { return group == id })
+	}
+	c.Access.Revoke(func(e acl.Entry) bool { return e.Subject == "@"+id })
 	return nil, nil
 }

@@ -9,12 +9,10 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
-// Routes lists the operations.
 func (s *State) Routes() []api.Route {
 	const groups = "/cluster/firewall/groups"
 	datacenter := permissions{api.Needs("/", "Sys.Audit"), api.Needs("/", "Sys.Modify")}
@@ -30,7 +28,7 @@ func (s *State) Routes() []api.Route {
 			api.On("POST "+groups, param.Set{
 				"group": name.Required(), "rename": name, "comment": param.String, "digest": digestParam,
 			}, datacenter.modify, func(c *api.Call) (any, error) { return s.createSection(c, securityGroups) }),
-			api.On("DELETE "+groups+"/{group}", nil, datacenter.modify, rules.deleteSecurityGroup),
+			api.On("DELETE "+groups+"/{group}", nil, datacenter.modify, api.Finding(rules.rulesOfCall, rules.deleteSecurityGroup)),
 		},
 	)
 }
@@ -40,24 +38,23 @@ type State struct {
 	files map[int]*file
 }
 
-// New starts with no files.
 func New() *State {
 	return &State{files: map[int]*file{}}
 }
 
 // file is cluster.fw or a VMID's .fw, which exists apart from the VM.
 type file struct {
-	options conf.Section
-	rules   []conf.Section
+	options param.Section
+	rules   []param.Section
 	groups  map[string]*namedList
 	ipsets  map[string]*namedList
-	aliases map[string]conf.Section // by name in lower case
+	aliases map[string]param.Section // by name in lower case
 }
 
 // namedList is a security group with its rules, or an IP set with its addresses.
 type namedList struct {
 	comment string
-	entries []conf.Section
+	entries []param.Section
 }
 
 // datacenterID is the key of cluster.fw among the VMIDs. The hosts' files have the keys below it.
@@ -66,7 +63,7 @@ const datacenterID = 0
 func (s *State) fileByID(id int) *file {
 	if s.files[id] == nil {
 		s.files[id] = &file{
-			options: conf.Section{}, groups: map[string]*namedList{}, ipsets: map[string]*namedList{}, aliases: map[string]conf.Section{},
+			options: param.Section{}, groups: map[string]*namedList{}, ipsets: map[string]*namedList{}, aliases: map[string]param.Section{},
 		}
 	}
 	return s.files[id]
@@ -95,8 +92,8 @@ func (s *State) CopyVM(from, to int) {
 	}
 }
 
-func cloneEntries(entries []conf.Section) []conf.Section {
-	var copies []conf.Section
+func cloneEntries(entries []param.Section) []param.Section {
+	var copies []param.Section
 	for _, entry := range entries {
 		copies = append(copies, maps.Clone(entry))
 	}
@@ -113,17 +110,17 @@ func storedComment(text string) string {
 }
 
 // withoutBlanks drops the keys that the file would not hold.
-func withoutBlanks(entry conf.Section) conf.Section {
+func withoutBlanks(entry param.Section) param.Section {
 	entry["comment"] = storedComment(entry["comment"])
 	maps.DeleteFunc(entry, func(_, value string) bool { return value == "" })
 	return entry
 }
 
 // digest covers one list, not the file: a change of options leaves the rules' digest as it was.
-func digest(entries ...conf.Section) string {
+func digest(entries ...param.Section) string {
 	var text []byte
 	for _, entry := range entries {
-		for _, key := range conf.SortedKeys(entry) {
+		for _, key := range param.SortedKeys(entry) {
 			text = fmt.Appendf(text, "%s:%s\n", key, entry[key])
 		}
 	}
@@ -133,7 +130,7 @@ func digest(entries ...conf.Section) string {
 var numericFields = param.Set{"enable": param.Int, "ipversion": param.Int, "nomatch": param.Int}
 
 // withDigest gives each entry the digest of them all.
-func withDigest(entries []conf.Section) []reply.Object {
+func withDigest(entries []param.Section) []reply.Object {
 	list, sum := []reply.Object{}, digest(entries...)
 	for _, entry := range entries {
 		list = append(list, entry.AddTo(reply.Object{"digest": sum}, numericFields))
@@ -153,11 +150,96 @@ func (s *State) visibleFiles(c *api.Call, scope string) []*file {
 	return files
 }
 
-func (s *State) findAlias(c *api.Call, scope, name string) conf.Section {
+func (s *State) findAlias(c *api.Call, scope, name string) param.Section {
 	for _, f := range s.visibleFiles(c, scope) {
 		if alias := f.aliases[strings.ToLower(name)]; alias != nil {
 			return alias
 		}
 	}
 	return nil
+}
+
+var (
+	logLevel  = param.Enum("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", "nolog")
+	policy    = param.Enum("ACCEPT", "REJECT", "DROP")
+	nameParam = param.Match(namePattern).MinLength(2).MaxLength(64)
+
+	vmOptions = param.Set{
+		"enable": param.Bool, "macfilter": param.Bool, "dhcp": param.Bool, "ndp": param.Bool, "radv": param.Bool, "ipfilter": param.Bool,
+		"policy_in": policy, "policy_out": policy, "log_level_in": logLevel, "log_level_out": logLevel,
+	}
+	hostOptions = param.Set{
+		"enable": param.Bool, "ndp": param.Bool, "nftables": param.Bool, "nosmurfs": param.Bool, "tcpflags": param.Bool,
+		"log_level_in": logLevel, "log_level_out": logLevel, "nf_conntrack_max": param.Int.Min(32768),
+	}
+	datacenterOptions = param.Set{
+		"enable": param.Int.Min(0), "ebtables": param.Bool,
+		"policy_in": policy, "policy_out": policy, "policy_forward": param.Enum("ACCEPT", "DROP"),
+		"log_ratelimit": param.Properties{Default: "enable", Keys: param.Set{
+			"enable": param.Bool.Required(), "burst": param.Int.Min(0), "rate": param.Match(`[1-9][0-9]*/(second|minute|hour|day)`),
+		}}.Spec(),
+	}
+)
+
+// permissions is who may read and who may change one firewall file.
+type permissions struct{ audit, modify api.Permission }
+
+var digestParam = param.String.MaxLength(64)
+
+func (s *State) optionRoutes(path string, options param.Set, may permissions) []api.Route {
+	return []api.Route{
+		api.On("GET "+path+"/options", nil, may.audit, func(c *api.Call) (any, error) {
+			values := s.fileOfCall(c).options
+			return values.AddTo(reply.Object{"digest": digest(values)}, options), nil
+		}),
+		api.On("PUT "+path+"/options", options.With(param.Set{"delete": param.ConfigID.List(), "digest": digestParam}), may.modify,
+			func(c *api.Call) (any, error) { return nil, s.setOptions(c, options) }),
+	}
+}
+
+func (s *State) fileRoutes(path string, options param.Set, may permissions) []api.Route {
+	return slices.Concat(
+		s.optionRoutes(path, options, may),
+		[]api.Route{api.On("GET "+path+"/refs", param.Set{"type": param.Enum("alias", "ipset")}, may.audit, s.listRefs)},
+		(&ruleAPI{s}).routes(path+"/rules", may), (&ipSetAPI{s}).routes(path+"/ipset", may), (&aliasAPI{s}).routes(path+"/aliases", may),
+	)
+}
+
+func (s *State) setOptions(c *api.Call, known param.Set) error {
+	f := s.fileOfCall(c)
+	if err := param.CheckUnmodified(c.Text("digest"), digest(f.options)); err != nil {
+		return err
+	}
+	options := maps.Clone(f.options)
+	for _, name := range c.List("delete") {
+		if _, ok := known[name]; !ok {
+			return reply.BadParam("delete", "no such option '%s'", name)
+		}
+		delete(options, name)
+	}
+	maps.Copy(options, c.Given(known))
+	f.options = options
+	return nil
+}
+
+func (s *State) listRefs(c *api.Call) (any, error) {
+	refs := []reply.Object{}
+	add := func(kind, scope, name, ref, comment string) {
+		if !c.Has("type") || c.Text("type") == kind {
+			o := reply.Object{"type": kind, "scope": scope, "name": name, "ref": ref}
+			reply.SetText(o, "comment", comment)
+			refs = append(refs, o)
+		}
+	}
+	for _, scope := range []string{"dc", "guest"} {
+		for _, f := range s.visibleFiles(c, scope+"/") {
+			for _, name := range param.SortedKeys(f.ipsets) {
+				add("ipset", scope, name, "+"+name, f.ipsets[name].comment)
+			}
+			for _, name := range param.SortedKeys(f.aliases) {
+				add("alias", scope, name, name, f.aliases[name]["comment"])
+			}
+		}
+	}
+	return refs, nil
 }

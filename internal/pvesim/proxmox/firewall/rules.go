@@ -4,14 +4,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
-// ruleAPI serves the rules of a firewall file or a security group.
 type ruleAPI struct{ Firewall *State }
 
 var ruleFields = param.Set{
@@ -31,20 +30,19 @@ var ruleFields = param.Set{
 func (s *ruleAPI) routes(path string, may permissions) []api.Route {
 	guard := param.Set{"digest": digestParam}
 	return []api.Route{
-		api.On("GET "+path, nil, may.audit, s.listRules),
+		api.On("GET "+path, nil, may.audit, api.Finding(s.rulesOfCall, s.listRules)),
 		api.On("POST "+path, ruleFields.With(guard, param.Set{
 			"type": ruleFields["type"].Required(), "action": ruleFields["action"].Required(), "pos": param.Int.Min(0),
-		}), may.modify, s.createRule),
-		api.On("GET "+path+"/{pos}", nil, may.audit, s.readRule),
+		}), may.modify, api.Finding(s.rulesOfCall, s.createRule)),
+		api.On("GET "+path+"/{pos}", nil, may.audit, api.Finding(s.rulesAtPosition, s.readRule)),
 		api.On("PUT "+path+"/{pos}", ruleFields.With(guard, param.Set{
 			"moveto": param.Int.Min(0), "delete": param.ConfigID.List(),
-		}), may.modify, s.updateRule),
-		api.On("DELETE "+path+"/{pos}", guard, may.modify, s.deleteRule),
+		}), may.modify, api.Finding(s.rulesAtPosition, s.updateRule)),
+		api.On("DELETE "+path+"/{pos}", guard, may.modify, api.Finding(s.rulesAtPosition, deleteRule)),
 	}
 }
 
-// rulesOfCall is the list that the call's path names.
-func (s *ruleAPI) rulesOfCall(c *api.Call) (*[]conf.Section, error) {
+func (s *ruleAPI) rulesOfCall(c *api.Call) (*[]param.Section, error) {
 	if !c.Has("group") {
 		return &s.Firewall.fileOfCall(c).rules, nil
 	}
@@ -55,7 +53,7 @@ func (s *ruleAPI) rulesOfCall(c *api.Call) (*[]conf.Section, error) {
 }
 
 // describeRules checks each rule again, as the IP set or alias that it names may have changed or gone.
-func (s *ruleAPI) describeRules(c *api.Call, rules []conf.Section) ([]reply.Object, string) {
+func (s *ruleAPI) describeRules(c *api.Call, rules []param.Section) ([]reply.Object, string) {
 	read, problems := cloneEntries(rules), make([]ruleCheck, len(rules))
 	for i, rule := range read {
 		if problems[i] = s.Firewall.checkRule(c, rule); problems[i].version != 0 {
@@ -71,33 +69,25 @@ func (s *ruleAPI) describeRules(c *api.Call, rules []conf.Section) ([]reply.Obje
 	return list, digest(read...)
 }
 
-func (s *ruleAPI) listRules(c *api.Call) (any, error) {
-	rules, err := s.rulesOfCall(c)
-	if err != nil {
-		return nil, err
-	}
+func (s *ruleAPI) listRules(c *api.Call, rules *[]param.Section) (any, error) {
 	list, _ := s.describeRules(c, *rules)
 	return list, nil
 }
 
 // rulesAtPosition is the list, once the call's digest and position fit it.
-func (s *ruleAPI) rulesAtPosition(c *api.Call) (*[]conf.Section, error) {
+func (s *ruleAPI) rulesAtPosition(c *api.Call) (*[]param.Section, error) {
 	rules, err := s.rulesOfCall(c)
 	if err != nil {
 		return nil, err
 	}
 	_, sum := s.describeRules(c, *rules)
-	if err = conf.CheckUnmodified(c.Text("digest"), sum); err == nil && c.Number("pos") >= len(*rules) {
+	if err = param.CheckUnmodified(c.Text("digest"), sum); err == nil && c.Number("pos") >= len(*rules) {
 		err = reply.Fail("no rule at position %s", c.Text("pos"))
 	}
 	return rules, err
 }
 
-func (s *ruleAPI) readRule(c *api.Call) (any, error) {
-	rules, err := s.rulesAtPosition(c)
-	if err != nil {
-		return nil, err
-	}
+func (s *ruleAPI) readRule(c *api.Call, rules *[]param.Section) (any, error) {
 	list, _ := s.describeRules(c, *rules)
 	rule := list[c.Number("pos")]
 	rule["pos"] = c.Text("pos") // the path's text, where the list has a number
@@ -105,23 +95,15 @@ func (s *ruleAPI) readRule(c *api.Call) (any, error) {
 }
 
 // createRule takes pos and digest and ignores both.
-func (s *ruleAPI) createRule(c *api.Call) (any, error) {
-	rules, err := s.rulesOfCall(c)
-	if err != nil {
-		return nil, err
-	}
-	rule, err := s.editRule(c, conf.Section{"enable": "0"})
+func (s *ruleAPI) createRule(c *api.Call, rules *[]param.Section) (any, error) {
+	rule, err := s.editRule(c, param.Section{"enable": "0"})
 	if err == nil {
 		*rules = slices.Insert(*rules, 0, rule)
 	}
 	return nil, err
 }
 
-func (s *ruleAPI) updateRule(c *api.Call) (any, error) {
-	rules, err := s.rulesAtPosition(c)
-	if err != nil {
-		return nil, err
-	}
+func (s *ruleAPI) updateRule(c *api.Call, rules *[]param.Section) (any, error) {
 	from := c.Number("pos")
 	rule := (*rules)[from]
 	if to := c.NumberOr("moveto", from); to != from {
@@ -130,22 +112,20 @@ func (s *ruleAPI) updateRule(c *api.Call) (any, error) {
 		*rules = slices.Insert(slices.Delete(*rules, from, from+1), to, rule)
 		return nil, nil
 	}
-	if rule, err = s.editRule(c, rule); err == nil {
+	rule, err := s.editRule(c, rule)
+	if err == nil {
 		(*rules)[from] = rule
 	}
 	return nil, err
 }
 
-func (s *ruleAPI) deleteRule(c *api.Call) (any, error) {
-	rules, err := s.rulesAtPosition(c)
-	if err == nil {
-		*rules = slices.Delete(*rules, c.Number("pos"), c.Number("pos")+1)
-	}
-	return nil, err
+func deleteRule(c *api.Call, rules *[]param.Section) (any, error) {
+	*rules = slices.Delete(*rules, c.Number("pos"), c.Number("pos")+1)
+	return nil, nil
 }
 
 // editRule returns the rule with the call's changes, as it will be read back from the file.
-func (s *ruleAPI) editRule(c *api.Call, before conf.Section) (conf.Section, error) {
+func (s *ruleAPI) editRule(c *api.Call, before param.Section) (param.Section, error) {
 	rule := maps.Clone(before)
 	maps.Copy(rule, c.Given(ruleFields))
 	maps.DeleteFunc(rule, func(_, value string) bool { return value == "-" })
@@ -167,19 +147,62 @@ func (s *ruleAPI) editRule(c *api.Call, before conf.Section) (conf.Section, erro
 		delete(rule, "iface")
 	}
 	if rule["type"] == "group" {
-		rule = conf.Section{"type": "group", "action": rule["action"], "enable": rule["enable"], "iface": rule["iface"], "comment": rule["comment"]}
+		rule = param.Section{"type": "group", "action": rule["action"], "enable": rule["enable"], "iface": rule["iface"], "comment": rule["comment"]}
 	}
 	return withoutBlanks(rule), nil
 }
 
-func (s *ruleAPI) deleteSecurityGroup(c *api.Call) (any, error) {
-	rules, err := s.rulesOfCall(c)
-	if err != nil {
-		return nil, err
-	}
+func (s *ruleAPI) deleteSecurityGroup(c *api.Call, rules *[]param.Section) (any, error) {
 	if len(*rules) > 0 {
 		return nil, reply.Fail("Security group '%s' is not empty", c.Text("group"))
 	}
 	delete(s.Firewall.fileOfCall(c).groups, c.Text("group"))
+	return nil, nil
+}
+
+// sectionKind tells security groups from IP sets, which are listed, made and renamed alike.
+type sectionKind struct {
+	key, noun string
+	of        func(*file) map[string]*namedList
+}
+
+var (
+	securityGroups = sectionKind{"group", "Security group", func(f *file) map[string]*namedList { return f.groups }}
+	ipSets         = sectionKind{"name", "IPSet", func(f *file) map[string]*namedList { return f.ipsets }}
+)
+
+func (s *State) sectionIndex(c *api.Call, k sectionKind) []param.Section {
+	var entries []param.Section
+	sections := k.of(s.fileOfCall(c))
+	for _, name := range param.SortedKeys(sections) {
+		entries = append(entries, withoutBlanks(param.Section{k.key: name, "comment": sections[name].comment}))
+	}
+	return entries
+}
+
+func (s *State) createSection(c *api.Call, k sectionKind) (any, error) {
+	sections, name, old := k.of(s.fileOfCall(c)), c.Text(k.key), c.Text("rename")
+	section := &namedList{}
+	if old != "" {
+		if err := param.CheckUnmodified(c.Text("digest"), digest(s.sectionIndex(c, k)...)); err != nil {
+			return nil, err
+		}
+		if section = sections[old]; section == nil {
+			return nil, reply.BadParam(k.key, "%s '%s' does not exist", k.noun, old)
+		}
+		if sections[name] != nil && name != old {
+			return nil, reply.BadParam(k.key, "%s '%s' does already exist", k.noun, name)
+		}
+		delete(sections, old)
+	} else if sections[name] != nil {
+		return nil, reply.BadParam(k.key, "%s '%s' already exists", k.noun, name)
+	}
+	if c.Has("comment") {
+		section.comment = storedComment(c.Text("comment"))
+	}
+	// Names are read back in lower case, and of two that then agree, the one written in lower case stays.
+	if name = strings.ToLower(name); sections[name] == nil {
+		sections[name] = section
+	}
 	return nil, nil
 }

@@ -2,12 +2,14 @@ package firewall
 
 import (
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
@@ -43,7 +45,7 @@ func (r *ruleCheck) implies(field string, version int) {
 	}
 }
 
-func (s *State) checkRule(c *api.Call, rule conf.Section) ruleCheck {
+func (s *State) checkRule(c *api.Call, rule param.Section) ruleCheck {
 	var r ruleCheck
 	kind, action, iface, macro := rule["type"], rule["action"], rule["iface"], rule["macro"]
 	onVM, inGroup := c.Has("vmid"), c.Has("group")
@@ -61,7 +63,7 @@ func (s *State) checkRule(c *api.Call, rule conf.Section) ruleCheck {
 	return r
 }
 
-func (r *ruleCheck) checkProtocolFields(rule conf.Section) {
+func (r *ruleCheck) checkProtocolFields(rule param.Section) {
 	proto, icmpType := rule["proto"], rule["icmp-type"]
 	r.implies("proto", map[string]int{"icmp": 4, "icmpv6": 6, "ipv6-icmp": 6}[proto])
 	isICMP := r.version != 0 || proto == "1" || proto == "58"
@@ -89,9 +91,171 @@ func (s *State) checkRuleAddress(c *api.Call, r *ruleCheck, field, value string)
 		r.reportIf(true, field, "invalid ipset name '%s'", value)
 	case alias != nil:
 		r.reportIf(s.findAlias(c, "", alias[2]) == nil, field, "no such alias '%s'", value)
-		r.implies(field, conf.Atoi(s.findAlias(c, alias[1], alias[2])["ipversion"]))
+		r.implies(field, param.Atoi(s.findAlias(c, alias[1], alias[2])["ipversion"]))
 	case value != "":
 		version, _ := addressListVersion(value)
 		r.implies(field, version)
 	}
+}
+
+// Proxmox knows more macros, and reads protocols and services from the host's /etc. These are the common ones.
+var (
+	macros = strings.Fields(`BGP Ceph DHCPfwd DHCPv6 DNS FTP GRE Git HTTP HTTPS IPIP IPsec LDAP LDAPS MDNS Mail MySQL NTP
+		NeighborDiscovery OSPF OpenVPN Ping PostgreSQL RDP Rsync SMB SMTP SMTPS SNMP SSH Syslog TFTP Telnet Trcrt VNC Web`)
+	protocolsWithPorts = strings.Fields("tcp 6 udp 17 dccp 33 sctp 132 udplite 136")
+	otherProtocols     = strings.Fields("icmp 1 igmp 2 ipencap 4 ipv6 41 gre 47 esp 50 ah 51 icmpv6 ipv6-icmp 58 ospf 89 ipip 94 vrrp 112")
+	serviceNames       = strings.Fields("ftp ssh telnet smtp domain bootps bootpc http www ntp snmp bgp ldap https nfs mysql postgresql")
+	icmpTypes          = map[int][]string{
+		4: strings.Fields(`any echo-reply echo-request destination-unreachable network-unreachable host-unreachable port-unreachable
+			fragmentation-needed redirect router-advertisement router-solicitation time-exceeded parameter-problem`),
+		6: strings.Fields(`echo-reply echo-request destination-unreachable port-unreachable packet-too-big time-exceeded parameter-problem
+			redirect router-advertisement router-solicitation neighbor-advertisement neighbor-solicitation
+			neighbour-advertisement neighbour-solicitation`),
+	}
+	portOrRange = regexp.MustCompile(`^(\d+)(?::(\d+))?$`)
+)
+
+// macroName is a macro's own spelling, or empty.
+func macroName(name string) string {
+	for _, macro := range macros {
+		if strings.EqualFold(macro, name) {
+			return macro
+		}
+	}
+	return ""
+}
+
+func checkProtocol(name string) error {
+	if name != "" && !slices.Contains(protocolsWithPorts, name) && !slices.Contains(otherProtocols, name) {
+		return reply.Fail("unknown protocol '%s'", name)
+	}
+	return nil
+}
+
+func checkICMPType(name string) error {
+	if !slices.Contains(icmpTypes[4], name) && !slices.Contains(icmpTypes[6], name) {
+		return reply.Fail("invalid icmp-type value '%s'", name)
+	}
+	return nil
+}
+
+func commaList(list string) ([]string, error) {
+	if list == "" {
+		return nil, nil
+	}
+	if strings.HasSuffix(list, ",") {
+		return nil, reply.Fail("extraneous commas in list")
+	}
+	return strings.Split(list, ","), nil
+}
+
+func checkPorts(list string, takesICMP bool) error {
+	items, err := commaList(list)
+	numbers, icmp := 0, false
+	for _, item := range items {
+		m := portOrRange.FindStringSubmatch(item)
+		switch {
+		case m == nil && takesICMP && checkICMPType(item) == nil:
+			icmp = true
+		case m == nil && !slices.Contains(serviceNames, item):
+			return reply.Fail("invalid port '%s'", item)
+		case m == nil:
+		case param.Atoi(m[1]) > 65535:
+			return reply.Fail("invalid port '%s'", m[1])
+		case param.Atoi(m[2]) > 65535:
+			return reply.Fail("invalid port '%s'", m[2])
+		case m[2] != "" && param.Atoi(m[1]) > param.Atoi(m[2]):
+			return reply.Fail("backwards range '%s' not allowed, did you mean '%s:%s'?", item, m[2], m[1])
+		default:
+			numbers += 1 + reply.Bit(m[2] != "")
+		}
+	}
+	switch {
+	case icmp && numbers > 0:
+		return reply.Fail("ICMP ports not allowed in port range")
+	case numbers > 15:
+		return reply.Fail("too many entries in port list (> 15 numbers)")
+	}
+	return err
+}
+
+func checkAddressList(list string) error {
+	if strings.HasPrefix(list, "+") || aliasReference.MatchString(list) {
+		return nil
+	}
+	_, err := addressListVersion(list)
+	return err
+}
+
+func addressListVersion(list string) (int, error) {
+	items, err := commaList(list)
+	version := 0
+	for _, item := range items {
+		first, err := firstAddress(item)
+		if err != nil {
+			return 0, reply.Fail("invalid IP address: %v", err)
+		}
+		if version != 0 && version != ipVersion(first) {
+			return 0, reply.Fail("detected mixed ipv4/ipv6 addresses in address list '%s'", list)
+		}
+		version = ipVersion(first)
+	}
+	if len(items) > 1 && strings.Contains(list, "-") {
+		return 0, reply.Fail("you can't use a range in a list")
+	}
+	return version, err
+}
+
+func ipVersion(address netip.Addr) int { return 4 + 2*reply.Bit(address.Is6()) }
+
+// firstAddress reads an address, a range, or a network without host bits.
+func firstAddress(item string) (netip.Addr, error) {
+	if prefix, err := netip.ParsePrefix(item); err == nil {
+		if prefix != prefix.Masked() {
+			bits := strings.NewReplacer(" ", "", "[", "", "]", "").Replace(fmt.Sprintf("%08b", prefix.Addr().AsSlice()))
+			return netip.Addr{}, reply.Fail("Invalid prefix %s/%d", bits, prefix.Bits())
+		}
+		return prefix.Addr(), nil
+	}
+	start, end, isRange := strings.Cut(item, "-")
+	from, err := netip.ParseAddr(start)
+	to := from
+	if err == nil && isRange {
+		to, err = netip.ParseAddr(end)
+	}
+	switch {
+	case err != nil || from.Is4() != to.Is4():
+		return from, reply.Fail("Invalid IP address %s", item)
+	case to.Less(from):
+		return from, reply.Fail("Begin address is greater than End address %s - %s", from, to)
+	}
+	return from, nil
+}
+
+// networkEntry is an IP set's or an alias's address as the file holds it: as written, less a full-length prefix.
+func networkEntry(text string) (entry string, version int, err error) {
+	start, length, isNetwork := strings.Cut(text, "/")
+	address, err := netip.ParseAddr(start)
+	if err == nil && isNetwork {
+		_, err = netip.ParsePrefix(text)
+	}
+	if err != nil {
+		return "", 0, reply.Fail("value does not look like a valid IP address or CIDR network")
+	}
+	if length == strconv.Itoa(address.BitLen()) {
+		text = start
+	}
+	return text, ipVersion(address), nil
+}
+
+func checkNetwork(text string) error {
+	_, _, err := networkEntry(text)
+	return err
+}
+
+func checkNetworkOrAlias(text string) error {
+	if aliasReference.MatchString(text) {
+		return nil
+	}
+	return checkNetwork(text)
 }

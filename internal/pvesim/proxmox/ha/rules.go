@@ -6,13 +6,11 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/proxmox/ha/hasim"
 )
 
-// ruleAPI serves /cluster/ha/rules.
 type ruleAPI struct{ HA *State }
 
 const nodeAffinity, resourceAffinity = "node-affinity", "resource-affinity"
@@ -41,8 +39,7 @@ func (s *ruleAPI) routes() []api.Route {
 	}
 }
 
-// enabledRules translates the file for hasim.
-func enabledRules(rules []conf.Section) (enabled []hasim.Rule) {
+func enabledRules(rules []param.Section) (enabled []hasim.Rule) {
 	kinds := map[string]hasim.Kind{"": hasim.NodeAffinity, "positive": hasim.Positive, "negative": hasim.Negative}
 	for _, rule := range rules {
 		if !rule.Flag("disable") {
@@ -61,17 +58,17 @@ func (s *State) policy() hasim.Policy {
 }
 
 func (s *State) ruleIndex(id string) int {
-	return slices.IndexFunc(s.rules, func(rule conf.Section) bool { return rule["rule"] == id })
+	return slices.IndexFunc(s.rules, func(rule param.Section) bool { return rule["rule"] == id })
 }
 
-func (s *State) describeRules(keep func(conf.Section) bool) []reply.Object {
+func (s *State) describeRules(keep func(param.Section) bool) []reply.Object {
 	rules, list := s.allRules(), []reply.Object{}
 	problems := hasim.Check(enabledRules(rules), len(s.nodes))
 	for i, rule := range rules {
 		if !keep(rule) {
 			continue
 		}
-		o := rule.AddTo(reply.Object{"order": i + 1, "digest": conf.Digest(s.rules)}, ruleOptions[rule["type"]])
+		o := rule.AddTo(reply.Object{"order": i + 1, "digest": param.Digest(s.rules)}, ruleOptions[rule["type"]])
 		if found := problems[rule["rule"]]; found != nil {
 			o["errors"] = reply.Object{"resources": found}
 		}
@@ -81,14 +78,14 @@ func (s *State) describeRules(keep func(conf.Section) bool) []reply.Object {
 }
 
 func (s *ruleAPI) listRules(c *api.Call) (any, error) {
-	return s.HA.describeRules(func(rule conf.Section) bool {
+	return s.HA.describeRules(func(rule param.Section) bool {
 		return (!c.Has("type") || rule["type"] == c.Text("type")) &&
 			(!c.Has("resource") || slices.Contains(param.Split(rule["resources"]), c.Text("resource")))
 	}), nil
 }
 
 func (s *ruleAPI) readRule(c *api.Call) (any, error) {
-	found := s.HA.describeRules(func(rule conf.Section) bool { return rule["rule"] == c.Text("rule") })
+	found := s.HA.describeRules(func(rule param.Section) bool { return rule["rule"] == c.Text("rule") })
 	if len(found) == 0 {
 		return nil, reply.Fail("no such ha rule '%s'", c.Text("rule"))
 	}
@@ -127,15 +124,15 @@ func (s *ruleAPI) createRule(c *api.Call) (any, error) {
 	if s.HA.ruleIndex(c.Text("rule")) >= 0 {
 		return nil, reply.Fail("create ha rule failed: HA rule '%s' already defined", c.Text("rule"))
 	}
-	rules := append(slices.Clone(s.HA.rules), conf.Section{"rule": c.Text("rule"), "type": c.Text("type")})
-	return nil, wrapFailure("create ha rule", s.saveRule(c, rules, len(rules)-1))
+	rules := append(slices.Clone(s.HA.rules), param.Section{"rule": c.Text("rule"), "type": c.Text("type")})
+	return nil, reply.ActionFailed("create ha rule", s.saveRule(c, rules, len(rules)-1))
 }
 
 func (s *ruleAPI) updateRule(c *api.Call) (any, error) {
 	if err := s.checkRuleParams(c, "update"); err != nil {
 		return nil, err
 	}
-	i, err := s.HA.ruleIndex(c.Text("rule")), conf.CheckUnmodified(c.Text("digest"), conf.Digest(s.HA.rules))
+	i, err := s.HA.ruleIndex(c.Text("rule")), param.CheckUnmodified(c.Text("digest"), param.Digest(s.HA.rules))
 	switch {
 	case err != nil:
 	case i < 0:
@@ -145,14 +142,17 @@ func (s *ruleAPI) updateRule(c *api.Call) (any, error) {
 	default:
 		err = s.saveRule(c, slices.Clone(s.HA.rules), i)
 	}
-	return nil, wrapFailure("update HA rules", err)
+	return nil, reply.ActionFailed("update HA rules", err)
 }
 
 // saveRule edits one of the rules and stores them all, unless that one cannot be met.
-func (s *ruleAPI) saveRule(c *api.Call, rules []conf.Section, i int) error {
+func (s *ruleAPI) saveRule(c *api.Call, rules []param.Section, i int) error {
 	kind := c.Text("type")
 	rule, err := c.EditSection(rules[i], ruleOptions[kind], ruleRequired[kind]...)
-	if err = reply.FirstError(s.checkRuleResources(c), checkRuleNodes(c), err); err != nil {
+	isHost := func(node string) bool { return c.HostNamed(node) != nil }
+	badResources := checkRuleList(c, "resources", param.SortedSet(c.List("resources")), s.HA.HasResource, "unmanaged resource(s)")
+	badNodes := checkRuleList(c, "nodes", param.SortedKeys(hasim.ParseNodes(c.List("nodes"))), isHost, "non-existent node(s)")
+	if err = reply.FirstError(badResources, badNodes, err); err != nil {
 		return err
 	}
 	for _, key := range c.List("delete") {
@@ -160,7 +160,7 @@ func (s *ruleAPI) saveRule(c *api.Call, rules []conf.Section, i int) error {
 			return reply.Fail("cannot set and delete property '%s' at the same time!", key)
 		}
 	}
-	rule["resources"] = strings.Join(conf.SortedSet(param.Split(rule["resources"])), ",")
+	rule["resources"] = strings.Join(param.SortedSet(param.Split(rule["resources"])), ",")
 	if kind == nodeAffinity {
 		rule["nodes"] = hasim.PrintNodes(hasim.ParseNodes(param.Split(rule["nodes"])))
 	}
@@ -175,24 +175,13 @@ func (s *ruleAPI) saveRule(c *api.Call, rules []conf.Section, i int) error {
 	return nil
 }
 
-func (s *ruleAPI) checkRuleResources(c *api.Call) error {
-	sids := conf.SortedSet(c.List("resources"))
-	if c.Has("resources") && len(sids) == 0 {
-		return reply.Fail("no resources were specified")
+// checkRuleList refuses a list parameter that is given empty, or that names something unknown.
+func checkRuleList(c *api.Call, name string, items []string, known func(string) bool, whatIsUnknown string) error {
+	if c.Has(name) && len(items) == 0 {
+		return reply.Fail("no %s were specified", name)
 	}
-	if unknown := slices.DeleteFunc(sids, func(sid string) bool { return s.HA.resources[sid] != nil }); len(unknown) > 0 {
-		return reply.Fail("cannot use unmanaged resource(s) %s.", strings.Join(unknown, ", "))
-	}
-	return nil
-}
-
-func checkRuleNodes(c *api.Call) error {
-	nodes := conf.SortedKeys(hasim.ParseNodes(c.List("nodes")))
-	if c.Has("nodes") && len(nodes) == 0 {
-		return reply.Fail("no nodes were specified")
-	}
-	if unknown := slices.DeleteFunc(nodes, func(node string) bool { return c.HostNamed(node) != nil }); len(unknown) > 0 {
-		return reply.Fail("cannot use non-existent node(s) %s.", strings.Join(unknown, ", "))
+	if unknown := slices.DeleteFunc(items, known); len(unknown) > 0 {
+		return reply.Fail("cannot use %s %s.", whatIsUnknown, strings.Join(unknown, ", "))
 	}
 	return nil
 }

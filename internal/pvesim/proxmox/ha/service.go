@@ -3,7 +3,7 @@ package ha
 import (
 	"crypto/rand"
 
-	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/proxmox/ha/hasim"
 )
 
@@ -145,7 +145,7 @@ func (s *Manager) keepRunning(service *serviceState, policy hasim.Policy) {
 		service.running, service.failedNodes = true, nil
 	case resultFailed:
 		service.running, service.failedNodes, preference = false, append(service.failedNodes, service.node), hasim.TryNext
-		if len(service.failedNodes) > conf.Atoi(s.HA.withDefaults(service.sid)["max_relocate"]) {
+		if len(service.failedNodes) > param.Atoi(s.HA.withDefaults(service.sid)["max_relocate"]) {
 			service.setState("error")
 			return
 		}

@@ -6,25 +6,24 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
-	"terraform-provider-pve/internal/pvesim/proxmox/vm"
 )
 
-// statusAPI serves /cluster/ha/status.
-type statusAPI struct {
-	Cluster   *cluster.Cluster
-	HAManager *Manager
-	HA        *State
-	VMs       *vm.Registry
-}
+type statusAPI struct{ *Manager }
 
 func (s *statusAPI) routes() []api.Route {
+	queueing := func(verb string) api.Handler {
+		return func(c *api.Call) (any, error) {
+			s.HA.queue(request{verb: verb, mode: c.Text("resource-mode")})
+			return nil, nil
+		}
+	}
 	return []api.Route{
 		api.On("GET "+basePath+"/status/current", nil, mayRead, s.current),
 		api.On("GET "+basePath+"/status/manager_status", nil, mayRead, s.managerStatus),
+		api.On("POST "+disarmPath, param.Set{"resource-mode": param.Enum("freeze", "ignore").Required()}, mayWrite, queueing("disarm")),
+		api.On("POST "+armPath, nil, mayWrite, queueing("arm")),
 	}
 }
 
@@ -54,10 +53,10 @@ func (s *statusAPI) current(c *api.Call) (any, error) {
 		reply.SetText(o, "resource_mode", s.HA.disarmed)
 		list = append(list, o)
 	}
-	for _, node := range conf.SortedKeys(s.HA.nodes) {
+	for _, node := range param.SortedKeys(s.HA.nodes) {
 		list = append(list, s.localManagerStatus(node))
 	}
-	for _, sid := range conf.SortedSet(append(conf.SortedKeys(s.HA.services), conf.SortedKeys(s.HA.resources)...)) {
+	for _, sid := range param.SortedSet(append(param.SortedKeys(s.HA.services), param.SortedKeys(s.HA.resources)...)) {
 		list = append(list, s.serviceStatus(sid))
 	}
 	return list, nil
@@ -72,7 +71,7 @@ func (s *statusAPI) localManagerStatus(node string) reply.Object {
 	}
 	if s.Cluster.HostNamed(node).Down {
 		state = deadStatus
-	} else if s.HAManager.localManagerActive(node) {
+	} else if s.localManagerActive(node) {
 		state, watchdog = "active", "active"
 	}
 	if s.Cluster.Release >= 9 {
@@ -132,7 +131,7 @@ func (s *statusAPI) managerStatus(c *api.Call) (any, error) {
 	}
 	for name, node := range s.HA.nodes {
 		local := reply.Object{"mode": "active", "state": "wait_for_agent_lock", "timestamp": node.stamp.Unix(), "results": reply.Object{}}
-		if s.HAManager.localManagerActive(name) {
+		if s.localManagerActive(name) {
 			local["state"] = "active"
 		}
 		nodes[name], locals[name] = s.HA.NodeState(name), local
@@ -143,24 +142,9 @@ func (s *statusAPI) managerStatus(c *api.Call) (any, error) {
 		if service.running {
 			entry["running"] = 1
 		}
-		if service.failedNodes != nil {
-			entry["failed_nodes"] = service.failedNodes
-		}
+		reply.SetList(entry, "failed_nodes", service.failedNodes)
 		services[sid] = entry
 	}
 	manager["master_node"], manager["timestamp"], manager["service_status"], o["lrm_status"] = s.HA.master.Name, s.HA.stamp.Unix(), services, locals
 	return o, nil
-}
-
-func (s *statusAPI) armingRoutes() []api.Route {
-	queueing := func(verb string) api.Handler {
-		return func(c *api.Call) (any, error) {
-			s.HA.queue(request{verb: verb, mode: c.Text("resource-mode")})
-			return nil, nil
-		}
-	}
-	return []api.Route{
-		api.On("POST "+disarmPath, param.Set{"resource-mode": param.Enum("freeze", "ignore").Required()}, mayWrite, queueing("disarm")),
-		api.On("POST "+armPath, nil, mayWrite, queueing("arm")),
-	}
 }

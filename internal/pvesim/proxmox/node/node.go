@@ -1,4 +1,4 @@
-// Package node serves /nodes: each host's status, network, certificates and tasks.
+// Package node serves /nodes: each host's status, network, certificates and tasks, and the mappings of its PCI devices.
 package node
 
 import (
@@ -6,17 +6,20 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
+	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/core/wire"
 	"terraform-provider-pve/internal/pvesim/proxmox/sdn"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
+	"terraform-provider-pve/internal/pvesim/world"
 )
 
 // certificateInfo lists the cluster's CA and the host's certificate. Proxmox looks for the second in
@@ -42,25 +45,24 @@ func (s *Service) certificateInfo(c *api.Call) (any, error) {
 	return list, nil
 }
 
-// Service describes the hosts.
 type Service struct {
 	SDN *sdn.State
 	VMs *vm.Registry
 
 	Certificates wire.Certificates
+	PCI          []world.PCIMapping
 }
 
 const (
-	rootDiskSize = 96 * conf.GiB
-	rootDiskUsed = 4 * conf.GiB
+	rootDiskSize = 96 * param.GiB
+	rootDiskUsed = 4 * param.GiB
 )
 
-// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	kinds := param.Enum("bridge", "bond", "eth", "alias", "vlan", "fabric", "OVSBridge", "OVSBond", "OVSPort", "OVSIntPort",
 		"vnet", "any_bridge", "any_local_bridge", "include_sdn")
 	audit := api.Needs("/nodes/{node}", "Sys.Audit")
-	return append(taskRoutes(),
+	return append(slices.Concat(taskRoutes(), s.mappingRoutes()),
 		api.On("GET "+api.NodePath+"/certificates/info", nil, nil, s.certificateInfo),
 		api.On("GET /nodes", nil, nil, s.listHosts),
 		api.On("GET "+api.NodePath+"/status", nil, audit, s.hostStatus),
@@ -72,7 +74,7 @@ func (s *Service) Routes() []api.Route {
 
 // usedMemory is less than what the guests were promised, as it is until they have touched it all.
 func (s *Service) usedMemory(h *cluster.Host) int64 {
-	used := min(2*conf.GiB, h.Memory()/16)
+	used := min(2*param.GiB, h.Memory()/16)
 	for _, v := range s.VMs.ByID {
 		if v.Host == h {
 			used += v.UsedMemory()
@@ -130,4 +132,132 @@ func hostDNS(c *api.Call) (any, error) {
 		o[fmt.Sprintf("dns%d", i+1)] = server
 	}
 	return o, nil
+}
+
+func describeBridge(b world.Bridge, position int) reply.Object {
+	o := reply.Object{
+		"type": "bridge", "active": 1, "autostart": 1, "priority": 3 + position, "families": []string{"inet"},
+		"method": "manual", "method6": "manual", "bridge_ports": "", "bridge_stp": "off", "bridge_fd": "0",
+	}
+	if prefix, err := netip.ParsePrefix(b.CIDR); err == nil {
+		o["method"], o["cidr"], o["address"], o["netmask"] = "static", b.CIDR, prefix.Addr().String(), strconv.Itoa(prefix.Bits())
+	}
+	reply.SetText(o, "gateway", b.Gateway)
+	if b.MTU != 0 {
+		o["mtu"] = strconv.Itoa(b.MTU)
+	}
+	if b.VLANAware {
+		o["bridge_vlan_aware"], o["bridge_vids"] = 1, "2-4094"
+	}
+	return o
+}
+
+// listInterfaces leaves out the bridges that the user may not see.
+func (s *Service) listInterfaces(c *api.Call) (any, error) {
+	list := append([]reply.Object{}, s.SDN.VNetInterfaces(c)...)
+	if !slices.Contains([]string{"", "bridge", "any_bridge", "any_local_bridge", "include_sdn"}, c.Text("type")) {
+		return list, nil
+	}
+	for i, b := range c.Host.Bridges {
+		if sdn.MaySeeBridge(c.Job, acl.ZonePath(acl.LocalZone)+"/"+b.Name) {
+			o := describeBridge(b, i)
+			o["iface"] = b.Name
+			list = append(list, o)
+		}
+	}
+	return list, nil
+}
+
+func readInterface(c *api.Call) (any, error) {
+	for i, b := range c.Host.Bridges {
+		if b.Name == c.Text("iface") {
+			return describeBridge(b, i), nil
+		}
+	}
+	return nil, reply.BadParam("iface", "interface does not exist")
+}
+
+var mappingPrivileges = []string{"Mapping.Modify", "Mapping.Use", "Mapping.Audit"}
+
+func (s *Service) mappingRoutes() []api.Route {
+	return []api.Route{
+		api.On("GET /cluster/mapping/pci", param.Set{"check-node": param.Node}, nil, s.listMappings),
+		api.On("GET /cluster/mapping/pci/{id}", nil, api.Needs("/mapping/pci/{id}", mappingPrivileges...), s.readMapping),
+	}
+}
+
+func describeMapping(m world.PCIMapping) reply.Object {
+	entries := []string{}
+	for _, host := range param.SortedKeys(m.Devices) {
+		for _, path := range m.Devices[host] {
+			entries = append(entries, fmt.Sprintf("id=%s,node=%s,path=%s", m.DeviceID, host, path))
+		}
+	}
+	return reply.Object{"id": m.ID, "type": "pci", "map": entries, "digest": param.Digest(m)}
+}
+
+func (s *Service) listMappings(c *api.Call) (any, error) {
+	list := []reply.Object{}
+	for _, m := range s.PCI {
+		if !c.May("/mapping/pci/"+m.ID, mappingPrivileges...) {
+			continue
+		}
+		o := describeMapping(m)
+		if node := c.Text("check-node"); node != "" {
+			if o["checks"] = []reply.Object{}; len(m.Devices[node]) == 0 {
+				o["checks"] = []reply.Object{{"severity": "warning", "message": "No mapping for node " + node + "."}}
+			}
+		}
+		list = append(list, o)
+	}
+	return list, nil
+}
+
+func (s *Service) readMapping(c *api.Call) (any, error) {
+	for _, m := range s.PCI {
+		if m.ID == c.Text("id") {
+			return describeMapping(m), nil
+		}
+	}
+	return nil, reply.Fail("mapping '%s' not found", c.Text("id"))
+}
+
+func (s *Service) MappedDevices(id string, h *cluster.Host) []string {
+	for _, m := range s.PCI {
+		if m.ID == id {
+			return m.Devices[h.Name]
+		}
+	}
+	return nil
+}
+
+// ReserveDevices picks a free PCI device for each mapping that a starting VM names.
+func (s *Service) ReserveDevices(v *vm.VM) ([]string, error) {
+	users := map[string]int{}
+	for _, other := range s.VMs.ByID {
+		if other.Host == v.Host && other.Process != nil {
+			for _, device := range other.Process.Devices {
+				users[device] = other.ID
+			}
+		}
+	}
+	var reserved []string
+	for _, key := range v.Config.Keys("hostpci") {
+		mapping := v.Config.PCIMapping(key)
+		if mapping == "" {
+			continue
+		}
+		devices := s.MappedDevices(mapping, v.Host)
+		free := slices.IndexFunc(devices, func(device string) bool { return users[device] == 0 })
+		switch {
+		case len(devices) == 0:
+			return nil, reply.Fail("PCI device mapping not found for '%s'", mapping)
+		case free < 0 && len(devices) == 1:
+			return nil, reply.Fail("PCI device '%s' already in use by VMID '%d'", devices[0], users[devices[0]])
+		case free < 0:
+			return nil, reply.Fail("could not find a free device for '%s'", key)
+		}
+		users[devices[free]], reserved = v.ID, append(reserved, devices[free])
+	}
+	return reserved, nil
 }

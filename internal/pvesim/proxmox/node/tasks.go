@@ -37,10 +37,8 @@ func findTask(c *api.Call, privilege string) (*task.Task, error) {
 	if match == nil {
 		return nil, reply.BadParam("upid", "unable to parse worker upid")
 	}
-	if !c.OwnsTask(match[1]) {
-		if err := c.Require("/nodes/"+c.Host.Name, privilege); err != nil {
-			return nil, err
-		}
+	if err := c.Require("/nodes/"+c.Host.Name, privilege); err != nil && !c.OwnsTask(match[1]) {
+		return nil, err
 	}
 	for _, t := range slices.Backward(c.Runner.All) {
 		if t.UPID == match[0] && t.Host == c.Host {

@@ -9,27 +9,22 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/proxmox/storage"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm/qemuconf"
-	"terraform-provider-pve/internal/pvesim/proxmox/vm/volumes"
 )
 
-// Service holds the replication jobs.
 type Service struct {
 	Storages *storage.Registry
 	VMs      *vm.Registry
-	Volumes  *volumes.Service
 
-	jobs map[string]conf.Section // by id
+	jobs map[string]param.Section // by id
 }
 
-// New starts with no jobs.
-func New(storages *storage.Registry, vms *vm.Registry, vols *volumes.Service) *Service {
-	return &Service{Storages: storages, VMs: vms, Volumes: vols, jobs: map[string]conf.Section{}}
+func New(storages *storage.Registry, vms *vm.Registry) *Service {
+	return &Service{Storages: storages, VMs: vms, jobs: map[string]param.Section{}}
 }
 
 const schedulerRound = time.Minute
@@ -42,7 +37,6 @@ var (
 	}
 )
 
-// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	const jobs = "/cluster/replication"
 	replicate := func(c *api.Call) error {
@@ -63,11 +57,11 @@ func (s *Service) Routes() []api.Route {
 
 func replicatedGuest(jobID string) int {
 	guest, _, _ := strings.Cut(jobID, "-")
-	return conf.Atoi(guest)
+	return param.Atoi(guest)
 }
 
 func (s *Service) JobsOf(vmid int) []string {
-	return slices.DeleteFunc(conf.SortedKeys(s.jobs), func(id string) bool { return replicatedGuest(id) != vmid })
+	return slices.DeleteFunc(param.SortedKeys(s.jobs), func(id string) bool { return replicatedGuest(id) != vmid })
 }
 
 func (s *Service) ReplicatesTo(vmid int, target string) bool {
@@ -76,13 +70,13 @@ func (s *Service) ReplicatesTo(vmid int, target string) bool {
 
 func (s *Service) listReplication(c *api.Call, ofHost bool) []reply.Object {
 	list := []reply.Object{}
-	for _, id := range conf.SortedKeys(s.jobs) {
+	for _, id := range param.SortedKeys(s.jobs) {
 		guest := replicatedGuest(id)
 		filteredOut := (ofHost && s.VMs.Local(c.Job, guest) == nil) || (c.Has("guest") && c.Number("guest") != guest)
 		if filteredOut || !c.May(acl.VMPath(guest), "VM.Audit") {
 			continue
 		}
-		o := reply.Object{"id": id, "type": "local", "guest": guest, "jobnum": conf.Atoi(id[strings.Index(id, "-")+1:])}
+		o := reply.Object{"id": id, "type": "local", "guest": guest, "jobnum": param.Atoi(id[strings.Index(id, "-")+1:])}
 		s.jobs[id].AddTo(o, replicationOptions)
 		if ofHost {
 			maps.Copy(o, reply.Object{"vmtype": "qemu", "last_sync": 0, "last_try": 0, "fail_count": 0, "next_sync": time.Now().Add(schedulerRound).Unix()})
@@ -122,7 +116,7 @@ func (s *Service) createReplication(c *api.Call) (any, error) {
 func (s *Service) checkReplicable(v *vm.VM) error {
 	err := reply.Fail("No replicatable volumes found")
 	for _, d := range v.Config.Volumes() {
-		switch ref, own := s.Volumes.Owned(v, d); {
+		switch ref, own := s.VMs.OwnedVolume(v, d); {
 		case !own || !d.IsDisk() || ref.Shared() || d.Values["replicate"] == "0":
 		case ref.Kind != "zfspool":
 			return reply.Fail("missing replicate feature on volume '%s'", d.File())
@@ -181,5 +175,5 @@ func (s *Service) Reverse(vmid int, from, to string) {
 }
 
 func (s *Service) RemoveJobsOf(vmid int) {
-	maps.DeleteFunc(s.jobs, func(id string, _ conf.Section) bool { return replicatedGuest(id) == vmid })
+	maps.DeleteFunc(s.jobs, func(id string, _ param.Section) bool { return replicatedGuest(id) == vmid })
 }

@@ -1,4 +1,5 @@
-// Package resources serves /cluster/resources, which lags behind the guests as it does on Proxmox.
+// Package resources serves /cluster/resources, which lags behind the guests as it does on Proxmox, and the pools
+// that group those resources.
 package resources
 
 import (
@@ -10,7 +11,6 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/proxmox/ha"
@@ -20,7 +20,6 @@ import (
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
 )
 
-// Service serves /cluster/resources.
 type Service struct {
 	Cluster  *cluster.Cluster
 	HA       *ha.State
@@ -32,9 +31,8 @@ type Service struct {
 	samples map[int]sample // by VMID
 }
 
-// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
-	return []api.Route{api.On("GET /cluster/resources", param.Set{"type": param.Enum("vm", "storage", "node", "sdn")}, nil, s.listResources)}
+	return append(s.poolRoutes(), api.On("GET /cluster/resources", param.Set{"type": param.Enum("vm", "storage", "node", "sdn")}, nil, s.listResources))
 }
 
 // sample is what a host last published about a guest. It outlives the guest, so a reused id shows
@@ -78,7 +76,7 @@ func (s *Service) keepPublishing() {
 	}
 }
 
-func (s *Service) VMResource(v *vm.VM) reply.Object {
+func (s *Service) vmResource(v *vm.VM) reply.Object {
 	kind := "qemu"
 	if v.Container {
 		kind = "lxc"
@@ -90,7 +88,7 @@ func (s *Service) VMResource(v *vm.VM) reply.Object {
 	return o
 }
 
-func (s *Service) StorageResource(st *storage.Storage, h *cluster.Host) reply.Object {
+func (s *Service) storageResource(st *storage.Storage, h *cluster.Host) reply.Object {
 	o := reply.Object{
 		"id": fmt.Sprintf("storage/%s/%s", h.Name, st.ID), "type": "storage", "storage": st.ID, "node": h.Name,
 		"plugintype": st.Kind, "content": st.Settings["content"], "shared": reply.Bit(st.Shared()), "status": "unknown",
@@ -118,7 +116,7 @@ func (s *Service) listResources(c *api.Call) (any, error) {
 }
 
 func (s *Service) poolResources(c *api.Call) (list []reply.Object) {
-	for _, id := range conf.SortedKeys(c.Access.Pools) {
+	for _, id := range param.SortedKeys(c.Access.Pools) {
 		if c.May("/pool/"+id, "Pool.Audit") {
 			list = append(list, s.poolResource(id))
 		}
@@ -134,7 +132,7 @@ func (s *Service) poolResource(id string) reply.Object {
 	for vmid := range s.Cluster.Access.Pools[id].VMs {
 		if v := s.VMs.ByID[vmid]; v != nil && v.Process != nil {
 			uptime, cpus = max(uptime, int(time.Since(v.Process.Started).Seconds())), cpus+v.Config.Cores()
-			used, size = used+v.UsedMemory(), size+int64(v.Config.MemoryMiB())*conf.MiB
+			used, size = used+v.UsedMemory(), size+int64(v.Config.MemoryMiB())*param.MiB
 			maps.Copy(o, reply.Object{"uptime": uptime, "cpu": 0, "maxcpu": cpus, "mem": used, "maxmem": size})
 		}
 	}
@@ -142,12 +140,12 @@ func (s *Service) poolResource(id string) reply.Object {
 }
 
 func (s *Service) vmResources(c *api.Call) (list []reply.Object) {
-	for _, id := range conf.SortedKeys(s.VMs.ByID) {
+	for _, id := range param.SortedKeys(s.VMs.ByID) {
 		if !c.May(acl.VMPath(id), "VM.Audit") {
 			continue
 		}
 		v := s.VMs.ByID[id]
-		o := s.VMResource(v)
+		o := s.vmResource(v)
 		reply.SetText(o, "tags", strings.TrimSpace(v.Config["tags"]))
 		reply.SetText(o, "lock", v.Config["lock"])
 		s.HA.AddState(o, v.SID())
@@ -170,10 +168,10 @@ func (s *Service) hostResources(c *api.Call) (list []reply.Object) {
 }
 
 func (s *Service) storageResources(c *api.Call) (list []reply.Object) {
-	for _, id := range conf.SortedKeys(s.Storages.ByID) {
+	for _, id := range param.SortedKeys(s.Storages.ByID) {
 		for _, h := range c.Hosts {
 			if st := s.Storages.ByID[id]; st.CheckEnabled(h) == nil && c.May("/storage/"+id, "Datastore.Audit") {
-				list = append(list, s.StorageResource(st, h))
+				list = append(list, s.storageResource(st, h))
 			}
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
@@ -26,7 +25,7 @@ const (
 )
 
 // sectionsByKind holds sections by kind and id. A stored section is replaced, never changed.
-type sectionsByKind map[string]map[string]conf.Section
+type sectionsByKind map[string]map[string]param.Section
 
 // State is what has been written, and what was last applied.
 type State struct {
@@ -53,7 +52,7 @@ func (c sectionsByKind) clone() sectionsByKind {
 
 // find returns the first id of a kind, other than except, whose section has the value.
 func (c sectionsByKind) find(kind, key, value, except string) string {
-	for _, id := range conf.SortedKeys(c[kind]) {
+	for _, id := range param.SortedKeys(c[kind]) {
 		if id != except && c[kind][id][key] == value {
 			return id
 		}
@@ -87,13 +86,13 @@ func perlError(module string, line int, format string, args ...any) error {
 	return reply.Fail("%s at /usr/share/perl5/PVE/%s.pm line %d.", reply.Fail(format, args...), module, line)
 }
 
-// checkName checks the id of a new zone or VNet, which 8 does by a format and 9 by the schema.
+// checkName checks the id of a new zone or VNet, which 8 does by a format and 9 by the schema. Other kinds pass.
 func checkName(c *api.Call, kind string) error {
 	id := c.Text(kind)
 	spec := param.Match(`[a-zA-Z][a-zA-Z0-9]*[a-zA-Z0-9]`).MaxLength(8)
 	problems := param.Set{kind: spec}.Check(map[string][]string{kind: {id}}, c.Release)
 	switch {
-	case len(problems) == 0:
+	case len(problems) == 0, kind != kindZone && kind != kindVNet:
 		return nil
 	case c.Release >= 9:
 		return reply.BadParams(problems)
@@ -103,9 +102,10 @@ func checkName(c *api.Call, kind string) error {
 	return reply.BadParam(kind, "invalid format - %s ID '%s' can't be more length than 8 characters\n", kind, id)
 }
 
-// checkVXLANRange applies the bounds that release 9 added to the schema.
-func checkVXLANRange(c *api.Call, name string) error {
-	if c.Release < 9 || !c.Has(name) {
+// checkVXLANRange applies the bounds that release 9 added to the schema, for the kinds that have a VXLAN id.
+func checkVXLANRange(c *api.Call, kind string) error {
+	name := map[string]string{kindZone: "vrf-vxlan", kindVNet: "tag"}[kind]
+	if c.Release < 9 || name == "" || !c.Has(name) {
 		return nil
 	}
 	bounds := param.Set{name: param.Int.Min(1).Max(1<<24 - 1)}
@@ -115,13 +115,11 @@ func checkVXLANRange(c *api.Call, name string) error {
 	return nil
 }
 
-// Routes lists the operations.
 func (s *State) Routes() []api.Route {
 	apply, controllers, zones := &applyAPI{s}, &controllerAPI{s}, &zoneAPI{s}
 	vnets, subnets, filters := &vnetAPI{s}, &subnetAPI{s}, &filterAPI{s}
 	return slices.Concat(
 		[]api.Route{api.On("GET "+basePath, nil, api.Needs("/sdn", "SDN.Audit"), index)},
-		apply.routes(), apply.hostRoutes(), controllers.routes(), zones.routes(),
-		vnets.routes(), subnets.routes(), subnets.ipamRoutes(), filters.routes(),
+		apply.routes(), controllers.routes(), zones.routes(), vnets.routes(), subnets.routes(), filters.routes(),
 	)
 }

@@ -3,14 +3,11 @@ package sdn
 import (
 	"strings"
 
-	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
-// zoneAPI serves /cluster/sdn/zones.
 type zoneAPI struct{ SDN *State }
 
 const anyZoneOptions = "nodes mtu dns reversedns dnszone ipam "
@@ -36,40 +33,22 @@ var (
 
 func (s *zoneAPI) routes() []api.Route {
 	const all, one = basePath + "/zones", basePath + "/zones/{zone}"
-	types, allocate := param.Enum(conf.SortedKeys(zonePlugins)...), api.Needs("/sdn/zones/{zone}", "SDN.Allocate")
+	types, allocate := param.Enum(param.SortedKeys(zonePlugins)...), api.Needs("/sdn/zones/{zone}", "SDN.Allocate")
 	create := param.Set{"type": types.Required(), kindZone: param.String.Required()}
 	return []api.Route{
-		api.On("GET "+all, viewParams.With(param.Set{"type": types}), nil, s.listZones),
-		api.On("POST "+all, zoneOptions.With(tokenParam, create), api.Needs("/sdn/zones", "SDN.Allocate"), s.createZone),
+		api.On("GET "+all, viewParams.With(param.Set{"type": types}), nil, s.SDN.listHandler(kindZone, zoneOptions, "/sdn/zones/")),
+		api.On("POST "+all, zoneOptions.With(tokenParam, create), api.Needs("/sdn/zones", "SDN.Allocate"),
+			s.SDN.createHandler(kindZone, zoneOptions, zonePlugins, s.checkZone)),
 		api.On("GET "+one, viewParams, allocate, s.SDN.readHandler(kindZone, zoneOptions)),
-		api.On("PUT "+one, zoneOptions.With(editParams), allocate, s.updateZone),
+		api.On("PUT "+one, zoneOptions.With(editParams), allocate, s.SDN.updateHandler(kindZone, zoneOptions, zonePlugins, s.checkZone)),
 		api.On("DELETE "+one, tokenParam, allocate, s.deleteZone),
 	}
 }
 
-func (s *zoneAPI) listZones(c *api.Call) (any, error) {
-	return visibleEntries(c, s.SDN.view(c, kindZone, zoneOptions), acl.ZonePath), nil
-}
-
-func (s *zoneAPI) createZone(c *api.Call) (any, error) {
-	section, err := editSection(c, conf.Section{"type": c.Text("type")}, zoneOptions, zonePlugins[c.Text("type")])
-	if err = reply.FirstError(checkName(c, kindZone), checkVXLANRange(c, "vrf-vxlan"), err); err != nil {
-		return nil, err
-	}
-	return nil, s.SDN.create(c, kindZone, c.Text(kindZone), section, s.checkZone)
-}
-
-func (s *zoneAPI) updateZone(c *api.Call) (any, error) {
-	if err := checkVXLANRange(c, "vrf-vxlan"); err != nil {
-		return nil, err
-	}
-	return nil, s.SDN.update(c, kindZone, zoneOptions, zonePlugins, s.checkZone)
-}
-
-func (s *zoneAPI) checkZone(c *api.Call, id string, zone conf.Section) error {
+func (s *zoneAPI) checkZone(c *api.Call, id string, zone param.Section) error {
 	for _, key := range []string{"nodes", "exitnodes"} {
 		if zone[key] != "" {
-			zone[key] = strings.Join(conf.SortedSet(param.Split(zone[key])), ",")
+			zone[key] = strings.Join(param.SortedSet(param.Split(zone[key])), ",")
 		}
 	}
 	for subnet := range s.SDN.staged[kindSubnet] {
@@ -93,7 +72,7 @@ func (s *zoneAPI) checkZone(c *api.Call, id string, zone conf.Section) error {
 	return nil
 }
 
-func (s *zoneAPI) checkEVPNZone(c *api.Call, id string, zone conf.Section) error {
+func (s *zoneAPI) checkEVPNZone(c *api.Call, id string, zone param.Section) error {
 	const module = "Network/SDN/Zones/EvpnPlugin"
 	name := zone[kindController]
 	if controller := s.SDN.staged[kindController][name]; controller == nil {
@@ -116,4 +95,96 @@ func (s *zoneAPI) deleteZone(c *api.Call) (any, error) {
 		inUse = perlError("Network/SDN/Zones/Plugin", 149, "zone %s is used by vnet %s", c.Text(kindZone), vnet)
 	}
 	return nil, s.SDN.remove(c, kindZone, inUse)
+}
+
+type controllerAPI struct{ SDN *State }
+
+var (
+	controllerOptions = param.Set{
+		"asn": param.Int.Min(0).Max(1<<32 - 1), "peers": param.IP.List(), "node": param.Node, "loopback": param.String,
+		"ebgp": param.Bool, "ebgp-multihop": param.Int, "bgp-multipath-as-path-relax": param.Bool,
+	}
+	controllerPlugins = map[string]sectionType{
+		"evpn": {required: "asn peers"},
+		"bgp":  {required: "node asn peers", optional: "ebgp ebgp-multihop loopback bgp-multipath-as-path-relax"},
+	}
+)
+
+func (s *controllerAPI) routes() []api.Route {
+	const all, one = basePath + "/controllers", basePath + "/controllers/{controller}"
+	types, allocate := param.Enum(param.SortedKeys(controllerPlugins)...), api.Needs("/sdn/controllers", "SDN.Allocate")
+	create := param.Set{"type": types.Required(), kindController: param.Match(`[a-zA-Z][a-zA-Z0-9_-]*[a-zA-Z0-9]`).MaxLength(64).Required()}
+	return []api.Route{
+		api.On("GET "+all, viewParams.With(param.Set{"type": types}), nil, s.SDN.listHandler(kindController, controllerOptions, "/sdn/controllers/")),
+		api.On("POST "+all, controllerOptions.With(tokenParam, create), allocate,
+			s.SDN.createHandler(kindController, controllerOptions, controllerPlugins, s.checkController)),
+		api.On("GET "+one, viewParams, api.Needs("/sdn/controllers/{controller}", "SDN.Allocate"), s.SDN.readHandler(kindController, controllerOptions)),
+		api.On("PUT "+one, controllerOptions.With(editParams), allocate,
+			s.SDN.updateHandler(kindController, controllerOptions, controllerPlugins, s.checkController)),
+		api.On("DELETE "+one, tokenParam, allocate, s.deleteController),
+	}
+}
+
+func (s *controllerAPI) checkController(_ *api.Call, id string, controller param.Section) error {
+	if controller["type"] == "evpn" && s.SDN.staged.find(kindController, "type", "evpn", id) != "" {
+		return perlError("Network/SDN/Controllers/EvpnPlugin", 491, "only 1 global evpn controller can be defined")
+	}
+	return nil
+}
+
+func (s *controllerAPI) deleteController(c *api.Call) (any, error) {
+	var inUse error
+	if zone := s.SDN.staged.find(kindZone, kindController, c.Text(kindController), ""); zone != "" {
+		inUse = perlError("Network/SDN/Controllers/EvpnPlugin", 476, "controller %s is used by %s", c.Text(kindController), zone)
+	}
+	return nil, s.SDN.remove(c, kindController, inUse)
+}
+
+type filterAPI struct{ SDN *State }
+
+const (
+	prefixListsPath = basePath + "/prefix-lists"
+	routeMapsPath   = basePath + "/route-maps"
+)
+
+var (
+	prefixListOptions = param.Set{"id": param.String.Required()}
+	routeMapOptions   = param.Set{
+		"route-map-id": param.String.Required(), "order": param.Int.Min(0).Required(), "action": param.Enum("permit", "deny").Required(),
+	}
+)
+
+// routes can stage empty prefix lists and route map entries, which filter nothing.
+func (s *filterAPI) routes() []api.Route {
+	return []api.Route{
+		api.On("GET "+prefixListsPath, viewParams, nil, s.listHandler(kindPrefixList, prefixListOptions)),
+		api.On("POST "+prefixListsPath, prefixListOptions.With(tokenParam), api.Needs("/sdn/prefix-lists", "SDN.Allocate"), s.createPrefixList),
+		api.On("GET "+routeMapsPath+"/entries", viewParams, nil, s.listHandler(kindRouteMap, routeMapOptions)),
+		api.On("POST "+routeMapsPath+"/entries", routeMapOptions.With(tokenParam), api.Needs("/sdn/route-maps", "SDN.Allocate"), s.createRouteMapEntry),
+	}
+}
+
+// IsFilterPath is true of the paths that came after the published schema of 9.1.
+func IsFilterPath(path string) bool {
+	return path == prefixListsPath || path == routeMapsPath+"/entries"
+}
+
+// listHandler leaves the id among the options, so that a new one's is under "pending".
+func (s *filterAPI) listHandler(kind string, options param.Set) api.Handler {
+	return func(c *api.Call) (any, error) {
+		list := visibleEntries(c, s.SDN.view(c, kind, options), func(id string) string { return "/sdn/" + kind + "s/" + id })
+		for _, o := range list {
+			delete(o, kind)
+		}
+		return list, nil
+	}
+}
+
+func (s *filterAPI) createPrefixList(c *api.Call) (any, error) {
+	return nil, s.SDN.create(c, kindPrefixList, c.Text("id"), c.Given(prefixListOptions), func(*api.Call, string, param.Section) error { return nil })
+}
+
+func (s *filterAPI) createRouteMapEntry(c *api.Call) (any, error) {
+	id := c.Text("route-map-id") + "_" + c.Text("order")
+	return nil, s.SDN.create(c, kindRouteMap, id, c.Given(routeMapOptions), func(*api.Call, string, param.Section) error { return nil })
 }

@@ -6,12 +6,10 @@ import (
 
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
 	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
 )
 
-// handlers serves the storages' configs and their content.
 type handlers struct{ Storages *Registry }
 
 var (
@@ -27,15 +25,20 @@ var (
 	useOrAudit          = []string{"Datastore.Audit", "Datastore.AllocateSpace"}
 )
 
+func (s *Registry) Routes() []api.Route {
+	h := &handlers{s}
+	return slices.Concat(h.storageRoutes(), h.contentRoutes(), h.downloadRoutes())
+}
+
 func (s *handlers) storageRoutes() []api.Route {
 	allocate := api.Needs("/storage", "Datastore.Allocate")
 	return []api.Route{
 		api.On("GET /storage", param.Set{"type": param.String}, nil, s.listStorageConfigs),
 		api.On("POST /storage", storageOptions.With(fixedStorageOptions, param.Set{
-			"storage": param.StorageID.Required(), "type": param.Enum(conf.SortedKeys(plugins)...).Required(),
+			"storage": param.StorageID.Required(), "type": param.Enum(param.SortedKeys(plugins)...).Required(),
 		}), allocate, s.createStorage),
 		api.On("GET /storage/{storage}", nil, api.Needs("/storage/{storage}", "Datastore.Allocate"), s.readStorageConfig),
-		api.On("PUT /storage/{storage}", storageOptions.With(param.Set{"delete": param.ConfigID.List(), "digest": param.Digest}), allocate, s.updateStorage),
+		api.On("PUT /storage/{storage}", storageOptions.With(param.Set{"delete": param.ConfigID.List(), "digest": param.GivenDigest}), allocate, s.updateStorage),
 		api.On("DELETE /storage/{storage}", nil, allocate, s.deleteStorage),
 		api.On("GET "+api.NodePath+"/storage", param.Set{
 			"content": param.Content.List(), "enabled": param.Bool, "format": param.Bool, "storage": param.StorageID, "target": param.Node,
@@ -45,11 +48,11 @@ func (s *handlers) storageRoutes() []api.Route {
 }
 
 func (s *handlers) storageDigest() string {
-	all := map[string]conf.Section{}
+	all := map[string]param.Section{}
 	for id, st := range s.Storages.ByID {
 		all[id] = st.Settings
 	}
-	return conf.Digest(all)
+	return param.Digest(all)
 }
 
 func (s *handlers) describeStorage(st *Storage) reply.Object {
@@ -58,7 +61,7 @@ func (s *handlers) describeStorage(st *Storage) reply.Object {
 
 func (s *handlers) listStorageConfigs(c *api.Call) (any, error) {
 	list := []reply.Object{}
-	for _, id := range conf.SortedKeys(s.Storages.ByID) {
+	for _, id := range param.SortedKeys(s.Storages.ByID) {
 		if st := s.Storages.ByID[id]; c.May("/storage/"+id, useOrAudit...) && (!c.Has("type") || c.Text("type") == st.Kind) {
 			list = append(list, s.describeStorage(st))
 		}
@@ -87,7 +90,7 @@ func (s *handlers) createStorage(c *api.Call) (any, error) {
 
 func (s *handlers) updateStorage(c *api.Call) (any, error) {
 	st, err := s.Storages.Find(c.Text("storage"))
-	if err = reply.FirstError(conf.CheckUnmodified(c.Text("digest"), s.storageDigest()), err); err != nil {
+	if err = reply.FirstError(param.CheckUnmodified(c.Text("digest"), s.storageDigest()), err); err != nil {
 		return nil, reply.Fail("update storage failed: %v", err)
 	}
 	before := maps.Clone(st.Settings)
@@ -123,7 +126,7 @@ func (st *Storage) status(h *cluster.Host) reply.Object {
 func (s *handlers) listStorages(c *api.Call) (any, error) {
 	list := []reply.Object{}
 	target := c.HostNamed(c.Text("target"))
-	for _, id := range conf.SortedKeys(s.Storages.ByID) {
+	for _, id := range param.SortedKeys(s.Storages.ByID) {
 		st := s.Storages.ByID[id]
 		enabled := st.CheckEnabled(c.Host) == nil
 		switch {

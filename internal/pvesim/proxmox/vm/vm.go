@@ -1,16 +1,20 @@
-// Package vm holds the guests. Each package below it has one thing that can be done to a VM, with its API calls.
+// Package vm holds the guests and their volumes. Each package below it has one group of the calls that act on a VM.
 package vm
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
-	"terraform-provider-pve/internal/pvesim/core/conf"
+	"terraform-provider-pve/internal/pvesim/core/param"
 	"terraform-provider-pve/internal/pvesim/core/reply"
+	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/proxmox/storage"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm/qemuconf"
@@ -46,7 +50,7 @@ func (v *VM) CheckProtection(format string, args ...any) error {
 	return nil
 }
 
-func (v *VM) Digest() string { return conf.Digest(v.Config, v.Pending, v.PendingDeletes, v.Snapshots) }
+func (v *VM) Digest() string { return param.Digest(v.Config, v.Pending, v.PendingDeletes, v.Snapshots) }
 
 func (v *VM) CheckDigest(given string) error {
 	if given != "" && given != v.Digest() {
@@ -105,7 +109,6 @@ func (v *VM) AddUnused(volid string) {
 	}
 }
 
-// ForgetReattached forgets unused volumes that are attached again.
 func (v *VM) ForgetReattached() {
 	for _, d := range append(v.Config.Drives(), v.Pending.Drives()...) {
 		maps.DeleteFunc(v.Config, func(key, value string) bool { return qemuconf.Family(key) == "unused" && value == d.File() })
@@ -120,12 +123,12 @@ func (v *VM) Snapshot(name string) (qemuconf.Config, error) {
 }
 
 func (v *VM) SnapshotUses(volid string) bool {
-	return slices.ContainsFunc(conf.SortedKeys(v.Snapshots), func(name string) bool { return v.Snapshots[name].Attaches(volid) })
+	return slices.ContainsFunc(param.SortedKeys(v.Snapshots), func(name string) bool { return v.Snapshots[name].Attaches(volid) })
 }
 
 // SavedStates lists the volumes that hold the memory of snapshots.
 func (v *VM) SavedStates() (drives []qemuconf.Drive) {
-	for _, name := range conf.SortedKeys(v.Snapshots) {
+	for _, name := range param.SortedKeys(v.Snapshots) {
 		if volid := v.Snapshots[name]["vmstate"]; volid != "" {
 			drives = append(drives, qemuconf.ParseDrive("vmstate", volid))
 		}
@@ -134,7 +137,7 @@ func (v *VM) SavedStates() (drives []qemuconf.Drive) {
 }
 
 func (v *VM) UsedMemory() int64 {
-	return int64(reply.Bit(v.Process != nil)) * int64(v.Config.MemoryMiB()) * conf.MiB / 4
+	return int64(reply.Bit(v.Process != nil)) * int64(v.Config.MemoryMiB()) * param.MiB / 4
 }
 
 const ShutdownTimeout = 60
@@ -144,8 +147,129 @@ func (v *VM) ShowSnapshot(name string) (reply.Object, error) {
 	o := reply.Object{}
 	for key, value := range snap {
 		if o[key] = qemuconf.DisplayValue(key, value); key == "snaptime" {
-			o[key] = conf.Atoi(value)
+			o[key] = param.Atoi(value)
 		}
 	}
 	return o, err
+}
+
+func Status(s *cluster.Cluster, v *VM) reply.Object {
+	o := reply.Object{
+		"vmid": v.ID, "name": cmp.Or(v.Config["name"], fmt.Sprintf("VM %d", v.ID)), "status": "stopped", "uptime": 0,
+		"cpus": cmp.Or(param.Atoi(v.Config["vcpus"]), min(v.Config.Cores(), v.Host.CPUs)), "cpu": 0,
+		"maxmem": int64(v.Config.MemoryMiB()) * param.MiB, "mem": v.UsedMemory(), "maxdisk": 0, "disk": 0, "netin": 0, "netout": 0,
+	}
+	if disks := v.Config.BootDisks(); len(disks) > 0 {
+		o["maxdisk"] = disks[0].Size()
+	}
+	if s.Release >= 9 {
+		o["memhost"] = v.UsedMemory()
+	}
+	if v.Process != nil {
+		o["status"], o["pid"], o["uptime"] = "running", v.Process.PID, int(time.Since(v.Process.Started).Seconds())
+	}
+	if v.Process != nil && s.Release >= 9 {
+		for _, resource := range []string{"cpu", "io", "memory"} {
+			o["pressure"+resource+"some"], o["pressure"+resource+"full"] = 0, 0
+		}
+	}
+	if balloon := param.Atoi(v.Config["balloon"]); balloon > 0 {
+		o["balloon_min"], o["shares"] = int64(balloon)*param.MiB, param.Atoi(cmp.Or(v.Config["shares"], "1000"))
+	}
+	if v.Config.Flag("template") {
+		o["template"] = 1
+	}
+	if len(v.Config.Keys("serial")) > 0 {
+		o["serial"] = 1
+	}
+	reply.SetText(o, "tags", v.Config["tags"])
+	reply.SetText(o, "lock", v.Config["lock"])
+	return o
+}
+
+func (v *VM) qmpStatus() string {
+	switch {
+	case v.Process == nil:
+		return "stopped"
+	case v.Process.Paused:
+		return "paused"
+	}
+	return "running"
+}
+
+// AddLiveStatus adds what a host learns by asking QEMU and the VM's taps.
+func (v *VM) AddLiveStatus(o reply.Object) {
+	if o["qmpstatus"] = v.qmpStatus(); v.Process == nil {
+		return
+	}
+	nics := reply.Object{}
+	for _, key := range v.Config.Keys("net") {
+		if qemuconf.NetFormat.Parse(v.Config[key])["bridge"] != "" {
+			nics[fmt.Sprintf("tap%di%d", v.ID, qemuconf.KeyNumber(key))], o["nics"] = reply.Object{"netin": 0, "netout": 0}, nics
+		}
+	}
+}
+
+type Registry struct {
+	Storages *storage.Registry
+	ByID     map[int]*VM // containers too, as they share the ids
+}
+
+func (s *Registry) BySID(sid string) *VM {
+	_, id, _ := strings.Cut(sid, ":")
+	return s.ByID[param.Atoi(id)]
+}
+
+func LockFile(id int) string { return fmt.Sprintf("/var/lock/qemu-server/lock-%d.conf", id) }
+
+func Lock(j *task.Job, id int, f func() error) error {
+	return j.Flock(LockFile(id), true, task.LockTimeout, f)
+}
+
+func (s *Registry) Add(id int, h *cluster.Host, c qemuconf.Config) *VM {
+	s.ByID[id] = &VM{ID: id, Host: h, Config: c, Pending: qemuconf.Config{}, PendingDeletes: map[string]bool{}, Snapshots: map[string]qemuconf.Config{}}
+	return s.ByID[id]
+}
+
+// Local is nil also for a VM of another host: a host reads only its own config files.
+func (s *Registry) Local(j *task.Job, id int) *VM {
+	if v := s.ByID[id]; v != nil && v.Host == j.Host && !v.Container {
+		return v
+	}
+	return nil
+}
+
+func (s *Registry) Load(j *task.Job, id int) (*VM, error) {
+	if v := s.Local(j, id); v != nil {
+		return v, nil
+	}
+	return nil, reply.Fail("Configuration file 'nodes/%s/qemu-server/%d.conf' does not exist", j.Host.Name, id)
+}
+
+// Probe is Load in the words of the code that first looks for the VM's process.
+func (s *Registry) Probe(j *task.Job, id int) (*VM, error) {
+	if v := s.Local(j, id); v != nil {
+		return v, nil
+	}
+	return nil, reply.Fail("unable to find configuration file for VM %d on node '%s'", id, j.Host.Name)
+}
+
+func (s *Registry) WithLock(j *task.Job, id int, f func(*VM) error) error {
+	return Lock(j, id, func() error {
+		v, err := s.Load(j, id)
+		if err != nil {
+			return err
+		}
+		return f(v)
+	})
+}
+
+// LockedTask is the body of a task that works on a VM under its flock.
+func (s *Registry) LockedTask(id int, f func(*task.Job, *VM) error) func(*task.Job) error {
+	return func(j *task.Job) error { return s.WithLock(j, id, func(v *VM) error { return f(j, v) }) }
+}
+
+// Handler loads the VM that the path names.
+func (s *Registry) Handler(handle func(*api.Call, *VM) (any, error)) api.Handler {
+	return api.Finding(func(c *api.Call) (*VM, error) { return s.Load(c.Job, c.VMID()) }, handle)
 }

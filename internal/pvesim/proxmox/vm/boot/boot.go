@@ -1,38 +1,44 @@
-// Package boot is a VM's cold start: the checks of its hardware, and the guest that then boots, simulated or real.
+// Package boot is a VM's cold start: its cloud-init drive, the checks of its hardware, and the guest that then boots
+// and answers through its agent, simulated or real.
 package boot
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net"
 	"net/netip"
 	"time"
 
 	"github.com/google/uuid"
 
+	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
 	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/nocloud"
-	"terraform-provider-pve/internal/pvesim/proxmox/mapping"
+	"terraform-provider-pve/internal/pvesim/proxmox/node"
 	"terraform-provider-pve/internal/pvesim/proxmox/sdn"
 	"terraform-provider-pve/internal/pvesim/proxmox/storage"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
-	"terraform-provider-pve/internal/pvesim/proxmox/vm/cloudinit"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm/qemuconf"
 	"terraform-provider-pve/internal/pvesim/world"
 )
 
 // Service turns VMs on and off, and plays what their guests do as they boot.
 type Service struct {
-	Cluster   *cluster.Cluster
-	CloudInit *cloudinit.Service
-	Mappings  *mapping.Service
-	SDN       *sdn.State
-	Storages  *storage.Registry
-	VMs       *vm.Registry
+	Cluster  *cluster.Cluster
+	Nodes    *node.Service
+	SDN      *sdn.State
+	Storages *storage.Registry
+	VMs      *vm.Registry
 
 	behaviours map[string]world.GuestBehaviour // by the VM's name
 	leases     map[netip.Addr]string           // MACs by address
 }
+
+func (s *Service) Routes() []api.Route { return append(s.cloudInitRoutes(), s.agentRoutes()...) }
 
 // SetBehaviour also lets the guests boot that the old behaviour held back.
 func (s *Service) SetBehaviour(vmName string, b world.GuestBehaviour) {
@@ -57,7 +63,7 @@ func (s *Service) Behaviour(v *vm.VM) world.GuestBehaviour {
 
 // PowerOn is a cold start.
 func (s *Service) PowerOn(j *task.Job, v *vm.VM) error {
-	files, seeded, err := s.CloudInit.Generate(j, v)
+	files, seeded, err := s.GenerateCloudInit(j, v)
 	if err == nil {
 		err = s.checkHardware(j, v)
 	}
@@ -65,7 +71,7 @@ func (s *Service) PowerOn(j *task.Job, v *vm.VM) error {
 		return err
 	}
 	r := &vm.Process{PID: j.NextPID(), Started: time.Now()}
-	if r.Devices, err = s.Mappings.ReserveDevices(v); err != nil {
+	if r.Devices, err = s.Nodes.ReserveDevices(v); err != nil {
 		return err
 	}
 	if err := s.startMachine(j, v, r); err != nil {
@@ -142,7 +148,7 @@ func (s *Service) markBooted(v *vm.VM) {
 	r := v.Process
 	r.Booted = true
 	r.Guest.Host, r.Guest.InstallID, r.Guest.Hostname = v.Host.Name, r.OS.InstallID, cmp.Or(r.OS.Hostname, v.Config["name"])
-	for _, nic := range s.NICs(v) {
+	for _, nic := range s.configureNICs(v) {
 		for _, address := range nic.Addresses {
 			if ip := netip.MustParsePrefix(address).Addr(); !ip.IsLinkLocalUnicast() {
 				r.Guest.Addresses = append(r.Guest.Addresses, ip)
@@ -167,4 +173,58 @@ func advanceBootstrap(r *vm.Process, b world.BootstrapBehaviour) {
 	if reports && r.Machine == nil && !r.OS.Bootstrapped && r.Bootstrap.Failure == "" {
 		r.Bootstrap, r.OS.Bootstrapped = b, b.Succeeded()
 	}
+}
+
+var (
+	leaseRange     = netip.MustParsePrefix("198.18.0.0/16") // reserved for benchmarks
+	autoRange      = netip.MustParsePrefix("2001:db8:0:1::/64")
+	linkLocalRange = netip.MustParsePrefix("fe80::/64")
+)
+
+// configureNICs sets up a booted guest's NICs as its network-config says.
+func (s *Service) configureNICs(v *vm.VM) (nics []world.Interface) {
+	for i, key := range v.Config.Keys("net") {
+		mac := v.Config.MAC(key)
+		link := nocloud.Configure(v.Process.OS.NetworkConfig, fmt.Sprintf("ens%d", 18+qemuconf.KeyNumber(key)), mac, i == 0)
+		prefixes := link.Static
+		if link.DHCP4 {
+			prefixes = append(prefixes, s.lease(mac))
+		}
+		if link.Auto6 {
+			prefixes = append(prefixes, eui64(autoRange, mac))
+		}
+		nic := world.Interface{Name: link.Name, MAC: mac}
+		if len(prefixes) > 0 { // a link that nothing configures stays down
+			for _, prefix := range append(prefixes, eui64(linkLocalRange, mac)) {
+				nic.Addresses = append(nic.Addresses, prefix.String())
+			}
+		}
+		nics = append(nics, nic)
+	}
+	return nics
+}
+
+// lease gives a MAC the same address every time, and no other MAC that address.
+func (s *Service) lease(mac string) netip.Prefix {
+	if s.leases == nil {
+		s.leases = map[netip.Addr]string{}
+	}
+	sum := sha256.Sum256([]byte(mac))
+	for n := binary.BigEndian.Uint16(sum[:]); ; n++ {
+		octets := leaseRange.Addr().As4()
+		binary.BigEndian.PutUint16(octets[2:], n)
+		ip := netip.AddrFrom4(octets)
+		if holder, taken := s.leases[ip]; (!taken || holder == mac) && octets[3] > 1 && octets[3] < 255 {
+			s.leases[ip] = mac
+			return netip.PrefixFrom(ip, leaseRange.Bits())
+		}
+	}
+}
+
+func eui64(network netip.Prefix, mac string) netip.Prefix {
+	octets := network.Addr().As16()
+	if hw, err := net.ParseMAC(mac); err == nil {
+		copy(octets[8:], []byte{hw[0] ^ 2, hw[1], hw[2], 0xff, 0xfe, hw[3], hw[4], hw[5]})
+	}
+	return netip.PrefixFrom(netip.AddrFrom16(octets), network.Bits())
 }

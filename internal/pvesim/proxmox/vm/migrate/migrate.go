@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/pvesim/core/reply"
 	"terraform-provider-pve/internal/pvesim/core/task"
 	"terraform-provider-pve/internal/pvesim/proxmox/ha"
-	"terraform-provider-pve/internal/pvesim/proxmox/mapping"
+	"terraform-provider-pve/internal/pvesim/proxmox/node"
 	"terraform-provider-pve/internal/pvesim/proxmox/replication"
 	"terraform-provider-pve/internal/pvesim/proxmox/storage"
 	"terraform-provider-pve/internal/pvesim/proxmox/vm"
@@ -21,18 +21,16 @@ import (
 	"terraform-provider-pve/internal/pvesim/proxmox/vm/qemuconf"
 )
 
-// Service moves VMs between hosts.
 type Service struct {
 	Cluster     *cluster.Cluster
 	Boot        *boot.Service
 	HA          *ha.State
-	Mappings    *mapping.Service
+	Nodes       *node.Service
 	Replication *replication.Service
 	Storages    *storage.Registry
 	VMs         *vm.Registry
 }
 
-// Routes lists the operations.
 func (s *Service) Routes() []api.Route {
 	return []api.Route{
 		api.On("GET "+api.VMPath+"/migrate", param.Set{"target": param.Node}, api.OnVM("VM.Migrate"), s.VMs.Handler(s.readMigration)),
@@ -83,16 +81,13 @@ func (s *Service) migrateVM(c *api.Call) (any, error) {
 	if s.HA.Manages(v.SID()) {
 		return s.HA.RequestMigration(c, v.SID(), target.Name)
 	}
-	return c.ForkVMTask("qmigrate", m.task(v.ID))
+	return c.ForkVMTask("qmigrate", s.VMs.LockedTask(v.ID, m.run))
 }
 
 // TaskForHA is the body of a migration task that HA starts. It takes local disks along.
 func (s *Service) TaskForHA(vmid int, target *cluster.Host) func(*task.Job) error {
-	return (&migration{Service: s, target: target, withLocalDisks: true}).task(vmid)
-}
-
-func (m *migration) task(vmid int) func(*task.Job) error {
-	return func(j *task.Job) error { return m.VMs.WithLock(j, vmid, func(v *vm.VM) error { return m.run(j, v) }) }
+	m := &migration{Service: s, target: target, withLocalDisks: true}
+	return s.VMs.LockedTask(vmid, m.run)
 }
 
 func (m *migration) mapStorages(c *api.Call, v *vm.VM) error {
@@ -163,7 +158,7 @@ func (m *migration) checkDevices(v *vm.VM) error {
 	}
 	for _, key := range v.Config.Keys("hostpci") {
 		switch mapping := v.Config.PCIMapping(key); {
-		case len(m.Mappings.MappedDevices(mapping, m.target)) == 0:
+		case len(m.Nodes.MappedDevices(mapping, m.target)) == 0:
 			return reply.Fail("can't migrate to '%s': missing mapped devices %s", m.target.Name, key)
 		case v.Process != nil:
 			return reply.Fail("can't live migrate running VM which uses following mapped devices: %s", key)
@@ -238,4 +233,89 @@ func (m *migration) move(v *vm.VM, t transfer) {
 	if v.Config[t.drive.Key] = t.drive.WithVolume(ref.VolID(), img.Size).String(); qemuconf.Family(t.drive.Key) == "unused" {
 		v.Config[t.drive.Key] = ref.VolID()
 	}
+}
+
+// readMigration tells what would stand in a migration's way. It answers for every host, whatever the target.
+func (s *Service) readMigration(c *api.Call, v *vm.VM) (any, error) {
+	if err := v.CheckLock(false); err != nil {
+		return nil, err
+	}
+	allowed, obstacles := []string{}, reply.Object{}
+	for _, h := range c.Hosts {
+		if h == v.Host {
+			continue
+		}
+		found := s.migrationObstacles(v, h)
+		if obstacles[h.Name] = found; len(found) == 0 {
+			allowed = append(allowed, h.Name)
+		}
+	}
+	mapped := reply.Object{}
+	for _, key := range v.Config.Keys("hostpci") {
+		if mapping := v.Config.PCIMapping(key); mapping != "" {
+			mapped[key] = reply.Object{"name": mapping}
+		}
+	}
+	o := reply.Object{
+		"running": reply.Bit(v.Process != nil), "allowed_nodes": allowed, "not_allowed_nodes": obstacles, "local_disks": s.localDisks(v),
+		"local_resources": v.Config.LocalDevices(), "mapped-resources": append([]string{}, param.SortedKeys(mapped)...), "mapped-resource-info": mapped,
+	}
+	if c.Release >= 9 {
+		if o["has-dbus-vmstate"] = 1; s.HA.Manages(v.SID()) {
+			o["dependent-ha-resources"] = append([]string{}, s.HA.ComigratedWith(v.SID())...)
+		}
+	}
+	return o, nil
+}
+
+func (s *Service) migrationObstacles(v *vm.VM, target *cluster.Host) reply.Object {
+	var storages, devices []string
+	for _, d := range v.Config.Drives() {
+		if ref, err := s.Storages.ParseVolume(d.File()); err == nil && ref.CheckEnabled(target) != nil {
+			storages = append(storages, ref.ID)
+		}
+	}
+	for _, key := range v.Config.Keys("hostpci") {
+		if mapping := v.Config.PCIMapping(key); mapping != "" && len(s.Nodes.MappedDevices(mapping, target)) == 0 {
+			devices = append(devices, key)
+		}
+	}
+	o := reply.Object{}
+	reply.SetList(o, "unavailable_storages", param.SortedSet(storages))
+	reply.SetList(o, "unavailable-resources", devices)
+	if s.Cluster.Release >= 9 && s.HA.Manages(v.SID()) {
+		reply.SetList(o, "blocking-ha-resources", s.HA.DescribeBlockers(v.SID(), target.Name))
+	}
+	return o
+}
+
+func (s *Service) localDisks(v *vm.VM) []reply.Object {
+	list := []reply.Object{}
+	for _, d := range v.Config.Volumes() {
+		if ref, err := s.Storages.ParseVolume(d.File()); err != nil || ref.Shared() || d.Values["shared"] == "1" {
+			continue
+		}
+		unused := qemuconf.Family(d.Key) == "unused"
+		o := reply.Object{
+			"volid": d.File(), "cdrom": reply.Bit(!d.IsDisk()), "replicate": reply.Bit(d.Values["replicate"] != "0"), "shared": 0,
+			"is_unused": reply.Bit(unused), "is_attached": reply.Bit(!unused), "is_vmstate": 0, "is_tpmstate": reply.Bit(d.Key == "tpmstate0"),
+		}
+		if !unused {
+			o["drivename"] = d.Key
+		}
+		if d.Size() > 0 {
+			o["size"] = d.Size()
+		}
+		if s.Cluster.Release >= 9 {
+			o["is_cloudinit"] = reply.Bit(d.IsCloudInit())
+		}
+		snapshots := reply.Object{}
+		for name, snap := range v.Snapshots {
+			if snap.Attaches(d.File()) {
+				snapshots[name], o["referenced_in_snapshot"] = 1, snapshots
+			}
+		}
+		list = append(list, o)
+	}
+	return list
 }

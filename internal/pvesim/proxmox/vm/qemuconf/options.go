@@ -2,6 +2,7 @@ package qemuconf
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/pvesim/core/param"
@@ -38,7 +39,7 @@ var (
 
 	NetFormat      = newNetFormat()
 	memoryFormat   = param.Properties{Default: "current", Keys: param.Set{"current": param.Int.Min(16).Required()}}
-	bootFormat     = param.Properties{Default: "legacy", Keys: param.Set{"legacy": param.Match(`[acdn]{1,4}`), "order": param.String.Format(checkBootDevice).List()}}
+	bootFormat     = param.Properties{Default: "legacy", Keys: param.Set{"legacy": param.Match(`[acdn]{1,4}`), "order": bootDevice.List()}}
 	IPConfigFormat = param.Properties{Keys: param.Set{
 		"ip": param.IPv4Config, "gw": param.IPv4.Needs("ip"), "ip6": param.IPv6Config, "gw6": param.IPv6.Needs("ip6"),
 	}}
@@ -94,7 +95,7 @@ var Options = param.Set{
 	"scsihw":       param.Enum("lsi", "lsi53c810", "virtio-scsi-pci", "virtio-scsi-single", "megasas", "pvscsi"),
 	"searchdomain": param.String, "shares": param.Int.Min(0).Max(50000), "smbios1": SMBIOSFormat.Spec().MaxLength(512),
 	"smp": param.Int.Min(1), "sockets": param.Int.Min(1), "spice_enhancements": param.String, "sshkeys": param.URLEncoded,
-	"startdate": startDate, "startup": param.String.Format(checkStartup), "tablet": param.Bool, "tags": param.Tags, "tdf": param.Bool,
+	"startdate": startDate, "startup": startup, "tablet": param.Bool, "tags": param.Tags, "tdf": param.Bool,
 	"template": param.Bool, "intel-tdx": param.String.Since(9),
 	"vcpus": param.Int.Min(1), "vga": VGAFormat.Spec(), "vmgenid": param.Match(uuidPattern + `|[01]`),
 	"vmstatestorage": param.StorageID, "watchdog": watchdogFormat.Spec(),
@@ -148,3 +149,36 @@ func checkCPUType(text string) error {
 }
 
 var SnapshotName = param.ConfigID.MaxLength(40)
+
+const startupPart = `(\s*|((order|up|down)=)?\d+)`
+
+// The formats of the options that pvesim stores without acting on them.
+var (
+	idRanges    = param.Match(`\d+(-\d+)?(;\d+(-\d+)?)*`)
+	audioFormat = param.Properties{Keys: param.Set{
+		"device": param.Enum("ich9-intel-hda", "intel-hda", "AC97").Required(), "driver": param.Enum("spice", "none"),
+	}}
+	numaFormat = param.Properties{Keys: param.Set{
+		"cpus": idRanges.Required(), "hostnodes": idRanges, "memory": param.Number, "policy": param.Enum("preferred", "bind", "interleave"),
+	}}
+	rngFormat = param.Properties{Default: "source", Keys: param.Set{
+		"source": param.Enum("/dev/urandom", "/dev/random", "/dev/hwrng").Required(), "max_bytes": param.Int, "period": param.Int,
+	}}
+	watchdogFormat = param.Properties{Default: "model", Keys: param.Set{
+		"model": param.Enum("i6300esb", "ib700"), "action": param.Enum("reset", "shutdown", "poweroff", "pause", "debug", "none"),
+	}}
+	keyboards = param.Enum(strings.Fields("de de-ch da en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sv sl tr")...)
+	startDate = param.Match(`now|\d{4}-\d{1,2}-\d{1,2}(T\d{1,2}:\d{1,2}:\d{1,2})?`)
+
+	startup    = param.Formatted(startupPart+`(,`+startupPart+`)*`, "unable to parse startup options")
+	bootDevice = param.Formatted(`(ide|sata|scsi|virtio|net|usb|hostpci)\d+`, "invalid boot device '%s'")
+)
+
+func checkHotplug(text string) error {
+	for _, feature := range param.Split(text) {
+		if text != "0" && text != "1" && !slices.Contains(strings.Fields("network disk cpu memory usb cloudinit"), feature) {
+			return reply.Fail("invalid hotplug feature '%s'", feature)
+		}
+	}
+	return nil
+}

@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"net/url"
-
 	"github.com/google/uuid"
 
 	"terraform-provider-pve/internal/pvesim/core/acl"
@@ -19,19 +17,16 @@ func (s *Service) rollBack(c *api.Call) (any, error) {
 	}
 	name := c.Text("snapname")
 	return c.ForkVMTask("qmrollback", func(j *task.Job) error {
-		var v *vm.VM
-		if err := s.VMs.WithLock(j, c.VMID(), func(found *vm.VM) error {
-			v = found
-			return s.prepareRollback(j, v, name)
-		}); err != nil {
+		if err := s.VMs.WithLock(j, c.VMID(), func(v *vm.VM) error { return s.prepareRollback(j, v, name) }); err != nil {
 			return err
 		}
+		v := s.VMs.ByID[c.VMID()]
 		if err := s.finishRollback(j, v, name); err != nil || !c.Flag("start") || v.Process != nil {
 			return err
 		}
 		// The start is a task of its own, or a request to HA, and the rollback does not wait for it.
-		_, err := s.Power.StartVM(&api.Call{Job: j, Params: url.Values{"vmid": c.Params["vmid"]}})
-		return err
+		s.Power.ForkStart(j, v.ID, false)
+		return nil
 	})
 }
 
@@ -84,7 +79,7 @@ func (s *Service) restoreConfig(v *vm.VM, name string) {
 	values := v.Snapshots[name].Hardware()
 	for _, d := range v.Config.Drives() {
 		if d.IsCloudInit() && !values.Attaches(d.File()) {
-			s.Volumes.Detach(v, d)
+			s.VMs.DetachDrive(v, d)
 		} else if d.IsDisk() && !values.Attaches(d.File()) {
 			v.AddUnused(d.File())
 		}
