@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +49,9 @@ func TestAClusterWhoseCNIComesLaterWaitsOnlyForRegistration(t *testing.T) {
 	w := startCluster(t)
 	orPanic(w.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w-1"}}, metav1.CreateOptions{}))
 	const nodes = `node_names = ["w-1"]`
-	w.write("", nodes, `timeouts = { create = "5s" }`).Try("apply").ExpectError("w-1 was not Ready", `wait_for = "registered"`)
+	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+		return w.write("", nodes, testenv.Timeout("create", limit)).Try("apply")
+	}, "w-1 was not Ready", `wait_for = "registered"`)
 	w.write("", nodes, `wait_for = "registered"`).Apply()
 }
 
