@@ -15,17 +15,17 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// checkClaims checks that no other node has the new one's addresses, unless the new one stays off.
-func (c *creation) checkClaims(ctx context.Context) error {
+// checkAddressConflicts checks that no other node has the new one's addresses, unless the new one stays off.
+func (c *creation) checkAddressConflicts(ctx context.Context) error {
 	if !c.spec.Started {
 		return nil
 	}
 	return checkClaimsFree(ctx, c.service.Inventory, c.spec, c.spec.InheritingFrom(c.target.Template.Settings).Claims(), func(inventory.Guest) bool { return false })
 }
 
-// checkClaims checks the addresses before a stopped VM is started or guest_address changes. Two VMs may share an
+// checkAddressConflicts checks the addresses before a stopped VM is started or guest_address changes. Two VMs may share an
 // address while one stays off.
-func (u update) checkClaims(ctx context.Context) error {
+func (u update) checkAddressConflicts(ctx context.Context) error {
 	if !u.node.Spec.Started || u.before.Started && !u.node.Spec.MovesGuestFrom(u.before) {
 		return nil
 	}

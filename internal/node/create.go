@@ -28,7 +28,7 @@ import (
 // returns the node, whatever failed afterwards.
 func (s *Service) Create(ctx context.Context, desired spec.Node, access members.Access) (_ *state.Node, err error) {
 	defer s.Joins.TrackCall(desired, desired.MayInitialise())()
-	if err := cmp.Or(s.Joins.EarlierFailure(desired), s.Skew.AwaitControlPlanes(ctx, desired, access)); err != nil {
+	if err := cmp.Or(s.Joins.EarlierFailure(desired), s.Skew.AwaitVersionFit(ctx, desired, access)); err != nil {
 		return nil, err
 	}
 	if err := s.Joins.CheckNewCluster(ctx, desired, access); err != nil {
@@ -36,7 +36,7 @@ func (s *Service) Create(ctx context.Context, desired spec.Node, access members.
 	}
 	done := access.Cluster.NoteStarting(ctx, desired.KubernetesName())
 	defer func() { done(err) }()
-	c := &creation{cloning: cloning{service: s, spec: desired, claim: mark.NewClaim()}, role: desired.FirstBootstrapRole()}
+	c := &creation{cloning: cloning{service: s, spec: desired, claim: mark.NewClaim()}, bootstrapRole: desired.FirstBootstrapRole()}
 	err = c.findOrClone(ctx)
 	if c.machine == nil {
 		defer s.Inventory.Reserved.Release(c.reservation)
@@ -66,10 +66,9 @@ type creation struct {
 	candidates *schedule.Candidates
 	machine    *vm.Machine
 	// booted tells that a resumed VM had got as far as running.
-	booted bool
-	failed bool
-	// role is empty for a worker, and for a control plane once it has joined.
-	role mark.BootstrapRole
+	booted        bool
+	failed        bool
+	bootstrapRole mark.BootstrapRole
 }
 
 // findOrClone reserves a host, and then clones a VM or resumes an unfinished one.
@@ -100,7 +99,7 @@ func (c *creation) findOrClone(ctx context.Context) (err error) {
 	if c.reservation, c.target, err = c.candidates.Reserve(ctx, guests, c.spec); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkClaims(ctx), s.seeds.CheckSnippetAccess(ctx, c.spec, c.target)); err != nil {
+	if err := cmp.Or(c.checkAddressConflicts(ctx), s.seeds.CheckSnippetAccess(ctx, c.spec, c.target)); err != nil {
 		return err
 	}
 	if leftover != nil {
@@ -126,7 +125,7 @@ func (c *creation) complete(ctx context.Context, n *state.Node, access members.A
 		return err
 	}
 	if c.spec.StartsInOrder() {
-		return c.completeControlPlane(ctx, n, access)
+		return c.completeInOrder(ctx, n, access)
 	}
 	if err := c.beforeBoot(ctx, c.machine.Unprotect, c.move, c.configure, c.growBootDisk); err != nil {
 		return err
@@ -158,7 +157,7 @@ func (c *creation) newMark(id int) mark.Node {
 	}
 	return c.spec.UpdateMark(mark.Node{
 		ID: id, Claim: c.claim, Unfinished: true, Template: c.target.Template.ID, Uploads: uploads,
-		Distribution: c.spec.Bootstrap.Distribution, Version: c.spec.Bootstrap.Version, BootstrapRole: c.role,
+		Distribution: c.spec.Bootstrap.Distribution, Version: c.spec.Bootstrap.Version, BootstrapRole: c.bootstrapRole,
 	})
 }
 
@@ -173,7 +172,7 @@ func (c *creation) configure(ctx context.Context) error {
 	if c.spec.Firewall != nil {
 		maps.Copy(hardware, spec.UnfilteredNICs(nextConfig))
 	}
-	delivered, err := c.service.seeds.Deliver(ctx, m, c.spec, c.target, nextConfig, c.role == mark.Initialises)
+	delivered, err := c.service.seeds.Deliver(ctx, m, c.spec, c.target, nextConfig, c.bootstrapRole == mark.Initialises)
 	defer m.EraseUploads(ctx)
 	if err != nil {
 		return err
@@ -182,7 +181,7 @@ func (c *creation) configure(ctx context.Context) error {
 		settings, err := dataDiskSettings(m, c.candidates.Listing, nil, c.spec.DataDisks)
 		maps.Copy(settings, hardware)
 		maps.Copy(settings, delivered.Settings(m))
-		if c.role != "" { // In the same request as the seed, so that the mark never names another role than the guest reads.
+		if c.bootstrapRole != mark.Settled { // In the same request as the seed, so that the mark never names another role than the guest reads.
 			settings["description"] = c.newMark(m.At.ID).Description("")
 		}
 		return settings, err

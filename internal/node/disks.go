@@ -107,7 +107,7 @@ func (u update) growDisks(ctx context.Context) error {
 	// The guest grows its file system only at boot, so this waits for a restart.
 	power, err := m.Power(ctx)
 	if power.Running {
-		u.node.Record.GrownIn = &state.Run{m.At.Host, power.PID}
+		u.node.Record.GrownIn = &state.Process{m.At.Host, power.PID}
 	}
 	return err
 }

@@ -7,8 +7,9 @@
 //
 // Choose a host, then clone the template, or resume the unfinished VM that a killed run left (resume.go). Set
 // the firewall, move the clone to its host, and write its hardware and its seed, which is the cloud-init data of
-// its first boot. Start it, wait for what wait_for names, and mark it finished. Control planes are cloned in
-// parallel, but seeded and started one at a time (start.go).
+// its first boot. Start it, wait for what wait_for names, and mark it finished, which means handed to
+// Terraform, whether or not it failed. Control planes with the bootstrap attribute are cloned in parallel, but seeded
+// and started one at a time (start.go).
 //
 // # Update (update.go)
 //
@@ -20,13 +21,20 @@
 // A roll is a restart or a rebuild. Both get a permit from package rollout, which limits how many nodes are down,
 // then drain the node and note the roll in its mark. A restart reboots the VM through Proxmox. Both end in
 // advanceRoll, which starts the VM if it is off, waits until the node can run pods, uncordons it and clears the
-// mark. That needs only the mark, so another node's call can do it for a roll that was interrupted.
+// mark. That needs only the mark, so any waiter in the queue can do it for a roll that was interrupted.
 //
 // # Rebuild (rebuild.go)
 //
 // A rebuild gives the same VM a new boot disk and a new first boot. If the template is on another host, it is first
 // cloned to the node's, as a temporary VM called the donor. After the drain, deliver the new seed, leave etcd,
 // power off, delete the Node, and import the template's or the donor's disk in place of the boot disk.
+//
+// What the next apply does after a kill depends on how far the rebuild had got (resumeEarlierRoll, advanceRoll):
+//
+//   - Before the mark says Drained: the donor is removed, the node is uncordoned, and the rebuild starts over.
+//   - Before the swap: a worker goes back into service on its old disk, and is then rebuilt. A control plane may have
+//     left etcd, so it is not started until it has its new disk.
+//   - After the swap: the node only has to come back. If its first boot failed or never ends, its disk is erased again.
 //
 // # Delete (delete.go)
 //

@@ -24,22 +24,22 @@ import (
 // Whatever can fail harmlessly comes before the node goes down. The VM is left off, for advanceRoll to start.
 func (r rolling) rebuild(ctx context.Context) error {
 	m, n := r.machine, r.node
-	wasDown := m.Roll().Down
+	wasDrained := m.Roll().Drained
 	candidate, source, err := r.prepareRebuild(ctx)
 	var down mark.Roll
 	if err == nil {
 		down, err = r.drainKeepingVolumes(ctx)
 	}
 	if err != nil {
-		return r.restoreUnlessDown(ctx, wasDown, err)
+		return r.restoreUnlessDrained(ctx, wasDrained, err)
 	}
 	settings, delivered, err := r.deliverSeed(ctx, candidate, down)
 	if err == nil {
-		err = r.permit.LeaveEtcd(ctx)
+		err = r.permit.LeaveEtcd(ctx) // For a worker too: it confirms the Lease one last time before the power-off.
 	}
 	if err != nil {
 		m.EraseUploads(ctx)
-		return r.restoreUnlessDown(ctx, wasDown, err)
+		return r.restoreUnlessDrained(ctx, wasDrained, err)
 	}
 
 	tflog.Info(ctx, "Powering the VM off for its new disk")
@@ -70,16 +70,16 @@ func (r rolling) rebuild(ctx context.Context) error {
 
 // prepareRebuild checks the host, and returns the volume to copy the new boot disk from.
 func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candidate, source string, err error) {
-	s, m, donor := r.service, r.machine, r.node.Spec
+	s, m, desired := r.service, r.machine, r.node.Spec
 	if m.Config.Next.Protected() {
-		return nil, "", problem.At("protection", donor.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
+		return nil, "", problem.At("protection", desired.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
 	}
-	wanted := donor
+	wanted := desired
 	wanted.DiskMiB = r.node.Record.Applied.DiskMiB
 	if candidate, err = schedule.ForRebuild(ctx, s.Inventory, wanted, m, nil); err != nil {
 		return nil, "", err
 	}
-	if err := s.seeds.CheckSnippetAccess(ctx, donor, candidate); err != nil {
+	if err := s.seeds.CheckSnippetAccess(ctx, desired, candidate); err != nil {
 		return nil, "", err
 	}
 	if t := candidate.Template; t.Host == m.At.Host {
@@ -90,7 +90,7 @@ func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candid
 	if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Roll.Kind, mk.Roll.Donor = mark.Rebuild, true }); err != nil {
 		return nil, "", err
 	}
-	source, err = s.makeDonor(ctx, donor, candidate)
+	source, err = s.makeDonor(ctx, desired, candidate)
 	return candidate, source, err
 }
 
@@ -100,7 +100,7 @@ func (r rolling) drainKeepingVolumes(ctx context.Context) (down mark.Roll, err e
 	earlier := r.machine.Roll()
 	erasure := drain.Erasure{
 		Rebuild: true, Kept: slices.Sorted(maps.Keys(r.node.Spec.DataDisks)), Mounts: func(ctx context.Context) ([]drain.Mount, error) { return Mounts(ctx, r.machine) },
-		Resumed: earlier.Kind == mark.Rebuild && earlier.Down,
+		Resumed: earlier.Kind == mark.Rebuild && earlier.Drained,
 	}
 	if err := r.permit.CheckVolumes(ctx, erasure); err != nil {
 		return down, err

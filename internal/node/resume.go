@@ -109,7 +109,7 @@ func (c *creation) resume(ctx context.Context, m *vm.Machine) error {
 	c.service.Inventory.Reserved.SetID(c.reservation, m.At.ID)
 	m.Identity.Claim = ""
 	if c.spec.StartsInOrder() && (spec.WasConfigured(m) || c.booted) {
-		c.role = cmp.Or(m.Mark.BootstrapRole, mark.Joins)
+		c.bootstrapRole = cmp.Or(m.Mark.BootstrapRole, mark.Joins)
 	}
 	m.EraseUploads(ctx)
 	taken := c.newMark(m.At.ID)

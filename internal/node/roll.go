@@ -16,7 +16,8 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// maxRollWait bounds how long other nodes wait for a node that is down and has no call in flight.
+// maxRollWait is how long the node of an interrupted roll has to come back before it is restarted or rebuilt once
+// more. It also bounds how long other nodes wait for it, and one attempt of theirs to advance its roll.
 const maxRollWait = 10 * time.Minute
 
 // rolling is one node's restart or rebuild in flight.
@@ -27,7 +28,7 @@ type rolling struct {
 	permit  *rollout.Permit
 }
 
-// roll restarts or rebuilds the node if it needs that. It holds a permit from the gate until the node is back.
+// roll restarts or rebuilds the node if it needs that. It holds a permit from package rollout until the node is back.
 func (u update) roll(ctx context.Context) (err error) {
 	n, policy := u.node, u.node.Spec.Rollout
 	if n.NeededRoll() == "" && !n.MidRoll() {
@@ -82,15 +83,16 @@ func (u update) roll(ctx context.Context) (err error) {
 }
 
 // resumeEarlierRoll finishes what an earlier run left of this node's roll, and returns what is still to do.
+// If the boot disk is still outdated there is nothing to finish, and the rebuild starts over.
 func (r rolling) resumeEarlierRoll(ctx context.Context) (mark.RollKind, error) {
 	n := r.node
-	// Another node's call may have finished the roll while this one waited for its permit.
-	resumed := n.MidRoll()
+	// A waiter in the queue, this call too, may have finished the roll before the permit came.
+	wasMidRoll := n.MidRoll()
 	if err := r.observe(ctx); err != nil {
 		return "", err
 	}
 	earlier := r.machine.Roll()
-	if !resumed && earlier.Kind == "" || n.NeededRoll() == mark.Rebuild {
+	if !wasMidRoll && earlier.Kind == "" || n.NeededRoll() == mark.Rebuild {
 		return n.NeededRoll(), nil
 	}
 	watch := r.watchBootstrap()
@@ -115,7 +117,7 @@ func (r rolling) resumeEarlierRoll(ctx context.Context) (mark.RollKind, error) {
 // reboot drains the node, moves etcd's leadership off it, and restarts its VM.
 func (r rolling) reboot(ctx context.Context) error {
 	m := r.machine
-	wasDown := m.Roll().Down
+	wasDrained := m.Roll().Drained
 	down, err := r.drain(ctx, mark.Reboot)
 	if err == nil {
 		err = r.permit.MoveEtcdLeader(ctx)
@@ -124,7 +126,7 @@ func (r rolling) reboot(ctx context.Context) error {
 		err = m.EditMark(ctx, func(mk *mark.Node) { mk.Roll = down })
 	}
 	if err != nil {
-		return r.restoreUnlessDown(ctx, wasDown, err)
+		return r.restoreUnlessDrained(ctx, wasDrained, err)
 	}
 	return m.Restart(ctx, down)
 }
@@ -142,11 +144,11 @@ func (r rolling) drain(ctx context.Context, kind mark.RollKind) (mark.Roll, erro
 	power, err := m.SteadyPower(ctx)
 	earlier := m.Roll()
 	prior.Cordoned = prior.Cordoned || earlier.Prior.Cordoned
-	if earlier.Down { // The Node may have taints from the unfinished roll, which it did not have before.
+	if earlier.Drained { // The Node may have taints from the unfinished roll, which it did not have before.
 		prior.Taints = earlier.Prior.Taints
 	}
 	return mark.Roll{
-		Kind: kind, Down: true, Prior: prior, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
+		Kind: kind, Drained: true, Prior: prior, Donor: earlier.Donor, Host: m.At.Host, PID: int64(power.PID),
 		Since: time.Now().Unix(), WaitSeconds: int64(min(r.access.Timeout, maxRollWait).Seconds()),
 	}, err
 }
@@ -182,11 +184,11 @@ func (r rolling) notBackError(ctx context.Context, kind mark.RollKind, why strin
 	name := r.node.Spec.Name
 	if held := r.cluster.StartupBlockers(ctx, r.subject.Node, r.machine.Roll().Prior); held.Any() {
 		return problem.New(name+" cannot run pods after its "+string(kind),
-			"When the wait ended (%w), %s\n\nNo other node was taken down. Mend that and apply again: the roll goes on from this node, which need not be replaced. "+
+			"When the wait ended (%w), %s\n\nNo further node is taken down. Mend that and apply again: the roll goes on from this node, which need not be replaced. "+
 				"If the cure is a resource that depends on the nodes, such as a Helm release, apply it once without rollout.", err, strings.TrimSpace(why+". "+held.DescribeAgents(ctx)))
 	}
 	return problem.New(name+" did not come back from its "+string(kind),
-		"When the wait ended (%w), %s. No other node was taken down. Look at the serial console of VM %d; the next apply starts with this node.%s", err, why, r.node.ID, watch.LastReport())
+		"When the wait ended (%w), %s. No further node is taken down. Look at the serial console of VM %d; the next apply starts with this node.%s", err, why, r.node.ID, watch.LastReport())
 }
 
 // afterBoot removes the secrets from the node's snippets, and reads its addresses and settings again.
@@ -214,10 +216,10 @@ func (r rolling) cancel(ctx context.Context) error {
 	return r.observe(ctx)
 }
 
-// restoreUnlessDown returns err after it has put the node back in service, unless an earlier roll had already
-// taken it down.
-func (r rolling) restoreUnlessDown(ctx context.Context, wasDown bool, err error) error {
-	if wasDown {
+// restoreUnlessDrained returns err after it has put the node back in service, unless an earlier roll had
+// drained it.
+func (r rolling) restoreUnlessDrained(ctx context.Context, wasDrained bool, err error) error {
+	if wasDrained {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)

@@ -16,8 +16,9 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// advanceRoll takes a roll as far as it can go without waiting, and returns what the node still lacks. If that is
-// nothing, it finishes the roll. It needs only the mark, so any node's call may run it.
+// advanceRoll takes a roll as far as it can go without waiting for the guest, and returns what the node still lacks.
+// If that is nothing, it finishes the roll. One that has not taken the node down is called off, since only a call
+// with a permit may stop a running node. It needs only the mark, so any node's call may run it.
 func (s *Service) advanceRoll(ctx context.Context, m *vm.Machine, c rollout.Cluster, subject rollout.Roll, watch *boot.Watch) (why string, err error) {
 	if err := m.Reload(ctx); err != nil {
 		return "", err
@@ -45,25 +46,25 @@ func (s *Service) advanceRoll(ctx context.Context, m *vm.Machine, c rollout.Clus
 	return "", s.finishRoll(ctx, m, c, subject)
 }
 
-// wentDown tells whether the roll has taken the node down. If it has not, the roll is called off, since only a
-// call with a permit may take down a running node.
+// wentDown tells whether the roll has taken the node down. Before it says no, it writes to the mark, so that a
+// shutdown which is under way ends first.
 func wentDown(ctx context.Context, m *vm.Machine, subject rollout.Roll) (bool, error) {
 	r := m.Roll()
-	if !r.Down || r.Kind == mark.Rebuild && subject.ControlPlane { // A control plane may have left etcd already.
-		return r.Down, nil
+	if !r.Drained || r.Kind == mark.Rebuild && subject.ControlPlane { // A control plane may have left etcd already.
+		return r.Drained, nil
 	}
 	power, err := m.Power(ctx)
-	if err == nil && r.SameRun(m.At.Host, power) {
-		if err = restartRollWait(ctx, m); err == nil {
+	if err == nil && r.SameProcess(m.At.Host, power) {
+		if err = resetRollDeadline(ctx, m); err == nil {
 			power, err = m.Power(ctx)
 		}
 	}
-	return !r.SameRun(m.At.Host, power) || power.HA == proxmox.VMHAStopping, err
+	return !r.SameProcess(m.At.Host, power) || power.HA == proxmox.VMHAStopping, err
 }
 
-// restartRollWait restarts the wait in the mark. As a write it also waits for any shutdown or disk swap that a
+// resetRollDeadline gives the node its whole wait again. As a write it also waits for any shutdown or disk swap that a
 // killed run left running, since those hold the VM's lock.
-func restartRollWait(ctx context.Context, m *vm.Machine) error {
+func resetRollDeadline(ctx context.Context, m *vm.Machine) error {
 	return m.EditMark(ctx, func(mk *mark.Node) { mk.Roll.Since = max(time.Now().Unix(), mk.Roll.Since+1) })
 }
 
@@ -83,7 +84,7 @@ func (s *Service) ensureRunning(ctx context.Context, m *vm.Machine, subject roll
 	if power.Running {
 		return "", nil
 	}
-	if err := restartRollWait(ctx, m); err != nil {
+	if err := resetRollDeadline(ctx, m); err != nil {
 		return "", err
 	}
 	if err := s.finishDiskSwap(ctx, m); err != nil {
@@ -141,7 +142,7 @@ func (s *Service) finishRoll(ctx context.Context, m *vm.Machine, c rollout.Clust
 	}
 	return m.EditMark(ctx, func(mk *mark.Node) {
 		if mk.Growth = stillDue; mk.Roll.Swapped {
-			mk.Version, mk.BootstrapRole = mk.Roll.Version, ""
+			mk.Version, mk.BootstrapRole = mk.Roll.Version, mark.Settled
 		}
 		mk.Roll, mk.Uploads = mark.Roll{}, m.UploadsLeft()
 	})

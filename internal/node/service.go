@@ -89,7 +89,7 @@ func (s *Service) ClusterView(node spec.Node, access members.Access) rollout.Clu
 	return c
 }
 
-// peer describes one of the cluster's VMs to the gate. If it is in the middle of a roll, the gate can advance that.
+// peer describes one of the cluster's VMs for the health check. If it is in the middle of a roll, a waiter in the queue can advance that.
 func (s *Service) peer(member members.Member, c rollout.Cluster) health.Peer {
 	m := member.Machine
 	p := health.Peer{

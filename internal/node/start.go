@@ -16,28 +16,29 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// completeControlPlane is complete for a control plane. It prepares the clone in parallel with the others, but seeds
-// and starts it under the cluster's lock, since the seed says whether it initialises the cluster or joins it.
-func (c *creation) completeControlPlane(ctx context.Context, n *state.Node, access members.Access) (err error) {
+// completeInOrder is complete for a control plane with the bootstrap attribute. It prepares the clone in parallel
+// with the others, but seeds and starts it under this run's start lock, since the seed says whether it initialises the cluster or joins it.
+func (c *creation) completeInOrder(ctx context.Context, n *state.Node, access members.Access) (err error) {
 	s, m := c.service, c.machine
 	if err := c.beforeBoot(ctx, c.machine.Unprotect, c.move, c.growBootDisk); err != nil {
 		return err
 	}
 	request := join.Request{Service: s.Joins, Spec: c.spec, Cluster: s.ClusterView(c.spec, access), ID: m.At.ID, Running: c.booted}
-	if c.booted || c.role == mark.Initialises {
-		request.Seeded = c.role
+	if c.booted || c.bootstrapRole == mark.Initialises {
+		request.Seeded = c.bootstrapRole
 	}
 	role, err := request.Acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { request.Release(err) }()
-	if c.role == mark.Initialises { // Another call may have started it meanwhile.
+	if c.bootstrapRole == mark.Initialises { // Another call may have started it meanwhile.
 		if c.booted, err = m.Running(ctx); err != nil {
 			return err
 		}
 	}
-	if c.role = role; !c.booted {
+	c.bootstrapRole = role
+	if !c.booted {
 		if err := inOrder(ctx, m.Reload, c.configure); err != nil {
 			return err
 		}
@@ -54,7 +55,7 @@ func (c *creation) completeControlPlane(ctx context.Context, n *state.Node, acce
 		if err := s.awaitJoined(ctx, m, n, access); err != nil {
 			return err
 		}
-		c.role = ""
+		c.bootstrapRole = mark.Settled
 		if err := s.awaitBoot(ctx, m, n, access); err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func (c *creation) completeControlPlane(ctx context.Context, n *state.Node, acce
 
 // reseedAsJoiner gives a control plane that this run created stopped the seed of a joiner.
 func (c *creation) reseedAsJoiner(ctx context.Context) error {
-	c.role = mark.Joins
+	c.bootstrapRole = mark.Joins
 	return inOrder(ctx, c.machine.Reload, c.machine.Unprotect, c.configure, c.finish)
 }
 
@@ -85,7 +86,7 @@ func (u update) startControlPlane(ctx context.Context) (err error) {
 	if err := s.awaitJoined(ctx, m, n, u.access); err != nil {
 		return err
 	}
-	if err := m.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole = "" }); err != nil {
+	if err := m.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole = mark.Settled }); err != nil {
 		return err
 	}
 	return s.awaitBoot(ctx, m, n, u.access)

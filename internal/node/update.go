@@ -39,7 +39,7 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 		return nil, err
 	}
 	if rebuilds {
-		if err := s.Skew.AwaitControlPlanes(ctx, desired, access); err != nil {
+		if err := s.Skew.AwaitVersionFit(ctx, desired, access); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +58,7 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 		return nil, err
 	}
 	u := update{service: s, machine: m, before: before.Spec, node: n, access: access, firewallChanges: firewallChanges, untainted: before.WasUntainted()}
-	if err := inOrder(ctx, u.checkClaims, m.ClearUploads, u.clearFailedMark, u.stop, u.configure, u.setFirewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
+	if err := inOrder(ctx, u.checkAddressConflicts, m.ClearUploads, u.clearFailedMark, u.stop, u.configure, u.setFirewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
@@ -171,7 +171,7 @@ func (u update) start(ctx context.Context) (err error) {
 		if err := m.CheckRestartable(ctx); err != nil {
 			return err
 		}
-		if n.Spec.StartsInOrder() && m.MarkOrZero().BootstrapRole != "" {
+		if n.Spec.StartsInOrder() && m.MarkOrZero().BootstrapRole != mark.Settled {
 			return u.startControlPlane(ctx)
 		}
 		done := u.access.Cluster.NoteStarting(ctx, n.Spec.KubernetesName())
@@ -235,5 +235,5 @@ func (u update) clearFailedMark(ctx context.Context) error {
 	if !u.untainted {
 		return nil
 	}
-	return u.machine.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole, mk.Failed = "", false })
+	return u.machine.EditMark(ctx, func(mk *mark.Node) { mk.BootstrapRole, mk.Failed = mark.Settled, false })
 }

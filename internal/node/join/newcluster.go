@@ -100,7 +100,7 @@ func (s *Service) earlierWorkers(desired spec.Node, guests []inventory.Guest) (n
 // NeverInCluster tells that a control plane can be destroyed without a drain or a change to etcd: it had no seed,
 // or is the only one of a cluster that did not come up. Waiting for its API server would block the next attempt.
 func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rollout.Removal, access members.Access) bool {
-	if m.Mark == nil || m.Mark.BootstrapRole == "" || m.Config.Next.Protected() {
+	if m.Mark == nil || m.Mark.BootstrapRole == mark.Settled || m.Config.Next.Protected() {
 		return false
 	}
 	if m.Mark.BootstrapRole == mark.NotSeeded {
@@ -115,7 +115,7 @@ func (s *Service) NeverInCluster(ctx context.Context, m *vm.Machine, removal rol
 		}
 	}
 	others, _, err := s.ControlPlanes(ctx, m.Mark.ClusterRef(), m.At.ID)
-	if err != nil || slices.ContainsFunc(others, func(other members.Member) bool { return other.Running || other.Mark.BootstrapRole == "" }) {
+	if err != nil || slices.ContainsFunc(others, func(other members.Member) bool { return other.Running || other.Mark.BootstrapRole == mark.Settled }) {
 		return false
 	}
 	s.order(m.Mark.Cluster).startsOver.Store(true)

@@ -41,9 +41,9 @@ func New(inv *inventory.Inventory, nodes *members.Service, watcher *boot.Watcher
 
 // startOrder is what this run knows and does about one cluster's control planes.
 type startOrder struct {
-	// starting is the cluster's lock. A request holds it while it decides, and then until its node has joined.
+	// starting is the start lock, which keeps no other run out. A request holds it while it decides, and then until its node has joined.
 	starting chan struct{}
-	// standby is the initialiser, if this run created it stopped. The cluster's lock guards it.
+	// standby is the initialiser, if this run created it stopped. The start lock guards it.
 	standby *standby
 	// startsOver tells that this run has given up on an initialiser. That one had found no earlier cluster, so its
 	// workers are no reason to refuse a new one.

@@ -32,7 +32,7 @@ type Request struct {
 	awaited string
 }
 
-// Acquire waits until the control plane may start, and returns its role with the cluster's lock held.
+// Acquire waits until the control plane may start, and returns its role with this run's start lock held.
 // Unless it fails, the caller has to call Release.
 func (r *Request) Acquire(ctx context.Context) (mark.BootstrapRole, error) {
 	r.order, r.awaited = r.Service.order(r.Spec.Cluster), "another control plane to finish starting"
@@ -43,7 +43,7 @@ func (r *Request) Acquire(ctx context.Context) (mark.BootstrapRole, error) {
 	return r.role, err
 }
 
-// Release frees the cluster's lock. An error stops the control planes that have yet to start.
+// Release frees this run's start lock. An error stops the control planes that have yet to start.
 func (r *Request) Release(err error) {
 	o := r.order
 	o.mu.Lock()
@@ -68,13 +68,16 @@ func (r *Request) tryAcquire(ctx context.Context) (bool, error) {
 	if err == nil {
 		r.role, err = r.decide(ctx)
 	}
-	if r.role == "" || err != nil {
+	if r.role == undecided || err != nil {
 		<-r.order.starting
 	}
-	return r.role != "", err
+	return r.role != undecided, err
 }
 
-// decide returns the control plane's role, or an empty one while it has to wait.
+// undecided is what decide returns while the control plane has to wait.
+const undecided mark.BootstrapRole = ""
+
+// decide tells whether the control plane initialises its cluster or joins it.
 func (r *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 	if r.Running || r.Seeded == mark.Initialises {
 		return r.Seeded, nil
@@ -82,13 +85,13 @@ func (r *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 	others, guests, err := r.Service.ControlPlanes(ctx, r.Spec.ClusterRef(), r.ID)
 	switch {
 	case err != nil:
-		return "", err
+		return undecided, err
 	case len(others) == 0:
 		return r.decideAsFirst(ctx, guests)
 	}
 	for _, other := range others {
 		if ok, err := r.mayStartAfter(ctx, other); !ok || err != nil {
-			return "", err
+			return undecided, err
 		}
 	}
 	onlyStoppedJoiners := !slices.ContainsFunc(others, func(m members.Member) bool { return m.Mark.BootstrapRole != mark.Joins || m.Running })
@@ -96,7 +99,7 @@ func (r *Request) decide(ctx context.Context) (mark.BootstrapRole, error) {
 		if r.order.standbyJoins(others) {
 			return mark.Initialises, nil
 		}
-		return "", r.nothingToJoin()
+		return undecided, r.nothingToJoin()
 	}
 	return mark.Joins, nil
 }
@@ -106,7 +109,7 @@ func (r *Request) decideAsFirst(ctx context.Context, guests []inventory.Guest) (
 	desired := r.Spec
 	if !desired.MayInitialise() && r.order.hasCallThatMayInitialise() {
 		r.awaited = "another control plane to initialise the cluster"
-		return "", nil
+		return undecided, nil
 	}
 	nodes, answered := r.Cluster.TryListNodes(ctx)
 	mustAwaitAPI := !answered && r.Cluster.Client != nil && desired.Started
@@ -115,13 +118,13 @@ func (r *Request) decideAsFirst(ctx context.Context, guests []inventory.Guest) (
 		return mark.Joins, nil
 	case desired.Bootstrap.JoinOnly:
 		r.awaited = "the API server at " + r.Cluster.Client.Server() + " to answer, since bootstrap.join_only is set"
-		return "", nil
+		return undecided, nil
 	case r.Seeded == mark.Joins:
-		return "", r.nothingToJoin()
+		return undecided, r.nothingToJoin()
 	}
 	r.awaited = "every VM to be readable"
 	if ok, err := r.Service.mayStartNewCluster(ctx, desired, guests); !ok {
-		return "", err
+		return undecided, err
 	}
 	return mark.Initialises, nil
 }
@@ -138,7 +141,7 @@ func (r *Request) mayStartAfter(ctx context.Context, other members.Member) (bool
 	initialises, joins := mk.BootstrapRole == mark.Initialises, mk.BootstrapRole == mark.Joins
 	seededButNotStarted := mk.Unfinished && !mk.Stopped && other.Machine != nil && !other.Running
 	switch {
-	case mk.BootstrapRole == "": // It has joined.
+	case mk.BootstrapRole == mark.Settled:
 		return true, nil
 	case joins && !other.Running, !r.Spec.Started && (joins || mk.Stopped): // One of the two stays off, so they cannot overlap.
 		return true, nil

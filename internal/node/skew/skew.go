@@ -62,10 +62,10 @@ func (c *Checker) RunningVersion(ctx context.Context, n *state.Node, access memb
 	return cmp.Or(reported, n.Record.Version)
 }
 
-// AwaitControlPlanes checks at apply that a node's version fits the control planes'. A worker that is too new
+// AwaitVersionFit checks at apply that a node's version fits the control planes'. A worker that is too new
 // waits for the control planes whose calls are not over. That counts against its timeout only while none of those
 // calls is in flight.
-func (c *Checker) AwaitControlPlanes(ctx context.Context, desired spec.Node, access members.Access) error {
+func (c *Checker) AwaitVersionFit(ctx context.Context, desired spec.Node, access members.Access) error {
 	if desired.Bootstrap.Version == "" {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (c *Checker) runningVersions(ctx context.Context, desired spec.Node, access
 // in its mark.
 func controlPlaneVersions(desired spec.Node, marks []mark.Node, list func() []corev1.Node) (map[string]string, error) {
 	versions := map[string]string{}
-	marks = slices.DeleteFunc(marks, func(mk mark.Node) bool { return mk.BootstrapRole != "" })
+	marks = slices.DeleteFunc(marks, func(mk mark.Node) bool { return mk.BootstrapRole != mark.Settled })
 	if len(marks) == 0 {
 		return versions, nil
 	}

@@ -18,7 +18,7 @@ import (
 // the VM starts, and does not show afterwards which it was.
 type InheritedMTUs struct {
 	// Run is nil while the VM is off.
-	Run *Run `json:"run,omitempty"`
+	Run *Process `json:"run,omitempty"`
 	// Booted is each VNet's MTU when the run was first seen, and Now when the VNet was last seen.
 	Booted map[string]int `json:"booted,omitempty"`
 	Now    map[string]int `json:"now,omitempty"`
@@ -92,7 +92,7 @@ func trackMTUs(ctx context.Context, inv *inventory.Inventory, n *Node, m *vm.Mac
 		}
 	}
 	if power.Running {
-		t.Run = &Run{m.At.Host, power.PID}
+		t.Run = &Process{m.At.Host, power.PID}
 	}
 	if n.Record.MTUs = t; len(now) == 0 {
 		n.Record.MTUs = nil

@@ -49,7 +49,7 @@ type Record struct {
 	Applied  spec.Layout `json:"applied"`
 	Snippets *Snippets   `json:"snippets,omitempty"`
 	// GrownIn is the run of the VM during which its boot disk grew.
-	GrownIn *Run `json:"grown_in,omitempty"`
+	GrownIn *Process `json:"grown_in,omitempty"`
 	// MTUs is nil unless a NIC takes its MTU from a managed VNet.
 	MTUs *InheritedMTUs `json:"mtus,omitempty"`
 	// Uploads is the mark's list, for when someone deletes the VM.
@@ -84,8 +84,8 @@ func (r *Record) SetBuiltFrom(desired spec.Node, templateID string) {
 
 // FollowBootDisk updates the record if the mark names another boot disk: after a rollback, or a rebuild whose
 // state was not saved.
-func (r *Record) FollowBootDisk(built string, rebuilding bool) {
-	if r.Recovered && r.Built == "" && !rebuilding {
+func (r *Record) FollowBootDisk(built string, swapped bool) {
+	if r.Recovered && r.Built == "" && !swapped {
 		r.Built = built
 	}
 	if built != "" && built != r.Built {
@@ -159,19 +159,19 @@ func (r *Record) ChangeDisk(built string) {
 // spec's RebuildID, so Record.Earlier has to tell what that disk was built from.
 const FirstDisk = "first"
 
-// Run is one QEMU process of a VM, from a start to the next stop.
-type Run struct {
+// Process is one QEMU process of a VM, from a start to the next stop.
+type Process struct {
 	Host string `json:"host"`
 	PID  int    `json:"pid"`
 }
 
 // StillRunning returns the run if it has not ended. A migration starts a new process without a
-// restart, and cannot be told from a failover, so the run is taken to go on.
-func (r *Run) StillRunning(host string, power proxmox.Power) *Run {
+// restart, and cannot be told from a failover, so it is taken to be the same one.
+func (r *Process) StillRunning(host string, power proxmox.Power) *Process {
 	if r == nil || !power.Running || r.Host == host && r.PID != power.PID {
 		return nil
 	}
-	return &Run{host, power.PID}
+	return &Process{host, power.PID}
 }
 
 // Snippets says where a node's cloud-init files are. Proxmox reads them at every cold start, so

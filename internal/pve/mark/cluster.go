@@ -16,10 +16,12 @@ func (c Cluster) Includes(m *Node) bool {
 // Owns also requires equal ids. It is for writes that remove a safeguard from the VM.
 func (c Cluster) Owns(m *Node) bool { return m != nil && m.ClusterRef() == c }
 
-// BootstrapRole says what a control plane's first boot does about its cluster. It is cleared once the node has joined.
+// BootstrapRole says what a control plane's first boot does about its cluster. Once it has joined, it is Settled.
 type BootstrapRole string
 
 const (
+	// Settled has nothing to decide: it is a worker, a control plane that has joined, or one without the bootstrap attribute.
+	Settled BootstrapRole = ""
 	// NotSeeded has no cloud-init data yet, and so cannot hold a cluster.
 	NotSeeded   BootstrapRole = "none"
 	Initialises BootstrapRole = "init"

@@ -94,7 +94,7 @@ func (m *Node) fields() optionalFields {
 	return optionalFields{
 		Flags: map[string]*bool{
 			"kubernetes": &m.OwnKubernetes, "stopped": &m.Stopped, "teardown": &m.Teardown, "headless": &m.ControlPlaneGone, "firewall": &m.Firewall,
-			"failed": &m.Failed, "down": &r.Down, "cordoned": &r.Prior.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
+			"failed": &m.Failed, "down": &r.Drained, "cordoned": &r.Prior.Cordoned, "donor": &r.Donor, "swapped": &r.Swapped,
 		},
 		Texts: map[string]*string{
 			"cluster-id": &m.ClusterID, "node": &m.NodeName, "built": &m.Built, "roll": (*string)(&r.Kind), "boot": &r.Prior.BootID,
@@ -115,7 +115,7 @@ func (m Node) KubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
 func (m Node) ClusterRef() Cluster { return Cluster{m.Cluster, m.ClusterID} }
 
 // Joined tells that the node's create succeeded and, if it is a control plane, that it was seen to join.
-func (m Node) Joined() bool { return m.BootstrapRole == "" && !m.Unfinished && !m.Failed }
+func (m Node) Joined() bool { return m.BootstrapRole == Settled && !m.Unfinished && !m.Failed }
 
 // FailedCreate tells whether the VM's create failed. Release 0.1.0 wrote no Failed flag, and showed it only by a
 // BootstrapRole left on a finished control plane.

@@ -20,11 +20,11 @@ const (
 // configuration.
 type Roll struct {
 	Kind RollKind
-	// Down tells that the node has been drained, and that the QEMU process named by Host and PID is to end.
-	Down  bool
-	Host  string
-	PID   int64
-	Prior PriorState
+	// Drained tells that the node has been drained, and that the QEMU process named by Host and PID is to end.
+	Drained bool
+	Host    string
+	PID     int64
+	Prior   PriorState
 	// Since is when the node was last sent down or started, in Unix seconds. It has WaitSeconds to come back.
 	Since, WaitSeconds int64
 
@@ -42,8 +42,8 @@ type Roll struct {
 // WaitEnds is when the node should be back.
 func (r Roll) WaitEnds() time.Time { return time.Unix(r.Since+r.WaitSeconds, 0) }
 
-// SameRun tells whether the VM still has the QEMU process that the roll is to end.
-func (r Roll) SameRun(host string, power proxmox.Power) bool {
+// SameProcess tells whether the VM still has the QEMU process that the roll is to end.
+func (r Roll) SameProcess(host string, power proxmox.Power) bool {
 	return power.Running && host == r.Host && int64(power.PID) == r.PID
 }
 

@@ -103,7 +103,7 @@ func (m *Machine) Restart(ctx context.Context, from mark.Roll) error {
 	tflog.Info(ctx, "Restarting the VM", map[string]any{"vm_id": m.At.ID})
 	err := m.Retry(ctx, func() error {
 		power, err := m.API.Power(ctx, m.At)
-		if err != nil || !from.SameRun(m.At.Host, power) {
+		if err != nil || !from.SameProcess(m.At.Host, power) {
 			return err
 		}
 		return m.orStop(ctx, m.API.Reboot(ctx, m.At, shutdownGrace))
@@ -111,7 +111,7 @@ func (m *Machine) Restart(ctx context.Context, from mark.Roll) error {
 	if err == nil { // Under HA a stop is only a request.
 		err = wait.Until(ctx, func(ctx context.Context) (bool, error) {
 			power, err := m.Power(ctx)
-			return !from.SameRun(m.At.Host, power), err
+			return !from.SameProcess(m.At.Host, power), err
 		})
 	}
 	if err != nil {

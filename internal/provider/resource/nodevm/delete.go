@@ -37,7 +37,7 @@ func (r *nodeResource) noteDeleteCause(ctx context.Context, req resource.ModifyP
 }
 
 func (m model) intent(c deleteCause, successor replacement) node.Intent {
-	// A successor in another cluster never comes to this one's gate.
+	// A successor in another cluster never comes to this one's queue.
 	leaves := successor.Cluster != "" && successor.Cluster != m.Cluster.ValueString()
 	return node.Intent{
 		Successor: successor.Name, BlocksCreates: successor.NeedsNew || leaves, Edit: c.Edit, Tainted: c.Tainted,

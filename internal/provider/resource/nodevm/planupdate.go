@@ -98,7 +98,7 @@ func (p *planning) planComputed(ctx context.Context, change state.Change, checke
 	mayRoll := change.Roll || mayRebuild || unsureRollout || unsureHardware && policy.Reboot
 	if mayRebuild && !change.Rebuild {
 		problem.Warn(ctx, problem.At("rollout", "The boot disk of "+p.spec.Name+" may be erased",
-			"Its template, cloud-init or rollout is not known until apply. If the node is then outdated, it is retired and rebuilt in its turn."))
+			"Its template, cloud-init or rollout is not known until apply. If the node is then outdated, it is drained and rebuilt once the cluster can spare it."))
 	}
 
 	plan.Outdated = types.BoolValue(change.Outdated && !change.Rebuild)
@@ -111,7 +111,7 @@ func (p *planning) planComputed(ctx context.Context, change state.Change, checke
 		plan.Pending, plan.InstanceType = types.ListUnknown(types.StringType), types.StringUnknown()
 	}
 	if mayRoll {
-		plan.Host = types.StringUnknown() // HA may start it elsewhere.
+		plan.Host = types.StringUnknown() // HA may start it elsewhere. Update takes this as the sign that a roll was announced.
 	}
 	if mayRebuild && p.config.DiskGiB.IsNull() {
 		plan.DiskGiB = types.Float64Unknown()

@@ -127,8 +127,8 @@ func (r *nodeResource) Update(ctx context.Context, req resource.UpdateRequest, r
 
 	var updated *state.Node
 	op, err := r.prepare(ctx, config, limit)
-	if !plan.Host.IsUnknown() {
-		// The plan announced no roll, so what has become pending since waits for the next one.
+	if announcedRoll := plan.Host.IsUnknown(); !announcedRoll {
+		// What has become pending since waits for the next one.
 		op.spec.Rollout.Reboot, op.spec.Rollout.Rebuild = false, false
 	}
 	if err == nil {
@@ -179,9 +179,9 @@ func (m model) defaultRollTimeout(ctx context.Context) time.Duration {
 	return drain.Timeout + afterDrain
 }
 
-// beginCall lets the nodes at the gate know that this one's call has a slot, and when it has returned.
+// beginCall lets the nodes in the queue know that this one's call has a slot, and when it has returned.
 func (r *nodeResource) beginCall(m model) (end func(last bool)) {
-	gate, name := r.Connections.Queues().For(m.Cluster.ValueString()), cmp.Or(m.NodeName.ValueString(), m.Name.ValueString())
-	gate.CallBegun(name)
-	return func(last bool) { gate.CallEnded(name, last) }
+	queue, name := r.Connections.Queues().For(m.Cluster.ValueString()), cmp.Or(m.NodeName.ValueString(), m.Name.ValueString())
+	queue.CallBegun(name)
+	return func(last bool) { queue.CallEnded(name, last) }
 }

@@ -40,7 +40,7 @@ func rolloutAttribute() schema.Attribute {
 	return kit.Optional.Object("Which changes may take the node down. Nodes of one `cluster` go in turn: one control plane at a time, only while the others are "+
 		"healthy, and never together with workers. Default: none may. Changes in place. See the [day two guide](../guides/day-two.md).", kit.Attributes{
 		"reboot":  kit.Optional.Bool("Drain and restart the node when anything in `pending_changes` waits for that. Default `false`."),
-		"rebuild": kit.Optional.Bool("Retire an `outdated` node and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks. Default `false`."),
+		"rebuild": kit.Optional.Bool("Drain an `outdated` node, take it out of its cluster, and give it a new boot disk and first boot. It keeps its id, UUID, MACs, pool and data disks. Default `false`."),
 		"replace": kit.Optional.Bool("Turn an edit that would be refused, of its NICs, addresses, storage or host, into the node's replacement. Default `false`."),
 		"max_unavailable": kit.Optional.Int64("How many of the cluster's workers may be down at once, counting those that are down already. Default 1.",
 			int64validator.Between(1, 1000)),
