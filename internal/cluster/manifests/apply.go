@@ -5,8 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
@@ -17,6 +23,39 @@ import (
 type Set struct {
 	entries []Entry
 	objects []object
+}
+
+type stage int
+
+// Webhooks follow what serves them, and precede the custom objects that they are to check.
+const (
+	definitions stage = iota
+	settings
+	prerequisites
+	builtIn
+	webhooks
+	custom
+)
+
+func (o object) stage() stage {
+	kind := o.GroupVersionKind()
+	switch kind.GroupKind().String() {
+	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io":
+		return definitions
+	case "Secret", "ConfigMap":
+		return settings
+	case "ServiceAccount", "LimitRange", "ResourceQuota", "PriorityClass.scheduling.k8s.io", "StorageClass.storage.k8s.io":
+		return prerequisites
+	}
+	switch {
+	case kind.Group == "rbac.authorization.k8s.io":
+		return prerequisites
+	case kind.Group == "admissionregistration.k8s.io" || kind.Group == "apiregistration.k8s.io":
+		return webhooks
+	case scheme.Scheme.IsGroupRegistered(kind.Group):
+		return builtIn
+	}
+	return custom
 }
 
 // Load fetches and reads all the entries, so that a bad one is found before any is applied. The
@@ -143,4 +182,46 @@ func (r *applyRun) restartAll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+const (
+	untilTimeout = time.Duration(math.MaxInt64)
+	// An operator may have to start before it makes its definitions or namespaces. A typo should not cost the whole timeout.
+	operatorWait = 5 * time.Minute
+	// The API server's caches lag behind a changed definition or a new ServiceAccount.
+	cacheWait = 10 * time.Second
+)
+
+// retryPolicy says for how long an error is waited out, and what to do if it stays.
+func retryPolicy(o object, err error) (retryFor time.Duration, advice string) {
+	message := err.Error()
+	switch {
+	case meta.IsNoMatchError(err):
+		if advice = "Correct its apiVersion and kind, or add the manifest that defines them."; o.stage() != custom {
+			return 0, advice
+		}
+		return operatorWait, advice
+	case apierrors.IsNotFound(err):
+		return operatorWait, "Add the Namespace to the manifests, or correct its name."
+	// An object that does not fit its schema is answered with 500, like a server in trouble.
+	case strings.Contains(message, "failed to create typed patch object"):
+		if advice = "Correct that field in the manifest."; o.stage() == custom {
+			return cacheWait, advice
+		}
+		return 0, advice
+	case strings.Contains(message, "failed calling webhook"):
+		return untilTimeout, "See why the webhook's pods do not run, and apply again."
+	case kube.IsUnavailable(err) || apierrors.IsConflict(err):
+		return untilTimeout, "Check that the control plane is up, and apply again."
+	case apierrors.IsForbidden(err):
+		return cacheWait, "The kubeconfig's user needs get, create and patch on it, and the cluster's policies must admit it."
+	case apierrors.IsInvalid(err):
+		return 0, "Correct the manifest. If the field cannot change, delete the object with kubectl and apply again."
+	}
+	return 0, "Correct that, and apply again."
+}
+
+func unanswered(err error) bool {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	return !answered && kube.IsUnavailable(err)
 }

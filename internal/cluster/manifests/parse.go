@@ -1,19 +1,47 @@
 package manifests
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v2" // Kubernetes reads YAML 1.1, and so does this version.
+	yaml "go.yaml.in/yaml/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"terraform-provider-pve/internal/base/yamltext"
 )
+
+type object struct {
+	*unstructured.Unstructured
+	entry string
+}
+
+// Ref names an object. It is stored in state.
+type Ref struct {
+	APIVersion string `json:"api_version"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+func (o object) ref() Ref { return Ref{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()} }
+
+func (r Ref) String() string { return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/") }
+
+func (r Ref) kind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
+}
+
+func (r Ref) isSecret() bool { return r.APIVersion == "v1" && r.Kind == "Secret" }
+
+func (r Ref) namespace() string { return cmp.Or(r.Namespace, metav1.NamespaceDefault) }
 
 var (
 	errorLine   = regexp.MustCompile(`^yaml: (line \d+):`)

@@ -2,8 +2,10 @@ package ceph
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -154,4 +156,47 @@ func alreadyExists(name string) error {
 	return problem.At("name", "The Ceph client "+name+" already exists",
 		"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
 		problem.ImportHint("pve_ceph_client", name))
+}
+
+// Import returns an existing client's key and pool. It refuses a client that may do more than use one RBD pool.
+func (a *Admin) Import(ctx context.Context, name string) (key, pool string, err error) {
+	client, err := a.Client(ctx, name)
+	if err != nil {
+		return "", "", err
+	}
+	if client == nil {
+		return "", "", problem.New("The Ceph client "+name+" does not exist", "`ceph auth ls` on a host lists those that do.")
+	}
+	pool, confined := client.onlyPool()
+	if !confined {
+		return "", "", problem.New("The Ceph client "+name+" is not one for a single RBD pool",
+			"Its caps are %q, and managing it would take rights from whoever uses them. Create a new client, or first run:\n\n"+
+				"  ceph auth caps client.%s mon 'profile rbd' osd 'profile rbd pool=POOL' mgr 'profile rbd pool=POOL'", client.Caps, name)
+	}
+	return client.Key, pool, nil
+}
+
+var (
+	// A pool's name stands unquoted in caps, where a space or a comma would begin another grant.
+	validName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$`)
+	reservedName = regexp.MustCompile(`^(admin|bootstrap-.*|(crash|ceph-exporter|rgw|radosgw|nfs|rbd-mirror|cephfs-mirror|mon|osd|mgr|mds)(\..*)?)$`)
+)
+
+// CheckPoolName says why a pool cannot have this name.
+func CheckPoolName(name string) error {
+	if !validName.MatchString(name) {
+		return errors.New("use 1 to 100 letters, digits, `.`, `-` and `_`, beginning with a letter or a digit")
+	}
+	return nil
+}
+
+// CheckClientName says why a client of ours cannot have this name.
+func CheckClientName(name string) error {
+	switch {
+	case strings.HasPrefix(name, "client."):
+		return errors.New("leave out the prefix `client.`, which is added for you")
+	case reservedName.MatchString(name):
+		return errors.New("it belongs to Ceph's administrator or to one of its daemons, so choose another, such as the Kubernetes cluster's")
+	}
+	return CheckPoolName(name)
 }

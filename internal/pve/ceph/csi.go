@@ -12,6 +12,7 @@ import (
 
 // The names that ceph-csi's manifests and its Helm chart expect.
 const (
+	SecretName    = "csi-rbd-secret"
 	configMapName = "ceph-csi-config"
 	driverName    = "rbd.csi.ceph.com"
 	imageFeatures = "layering"
@@ -151,9 +152,6 @@ func (s StorageClass) annotations() map[string]string {
 	}
 	return map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}
 }
-
-// SecretName is that of the Secret with the client's key.
-const SecretName = "csi-rbd-secret"
 
 // InPool reports whether a volume is an image that ceph-csi keeps in a Ceph cluster's pool.
 func InPool(volume *corev1.CSIPersistentVolumeSource, fsid, pool string) bool {

@@ -53,21 +53,6 @@ func ResolveSettings(spec Spec, found *proxmox.CephPool) (proxmox.CephPoolSettin
 	return want, nil
 }
 
-// describeChanges describes what going from one to the other changes.
-func describeChanges(from, to proxmox.CephPoolSettings) []string {
-	var list []string
-	if from.Size != to.Size {
-		list = append(list, fmt.Sprintf("size from %d to %d", from.Size, to.Size))
-	}
-	if from.MinSize != to.MinSize {
-		list = append(list, fmt.Sprintf("min_size from %d to %d", from.MinSize, to.MinSize))
-	}
-	if from.Autoscale != to.Autoscale {
-		list = append(list, fmt.Sprintf("autoscaling from %s to %s", from.Autoscale, to.Autoscale))
-	}
-	return list
-}
-
 // Owns reports whether this very pool was made for the client, and not just one of its name.
 func (a *Admin) Owns(ctx context.Context, client string, pool *proxmox.CephPool) (bool, error) {
 	m, err := a.readMark(ctx, poolMarkKey(pool.Name))
@@ -144,4 +129,89 @@ func (a *Admin) createPool(ctx context.Context, spec Spec, want proxmox.CephPool
 		err = a.removeMark(ctx, poolMarkKey(spec.Pool))
 	}
 	return nil, cmp.Or(failure, err, fmt.Errorf("the Ceph pool %s is missing, though Proxmox reported it created; apply again", spec.Pool))
+}
+
+// PendingMinSize returns the min_size that a change of the pool's size has yet to restore, or 0.
+func (a *Admin) PendingMinSize(ctx context.Context, client string, pool *proxmox.CephPool) (int64, error) {
+	m, err := a.readMark(ctx, resizeMarkKey(pool.Name))
+	if m.Client != client || m.PoolID != pool.ID {
+		return 0, err
+	}
+	return m.MinSize, err
+}
+
+// reconfigure changes a pool that is in use. Between the two calls of a new size Ceph may have
+// lowered min_size to 1, which would pass for the user's choice, so a mark keeps the one to restore.
+func (a *Admin) reconfigure(ctx context.Context, spec Spec, found *proxmox.CephPool) (proxmox.CephPoolSettings, error) {
+	pendingMinSize, err := a.PendingMinSize(ctx, spec.Name, found)
+	if err != nil {
+		return found.CephPoolSettings, err
+	}
+	spec.MinSize = cmp.Or(spec.MinSize, pendingMinSize)
+	want, err := ResolveSettings(spec, found)
+	key, resizes := resizeMarkKey(found.Name), want.Size != found.Size
+	if err == nil && resizes {
+		err = a.writeMark(ctx, key, mark{Client: spec.Name, Pool: found.Name, PoolID: found.ID, MinSize: want.MinSize})
+	}
+	if err == nil {
+		err = a.configure(ctx, found, want)
+	}
+	if err == nil && (resizes || pendingMinSize != 0) {
+		err = a.removeMark(ctx, key)
+	}
+	return want, err
+}
+
+// WarnOfExistingPool says what using a pool that exists would change, and what is amiss with it.
+func WarnOfExistingPool(ctx context.Context, found *proxmox.CephPool, want proxmox.CephPoolSettings) {
+	if changes := describeChanges(found.CephPoolSettings, want); len(changes) > 0 {
+		problem.Warn(ctx, problem.At("pool", "The existing Ceph pool "+found.Name+" will be changed",
+			"Applying changes its %s, for all who use it, and Ceph may move data. To leave a setting as it is, remove it from pool.", strings.Join(changes, ", ")))
+	}
+	if want.MinSize < 2 {
+		problem.Warn(ctx, problem.At("pool", "The Ceph pool "+found.Name+" risks its data",
+			"With its min_size of 1, Ceph confirms writes that are on one disk alone. Set pool.min_size to 2."))
+	}
+	if len(found.Applications) == 0 {
+		problem.Warn(ctx, problem.At("pool.name", "The Ceph pool "+found.Name+" is not initialised for RBD",
+			"An existing pool is left as it is. If nothing else uses it, run `rbd pool init %s` on a host.", found.Name))
+	}
+}
+
+// WarnOfLowMinSize covers what no plan shows: a setting that pool does not name is left as it is found.
+func WarnOfLowMinSize(ctx context.Context, pool *proxmox.CephPool) {
+	if pool.MinSize >= 2 {
+		return
+	}
+	options := "--min_size 2"
+	if pool.Size < 2 {
+		options = "--size 3 " + options
+	}
+	problem.Warn(ctx, problem.New("The Ceph pool "+pool.Name+" risks its data",
+		"Its min_size was lowered to %d, so Ceph confirms writes that are on one disk alone. Run `pveceph pool set %s %s` on a host.",
+		pool.MinSize, pool.Name, options))
+}
+
+func describeChanges(from, to proxmox.CephPoolSettings) []string {
+	var list []string
+	if from.Size != to.Size {
+		list = append(list, fmt.Sprintf("size from %d to %d", from.Size, to.Size))
+	}
+	if from.MinSize != to.MinSize {
+		list = append(list, fmt.Sprintf("min_size from %d to %d", from.MinSize, to.MinSize))
+	}
+	if from.Autoscale != to.Autoscale {
+		list = append(list, fmt.Sprintf("autoscaling from %s to %s", from.Autoscale, to.Autoscale))
+	}
+	return list
+}
+
+// WarnOfStorages warns if Proxmox keeps its guests' disks in the pool.
+func (c *Cluster) WarnOfStorages(ctx context.Context, pool string) error {
+	storages, err := c.storagesOn(ctx, pool)
+	if len(storages) > 0 {
+		problem.Warn(ctx, problem.At("pool.name", "The Ceph pool "+pool+" is shared with Proxmox's guests",
+			"It is used by %s, so whoever has the key can read and delete the VMs' disks. Name a pool for Kubernetes alone.", strings.Join(storages, ", ")))
+	}
+	return err
 }

@@ -17,10 +17,6 @@ type hostCache struct {
 	mappings map[string]proxmox.PCIMapping
 }
 
-func newHostCache(r *reconciler) *hostCache {
-	return &hostCache{reconciler: r, bridges: map[string]map[string]proxmox.Bridge{}, files: map[[3]string][]string{}}
-}
-
 // obstacle is something that a VM needs and some hosts lack. Its text ends with the fix.
 type obstacle struct {
 	hosts []string

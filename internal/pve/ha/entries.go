@@ -3,6 +3,8 @@ package ha
 import (
 	"context"
 	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,51 +97,42 @@ func (e *entries) foreignRules(id int) []proxmox.HARule {
 	})
 }
 
-// Group is a group as Proxmox has it.
-type Group struct {
-	Spec
-	// Orders lists each VM's hosts, the most preferred first.
-	Orders map[int][]string
-	Record Record
+// entryMark says in a comment whose resource, group or rule it is. Proxmox's migration renames a group
+// but keeps its comment, so nothing is recognised by name.
+type entryMark struct {
+	group, claim string
+	// vm is the one that a group or node-affinity rule was made for.
+	vm int
+	// order is the rotation that the VM was given, which outlasts failovers and edits by hand.
+	order []string
 }
 
-// asGroup returns the spec with the settings that were found. Where the VMs differ, it shows one that departs from the spec.
-func (e *entries) asGroup(spec Spec, record Record) *Group {
-	g := &Group{Spec: spec, Orders: map[int][]string{}, Record: record}
-	g.VMs = e.members()
-	for _, id := range g.VMs {
-		service := e.services[id]
-		placement, placed := e.placements[id]
-		if placed {
-			g.Orders[id] = byPriority(placement.Priorities)
-		}
-		if e.config.UsesGroups {
-			service.Failback = placed && placement.Failback || !placed && spec.Failback
-		}
-		if service.Failback != spec.Failback {
-			g.Failback = service.Failback
-		}
-		if service.MaxRelocate != spec.MaxRelocate {
-			g.MaxRelocate = service.MaxRelocate
-		}
-		if service.MaxRestart != spec.MaxRestart {
-			g.MaxRestart = service.MaxRestart
-		}
+var markText = regexp.MustCompile(`(?:^|\s)pve-k8s/v1 (\S+)`)
+
+// String needs no escapes, which matters: Proxmox decodes them in a rule's comment but not in a group's.
+func (m entryMark) String() string {
+	text := "Managed by Terraform. pve-k8s/v1 ha=" + m.group + "&claim=" + m.claim
+	if m.vm != 0 {
+		text += "&vm=" + strconv.Itoa(m.vm)
 	}
-	return g
-}
-
-// Read refreshes a group. One whose VMs have all left HA is a group without members.
-func Read(ctx context.Context, api *proxmox.Client, spec Spec, record Record) (*Group, error) {
-	e, err := findEntries(ctx, api, spec.Name, record.Claim)
-	if err != nil {
-		return nil, err
+	if len(m.order) > 0 {
+		text += "&order=" + strings.Join(m.order, ".")
 	}
-	return e.asGroup(spec, record), nil
+	return text
 }
 
-// Exists reports whether anything here has the group's mark, with this claim unless that is empty.
-func Exists(ctx context.Context, api *proxmox.Client, name, claim string) (bool, error) {
-	e, err := findEntries(ctx, api, name, claim)
-	return err == nil && (len(e.services)+len(e.placements) > 0 || e.antiAffinity != nil), err
+// parseMark returns the zero mark for a comment that has none.
+func parseMark(comment string) entryMark {
+	match := markText.FindStringSubmatch(comment)
+	if match == nil {
+		return entryMark{}
+	}
+	fields, _ := url.ParseQuery(match[1])
+	m := entryMark{group: fields.Get("ha"), claim: fields.Get("claim")}
+	m.vm, _ = strconv.Atoi(fields.Get("vm"))
+	m.order = strings.FieldsFunc(fields.Get("order"), func(r rune) bool { return r == '.' })
+	return m
 }
+
+// sameMark ignores what people have written around it.
+func sameMark(a, b string) bool { return parseMark(a).String() == parseMark(b).String() }

@@ -4,7 +4,7 @@
 // that one VM can come or go without a write to another's.
 //
 // A reconciler reads the HA entries and the VMs (observe.go, entries.go), refuses what cannot work (check.go,
-// checkvm.go, canstart.go), and lists the writes (steps.go) that lead to what is wanted (wanted.go, rotation.go).
+// canstart.go), and lists the writes that lead to what is wanted (steps.go, rotation.go). group.go has the entry points.
 package ha
 
 import (

@@ -1,12 +1,26 @@
 package permission
 
+import (
+	"strings"
+)
+
 // Catalog is every resource's jobs, in the guide's order.
 func Catalog() []Section {
 	return []Section{providerSection, poolSection, templateSection, nodeSection, snapshotSection, tokenSection, cephSection, haSection, sdnSection}
 }
 
+// A pool's privileges reach its VMs, so either path will do.
+const (
+	onVM      = "/pool/POOL` or `/vms"
+	onStorage = "/storage/STORAGE"
+)
+
+func job(when, path string, privileges ...string) Job {
+	return Job{When: when, Path: path, Privileges: privileges}
+}
+
 // ReadRegion is the provider's own job.
-var ReadRegion = Job{When: "`region` is not set", Path: "/", Privileges: []string{"Sys.Audit"}}
+var ReadRegion = job("`region` is not set", "/", "Sys.Audit")
 
 var providerSection = Section{"The provider and the data sources", []Job{
 	ReadRegion,
@@ -16,11 +30,143 @@ var providerSection = Section{"The provider and the data sources", []Job{
 
 // The jobs of pve_pool.
 var (
-	ReadPool   = Job{When: "Always", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}}
-	ChangePool = Job{When: "Creating, changing or destroying it", Path: "/pool/POOL", Privileges: []string{"Pool.Allocate"}}
+	ReadPool   = job("Always", "/pool/POOL", "Pool.Audit")
+	ChangePool = job("Creating, changing or destroying it", "/pool/POOL", "Pool.Allocate")
 )
 
 var poolSection = Section{"`pve_pool`", []Job{ReadPool, ChangePool}}
+
+// The jobs of pve_k8s_template.
+var (
+	BuildTemplate = job("Building a template", onVM, "VM.Audit", "VM.Allocate", "VM.Config.CDROM", "VM.Config.CPU", "VM.Config.Cloudinit",
+		"VM.Config.Disk", "VM.Config.HWType", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options")
+	StoreTemplate   = job("Making its disk", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")
+	StoreImage      = job("Fetching the image", "/storage/IMAGE_STORAGE", "Datastore.Audit", "Datastore.AllocateTemplate")
+	DownloadImage   = job("Proxmox downloads the image. `Sys.Modify` counts only on `/`, with `Sys.Audit`. `image.download = \"provider\"` does without", "/nodes/HOST", "Sys.AccessNetwork|Sys.Modify")
+	BridgeTemplate  = job("Attaching its NIC", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
+	CopyTemplate    = job("Copying it to another host or storage", onVM, "VM.Clone", "VM.Migrate")
+	PrepareTemplate = job("Preparing it", onVM, "VM.PowerMgmt", AgentAccess)
+	MarkTemplate    = job("Renaming or renewing it", onVM, "VM.Config.Options")
+	AttachTemplate  = job("Changing its bridge or VLAN", onVM, "VM.Config.Network")
+	MoveTemplate    = job("Moving it to another pool", "/pool/POOL", "Pool.Allocate")
+	DestroyTemplate = job("Renewing or destroying it", onVM, "VM.Allocate")
+)
+
+var templateSection = Section{"`pve_k8s_template`", []Job{
+	ReadVM, BuildTemplate, StoreTemplate, StoreImage, DownloadImage, BridgeTemplate, FindZone, CopyTemplate, PrepareTemplate,
+	MarkTemplate, AttachTemplate, MoveTemplate, DestroyTemplate,
+	{When: "Deleting the image's file", Path: "/storage/IMAGE_STORAGE", Privileges: []string{"Datastore.Allocate"}, Optional: "it is then left, with a warning"},
+}}
+
+// The jobs of pve_k8s_node_vm.
+var (
+	ReadVM        = job("Always", onVM, "VM.Audit")
+	CreateVM      = job("Creating a node", onVM, "VM.Allocate", "VM.Config.Disk", "VM.Config.HWType", "VM.Config.Memory", "VM.Config.Options")
+	DestroyVM     = job("Destroying a node", onVM, "VM.Allocate")
+	PowerVM       = job("Starting, stopping or restarting it", onVM, "VM.PowerMgmt")
+	MarkVM        = job("Any update, a roll or a teardown", onVM, "VM.Config.Options")
+	SetCPU        = job("Setting the cores or the CPU type", onVM, "VM.Config.CPU")
+	SetMemory     = job("Resizing memory", onVM, "VM.Config.Memory")
+	SetDisks      = job("Adding, growing or rebuilding disks", onVM, "VM.Config.Disk")
+	SetDevices    = job("Changing PCI devices, or the first rebuild after an import", onVM, "VM.Config.HWType")
+	SetNICs       = job("Setting NICs", onVM, "VM.Config.Network")
+	SetFirewall   = job("Setting, changing or removing `firewall`", onVM, "VM.Config.Network")
+	SetCloudInit  = job("Setting addresses, DNS or the login", onVM, "VM.Config.Cloudinit|VM.Config.Network")
+	SwapSeedDrive = job("Adding or removing the cloud-init drive", onVM, "VM.Config.CDROM", "VM.Config.Cloudinit")
+	MigrateVM     = job("The template or `storage` is local, and another host is allowed", onVM, "VM.Migrate")
+	CopyDonor     = job("Rebuilding from a template on another host", onVM, "VM.Allocate", "VM.Clone")
+	AskAgent      = job("Waiting for a DHCP address or the agent. `VM.Monitor` is Proxmox 8's", onVM, AgentAccess)
+	WatchBoot     = Job{
+		When: "Hearing why a first boot failed, with static addresses", Path: onVM, Privileges: []string{AgentAccess},
+		Optional: "a failure then shows only as a timeout",
+	}
+	CloneTemplate = job("Creating or rebuilding a node", "/vms/TEMPLATE_ID", "VM.Audit", "VM.Clone")
+	FindTemplate  = job("Finding a `template` that is named, and out of sight", "/vms", "VM.Audit")
+	AllocateDisks = job("Making or growing disks", onStorage, "Datastore.Audit", "Datastore.AllocateSpace")
+	UploadSeed    = job("Custom cloud-init data by `disk`", onStorage, "Datastore.Audit", "Datastore.AllocateTemplate")
+	FindSnippets  = job("Cloud-init data by `snippet` or `user_data_volume`", onStorage, "Datastore.Audit")
+	UseBridge     = job("Each bridge, the template's too. A VNet has its own zone, and a VLAN is one level down", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
+	FindZone      = job("Finding the zone of a VNet that is out of sight, or that such a template may be on", "/sdn/zones", "SDN.Audit")
+	UseMapping    = job("Each of `pci_mappings`", "/mapping/pci/NAME", "Mapping.Use")
+	UseCPUModel   = job("A custom CPU model, the template's too, from Proxmox 9.1.15", "/mapping/cpu/MODEL", "Mapping.Use")
+	SeeCPUModels  = job("Setting a custom CPU model before Proxmox 9.1.15", "/nodes", "Sys.Audit")
+	MoveVM        = job("The pools that it leaves and joins", "/pool/POOL", "Pool.Allocate")
+	ReassignVM    = job("Moving a node between pools", onVM, "VM.Allocate|Permissions.Modify")
+)
+
+var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
+	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive,
+	MigrateVM, CopyDonor, AskAgent, WatchBoot, CloneTemplate, FindTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, FindZone, UseMapping,
+	UseCPUModel, SeeCPUModels, ReassignVM, MoveVM,
+	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
+	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},
+	{When: "Seeing whether the datacenter firewall is on", Path: "/", Privileges: []string{"Sys.Audit"}, Optional: "an edit of `firewall` then warns that it may be off"},
+	{When: "Noticing a node that left its pool", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}, Optional: "that is then not repaired"},
+}}
+
+// The jobs of pve_k8s_snapshot.
+var (
+	SnapshotVM = job("Taking or deleting the snapshot, or a rollback", onVM, "VM.Snapshot")
+	PauseVM    = job("A snapshot of more than one VM", onVM, "VM.PowerMgmt")
+	RollBackVM = job("A rollback", onVM, "VM.PowerMgmt", "VM.Config.Options")
+)
+
+var snapshotSection = Section{"`pve_k8s_snapshot`", []Job{
+	ReadVM, SnapshotVM, PauseVM, RollBackVM,
+	{When: "A rollback past a later snapshot", Path: onStorage, Privileges: []string{"Datastore.Audit"}, Optional: "that is then refused"},
+}}
+
+const modifyPermissions = "Permissions.Modify"
+
+// The jobs of pve_ccm_token and pve_csi_token.
+var (
+	ReadACLs     = job("Always", "/access", "Sys.Audit")
+	ReadUser     = job("Always", "/access/groups", "Sys.Audit|User.Modify")
+	AllocateUser = job("Creating or destroying the user", "/access/realm/REALM", "Realm.AllocateUser")
+	ChangeUser   = job("Any change to the user, its tokens or its paths", "/access/groups", "User.Modify")
+	ChangeRole   = job("Creating, changing or destroying the role", "/access", "Sys.Modify")
+	CheckPool    = job("Checking that the token sees the VMs of `pool`", "/pool/POOL", "Pool.Audit")
+	FindAPIHost  = job("Choosing the default `url` with `sdn`", "/", "Sys.Audit")
+
+	GrantOnPool    = job("Granting on `pool`"+asDelegate, "/pool/POOL", modifyPermissions+"|Pool.Allocate")
+	GrantOnStorage = job("Granting on each of `storages`"+asDelegate, onStorage, modifyPermissions+"|Datastore.Allocate")
+	GrantOnNode    = job("Granting the CSI driver a node's VM, also while creating that node"+asDelegate, "/pool/POOL` or `/vms", modifyPermissions+"|VM.Allocate")
+	GrantWidely    = job("Granting without `pool` or `storages`, or for `replication`", "/`, `/vms`, `/storage` or `/nodes", modifyPermissions)
+)
+
+const asDelegate = ". Without `Permissions.Modify`, only by a holder of all the token's privileges there"
+
+var tokenSection = Section{"`pve_ccm_token` and `pve_csi_token`", []Job{
+	ReadACLs, ReadUser, AllocateUser, ChangeUser, ChangeRole, CheckPool, FindAPIHost, GrantOnPool, GrantOnStorage, GrantOnNode, GrantWidely,
+}}
+
+// Granting is what it takes to grant or revoke a role of those privileges on a path.
+func Granting(path string, privileges []string) Need {
+	switch {
+	case strings.HasPrefix(path, "/pool/"):
+		return delegating(GrantOnPool, path, privileges)
+	case strings.HasPrefix(path, "/storage/"):
+		return delegating(GrantOnStorage, path, privileges)
+	}
+	return GrantWidely.On(path)
+}
+
+// GrantingOnNode is Granting for the VMs of a pool, whose ids may not be known yet, or for any VM.
+func GrantingOnNode(pool string, privileges []string) Need {
+	if pool == "" {
+		return delegating(GrantOnNode, "/vms", privileges)
+	}
+	return delegating(GrantOnNode, "/pool/"+pool, privileges)
+}
+
+func delegating(grant Job, path string, privileges []string) Need {
+	all := []string{grant.Privileges[0]}
+	for _, privilege := range privileges {
+		all = append(all, modifyPermissions+"|"+privilege)
+	}
+	grant.Privileges = all
+	return grant.On(path)
+}
 
 // The jobs of pve_ceph_client. Its key comes over SSH, which Proxmox's privileges do not govern.
 var (
@@ -56,15 +202,3 @@ var (
 )
 
 var sdnSection = Section{"`pve_sdn_network`", []Job{ReadSDN, ReadSDNHosts, ChangeSDN, FindSDNUsers}}
-
-// The jobs of pve_k8s_snapshot.
-var (
-	SnapshotVM = job("Taking or deleting the snapshot, or a rollback", onVM, "VM.Snapshot")
-	PauseVM    = job("A snapshot of more than one VM", onVM, "VM.PowerMgmt")
-	RollBackVM = job("A rollback", onVM, "VM.PowerMgmt", "VM.Config.Options")
-)
-
-var snapshotSection = Section{"`pve_k8s_snapshot`", []Job{
-	ReadVM, SnapshotVM, PauseVM, RollBackVM,
-	{When: "A rollback past a later snapshot", Path: onStorage, Privileges: []string{"Datastore.Audit"}, Optional: "that is then refused"},
-}}

@@ -1,12 +1,13 @@
 // Package permission knows which Proxmox privileges each change needs, and checks them before it is made.
 //
-// The catalog files list each resource's jobs. A Checker (check.go) compares them with what the credentials
+// catalog.go lists each resource's jobs. A Checker (check.go) compares them with what the credentials
 // hold, and gives the pveum commands that grant the rest (acl.go, explain.go). report.go gathers those of a whole plan.
 package permission
 
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -61,4 +62,21 @@ func (s Section) Table() string {
 		fmt.Fprintf(&b, "| %s | `%s` | %s |\n", when, job.Path, strings.Join(privileges, ", "))
 	}
 	return b.String()
+}
+
+// VMPaths returns the paths through which a VM may be governed. The id is 0 for one that is yet to be made.
+func VMPaths(pool string, id int) []string {
+	own := "/vms/*"
+	if id != 0 {
+		own = "/vms/" + strconv.Itoa(id)
+	}
+	if pool == "" {
+		return []string{own}
+	}
+	return []string{"/pool/" + pool, own}
+}
+
+// Within reports whether another job's privileges include all of this one's.
+func (j Job) Within(other Job) bool {
+	return !slices.ContainsFunc(j.Privileges, func(privilege string) bool { return !slices.Contains(other.Privileges, privilege) })
 }

@@ -2,7 +2,13 @@ package sdn
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
@@ -58,4 +64,55 @@ func (v Service) unlock(ctx context.Context, lock proxmox.SDNLock, file *tokenFi
 	}
 	file.erase()
 	return nil
+}
+
+// tokenFile keeps the token of the SDN lock in a file while the lock is held. Proxmox tells nobody
+// who holds it, so the token is the only proof that a lock is a killed run's. Where the file cannot
+// be written, SDN is changed without one.
+type tokenFile struct {
+	path string
+	// owner is held by the run that uses the file, and ends with its process.
+	owner *flock.Flock
+}
+
+func newTokenFile(endpoint string) *tokenFile {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return &tokenFile{}
+	}
+	path := filepath.Join(cache, "terraform-provider-pve", fmt.Sprintf("sdn-lock-v1-%.8x", sha256.Sum256([]byte(endpoint))))
+	return &tokenFile{path: path, owner: flock.New(path + ".alive")}
+}
+
+// claim makes the file this run's unless a living run has it, and returns the token that was left in it.
+func (f *tokenFile) claim() proxmox.SDNLock {
+	if f.owner == nil || os.MkdirAll(filepath.Dir(f.path), 0o700) != nil {
+		return ""
+	}
+	if ours, _ := f.owner.TryLock(); !ours {
+		return ""
+	}
+	token, _ := os.ReadFile(f.path)
+	return proxmox.SDNLock(token)
+}
+
+func (f *tokenFile) ours() bool { return f.owner != nil && f.owner.Locked() }
+
+func (f *tokenFile) write(lock proxmox.SDNLock) {
+	// The run before may have let go of the lock and the file since the last look.
+	if f.claim(); f.ours() {
+		_ = os.WriteFile(f.path, []byte(lock), 0o600)
+	}
+}
+
+func (f *tokenFile) erase() {
+	if f.ours() {
+		_ = os.Remove(f.path) // A token that stays opens nothing.
+	}
+}
+
+func (f *tokenFile) close() {
+	if f.ours() {
+		_ = f.owner.Close()
+	}
 }

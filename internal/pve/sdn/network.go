@@ -1,13 +1,15 @@
 // Package sdn manages an EVPN zone, its one VNet and that VNet's subnet as one network.
 //
 // Proxmox stages SDN changes and applies everyone's at once. So a change takes the SDN lock (lock.go), reads
-// all of SDN (snapshot.go), refuses if others have staged anything (pending.go), stages its own steps
-// (steps.go) and applies them, or takes them back (transact.go). service.go has the entry points.
+// all of SDN and refuses if others have staged anything (snapshot.go). It then stages its own steps
+// and applies them, or takes them back (transact.go). service.go has the entry points.
 package sdn
 
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -118,4 +120,34 @@ func parseList(text string) []string {
 	items := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",; ", r) })
 	slices.Sort(items)
 	return items
+}
+
+// mark begins the alias of a VNet of ours.
+const mark = "pve-k8s/v1 "
+
+// alias also tells nodes the range and the MTU, since anyone who may use a VNet can read it.
+func alias(n Network) string { return fmt.Sprintf("%scidr=%s mtu=%d", mark, n.CIDR, n.MTU) }
+
+// ReadMark returns what an alias tells of a VNet of ours. What does not parse stays zero.
+func ReadMark(alias string) (cidr netip.Prefix, mtu int, marked bool) {
+	cidr, _ = netip.ParsePrefix(markField(alias, "cidr"))
+	mtu, _ = strconv.Atoi(markField(alias, "mtu"))
+	return cidr, mtu, strings.HasPrefix(alias, mark)
+}
+
+// markField is empty for an alias that is no mark.
+func markField(alias, key string) string {
+	fields, marked := strings.CutPrefix(alias, mark)
+	for field := range strings.FieldsSeq(fields) {
+		if value, found := strings.CutPrefix(field, key+"="); marked && found {
+			return value
+		}
+	}
+	return ""
+}
+
+// zoneMAC marks a zone, which has no free text and exists before its VNet does.
+func zoneMAC(name string) string {
+	sum := sha256.Sum256([]byte(mark + name))
+	return strings.ToUpper(net.HardwareAddr(append([]byte{0x02}, sum[:5]...)).String())
 }

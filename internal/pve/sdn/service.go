@@ -1,6 +1,7 @@
 package sdn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
@@ -83,26 +85,21 @@ func (v Service) Read(ctx context.Context, name string) (*Network, error) {
 
 // Create makes the network, or finishes one that an earlier run left incomplete.
 func (v Service) Create(ctx context.Context, want Network) (Network, error) {
-	return v.ensure(ctx, want, func(found *Network) error {
-		if found == nil || found.Gateway == "" {
-			return nil
-		}
-		return problem.At("name", "The network "+want.Name+" already exists",
-			"This provider made it, for another configuration or in a run that was killed. If it is not yours, choose another name. %s",
-			problem.ImportHint("pve_sdn_network", want.Name))
-	})
+	return v.ensure(ctx, want, true)
 }
 
 // Update changes the network in place, and restores parts that are missing.
 func (v Service) Update(ctx context.Context, want Network) (Network, error) {
-	return v.ensure(ctx, want, func(*Network) error { return nil })
+	return v.ensure(ctx, want, false)
 }
 
-func (v Service) ensure(ctx context.Context, want Network, accept func(found *Network) error) (n Network, err error) {
+func (v Service) ensure(ctx context.Context, want Network, creating bool) (n Network, err error) {
 	var hosts []proxmox.HostStatus
 	err = v.transact(ctx, want.Name, func(s *snapshot) ([]step, error) {
-		if err := accept(s.applied(want.Name)); err != nil {
-			return nil, err
+		if found := s.applied(want.Name); creating && found != nil && found.Gateway != "" {
+			return nil, problem.At("name", "The network "+want.Name+" already exists",
+				"This provider made it, for another configuration or in a run that was killed. If it is not yours, choose another name. %s",
+				problem.ImportHint("pve_sdn_network", want.Name))
 		}
 		var invalid error
 		if n, invalid = s.resolve(want, ""); invalid != nil {
@@ -120,8 +117,9 @@ func (v Service) ensure(ctx context.Context, want Network, accept func(found *Ne
 	return n, err
 }
 
+// checkDelete lets a destroy go on from one that was killed.
 func (s *snapshot) checkDelete(name string) error {
-	if err := s.checkPendingDelete(name); err != nil {
+	if err := s.refusePending(name, func(o proxmox.SDNObject) bool { return o.State != "changed" && s.owns(name, o) }); err != nil {
 		return err
 	}
 	return errors.Join(s.checkOwner(name), s.checkEmpty(name))
@@ -163,3 +161,49 @@ func (v Service) Delete(ctx context.Context, name string) error {
 }
 
 func indented(lines []string) string { return "  " + strings.Join(lines, "\n  ") }
+
+// awaitBridge asks each host, because the reload's task ends OK even when one failed. It only
+// warns: an error would taint the network, and replacing it mends no host.
+func (v Service) awaitBridge(ctx context.Context, n Network, hosts []proxmox.HostStatus) {
+	giveUp := time.Now().Add(cmp.Or(v.BridgeWait, time.Minute))
+	var lacking []string
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		var anyOnline bool
+		lacking, anyOnline = v.hostsWithoutBridge(ctx, n, hosts)
+		return !anyOnline || time.Now().After(giveUp), nil
+	})
+	if err != nil {
+		problem.Warn(ctx, problem.New("The bridge "+n.Name+" was not checked", "The run was interrupted. The next plan checks every host."))
+		return
+	}
+	warnOfBridges(ctx, n.Name, lacking)
+}
+
+// hostsWithoutBridge returns a line for each host without the bridge, and whether any of them is up.
+func (v Service) hostsWithoutBridge(ctx context.Context, n Network, hosts []proxmox.HostStatus) (lacking []string, anyOnline bool) {
+	for _, host := range hosts {
+		if !slices.Contains(n.Hosts, host.Name) {
+			continue
+		}
+		if !host.Online {
+			lacking = append(lacking, host.Name+": the host is offline")
+			continue
+		}
+		status, reason, err := v.API.SDNBridgeStatus(ctx, host.Name, n.Name, n.Name)
+		if err != nil {
+			reason = "it could not be asked: " + err.Error()
+		}
+		if status != "available" {
+			lacking, anyOnline = append(lacking, host.Name+": "+cmp.Or(reason, status, "it does not list the VNet")), true
+		}
+	}
+	return lacking, anyOnline
+}
+
+func warnOfBridges(ctx context.Context, name string, lacking []string) {
+	if len(lacking) > 0 {
+		problem.Warn(ctx, problem.New("Hosts lack the bridge "+name,
+			"%s\n\nGuests there cannot use the network. See that each has FRR, and `source /etc/network/interfaces.d/*` in /etc/network/interfaces. "+
+				"Then reload with `pvesh set /cluster/sdn`, which also applies anyone's pending SDN changes.", indented(lacking)))
+	}
+}

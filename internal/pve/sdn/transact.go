@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
@@ -22,7 +23,10 @@ func (v Service) transact(ctx context.Context, name string, decide func(*snapsho
 	reload, err := v.apply(ctx, name, file, decide, false)
 	// The reload is a task of its own, and only applying again repeats it.
 	if _, failed := errors.AsType[*proxmox.TaskError](reload); failed {
-		if again, err := v.apply(ctx, name, file, nothingPending(name), true); err == nil {
+		nothingPending := func(s *snapshot) ([]step, error) {
+			return nil, s.refusePending(name, func(proxmox.SDNObject) bool { return false })
+		}
+		if again, err := v.apply(ctx, name, file, nothingPending, true); err == nil {
 			reload = again
 		} else {
 			reload = errors.Join(reload, err)
@@ -33,12 +37,6 @@ func (v Service) transact(ctx context.Context, name string, decide func(*snapsho
 		problem.Warn(ctx, problem.New("The network "+name+" is applied, but hosts may not have reloaded", "%w", reload))
 	}
 	return err
-}
-
-func nothingPending(name string) func(*snapshot) ([]step, error) {
-	return func(s *snapshot) ([]step, error) {
-		return nil, s.refusePending(name, func(proxmox.SDNObject) bool { return false })
-	}
 }
 
 // apply commits under the lock, and tells how the hosts' reload went. With always, it does so even without a change.
@@ -62,8 +60,7 @@ func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, 
 		return "", err
 	}
 	steps, err := decide(before)
-	resumed := slices.ContainsFunc(before.objects, func(o proxmox.SDNObject) bool { return o.State != "" && before.owns(name, o) })
-	if err != nil || len(steps) == 0 && !resumed && !always {
+	if err != nil || len(steps) == 0 && !before.hasPending(name) && !always {
 		return "", err
 	}
 	uninterrupted := context.WithoutCancel(ctx)
@@ -97,7 +94,7 @@ func (v Service) commit(ctx context.Context, name string, lock proxmox.SDNLock, 
 // committed reports whether an apply took effect although its reply was lost.
 func (v Service) committed(ctx context.Context, name string) bool {
 	s, err := takeSnapshot(ctx, v.API)
-	return err == nil && !slices.ContainsFunc(s.objects, func(o proxmox.SDNObject) bool { return o.State != "" && s.owns(name, o) })
+	return err == nil && !s.hasPending(name)
 }
 
 // undo does without Proxmox 9's rollback, which would also discard what is not ours.
@@ -109,4 +106,66 @@ func (v Service) undo(ctx context.Context, name string, lock proxmox.SDNLock, st
 		}
 	}
 	return nil
+}
+
+// step stages one change. from is nil for a creation and to for a deletion; for an update both
+// hold only the settings that differ. Swapping them undoes it.
+type step struct {
+	object   proxmox.SDNObject
+	from, to proxmox.Settings
+}
+
+func (t step) run(ctx context.Context, api *proxmox.Client, lock proxmox.SDNLock) error {
+	switch {
+	case t.from == nil:
+		return api.CreateSDN(ctx, lock, t.object, t.to)
+	case t.to == nil:
+		return api.DeleteSDN(ctx, lock, t.object)
+	}
+	return api.UpdateSDN(ctx, lock, t.object, t.to)
+}
+
+// undo succeeds too when the step never took effect.
+func (t step) undo(ctx context.Context, api *proxmox.Client, lock proxmox.SDNLock) error {
+	err := step{t.object, t.to, t.from}.run(ctx, api, lock)
+	if t.from == nil && proxmox.Says(err, "does not exist") || t.to == nil && proxmox.Says(err, "already defined") {
+		return nil
+	}
+	return err
+}
+
+func (s *snapshot) stepsTo(n Network) (steps []step) {
+	if controller := s.find(proxmox.SDNController, n.Controller); controller.Latest() == nil {
+		steps = append(steps, step{controller, nil, proxmox.Settings{"type": "evpn", "asn": decimal(n.ASN), "peers": strings.Join(s.peers(), ",")}})
+	}
+	// An unfinished create may have had another range.
+	if old := s.find(proxmox.SDNSubnet, s.markedSubnet(n.Name)); old.State == "new" && old.ID != n.subnetID() {
+		steps = append(steps, step{old, old.Staged, nil})
+	}
+	for _, want := range n.objects() {
+		found := s.find(want.Kind, want.ID).Staged
+		if found == nil {
+			steps = append(steps, step{want, nil, want.Staged})
+			continue
+		}
+		change := step{want, proxmox.Settings{}, proxmox.Settings{}}
+		for key, value := range want.Staged {
+			if found[key] != value {
+				change.from[key], change.to[key] = found[key], value
+			}
+		}
+		if len(change.to) > 0 {
+			steps = append(steps, change)
+		}
+	}
+	return steps
+}
+
+func (s *snapshot) stepsToDelete(name string) (steps []step) {
+	for _, o := range slices.Backward(s.objects) {
+		if s.owns(name, o) && o.Staged != nil {
+			steps = append(steps, step{o, o.Staged, nil})
+		}
+	}
+	return steps
 }

@@ -95,8 +95,7 @@ func CreateNeeds(ctx context.Context, api *proxmox.Client, spec Spec) ([]permiss
 // CheckReplacement refuses a user or a role that will still be taken once the old account is
 // destroyed, since by then its token is revoked.
 func CheckReplacement(ctx context.Context, api *proxmox.Client, old Spec, record Record, spec Spec) error {
-	leaving := newAccount(api, old, record)
-	next := accountToCreate(api, spec)
+	leaving, next := newAccount(api, old, record), accountToCreate(api, spec)
 	for _, a := range []*account{leaving, next} {
 		if err := a.observe(ctx); err != nil {
 			return err
@@ -180,7 +179,7 @@ func Import(ctx context.Context, api *proxmox.Client, addon Addon, user string) 
 			"Only a user that a pve_%s_token made can be, and there is none of that name. Let the resource make its own user.", addon)
 	}
 	a.spec, a.record.Owner = a.mark.spec(user), a.mark.Owner
-	a.record.Token = a.newestToken()
+	a.record.Token = slices.MaxFunc(append(a.ownTokens(), ""), byGeneration) // Empty if there is none.
 	return a.spec, a.record, nil
 }
 

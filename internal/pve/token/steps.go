@@ -64,10 +64,6 @@ func (a *account) writeMark(m userMark) step {
 	}}
 }
 
-func (a *account) userGrantSteps() []step {
-	return append(a.grantSteps("user", a.spec.User, a.userPaths()), a.vmGrantSteps()...)
-}
-
 func (a *account) userSteps() (steps []step) {
 	m := a.interimMark()
 	if a.user == nil {
@@ -122,14 +118,27 @@ func (a *account) grantSteps(kind, subject string, paths []string) (steps []step
 		entry := proxmox.ACL{
 			Path: proxmox.Text(path), Type: proxmox.Text(kind), Subject: proxmox.Text(subject), Role: proxmox.Text(a.spec.Role), Propagate: true,
 		}
-		if !slices.Contains(a.acls, entry) {
-			steps = append(steps, step{
-				subject + " lacks its ACL on " + path, []permission.Need{permission.Granting(path, a.privileges())},
-				func(ctx context.Context) error { return a.api.Grant(ctx, entry) },
-			})
-		}
+		steps = append(steps, a.grantIfMissing(entry, permission.Granting(path, a.privileges()))...)
 	}
 	return steps
+}
+
+// userGrantSteps does not let the entries on single VMs propagate, since what a pool lends its members cannot be passed on that way.
+func (a *account) userGrantSteps() []step {
+	steps := a.grantSteps("user", a.spec.User, a.userPaths())
+	for _, id := range a.disks.vms {
+		entry := proxmox.ACL{Path: proxmox.Text(vmPath(id)), Type: "user", Subject: proxmox.Text(a.spec.User), Role: proxmox.Text(a.spec.Role)}
+		steps = append(steps, a.grantIfMissing(entry, permission.GrantingOnNode(a.spec.Pool, a.privileges()))...)
+	}
+	return steps
+}
+
+func (a *account) grantIfMissing(entry proxmox.ACL, need permission.Need) []step {
+	if slices.Contains(a.acls, entry) {
+		return nil
+	}
+	grant := func(ctx context.Context) error { return a.api.Grant(ctx, entry) }
+	return []step{{string(entry.Subject + " lacks its ACL on " + entry.Path), []permission.Need{need}, grant}}
 }
 
 func (a *account) revokeStep(entry proxmox.ACL, privileges []string) step {

@@ -3,7 +3,6 @@ package token
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -81,21 +80,18 @@ func storageOwners(ctx context.Context, reader *proxmox.Client, name string) (ow
 		return nil, false
 	}
 	complete = SeesAllDisks(ctx, reader, name)
-	seen := map[int]bool{}
 	for _, storage := range listing.Storages {
 		if storage.Name != name || !storage.Available || !listing.Online(storage.Host) {
 			continue
 		}
 		ids, err := reader.StorageOwners(ctx, storage.Host, name)
 		complete = complete && err == nil
-		for _, id := range ids {
-			seen[id] = true
-		}
+		owners = append(owners, ids...)
 		if storage.Shared && err == nil {
 			break
 		}
 	}
-	return slices.Sorted(maps.Keys(seen)), complete
+	return slices.Compact(slices.Sorted(slices.Values(owners))), complete
 }
 
 // describeOwners puts the control planes first, and leaves out the cluster's workers and volumes.

@@ -113,3 +113,82 @@ func (r *reconciler) write(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Group is a group as Proxmox has it.
+type Group struct {
+	Spec
+	// Orders lists each VM's hosts, the most preferred first.
+	Orders map[int][]string
+	Record Record
+}
+
+// asGroup returns the spec with the settings that were found. Where the VMs differ, it shows one that departs from the spec.
+func (e *entries) asGroup(spec Spec, record Record) *Group {
+	g := &Group{Spec: spec, Orders: map[int][]string{}, Record: record}
+	g.VMs = e.members()
+	for _, id := range g.VMs {
+		service := e.services[id]
+		placement, placed := e.placements[id]
+		if placed {
+			g.Orders[id] = byPriority(placement.Priorities)
+		}
+		if e.config.UsesGroups {
+			service.Failback = placed && placement.Failback || !placed && spec.Failback
+		}
+		if service.Failback != spec.Failback {
+			g.Failback = service.Failback
+		}
+		if service.MaxRelocate != spec.MaxRelocate {
+			g.MaxRelocate = service.MaxRelocate
+		}
+		if service.MaxRestart != spec.MaxRestart {
+			g.MaxRestart = service.MaxRestart
+		}
+	}
+	return g
+}
+
+// Read refreshes a group. One whose VMs have all left HA is a group without members.
+func Read(ctx context.Context, api *proxmox.Client, spec Spec, record Record) (*Group, error) {
+	e, err := findEntries(ctx, api, spec.Name, record.Claim)
+	if err != nil {
+		return nil, err
+	}
+	return e.asGroup(spec, record), nil
+}
+
+// Exists reports whether anything here has the group's mark, with this claim unless that is empty.
+func Exists(ctx context.Context, api *proxmox.Client, name, claim string) (bool, error) {
+	e, err := findEntries(ctx, api, name, claim)
+	return err == nil && len(e.services)+len(e.rules()) > 0, err
+}
+
+// Import rebuilds a group's spec and record from its marks.
+func Import(ctx context.Context, api *proxmox.Client, name string) (*Group, error) {
+	e, err := findEntries(ctx, api, name, "")
+	if err != nil {
+		return nil, err
+	}
+	if len(e.services) == 0 {
+		return nil, problem.New("There is no HA group "+name,
+			"The id is the name of a pve_ha_group, and no HA resource is marked with this one. Groups and rules made by other means cannot be imported: "+
+				"take their VMs out with `ha-manager remove vm:ID`, which leaves them running, and apply.")
+	}
+	spec, record := Spec{Name: name, VMs: e.members()}, Record{Claim: e.claim()}
+	placement := e.placements[spec.VMs[0]]
+	if placement.Strict {
+		spec.Hosts = slices.Sorted(maps.Keys(placement.Priorities))
+	}
+	if len(placement.Priorities) > 0 && len(parseMark(placement.Comment).order) == 0 {
+		spec.Priorities = maps.Clone(placement.Priorities)
+		maps.DeleteFunc(spec.Priorities, func(_ string, priority int) bool { return priority == 0 })
+		// A lone VM has no rule to keep it apart, only the equal priorities that go with one.
+		spec.AntiAffinity = len(spec.Priorities) == 0 && !e.config.UsesGroups
+	}
+	spec.AntiAffinity = spec.AntiAffinity || e.antiAffinity != nil
+	r, err := observe(ctx, api, Change{Want: spec, Before: &spec, Record: record})
+	if err != nil {
+		return nil, err
+	}
+	return r.asGroup(spec, r.record()), nil
+}
