@@ -55,7 +55,6 @@ type Entry struct {
 	config *addons.Entry
 }
 
-// Find reads the Secret.
 func (s Secret) Find(ctx context.Context) (*Entry, error) {
 	if s.Client == nil {
 		return nil, cmp.Or(s.ClientErr, ErrNoSecret)

@@ -7,6 +7,10 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // DefaultTimeout is how long a drain may take when the policy does not say.
@@ -36,4 +40,39 @@ func RemovalForced(name string) bool {
 func HowToOverrideRemoval(node, setting string) string {
 	return fmt.Sprintf("keep the node in the configuration, apply %s, and remove it after that: a removal uses the settings last applied. "+
 		"Or run again with %s=%s.", setting, ForceRemovalVariable, node)
+}
+
+// Removes reports whether a drain takes the pod off its node, by the rules of `kubectl drain`.
+// A mirror pod stays. So does a DaemonSet's pod, unless it has finished or its DaemonSet is gone.
+func Removes(pod *corev1.Pod, daemonSetIsGone func(namespace, name string) bool) bool {
+	if isMirror(pod) {
+		return false
+	}
+	name, owned := daemonSetOf(pod)
+	return !owned || finished(pod) || daemonSetIsGone(pod.Namespace, name)
+}
+
+// isMirror reports whether the pod only stands for a static pod, which the API cannot remove.
+func isMirror(pod *corev1.Pod) bool {
+	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+}
+
+// daemonSetOf does not count a custom resource whose kind is also called DaemonSet.
+func daemonSetOf(pod *corev1.Pod) (name string, owned bool) {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind != "DaemonSet" || owner.APIVersion != appsv1.SchemeGroupVersion.String() {
+		return "", false
+	}
+	return owner.Name, true
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// needsEviction reports whether a drain has to evict the pod. A DaemonSet's pods and mirror pods stay.
+func needsEviction(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	stays := owner != nil && owner.Kind == "DaemonSet" || isMirror(pod)
+	return !stays && !finished(pod) && pod.DeletionTimestamp == nil
 }

@@ -1,7 +1,7 @@
-// Package drain has a drain's policy (policy.go), and works out from a Snapshot what it costs to take nodes
+// Package drain has a drain's policy, and works out from a Snapshot what it costs to take nodes
 // away. It sends no request: package drainer does.
 //
-//   - filters.go: the pods that a drain removes.
+//   - policy.go: the pods that a drain removes, and what it may do to those in its way.
 //   - budgets.go: the disruption budgets that would block it.
 //   - capacity.go: the pods that would find no room elsewhere.
 //   - volumes.go, erasure.go: the local volumes on a node, and those that go with its disks.
@@ -34,17 +34,6 @@ func (s Snapshot) node(name string) *corev1.Node {
 }
 
 func key(meta metav1.ObjectMeta) string { return meta.Namespace + "/" + meta.Name }
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// needsEviction reports whether a drain has to evict the pod. A DaemonSet's pods and mirror pods stay.
-func needsEviction(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	stays := owner != nil && owner.Kind == "DaemonSet" || isMirror(pod)
-	return !stays && !finished(pod) && pod.DeletionTimestamp == nil
-}
 
 const maxListed = 20
 

@@ -3,9 +3,8 @@
 //
 //   - drain.go: the steps in order, which are cordon, evict, and wait for volumes to detach.
 //   - pods.go: which pods have to leave, and which the policy protects.
-//   - evict.go: asking for pods to go until they are gone. blocked.go explains those that stay.
-//   - detach.go: the wait for CSI volumes.
-//   - localvolumes.go: the refusal to erase data that lies on the node's own disks.
+//   - evict.go: asking for pods to go until they are gone, and explaining those that stay.
+//   - volumes.go: the wait for CSI volumes, and the refusal to erase data that lies on the node's own disks.
 //   - snapshot.go: the cluster's objects, from which a plan foresees all this.
 package drainer
 
@@ -121,4 +120,12 @@ func longestGracePeriod(pods []pod) (longest time.Duration) {
 		}
 	}
 	return longest
+}
+
+// howToOverride ends a sentence with the way to overrule the policy.
+func (d *Drainer) howToOverride(setting string) string {
+	if d.Returns {
+		return "set " + setting + " and apply again."
+	}
+	return drain.HowToOverrideRemoval(d.Node.Name, setting)
 }

@@ -1,8 +1,10 @@
 package forecast
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -142,19 +144,20 @@ func (f *Forecast) checkVolumes(ctx context.Context, c *cluster, d Departure) *p
 	if d.Kind == Restart || d.Gone {
 		return nil
 	}
+	warn := func(warning *problem.Problem) { f.warn(ctx, c, d.WarningsDropped, warning) }
 	if _, unplaced := c.snapshot.LocalVolumes(d.Node.Name); len(unplaced) > 0 {
-		f.warn(ctx, c, d.WarningsDropped, problem.New("Some hostPath volumes may be on any node",
+		warn(problem.New("Some hostPath volumes may be on any node",
 			"These have no node affinity and no pod, so nothing keeps their data from being erased with a node:\n%s", drain.Bullets(unplaced, drain.Volume.String)))
 	}
 	loss := d.Erasure.Loss(ctx, c.snapshot, d.Node)
 	switch {
 	case len(loss.Volumes) == 0:
 	case d.Drain.DeleteLocalVolumes:
-		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.LocalVolumesSetting))
+		warn(loss.Warning(drain.LocalVolumesSetting))
 	case d.Kind >= Replace && drain.RemovalForced(loss.Node):
-		f.warn(ctx, c, d.WarningsDropped, loss.Warning(drain.ForceRemovalVariable))
+		warn(loss.Warning(drain.ForceRemovalVariable))
 	case d.Kind == MayRebuild:
-		f.warn(ctx, c, d.WarningsDropped, problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
+		warn(problem.New("Local volumes on "+loss.Node+" would stop its rebuild",
 			"If it turns out to be outdated, the apply refuses unless %s is set. %s", drain.LocalVolumesSetting, loss.Claims()))
 	case d.Kind == Remove && !d.ByPolicy:
 		return loss.Refusal("keep the node in the configuration, apply " + drain.LocalVolumesSetting + " = true, and remove it after that. " +
@@ -197,4 +200,53 @@ func (f *Forecast) warnOfPods(ctx context.Context, client *kube.Client, c *clust
 	if stays && !f.report.AtEndOfReport("capacity "+client.Server(), c.warnOfCapacity) {
 		c.warnOfCapacity(ctx)
 	}
+}
+
+// warnOfCapacity counts every departure so far. Without a report each call may be the plan's last,
+// so it warns again whenever more pods are left without room.
+func (c *cluster) warnOfCapacity(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stranded := strandedPods(c.capacity, c.departures)
+	if len(stranded) <= c.stranded {
+		return
+	}
+	c.stranded = len(stranded)
+	added := ""
+	if len(c.added) > 0 {
+		added = " The nodes that this plan adds are not counted: " + strings.Join(slices.Sorted(maps.Keys(c.added)), ", ") + "."
+	}
+	problem.Warn(ctx, problem.New("The remaining nodes cannot hold the pods",
+		"By requests, taints, selectors and cordons, these pods stay Pending while their nodes are away:\n%s\n\nTo keep them running, add nodes first.%s",
+		drain.Bullets(stranded, drain.Stranded.String), added))
+}
+
+// strandedPods takes the removed nodes away together. Each node that comes back is then tried with as many
+// of the fullest others as may be down beside it.
+func strandedPods(capacity drain.Capacity, departures []Departure) []drain.Stranded {
+	var removed, rolled []string
+	for _, d := range departures {
+		if d.Kind == Remove {
+			removed = append(removed, d.Node.Name)
+		} else if d.Together > 1 && !slices.Contains(rolled, d.Node.Name) {
+			rolled = append(rolled, d.Node.Name)
+		}
+	}
+	slices.SortFunc(rolled, func(a, b string) int {
+		return cmp.Or(cmp.Compare(capacity.MovableMemory(b), capacity.MovableMemory(a)), cmp.Compare(a, b))
+	})
+	byPod := map[string]drain.Stranded{}
+	try := func(away ...string) {
+		for _, s := range capacity.Without(slices.Concat(removed, away)) {
+			byPod[s.Pod] = s
+		}
+	}
+	try()
+	for _, d := range departures {
+		if d.Kind != Remove {
+			others := slices.DeleteFunc(slices.Clone(rolled), func(name string) bool { return name == d.Node.Name })
+			try(append(others[:min(len(others), max(d.Together-1, 0))], d.Node.Name)...)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byPod), func(a, b drain.Stranded) int { return cmp.Compare(a.Pod, b.Pod) })
 }

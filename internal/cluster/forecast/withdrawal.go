@@ -3,6 +3,7 @@ package forecast
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,11 +47,9 @@ func (f *Forecast) NoteRunning(ctx context.Context, client *kube.Client) error {
 		return nil
 	}
 	f.mu.Lock()
-	for _, known := range f.running {
-		if known.Server() == client.Server() {
-			f.mu.Unlock()
-			return nil
-		}
+	if slices.ContainsFunc(f.running, func(known *kube.Client) bool { return known.Server() == client.Server() }) {
+		f.mu.Unlock()
+		return nil
 	}
 	f.running = append(f.running, client)
 	withdrawals := f.withdrawals

@@ -1,5 +1,5 @@
-// Package gate decides whether a node may go down now. Decide (decide.go) is a pure function from a
-// Snapshot and a Request (snapshot.go) to a Verdict (verdict.go). Package queue gathers the snapshot and acts.
+// Package gate decides whether a node may go down now. Decide is a pure function from a
+// Snapshot and a Request (snapshot.go) to a Verdict (decide.go). Package queue gathers the snapshot and acts.
 //
 // The rules, in the order in which Decide applies them:
 //
@@ -89,6 +89,9 @@ type Replacement struct {
 	ControlPlane bool
 	Call         Call
 }
+
+// ReplacementLeasePrefix begins the name of the Lease that records a Replacement.
+const ReplacementLeasePrefix = "terraform-provider-pve-awaited-"
 
 // Call is what is known of Terraform's call for a node in this run.
 type Call int

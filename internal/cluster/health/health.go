@@ -167,7 +167,6 @@ func AskGuestAgents(ctx context.Context, peers []Peer) {
 	_ = group.Wait()
 }
 
-// Named matches a peer by its name.
 func Named(name string) func(Peer) bool { return func(p Peer) bool { return p.Name == name } }
 
 // OtherControlPlanes returns the control planes beside the named node.

@@ -17,7 +17,6 @@ func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
 }
 
-// IsReady reports whether the Node's Ready condition is True.
 func IsReady(node *corev1.Node) bool { return ReadyCondition(node).Status == corev1.ConditionTrue }
 
 // IsUp reports whether a Node is Ready, or would be with a CNI. Its API server and etcd need none.

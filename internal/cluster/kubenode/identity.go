@@ -1,14 +1,13 @@
 // Package kubenode reads and writes the Kubernetes Node of one machine, and never another machine's.
 //
-//   - identity.go: whether a Node is a given machine's.
+//   - identity.go: whether a Node is a given machine's, and so whether a kubeconfig reaches our cluster or another.
 //   - conditions.go: whether a Node is Ready, and whether it is a control plane.
-//   - handle.go: requests about one Node, repeated through a short outage of the API server.
-//   - delete.go: deleting the Node, so that its name can join again.
+//   - handle.go: requests about one Node, its deletion included, repeated through a short outage of the API server.
 //   - cluster.go: single, brief questions about the whole cluster.
-//   - whichcluster.go: whether a kubeconfig reaches our cluster or another.
 package kubenode
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -81,4 +80,31 @@ func sameUUID(a, b string) bool {
 	slices.Reverse(swapped[4:6])
 	slices.Reverse(swapped[6:8])
 	return first == second || first == swapped
+}
+
+// ErrOtherCluster marks the error of a kubeconfig that reaches another cluster.
+var ErrOtherCluster = errors.New("the kubeconfig is another cluster's")
+
+// KnownMachine is one of our VMs, as evidence of which cluster is ours.
+type KnownMachine struct {
+	Identity
+	// InService is true if it runs, and is neither being created nor being rolled.
+	InService bool
+	// Registered is true if it is known to have had a Node.
+	Registered bool
+}
+
+// IsOwnCluster reports whether one of the Nodes belongs to one of our machines, which proves the cluster ours.
+func IsOwnCluster(nodes []corev1.Node, ours []KnownMachine) bool {
+	return slices.ContainsFunc(ours, func(m KnownMachine) bool { return m.IsAmong(nodes) })
+}
+
+// IsOtherCluster reports whether the Nodes prove a cluster not to be ours: none is ours, although a machine
+// in service has registered somewhere, or another machine has its name there. A cluster that our machines
+// have yet to join is neither ours nor another.
+func IsOtherCluster(nodes []corev1.Node, ours []KnownMachine) bool {
+	return !IsOwnCluster(nodes, ours) && slices.ContainsFunc(ours, func(m KnownMachine) bool {
+		hasItsName := func(found corev1.Node) bool { return found.Name == m.Name && found.Status.NodeInfo.SystemUUID != "" }
+		return m.InService && (m.Registered || slices.ContainsFunc(nodes, hasItsName))
+	})
 }

@@ -1,8 +1,8 @@
 // Package lease keeps Terraform runs and provider aliases out of each other's way, with Leases in kube-system.
 //
-//   - lock.go: the one Lease that a run holds while it takes nodes down.
+//   - lock.go: the one Lease that a run holds while it takes nodes down, how the run shows that it is
+//     alive, and how another sees that it has died.
 //   - replacements.go: a Lease for each node that has been destroyed and not yet created again.
-//   - heartbeat.go: how a run shows that it is alive, and how another sees that it has died.
 package lease
 
 import (
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,12 @@ import (
 
 // Name is that of the Lease behind a Lock.
 const Name = "terraform-provider-pve-rollout"
+
+const (
+	// duration is how long the Lease, or a cordon that is renewed, outlasts its run.
+	duration      = 15 * time.Second
+	renewInterval = duration / 5
+)
 
 var errLost = errors.New("the Lease " + Name + " is no longer this run's")
 
@@ -161,4 +168,39 @@ func (h *Hold) write(ctx context.Context, change func(*coordinationv1.LeaseSpec)
 	change(&found.Spec)
 	_, err = h.leases.Update(ctx, found, metav1.UpdateOptions{})
 	return err
+}
+
+// Heartbeat follows a value that another run keeps changing. It goes by our own clock, since clocks differ.
+type Heartbeat struct {
+	value string
+	since time.Time
+}
+
+// Stopped takes the value as just read, and reports whether it has been the same for too long.
+func (h *Heartbeat) Stopped(value string) bool {
+	if value != h.value {
+		h.value, h.since = value, time.Now()
+	}
+	return time.Since(h.since) >= duration
+}
+
+// KeepRenewing calls renew until stop, after Ctrl-C too. A renewal that fails is made good by the next.
+func KeepRenewing(ctx context.Context, renew func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(renewInterval):
+				_ = renew(ctx)
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-ended
+	}
 }

@@ -85,5 +85,4 @@ func (q *Queue) NoteControlPlaneRemoval(name string) {
 // NoteControlPlaneGone lets the removals that follow go on without an API server.
 func (q *Queue) NoteControlPlaneGone() { q.update(func() { q.controlPlaneGone = true }) }
 
-// ControlPlaneGone reports whether NoteControlPlaneGone has been called.
 func (q *Queue) ControlPlaneGone() bool { return q.locked(func() bool { return q.controlPlaneGone }) }

@@ -1,15 +1,14 @@
 // Package queue makes the nodes of a cluster wait until they may go down. Terraform calls the provider
 // for many nodes at once and in no order, so each call takes a Ticket and blocks in Enter.
 //
-// While it waits, a call repeats three separate steps:
+// While it waits, a call repeats two separate steps:
 //
 //   - observe.go takes the Lease and gathers the cluster's health.
-//   - decide.go turns that, and what this run has done, into the input of gate.Decide.
-//   - admit.go acts on the verdict.
+//   - admit.go turns that, and what this run has done, into the input of gate.Decide, and acts on the verdict.
 //
 // ticket.go keeps checking the Lease while a node is being taken down. progress.go records what this run
-// has done that the cluster does not show. calls.go tracks Terraform's own calls, of which only some can
-// run at once: waiting for one that cannot start would be a deadlock. set.go holds a run's queues.
+// has done that the cluster does not show. calls.go tracks Terraform's own calls across a run's queues. Only
+// some can run at once, and waiting for one that cannot start would be a deadlock.
 package queue
 
 import (

@@ -131,7 +131,6 @@ func BlockersAfterBoot(client *kube.Client, node *corev1.Node, taintsBefore stri
 	return Blockers{}
 }
 
-// Any reports whether there is a blocker.
 func (b Blockers) Any() bool { return len(b.blockers) > 0 }
 
 // DescribeAgents gives the state of the pods that should lift the blockers.

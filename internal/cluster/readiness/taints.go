@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -54,10 +55,7 @@ func blockersOf(node *corev1.Node) (blockers []blocker) {
 	ready := kubenode.IsReady(node)
 	for _, taint := range node.Spec.Taints {
 		domain, _, _ := strings.Cut(taint.Key, "/")
-		agent := startupTaints[taint.Key]
-		if agent == nil {
-			agent = startupTaints[domain+"/"]
-		}
+		agent := cmp.Or(startupTaints[taint.Key], startupTaints[domain+"/"])
 		b := blocker{taint.Key, agent}
 		blocksStartup := agent != nil && taint.Effect != corev1.TaintEffectPreferNoSchedule
 		if blocksStartup && (ready || agent != nodeController) && !slices.Contains(blockers, b) {

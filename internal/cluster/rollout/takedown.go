@@ -22,10 +22,8 @@ type Machine interface {
 // GoneMachine is a VM that no longer exists, or has been given up with its host.
 type GoneMachine struct{}
 
-// Running is false.
 func (GoneMachine) Running(context.Context) (bool, error) { return false, nil }
 
-// PowerOff has nothing to do.
 func (GoneMachine) PowerOff(context.Context) error { return nil }
 
 func isGone(machine Machine) bool {
