@@ -12,11 +12,12 @@ import (
 
 	"terraform-provider-pve/internal/cluster/metallb"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
-type source struct{}
+type source struct{ lifecycle.DataSource }
 
-func New() datasource.DataSource { return source{} }
+func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "metallb_config"}} }
 
 type model struct {
 	Addresses           []types.String `tfsdk:"addresses"`
@@ -42,11 +43,7 @@ func (m model) pool() metallb.Pool {
 	}
 }
 
-func (source) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_metallb_config"
-}
-
-func (source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+func (*source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Renders MetalLB's IPAddressPool and L2Advertisement, and refuses a pool that holds addresses which are in use. " +
 			"It contacts nothing, so it knows only of the addresses that you give it.",
@@ -69,7 +66,7 @@ func (source) Schema(_ context.Context, _ datasource.SchemaRequest, resp *dataso
 	}
 }
 
-func (source) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+func (*source) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	var m model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
