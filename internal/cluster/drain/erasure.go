@@ -59,13 +59,12 @@ type Loss struct {
 
 // Claims names every claim, since each is somebody's data.
 func (l Loss) Claims() string {
-	lines := make([]string, len(l.Volumes))
-	for i, v := range l.Volumes {
-		lines[i] = "  - " + v.String()
-	}
-	text := "These claims are bound to volumes on its disks, which go with the node:\n" + strings.Join(lines, "\n")
+	text := "These claims are bound to volumes on its disks, which go with the node:"
 	if l.Rebuild {
-		text = "A rebuild erases its boot disk, and nothing shows that the volumes of these claims lie on a data disk:\n" + strings.Join(lines, "\n")
+		text = "A rebuild erases its boot disk, and nothing shows that the volumes of these claims lie on a data disk:"
+	}
+	for _, v := range l.Volumes {
+		text += "\n  - " + v.String()
 	}
 	if l.MountsUnknown != "" {
 		text += "\n\n" + l.MountsUnknown

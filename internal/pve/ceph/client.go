@@ -69,7 +69,9 @@ func (a *Admin) Create(ctx context.Context, spec Spec) (*Client, *Pool, error) {
 	case err != nil:
 		return nil, nil, err
 	case taken:
-		return nil, nil, alreadyExists(spec.Name)
+		return nil, nil, problem.At("name", "The Ceph client "+spec.Name+" already exists",
+			"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
+			problem.ImportHint("pve_ceph_client", spec.Name))
 	}
 	pool, err := a.ensurePool(ctx, spec)
 	if err != nil {
@@ -150,12 +152,6 @@ func (a *Admin) ensureCaps(ctx context.Context, spec Spec, client *Client) error
 func capsCommand(verb string, spec Spec) []string {
 	caps := Caps(spec.Pool)
 	return []string{"auth", verb, "client." + spec.Name, "mon", caps["mon"], "osd", caps["osd"], "mgr", caps["mgr"]}
-}
-
-func alreadyExists(name string) error {
-	return problem.At("name", "The Ceph client "+name+" already exists",
-		"It may be someone else's, so it is left alone. If it is not yours, choose another name. %s",
-		problem.ImportHint("pve_ceph_client", name))
 }
 
 // Import returns an existing client's key and pool. It refuses a client that may do more than use one RBD pool.

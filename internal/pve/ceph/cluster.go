@@ -63,8 +63,9 @@ func (c *Cluster) Pool(ctx context.Context, name string) (*proxmox.CephPool, err
 // Admin is a Cluster with a host on which Ceph's own commands run.
 type Admin struct {
 	*Cluster
-	shell
-	FSID string
+	ssh     *ssh.Client
+	sshHost string
+	FSID    string
 	// Monitors are host:port, in order.
 	Monitors []string
 }
@@ -73,7 +74,7 @@ type Admin struct {
 func (c *Cluster) LogIn(ctx context.Context, ssh *ssh.Client) (*Admin, error) {
 	var first error
 	for _, host := range c.online {
-		a := &Admin{Cluster: c, shell: shell{ssh: ssh, sshHost: host}}
+		a := &Admin{Cluster: c, ssh: ssh, sshHost: host}
 		var dump monitorMap
 		err := a.cephJSON(ctx, &dump, "mon", "dump")
 		if err == nil {
@@ -140,32 +141,26 @@ const (
 var errNoAnswer = errors.New("there was no answer from Ceph in 3 minutes; see in `ceph status` whether the pool's placement groups " +
 	"are active, which takes OSDs on at least min_size hosts")
 
-// shell runs Ceph's commands on one host.
-type shell struct {
-	ssh     *ssh.Client
-	sshHost string
-}
-
-func (s shell) run(ctx context.Context, program string, args ...string) ([]byte, error) {
+func (a *Admin) run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, errNoAnswer)
 	defer cancel()
-	return s.ssh.Run(ctx, s.sshHost, program, args...)
+	return a.ssh.Run(ctx, a.sshHost, program, args...)
 }
 
-func (s shell) ceph(ctx context.Context, args ...string) ([]byte, error) {
-	return s.run(ctx, "ceph", slices.Concat(args, []string{"--connect-timeout", connectSeconds})...)
+func (a *Admin) ceph(ctx context.Context, args ...string) ([]byte, error) {
+	return a.run(ctx, "ceph", slices.Concat(args, []string{"--connect-timeout", connectSeconds})...)
 }
 
-func (s shell) cephJSON(ctx context.Context, out any, args ...string) error {
-	output, err := s.ceph(ctx, slices.Concat(args, []string{"--format", "json"})...)
+func (a *Admin) cephJSON(ctx context.Context, out any, args ...string) error {
+	output, err := a.ceph(ctx, slices.Concat(args, []string{"--format", "json"})...)
 	if err != nil {
 		return err
 	}
 	return decode(output, out, "ceph "+args[0]+" "+args[1])
 }
 
-func (s shell) rbdJSON(ctx context.Context, out any, args ...string) error {
-	output, err := s.run(ctx, "rbd", slices.Concat(args, []string{"--format", "json"})...)
+func (a *Admin) rbdJSON(ctx context.Context, out any, args ...string) error {
+	output, err := a.run(ctx, "rbd", slices.Concat(args, []string{"--format", "json"})...)
 	if err != nil {
 		return err
 	}

@@ -32,8 +32,8 @@ func poolMarkKey(name string) string { return "terraform-provider-pve/pool/" + n
 func resizeMarkKey(name string) string { return "terraform-provider-pve/resize/" + name }
 
 // readMark returns the zero mark if there is none.
-func (s shell) readMark(ctx context.Context, key string) (mark, error) {
-	output, err := s.ceph(ctx, "config-key", "get", key)
+func (a *Admin) readMark(ctx context.Context, key string) (mark, error) {
+	output, err := a.ceph(ctx, "config-key", "get", key)
 	if exited(err, statusNotFound) {
 		return mark{}, nil
 	}
@@ -48,16 +48,16 @@ func (s shell) readMark(ctx context.Context, key string) (mark, error) {
 	return m, nil
 }
 
-func (s shell) writeMark(ctx context.Context, key string, m mark) error {
+func (a *Admin) writeMark(ctx context.Context, key string, m mark) error {
 	m.Version = markVersion
 	text, err := json.Marshal(m)
 	if err == nil {
-		_, err = s.ceph(ctx, "config-key", "set", key, string(text))
+		_, err = a.ceph(ctx, "config-key", "set", key, string(text))
 	}
 	return err
 }
 
-func (s shell) removeMark(ctx context.Context, key string) error {
-	_, err := s.ceph(ctx, "config-key", "rm", key)
+func (a *Admin) removeMark(ctx context.Context, key string) error {
+	_, err := a.ceph(ctx, "config-key", "rm", key)
 	return err
 }

@@ -9,14 +9,6 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
-// hostCache has what is known of the hosts' bridges, files and devices, so that each is asked for once.
-type hostCache struct {
-	*reconciler
-	bridges  map[string]map[string]proxmox.Bridge
-	files    map[[3]string][]string
-	mappings map[string]proxmox.PCIMapping
-}
-
 // obstacle is something that a VM needs and some hosts lack. Its text ends with the fix.
 type obstacle struct {
 	hosts []string
@@ -25,19 +17,19 @@ type obstacle struct {
 
 // startCheck finds out whether one VM could start on the other allowed hosts.
 type startCheck struct {
-	*hostCache
+	*checker
 	vm vm
 	// others are the allowed hosts that are up, except its own.
-	others         []string
-	obstaclesFound []obstacle
-	unchecked      []string
-	err            error
+	others    []string
+	obstacles []obstacle
+	unchecked []string
+	err       error
 }
 
-func (h *hostCache) obstacles(ctx context.Context, v vm) ([]obstacle, []string, error) {
-	c := &startCheck{hostCache: h, vm: v}
-	for _, host := range h.hosts {
-		if !h.listing.Online(host) {
+func (c *startCheck) run(ctx context.Context) error {
+	v := c.vm
+	for _, host := range c.hosts {
+		if !c.listing.Online(host) {
 			c.unchecked = append(c.unchecked, host+", which is down")
 		} else if host != v.Host {
 			c.others = append(c.others, host)
@@ -56,14 +48,14 @@ func (h *hostCache) obstacles(ctx context.Context, v vm) ([]obstacle, []string, 
 	for _, slot := range v.settings.Numbered("hostpci") {
 		c.checkDevice(ctx, slot)
 	}
-	return c.obstaclesFound, c.unchecked, c.err
+	return c.err
 }
 
 func nowhere(string) bool { return false }
 
 func (c *startCheck) need(has func(host string) bool, format string, args ...any) {
 	if lacking := slices.DeleteFunc(slices.Clone(c.others), has); len(lacking) > 0 {
-		c.obstaclesFound = append(c.obstaclesFound, obstacle{lacking, fmt.Sprintf(format, args...)})
+		c.obstacles = append(c.obstacles, obstacle{lacking, fmt.Sprintf(format, args...)})
 	}
 }
 

@@ -17,6 +17,10 @@ type checker struct {
 	*reconciler
 	applying bool
 	errs     []error
+	// The hosts' bridges, files and devices are asked for only once.
+	bridges  map[string]map[string]proxmox.Bridge
+	files    map[[3]string][]string
+	mappings map[string]proxmox.PCIMapping
 }
 
 // failOrWarn fails the apply. It fails the plan only if the user's edit is to blame, since an error
@@ -30,7 +34,7 @@ func (c *checker) failOrWarn(ctx context.Context, edited bool, p *problem.Proble
 }
 
 func (r *reconciler) check(ctx context.Context, applying bool) error {
-	c := &checker{reconciler: r, applying: applying}
+	c := &checker{reconciler: r, applying: applying, bridges: map[string]map[string]proxmox.Bridge{}, files: map[[3]string][]string{}}
 	if err := r.Want.Validate(); err != nil {
 		return err
 	}
@@ -40,7 +44,6 @@ func (r *reconciler) check(ctx context.Context, applying bool) error {
 	if len(c.errs) > 0 {
 		return errors.Join(c.errs...)
 	}
-	cache := &hostCache{reconciler: r, bridges: map[string]map[string]proxmox.Bridge{}, files: map[[3]string][]string{}}
 	orders := r.orders()
 	for _, v := range r.vms {
 		if p := c.unusable(v); p != nil {
@@ -50,7 +53,7 @@ func (r *reconciler) check(ctx context.Context, applying bool) error {
 		c.checkForeignRules(ctx, v, orders[v.ID])
 		if v.settings == nil {
 			c.checkUnreadable(ctx, v)
-		} else if err := c.checkCanStart(ctx, cache, v); err != nil {
+		} else if err := c.checkCanStart(ctx, v); err != nil {
 			return err
 		}
 	}
@@ -186,21 +189,21 @@ func (c *checker) checkForeignRules(ctx context.Context, v vm, order []string) {
 
 // checkCanStart refuses what would leave HA unable to start a VM. For a member that has changed since
 // it joined there is only a warning, so that the rest of the group can still be looked after.
-func (c *checker) checkCanStart(ctx context.Context, cache *hostCache, v vm) error {
+func (c *checker) checkCanStart(ctx context.Context, v vm) error {
 	if c.isJoining(v.ID) && len(c.hosts) > 0 && !slices.Contains(c.hosts, v.Host) {
 		c.failOrWarn(ctx, c.adds(v.ID), problem.At("hosts", fmt.Sprintf("VM %d is on a host that is not allowed", v.ID),
 			"HA would move it off %s at once. Add that to hosts, or migrate the VM to one of %s first.", v.Host, strings.Join(c.hosts, ", ")))
 		return nil
 	}
-	obstacles, unchecked, err := cache.obstacles(ctx, v)
-	if err != nil {
+	start := &startCheck{checker: c, vm: v}
+	if err := start.run(ctx); err != nil {
 		return err
 	}
-	if len(unchecked) > 0 && c.isJoining(v.ID) {
+	if len(start.unchecked) > 0 && c.isJoining(v.ID) {
 		problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("VM %d may be unable to start on another host", v.ID),
-			"The plan could not check %s.", strings.Join(unchecked, "; ")))
+			"The plan could not check %s.", strings.Join(start.unchecked, "; ")))
 	}
-	for _, o := range obstacles {
+	for _, o := range start.obstacles {
 		p := problem.At("vm_ids", fmt.Sprintf("VM %d could not start on %s", v.ID, strings.Join(o.hosts, ", ")),
 			"%s, or remove %s from vm_ids.", o.text, v.Name)
 		newHost := slices.ContainsFunc(o.hosts, func(host string) bool {

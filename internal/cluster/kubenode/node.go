@@ -1,7 +1,6 @@
 // Package kubenode reads and writes the Kubernetes Node of one machine, and never another machine's.
 //
-//   - identity.go: whether a Node is a given machine's, and so whether a kubeconfig reaches our cluster or another.
-//   - conditions.go: whether a Node is Ready, and whether it is a control plane.
+//   - node.go: what Nodes show without a request: whose each is, whether they are our cluster's, and whether they are Ready.
 //   - handle.go: requests about one Node, its deletion included, repeated through a short outage of the API server.
 //   - cluster.go: single, brief questions about the whole cluster.
 package kubenode
@@ -13,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Identity names a Kubernetes Node and says which machine it must belong to. Names are reused, so a
@@ -107,4 +107,34 @@ func IsOtherCluster(nodes []corev1.Node, ours []KnownMachine) bool {
 		hasItsName := func(found corev1.Node) bool { return found.Name == m.Name && found.Status.NodeInfo.SystemUUID != "" }
 		return m.InService && (m.Registered || slices.ContainsFunc(nodes, hasItsName))
 	})
+}
+
+// ReadyCondition has the status Unknown when the kubelet has stopped reporting, or never did.
+func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition
+		}
+	}
+	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
+}
+
+func IsReady(node *corev1.Node) bool { return ReadyCondition(node).Status == corev1.ConditionTrue }
+
+// IsUp reports whether a Node is Ready, or would be with a CNI. Its API server and etcd need none.
+func IsUp(node *corev1.Node) bool {
+	ready := ReadyCondition(node)
+	// The kubelet puts several causes in brackets, so this matches only when the CNI is the one cause.
+	lacksOnlyCNI := ready.Status == corev1.ConditionFalse && strings.HasPrefix(ready.Message, "container runtime network not ready")
+	return IsReady(node) || lacksOnlyCNI
+}
+
+// KubeletReports reports whether the Node's kubelet is in touch with the API server, Ready or not.
+func KubeletReports(node *corev1.Node) bool {
+	return node != nil && ReadyCondition(node).Status != corev1.ConditionUnknown
+}
+
+// IsControlPlane goes by the role labels, which every distribution sets.
+func IsControlPlane(node *corev1.Node) bool {
+	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/etcd")
 }
