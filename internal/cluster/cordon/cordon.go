@@ -33,12 +33,12 @@ type Owner struct {
 
 	mu sync.Mutex
 	// renewing holds the Nodes whose cordons this run renews, and others follows those that other runs renew.
-	renewing map[string]bool
+	renewing map[string]int
 	others   map[string]*lease.Heartbeat
 }
 
 func NewOwner(lock *lease.Lock) *Owner {
-	return &Owner{lock: lock, renewing: map[string]bool{}, others: map[string]*lease.Heartbeat{}}
+	return &Owner{lock: lock, renewing: map[string]int{}, others: map[string]*lease.Heartbeat{}}
 }
 
 // Cordon takes over a cordon that another run has left, and leaves an operator's as it is.
@@ -56,7 +56,7 @@ func (o *Owner) Cordon(ctx context.Context, node *kubenode.Handle) error {
 func (o *Owner) annotation(name string) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.renewing[name] {
+	if o.renewing[name] > 0 {
 		return strconv.Quote(o.lock.RunID + " " + rand.Text()[:8])
 	}
 	return strconv.Quote(o.lock.RunID)
@@ -69,7 +69,7 @@ func parseAnnotation(node *corev1.Node) (runID string, renewed bool) {
 
 // KeepRenewing shows other runs, until stop, that a cordon which is made without the Lease is in use.
 func (o *Owner) KeepRenewing(ctx context.Context, node kubenode.Handle) (stop func()) {
-	o.setRenewing(node.Name, true)
+	o.countRenewing(node.Name, 1)
 	stopRenewing := lease.KeepRenewing(ctx, func(ctx context.Context) error {
 		found, err := node.TryGet(ctx)
 		if found == nil {
@@ -84,14 +84,15 @@ func (o *Owner) KeepRenewing(ctx context.Context, node kubenode.Handle) (stop fu
 	})
 	return func() {
 		stopRenewing()
-		o.setRenewing(node.Name, false)
+		o.countRenewing(node.Name, -1)
 	}
 }
 
-func (o *Owner) setRenewing(name string, on bool) {
+// countRenewing counts, since a VM and its cleanup resource can retire one Node at once.
+func (o *Owner) countRenewing(name string, more int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.renewing[name] = on
+	o.renewing[name] += more
 }
 
 // IsByLiveRun reports whether another run has cordoned the Node, and may still be at work.

@@ -204,10 +204,7 @@ func (ts *Templates) AwaitEarlierClones(ctx context.Context, name string) error 
 		return err
 	}
 	for _, t := range copies {
-		_, err := ts.oldClones.Get(ctx, t.ID, func() (struct{}, error) {
-			_, err := ts.AwaitClonesOf(ctx, t.VM)
-			return struct{}{}, err
-		})
+		_, err := ts.oldClones.Get(ctx, t.ID, func() (struct{}, error) { return struct{}{}, ts.AwaitClonesOf(ctx, t.VM) })
 		if err != nil {
 			return err
 		}
@@ -215,18 +212,18 @@ func (ts *Templates) AwaitEarlierClones(ctx context.Context, name string) error 
 	return nil
 }
 
-// AwaitClonesOf returns once no clone of a template is running, and tells whether any was.
-func (ts *Templates) AwaitClonesOf(ctx context.Context, template proxmox.VM) (waited bool, err error) {
+// AwaitClonesOf waits for the clones of a template that are running now.
+func (ts *Templates) AwaitClonesOf(ctx context.Context, template proxmox.VM) error {
 	upids, err := ts.inventory.API.RunningClones(ctx, template)
 	if err != nil {
-		return false, err
+		return err
 	}
 	for _, upid := range upids {
 		if err := ts.inventory.API.Wait(ctx, upid); ctx.Err() != nil { // Whether it failed is not our concern.
-			return true, err
+			return err
 		}
 	}
 	// One may also have ended since the plan's checks took their listing.
 	ts.inventory.ForgetListing()
-	return len(upids) > 0, nil
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
 	"terraform-provider-pve/internal/pve/mark"
@@ -80,8 +81,12 @@ func findAfterClones(ctx context.Context, api *proxmox.Client, name string, stat
 	}
 	waited := false
 	for _, c := range e.own {
-		running, err := e.inventory.Templates.AwaitClonesOf(ctx, c.VM)
-		waited = waited || running
+		// Until none is left, not only those seen first: the copy may be about to be destroyed.
+		err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+			running, err := api.RunningClones(ctx, c.VM)
+			waited = waited || len(running) > 0
+			return len(running) == 0, err
+		})
 		if err != nil {
 			return nil, fmt.Errorf("waiting for the clones of template %d: %w", c.ID, err)
 		}

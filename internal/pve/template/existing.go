@@ -33,12 +33,13 @@ type replica struct {
 	settings proxmox.Settings
 	mark     mark.Template
 	pool     string
+	uuid     string
 	machine  *vm.Machine
 }
 
 func replicaOf(m *vm.Machine) replica {
 	mk, _ := mark.ReadTemplate(m.Config.Next["description"], m.At.ID)
-	return replica{VM: m.At, settings: m.Config.Next, mark: mk, machine: m}
+	return replica{VM: m.At, settings: m.Config.Next, mark: mk, uuid: m.Config.Next.UUID(), machine: m}
 }
 
 const bootSlot, isoSlot = "scsi0", "ide0"

@@ -54,9 +54,10 @@ func (b *build) prepare(ctx context.Context, c replica, fileStorage string) erro
 		return err
 	}
 	tflog.Info(ctx, "Booting the template to prepare it", map[string]any{"vm_id": at.ID, "host": at.Host})
-	if err := c.write(ctx, func(replica) error { return b.api.Start(ctx, at) }); err != nil {
+	if err := c.write(ctx, func(now replica) error { return b.api.Start(ctx, now.VM) }); err != nil {
 		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
 	}
+	at = c.machine.At
 	if report, err := b.awaitPrepared(ctx, at); err != nil {
 		advice := "Set prepare.keep_on_failure to look at /var/log/cloud-init-output.log in it."
 		if b.spec.Prepare.KeepOnFailure {
@@ -65,7 +66,7 @@ func (b *build) prepare(ctx context.Context, c replica, fileStorage string) erro
 		}
 		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, report.Tail())
 	}
-	if err := c.write(ctx, func(replica) error { return b.api.Shutdown(ctx, at, shutdownGrace) }); err != nil {
+	if err := c.write(ctx, func(now replica) error { return b.api.Shutdown(ctx, now.VM, shutdownGrace) }); err != nil {
 		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
 	}
 	// The first request detaches the disk, and the second frees it.

@@ -15,7 +15,12 @@ func (c replica) write(ctx context.Context, step func(now replica) error) error 
 	m := c.machine
 	err := m.Reload(ctx)
 	if err == nil {
-		err = m.RetryWhileLocked(ctx, func() error { return step(replicaOf(m)) })
+		err = m.RetryWhileLocked(ctx, func() error {
+			if !c.isSameVM() {
+				return vm.ErrGone
+			}
+			return step(replicaOf(m))
+		})
 	}
 	if !errors.Is(err, vm.ErrGone) {
 		return err
@@ -51,7 +56,7 @@ func (c replica) writeMark(ctx context.Context) error {
 func (c replica) destroy(ctx context.Context) error {
 	m := c.machine
 	err := m.Reload(ctx)
-	if now := replicaOf(m); err != nil || now.mark.Owner == "" || now.mark.Name != c.mark.Name {
+	if now := replicaOf(m); err != nil || !c.isSameVM() || now.mark.Owner == "" || now.mark.Name != c.mark.Name {
 		return vm.IgnoreGone(err)
 	}
 	if err = m.Destroy(ctx); proxmox.Says(err, "is running") {
@@ -75,3 +80,6 @@ func (c *replica) reload(ctx context.Context) error {
 		return nil
 	})
 }
+
+// isSameVM matters for a copy that has no UUID, which to package vm matches any VM.
+func (c replica) isSameVM() bool { return c.machine.Config.Next.UUID() == c.uuid }

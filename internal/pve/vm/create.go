@@ -99,11 +99,11 @@ func (a *createAttempt) giveUpID() {
 func (a *createAttempt) recognise(ctx context.Context) (bool, error) {
 	if a.Source.ID == 0 {
 		a.inventory.ForgetListing()
-	} else if _, err := a.inventory.Templates.AwaitClonesOf(ctx, a.Source); err != nil {
+	} else if err := a.inventory.Templates.AwaitClonesOf(ctx, a.Source); err != nil {
 		return false, err
 	}
 	m, err := Find(ctx, a.inventory, Identity{ID: a.id})
-	if err == nil && m.Config.Current["lock"] == "create" { // Proxmox hides the description until that lock is lifted.
+	if err == nil && a.Source.ID == 0 && m.Config.Current["lock"] == "create" { // Proxmox hides the description until that lock is lifted.
 		err = m.AwaitUnlocked(ctx)
 	}
 	switch {
