@@ -49,7 +49,7 @@ func Decide(s Snapshot, r Request, now time.Time) Verdict {
 		return s.inOrder(r)
 	case self.DrainedElsewhere:
 		return Verdict{Action: Wait}
-	case s.alreadyDown(r):
+	case s.mayGoBecauseDown(r):
 		return Verdict{Action: Go, AlreadyDown: true}
 	case s.Failed != "" && r.Returns:
 		return Verdict{Action: Refuse, Reason: rollStopped(r, s.Failed)}
@@ -62,7 +62,7 @@ func Decide(s Snapshot, r Request, now time.Time) Verdict {
 	if len(s.Active) > 0 || s.Starting || slices.ContainsFunc(down, mayComeBack) {
 		return Verdict{Action: Wait}
 	}
-	return s.waitForCalls(r, down, missing)
+	return s.waitOrRefuse(r, down, missing)
 }
 
 // HasRoom is the rule among running work: one control plane, or some workers, never both. Without
@@ -89,9 +89,9 @@ func (s Snapshot) inOrder(r Request) Verdict {
 	return Verdict{Action: Go}
 }
 
-// alreadyDown reports whether the node may go ahead of the others because it is down: that costs no capacity,
+// mayGoBecauseDown reports whether the node may go ahead of the others because it is down: that costs no capacity,
 // and may fix it. If its VM runs it may still serve, so a failed roll, or another node's unfinished one, holds it back.
-func (s Snapshot) alreadyDown(r Request) bool {
+func (s Snapshot) mayGoBecauseDown(r Request) bool {
 	self := s.node(r.Name)
 	switch {
 	case self.WhyDown == "":
@@ -124,13 +124,14 @@ func (s Snapshot) blockers(r Request) ([]Node, []Replacement) {
 	return slices.DeleteFunc(down, func(n Node) bool { return !n.ControlPlane }), slices.DeleteFunc(missing, func(m Replacement) bool { return !m.ControlPlane })
 }
 
-// waitForCalls is for a request that only another call of this run can unblock.
-func (s Snapshot) waitForCalls(r Request, down []Node, missing []Replacement) Verdict {
+// waitOrRefuse is for a request that only another call of this run can unblock. It waits if such a call can come.
+func (s Snapshot) waitOrRefuse(r Request, down []Node, missing []Replacement) Verdict {
 	// A waiting call that is not blocked will run, and then give up its slot.
 	slot := s.FreeSlot || slices.ContainsFunc(s.Waiting, s.unblocked)
-	var v Verdict
+	v := Verdict{Action: Wait}
 	for _, n := range down {
-		if i := slices.IndexFunc(s.Waiting, named(n.Name)); n.Call.Comes(slot) && (i < 0 || s.unblocked(s.Waiting[i])) {
+		i := slices.IndexFunc(s.Waiting, named(n.Name))
+		if itselfBlocked := i >= 0 && !s.unblocked(s.Waiting[i]); n.Call.Comes(slot) && !itselfBlocked {
 			v.ForCalls = append(v.ForCalls, n.Name)
 		}
 	}
@@ -152,7 +153,7 @@ func (s Snapshot) waitForCalls(r Request, down []Node, missing []Replacement) Ve
 
 // unblocked reports whether no other node's state keeps a request waiting.
 func (s Snapshot) unblocked(r Request) bool {
-	if r.CheckHealth && s.alreadyDown(r) {
+	if r.CheckHealth && s.mayGoBecauseDown(r) {
 		return true
 	}
 	down, missing := s.blockers(r)
@@ -196,6 +197,6 @@ func othersAreDown(r Request, down []Node) *problem.Problem {
 	for i, n := range down {
 		lines[i] = "  - " + n.Name + ": " + n.WhyDown
 	}
-	return problem.New(r.Name+" cannot go down while "+down[0].Name+" is",
+	return problem.New(r.Name+" cannot go down while "+down[0].Name+" is down",
 		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))
 }

@@ -4,11 +4,14 @@
 // The rules, in the order in which Decide applies them:
 //
 //  1. One control plane goes at a time, or up to MaxUnavailable workers, and never both.
-//  2. Only the run that holds the Lease takes nodes down.
-//  3. A node that is already down goes first, since that costs no capacity.
+//  2. A run needs the Lease, unless it only removes workers or can have none (LeaseNone). While the API server is
+//     away, only a node that is down already may go, or a request WithoutAPI.
+//  3. A node that is already down skips the rules below, since it costs no capacity.
 //  4. Once one node's roll has failed, no other begins.
 //  5. Other nodes that are down or missing block it. It waits if they may come back, and is refused if not.
 //  6. Control planes are rolled before workers, and removed after them.
+//
+// Rules 3 to 5 hold only for a request with CheckHealth.
 package gate
 
 import "time"
@@ -99,7 +102,8 @@ type Call int
 const (
 	// NoCall means that nothing shows that one will come, or that it is over.
 	NoCall Call = iota
-	// CallDue means that every plan has one, as for a stopped VM, an unfinished roll or a missing replacement. It needs a slot.
+	// CallDue means that the node is sure to differ from its configuration, as a stopped VM, an unfinished roll or a
+	// missing replacement does. So Terraform will call for it once it has a slot, unless -target leaves it out.
 	CallDue
 	// CallBegun means that it has a slot.
 	CallBegun

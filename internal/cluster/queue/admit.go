@@ -31,7 +31,7 @@ func (q *Queue) tryAdmit(ctx context.Context, t *Ticket) (admitted bool, err err
 	if !t.NeedsLease() {
 		return q.act(t, nil)
 	}
-	if err := t.observe(ctx); err != nil {
+	if err := t.observeAndRepair(ctx); err != nil {
 		return false, err
 	}
 	if q.observed.lease != gate.LeaseOurs || !q.locked(func() bool { return q.decide(t).Action == gate.Go }) {

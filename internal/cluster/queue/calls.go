@@ -91,13 +91,13 @@ func (q *Queue) CallEnded(name string, last bool) {
 	})
 }
 
-// callFor goes by what this run has seen, and else by whether every plan has a call for the node. It needs mu.
-func (q *Queue) callFor(name string, inEveryPlan bool) gate.Call {
+// callFor goes by what this run has seen, and else by whether the node is sure to differ from its configuration. It needs mu.
+func (q *Queue) callFor(name string, sureToDiffer bool) gate.Call {
 	call, seen := q.calls[name]
 	switch {
 	case includes(q.waiting, name):
 		return gate.CallBegun
-	case !seen && inEveryPlan:
+	case !seen && sureToDiffer:
 		return gate.CallDue
 	}
 	return call

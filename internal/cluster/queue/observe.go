@@ -62,8 +62,8 @@ func (o observation) serves(wanted observation) bool {
 	return o.changes == wanted.changes && o.client == wanted.client && o.depth >= wanted.depth && wanted.at.Sub(o.at) < time.Second
 }
 
-// observe takes the Lease if it can, and brings the queue's observation up to date. It needs deciding.
-func (t *Ticket) observe(ctx context.Context) error {
+// observeAndRepair takes the Lease if it can, and brings the queue's observation up to date. It needs deciding.
+func (t *Ticket) observeAndRepair(ctx context.Context) error {
 	q := t.queue
 	q.mu.Lock()
 	o := observation{at: time.Now(), changes: q.changes, client: t.Node.Client, depth: depthFor(q.request(t))}
@@ -146,7 +146,7 @@ func (t *Ticket) observePeers(ctx context.Context, o *observation) error {
 	return nil
 }
 
-// finishInterruptedWork resumes a peer's roll, or lifts its cordon, if the run that began it has died.
+// finishInterruptedWork resumes any node's roll, the waiter's own too, or lifts its cordon, if the run that began it has died.
 // Any waiter does this, since the peer's own call may get no slot until this one returns.
 func (t *Ticket) finishInterruptedWork(ctx context.Context, p *observedPeer) (rollEnded bool) {
 	q := t.queue

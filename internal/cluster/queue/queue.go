@@ -3,7 +3,7 @@
 //
 // While it waits, a call repeats two separate steps:
 //
-//   - observe.go takes the Lease and gathers the cluster's health.
+//   - observe.go takes the Lease, gathers the cluster's health, and finishes the rolls and cordons that dead runs left.
 //   - admit.go turns that, and what this run has done, into the input of gate.Decide, and acts on the verdict.
 //
 // ticket.go keeps checking the Lease while a node is being taken down. progress.go records what this run

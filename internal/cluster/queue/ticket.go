@@ -67,7 +67,8 @@ func (t *Ticket) GuardDrain(ctx context.Context, drain func(context.Context) err
 	return err
 }
 
-// ConfirmLease renews the Lease. It comes before each step that takes a node further down.
+// ConfirmLease renews the Lease. It comes right before each step from which a node cannot simply be
+// uncordoned: leaving etcd, a restart and a power-off.
 func (t *Ticket) ConfirmLease(ctx context.Context) error {
 	if t.hold == nil || t.Node.Client == nil {
 		return nil

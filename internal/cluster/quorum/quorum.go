@@ -54,7 +54,7 @@ func (m Membership) CheckRebuild() error {
 
 func (m Membership) checkOthersHealthy() error {
 	if m.Self != nil && m.Self.Healthy && len(m.Members.Unhealthy()) > 0 {
-		return Unsafe("", m.Self.Name+" cannot go down while an etcd member is",
+		return Unsafe("", m.Self.Name+" cannot go down while an etcd member is down",
 			"The members are %s. It was left running. Bring back or remove those that are down, and apply again.", m.Members)
 	}
 	return nil

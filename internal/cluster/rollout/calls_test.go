@@ -48,13 +48,13 @@ func TestACallThatIsDueIsWaitedForUntilItIsOverOrNeverComes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := stoppedPeer(nil)
 		_, err := c.Acquire(t.Context(), roll)
-		wantText(t, err, "w-1 cannot go down while w-2 is")
+		wantText(t, err, "w-1 cannot go down while w-2 is down")
 
 		// The next waiter need not find that out again.
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		_, err = c.Acquire(ctx, roll)
-		wantText(t, err, "w-1 cannot go down while w-2 is")
+		wantText(t, err, "w-1 cannot go down while w-2 is down")
 	})
 }
 

@@ -351,5 +351,5 @@ func TestANodeOnADeadHostBlocksARollUnderItsPredecessorsNameToo(t *testing.T) {
 	if err == nil {
 		permit.Release(t.Context(), nil)
 	}
-	wantText(t, err, "w-1 cannot go down while w-2 is")
+	wantText(t, err, "w-1 cannot go down while w-2 is down")
 }

@@ -15,14 +15,14 @@ import (
 
 const teardownPollInterval = 2 * time.Second
 
-// Removal is a node that leaves its cluster for good.
+// Removal is a node that leaves its cluster, and whose VM is destroyed.
 type Removal struct {
 	Node kubenode.Identity
 	// ControlPlane may be left to the Node's labels.
 	ControlPlane bool
 	// Machine is nil when the provider cannot power it off.
 	Machine Machine
-	// Successor names the new node that will replace it, which makes this removal part of a roll.
+	// Successor names the new node that will replace it, which makes this a replacement. The gate then treats it like a roll.
 	Successor string
 	// SuccessorsWait is true if Terraform creates no successor until all such removals are done. Waiting
 	// for one would then stop the apply, which only a control plane is worth.

@@ -22,8 +22,9 @@ import (
 
 // Roll is a node that goes down and comes back.
 type Roll struct {
-	Node           kubenode.Identity
-	ControlPlane   bool
+	Node         kubenode.Identity
+	ControlPlane bool
+	// MaxUnavailable is how many workers may be down. Unlike in the gate, 0 means 1.
 	MaxUnavailable int
 }
 

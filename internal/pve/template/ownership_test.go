@@ -37,6 +37,21 @@ func TestWritesKeepAConcurrentEditAndSpareAVMThatTookTheID(t *testing.T) {
 	expect.Equal(t, "the other VM's name", sim.API.VM(vm.ID).Config["name"], "theirs")
 }
 
+func TestACopyWithoutAUUIDIsStillToldFromAVMThatTookItsID(t *testing.T) {
+	t.Parallel()
+	sim := testenv.Start(t)
+	s, source := newState(t, sim), fromFile(t)
+	s.apply(template.Spec{Name: "one", Storage: "ceph-vm", Image: source}).ExpectSuccess()
+	vm := sim.API.VM(s.IDs["pve1"])
+	sim.API.Configure(vm.ID, "delete=smbios1")
+	sim.Inject(pvesim.Fault{Method: "PUT", Path: "/config$", Times: 1, Before: func() {
+		expect.NoError(t, sim.API.TryTask("POST", vm.Path()+"/config", "smbios1=uuid=11111111-2222-4333-8444-555555555555", "name=theirs"))
+	}})
+
+	s.apply(template.Spec{Name: "two", Storage: "ceph-vm", Image: source}).ExpectError("is no longer the template's")
+	expect.Equal(t, "the other VM's name", sim.API.VM(vm.ID).Config["name"], "theirs")
+}
+
 func TestAKilledBuildLeavesNoTwinAndAFinishedOneIsNotTakenOver(t *testing.T) {
 	t.Parallel()
 	sim, file := testenv.Start(t), testenv.QCOW2(3)

@@ -261,7 +261,7 @@ func TestNoStepIsTakenThatWouldLoseQuorum(t *testing.T) {
 	w.ws.Env["PVE_FORCE_REMOVAL"] = "cp-2"
 	w.ws.Write(controlPlanes(2, e.attribute())).Try("apply").ExpectError("Removing cp-2 would cost etcd its quorum", "cp-1 (down)")
 	w.ws.Write(controlPlanes(3, e.attribute(), `memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").
-		ExpectError("cp-0 cannot go down while cp-1 is", "not a healthy etcd member")
+		ExpectError("cp-0 cannot go down while cp-1 is down", "not a healthy etcd member")
 	w.expectInService("cp-0", "cp-1", "cp-2")
 	w.expectBoots(1, "cp-0", "cp-1", "cp-2")
 	e.expectMembers("cp-0", "cp-1", "cp-2")
@@ -350,7 +350,7 @@ func TestAnInterruptedRestartIsNotCarriedOutPastTheGate(t *testing.T) {
 	w.ws.Write(config(`memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").ExpectError("not now")
 	remove()
 	w.k.Stop(w.power.bootsOf("cp-1")[0])
-	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[0]").ExpectError("cp-0 cannot go down while cp-1 is")
+	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[0]").ExpectError("cp-0 cannot go down while cp-1 is down")
 	w.expectBoots(1, "cp-0")
 	w.expectInService("cp-0")
 }

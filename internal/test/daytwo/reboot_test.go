@@ -129,7 +129,7 @@ func TestANodeThatIsDownStopsTheOthersByName(t *testing.T) {
 	await.For(t, "other-0 to go down", func() bool { return !w.k.Ready("other-0") })
 	// More wait than Terraform has slots, and none may wait for the node that has no call.
 	w.ws.Write(nodes("other", 1, `hosts = ["pve3"]`)+workers(12, `hosts = ["pve1", "pve2"]`, more, reboot)).Try("apply").
-		ExpectError("w-11 cannot go down while other-0 is", "Bring those back")
+		ExpectError("w-11 cannot go down while other-0 is down", "Bring those back")
 	for i := range 12 {
 		w.expectBoots(1, fmt.Sprint("w-", i))
 	}
