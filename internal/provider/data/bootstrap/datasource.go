@@ -3,27 +3,28 @@ package bootstrap
 
 import (
 	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
-	"github.com/hashicorp/terraform-plugin-framework/datasource"
-
+	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/firstboot"
+	"terraform-provider-pve/internal/provider/data/externalattr"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
 
 const summary = "Cannot render the bootstrap"
 
-type dataSource struct{}
+type dataSource struct{ lifecycle.DataSource }
 
 var _ datasource.DataSourceWithValidateConfig = (*dataSource)(nil)
 
-// New returns pve_k8s_bootstrap.
-func New() datasource.DataSource { return &dataSource{} }
-
-func (*dataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_k8s_bootstrap"
-}
+func New() datasource.DataSource { return &dataSource{lifecycle.DataSource{Name: "k8s_bootstrap"}} }
 
 // ValidateConfig checks what is known. A new cluster's secrets are not, so Read waits for the apply.
 func (*dataSource) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
@@ -57,4 +58,84 @@ func (*dataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *d
 	for name, value := range outputs(spec.Distribution, out) {
 		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
 	}
+}
+
+// model holds the arguments that all distributions share.
+type model struct {
+	Distribution          types.String            `tfsdk:"distribution"`
+	Role                  types.String            `tfsdk:"role"`
+	KubernetesVersion     types.String            `tfsdk:"kubernetes_version"`
+	Secrets               types.String            `tfsdk:"secrets"`
+	APIVIP                types.String            `tfsdk:"api_vip"`
+	External              *externalattr.Model     `tfsdk:"external"`
+	PodCIDR               types.String            `tfsdk:"pod_cidr"`
+	ServiceCIDR           types.String            `tfsdk:"service_cidr"`
+	Labels                map[string]types.String `tfsdk:"labels"`
+	Taints                []types.String          `tfsdk:"taints"`
+	Schedulable           types.Bool              `tfsdk:"schedulable"`
+	ExternalCloudProvider types.Bool              `tfsdk:"external_cloud_provider"`
+	NTP                   []types.String          `tfsdk:"ntp"`
+	ImageRepository       types.String            `tfsdk:"image_repository"`
+	PackageRepository     types.String            `tfsdk:"package_repository"`
+	KubeVIPImage          types.String            `tfsdk:"kube_vip_image"`
+	UserData              types.String            `tfsdk:"user_data"`
+	VendorData            types.String            `tfsdk:"vendor_data"`
+}
+
+// readSpec takes the outputs and the distributions' own arguments out of a configuration, and the rest as a model.
+func readSpec(ctx context.Context, config types.Object) (firstboot.Spec, diag.Diagnostics) {
+	values, valueTypes := config.Attributes(), config.AttributeTypes(ctx)
+	take := func(name string) attr.Value {
+		value := values[name]
+		delete(values, name)
+		delete(valueTypes, name)
+		return value
+	}
+	for name := range outputs("", firstboot.Rendered{}) {
+		take(name)
+	}
+	configs := map[string]string{}
+	for _, installer := range all.Installers() {
+		name := installer.Facts().ConfigAttribute
+		configs[name] = kit.StringOf(take(name))
+	}
+	var m model
+	diags := types.ObjectValueMust(valueTypes, values).As(ctx, &m, basetypes.ObjectAsOptions{})
+	return m.spec(configs), diags
+}
+
+func (m model) spec(configs map[string]string) firstboot.Spec {
+	labels := map[string]string{}
+	for key, value := range m.Labels {
+		if !value.IsNull() {
+			labels[key] = value.ValueString()
+		}
+	}
+	return firstboot.Spec{
+		Distribution: m.Distribution.ValueString(), Role: m.Role.ValueString(), KubernetesVersion: m.KubernetesVersion.ValueString(),
+		Secrets: m.Secrets.ValueString(), External: m.External.Spec(),
+		APIVIP: m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
+		Labels: labels, Taints: kit.Strings(m.Taints), NTP: kit.Strings(m.NTP),
+		Schedulable: m.Schedulable.ValueBool(), ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(),
+		ImageRepository: m.ImageRepository.ValueString(), PackageRepository: m.PackageRepository.ValueString(), KubeVIPImage: m.KubeVIPImage.ValueString(),
+		UserData: m.UserData.ValueString(), VendorData: m.VendorData.ValueString(), Configs: configs,
+	}
+}
+
+// outputs are the computed attributes, by name.
+func outputs(distribution string, out firstboot.Rendered) map[string]attr.Value {
+	values := map[string]attr.Value{
+		"rendered_user_data": kit.StringOrNull(out.UserData), "rendered_vendor_data": kit.StringOrNull(out.VendorData),
+		"revision": types.StringValue(out.Revision), "revision_inputs": kit.StringMap(out.RevisionInputs),
+	}
+	for _, installer := range all.Installers() {
+		switch facts := installer.Facts(); {
+		case facts.CriticalSettingsAttribute == "":
+		case facts.Name == distribution:
+			values[facts.CriticalSettingsAttribute] = kit.StringMap(out.CriticalSettings)
+		default:
+			values[facts.CriticalSettingsAttribute] = kit.StringMap(nil)
+		}
+	}
+	return values
 }

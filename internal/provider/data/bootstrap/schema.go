@@ -6,27 +6,15 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/firstboot"
 	"terraform-provider-pve/internal/distro/kubevip"
 	"terraform-provider-pve/internal/provider/data/externalattr"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
-	text := func(description string) schema.Attribute {
-		return schema.StringAttribute{Optional: true, MarkdownDescription: description}
-	}
-	secret := func(description string) schema.Attribute {
-		return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
-	}
-	flag := func(description string) schema.Attribute {
-		return schema.BoolAttribute{Optional: true, MarkdownDescription: description}
-	}
-	list := func(description string) schema.Attribute {
-		return schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
-	}
 	distributions := all.Names(all.Installers())
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "The cloud-init data that makes a VM a Kubernetes node. One text serves every node of a pool. It asks nothing of Proxmox. " +
@@ -34,51 +22,45 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"Unless its description says otherwise, changing an argument changes `revision` for the roles that use it, which marks their nodes as outdated. " +
 			"See the [distributions guide](../guides/distributions.md).",
 		Attributes: map[string]schema.Attribute{
-			"distribution": schema.StringAttribute{Required: true, MarkdownDescription: strings.Join(all.Code(distributions), ", ") + ", or `custom` for data made elsewhere."},
-			"role": text("`control-plane`, `worker`, or `image` for a template's `prepare`, which only installs and holds no secret. " +
+			"distribution": kit.Required.String(strings.Join(all.Code(distributions), ", ") + ", or `custom` for data made elsewhere."),
+			"role": kit.Optional.String("`control-plane`, `worker`, or `image` for a template's `prepare`, which only installs and holds no secret. " +
 				"Required, except with `custom`."),
-			"kubernetes_version": text("One release, 1.31 or later, such as `1.34.3`. " + strings.Join(all.Descriptions("kubernetes_version"), " ") +
+			"kubernetes_version": kit.Optional.String("One release, 1.31 or later, such as `1.34.3`. " + strings.Join(all.Descriptions("kubernetes_version"), " ") +
 				" Required, except with `custom`, which ignores it."),
-			"secrets": secret("The `bundle` of a `pve_k8s_secrets`. Required for control planes and workers, except with `custom`. " +
+			"secrets": kit.Optional.Sensitive().String("The `bundle` of a `pve_k8s_secrets`. Required for control planes and workers, except with `custom`. " +
 				"Workers receive no CA key. It never changes `revision`."),
-			"api_vip": text("An IPv4 address that kube-vip announces from the control planes: the secrets' endpoint, or what its name resolves to. " +
+			"api_vip": kit.Optional.String("An IPv4 address that kube-vip announces from the control planes: the secrets' endpoint, or what its name resolves to. " +
 				"Default: none, for a load balancer or a lone control plane's own address. Control planes only."),
 			"external":     externalattr.Schema(),
-			"pod_cidr":     text("The pods' IPv4 network. Default: `" + firstboot.DefaultPodCIDR + "`. Control planes only. A running cluster cannot change it."),
-			"service_cidr": text("The Services' IPv4 network. Default: `" + firstboot.DefaultServiceCIDR + "`. Control planes only. A running cluster cannot change it."),
-			"labels": schema.MapAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "Labels that the node registers with. Default: none. Those that a kubelet may not set, such as `node-role.kubernetes.io/worker`, are refused.",
-			},
-			"taints":      list("Taints that the node registers with, as `key=value:Effect` or `key:Effect`. Default: none."),
-			"schedulable": flag("Whether ordinary pods run on a control plane. Default: `false`. Control planes only."),
-			"external_cloud_provider": flag("Whether a CCM initialises the nodes. They take no pods until it has. " +
+			"pod_cidr":     kit.Optional.String("The pods' IPv4 network. Default: `" + firstboot.DefaultPodCIDR + "`. Control planes only. A running cluster cannot change it."),
+			"service_cidr": kit.Optional.String("The Services' IPv4 network. Default: `" + firstboot.DefaultServiceCIDR + "`. Control planes only. A running cluster cannot change it."),
+			"labels": kit.Optional.StringMap("Labels that the node registers with. Default: none. " +
+				"Those that a kubelet may not set, such as `node-role.kubernetes.io/worker`, are refused."),
+			"taints":      kit.Optional.StringList("Taints that the node registers with, as `key=value:Effect` or `key:Effect`. Default: none."),
+			"schedulable": kit.Optional.Bool("Whether ordinary pods run on a control plane. Default: `false`. Control planes only."),
+			"external_cloud_provider": kit.Optional.Bool("Whether a CCM initialises the nodes. They take no pods until it has. " +
 				strings.Join(all.Descriptions("external_cloud_provider"), " ") + " Default: `false`."),
-			"ntp":              list("Time servers, by name or address. Default: the image's."),
-			"image_repository": text("The registry of Kubernetes' own images. Default: " + strings.Join(all.Descriptions("image_repository"), ", ") + "."),
-			"package_repository": text("The URL of a mirror of " + all.Join(all.Descriptions("package_repository"), "or") +
+			"ntp":              kit.Optional.StringList("Time servers, by name or address. Default: the image's."),
+			"image_repository": kit.Optional.String("The registry of Kubernetes' own images. Default: " + strings.Join(all.Descriptions("image_repository"), ", ") + "."),
+			"package_repository": kit.Optional.String("The URL of a mirror of " + all.Join(all.Descriptions("package_repository"), "or") +
 				", which are the defaults. It never changes `revision`."),
-			"kube_vip_image": text("kube-vip's image, with its tag. Default: `" + kubevip.DefaultImage + "`. Used only with `api_vip` or `external.api_vip`."),
-			"user_data": secret("Your own cloud-config, script, MIME message or Jinja template. It runs before the bootstrap. " +
+			"kube_vip_image": kit.Optional.String("kube-vip's image, with its tag. Default: `" + kubevip.DefaultImage + "`. Used only with `api_vip` or `external.api_vip`."),
+			"user_data": kit.Optional.Sensitive().String("Your own cloud-config, script, MIME message or Jinja template. It runs before the bootstrap. " +
 				"With `custom` it is the file that joins the node, and is passed on as it is. Default: none."),
-			"vendor_data":          secret("With `custom` only: vendor data made elsewhere. Default: none."),
-			"rendered_user_data":   schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "For a node's `cloud_init.user_data`. Null for `custom` without `user_data`."},
-			"rendered_vendor_data": schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "For a node's `cloud_init.vendor_data`. Null except with `custom`."},
-			"revision": schema.StringAttribute{
-				Computed:            true,
-				MarkdownDescription: "For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a rotated token, a renewed certificate or a comment in a plain cloud-config.",
-			},
-			"revision_inputs": schema.MapAttribute{
-				Computed: true, Sensitive: true, ElementType: types.StringType,
-				MarkdownDescription: "For a node's `cloud_init.revision_inputs_wo`: what `revision` is made from, by argument, so that an outdated node can name the one that changed.",
-			},
+			"vendor_data":          kit.Optional.Sensitive().String("With `custom` only: vendor data made elsewhere. Default: none."),
+			"rendered_user_data":   kit.Computed.Sensitive().String("For a node's `cloud_init.user_data`. Null for `custom` without `user_data`."),
+			"rendered_vendor_data": kit.Computed.Sensitive().String("For a node's `cloud_init.vendor_data`. Null except with `custom`."),
+			"revision": kit.Computed.String("For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a " +
+				"rotated token, a renewed certificate or a comment in a plain cloud-config."),
+			"revision_inputs": kit.Computed.Sensitive().StringMap("For a node's `cloud_init.revision_inputs_wo`: what `revision` is made from, by argument, so " +
+				"that an outdated node can name the one that changed."),
 		},
 	}
 	for _, installer := range all.Installers() {
 		facts := installer.Facts()
-		resp.Schema.Attributes[facts.ConfigAttribute] = secret(facts.Descriptions[facts.ConfigAttribute] + " Default: none.")
+		resp.Schema.Attributes[facts.ConfigAttribute] = kit.Optional.Sensitive().String(facts.Descriptions[facts.ConfigAttribute] + " Default: none.")
 		if name := facts.CriticalSettingsAttribute; name != "" {
-			resp.Schema.Attributes[name] = schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: facts.Descriptions[name]}
+			resp.Schema.Attributes[name] = kit.Computed.StringMap(facts.Descriptions[name])
 		}
 	}
 }

@@ -22,7 +22,6 @@ var (
 	_ resource.ResourceWithImportState    = (*secretsResource)(nil)
 )
 
-// New returns the resource.
 func New() resource.Resource { return &secretsResource{lifecycle.Named("k8s_secrets")} }
 
 func (r *secretsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

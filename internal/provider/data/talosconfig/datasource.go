@@ -1,12 +1,41 @@
+// Package talosconfig is the data source pve_talos_config.
 package talosconfig
 
 import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/distro/talos"
 	"terraform-provider-pve/internal/provider/data/externalattr"
 	"terraform-provider-pve/internal/provider/kit"
+	"terraform-provider-pve/internal/provider/kit/lifecycle"
 )
+
+type source struct{ lifecycle.DataSource }
+
+func New() datasource.DataSource { return &source{lifecycle.DataSource{Name: "talos_config"}} }
+
+// ValidateConfig checks what is known. A new cluster's base is not, so Read waits for the apply.
+func (*source) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
+	var m model
+	unknown, diags := kit.GetPartial(ctx, req.Config, &m)
+	if resp.Diagnostics.Append(diags...); !diags.HasError() {
+		resp.Diagnostics.Append(kit.Diagnose("Invalid Talos setting", talos.Check(m.Base, m.node(), unknown))...)
+	}
+}
+
+func (*source) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var m model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	rendered, err := talos.Render(m.Base, m.node())
+	if resp.Diagnostics.Append(kit.Diagnose("Cannot render the Talos configuration of "+m.Hostname, err)...); err == nil {
+		resp.Diagnostics.Append(resp.State.Set(ctx, m.with(rendered))...)
+	}
+}
 
 type model struct {
 	Base                  string                  `tfsdk:"base"`
