@@ -67,8 +67,8 @@ func (t *Ticket) GuardDrain(ctx context.Context, drain func(context.Context) err
 	return err
 }
 
-// ConfirmLease renews the Lease. It comes right before each step from which a node cannot simply be
-// uncordoned: leaving etcd, a restart and a power-off.
+// ConfirmLease renews the Lease. It comes before and after a drain, and in a rebuild once more before the node
+// leaves etcd and is powered off.
 func (t *Ticket) ConfirmLease(ctx context.Context) error {
 	if t.hold == nil || t.Node.Client == nil {
 		return nil
