@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"embed"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/version"
@@ -19,19 +20,19 @@ const (
 )
 
 // FirstBoot is a distribution's part of the first-boot data of one pool.
-type FirstBoot interface {
+type FirstBoot struct {
 	// Programs go to /usr/local/lib/pve-k8s. The shared scripts source each .sh whose name starts with the distribution's,
 	// which must define install_kubernetes, fetch_images, start_node, reconfigure_node, containerd_client, $unit and $kube_vip_manifest.
-	Programs() []Program
+	Programs []Program
 	// InstallFiles hold no secret, and are all that an image gets.
-	InstallFiles() Files
+	InstallFiles Files
 	// JoinFiles are what a node needs to start or join the cluster.
-	JoinFiles(Cluster) Files
+	JoinFiles func(Cluster) Files
 	// RevisionInputs is the user's configuration in one spelling, under its attribute's name or under names
 	// that add a dot and more to that. Changing a key or the spelling rebuilds every user's nodes.
-	RevisionInputs() map[string]string
-	// CriticalSettings are those in which a control plane must equal the others to join them.
-	CriticalSettings() map[string]string
+	RevisionInputs map[string]string
+	// CriticalSettings, if there are any, are those in which a control plane must equal the others to join them.
+	CriticalSettings map[string]string
 }
 
 // Node is what the user asked of a pool's nodes: checked, in one spelling, and without what the role does not use.
@@ -96,4 +97,36 @@ func ReadPrograms(guest embed.FS, names ...string) (programs []Program) {
 		programs = append(programs, Program{name, string(text)})
 	}
 	return programs
+}
+
+// ControlPlaneRole is the key of the label and of the taint that mark a control plane.
+const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
+
+// Taint is one that a node registers with.
+type Taint struct {
+	Key    string `json:"key" yaml:"key"`
+	Value  string `json:"value,omitempty" yaml:"value,omitempty"`
+	Effect string `json:"effect" yaml:"effect"`
+}
+
+// ParseTaint splits key=value:Effect or key:Effect. It checks nothing.
+func ParseTaint(text string) (t Taint) {
+	text, t.Effect, _ = strings.Cut(text, ":")
+	t.Key, t.Value, _ = strings.Cut(text, "=")
+	return t
+}
+
+func (t Taint) String() string {
+	return strings.TrimSuffix(t.Key+"="+t.Value, "=") + ":" + t.Effect
+}
+
+// Collides reports whether Kubernetes would refuse a node with both taints.
+func (t Taint) Collides(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
+
+// TaintStrings writes each taint as a kubelet's flag takes it.
+func TaintStrings(taints []Taint) (texts []string) {
+	for _, t := range taints {
+		texts = append(texts, t.String())
+	}
+	return texts
 }

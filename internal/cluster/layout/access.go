@@ -43,13 +43,13 @@ func (b *builder) tokens() Tokens {
 
 func (b *builder) controlPlanesOnCSIStorage() Texts {
 	storages, found := b.in.CSI.V.Storages, []string{}
+	unknown := storages.Unknown
 	for _, name := range b.controlPlanes().nodes {
 		storage := b.Nodes[name].Storage
-		if storage.Unknown && storages.Set {
-			return input.Later[[]string]()
-		} else if _, shared := storages.V[storage.V]; shared {
+		unknown = unknown || storage.Unknown && storages.Set
+		if _, shared := storages.V[storage.V]; shared {
 			found = append(found, name+" ("+storage.V+")")
 		}
 	}
-	return derive(storages, found)
+	return unknownIf(unknown, found)
 }

@@ -42,11 +42,7 @@ func (b *builder) checkKnown() {
 	if plane := in.ControlPlane.V; plane.Count.V > 0 && !plane.HA.Set && plane.Storage.Or(in.Storage).Unknown {
 		b.faults.Add("control_plane.ha", "Its default depends on the control planes' storage, which is not known until apply. Set it to true or false.")
 	}
-	for _, path := range slices.Sorted(maps.Keys(unknown)) {
-		if unknown[path] {
-			b.faults.Add(path, "%s", NotKnown)
-		}
-	}
+	b.refuseEach("", unknown, NotKnown)
 }
 
 // NotKnown is the fault of an input that has to be known at plan.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform-provider-pve/internal/base/input"
+	"terraform-provider-pve/internal/distro"
 )
 
 // NodeFirewall is a role's share of the firewall: only the ports that it serves.
@@ -15,10 +16,7 @@ type NodeFirewall struct {
 	Rules        input.Value[map[string]NodeRule] `hcl:"rules"`
 }
 
-var (
-	presetNames = []string{"kubernetes_api", "talos_api", "etcd", "http", "https"}
-	roleNames   = []string{controlPlaneRole, workerRole}
-)
+var presetNames = []string{"kubernetes_api", "talos_api", "etcd", "http", "https"}
 
 // nodeCIDRs are the networks of the nodes of every region. They are unset without a firewall.
 func (b *builder) nodeCIDRs() Names {
@@ -33,7 +31,7 @@ func (b *builder) firewall(role string) (firewall input.Value[NodeFirewall]) {
 	if !b.Has.Firewall {
 		return firewall
 	}
-	vip := Names{V: input.Set{b.APIVIP.V}, Set: b.APIVIP.Set, Unknown: b.APIVIP.Unknown}
+	vip := onlyIf(isSet(b.APIVIP), input.Of(input.Set{b.APIVIP.V}))
 	return input.Of(NodeFirewall{union(b.NodeCIDRs, masked(b.Network.PodCIDR), vip), b.presets(role), b.rules(role)})
 }
 
@@ -49,26 +47,22 @@ func union(sets ...Names) Names {
 	for _, set := range sets {
 		if set.Unknown {
 			return input.Later[input.Set]()
-		} else if set.Set {
-			all = append(all, set.V...)
 		}
+		all = append(all, set.V...)
 	}
 	slices.Sort(all)
 	return input.Of(slices.Compact(all))
 }
 
 func (b *builder) presets(role string) input.Value[map[string]Texts] {
-	given := b.in.Firewall.V.Presets
-	if given.Unknown || role == controlPlaneRole && b.Schedulable.Unknown {
-		return input.Later[map[string]Texts]()
-	}
-	open := input.Of([]string{})
+	given, translated := b.in.Firewall.V.Presets, b.in.Firewall.V.NATCIDRs
+	open, api := input.Of([]string{}), given.V["kubernetes_api"]
 	presets := map[string]Texts{"http": open, "https": open}
 	maps.Copy(presets, given.V)
-	presets["kubernetes_api"] = b.apiSources()
+	presets["kubernetes_api"] = unknownIf(api.Unknown || translated.Unknown, distinct(slices.Concat(api.V, translated.V)))
 
 	served := []string{"talos_api", "http", "https"}
-	if role == controlPlaneRole {
+	if role == distro.ControlPlane {
 		served = []string{"talos_api", "kubernetes_api", "etcd"}
 		// MetalLB may announce an address from any node, whether or not it runs the ingress controller.
 		if b.Schedulable.V || b.Has.Ingress {
@@ -76,15 +70,7 @@ func (b *builder) presets(role string) input.Value[map[string]Texts] {
 		}
 	}
 	maps.DeleteFunc(presets, func(name string, _ Texts) bool { return !slices.Contains(served, name) })
-	return input.Of(presets)
-}
-
-func (b *builder) apiSources() Texts {
-	given, translated := b.in.Firewall.V.Presets.V["kubernetes_api"], b.in.Firewall.V.NATCIDRs
-	if given.Unknown || translated.Unknown {
-		return input.Later[[]string]()
-	}
-	return input.Of(distinct(slices.Concat(given.V, translated.V)))
+	return unknownIf(given.Unknown || role == distro.ControlPlane && b.Schedulable.Unknown, presets)
 }
 
 func (b *builder) rules(role string) input.Value[map[string]NodeRule] {
@@ -95,10 +81,7 @@ func (b *builder) rules(role string) input.Value[map[string]NodeRule] {
 			rules[name] = rule.NodeRule
 		}
 	}
-	if given.Unknown {
-		return input.Later[map[string]NodeRule]()
-	}
-	return input.Of(rules)
+	return derive(given, rules)
 }
 
 func (b *builder) checkFirewall() {
@@ -115,7 +98,7 @@ func (b *builder) checkFirewall() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(firewall.Rules.V)) {
-		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, input.Of(input.Set(roleNames)))) > 0) {
+		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, input.Of(input.Set{distro.ControlPlane, distro.Worker}))) > 0) {
 			b.faults.Add(input.Path("firewall.rules", name)+".roles", "The roles are control-plane and worker. Leave roles out for both.")
 		}
 	}
@@ -131,10 +114,9 @@ func (b *builder) checkFirewall() {
 func (b *builder) checkFirewallAdmitsNodes() {
 	const path = "firewall.cluster_cidrs"
 	given, joined := b.in.Firewall.V.ClusterCIDRs, b.in.Join.V.ClusterCIDRs
-	admitted := rangesOf(b.NodeCIDRs.V)
 	var shutOut []string
 	for _, name := range b.names {
-		if address := b.Addresses[name]; address.Known() && !admitted.contain(address.V) {
+		if address := b.Addresses[name]; address.Known() && !covers(b.NodeCIDRs.V, address.V) {
 			shutOut = append(shutOut, fmt.Sprintf("%s (%s)", name, address.V))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/metallb"
+	"terraform-provider-pve/internal/distro/routing"
 )
 
 // Ingress is the pool of load-balancer addresses, on whichever network has it, as pve_metallb_config takes it.
@@ -25,7 +26,7 @@ type Ingress struct {
 
 func (b *builder) ingress() Ingress {
 	if external := b.Network.External.V; len(b.Network.IngressPool.V) == 0 {
-		return Ingress{external.IngressPool.V, input.Of([]string{"eth1"}), external.Gateway, "network.external.ingress_pool", external.CIDR}
+		return Ingress{external.IngressPool.V, input.Of([]string{routing.Interface}), external.Gateway, "network.external.ingress_pool", external.CIDR}
 	}
 	cidr, _ := b.cidr()
 	return Ingress{b.Network.IngressPool.V, Texts{}, b.Gateway, "network.ingress_pool", cidr}

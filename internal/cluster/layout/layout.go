@@ -3,18 +3,17 @@
 package layout
 
 import (
+	"maps"
+	"slices"
+
 	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/talos"
 )
 
-const (
-	controlPlaneRole = "control-plane"
-	workerRole       = "worker"
-	// controlPlanePool is the control planes' key among the pools.
-	controlPlanePool = ""
-)
+// controlPlanePool is the control planes' key among the pools.
+const controlPlanePool = ""
 
 // Layout is all that follows from the inputs. The module only wires it to resources.
 // It holds no text that may be a secret, since the module has to strip its sensitivity.
@@ -143,6 +142,15 @@ func (b *builder) chooseParts() {
 		has.Kubeconfig = b.ownKubeconfig() != no
 	}
 	has.Cluster = has.CreatesCluster && (has.Kubeconfig || has.Talos)
+}
+
+// refuseEach gives the same fault to each input that is marked, by its path after the prefix.
+func (b *builder) refuseEach(prefix string, marked map[string]bool, text string) {
+	for _, path := range slices.Sorted(maps.Keys(marked)) {
+		if marked[path] {
+			b.faults.Add(prefix+path, "%s", text)
+		}
+	}
 }
 
 func (b *builder) is(distribution string) bool { return b.in.Distribution.V == distribution }

@@ -69,7 +69,7 @@ func TestAnAcceptedLayoutGivesNoAddressTwice(t *testing.T) {
 				t.Errorf("%s has %s, beside %q, the virtual address %s and the ingress pool %s", name, address, other, l.APIVIP.V, ingress)
 			}
 			holders[address.Addr().String()] = name
-			if !rangesOf(l.Pools[node.Pool].Firewall.V.ClusterCIDRs.V).contain(l.Addresses[name].V) {
+			if !covers(l.Pools[node.Pool].Firewall.V.ClusterCIDRs.V, l.Addresses[name].V) {
 				t.Errorf("the firewall shuts %s out", name)
 			}
 		}

@@ -12,7 +12,6 @@ type ImageSource struct {
 	Download Text `hcl:"download"`
 }
 
-// Image is the input image.
 type Image struct {
 	ImageSource
 	Storage Text                 `hcl:"storage" aka:"image_storage datastore_id"`
@@ -20,7 +19,6 @@ type Image struct {
 	Prepare input.Value[Prepare] `hcl:"prepare"`
 }
 
-// Prepare is image.prepare.
 type Prepare struct {
 	UserData Text  `hcl:"user_data"`
 	Revision Text  `hcl:"revision"`
@@ -30,13 +28,11 @@ type Prepare struct {
 	Timeout  Text  `hcl:"timeout"`
 }
 
-// IDRange is the input vm_id_range.
 type IDRange struct {
 	From Number `hcl:"from,required" aka:"start min"`
 	To   Number `hcl:"to,required" aka:"end max"`
 }
 
-// Rollout is the input rollout.
 type Rollout struct {
 	Reboot         Flag   `hcl:"reboot" aka:"restart"`
 	Rebuild        Flag   `hcl:"rebuild"`
@@ -44,7 +40,6 @@ type Rollout struct {
 	MaxUnavailable Number `hcl:"max_unavailable"`
 }
 
-// Drain is the input drain.
 type Drain struct {
 	Timeout             Text `hcl:"timeout"`
 	OnTimeout           Text `hcl:"on_timeout"`
@@ -53,14 +48,12 @@ type Drain struct {
 	DeleteLocalVolumes  Flag `hcl:"delete_local_volumes"`
 }
 
-// Timeouts is the input timeouts.
 type Timeouts struct {
 	Create Text `hcl:"create"`
 	Update Text `hcl:"update"`
 	Delete Text `hcl:"delete" aka:"destroy"`
 }
 
-// Kubernetes is the input kubernetes.
 type Kubernetes struct {
 	Kubeconfig    Text `hcl:"kubeconfig"`
 	ConfigPath    Text `hcl:"config_path" aka:"kubeconfig_path"`
@@ -69,7 +62,6 @@ type Kubernetes struct {
 	TLSServerName Text `hcl:"tls_server_name"`
 }
 
-// Etcd is the input etcd.
 type Etcd struct {
 	CACertificate     Text  `hcl:"ca_certificate"`
 	ClientCertificate Text  `hcl:"client_certificate"`
@@ -78,7 +70,6 @@ type Etcd struct {
 	External          Flag  `hcl:"external"`
 }
 
-// Secrets is the input secrets.
 type Secrets struct {
 	TokenRotation         Text   `hcl:"token_rotation" aka:"rotation"`
 	ClientCertificateDays Number `hcl:"client_certificate_days"`
@@ -95,20 +86,17 @@ type TokenSettings struct {
 	TokenInUse    Text `hcl:"token_in_use"`
 }
 
-// CCM is the input ccm.
 type CCM struct {
 	Enabled Flag `hcl:"enabled"`
 	TokenSettings
 }
 
-// CSI is the input csi.
 type CSI struct {
 	Storages input.Value[map[string]CSIStorage] `hcl:"storages,required"`
 	DisksOn  Text                               `hcl:"disks_on"`
 	TokenSettings
 }
 
-// StorageClass is ceph.storage_class.
 type StorageClass struct {
 	Name          Text `hcl:"name"`
 	Default       Flag `hcl:"default" aka:"is_default"`
@@ -116,14 +104,12 @@ type StorageClass struct {
 	ReclaimPolicy Text `hcl:"reclaim_policy"`
 }
 
-// CSIStorage is an entry of csi.storages.
 type CSIStorage struct {
 	StorageClass
 	Cache Text `hcl:"cache"`
 	SSD   Flag `hcl:"ssd"`
 }
 
-// Ceph is the input ceph.
 type Ceph struct {
 	Name         Text                      `hcl:"name"`
 	Pool         input.Value[CephPool]     `hcl:"pool,required"`
@@ -131,7 +117,6 @@ type Ceph struct {
 	StorageClass input.Value[StorageClass] `hcl:"storage_class"`
 }
 
-// CephPool is ceph.pool.
 type CephPool struct {
 	Name            Text   `hcl:"name,required"`
 	Size            Number `hcl:"size" aka:"replicas"`

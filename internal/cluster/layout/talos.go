@@ -1,9 +1,7 @@
 package layout
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"terraform-provider-pve/internal/base/addressing"
@@ -53,14 +51,11 @@ var endsInPort = regexp.MustCompile(`:\d+$`)
 
 // talosEndpoint writes the API's address as the URL that Talos wants.
 func talosEndpoint(endpoint Text) Text {
-	if endpoint.Unknown {
-		return endpoint
-	}
 	host := strings.TrimSuffix(strings.TrimPrefix(endpoint.V, "https://"), "/")
 	if !endsInPort.MatchString(host) {
 		host += ":6443"
 	}
-	return input.Of("https://" + host)
+	return derive(endpoint, "https://"+host)
 }
 
 func (b *builder) checkTalos() {
@@ -76,11 +71,7 @@ func (b *builder) checkTalos() {
 			given[p.path+"."+attribute] = config.Known()
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(given)) {
-		if given[path] {
-			b.faults.Add(path, "Talos has no use for it. Remove it: Talos's version and its other settings belong in the machine configurations.")
-		}
-	}
+	b.refuseEach("", given, "Talos has no use for it. Remove it: Talos's version and its other settings belong in the machine configurations.")
 	if in.Rollout.V.Rebuild.V && b.Access.OwnKubeconfig == no {
 		b.faults.Add("rollout.rebuild", "A Talos VM cannot drain its node or leave etcd for a rebuild without a kubeconfig of its own. "+
 			"Remove rollout.rebuild and upgrade with talosctl, or save the kubeconfig and set kubernetes.config_path.")

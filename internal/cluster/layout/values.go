@@ -1,9 +1,11 @@
 package layout
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
 )
 
@@ -38,8 +40,12 @@ func isSet[T any](value input.Value[T]) Flag { return derive(value, value.Set) }
 
 // derive returns a result that was worked out from a value. It is unknown if that value is.
 func derive[From, To any](from input.Value[From], result To) input.Value[To] {
-	if from.Unknown {
-		return input.Later[To]()
+	return unknownIf(from.Unknown, result)
+}
+
+func unknownIf[T any](unknown bool, result T) input.Value[T] {
+	if unknown {
+		return input.Later[T]()
 	}
 	return input.Of(result)
 }
@@ -81,4 +87,42 @@ func listFirst(names []string) string {
 		return strings.Join(names[:most], ", ") + " and more"
 	}
 	return strings.Join(names, ", ")
+}
+
+// networkOf is invalid for an input that is unset, unknown or no IPv4 network.
+func networkOf(text Text) netip.Prefix {
+	if network, err := netip.ParsePrefix(text.V); err == nil && network.Addr().Is4() {
+		return network.Masked()
+	}
+	return netip.Prefix{}
+}
+
+// addressOf is invalid for an input that is unset, unknown or no IPv4 address.
+func addressOf(text Text) netip.Addr {
+	if address, err := netip.ParseAddr(text.V); err == nil && address.Is4() {
+		return address
+	}
+	return netip.Addr{}
+}
+
+// liesOutside tells that an address is no host address of the network. It is false while either is unknown.
+func liesOutside(address, cidr Text) bool {
+	host, network := addressOf(address), networkOf(cidr)
+	if !host.IsValid() || !network.IsValid() {
+		return false
+	}
+	ends := addressing.RangeOf(network)
+	return !network.Contains(host) || host == ends.From || host == ends.To
+}
+
+// covers tells that an address lies in one of the CIDRs or ranges. What is neither covers nothing.
+func covers(ranges []string, text string) bool {
+	address, _ := netip.ParseAddr(text)
+	return slices.ContainsFunc(ranges, func(text string) bool {
+		if network, err := netip.ParsePrefix(text); err == nil {
+			return addressing.RangeOf(network).Contains(address)
+		}
+		span, err := addressing.ParseRange(text)
+		return err == nil && span.Contains(address)
+	})
 }

@@ -31,7 +31,6 @@ type WorkerVM struct {
 	PCIMappings Texts                            `hcl:"pci_mappings" aka:"hostpci"`
 }
 
-// DataDisk is an entry of a pool's data_disks.
 type DataDisk struct {
 	SizeGiB Size `hcl:"size_gib,required"`
 	Storage Text `hcl:"storage" aka:"datastore datastore_id"`

@@ -2,11 +2,16 @@
 package all
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/cluster/version"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/k3s"
 	"terraform-provider-pve/internal/distro/kubeadm"
+	"terraform-provider-pve/internal/distro/pki"
 	"terraform-provider-pve/internal/distro/talos"
 )
 
@@ -53,10 +58,43 @@ func ControllerOf(node *corev1.Node) *distro.NodeController {
 	return nil
 }
 
-// NodeControllers are those of every distribution.
 func NodeControllers() (controllers []distro.NodeController) {
 	for _, d := range Distributions {
 		controllers = append(controllers, d.Facts().NodeControllers...)
 	}
 	return controllers
+}
+
+// ParseBundle is pki.Parse for a bundle that must hold all the secrets of a known distribution.
+func ParseBundle(text string) (pki.Bundle, error) {
+	b, err := pki.Parse(text)
+	if err != nil {
+		return pki.Bundle{}, err
+	}
+	if installer := FindInstaller(b.Distribution); installer == nil || !installer.Secrets().Complete(b) {
+		return pki.Bundle{}, pki.ErrDamaged
+	}
+	return b, nil
+}
+
+// FillBundle makes whichever secrets the bundle lacks. Its distribution must be one of the Installers.
+func FillBundle(b pki.Bundle, now time.Time) (pki.Bundle, error) {
+	return FindInstaller(b.Distribution).Secrets().Fill(b, now)
+}
+
+// VersionPattern matches a full version of any distribution.
+var VersionPattern = version.Pattern(collect(func(f distro.Facts) string { return f.BuildLabel })...)
+
+// CheckBuild refuses a version that names a build of another distribution than the given one.
+func CheckBuild(attribute, distribution, text string) error {
+	v, _ := version.Parse(text)
+	if v.BuildLabel == "" || Find(distribution) == nil {
+		return nil
+	}
+	for _, d := range Distributions {
+		if builder := d.Facts(); builder.BuildLabel == v.BuildLabel && builder.Name != distribution {
+			return problem.At(attribute, text+" is a version of "+builder.Title, "Remove the part from the plus sign on, or set distribution to %q.", builder.Name)
+		}
+	}
+	return nil
 }

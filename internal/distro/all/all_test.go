@@ -31,7 +31,7 @@ func TestEveryInstallerDeclaresAllThatTheProviderNeeds(t *testing.T) {
 			"TokenWarning and EndpointMoveSteps":        secrets.TokenWarning != nil && len(secrets.EndpointMoveSteps) > 0,
 			"one of RotateToken and WhyNoRotation":      (secrets.RotateToken == nil) != (secrets.WhyNoRotation == ""),
 			"HasJoinManifest and JoinManifest together": facts.HasJoinManifest == (secrets.JoinManifest != nil),
-			"a first program with its own name":         strings.HasPrefix(boot.Programs()[0].Name, facts.Name),
+			"a first program with its own name":         strings.HasPrefix(boot.Programs[0].Name, facts.Name),
 		} {
 			if !declared {
 				t.Errorf("%s lacks %s", facts.Name, what)

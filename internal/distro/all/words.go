@@ -14,6 +14,16 @@ func Names[D distro.Distribution](distributions []D) (names []string) {
 	return names
 }
 
+// collect returns what each distribution has to say, and leaves out those with nothing.
+func collect(say func(distro.Facts) string) (texts []string) {
+	for _, d := range Distributions {
+		if text := say(d.Facts()); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
 // Titles names the distributions of which something is true.
 func Titles(which func(distro.Facts) bool) (titles []string) {
 	for _, d := range Distributions {
@@ -42,13 +52,8 @@ func Code(words []string) (quoted []string) {
 }
 
 // Descriptions returns what the distributions add to the description of an attribute.
-func Descriptions(attribute string) (texts []string) {
-	for _, d := range Distributions {
-		if text := d.Facts().Descriptions[attribute]; text != "" {
-			texts = append(texts, text)
-		}
-	}
-	return texts
+func Descriptions(attribute string) []string {
+	return collect(func(f distro.Facts) string { return f.Descriptions[attribute] })
 }
 
 // ControllerTitles names the distributions that take their control planes out of etcd themselves.

@@ -4,15 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/version"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/all"
+	"terraform-provider-pve/internal/distro/kubevip"
 	"terraform-provider-pve/internal/distro/routing"
 )
 
@@ -23,7 +29,7 @@ const oldestMinor = 31
 type node struct {
 	distro.Node
 	spec Spec
-	// installer and boot are nil for a custom node, and while the distribution is not known.
+	// installer is nil and boot is empty for a custom node, and while the distribution is not known.
 	installer            distro.Installer
 	boot                 distro.FirstBoot
 	userData, vendorData []byte
@@ -179,4 +185,64 @@ func blame(attribute string, err error) error {
 		return problem.At(attribute, p.Summary, "%s", p.Detail)
 	}
 	return err
+}
+
+func (n *node) parseLabels() error {
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(n.spec.Labels)) {
+		n.Labels = append(n.Labels, key+"="+n.spec.Labels[key])
+		attribute := fmt.Sprintf("labels[%q]", key)
+		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(n.spec.Labels[key])...); len(faults) > 0 {
+			errs = append(errs, problem.At(attribute, "The label is not valid", "Kubernetes says: %s.", faults[0]))
+		} else if !kube.NodeMayLabel(key) {
+			errs = append(errs, problem.At(attribute, "A node may not give itself this label",
+				"The kubelet would refuse to start. Use a key of your own or one under node.kubernetes.io/, or set it with `kubectl label` once the node has joined."))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (n *node) parseTaints() error {
+	var errs []error
+	for i, text := range n.spec.Taints {
+		t := distro.ParseTaint(strings.TrimSpace(text))
+		attribute := fmt.Sprintf("taints[%d]", i)
+		switch {
+		case !kube.IsTaint(t.Key, t.Value, t.Effect):
+			errs = append(errs, problem.At(attribute, "The taint is not valid", "Write %s.", kube.TaintForm))
+		case slices.Contains(n.Taints, t):
+		case slices.ContainsFunc(n.Taints, t.Collides):
+			errs = append(errs, problem.At(attribute, "Two taints share a key and an effect", "Kubernetes would refuse the node. Keep one %s:%s.", t.Key, t.Effect))
+		default:
+			n.Taints = append(n.Taints, t)
+		}
+	}
+	slices.SortFunc(n.Taints, func(a, b distro.Taint) int { return strings.Compare(a.String(), b.String()) })
+	return errors.Join(errs...)
+}
+
+var (
+	imagePattern = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]*(:\d+)?(/[a-z0-9][\w.-]*)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$`)
+	// repositoryPattern is an image's name up to its last slash.
+	repositoryPattern = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]*(:\d+)?(/[a-z0-9][\w.-]*)*$`)
+	// mirrorPattern has no room for a password, which would reach the guest's logs.
+	mirrorPattern = regexp.MustCompile(`^https?://[\w.-]+(:\d+)?(/[\w.:%+~-]+)*$`)
+)
+
+func (n *node) parseSources() error {
+	n.ImageRepository, n.PackageRepository = strings.TrimRight(n.spec.ImageRepository, "/"), strings.TrimRight(n.spec.PackageRepository, "/")
+	n.KubeVIPImage = n.spec.KubeVIPImage
+	var errs []error
+	if n.ImageRepository != "" && !repositoryPattern.MatchString(n.ImageRepository) {
+		n.ImageRepository = "" // The distribution is not to refuse it a second time.
+		errs = append(errs, problem.At("image_repository", "The image repository is not valid", `Give a registry with no scheme or tag, such as "registry.example.com/k8s".`))
+	}
+	if n.KubeVIPImage != "" && !imagePattern.MatchString(n.KubeVIPImage) {
+		errs = append(errs, problem.At("kube_vip_image", "The image is not valid", "Give a name and a tag or digest, such as %q.", kubevip.DefaultImage))
+	}
+	if n.PackageRepository != "" && !mirrorPattern.MatchString(n.PackageRepository) {
+		errs = append(errs, problem.At("package_repository", "The package repository is not valid",
+			`Give an http or https URL with no password or query, such as "https://mirror.example.com/k8s".`))
+	}
+	return errors.Join(errs...)
 }

@@ -13,11 +13,11 @@ import (
 )
 
 // revisionInputs are what the user asked for. A change to them rebuilds nodes, so they take nothing from the
-// rendered text or the secrets, and an input that is unset adds nothing. Never rename a key here.
+// rendered text or the secrets, and an input that is unset adds nothing. Never change a key or a form here.
 func (n *node) revisionInputs() map[string]string {
 	inputs := map[string]string{"distribution": n.spec.Distribution, "user_data": withoutLayout(n.userData), "vendor_data": withoutLayout(n.vendorData)}
 	if !n.isCustom() {
-		maps.Copy(inputs, n.boot.RevisionInputs())
+		maps.Copy(inputs, n.boot.RevisionInputs)
 		maps.Copy(inputs, map[string]string{
 			"role":                    n.Role,
 			"kubernetes_version":      "v" + n.Version.String(),
@@ -34,7 +34,12 @@ func (n *node) revisionInputs() map[string]string {
 			// package_repository is left out: the same packages from elsewhere make the same node.
 		})
 	}
-	inputs["external"] = n.externalRevisionInput()
+	if n.external != nil {
+		inputs["external"] = fmt.Sprintf("%s via %s", n.external.Subnet, n.external.Gateway)
+	}
+	if n.hasExternalVIP() {
+		inputs["external"] += " vip " + n.external.VIP.String()
+	}
 	maps.DeleteFunc(inputs, func(_, value string) bool { return value == "" })
 	return inputs
 }

@@ -16,7 +16,6 @@ import (
 //go:embed guest
 var guest embed.FS
 
-// AdjustNode implements distro.Installer.
 func (Distribution) AdjustNode(n *distro.Node) (err error) {
 	if strings.Contains(n.ImageRepository, "/") {
 		err = problem.At("image_repository", "k3s takes a registry without a path", "Give the host alone, or write /etc/rancher/k3s/registries.yaml in user_data.")
@@ -35,30 +34,21 @@ type firstBoot struct {
 	config config
 }
 
-// FirstBoot implements distro.Installer.
 func (Distribution) FirstBoot(_ context.Context, node distro.Node, text string) (distro.FirstBoot, error) {
 	parsed, err := parseConfig(node.Role, text)
 	if node.Role == distro.Image {
 		parsed = nil
 	}
 	n := &firstBoot{node, parsed}
-	return n, errors.Join(err, n.checkRegistration())
-}
-
-func (*firstBoot) Programs() []distro.Program {
-	return distro.ReadPrograms(guest, "k3s.sh", "k3s.service")
-}
-
-func (n *firstBoot) RevisionInputs() map[string]string {
-	if len(n.config) == 0 {
-		return nil
-	}
-	return map[string]string{configAttribute: yamldoc.JSON(n.config)}
-}
-
-func (n *firstBoot) InstallFiles() distro.Files {
 	release := "v" + strings.Replace(n.Version.String(), "+", "%2B", 1)
-	return distro.Files{"package-repository": cmp.Or(n.PackageRepository, releasesURL) + "/" + release + "/"}
+	boot := distro.FirstBoot{
+		Programs: distro.ReadPrograms(guest, "k3s.sh", "k3s.service"), JoinFiles: n.joinFiles, CriticalSettings: n.criticalSettings(),
+		InstallFiles: distro.Files{"package-repository": cmp.Or(n.PackageRepository, releasesURL) + "/" + release + "/"},
+	}
+	if len(parsed) > 0 {
+		boot.RevisionInputs = map[string]string{configAttribute: yamldoc.JSON(parsed)}
+	}
+	return boot, errors.Join(err, n.checkRegistration())
 }
 
 // nodeConfig holds the keys of k3s's configuration file. An agent knows only the first six.
@@ -87,7 +77,7 @@ type clusterConfig struct {
 	ClusterInit bool   `json:"cluster-init,omitempty"`
 }
 
-func (n *firstBoot) JoinFiles(c distro.Cluster) distro.Files {
+func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 	ours := nodeConfig{
 		Name: "{{node-name}}", IP: "{{node-ip}}", Interface: "{{interface}}",
 		KubeletArgs: []string{"provider-id={{provider-id}}"}, Labels: n.Labels, Taints: distro.TaintStrings(n.AllTaints()),

@@ -15,12 +15,10 @@ const (
 	releasesURL       = "https://github.com/k3s-io/k3s/releases/download"
 )
 
-// Distribution is k3s.
 type Distribution struct{}
 
 var _ distro.Installer = Distribution{}
 
-// Facts implements distro.Distribution.
 func (Distribution) Facts() distro.Facts { return facts }
 
 var facts = distro.Facts{
@@ -51,7 +49,6 @@ func nodeController(program, title string) distro.NodeController {
 	}
 }
 
-// Summarize implements distro.Distribution.
 func (Distribution) Summarize(text string) distro.ConfigSummary {
 	summary := distro.ConfigSummary{HasCNI: true}
 	for _, c := range yamldoc.DecodeLeniently[config](text) {

@@ -13,7 +13,7 @@ import (
 	"terraform-provider-pve/internal/distro/pki"
 )
 
-// Secrets implements distro.Installer. Both tokens are kept as bare passwords, without the K10 prefix.
+// Secrets keeps both tokens as bare passwords, without the K10 prefix.
 func (Distribution) Secrets() distro.Secrets {
 	return distro.Secrets{
 		Names: map[string]string{

@@ -30,33 +30,24 @@ type firstBoot struct {
 	patches map[string]document
 }
 
-// FirstBoot implements distro.Installer.
 func (Distribution) FirstBoot(ctx context.Context, node distro.Node, config string) (distro.FirstBoot, error) {
 	patches, err := parsePatches(node.Role, config)
-	return &firstBoot{node, patches}, errors.Join(err, checkDocuments(ctx, patches, node.Version.Minor))
-}
-
-func (*firstBoot) Programs() []distro.Program {
-	return distro.ReadPrograms(guest, "kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-repository.sh", "kubeadm-upgrade.sh", "containerd.toml")
-}
-
-func (n *firstBoot) RevisionInputs() map[string]string {
-	inputs := map[string]string{}
-	for kind, patch := range n.patches {
+	n := &firstBoot{node, patches}
+	boot := distro.FirstBoot{
+		Programs: distro.ReadPrograms(guest,
+			"kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-repository.sh", "kubeadm-upgrade.sh", "containerd.toml"),
+		InstallFiles: distro.Files{
+			"package-repository": fmt.Sprintf("%s/core:/stable:/v1.%d/deb/", cmp.Or(n.PackageRepository, packagesURL), n.Version.Minor),
+			"image-repository":   n.imageRepository(), "kube-vip-image": kubevip.Image(node),
+		},
+		JoinFiles: n.joinFiles, RevisionInputs: map[string]string{},
+	}
+	for kind, patch := range patches {
 		if len(patch) > 0 {
-			inputs[configAttribute+"."+kind] = yamldoc.JSON(patch)
+			boot.RevisionInputs[configAttribute+"."+kind] = yamldoc.JSON(patch)
 		}
 	}
-	return inputs
-}
-
-func (*firstBoot) CriticalSettings() map[string]string { return nil }
-
-func (n *firstBoot) InstallFiles() distro.Files {
-	return distro.Files{
-		"package-repository": fmt.Sprintf("%s/core:/stable:/v1.%d/deb/", cmp.Or(n.PackageRepository, packagesURL), n.Version.Minor),
-		"image-repository":   n.imageRepository(), "kube-vip-image": kubevip.Image(n.Node),
-	}
+	return boot, errors.Join(err, checkDocuments(ctx, patches, node.Version.Minor))
 }
 
 // patched writes one of our documents with the user's patch applied.
@@ -83,7 +74,7 @@ func (n *firstBoot) registration() document {
 	}
 }
 
-func (n *firstBoot) JoinFiles(c distro.Cluster) distro.Files {
+func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 	join := document{
 		"nodeRegistration": n.registration(),
 		"discovery": document{"bootstrapToken": document{

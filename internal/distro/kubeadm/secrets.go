@@ -13,7 +13,6 @@ import (
 	"terraform-provider-pve/internal/distro/pki"
 )
 
-// Secrets implements distro.Installer.
 func (Distribution) Secrets() distro.Secrets {
 	return distro.Secrets{
 		Names: map[string]string{

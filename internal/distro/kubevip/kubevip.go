@@ -21,7 +21,6 @@ const name = "kube-vip"
 
 var namespaced = metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem}
 
-// Image is the one that the node runs.
 func Image(n distro.Node) string { return cmp.Or(n.KubeVIPImage, DefaultImage) }
 
 // podSpec announces the API address by ARP, and leaves Services to MetalLB.

@@ -2,6 +2,7 @@ package talos
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"strings"
 
@@ -68,4 +69,106 @@ func mapping(pairs ...*yaml.Node) *yaml.Node {
 
 func scalar(value string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+}
+
+// documents is a machine configuration, or a patch to one. Each is a YAML mapping.
+type documents []*yaml.Node
+
+// documentID is what Talos matches the documents of a patch by.
+type documentID struct{ kind, name string }
+
+// mainDocument is the one document without a kind, which holds `machine` and `cluster`.
+var mainDocument = documentID{}
+
+func idOf(document *yaml.Node) documentID {
+	return documentID{textAt(document, "kind"), textAt(document, "name")}
+}
+
+func parse(config string) (documents, error) {
+	var all documents
+	decoder := yaml.NewDecoder(strings.NewReader(config))
+	for {
+		var root yaml.Node
+		switch err := decoder.Decode(&root); {
+		case errors.Is(err, io.EOF):
+			return all, nil
+		case err != nil:
+			return nil, err
+		case root.Content[0].Kind == yaml.MappingNode:
+			all = append(all, root.Content[0])
+		case root.Content[0].Tag != "!!null":
+			return nil, errors.New("a document is not a mapping")
+		}
+	}
+}
+
+func (d documents) find(wanted documentID) *yaml.Node {
+	if i := slices.IndexFunc(d, func(document *yaml.Node) bool { return idOf(document) == wanted }); i >= 0 {
+		return d[i]
+	}
+	return nil
+}
+
+// field follows a path of keys with dots between them. It is nil where the path ends early.
+func field(node *yaml.Node, path string) *yaml.Node {
+	for key := range strings.SplitSeq(path, ".") {
+		i := indexOf(node, key)
+		if i < 0 {
+			return nil
+		}
+		node = node.Content[i+1]
+	}
+	return node
+}
+
+func textAt(node *yaml.Node, path string) string {
+	if found := field(node, path); found != nil {
+		return found.Value
+	}
+	return ""
+}
+
+// indexOf returns where a mapping holds key, or -1. The value follows it.
+func indexOf(mapping *yaml.Node, key string) int {
+	for i := 0; mapping != nil && mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// apply merges a patch by Talos's rules, as far as our own patches need them.
+func (d documents) apply(patch documents) documents {
+	for _, document := range patch {
+		if into := d.find(idOf(document)); into != nil {
+			merge(into, document)
+		} else {
+			d = append(d, document)
+		}
+	}
+	return d
+}
+
+// replacedLists are tagged merge:"replace" in Talos. It appends to all others.
+var replacedLists = []string{"podSubnets", "serviceSubnets"}
+
+func merge(into, from *yaml.Node) {
+	into.Style = 0 // An empty mapping was read as {}.
+	for pair := range slices.Chunk(from.Content, 2) {
+		key, value := pair[0].Value, pair[1]
+		i := indexOf(into, key)
+		switch {
+		case i < 0:
+			into.Content = append(into.Content, pair...)
+		case textAt(value, "$patch") == "delete":
+			into.Content = slices.Delete(into.Content, i, i+2)
+		case value.Kind == yaml.MappingNode && into.Content[i+1].Kind == value.Kind:
+			merge(into.Content[i+1], value)
+		case value.Kind == yaml.SequenceNode && into.Content[i+1].Kind == value.Kind && !slices.Contains(replacedLists, key):
+			into.Content[i+1].Content = append(into.Content[i+1].Content, value.Content...)
+		default:
+			into.Content[i+1] = value
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/textfile"
+	"terraform-provider-pve/internal/base/yamltext"
 	"terraform-provider-pve/internal/distro/routing"
 )
 
@@ -73,10 +74,10 @@ func Render(base string, n Node) (Rendered, error) {
 	etcd := field(config.find(mainDocument), "cluster.etcd.ca")
 	rendered := Rendered{EtcdCertificate: textAt(etcd, "crt"), EtcdKey: textAt(etcd, "key")}
 	for _, document := range p.documents {
-		encoded, err := documents{document}.encode()
+		encoded, err := yamltext.Encode(document)
 		rendered.Patches, p.err = append(rendered.Patches, encoded), errors.Join(p.err, err)
 	}
-	rendered.Config, err = config.apply(p.documents).encode()
+	rendered.Config, err = yamltext.Encode(config.apply(p.documents)...)
 	return rendered, errors.Join(p.err, err)
 }
 

@@ -15,7 +15,6 @@ const Name = "talos"
 // Distribution is Talos. It is no distro.Installer: the Talos provider makes its secrets and base configuration.
 type Distribution struct{}
 
-// Facts implements distro.Distribution.
 func (Distribution) Facts() distro.Facts {
 	return distro.Facts{Name: Name, Title: "Talos", BuiltInCNI: true, DNSTolerations: []string{distro.ControlPlaneRole}}
 }

@@ -22,25 +22,21 @@ var nodeAddress = definition{
 		},
 		Return: function.StringReturn{},
 	},
-	run: func(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {
-		var (
-			cidr         string
-			block, index int64
-		)
-		if resp.Error = req.Arguments.Get(ctx, &cidr, &block, &index); resp.Error != nil {
-			return
+	run: func(ctx context.Context, arguments function.ArgumentsData) (any, *function.FuncError) {
+		var cidr string
+		var block, index int64
+		if err := arguments.Get(ctx, &cidr, &block, &index); err != nil {
+			return nil, err
 		}
 		network, err := addressing.ParseNetwork(cidr)
 		if err != nil {
-			resp.Error = function.NewArgumentFuncError(0, err.Error())
-			return
+			return nil, function.NewArgumentFuncError(0, err.Error())
 		}
 		address, err := addressing.NodeAddress(network, block, index)
 		if err != nil {
-			resp.Error = function.NewFuncError(err.Error())
-			return
+			return nil, function.NewFuncError(err.Error())
 		}
-		resp.Error = resp.Result.Set(ctx, address.String())
+		return address.String(), nil
 	},
 }
 
@@ -61,27 +57,23 @@ var anchorAddress = definition{
 		},
 		Return: function.StringReturn{},
 	},
-	run: func(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {
-		var (
-			cidr          *string
-			cluster, name string
-		)
-		if resp.Error = req.Arguments.Get(ctx, &cidr, &cluster, &name); resp.Error != nil {
-			return
+	run: func(ctx context.Context, arguments function.ArgumentsData) (any, *function.FuncError) {
+		var cidr *string
+		var cluster, name string
+		if err := arguments.Get(ctx, &cidr, &cluster, &name); err != nil {
+			return nil, err
 		}
 		if cidr == nil {
 			cidr = new(addressing.DefaultAnchorNetwork)
 		}
 		network, err := addressing.ParseAnchorNetwork(*cidr)
 		if err != nil {
-			resp.Error = function.NewArgumentFuncError(0, err.Error())
-			return
+			return nil, function.NewArgumentFuncError(0, err.Error())
 		}
 		anchor, err := addressing.Anchor(network, cluster, name)
 		if err != nil {
-			resp.Error = function.NewFuncError(err.Error())
-			return
+			return nil, function.NewFuncError(err.Error())
 		}
-		resp.Error = resp.Result.Set(ctx, anchor.String())
+		return anchor.String(), nil
 	},
 }

@@ -19,7 +19,7 @@ func TestOnlyEditsThatKeepAK3sServerOutChangeItsCriticalSettings(t *testing.T) {
 		edit(&s)
 		boot, err := Distribution{}.FirstBoot(t.Context(), s.Node, s.config)
 		expect.NoError(t, err)
-		return boot.CriticalSettings()
+		return boot.CriticalSettings
 	}
 	config := func(text string) func(*spec) { return func(s *spec) { s.config = text } }
 	plain := critical(config(""))

@@ -1,3 +1,4 @@
+// Package metallb checks a pool of load-balancer addresses and renders it for MetalLB's layer 2 mode.
 package metallb
 
 import (
@@ -11,7 +12,68 @@ import (
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/yamltext"
 )
+
+// Pool is the addresses that MetalLB may hand out, as a user writes them.
+type Pool struct {
+	Name, Namespace string
+	Addresses       []string
+	Interfaces      []string // none means all
+	AutoAssign      bool
+	Taken           Taken
+}
+
+// Taken is what a pool must stay clear of. What is empty is not checked.
+type Taken struct {
+	NodeAddresses              []string
+	Gateway, APIVIP, DHCPRange string
+}
+
+// Config is a pool that has passed its checks.
+type Config struct {
+	Addresses []string // CIDRs and ranges: MetalLB takes no bare address
+	Manifest  string
+}
+
+type object[Spec any] struct {
+	APIVersion string   `yaml:"apiVersion"`
+	Kind       string   `yaml:"kind"`
+	Metadata   metadata `yaml:"metadata"`
+	Spec       Spec     `yaml:"spec"`
+}
+
+type metadata struct {
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+}
+
+type poolSpec struct {
+	Addresses     []string `yaml:"addresses"`
+	AutoAssign    bool     `yaml:"autoAssign"`
+	AvoidBuggyIPs bool     `yaml:"avoidBuggyIPs"`
+}
+
+type advertisementSpec struct {
+	Pools      []string `yaml:"ipAddressPools"`
+	Interfaces []string `yaml:"interfaces,omitempty"`
+}
+
+const apiVersion = "metallb.io/v1beta1"
+
+// Render returns the IPAddressPool and its L2Advertisement, or all that is wrong with the pool.
+func (p Pool) Render() (Config, error) {
+	addresses, err := p.checkAddresses()
+	if err = errors.Join(err, p.checkNames()); err != nil {
+		return Config{}, err
+	}
+	meta := metadata{p.Name, p.Namespace}
+	text, err := yamltext.Encode[any](
+		object[poolSpec]{apiVersion, "IPAddressPool", meta, poolSpec{addresses, p.AutoAssign, true}},
+		object[advertisementSpec]{apiVersion, "L2Advertisement", meta, advertisementSpec{[]string{p.Name}, p.Interfaces}},
+	)
+	return Config{addresses, text}, err
+}
 
 // MaxEntries is the most addresses, CIDRs and ranges that a pool may list.
 const MaxEntries = 256
@@ -74,17 +136,15 @@ func (t Taken) ranges() ([]usedRange, error) {
 	for i, text := range t.NodeAddresses {
 		add(fmt.Sprintf("node_addresses[%d]", i), "a node's address", text)
 	}
-	if t.DHCPRange == "" {
-		return claims, errors.Join(errs...)
+	if leases, err := addressing.ParseRange(t.DHCPRange); err == nil {
+		claims = append(claims, usedRange{
+			leases, "the DHCP range, " + t.DHCPRange,
+			"A Service and a machine could get the same address. Move the pool, or shrink the range on the DHCP server and in dhcp_range.",
+		})
+	} else if t.DHCPRange != "" {
+		errs = append(errs, problem.At("dhcp_range", "Invalid DHCP range", "%w.", err))
 	}
-	leases, err := addressing.ParseRange(t.DHCPRange)
-	if err != nil {
-		return claims, errors.Join(append(errs, problem.At("dhcp_range", "Invalid DHCP range", "%w.", err))...)
-	}
-	return append(claims, usedRange{
-		leases, "the DHCP range, " + t.DHCPRange,
-		"A Service and a machine could get the same address. Move the pool, or shrink the range on the DHCP server and in dhcp_range.",
-	}), errors.Join(errs...)
+	return claims, errors.Join(errs...)
 }
 
 var interfaceName = regexp.MustCompile(`^[^\s/:]{1,15}$`)
