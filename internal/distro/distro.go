@@ -47,8 +47,6 @@ type Facts struct {
 	BuiltInCNI bool
 	// DNSTolerations are the keys of the taints that its CoreDNS tolerates.
 	DNSTolerations []string
-	// HasJoinManifest is true if the join token is valid only once a manifest has put it in the cluster.
-	HasJoinManifest bool
 	// NodeControllers take control planes out of etcd. Without one the provider has to dial etcd itself.
 	NodeControllers []NodeController
 	// EtcdCertificates is the directory in which a control plane keeps etcd's CA and a client certificate, if a user can get at it.

@@ -24,7 +24,7 @@ type Secrets struct {
 	// RotateToken returns the token that follows the bundle's. Where it is nil, WhyNoRotation gives the cause and the way out.
 	RotateToken   func(b pki.Bundle, rotation string) string
 	WhyNoRotation string
-	// JoinManifest makes a token valid in the cluster. It is nil unless Facts.HasJoinManifest.
+	// JoinManifest makes a token valid in the cluster. It is nil where a token needs no manifest.
 	JoinManifest func(token string) string
 
 	// EndpointMoveSteps are what the user does on the nodes to move the API server to a new address.

@@ -97,8 +97,9 @@ func (b *builder) checkFirewall() {
 			b.faults.Add("firewall.presets.talos_api", "It is for Talos nodes. Remove it.")
 		}
 	}
+	bothRoles := input.Of(input.Set{distro.ControlPlane, distro.Worker})
 	for _, name := range slices.Sorted(maps.Keys(firewall.Rules.V)) {
-		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, input.Of(input.Set{distro.ControlPlane, distro.Worker}))) > 0) {
+		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, bothRoles)) > 0) {
 			b.faults.Add(input.Path("firewall.rules", name)+".roles", "The roles are control-plane and worker. Leave roles out for both.")
 		}
 	}

@@ -126,17 +126,18 @@ func (l Layout) WithoutResources() Layout {
 
 func (b *builder) chooseParts() {
 	in, network, has := b.in, b.in.Network.V, &b.Has
+	installer := all.FindInstaller(in.Distribution.V)
 	*has = Parts{
-		Join: in.Join.Set, Bootstrap: all.FindInstaller(in.Distribution.V) != nil, Talos: b.is(talos.Name), FixedRanges: !b.is(distro.Custom),
+		Join: in.Join.Set, Bootstrap: installer != nil, Talos: b.is(talos.Name), FixedRanges: !b.is(distro.Custom),
 		OwnPool: !in.Pool.Set, SDN: network.SDN.Set, External: network.External.Set, Static: network.SDN.Set || network.Addressing.V == "static",
 		Firewall: in.Firewall.Set, Ingress: len(network.IngressPool.V)+len(network.External.V.IngressPool.V) > 0,
 		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(distro.Custom))).V, CSI: in.CSI.Set, Ceph: in.Ceph.Set,
 	}
-	facts, hasControlPlanes := factsOf(in.Distribution), len(b.controlPlanes().nodes) > 0
+	hasControlPlanes := len(b.controlPlanes().nodes) > 0
 	has.CreatesCluster = hasControlPlanes && !has.Join
 	has.Secrets = has.Bootstrap && !has.Join
-	has.JoinToken = has.Secrets && facts.HasJoinManifest
-	has.CriticalSettings = hasControlPlanes && facts.CriticalSettingsAttribute != ""
+	has.JoinToken = has.Secrets && installer.Secrets().JoinManifest != nil
+	has.CriticalSettings = hasControlPlanes && factsOf(in.Distribution).CriticalSettingsAttribute != ""
 	has.Kubeconfig = has.Bootstrap || in.Kubernetes.Set
 	if has.Talos {
 		has.Kubeconfig = b.ownKubeconfig() != no

@@ -24,14 +24,13 @@ func TestEveryInstallerDeclaresAllThatTheProviderNeeds(t *testing.T) {
 		expect.NoError(t, err)
 		_, tokenErr := secrets.ParseToken(secrets.NewToken())
 		for what, declared := range map[string]bool{
-			"a described ConfigAttribute":               facts.Descriptions[facts.ConfigAttribute] != "",
-			"a description of its critical settings":    facts.CriticalSettingsAttribute == "" || facts.Descriptions[facts.CriticalSettingsAttribute] != "",
-			"the secrets that every cluster needs":      secrets.Has("ca") && secrets.Has("etcd_ca") && secrets.Has("service_account_key") && secrets.Has("token"),
-			"tokens that it can read back":              tokenErr == nil,
-			"TokenWarning and EndpointMoveSteps":        secrets.TokenWarning != nil && len(secrets.EndpointMoveSteps) > 0,
-			"one of RotateToken and WhyNoRotation":      (secrets.RotateToken == nil) != (secrets.WhyNoRotation == ""),
-			"HasJoinManifest and JoinManifest together": facts.HasJoinManifest == (secrets.JoinManifest != nil),
-			"a first program with its own name":         strings.HasPrefix(boot.Programs[0].Name, facts.Name),
+			"a described ConfigAttribute":            facts.Descriptions[facts.ConfigAttribute] != "",
+			"a description of its critical settings": facts.CriticalSettingsAttribute == "" || facts.Descriptions[facts.CriticalSettingsAttribute] != "",
+			"the secrets that every cluster needs":   secrets.Has("ca") && secrets.Has("etcd_ca") && secrets.Has("service_account_key") && secrets.Has("token"),
+			"tokens that it can read back":           tokenErr == nil,
+			"TokenWarning and EndpointMoveSteps":     secrets.TokenWarning != nil && len(secrets.EndpointMoveSteps) > 0,
+			"one of RotateToken and WhyNoRotation":   (secrets.RotateToken == nil) != (secrets.WhyNoRotation == ""),
+			"a first program with its own name":      strings.HasPrefix(boot.Programs[0].Name, facts.Name),
 		} {
 			if !declared {
 				t.Errorf("%s lacks %s", facts.Name, what)

@@ -27,7 +27,6 @@ func (Distribution) Facts() distro.Facts { return facts }
 var facts = distro.Facts{
 	Name: name, Title: name, ConfigAttribute: configAttribute,
 	DNSTolerations:   []string{distro.ControlPlaneRole, "CriticalAddonsOnly"},
-	HasJoinManifest:  true,
 	EtcdCertificates: "/etc/kubernetes/pki/etcd",
 	Descriptions: map[string]string{
 		configAttribute: "YAML documents, each with a `kind`, merged into kubeadm's configuration (v1beta4). Maps merge, lists are added to, and `null` removes. " +

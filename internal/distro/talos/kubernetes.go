@@ -12,18 +12,14 @@ type deletion struct {
 }
 
 func (p *patch) setCluster(n Node, controlPlane bool) {
-	if n.Endpoint != "" {
-		set(p, p.locate("cluster.controlPlane.endpoint", "KubeClusterConfig", "endpoint"), n.Endpoint)
-	}
+	set(p, p.locate("cluster.controlPlane.endpoint", "KubeClusterConfig", "endpoint"), n.Endpoint)
 	if n.PodCIDR != "" {
 		set(p, p.locate("cluster.network.podSubnets", "KubeNetworkConfig", "podSubnets"), []string{n.PodCIDR})
 	}
 	if n.ServiceCIDR != "" {
 		set(p, p.locate("cluster.network.serviceSubnets", "KubeNetworkConfig", "serviceSubnets"), []string{n.ServiceCIDR})
 	}
-	if n.ExternalCloudProvider {
-		set(p, location{mainDocument, "cluster.externalCloudProvider.enabled"}, true)
-	}
+	set(p, location{mainDocument, "cluster.externalCloudProvider.enabled"}, n.ExternalCloudProvider)
 	if !controlPlane {
 		return
 	}
@@ -72,12 +68,8 @@ func (p *patch) allowScheduling() {
 
 func (p *patch) setKubelet(n Node, controlPlane bool) {
 	p.pinToNodeAddress(p.locate("machine.kubelet.nodeIP.validSubnets", "KubeNodeConfig", "nodeIP.validSubnets"), n)
-	if n.ProviderID != "" {
-		set(p, p.locate("machine.kubelet.extraConfig.providerID", "KubeletConfig", "config.providerID"), n.ProviderID)
-	}
-	if len(n.Labels) > 0 {
-		set(p, p.locate("machine.nodeLabels", "KubeNodeConfig", "labels"), n.Labels)
-	}
+	set(p, p.locate("machine.kubelet.extraConfig.providerID", "KubeletConfig", "config.providerID"), n.ProviderID)
+	set(p, p.locate("machine.nodeLabels", "KubeNodeConfig", "labels"), n.Labels)
 	for _, text := range n.Taints {
 		t := distro.ParseTaint(text)
 		if controlPlane {

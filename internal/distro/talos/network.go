@@ -31,12 +31,8 @@ func (p *patch) setHost(n Node) {
 	for _, server := range n.DNSServers {
 		set(p, location{resolver, "nameservers"}, []address{{server}})
 	}
-	if len(n.DNSSearch) > 0 {
-		set(p, location{resolver, "searchDomains.domains"}, n.DNSSearch)
-	}
-	if len(n.NTP) > 0 {
-		set(p, location{documentID{kind: "TimeSyncConfig"}, "ntp.servers"}, n.NTP)
-	}
+	set(p, location{resolver, "searchDomains.domains"}, n.DNSSearch)
+	set(p, location{documentID{kind: "TimeSyncConfig"}, "ntp.servers"}, n.NTP)
 }
 
 // setLinks gives the default route to the first NIC with a gateway, or else to the first with DHCP.
@@ -49,9 +45,7 @@ func (p *patch) setLinks(n Node, controlPlane bool) {
 		}
 		link := documentID{"LinkConfig", name}
 		set(p, location{link, "up"}, true)
-		if network.MTU > 0 {
-			set(p, location{link, "mtu"}, network.MTU)
-		}
+		set(p, location{link, "mtu"}, network.MTU)
 		if prefix, ok := network.static(); ok {
 			set(p, location{link, "addresses"}, []address{{prefix.String()}})
 		}
@@ -64,9 +58,7 @@ func (p *patch) setLinks(n Node, controlPlane bool) {
 		if network.dhcp() { // Any LinkConfig turns Talos's own DHCP off.
 			lease := documentID{"DHCPv4Config", name}
 			set(p, location{lease, "ignoreHostname"}, true)
-			if metric > 0 {
-				set(p, location{lease, "routeMetric"}, metric)
-			}
+			set(p, location{lease, "routeMetric"}, metric)
 		}
 		if network.VIP != "" && controlPlane {
 			set(p, location{documentID{"Layer2VIPConfig", network.VIP}, "link"}, name)

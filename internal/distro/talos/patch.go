@@ -3,6 +3,7 @@ package talos
 import (
 	"errors"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -53,8 +54,11 @@ func (p *patch) document(wanted documentID) *yaml.Node {
 	return document
 }
 
-// set adds a value to the patch.
+// set adds a value to the patch. An empty one leaves the base as it is.
 func set[T any](p *patch, at location, value T) {
+	if v := reflect.ValueOf(value); v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
+		return
+	}
 	node := &yaml.Node{}
 	p.err = errors.Join(p.err, node.Encode(value))
 	for _, key := range slices.Backward(strings.Split(at.path, ".")) {

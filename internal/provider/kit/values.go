@@ -160,7 +160,7 @@ func GetPartial(ctx context.Context, config tfsdk.Config, model any) (unknown pr
 			return value, nil
 		}
 		if _, inMap := at.LastStep().(tftypes.ElementKeyString); !inMap {
-			unknown = append(unknown, pathText(at))
+			unknown = append(unknown, PathText(at))
 		}
 		_, inList := at.LastStep().(tftypes.ElementKeyInt)
 		return emptyValue(value.Type(), inList), nil
@@ -186,7 +186,8 @@ func emptyValue(of tftypes.Type, inList bool) tftypes.Value {
 	return tftypes.NewValue(of, nil)
 }
 
-func pathText(at *tftypes.AttributePath) string {
+// PathText is an attribute's path as the resources' errors write it. It ends at a set, whose elements have no names.
+func PathText(at *tftypes.AttributePath) string {
 	var text strings.Builder
 	for _, step := range at.Steps() {
 		switch step := step.(type) {

@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/provider/function/hclvalue"
+	"terraform-provider-pve/internal/provider/kit"
 )
 
 // validate has each resource check what it will be given. Left to Terraform, that would come one step
@@ -33,7 +34,7 @@ func validate(ctx context.Context, newServer func() tfprotov6.ProviderServer, in
 		var found input.Faults
 		for _, d := range diagnostics {
 			if d.Severity == tfprotov6.DiagnosticSeverityError {
-				found = append(found, input.Rename(b.inputs, attributeName(d.Attribute), d.Summary, d.Detail))
+				found = append(found, input.Rename(b.inputs, kit.PathText(d.Attribute), d.Summary, d.Detail))
 			}
 		}
 		faults = faults.With(found.Sorted())
@@ -57,22 +58,6 @@ func (b block) validate(ctx context.Context, server tfprotov6.ProviderServer, sc
 	}
 	resp, err := server.ValidateDataResourceConfig(ctx, &tfprotov6.ValidateDataResourceConfigRequest{TypeName: b.resourceType, Config: &config})
 	return resp.Diagnostics, err
-}
-
-// attributeName is an attribute's path as the resources' errors write it. It ends at a set, whose elements have no names.
-func attributeName(path *tftypes.AttributePath) string {
-	var text strings.Builder
-	for _, step := range path.Steps() {
-		switch step := step.(type) {
-		case tftypes.AttributeName:
-			text.WriteString("." + string(step))
-		case tftypes.ElementKeyString:
-			fmt.Fprintf(&text, "[%q]", step)
-		case tftypes.ElementKeyInt:
-			fmt.Fprintf(&text, "[%d]", step)
-		}
-	}
-	return strings.TrimPrefix(text.String(), ".")
 }
 
 // configuration puts a block's configuration together from the module's inputs. An attribute that
