@@ -37,7 +37,7 @@ func TestARandomWalkKeepsTheInvariants(t *testing.T) {
 func startWalk(t *testing.T, steps *walkenv.Walk) *walk {
 	w := &walk{Walk: steps}
 	hosts := 3 + w.Random.IntN(3)
-	w.world = start(t, testenv.WithRelease(8), testenv.WithHosts(hosts, 256))
+	w.world = newWorld(t, testenv.WithRelease(8), testenv.WithHosts(hosts, 256))
 	w.etcd = w.proveEtcd(mostControlPlanes)
 	w.model = model{
 		planes:  pool{label: "cp", count: 3, memoryMiB: 2048, firstID: pick(w, []int{0, 300})},

@@ -119,7 +119,6 @@ func (w *walk) write(c walkConfig) *testenv.Workspace {
 func TestARandomWalkOfModuleEditsLosesNothing(t *testing.T) {
 	t.Parallel()
 	walkenv.EachSeed(t, shortSeed, func(t *testing.T, steps *walkenv.Walk) {
-		t.Parallel()
 		w := startWalk(t, steps)
 		before := inventory(w.Sim)
 		w.converge(walkConfig{pools: map[string]walkPool{"cp": {numbers: []int{1}}, "general": {numbers: []int{1, 2}, block: 1}}})

@@ -19,7 +19,7 @@
 // processes get an environment made from nothing, so no ambient setting can point them at a
 // real cluster.
 //
-// A Workspace runs tofu; EachCLI and Using run a test under terraform too. The provider is the
+// A Workspace runs tofu; EachCLI, UnderEachCLI and Using bring in terraform. The provider is the
 // binary that TESTENV_PROVIDER names, else it is built from this tree.
 //
 // Subpackages: kubeenv lends a real Kubernetes, openssh runs sshd, need finds programs,

@@ -39,12 +39,17 @@ func EachSeed(t *testing.T, short string, test func(*testing.T, *Walk)) {
 	if err != nil {
 		t.Fatalf("WALK_STEPS: %v", err)
 	}
-	for text := range strings.SplitSeq(cmp.Or(os.Getenv("WALK_SEEDS"), short), ",") {
+	seeds := strings.Split(cmp.Or(os.Getenv("WALK_SEEDS"), short), ",")
+	for _, text := range seeds {
 		seed, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
 		if err != nil {
 			t.Fatalf("WALK_SEEDS: %v", err)
 		}
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			// A parallel subtest waits behind all other tests, and so a lone walk would end long after them.
+			if len(seeds) > 1 {
+				t.Parallel()
+			}
 			w := &Walk{Random: rand.New(rand.NewPCG(seed, 0)), Untaken: map[string]bool{}, t: t, steps: steps, log: []string{"0. create"}}
 			t.Cleanup(func() {
 				t.Logf("WALK_SEEDS=%d WALK_STEPS=%d took these steps:\n%s", seed, len(w.log)-1, strings.Join(w.log, "\n"))
