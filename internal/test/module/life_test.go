@@ -57,7 +57,7 @@ var bootstrapToken = regexp.MustCompile(`token: "?([a-z0-9]{6})\.([a-z0-9]{16})`
 func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	lines := []string{staticCluster, w.loopback(), `rollout = { rebuild = true }`}
+	lines := []string{staticCluster, w.loopback(), `rollout = { rebuild = true, max_unavailable = 2 }`}
 	edit := func(more ...string) *testenv.Workspace {
 		lines = append(lines, more...)
 		return w.ws.Write(call(lines...))
@@ -67,6 +67,7 @@ func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 	edit(`worker_pools = { ` + general + ` }`).Using(testenv.Terraform).AddModule().Run("get")
 	w.ws.Apply()
 	expect.Equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
+	expect.Equal(t, "how many may roll at once", w.ws.Resource(worker("prod-general-1")).Get("rollout.max_unavailable").Int(), 2)
 	first := bootstrapToken.FindString(unpacked(w.guest("prod-general-1").UserData))
 
 	boots, stops := w.during(func() {
