@@ -51,7 +51,7 @@ linters:
             - pkg: terraform-provider-pve/internal/node
             - pkg: terraform-provider-pve/internal/cluster
             - pkg: terraform-provider-pve/internal/distro
-            - pkg: terraform-provider-pve/internal/pve
+            - pkg: terraform-provider-pve/internal/pve/
         base-imports-nothing-above-it:
           files: ["**/internal/base/**"]
           deny:
@@ -59,7 +59,7 @@ linters:
             - pkg: terraform-provider-pve/internal/node
             - pkg: terraform-provider-pve/internal/cluster
             - pkg: terraform-provider-pve/internal/distro
-            - pkg: terraform-provider-pve/internal/pve
+            - pkg: terraform-provider-pve/internal/pve/
             - pkg: terraform-provider-pve/internal/client
         only-the-provider-speaks-terraform:
           files:

@@ -77,7 +77,7 @@ func growBootDisk(ctx context.Context, m *vm.Machine, sizeMiB int64) (bool, erro
 			return false, err
 		}
 		if power.Running {
-			noted = mark.Growth{int64(power.PID), disk.SizeMiB()}
+			noted = mark.Growth{PID: int64(power.PID), FromMiB: disk.SizeMiB()}
 		}
 	}
 	if noted != m.MarkOrZero().Growth {
@@ -107,7 +107,7 @@ func (u update) growDisks(ctx context.Context) error {
 	// The guest grows its file system only at boot, so this waits for a restart.
 	power, err := m.Power(ctx)
 	if power.Running {
-		u.node.Record.GrownIn = &state.Process{m.At.Host, power.PID}
+		u.node.Record.GrownIn = &state.Process{Host: m.At.Host, PID: power.PID}
 	}
 	return err
 }

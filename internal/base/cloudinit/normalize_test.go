@@ -49,6 +49,14 @@ func TestMultipartPassesUntouched(t *testing.T) {
 	}
 }
 
+func TestDamagedUTF16IsRefused(t *testing.T) {
+	for name, text := range map[string]string{"an odd length": "\xff\xfe#\x00!\x00a", "a lone surrogate": "\xff\xfe#\x00!\x00\x00\xd8a\x00"} {
+		if got, err := cloudinit.Normalize(encoded(text)); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
+			t.Errorf("%s gives %q, %v", name, got, err)
+		}
+	}
+}
+
 func TestUTF16WithItsMarkIsConvertedAndAMarkWithinTheTextStays(t *testing.T) {
 	const marked = "#!/bin/sh\ncat >a.csv <<EOF\n\ufeffname\nEOF\n"
 	for text, want := range map[string]string{

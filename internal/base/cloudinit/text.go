@@ -22,11 +22,19 @@ var leadingBlankLines = regexp.MustCompile(`\A([ \t\r]*\n)+`)
 // decode returns what the user gave as UTF-8 text, or "" if it is blank. It keeps a byte order mark
 // within the text, which may be the content of a file that the guest is to write.
 func decode(text string) (string, error) {
-	text, err := unpack(textfile.ToUTF8(text))
+	text, err := unpack(losslessUTF8(text))
 	if err != nil {
 		return "", err
 	}
-	return nonBlankUTF8(textfile.ToUTF8(text))
+	return nonBlankUTF8(losslessUTF8(text))
+}
+
+// losslessUTF8 leaves damaged UTF-16 as it is, to be refused, since the guest would get U+FFFD for the bad bytes.
+func losslessUTF8(text string) string {
+	if converted := textfile.ToUTF8(text); utf8.ValidString(text) || !strings.Contains(converted, "\ufffd") {
+		return converted
+	}
+	return text
 }
 
 // content is decode for a part. That reaches the guest as it is, so UTF-16 counts as binary.

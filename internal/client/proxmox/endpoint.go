@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
 	"terraform-provider-pve/internal/base/textfile"
 )
 

@@ -30,7 +30,7 @@ func TestHostKeyAlgorithmsFollowWhatIsOnRecord(t *testing.T) {
 	for hosts, want := range map[string]struct{ offered, withheld string }{
 		"pve1":                 {ssh.KeyAlgoRSASHA512, ssh.KeyAlgoED25519},
 		"@cert-authority pve1": {ssh.CertAlgoED25519v01, ssh.CertAlgoRSAv01},
-		"pve2":                 {ssh.KeyAlgoED25519, ssh.InsecureKeyAlgoDSA},
+		"pve2":                 {ssh.KeyAlgoED25519, "ssh-dss"},
 	} {
 		known, _ := rsaKeyOnRecord(t, hosts)
 		got := known.algorithms("pve1:22")
@@ -46,5 +46,18 @@ func TestAWildcardCoversOnlyItsOwnPort(t *testing.T) {
 		if err := known.verify(&target{address: address, login: &credentials{}}, key); (err == nil) != trusted {
 			t.Errorf("%s gives %v", address, err)
 		}
+	}
+}
+
+func TestAnAuthorityOutranksALaterPlainKey(t *testing.T) {
+	_, key := rsaKeyOnRecord(t, "pve1")
+	line := " " + string(ssh.MarshalAuthorizedKey(key))
+	known, err := loadKnownHosts("@cert-authority pve1" + line + "pve1 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAB\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := known.algorithms("pve1:22")
+	if certificate := slices.Index(got, ssh.CertAlgoED25519v01); certificate < 0 || certificate > slices.Index(got, ssh.KeyAlgoED25519) {
+		t.Errorf("got %v, want the certificates first", got)
 	}
 }

@@ -109,10 +109,11 @@ func (k *knownHosts) algorithms(address string) []string {
 	}
 	algorithms := k.db.HostKeyAlgorithms(address)
 	// The library expects a certificate of its authority's own key type, and offers SHA-1.
-	if slices.ContainsFunc(algorithms, isCertificate) {
-		algorithms = append(algorithms, slices.DeleteFunc(ssh.SupportedAlgorithms().HostKeys, func(a string) bool { return !isCertificate(a) })...)
+	if first := slices.IndexFunc(algorithms, isCertificate); first >= 0 {
+		certificates := slices.DeleteFunc(ssh.SupportedAlgorithms().HostKeys, func(a string) bool { return !isCertificate(a) })
+		algorithms = slices.Insert(slices.DeleteFunc(algorithms, isCertificate), first, certificates...)
 	}
-	return slices.DeleteFunc(algorithms, func(a string) bool { return a == ssh.KeyAlgoRSA || a == ssh.CertAlgoRSAv01 })
+	return slices.DeleteFunc(algorithms, func(a string) bool { return a == ssh.KeyAlgoRSA })
 }
 
 func isCertificate(algorithm string) bool { return strings.Contains(algorithm, "-cert-") }

@@ -113,6 +113,9 @@ type Template struct {
 func (b *builder) templates() map[string]Template {
 	templates := map[string]Template{}
 	if prepare := b.in.Image.V.Prepare.V; b.in.Image.Set {
+		if prepare.Gateway == input.Of("") { // As a wrapping module's variable may default to.
+			prepare.Gateway = Text{}
+		}
 		if b.Has.SDN { // No DHCP server tells the boot of a gateway or a name server there.
 			prepare.Gateway, prepare.DNS = prepare.Gateway.Or(b.Gateway), prepare.DNS.Or(b.Network.DNS)
 		}

@@ -129,7 +129,7 @@ func (s Summary) tolerations(hasMembers Flag) Tolerations {
 func (p PoolSummary) tolerations() input.Value[[]Toleration] {
 	var needed []Toleration
 	for _, text := range slices.Concat(p.Taints.V, p.ConfigTaints.V) {
-		if taint := distro.ParseTaint(text); taint.Key != "" && (taint.Effect == "NoSchedule" || taint.Effect == "NoExecute") {
+		if taint := distro.ParseTaint(strings.TrimSpace(text)); taint.Key != "" && (taint.Effect == "NoSchedule" || taint.Effect == "NoExecute") {
 			needed = append(needed, Toleration{taint.Key, "Exists", taint.Effect})
 		}
 	}
@@ -143,7 +143,7 @@ const ciliumStartupTaint = "node.cilium.io/agent-not-ready"
 func (s Summary) hasPoolForDNS() Flag {
 	tolerated := append([]string{ciliumStartupTaint}, factsOf(s.Distribution).DNSTolerations...)
 	keepsDNSOff := func(text string) bool {
-		taint := distro.ParseTaint(text)
+		taint := distro.ParseTaint(strings.TrimSpace(text))
 		return taint.Effect != "PreferNoSchedule" && !slices.Contains(tolerated, taint.Key)
 	}
 	found := no

@@ -198,7 +198,7 @@ func (s Settings) ResettingRemoved(before Settings) Settings {
 }
 
 // ClusterRef is the cluster that the node belongs to.
-func (s Settings) ClusterRef() mark.Cluster { return mark.Cluster{s.Cluster, s.ClusterID} }
+func (s Settings) ClusterRef() mark.Cluster { return mark.Cluster{Name: s.Cluster, ID: s.ClusterID} }
 
 // UpdateMark returns a mark brought up to date with the spec.
 func (s Node) UpdateMark(m mark.Node) mark.Node {

@@ -82,7 +82,7 @@ func (n *Node) ObserveSettings(m *vm.Machine) {
 		if disk, ok := m.DataDisk(name); !ok {
 			delete(stored.DataDisks, name)
 		} else if disk.SizeMiB() < want.SizeMiB {
-			stored.DataDisks[name] = spec.DataDisk{disk.SizeMiB(), want.Storage}
+			stored.DataDisks[name] = spec.DataDisk{SizeMiB: disk.SizeMiB(), Storage: want.Storage}
 		}
 	}
 }

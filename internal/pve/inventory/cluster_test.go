@@ -8,7 +8,7 @@ import (
 
 func TestAClusterOfTheSameNameIsAnotherCluster(t *testing.T) {
 	t.Parallel()
-	ours := mark.Cluster{"prod", "a"}
+	ours := mark.Cluster{Name: "prod", ID: "a"}
 	living := []Guest{{}, {Mark: &mark.Node{Cluster: "prod", ClusterID: "b"}}}
 	for name, c := range map[string]struct {
 		cluster                mark.Cluster

@@ -84,6 +84,10 @@ func TestControllersGoToTheControlPlanesOnlyWhenEveryNodeIsTainted(t *testing.T)
 			edit: dedicated + `worker_pools = { gpu = { count = 1, address_block = 1, taints = ["gpu:NoExecute"] }, general = { count = 0, address_block = 2 } }`,
 			ccm:  "dedicated:NoSchedule", controllers: "role dedicated:NoSchedule", nodePods: true,
 		},
+		"spaces around a taint": {
+			edit: `control_plane = { count = 1, taints = [" dedicated=control:NoSchedule\n"] }`,
+			ccm:  "dedicated:NoSchedule", controllers: "role dedicated:NoSchedule", nodePods: true,
+		},
 		"Cilium lifts its own taint": {
 			edit: dedicated + pool(`taints = ["node.cilium.io/agent-not-ready=true:NoExecute"]`),
 			ccm:  "dedicated:NoSchedule", controllers: "role dedicated:NoSchedule", nodePods: true, dnsHasANode: true,

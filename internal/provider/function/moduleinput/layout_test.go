@@ -77,6 +77,9 @@ func TestTheLayoutGivesEachResourceItsArguments(t *testing.T) {
 			[]string{`control_plane = { count = 1, kubeadm_config = "kind: InitConfiguration\nnodeRegistration: {ignorePreflightErrors: [NumCPU]}" }`},
 			results{"pools//bootstrap/ignore_preflight_errors": `["NumCPU"]`},
 		},
+		"an empty gateway is an unset one": {
+			[]string{`template = null`, `image = { url = "https://example.com/a.qcow2", prepare = { gateway = "" } }`}, results{"templates//gateway": "null"},
+		},
 		"k3s needs no way to etcd":                {[]string{k3s}, results{"access/etcd_from_secrets": "false", "has/join_token": "false", "has/critical_settings": "true"}},
 		"a tunnel keeps the module's credentials": {[]string{k3s + tunnels}, results{"access": `{"etcd_from_secrets":true,"own_etcd":false,"own_kubeconfig":false}`}},
 		"the user's own credentials are kept": {

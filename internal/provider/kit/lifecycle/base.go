@@ -35,7 +35,8 @@ func Named(name string) Base { return Base{name: name} }
 // ModifyPlan is called without API and Nodes, and no create or update starts after a refusal.
 func NeedsProxmox(name string) Base { return Base{name: name, needsProxmox: true} }
 
-func (r *Base) base() *Base { return r }
+// Embedded gives the wrapper the Base of any resource.
+func (r *Base) Embedded() *Base { return r }
 
 func (r *Base) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_" + r.name

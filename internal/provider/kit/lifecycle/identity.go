@@ -74,7 +74,7 @@ func (r identified) Update(ctx context.Context, req resource.UpdateRequest, resp
 func (r identified) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	if !r.base().mayImportOrDelete(&resp.Diagnostics) {
+	if !r.Embedded().mayImportOrDelete(&resp.Diagnostics) {
 		return
 	}
 	if req.ID == "" && !req.Identity.Raw.IsNull() {

@@ -20,7 +20,7 @@ type Resource interface {
 	// Locate looks for the object of a state that does not record its Proxmox, and may use API and Nodes.
 	// The object is proven by a UUID or a mark, and possible if it is out of reach or has only a name.
 	Locate(context.Context, Stored) (proven, possible bool, err error)
-	base() *Base
+	Embedded() *Base
 }
 
 // Stored is a resource's state.
@@ -47,7 +47,7 @@ func Track(r Resource) *Tracked { return &Tracked{r} }
 // inProxmox is false without a usable connection, which the resource itself explains or does without.
 func (r *Tracked) inProxmox(ctx context.Context, state tfsdk.State) bool {
 	optional, is := r.Resource.(Optional)
-	return r.base().API != nil && (!is || optional.InProxmox(ctx, state))
+	return r.Embedded().API != nil && (!is || optional.InProxmox(ctx, state))
 }
 
 // checkOrigin checks the Proxmox, and records it once it is proven. A response's private state starts as the request's.
@@ -56,7 +56,7 @@ func (r *Tracked) checkOrigin(ctx context.Context, state tfsdk.State, private ki
 		return true
 	}
 	recorded := kit.LoadPrivate[string](ctx, private, originKey, diags)
-	record, err := r.base().Connections.CheckOrigin(ctx, recorded, func() (connection.Evidence, error) {
+	record, err := r.Embedded().Connections.CheckOrigin(ctx, recorded, func() (connection.Evidence, error) {
 		ctx, _ := problem.Collect(ctx) // The call that follows gives the same warnings.
 		proven, possible, err := r.Locate(ctx, Stored{state, private, diags})
 		return connection.EvidenceOf(proven, possible), err
@@ -72,7 +72,7 @@ func (r *Tracked) recordOrigin(ctx context.Context, state tfsdk.State, private k
 	if !r.inProxmox(ctx, state) {
 		return true
 	}
-	identity, err := r.base().Connections.Identity(ctx)
+	identity, err := r.Embedded().Connections.Identity(ctx)
 	if diags.Append(kit.Diagnose("Cannot tell which Proxmox this is", err)...); identity != "" {
 		kit.SavePrivate(ctx, private, originKey, identity, diags)
 	}
@@ -87,7 +87,7 @@ func (r *Tracked) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		return
 	}
 	if !req.Plan.Raw.IsNull() {
-		r.base().Connections.NoteEdit()
+		r.Embedded().Connections.NoteEdit()
 	}
 	if inner, ok := r.Resource.(resource.ResourceWithModifyPlan); ok {
 		inner.ModifyPlan(ctx, req, resp)
@@ -101,16 +101,16 @@ func (r *Tracked) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 func (r *Tracked) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	if r.recordOrigin(ctx, tfsdk.State(req.Plan), resp.Private, &resp.Diagnostics) && r.base().mayChange(&resp.Diagnostics) {
+	if r.recordOrigin(ctx, tfsdk.State(req.Plan), resp.Private, &resp.Diagnostics) && r.Embedded().mayChange(&resp.Diagnostics) {
 		r.Resource.Create(ctx, req, resp)
 	}
 }
 
 func (r *Tracked) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	r.base().Connections.NoteEdit()
+	r.Embedded().Connections.NoteEdit()
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	if r.checkOrigin(ctx, req.State, resp.Private, &resp.Diagnostics) && r.base().mayRead(&resp.Diagnostics) {
+	if r.checkOrigin(ctx, req.State, resp.Private, &resp.Diagnostics) && r.Embedded().mayRead(&resp.Diagnostics) {
 		r.Resource.Read(ctx, req, resp)
 	}
 }
@@ -118,7 +118,7 @@ func (r *Tracked) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 func (r *Tracked) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	if r.checkOrigin(ctx, req.State, resp.Private, &resp.Diagnostics) && r.base().mayChange(&resp.Diagnostics) {
+	if r.checkOrigin(ctx, req.State, resp.Private, &resp.Diagnostics) && r.Embedded().mayChange(&resp.Diagnostics) {
 		r.Resource.Update(ctx, req, resp)
 	}
 }
@@ -126,7 +126,7 @@ func (r *Tracked) Update(ctx context.Context, req resource.UpdateRequest, resp *
 func (r *Tracked) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	ctx, report := kit.CollectWarnings(ctx, &resp.Diagnostics)
 	defer report()
-	if r.checkOrigin(ctx, req.State, resp.Private, &resp.Diagnostics) && r.base().mayImportOrDelete(&resp.Diagnostics) {
+	if r.checkOrigin(ctx, req.State, resp.Private, &resp.Diagnostics) && r.Embedded().mayImportOrDelete(&resp.Diagnostics) {
 		r.Resource.Delete(ctx, req, resp)
 	}
 }
