@@ -9,7 +9,7 @@
 // A call is one create, update or delete that Terraform has asked for. Terraform has -parallelism slots for
 // calls, ten by default, and a call keeps its slot while it waits. A call that waited for one that has not
 // begun could therefore wait for ever. So a request waits for calls in flight (TrackCall), and where a
-// control plane without one is in the way, it starts or stops that VM itself (initialiser.go).
+// control plane without one is in the way, it starts or stops that VM itself (mayStartAfterInitialiser).
 package join
 
 import (

@@ -3,7 +3,7 @@
 //
 // There are three deliveries. Without custom data, Proxmox generates its own drive. Otherwise an image is uploaded,
 // imported as a disk and erased, or snippet files are written over SSH, and lose their secrets once the guest has
-// read them (upkeep.go). Read deliver.go first.
+// read them (snippets.go). Read deliver.go first.
 package seed
 
 import (

@@ -2,7 +2,7 @@
 // etcd are saved at the same instant and go back together.
 //
 // Each VM has a Proxmox snapshot of the same name, whose mark (mark.Snapshot) names the set and says how far it has
-// got. Read take.go and capture.go first, then rollback.go. member.go is the view of one VM that they all use.
+// got. Read take.go first, then rollback.go. member.go is the view of one VM that they all use.
 package snapshot
 
 import (
@@ -16,10 +16,13 @@ import (
 	"sync"
 	"time"
 
+	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
 	"terraform-provider-pve/internal/node/members"
+	"terraform-provider-pve/internal/pve/inventory"
 )
 
 // Service works on the snapshots of one resource.
@@ -107,4 +110,110 @@ func withVMsLocked(ctx context.Context, ids []int, work func() error) error {
 	}
 	resume()
 	return work()
+}
+
+// Read returns the set as it is now, and the VMs that are not known to have lost their snapshot.
+// The set keeps any VM that lives, since its node may have to be uncordoned.
+func (s Service) Read(ctx context.Context, was Set) (set Set, intact []int, err error) {
+	set, set.UUIDs = was, map[int]string{}
+	var begun int64
+	for _, m := range s.read(ctx, was.Name, was.IDs(), was.UUIDs) {
+		switch {
+		case m.gone():
+			problem.Warn(ctx, problem.At("vm_ids", fmt.Sprintf("VM %d was deleted or replaced, and snapshot %s of it is lost", m.id, was.Name),
+				"A new VM with that id has no snapshot to go back to, and is not kept cordoned until one is taken."))
+			continue
+		case errors.Is(m.err, inventory.ErrUnreachable):
+			problem.Warn(ctx, problem.New(fmt.Sprintf("Snapshot %s of VM %d was not refreshed", was.Name, m.id), "%w", m.err))
+			intact = append(intact, m.id)
+		case m.err != nil:
+			return was, nil, m.err
+		case m.checkHasSnapshot(was) == nil:
+			intact = append(intact, m.id)
+			// One mark is enough: the first is written when all the VMs have started.
+			set.Rollbacks, begun = max(set.Rollbacks, m.snapshotMark.Rollbacks), max(begun, m.snapshotMark.Begun)
+		}
+		set.UUIDs[m.id] = was.UUIDs[m.id]
+	}
+	if begun > set.Rollbacks {
+		problem.Warn(ctx, problem.At("rollback_count", "The rollback to "+set.Name+" is unfinished",
+			"The VMs may be stopped, and at different points in time. An apply with rollback_count = %d finishes it.", begun))
+	}
+	return set, intact, nil
+}
+
+// Find returns the set to which a snapshot of one VM belongs.
+func (s Service) Find(ctx context.Context, name string, id int) (Set, error) {
+	first := s.read(ctx, name, []int{id}, nil)[0]
+	if err := first.readError(); err != nil {
+		return Set{}, err
+	}
+	if first.snapshotMark == nil {
+		return Set{}, problem.New(first.String()+" has no snapshot "+name+" of this provider's",
+			"Only those can be imported, since nothing shows that others were taken at one point. Take a new one.")
+	}
+	set := Set{Name: name, ID: first.snapshotMark.Set, UUIDs: map[int]string{}, TakenAt: time.Unix(first.snapshotMark.TakenAt, 0)}
+	for _, m := range s.read(ctx, name, first.snapshotMark.VMs, nil) {
+		switch {
+		case m.err != nil && !m.gone():
+			return set, m.err
+		case !m.inSet(set.ID):
+		case !m.snapshotMark.Finished:
+			return set, problem.New("Snapshot "+name+" was never finished", "Apply without the import, which deletes it and takes a new one.")
+		default:
+			set.UUIDs[m.id], set.Rollbacks = m.identity().UUID, max(set.Rollbacks, m.snapshotMark.Rollbacks)
+		}
+	}
+	return set, nil
+}
+
+// Delete removes the set's snapshot from some of its VMs. With drained, it uncordons their nodes.
+func (s Service) Delete(ctx context.Context, set Set, ids []int, drained bool) error {
+	members := where(s.read(ctx, set.Name, ids, set.UUIDs), func(m *member) bool { return !m.gone() })
+	if err := each(members, func(m *member) error { return m.checkReachable(ctx) }); err != nil {
+		return err
+	}
+	members = where(members, func(m *member) bool { return m.err == nil })
+	if err := s.checkControlPlanesLeaveTogether(ctx, set, members); err != nil {
+		return err
+	}
+	noteCordons(members, set.ID)
+	err := withVMsLocked(ctx, ids, func() error {
+		return each(where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error { return m.deleteSnapshot(ctx, set.ID) })
+	})
+	if drained {
+		err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return !m.inSet(set.ID) })))
+	}
+	return err
+}
+
+func (m *member) checkReachable(ctx context.Context) error {
+	down, explained := errors.AsType[*problem.Problem](m.err)
+	switch {
+	case !explained || !errors.Is(m.err, inventory.ErrUnreachable):
+		return m.err
+	case drain.RemovalForced(m.name):
+		problem.Warn(ctx, problem.New(fmt.Sprintf("Snapshot %s is left on VM %d", m.name, m.id),
+			"If the VM returns, run `qm delsnapshot %d %s`, and uncordon its node if it was drained.", m.id, m.name))
+		return nil
+	}
+	return problem.New(down.Summary, "%s To leave its snapshot behind, run with %s=%s.", down.Detail, drain.ForceRemovalVariable, m.name)
+}
+
+// checkControlPlanesLeaveTogether refuses to take a control plane that still exists out of the set while others
+// stay in it. Only the apply can tell, since a scale-down destroys the VM first.
+func (s Service) checkControlPlanesLeaveTogether(ctx context.Context, set Set, leaving []*member) error {
+	for _, m := range leaving {
+		if !m.inSet(set.ID) || !slices.Contains(m.snapshotMark.ControlPlanes, m.id) {
+			continue
+		}
+		stays := func(id int) bool { return set.UUIDs[id] != "" && !slices.Contains(idsOf(leaving), id) }
+		rest := where(s.read(ctx, set.Name, slices.DeleteFunc(slices.Clone(m.snapshotMark.ControlPlanes), func(id int) bool { return !stays(id) }), set.UUIDs),
+			func(m *member) bool { return m.inSet(set.ID) })
+		if len(rest) > 0 {
+			return problem.At("vm_ids", "The snapshot would have some but not all of the control planes",
+				"%s still exists, and VMs %s could never be rolled back without it. Put it back in vm_ids, or take them all out.", m, joinIDs(idsOf(rest)))
+		}
+	}
+	return nil
 }

@@ -2,7 +2,7 @@
 // that shape. It makes no request. In parameters, have is what a VM or a template has and want what is to be written.
 //
 // Read spec.go first. attributes.go has the table of the settings that change in place, one row each.
-// hardware.go, nics.go and cloudinit.go have what is written before a first boot.
+// hardware.go and cloudinit.go have what is written before a first boot.
 package spec
 
 import (

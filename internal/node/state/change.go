@@ -1,8 +1,11 @@
 package state
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -109,4 +112,123 @@ func PendingChanges(config proxmox.VMConfig, id int, diskGrown bool) []string {
 	}
 	slices.Sort(pending)
 	return slices.Compact(pending)
+}
+
+// Outdated tells whether the node was built from another template, cloud-init or version than its spec names.
+func (n *Node) Outdated() bool {
+	return n.Spec.Template != n.Record.Template || !n.Record.SameCloudInit(n.Spec) || !n.Record.SameVersion(n.Spec)
+}
+
+// OutdatedReason says why the node is outdated, and is empty if it is not.
+func (n *Node) OutdatedReason() string {
+	r, desired := n.Record, n.Spec
+	if !n.Outdated() {
+		return ""
+	}
+	if r.Template == "" {
+		return "what its boot disk was built from is not known"
+	}
+	var reasons []string
+	if !r.SameVersion(desired) {
+		reasons = append(reasons, fmt.Sprintf("Kubernetes %s, wanted %s", r.Version, desired.Bootstrap.Version))
+	}
+	if desired.Template != r.Template {
+		reasons = append(reasons, imageChange(r.Template, desired.Template))
+	}
+	if !r.SameCloudInit(desired) {
+		if edited := r.editedInputs(desired); edited != "" {
+			reasons = append(reasons, edited+" changed")
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// SameCloudInit tells whether the node was built with a spec's cloud-init. If both have a revision, that alone decides.
+func (r Record) SameCloudInit(desired spec.Node) bool {
+	if revision := desired.CloudInit.Revision; revision != "" && r.Revision != "" {
+		return revision == r.Revision
+	}
+	for _, d := range []*spec.Document{&desired.CloudInit.UserData, &desired.CloudInit.VendorData} {
+		if r.Recovered && strings.HasSuffix(d.Attribute, "_wo") {
+			d.Text = ""
+		}
+	}
+	return r.Digest(desired) == r.CloudInit
+}
+
+// SameVersion tells whether the node was built with a spec's Kubernetes version, or either is not known.
+func (r Record) SameVersion(desired spec.Node) bool {
+	return r.Version == "" || desired.Bootstrap.Version == "" || r.Version == desired.Bootstrap.Version
+}
+
+// Digests has a keyed digest of each input of a first boot, by the input's name. They serve only to say why a node
+// is outdated, and never decide that it is.
+type Digests map[string]string
+
+// digestLength is enough to see an edit, and too short to confirm a guess at a secret.
+const digestLength = 5
+
+func (r Record) digests(inputs map[string]string) Digests {
+	if len(inputs) == 0 {
+		return nil
+	}
+	all := Digests{}
+	for name, value := range inputs {
+		all[name] = r.sign(fmt.Appendf(nil, "%q %q", name, value))[:digestLength]
+	}
+	return all
+}
+
+// partDigests is Digest for each input separately. It never returns nil, which would mean a record without such
+// digests.
+func (r Record) partDigests(desired spec.Node) Digests {
+	inputs := map[string]string{"": ""}
+	spec.EachFirstBootInput(desired, func(name string, values []string) { inputs[name] = fmt.Sprintf("%q", values) })
+	return r.digests(inputs)
+}
+
+// NoteInputs takes the digests from a spec whose cloud-init is what the node was built from.
+func (r *Record) NoteInputs(desired spec.Node) {
+	r.Inputs = r.digests(desired.CloudInit.RevisionInputs)
+	if r.CloudInit == r.Digest(desired) {
+		r.Parts = r.partDigests(desired)
+	}
+}
+
+// changedSince is empty where either side has no digests.
+func (d Digests) changedSince(built Digests) (names []string) {
+	if d == nil || built == nil {
+		return nil
+	}
+	both := maps.Clone(d)
+	maps.Copy(both, built)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool { return d[name] == built[name] })
+}
+
+// imageChange leaves out the hashes that tell two builds of one template apart.
+func imageChange(had, wanted string) string {
+	had, _, _ = strings.Cut(had, "@")
+	wanted, _, _ = strings.Cut(wanted, "@")
+	if had == wanted {
+		return "the image changed (template " + had + " was built anew)"
+	}
+	return fmt.Sprintf("the image changed (template %s, wanted %s)", had, wanted)
+}
+
+// editedInputs names the cloud-init inputs that changed. It is empty where a new version, which is reported
+// separately, explains the change.
+func (r Record) editedInputs(desired spec.Node) string {
+	names, vague := r.partDigests(desired).changedSince(r.Parts), "the first-boot data"
+	if desired.CloudInit.Revision != "" && r.Revision != "" {
+		names = r.digests(desired.CloudInit.RevisionInputs).changedSince(r.Inputs)
+		if len(desired.CloudInit.RevisionInputs) == 0 {
+			vague = "cloud_init.revision"
+		}
+	} else if r.Recovered {
+		names = nil // It never saw the write-only data.
+	}
+	if !r.SameVersion(desired) {
+		names, vague = slices.DeleteFunc(names, func(name string) bool { return name == "kubernetes_version" }), ""
+	}
+	return cmp.Or(strings.Join(names, ", "), vague)
 }

@@ -6,7 +6,7 @@
 // Proxmox keeps a mark when an apply is killed before Terraform saves its state, so the next run can go
 // on from it. Marks outlive releases: a key is never renamed, though new ones may be added.
 //
-// Read node.go first. It has the mark of a node's VM, of which roll.go and cluster.go are parts.
+// Read node.go first. It has the mark of a node's VM.
 package mark
 
 import (

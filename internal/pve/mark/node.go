@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
+	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/seedupload"
 )
 
@@ -130,4 +132,119 @@ func NormalizeNotes(text string) string {
 		lines[i] = strings.TrimRight(line, " \t\r")
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// Cluster identifies a Kubernetes cluster. The name is not enough, since two states can give theirs the same one.
+type Cluster struct {
+	Name string
+	// ID is empty for nodes without a cluster_id.
+	ID string
+}
+
+// Includes tells whether a VM is one of the cluster's nodes. Where either side has no id the name decides, because
+// a control plane that went uncounted would put etcd's quorum at risk.
+func (c Cluster) Includes(m *Node) bool {
+	return m != nil && m.Cluster == c.Name && (m.ClusterID == c.ID || m.ClusterID == "" || c.ID == "")
+}
+
+// Owns also requires equal ids. It is for writes that remove a safeguard from the VM.
+func (c Cluster) Owns(m *Node) bool { return m != nil && m.ClusterRef() == c }
+
+// BootstrapRole says what a control plane's first boot does about its cluster. Once it has joined, it is Settled.
+type BootstrapRole string
+
+const (
+	// Settled has nothing to decide: it is a worker, a control plane that has joined, or one without the bootstrap attribute.
+	Settled BootstrapRole = ""
+	// NotSeeded has no cloud-init data yet, and so cannot hold a cluster.
+	NotSeeded   BootstrapRole = "none"
+	Initialises BootstrapRole = "init"
+	Joins       BootstrapRole = "join"
+)
+
+// Verb is the role as an error message words it.
+func (r BootstrapRole) Verb() string {
+	if r == Initialises {
+		return "initialise"
+	}
+	return "join"
+}
+
+// Membership returns the cluster and the role that a VM's description gives it. Both are empty for
+// a VM that is no node of ours.
+func Membership(description string, id int) (string, Role) {
+	if _, m := ReadNode(description, id); m != nil {
+		return m.Cluster, m.Role
+	}
+	return "", ""
+}
+
+// Role is what a node does in its cluster.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)
+
+// RollKind says how a roll takes a node down: a reboot keeps its boot disk, and a rebuild replaces it.
+type RollKind string
+
+const (
+	Reboot  RollKind = "reboot"
+	Rebuild RollKind = "rebuild"
+)
+
+// Roll records a roll that is under way. A roll takes one node out of service, restarts or rebuilds it, and brings
+// it back. The mark holds all that the last step needs, so any later run can finish a roll without the node's
+// configuration.
+type Roll struct {
+	Kind RollKind
+	// Drained tells that the node has been drained, and that the QEMU process named by Host and PID is to end.
+	Drained bool
+	Host    string
+	PID     int64
+	Prior   PriorState
+	// Since is when the node was last sent down or started, in Unix seconds. It has WaitSeconds to come back.
+	Since, WaitSeconds int64
+
+	// The remaining fields are for a rebuild. Old lists the volumes to replace until the disk is Swapped, and Target
+	// is what Node.Built then becomes.
+	Old, Target string
+	// Version is the new disk's, which the node has not reached until it is back.
+	Version string
+	Swapped bool
+	DiskMiB int64
+	// Donor tells that a temporary clone of the template may have to be removed.
+	Donor bool
+}
+
+// WaitEnds is when the node should be back.
+func (r Roll) WaitEnds() time.Time { return time.Unix(r.Since+r.WaitSeconds, 0) }
+
+// SameProcess tells whether the VM still has the QEMU process that the roll is to end.
+func (r Roll) SameProcess(host string, power proxmox.Power) bool {
+	return power.Running && host == r.Host && int64(power.PID) == r.PID
+}
+
+// OldVolumes returns the volumes that a rebuild is to replace.
+func (r Roll) OldVolumes() []string {
+	return strings.FieldsFunc(r.Old, func(c rune) bool { return c == ',' })
+}
+
+// PriorState is what the Node was like before its roll.
+type PriorState struct {
+	// BootID tells the new boot's Ready condition from the old one's, which outlasts the VM by most of a minute.
+	BootID string
+	// Cordoned is true if an operator had cordoned it.
+	Cordoned bool
+	// Taints are the keys of the start-up taints that it had, with spaces between them.
+	Taints string
+}
+
+// Growth records that the boot disk grew under a running guest, which has to restart to use the space. It is
+// written before the resize, since the state may never be saved.
+type Growth struct {
+	PID, FromMiB int64
 }

@@ -2,7 +2,7 @@
 // On local storage each host gets a copy of its own, and on shared storage one serves all.
 //
 // Read Apply first (apply.go). It finds the copies that exist (existing.go), decides which to keep and where to
-// build (copyplan.go), fetches the image (stage.go), builds (create.go), optionally boots the VM once
+// build (plan.go), fetches the image and builds (create.go), optionally boots the VM once
 // (prepare.go), and only then removes what is no longer wanted (retire.go). Plan does the first two steps.
 package template
 

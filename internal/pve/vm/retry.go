@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
@@ -83,4 +84,114 @@ func RetryCleanup(ctx context.Context, tidy func() error) error {
 		}
 		return true, err
 	})
+}
+
+func (m *Machine) inBackup() bool { return m.Config.Current["lock"] == "backup" }
+
+// AwaitBackup waits until no backup holds the VM, which may take hours.
+func (m *Machine) AwaitBackup(ctx context.Context) error {
+	if !m.inBackup() {
+		return nil
+	}
+	tflog.Info(ctx, "Waiting for a backup to end", map[string]any{"vm_id": m.At.ID})
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		err := m.Reload(ctx)
+		return !m.inBackup(), err
+	})
+	if err != nil && ctx.Err() != nil {
+		return problem.New(fmt.Sprintf("A backup holds VM %d", m.At.ID),
+			"Waiting for it to end: %w. Apply again when it has. If no backup is running, run `qm unlock %d` on %s.", context.Cause(ctx), m.At.ID, m.At.Host)
+	}
+	return err
+}
+
+// AwaitUnlocked waits out a clone, migration or backup that holds the VM.
+func (m *Machine) AwaitUnlocked(ctx context.Context) error {
+	if m.Config.Current["lock"] == "" {
+		return nil
+	}
+	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
+		err := m.Reload(ctx)
+		if err == nil {
+			err = m.checkLockLeft(ctx)
+		}
+		return m.Config.Current["lock"] == "", err
+	})
+	if lock := m.Config.Current["lock"]; ctx.Err() != nil && lock != "" {
+		return problem.New(fmt.Sprintf("VM %d stays locked", m.At.ID),
+			"Waiting for its %s lock: %w. If no such task is running, run `qm unlock %d` on %s.", lock, context.Cause(ctx), m.At.ID, m.At.Host)
+	}
+	return err
+}
+
+// ErrLockLeft marks the error about a lock whose task has ended. Waiting is of no use: only root can lift it.
+var ErrLockLeft = errors.New("a failed task left the VM locked")
+
+// lockTasks gives the task that takes each of the locks that Proxmox can keep after a failure.
+var lockTasks = map[string]string{"snapshot": "qmsnapshot", "snapshot-delete": "qmdelsnapshot", "rollback": "qmrollback"}
+
+// checkLockLeft fails if a failed task left the VM's lock behind. Where that cannot be shown, as when the task is
+// another user's and hidden from ours, it returns nil and the caller goes on waiting.
+func (m *Machine) checkLockLeft(ctx context.Context) error {
+	lock := m.Config.Current["lock"]
+	if lockTasks[lock] == "" {
+		return nil
+	}
+	failed, err := m.API.LastTaskFailure(ctx, m.At, lockTasks[lock])
+	if failed == nil || err != nil {
+		return nil
+	}
+	// The task may have cleaned up and ended since the lock was read.
+	if err := m.Reload(ctx); err != nil || m.Config.Current["lock"] != lock {
+		return err
+	}
+	snapshots, err := m.API.Snapshots(ctx, m.At)
+	if err != nil {
+		return err
+	}
+	paused, err := m.API.Paused(ctx, m.At)
+	if err != nil {
+		return err
+	}
+	power, err := m.API.Power(ctx, m.At)
+	if err != nil {
+		return err
+	}
+	left := leftLock{at: m.At, lock: lock, snapshots: snapshots, paused: paused}
+	left.mayBeFrozen = lock == "snapshot" && power.Running && !paused && m.Config.Current.AgentEnabled()
+	return left.explain(failed)
+}
+
+// leftLock is the state in which a failed task has left a VM.
+type leftLock struct {
+	at                  proxmox.VM
+	lock                string
+	snapshots           []proxmox.Snapshot
+	paused, mayBeFrozen bool
+}
+
+// explain puts the unlock first, since the lock refuses a resume and the deletion of a snapshot, even to root.
+func (l leftLock) explain(failed *proxmox.TaskError) error {
+	state, commands, next := "locked", []string{fmt.Sprintf("qm unlock %d", l.at.ID)}, "Then mend the cause and apply again."
+	if l.paused {
+		state, commands = "locked and paused", append(commands, fmt.Sprintf("qm resume %d", l.at.ID))
+	}
+	if l.mayBeFrozen {
+		commands = append(commands, fmt.Sprintf("qm guest cmd %d fsfreeze-thaw", l.at.ID))
+	}
+	for _, s := range l.snapshots {
+		force := fmt.Sprintf("qm delsnapshot %d %s --force", l.at.ID, s.Name)
+		if s.HalfMade && l.lock == "snapshot" {
+			commands = append(commands, force)
+		} else if s.Incomplete && l.lock == "snapshot-delete" {
+			next += " If the cause is that a disk or its snapshot no longer exists, run `" + force + "` before the apply."
+		}
+	}
+	if l.lock == "rollback" {
+		next += " Do not start the VM before a rollback has succeeded: only some of its disks may have gone back."
+	}
+	p := problem.New(fmt.Sprintf("A failed task left VM %d %s", l.at.ID, state),
+		"Proxmox kept the %s lock when %s\n\nOnly root can lift the lock. Run on %s:\n\n  %s\n\n%s", l.lock, failed, l.at.Host, strings.Join(commands, "\n  "), next)
+	p.Cause = ErrLockLeft
+	return p
 }
