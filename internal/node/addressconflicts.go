@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
@@ -71,9 +72,7 @@ func heldClaims(settings proxmox.Settings, mk *mark.Node, wanted []spec.Claim) [
 		return nil
 	}
 	held := spec.Node{Settings: spec.Settings{GuestAddress: mk.GuestAddress}}
-	for _, nic := range settings.NICs() {
-		held.Networks = append(held.Networks, spec.FoundNetwork(nic))
-	}
+	held.Networks = lists.Map(settings.NICs(), spec.FoundNetwork)
 	return held.Claims()
 }
 

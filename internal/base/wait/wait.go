@@ -43,11 +43,30 @@ func poll(ctx context.Context, done func(context.Context) (bool, error), delay f
 		if err != nil || finished {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(delay()):
+		if err := Sleep(ctx, delay()); err != nil {
+			return err
 		}
+	}
+}
+
+// Sleep waits for a time. If ctx ends first, it returns the context's cause.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(duration):
+		return nil
+	}
+}
+
+// Acquire takes a place in a channel that serves as a lock or a semaphore. If ctx ends first, it returns the
+// context's cause, and there is nothing to release.
+func Acquire(ctx context.Context, places chan struct{}) (release func(), err error) {
+	select {
+	case places <- struct{}{}:
+		return func() { <-places }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 )
 
 // Proxmox itself gives up on another host after 30 s, and says so in time.
@@ -235,11 +236,5 @@ func (s *slots) take(ctx context.Context, r request) (release func(), err error)
 	}
 	q := r.queue()
 	stored, _ := s.queues.LoadOrStore(q, make(chan struct{}, q.size))
-	taken := stored.(chan struct{})
-	select {
-	case taken <- struct{}{}:
-		return func() { <-taken }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return wait.Acquire(ctx, stored.(chan struct{}))
 }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"terraform-provider-pve/internal/base/lists"
 )
 
 // The endpoint answers so for another host that it could not connect to. Higher statuses mean
@@ -27,10 +29,7 @@ func (e *APIError) Error() string {
 }
 
 func (e *APIError) text() string {
-	var params []string
-	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
-		params = append(params, name+": "+e.Params[name])
-	}
+	params := lists.Map(slices.Sorted(maps.Keys(e.Params)), func(name string) string { return name + ": " + e.Params[name] })
 	return strings.TrimSpace(e.Message + " " + strings.Join(params, "; "))
 }
 

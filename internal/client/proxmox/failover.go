@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 )
@@ -92,10 +93,7 @@ func (c *Client) report(ctx context.Context, failures []*failure) error {
 	case len(failures) == 1:
 		err = c.servers[0].config.explain(f)
 	default:
-		each := make([]error, len(failures))
-		for i, f := range failures {
-			each[i] = c.servers[0].config.explain(f)
-		}
+		each := lists.Map(failures, func(f *failure) error { return c.servers[0].config.explain(f) })
 		err = problem.New("None of the Proxmox endpoints is usable", "%w", errors.Join(each...))
 	}
 	if !f.repeatable() && (f.replyLost() || startedUnlisted(f.cause)) {

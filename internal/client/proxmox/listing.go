@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"terraform-provider-pve/internal/base/lists"
 )
 
 // Listing is /cluster/resources, which silently leaves out what the caller may not audit.
@@ -100,11 +102,7 @@ func (l *Listing) Host(name string) (Host, bool) {
 
 // HostNames returns the hosts' names, in order.
 func (l *Listing) HostNames() []string {
-	var names []string
-	for _, host := range l.Hosts {
-		names = append(names, host.Name)
-	}
-	return names
+	return lists.Map(l.Hosts, func(host Host) string { return host.Name })
 }
 
 func (l *Listing) GuestsByID() []Guest {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"terraform-provider-pve/internal/base/lists"
 )
 
 // Drive is a disk, a CD-ROM or the cloud-init drive.
@@ -119,11 +121,7 @@ func (s Settings) NIC(index int) NIC {
 
 // NICs returns the cards in slot order.
 func (s Settings) NICs() []NIC {
-	var nics []NIC
-	for _, key := range s.Numbered("net") {
-		nics = append(nics, s.NIC(number(key[len("net"):], 0)))
-	}
-	return nics
+	return lists.Map(s.Numbered("net"), func(key string) NIC { return s.NIC(number(key[len("net"):], 0)) })
 }
 
 // ownDisks returns the hard disks named for the VM. Any other is the CSI driver's, or a stranger's.

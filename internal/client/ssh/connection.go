@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-pve/internal/base/wait"
 )
 
 const (
@@ -74,12 +76,7 @@ func (c *connection) closeWithConnection(client *ssh.Client) {
 // asks sshd and not the SFTP server, which a slow storage may keep busy.
 func (c *connection) keepAlive(client *ssh.Client) {
 	defer c.close()
-	for {
-		select {
-		case <-c.lifetime.Done():
-			return
-		case <-time.After(keepAliveInterval):
-		}
+	for wait.Sleep(c.lifetime, keepAliveInterval) == nil {
 		silence := time.AfterFunc(answerTimeout, c.close)
 		_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
 		silence.Stop()

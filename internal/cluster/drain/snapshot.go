@@ -1,10 +1,9 @@
 // Package drain has a drain's policy, and works out from a Snapshot what it costs to take nodes
 // away. It sends no request: package drainer does.
 //
-//   - policy.go: the pods that a drain removes, and what it may do to those in its way.
-//   - budgets.go: the disruption budgets that would block it.
+//   - policy.go: the pods that a drain removes, what it may do to those in its way, and the disruption budgets that would block it.
 //   - capacity.go: the pods that would find no room elsewhere.
-//   - volumes.go, erasure.go: the local volumes on a node, and those that go with its disks.
+//   - volumes.go: the local volumes on a node, and those that go with its disks.
 package drain
 
 import (
@@ -15,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-pve/internal/base/lists"
 )
 
 // Snapshot is a cluster at one moment.
@@ -39,10 +40,7 @@ const maxListed = 20
 
 // Bullets lists the first items, and counts the rest.
 func Bullets[T any](items []T, describe func(T) string) string {
-	var lines []string
-	for _, item := range items[:min(len(items), maxListed)] {
-		lines = append(lines, "  - "+describe(item))
-	}
+	lines := lists.Map(items[:min(len(items), maxListed)], func(item T) string { return "  - " + describe(item) })
 	if len(items) > maxListed {
 		lines = append(lines, fmt.Sprintf("  - and %d more", len(items)-maxListed))
 	}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/drain"
@@ -33,11 +34,7 @@ func (f *Forecast) Withdraw(ctx context.Context, w Withdrawal) error {
 	f.withdrawals = append(f.withdrawals, w)
 	clients := f.running
 	f.mu.Unlock()
-	var errs []error
-	for _, client := range clients {
-		errs = append(errs, w.check(ctx, client))
-	}
-	return errors.Join(errs...)
+	return errors.Join(lists.Map(clients, func(client *kube.Client) error { return w.check(ctx, client) })...)
 }
 
 // NoteRunning is for a cluster that exists and stays, which none does in a destroy. It sends no request
@@ -54,11 +51,7 @@ func (f *Forecast) NoteRunning(ctx context.Context, client *kube.Client) error {
 	f.running = append(f.running, client)
 	withdrawals := f.withdrawals
 	f.mu.Unlock()
-	var errs []error
-	for _, w := range withdrawals {
-		errs = append(errs, w.check(ctx, client))
-	}
-	return errors.Join(errs...)
+	return errors.Join(lists.Map(withdrawals, func(w Withdrawal) error { return w.check(ctx, client) })...)
 }
 
 func (w Withdrawal) check(ctx context.Context, client *kube.Client) error {

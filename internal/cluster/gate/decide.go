@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 )
 
@@ -193,10 +194,7 @@ func replacementMissing(r Request, name string) *problem.Problem {
 }
 
 func othersAreDown(r Request, down []Node) *problem.Problem {
-	lines := make([]string, len(down))
-	for i, n := range down {
-		lines[i] = "  - " + n.Name + ": " + n.WhyDown
-	}
+	lines := lists.Map(down, func(n Node) string { return "  - " + n.Name + ": " + n.WhyDown })
 	return problem.New(r.Name+" cannot go down while "+down[0].Name+" is down",
 		"It was left running, because of:\n%s\n\nBring those back, or replace or remove them, and apply again.", strings.Join(lines, "\n"))
 }

@@ -18,6 +18,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/cluster/kubenode"
@@ -190,13 +191,8 @@ func KeepRenewing(ctx context.Context, renew func(context.Context) error) (stop 
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(renewInterval):
-				_ = renew(ctx)
-			}
+		for wait.Sleep(ctx, renewInterval) == nil {
+			_ = renew(ctx)
 		}
 	}()
 	return func() {

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/gate"
 	"terraform-provider-pve/internal/cluster/lease"
@@ -19,12 +21,11 @@ func (q *Queue) tryAdmit(ctx context.Context, t *Ticket) (admitted bool, err err
 	if !q.hasRoom(t) {
 		return false, nil
 	}
-	select {
-	case q.deciding <- struct{}{}:
-		defer func() { <-q.deciding }()
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
+	release, err := wait.Acquire(ctx, q.deciding)
+	if err != nil {
+		return false, err
 	}
+	defer release()
 	if !q.hasRoom(t) {
 		return false, nil
 	}
@@ -46,7 +47,7 @@ func (q *Queue) tryAdmit(ctx context.Context, t *Ticket) (admitted bool, err err
 }
 
 func (q *Queue) hasRoom(t *Ticket) bool {
-	room := q.locked(func() bool { return gate.HasRoom(q.requests(q.active), t.Request) })
+	room := q.locked(func() bool { return gate.HasRoom(lists.Map(q.active, q.request), t.Request) })
 	if !room {
 		t.stalledOn = ""
 	}
@@ -107,7 +108,7 @@ func (q *Queue) decide(t *Ticket) gate.Verdict {
 		return gate.Verdict{Action: gate.Wait}
 	}
 	s := gate.Snapshot{
-		Lease: q.observed.lease, Active: q.requests(q.active), Waiting: q.requests(q.waiting),
+		Lease: q.observed.lease, Active: lists.Map(q.active, q.request), Waiting: lists.Map(q.waiting, q.request),
 		Starting: len(q.starting) > 0, Failed: q.failed, FreeSlot: q.Set.hasFreeSlot(),
 	}
 	for _, p := range q.observed.peers {
@@ -142,12 +143,4 @@ func (q *Queue) request(t *Ticket) gate.Request {
 		r.CheckHealth, r.WithoutAPI = false, true
 	}
 	return r
-}
-
-func (q *Queue) requests(tickets []*Ticket) []gate.Request {
-	requests := make([]gate.Request, len(tickets))
-	for i, t := range tickets {
-		requests[i] = q.request(t)
-	}
-	return requests
 }

@@ -14,9 +14,7 @@ var ErrUnsafe = errors.New("the cluster cannot spare the node")
 
 // Unsafe makes such a refusal.
 func Unsafe(attribute, summary, format string, args ...any) error {
-	p := problem.At(attribute, summary, format, args...)
-	p.Cause = ErrUnsafe
-	return p
+	return problem.At(attribute, summary, format, args...).WithCause(ErrUnsafe)
 }
 
 // Membership is a control plane's place in etcd.

@@ -1,8 +1,7 @@
 // Package readiness waits until Nodes can run pods, and explains why they cannot. A Node can once it is
 // Ready and has no start-up taint. Each such taint is lifted by an agent, such as the CNI or the CCM.
 //
-//   - taints.go: which taints are start-up taints, and which agent lifts each.
-//   - agents.go: finding an agent's pods, to say what is wrong with them.
+//   - agents.go: which taints are start-up taints, which agent lifts each, and what is wrong with that agent's pods.
 //   - wait.go: the wait for a new cluster's Nodes, and the wait for one machine's Node to exist.
 package readiness
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/kubenode"
@@ -56,13 +57,8 @@ func (c Cluster) Retire(ctx context.Context, removal Removal) error {
 	var watcher sync.WaitGroup
 	var declared bool
 	watcher.Go(func() {
-		for !declared {
-			select {
-			case <-untilTeardown.Done():
-				return
-			case <-time.After(teardownPollInterval):
-				declared = c.teardownDeclared(untilTeardown, removal.Node)
-			}
+		for !declared && wait.Sleep(untilTeardown, teardownPollInterval) == nil {
+			declared = c.teardownDeclared(untilTeardown, removal.Node)
 		}
 		cancel()
 	})

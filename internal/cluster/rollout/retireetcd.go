@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/cluster/etcdmember"
@@ -102,10 +103,7 @@ func (r *retirement) runRemovesAllControlPlanes(ctx context.Context) bool {
 		return false
 	}
 	peers, err := health.Gather(ctx, r.node, r.cluster.VMs)
-	var names []string
-	for _, p := range health.OtherControlPlanes(peers, r.node.Name) {
-		names = append(names, p.Name)
-	}
+	names := lists.Map(health.OtherControlPlanes(peers, r.node.Name), func(p health.Peer) string { return p.Name })
 	q := r.cluster.Queue
 	return err == nil && q.WaitForRemovals(ctx, names) && (r.Teardown || !q.ExpectsControlPlane())
 }

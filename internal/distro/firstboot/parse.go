@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/version"
@@ -63,10 +64,7 @@ func parse(ctx context.Context, spec Spec, unknown problem.Unknown) (*node, erro
 }
 
 func unknownDistribution() error {
-	var quoted []string
-	for _, name := range append(all.Names(all.Installers()), distro.Custom) {
-		quoted = append(quoted, strconv.Quote(name))
-	}
+	quoted := lists.Map(append(all.Names(all.Installers()), distro.Custom), strconv.Quote)
 	return problem.At("distribution", "The distribution is not known", "Use %s. Talos takes its configuration from the Talos provider.", all.Join(quoted, "or"))
 }
 

@@ -122,12 +122,7 @@ func (w *Watch) During(ctx context.Context, wait func(context.Context) error) er
 
 // awaitFailure returns when the guest reports a failure or ctx ends.
 func (w *Watch) awaitFailure(ctx context.Context) {
-	for answered := false; w.failure() == nil; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(reportInterval):
-		}
+	for answered := false; w.failure() == nil && wait.Sleep(ctx, reportInterval) == nil; {
 		if answered {
 			answered = w.ask(ctx)
 		} else {
@@ -143,13 +138,12 @@ func (w *Watch) askOnePerHost(ctx context.Context) bool {
 	host := w.machine.At.Host
 	w.mu.Unlock()
 	lock, _ := w.watcher.hostLocks.Get(ctx, host, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
-	select {
-	case lock <- struct{}{}:
-		defer func() { <-lock }()
-		return w.ask(ctx)
-	case <-ctx.Done():
+	release, err := wait.Acquire(ctx, lock)
+	if err != nil {
 		return false
 	}
+	defer release()
+	return w.ask(ctx)
 }
 
 // Ended asks whether the bootstrap is over. A guest reports nothing before it begins either,
@@ -189,11 +183,9 @@ func (w *Watch) failure() error {
 	if w.last.State != guestreport.Failed {
 		return nil
 	}
-	p := problem.New("The bootstrap of "+w.name+" failed",
+	return problem.New("The bootstrap of "+w.name+" failed",
 		"%s reports: %s%s\n\nCorrect that and apply again, which gives the node a new first boot. Until then the VM keeps running, so that you can look at it.",
-		w.location(), w.last.Cause, w.last.Tail())
-	p.Cause = ErrBootstrapFailed
-	return p
+		w.location(), w.last.Cause, w.last.Tail()).WithCause(ErrBootstrapFailed)
 }
 
 // LastReport is a paragraph on what the guest was doing when a wait ran out, or empty.

@@ -26,7 +26,7 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Service puts the starts of each cluster's control planes in order.
+// Service puts the starts of each cluster's control planes in order. One serves a whole run.
 type Service struct {
 	inventory *inventory.Inventory
 	members   *members.Service
@@ -34,7 +34,6 @@ type Service struct {
 	orders    sync.Map // by cluster: *startOrder
 }
 
-// New returns a Service for one run.
 func New(inv *inventory.Inventory, nodes *members.Service, watcher *boot.Watcher) *Service {
 	return &Service{inventory: inv, members: nodes, watcher: watcher}
 }

@@ -60,18 +60,17 @@ func (r *Request) Release(err error) {
 func (r *Request) tryAcquire(ctx context.Context) (bool, error) {
 	resume := wait.PauseTimeout(ctx)
 	defer resume()
-	select {
-	case r.order.starting <- struct{}{}:
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
+	release, err := wait.Acquire(ctx, r.order.starting)
+	if err != nil {
+		return false, err
 	}
 	resume()
-	err := r.Service.EarlierFailure(r.Spec)
+	err = r.Service.EarlierFailure(r.Spec)
 	if err == nil {
 		r.role, err = r.decide(ctx)
 	}
 	if r.role == undecided || err != nil {
-		<-r.order.starting
+		release()
 	}
 	return r.role != undecided, err
 }

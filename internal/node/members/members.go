@@ -18,6 +18,7 @@ import (
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/cache"
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/client/proxmox"
@@ -29,13 +30,12 @@ import (
 	"terraform-provider-pve/internal/pve/vm"
 )
 
-// Service finds the VMs and the Nodes of Kubernetes clusters.
+// Service finds the VMs and the Nodes of Kubernetes clusters. One serves a whole run.
 type Service struct {
 	inventory *inventory.Inventory
 	nodeLists cache.Answers[*kube.Client, []corev1.Node]
 }
 
-// New returns a Service for one run.
 func New(inv *inventory.Inventory) *Service { return &Service{inventory: inv} }
 
 // Member is one of a cluster's node VMs, as Proxmox has it now.
@@ -73,11 +73,7 @@ func (m Member) NotSeeded() bool {
 
 // NodeNames returns the names of the members' Nodes.
 func NodeNames(found []Member) []string {
-	names := make([]string, len(found))
-	for i, member := range found {
-		names[i] = member.Node().Name
-	}
-	return names
+	return lists.Map(found, func(member Member) string { return member.Node().Name })
 }
 
 // List returns the VMs that carry a cluster's mark, and the guests that cannot be read because their host is down.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
@@ -17,10 +18,7 @@ import (
 // DeclareTeardown notes in the marks of a cluster's VMs that it is being destroyed. Unlike a note in Kubernetes,
 // that outlives the API server and an interrupted run. A mark that cannot be written gets a warning.
 func (s *Service) DeclareTeardown(ctx context.Context, vms []Member) {
-	guests := make([]inventory.Guest, len(vms))
-	for i := range vms {
-		guests[i] = inventory.Guest{ID: vms[i].ID, Mark: &vms[i].Mark}
-	}
+	guests := lists.Map(vms, func(m Member) inventory.Guest { return inventory.Guest{ID: m.ID, Mark: &m.Mark} })
 	_ = s.editMarks(ctx, guests, func(*mark.Node) bool { return true }, func(m *mark.Node) { m.Teardown = true })
 }
 

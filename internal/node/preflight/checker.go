@@ -23,7 +23,7 @@ import (
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
-// Checker judges the plans of the nodes in one Proxmox cluster.
+// Checker judges the plans of the nodes in one Proxmox cluster, for one plan.
 type Checker struct {
 	nodes     *node.Service
 	inventory *inventory.Inventory
@@ -35,7 +35,6 @@ type Checker struct {
 	controlPlanes map[string]map[string]bool
 }
 
-// New returns a Checker for one plan.
 func New(nodes *node.Service) *Checker {
 	return &Checker{nodes: nodes, inventory: nodes.Inventory, controlPlanes: map[string]map[string]bool{}}
 }

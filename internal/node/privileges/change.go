@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/members"
 	"terraform-provider-pve/internal/node/preflight"
@@ -111,9 +112,7 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 			donor.onVM(permission.MigrateVM)
 		}
 		n.list = append(n.list, donor.list...)
-		for _, nic := range t.Settings.NICs() {
-			n.onBridges(spec.FoundNetwork(nic))
-		}
+		n.onBridges(lists.Map(t.Settings.NICs(), spec.FoundNetwork)...)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/schedule"
 	"terraform-provider-pve/internal/node/spec"
@@ -202,9 +203,7 @@ func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *sch
 	}
 	migrates := t.Host != host && request.Host == "" && candidate.WhyCannotMigrate(desired) == ""
 	n.onVMIf(migrates && !unknown["hosts"] && !unknown["storage"], permission.MigrateVM)
-	for _, nic := range t.Settings.NICs() {
-		n.onBridges(spec.FoundNetwork(nic))
-	}
+	n.onBridges(lists.Map(t.Settings.NICs(), spec.FoundNetwork)...)
 	if !unknown["networks"] {
 		n.onKeys(t.Settings, schedule.WithVNetMTU(ctx, n.inventory, desired, host, t.Settings).FirstHardware(listing, t.Settings, t.ID))
 	}

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
@@ -144,9 +145,7 @@ func (c *Candidate) BootStorageName(desired spec.Node) string {
 func (c *Candidate) bridges(desired spec.Node) []string {
 	var names []string
 	if desired.Networks == nil {
-		for _, nic := range c.Template.Settings.NICs() {
-			names = append(names, nic.Properties.Get("bridge"))
-		}
+		names = lists.Map(c.Template.Settings.NICs(), func(nic proxmox.NIC) string { return nic.Properties.Get("bridge") })
 	}
 	for i, n := range desired.NetworksOn(c.Template.Settings) {
 		names = append(names, cmp.Or(n.Bridge, c.Template.Settings.NIC(i).Properties.Get("bridge"), spec.DefaultBridge))

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/spec"
@@ -115,11 +116,7 @@ func (cs *Candidates) RequirePool(ctx context.Context, name string) error {
 
 // HostNames lists the candidates' hosts for a message.
 func HostNames(candidates []*Candidate) string {
-	names := make([]string, len(candidates))
-	for i, candidate := range candidates {
-		names[i] = candidate.Host.Name
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lists.Map(candidates, func(candidate *Candidate) string { return candidate.Host.Name }), ", ")
 }
 
 func (cs *Candidates) requireBootStorage(desired spec.Node) error {

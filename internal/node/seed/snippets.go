@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/cloudinit"
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/client/ssh"
@@ -22,11 +23,7 @@ var snippetKinds = []string{"meta", "network", "user", "vendor"}
 func snippetName(node spec.Node, kind string) string { return fileStem(node) + "_" + kind + ".yaml" }
 
 func snippetNames(node spec.Node) []string {
-	names := make([]string, len(snippetKinds))
-	for i, kind := range snippetKinds {
-		names[i] = snippetName(node, kind)
-	}
-	return names
+	return lists.Map(snippetKinds, func(kind string) string { return snippetName(node, kind) })
 }
 
 // snippetParts leaves out the user data where that is someone else's snippet.

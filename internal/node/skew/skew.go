@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/kubenode"
@@ -28,7 +29,7 @@ import (
 	"terraform-provider-pve/internal/pve/mark"
 )
 
-// Checker checks nodes' Kubernetes versions against those of their control planes.
+// Checker checks nodes' Kubernetes versions against those of their control planes. One serves a whole run.
 type Checker struct {
 	inventory *inventory.Inventory
 	members   *members.Service
@@ -36,7 +37,6 @@ type Checker struct {
 	clusters  sync.Map // by cluster: *plannedVersions
 }
 
-// New returns a Checker for one run.
 func New(inv *inventory.Inventory, nodes *members.Service, joins *join.Service) *Checker {
 	return &Checker{inventory: inv, members: nodes, joins: joins}
 }
@@ -101,10 +101,7 @@ func (c *Checker) runningVersions(ctx context.Context, desired spec.Node, access
 	if err != nil {
 		return nil, err
 	}
-	marks := make([]mark.Node, len(found))
-	for i, member := range found {
-		marks[i] = member.Mark
-	}
+	marks := lists.Map(found, func(member members.Member) mark.Node { return member.Mark })
 	return controlPlaneVersions(desired, marks, func() []corev1.Node {
 		nodes, _ := access.Cluster.TryListNodes(ctx)
 		return nodes

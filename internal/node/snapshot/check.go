@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/health"
@@ -28,7 +29,7 @@ func (s Service) CheckTake(ctx context.Context, spec Spec, complete bool) error 
 	if err := each(members, (*member).readError); err != nil {
 		return err
 	}
-	members = where(members, func(m *member) bool { return m.Machine != nil })
+	members = lists.Where(members, func(m *member) bool { return m.Machine != nil })
 	err := each(members, func(m *member) error { return m.checkTake(ctx, spec.Drain) })
 	if complete {
 		_, partial := s.checkAllControlPlanes(ctx, members)
@@ -92,11 +93,7 @@ func (m *member) foreignDisks(settings proxmox.Settings) []proxmox.Drive {
 }
 
 func bullets(drives []proxmox.Drive) string {
-	lines := make([]string, len(drives))
-	for i, d := range drives {
-		lines[i] = "  - " + d.Slot + ": " + d.Volume()
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lists.Map(drives, func(d proxmox.Drive) string { return "  - " + d.Slot + ": " + d.Volume() }), "\n")
 }
 
 // CheckRetake refuses to give up the snapshot named old for one of VMs that are not there.
@@ -122,8 +119,8 @@ func (s Service) RollbackAdvice(ctx context.Context, set Set, have []int) string
 	if len(have) == 0 {
 		return "No VM has the snapshot any more, so nothing can be rolled back."
 	}
-	members := where(s.read(ctx, set.Name, have, set.UUIDs), func(m *member) bool { return m.inSet(set.ID) })
-	others := where(members, func(m *member) bool { return !slices.Contains(m.snapshotMark.ControlPlanes, m.id) })
+	members := lists.Where(s.read(ctx, set.Name, have, set.UUIDs), func(m *member) bool { return m.inSet(set.ID) })
+	others := lists.Where(members, func(m *member) bool { return !slices.Contains(m.snapshotMark.ControlPlanes, m.id) })
 	if len(others) == len(members) {
 		return fmt.Sprintf(only, joinIDs(have))
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/cluster/health"
@@ -90,7 +91,7 @@ func (s Service) uncordon(ctx context.Context, members []*member) error {
 
 // SetDrained drains or uncordons the nodes of a set that exists.
 func (s Service) SetDrained(ctx context.Context, set Set, drained bool) error {
-	members := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return !m.gone() })
+	members := lists.Where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return !m.gone() })
 	err := each(members, (*member).readError)
 	if err != nil {
 		return err
@@ -105,7 +106,7 @@ func (s Service) SetDrained(ctx context.Context, set Set, drained bool) error {
 			return errors.Join(err, failed)
 		}
 	}
-	return errors.Join(err, each(where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error {
+	return errors.Join(err, each(lists.Where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error {
 		return m.editSnapshotMark(ctx, set.ID, func(mk *mark.Snapshot) { mk.Cordoned = drained && err == nil && m.cordoned })
 	}))
 }

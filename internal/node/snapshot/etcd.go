@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/client/etcd"
@@ -28,7 +29,7 @@ func CheckEtcd(access etcd.Access, path string) error {
 
 // SaveEtcd saves a new snapshot of etcd for a set that exists.
 func (s Service) SaveEtcd(ctx context.Context, set Set, path string) error {
-	members := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.err == nil })
+	members := lists.Where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.err == nil })
 	keep, discard, err := s.downloadEtcd(ctx, members, path)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/kubenode"
@@ -35,10 +36,7 @@ type member struct {
 
 // read reads the VMs and their snapshots. One that has no UUID in uuids may be any VM with its id.
 func (s Service) read(ctx context.Context, name string, ids []int, uuids map[int]string) []*member {
-	members := make([]*member, len(ids))
-	for i, id := range slices.Sorted(slices.Values(ids)) {
-		members[i] = &member{id: id, name: name}
-	}
+	members := lists.Map(slices.Sorted(slices.Values(ids)), func(id int) *member { return &member{id: id, name: name} })
 	_ = each(members, func(m *member) error { // Each keeps its own error.
 		if m.Machine, m.err = vm.Find(ctx, s.Nodes.Inventory, vm.Identity{ID: m.id, UUID: uuids[m.id], Quiet: true}); m.err == nil {
 			m.PinUUID()

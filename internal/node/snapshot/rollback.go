@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node"
@@ -44,7 +45,7 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 			}
 		}
 		tflog.Info(ctx, "Starting the VMs")
-		if err := each(where(members, (*member).shouldRun), func(m *member) error { return m.failed("starting", m.Start(ctx)) }); err != nil {
+		if err := each(lists.Where(members, (*member).shouldRun), func(m *member) error { return m.failed("starting", m.Start(ctx)) }); err != nil {
 			return errors.Join(err, problem.At("rollback_count", "Not all of the VMs have started", "They are all rolled back. Apply again, which only starts them."))
 		}
 		return markRolledBack(ctx, members, set.ID, count)
@@ -54,7 +55,7 @@ func (s Service) RollBack(ctx context.Context, set Set, count int64) error {
 // FinishMarks completes the last marks of a rollback that was cut off while writing them, so that it stays on
 // record whichever VMs leave the set.
 func (s Service) FinishMarks(ctx context.Context, set Set) error {
-	behind := where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) && m.snapshotMark.Rollbacks < set.Rollbacks })
+	behind := lists.Where(s.read(ctx, set.Name, set.IDs(), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) && m.snapshotMark.Rollbacks < set.Rollbacks })
 	return markRolledBack(ctx, behind, set.ID, set.Rollbacks)
 }
 

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/cluster/drain"
@@ -69,24 +70,12 @@ func each(members []*member, step func(*member) error) error {
 	return errors.Join(errs...)
 }
 
-func where(members []*member, keep func(*member) bool) []*member {
-	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return !keep(m) })
-}
-
 func idsOf(members []*member) []int {
-	ids := make([]int, len(members))
-	for i, m := range members {
-		ids[i] = m.id
-	}
-	return ids
+	return lists.Map(members, func(m *member) int { return m.id })
 }
 
 func joinIDs(ids []int) string {
-	texts := make([]string, len(ids))
-	for i, id := range ids {
-		texts[i] = strconv.Itoa(id)
-	}
-	return strings.Join(texts, ", ")
+	return strings.Join(lists.Map(ids, strconv.Itoa), ", ")
 }
 
 // vmLocks has a lock for each VM, so that one resource never resumes what another has paused, nor takes another's
@@ -100,13 +89,11 @@ func withVMsLocked(ctx context.Context, ids []int, work func() error) error {
 	defer resume()
 	for _, id := range slices.Sorted(slices.Values(ids)) {
 		stored, _ := vmLocks.LoadOrStore(id, make(chan struct{}, 1))
-		lock, _ := stored.(chan struct{})
-		select {
-		case lock <- struct{}{}:
-			defer func() { <-lock }()
-		case <-ctx.Done():
-			return fmt.Errorf("waiting for another snapshot of VM %d: %w", id, context.Cause(ctx))
+		release, err := wait.Acquire(ctx, stored.(chan struct{}))
+		if err != nil {
+			return fmt.Errorf("waiting for another snapshot of VM %d: %w", id, err)
 		}
+		defer release()
 	}
 	resume()
 	return work()
@@ -169,20 +156,20 @@ func (s Service) Find(ctx context.Context, name string, id int) (Set, error) {
 
 // Delete removes the set's snapshot from some of its VMs. With drained, it uncordons their nodes.
 func (s Service) Delete(ctx context.Context, set Set, ids []int, drained bool) error {
-	members := where(s.read(ctx, set.Name, ids, set.UUIDs), func(m *member) bool { return !m.gone() })
+	members := lists.Where(s.read(ctx, set.Name, ids, set.UUIDs), func(m *member) bool { return !m.gone() })
 	if err := each(members, func(m *member) error { return m.checkReachable(ctx) }); err != nil {
 		return err
 	}
-	members = where(members, func(m *member) bool { return m.err == nil })
+	members = lists.Where(members, func(m *member) bool { return m.err == nil })
 	if err := s.checkControlPlanesLeaveTogether(ctx, set, members); err != nil {
 		return err
 	}
 	noteCordons(members, set.ID)
 	err := withVMsLocked(ctx, ids, func() error {
-		return each(where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error { return m.deleteSnapshot(ctx, set.ID) })
+		return each(lists.Where(members, func(m *member) bool { return m.inSet(set.ID) }), func(m *member) error { return m.deleteSnapshot(ctx, set.ID) })
 	})
 	if drained {
-		err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return !m.inSet(set.ID) })))
+		err = errors.Join(err, s.uncordon(ctx, lists.Where(members, func(m *member) bool { return !m.inSet(set.ID) })))
 	}
 	return err
 }
@@ -208,8 +195,7 @@ func (s Service) checkControlPlanesLeaveTogether(ctx context.Context, set Set, l
 			continue
 		}
 		stays := func(id int) bool { return set.UUIDs[id] != "" && !slices.Contains(idsOf(leaving), id) }
-		rest := where(s.read(ctx, set.Name, slices.DeleteFunc(slices.Clone(m.snapshotMark.ControlPlanes), func(id int) bool { return !stays(id) }), set.UUIDs),
-			func(m *member) bool { return m.inSet(set.ID) })
+		rest := lists.Where(s.read(ctx, set.Name, lists.Where(m.snapshotMark.ControlPlanes, stays), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) })
 		if len(rest) > 0 {
 			return problem.At("vm_ids", "The snapshot would have some but not all of the control planes",
 				"%s still exists, and VMs %s could never be rolled back without it. Put it back in vm_ids, or take them all out.", m, joinIDs(idsOf(rest)))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/mark"
@@ -27,7 +28,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 			return err
 		}
 		// One import brings the whole set, and Terraform takes only one.
-		if taken := where(members, func(m *member) bool { return m.snapshotMark != nil }); len(taken) > 0 {
+		if taken := lists.Where(members, func(m *member) bool { return m.snapshotMark != nil }); len(taken) > 0 {
 			return taken[0].nameTakenError()
 		}
 		controlPlanes, err = s.checkAllControlPlanes(ctx, members)
@@ -39,7 +40,7 @@ func (s Service) Take(ctx context.Context, spec Spec) (set Set, err error) {
 	if spec.Drain {
 		defer func() {
 			if err != nil {
-				err = errors.Join(err, s.uncordon(ctx, where(members, func(m *member) bool { return m.cordoned })))
+				err = errors.Join(err, s.uncordon(ctx, lists.Where(members, func(m *member) bool { return m.cordoned })))
 			}
 		}()
 		if err := s.drain(ctx, members); err != nil {
@@ -131,13 +132,13 @@ func (s Service) cleanUpUnfinished(ctx context.Context, members []*member) error
 		// vm_ids may have changed since.
 		left := *m.snapshotMark
 		others := slices.DeleteFunc(slices.Clone(left.VMs), func(id int) bool { return slices.Contains(idsOf(members), id) })
-		former := where(s.read(ctx, m.name, others, nil), func(m *member) bool { return m.inSet(left.Set) })
+		former := lists.Where(s.read(ctx, m.name, others, nil), func(m *member) bool { return m.inSet(left.Set) })
 		if err := each(former, func(m *member) error { return m.resumeIfPaused(ctx) }); err != nil {
 			return err
 		}
-		all := where(append(former, members...), func(m *member) bool { return m.inSet(left.Set) })
+		all := lists.Where(append(former, members...), func(m *member) bool { return m.inSet(left.Set) })
 		// The unfinished go last, so that being killed again leaves nothing that passes for a whole set.
-		finished, unfinished := where(all, func(m *member) bool { return m.snapshotMark.Finished }), where(all, func(m *member) bool { return !m.snapshotMark.Finished })
+		finished, unfinished := lists.Where(all, func(m *member) bool { return m.snapshotMark.Finished }), lists.Where(all, func(m *member) bool { return !m.snapshotMark.Finished })
 		for _, group := range [][]*member{finished, unfinished} {
 			if err := each(group, func(m *member) error { return m.deleteSnapshot(ctx, left.Set) }); err != nil {
 				return err

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"terraform-provider-pve/internal/base/addressing"
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
@@ -45,10 +46,7 @@ func (n *Node) Observe(m *vm.Machine) {
 	have := m.Config.Next
 	n.Identity = vm.Identity{ID: m.At.ID, UUID: m.Config.Current.UUID(), Claim: m.Identity.Claim}
 	n.Host, n.InstanceType = m.At.Host, spec.InstanceType(m.Config.Current)
-	n.MACs = []string{}
-	for _, nic := range have.NICs() {
-		n.MACs = append(n.MACs, nic.MAC())
-	}
+	n.MACs = lists.Map(have.NICs(), proxmox.NIC.MAC)
 	n.Pending = PendingChanges(m.Config, m.At.ID, n.Record.GrownIn != nil)
 	n.updatePendingMTU()
 	if m.Roll().Kind != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 )
 
@@ -57,10 +58,7 @@ func StringSet(texts []string) types.Set {
 
 // NumberSet is a set(number), which is empty and not null for nil.
 func NumberSet(numbers []int) types.Set {
-	values := make([]attr.Value, len(numbers))
-	for i, number := range numbers {
-		values[i] = types.Int64Value(int64(number))
-	}
+	values := lists.Map(numbers, func(number int) attr.Value { return types.Int64Value(int64(number)) })
 	return types.SetValueMust(types.Int64Type, values)
 }
 
@@ -88,11 +86,7 @@ func StringMap(texts map[string]string) types.Map {
 }
 
 func stringValues(texts []string) []attr.Value {
-	values := make([]attr.Value, len(texts))
-	for i, text := range texts {
-		values[i] = types.StringValue(text)
-	}
-	return values
+	return lists.Map(texts, func(text string) attr.Value { return types.StringValue(text) })
 }
 
 // Strings has one string for each value, so that an error can name its index. One that is null or

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
@@ -101,10 +102,7 @@ func (p *Policy) Observe(found Found) []string {
 		}
 	}
 	slices.Sort(lines) // They all accept, so their order means nothing.
-	var settings []string
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		settings = append(settings, name+"="+cmp.Or(found.Options[name], "unset"))
-	}
+	settings := lists.Map(slices.Sorted(maps.Keys(options)), func(name string) string { return name + "=" + cmp.Or(found.Options[name], "unset") })
 	return append(lines, strings.Join(settings, " "))
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
@@ -80,10 +81,7 @@ func (e *entries) placement(id int) *proxmox.HARule {
 }
 
 func (e *entries) rules() []proxmox.HARule {
-	var rules []proxmox.HARule
-	for _, id := range slices.Sorted(maps.Keys(e.placements)) {
-		rules = append(rules, e.placements[id])
-	}
+	rules := lists.Map(slices.Sorted(maps.Keys(e.placements)), func(id int) proxmox.HARule { return e.placements[id] })
 	if e.antiAffinity != nil {
 		rules = append(rules, *e.antiAffinity)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/mark"
 )
@@ -93,7 +94,7 @@ func (g Guest) IsMarkedAs(cluster, name string) bool {
 
 // MarkedAs returns the guests whose marks name this node.
 func MarkedAs(guests []Guest, cluster, name string) []Guest {
-	return slices.DeleteFunc(slices.Clone(guests), func(g Guest) bool { return !g.IsMarkedAs(cluster, name) })
+	return lists.Where(guests, func(g Guest) bool { return g.IsMarkedAs(cluster, name) })
 }
 
 // BelongsToCreate is c.Includes as a create sees it. A first apply that was killed before it saved any state lost

@@ -130,7 +130,5 @@ var ErrUnreachable = errors.New("the VM is out of reach")
 
 // Unreachable returns a problem whose cause is ErrUnreachable.
 func Unreachable(summary, format string, args ...any) error {
-	p := problem.New(summary, format, args...)
-	p.Cause = ErrUnreachable
-	return p
+	return problem.New(summary, format, args...).WithCause(ErrUnreachable)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/base/cache"
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/mark"
@@ -96,11 +97,7 @@ func (ts *Templates) Fingerprints(ctx context.Context, name string) ([]string, e
 		return nil, nil
 	}
 	copies, err := ts.Find(ctx, name)
-	fingerprints := make([]string, len(copies))
-	for i, t := range copies {
-		fingerprints[i] = t.Fingerprint()
-	}
-	return fingerprints, err
+	return lists.Map(copies, Template.Fingerprint), err
 }
 
 func (ts *Templates) copies(ctx context.Context, listing *proxmox.Listing, name string) ([]Template, error) {
@@ -189,11 +186,9 @@ func unknownTemplate(listing *proxmox.Listing, name string) error {
 			known = append(known, fmt.Sprintf("%s (%d)", guest.Name, guest.ID))
 		}
 	}
-	p := problem.At("template", "Unknown template "+name,
+	return problem.At("template", "Unknown template "+name,
 		"No template has that name or id, or these credentials lack VM.Audit on it. "+
-			"Set template to one of: %s.", problem.Choices(known))
-	p.Cause = ErrNoTemplate
-	return p
+			"Set template to one of: %s.", problem.Choices(known)).WithCause(ErrNoTemplate)
 }
 
 // AwaitEarlierClones waits, once in a run, for clones that a killed run left running. Until they end their VMs are

@@ -1,7 +1,7 @@
 // Package permission knows which Proxmox privileges each change needs, and checks them before it is made.
 //
 // catalog.go lists each resource's jobs. A Checker (check.go) compares them with what the credentials
-// hold, and gives the pveum commands that grant the rest (acl.go, explain.go). report.go gathers those of a whole plan.
+// hold, and gives the pveum commands that grant the rest (explain.go). report.go gathers those of a whole plan.
 package permission
 
 import (

@@ -49,12 +49,10 @@ func (qs *CopyQueues) Enter(ctx context.Context, storage proxmox.Storage, host s
 		return nil, err
 	}
 	defer wait.PauseTimeout(ctx)()
-	select {
-	case queue.running <- struct{}{}:
-		return queue, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	if _, err := wait.Acquire(ctx, queue.running); err != nil { // Leave gives the place back.
+		return nil, err
 	}
+	return queue, nil
 }
 
 // Leave tells that a copy has ended.

@@ -9,6 +9,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"terraform-provider-pve/internal/base/lists"
 )
 
 // Host is one host with the memory and the nodes that it already has.
@@ -33,7 +35,7 @@ type Request struct {
 // Choose returns, among the hosts with room, the one with the fewest nodes of the same spread group, and then the
 // most free memory. For a control plane, the fewest control planes comes before both.
 func Choose(hosts []Host, r Request) (Host, error) {
-	fitting := slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !r.fits(h) })
+	fitting := lists.Where(hosts, r.fits)
 	if len(fitting) == 0 {
 		return Host{}, &NoRoom{hosts, r}
 	}

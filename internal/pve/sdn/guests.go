@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 )
@@ -70,10 +71,7 @@ func (v Service) checkLeavingHosts(ctx context.Context, now *Network, want Netwo
 
 func inUse(name string, guests []attachedGuest) *problem.Problem {
 	const listed = 10
-	var lines []string
-	for _, u := range guests[:min(len(guests), listed)] {
-		lines = append(lines, u.text)
-	}
+	lines := lists.Map(guests[:min(len(guests), listed)], func(u attachedGuest) string { return u.text })
 	if len(guests) > listed {
 		lines = append(lines, fmt.Sprintf("and %d more", len(guests)-listed))
 	}

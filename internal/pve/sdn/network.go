@@ -1,8 +1,8 @@
 // Package sdn manages an EVPN zone, its one VNet and that VNet's subnet as one network.
 //
-// Proxmox stages SDN changes and applies everyone's at once. So a change takes the SDN lock (lock.go), reads
+// Proxmox stages SDN changes and applies everyone's at once. So a change takes the SDN lock, reads
 // all of SDN and refuses if others have staged anything (snapshot.go). It then stages its own steps
-// and applies them, or takes them back (transact.go). service.go has the entry points.
+// and applies them, or takes them back. transact.go has that and the lock, and service.go the entry points.
 package sdn
 
 import (

@@ -26,17 +26,8 @@ type Service struct {
 // has half staged for someone else's changes.
 var runLock = make(chan struct{}, 1)
 
-func lockRun(ctx context.Context) (done func(), err error) {
-	select {
-	case runLock <- struct{}{}:
-		return func() { <-runLock }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
 func (v Service) snapshot(ctx context.Context) (*snapshot, error) {
-	done, err := lockRun(ctx)
+	done, err := wait.Acquire(ctx, runLock)
 	if err != nil {
 		return nil, err
 	}

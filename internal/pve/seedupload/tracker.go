@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/proxmox"
@@ -24,10 +25,7 @@ type List string
 
 // ListOf names each file once.
 func ListOf(files ...File) List {
-	items := make([]string, len(files))
-	for i, f := range files {
-		items[i] = f.Host + "/" + f.Volume()
-	}
+	items := lists.Map(files, func(f File) string { return f.Host + "/" + f.Volume() })
 	slices.Sort(items)
 	return List(strings.Join(slices.Compact(items), ","))
 }

@@ -25,10 +25,8 @@ func (c replica) write(ctx context.Context, step func(now replica) error) error 
 	if !errors.Is(err, vm.ErrGone) {
 		return err
 	}
-	p := problem.New(fmt.Sprintf("VM %d is no longer the template's", c.ID),
-		"It was deleted, or its id now belongs to a VM with another SMBIOS UUID, which is left alone. Apply again to build the copy anew.")
-	p.Cause = vm.ErrGone
-	return p
+	return problem.New(fmt.Sprintf("VM %d is no longer the template's", c.ID),
+		"It was deleted, or its id now belongs to a VM with another SMBIOS UUID, which is left alone. Apply again to build the copy anew.").WithCause(vm.ErrGone)
 }
 
 // edit writes settings under the digest of the configuration that they were worked out from.

@@ -117,16 +117,13 @@ func (m *Machine) refuseIfOtherProxmox() error {
 	if p == nil || m.Identity.UUID == "" && m.Identity.Claim == "" {
 		return nil
 	}
-	p.Cause = inventory.ErrUnreachable
-	return p
+	return p.WithCause(inventory.ErrUnreachable)
 }
 
 // HostDownError returns the problem whose cause is ErrHostDown.
 func (m *Machine) HostDownError() error {
-	p := problem.New(fmt.Sprintf("The host of VM %d is down", m.At.ID),
-		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.", m.At.Host, m.At.ID)
-	p.Cause = ErrHostDown
-	return p
+	return problem.New(fmt.Sprintf("The host of VM %d is down", m.At.ID),
+		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.", m.At.Host, m.At.ID).WithCause(ErrHostDown)
 }
 
 // accept stores a config only if it has our identity, so that nothing of another VM reaches the state.

@@ -190,8 +190,6 @@ func (l leftLock) explain(failed *proxmox.TaskError) error {
 	if l.lock == "rollback" {
 		next += " Do not start the VM before a rollback has succeeded: only some of its disks may have gone back."
 	}
-	p := problem.New(fmt.Sprintf("A failed task left VM %d %s", l.at.ID, state),
-		"Proxmox kept the %s lock when %s\n\nOnly root can lift the lock. Run on %s:\n\n  %s\n\n%s", l.lock, failed, l.at.Host, strings.Join(commands, "\n  "), next)
-	p.Cause = ErrLockLeft
-	return p
+	return problem.New(fmt.Sprintf("A failed task left VM %d %s", l.at.ID, state),
+		"Proxmox kept the %s lock when %s\n\nOnly root can lift the lock. Run on %s:\n\n  %s\n\n%s", l.lock, failed, l.at.Host, strings.Join(commands, "\n  "), next).WithCause(ErrLockLeft)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
+	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/kubenode"
@@ -36,11 +37,9 @@ func (r *clusterResource) nodes() (*node.Service, error) {
 
 // knownMachines describes the VMs. awaited names the Nodes that an earlier apply has waited for.
 func knownMachines(vms []members.Member, awaited []string) []kubenode.KnownMachine {
-	all := make([]kubenode.KnownMachine, len(vms))
-	for i, vm := range vms {
-		all[i] = vm.KnownMachine(slices.Contains(awaited, vm.Node().Name))
-	}
-	return all
+	return lists.Map(vms, func(vm members.Member) kubenode.KnownMachine {
+		return vm.KnownMachine(slices.Contains(awaited, vm.Node().Name))
+	})
 }
 
 // checkOwnCluster comes before a write to Kubernetes. Our VMs' Nodes decide. Without any, the cluster
