@@ -24,7 +24,6 @@ type Value[T any] struct {
 	Unknown bool
 }
 
-// Of is a known value.
 func Of[T any](v T) Value[T] { return Value[T]{V: v, Set: true} }
 
 // Later is a value that is not known until apply.

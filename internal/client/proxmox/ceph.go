@@ -79,7 +79,6 @@ func (c *Client) CreateCephPool(ctx context.Context, host, name string, settings
 	return c.Task(ctx, http.MethodPost, Path("nodes", host, "ceph", "pool"), params)
 }
 
-// UpdateCephPool changes a pool's settings.
 func (c *Client) UpdateCephPool(ctx context.Context, host, name string, settings CephPoolSettings) error {
 	return c.Task(ctx, http.MethodPut, Path("nodes", host, "ceph", "pool", name), settings.params())
 }

@@ -55,7 +55,6 @@ func (c *Client) DeleteFirewallRule(ctx context.Context, vm VM, position int, di
 	return c.Delete(ctx, vm.path("firewall", "rules", position), url.Values{"digest": {digest}}, nil)
 }
 
-// FirewallOptions returns the options that are set on a VM's firewall.
 func (c *Client) FirewallOptions(ctx context.Context, vm VM) (map[string]string, error) {
 	var found map[string]Text
 	err := c.Get(ctx, vm.path("firewall", "options"), nil, &found)

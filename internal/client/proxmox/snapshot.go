@@ -54,7 +54,6 @@ func (c *Client) TakeSnapshot(ctx context.Context, vm VM, name, description stri
 	return c.Task(ctx, http.MethodPost, vm.path("snapshot"), url.Values{"snapname": {name}, "description": {description}})
 }
 
-// DescribeSnapshot replaces a snapshot's description.
 func (c *Client) DescribeSnapshot(ctx context.Context, vm VM, name, description string) error {
 	return c.Put(ctx, vm.path("snapshot", name, "config"), url.Values{"description": {description}}, nil)
 }

@@ -35,7 +35,6 @@ func (s Storage) KeepsQcow2() bool {
 	return slices.Contains([]string{"dir", "nfs", "cifs", "glusterfs"}, s.Type)
 }
 
-// CanLink tells whether the storage has linked clones.
 func (s Storage) CanLink() bool { return s.Type != "lvm" && s.Type != "iscsi" }
 
 // CopyFormat is the format to ask for when a disk is imported or moved to the storage, or empty.
@@ -237,7 +236,6 @@ func (c *Client) blankImport(ctx context.Context, host, storage, filename string
 	return c.run(ctx, r)
 }
 
-// IsStorageUnknown tells that the cluster has no storage of that name.
 func IsStorageUnknown(err error, name string) bool {
 	return failedWith(err, "storage '"+name+"' does not exist")
 }

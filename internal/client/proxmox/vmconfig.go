@@ -95,7 +95,6 @@ func (c *Client) Configure(ctx context.Context, vm VM, changes Settings, digest 
 
 var allocation = regexp.MustCompile(`^[^:,]+:(cloudinit|[\d.]+)(,|$)`)
 
-// Properties parses the value of a key.
 func (s Settings) Properties(key string) Properties { return ParseProperties(s[key]) }
 
 // UUID is the SMBIOS UUID in lower case, which a guest reports as its system UUID.

@@ -2,8 +2,7 @@
 // decisions that need no request.
 //
 //   - drain.go: the steps in order, which are cordon, evict, and wait for volumes to detach.
-//   - pods.go: which pods have to leave, and which the policy protects.
-//   - evict.go: asking for pods to go until they are gone, and explaining those that stay.
+//   - evict.go: which pods have to leave and which the policy protects, asking them to go until they are gone, and explaining those that stay.
 //   - volumes.go: the wait for CSI volumes, and the refusal to erase data that lies on the node's own disks.
 //   - snapshot.go: the cluster's objects, from which a plan foresees all this.
 package drainer
@@ -20,7 +19,6 @@ import (
 	"terraform-provider-pve/internal/cluster/kubenode"
 )
 
-// Drainer drains one Node.
 type Drainer struct {
 	Node    *kubenode.Handle
 	Cordons *cordon.Owner

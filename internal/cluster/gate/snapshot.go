@@ -69,7 +69,6 @@ const (
 	LeaseNone
 )
 
-// Node is one of the cluster's nodes.
 type Node struct {
 	Name         string
 	ControlPlane bool

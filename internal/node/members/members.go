@@ -71,7 +71,6 @@ func (m Member) NotSeeded() bool {
 	return m.Mark.BootstrapRole == mark.NotSeeded && m.Machine != nil && !m.Running
 }
 
-// NodeNames returns the names of the members' Nodes.
 func NodeNames(found []Member) []string {
 	return lists.Map(found, func(member Member) string { return member.Node().Name })
 }

@@ -80,7 +80,8 @@ func otherCluster(n state.Node, client *kube.Client, nodes []corev1.Node) error 
 	return problem.At("kubernetes", "The kubeconfig of "+name+" is another cluster's",
 		"No Node at %s has the system UUID of a VM of %s. %s. Nothing was changed there, and the VM was left as it is. "+
 			"Point the kubeconfig at the right cluster; a destroy uses the kubernetes attribute last applied. "+
-			"To destroy the VM without a drain, run again with %s=%s.", client.Server(), n.Spec.Cluster, found, drain.ForceRemovalVariable, name).WithCause(kubenode.ErrOtherCluster)
+			"To destroy the VM without a drain, run again with %s=%s.",
+		client.Server(), n.Spec.Cluster, found, drain.ForceRemovalVariable, name).WithCause(kubenode.ErrOtherCluster)
 }
 
 // CheckCleanup is CheckOwnCluster for a cleanup resource, which knows only the VM.

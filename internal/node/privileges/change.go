@@ -116,7 +116,6 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 	}
 }
 
-// ToDestroy returns what destroying a node needs.
 func ToDestroy(n state.Node) []permission.Need {
 	all := needsOn(nil, n.Spec.Pool, n.ID)
 	all.onVM(permission.DestroyVM)

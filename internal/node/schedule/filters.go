@@ -151,7 +151,7 @@ func (cs *Candidates) requireStorage(attribute, content string, nameAt func(*Can
 		storage, known := cs.Listing.Storage(name, "")
 		if !known {
 			return problem.At(attribute, "Unknown storage "+name,
-				"No storage has that name, or these credentials lack Datastore.Audit on it. Set %s to one of: %s.", attribute, cs.storagesFor(content))
+				"No storage has that name, or these credentials lack Datastore.Audit on it. Set %s to one of: %s.", attribute, problem.Choices(cs.Listing.StoragesHolding(content)))
 		}
 		if !storage.Holds(content) {
 			return cs.wrongContent(attribute, storage, content)
@@ -172,16 +172,12 @@ func (cs *Candidates) requireStorage(attribute, content string, nameAt func(*Can
 	return nil
 }
 
-func (cs *Candidates) storagesFor(content string) string {
-	return problem.Choices(cs.Listing.StoragesHolding(content))
-}
-
 func (cs *Candidates) wrongContent(attribute string, storage proxmox.Storage, content string) error {
 	if storage.CanHold(content) {
 		return permission.MissingContent(attribute, storage, content, cs.Listing.StoragesHolding(content))
 	}
 	return problem.At(attribute, fmt.Sprintf("Storage %s does not take %s content", storage.Name, content),
-		"No %s storage can. Set %s to one of: %s.", storage.Type, attribute, cs.storagesFor(content))
+		"No %s storage can. Set %s to one of: %s.", storage.Type, attribute, problem.Choices(cs.Listing.StoragesHolding(content)))
 }
 
 // requireSeedStorage finds on each host a storage for the cloud-init upload or the snippets.

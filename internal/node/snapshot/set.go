@@ -195,7 +195,8 @@ func (s Service) checkControlPlanesLeaveTogether(ctx context.Context, set Set, l
 			continue
 		}
 		stays := func(id int) bool { return set.UUIDs[id] != "" && !slices.Contains(idsOf(leaving), id) }
-		rest := lists.Where(s.read(ctx, set.Name, lists.Where(m.snapshotMark.ControlPlanes, stays), set.UUIDs), func(m *member) bool { return m.inSet(set.ID) })
+		staying := s.read(ctx, set.Name, lists.Where(m.snapshotMark.ControlPlanes, stays), set.UUIDs)
+		rest := lists.Where(staying, func(m *member) bool { return m.inSet(set.ID) })
 		if len(rest) > 0 {
 			return problem.At("vm_ids", "The snapshot would have some but not all of the control planes",
 				"%s still exists, and VMs %s could never be rolled back without it. Put it back in vm_ids, or take them all out.", m, joinIDs(idsOf(rest)))

@@ -138,7 +138,8 @@ func (s Service) cleanUpUnfinished(ctx context.Context, members []*member) error
 		}
 		all := lists.Where(append(former, members...), func(m *member) bool { return m.inSet(left.Set) })
 		// The unfinished go last, so that being killed again leaves nothing that passes for a whole set.
-		finished, unfinished := lists.Where(all, func(m *member) bool { return m.snapshotMark.Finished }), lists.Where(all, func(m *member) bool { return !m.snapshotMark.Finished })
+		finished := lists.Where(all, func(m *member) bool { return m.snapshotMark.Finished })
+		unfinished := lists.Where(all, func(m *member) bool { return !m.snapshotMark.Finished })
 		for _, group := range [][]*member{finished, unfinished} {
 			if err := each(group, func(m *member) error { return m.deleteSnapshot(ctx, left.Set) }); err != nil {
 				return err

@@ -63,13 +63,10 @@ func EachFirstBootInput(desired Node, visit func(name string, values []string)) 
 // AssumingUnknownData puts a placeholder in for documents that are not known until apply, as with any new cluster.
 // It reports false if the delivery cannot be told either.
 func (c CloudInit) AssumingUnknownData(unknown Unknown) (CloudInit, bool) {
-	anyUnknown := func(members ...string) bool {
-		return slices.ContainsFunc(members, func(member string) bool { return unknown["cloud_init."+member] })
-	}
-	if anyUnknown("user_data", "user_data_wo", "vendor_data", "vendor_data_wo", "network_data") {
+	if unknown.hasCloudInitMember("user_data", "user_data_wo", "vendor_data", "vendor_data_wo", "network_data") {
 		c.UserData.Text = "(known after apply)"
 	}
-	return c, !unknown["cloud_init"] || c.DeliveredBy() != ByProxmox && !anyUnknown("delivery", "storage", "user_data_volume")
+	return c, !unknown["cloud_init"] || c.DeliveredBy() != ByProxmox && !unknown.hasCloudInitMember("delivery", "storage", "user_data_volume")
 }
 
 // Seed returns the part of the seed that follows from the configuration alone.

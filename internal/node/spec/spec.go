@@ -134,7 +134,6 @@ const (
 	BySnippet Delivery = "snippet"
 )
 
-// KubernetesName is the name of the Node object.
 func (s Node) KubernetesName() string { return cmp.Or(s.NodeName, s.Name) }
 
 // Group is the spread group, whose nodes are kept on different hosts where possible.
@@ -197,7 +196,6 @@ func (s Settings) ResettingRemoved(before Settings) Settings {
 	return s
 }
 
-// ClusterRef is the cluster that the node belongs to.
 func (s Settings) ClusterRef() mark.Cluster { return mark.Cluster{Name: s.Cluster, ID: s.ClusterID} }
 
 // UpdateMark returns a mark brought up to date with the spec.

@@ -192,7 +192,11 @@ func (u Unknown) hasCloudInitData() bool {
 }
 
 func (u Unknown) inCloudInit(members ...string) bool {
-	return u["cloud_init"] && (u.isWhollyUnknown("cloud_init") || slices.ContainsFunc(members, func(member string) bool { return u["cloud_init."+member] }))
+	return u["cloud_init"] && (u.isWhollyUnknown("cloud_init") || u.hasCloudInitMember(members...))
+}
+
+func (u Unknown) hasCloudInitMember(members ...string) bool {
+	return slices.ContainsFunc(members, func(member string) bool { return u["cloud_init."+member] })
 }
 
 // isWhollyUnknown tells an object that is unknown from one that only has unknown members.

@@ -37,7 +37,6 @@ type Environment func(name string) string
 
 func (env Environment) variable(name string) setting { return setting{value: env(name), name: name} }
 
-// first returns the first setting that is set.
 func first(settings ...setting) setting {
 	for _, s := range settings {
 		if s.isSet() {

@@ -16,7 +16,6 @@ import (
 	"terraform-provider-pve/internal/base/problem"
 )
 
-// StringOrNull is null for the empty string.
 func StringOrNull(text string) types.String {
 	if text == "" {
 		return types.StringNull()
@@ -24,7 +23,6 @@ func StringOrNull(text string) types.String {
 	return types.StringValue(text)
 }
 
-// NumberOrNull is null for 0.
 func NumberOrNull[N int | int64](number N) types.Int64 {
 	if number == 0 {
 		return types.Int64Null()

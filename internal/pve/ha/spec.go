@@ -3,8 +3,8 @@
 // Each VM gets an HA resource, and a group (Proxmox 8) or a node-affinity rule (9) of its own, so
 // that one VM can come or go without a write to another's.
 //
-// A reconciler reads the HA entries and the VMs (observe.go, entries.go), refuses what cannot work (check.go,
-// canstart.go), and lists the writes that lead to what is wanted (steps.go, rotation.go). group.go has the entry points.
+// A reconciler reads the HA entries and the VMs (observe.go), refuses what cannot work (check.go,
+// canstart.go), and lists the writes that lead to what is wanted (steps.go). group.go has the entry points.
 package ha
 
 import (

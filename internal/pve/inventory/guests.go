@@ -219,7 +219,6 @@ func (r *Reservations) LoseID(entry *Guest) {
 	r.lost[entry.ID], entry.ID = true, 0
 }
 
-// Release drops a reservation.
 func (r *Reservations) Release(entry *Guest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -110,10 +110,8 @@ func (m *Node) fields() optionalFields {
 	}
 }
 
-// KubernetesName is the name of the Node object.
 func (m Node) KubernetesName() string { return cmp.Or(m.NodeName, m.Name) }
 
-// ClusterRef is the cluster that the mark names.
 func (m Node) ClusterRef() Cluster { return Cluster{m.Cluster, m.ClusterID} }
 
 // Joined tells that the node's create succeeded and, if it is a control plane, that it was seen to join.
@@ -182,7 +180,6 @@ func Membership(description string, id int) (string, Role) {
 // Role is what a node does in its cluster.
 type Role string
 
-// The roles.
 const (
 	ControlPlane Role = "control-plane"
 	Worker       Role = "worker"

@@ -44,7 +44,6 @@ func NewChecker(api *proxmox.Client, subject string, level Level) *Checker {
 	}
 }
 
-// missingPrivilege is one privilege that is missing.
 type missingPrivilege struct {
 	path, privilege, when string
 	// change is what needs it, as in "create prod-w-1".

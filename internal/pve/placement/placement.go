@@ -87,7 +87,6 @@ type IDRange struct{ From, To int }
 // templates, and the CSI driver's ids from 9999 up.
 var DefaultIDs = IDRange{1000, 8999}
 
-// Size is the number of ids in the range.
 func (r IDRange) Size() int { return r.To - r.From + 1 }
 
 // IDs yields each usable id once, starting offset ids in and wrapping around.

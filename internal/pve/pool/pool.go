@@ -19,7 +19,6 @@ const (
 	membersListed = 10
 )
 
-// retryLostReply repeats a write that lost its reply.
 func retryLostReply(ctx context.Context, write func(context.Context) error) error {
 	attempt := 0
 	return wait.Until(ctx, func(ctx context.Context) (bool, error) {

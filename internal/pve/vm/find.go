@@ -123,7 +123,8 @@ func (m *Machine) refuseIfOtherProxmox() error {
 // HostDownError returns the problem whose cause is ErrHostDown.
 func (m *Machine) HostDownError() error {
 	return problem.New(fmt.Sprintf("The host of VM %d is down", m.At.ID),
-		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.", m.At.Host, m.At.ID).WithCause(ErrHostDown)
+		"%s does not answer, so VM %d can be neither read nor changed. Run again once the host is back, or, if the VM is under HA, once HA has moved it.",
+		m.At.Host, m.At.ID).WithCause(ErrHostDown)
 }
 
 // accept stores a config only if it has our identity, so that nothing of another VM reaches the state.
@@ -157,7 +158,6 @@ func (m *Machine) idReused(ctx context.Context, who string) error {
 	return ErrGone
 }
 
-// IgnoreGone returns nil for ErrGone, and any other error as it is.
 func IgnoreGone(err error) error {
 	if errors.Is(err, ErrGone) {
 		return nil

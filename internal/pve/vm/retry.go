@@ -191,5 +191,6 @@ func (l leftLock) explain(failed *proxmox.TaskError) error {
 		next += " Do not start the VM before a rollback has succeeded: only some of its disks may have gone back."
 	}
 	return problem.New(fmt.Sprintf("A failed task left VM %d %s", l.at.ID, state),
-		"Proxmox kept the %s lock when %s\n\nOnly root can lift the lock. Run on %s:\n\n  %s\n\n%s", l.lock, failed, l.at.Host, strings.Join(commands, "\n  "), next).WithCause(ErrLockLeft)
+		"Proxmox kept the %s lock when %s\n\nOnly root can lift the lock. Run on %s:\n\n  %s\n\n%s",
+		l.lock, failed, l.at.Host, strings.Join(commands, "\n  "), next).WithCause(ErrLockLeft)
 }

@@ -130,5 +130,6 @@ func (m model) checkCluster(ctx context.Context, c rollout.Cluster, machine kube
 	}
 	return problem.At("kubernetes", "The kubeconfig of "+m.name()+" is another cluster's",
 		"The cluster at %s is not the one that had this Node: its namespace kube-system has another UID. Nothing was changed there. "+
-			"Point the kubeconfig at the right cluster. If that is gone for good, run again with %s=%s.", c.Client.Server(), drain.ForceRemovalVariable, m.name()).WithCause(kubenode.ErrOtherCluster)
+			"Point the kubeconfig at the right cluster. If that is gone for good, run again with %s=%s.",
+		c.Client.Server(), drain.ForceRemovalVariable, m.name()).WithCause(kubenode.ErrOtherCluster)
 }
