@@ -1,4 +1,5 @@
-// Package wait polls for conditions, and has timeouts whose clock stops while an operation waits for its turn.
+// Package wait polls for conditions, sleeps and takes locks until a context ends, and has timeouts whose clock stops
+// while an operation waits for its turn.
 package wait
 
 import (
