@@ -1,8 +1,8 @@
 // Package kubenode reads and writes the Kubernetes Node of one machine, and never another machine's.
 //
 //   - node.go: what Nodes show without a request: whose each is, whether they are our cluster's, and whether they are Ready.
-//   - handle.go: requests about one Node, its deletion included, repeated through a short outage of the API server.
-//   - cluster.go: single, brief questions about the whole cluster.
+//   - requests.go: requests about one Node, its deletion included, repeated through a short outage of the API server,
+//     and single, brief questions about the whole cluster.
 package kubenode
 
 import (
