@@ -82,7 +82,7 @@ func TestAMissingAgentStallsNothing(t *testing.T) {
 	sim.SetGuestBehaviour("dhcp", deaf)
 	sim.SetGuestBehaviour("strict", deaf)
 	s.Patience = 100 * time.Millisecond
-	s.Apply(named("dhcp")).ExpectWarning("The address of dhcp is not known yet", "qemu-guest-agent")
+	s.Apply(named("dhcp")).ExpectWarning("The address of dhcp is not known yet", "no answer within 50ms", "qemu-guest-agent")
 
 	// The timeout runs out once the agent has been asked, however long it takes to get there.
 	expired, cancel := wait.WithTimeout(t.Context(), time.Millisecond, "timeouts.create")

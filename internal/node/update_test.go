@@ -115,6 +115,7 @@ func TestANewTemplateOrCloudInitOnlyMarksNodesOutdated(t *testing.T) {
 	apply := func(wantOutdated bool, edits ...edit) {
 		t.Helper()
 		writes := sim.WritesDuring(func() { s.Apply(with(single(static), edits...)) })
+		expect.Equal(t, "outdated in the plan", s.Changes["n-1"].Outdated, wantOutdated)
 		expect.Equal(t, "outdated", s.Node("n-1").Outdated(), wantOutdated)
 		expect.Equal(t, "the number of writes", len(writes), 0)
 	}

@@ -66,6 +66,11 @@ func (s *state) refreshAndPlan(ctx context.Context, want ha.Spec) (change ha.Cha
 	return change, err
 }
 
+// plansNothing tells that Terraform would call no update.
+func (s *state) plansNothing(change ha.Change) bool {
+	return change.Before != nil && len(s.writes) == 0 && fmt.Sprint(*change.Before) == fmt.Sprint(change.Want)
+}
+
 func (s *state) plan(want ha.Spec) *inprocess.Result {
 	return inprocess.Try(s.t, func(ctx context.Context) error {
 		_, err := s.refreshAndPlan(ctx, want)
@@ -78,6 +83,9 @@ func (s *state) tryApply(want ha.Spec) *inprocess.Result {
 		change, err := s.refreshAndPlan(ctx, want)
 		if err != nil {
 			return err
+		}
+		if s.plansNothing(change) {
+			return nil
 		}
 		applied, err := ha.Apply(ctx, s.api, change)
 		if err == nil {
@@ -97,7 +105,7 @@ func (s *state) expectEmptyPlan() *inprocess.Result {
 	s.t.Helper()
 	return inprocess.Run(s.t, func(ctx context.Context) error {
 		change, err := s.refreshAndPlan(ctx, s.applied.Spec)
-		if err == nil && (len(s.writes) > 0 || fmt.Sprint(*change.Before) != fmt.Sprint(change.Want)) {
+		if err == nil && !s.plansNothing(change) {
 			return fmt.Errorf("the plan goes from %+v to %+v, and would %q", *change.Before, change.Want, s.writes)
 		}
 		return err

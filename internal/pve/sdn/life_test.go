@@ -15,8 +15,11 @@ func TestTwoNetworksShareAControllerThatOutlivesThem(t *testing.T) {
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		sim, r := start(t, release, testenv.WithToken("net", testenv.Grant{Path: "/", Role: "PVEAuditor"}, testenv.Grant{Path: "/sdn", Role: "PVESDNAdmin"}))
 		r.service = sdn.Service{API: inprocess.ClientAs(t, sim, sim.TokenOf("net"))}
-		r.create(prod).ExpectSuccess().ExpectNoWarnings()
+		// One apply makes both at once, and release 8 has no lock that would keep them apart.
+		other := make(chan *inprocess.Result, 1)
+		go func() { other <- r.create(prod) }()
 		r.create(network("test", "10.51.0.0/24", func(n *sdn.Network) { n.Hosts, n.Tag = []string{"pve2", "pve3"}, 77 })).ExpectSuccess().ExpectNoWarnings()
+		(<-other).ExpectSuccess().ExpectNoWarnings()
 		wantApplied(t, sim, controllers+"/evpn", "asn=65000")
 		wantApplied(t, sim, zones+"/prod", "type=evpn", "controller=evpn", "nodes=", "exitnodes=pve1,pve2,pve3", "exitnodes-primary=pve1", "mtu=1450")
 		wantApplied(t, sim, prodSubnet, "gateway=10.50.0.1", "snat=1")

@@ -105,6 +105,7 @@ func TestTheDocumentedCephPrivilegesSufficeAndEachIsNamedWhenMissing(t *testing.
 
 	runCeph(t, sim, "auth", "caps", "client.k8s", "mon", "allow r")
 	expect.Equal(t, "the action", as("reader").Apply().Actions[cephAddress], "update")
+	expect.Contains(t, "the caps", runCeph(t, sim, "auth", "get", "client.k8s"), "profile rbd pool=k8s")
 	expect.Equal(t, "whether the key is kept", ws.Resource(cephAddress).Get("key").String() == key, true)
 	as("reader").Try("plan", "-destroy").ExpectError("Sys.Modify on /")
 	as("blind").Try("plan").ExpectError("Sys.Audit on /", "pveum")

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -52,6 +53,12 @@ func haNames(sim *testenv.Sim, kind string) (names []string) {
 	return slices.Sorted(slices.Values(names))
 }
 
+// haEntry is the settings of one HA resource, rule or group.
+func haEntry(sim *testenv.Sim, path string) (entry map[string]testenv.Text) {
+	sim.API.Get(&entry, "/cluster/ha/"+path)
+	return entry
+}
+
 func placeOf(sim *testenv.Sim, id int) string {
 	vm := sim.API.VM(id)
 	return vm.Status + " on " + vm.Host
@@ -67,8 +74,8 @@ func TestControlPlanesSurviveAHostFailureAndScaleDownToOne(t *testing.T) {
 	victim := sim.API.VMNamed("cp-0")
 	order := ws.Resource(haAddress).Get(fmt.Sprint("host_order.", victim.ID))
 	expect.Equal(t, "the first host in cp-0's order", order.Get("0").String(), victim.Host)
-	var entry map[string]testenv.Text
-	sim.API.Get(&entry, fmt.Sprint("/cluster/ha/resources/vm:", victim.ID))
+	entry := haEntry(sim, fmt.Sprint("resources/vm:", victim.ID))
+	expect.Equal(t, "nofailback", haEntry(sim, fmt.Sprint("groups/cp-", victim.ID))["nofailback"], "1")
 	expect.Equal(t, "max_relocate and max_restart", entry["max_relocate"]+" "+entry["max_restart"], "2 1")
 
 	sim.TakeDown(victim.Host)
@@ -97,10 +104,14 @@ func TestControlPlanesSurviveAHostFailureAndScaleDownToOne(t *testing.T) {
 
 func TestAReplacedNodeIsPutBackUnderHAInTheSameApply(t *testing.T) {
 	sim, ws := start(t)
-	ws.Write(haNodes("w", "worker", 2, "vm_id = count.index == 1 ? 900 : null") + haGroup("cp", "vm_ids = pve_k8s_node_vm.w[*].vm_id"))
+	// Each node's host has room for it only once, so a successor needs the memory back.
+	nodes := haNodes("w", "worker", 2, "vm_id = count.index == 1 ? 900 : null", `hosts = ["pve${count.index + 1}"]`, "memory_mib = 200000")
+	ws.Write(nodes + haGroup("cp", "vm_ids = pve_k8s_node_vm.w[*].vm_id"))
 	ws.Apply().ExpectWarning("holds workers", "w-0")
 	for _, node := range []string{"pve_k8s_node_vm.w[0]", "pve_k8s_node_vm.w[1]"} {
+		uuid := ws.Resource(node).Get("uuid").String()
 		ws.Apply("-replace=" + node)
+		expect.Equal(t, "keeping the UUID", ws.Resource(node).Get("uuid").String() == uuid, false)
 		expect.Same(t, "the HA resources", haNames(sim, "resources"), "vm:"+ws.Resource("pve_k8s_node_vm.w[0]").Get("vm_id").String(), "vm:900")
 	}
 	ws.ExpectEmptyPlan()
@@ -114,12 +125,15 @@ func TestHAChecksIDsThatAreUnknownAtPlanBeforeAnyWrite(t *testing.T) {
 }
 
 func TestControlPlanesThatShareAHostAreReported(t *testing.T) {
-	_, ws := start(t)
+	sim, ws := start(t)
 	nodes := haNodes("cp", "control-plane", 2, `hosts = ["pve2"]`)
 	const ids = "vm_ids = pve_k8s_node_vm.cp[*].vm_id"
 	ws.Write(nodes+haGroup("cp", ids, `hosts = ["pve2"]`)).Apply().
 		ExpectWarning("Two control planes of test are on pve2").ExpectWarning("no host to recover to", "Only pve2")
-	ws.Write(nodes+haGroup("cp", ids, "anti_affinity = true")).Plan().ExpectWarning("HA will move", "shares the host")
+	sim.API.Do(http.MethodPut, fmt.Sprint("/cluster/ha/resources/vm:", sim.API.VMNamed("cp-0").ID), "max_relocate=0")
+	plan := ws.Write(nodes + haGroup("cp", ids, "anti_affinity = true")).Plan()
+	plan.ExpectWarning("HA will move", "shares the host")
+	expect.Equal(t, "the max_relocate that the refresh found", plan.Change(haAddress).Before.Get("max_relocate").String(), "0")
 }
 
 func TestHAGroupsNeedOnlyTheDocumentedPrivilegesAndComeBackByThePrintedImport(t *testing.T) {
@@ -132,8 +146,12 @@ func TestHAGroupsNeedOnlyTheDocumentedPrivilegesAndComeBackByThePrintedImport(t 
 	first.Write(config).Try("plan").ExpectError("Sys.Console on /", "pveum acl modify")
 	first.Env["PVE_API_TOKEN"] = sim.TokenOf("least")
 	first.Apply()
+	expect.Equal(t, "max_restart", haEntry(sim, "resources/vm:101")["max_restart"], "3")
+	expect.Equal(t, "failback", cmp.Or(haEntry(sim, "resources/vm:104")["failback"], "1"), "1")
+	expect.Same(t, "the priorities", slices.Sorted(strings.SplitSeq(string(haEntry(sim, "rules/explicit-104")["nodes"]), ",")), "pve1", "pve2:5")
+	expect.Equal(t, "the affinity", haEntry(sim, "rules/apart-apart")["affinity"], "negative")
 	first.Env["PVE_API_TOKEN"] = sim.TokenOf("auditor")
-	first.ExpectEmptyPlan()
+	first.ExpectEmptyPlan().ExpectNoWarnings()
 
 	ws, namesakes, imports := sim.Workspace(t).Using(testenv.Terraform), "", map[string]string{}
 	ws.Env["PVE_API_TOKEN"] = sim.TokenOf("least")

@@ -34,6 +34,13 @@ func withBase(rules ...string) []string {
 	return append(rules, "ACCEPT icmp", "ACCEPT ipv6-icmp", "ACCEPT 192.0.2.0/24")
 }
 
+// firewallSwitch is the option enable of a VM's firewall.
+func firewallSwitch(sim *testenv.Sim, id int) string {
+	var options struct{ Enable testenv.Text }
+	sim.API.Get(&options, sim.API.VM(id).Path()+"/firewall/options")
+	return string(options.Enable)
+}
+
 func TestAPlanShowsAFirewallsRulesAndTheirDrift(t *testing.T) {
 	sim, ws := start(t)
 	config := func(sources string) string {
@@ -45,7 +52,8 @@ func TestAPlanShowsAFirewallsRulesAndTheirDrift(t *testing.T) {
 	expect.Contains(t, "the plan", plan.Text(), "in ACCEPT tcp/6443 from 198.51.100.7", "in ACCEPT udp/30000:32767 from anywhere", "in ACCEPT from 192.0.2.0/24", "policy_in=DROP")
 	ws.Apply(testenv.PlanFile)
 	expectRules(t, sim, withBase("ACCEPT tcp 6443 198.51.100.7", "ACCEPT tcp 80", "ACCEPT udp 30000:32767")...)
-	ws.ExpectEmptyPlan()
+	sim.API.Do("POST", sim.API.VM(120).Path()+"/firewall/rules", "type=in", "enable=1", "proto=tcp", "action=ACCEPT", "dport=22")
+	ws.ExpectEmptyPlan().ExpectWarning("not ours", "tcp/22")
 
 	vm := sim.API.VM(120)
 	sim.API.Do("POST", vm.Path()+"/firewall/rules", "type=in", "enable=1", "proto=tcp", "action=ACCEPT", "dport=6443", "source=203.0.113.66")

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"terraform-provider-pve/internal/node/boot"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -143,10 +145,20 @@ locals { late = terraform_data.late.output }
 	})
 }
 
-func TestACreatesTimeoutIsNamedWhenItRunsOut(t *testing.T) {
-	sim, ws := start(t)
-	sim.SetGuestBehaviour("n-1", pvesim.GuestBehaviour{NoAgent: true})
-	ws.Write(single(shared, `wait_for = "agent"`, `timeouts = { create = "100ms" }`)).Try("apply").ExpectError("timeouts.create")
+func TestACreatesTimeoutBoundsTheWaitsForAMissingAgent(t *testing.T) {
+	t.Parallel()
+	var briefWait string
+	neverReported := []string{"strict-0 never reported its agent", "timeouts.create", "qemu-guest-agent"}
+	testenv.RaiseLimitUntil(func(limit time.Duration) *testenv.Result {
+		sim, timeout := testenv.Start(t), testenv.Timeout("create", limit)
+		for _, name := range []string{"dhcp-0", "strict-0"} {
+			sim.SetGuestBehaviour(name, pvesim.GuestBehaviour{NoAgent: true})
+		}
+		briefWait = fmt.Sprint("no answer within ", min(limit/2, boot.AddressWait))
+		return sim.Workspace(t).Write(group("dhcp", 1, shared, timeout) + group("strict", 1, shared, timeout, `wait_for = "agent"`)).Try("apply")
+	}, func(r *testenv.Result) bool {
+		return r.FailedWith(neverReported...) && strings.Contains(r.String(), "is not known yet")
+	}).ExpectError(neverReported...).ExpectWarning("The address of dhcp-0 is not known yet", briefWait, "qemu-guest-agent")
 }
 
 func TestALostKubeconfigHasAWayOut(t *testing.T) {

@@ -70,39 +70,49 @@ func TestEveryArgumentOfANodeReachesItsVMAndTheSecondPlanIsEmpty(t *testing.T) {
 func TestSettingsChangeInPlaceAndDriftIsRepaired(t *testing.T) {
 	sim, ws := start(t)
 	const pools = "resource \"pve_pool\" \"p\" {\ncount = 2\nname = \"p${count.index}\"\n}\n"
-	ws.Write(pools + single(shared, static, `tags = ["a"]`, `description = "first"`, `pool = pve_pool.p[0].name`, `protection = true`)).Apply()
+	ws.Write(pools + single(shared, static, `tags = ["a"]`, `description = "first"`, `pool = pve_pool.p[0].name`, `protection = true`, `hosts = ["pve1"]`,
+		`data_disks = { a = { size_gib = 1 }, b = { size_gib = 2, storage = "local-lvm" } }`)).Apply()
 	id := sim.API.VMNamed("n-1").ID
 	boot, _ := sim.Guest(id)
 	ws.Try("destroy", "-target="+one).ExpectError("n-1 is protected", "protection = false")
 
-	ws.Write(pools + single(shared, static, `tags = ["b"]`, `description = "second"`, `pool = pve_pool.p[1].name`, `start_on_boot = false`))
-	check := func() {
+	ws.Write(pools + single(shared, static, `tags = ["b"]`, `description = "second"`, `pool = pve_pool.p[1].name`, `start_on_boot = false`,
+		`cluster_id = "one"`, `data_disks = { b = { size_gib = 3, storage = "local-lvm" }, c = { size_gib = 1 } }`, walled(`presets = { http = [] }`)))
+	check := func() *testenv.Result {
 		t.Helper()
-		expect.Equal(t, "the actions", fmt.Sprint(ws.Apply().Actions), fmt.Sprint(updated))
+		result := ws.Apply()
+		expect.Equal(t, "the actions", fmt.Sprint(result.Actions), fmt.Sprint(updated))
 		vm := sim.API.VM(id)
 		expect.Equal(t, "the VM", fmt.Sprint(vm.Config["tags"], vm.Pool, vm.Config["onboot"], vm.Option("net0", "tag"), vm.Status), "bp10running")
-		expect.Contains(t, "the description", vm.Config["description"], "second\n", "cluster=test")
+		expect.Contains(t, "the description", vm.Config["description"], "second\n", "cluster=test", "cluster-id=one")
+		expect.Contains(t, "the data disks", fmt.Sprint(vm.Config), "serial=b,size=3G", "serial=c,size=1G")
+		expect.Equal(t, "the firewall's switch and the NIC's flag", firewallSwitch(sim, id)+vm.Option("net0", "firewall"), "11")
 		ws.ExpectEmptyPlan()
+		return result
 	}
-	check()
+	check().ExpectWarning("The disk a of n-1 will be detached")
 	if now, _ := sim.Guest(id); now.BootID != boot.BootID {
 		t.Error("the VM restarted")
 	}
 	sim.API.Configure(id, "tags=x", "description=wiped", "onboot=1", "net0="+sim.API.VM(id).Config["net0"]+",tag=9")
 	sim.API.Do("PUT", "/pools", "poolid=p1", fmt.Sprint("vms=", id), "delete=1")
+	sim.API.Do("PUT", sim.API.VM(id).Path()+"/firewall/options", "enable=0")
 	sim.API.Power(id, "stop")
+	sim.API.Migrate(id, "pve2")
 	check()
+	expect.Equal(t, "the host", ws.Resource(one).Get("host").String(), "pve2")
 
 	ws.Write(single(shared, static, `started = false`)).Apply("-target=" + one)
 	vm := sim.API.VM(id)
 	expect.Equal(t, "the VM", fmt.Sprintf("%q %q %s", vm.Config["tags"], vm.Pool, vm.Status), `"" "" stopped`)
 	expect.Lacks(t, "the description", vm.Config["description"], "second")
+	expect.Equal(t, "the firewall's switch", firewallSwitch(sim, id), "0")
 	ws.Destroy()
 }
 
 func TestAResizeWaitsForARealRestartWithoutADiff(t *testing.T) {
 	sim, ws := start(t)
-	ws.Using(testenv.Terraform).Write(single(shared, `vm_id = 120`, `disk_gib = 10`, `storage = "ceph-vm"`)).Apply()
+	ws.Using(testenv.Terraform).Write(single(shared, `vm_id = 120`, `disk_gib = 10`, `storage = "ceph-vm"`, `wait_for = "address"`)).Apply()
 	address := ws.Resource(one).Get("ipv4_address").String()
 	expect.Equal(t, "having a lease", address != "", true)
 	slot, volume := sim.API.AttachCSIVolume(120, "ceph-vm")
@@ -126,7 +136,8 @@ func TestAResizeWaitsForARealRestartWithoutADiff(t *testing.T) {
 	path := sim.API.VM(120).Path()
 	sim.API.Do("PUT", path+"/resize", "disk=scsi0", "size=30G")
 	sim.API.Do("POST", path+"/move_disk", "disk=scsi0", "storage=local-lvm", "delete=1")
-	ws.Write(single(shared, `vm_id = 120`, `disk_gib = 20`, `storage = "ceph-vm"`)).ExpectEmptyPlan().ExpectWarning("Set disk_gib to 30")
+	ws.Write(single(shared, `vm_id = 120`, `disk_gib = 20`, `storage = "ceph-vm"`)).ExpectEmptyPlan().
+		ExpectWarning("Set disk_gib to 30").ExpectWarning(`Set storage to "local-lvm"`)
 }
 
 func TestOutdatedFollowsTheTemplateWriteOnlyDataAndItsRevision(t *testing.T) {
@@ -134,12 +145,17 @@ func TestOutdatedFollowsTheTemplateWriteOnlyDataAndItsRevision(t *testing.T) {
 	config := func(data, template string) string {
 		return single(shared, static, `cloud_init = { user_data_wo = "#cloud-config\nruncmd: [`+data+`]\n" }`) +
 			group("revised", 1, shared, noWait, `cloud_init = { user_data_wo = "#cloud-config\nruncmd: [`+data+`]\n", revision = "1" }`) +
+			group("bumped", 1, shared, noWait, `cloud_init = { revision = "`+data+`" }`) +
 			group("retemplated", 1, template, noWait)
 	}
-	ws.Write(config("a", shared)).Apply()
-	writes := sim.WritesDuring(func() { ws.Write(config("b", local)).Apply() })
+	ws.Write(config("a", shared) + group("respelled", 1, shared, noWait, `cloud_init = { user_data = "#cloud-config\nruncmd: [a]\n" }`)).Apply()
+	edited := config("b", local) + group("respelled", 1, "template = 9001", noWait, `cloud_init = { user_data_wo = "#cloud-config\r\nruncmd: [a]\r\n" }`)
+	writes := sim.WritesDuring(func() { ws.Write(edited).Apply() })
 	expect.Equal(t, "the number of writes", len(writes), 0)
-	for address, want := range map[string]bool{one: true, "pve_k8s_node_vm.revised[0]": false, "pve_k8s_node_vm.retemplated[0]": true} {
+	for address, want := range map[string]bool{
+		one: true, "pve_k8s_node_vm.bumped[0]": true, "pve_k8s_node_vm.retemplated[0]": true,
+		"pve_k8s_node_vm.revised[0]": false, "pve_k8s_node_vm.respelled[0]": false,
+	} {
 		expect.Equal(t, "whether "+address+" is outdated", ws.Resource(address).Get("outdated").Bool(), want)
 	}
 	sim.API.DeleteVM(9000)

@@ -41,6 +41,7 @@ func TestTheEtcdSnapshotRestoresTheKeysThatWereWritten(t *testing.T) {
 
 	w.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/snapshot$", Times: 1, FailTask: "no space left on device"})
 	w.ws.Try("apply").ExpectError("no space left on device")
+	expect.Same(t, "the resources after a failed snapshot", w.ws.Addresses())
 	if content, _ := os.ReadFile(path); string(content) != "earlier" {
 		t.Fatal("a snapshot that failed replaced the earlier file")
 	}

@@ -1,8 +1,10 @@
 package resource
 
 import (
+	"maps"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +36,11 @@ func TestAPlanShowsATokensDriftAndKeepsItsSecretUnlessThatIsLost(t *testing.T) {
 	wantWorking(t, sim, true, issued(ws, ccm), issued(ws, csi))
 	wantWorking(t, sim, false, driver)
 	expect.Contains(t, "the driver's privileges", ws.Resource(csi).Get("privileges").String(), "VM.Replicate")
+	var role map[string]testenv.Text
+	var privileges []string
+	sim.API.Get(&role, "/access/roles/"+ccmRole)
+	expect.NoError(t, ws.Resource(ccm).Get("privileges").Decode(&privileges))
+	expect.Same(t, "the manager's privileges", slices.Sorted(slices.Values(privileges)), slices.Sorted(maps.Keys(role))...)
 	ws.ExpectEmptyPlan()
 }
 
@@ -47,7 +54,7 @@ func TestARotationRevokesOnlyWhatTheUserVouchesForAndLogsNoSecret(t *testing.T) 
 	}
 	output += rotated(`rotation_grace = "1h"`).Plan().Text() + ws.Apply(testenv.PlanFile).Stdout
 	second := issued(ws, csi)
-	output += ws.ReadFile("trace.log") + listing(sim, "/access/users", "full=1")
+	output += ws.ReadFile("trace.log") + listing(sim, "/access/users") + listing(sim, "/access/users/"+csiUser+"/token")
 	expect.Equal(t, "whether the log covers the issuing", strings.Contains(output, "/token/k8s-2"), true)
 	for _, token := range []string{first, second} {
 		_, secret, _ := strings.Cut(token, "=")
@@ -110,7 +117,9 @@ func TestRenamingATokensAccountReplacesItUnlessTheNameIsTaken(t *testing.T) {
 	sim, ws := startWithPool(t)
 	sim.API.Do(http.MethodPost, "/access/roles", "roleid=Ops", "privs=VM.Audit")
 	ws.Write(token("ccm", `role_id = "CCM"`) + token("csi", "privilege_separation = false", `extra_privileges = ["VM.PowerMgmt"]`)).Apply()
-	var driver struct{ Privsep int }
+	var manager, driver struct{ Privsep int }
+	sim.API.Get(&manager, tokenPath(issued(ws, ccm)))
+	expect.Equal(t, "the manager's privsep", manager.Privsep, 1)
 	sim.API.Get(&driver, tokenPath(issued(ws, csi)))
 	expect.Equal(t, "the driver's privsep", driver.Privsep, 0)
 	expect.Contains(t, "the driver's privileges", ws.Resource(csi).Get("privileges").String(), "VM.PowerMgmt")

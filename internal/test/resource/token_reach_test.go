@@ -29,7 +29,9 @@ func TestNodesStayInATokensReachAsTheyAreAddedAndMoved(t *testing.T) {
 	ws.ExpectEmptyPlan()
 
 	moved := strings.ReplaceAll(tokens, scoped, `pool = "next"`+"\n"+`rotation = "2"`)
+	previous := issued(ws, ccm)
 	ws.Write(moved + nodes).Apply()
+	wantWorking(t, sim, true, previous)
 	sim.API.As(issued(ws, ccm)).Get(nil, "/nodes/pve1/qemu/401/config")
 	sim.API.As(issued(ws, ccm)).Get(nil, "/nodes/pve1/qemu/402/config")
 	sim.API.As(issued(ws, csi)).Get(nil, "/nodes/pve1/qemu/402/config")
@@ -52,7 +54,10 @@ func TestNodesThatAPoolHidesFromATokenAreNamed(t *testing.T) {
 	ws.Write(config+wide()).Apply().ExpectWarning("hidden from", "prod-w-9")
 	expect.Same(t, "the manager's paths", grantedPaths(sim, ccmUser), "/pool/prod")
 
-	ws.Write(config+wide(scoped)).Plan().ExpectWarning("may hide nodes", "does not hold prod-w-9 (VM 409)")
+	plan := ws.Write(config + wide(scoped, "privilege_separation = false", `expires_at = "2099-01-01T00:00:00Z"`, `extra_privileges = ["VM.PowerMgmt"]`)).Plan()
+	plan.ExpectActions(map[string]string{"pve_ccm_token.wide": "update"}).ExpectWarning("may hide nodes", "does not hold prod-w-9 (VM 409)")
+	planned := plan.Change("pve_ccm_token.wide").After.Get("token_secret").String()
+	expect.Equal(t, "whether the secret is kept", planned == ws.Resource("pve_ccm_token.wide").Get("token_secret").String(), true)
 	sim.API.Do(http.MethodPut, "/pools", "poolid=prod", "vms=409")
 	expect.Lacks(t, "the plan", ws.Plan().String(), "may hide nodes")
 }

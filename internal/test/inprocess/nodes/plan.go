@@ -30,7 +30,7 @@ func (s *State) plan(ctx context.Context, desired []spec.Node) (steps []step, er
 	if err := s.refresh(ctx, r); err != nil {
 		return nil, err
 	}
-	s.Actions = map[string]string{}
+	s.Actions, s.Changes = map[string]string{}, map[string]state.Change{}
 	var errs []error
 	note := func(name, action string, planned step, err error) {
 		if errs = append(errs, err); action != "" {
@@ -54,6 +54,7 @@ func (s *State) plan(ctx context.Context, desired []spec.Node) (steps []step, er
 			note(n.Name, "replace", step{before: &stored.Node, desired: &n, replaces: true}, r.planCreate(ctx, n))
 		default:
 			change, err := r.planChange(ctx, stored.Node, n)
+			s.Changes[n.Name] = change
 			planned := step{before: &stored.Node, desired: &n, replaces: len(change.Replace) > 0, rolls: change.Roll || change.Rebuild}
 			note(n.Name, planned.action(change), planned, err)
 		}

@@ -61,6 +61,8 @@ type State struct {
 	Patience time.Duration
 	// Actions maps each node that the last plan would change to create, update, replace or delete.
 	Actions map[string]string
+	// Changes has what the last plan predicted for each node that it found.
+	Changes map[string]state.Change
 
 	t   testing.TB
 	sim *testenv.Sim
