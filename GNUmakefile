@@ -39,14 +39,14 @@ tools:
 test: LEND = go run ./internal/test/testenv/kubeenv/lend
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"
-	$(GOTEST) -timeout 2h -p 3 -parallel 5 $(TESTARGS) $(PACKAGES)
+	$(GOTEST) -timeout 2h -p 3 -parallel 3 $(TESTARGS) $(PACKAGES)
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
 
 # Runs the tests that the last `make test` listed as not run in full. Whatever they still lack fails them.
 test-gaps:
 	@test -f "$(GAPS)" || { echo "Run make test first."; exit 1; }
-	test ! -s "$(GAPS)" || CI=true $(GOTEST) -timeout 2h -p 3 -parallel 5 $(TESTARGS) \
+	test ! -s "$(GAPS)" || CI=true $(GOTEST) -timeout 2h -p 3 -parallel 3 $(TESTARGS) \
 		-run "^($$(awk '{ sub("/.*", "", $$2); print $$2 }' "$(GAPS)" | sort -u | paste -sd '|' -))$$" $$(cut -d ' ' -f 1 "$(GAPS)" | sort -u)
 
 # Every fault at every write. One case: make faults CASE=pool/create/POST_pools/killed
