@@ -36,10 +36,12 @@ tools:
 
 # Many tests wait more than they work, so more of them run at once than there are cores. Many more would
 # be slower: each one at once needs a Kubernetes control plane. Through LEND, all packages share those.
+# Linking 90 test binaries is a tenth of the work, and takes 40% less with no symbol table and fewer collections.
+test: export GOGC ?= 400
 test: LEND = go run ./internal/test/testenv/kubeenv/lend
 test: build tools
 	@mkdir -p .tools && : >"$(GAPS)"
-	$(GOTEST) -timeout 2h -p 3 -parallel 3 $(TESTARGS) $(PACKAGES)
+	$(GOTEST) -ldflags=-s -timeout 2h -p 3 -parallel 3 $(TESTARGS) $(PACKAGES)
 	@sort -u "$(GAPS)"
 	@test -n "$$PVE_CONFORMANCE_DIR" || echo "PVE_CONFORMANCE_DIR is not set: the schema check and the replay of recordings did not run."
 
