@@ -1,12 +1,14 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"strings"
 	"sync"
 
+	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/client/ssh"
 	"terraform-provider-pve/internal/cluster/queue"
 	"terraform-provider-pve/internal/node"
@@ -46,8 +48,9 @@ func (s *State) NewAccess() members.Access { return s.newRun().access(Worker("")
 
 func (r *run) access(n spec.Node) (access members.Access) {
 	access.Cluster.Queue, access.Cluster.Client = r.queues.For(n.Cluster), r.state.Kubernetes
-	access.Cluster.Drain, access.Cluster.Etcd.External = r.state.Drain, r.state.ExternalEtcd
-	access.Timeout = r.state.Patience
+	access.Cluster.Drain, access.Cluster.Etcd = r.state.Drain, r.state.Etcd
+	access.Cluster.Etcd.External = r.state.ExternalEtcd
+	access.Timeout = cmp.Or(r.state.Timeout, r.state.Patience)
 	return access
 }
 
@@ -78,20 +81,31 @@ func (r *run) take(ctx context.Context, s step) error {
 	case s.before == nil:
 		return r.create(ctx, *s.desired)
 	case s.desired == nil:
-		return r.destroy(ctx, *s.before, node.Intent{})
+		return r.destroy(ctx, *s.before, s.intent)
 	case !s.replaces:
 		return r.update(ctx, *s.before, *s.desired, s.rolls)
 	}
-	if err := r.destroy(ctx, *s.before, node.Intent{Successor: n.KubernetesName()}); err != nil {
+	s.intent.Successor = n.KubernetesName()
+	if err := r.destroy(ctx, *s.before, s.intent); err != nil {
 		return err
 	}
 	return r.create(ctx, *s.desired)
+}
+
+// limit applies the state's Timeout, if it has one.
+func (r *run) limit(ctx context.Context, attribute string) (context.Context, context.CancelFunc) {
+	if r.state.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return wait.WithTimeout(ctx, r.state.Timeout, attribute)
 }
 
 func (r *run) create(ctx context.Context, desired spec.Node) error {
 	if err := r.planCreate(ctx, desired); err != nil { // Terraform plans again at apply.
 		return err
 	}
+	ctx, cancel := r.limit(ctx, "timeouts.create")
+	defer cancel()
 	created, err := r.nodes.Create(ctx, desired, r.access(desired))
 	if created != nil {
 		r.state.save(created, err != nil)
@@ -104,6 +118,8 @@ func (r *run) update(ctx context.Context, before state.Node, desired spec.Node, 
 	if !rolls { // What the plan did not announce waits for the next one.
 		allowed.Rollout.Reboot, allowed.Rollout.Rebuild = false, false
 	}
+	ctx, cancel := r.limit(ctx, "timeouts.update")
+	defer cancel()
 	updated, err := r.nodes.Update(ctx, before, allowed, r.access(desired))
 	if updated != nil {
 		updated.Spec.Rollout = desired.Rollout

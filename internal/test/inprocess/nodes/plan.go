@@ -23,6 +23,7 @@ type step struct {
 	before          *state.Node
 	desired         *spec.Node
 	replaces, rolls bool
+	intent          node.Intent
 }
 
 func (s *State) plan(ctx context.Context, desired []spec.Node) (steps []step, err error) {
@@ -31,6 +32,9 @@ func (s *State) plan(ctx context.Context, desired []spec.Node) (steps []step, er
 		return nil, err
 	}
 	s.Actions, s.Changes = map[string]string{}, map[string]state.Change{}
+	targets, replacements := s.Targets, s.Replacements
+	s.Targets, s.Replacements = nil, nil
+	targeted := func(name string) bool { return targets == nil || slices.Contains(targets, name) }
 	var errs []error
 	note := func(name, action string, planned step, err error) {
 		if errs = append(errs, err); action != "" {
@@ -38,8 +42,8 @@ func (s *State) plan(ctx context.Context, desired []spec.Node) (steps []step, er
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.stored)) {
-		if !slices.ContainsFunc(desired, func(n spec.Node) bool { return n.Name == name }) {
-			note(name, "delete", step{before: s.Node(name)}, r.planRemoval(ctx, s.Node(name)))
+		if targeted(name) && !slices.ContainsFunc(desired, func(n spec.Node) bool { return n.Name == name }) {
+			note(name, "delete", step{before: s.Node(name), intent: node.Intent{Edit: len(desired) > 0}}, r.planRemoval(ctx, s.Node(name)))
 		}
 	}
 	for _, n := range desired {
@@ -48,10 +52,14 @@ func (s *State) plan(ctx context.Context, desired []spec.Node) (steps []step, er
 			return nil, err
 		}
 		switch stored, exists := s.stored[n.Name]; {
+		case !targeted(n.Name):
 		case !exists:
 			note(n.Name, "create", step{desired: &n}, r.planCreate(ctx, n))
 		case stored.tainted:
 			note(n.Name, "replace", step{before: &stored.Node, desired: &n, replaces: true}, r.planCreate(ctx, n))
+		case slices.Contains(replacements, n.Name):
+			intent := node.Intent{Edit: true, SuccessorTemplate: r.checker.ExistingTemplate(n), SuccessorClaims: n.Claims()}
+			note(n.Name, "replace", step{before: &stored.Node, desired: &n, replaces: true, intent: intent}, r.planReplacement(ctx, stored.Node, n))
 		default:
 			change, err := r.planChange(ctx, stored.Node, n)
 			s.Changes[n.Name] = change
@@ -80,7 +88,9 @@ func (s *State) refresh(ctx context.Context, r *run) error {
 	for name, stored := range s.stored {
 		switch found, err := r.nodes.Read(ctx, stored.Node); {
 		case err == nil:
+			r.nodes.Members.NoteRegistered(ctx, found, s.Kubernetes)
 			s.save(found, stored.tainted)
+			r.nodes.Members.WarnOfStaleZone(ctx, found, Region, s.Kubernetes)
 		case errors.Is(err, vm.ErrGone):
 			delete(s.stored, name)
 			node.WarnOfDeletedVM(ctx, &stored.Node)
@@ -94,12 +104,25 @@ func (s *State) refresh(ctx context.Context, r *run) error {
 }
 
 func (r *run) planCreate(ctx context.Context, desired spec.Node) error {
+	return r.planNew(ctx, preflight.NodePlan{Spec: &desired, Access: r.access(desired)})
+}
+
+// planReplacement plans the node twice, as Terraform does for -replace.
+func (r *run) planReplacement(ctx context.Context, before state.Node, desired spec.Node) error {
+	if _, err := r.planChange(ctx, before, desired); err != nil {
+		return err
+	}
+	return r.planNew(ctx, preflight.NodePlan{Spec: &desired, Replacement: true, Access: r.access(desired)})
+}
+
+func (r *run) planNew(ctx context.Context, planned preflight.NodePlan) error {
+	desired := *planned.Spec
 	needs, unseen := privileges.ToCreate(ctx, r.nodes.Inventory, desired, nil)
 	if err := r.permissions.Check(ctx, "create "+desired.Name, needs...); err != nil {
 		return errors.Join(err, unseen)
 	}
 	r.checker.WarnOfFirewall(ctx, nil, desired)
-	return errors.Join(r.checker.CheckNew(ctx, desired, nil), r.checker.CheckCluster(ctx, preflight.NodePlan{Spec: &desired, Access: r.access(desired)}))
+	return errors.Join(r.nodes.Skew.PlanCreate(ctx, desired, nil, planned.Access), r.checker.CheckNew(ctx, desired, nil), r.checker.CheckCluster(ctx, planned))
 }
 
 func (r *run) planChange(ctx context.Context, before state.Node, desired spec.Node) (state.Change, error) {
@@ -115,5 +138,6 @@ func (r *run) planChange(ctx context.Context, before state.Node, desired spec.No
 
 func (r *run) planRemoval(ctx context.Context, before *state.Node) error {
 	preflight.WarnOfRemoval(ctx, before, r.access(before.Spec))
-	return r.permissions.Check(ctx, "destroy "+before.Spec.Name, privileges.ToDestroy(*before)...)
+	err := r.permissions.Check(ctx, "destroy "+before.Spec.Name, privileges.ToDestroy(*before)...)
+	return errors.Join(err, r.checker.CheckCluster(ctx, preflight.NodePlan{Before: before, Access: r.access(before.Spec)}))
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-pve/internal/client/etcd"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/drain"
 	"terraform-provider-pve/internal/node/spec"
@@ -57,6 +58,11 @@ type State struct {
 	Kubernetes   *kube.Client
 	Drain        drain.Policy
 	ExternalEtcd bool
+	Etcd         etcd.Access
+	// Timeout ends each create and update, unless it is zero.
+	Timeout time.Duration
+	// Targets and Replacements name nodes for the next plan alone, as -target and -replace do.
+	Targets, Replacements []string
 	// Patience is what an operation is told of its timeout. It does not expire.
 	Patience time.Duration
 	// Actions maps each node that the last plan would change to create, update, replace or delete.
@@ -94,6 +100,15 @@ func (s *State) Node(name string) *state.Node {
 
 // Taint has the next apply replace a node.
 func (s *State) Taint(name string) { s.stored[name] = storedNode{*s.Node(name), true} }
+
+// Untaint keeps a node whose create has failed.
+func (s *State) Untaint(name string) { s.stored[name] = storedNode{*s.Node(name), false} }
+
+// Has tells whether a node is in the state.
+func (s *State) Has(name string) bool {
+	_, found := s.stored[name]
+	return found
+}
 
 // Plan refreshes and plans, which may fail. Unlike Terraform's plan, it keeps what the refresh found.
 func (s *State) Plan(desired ...spec.Node) *inprocess.Result {
