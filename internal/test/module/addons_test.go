@@ -88,7 +88,7 @@ func TestK3sWithoutFlannelGivesItsKubeconfigAndShrinksGrowsAndGoes(t *testing.T)
 		return fmt.Sprintf(`control_plane = { count = %d, ha = false, k3s_config = "flannel-backend: none" }`, count)
 	}
 	// k3s's servers leave etcd through their Nodes, so nothing dials it.
-	e := w.create(`distribution = "k3s"`, `etcd = null`, controlPlanes(2), workers("1"))
+	e := w.create(`distribution = "k3s"`, `etcd = null`, controlPlanes(2), workers("1"), `template = null`, w.image())
 	expect.Contains(t, "the kubeconfig", w.ws.Resource(clusterAddress).Get("kubeconfig").String(), w.k.Config.Host)
 
 	// etcd needs no CNI, so it has its quorum.

@@ -40,11 +40,12 @@ func expectCleanButForFiles(t *testing.T, sim *testenv.Sim, before []string) {
 	expect.Same(t, "Proxmox after the destroy", after, before...)
 }
 
-func (w *world) expectBareDestroy(before []string) {
+func (w *world) expectBareDestroy(before []string) *testenv.Result {
 	w.t.Helper()
-	w.ws.Destroy()
+	result := w.ws.Destroy()
 	expectCleanButForFiles(w.t, w.Sim, before)
 	expect.Same(w.t, "Nodes after the destroy", w.k.NodeNames())
+	return result
 }
 
 func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
@@ -60,7 +61,11 @@ func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
 	expect.Equal(t, "a worker joins at the control plane's address", strings.Contains(unpacked(w.guest("home-general-1").UserData), "192.0.2.11:6443"), true)
 	expect.Equal(t, "the kubeconfig is an output", strings.Contains(w.ws.Output("kubeconfig").String(), "server: https://127.0.0.1"), true)
 	w.ws.ExpectEmptyPlan()
-	w.expectBareDestroy(before)
+
+	// Something stays in the state, so the second destroy first plans to make the pool again.
+	w.ws.Destroy("-target=module.cluster.pve_pool.this")
+	expect.Same(t, "the VMs", w.API.VMNames())
+	expect.Lacks(t, "the second destroy", w.expectBareDestroy(before).String(), "not ready")
 }
 
 func TestTheKubeadmExampleHasCephAndHA(t *testing.T) {

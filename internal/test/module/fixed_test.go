@@ -13,7 +13,9 @@ func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testin
 	w := start(t)
 	before := inventory(w.Sim)
 	w.ws.WriteFile("other.tf", `resource "pve_pool" "other" { name = "other" }`)
-	e := w.create(`rollout = { rebuild = true }`, `control_plane = { count = 1 }`, pools(`a = { count = 1, address_block = 1 }`))
+	w.keepSharedStorageTo("pve1,pve2")
+	e := w.create(`rollout = { rebuild = true }`, `control_plane = { count = 1 }`, `hosts = ["pve1", "pve2", "pve3"]`, pools(`a = { count = 1, address_block = 1 }`))
+	w.expectHAOnlyWhereTheStorageIs()
 
 	// A new name hides the refusal of a new prefix, so each CLI gets one of them.
 	for cli, input := range map[testenv.CLI]string{testenv.Tofu: "name", testenv.Terraform: "name_prefix"} {
@@ -35,6 +37,21 @@ func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testin
 	e.try(`name = "next"`).Plan("-destroy")
 	w.ws.Using(testenv.Tofu)
 	w.expectCleanDestroy(before)
+}
+
+func (w *world) keepSharedStorageTo(hosts string) {
+	w.API.Do("PUT", "/storage/ceph-vm", "nodes="+hosts)
+}
+
+// expectHAOnlyWhereTheStorageIs is for a storage that pve1 and pve2 have, and leaves it so.
+func (w *world) expectHAOnlyWhereTheStorageIs() {
+	expect.Same(w.t, "VMs under HA", w.underHA(), "prod-cp-1")
+	expect.Equal(w.t, "HA's hosts", w.ws.Resource("module.cluster.pve_ha_group.control_plane[0]").Get("hosts").String(), `["pve1","pve2"]`)
+	w.ws.ExpectEmptyPlan()
+
+	w.keepSharedStorageTo(w.API.VMNamed("prod-cp-1").Host)
+	w.ws.Plan().ExpectWarning("leave Proxmox HA").ExpectWarning("not under Proxmox HA, because ceph-vm is missing on")
+	w.keepSharedStorageTo("pve1,pve2")
 }
 
 func TestK3sKeepsItsCriticalSettingsUntilTheChangeIsRecorded(t *testing.T) {

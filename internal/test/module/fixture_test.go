@@ -75,6 +75,14 @@ const staticCluster = `
 // lone is the cheapest control plane, for tests that are not about HA or etcd.
 const lone = `control_plane = { count = 1, ha = false }`
 
+// allOutputs makes the module's outputs the output "cluster".
+const allOutputs = `
+output "cluster" {
+	value     = module.cluster
+	sensitive = true
+}
+`
+
 // inventory is everything in a Proxmox that the module makes.
 func inventory(sim *testenv.Sim) []string {
 	var all []string

@@ -1,7 +1,6 @@
 package module
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -139,48 +138,53 @@ func TestAnotherProxmoxOrClusterIsLeftAloneAndNothingIsForgotten(t *testing.T) {
 	expect.Same(t, "the state", w.ws.Addresses())
 }
 
+// The teardowns past a budget in life_test.go and examples_test.go are OpenTofu's, so this one is Terraform's.
 func TestOnlyAWholeDestroyIsATeardownAndANamesakeIsNoPartOfIt(t *testing.T) {
 	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		w := start(t)
-		w.Workspace(t).Write(`resource "pve_k8s_node_vm" "namesake" {
-			cluster    = "prod"
-			cluster_id = "another"
-			name       = "old-cp-1"
-			role       = "control-plane"
-			template   = "ubuntu-shared"
-			started    = false
-		}`).Apply()
-		mark, before := w.API.VMNamed("old-cp-1").Config["description"], inventory(w.Sim)
-		w.useKubeconfigOf(w)
-		w.smallCluster(3, lone, `drain = { timeout = "1s" }`).Using(cli).AddModule().Run("get")
-		w.ws.Apply()
-		expect.Equal(t, "the control plane starts a cluster of its own", bytes.Contains(w.guest("prod-cp-1").MetaData, []byte("cluster-init")), true)
+	w := start(t)
+	w.Workspace(t).Write(`resource "pve_k8s_node_vm" "namesake" {
+		cluster    = "prod"
+		cluster_id = "another"
+		name       = "old-cp-1"
+		role       = "control-plane"
+		template   = "ubuntu-shared"
+		started    = false
+	}`).Apply()
+	mark, before := w.API.VMNamed("old-cp-1").Config["description"], inventory(w.Sim)
+	w.create(lone, pools(`a = { count = 4, address_block = 1 }`), `drain = { timeout = "1s" }`)
+	expect.Equal(t, "the control plane starts a cluster of its own", w.initialised("prod-cp-1"), true)
 
-		w.ws.Destroy("-target=" + worker("prod-a-3"))
-		w.k.Deployment("db", 4)
-		w.k.Budget("db", 4)
+	w.ws.Using(testenv.Tofu).Destroy("-target=" + worker("prod-a-4"))
+	w.ws.Using(testenv.Terraform).Destroy("-target=" + worker("prod-a-3"))
+	w.k.Deployment("db", 4)
+	w.k.Budget("db", 4)
+	w.ws.UnderEachCLI(func() {
 		w.ws.Try("destroy", "-target="+worker("prod-a-2")).ExpectError("prod-a-2 could not be drained")
 		expect.Equal(t, "a teardown is noted", strings.Contains(w.API.VMNamed("prod-a-1").Config["description"]+w.kubernetesFacts(), "teardown"), false)
-
-		remove := w.Inject(pvesim.Fault{Path: "shutdown$", Status: 500, Message: "not now"})
-		w.ws.Try("destroy").ExpectError("not now")
-		remove()
-		w.ws.Destroy()
-		expect.Same(t, "what Proxmox holds", inventory(w.Sim), before...)
-		expect.Equal(t, "the namesake's mark", w.API.VMNamed("old-cp-1").Config["description"], mark)
 	})
+
+	remove := w.Inject(pvesim.Fault{Path: "shutdown$", Status: 500, Message: "not now"})
+	w.ws.Try("destroy").ExpectError("not now")
+	remove()
+	w.ws.Destroy()
+	expect.Same(t, "what Proxmox holds", inventory(w.Sim), before...)
+	expect.Equal(t, "the namesake's mark", w.API.VMNamed("old-cp-1").Config["description"], mark)
 }
 
-func TestAnEditThatDropsTheTeardownDeclaresNone(t *testing.T) {
+func TestACustomClusterGetsNoCredentialsAndAnEditThatDropsItsTeardownDeclaresNone(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	w.useKubeconfigOf(w)
 	custom := []string{lone, `distribution = "custom"`, `kubernetes_version = null`, `etcd = null`,
 		`user_data = "#!/bin/sh\ntrue\n"`, `network = { bridge = "vmbr0" }`, pools(`a = { count = 1 }`)}
 	w.smallCluster(1, custom...).AddModule().Run("get")
-	w.ws.Apply()
+	created := fmt.Sprint(w.ws.Apply().Actions)
+	expect.Contains(t, "the first plan", created, worker("prod-a-1"))
 	result := w.smallCluster(1, append(custom, `kubernetes = null`)...).Apply()
+	for _, kind := range []string{"pve_k8s_secrets", "pve_ccm_token", "pve_csi_token", "pve_k8s_cluster.join_token"} {
+		expect.Lacks(t, "the plans", fmt.Sprint(created, result.Actions), kind)
+	}
+	expect.Lacks(t, "the state without kubernetes", fmt.Sprint(w.ws.Addresses()), "pve_k8s_cluster")
 	expect.Equal(t, "what happens to the teardown", result.Actions["module.cluster.pve_k8s_teardown.this[0]"], "delete")
 	expect.Lacks(t, "the marks and the Nodes", w.API.VMNamed("prod-a-1").Config["description"]+w.kubernetesFacts(), "teardown")
 }

@@ -82,22 +82,6 @@ func TestBadInputIsRefusedAtTheFirstPlanByItsOwnNameAndStopsNoDestroy(t *testing
 	})
 }
 
-func TestAHostWithoutTheStorageIsLeftOutOfHA(t *testing.T) {
-	t.Parallel()
-	const group = "module.cluster.pve_ha_group.control_plane[0]"
-	w := start(t)
-	keepTo := func(hosts string) { w.API.Do("PUT", "/storage/ceph-vm", "nodes="+hosts) }
-	keepTo("pve1,pve2")
-	w.ws.AddModule().Write(call(staticCluster, w.loopback(), `control_plane = { count = 1 }`, `hosts = ["pve1", "pve2", "pve3"]`)).Run("get")
-	w.ws.Apply()
-	expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-1")
-	expect.Equal(t, "HA's hosts", w.ws.Resource(group).Get("hosts").String(), `["pve1","pve2"]`)
-	w.ws.ExpectEmptyPlan()
-
-	keepTo(w.API.VMNamed("prod-cp-1").Host)
-	w.ws.Plan().ExpectWarning("leave Proxmox HA").ExpectWarning("not under Proxmox HA, because ceph-vm is missing on")
-}
-
 func TestTheModulesOwnTestsPass(t *testing.T) {
 	t.Parallel()
 	result := testenv.Start(t).Workspace(t).CopyFiles("modules/cluster", ".").Run("test", "-no-color")

@@ -3,7 +3,6 @@ package module
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,9 +14,10 @@ const clusterAddress = "module.cluster.pve_k8s_cluster.this[0]"
 
 func worker(name string) string { return `module.cluster.pve_k8s_node_vm.worker["` + name + `"]` }
 
-func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
+// The workers are on a local storage and their template on a shared one, so they have to migrate.
+func TestThePlansCommandsTakeABareTokenThroughAShortCallToAKubeconfigAndBack(t *testing.T) {
 	t.Parallel()
-	w := start(t)
+	w := startBare(t)
 	before := inventory(w.Sim)
 	w.ws.AddModule().Write(call(w.loopback(), w.image(), `
 		name = "prod"
@@ -26,13 +26,9 @@ func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
 		storage = "ceph-vm"
 		network = { bridge = "vmbr0", api_vip = "10.20.0.10" }
 		control_plane = { count = 3, cores = 4, memory_mib = 8192 }
-		worker_pools = { general = { count = 3, cores = 8, memory_mib = 16384, disk_gib = 80 } }
-		csi = { storages = { local-lvm = { default = true } } }`) + `
-		output "cluster" {
-			value = module.cluster
-			sensitive = true
-		}`).Run("get")
-	w.ws.Apply()
+		worker_pools = { general = { count = 3, cores = 8, memory_mib = 16384, disk_gib = 80, storage = "local-lvm" } }
+		csi = { storages = { local-lvm = { default = true } } }`) + allOutputs).Run("get")
+	w.ws.ApplyPastingGrants(w.Sim)
 
 	expect.Equal(t, "the number of Nodes", len(w.k.NodeNames()), 6)
 	vm, output := w.API.VMNamed("prod-general-3"), w.ws.Output("cluster")
@@ -48,31 +44,26 @@ func TestTheShortestCallEndsInAKubeconfig(t *testing.T) {
 
 	w.k.Deployment("web", 3)
 	w.k.Budget("web", 3)
-	_, stops := w.during(func() { w.expectCleanDestroy(before) })
+	_, stops := w.during(func() { w.expectBareDestroy(before) })
 	expect.Equal(t, "the order of the teardown", roles(stops), "wwwccc")
 }
 
 var bootstrapToken = regexp.MustCompile(`token: "?([a-z0-9]{6})\.([a-z0-9]{16})`)
 
-func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
+func TestEditsTouchOnlyTheNodesThatTheyNameAndAnUpgradeTakesControlPlanesFirst(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	lines := []string{staticCluster, w.loopback(), `rollout = { rebuild = true, max_unavailable = 2 }`}
-	edit := func(more ...string) *testenv.Workspace {
-		lines = append(lines, more...)
-		return w.ws.Write(call(lines...))
-	}
 	// A pool's user data is often a secret, which must not make the nodes' names one.
 	const general = `general = { count = 3, address_block = 2, user_data = sensitive("#cloud-config\nruncmd: [my-own-step]\n") }`
-	edit(`worker_pools = { ` + general + ` }`).Using(testenv.Terraform).AddModule().Run("get")
-	w.ws.Apply()
+	w.ws.Using(testenv.Terraform)
+	e := w.create(`kubernetes_version = "1.33.5"`, `rollout = { rebuild = true, max_unavailable = 2 }`, pools(general))
 	expect.Equal(t, "the pool's user data arrived", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "my-own-step"), true)
 	expect.Equal(t, "how many may roll at once", w.ws.Resource(worker("prod-general-1")).Get("rollout.max_unavailable").Int(), 2)
 	first := bootstrapToken.FindString(unpacked(w.guest("prod-general-1").UserData))
 
 	boots, stops := w.during(func() {
-		plan := edit(
-			`worker_pools = { a = { count = 1, address_block = 1, data_disks = { logs = { size_gib = 1 } } }, `+general+` }`,
+		plan := e.edit(
+			pools(`a = { count = 1, address_block = 1, kubernetes_version = "1.33.5", data_disks = { logs = { size_gib = 1 } } }, `+general),
 			`node_overrides = { prod-general-2 = { removed = true } }`,
 			`secrets = { token_rotation = "2", client_certificate_days = 30 }`,
 		).Plan()
@@ -90,29 +81,20 @@ func TestEditsTouchOnlyTheNodesThatTheyName(t *testing.T) {
 	}
 	expect.Equal(t, "the rotated token in the cluster", w.secret("kube-system", "bootstrap-token-"+token[1], "token-secret"), token[2])
 
-	edit(`control_plane = { count = 4 }`, `node_overrides = { prod-general-2 = { removed = true }, prod-cp-1 = { removed = true } }`).Apply()
+	e.edit(`control_plane = { count = 4 }`, `node_overrides = { prod-general-2 = { removed = true }, prod-cp-1 = { removed = true } }`).Apply()
 	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-a-1", "prod-cp-2", "prod-cp-3", "prod-cp-4", "prod-general-1", "prod-general-3")
 	expect.Same(t, "VMs under HA", w.underHA(), "prod-cp-2", "prod-cp-3", "prod-cp-4")
 	expect.Equal(t, "the new control plane initialises", bytes.Contains(w.guest("prod-cp-4").MetaData, []byte("cluster-init")), false)
-	w.ws.UnderEachCLI(func() { w.ws.ExpectEmptyPlan() })
-}
+	w.ws.Using(testenv.Tofu).ExpectEmptyPlan()
 
-func TestAnUpgradeRebuildsControlPlanesFirstAndTheAPIStaysPut(t *testing.T) {
-	t.Parallel()
-	w := start(t)
-	base := []string{staticCluster, w.loopback(), `rollout = { rebuild = true }`,
-		`worker_pools = { new = { count = 1, address_block = 1 }, old = { count = 1, address_block = 2, kubernetes_version = "1.33.5" } }`}
-	with := func(lines ...string) *testenv.Workspace { return w.ws.Write(call(slices.Concat(base, lines)...)) }
-	with(`kubernetes_version = "1.33.5"`).AddModule().Run("get")
-	w.ws.Apply()
+	// The pool a keeps its own version.
+	boots, _ = w.during(func() {
+		e.edit(`kubernetes_version = "1.34.3"`).Apply().ExpectWarning("The boot disk of prod-", "will be erased")
+	})
+	expect.Equal(t, "the order of rebuilds", roles(boots), "cccww")
+	expect.Equal(t, "a rebuilt worker has the new version", strings.Contains(unpacked(w.guest("prod-general-1").UserData), "1.34.3"), true)
+	w.ws.Using(testenv.Terraform).ExpectEmptyPlan()
 
-	boots, _ := w.during(func() { with().Apply().ExpectWarning("The boot disk of prod-", "will be erased") })
-	expect.Equal(t, "the order of rebuilds", roles(boots), "cccw")
-	expect.Equal(t, "the rebuilt worker has the new version", strings.Contains(unpacked(w.guest("prod-new-1").UserData), "1.34.3"), true)
-	w.ws.ExpectEmptyPlan()
-
-	with(`network = { bridge = "vmbr0", addressing = "static", cidr = "192.0.2.0/24", gateway = "192.0.2.1", api_vip = "192.0.2.9" }`).
-		Try("plan").ExpectError("endpoint_moved_from")
-	with(`worker_pools = { new = { count = 1, address_block = 1 } }`).Plan().
-		ExpectActions(map[string]string{worker("prod-old-1"): "delete", clusterAddress: "update"})
+	e.try(network(`api_vip = "192.0.2.9"`)).Using(testenv.Tofu).Try("plan").ExpectError("endpoint_moved_from")
+	e.try(pools(general)).Plan().ExpectActions(map[string]string{worker("prod-a-1"): "delete", clusterAddress: "update"})
 }

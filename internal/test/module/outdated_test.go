@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/pve/token"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -20,22 +21,22 @@ func warningsOf(result *testenv.Result, phrase string) (found []string) {
 	return found
 }
 
-func TestEveryPlanSaysWhyNodesAreOutdated(t *testing.T) {
+func TestAnEditUpdatesTheAddonsAtOnceAndEveryPlanSaysWhyNodesAreOutdated(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	with := func(lines ...string) *testenv.Workspace {
-		base := []string{staticCluster, w.loopback(), lone, `kubernetes_version = "1.33.5"`, `worker_pools = { w = { count = 2, address_block = 1 } }`}
-		return w.ws.Write(call(append(base, lines...)...) + `output "nodes" { value = module.cluster.nodes }`)
-	}
-	with().AddModule().Run("get")
-	w.ws.Apply()
+	w.ws.WriteFile("outputs.tf", allOutputs+`output "nodes" { value = module.cluster.nodes }`)
+	e := w.create(lone, `kubernetes_version = "1.33.5"`, workers("2"), w.addonsAskedFor())
+	w.expectAddonsAskedFor()
+	expect.Same(t, "what the CCM sees", w.API.As(w.installedTokens(token.CCM)[0]).VMNames(), "prod-cp-1", "prod-w-1", "prod-w-2")
 	expect.Equal(t, "a new node is up to date", w.ws.Output("nodes").Get("prod-w-1.outdated").IsNull(), true)
 
 	_, stops := w.during(func() {
-		with(someKey, `kubernetes_version = "1.34.3"`,
+		e.edit(newAddonSettings)
+		e.try(someKey, `kubernetes_version = "1.34.3"`,
 			`worker_pools = { w = { count = 2, address_block = 1, labels = { tier = "web" }, user_data = sensitive("#cloud-config\npassword: hunter2\n") } }`).Apply()
 	})
 	expect.Same(t, "stops", stops)
+	w.expectNewAddonSettings(w.ws.Output("cluster"))
 	const why = "Kubernetes 1.33.5, wanted 1.34.3; labels, ssh_keys, user_data changed"
 	nodes := w.ws.Output("nodes")
 	expect.Equal(t, "the reason in the output", nodes.Get("prod-w-1.outdated").String(), why)
@@ -47,7 +48,7 @@ func TestEveryPlanSaysWhyNodesAreOutdated(t *testing.T) {
 	expect.Contains(t, "the warning", strings.Join(listed, ""), "3 nodes of prod are outdated",
 		"prod-cp-1: Kubernetes 1.33.5, wanted 1.34.3; ssh_keys changed", "prod-w-1, prod-w-2: "+why)
 
-	plan := with(`template = "ubuntu-cloudinit"`).Plan()
+	plan := e.try(`template = "ubuntu-cloudinit"`).Plan()
 	plan.ExpectWarning("prod-cp-1, prod-w-1, prod-w-2: the image changed")
 	expect.Lacks(t, "the plan after the other edits were undone", strings.Join(warningsOf(plan.Result, "utdated"), ""), "ssh_keys")
 }

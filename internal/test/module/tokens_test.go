@@ -201,13 +201,8 @@ func TestCallsThatShareARegionAreRefusedAtTheFirstPlan(t *testing.T) {
 	w.ws.Try("plan").ExpectError("have the region pve-dc1", "worker_pools")
 	with("", elsewhere, "").Try("plan").ExpectError("have the region pve-dc1", "set another region")
 
-	w.ws.Write(call(staticCluster, w.loopback(), lone, pool, `ccm = { rotation = "", rotation_grace = "0s" }`)).Apply()
-	manager := w.API.As(w.installedTokens(token.CCM)[0])
-	expect.Same(t, "what the CCM sees", manager.VMNames(), "prod-b-1", "prod-cp-1")
-
 	elsewhere += `region = "west"`
-	with("", elsewhere, "").Run("get")
-	w.ws.Apply()
+	with("", elsewhere, "").Apply()
 	with(members, elsewhere, "").Apply().ExpectWarning("does not have the token of k8s-ccm-prod-b@pve", "members")
 	before := w.installedTokens(token.CCM)
 	with(members, elsewhere, "2").Apply()
