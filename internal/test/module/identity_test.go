@@ -83,13 +83,43 @@ func (w *world) kubernetesFacts() string {
 	return strings.Join(facts, "\n")
 }
 
+const haTokenAndTeardown = `
+resource "pve_ha_group" "this" {
+	name   = "prod-cp"
+	vm_ids = [pve_k8s_node_vm.control_plane.vm_id]
+}
+resource "pve_ccm_token" "this" {
+	cluster    = "prod"
+	pool       = pve_pool.this.name
+	kubernetes = local.kubernetes
+}
+resource "pve_k8s_teardown" "this" {
+	cluster    = "prod"
+	cluster_id = local.cluster_id
+	kubernetes = local.kubernetes
+}
+`
+
+// expectOneClusterID wants the module to give its id to every resource that tells its own cluster from another by it.
+func (w *world) expectOneClusterID() {
+	id := w.ws.Resource("module.cluster.terraform_data.fixed").Get("id").String()
+	for address, instance := range w.ws.State() {
+		if regexp.MustCompile(`\.pve_k8s_(node_vm|cluster|teardown)\.`).MatchString(address) {
+			expect.Equal(w.t, "the cluster_id of "+address, instance.Get("cluster_id").String(), id)
+		}
+	}
+}
+
 func TestAnotherProxmoxOrClusterIsLeftAloneAndNothingIsForgotten(t *testing.T) {
 	t.Parallel()
 	w, twin := start(t), start(t)
+	write := func(each *world, r resources) *testenv.Workspace {
+		r.blocks = haTokenAndTeardown
+		return each.writeResources(r)
+	}
 	for _, each := range []*world{w, twin} {
 		each.useKubeconfigOf(each)
-		each.smallCluster(1).AddModule().Run("get")
-		each.ws.Apply()
+		write(each, resources{workers: 1}).Apply()
 	}
 	state, ours, theirs := w.ws.ReadFile(stateFile), w.kubernetesFacts(), twin.kubernetesFacts()
 	addresses := w.ws.Addresses()
@@ -122,12 +152,13 @@ func TestAnotherProxmoxOrClusterIsLeftAloneAndNothingIsForgotten(t *testing.T) {
 
 	w.useKubeconfigOf(twin)
 	_, stops := w.during(func() {
-		w.smallCluster(0).Try("apply").ExpectError("The kubeconfig of prod-a-1 is another cluster's")
-		w.smallCluster(1, `secrets = { token_rotation = "2" }`).Try("apply").ExpectError("The kubeconfig of prod is another cluster's")
-		w.smallCluster(1, `control_plane = { count = 1, cores = 7 }`, `rollout = { reboot = true }`).Try("apply").ExpectError("The kubeconfig of prod-cp-1 is another cluster's")
+		write(w, resources{}).Try("apply").ExpectError("The kubeconfig of prod-a-1 is another cluster's")
+		write(w, resources{workers: 1, secrets: `token_rotation = "2"`}).Try("apply").ExpectError("The kubeconfig of prod is another cluster's")
+		write(w, resources{workers: 1, controlPlane: `cores = 7`, nodes: `rollout = { reboot = true }`}).Try("apply").
+			ExpectError("The kubeconfig of prod-cp-1 is another cluster's")
 	})
 	expect.Same(t, "stops", stops)
-	w.smallCluster(1).Destroy().ExpectWarning("was not retired")
+	write(w, resources{workers: 1}).Destroy().ExpectWarning("was not retired")
 	expect.Equal(t, "the other cluster", twin.kubernetesFacts(), theirs)
 
 	// A Proxmox that was reinstalled has nothing, and another CA.
@@ -152,6 +183,7 @@ func TestOnlyAWholeDestroyIsATeardownAndANamesakeIsNoPartOfIt(t *testing.T) {
 	}`).Apply()
 	mark, before := w.API.VMNamed("old-cp-1").Config["description"], inventory(w.Sim)
 	w.create(lone, pools(`a = { count = 4, address_block = 1 }`), `drain = { timeout = "1s" }`)
+	w.expectOneClusterID()
 	expect.Equal(t, "the control plane starts a cluster of its own", w.initialised("prod-cp-1"), true)
 
 	w.ws.Using(testenv.Tofu).Destroy("-target=" + worker("prod-a-4"))

@@ -12,11 +12,11 @@ import (
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
-// writeTiered writes one control plane, and workers whose label outdates them.
-func (w *world) writeTiered(workers int, tier string, lines ...string) *testenv.Workspace {
+// writeTiered writes one control plane, and two workers whose label outdates them.
+func (w *world) writeTiered(tier string, lines ...string) *testenv.Workspace {
 	return w.ws.Write(call(append([]string{
 		staticCluster, w.loopback(), lone,
-		pools(fmt.Sprintf(`general = { count = %d, address_block = 1, labels = { tier = %q }, taints = ["own=yes:NoSchedule"] }`, workers, tier)),
+		pools(fmt.Sprintf(`general = { count = 2, address_block = 1, labels = { tier = %q }, taints = ["own=yes:NoSchedule"] }`, tier)),
 	}, lines...)...))
 }
 
@@ -34,23 +34,23 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	w.pinStandIns()
 
 	w.k.SetCCMDown(true)
-	w.writeTiered(2, "a", install)
+	w.writeTiered("a", install)
 	w.ws.Run("get")
 	w.ws.Apply("-target=module.cluster.pve_k8s_node_vm.worker")
 	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.writeTiered(2, "a", install, testenv.Timeout("create", limit)).Try("apply")
+		return w.writeTiered("a", install, testenv.Timeout("create", limit)).Try("apply")
 	}, "The nodes cannot run pods", "prod-general-2 had the taint "+kubesim.Uninitialized, "kube-system/ccm")
 	w.k.SetCCMDown(false)
-	w.writeTiered(2, "a", install)
+	w.writeTiered("a", install)
 	w.ws.Apply()
 	w.k.AwaitTaints("prod-general-2", "own=yes:NoSchedule")
 
-	w.writeTiered(2, "a", install, brokenCCM)
+	w.writeTiered("a", install, brokenCCM)
 	w.ws.Apply()
 	await.For(t, "the CCM to stop", func() bool { return len(w.readyPods("ccm")) == 0 })
 	stuckRoll := func() {
 		testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-			return w.writeTiered(2, "b", install, brokenCCM, rebuild, testenv.Timeout("update", limit)).Try("apply")
+			return w.writeTiered("b", install, brokenCCM, rebuild, testenv.Timeout("update", limit)).Try("apply")
 		}, "cannot run pods after its rebuild", kubesim.Uninitialized, "cloud controller manager", "Pod kube-system/ccm-", "has no node")
 	}
 	stuck, _ := w.during(stuckRoll)
@@ -59,8 +59,8 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 	expect.Same(t, "nodes rebuilt by the next apply", again)
 
 	// The cure is not forgotten when the API server is away for it.
-	w.writeTiered(2, "b", install, `kubernetes = { config_path = "missing" }`).Apply("-target=module.cluster.pve_k8s_cluster.node_addons")
-	w.writeTiered(2, "b", install, rebuild)
+	w.writeTiered("b", install, `kubernetes = { config_path = "missing" }`).Apply("-target=module.cluster.pve_k8s_cluster.node_addons")
+	w.writeTiered("b", install, rebuild)
 	if boots, _ := w.during(func() { w.ws.Apply() }); len(boots) != 1 || boots[0] == stuck[0] {
 		t.Errorf("after %v, the apply that mends the CCM rebuilt %v", stuck, boots)
 	}
@@ -71,38 +71,36 @@ func TestNoApplySucceedsWhileTheCCMKeepsPodsOffANode(t *testing.T) {
 func TestACCMThatIsLeftToHelmIsWaitedForOnceItHasRun(t *testing.T) {
 	t.Parallel()
 	w := start(t)
+	w.useKubeconfigOf(w)
+	expectTimeout := func(r resources, args []string, phrases ...string) {
+		t.Helper()
+		testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
+			r.timeouts = testenv.Timeout("update", limit)
+			return w.writeResources(r).Try("apply", args...)
+		}, phrases...)
+	}
 	w.k.SetCCMDown(true)
-	w.ws.AddModule()
-	w.writeTiered(1, "a")
-	w.ws.Run("get")
-	w.ws.Apply().ExpectWarning("The nodes cannot run pods yet", kubesim.Uninitialized)
-	expect.Contains(t, "the kubeconfig", w.ws.Resource(clusterAddress).Get("kubeconfig").String(), w.k.Config.Host)
+	w.writeResources(resources{workers: 1}).Apply().ExpectWarning("The nodes cannot run pods yet", kubesim.Uninitialized)
+	expect.Contains(t, "the kubeconfig", w.ws.Resource("pve_k8s_cluster.this").Get("kubeconfig").String(), w.k.Config.Host)
 	w.k.SetCCMDown(false)
-	w.k.AwaitTaints("prod-general-1", "own=yes:NoSchedule")
+	w.k.AwaitTaints("prod-a-1", "own=yes:NoSchedule")
 	w.k.AwaitTaints("prod-cp-1", "node-role.kubernetes.io/control-plane:NoSchedule")
 
 	w.k.SetCCMDown(true)
-	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.writeTiered(2, "a", testenv.Timeout("update", limit)).Try("apply", "-replace="+worker("prod-general-1"))
-	}, "prod-general-1, prod-general-2 had the taint "+kubesim.Uninitialized)
+	expectTimeout(resources{workers: 2}, []string{"-replace=pve_k8s_node_vm.worker[0]"}, "prod-a-1, prod-a-2 had the taint "+kubesim.Uninitialized)
 
 	// No roll is under way, so only the taints tell the gate that the workers are down.
 	_, stops := w.during(func() {
-		testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-			return w.writeTiered(2, "a", testenv.Timeout("update", limit), `control_plane = { count = 1, ha = false, cores = 4 }`, `rollout = { reboot = true }`).Try("apply")
-		}, "prod-cp-1 cannot go down", "takes no pods")
+		expectTimeout(resources{workers: 2, controlPlane: `cores = 4`, nodes: `rollout = { reboot = true }`}, nil, "prod-cp-1 cannot go down", "takes no pods")
 	})
 	expect.Same(t, "nodes stopped", stops)
 
 	w.k.SetCCMDown(false)
-	w.writeTiered(2, "a")
-	w.ws.Apply()
+	w.writeResources(resources{workers: 2}).Apply()
 
 	// Where Helm has the cure, an apply without rollout gets as far as the kubeconfig.
 	w.k.SetCCMDown(true)
-	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.writeTiered(2, "b", `rollout = { rebuild = true }`, testenv.Timeout("update", limit)).Try("apply")
-	}, "cannot run pods after its rebuild", "No Deployment or DaemonSet", "once without rollout")
-	w.writeTiered(2, "b")
-	w.ws.Apply()
+	expectTimeout(resources{workers: 2, tier: "b", nodes: `rollout = { rebuild = true }`}, nil,
+		"cannot run pods after its rebuild", "No Deployment or DaemonSet", "once without rollout")
+	w.writeResources(resources{workers: 2, tier: "b"}).Apply()
 }

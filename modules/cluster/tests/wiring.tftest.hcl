@@ -24,6 +24,8 @@ run "nodes_get_their_settings_and_the_cluster_its_addons" {
     kubernetes     = { server = "https://127.0.0.1:16443" }
     etcd           = { endpoints = ["https://127.0.0.1:12379"] }
     csi            = { storages = { local-lvm = {} } }
+    rollout        = { reboot = true }
+    timeouts       = { create = "11m", update = "12m" }
     addons = {
       ccm = { url = "https://mirror.example.com/ccm.yml" }
       csi = { url = "https://mirror.example.com/csi.yml", checksum = "sha256:0000000000000000000000000000000000000000000000000000000000000000" }
@@ -53,6 +55,17 @@ run "nodes_get_their_settings_and_the_cluster_its_addons" {
   assert {
     condition     = one(pve_k8s_node_vm.control_plane["prod-cp-2"].etcd.endpoints) == "https://127.0.0.1:12379"
     error_message = "The tunnel to etcd was dropped."
+  }
+  assert {
+    condition = alltrue([
+      for limits in [pve_k8s_cluster.this[0].timeouts, pve_k8s_node_vm.control_plane["prod-cp-2"].timeouts, pve_k8s_node_vm.worker["prod-a-1"].timeouts] :
+      limits.create == "11m" && limits.update == "12m"
+    ])
+    error_message = "A wait does not end when the call says."
+  }
+  assert {
+    condition     = pve_k8s_node_vm.control_plane["prod-cp-2"].rollout.reboot
+    error_message = "The control planes may not restart."
   }
   assert {
     condition     = pve_ccm_token.this[0].pool == "prod" && pve_csi_token.this[0].pool == "prod"
