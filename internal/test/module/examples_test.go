@@ -57,6 +57,7 @@ func TestTheHomelabExampleRunsOnOneHost(t *testing.T) {
 
 	expect.Same(t, "Nodes", w.k.NodeNames(), "home-cp-1", "home-general-1", "home-general-2")
 	expect.Same(t, "VMs under HA", w.underHA())
+	expect.Equal(t, "where a schedulable control plane lets the CSI driver attach disks", w.ws.Resource(csiToken).Get("disks_on").String(), "nodes")
 	expect.Equal(t, "a worker's address", w.ws.Output("nodes").Get("home-general-2.ipv4_address").String(), "192.0.2.62")
 	expect.Equal(t, "a worker joins at the control plane's address", strings.Contains(unpacked(w.guest("home-general-1").UserData), "192.0.2.11:6443"), true)
 	expect.Equal(t, "the kubeconfig is an output", strings.Contains(w.ws.Output("kubeconfig").String(), "server: https://127.0.0.1"), true)

@@ -34,6 +34,11 @@ func TestEditsThatWouldWreckAClusterAreRefusedAndItCanStillBeDestroyed(t *testin
 	e.try().Using(testenv.Terraform).Apply()
 	expect.Equal(t, "its pool once the edit is undone", w.API.VMNamed("prod-a-1").Pool, "prod")
 
+	// The module holds refusals back for a condition, which stops no destroy. This one has to.
+	w.useProxmox(testenv.Start(t))
+	w.ws.Try("destroy").ExpectError("not the Proxmox that the state belongs to")
+	w.useProxmox(w.Sim)
+
 	e.try(`name = "next"`).Plan("-destroy")
 	w.ws.Using(testenv.Tofu)
 	w.expectCleanDestroy(before)

@@ -22,6 +22,8 @@ import (
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
+const csiToken = "module.cluster.pve_csi_token.this[0]"
+
 // logIn calls each region as an add-on would, with nothing but its Secret. It returns the tokens.
 func (w *world) logIn(addon token.Addon) (tokens []string, err error) {
 	namespace, name := addons.SecretName(addon)
@@ -86,7 +88,9 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 	// As release 0.1.0 left it, but for who turned the verification off.
 	with(1, `insecure = true, disks_on = "all"`).AddModule().Run("get")
 	w.ws.Apply()
+	expect.Equal(t, "where the driver may attach disks, as the call says", w.ws.Resource(csiToken).Get("disks_on").String(), "all")
 	boots, stops := w.during(func() { with(1, "").Apply() })
+	expect.Equal(t, "where it may by default", w.ws.Resource(csiToken).Get("disks_on").String(), "workers")
 	expect.Same(t, "boots and stops", append(boots, stops...))
 	first, older := w.installedTokens(token.CSI)[0], w.ws.ReadFile("terraform.tfstate")
 	driver, err := deployments.Get(t.Context(), "csi", metav1.GetOptions{})
@@ -131,13 +135,22 @@ func TestTheSecretNeverHoldsADeadToken(t *testing.T) {
 func TestTheCSITokenCannotTakeAControlPlanesDisk(t *testing.T) {
 	t.Parallel()
 	w := startBare(t)
-	with := func(lines ...string) *testenv.Workspace {
-		return w.ws.Write(call(append([]string{staticCluster, w.loopback(), `control_plane = { count = 1 }`,
-			`worker_pools = { a = { count = 1, address_block = 1 } }`, `csi = { storages = { local-lvm = {} } }`}, lines...)...))
+	w.useKubeconfigOf(w)
+	const onLocal = `storages = { local-lvm = {} }`
+	with := func(workers int, csi ...string) *testenv.Workspace {
+		return w.writeResources(resources{workers: workers, blocks: `resource "pve_csi_token" "this" {
+			cluster = "prod"
+			pool    = pve_pool.this.name
+			` + strings.Join(csi, "\n") + "\n}\n"})
 	}
-	with(`csi = { storages = { local-lvm = {} }, disks_on = "all" }`).AddModule().Run("get")
-	w.ws.ApplyPastingGrants(w.Sim)
-	driver := w.API.As(w.installedTokens(token.CSI)[0])
+	// Without the module's report, each plan stops at the first resources that lack a privilege.
+	with(1, onLocal, `disks_on = "all"`)
+	for range 3 {
+		w.RunPrintedGrants(w.ws.Try("plan"))
+	}
+	w.ws.Apply()
+	made := w.ws.Resource("pve_csi_token.this")
+	driver := w.API.As(made.Get("token_id").String() + "=" + made.Get("token_secret").String())
 	path := func(name string) string {
 		vm := w.API.VMNamed(name)
 		return fmt.Sprintf("/nodes/%s/qemu/%d", vm.Host, vm.ID)
@@ -154,12 +167,12 @@ func TestTheCSITokenCannotTakeAControlPlanesDisk(t *testing.T) {
 	w.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/status/start", Before: func() {
 		granted.Store(driver.Try(nil, http.MethodGet, path("prod-a-2")+"/config") == nil)
 	}})
-	with().Apply()
-	with(`worker_pools = { a = { count = 2, address_block = 1 } }`).Apply()
+	with(1, onLocal).Apply()
+	with(2, onLocal).Apply()
 	expect.Equal(t, "the driver reaches a new worker before its boot", granted.Load(), true)
 	expect.NoError(t, attach("prod-a-2"))
 	driver.Do(http.MethodPut, path("prod-cp-1")+"/unlink", "idlist=scsi1")
-	with().Apply()
+	with(1, onLocal).Apply()
 
 	plane := w.API.VMNamed("prod-cp-1")
 	disk, _, _ := strings.Cut(plane.Config["scsi0"], ",")
@@ -177,9 +190,8 @@ func TestTheCSITokenCannotTakeAControlPlanesDisk(t *testing.T) {
 	w.ws.ExpectEmptyPlan()
 
 	w.ws.Env["PVE_API_TOKEN"] = w.AdminToken()
-	with(`csi = { storages = { ceph-vm = {} } }`).Plan().
-		ExpectWarning("also holds the disks of prod-cp-1 (ceph-vm)").ExpectWarning("reaches other disks on ceph-vm", "control plane prod-cp-1", "ubuntu-shared (VM 9001)")
-	with(`control_plane = { count = 1, schedulable = true }`).Apply(`-target=module.cluster.pve_csi_token.this`)
+	with(1, `storages = { ceph-vm = {} }`).Plan().ExpectWarning("reaches other disks on ceph-vm", "control plane prod-cp-1", "ubuntu-shared (VM 9001)")
+	with(1, onLocal, `disks_on = "nodes"`).Apply("-target=pve_csi_token.this")
 	expect.NoError(t, driver.Try(nil, http.MethodGet, path("prod-cp-1")+"/config"))
 }
 

@@ -50,7 +50,8 @@ func TestVolumesAreLostOnlyWithPermissionOrInADestroy(t *testing.T) {
 	})
 	w.k.DeleteClaim("zonal")
 	e.edit(smallWorkers("2"), oneStorage)
-	e.try(giveUpVolumes).Using(testenv.Terraform).Plan().ExpectWarning("Local volumes on prod-w-3 are given up", "default/db")
+	e.try(giveUpVolumes).Using(testenv.Terraform).Plan().
+		ExpectWarning("Local volumes on prod-w-3 are given up", "default/db").ExpectWarning("also holds the disks of prod-cp-1 (ceph-vm)")
 	w.ws.Apply(testenv.PlanFile)
 	expect.Same(t, "Nodes", w.k.NodeNames(), "prod-cp-1", "prod-w-1", "prod-w-2")
 
@@ -71,7 +72,7 @@ func TestVolumesAreLostOnlyWithPermissionOrInADestroy(t *testing.T) {
 // claimDriverVolumes binds a claim on each of the CSI driver's storages, one in another region and one on Ceph.
 func (w *world) claimDriverVolumes() {
 	const driver = "csi.proxmox.sinextra.dev"
-	region := w.ws.Resource("module.cluster.pve_csi_token.this[0]").Get("region").String()
+	region := w.ws.Resource(csiToken).Get("region").String()
 	fsid := w.ws.Resource("module.cluster.pve_ceph_client.this[0]").Get("fsid").String()
 	for name, source := range map[string]corev1.CSIPersistentVolumeSource{
 		"zonal":  {Driver: driver, VolumeHandle: region + "/pve1/local-lvm/vm-9999-pvc-1"},
