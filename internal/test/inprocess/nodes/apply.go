@@ -85,7 +85,9 @@ func (r *run) take(ctx context.Context, s step) error {
 	case !s.replaces:
 		return r.update(ctx, *s.before, *s.desired, s.rolls)
 	}
-	s.intent.Successor = n.KubernetesName()
+	if !r.state.isTainted(n.Name) { // Terraform tells the delete of a tainted node of no successor.
+		s.intent.Successor = n.KubernetesName()
+	}
 	if err := r.destroy(ctx, *s.before, s.intent); err != nil {
 		return err
 	}
@@ -151,4 +153,10 @@ func (s *State) save(n *state.Node, tainted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stored[n.Spec.Name] = stored
+}
+
+func (s *State) isTainted(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stored[name].tainted
 }

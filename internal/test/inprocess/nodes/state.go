@@ -104,12 +104,6 @@ func (s *State) Taint(name string) { s.stored[name] = storedNode{*s.Node(name), 
 // Untaint keeps a node whose create has failed.
 func (s *State) Untaint(name string) { s.stored[name] = storedNode{*s.Node(name), false} }
 
-// Has tells whether a node is in the state.
-func (s *State) Has(name string) bool {
-	_, found := s.stored[name]
-	return found
-}
-
 // Plan refreshes and plans, which may fail. Unlike Terraform's plan, it keeps what the refresh found.
 func (s *State) Plan(desired ...spec.Node) *inprocess.Result {
 	return inprocess.Try(s.t, func(ctx context.Context) error {
