@@ -15,8 +15,10 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/inprocess"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -56,7 +58,9 @@ type installer struct {
 func (w *world) install() *installer {
 	i := &installer{w: w, address: reserved.Address(w.t), joining: map[string]bool{}, installs: map[string]bool{}}
 	w.power.observers = []guest.Observer{i}
-	w.ws.WriteFile("vip.yaml", strings.ReplaceAll(w.k.Kubeconfig, strings.TrimPrefix(w.k.Config.Host, "https://"), i.address))
+	kubeconfig := strings.ReplaceAll(w.k.Kubeconfig, strings.TrimPrefix(w.k.Config.Host, "https://"), i.address)
+	w.connect(kubeconfig)
+	w.ws.WriteFile("vip.yaml", kubeconfig)
 	w.ws.Env["PVE_KUBECONFIG"] = "vip.yaml"
 	return i
 }
@@ -154,17 +158,18 @@ func address(name string) string {
 
 func TestOneControlPlaneInitialisesAndTheOthersJoinInTurn(t *testing.T) {
 	w := start(t)
+	w.direct.ExternalEtcd = true
 	i := w.install()
-	w.ws.Write(controlPlanes(3, external, bootstrapped("1.34.3")) +
-		workers(1, bootstrapped("1.34.3"), `networks = [{ address = "192.0.2.21/24", mac_address = "BC:24:11:00:00:AA" }]`)).Apply()
+	nic := func(n *spec.Node) { n.Networks = []spec.Network{{Address: "192.0.2.21/24", MAC: "BC:24:11:00:00:AA"}} }
+	w.direct.Want(planeSpecs(3, installs("1.34.3")), workerSpecs(1, installs("1.34.3"), nic)).Apply()
 	founder := i.first()
 	i.expect("init", "join", "join")
 	worker, plane := metaData(w.power.bootsOf("w-0")[0]), metaData(w.power.bootsOf("cp-0")[0])
 	expect.Same(t, "the worker's keys", []string{worker["node-name"], worker["primary-mac"], worker["primary-address"], worker["cluster-init"]}, "w-0", "bc:24:11:00:00:aa", "192.0.2.21", "")
 	expect.Equal(t, "the address of a node with DHCP", plane["primary-address"], "")
-	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+	w.direct.ExpectEmptyPlan().ExpectNoWarnings()
 
-	w.ws.Apply("-replace=" + address(founder))
+	w.direct.Replace(founder).Apply()
 	i.expect("join")
 }
 
@@ -172,19 +177,18 @@ func TestAFailedInitialiserStopsTheOthersAndTheNextApplyMakesOneCluster(t *testi
 	t.Parallel()
 	var w *world
 	var i *installer
-	result := testenv.RaiseLimitUntil(func(limit time.Duration) *testenv.Result {
+	result := raiseLimitUntil(func(limit time.Duration) *inprocess.Result {
 		w = newWorld(t)
+		w.direct.ExternalEtcd = true
 		i = w.install()
-		return w.ws.Write(controlPlanes(3, external, bootstrapped(uninstallable), testenv.Timeout("create", limit))).Try("apply")
-	}, func(r *testenv.Result) bool {
-		return r.FailedWith("did not register") && r.FailedWith("was not started")
-	})
+		return w.direct.Want(planeSpecs(3, installs(uninstallable))).TryApplyWithin(limit)
+	}, "did not register", "was not started")
 	founder := i.first()
 	result.ExpectError("Node "+founder+" did not register").ExpectError("was not started, because "+founder+" failed", "was to initialise")
 	i.expect("init")
 
 	// The version that failed was never reached, so a lower one is no downgrade.
-	w.ws.Write(controlPlanes(3, external, bootstrapped("1.34.3"))).Apply()
+	w.direct.Want(planeSpecs(3, installs("1.34.3"))).Apply()
 	i.expect("init", "join", "join")
 	w.expectInService("cp-0", "cp-1", "cp-2")
 }
@@ -231,12 +235,13 @@ func TestAKilledFirstApplyEndsInOneCluster(t *testing.T) {
 
 func TestControlPlanesCreatedStoppedStartInTurn(t *testing.T) {
 	w := start(t)
+	w.direct.ExternalEtcd = true
 	i := w.install()
-	w.ws.Write(controlPlanes(3, external, bootstrapped("1.34.3"), `started = false`)).Apply()
+	w.direct.Want(planeSpecs(3, installs("1.34.3"), stopped)).Apply()
 	i.expect()
-	w.ws.Write(controlPlanes(3, external, bootstrapped("1.34.3"))).Apply()
+	w.direct.Want(planeSpecs(3, installs("1.34.3"))).Apply()
 	i.expect("init", "join", "join")
-	w.ws.ExpectEmptyPlan()
+	w.direct.ExpectEmptyPlan()
 }
 
 func TestNoClusterIsInitialisedWhereOneMayExist(t *testing.T) {
@@ -281,15 +286,14 @@ func TestWithoutKubernetesSnippetsLoseTheFlagWithTheSecrets(t *testing.T) {
 func TestTheNextControlPlaneWaitsForTheLastOnesVote(t *testing.T) {
 	t.Parallel()
 	var w *world
-	result := testenv.RaiseLimitUntil(func(limit time.Duration) *testenv.Result {
+	result := raiseLimitUntil(func(limit time.Duration) *inprocess.Result {
 		w = newWorld(t)
 		e := w.stackEtcd()
-		w.ws.Write(controlPlanes(3, e.attribute(), bootstrapped("1.34.3"))).Apply()
+		w.direct.Etcd = e.access()
+		w.direct.Want(planeSpecs(3, installs("1.34.3"))).Apply()
 		// Their Nodes register, but etcd has no member for them.
-		return w.ws.Write(controlPlanes(5, e.attribute(), bootstrapped("1.34.3"), testenv.Timeout("create", limit))).Try("apply")
-	}, func(r *testenv.Result) bool {
-		return r.FailedWith("did not join etcd") && r.FailedWith("was not started")
-	})
+		return w.direct.Want(planeSpecs(5, installs("1.34.3"))).TryApplyWithin(limit)
+	}, "did not join etcd", "was not started")
 	result.ExpectError("did not join etcd").ExpectError("was not started, because")
 	expect.Equal(t, "the boots of the new ones", len(w.power.bootsOf("cp-3"))+len(w.power.bootsOf("cp-4")), 1)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -69,52 +70,57 @@ func (w *world) expectInitialiser(names ...string) {
 // With -target or one slot, the call of the control plane that was chosen to initialise comes too late or never.
 func TestAControlPlaneDoesNotCountOnTheInitialisersCall(t *testing.T) {
 	t.Parallel()
-	const first, second = "-target=pve_k8s_node_vm.cp[0]", "-target=pve_k8s_node_vm.cp[1]"
-	config := func(count int, lines ...string) string {
-		return controlPlanes(count, append(lines, external, reporting("1.34.3"))...)
+	config := func(count int, settings ...setting) []spec.Node {
+		return planeSpecs(count, append(settings, installsAndReports("1.34.3"))...)
+	}
+	startWithExternalEtcd := func(t *testing.T) *world {
+		w := start(t)
+		w.direct.ExternalEtcd = true
+		return w
 	}
 
 	t.Run("it was created stopped", func(t *testing.T) {
-		w := start(t)
-		w.ws.Write(config(2, `started = false`)).Apply(first)
-		w.ws.Write(config(2, `started = count.index == 1`)).Try("plan").ExpectError("No control plane of test can start before cp-0", "started = true")
-		w.ws.Write(config(2)).Apply(second).ExpectWarning("cp-0 is started before cp-1")
+		w := startWithExternalEtcd(t)
+		w.direct.Want(config(2, stopped)).Target("cp-0").Apply()
+		w.direct.Want(config(2, only("cp-0", stopped))).Plan().ExpectError("No control plane of test can start before cp-0", "started = true")
+		w.direct.Want(config(2)).Target("cp-1").Apply().ExpectWarning("cp-0 is started before cp-1")
 		w.expectInitialiser("cp-0", "cp-1")
-		w.ws.ExpectEmptyPlan()
+		w.direct.ExpectEmptyPlan()
 	})
 	t.Run("it is created stopped in the same run", func(t *testing.T) {
-		w := start(t)
-		w.ws.Write(config(1, `started = false`) + nodes("late", 1, external, reporting("1.34.3"), `role = "control-plane"`, afterControlPlanes)).Apply()
+		w := start(t) // Only Terraform's depends_on puts the two creates in order.
+		w.ws.Write(controlPlanes(1, external, reporting("1.34.3"), `started = false`) +
+			nodes("late", 1, external, reporting("1.34.3"), `role = "control-plane"`, afterControlPlanes)).Apply()
 		w.expectBoots(0, "cp-0")
 		w.API.Power(w.API.VMNamed("cp-0").ID, "start")
 		w.k.AwaitReady("cp-0")
 		w.expectInitialiser("late-0", "cp-0")
 	})
 	t.Run("it has failed", func(t *testing.T) {
-		w := start(t)
+		w := startWithExternalEtcd(t)
 		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{Failure: "kubeadm init failed."}})
 		// A worker that waits for nothing outlives the failure, and is no sign of an earlier cluster.
-		w.ws.Write(config(2)+workers(1, `wait_for = "running"`)).Try("apply", first, "-target=pve_k8s_node_vm.w").ExpectError("kubeadm init failed.")
+		w.direct.Want(config(2), workerSpecs(1, waitsFor(spec.WaitRunning))).Target("cp-0", "w-0").TryApply().ExpectError("kubeadm init failed.")
 		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{})
-		w.ws.Run("untaint", "pve_k8s_node_vm.cp[0]")
-		w.ws.Try("plan").ExpectError("No control plane of test can start before cp-0", "taint it")
-		w.ws.Run("taint", "pve_k8s_node_vm.cp[0]")
-		w.ws.Apply(second)
+		w.direct.Untaint("cp-0")
+		w.direct.Plan().ExpectError("No control plane of test can start before cp-0", "taint it")
+		w.direct.Taint("cp-0")
+		w.direct.Target("cp-1").Apply()
 		_, runs := w.Guest(w.API.VMNamed("cp-0").ID)
 		expect.Equal(t, "the failed one runs", runs, false)
-		w.ws.Apply()
+		w.direct.Apply()
 		w.expectInitialiser("cp-1", "cp-0")
 	})
 	t.Run("it has failed, and is finished by hand", func(t *testing.T) {
-		w := start(t)
+		w := startWithExternalEtcd(t)
 		w.SetGuestBehaviour("cp-0", pvesim.GuestBehaviour{Bootstrap: pvesim.BootstrapBehaviour{Failure: "No add-on was applied.", Registers: true}})
-		w.ws.Write(config(1)).Try("apply").ExpectError("No add-on was applied.")
+		w.direct.Want(config(1)).TryApply().ExpectError("No add-on was applied.")
 		w.k.AwaitReady("cp-0")
-		w.ws.Run("untaint", "pve_k8s_node_vm.cp[0]")
-		w.ws.Write(config(2)).Apply()
+		w.direct.Untaint("cp-0")
+		w.direct.Want(config(2)).Apply()
 		_, runs := w.Guest(w.API.VMNamed("cp-0").ID)
 		expect.Equal(t, "the kept one runs", runs, true)
 		w.expectInitialiser("cp-0", "cp-1")
-		w.ws.ExpectEmptyPlan()
+		w.direct.ExpectEmptyPlan()
 	})
 }

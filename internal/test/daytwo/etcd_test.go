@@ -218,11 +218,12 @@ func TestThreeControlPlanesBecomeOneInOneApply(t *testing.T) {
 func TestControlPlanesAreRestartedAndRebuiltWithQuorumHeld(t *testing.T) {
 	w := start(t)
 	e := w.stackEtcd()
-	w.ws.Write(controlPlanes(3, e.attribute(), userData("one"))).Apply()
+	w.direct.Etcd = e.access()
+	w.direct.Want(planeSpecs(3, runs("one"))).Apply()
 	expectAtMost := w.watchNodes()
-	w.ws.Write(controlPlanes(3, e.attribute(), userData("one"), more, reboot)).Apply()
+	w.direct.Want(planeSpecs(3, runs("one"), moreMemory, mayReboot)).Apply()
 	e.expectMembers("cp-0", "cp-1", "cp-2")
-	w.ws.Write(controlPlanes(3, e.attribute(), userData("two"), more, rebuild)).Apply()
+	w.direct.Want(planeSpecs(3, runs("two"), moreMemory, mayRebuild)).Apply()
 	expectAtMost(1)
 	w.expectRebuilt("two", "cp-0", "cp-1", "cp-2")
 	e.expectMembers("cp-0", "cp-1", "cp-2")
@@ -231,8 +232,9 @@ func TestControlPlanesAreRestartedAndRebuiltWithQuorumHeld(t *testing.T) {
 func TestAReplacedControlPlaneMustJoinEtcdBeforeTheNextGoes(t *testing.T) {
 	w := start(t)
 	e := w.stackEtcd()
+	w.direct.Etcd = e.access()
 	e.joinAfter = 8 * time.Second
-	w.ws.Write(controlPlanes(3, e.attribute())).Apply()
+	w.direct.Want(planeSpecs(3)).Apply()
 	var lowest atomic.Int64
 	lowest.Store(3)
 	w.Inject(pvesim.Fault{Path: "shutdown$", Before: func() {
@@ -247,7 +249,7 @@ func TestAReplacedControlPlaneMustJoinEtcdBeforeTheNextGoes(t *testing.T) {
 			}) == nil
 		}
 	}})
-	w.ws.Apply("-replace=pve_k8s_node_vm.cp[1]", "-replace=pve_k8s_node_vm.cp[2]")
+	w.direct.Replace("cp-1", "cp-2").Apply()
 	expect.Equal(t, "the fewest members", lowest.Load(), 2)
 }
 
@@ -289,16 +291,16 @@ func TestAControlPlaneOnADeadHostIsReplacedByForce(t *testing.T) {
 
 func TestWithNoWayIntoEtcdNothingIsDestroyed(t *testing.T) {
 	w := start(t)
-	w.ws.Write(controlPlanes(4)).Apply()
-	w.ws.Write(controlPlanes(3)).Try("apply").ExpectWarning("No way to take cp-3 out of etcd").
+	w.direct.Want(planeSpecs(4)).Apply()
+	w.direct.Want(planeSpecs(3)).TryApply().ExpectWarning("No way to take cp-3 out of etcd").
 		ExpectError("No way to take cp-3 out of etcd", "etcdctl member remove", "kubectl delete node cp-3")
 	w.expectInService("cp-3")
 
 	// Both ways out that it names work.
 	w.deleteNode("cp-3")
-	w.ws.Apply()
-	w.ws.Write(controlPlanes(3, external)).Apply()
-	w.ws.Write(controlPlanes(2, external)).Apply()
+	w.direct.Apply()
+	w.direct.ExternalEtcd = true
+	w.direct.Want(planeSpecs(2)).Apply()
 	expect.Same(t, "the VMs", w.API.VMNames(), "cp-0", "cp-1")
 }
 
@@ -344,13 +346,13 @@ func TestReplacingTheSurvivorOfAScaleDownNeverErasesEtcd(t *testing.T) {
 
 func TestAnInterruptedRestartIsNotCarriedOutPastTheGate(t *testing.T) {
 	w := start(t)
-	config := func(lines ...string) string { return controlPlanes(3, append(lines, external)...) }
-	w.ws.Write(config()).Apply()
+	w.direct.ExternalEtcd = true
+	w.direct.Want(planeSpecs(3)).Apply()
 	remove := w.Inject(pvesim.Fault{Path: "status/reboot$", Status: 500, Message: "not now"})
-	w.ws.Write(config(`memory_mib = count.index == 0 ? 4096 : 2048`, reboot)).Try("apply").ExpectError("not now")
+	w.direct.Want(planeSpecs(3, only("cp-0", moreMemory), mayReboot)).TryApply().ExpectError("not now")
 	remove()
 	w.k.Stop(w.power.bootsOf("cp-1")[0])
-	w.ws.Try("apply", "-target=pve_k8s_node_vm.cp[0]").ExpectError("cp-0 cannot go down while cp-1 is down")
+	w.direct.Target("cp-0").TryApply().ExpectError("cp-0 cannot go down while cp-1 is down")
 	w.expectBoots(1, "cp-0")
 	w.expectInService("cp-0")
 }

@@ -29,7 +29,7 @@ func (w *world) timesAsked(name string) int {
 func (w *world) expectFailure(name string, b pvesim.BootstrapBehaviour) {
 	w.t.Helper()
 	w.bootstraps(name, b)
-	result := w.ws.Try("apply")
+	result := w.direct.TryApply()
 	vm := w.API.VMNamed(name)
 	result.ExpectError(append([]string{"The bootstrap of " + name + " failed", fmt.Sprintf("VM %d on %s", vm.ID, vm.Host), b.Failure}, b.Log...)...)
 	w.bootstraps(name, pvesim.BootstrapBehaviour{})
@@ -37,14 +37,17 @@ func (w *world) expectFailure(name string, b pvesim.BootstrapBehaviour) {
 
 func TestAFailedBootstrapStopsTheApplyAndTheNextApplyRepairsIt(t *testing.T) {
 	w := start(t)
+	w.direct.ExternalEtcd = true
 	write := func(workerVersion string) {
-		w.ws.Write(controlPlanes(1, external, reporting("1.34.3")) + workers(1, afterControlPlanes, rebuild, reporting(workerVersion)))
+		w.direct.Want(planeSpecs(1, installsAndReports("1.34.3")), workerSpecs(1, mayRebuild, installsAndReports(workerVersion)))
 	}
 	deadInit := pvesim.BootstrapBehaviour{Failure: "kubeadm init failed.", Registers: true, Log: []string{"error: 100% of the wait is over", "exit status 1"}}
 	deadMirror := pvesim.BootstrapBehaviour{Failure: "Cannot install qemu-guest-agent.", BeforeAgent: true, Log: []string{"E: Unable to locate package"}}
 
 	write("1.34.2")
+	w.direct.Target("cp-0")
 	w.expectFailure("cp-0", deadInit)
+	w.direct.Target("cp-0").Apply()
 	w.expectFailure("w-0", deadMirror)
 	boots := w.power.bootsOf("cp-0")
 	expect.Equal(t, "the failed control plane is kept", boots[len(boots)-1].UUID == boots[0].UUID, false)
@@ -52,18 +55,18 @@ func TestAFailedBootstrapStopsTheApplyAndTheNextApplyRepairsIt(t *testing.T) {
 
 	// A guest that is still trying holds the apply, although its Node is Ready.
 	w.bootstraps("w-0", pvesim.BootstrapBehaviour{Running: true, Registers: true})
-	running := w.ws.Start("apply")
+	running := w.direct.StartApply()
 	w.k.AwaitReady("w-0")
 	asked := w.timesAsked("w-0")
 	await.For(t, "the provider to go on asking", func() bool { return w.timesAsked("w-0") > asked+2 })
 	w.bootstraps("w-0", pvesim.BootstrapBehaviour{})
-	running.Wait().ExpectSuccess()
+	(<-running).ExpectSuccess()
 
 	write("1.34.3")
 	w.expectFailure("w-0", pvesim.BootstrapBehaviour{Failure: "Cannot join the cluster.", Registers: true})
 	before := len(w.power.bootsOf("w-0"))
-	w.ws.Apply()
+	w.direct.Apply()
 	w.expectBoots(before+1, "w-0")
 	w.expectBoots(len(boots), "cp-0")
-	w.ws.ExpectEmptyPlan()
+	w.direct.ExpectEmptyPlan()
 }

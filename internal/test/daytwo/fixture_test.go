@@ -44,10 +44,11 @@ func userData(text string) string {
 // world is a simulator whose VMs join a real Kubernetes.
 type world struct {
 	*testenv.Sim
-	t     *testing.T
-	k     *kubeenv.Cluster
-	ws    *testenv.Workspace
-	power *powerWatcher
+	t      *testing.T
+	k      *kubeenv.Cluster
+	ws     *testenv.Workspace
+	direct *directRuns
+	power  *powerWatcher
 }
 
 func start(t *testing.T, options ...testenv.Option) *world {
@@ -59,7 +60,8 @@ func newWorld(t *testing.T, options ...testenv.Option) *world {
 	w := &world{t: t, k: kubeenv.Start(t), power: &powerWatcher{}}
 	w.power.observers = []guest.Observer{w.k}
 	w.Sim = testenv.Start(t, append(options, testenv.WithKubernetes(joined{w.power, w.k.KubeconfigFile()}))...)
-	w.ws = w.Workspace(t)
+	w.ws, w.direct = w.Workspace(t), w.newDirectRuns()
+	w.connect(w.k.Kubeconfig)
 	return w
 }
 

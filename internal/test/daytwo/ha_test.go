@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -16,11 +17,7 @@ import (
 // slowHA acts on a request well after an apply that trusted the task would have gone on.
 var slowHA = testenv.WithHADelay(400 * time.Millisecond)
 
-const (
-	stopped     = `started = false`
-	inPool      = `pool = "k8s"`
-	haResources = "/cluster/ha/resources"
-)
+const haResources = "/cluster/ha/resources"
 
 func (w *world) sid(name string) string { return fmt.Sprint("vm:", w.API.VMNamed(name).ID) }
 
@@ -50,9 +47,10 @@ func TestNodesUnderHAStopRestartRebuildAndGo(t *testing.T) {
 	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release, slowHA, testenv.WithPoolToken("k8s"))
-		w.ws.Env["PVE_REGION"] = "lab"
-		w.ws.Env["PVE_API_TOKEN"] = w.TokenOf("k8s")
-		apply := func(count int, lines ...string) { w.ws.Write(workers(count, append(lines, inPool)...)).Apply() }
+		w.direct.Token = w.TokenOf("k8s")
+		apply := func(count int, settings ...setting) {
+			w.direct.Want(workerSpecs(count, append(settings, inPool)...)).Apply()
+		}
 		apply(2)
 		w.addToHA("w-0", "state=ignored")
 		w.addToHA("w-1", "state=started")
@@ -67,25 +65,25 @@ func TestNodesUnderHAStopRestartRebuildAndGo(t *testing.T) {
 		}
 
 		expectAtMost := w.watchNodes()
-		apply(2, more, reboot)
+		apply(2, moreMemory, mayReboot)
 		w.expectBoots(2, "w-0", "w-1")
 		expect.Equal(t, "the memory of w-1", w.power.bootsOf("w-1")[1].MemoryMiB, 4096)
-		apply(2, more, rebuild, userData("two"))
+		apply(2, moreMemory, mayRebuild, runs("two"))
 		w.expectBoots(3, "w-0", "w-1")
 		w.expectRebuilt("two", "w-0", "w-1")
 		expectAtMost(1)
 		w.expectHA("w-0", "running", "ignored")
 		w.expectHA("w-1", "running", "started")
-		w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+		w.direct.ExpectEmptyPlan().ExpectNoWarnings()
 
-		apply(2, more, userData("two"), stopped)
+		apply(2, moreMemory, runs("two"), stopped)
 		w.expectHA("w-0", "stopped", "ignored")
 		w.expectHA("w-1", "stopped", "stopped")
-		apply(2, more, userData("two"), `wait_for = "running"`)
+		apply(2, moreMemory, runs("two"), waitsFor(spec.WaitRunning))
 		w.expectHA("w-1", "running", "started")
 		w.k.AwaitReady("w-0", "w-1")
 
-		w.ws.Destroy()
+		w.direct.Destroy()
 		w.expectNoLeftovers()
 		expect.Same(t, "the Nodes", w.k.NodeNames())
 		var left []struct{}
@@ -105,7 +103,7 @@ func TestAFailoverIsNoDifference(t *testing.T) {
 		stepUntil := func(what string, done func() bool) {
 			await.For(t, what, func() bool { w.StepHA(); return done() })
 		}
-		w.ws.Write(workers(1, `hosts = ["pve3"]`)).Apply()
+		w.direct.Want(workerSpecs(1, onHosts("pve3"))).Apply()
 		id := w.API.VMNamed("w-0").ID
 		w.setZone("w-0", "pve3")
 		w.addToHA("w-0")
@@ -127,9 +125,9 @@ func TestAFailoverIsNoDifference(t *testing.T) {
 			return false
 		})
 		expect.Equal(t, "the VM that HA has just moved", w.API.VM(id).Status, "stopped")
-		w.ws.ExpectEmptyPlan()
+		w.direct.ExpectEmptyPlan()
 		stepUntil("the start", func() bool { return len(w.power.bootsOf("w-0")) == 2 })
-		w.ws.ExpectEmptyPlan().ExpectWarning("Its label says pve3", "zone="+w.API.VM(id).Host)
+		w.direct.ExpectEmptyPlan().ExpectWarning("Its label says pve3", "zone="+w.API.VM(id).Host)
 
 		// A guest that has powered itself off is not stopped: HA would start it again.
 		w.PowerOffGuest(id)
@@ -141,7 +139,7 @@ func TestAFailoverIsNoDifference(t *testing.T) {
 				}
 			}()
 		}})
-		w.ws.Write(workers(1, `hosts = ["pve3"]`, stopped)).Apply()
+		w.direct.Want(workerSpecs(1, onHosts("pve3"), stopped)).Apply()
 		w.expectHA("w-0", "stopped", "stopped")
 	})
 }

@@ -30,39 +30,38 @@ func TestANodeInHAsErrorStateStillRollsAndGoes(t *testing.T) {
 	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release, testenv.WithPoolToken("k8s"))
-		w.ws.Env["PVE_REGION"] = "lab"
-		w.ws.Write(workers(1, inPool)).Apply()
+		w.direct.Want(workerSpecs(1, inPool)).Apply()
 		w.addToHA("w-0")
 		w.failHAStop("w-0")
-		w.ws.ExpectEmptyPlan().ExpectWarning("HA has given up on w-0")
-		w.ws.Write(workers(1, inPool, rebuild, userData("two"))).Apply().ExpectWarning("HA error", "was cleared")
+		w.direct.ExpectEmptyPlan().ExpectWarning("HA has given up on w-0")
+		w.direct.Want(workerSpecs(1, inPool, mayRebuild, runs("two"))).Apply().ExpectWarning("HA error", "was cleared")
 		w.expectRebuilt("two", "w-0")
 		w.expectHA("w-0", "running", "started")
 
 		w.failHAStop("w-0")
-		w.ws.Env["PVE_API_TOKEN"] = w.TokenOf("k8s")
-		w.ws.Try("destroy").ExpectError("Sys.Console", "ha-manager set "+w.sid("w-0")+" --state disabled")
+		w.direct.Token = w.TokenOf("k8s")
+		w.direct.TryDestroy().ExpectError("Sys.Console", "ha-manager set "+w.sid("w-0")+" --state disabled")
 		w.expectInService("w-0")
-		w.ws.Env["PVE_API_TOKEN"] = w.AdminToken()
-		w.ws.Destroy()
+		w.direct.Token = w.AdminToken()
+		w.direct.Destroy()
 		w.expectNoLeftovers()
 	})
 }
 
 func TestAStartThatHAGivesUpOnFailsTheApply(t *testing.T) {
 	w := start(t)
-	w.ws.Write(workers(2, stopped)).Apply()
+	w.direct.Want(workerSpecs(2, stopped)).Apply()
 	w.addToHA("w-0", "state=disabled", "max_relocate=0", "max_restart=0")
 	w.addToHA("w-1", "state=disabled")
-	w.ws.Write(workers(2, stopped, more)).Apply()
+	w.direct.Want(workerSpecs(2, stopped, moreMemory)).Apply()
 	w.expectHA("w-0", "stopped", "disabled")
 
 	id := w.API.VMNamed("w-0").ID
 	w.API.Configure(id, "sockets=4", "cores=128")
-	w.ws.Write(workers(1, more)).Try("apply").ExpectError("HA could not start VM")
+	w.direct.Want(workerSpecs(1, moreMemory)).TryApply().ExpectError("HA could not start VM")
 	expect.Same(t, "the VMs", w.API.VMNames(), "w-0")
 
 	w.API.Configure(id, "sockets=1", "cores=2")
-	w.ws.Apply().ExpectWarning("was cleared")
+	w.direct.Apply().ExpectWarning("was cleared")
 	w.expectHA("w-0", "running", "started")
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -102,23 +103,21 @@ func TestAKilledRollOfManyNodesIsResumedByOneApply(t *testing.T) {
 func TestTheFirstFailureStopsTheRollAndTheNextApplyStartsThere(t *testing.T) {
 	w := start(t)
 	names := []string{"w-0", "w-1", "w-2"}
-	w.ws.Write(workers(3)).Apply()
+	w.direct.Want(workerSpecs(3)).Apply()
 	expectAtMost := w.watchNodes()
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
 	}
-	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.ws.Write(workers(3, more, reboot, testenv.Timeout("update", limit))).Try("apply")
-	}, "did not come back from its reboot", "timeouts.update").ExpectError("The roll stopped at")
+	w.direct.Want(workerSpecs(3, moreMemory, mayReboot)).ExpectTimeout("did not come back from its reboot", "timeouts.update").ExpectError("The roll stopped at")
 	w.expectBoots(1, names...)
 
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
 	}
-	w.ws.Write(workers(3, more, reboot)).Apply().ExpectWarning("will be resumed")
+	w.direct.Want(workerSpecs(3, moreMemory, mayReboot)).Apply().ExpectWarning("will be resumed")
 	expectAtMost(1)
 	w.expectInService(names...)
-	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+	w.direct.ExpectEmptyPlan().ExpectNoWarnings()
 }
 
 func TestANodeThatIsDownStopsTheOthersByName(t *testing.T) {
@@ -137,11 +136,11 @@ func TestANodeThatIsDownStopsTheOthersByName(t *testing.T) {
 
 func TestSomeoneElsesCordonOutlastsARoll(t *testing.T) {
 	w := start(t)
-	w.ws.Write(nodes("a", 1) + nodes("b", 1, userData("one"))).Apply()
+	w.direct.Want(specs("a", 1), specs("b", 1, runs("one"))).Apply()
 	for _, name := range []string{"a-0", "b-0"} {
 		w.patchNode(name, `{"spec":{"unschedulable":true}}`)
 	}
-	w.ws.Write(nodes("a", 1, more, reboot) + nodes("b", 1, userData("two"), rebuild)).Apply()
+	w.direct.Want(specs("a", 1, moreMemory, mayReboot), specs("b", 1, runs("two"), mayRebuild)).Apply()
 	for _, name := range []string{"a-0", "b-0"} {
 		w.expectBoots(2, name)
 		expect.Equal(t, name+" being cordoned", w.k.Node(name).Spec.Unschedulable, true)
@@ -173,11 +172,11 @@ func TestABlockedDrainLeavesItsNodeInServiceAndTheNextRollIsLoggedByStep(t *test
 
 func TestWithoutKubernetesTheAgentIsTheHealthCheck(t *testing.T) {
 	w := start(t, testenv.WithBootTime(300*time.Millisecond), testenv.WithTimeScale(0.02))
-	delete(w.ws.Env, "PVE_KUBECONFIG")
-	const agent = `wait_for = "agent"`
+	w.direct.Kubernetes = nil
+	agent := waitsFor(spec.WaitAgent)
 	w.SetGuestBehaviour("cp-1", pvesim.GuestBehaviour{IgnoresShutdown: true})
-	w.ws.Write(controlPlanes(3, agent)).Apply()
-	w.ws.Write(controlPlanes(3, agent, more, reboot)).Apply().ExpectWarning("the health check is the guest agent")
+	w.direct.Want(planeSpecs(3, agent)).Apply()
+	w.direct.Want(planeSpecs(3, agent, moreMemory, mayReboot)).Apply().ExpectWarning("the health check is the guest agent")
 	if most, _ := w.power.worst(); most != 1 {
 		t.Errorf("%d guests were down at once", most)
 	}

@@ -2,12 +2,13 @@ package daytwo
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -52,19 +53,22 @@ func TestARebuildSwapsOnlyTheBootDisk(t *testing.T) {
 	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		w := newWorld(t, release)
-		config := func(lines ...string) string {
-			return `resource "pve_pool" "p" { name = "k8s" }` + "\n" + workers(3, append(lines, `pool = pve_pool.p.name`, `storage = "local-lvm"`, `disk_gib = 10`,
-				`data_disks = { data = { size_gib = 1 } }`, `networks = [{ bridge = "vmbr0", address = "192.0.2.${21 + count.index}/24" }]`)...)
+		w.API.Do(http.MethodPost, "/pools", "poolid=k8s")
+		disks := func(n *spec.Node) {
+			n.Storage, n.DiskMiB, n.DataDisks = "local-lvm", spec.MiB(10), map[string]spec.DataDisk{"data": {SizeMiB: spec.MiB(1)}}
 		}
-		w.ws.Write(config(userData("one"))).Apply()
+		config := func(settings ...setting) []spec.Node {
+			return workerSpecs(3, append(settings, inPool, disks, staticAddress)...)
+		}
+		w.direct.Want(config(runs("one"))).Apply()
 		w.API.AttachCSIVolume(w.API.VMNamed("w-1").ID, "ceph-vm")
 		before := w.API.VMs()
 		expectAtMost := w.watchNodes()
 
 		// The new template is on one host's local storage, so two nodes need a donor.
-		w.ws.Write(config(`template = "ubuntu-cloudinit"`, userData("two"), more, rebuild)).Plan().
+		w.direct.Want(config(fromTemplate("ubuntu-cloudinit"), runs("two"), moreMemory, mayRebuild)).Plan().ExpectSuccess().
 			ExpectWarning("The boot disk of w-0 will be erased").ExpectWarning("The boot disk of w-2 will be erased")
-		w.ws.Apply(testenv.PlanFile)
+		w.direct.Apply()
 		expectAtMost(1)
 		w.expectRebuilt("two", "w-0", "w-1", "w-2")
 		for _, was := range before {
@@ -75,13 +79,13 @@ func TestARebuildSwapsOnlyTheBootDisk(t *testing.T) {
 			expect.Equal(t, was.Name+"'s pool, host and disk", now.Pool+now.Host+now.Option("scsi0", "size"), "k8s"+was.Host+"10G")
 		}
 		w.expectNoLeftovers("w-0", "w-1", "w-2")
-		w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+		w.direct.ExpectEmptyPlan().ExpectNoWarnings()
 
 		w.API.DeleteVM(9000)
-		w.ws.ExpectEmptyPlan()
+		w.direct.ExpectEmptyPlan()
 
 		// Proxmox will not import from another host's template, even on shared storage.
-		w.ws.Write(config(userData("three"), more, rebuild)).Apply()
+		w.direct.Want(config(runs("three"), moreMemory, mayRebuild)).Apply()
 		w.expectRebuilt("three", "w-0", "w-1", "w-2")
 		w.expectNoLeftovers("w-0", "w-1", "w-2")
 	})
@@ -89,13 +93,20 @@ func TestARebuildSwapsOnlyTheBootDisk(t *testing.T) {
 
 func TestARebuildFollowsAChangeOfDelivery(t *testing.T) {
 	w := start(t, testenv.WithSSH())
-	w.ws.Write(workers(1, rebuild, `cloud_init = { username = "first" }`)).Apply()
-	for _, step := range []struct{ cloudInit, want string }{
-		{`cloud_init = { delivery = "snippet", user_data = "#!/bin/sh\nsnippet\n" }`, "snippet"},
-		{userData("disk"), "disk"},
-		{`cloud_init = { username = "last" }`, "last"},
+	login := func(name string) setting { return func(n *spec.Node) { n.CloudInit.Username = name } }
+	snippet := func(n *spec.Node) {
+		n.CloudInit = spec.CloudInit{Delivery: spec.BySnippet, UserData: spec.Document{Attribute: "cloud_init.user_data", Text: "#!/bin/sh\nsnippet\n"}}
+	}
+	w.direct.Want(workerSpecs(1, mayRebuild, login("first"))).Apply()
+	for _, step := range []struct {
+		cloudInit setting
+		want      string
+	}{
+		{snippet, "snippet"},
+		{runs("disk"), "disk"},
+		{login("last"), "last"},
 	} {
-		w.ws.Write(workers(1, rebuild, step.cloudInit)).Apply()
+		w.direct.Want(workerSpecs(1, mayRebuild, step.cloudInit)).Apply()
 		w.expectRebuilt(step.want, "w-0")
 	}
 	w.expectNoLeftovers("w-0")
@@ -139,22 +150,20 @@ func TestAKilledRebuildIsFinishedByTheNextApply(t *testing.T) {
 func TestRevertingAFailedRebuildRebuildsOnlyTheBrokenNode(t *testing.T) {
 	w := start(t)
 	names := []string{"w-0", "w-1", "w-2"}
-	w.ws.Write(workers(3, userData("good"), rebuild)).Apply()
+	w.direct.Want(workerSpecs(3, runs("good"), mayRebuild)).Apply()
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{NeverBoots: true})
 	}
-	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.ws.Write(workers(3, userData("bad"), rebuild, testenv.Timeout("update", limit))).Try("apply")
-	}, "did not come back from its rebuild")
+	w.direct.Want(workerSpecs(3, runs("bad"), mayRebuild)).ExpectTimeout("did not come back from its rebuild")
 	broken := slices.DeleteFunc(slices.Clone(names), w.k.Ready)
 	for _, name := range names {
 		w.SetGuestBehaviour(name, pvesim.GuestBehaviour{})
 	}
-	w.ws.Write(workers(3, userData("good"), rebuild)).Apply()
+	w.direct.Want(workerSpecs(3, runs("good"), mayRebuild)).Apply()
 	expect.Equal(t, "the number of broken nodes", len(broken), 1)
 	w.expectRebuilt("good", broken...)
 	w.expectBoots(1, slices.DeleteFunc(names, func(name string) bool { return name == broken[0] })...)
-	w.ws.ExpectEmptyPlan()
+	w.direct.ExpectEmptyPlan()
 }
 
 func TestMovesAreRefusedUnlessTheNodeMayBeReplaced(t *testing.T) {

@@ -56,7 +56,7 @@ func TestTheVMRunsUntilItsVolumesHaveDetached(t *testing.T) {
 
 func TestADaemonSetsVolumeIsNotWaitedFor(t *testing.T) {
 	w := start(t)
-	w.ws.Write(workers(1)).Apply()
+	w.direct.Want(workerSpecs(1)).Apply()
 	claims, pods := w.k.Client.CoreV1().PersistentVolumeClaims(kubeenv.Namespace), w.k.Client.AppsV1().DaemonSets(kubeenv.Namespace)
 	w.must(claims.Create(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "logs"}, Spec: corev1.PersistentVolumeClaimSpec{
 		VolumeName: "pv-logs", AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
@@ -71,25 +71,25 @@ func TestADaemonSetsVolumeIsNotWaitedFor(t *testing.T) {
 		})
 	})
 	w.attach("pv-logs", "w-0")
-	w.ws.Destroy()
+	w.direct.Destroy()
 	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }
 
 func TestADeadNodeHangsNeitherOnPodsNorOnVolumes(t *testing.T) {
 	w := start(t)
-	w.ws.Write(workers(1)).Apply()
+	w.direct.Want(workerSpecs(1)).Apply()
 	w.k.Deployment("db", 1, kubeenv.OnNode("w-0"))
 	w.k.Budget("db", 1)
 	w.attach("pv-db", "w-0")
 	w.API.Power(w.API.VMNamed("w-0").ID, "stop")
-	w.ws.Destroy().ExpectWarning("Volumes were still attached to Node w-0", "pv-db")
+	w.direct.Destroy().ExpectWarning("Volumes were still attached to Node w-0", "pv-db")
 	expect.Same(t, "the Nodes and VMs", append(w.k.NodeNames(), w.API.VMNames()...))
 }
 
 // k3s cannot run here, so the test plays its etcd controller, as k3s's source has it.
 func TestAK3sServerLeavesThroughItsAnnotationAndFreesItsName(t *testing.T) {
 	w := start(t)
-	w.ws.Write(controlPlanes(3) + nodes("never", 1, `started = false`)).Apply()
+	w.direct.Want(planeSpecs(3), specs("never", 1, stopped)).Apply()
 	secrets := w.k.Client.CoreV1().Secrets(metav1.NamespaceSystem)
 	for _, name := range []string{"cp-0", "cp-1", "cp-2"} {
 		w.patchNode(name, fmt.Sprintf(`{"metadata":{"labels":{"node-role.kubernetes.io/etcd":"true"},"annotations":{"etcd.k3s.cattle.io/node-name":"%s-0a1b2c3d"}}}`, name))
@@ -99,11 +99,11 @@ func TestAK3sServerLeavesThroughItsAnnotationAndFreesItsName(t *testing.T) {
 		w.must(secrets.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}))
 	}
 
-	running := w.ws.Write(controlPlanes(2)).Start("apply")
+	running := w.direct.Want(planeSpecs(2)).StartApply()
 	await.For(t, "the request to leave", func() bool { return w.k.Node("cp-2").Annotations["etcd.k3s.cattle.io/remove"] == "true" })
 	expect.Equal(t, "cp-2 before the confirmation", w.API.VMNamed("cp-2").Status, "running")
 	w.patchNode("cp-2", `{"metadata":{"annotations":{"etcd.k3s.cattle.io/removed-node-name":"cp-2-0a1b2c3d","etcd.k3s.cattle.io/node-name":null}}}`)
-	running.Wait().ExpectSuccess()
+	(<-running).ExpectSuccess()
 	expect.Same(t, "the Nodes", w.k.NodeNames(), "cp-0", "cp-1")
 	for name, want := range kept {
 		_, err := secrets.Get(t.Context(), name, metav1.GetOptions{})

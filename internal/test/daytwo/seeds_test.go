@@ -1,18 +1,20 @@
 package daytwo
 
 import (
+	"fmt"
 	"testing"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 // The endpoint is pve1, so every upload goes through another host. As with the privileges that a plan asks for, each is blanked by a second.
 func TestTenNodesAreCreatedAndRebuiltAtOnceThroughAnotherHost(t *testing.T) {
 	w := start(t)
-	with := func(count int, step string) *testenv.Workspace {
-		return w.ws.Write(workers(count, `hosts = ["pve2"]`, `rollout = { rebuild = true, max_unavailable = 10 }`, userData(step)))
+	allAtOnce := func(n *spec.Node) { n.Rollout = spec.Rollout{Rebuild: true, MaxUnavailable: 10} }
+	with := func(count int, step string) *directRuns {
+		return w.direct.Want(workerSpecs(count, onHosts("pve2"), allAtOnce, runs(step)))
 	}
 	allowDeletes := w.Inject(pvesim.Fault{Method: "DELETE", Path: ":import/", Status: 403})
 	for _, step := range []string{"first-step", "second-step"} {
@@ -30,9 +32,9 @@ func TestTenNodesAreCreatedAndRebuiltAtOnceThroughAnotherHost(t *testing.T) {
 	expect.Same(t, "seeds", w.SeedsOnHosts(), "pve2/pve-k8s_test_w-10.raw")
 	mend()
 	_, before := w.power.snapshot()
-	w.ws.Plan().ExpectActions(map[string]string{address("w-10"): "update"})
-	w.ws.Apply(testenv.PlanFile)
+	w.direct.Apply()
+	expect.Equal(t, "the plan", fmt.Sprint(w.direct.Actions), "map[w-10:update]")
 	expect.Equal(t, "the number of boots and stops", len(w.power.after(before)), 0)
 	expect.Same(t, "seeds", w.SeedsOnHosts())
-	w.ws.ExpectEmptyPlan()
+	w.direct.ExpectEmptyPlan()
 }

@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/node/spec"
 )
 
 // kubeconfigNaming names an address that is never dialled: a proxy on loopback leads to the API server.
@@ -41,17 +43,17 @@ func (w *world) splice(front net.Conn) {
 
 func TestTheNodeThatTheKubeconfigNamesIsNotRebuilt(t *testing.T) {
 	w := start(t)
-	config := func(first string) string {
-		return controlPlanes(3, external, rebuild, `networks = [{ address = "192.0.2.${21 + count.index}/24" }]`, userData(`${count.index == 0 ? "`+first+`" : "one"}`))
+	w.direct.ExternalEtcd = true
+	config := func(first string) []spec.Node {
+		return planeSpecs(3, mayRebuild, staticAddress, runs("one"), only("cp-0", runs(first)))
 	}
-	w.ws.Write(config("one")).Apply()
-	w.ws.Env["PVE_KUBECONFIG"] = "direct.yaml"
-	w.ws.WriteFile("direct.yaml", w.kubeconfigNaming("192.0.2.21"))
-	w.ws.Write(config("two")).Try("apply").ExpectError("The kubeconfig reaches the cluster through cp-0", "another control plane")
+	w.direct.Want(config("one")).Apply()
+	w.connect(w.kubeconfigNaming("192.0.2.21"))
+	w.direct.Want(config("two")).TryApply().ExpectError("The kubeconfig reaches the cluster through cp-0", "another control plane")
 	w.expectBoots(1, "cp-0")
 	w.expectInService("cp-0")
 
-	w.ws.WriteFile("direct.yaml", w.kubeconfigNaming("192.0.2.22"))
-	w.ws.Apply()
+	w.connect(w.kubeconfigNaming("192.0.2.22"))
+	w.direct.Apply()
 	w.expectRebuilt("two", "cp-0")
 }

@@ -95,20 +95,21 @@ func TestAClusterThatIsNotReadyIsNotTainted(t *testing.T) {
 
 func TestAnUnreachableAPIServerIsExcusedOnlyByControlPlanesThatAreOff(t *testing.T) {
 	w := start(t)
-	w.ws.Write(controlPlanes(1, hasty) + workers(3, hasty)).Apply()
-	w.loseAPIServer()
-	w.ws.Write(controlPlanes(1, hasty)+workers(2, hasty)).Try("apply").ExpectError("cannot be reached", "PVE_FORCE_REMOVAL=w-2")
+	w.direct.Drain.Timeout = time.Second
+	w.direct.Want(planeSpecs(1), workerSpecs(3)).Apply()
+	w.connect(strings.ReplaceAll(w.k.Kubeconfig, w.k.Config.Host, "https://"+reserved.Address(t)))
+	w.direct.Want(planeSpecs(1), workerSpecs(2)).TryApply().ExpectError("cannot be reached", "PVE_FORCE_REMOVAL=w-2")
 	expect.Equal(t, "w-2", w.API.VMNamed("w-2").Status, "running")
 
 	w.API.Power(w.API.VMNamed("cp-0").ID, "stop")
-	w.ws.Try("destroy", "-target=pve_k8s_node_vm.w[2]").ExpectError("Cannot tell whether w-2 has local volumes", "drain.delete_local_volumes = true")
+	w.direct.Target("w-2").TryDestroy().ExpectError("Cannot tell whether w-2 has local volumes", "drain.delete_local_volumes = true")
 	expect.Equal(t, "w-2", w.API.VMNamed("w-2").Status, "running")
-	const givesUp = `drain = { timeout = "1s", delete_local_volumes = true }`
-	w.ws.Write(controlPlanes(1, givesUp, "started = false") + workers(3, givesUp)).Apply()
-	w.ws.Destroy("-target=pve_k8s_node_vm.w[2]").ExpectWarning("all of its control planes are off")
+	w.direct.Drain.DeleteLocalVolumes = true
+	w.direct.Want(planeSpecs(1, stopped), workerSpecs(3)).Apply()
+	w.direct.Target("w-2").Destroy().ExpectWarning("all of its control planes are off")
 	// The workers that outlive it remember that the control plane was ours.
-	w.ws.Destroy("-target=pve_k8s_node_vm.cp")
-	w.ws.Destroy()
+	w.direct.Target("cp-0").Destroy()
+	w.direct.Destroy()
 	expect.Same(t, "the VMs", w.API.VMNames())
 }
 

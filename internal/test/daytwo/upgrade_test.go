@@ -2,11 +2,12 @@ package daytwo
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -42,28 +43,33 @@ func TestARaisedVersionUpgradesControlPlanesFirstAndBadStepsAreRefused(t *testin
 	w := start(t)
 	order := &bootOrder{}
 	w.power.observers = append(w.power.observers, order)
-	config := func(planes, nodes string, lines ...string) string {
-		return controlPlanes(3, external, rebuild, bootstrapped(planes)) + workers(1, append(lines, rebuild, bootstrapped(nodes))...)
+	config := func(planes, nodes string) []spec.Node {
+		return slices.Concat(planeSpecs(3, mayRebuild, installs(planes)), workerSpecs(1, mayRebuild, installs(nodes)))
 	}
-	w.ws.Write(config("1.30.2", "1.30.2", afterControlPlanes)).Apply()
+	w.direct.ExternalEtcd = true
+	w.direct.Want(config("1.30.2", "1.30.2")).Target("cp-0", "cp-1", "cp-2").Apply()
+	w.direct.Apply()
 	order.take()
 
-	current := config("1.30.2", "1.30.2", afterControlPlanes)
-	for edit, refusal := range map[string]string{
-		config("1.30.1", "1.30.2", afterControlPlanes):                                         "cp-0 cannot be downgraded",
-		config("1.32.0", "1.32.0", afterControlPlanes):                                         "cp-0 cannot skip a minor version",
-		config("1.30.2", "1.31.0", afterControlPlanes):                                         "w-0 would be ahead of the control planes",
-		strings.ReplaceAll(current, "kubeadm", "k3s"):                                          "The distribution of cluster test cannot change",
-		current + nodes("x", 1, afterControlPlanes, bootstrapped("1.31.0")):                    "x-0 would be ahead of the control planes",
-		config("1.31.0", "1.30.2") + nodes("x", 1, afterControlPlanes, bootstrapped("1.27.0")): "x-0 would be too far behind",
+	k3s := config("1.30.2", "1.30.2")
+	for i := range k3s {
+		k3s[i].Bootstrap.Distribution = "k3s"
+	}
+	for refusal, edit := range map[string][][]spec.Node{
+		"cp-0 cannot be downgraded":                      {config("1.30.1", "1.30.2")},
+		"cp-0 cannot skip a minor version":               {config("1.32.0", "1.32.0")},
+		"w-0 would be ahead of the control planes":       {config("1.30.2", "1.31.0")},
+		"The distribution of cluster test cannot change": {k3s},
+		"x-0 would be ahead of the control planes":       {config("1.30.2", "1.30.2"), specs("x", 1, installs("1.31.0"))},
+		"x-0 would be too far behind":                    {config("1.31.0", "1.30.2"), specs("x", 1, installs("1.27.0"))},
 	} {
-		w.ws.Write(edit).Try("plan").ExpectError(refusal)
+		w.direct.Want(edit...).Plan().ExpectError(refusal)
 	}
 
 	// Even with no dependency between them.
-	w.ws.Write(config("1.31.0", "1.31.0")).Apply()
+	w.direct.Want(config("1.31.0", "1.31.0")).Apply()
 	expect.Same(t, "the boots", order.take(), "cp 1.31.0", "cp 1.31.0", "cp 1.31.0", "w 1.31.0")
-	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+	w.direct.ExpectEmptyPlan().ExpectNoWarnings()
 }
 
 // unreleased keeps a guest whose version cannot be installed from starting a kubelet.
@@ -80,24 +86,23 @@ func (u unreleased) Booted(vm guest.VM) {
 
 func TestAVersionThatNoNodeReachedCanBeReverted(t *testing.T) {
 	w := start(t)
+	w.direct.ExternalEtcd = true
 	w.power.observers = []guest.Observer{unreleased{w.k, "1.34.99"}}
-	config := func(version string, lines ...string) string {
-		return controlPlanes(2, append(lines, external, bootstrapped(version))...)
+	config := func(version string, settings ...setting) []spec.Node {
+		return planeSpecs(2, append(settings, installs(version))...)
 	}
-	w.ws.Write(config("1.33.0")).Apply()
-	w.ws.Write(config("1.34.0")).Apply()
-	expect.Equal(t, "outdated", w.ws.Resource("pve_k8s_node_vm.cp[0]").Get("outdated").Bool(), true)
-	w.ws.Write(config("1.33.0", rebuild)).Apply()
+	w.direct.Want(config("1.33.0")).Apply()
+	w.direct.Want(config("1.34.0")).Apply()
+	expect.Equal(t, "outdated", w.direct.Changes["cp-0"].Outdated, true)
+	w.direct.Want(config("1.33.0", mayRebuild)).Apply()
 	w.expectBoots(1, "cp-0", "cp-1")
 
-	testenv.ExpectTimeout(func(limit time.Duration) *testenv.Result {
-		return w.ws.Write(config("1.34.99", rebuild, testenv.Timeout("update", limit))).Try("apply")
-	}, "did not come back from its rebuild")
-	w.ws.Write(config("1.33.0", rebuild)).Apply()
+	w.direct.Want(config("1.34.99", mayRebuild)).ExpectTimeout("did not come back from its rebuild")
+	w.direct.Want(config("1.33.0", mayRebuild)).Apply()
 	for _, name := range []string{"cp-0", "cp-1"} {
 		expect.Equal(t, name+"'s kubelet", w.k.Node(name).Status.NodeInfo.KubeletVersion, "v1.33.0")
 	}
-	w.ws.ExpectEmptyPlan()
+	w.direct.ExpectEmptyPlan()
 }
 
 // upgradeInPlace restarts a node's kubelet at another version, on the same disk as far as Proxmox knows.
@@ -111,17 +116,18 @@ func (w *world) upgradeInPlace(name, version string) {
 
 func TestALoneControlPlaneStatesItsUpgradeInPlace(t *testing.T) {
 	w := start(t)
-	config := func(version string) string {
-		return controlPlanes(1, rebuild, bootstrapped(version)) + workers(1, rebuild, afterControlPlanes, bootstrapped(version))
+	config := func(version string) []spec.Node {
+		return slices.Concat(planeSpecs(1, mayRebuild, installs(version)), workerSpecs(1, mayRebuild, installs(version)))
 	}
-	w.ws.Write(config("1.33.0")).Apply()
-	w.ws.Write(config("1.34.1")).Try("plan").ExpectError("cp-0 is the only etcd member", "distributions guide")
+	w.direct.Want(config("1.33.0")).Target("cp-0").Apply()
+	w.direct.Apply()
+	w.direct.Want(config("1.34.1")).Plan().ExpectError("cp-0 is the only etcd member", "distributions guide")
 
 	w.upgradeInPlace("cp-0", "1.34.1")
-	w.ws.Apply().ExpectWarning("cp-0 runs Kubernetes 1.34.1 already")
+	w.direct.Apply().ExpectWarning("cp-0 runs Kubernetes 1.34.1 already")
 	w.expectBoots(1, "cp-0")
 	w.expectRebuilt("1.34.1", "w-0")
-	w.ws.ExpectEmptyPlan().ExpectNoWarnings()
+	w.direct.ExpectEmptyPlan().ExpectNoWarnings()
 }
 
 func TestAWorkerIsCheckedAgainAtApplyAndAgainstAnOutsideServer(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/kubesim"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -78,9 +79,9 @@ func (w *world) watchNodes() (expectAtMost func(int)) {
 // Nodes of different clusters without Kubernetes access share no gate, so this is a roll without one.
 func TestTheWatcherCatchesARollWithoutAGate(t *testing.T) {
 	w := start(t)
-	delete(w.ws.Env, "PVE_KUBECONFIG")
-	const apart, agent = `cluster = "c${count.index}"`, `wait_for = "agent"`
-	w.ws.Write(controlPlanes(3, apart, agent)).Apply()
+	w.direct.Kubernetes = nil
+	apart, agent := func(n *spec.Node) { n.Cluster = n.Name }, waitsFor(spec.WaitAgent)
+	w.direct.Want(planeSpecs(3, apart, agent)).Apply()
 	// No guest comes back until another has gone down beside it.
 	behave := func(b pvesim.GuestBehaviour) {
 		for _, name := range []string{"cp-0", "cp-1", "cp-2"} {
@@ -88,11 +89,11 @@ func TestTheWatcherCatchesARollWithoutAGate(t *testing.T) {
 		}
 	}
 	behave(pvesim.GuestBehaviour{NeverBoots: true})
-	running := w.ws.Write(controlPlanes(3, apart, agent, more, reboot)).Start("apply")
+	running := w.direct.Want(planeSpecs(3, apart, agent, moreMemory, mayReboot)).StartApply()
 	await.For(t, "the watcher to see control planes down together", func() bool {
 		most, inCompany := w.power.worst()
 		return most >= 2 && inCompany
 	})
 	behave(pvesim.GuestBehaviour{})
-	running.Wait().ExpectSuccess()
+	(<-running).ExpectSuccess()
 }
