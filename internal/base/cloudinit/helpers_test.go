@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/test/cloudinitenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/need"
 )
@@ -45,14 +45,7 @@ func gzipped(text string) string {
 	return encoded(out.String())
 }
 
-// guest is what testdata/guest.py found that cloud-init would do.
-type guest struct {
-	InstanceID, Hostname, Region, Zone, ENI, Netplan string
-	Users, Packages, Scripts, Warnings               []string
-	Keys                                             map[string][]string
-}
-
-func boot(t *testing.T, files cloudinit.Files) guest {
+func boot(t *testing.T, files cloudinit.Files) cloudinitenv.Guest {
 	t.Helper()
 	root := t.TempDir()
 	seed := filepath.Join(root, "seed", "nocloud")
@@ -60,13 +53,7 @@ func boot(t *testing.T, files cloudinit.Files) guest {
 	for name, data := range byName(files) {
 		must(t, os.WriteFile(filepath.Join(seed, name), data, 0o600))
 	}
-	var g guest
-	// The system's Python is the one that has cloud-init's modules.
-	must(t, json.Unmarshal([]byte(run(t, "/usr/bin/python3", "testdata/guest.py", root)), &g))
-	if len(g.Warnings) > 0 {
-		t.Errorf("cloud-init warns: %q", g.Warnings)
-	}
-	return g
+	return cloudinitenv.Consume(t, root)
 }
 
 func installed(t *testing.T, programs ...string) bool {

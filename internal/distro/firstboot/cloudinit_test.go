@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/firstboot"
+	"terraform-provider-pve/internal/test/cloudinitenv"
 	"terraform-provider-pve/internal/test/testenv/need"
 )
 
@@ -38,7 +39,7 @@ func consume(t *testing.T, userData, vendorData string) *guest {
 	g.write("seed/nocloud/network-config", "version: 2\nethernets: {}\n")
 	g.write("seed/nocloud/user-data", userData)
 	g.write("seed/nocloud/vendor-data", vendorData)
-	wantAll(t, run(t, "/usr/bin/python3", "../../base/cloudinit/testdata/guest.py", g.root), `"Warnings": []`)
+	cloudinitenv.Consume(t, g.root)
 	return g
 }
 

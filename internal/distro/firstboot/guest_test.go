@@ -145,6 +145,7 @@ func (g *guest) run(script string) error {
 		"PATH=" + g.path("usr/local/bin") + ":" + g.path("bin"), "HOME=" + g.root, "PVE_K8S_ROOT=" + g.root, "STANDIN=" + g.standin,
 		"BASH_ENV=" + filepath.Join(filepath.Dir(g.standin), "shortcuts.sh"),
 		"APT_CONFIG=" + g.path("apt.conf"), "KUBEADM=" + need.Program(g.t, "kubeadm"), "KUBECTL=" + need.Program(g.t, "kubectl"),
+		"GOGC=off", "GOMAXPROCS=1", // Those two then start faster.
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A power cut kills the group.
 	output, err := command.CombinedOutput()
