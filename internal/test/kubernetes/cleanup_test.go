@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
@@ -24,7 +25,7 @@ func cleanup(attributes ...string) string {
 
 // withoutProxmox is a workspace that knows only the cluster.
 func withoutProxmox(t *testing.T, k *kubeenv.Cluster) *testenv.Workspace {
-	ws := testenv.NewWorkspace(t)
+	ws := reattach.Provider(t, testenv.NewWorkspace(t))
 	ws.Env["PVE_KUBECONFIG"] = k.KubeconfigFile()
 	return ws
 }
@@ -119,6 +120,7 @@ func TestCtrlCDuringADrainUncordonsAndKeepsTheResource(t *testing.T) {
 	k.Budget("db", 1)
 	ws := withoutProxmox(t, k).Write(cleanup(`node_name = "w-1"`))
 	ws.Apply()
+	reattach.Detach(ws)
 	destroy := ws.Start("destroy")
 	await.For(t, "the cordon", func() bool { return k.Node("w-1").Spec.Unschedulable })
 	destroy.Interrupt()
@@ -130,7 +132,7 @@ func TestCtrlCDuringADrainUncordonsAndKeepsTheResource(t *testing.T) {
 func TestAnUnreachableClusterStopsOnlyTheDestroy(t *testing.T) {
 	t.Parallel()
 	closed := "http://" + reserved.Address(t)
-	ws := testenv.NewWorkspace(t)
+	ws := reattach.Provider(t, testenv.NewWorkspace(t))
 	ws.Write(cleanup(`node_name = "w-1"`, `drain = { timeout = "100ms" }`, `kubernetes = { config_path = "kubeconfig" }`))
 	ws.Apply().ExpectWarning("fine if this apply writes the file")
 	ws.WriteFile("kubeconfig", fmt.Sprintf("{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}", closed))

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -54,7 +55,7 @@ func TestAForeignVMRunsUntilItsNodeIsDrained(t *testing.T) {
 	uuid := w.foreignVM()
 	w.k.Deployment("db", 1)
 	w.k.Budget("db", 1)
-	ws := w.Workspace(t).Write(foreignCleanup(uuid, `drain = { timeout = "200ms" }`))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(foreignCleanup(uuid, `drain = { timeout = "200ms" }`))
 	if writes := w.WritesDuring(func() { ws.Apply() }); len(writes) > 0 {
 		t.Errorf("creating wrote to Proxmox: %v", writes)
 	}
@@ -73,7 +74,7 @@ func TestCorrectingTheNodesNameRetiresNothingAndTheNodeOfADeletedVMIsStillRemove
 	t.Parallel()
 	w := startVMs(t)
 	config := foreignCleanup(w.foreignVM())
-	ws := w.Workspace(t).Write(strings.Replace(config, `"w-1"`, `"w-typo"`, 1))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(strings.Replace(config, `"w-1"`, `"w-typo"`, 1))
 	ws.Apply()
 	expect.Equal(t, "the action", ws.Write(config).Apply().Actions[cleanupAddress], "update")
 	wantInService(t, w.k, "w-1")
@@ -87,7 +88,7 @@ func TestCorrectingTheNodesNameRetiresNothingAndTheNodeOfADeletedVMIsStillRemove
 func TestASuccessorWithTheSameIDAndNameIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	w := startVMs(t)
-	ws := w.Workspace(t).Write(foreignCleanup(w.foreignVM()))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(foreignCleanup(w.foreignVM()))
 	ws.Apply()
 	w.API.DeleteVM(foreignID)
 	result := ws.Write(foreignCleanup(w.foreignVM())).Apply().ExpectWarning("Node w-1 was left alone")
@@ -100,12 +101,12 @@ func TestImportingAndNamingTheVMNeverDrain(t *testing.T) {
 	t.Parallel()
 	w := startVMs(t)
 	uuid := w.foreignVM()
-	ws := w.Workspace(t).Write(foreignCleanup(uuid))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(foreignCleanup(uuid))
 	ws.Import(cleanupAddress, "w-1")
 	ws.Apply().ExpectNoWarnings()
 	wantInService(t, w.k, "w-1")
 
-	ws = w.Workspace(t).Write(foreignCleanup(uuid))
+	ws = reattach.Provider(t, w.Workspace(t)).Write(foreignCleanup(uuid))
 	ws.Import(cleanupAddress, fmt.Sprintf("w-1/%d/%s", foreignID, uuid))
 	ws.ExpectEmptyPlan()
 	ws.Write(cleanup(`node_name = "w-1"`)).Apply().ExpectNoWarnings()
@@ -136,7 +137,7 @@ resource "pve_kubernetes_node_cleanup" "node" {
 func TestOurVMWithoutKubernetesAccessIsRetiredByItsCleanup(t *testing.T) {
 	t.Parallel()
 	w := startVMs(t)
-	ws := w.Workspace(t).Using(testenv.Terraform)
+	ws := reattach.Provider(t, w.Workspace(t)).Using(testenv.Terraform)
 	delete(ws.Env, "PVE_KUBECONFIG")
 	access := fmt.Sprintf("{ config_path = %q }", w.k.KubeconfigFile())
 	ws.Writef(nodeVMs, 2, access).Apply()
@@ -156,7 +157,7 @@ func TestDestroyingOneSelfRetiringVMLeavesTheOtherNodesAlone(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		w := startVMs(t)
-		ws := w.Workspace(t).Using(cli).Writef(nodeVMs, 3, "null")
+		ws := reattach.Provider(t, w.Workspace(t)).Using(cli).Writef(nodeVMs, 3, "null")
 		ws.Apply()
 		w.k.AwaitReady("w-0", "w-1", "w-2")
 
@@ -178,7 +179,7 @@ func TestDestroyingOneSelfRetiringVMLeavesTheOtherNodesAlone(t *testing.T) {
 func TestTheNodeOfAVMOnADeadHostGoesOnlyByForce(t *testing.T) {
 	t.Parallel()
 	w := startVMs(t)
-	ws := w.Workspace(t).Write(foreignCleanup(w.foreignVM()))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(foreignCleanup(w.foreignVM()))
 	ws.Apply()
 	w.API.Migrate(foreignID, "pve3")
 	w.TakeDown("pve3")

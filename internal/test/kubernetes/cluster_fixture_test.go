@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
@@ -25,7 +26,7 @@ type clusterRig struct {
 
 func startCluster(t *testing.T) clusterRig {
 	t.Parallel()
-	w := clusterRig{kubeenv.Start(t), t, testenv.NewWorkspace(t)}
+	w := clusterRig{kubeenv.Start(t), t, reattach.Provider(t, testenv.NewWorkspace(t))}
 	w.ws.Env["PVE_KUBECONFIG"] = w.KubeconfigFile()
 	return w
 }

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
@@ -66,7 +67,7 @@ func TestKubernetesAcceptsTheTokensManifests(t *testing.T) {
 	sim := testenv.Start(t)
 	sim.API.Clone(9000, 200, "prod-w-1")
 	sim.API.Do(http.MethodPost, "/storage", "storage=No", "type=lvmthin", "vgname=pve", "thinpool=more", "content=images")
-	ws := sim.Workspace(t)
+	ws := reattach.Provider(t, sim.Workspace(t))
 	ws.WriteFile("ca.pem", "\ufeff"+strings.ReplaceAll(sim.CACertificate(), "\n", "\r\n")) // As Notepad saves it.
 	ws.Write(`
 		resource "pve_ccm_token" "a" {

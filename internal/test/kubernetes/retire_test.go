@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
@@ -26,7 +27,7 @@ func TestABlockedDrainKeepsTheVMAndItsNode(t *testing.T) {
 	t.Parallel()
 	w := startVMs(t)
 	const impatient = `drain = { timeout = "100ms" }`
-	ws := w.Workspace(t).Write(workerVMs(2, impatient))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(workerVMs(2, impatient))
 	ws.Apply()
 	w.k.AwaitReady("w-0", "w-1")
 	w.k.Deployment("db", 1, kubeenv.OnNode("w-1"))
@@ -48,7 +49,7 @@ func TestWithoutTheModuleThePermissionTakesAnApplyFirst(t *testing.T) {
 	vms := func(count int, deleteVolumes bool) string {
 		return workerVMs(count, fmt.Sprintf("drain = { delete_local_volumes = %t }", deleteVolumes))
 	}
-	ws := w.Workspace(t).Write(vms(2, false))
+	ws := reattach.Provider(t, w.Workspace(t)).Write(vms(2, false))
 	ws.Apply()
 	for i := range 2 {
 		w.k.LocalClaim(fmt.Sprint("db-", i), fmt.Sprint("w-", i), "/srv")

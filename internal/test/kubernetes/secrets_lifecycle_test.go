@@ -9,13 +9,14 @@ import (
 
 	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 )
 
 func TestTheCAsAreNeverLostUnannounced(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
-		ws := testenv.NewWorkspace(t).Using(cli)
+		ws := reattach.Provider(t, testenv.NewWorkspace(t)).Using(cli)
 		ws.Write(secretsConfig("kubeadm", "api.example.test")).Apply()
 		// An update stores the mark by which -replace is told, and that must not block the ways out.
 		ws.Write(secretsConfig("kubeadm", "api.example.test:6443")).Apply()
@@ -35,7 +36,7 @@ func TestTheCAsAreNeverLostUnannounced(t *testing.T) {
 
 func TestTheEndpointMovesOnlyWhenToldAndKeepsTheCAs(t *testing.T) {
 	t.Parallel()
-	ws := testenv.NewWorkspace(t)
+	ws := reattach.Provider(t, testenv.NewWorkspace(t))
 	ws.Write(secretsConfig("kubeadm", "api.example.test")).Apply()
 	want, kubeconfig := storedBundle(t, ws), secretsAttribute(ws, "kubeconfig")
 	ws.Write(secretsConfig("kubeadm", "https://API.example.test:6443/")).Apply()
@@ -52,7 +53,7 @@ func TestTheEndpointMovesOnlyWhenToldAndKeepsTheCAs(t *testing.T) {
 
 func TestInputsThatAreUnknownAtPlanKeepTheSecretsAndTheirGuards(t *testing.T) {
 	t.Parallel()
-	ws := testenv.NewWorkspace(t)
+	ws := reattach.Provider(t, testenv.NewWorkspace(t))
 	late := func(endpoint string) string {
 		return secretsConfig("kubeadm", "${terraform_data.late.output}") + fmt.Sprintf(`resource "terraform_data" "late" { input = %q }`, endpoint)
 	}
@@ -69,7 +70,7 @@ func TestASavedBundleIsImportedWithoutBeingShown(t *testing.T) {
 	t.Parallel()
 	saved, err := all.FillBundle(pki.Bundle{Cluster: "prod", Distribution: "k3s", Endpoint: "192.0.2.10:6443"}, time.Now())
 	must(t, err)
-	ws := testenv.NewWorkspace(t).Write(secretsConfig("k3s", "192.0.2.10:6443"))
+	ws := reattach.Provider(t, testenv.NewWorkspace(t)).Write(secretsConfig("k3s", "192.0.2.10:6443"))
 	ws.WriteFile("prod.bundle", saved.Encode()+"\n")
 	if result := ws.Try("import", secretsAddress, saved.Encode()).ExpectError("path of a readable file"); strings.Contains(result.Stderr, saved.Encode()[:60]) {
 		t.Fatal("the error quotes the bundle")
@@ -87,7 +88,7 @@ func TestASavedBundleIsImportedWithoutBeingShown(t *testing.T) {
 
 func TestCAsThatKubeadmMadeAreTakenAndBadOnesRefused(t *testing.T) {
 	t.Parallel()
-	ws := testenv.NewWorkspace(t)
+	ws := reattach.Provider(t, testenv.NewWorkspace(t))
 	kubeadmCerts(t, ws.Dir, "192.0.2.10:6443")
 	given := func(name, certificate, key string) string {
 		return fmt.Sprintf(`%s = { certificate = file("pki/%s.crt"), key = file("pki/%s.key") }`, name, certificate, key)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"terraform-provider-pve/internal/client/etcd"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 )
@@ -49,7 +50,7 @@ func (p bundlePlane) expectAccess(t *testing.T, ws *testenv.Workspace) {
 
 func TestKubeadmServersAcceptTheCredentialsAndOnlyTheLatestToken(t *testing.T) {
 	t.Parallel()
-	p, ws := newBundlePlane(t), testenv.NewWorkspace(t)
+	p, ws := newBundlePlane(t), reattach.Provider(t, testenv.NewWorkspace(t))
 	ws.Write(secretsConfig("kubeadm", p.endpoint)).Apply().ExpectNoWarnings()
 	before, kubeconfig := storedBundle(t, ws), secretsAttribute(ws, "kubeconfig")
 	admin := p.start(t, before, kubeconfig)
@@ -84,7 +85,7 @@ func TestServersWithK3sCASplitAcceptTheCredentialsThroughRenewalsThatTouchNoVM(t
 	t.Parallel()
 	const node = "pve_k8s_node_vm.one"
 	p, sim := newBundlePlane(t), testenv.Start(t)
-	ws := sim.Workspace(t)
+	ws := reattach.Provider(t, sim.Workspace(t))
 	ws.Write(secretsConfig("k3s", p.endpoint)).Apply()
 	b := storedBundle(t, ws)
 	p.start(t, b, secretsAttribute(ws, "kubeconfig"))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -19,7 +20,7 @@ import (
 func TestTheUpgradeWindowKeepsANodeDrainedUntilItIsDestroyed(t *testing.T) {
 	t.Parallel()
 	w := startVMs(t)
-	k, ws := w.k, w.Workspace(t)
+	k, ws := w.k, reattach.Provider(t, w.Workspace(t))
 	expectNoSnapshot := func() {
 		t.Helper()
 		var rows []struct{ Name string }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
@@ -33,7 +34,7 @@ type talosCluster struct {
 func startTalos(t *testing.T, talosctl string) *talosCluster {
 	c := &talosCluster{t: t, k: kubeenv.Start(t), dir: t.TempDir()}
 	c.sim = testenv.Start(t, testenv.WithKubernetes(c.k), testenv.WithBareToken(), testenv.WithStockStorage())
-	c.Workspace = c.sim.Workspace(t)
+	c.Workspace = reattach.Provider(t, c.sim.Workspace(t))
 	c.AddTalosStandIn()
 	must(t, os.Remove(filepath.Join(c.Dir, "versions.tf"))) // The example has its own.
 	delete(c.Env, "PVE_KUBECONFIG")                         // Or the VMs would retire themselves.

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-pve/internal/provider"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 )
 
@@ -119,7 +120,7 @@ func TestAnIdentityFollowsARemovalAnUnrefreshedUpdateAndAReplacement(t *testing.
 	t.Parallel()
 	sim := testenv.Start(t)
 	const pool = "resource \"pve_pool\" \"one\" {\nname = %q\ncomment = %q\n}\n"
-	ws := sim.Workspace(t).Writef(pool, "prod", "first")
+	ws := reattach.Provider(t, sim.Workspace(t)).Writef(pool, "prod", "first")
 	ws.Apply()
 	sim.API.Do(http.MethodDelete, "/pools", "poolid=prod")
 	ws.Apply()
@@ -129,12 +130,12 @@ func TestAnIdentityFollowsARemovalAnUnrefreshedUpdateAndAReplacement(t *testing.
 	ws.Writef(pool, "test", "second").Apply()
 	expectIdentities(t, ws, map[string]string{"pve_pool": `{"name":"test"}`})
 
-	sim.Workspace(t).Using(newest).Writef(pool+"import {\nto = pve_pool.one\nidentity = { name = \"no pool\" }\n}", "test", "second").
+	reattach.Provider(t, sim.Workspace(t)).Using(newest).Writef(pool+"import {\nto = pve_pool.one\nidentity = { name = \"no pool\" }\n}", "test", "second").
 		Try("plan").ExpectError("Invalid import id", "no pool")
 }
 
 func identityWorkspace(t *testing.T, sim *testenv.Sim) *testenv.Workspace {
-	ws := sim.Workspace(t)
+	ws := reattach.Provider(t, sim.Workspace(t))
 	ws.WriteFile("base.img", string(testenv.QCOW2(3)))
 	// A cleanup that knows its VM dials Kubernetes only to be destroyed.
 	ws.WriteFile("kubeconfig", fmt.Sprintf(`{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 )
 
@@ -22,7 +23,7 @@ func TestHostsTellCapacityStoragesAndRelease(t *testing.T) {
 		w.VMs = append(w.VMs, pvesim.VM{ID: 200, Host: "pve2", Config: map[string]string{"memory": "8192"}})
 	}))
 	sim.TakeDown("pve3")
-	ws := sim.Workspace(t).Write("data \"pve_hosts\" \"all\" {}\noutput \"all\" { value = data.pve_hosts.all }")
+	ws := reattach.Provider(t, sim.Workspace(t)).Write("data \"pve_hosts\" \"all\" {}\noutput \"all\" { value = data.pve_hosts.all }")
 	ws.Apply()
 	wantValues(t, ws.Output("all"), map[string]string{
 		"region": "pve-dc1", "release": "8.4", "online_hosts": `["pve1","pve2"]`, "hosts.pve3.online": "false",
@@ -34,7 +35,7 @@ func TestHostsTellCapacityStoragesAndRelease(t *testing.T) {
 func TestNodesListOneClusterAndItsCrowdedControlPlanes(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
-	sim.Workspace(t).Write(`resource "pve_k8s_node_vm" "n" {
+	reattach.Provider(t, sim.Workspace(t)).Write(`resource "pve_k8s_node_vm" "n" {
   count    = 4
   cluster  = count.index == 3 ? "other" : "test"
   name     = "cp-${count.index}"

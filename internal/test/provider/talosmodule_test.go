@@ -4,13 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 func TestTheModuleGivesTalosNodesTheirExternalNetwork(t *testing.T) {
 	t.Parallel()
-	ws := testenv.Start(t).Workspace(t).AddModule().Write(`
+	ws := reattach.Provider(t, testenv.Start(t).Workspace(t)).AddModule().Write(`
 module "cluster" {
   source         = "./modules/cluster"
   name           = "prod"

@@ -6,14 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 )
 
-// start runs a simulator for a parallel test, and a workspace on it.
+// start runs a simulator for a parallel test, and a workspace on it whose commands share one provider.
 func start(t *testing.T, options ...testenv.Option) (*testenv.Sim, *testenv.Workspace) {
 	t.Parallel()
 	sim := testenv.Start(t, options...)
-	return sim, sim.Workspace(t)
+	return sim, reattach.Provider(t, sim.Workspace(t))
 }
 
 // withAuditor adds the token Sim.TokenOf("auditor"), which may read everything.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -153,7 +154,7 @@ func TestHAGroupsNeedOnlyTheDocumentedPrivilegesAndComeBackByThePrintedImport(t 
 	first.Env["PVE_API_TOKEN"] = sim.TokenOf("auditor")
 	first.ExpectEmptyPlan().ExpectNoWarnings()
 
-	ws, namesakes, imports := sim.Workspace(t).Using(testenv.Terraform), "", map[string]string{}
+	ws, namesakes, imports := reattach.Provider(t, sim.Workspace(t)).Using(testenv.Terraform), "", map[string]string{}
 	ws.Env["PVE_API_TOKEN"] = sim.TokenOf("least")
 	for _, name := range []string{"rotated", "explicit", "apart"} {
 		namesakes += haGroup(name, "vm_ids = [106]")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -36,7 +37,7 @@ func TestAVMThatIsImportedOrMovedFromAPeerProviderIsNeitherReplacedNorRestarted(
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.CLI) {
 		sim := testenv.Start(t)
-		ws, config := sim.Workspace(t).Using(cli), ""
+		ws, config := reattach.Provider(t, sim.Workspace(t)).Using(cli), ""
 		before, boots := map[int]testenv.VM{}, map[int]string{}
 		for id := 120; id <= 124; id++ {
 			before[id] = theirVM(sim, id)
@@ -94,7 +95,7 @@ func TestAFinishedNamesakeStopsTheCreateAndALostStateIsRecoveredByThePrintedImpo
 	lost.Write(single(append(lines, `vm_id = 120`)...)).Apply()
 	before := sim.API.VM(120)
 	lost.Write(single(append(lines, `lifecycle { create_before_destroy = true }`)...)).Try("apply", "-replace="+one).ExpectError("Node n-1 already exists")
-	ws := sim.Workspace(t)
+	ws := reattach.Provider(t, sim.Workspace(t))
 	refusal := ws.Write(single(lines...)).Try("apply").ExpectError("Node n-1 already exists", "import {", `id = "120"`)
 	expect.Same(t, "the VMs", sim.API.VMNames(), "n-1")
 	expect.Equal(t, "the VM", sim.API.VM(120).Status, "running")

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -65,7 +66,7 @@ func TestOneErrorsCommandsGrantAllThatIsMissing(t *testing.T) {
 				w.ACL = append(w.ACL, pvesim.ACLEntry{Path: "/vms/9000", Subject: subject, Role: "PVETemplateUser"})
 			}
 		}))
-		ws := sim.Workspace(t)
+		ws := reattach.Provider(t, sim.Workspace(t))
 		ws.Env["PVE_API_TOKEN"] = sim.Token(testenv.BareToken)
 		runCommands := func(result *testenv.Result) {
 			text := fmt.Sprint(result.Errors)

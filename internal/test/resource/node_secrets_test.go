@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/openssh"
@@ -72,7 +73,7 @@ func TestSnippetsGoThroughOpenSSHWithSudoAndABastion(t *testing.T) {
 	user := host.AddUser(t, openssh.Account{Sudo: true})
 	storage := filepath.Join(t.TempDir(), "it's a $(storage)")
 	sim := testenv.Start(t, testenv.WithHosts(1, 64), testenv.WithWorld(func(w *pvesim.World) { w.Hosts[0].Root, w.Storages[0].Path = "/", storage }))
-	ws := sim.Workspace(t)
+	ws := reattach.Provider(t, sim.Workspace(t))
 	config := func(knownHosts string) string {
 		return fmt.Sprintf(`provider "pve" {
   ssh = {

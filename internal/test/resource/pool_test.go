@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 )
 
@@ -29,7 +30,7 @@ func TestNestedPoolsWithRespelledCommentsSettle(t *testing.T) {
 	t.Parallel()
 	testenv.EachRelease(t, func(t *testing.T, release testenv.Option) {
 		sim := testenv.Start(t, release)
-		ws := sim.Workspace(t).Write(`
+		ws := reattach.Provider(t, sim.Workspace(t)).Write(`
 			resource "pve_pool" "top" {
 				name    = "k8s"
 				comment = " Zürich: a&b=c %41\nsecond line "
@@ -75,7 +76,7 @@ func TestAPoolSurvivesLostRepliesAndABusyLock(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "^/pools", Times: 1, DropReply: true})
-	ws := sim.Workspace(t).Write(prodPool)
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(prodPool)
 	if writes := sim.WritesDuring(func() { ws.Apply() }); len(writes) > 1 {
 		t.Fatalf("the create was repeated: %v", writes)
 	}
@@ -98,7 +99,7 @@ func TestAPoolMadeDuringOurCreateIsNotOurs(t *testing.T) {
 			t.Error(err)
 		}
 	}})
-	sim.Workspace(t).Write(prodPool).Try("apply").ExpectError("prod already exists")
+	reattach.Provider(t, sim.Workspace(t)).Write(prodPool).Try("apply").ExpectError("prod already exists")
 	wantPools(t, sim, map[string]string{"prod": "theirs"})
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -83,7 +84,7 @@ func TestANetworkIsImportedOnlyWithItsMarkAndKeepsItsRange(t *testing.T) {
 	const poolAbove = `resource "pve_pool" "above" { name = pve_sdn_network.prod.bridge }` + "\n"
 	first.Write(prodNetwork() + poolAbove).Apply()
 
-	ws := sim.Workspace(t).Write(prodNetwork())
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(prodNetwork())
 	ws.Import("pve_sdn_network.prod", "prod")
 	ws.ExpectEmptyPlan()
 
@@ -102,6 +103,7 @@ func TestANetworkIsImportedOnlyWithItsMarkAndKeepsItsRange(t *testing.T) {
 // holdApplyAt starts an apply and returns once it has sent a POST to path, which waits for release.
 func holdApplyAt(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, path string, status int) (run *testenv.Running, release func()) {
 	t.Helper()
+	reattach.Detach(ws)
 	reached, hold := make(chan struct{}), make(chan struct{})
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: path, Times: 1, Before: func() { close(reached) }, Hold: hold, Status: status})
 	run = ws.Start("apply")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -37,7 +38,7 @@ type snapshotRig struct {
 
 func startSnapshots(t *testing.T, options ...testenv.Option) *snapshotRig {
 	w := &snapshotRig{t: t, Sim: testenv.Start(t, options...)}
-	w.ws = w.Workspace(t)
+	w.ws = reattach.Provider(t, w.Workspace(t))
 	return w
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -46,7 +47,7 @@ func TestASnapshotIsImportedAndNeverConfusedWithAnother(t *testing.T) {
 	config := snapshotOf("[300, 301]", "rollback_count = 2")
 	w.ws.Write(config).Apply()
 
-	other := w.Workspace(t).Write(config)
+	other := reattach.Provider(t, w.Workspace(t)).Write(config)
 	other.Try("apply").ExpectError("already has a snapshot named before", `"before/300"`)
 	other.Import(snapshotAddress, "before/301")
 	other.ExpectEmptyPlan()

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -24,7 +25,7 @@ func TestAPreparationBootsOnceWithTheListedPrivileges(t *testing.T) {
 	before := holdings(sim)
 	config := template("t", "local-lvm", images.image("/noble.img", sum(testenv.QCOW2(3))), `pool = "k8s"`, "disk_gib = 8", "vm_id_range = { from = 9000, to = 9010 }",
 		`prepare = { user_data = "#cloud-config\npackages: [jq]", revision = "1", address = "10.20.0.9/24", dns = ["10.20.0.1"] }`)
-	ws := sim.Workspace(t).Write(config)
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(config)
 	ws.Env["PVE_API_TOKEN"] = sim.Token("tf@pve!ci")
 	booted := make(chan guest.VM, 3)
 	sim.Inject(pvesim.Fault{Path: `/status/shutdown$`, Before: func() {
@@ -53,7 +54,7 @@ func TestAPreparationBootsOnceWithTheListedPrivileges(t *testing.T) {
 func TestThePreparationsSeedIsRememberedUntilItIsErased(t *testing.T) {
 	t.Parallel()
 	sim, images := testenv.Start(t), serveImages(t, map[string][]byte{"/noble.img": testenv.QCOW2(3)})
-	ws := sim.Workspace(t).Write(template("t", "local-lvm", images.image("/noble.img", sum(testenv.QCOW2(3))),
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(template("t", "local-lvm", images.image("/noble.img", sum(testenv.QCOW2(3))),
 		`hosts = ["pve2", "pve3"]`, `prepare = { user_data = "#cloud-config\npackages: [jq]" }`))
 	mend := sim.RefuseErasing()
 	ws.Apply().ExpectWarning("_seed.raw may be left on pve2")
@@ -85,7 +86,7 @@ func TestATemplateIsImportedWithoutAWrite(t *testing.T) {
 	images := serveImages(t, map[string][]byte{"/noble.img": testenv.QCOW2(3)})
 	config := template("t", "local-lvm", images.image("/noble.img", sum(testenv.QCOW2(3))))
 	ws.Write(config).Apply()
-	other := sim.Workspace(t).Write(config + importBlock(templateAddress, "t"))
+	other := reattach.Provider(t, sim.Workspace(t)).Write(config + importBlock(templateAddress, "t"))
 	expect.Equal(t, "the number of writes", len(sim.WritesDuring(func() { other.Apply() })), 0)
 	expect.Equal(t, "the imported copies", fmt.Sprint(templateCopies(t, other)), fmt.Sprint(templateCopies(t, ws)))
 }
@@ -103,7 +104,7 @@ func TestATemplatesBadInputSaysWhatToChange(t *testing.T) {
 func TestTheCommandForAStorageWithoutImportContentWorks(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t, testenv.WithStockStorage())
-	ws := sim.Workspace(t).Write(`resource "pve_k8s_template" "a" {
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(`resource "pve_k8s_template" "a" {
 		name    = "base"
 		storage = "ceph-vm"
 		image   = { url = "https://127.0.0.1/node.raw" }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -18,7 +19,7 @@ func TestLocalStorageGetsACopyOfATemplateOnEachHostFromOneDownload(t *testing.T)
 	sim, images := testenv.Start(t, testenv.WithRelease(8)), serveImages(t, map[string][]byte{"/noble.img": testenv.QCOW2(3)})
 	before := holdings(sim)
 	config := template("t", "local-lvm", images.image("/noble.img", sum(testenv.QCOW2(3)))) + nodeOfTemplate(`hosts = ["pve3"]`)
-	ws := sim.Workspace(t).Write(config)
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(config)
 	writes := sim.WritesDuring(func() { ws.Apply() })
 	ids := templateCopies(t, ws)
 	expect.Equal(t, "the number of copies", len(ids), 3)
@@ -54,7 +55,7 @@ func TestANewImageIsBuiltFirstAndTheOldOneStaysForItsLinkedClones(t *testing.T) 
 	t.Parallel()
 	sim, images := testenv.Start(t), serveImages(t, map[string][]byte{"/1.img": testenv.QCOW2(3), "/2.img": testenv.QCOW2(4)})
 	first, second := template("t", "ceph-vm", images.image("/1.img", sum(testenv.QCOW2(3)))), template("t", "ceph-vm", images.image("/2.img", sum(testenv.QCOW2(4))))
-	ws := sim.Workspace(t).Using(testenv.Terraform).Write(first + nodeOfTemplate("linked_clone = true"))
+	ws := reattach.Provider(t, sim.Workspace(t)).Using(testenv.Terraform).Write(first + nodeOfTemplate("linked_clone = true"))
 	ws.Apply()
 	old, before := templateCopies(t, ws), holdings(sim)
 	expect.Equal(t, "the number of copies", len(old), 1)
@@ -81,7 +82,7 @@ func TestANewImageIsBuiltFirstAndTheOldOneStaysForItsLinkedClones(t *testing.T) 
 func TestNodesAreRebuiltFromTheTemplateThatTheSameApplyRenews(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
-	ws := sim.Workspace(t).Write(template("t", "local-lvm", `path = "disk"`, `hosts = ["pve2"]`) + nodeOfTemplate("rollout = { rebuild = true }"))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(template("t", "local-lvm", `path = "disk"`, `hosts = ["pve2"]`) + nodeOfTemplate("rollout = { rebuild = true }"))
 	ws.WriteFile("disk", string(testenv.QCOW2(3)))
 	ws.Apply()
 	old := templateCopies(t, ws)["pve2"]
@@ -99,7 +100,7 @@ func TestABootISOGivesAnEmptyDiskAndStaysWhileAVMHasIt(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
 	before, config := holdings(sim), template("t", "ceph-vm", `path = "talos.iso"`, `hosts = ["pve1", "pve2"]`)
-	ws := sim.Workspace(t).Write(config + nodeOfTemplate(`hosts = ["pve2"]`))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(config + nodeOfTemplate(`hosts = ["pve2"]`))
 	ws.WriteFile("talos.iso", strings.Repeat("\x00", 0x8001)+"CD001")
 	ws.Apply()
 	expect.Equal(t, "the number of copies, the ISO being local", len(templateCopies(t, ws)), 2)
@@ -151,7 +152,7 @@ func TestNodesOnVolumeChainsAndFilesCanTakeSnapshots(t *testing.T) {
 			rollout    = { rebuild = true }
 		}`+"\n", storage, ref)
 	}
-	ws := sim.Workspace(t)
+	ws := reattach.Provider(t, sim.Workspace(t))
 	for _, command := range []string{"first", "rebuilt"} {
 		ws.Write(strings.ReplaceAll(config, "[first]", "["+command+"]")).Apply()
 		for storage := range nodes {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -46,6 +47,7 @@ func TestAPlanShowsATokensDriftAndKeepsItsSecretUnlessThatIsLost(t *testing.T) {
 
 func TestARotationRevokesOnlyWhatTheUserVouchesForAndLogsNoSecret(t *testing.T) {
 	sim, ws := startWithPool(t)
+	reattach.Detach(ws)
 	ws.Env["TF_LOG"], ws.Env["TF_LOG_PATH"] = "TRACE", filepath.Join(ws.Dir, "trace.log")
 	output := ws.Write(token("csi", scopedWithDisks)).Apply().ExpectWarning("reaches other disks on local-lvm", "VM 300").Stdout
 	first := issued(ws, csi)
@@ -62,6 +64,7 @@ func TestARotationRevokesOnlyWhatTheUserVouchesForAndLogsNoSecret(t *testing.T) 
 	}
 	delete(ws.Env, "TF_LOG")
 	delete(ws.Env, "TF_LOG_PATH")
+	reattach.Provider(t, ws)
 
 	var previous struct{ Expire int64 }
 	ws.ExpectEmptyPlan().ExpectWarning("not revoked yet", inUse(second))
@@ -106,7 +109,7 @@ func TestAnotherStateImportsATokenAndBothKeepWorking(t *testing.T) {
 	sim, ws := startWithPool(t)
 	config := token("csi", scopedWithDisks)
 	ws.Write(config).Apply()
-	other := sim.Workspace(t).Write(config)
+	other := reattach.Provider(t, sim.Workspace(t)).Write(config)
 	other.Import(csi, csiUser)
 	other.Apply()
 	other.ExpectEmptyPlan()
