@@ -51,7 +51,7 @@ var attributes = []attribute{
 		fallback: new(true), onceRemoved: new(true),
 	},
 	row[[]string]{
-		attributeInfo: attributeInfo{name: "pci_mappings", key: "hostpci", restart: true, privilege: &permission.SetDevices},
+		attributeInfo: attributeInfo{name: "pci_mappings", key: "hostpci", numbered: true, restart: true, privilege: &permission.SetDevices},
 		field:         func(a *Attributes) *[]string { return &a.PCIMappings },
 		read:          func(have proxmox.Settings) []string { return append([]string{}, have.PCIMappings()...) },
 		write:         pciSettings, onceRemoved: []string{},
@@ -142,7 +142,7 @@ func AttributeNeedsRestart(name string) bool {
 // has no attribute keeps its own name.
 func AttributeOfKey(key string) (name string, privilege *permission.Job) {
 	for _, attribute := range attributes {
-		if info := attribute.describe(); info.key == strings.TrimRight(key, "0123456789") {
+		if info := attribute.describe(); info.key == key || info.numbered && info.key == strings.TrimRight(key, "0123456789") {
 			return info.name, info.privilege
 		}
 	}
@@ -151,8 +151,10 @@ func AttributeOfKey(key string) (name string, privilege *permission.Job) {
 
 // attributeInfo is the part of a row that does not depend on the attribute's type.
 type attributeInfo struct {
-	// name is the attribute in the resource, and key the setting in Proxmox, without a slot's number.
+	// name is the attribute in the resource, and key the setting in Proxmox.
 	name, key string
+	// numbered tells that key is followed by a slot's number, as in hostpci0.
+	numbered bool
 	// restart tells that a change takes effect only when the VM restarts.
 	restart bool
 	// privilege is what a change needs beyond the privilege that every update needs.

@@ -107,3 +107,11 @@ func TestAnUnknownValueMayNeedARestartOnlyIfItsAttributeDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyANumberedAttributeOwnsTheKeysWithANumber(t *testing.T) {
+	for key, want := range map[string]string{"memory": "memory_mib", "hostpci3": "pci_mappings", "cpu0": "cpu0", "net0": "net0"} {
+		if got, _ := AttributeOfKey(key); got != want {
+			t.Errorf("%s is %s, want %s", key, got, want)
+		}
+	}
+}
