@@ -11,7 +11,6 @@ import (
 	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
-	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
@@ -152,9 +151,7 @@ func TestHAGroupsNeedOnlyTheDocumentedPrivilegesAndComeBackByThePrintedImport(t 
 	expect.Equal(t, "failback", cmp.Or(haEntry(sim, "resources/vm:104")["failback"], "1"), "1")
 	expect.Same(t, "the priorities", slices.Sorted(strings.SplitSeq(string(haEntry(sim, "rules/explicit-104")["nodes"]), ",")), "pve1", "pve2:5")
 	expect.Equal(t, "the affinity", haEntry(sim, "rules/apart-apart")["affinity"], "negative")
-	await.For(t, "HA to move the VMs to the preferred host, and apart", func() bool {
-		return sim.API.VM(104).Host == "pve2" && sim.API.VM(105).Host == "pve2" && sim.API.VM(103).Host != sim.API.VM(107).Host
-	})
+	settleHA(sim)
 	first.Env["PVE_API_TOKEN"] = sim.TokenOf("auditor")
 	first.ExpectEmptyPlan().ExpectNoWarnings()
 
