@@ -165,15 +165,15 @@ func TestADeadNodeDoesNotHangTheDrain(t *testing.T) {
 		c := start(t)
 		m := c.boot("w-1")
 		c.Deployment("web", 2)
-		c.Stop(m.vm)
+		c.Stop(*m.vm.Load())
 		m.mustRetire(hasty)
 	})
 	t.Run("a machine that is off serves no budget", func(t *testing.T) {
 		c := start(t)
 		m := c.boot("w-1")
 		c.guard("w-1")
-		c.Stop(m.vm)
-		m.off = true
+		c.Stop(*m.vm.Load())
+		m.off.Store(true)
 		m.mustRetire(hasty)
 	})
 }

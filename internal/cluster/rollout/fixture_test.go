@@ -9,10 +9,12 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -99,23 +101,39 @@ func (c *cluster) connect(access kube.Access) {
 
 // machine is a VM whose kubelet stops with it.
 type machine struct {
-	cluster    *cluster
-	vm         guest.VM
-	off        bool
+	cluster *cluster
+	// vm is swapped by a rebuild, while a run in the background may be listing the machines.
+	vm         atomic.Pointer[guest.VM]
+	off        atomic.Bool
 	onPowerOff func() error
 }
 
 func (c *cluster) boot(name string) *machine {
 	m := &machine{cluster: c}
-	c.inRealTime(func() { m.vm = c.Boot(name) })
+	m.replace(name)
 	return m
 }
 
-func (m *machine) node() kubenode.Identity {
-	return kubenode.Identity{Name: m.vm.Hostname, UUID: m.vm.UUID}
+// unregistered is a machine that runs and has no Node.
+func (c *cluster) unregistered(name string) *machine {
+	m := &machine{cluster: c}
+	m.vm.Store(&guest.VM{Hostname: name, UUID: uuid.NewString()})
+	return m
 }
 
-func (m *machine) Running(context.Context) (bool, error) { return !m.off, nil }
+// replace gives the machine a new VM, and returns when that has registered.
+func (m *machine) replace(name string) {
+	m.cluster.inRealTime(func() { m.vm.Store(new(m.cluster.Boot(name))) })
+}
+
+func (m *machine) name() string { return m.vm.Load().Hostname }
+
+func (m *machine) node() kubenode.Identity {
+	vm := m.vm.Load()
+	return kubenode.Identity{Name: vm.Hostname, UUID: vm.UUID}
+}
+
+func (m *machine) Running(context.Context) (bool, error) { return !m.off.Load(), nil }
 
 func (m *machine) PowerOff(context.Context) error {
 	if m.onPowerOff != nil {
@@ -123,8 +141,8 @@ func (m *machine) PowerOff(context.Context) error {
 			return err
 		}
 	}
-	m.cluster.inRealTime(func() { m.cluster.Stopped(m.vm) })
-	m.off = true
+	m.cluster.inRealTime(func() { m.cluster.Stopped(*m.vm.Load()) })
+	m.off.Store(true)
 	return nil
 }
 
@@ -141,8 +159,8 @@ func (m *machine) mustRetire(policy drain.Policy) (warnings string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if node := m.cluster.Node(m.vm.Hostname); !m.off || node != nil {
-		t.Fatalf("machine off: %t, Node gone: %t; want both", m.off, node == nil)
+	if node := m.cluster.Node(m.name()); !m.off.Load() || node != nil {
+		t.Fatalf("machine off: %t, Node gone: %t; want both", m.off.Load(), node == nil)
 	}
 	return warnings
 }
@@ -150,8 +168,8 @@ func (m *machine) mustRetire(policy drain.Policy) (warnings string) {
 func (m *machine) wantInService() {
 	t := m.cluster.t
 	t.Helper()
-	if node := m.cluster.Node(m.vm.Hostname); m.off || node == nil || node.Spec.Unschedulable {
-		t.Fatalf("want the machine running and its Node schedulable; off: %t, Node: %v", m.off, node)
+	if node := m.cluster.Node(m.name()); m.off.Load() || node == nil || node.Spec.Unschedulable {
+		t.Fatalf("want the machine running and its Node schedulable; off: %t, Node: %v", m.off.Load(), node)
 	}
 }
 

@@ -57,12 +57,12 @@ func TestLocalVolumesGoOnlyWhereTheyAreGivenUpOrGone(t *testing.T) {
 	boot("forced").mustRetire(patient)
 
 	dead := boot("dead")
-	c.Stop(dead.vm)
+	c.Stop(*dead.vm.Load())
 	expect.NoError(t, retire(t.Context(), c.client, dead.node(), patient, rollout.GoneMachine{}))
 
 	// The data outlasts a Node that somebody deleted.
 	c.LocalClaim("unregistered", "unregistered", "/srv")
-	err := retire(t.Context(), c.client, kubenode.Identity{Name: "unregistered", UUID: dead.vm.UUID}, patient, &machine{cluster: c})
+	err := retire(t.Context(), c.client, kubenode.Identity{Name: "unregistered", UUID: dead.node().UUID}, patient, &machine{cluster: c})
 	wantText(t, err, "default/unregistered")
 }
 

@@ -50,7 +50,7 @@ func (c *cluster) newRun(machines ...*machine) *run {
 	r.Cluster = rollout.Cluster{Queue: r.gates.For("test"), Client: c.client, Drain: patient}
 	r.VMs = func(context.Context) (peers []health.Peer, _ error) {
 		for _, m := range machines {
-			if c.Node(m.vm.Hostname) != nil {
+			if c.Node(m.name()) != nil {
 				peers = append(peers, health.Peer{Identity: m.node(), ControlPlane: m.roll().ControlPlane})
 			}
 		}
@@ -60,7 +60,7 @@ func (c *cluster) newRun(machines ...*machine) *run {
 }
 
 func (m *machine) roll() rollout.Roll {
-	return rollout.Roll{Node: m.node(), ControlPlane: strings.HasPrefix(m.vm.Hostname, "cp-")}
+	return rollout.Roll{Node: m.node(), ControlPlane: strings.HasPrefix(m.name(), "cp-")}
 }
 
 func (r *run) mustAcquire(roll rollout.Roll) *rollout.Permit {
@@ -286,7 +286,7 @@ func TestTheNextRunLiftsTheCordonsOfKilledOnes(t *testing.T) {
 	withFakeClock(t, func(t *testing.T, c *cluster) {
 		all := []*machine{c.boot("w-1"), c.boot("by-release-0-1-0"), c.boot("by-a-roll"), c.boot("by-a-removal")}
 		for i, owner := range []string{"true", "KILLED", "KILLED 7"} {
-			c.patchNode(all[i+1].vm.Hostname, kube.FieldManager, cordonBy(owner))
+			c.patchNode(all[i+1].name(), kube.FieldManager, cordonBy(owner))
 		}
 		c.newRun(all...).mustAcquire(all[0].roll())
 		for _, m := range all {
@@ -300,7 +300,7 @@ func TestAReplacementWaitsForALateSuccessorIfThatCanGetASlot(t *testing.T) {
 		one, two := c.boot("w-1"), c.boot("w-2")
 		r := c.newRun(one, two)
 		replace := func(r *run, m *machine) error {
-			return r.Retire(t.Context(), rollout.Removal{Node: m.node(), Machine: m, Successor: m.vm.Hostname})
+			return r.Retire(t.Context(), rollout.Removal{Node: m.node(), Machine: m, Successor: m.name()})
 		}
 		if err := replace(r, one); err != nil {
 			t.Fatal(err)
@@ -315,7 +315,7 @@ func TestAReplacementWaitsForALateSuccessorIfThatCanGetASlot(t *testing.T) {
 		done := inBackground(func() error { return replace(r, two) })
 		r.wantWaiting(done, 12) // It takes a second for each look, or three for each renewal.
 		created := r.NoteStarting(t.Context(), "w-1")
-		*one = *c.boot("w-1")
+		one.replace("w-1")
 		created(nil)
 		wantSuccess(t, done)
 	})

@@ -43,14 +43,14 @@ func TestRetireMovesPodsThenPowersOffThenDeletesTheNode(t *testing.T) {
 
 func TestRetireSucceedsWhenTheNodeIsGone(t *testing.T) {
 	c := start(t)
-	m := &machine{cluster: c, vm: guest.VM{Hostname: "never-joined", UUID: uuid.NewString()}}
+	m := c.unregistered("never-joined")
 	m.mustRetire(patient)
 }
 
 func TestRetireDeletesANodeThatRegisteredJustBeforePowerOff(t *testing.T) {
 	c := start(t)
-	m := &machine{cluster: c, vm: guest.VM{Hostname: "w-1", UUID: uuid.NewString()}}
-	m.onPowerOff = func() error { m.vm = c.BootVM(m.vm); return nil }
+	m := c.unregistered("w-1")
+	m.onPowerOff = func() error { m.vm.Store(new(c.BootVM(*m.vm.Load()))); return nil }
 	m.mustRetire(patient)
 }
 
@@ -67,10 +67,10 @@ func TestRetireLeavesASuccessorsNodeAlone(t *testing.T) {
 				old.onPowerOff = func() error { successor = c.boot("w-1"); return nil }
 			}
 			warnings, err := old.retire(t.Context(), patient)
-			if err != nil || !old.off || c.Node("w-1") == nil {
-				t.Fatalf("error %v, old machine off: %t, Nodes: %v", err, old.off, c.NodeNames())
+			if err != nil || !old.off.Load() || c.Node("w-1") == nil {
+				t.Fatalf("error %v, old machine off: %t, Nodes: %v", err, old.off.Load(), c.NodeNames())
 			}
-			wantText(t, warnings, "Node w-1 was left alone", successor.vm.UUID)
+			wantText(t, warnings, "Node w-1 was left alone", successor.node().UUID)
 		})
 	}
 }
@@ -120,8 +120,8 @@ func TestAnUnreachableAPIServerStopsRetirementUnlessForced(t *testing.T) {
 
 		c.owner.Setenv("PVE_FORCE_REMOVAL", "w-10, w-1")
 		warnings, err := m.retire(t.Context(), hasty)
-		if err != nil || !m.off {
-			t.Fatalf("error %v, machine off: %t", err, m.off)
+		if err != nil || !m.off.Load() {
+			t.Fatalf("error %v, machine off: %t", err, m.off.Load())
 		}
 		wantText(t, warnings, "kubectl delete node w-1")
 	})
@@ -155,8 +155,8 @@ func TestALoneControlPlaneWhoseCreateFailedStaysOnceANodeHasJoinedIt(t *testing.
 		plane.wantInService()
 
 		worker.mustRetire(patient)
-		if err := c.newRun(plane).Retire(t.Context(), tainted); err != nil || !plane.off {
-			t.Errorf("the machine is off: %t, and the error is %v", plane.off, err)
+		if err := c.newRun(plane).Retire(t.Context(), tainted); err != nil || !plane.off.Load() {
+			t.Errorf("the machine is off: %t, and the error is %v", plane.off.Load(), err)
 		}
 	})
 }
@@ -229,7 +229,7 @@ func TestWaitOwnNodeDoesNotTakeADeletedNodeForTheRebuiltMachines(t *testing.T) {
 		t.Fatalf("returned %v before the Node registered", <-done)
 	}
 	c.patchNode("w-1", "k3s", `{"metadata":{"finalizers":null}}`)
-	c.BootVM(m.vm)
+	c.BootVM(*m.vm.Load())
 	if err := <-done; err != nil {
 		t.Fatal(err)
 	}
