@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
@@ -60,7 +61,7 @@ func newWorld(t *testing.T, options ...testenv.Option) *world {
 	w := &world{t: t, k: kubeenv.Start(t), power: &powerWatcher{}}
 	w.power.observers = []guest.Observer{w.k}
 	w.Sim = testenv.Start(t, append(options, testenv.WithKubernetes(joined{w.power, w.k.KubeconfigFile()}))...)
-	w.ws, w.direct = w.Workspace(t), w.newDirectRuns()
+	w.ws, w.direct = reattach.Provider(t, w.Workspace(t)), w.newDirectRuns()
 	w.connect(w.k.Kubeconfig)
 	return w
 }

@@ -3,6 +3,7 @@ package daytwo
 import (
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -13,7 +14,7 @@ func TestANodeIsNotDestroyedForASuccessorThatCannotBeCloned(t *testing.T) {
 	const away, running, replace = `hosts = ["pve2"]`, `wait_for = "running"`, "-replace=pve_k8s_node_vm.w[0]"
 	sim.API.Migrate(sim.API.Clone(9001, 9100, "elsewhere").ID, "pve2")
 	sim.API.Do("POST", "/nodes/pve2/qemu/9100/template")
-	ws := sim.Workspace(t).Write(workers(1, away, running))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(workers(1, away, running))
 	ws.Apply()
 	before := sim.API.VMNamed("w-0")
 

@@ -120,7 +120,6 @@ func TestCtrlCDuringADrainUncordonsAndKeepsTheResource(t *testing.T) {
 	k.Budget("db", 1)
 	ws := withoutProxmox(t, k).Write(cleanup(`node_name = "w-1"`))
 	ws.Apply()
-	reattach.Detach(ws)
 	destroy := ws.Start("destroy")
 	await.For(t, "the cordon", func() bool { return k.Node("w-1").Spec.Unschedulable })
 	destroy.Interrupt()

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv/await"
 )
 
@@ -98,7 +97,6 @@ func TestAKilledApplyDoesNotLoseARestart(t *testing.T) {
 	w.Deployment("helm", 1, mounts)
 	before := w.Pods("helm")[0].UID
 
-	reattach.Detach(w.ws)
 	hold.Store(true)
 	apply := w.write(inline("s", tokenSecret("k: two")), access).Start("apply", "-lock=false")
 	await.For(t, "the restart to begin", held.Load)

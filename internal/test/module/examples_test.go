@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -118,6 +119,7 @@ func TestWorkersOfAnOutsideClusterKeepTheirJoinFileAndLeaveWithinBudgets(t *test
 func TestOneClusterSpansTwoRegions(t *testing.T) {
 	t.Parallel()
 	w := startBare(t)
+	reattach.Detach(w.ws)
 	west := testenv.Start(t, testenv.WithKubernetes(w.journal), testenv.WithBareToken(), testenv.WithStockStorage(),
 		testenv.WithWorld(func(world *pvesim.World) { world.ClusterName = "pve-dc2" }))
 	before, westBefore := inventory(w.Sim), inventory(west)

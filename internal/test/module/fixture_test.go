@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
@@ -28,7 +29,7 @@ type world struct {
 func start(t *testing.T, options ...testenv.Option) *world {
 	j := &journal{k: kubeenv.Start(t), last: map[string]guest.VM{}}
 	sim := testenv.Start(t, append(options, testenv.WithKubernetes(j))...)
-	w := &world{Sim: sim, journal: j, t: t, ws: sim.Workspace(t)}
+	w := &world{Sim: sim, journal: j, t: t, ws: reattach.Provider(t, sim.Workspace(t))}
 	delete(w.ws.Env, "PVE_KUBECONFIG") // The module has to pass its own access to every resource.
 	return w
 }

@@ -17,6 +17,7 @@ import (
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/pve/token"
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -198,6 +199,7 @@ func TestTheCSITokenCannotTakeAControlPlanesDisk(t *testing.T) {
 func TestCallsThatShareARegionAreRefusedAtTheFirstPlan(t *testing.T) {
 	t.Parallel()
 	w := start(t)
+	reattach.Detach(w.ws)
 	// Another Proxmox, with a CA of its own and the same name.
 	west := testenv.Start(t, testenv.WithKubernetes(w.journal))
 	const pool = `worker_pools = { b = { count = 1, address_block = 2 } }`

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim/guest"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 	"terraform-provider-pve/internal/test/testenv/walkenv"
@@ -135,7 +136,7 @@ func startWalk(t *testing.T, steps *walkenv.Walk) *walk {
 	j := &journal{k: kubeenv.Start(t), last: map[string]guest.VM{}}
 	w := &walk{Walk: steps, guests: &guestWatch{journal: j, running: map[int]guest.VM{}}, volumes: map[string]localVolume{}}
 	sim := testenv.Start(t, testenv.WithKubernetes(w.guests))
-	w.world = &world{Sim: sim, journal: j, t: t, ws: sim.Workspace(t)}
+	w.world = &world{Sim: sim, journal: j, t: t, ws: reattach.Provider(t, sim.Workspace(t))}
 	delete(w.ws.Env, "PVE_KUBECONFIG")
 
 	w.kubeadm, w.static = walkPick(w, true, false), walkPick(w, true, false)

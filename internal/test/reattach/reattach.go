@@ -3,7 +3,7 @@
 // what a small command costs. Each command still configures the provider anew.
 //
 // Such a provider is not the CLI's child. It outlives a kill, cannot read -parallelism, and adds nothing
-// to TF_LOG. A test of any of these calls Detach.
+// to TF_LOG. So a command that runs in the background, or has one of those settings, starts its own.
 package reattach
 
 import (
@@ -25,11 +25,8 @@ import (
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
-const (
-	variable = "TF_REATTACH_PROVIDERS"
-	// magicCookie is the public constant by which a plugin knows that it was not started by hand.
-	magicCookie = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
-)
+// magicCookie is the public constant by which a plugin knows that it was not started by hand.
+const magicCookie = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
 
 var providerDir = regexp.MustCompile(regexp.QuoteMeta(testenv.ProviderAddress) + `" = "([^"]+)"`)
 
@@ -56,7 +53,7 @@ func Provider(t testing.TB, ws *testenv.Workspace) *testenv.Workspace {
 	t.Cleanup(func() { expect.NoError(t, group.Close()) })
 	listener, err := net.Listen("unix", filepath.Join(group.Dir, "relay"))
 	expect.NoError(t, err)
-	ws.Env[variable] = fmt.Sprintf(`{%q: {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": "unix", "String": %q}}}`,
+	ws.SharedProvider = fmt.Sprintf(`{%q: {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": "unix", "String": %q}}}`,
 		testenv.ProviderAddress, os.Getpid(), listener.Addr())
 
 	r := &relay{t: t, workspace: ws, group: group, program: filepath.Join(string(providerDir.FindSubmatch(settings)[1]), "terraform-provider-pve")}
@@ -72,8 +69,8 @@ func Provider(t testing.TB, ws *testenv.Workspace) *testenv.Workspace {
 	return ws
 }
 
-// Detach has the CLI start its own providers from the next command on.
-func Detach(ws *testenv.Workspace) { delete(ws.Env, variable) }
+// Detach has the CLI start its own providers from the next command on. Two provider blocks need that.
+func Detach(ws *testenv.Workspace) { ws.SharedProvider = "" }
 
 func (r *relay) serve(listener net.Listener) {
 	defer r.stop()
@@ -110,9 +107,6 @@ func (r *relay) dial() (net.Conn, error) {
 
 func (r *relay) start() error {
 	env := maps.Clone(r.workspace.Env)
-	if env["TF_LOG"] != "" {
-		return fmt.Errorf("TF_LOG is %s, but the log would lack the provider's part: call Detach", env["TF_LOG"])
-	}
 	provider := exec.Command(r.program)
 	// A process that lasts has to collect its garbage.
 	provider.Dir, provider.Env = r.workspace.Dir, append(testenv.Environ(env), magicCookie, "GOGC=100")

@@ -10,7 +10,6 @@ import (
 
 	"terraform-provider-pve/internal/pve/permission"
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -65,7 +64,6 @@ func withTokenFor(name string, jobs ...permission.Job) []testenv.Option {
 
 func TestACephKeyReachesTheStateAndNoLog(t *testing.T) {
 	sim, ws := start(t, testenv.WithSSH(), testenv.WithRelease(8))
-	reattach.Detach(ws)
 	ws.Env["TF_LOG"], ws.Env["TF_LOG_PATH"] = "TRACE", ws.Dir+"/trace.log"
 	ws.Using(testenv.Terraform).Write(cephClient("a", "k8s", `name = "k8s"`) + cephClient("b", "fixed", `name = "fixed", autoscale = false`)).Apply().ExpectNoWarnings()
 	made := ws.Resource(cephAddress)

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
-	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -83,7 +82,6 @@ func TestAFailedCreateIsTaintedAndAFailedDestroyStaysInState(t *testing.T) {
 // interruptClone presses Ctrl-C while the clone meets a fault.
 func interruptClone(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, fault pvesim.Fault) {
 	t.Helper()
-	reattach.Detach(ws)
 	arrived := make(chan struct{})
 	fault.Method, fault.Path, fault.Times, fault.After = http.MethodPost, "/clone$", 1, func() { close(arrived) }
 	sim.Inject(fault)

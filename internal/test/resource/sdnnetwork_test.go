@@ -103,7 +103,6 @@ func TestANetworkIsImportedOnlyWithItsMarkAndKeepsItsRange(t *testing.T) {
 // holdApplyAt starts an apply and returns once it has sent a POST to path, which waits for release.
 func holdApplyAt(t *testing.T, sim *testenv.Sim, ws *testenv.Workspace, path string, status int) (run *testenv.Running, release func()) {
 	t.Helper()
-	reattach.Detach(ws)
 	reached, hold := make(chan struct{}), make(chan struct{})
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: path, Times: 1, Before: func() { close(reached) }, Hold: hold, Status: status})
 	run = ws.Start("apply")

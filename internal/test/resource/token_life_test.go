@@ -47,7 +47,6 @@ func TestAPlanShowsATokensDriftAndKeepsItsSecretUnlessThatIsLost(t *testing.T) {
 
 func TestARotationRevokesOnlyWhatTheUserVouchesForAndLogsNoSecret(t *testing.T) {
 	sim, ws := startWithPool(t)
-	reattach.Detach(ws)
 	ws.Env["TF_LOG"], ws.Env["TF_LOG_PATH"] = "TRACE", filepath.Join(ws.Dir, "trace.log")
 	output := ws.Write(token("csi", scopedWithDisks)).Apply().ExpectWarning("reaches other disks on local-lvm", "VM 300").Stdout
 	first := issued(ws, csi)

@@ -36,15 +36,20 @@ type Running struct {
 	took           time.Duration
 }
 
-// Start begins a command and returns at once.
+// Start begins a command and returns at once. The command has providers of its own, so that a kill ends them too.
 func (w *Workspace) Start(command string, args ...string) *Running {
+	w.t.Helper()
+	return w.start(Environ(w.Env), command, args)
+}
+
+func (w *Workspace) start(env []string, command string, args []string) *Running {
 	w.t.Helper()
 	cmd := exec.Command(need.Program(w.t, string(w.cli)), slices.Concat([]string{command}, standardFlags[command], args)...)
 	group, err := daemon.NewGroup("testenv-cli")
 	must(w.t, err)
 	w.t.Cleanup(func() { must(w.t, group.Close()) })
 	r := &Running{t: w.t, cmd: cmd, group: group, done: make(chan struct{})}
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.Dir, Environ(w.Env), &r.stdout, &r.stderr
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.Dir, env, &r.stdout, &r.stderr
 	group.Adopt(cmd)
 	must(w.t, cmd.Start())
 	began := time.Now()

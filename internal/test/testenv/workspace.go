@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -51,6 +52,8 @@ type Workspace struct {
 	Dir string
 	// Env is the whole environment of the CLI and the provider. Edit it between runs.
 	Env map[string]string
+	// SharedProvider is a value for TF_REATTACH_PROVIDERS, which the package reattach sets.
+	SharedProvider string
 
 	t   testing.TB
 	cli CLI
@@ -161,7 +164,18 @@ func (w *Workspace) ReadFile(name string) string {
 // Try runs a command, which may fail: Try("plan").ExpectError("…").
 func (w *Workspace) Try(command string, args ...string) *Result {
 	w.t.Helper()
-	return w.Start(command, args...).Wait()
+	env := Environ(w.Env)
+	if w.SharedProvider != "" && !needsOwnProvider(env, args) {
+		env = append(env, "TF_REATTACH_PROVIDERS="+w.SharedProvider)
+	}
+	return w.start(env, command, args).Wait()
+}
+
+// needsOwnProvider is true where the provider has to be the CLI's child: to add to its log, or to read its -parallelism.
+func needsOwnProvider(env, args []string) bool {
+	return slices.ContainsFunc(slices.Concat(env, args), func(setting string) bool {
+		return strings.HasPrefix(setting, "TF_LOG") && !strings.HasPrefix(setting, "TF_LOG_PATH=") || strings.Contains(setting, "-parallelism")
+	})
 }
 
 // Run runs a command that must succeed.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 )
@@ -91,7 +92,7 @@ func TestALockHeldByABackupIsWaitedFor(t *testing.T) {
 	// The backup begins before the listing has the new template's name.
 	sim := testenv.Start(t, testenv.WithWorld(func(w *pvesim.World) { w.StatsInterval = time.Hour }))
 	saved, unsaved := sim.API.Clone(9001, 300, "saved", "full=1"), sim.API.Clone(9001, 301, "unsaved", "full=1")
-	ws := sim.Workspace(t).Write(strings.ReplaceAll(backupResources, "IMAGE", downImage(t)))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(strings.ReplaceAll(backupResources, "IMAGE", downImage(t)))
 	ws.Apply()
 	template := sim.API.VM(ws.Resource("pve_k8s_template.t").Get("vm_ids.pve1").Int())
 	locked := []testenv.VM{saved, unsaved, template}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/reserved"
 )
@@ -92,7 +93,7 @@ func TestAnEndpointThatDiesMidTaskFailsOverWithinItsCluster(t *testing.T) {
 		t.Run(login, func(t *testing.T) {
 			t.Parallel()
 			sim, other := testenv.Start(t, withOps()), testenv.Start(t, withOps(), testenv.WithTimeScale(0.01))
-			ws, endpoint := sim.Workspace(t).Write(worker()), dyingEndpoint(t, sim)
+			ws, endpoint := reattach.Provider(t, sim.Workspace(t)).Write(worker()), dyingEndpoint(t, sim)
 			if login == "password" {
 				logInAsOps(ws)
 			}
@@ -117,7 +118,7 @@ func TestAnEndpointThatDiesMidTaskFailsOverWithinItsCluster(t *testing.T) {
 func TestNoVMLeavesTheStateOnTheWordOfAnotherCluster(t *testing.T) {
 	t.Parallel()
 	sim, other := testenv.Start(t, withOps()), testenv.Start(t, withOps(), testenv.WithTimeScale(0.01))
-	ws := sim.Workspace(t).Write(worker() + diskTemplate)
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(worker() + diskTemplate)
 	writeDisk(ws)
 	ws.Apply()
 	off := "https://" + reserved.Address(t)
@@ -140,7 +141,7 @@ func TestNoVMLeavesTheStateOnTheWordOfAnotherCluster(t *testing.T) {
 func TestAnExpiredTicketIsRenewedAndARefusedLoginIsNamed(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t, withOps(), testenv.WithTimeScale(0.01))
-	ws := sim.Workspace(t).Write(worker())
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(worker())
 	logInAsOps(ws)
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/clone$", After: sim.ExpireTickets})
 	requests := sim.RequestsDuring(func() { ws.Apply() })
@@ -160,7 +161,7 @@ func TestAnExpiredTicketIsRenewedAndARefusedLoginIsNamed(t *testing.T) {
 func TestLostQuorumAndAProxysPagesEachGetTheirOwnMessage(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
-	ws := sim.Workspace(t).Write(worker(`hosts = ["pve1"]`))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(worker(`hosts = ["pve1"]`))
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/clone$", Times: 1, Before: func() {
 		for _, host := range []string{"pve2", "pve3"} {
 			if err := sim.SetHostDown(host, true); err != nil {

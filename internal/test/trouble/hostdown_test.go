@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
 )
@@ -34,7 +35,7 @@ func TestTheModuleWorksAroundAHostThatIsDown(t *testing.T) {
 	t.Parallel()
 	k := kubeenv.Start(t)
 	sim := testenv.Start(t, testenv.WithKubernetes(k))
-	ws, image := sim.Workspace(t).AddModule(), downImage(t)
+	ws, image := reattach.Provider(t, sim.Workspace(t)).AddModule(), downImage(t)
 	cluster := func(pools string) *testenv.Workspace {
 		return ws.Writef(`module "cluster" {
 			source             = "./modules/cluster"
@@ -163,7 +164,7 @@ func TestEveryResourceWorksAroundAHostThatIsDown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sim := testenv.Start(t, testenv.WithSSH(), testenv.WithTimeScale(0.001))
-			ws := sim.Workspace(t).Write(strings.ReplaceAll(downResources, "IMAGE", downImage(t)))
+			ws := reattach.Provider(t, sim.Workspace(t)).Write(strings.ReplaceAll(downResources, "IMAGE", downImage(t)))
 			ws.Apply()
 
 			fail(sim)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/kubeenv"
@@ -37,7 +38,7 @@ func TestCtrlCDuringACloneSavesItsVMAndLeavesNoTwin(t *testing.T) {
 	t.Parallel()
 	sim, held := testenv.Start(t), make(chan struct{})
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/clone$", Times: 1, HoldTaskMidway: held})
-	ws := sim.Workspace(t).Write(worker("vm_id = 700"))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(worker("vm_id = 700"))
 	interruptWhen(t, ws, "apply", arrived(sim, pvesim.Fault{Path: ":qmclone:"})).
 		ExpectError(workerAddress, "was interrupted").ExpectWarning("may still be running", "VM 700")
 	if saved := ws.Resource(workerAddress); !saved.Tainted || saved.Get("vm_id").Int() != 700 {
@@ -52,7 +53,7 @@ func TestCtrlCDuringTheWaitForAGuestSavesItsVM(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
 	sim.SetGuestBehaviour("w", pvesim.GuestBehaviour{NeverBoots: true})
-	ws := sim.Workspace(t).Write(worker(`wait_for = "address"`))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(worker(`wait_for = "address"`))
 	interruptWhen(t, ws, "apply", arrived(sim, pvesim.Fault{Path: "/agent/"})).ExpectError(workerAddress, "was interrupted")
 	if saved, id := ws.Resource(workerAddress), sim.API.VMNamed("w").ID; !saved.Tainted || saved.Get("vm_id").Int() != id {
 		t.Errorf("the state does not hold VM %d as tainted", id)
@@ -63,7 +64,7 @@ func TestCtrlCDuringUploadsSavesTheVMAndLeavesNoFile(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
 	before := sim.API.Volumes("pve1", "local")
-	ws := sim.Workspace(t).Write(diskTemplate + worker(`hosts = ["pve1"]`, `cloud_init = { user_data = "#!/bin/sh\n" }`))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(diskTemplate + worker(`hosts = ["pve1"]`, `cloud_init = { user_data = "#!/bin/sh\n" }`))
 	writeDisk(ws)
 	upload := pvesim.Fault{Method: http.MethodPost, Path: "/upload$", Hold: make(chan struct{})}
 	first, second := arrived(sim, upload), arrived(sim, upload)
@@ -82,7 +83,7 @@ func TestCtrlCDuringADrainKeepsTheNodeInServiceAndInState(t *testing.T) {
 	t.Parallel()
 	k := kubeenv.Start(t)
 	sim := testenv.Start(t, testenv.WithKubernetes(k))
-	ws := sim.Workspace(t).Write(worker())
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(worker())
 	ws.Apply()
 	k.AwaitReady("w")
 	k.Deployment("db", 1)

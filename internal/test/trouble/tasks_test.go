@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/pvesim"
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 )
 
@@ -33,7 +34,7 @@ func TestATaskThatEndsInWarningsHasSucceededAndShowsThem(t *testing.T) {
 	)
 	sim := testenv.Start(t)
 	sim.Inject(pvesim.Fault{TaskWarnings: []string{odd}})
-	ws := sim.Workspace(t).Write(diskTemplate + worker("disk_gib = 20"))
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(diskTemplate + worker("disk_gib = 20"))
 	writeDisk(ws)
 	ws.Apply().ExpectWarning(workerAddress, "qmclone", odd).ExpectWarning(workerAddress, "qmstart", odd).
 		ExpectWarning("pve_k8s_template.t", "qmcreate", odd)
@@ -53,7 +54,7 @@ func TestAFailedTaskShowsTheTailOfItsLog(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
 	sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: `/(qemu|status/start)$`, FailTask: "no space left on device"})
-	ws := sim.Workspace(t).Write(diskTemplate + worker())
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(diskTemplate + worker())
 	writeDisk(ws)
 	const last = "TASK ERROR: no space left on device"
 	ws.Try("apply").ExpectError(workerAddress, "qmstart", "The log of UPID:", last).

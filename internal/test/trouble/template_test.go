@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"terraform-provider-pve/internal/test/reattach"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -16,7 +17,7 @@ import (
 func TestASharedTemplateMovedOffItsDeadHostServesNewNodes(t *testing.T) {
 	t.Parallel()
 	sim := testenv.Start(t)
-	ws := sim.Workspace(t).Write(diskTemplate)
+	ws := reattach.Provider(t, sim.Workspace(t)).Write(diskTemplate)
 	writeDisk(ws)
 	ws.Apply()
 	ids := ws.Resource("pve_k8s_template.t").Get("vm_ids")
@@ -55,7 +56,7 @@ func TestCtrlCDuringADownloadLeavesNoFile(t *testing.T) {
 	t.Cleanup(server.Close)
 	sim := testenv.Start(t)
 	before := sim.API.Volumes("pve1", "local")
-	ws := sim.Workspace(t).Writef(`resource "pve_k8s_template" "t" {
+	ws := reattach.Provider(t, sim.Workspace(t)).Writef(`resource "pve_k8s_template" "t" {
 		name    = "t"
 		storage = "ceph-vm"
 		image   = { url = "%s/node.qcow2", checksum = "sha256:%x" }
