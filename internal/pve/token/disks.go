@@ -155,7 +155,7 @@ func (a *account) observeDisks(ctx context.Context, thorough bool) error {
 
 func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *candidate) error {
 	config, err := a.api.VMConfig(ctx, proxmox.VM{Host: guest.Host, ID: guest.ID})
-	if c.unreadable = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err); c.unreadable {
+	if c.unreadable = proxmox.IsNotOnHost(err) || proxmox.IsHostDown(err) || a.refusedSinceGone(ctx, guest.ID, err); c.unreadable {
 		return nil
 	}
 	if cluster, role := mark.Membership(config.Next["description"], guest.ID); cluster == a.spec.nodeCluster() {
@@ -165,6 +165,20 @@ func (a *account) readCandidate(ctx context.Context, guest proxmox.Guest, c *can
 		return d.IsDisk() && d.Owner() != 0 && d.Owner() != guest.ID
 	})
 	return err
+}
+
+// refusedSinceGone tells whether a request about a VM was refused because a scale-down has just destroyed it.
+// What a pool lends its members ends with them, so Proxmox then answers that a privilege is missing.
+func (a *account) refusedSinceGone(ctx context.Context, id int, err error) bool {
+	if id == 0 || !proxmox.IsForbidden(err) {
+		return false
+	}
+	listing, err := a.api.Listing(ctx)
+	if err != nil {
+		return false
+	}
+	_, listed := listing.Guests[id]
+	return !listed
 }
 
 // keepHiddenVMs leaves the ACL of a VM that the credentials could not see even if it were there.

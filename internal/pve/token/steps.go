@@ -137,8 +137,23 @@ func (a *account) grantIfMissing(entry proxmox.ACL, need permission.Need) []step
 	if slices.Contains(a.acls, entry) {
 		return nil
 	}
-	grant := func(ctx context.Context) error { return a.api.Grant(ctx, entry) }
-	return []step{{string(entry.Subject + " lacks its ACL on " + entry.Path), []permission.Need{need}, grant}}
+	return []step{{string(entry.Subject + " lacks its ACL on " + entry.Path), []permission.Need{need}, a.writingACL(a.api.Grant, entry)}}
+}
+
+// writingACL has nothing left to do once the entry's VM is gone, since Proxmox deletes its ACLs with it.
+func (a *account) writingACL(write func(context.Context, proxmox.ACL) error, entry proxmox.ACL) func(context.Context) error {
+	return func(ctx context.Context) error {
+		refusal := write(ctx, entry)
+		if !a.refusedSinceGone(ctx, a.grantedVM(entry), refusal) {
+			return refusal
+		}
+		// A VM that is only hidden from the credentials keeps its ACL.
+		acls, err := a.api.ACLs(ctx)
+		if slices.Contains(acls, entry) {
+			return refusal
+		}
+		return err
+	}
 }
 
 func (a *account) revokeStep(entry proxmox.ACL, privileges []string) step {
@@ -146,10 +161,7 @@ func (a *account) revokeStep(entry proxmox.ACL, privileges []string) step {
 	if a.grantedVM(entry) != 0 {
 		need = permission.GrantingOnNode(a.spec.Pool, privileges)
 	}
-	return step{
-		string(entry.Subject + " still has its ACL on " + entry.Path), []permission.Need{need},
-		func(ctx context.Context) error { return a.api.Revoke(ctx, entry) },
-	}
+	return step{string(entry.Subject + " still has its ACL on " + entry.Path), []permission.Need{need}, a.writingACL(a.api.Revoke, entry)}
 }
 
 func (c *comparison) wantsACL(entry proxmox.ACL) bool {
