@@ -149,6 +149,12 @@ func BoolWithDefault(value bool, description string) schema.BoolAttribute {
 	return a
 }
 
+// Every resource that names a cluster accepts the same lengths.
+var (
+	ClusterNameLength = stringvalidator.LengthBetween(1, 40)
+	ClusterIDLength   = stringvalidator.LengthBetween(1, 64)
+)
+
 // Matching refuses a string that does not match, giving the rule, which begins "must be".
 func Matching(pattern, rule string) validator.String {
 	return stringvalidator.RegexMatches(regexp.MustCompile(pattern), rule)

@@ -58,9 +58,9 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
 		Attributes: kit.Attributes{
-			"name": kit.Required.String("The `cluster` of its node VMs. Changing it touches no node.", stringvalidator.LengthBetween(1, 40)),
+			"name": kit.Required.String("The `cluster` of its node VMs. Changing it touches no node.", kit.ClusterNameLength),
 			"cluster_id": kit.Optional.String("The `cluster_id` of its node VMs. Default: none. Changing it touches no node.",
-				stringvalidator.LengthBetween(1, 64)),
+				kit.ClusterIDLength),
 			"kubernetes": kubeattr.Attribute(),
 			"node_names": kit.Optional.StringSet("The Nodes to wait for; one that is added later is waited for then. "+
 				"A teardown covers these and every node VM of the cluster. Default: wait only for the API server, and tear down every Node.",

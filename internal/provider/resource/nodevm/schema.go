@@ -58,7 +58,7 @@ func (*nodeResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 const dnsLabel = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
 
 var (
-	clusterName = []validator.String{stringvalidator.LengthAtMost(40), kit.Matching(`^`+dnsLabel+`$`, "must be lower-case letters, digits and inner hyphens, as in \"prod\"")}
+	clusterName = []validator.String{kit.ClusterNameLength, kit.Matching(`^`+dnsLabel+`$`, "must be lower-case letters, digits and inner hyphens, as in \"prod\"")}
 	hostName    = kit.Matching(`^`+dnsLabel+`(\.`+dnsLabel+`)*$`, "must be a host name of lower-case letters, digits and inner hyphens or dots, as in \"prod-w-1\"")
 	storageID   = []validator.String{kit.Matching(`^[A-Za-z][\w.-]*$`, "must be a storage's id, as in \"local-lvm\"")}
 )
@@ -68,7 +68,7 @@ func identityAttributes() kit.Attributes {
 		"cluster": kit.Required.String("The Kubernetes cluster's name. With `name` it marks the VM as this node. Changing it replaces the node.", clusterName...),
 		"cluster_id": kit.Optional.String("Tells the cluster from another of the same name, whose VMs are then never counted as its nodes or marked as torn "+
 			"down. Give all its nodes one random value, such as the `id` of a `terraform_data`. Default: none, so the name decides. "+
-			"Changing it rewrites only the VM's mark.", stringvalidator.LengthBetween(1, 64)),
+			"Changing it rewrites only the VM's mark.", kit.ClusterIDLength),
 		"name": kit.Required.String("The VM's name, the guest's hostname and the Node's name. Changing it replaces the node.",
 			stringvalidator.LengthAtMost(63), hostName),
 		"node_name": kit.Optional.String("The Node's name, when the kubelet registers under another than `name`. Default: `name`. Changing it restarts nothing.",

@@ -3,7 +3,6 @@ package teardown
 import (
 	"context"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -33,9 +32,9 @@ func (*teardownResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	resp.Schema = schema.Schema{
 		MarkdownDescription: description,
 		Attributes: kit.Attributes{
-			"cluster": kit.Required.String("The `cluster` of the node VMs. Changing it touches no node.", stringvalidator.LengthBetween(1, 40)),
+			"cluster": kit.Required.String("The `cluster` of the node VMs. Changing it touches no node.", kit.ClusterNameLength),
 			"cluster_id": kit.Required.String("The `cluster_id` of the node VMs. Only VMs with this id are marked. Changing it touches no node.",
-				stringvalidator.LengthBetween(1, 64)),
+				kit.ClusterIDLength),
 			"kubernetes": kubeattr.Attribute(),
 		},
 	}
