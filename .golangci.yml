@@ -22,6 +22,11 @@ linters:
   settings:
     depguard:
       rules:
+        only-the-api-groups-in-use:
+          files: ["!**/internal/test/e2e/**"]
+          deny:
+            - pkg: k8s.io/client-go/kubernetes$
+              desc: The Clientset links every API group's client, which slows each link and each start. Use client/kube.
         # Imports go one way: provider, node, cluster and distro, pve, client, base.
         node-imports-nothing-above-it:
           files: ["**/internal/node/**"]

@@ -18,9 +18,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 
 	"terraform-provider-pve/internal/base/problem"
@@ -31,6 +31,8 @@ const FieldManager = "terraform-provider-pve"
 
 const (
 	requestTimeout = 30 * time.Second
+	// client-go's own pings take 45 seconds, which is longer than an outage is waited out.
+	pingAfter, pingTimeout = 3 * time.Second, 7 * time.Second
 	// One client serves every node of an apply. client-go's default of 5 a second would queue 30
 	// drains behind one another and charge the wait to their timeouts.
 	requestsPerSecond = 300
@@ -54,21 +56,23 @@ type Access struct {
 
 // Client is a connection to one cluster, safe for concurrent use.
 type Client struct {
-	kubernetes.Interface
+	apiGroups
 	server string
 	access Access
 }
 
 // New reads the kubeconfig and dials nothing. Its error wraps fs.ErrNotExist when a file is
 // missing, which at plan may only mean that the apply has yet to write it.
-func New(access Access) (*Client, error) {
+func New(access Access) (*Client, error) { return newClient(access, requestTimeout) }
+
+func newClient(access Access, timeout time.Duration) (*Client, error) {
 	config, err := access.restConfig()
 	if err != nil {
 		return nil, err
 	}
 	config.UserAgent = FieldManager
-	config.QPS, config.Burst = requestsPerSecond, requestBurst
-	config.Timeout = requestTimeout
+	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
+	config.Timeout = timeout
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 
 	roundTripper, err := newTransport(config)
@@ -76,11 +80,11 @@ func New(access Access) (*Client, error) {
 		return nil, problem.At(access.attribute(), "The kubeconfig's certificates cannot be used",
 			"Its CA, client certificate or key is damaged, or the key is not the certificate's. Export the kubeconfig again.")
 	}
-	clientset, err := kubernetes.NewForConfigAndClient(config, &http.Client{Transport: roundTripper, Timeout: requestTimeout})
+	groups, err := newAPIGroups(config, &http.Client{Transport: roundTripper, Timeout: timeout})
 	if err != nil {
 		return nil, problem.At(access.attribute(), "The kubeconfig cannot be used", "%w.", err)
 	}
-	return &Client{Interface: clientset, server: config.Host, access: access}, nil
+	return &Client{apiGroups: groups, server: config.Host, access: access}, nil
 }
 
 // Server returns the API server's URL.
@@ -150,8 +154,7 @@ func newConnections(settings *transport.Config) (*connections, error) {
 		// For a proxy that speaks only HTTP/1.1.
 		MaxIdleConnsPerHost: 25,
 		ForceAttemptHTTP2:   true,
-		// client-go's own pings take 45 seconds, which is longer than an outage is waited out.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 3 * time.Second, PingTimeout: 7 * time.Second},
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
 	})}
 	c.current.Store(c.template.Clone())
 	return c, nil

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"terraform-provider-pve/internal/client/kube"
+	"terraform-provider-pve/internal/test/testenv/await"
 )
 
 // balancer stands for a load balancer: its first connection leads to a control plane that then fails, and later ones to a sound one.
@@ -55,8 +56,10 @@ func startBalancer(t *testing.T, fail func(*balancer, http.ResponseWriter, *http
 	b.Listener, s.Listener, s.EnableHTTP2 = s.Listener, b, true
 	s.StartTLS()
 	t.Cleanup(s.Close)
-	return connect(t, kube.Access{Kubeconfig: `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: t}}],
-  clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: "` + s.URL + `"}}]}`})
+	client, err := kube.NewWithTimeout(kube.Access{Kubeconfig: `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: t}}],
+  clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: "` + s.URL + `"}}]}`}, await.Patience)
+	must(t, err)
+	return client
 }
 
 func TestAnAPIServerThatCannotServeIsNotAskedAgain(t *testing.T) {
@@ -86,6 +89,9 @@ func TestAnAPIServerThatHangsIsNotAskedAgain(t *testing.T) {
 
 func TestAControlPlaneThatLosesPowerIsNoticedBeforeTheRequestTimesOut(t *testing.T) {
 	t.Parallel()
+	if kube.TimeToNoticeALostConnection >= kube.RequestTimeout {
+		t.Errorf("the pings take %s, and a request is given %s", kube.TimeToNoticeALostConnection, kube.RequestTimeout)
+	}
 	client := startBalancer(t, func(b *balancer, _ http.ResponseWriter, _ *http.Request) { b.first.Load().severed.Store(true) })
 	// client-go repeats a read whose connection was lost, so this is a write.
 	err := client.CoreV1().RESTClient().Delete().AbsPath("/whoami").Do(t.Context()).Error()

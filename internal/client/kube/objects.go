@@ -25,7 +25,7 @@ type Kind struct {
 // broken server is no obstacle. The error satisfies meta.IsNoMatchError when the kind is not served,
 // as a custom one is not until its definition is established.
 func (c *Client) Kind(ctx context.Context, kind schema.GroupVersionKind, namespace string) (*Kind, error) {
-	k := &Kind{rest: c.Discovery().RESTClient(), root: "/apis/" + kind.GroupVersion().String()}
+	k := &Kind{rest: c.CoreV1().RESTClient(), root: "/apis/" + kind.GroupVersion().String()}
 	if kind.Group == "" {
 		k.root = "/api/" + kind.Version
 	}

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/kube"
@@ -222,10 +223,10 @@ func TestCredentialsThatMayNotWriteLeasesStillRoll(t *testing.T) {
 	user, err := c.Authority.Issue("roller", "rollers")
 	kubeconfig, configErr := c.KubeconfigFor(user)
 	name := metav1.ObjectMeta{Name: "roller"}
-	_, roleErr := c.Client.RbacV1().ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{
+	_, roleErr := rbacclient.NewForConfigOrDie(c.Config).ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{
 		ObjectMeta: name, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list"}}},
 	}, metav1.CreateOptions{})
-	_, bindingErr := c.Client.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
+	_, bindingErr := rbacclient.NewForConfigOrDie(c.Config).ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name.Name}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "roller"}},
 	}, metav1.CreateOptions{})
 	if err := errors.Join(err, configErr, roleErr, bindingErr); err != nil {

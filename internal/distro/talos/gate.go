@@ -15,7 +15,7 @@ func AwaitSteady(ctx context.Context, client *kube.Client, steady time.Duration)
 	var since time.Time
 	last := "It was ready, but not for long enough"
 	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
-		if err := client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+		if err := client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
 			if since = (time.Time{}); ctx.Err() == nil {
 				last = "Its last failure: " + err.Error()
 			}

@@ -6,6 +6,7 @@ package kubesim
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +17,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -31,12 +32,14 @@ const startTimeout = 3 * time.Minute
 // Cluster is a running control plane. Play gives it nodes.
 type Cluster struct {
 	// Client and Config act as an administrator, with no rate limit.
-	Client *kubernetes.Clientset
+	Client *Client
 	Config *rest.Config
 	// Kubeconfig is the administrator's kubeconfig, and KubeconfigPath a file that holds it.
 	Kubeconfig, KubeconfigPath string
 	// Authority signs the server's certificate, and its clients'.
 	Authority *pki.Authority
+	// Etcd is the API server's store. It is nil after Attach.
+	Etcd *etcd.Cluster
 
 	group   *daemon.Group
 	version string
@@ -66,26 +69,34 @@ func Start(ctx context.Context) (*Cluster, error) {
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context) error {
+func (c *Cluster) start(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	store, err := etcd.Start(ctx, c.group, "kubernetes")
-	if err != nil {
+	if c.Etcd, err = etcd.StartWithSocket(ctx, c.group, "kubernetes"); err != nil {
 		return err
 	}
 	admin, err := c.writeCertificates()
 	if err != nil {
 		return err
 	}
-	if err := c.startAPIServer(ctx, store, admin); err != nil {
+	if err := c.startAPIServer(ctx, admin); err != nil {
 		return err
 	}
-	version, err := c.Client.Discovery().ServerVersion()
+	if err := c.readVersion(ctx); err != nil {
+		return err
+	}
+	return c.startControllers(ctx)
+}
+
+func (c *Cluster) readVersion(ctx context.Context) error {
+	body, err := c.Client.CoreV1().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
 	if err != nil {
 		return err
 	}
-	c.version = version.GitVersion
-	return c.startControllers(ctx)
+	var info version.Info
+	err = json.Unmarshal(body, &info)
+	c.version = info.GitVersion
+	return err
 }
 
 func (c *Cluster) Close() error {
@@ -121,7 +132,7 @@ func Attach(access Access) (*Cluster, error) {
 		return nil, err
 	}
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
-	c.Client, err = kubernetes.NewForConfig(c.Config)
+	c.Client, err = NewClient(c.Config)
 	return c, err
 }
 
@@ -179,7 +190,7 @@ func (c *Cluster) connect(port int, admin pki.Pair) (err error) {
 		QPS:             -1,
 		WarningHandler:  rest.NoWarnings{},
 	}
-	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+	if c.Client, err = NewClient(c.Config); err != nil {
 		return err
 	}
 	if c.Kubeconfig, err = c.KubeconfigFor(admin); err != nil {
@@ -189,7 +200,7 @@ func (c *Cluster) connect(port int, admin pki.Pair) (err error) {
 	return os.WriteFile(c.KubeconfigPath, []byte(c.Kubeconfig), 0o600)
 }
 
-func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin pki.Pair) error {
+func (c *Cluster) startAPIServer(ctx context.Context, admin pki.Pair) error {
 	ports, err := c.group.Ports(1)
 	if err != nil {
 		return err
@@ -201,8 +212,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(ports[0]),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--egress-selector-config-file=egress.yaml",
-		"--etcd-servers="+store.Members[0].ClientURL, "--etcd-cafile="+store.CAFile,
-		"--etcd-certfile="+store.CertificateFile, "--etcd-keyfile="+store.KeyFile,
+		"--etcd-servers="+etcd.SocketURL,
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=server.key", "--service-account-signing-key-file=server.key",
@@ -216,7 +226,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, store *etcd.Cluster, admin
 		return err
 	}
 	return server.Await(ctx, func(ctx context.Context) error {
-		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		return c.Client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 
 	"terraform-provider-pve/internal/pvesim/guest"
 	"terraform-provider-pve/internal/pvesim/kubesim/distribution"
@@ -21,11 +20,13 @@ import (
 const (
 	heartbeatInterval = 10 * time.Second
 	retryInterval     = 100 * time.Millisecond
+	// gatherTime lets one pass serve a burst of changes, such as those that the last pass made.
+	gatherTime = 25 * time.Millisecond
 )
 
 // Kubelets plays the kubelet of every VM that it hears of, the scheduler, a CNI and the CCM.
 type Kubelets struct {
-	client  kubernetes.Interface
+	client  *Client
 	version string
 	wake    chan struct{}
 	stop    context.CancelFunc
@@ -161,6 +162,11 @@ func (k *Kubelets) run(ctx context.Context) {
 			return
 		case <-k.wake:
 		case <-time.After(pause):
+		}
+		time.Sleep(gatherTime)
+		select {
+		case <-k.wake:
+		default:
 		}
 	}
 }

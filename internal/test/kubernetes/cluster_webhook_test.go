@@ -56,7 +56,7 @@ webhooks:
 	w.write(base).Apply()
 	w.write(base + inline("c", webhook)).Apply()
 	await.For(t, "the API server to take up the webhook", func() bool {
-		w.Client.Discovery().RESTClient().Post().AbsPath("/apis/example.com/v1/namespaces/lb/pools").Param("dryRun", "All").
+		w.Client.CoreV1().RESTClient().Post().AbsPath("/apis/example.com/v1/namespaces/lb/pools").Param("dryRun", "All").
 			SetHeader("Content-Type", "application/json").Body([]byte(`{"apiVersion":"example.com/v1","kind":"Pool","metadata":{"name":"probe"}}`)).Do(t.Context())
 		return failures.Swap(0) > 0
 	})
@@ -67,6 +67,6 @@ webhooks:
 	up.Store(true)
 	apply.Wait().ExpectSuccess()
 	for _, name := range []string{"first", "second"} {
-		w.ok(w.Client.Discovery().RESTClient().Get().AbsPath("/apis/example.com/v1/namespaces/lb/pools", name).Do(t.Context()).Error())
+		w.ok(w.Client.CoreV1().RESTClient().Get().AbsPath("/apis/example.com/v1/namespaces/lb/pools", name).Do(t.Context()).Error())
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	clientset "k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/pki"
+	"terraform-provider-pve/internal/pvesim/kubesim"
 	"terraform-provider-pve/internal/pvesim/kubesim/daemon"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/await"
@@ -85,7 +85,7 @@ func newBundlePlane(t *testing.T) bundlePlane {
 }
 
 // start returns the kubeconfig's client. As in k3s, a bundle with a client CA has the API server trust that alone.
-func (p bundlePlane) start(t *testing.T, b pki.Bundle, kubeconfig string) *clientset.Clientset {
+func (p bundlePlane) start(t *testing.T, b pki.Bundle, kubeconfig string) *kubesim.Client {
 	t.Helper()
 	group, err := daemon.NewGroup("secrets")
 	must(t, err)
@@ -116,11 +116,12 @@ func (p bundlePlane) start(t *testing.T, b pki.Bundle, kubeconfig string) *clien
 		"--requestheader-client-ca-file=pki/front-proxy-ca.crt", "--requestheader-username-headers=X-Remote-User",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=pki/sa.key", "--service-account-signing-key-file=pki/sa.key")
 	must(t, err)
-	client := clientset.NewForConfigOrDie(restConfig(t, kubeconfig))
+	client, err := kubesim.NewClient(restConfig(t, kubeconfig))
+	expect.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*await.Patience)
 	defer cancel()
 	must(t, server.Await(ctx, func(ctx context.Context) error {
-		return client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		return client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	}))
 	return client
 }

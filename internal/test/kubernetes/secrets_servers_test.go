@@ -13,7 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	clientset "k8s.io/client-go/kubernetes"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 
 	"terraform-provider-pve/internal/client/etcd"
@@ -24,7 +25,7 @@ import (
 
 func mayDoAnything(t *testing.T, kubeconfig string) (bool, error) {
 	t.Helper()
-	review, err := clientset.NewForConfigOrDie(restConfig(t, kubeconfig)).AuthorizationV1().SelfSubjectAccessReviews().Create(t.Context(),
+	review, err := authorizationclient.NewForConfigOrDie(restConfig(t, kubeconfig)).SelfSubjectAccessReviews().Create(t.Context(),
 		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"},
 		}}, metav1.CreateOptions{})
@@ -64,7 +65,7 @@ func TestKubeadmServersAcceptTheCredentialsAndOnlyTheLatestToken(t *testing.T) {
 	joins := func(token string) bool {
 		c := rest.AnonymousClientConfig(restConfig(t, kubeconfig))
 		c.BearerToken = token
-		review, err := clientset.NewForConfigOrDie(c).AuthenticationV1().SelfSubjectReviews().Create(t.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+		review, err := authenticationclient.NewForConfigOrDie(c).SelfSubjectReviews().Create(t.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 		return err == nil && slices.Contains(review.Status.UserInfo.Groups, "system:bootstrappers:kubeadm:default-node-token")
 	}
 	publish()

@@ -24,6 +24,8 @@ type Cluster struct {
 
 	group *daemon.Group
 	dir   string
+	// moreURLs are where members listen for clients, besides their ClientURL.
+	moreURLs []string
 }
 
 type Member struct {
@@ -31,13 +33,26 @@ type Member struct {
 	Process                  *daemon.Process
 }
 
+// SocketURL names a file in the group's directory, which keeps other users out. etcd wants it to look like a host and a port.
+const SocketURL = "unix://etcd:2379"
+
 // Start runs one member for each name and waits until all are healthy.
 func Start(ctx context.Context, group *daemon.Group, names ...string) (*Cluster, error) {
+	return start(ctx, group, names)
+}
+
+// StartWithSocket runs a lone member, which the group's other programs also reach at SocketURL.
+// That has no TLS, behind which etcd serves gRPC by a slower path.
+func StartWithSocket(ctx context.Context, group *daemon.Group, name string) (*Cluster, error) {
+	return start(ctx, group, []string{name}, SocketURL)
+}
+
+func start(ctx context.Context, group *daemon.Group, names []string, moreURLs ...string) (*Cluster, error) {
 	dir, err := os.MkdirTemp(group.Dir, "etcd-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{group: group, dir: dir}
+	c := &Cluster{group: group, dir: dir, moreURLs: moreURLs}
 	if err := c.writeCertificates(dir); err != nil {
 		return nil, err
 	}
@@ -96,7 +111,8 @@ func (c *Cluster) args(m *Member) []string {
 	args := []string{
 		"--name=" + m.Name,
 		"--data-dir=" + c.DataDir(m),
-		"--listen-client-urls=" + m.ClientURL, "--advertise-client-urls=" + m.ClientURL,
+		"--listen-client-urls=" + strings.Join(append([]string{m.ClientURL}, c.moreURLs...), ","),
+		"--advertise-client-urls=" + m.ClientURL,
 		"--listen-peer-urls=" + m.PeerURL, "--initial-advertise-peer-urls=" + m.PeerURL,
 		"--initial-cluster=" + strings.Join(peers, ","),
 		"--unsafe-no-fsync",
@@ -111,12 +127,17 @@ func (c *Cluster) args(m *Member) []string {
 	return args
 }
 
-func (c *Cluster) awaitHealthy(ctx context.Context) error {
+// HTTPClient can call every member's health check and JSON gateway.
+func (c *Cluster) HTTPClient() (*http.Client, error) {
 	config, err := c.Authority.ClientTLS(c.Client)
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}, err
+}
+
+func (c *Cluster) awaitHealthy(ctx context.Context) error {
+	client, err := c.HTTPClient()
 	if err != nil {
 		return err
 	}
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
 	for _, m := range c.Members {
 		err := m.Process.Await(ctx, func(ctx context.Context) error {
 			req, err := http.NewRequestWithContext(ctx, http.MethodGet, m.ClientURL+"/health", http.NoBody)

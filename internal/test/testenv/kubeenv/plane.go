@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +24,8 @@ type plane struct {
 	kinds   []schema.GroupVersionResource
 	// original has the resource version of each object.
 	original map[types.UID]string
+	// emptyAt is etcd's revision when the control plane was last seen empty.
+	emptyAt int64
 }
 
 type object struct {
@@ -49,7 +49,7 @@ func (p *plane) takeStock(ctx context.Context) (err error) {
 	if p.objects, err = metadata.NewForConfig(p.Config); err != nil {
 		return err
 	}
-	lists, err := p.Client.Discovery().ServerPreferredResources()
+	lists, err := discovery.NewDiscoveryClientForConfigOrDie(p.Config).ServerPreferredResources()
 	if err != nil {
 		return err
 	}
@@ -61,6 +61,9 @@ func (p *plane) takeStock(ctx context.Context) (err error) {
 		if kind.Group != "flowcontrol.apiserver.k8s.io" && kind.Group != "events.k8s.io" {
 			p.kinds = append(p.kinds, kind)
 		}
+	}
+	if _, p.emptyAt, err = keysSince(ctx, p.Etcd, 0); err != nil {
+		return err
 	}
 	objects, err := p.added(ctx, p.kinds)
 	for _, o := range objects {
@@ -98,25 +101,25 @@ func (p *plane) empty(ctx context.Context) error {
 	// Giving up costs only the start of another control plane.
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	kinds := p.kinds
 	return wait.Until(ctx, func(ctx context.Context) (bool, error) {
-		objects, err := p.added(ctx, kinds)
+		// Listing every kind would cost more than many a test.
+		keys, revision, err := keysSince(ctx, p.Etcd, p.emptyAt)
 		if err != nil {
 			return false, err
 		}
-		kinds = nil
+		objects, err := p.added(ctx, kindsOf(keys, p.kinds))
+		if err != nil {
+			return false, err
+		}
 		for _, o := range objects {
 			if err := p.remove(ctx, o); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 				return false, fmt.Errorf("deleting %s %s: %w", o.kind.Resource, o.Name, err)
 			}
-			if !slices.Contains(kinds, o.kind) {
-				kinds = append(kinds, o.kind)
-			}
 		}
-		if pods := corev1.SchemeGroupVersion.WithResource("pods"); len(kinds) > 0 && !slices.Contains(kinds, pods) {
-			kinds = append(kinds, pods)
+		if len(objects) == 0 {
+			p.emptyAt = revision
 		}
-		return len(kinds) == 0, nil
+		return len(objects) == 0, nil
 	})
 }
 

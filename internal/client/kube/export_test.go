@@ -1,0 +1,5 @@
+package kube
+
+var NewWithTimeout = newClient
+
+const RequestTimeout, TimeToNoticeALostConnection = requestTimeout, pingAfter + pingTimeout
