@@ -1,5 +1,5 @@
 // Command lend runs a command, such as go test, whose test binaries share their Kubernetes control
-// planes. Each start of one costs two seconds of processor time.
+// planes. Each start of one costs two seconds of processor time. On Linux, all of them run as batch work.
 package main
 
 import (
@@ -19,6 +19,7 @@ func main() {
 	if len(os.Args) < 2 {
 		log.Fatal("usage: lend COMMAND [ARGUMENT...]")
 	}
+	scheduleAsBatch()
 	err := run(exec.Command(os.Args[1], os.Args[2:]...))
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		os.Exit(exit.ExitCode())
