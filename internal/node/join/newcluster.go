@@ -90,7 +90,7 @@ func (s *Service) earlierWorkers(desired spec.Node, guests []inventory.Guest) (n
 	}
 	for _, guest := range guests {
 		joinedWorker := desired.ClusterRef().Includes(guest.Mark) && guest.Mark.Role == mark.Worker && guest.Mark.Joined()
-		if joinedWorker && !s.inventory.Reserved.Holds(guest.ID) {
+		if joinedWorker && !guest.Reserved {
 			names = append(names, guest.Mark.Name)
 		}
 	}

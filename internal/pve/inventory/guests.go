@@ -26,6 +26,8 @@ type Guest struct {
 	Unreadable bool
 	// HostDown tells that this is because its host does not answer, even if the listing shows that online.
 	HostDown bool
+	// Reserved tells that this run is creating it or has done so. Its ID is 0 until one is chosen.
+	Reserved bool
 }
 
 // Guests returns the listed guests other than templates. It reads each VM's config once in a run, since only that
@@ -169,7 +171,9 @@ func (r *Reservations) Overlay(guests []Guest) []Guest {
 	defer r.mu.Unlock()
 	guests = slices.DeleteFunc(slices.Clone(guests), func(guest Guest) bool { return r.has(guest.ID) })
 	for _, entry := range r.entries {
-		guests = append(guests, *entry)
+		guest := *entry
+		guest.Reserved = true
+		guests = append(guests, guest)
 	}
 	return guests
 }
