@@ -12,8 +12,9 @@ KUBERNETES := etcd kube-apiserver kube-controller-manager
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 
 GAPS   := $(CURDIR)/.tools/test-gaps
-# go test starts packages in this order, and the longest must not be left for last.
-PACKAGES = ./internal/test/module ./internal/test/daytwo ./internal/test/... ./internal/tools/bench ./internal/pve/ceph ./internal/cluster/rollout ./internal/distro/firstboot ./...
+# go test starts packages in this order: the two longest, then those that mostly wait, which fit in beside them.
+PACKAGES = ./internal/test/module ./internal/test/daytwo ./internal/tools/bench ./internal/pve/ceph ./internal/client/... \
+	./internal/cluster/rollout ./internal/node ./internal/node/snapshot ./internal/test/faults ./internal/test/... ./internal/distro/firstboot ./...
 TESTED  = bin/terraform-provider-pve
 GOTEST  = $(WITH_TOOLS) TESTENV_PROVIDER="$(CURDIR)/$(TESTED)" TESTENV_GAPS="$(GAPS)" $(LEND) go test -count=1 -vet=off
 DOCS   := PATH="$(CURDIR)/.tools/bin/newest:$$PATH" CHECKPOINT_DISABLE=1 go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name pve
