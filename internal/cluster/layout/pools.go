@@ -172,7 +172,7 @@ func (b *builder) checkWorkerPool(p inputPool) {
 	if p.Image.Known() && p.Template.Known() {
 		b.faults.Add(p.path, "Give a pool either image or template, not both.")
 	}
-	if len(p.namePrefix) > maxNamePrefix {
+	if len(p.namePrefix) > maxNamePrefix && clusterName.MatchString(b.Prefix) { // A bad name has its own fault.
 		b.faults.Add(p.path, "A host name holds 63 characters, so the cluster's name and a pool's key may have %d together. Shorten the key.", maxNamePrefix-1)
 	}
 	path := p.path + ".kubernetes_version"

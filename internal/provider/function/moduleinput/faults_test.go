@@ -92,6 +92,7 @@ func TestSlipsInTheClusterAndItsPoolsAreRefusedWithTheirFix(t *testing.T) {
 		{`node_overrides = { cp-1 = { removed = true } }`, "node_overrides.cp-1", "names no node of this cluster"},
 		{`worker_pools = { cp = { count = 1, address_block = 1 } }`, "worker_pools.cp", "which names the control planes"},
 		{`worker_pools = { ` + strings.Repeat("a", 48) + ` = { count = 1, address_block = 1 } }`, "worker_pools." + strings.Repeat("a", 48), "A host name holds 63"},
+		{`name = "` + strings.Repeat("a", 60) + `"`, "name", "at most 40"},
 		{pool(`kubernetes_version = "1.34.10"`), "worker_pools.a.kubernetes_version", "never ahead"},
 		{`kubernetes_version = "1.35.0"` + "\n" + pool(`kubernetes_version = "1.31.0"`), "worker_pools.a.kubernetes_version", "three minor versions behind"},
 		{`hosts = ["pve1"]` + "\n" + pool(`hosts = ["pve1", "pve2", "pve3"]`), "worker_pools.a.hosts", "Add pve2, pve3 to hosts"},
