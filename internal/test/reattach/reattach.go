@@ -10,9 +10,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,8 +28,8 @@ const magicCookie = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330
 
 var providerDir = regexp.MustCompile(regexp.QuoteMeta(testenv.ProviderAddress) + `" = "([^"]+)"`)
 
-// relay passes the CLI's connections on to a provider that has the workspace's present environment.
-type relay struct {
+// shared is a provider that has the workspace's present environment.
+type shared struct {
 	t         testing.TB
 	workspace *testenv.Workspace
 	program   string
@@ -50,69 +48,36 @@ func Provider(t testing.TB, ws *testenv.Workspace) *testenv.Workspace {
 	expect.NoError(t, err)
 	group, err := daemon.NewGroup("reattach")
 	expect.NoError(t, err)
-	t.Cleanup(func() { expect.NoError(t, group.Close()) })
-	listener, err := net.Listen("unix", filepath.Join(group.Dir, "relay"))
-	expect.NoError(t, err)
-	ws.SharedProvider = fmt.Sprintf(`{%q: {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": "unix", "String": %q}}}`,
-		testenv.ProviderAddress, os.Getpid(), listener.Addr())
-
-	r := &relay{t: t, workspace: ws, group: group, program: filepath.Join(string(providerDir.FindSubmatch(settings)[1]), "terraform-provider-pve")}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		r.serve(listener)
-	}()
+	s := &shared{t: t, workspace: ws, group: group, program: filepath.Join(string(providerDir.FindSubmatch(settings)[1]), "terraform-provider-pve")}
 	t.Cleanup(func() {
-		_ = listener.Close()
-		<-ended
+		s.stop()
+		expect.NoError(t, group.Close())
 	})
+	ws.SharedProvider = s.address
 	return ws
 }
 
 // Detach has the CLI start its own providers from the next command on. Two provider blocks need that.
-func Detach(ws *testenv.Workspace) { ws.SharedProvider = "" }
+func Detach(ws *testenv.Workspace) { ws.SharedProvider = nil }
 
-func (r *relay) serve(listener net.Listener) {
-	defer r.stop()
-	for {
-		cli, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		provider, err := r.dial()
-		if err != nil {
-			r.t.Errorf("reaching the shared provider: %v", err)
-			_ = cli.Close()
-			continue
-		}
-		go forward(cli, provider)
-		go forward(provider, cli)
+func (s *shared) address() string {
+	s.t.Helper()
+	if !maps.Equal(s.env, s.workspace.Env) {
+		s.stop()
+		expect.NoError(s.t, s.start())
 	}
+	return fmt.Sprintf(`{%q: {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": "unix", "String": %q}}}`,
+		testenv.ProviderAddress, s.provider.Process.Pid, s.socket)
 }
 
-func forward(from, to net.Conn) {
-	_, _ = io.Copy(to, from)
-	_ = to.Close()
-}
-
-func (r *relay) dial() (net.Conn, error) {
-	if !maps.Equal(r.env, r.workspace.Env) {
-		r.stop()
-		if err := r.start(); err != nil {
-			return nil, err
-		}
-	}
-	return net.Dial("unix", r.socket)
-}
-
-func (r *relay) start() error {
-	env := maps.Clone(r.workspace.Env)
-	provider := exec.Command(r.program)
+func (s *shared) start() error {
+	env := maps.Clone(s.workspace.Env)
+	provider := exec.Command(s.program)
 	// A process that lasts has to collect its garbage.
-	provider.Dir, provider.Env = r.workspace.Dir, append(testenv.Environ(env), magicCookie, "GOGC=100")
-	r.stderr.Reset()
-	provider.Stderr = &r.stderr
-	r.group.Adopt(provider)
+	provider.Dir, provider.Env = s.workspace.Dir, append(testenv.Environ(env), magicCookie, "GOGC=100")
+	s.stderr.Reset()
+	provider.Stderr = &s.stderr
+	s.group.Adopt(provider)
 	output, err := provider.StdoutPipe()
 	if err != nil {
 		return err
@@ -120,24 +85,24 @@ func (r *relay) start() error {
 	if err := provider.Start(); err != nil {
 		return err
 	}
-	r.provider = provider
+	s.provider = provider
 	handshake, _ := bufio.NewReader(output).ReadString('\n')
 	fields := strings.Split(handshake, "|") // 1|6|unix|SOCKET|grpc|
 	if len(fields) < 4 {
 		return fmt.Errorf("its handshake is %q", handshake)
 	}
-	r.env, r.socket = env, fields[3]
+	s.env, s.socket = env, fields[3]
 	return nil
 }
 
-func (r *relay) stop() {
-	if r.provider == nil {
+func (s *shared) stop() {
+	if s.provider == nil {
 		return
 	}
-	_ = r.provider.Process.Kill()
-	_ = r.provider.Wait()
-	if r.provider.ProcessState.Exited() {
-		r.t.Errorf("the shared provider ended by itself:\n%s", &r.stderr)
+	_ = s.provider.Process.Kill()
+	_ = s.provider.Wait()
+	if s.provider.ProcessState.Exited() {
+		s.t.Errorf("the shared provider ended by itself:\n%s", &s.stderr)
 	}
-	r.provider, r.env = nil, nil
+	s.provider, s.env = nil, nil
 }

@@ -52,8 +52,8 @@ type Workspace struct {
 	Dir string
 	// Env is the whole environment of the CLI and the provider. Edit it between runs.
 	Env map[string]string
-	// SharedProvider is a value for TF_REATTACH_PROVIDERS, which the package reattach sets.
-	SharedProvider string
+	// SharedProvider returns a value for TF_REATTACH_PROVIDERS. The package reattach sets it.
+	SharedProvider func() string
 
 	t   testing.TB
 	cli CLI
@@ -165,8 +165,8 @@ func (w *Workspace) ReadFile(name string) string {
 func (w *Workspace) Try(command string, args ...string) *Result {
 	w.t.Helper()
 	env := Environ(w.Env)
-	if w.SharedProvider != "" && !needsOwnProvider(env, args) {
-		env = append(env, "TF_REATTACH_PROVIDERS="+w.SharedProvider)
+	if w.SharedProvider != nil && !needsOwnProvider(env, args) {
+		env = append(env, "TF_REATTACH_PROVIDERS="+w.SharedProvider())
 	}
 	return w.start(env, command, args).Wait()
 }
