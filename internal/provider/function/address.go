@@ -14,6 +14,7 @@ var nodeAddress = definition{
 		Summary: "Work out a node's static address",
 		MarkdownDescription: "Returns a node's IPv4 address, with no prefix length. A network is cut into blocks of 50 addresses, one for each pool: " +
 			"in a /24, block 0 is .11 to .60 and block 1 is .61 to .110. The first ten are left for the gateway and virtual addresses. " +
+			"A /26, /27 or /28 has [smaller blocks](../guides/module.md#static-addresses), which may run into each other. " +
 			"An address that the network does not hold is an error, as is its broadcast address.",
 		Parameters: []function.Parameter{
 			function.StringParameter{Name: "cidr", MarkdownDescription: "The network, as in `192.0.2.0/24`."},
