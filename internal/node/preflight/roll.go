@@ -120,6 +120,16 @@ func (c *Checker) checkRebuild(ctx context.Context, before state.Node, desired s
 	return err
 }
 
+// CheckUnprotected fails the plan that would destroy a protected node. Left to the apply, the refusal would come only
+// after a destroy had declared its teardown and deleted what depends on the node.
+func CheckUnprotected(n *state.Node) error {
+	// On a host that is dead for good, nothing can lift the protection.
+	if !ptr.Deref(n.Spec.Protection, false) || drain.RemovalForced(n.Spec.KubernetesName()) {
+		return nil
+	}
+	return problem.New(n.Spec.Name+" is protected", "This plan would destroy it. If you mean that, keep the node for one more apply, with protection = false, and then plan this again.")
+}
+
 // WarnOfRemoval says in the plan what destroying the node takes with it.
 func WarnOfRemoval(ctx context.Context, n *state.Node, access members.Access) {
 	if name := n.Spec.KubernetesName(); access.Cluster.Client != nil || access.KubernetesErr != nil {
@@ -128,9 +138,6 @@ func WarnOfRemoval(ctx context.Context, n *state.Node, access members.Access) {
 	} else {
 		problem.Warn(ctx, problem.New("Node "+name+" will go without a drain",
 			"VM %d is destroyed. It has no Kubernetes access, so unless a cleanup resource retires it, its pods stop unannounced and its Node stays.", n.ID))
-	}
-	if ptr.Deref(n.Spec.Protection, false) {
-		problem.Warn(ctx, problem.At("protection", n.Spec.Name+" is protected", "The apply will refuse to destroy it. Apply protection = false first."))
 	}
 	if n.Spec.Role == mark.ControlPlane {
 		access.Cluster.WarnIfCannotLeaveEtcd(ctx, n.InKubernetes(""), false)

@@ -126,6 +126,9 @@ func (p *planning) asReplacement() replacement {
 }
 
 func (p *planning) remove(ctx context.Context) error {
+	if err := preflight.CheckUnprotected(&p.before); err != nil {
+		return err
+	}
 	access, _ := p.state.access(ctx, p.connections) // Its drain has been validated.
 	preflight.WarnOfRemoval(ctx, &p.before, access)
 	return p.connections.CheckPrivileges(ctx, "destroy "+p.before.Spec.Name, privileges.ToDestroy(p.before)...)
