@@ -23,6 +23,10 @@ locals {
     pool                      = var.pool
     vm_id_range               = var.vm_id_range
     memory_overcommit_percent = var.memory_overcommit_percent
+    tags                      = var.tags
+    protection                = var.protection
+    start_on_boot             = var.start_on_boot
+    extra_networks            = var.extra_networks
     api_endpoint              = var.api_endpoint
     firewall                  = var.firewall
     username                  = var.username

@@ -73,6 +73,10 @@ resource "pve_k8s_node_vm" "control_plane" {
   storage    = local.nodes[each.key].storage
   cpu_type   = local.nodes[each.key].cpu_type
 
+  tags          = local.nodes[each.key].tags
+  protection    = local.nodes[each.key].protection
+  start_on_boot = local.nodes[each.key].start_on_boot
+
   networks      = local.nodes[each.key].networks
   guest_address = local.nodes[each.key].guest_address
   dns           = local.pools[each.value].dns
@@ -117,6 +121,10 @@ resource "pve_k8s_node_vm" "worker" {
   cpu_type     = local.nodes[each.key].cpu_type
   data_disks   = local.nodes[each.key].data_disks
   pci_mappings = local.nodes[each.key].pci_mappings
+
+  tags          = local.nodes[each.key].tags
+  protection    = local.nodes[each.key].protection
+  start_on_boot = local.nodes[each.key].start_on_boot
 
   networks      = local.nodes[each.key].networks
   guest_address = local.nodes[each.key].guest_address

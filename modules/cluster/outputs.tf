@@ -4,6 +4,24 @@ output "kubeconfig" {
   sensitive   = true
 }
 
+locals {
+  # The kubeconfig has one context, and needs no other file. It is null after a create that failed.
+  kubeconfigs = [for cluster in pve_k8s_cluster.this : yamldecode(cluster.kubeconfig) if nonsensitive(sensitive(cluster.kubeconfig != null))]
+  api_access  = [for config in local.kubeconfigs : merge(config.clusters[0].cluster, try(config.users[0].user, {}))]
+}
+
+output "api" {
+  description = "What kubeconfig holds, under the names that the kubernetes and helm providers take: host, cluster_ca_certificate, client_certificate and client_key, and tls_server_name for a tunnel. Null where kubeconfig is."
+  sensitive   = true
+  value = one([for access in local.api_access : {
+    host                   = access.server
+    cluster_ca_certificate = try(base64decode(access.certificate-authority-data), null)
+    client_certificate     = try(base64decode(access.client-certificate-data), null)
+    client_key             = try(base64decode(access.client-key-data), null)
+    tls_server_name        = try(access.tls-server-name, null)
+  }])
+}
+
 output "nodes" {
   description = "Each node's VM, by name. outdated says why the node is outdated, and is null while it is not."
   value = {

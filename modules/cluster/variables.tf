@@ -61,6 +61,24 @@ variable "memory_overcommit_percent" {
   default     = null
 }
 
+variable "tags" {
+  description = "Proxmox tags for every node's VM. A pool's own are added to them. Default: the template's, and whatever is added by hand. They change in place."
+  type        = set(string)
+  default     = null
+}
+
+variable "protection" {
+  description = "Refuse to destroy or rebuild any node, unless its pool or its entry in node_overrides says otherwise. Default false. Changes in place."
+  type        = bool
+  default     = null
+}
+
+variable "start_on_boot" {
+  description = "Start each node's VM when its host boots, unless its pool says otherwise. Default true. Changes in place."
+  type        = bool
+  default     = null
+}
+
 variable "control_plane" {
   description = "The control planes, named NAME-cp-1 and up. Not needed with custom or join. Default: none. Each has 2 cores, 4096 MiB and 32 GiB unless set. Lowering count retires the last ones, and a new size waits for a restart."
   type        = any
@@ -86,6 +104,12 @@ variable "network" {
   description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster. mtu is in bytes. Changing a bridge, a VLAN or the addresses needs rollout.replace, and changing mtu, dns, dns_search or ntp marks the nodes outdated. pod_cidr and service_cidr cannot change, and with join they are the joined cluster's."
   type        = any
   nullable    = false
+}
+
+variable "extra_networks" {
+  description = "Further NICs for every pool that lists none of its own, such as one for Ceph: a list of bridge, vlan, mtu, cidr and first_address. Without cidr a NIC uses DHCP. None has a default route. Default: none. Adding one marks the nodes outdated."
+  type        = any
+  default     = null
 }
 
 variable "api_endpoint" {

@@ -121,12 +121,19 @@ func Rename(inputs map[string]string, attribute, summary, detail string) Fault {
 	// Our own errors and the framework's start with the attribute.
 	detail = strings.TrimPrefix(detail, attribute+": ")
 	if match := frameworkStart.FindStringSubmatch(detail); match != nil {
-		return Fault{path, "The value " + strings.TrimSuffix(detail[len(match[0]):], ".") + "."}
+		return Fault{path, limitStart + strings.TrimSuffix(detail[len(match[0]):], ".") + "."}
 	}
 	if strings.ContainsAny(attribute, ".[_") && !strings.HasSuffix(path, dotted(attribute)) {
 		detail = strings.ReplaceAll(detail, attribute, path)
 	}
 	return Fault{path, summary + ". " + detail}
+}
+
+const limitStart = "The value "
+
+// RepeatsLimit tells that both faults are of one value's limits, as when it fits none of several allowed ranges.
+func (f Fault) RepeatsLimit(other Fault) bool {
+	return f.Path == other.Path && strings.HasPrefix(f.Text, limitStart) && strings.HasPrefix(other.Text, limitStart)
 }
 
 var frameworkStart = regexp.MustCompile(`^Attribute \S+ (value )?`)

@@ -24,30 +24,70 @@ func (b *builder) assignAddresses() {
 			node := b.Nodes[name]
 			node.Address = input.Of(addressing.DHCP)
 			if b.Has.Static {
-				address, err := blockAddress(network, p.AddressBlock, node.Index)
+				address, err := p.address(network, network, node.Index)
 				if own := b.in.NodeOverrides.V[name].Address; own.Set {
 					address = own
 				} else if full == nil {
 					full = err
 				}
 				b.Addresses[name] = address
-				node.Address = unknownIf(!address.Known() || !network.IsValid(), fmt.Sprintf("%s/%d", address.V, network.Bits()))
+				node.Address = withPrefixLength(address, network)
 			}
 			b.Nodes[name] = node
 		}
 		if full != nil {
-			b.faults.Add(p.path+".address_block", "%s.", full)
+			b.faults.Add(p.numberingPath(), "%s.%s", full, p.numberingAdvice())
 		}
 	}
 }
 
-// blockAddress leaves a pool that is too large for a block to checkPools.
-func blockAddress(network netip.Prefix, block Number, index int) (Text, error) {
-	if !network.IsValid() || !block.Known() || index >= addressing.BlockSize {
-		return input.Later[string](), nil
+// address is that of the pool's node at an index, on the nodes' own network or on another, where it has the same
+// number. It leaves a pool that is too large for a block, and a first address that is wrong, to the checks.
+func (p inputPool) address(network, own netip.Prefix, index int) (Text, error) {
+	var address netip.Addr
+	var err error
+	switch first := addressOf(p.FirstAddress); {
+	case !network.IsValid():
+	case own.Contains(first):
+		address, err = addressing.Host(network, addressing.HostNumber(own, first)+int64(index))
+	case !p.FirstAddress.Set && p.AddressBlock.Known() && index < addressing.BlockSize:
+		address, err = addressing.NodeAddress(network, int64(p.AddressBlock.V), int64(index))
 	}
-	address, err := addressing.NodeAddress(network, int64(block.V), int64(index))
-	return unknownIf(err != nil, address.String()), err
+	return unknownIf(!address.IsValid(), address.String()), err
+}
+
+// numberingPath is the input from which the pool's addresses come.
+func (p inputPool) numberingPath() string {
+	if p.FirstAddress.Set {
+		return p.path + ".first_address"
+	}
+	return p.path + ".address_block"
+}
+
+func (p inputPool) numberingAdvice() string {
+	if p.FirstAddress.Set {
+		return ""
+	}
+	return " Or give the pool a first_address in place of its block."
+}
+
+func withPrefixLength(address Text, network netip.Prefix) Text {
+	return unknownIf(!address.Known() || !network.IsValid(), fmt.Sprintf("%s/%d", address.V, network.Bits()))
+}
+
+func (b *builder) checkNumbering(p inputPool) {
+	cidr, cidrPath := b.cidr()
+	switch path := p.numberingPath(); {
+	case !p.FirstAddress.Set && b.Has.Static && !p.AddressBlock.Set:
+		b.faults.Add(path, "With static addresses each pool names its address_block, so that no edit renumbers another pool: in a /24, 1 is .61 to .110 and 2 is .111 to .160. Or give it a first_address.")
+	case !p.FirstAddress.Known():
+	case p.AddressBlock.Known():
+		b.faults.Add(path, "Give a pool either address_block or first_address, not both.")
+	case !addressOf(p.FirstAddress).IsValid() || !b.Has.Static:
+		b.faults.Add(path, `A pool's first_address is one IPv4 address with no prefix length, and needs network.addressing = "static".`)
+	case liesOutside(p.FirstAddress, cidr):
+		b.faults.Add(path, "It lies outside %s, or at either end of it. Choose a host address within %s.", cidrPath, cidr.V)
+	}
 }
 
 // blocks returns the pools by their address block. One that is scaled to nothing keeps its block.
@@ -74,6 +114,9 @@ func (b *builder) blocksOverlapping(span addressing.Range) (names []string) {
 }
 
 func (b *builder) checkAddresses() {
+	for _, p := range b.inputPools {
+		b.checkNumbering(p)
+	}
 	blocks := b.blocks()
 	for _, block := range slices.Sorted(maps.Keys(blocks)) {
 		if pools := blocks[block]; len(pools) > 1 {
@@ -118,76 +161,8 @@ func (b *builder) checkAddressesDiffer() {
 				b.faults.Add(overridePath(name, "address"), "An address is given twice: %s to %s and %s. Choose a free one.", address.V, holder, name)
 			case !reported:
 				reported = true
-				b.faults.Add(p.path+".address_block", "An address is given twice: %s to %s and %s. Change an address_block, or set the node's address in node_overrides.", address.V, holder, name)
+				b.faults.Add(p.numberingPath(), "An address is given twice: %s to %s and %s. Give the newer pool another address_block or first_address, or set the node's address in node_overrides.", address.V, holder, name)
 			}
 		}
 	}
-}
-
-// assignAnchors gives each node its address on the second NIC, which is link-local and none of the external network's.
-func (b *builder) assignAnchors() {
-	if !b.Has.External {
-		for _, name := range b.names {
-			if b.in.NodeOverrides.V[name].AnchorAddress.Known() {
-				b.faults.Add(overridePath(name, "anchor_address"), "A node's anchor_address needs network.external. Remove it.")
-			}
-		}
-		return
-	}
-	cidr := b.Network.External.V.AnchorCIDR.Or(input.Of(addressing.DefaultAnchorNetwork))
-	network, err := addressing.ParseAnchorNetwork(cidr.V)
-	if err != nil {
-		if network = (netip.Prefix{}); cidr.Known() {
-			b.faults.Add("network.external.anchor_cidr", "%s.", err)
-		}
-	}
-	holders := map[string]string{}
-	for name, anchor := range b.in.Join.V.Anchors.V {
-		holders[anchor] = name
-	}
-	var clashing []string
-	for _, name := range b.names {
-		node := b.Nodes[name]
-		node.Anchor = b.anchor(network, name)
-		b.Nodes[name] = node
-		if _, taken := holders[node.Anchor.V]; taken {
-			clashing = append(clashing, name)
-		} else if node.Anchor.Known() {
-			holders[node.Anchor.V] = name
-		}
-	}
-	// A free address is only suggested. Assigning it would move a running node when another is added.
-	for _, name := range clashing {
-		anchor := b.Nodes[name].Anchor.V
-		b.faults.Add("node_overrides", "An anchor address is given twice: %s to %s and %s. Give the newer node another, which moves no other node: node_overrides = { NODE = { anchor_address = %q } }.",
-			strings.TrimSuffix(anchor, "/32"), holders[anchor], name, b.freeAnchor(network, holders))
-	}
-}
-
-func (b *builder) anchor(network netip.Prefix, name string) Text {
-	own := b.in.NodeOverrides.V[name].AnchorAddress
-	address := addressOf(input.Of(strings.TrimSuffix(own.V, "/32")))
-	switch {
-	case own.Unknown:
-	case own.Set && !address.IsValid():
-		b.faults.Add(overridePath(name, "anchor_address"), "A node's anchor_address is one IPv4 address, with or without /32.")
-	case own.Set && network.IsValid() && !network.Contains(address):
-		b.faults.Add(overridePath(name, "anchor_address"), "It gives %s an anchor_address outside %s. Choose one within it.", name, network)
-	case own.Set:
-		return input.Of(address.String() + "/32")
-	case network.IsValid():
-		anchor, err := addressing.Anchor(network, b.in.Name.V, name)
-		return unknownIf(err != nil, anchor.String())
-	}
-	return input.Later[string]()
-}
-
-func (b *builder) freeAnchor(network netip.Prefix, holders map[string]string) string {
-	for n := 0; n < 100 && network.IsValid(); n++ {
-		if anchor, err := addressing.Anchor(network, b.in.Name.V, fmt.Sprint("spare-", n)); err == nil && holders[anchor.String()] == "" {
-			holders[anchor.String()] = "another node"
-			return anchor.Addr().String()
-		}
-	}
-	return "one of a wider network.external.anchor_cidr"
 }

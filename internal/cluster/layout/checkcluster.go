@@ -32,6 +32,11 @@ func (b *builder) checkKnown() {
 	for key, pool := range in.WorkerPools.V {
 		unknown[input.Path("worker_pools", key)+".count"] = pool.Count.Unknown
 	}
+	for _, p := range b.inputPools {
+		if _, path := b.extraNetworks(p); p.ExtraNetworks.Or(in.ExtraNetworks).Unknown && !p.Count.Unknown {
+			unknown[path] = true
+		}
+	}
 	for name, own := range in.NodeOverrides.V {
 		unknown[overridePath(name, "removed")] = own.Removed.Unknown
 	}

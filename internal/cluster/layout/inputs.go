@@ -16,6 +16,9 @@ type Inputs struct {
 	Pool                    Text                 `hcl:"pool"`
 	VMIDRange               input.Value[IDRange] `hcl:"vm_id_range"`
 	MemoryOvercommitPercent Number               `hcl:"memory_overcommit_percent"`
+	Tags                    Names                `hcl:"tags"`
+	Protection              Flag                 `hcl:"protection"`
+	StartOnBoot             Flag                 `hcl:"start_on_boot"`
 
 	Username          Text  `hcl:"username"`
 	SSHKeys           Texts `hcl:"ssh_keys"`
@@ -30,9 +33,10 @@ type Inputs struct {
 	WorkerPools   input.Value[map[string]WorkerPool]   `hcl:"worker_pools"`
 	NodeOverrides input.Value[map[string]NodeOverride] `hcl:"node_overrides"`
 
-	Network     input.Value[Network]  `hcl:"network"`
-	APIEndpoint Text                  `hcl:"api_endpoint"`
-	Firewall    input.Value[Firewall] `hcl:"firewall"`
+	Network       input.Value[Network]        `hcl:"network"`
+	ExtraNetworks input.Value[[]ExtraNetwork] `hcl:"extra_networks"`
+	APIEndpoint   Text                        `hcl:"api_endpoint"`
+	Firewall      input.Value[Firewall]       `hcl:"firewall"`
 
 	Rollout    input.Value[Rollout]    `hcl:"rollout"`
 	Drain      input.Value[Drain]      `hcl:"drain"`
@@ -53,6 +57,8 @@ type PoolSettings struct {
 	Count Number `hcl:"count,required" aka:"size replicas nodes node_count"`
 	PoolVM
 	AddressBlock  Number                       `hcl:"address_block"`
+	FirstAddress  Text                         `hcl:"first_address" aka:"start_ip ip_start start_address"`
+	ExtraNetworks input.Value[[]ExtraNetwork]  `hcl:"extra_networks" aka:"networks extra_nics additional_networks"`
 	Labels        input.Value[map[string]Text] `hcl:"labels" aka:"node_labels"`
 	Taints        Texts                        `hcl:"taints" aka:"node_taints"`
 	UserData      Text                         `hcl:"user_data" aka:"cloud_init"`

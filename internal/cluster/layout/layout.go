@@ -93,8 +93,8 @@ type builder struct {
 func Build(in Inputs) (Layout, input.Faults) {
 	b := &builder{in: in}
 	b.Prefix, b.Schedulable = in.NamePrefix.Or(in.Name).V, in.ControlPlane.V.Schedulable.Or(no)
-	b.checkKnown()
 	b.addNodes()
+	b.checkKnown()
 	b.chooseParts()
 	b.fillNetwork()
 	b.assignAddresses()

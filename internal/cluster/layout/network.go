@@ -17,6 +17,10 @@ type NIC struct {
 	MACAddress Text   `hcl:"mac_address"`
 	Address    Text   `hcl:"address"`
 	Gateway    Text   `hcl:"gateway"`
+
+	IPv6Address  Text `hcl:"ipv6_address"`
+	IPv6Gateway  Text `hcl:"ipv6_gateway"`
+	DefaultRoute Flag `hcl:"default_route"`
 }
 
 // DNS is the attribute dns of pve_k8s_node_vm and pve_talos_config.
@@ -63,14 +67,17 @@ func (b *builder) externalRouting() input.Value[ExternalRouting] {
 func (b *builder) attachNICs() {
 	network, external := b.Network, b.Network.External.V
 	for name, node := range b.Nodes {
-		node.Networks = []NIC{{b.Bridge, network.VLAN, network.MTU, b.in.NodeOverrides.V[name].MACAddress, node.Address, b.Gateway}}
+		node.Networks = []NIC{{
+			Bridge: b.Bridge, VLAN: network.VLAN, MTU: network.MTU, MACAddress: b.in.NodeOverrides.V[name].MACAddress, Address: node.Address, Gateway: b.Gateway,
+		}}
 		if b.Has.External {
 			node.Networks = append(node.Networks, NIC{Bridge: external.Bridge, VLAN: external.VLAN, Address: node.Anchor})
 		}
-		if b.Has.Talos {
-			b.moveAddressesToTalos(name, &node)
-		}
 		b.Nodes[name] = node
+	}
+	b.attachExtraNICs()
+	if b.Has.Talos {
+		b.moveAddressesToTalos()
 	}
 }
 

@@ -59,7 +59,9 @@ func (b *builder) hosts() Names { return b.in.Hosts.Or(b.in.Network.V.SDN.V.Host
 func (b *builder) addNodes() {
 	b.Nodes = map[string]Node{}
 	controlPlanes := WorkerPool{PoolSettings: b.in.ControlPlane.V.PoolSettings}
-	controlPlanes.AddressBlock = controlPlanes.AddressBlock.Or(input.Of(0))
+	if !controlPlanes.FirstAddress.Set {
+		controlPlanes.AddressBlock = controlPlanes.AddressBlock.Or(input.Of(0))
+	}
 	b.addPool(inputPool{WorkerPool: controlPlanes, role: distro.ControlPlane, limit: maxControlPlanes, path: "control_plane", namePrefix: b.Prefix + "-cp"})
 	for _, key := range slices.Sorted(maps.Keys(b.in.WorkerPools.V)) {
 		path := input.Path("worker_pools", key)
@@ -74,6 +76,9 @@ func (b *builder) addNodes() {
 // addPool gives no nodes to a pool that is too large, which checkPools refuses.
 func (b *builder) addPool(p inputPool) {
 	p.vm = VM{p.PoolVM, p.WorkerVM}.or(b.defaultVM())
+	if p.Tags.Set {
+		p.vm.Tags = union(b.in.Tags, p.Tags)
+	}
 	for index := 0; index < p.Count.V && p.Count.V <= p.limit; index++ {
 		name := p.name(index)
 		own := b.in.NodeOverrides.V[name]

@@ -193,11 +193,8 @@ func (b *builder) checkWorkerPool(p inputPool) {
 	switch {
 	case p.Count.V < 0 || p.Count.V > p.limit:
 		b.faults.Add(p.path+".count", "Set a pool's count to a whole number from 0 to %d.", p.limit)
-	case b.Has.Static && p.Count.V > addressing.BlockSize:
-		b.faults.Add(p.path+".count", "An address block holds %d nodes. Put the rest in a pool with another block.", addressing.BlockSize)
-	}
-	if b.Has.Static && !p.AddressBlock.Set {
-		b.faults.Add(p.path+".address_block", "With static addresses each pool names its address_block, so that no edit renumbers another pool: 1 is .61 to .110, 2 is .111 to .160.")
+	case b.Has.Static && !p.FirstAddress.Set && p.Count.V > addressing.BlockSize:
+		b.faults.Add(p.path+".count", "An address block holds %d nodes. Put the rest in a pool with another block, or give the pool its first node's address as first_address in place of the block.", addressing.BlockSize)
 	}
 	if p.Image.Known() && p.Template.Known() {
 		b.faults.Add(p.path, "Give a pool either image or template, not both.")

@@ -35,16 +35,19 @@ type TalosLink struct {
 	VIP     Text   `hcl:"vip"`
 }
 
-// moveAddressesToTalos leaves a node's static addresses to its machine configuration alone. Those from Proxmox would stay beside patched ones.
-func (b *builder) moveAddressesToTalos(name string, node *Node) {
-	for i := range node.Networks {
-		nic := &node.Networks[i]
-		node.TalosLinks = append(node.TalosLinks, TalosLink{Address: nic.Address, Gateway: nic.Gateway, MTU: nic.MTU})
-		if nic.Gateway = (Text{}); nic.Address.V != addressing.DHCP {
-			nic.Address = input.Of("none")
+// moveAddressesToTalos leaves the nodes' static addresses to their machine configurations alone. Those from Proxmox would stay beside patched ones.
+func (b *builder) moveAddressesToTalos() {
+	for name, node := range b.Nodes {
+		for i := range node.Networks {
+			nic := &node.Networks[i]
+			node.TalosLinks = append(node.TalosLinks, TalosLink{Address: nic.Address, Gateway: nic.Gateway, MTU: nic.MTU})
+			if nic.Gateway, nic.DefaultRoute = (Text{}), (Flag{}); nic.Address.V != addressing.DHCP {
+				nic.Address = input.Of("none")
+			}
 		}
+		node.TalosLinks[0].VIP, node.GuestAddress = b.Network.APIVIP, b.Addresses[name]
+		b.Nodes[name] = node
 	}
-	node.TalosLinks[0].VIP, node.GuestAddress = b.Network.APIVIP, b.Addresses[name]
 }
 
 var endsInPort = regexp.MustCompile(`:\d+$`)

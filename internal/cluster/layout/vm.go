@@ -12,17 +12,21 @@ import (
 
 // NodeVM is what a pool sets for its nodes, and node_overrides may set for one.
 type NodeVM struct {
-	Cores     Number `hcl:"cores" aka:"cpu cpus vcpu vcpus cpu_cores"`
-	MemoryMiB Number `hcl:"memory_mib" aka:"ram mem"`
-	DiskGiB   Size   `hcl:"disk_gib"`
-	Storage   Text   `hcl:"storage" aka:"datastore datastore_id"`
-	Hosts     Names  `hcl:"hosts" aka:"target_node target_nodes node_name"`
+	Cores      Number `hcl:"cores" aka:"cpu cpus vcpu vcpus cpu_cores"`
+	MemoryMiB  Number `hcl:"memory_mib" aka:"ram mem"`
+	DiskGiB    Size   `hcl:"disk_gib"`
+	Storage    Text   `hcl:"storage" aka:"datastore datastore_id"`
+	Hosts      Names  `hcl:"hosts" aka:"target_node target_nodes node_name"`
+	Protection Flag   `hcl:"protection" aka:"protected"`
 }
 
 // PoolVM adds what is the same on all nodes of a pool.
 type PoolVM struct {
 	NodeVM
-	CPUType Text `hcl:"cpu_type"`
+	CPUType     Text `hcl:"cpu_type"`
+	StartOnBoot Flag `hcl:"start_on_boot" aka:"onboot on_boot"`
+	// Tags are added to the cluster's.
+	Tags Names `hcl:"tags"`
 }
 
 // WorkerVM is what only a pool of workers sets.
@@ -46,6 +50,7 @@ type VM struct {
 func (b *builder) defaultVM() (vm VM) {
 	vm.Cores, vm.MemoryMiB, vm.DiskGiB = input.Of(2), input.Of(4096), input.Of(32.0)
 	vm.Storage, vm.Hosts = b.in.Storage, b.hosts()
+	vm.Protection, vm.StartOnBoot, vm.Tags = b.in.Protection, b.in.StartOnBoot, b.in.Tags
 	return vm
 }
 

@@ -2,6 +2,7 @@ package moduleinput
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -62,6 +63,8 @@ func (m module) blocks() (all []block) {
 	}
 	add(m.Has.Secrets, m.secrets())
 	add(m.Has.SDN, m.sdn())
+	// A pool's own tags hide the cluster's from the check of its VM.
+	add(m.in.Tags.Set, block{resourceType: "pve_k8s_node_vm", inputs: map[string]string{"tags": "tags"}})
 	for _, key := range slices.Sorted(maps.Keys(m.Templates)) {
 		all = append(all, m.template(key))
 	}
@@ -167,6 +170,10 @@ func (m module) vm(name string, node layout.Node) block {
 		b.inputs["networks[1].bridge"], b.inputs["networks[1].vlan"] = "network.external.bridge", "network.external.vlan"
 		b.values["networks[1].address"] = m.text(input.Of("none"))
 	}
+	m.addExtraNICs(b, node)
+	for _, key := range []string{"tags", "protection", "start_on_boot"} {
+		b.inputs[key] = m.poolOrCluster(node, key)
+	}
 	if m.Has.Bootstrap {
 		b.inputs["bootstrap.distribution"], b.inputs["bootstrap.kubernetes_version"] = "distribution", m.poolOrCluster(node, "kubernetes_version")
 		b.inputs["labels"], b.values["labels"] = pool+".labels", hclvalue.Encode(m.ctx, m.Pools[node.Pool].Metadata.Labels)
@@ -183,6 +190,21 @@ func (m module) vm(name string, node layout.Node) block {
 		}
 	}
 	return b
+}
+
+// addExtraNICs gives a VM the NICs that follow those of network.
+func (m module) addExtraNICs(vm block, node layout.Node) {
+	first := 1
+	if m.Has.External {
+		first++
+	}
+	for i, nic := range node.Networks[first:] {
+		at, from := fmt.Sprintf("networks[%d]", first+i), fmt.Sprintf("%s[%d]", m.poolOrCluster(node, "extra_networks"), i)
+		vm.inputs[at], vm.inputs[at+".address"] = from, from
+		for key, value := range hclvalue.Members(hclvalue.Encode(m.ctx, nic)) {
+			vm.values[at+"."+key] = value
+		}
+	}
 }
 
 // addUserData gives a VM the user's own. The bootstrap adds no cloud-config, so that decides whether the login takes effect.

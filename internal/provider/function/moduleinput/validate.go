@@ -37,7 +37,7 @@ func validate(ctx context.Context, newServer func() tfprotov6.ProviderServer, in
 				found = append(found, input.Rename(b.inputs, kit.PathText(d.Attribute), d.Summary, d.Detail))
 			}
 		}
-		faults = faults.With(found.Sorted())
+		faults = faults.With(slices.CompactFunc(found.Sorted(), input.Fault.RepeatsLimit))
 	}
 	return faults, nil
 }
