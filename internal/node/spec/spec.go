@@ -90,6 +90,9 @@ type Layout struct {
 type DataDisk struct {
 	SizeMiB int64  `json:"size_mib"`
 	Storage string `json:"storage,omitempty"`
+	// MountPath is empty for a disk that the guest is to leave alone. FSType is what a blank one gets.
+	MountPath string `json:"mount_path,omitempty"`
+	FSType    string `json:"fstype,omitempty"`
 }
 
 // Network is one NIC. After Normalize an empty address means none.
@@ -102,6 +105,8 @@ type Network struct {
 	Gateway     string `json:"gateway,omitempty"`
 	IPv6Address string `json:"ipv6_address,omitempty"`
 	IPv6Gateway string `json:"ipv6_gateway,omitempty"`
+	// NoDefaultRoute marks a side network, which gives the node no route, name server or address of its own.
+	NoDefaultRoute bool `json:"no_default_route,omitempty"`
 }
 
 // DNS is the guest's resolver.

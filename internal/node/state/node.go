@@ -85,7 +85,8 @@ func (n *Node) ObserveSettings(m *vm.Machine) {
 		if disk, ok := m.DataDisk(name); !ok {
 			delete(stored.DataDisks, name)
 		} else if disk.SizeMiB() < want.SizeMiB {
-			stored.DataDisks[name] = spec.DataDisk{SizeMiB: disk.SizeMiB(), Storage: want.Storage}
+			want.SizeMiB = disk.SizeMiB()
+			stored.DataDisks[name] = want
 		}
 	}
 }

@@ -33,6 +33,8 @@ func networksAttribute() schema.Attribute {
 		"gateway":      kit.Optional.String("The IPv4 gateway, beside a static address. Default: none."),
 		"ipv6_address": kit.Optional.String("An IPv6 address with its prefix length, `auto` for SLAAC, `dhcp`, or `none` (the default)."),
 		"ipv6_gateway": kit.Optional.String("The IPv6 gateway, beside a static address. Default: none."),
+		"default_route": kit.Optional.Bool("`false` makes this a side network, as for storage: its DHCP and router advertisements give no route and no " +
+			"name server, no boot waits for it, and its address is never the node's. Not for the first NIC. Default `true`. Changing it marks the node `outdated`."),
 	}, listvalidator.SizeAtLeast(1), fewNICs, listvalidator.NoNullValues())
 }
 
@@ -79,6 +81,10 @@ func dataDisksAttribute() schema.Attribute {
 		"They are added and grown online, and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.", kit.Attributes{
 		"size_gib": kit.Required.Float64("The size in GiB. It grows online and never shrinks.", plausibleDisk{Requirement: "a size in GiB"}),
 		"storage":  kit.Optional.String("The storage that holds it. Default: the boot disk's. Changing it needs `rollout.replace`.", storageID...),
+		"mount_path": kit.Optional.String("Where the guest mounts it at every boot, as in `/var/lib/longhorn`. Only a blank disk is formatted. " +
+			"Default: it is neither formatted nor mounted. Changing it marks the node `outdated`. See the [cloud-init guide](../guides/cloud-init.md#data-disks)."),
+		"fstype": kit.Optional.String("The file system that a blank disk gets, beside `mount_path`: `ext4` (the default) or `xfs`. A disk that has one keeps it.",
+			stringvalidator.OneOf("ext4", "xfs")),
 	}, fewDataDisks, mapvalidator.NoNullValues(),
 		mapvalidator.KeysAre(
 			kit.Matching(`^[A-Za-z0-9][\w-]{0,19}$`, "must be up to 20 letters, digits, _ and -, since it becomes the disk's serial"),

@@ -67,7 +67,7 @@ func (m model) spec() (spec.Node, error) {
 		}
 		f := fieldsOf(element)
 		size, _ := f["size_gib"].(types.Float64)
-		desired.DataDisks[name] = spec.DataDisk{SizeMiB: spec.MiB(size.ValueFloat64()), Storage: f.text("storage")}
+		desired.DataDisks[name] = spec.DataDisk{SizeMiB: spec.MiB(size.ValueFloat64()), Storage: f.text("storage"), MountPath: f.text("mount_path"), FSType: f.text("fstype")}
 	}
 	var metadataErr, firewallErr error
 	desired.Metadata, metadataErr = m.metadata()
@@ -101,6 +101,7 @@ func network(f fields) spec.Network {
 	return spec.Network{
 		Bridge: f.text("bridge"), VLAN: f.number("vlan"), MTU: f.number("mtu"), MAC: f.text("mac_address"),
 		Address: f.text("address"), Gateway: f.text("gateway"), IPv6Address: f.text("ipv6_address"), IPv6Gateway: f.text("ipv6_gateway"),
+		NoDefaultRoute: types.BoolValue(false).Equal(f["default_route"]),
 	}
 }
 

@@ -170,8 +170,13 @@ func networksValue(element attr.Type, networks []spec.Network) types.List {
 		case "dhcp":
 			address = types.StringNull()
 		}
+		defaultRoute := types.BoolNull()
+		if n.NoDefaultRoute {
+			defaultRoute = types.BoolValue(false)
+		}
 		values[i] = object(element, fields{
-			"bridge": kit.StringOrNull(n.Bridge), "vlan": kit.NumberOrNull(n.VLAN), "mtu": kit.NumberOrNull(n.MTU), "mac_address": kit.StringOrNull(n.MAC),
+			"default_route": defaultRoute,
+			"bridge":        kit.StringOrNull(n.Bridge), "vlan": kit.NumberOrNull(n.VLAN), "mtu": kit.NumberOrNull(n.MTU), "mac_address": kit.StringOrNull(n.MAC),
 			"address": address, "gateway": kit.StringOrNull(n.Gateway), "ipv6_address": kit.StringOrNull(n.IPv6Address), "ipv6_gateway": kit.StringOrNull(n.IPv6Gateway),
 		})
 	}
@@ -181,7 +186,10 @@ func networksValue(element attr.Type, networks []spec.Network) types.List {
 func dataDisksValue(element attr.Type, disks map[string]spec.DataDisk) types.Map {
 	values := map[string]attr.Value{}
 	for name, disk := range disks {
-		values[name] = object(element, fields{"size_gib": types.Float64Value(spec.GiB(disk.SizeMiB)), "storage": kit.StringOrNull(disk.Storage)})
+		values[name] = object(element, fields{
+			"size_gib": types.Float64Value(spec.GiB(disk.SizeMiB)), "storage": kit.StringOrNull(disk.Storage),
+			"mount_path": kit.StringOrNull(disk.MountPath), "fstype": kit.StringOrNull(disk.FSType),
+		})
 	}
 	return types.MapValueMust(element, values)
 }
