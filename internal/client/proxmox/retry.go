@@ -19,7 +19,7 @@ type retryRule struct {
 }
 
 // retryRules is the whole list. Proxmox gives most lasting errors the status 500 too, so no status
-// alone is a reason. A VM's lock, a stale digest and a lost reply are for the caller, who can look again first.
+// alone is a reason. A VM's lock, a stale digest, a missing volume and a lost reply are for the caller, who can look again first.
 var retryRules = []retryRule{
 	{func(_ request, err error) bool { return workerLost(err) }, 10},
 	{serviceRestarting, 8},
@@ -97,8 +97,7 @@ func readStalled(r request, err error) bool {
 	return r.isRead() && !r.asksAgent() && refusedWith(err, "got timeout")
 }
 
-// resizeStalled reports a storage that was slow to answer, or an NFS mount that does not show a new disk yet. Our sizes are absolute.
+// resizeStalled reports a storage that was slow to answer. Our sizes are absolute.
 func resizeStalled(r request, err error) bool {
-	return strings.HasSuffix(r.path, "/resize") && !IsLockContention(err) && !IsOutcomeUnknown(err) &&
-		(failedWith(err, "got timeout", "Could not determine current size") || failedWith(err, "volume '") && failedWith(err, "does not exist"))
+	return strings.HasSuffix(r.path, "/resize") && !IsLockContention(err) && !IsOutcomeUnknown(err) && failedWith(err, "got timeout")
 }

@@ -51,7 +51,6 @@ func TestOnlyFailuresThatPassAndDidNoWorkAreRetried(t *testing.T) {
 		{upload, task("import failed: cp: No space left on device"), false},
 		{upload, task("checksum mismatch: got 'a' != expect 'b'"), false},
 		{resize, task("command '/usr/bin/qemu-img resize' failed: got timeout"), true},
-		{resize, task("volume 'nfs:100/vm-100-disk-0.qcow2' does not exist"), true},
 		{resize, task("disk 'scsi0' does not exist"), false},
 		{resize, task("can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"), false},
 		{clone, task("command '/usr/bin/qemu-img' failed: got timeout"), false},

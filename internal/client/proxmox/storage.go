@@ -27,15 +27,23 @@ type Storage struct {
 	TotalMiB, UsedMiB int64
 }
 
-// Holds tells whether the storage accepts a content type.
-func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, content) }
+// Holds tells whether the storage accepts new content of a type. An iSCSI target lists images, but can make none.
+func (s Storage) Holds(content string) bool {
+	return slices.Contains(s.Content, content) && !s.onlyLUNs()
+}
+
+func (s Storage) onlyLUNs() bool { return s.Type == "iscsi" || s.Type == "iscsidirect" }
 
 // KeepsQcow2 tells whether disks are files that need the qcow2 format to take snapshots.
 func (s Storage) KeepsQcow2() bool {
 	return slices.Contains([]string{"dir", "nfs", "cifs", "glusterfs"}, s.Type)
 }
 
-func (s Storage) CanLink() bool { return s.Type != "lvm" && s.Type != "iscsi" }
+// CanLink is false for the types that are known to have no linked clones. LINSTOR's is drbd.
+func (s Storage) CanLink() bool { return s.Type != "lvm" && s.Type != "drbd" && !s.onlyLUNs() }
+
+// Replicates tells whether Proxmox's replication jobs can copy the storage's disks to other hosts.
+func (s Storage) Replicates() bool { return s.Type == "zfspool" && !s.Shared }
 
 // CopyFormat is the format to ask for when a disk is imported or moved to the storage, or empty.
 // Unasked, a raw source stays raw, and one raw disk keeps a VM from snapshots on files and on LVM
@@ -65,9 +73,9 @@ func (s Storage) BlocksOfflineMigration(disk Drive) bool {
 // CanHold tells whether the storage's type supports a content type at all.
 func (s Storage) CanHold(content string) bool {
 	if content == "images" {
-		return !slices.Contains([]string{"cephfs", "pbs", "esxi"}, s.Type)
+		return !slices.Contains([]string{"cephfs", "pbs", "esxi"}, s.Type) && !s.onlyLUNs()
 	}
-	return s.KeepsQcow2() || s.Type == "cephfs" || s.Type == "btrfs"
+	return s.Holds(content) || s.KeepsQcow2() || s.Type == "cephfs" || s.Type == "btrfs"
 }
 
 // FileStorage names the storage on a host for files of a content type, or "". It prefers one that

@@ -13,14 +13,13 @@ import (
 type Drive struct {
 	Slot       string
 	Properties Properties
+	// owner is what Proxmox says, for a volume whose name does not tell.
+	owner int
 }
 
 var (
-	driveKey = regexp.MustCompile(`^(scsi|virtio|sata|ide|efidisk|tpmstate|unused)\d+$`)
-	// On file storage the directory says who owns a volume, elsewhere its name.
-	ownerByDirectory = regexp.MustCompile(`[:/](\d+)/[^/]+$`)
-	ownerByName      = regexp.MustCompile(`[:/](?:vm|base)-(\d+)-[^/]+$`)
-	cloudInitVolume  = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
+	driveKey        = regexp.MustCompile(`^(scsi|virtio|sata|ide|efidisk|tpmstate|unused)\d+$`)
+	cloudInitVolume = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
 )
 
 // Volume is the volume id, such as local-lvm:vm-120-disk-0.
@@ -32,16 +31,6 @@ func (d Drive) Storage() string {
 		return storage
 	}
 	return ""
-}
-
-// Owner is the id of the VM whose destruction frees the volume, or 0.
-func (d Drive) Owner() int {
-	for _, pattern := range []*regexp.Regexp{ownerByDirectory, ownerByName} {
-		if match := pattern.FindStringSubmatch(d.Volume()); match != nil {
-			return number(match[1], 0)
-		}
-	}
-	return 0
 }
 
 // SizeMiB is 0 when the config does not say.
@@ -70,7 +59,7 @@ func (s Settings) Drives() []Drive {
 	var drives []Drive
 	for _, bus := range []string{"scsi", "virtio", "sata", "ide", "efidisk", "tpmstate"} {
 		for _, slot := range s.Numbered(bus) {
-			drives = append(drives, Drive{slot, s.Properties(slot)})
+			drives = append(drives, s.Drive(slot))
 		}
 	}
 	return drives
@@ -124,7 +113,7 @@ func (s Settings) NICs() []NIC {
 	return lists.Map(s.Numbered("net"), func(key string) NIC { return s.NIC(number(key[len("net"):], 0)) })
 }
 
-// ownDisks returns the hard disks named for the VM. Any other is the CSI driver's, or a stranger's.
+// ownDisks returns the hard disks that the VM owns. Any other is the CSI driver's, or a stranger's.
 func ownDisks(have Settings, id int) []Drive {
 	return slices.DeleteFunc(have.Drives(), func(d Drive) bool { return !d.IsDisk() || d.Owner() != id })
 }

@@ -113,7 +113,7 @@ func (m *member) finish(ctx context.Context, set string) error {
 
 func (m *member) savedSettings(ctx context.Context) (settings proxmox.Settings, err error) {
 	err = m.Retry(ctx, func() error {
-		settings, err = m.API.SnapshotSettings(ctx, m.At, m.name)
+		settings, err = m.SnapshotSettings(ctx, m.name)
 		return err
 	})
 	return settings, m.failed("reading the snapshot of", err)

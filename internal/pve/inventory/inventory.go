@@ -30,6 +30,9 @@ type Inventory struct {
 	mappings           cache.Answers[struct{}, map[string]proxmox.PCIMapping]
 	pools              cache.Answers[string, bool]
 	datacenterFirewall cache.Answers[struct{}, bool]
+	datacenter         cache.Answers[struct{}, proxmox.Datacenter]
+	privileges         cache.Answers[[2]string, bool]
+	volumeOwners       cache.Answers[[2]string, map[string]int]
 }
 
 // New returns an empty inventory. It makes no request.

@@ -48,7 +48,7 @@ func (t Template) BootDisk() proxmox.Drive {
 // LinksOn tells whether a host can have a linked clone of the template, which takes no copy.
 func (t Template) LinksOn(listing *proxmox.Listing, host string) bool {
 	storage, _ := listing.Storage(t.BootDisk().Storage(), host)
-	return t.Shared(listing) && storage.Available && storage.CanLink()
+	return t.Shared(listing) && storage.Available && storage.CanLink() && t.BootDisk().IsBase()
 }
 
 // OnLocalStorage tells whether a drive's volume is on a storage that is not shared.
@@ -131,7 +131,7 @@ func (ts *Templates) copies(ctx context.Context, listing *proxmox.Listing, name 
 			miss = problem.At("template", name+" is not a template",
 				"VM %[1]d is an ordinary VM. Convert it with `qm template %[1]d` on %[2]s, or name another.", guest.ID, guest.Host)
 		default:
-			copies = append(copies, Template{proxmox.VM{Host: guest.Host, ID: guest.ID}, settings})
+			copies = append(copies, Template{proxmox.VM{Host: guest.Host, ID: guest.ID}, settings.WithOwners(AllOwnedBy(guest.ID, settings.Drives()))})
 		}
 	}
 	switch {

@@ -89,6 +89,15 @@ var DefaultIDs = IDRange{1000, 8999}
 
 func (r IDRange) Size() int { return r.To - r.From + 1 }
 
+// Within returns the part of the range that lies in another, or all of the other if that part is too small for a cluster.
+func (r IDRange) Within(bounds IDRange) IDRange {
+	const enough = 100
+	if part := (IDRange{max(r.From, bounds.From), min(r.To, bounds.To)}); part.Size() >= enough {
+		return part
+	}
+	return IDRange{bounds.From, max(bounds.From, bounds.To)}
+}
+
 // IDs yields each usable id once, starting offset ids in and wrapping around.
 func (r IDRange) IDs(offset int) iter.Seq[int] {
 	return func(yield func(int) bool) {

@@ -23,6 +23,12 @@ func (m *Machine) BootDisk() proxmox.Drive {
 	return disk
 }
 
+// SnapshotSettings returns the configuration that a snapshot has saved, with the owners of the volumes that the VM still has.
+func (m *Machine) SnapshotSettings(ctx context.Context, name string) (proxmox.Settings, error) {
+	settings, err := m.API.SnapshotSettings(ctx, m.At, name)
+	return settings.WithOwners(m.owners), err
+}
+
 // ImportFormat returns the format for a disk that is imported beside the VM's boot disk, or in its place.
 func (m *Machine) ImportFormat(storage proxmox.Storage) string {
 	if storage.BlocksOfflineMigration(m.BootDisk()) {
@@ -62,7 +68,7 @@ func (m *Machine) FreeUnused(ctx context.Context, volumes []string) error {
 	err := m.Edit(ctx, func() (proxmox.Settings, error) {
 		want := proxmox.Settings{}
 		for _, key := range m.Config.Next.Numbered("unused") {
-			if drive := (proxmox.Drive{Properties: m.Config.Next.Properties(key)}); slices.Contains(volumes, drive.Volume()) && drive.Owner() == m.At.ID {
+			if drive := m.Config.Next.Drive(key); slices.Contains(volumes, drive.Volume()) && drive.Owner() == m.At.ID {
 				want[key] = ""
 			}
 		}

@@ -142,7 +142,16 @@ func (m *Machine) accept(ctx context.Context, config proxmox.VMConfig) error {
 	if m.Identity.Claim != "" && found != nil && found.Claim != m.Identity.Claim {
 		return m.idReused(ctx, "a later create of "+found.Name)
 	}
-	m.Config, m.Notes, m.Mark = config, text, found
+	volumes := append(config.Current.Volumes(), config.Next.Volumes()...)
+	owners := inventory.AllOwnedBy(m.At.ID, volumes)
+	if isNew := found != nil && found.Unfinished; !isNew && !settings.IsTemplate() {
+		var err error
+		if owners, err = m.inventory.VolumeOwners(ctx, m.At.Host, volumes); err != nil {
+			return err
+		}
+	}
+	config.Current, config.Next = config.Current.WithOwners(owners), config.Next.WithOwners(owners)
+	m.Config, m.Notes, m.Mark, m.owners = config, text, found, owners
 	return nil
 }
 

@@ -46,6 +46,7 @@ type createAttempt struct {
 	obstacle error
 	// lostReplies counts the requests for this id that may have taken effect.
 	lostReplies int
+	volumes     volumeWait
 	machine     *Machine
 }
 
@@ -71,6 +72,8 @@ func (a *createAttempt) run(ctx context.Context) (bool, error) {
 		return false, nil
 	case proxmox.IsLockContention(err):
 		return false, nil
+	case proxmox.IsVolumeMissing(err): // Proxmox has removed what the failed task made.
+		return false, a.volumes.pause(ctx, err, namesLocalVolume(ctx, a.inventory, err, nil))
 	}
 	return false, err
 }
@@ -132,7 +135,7 @@ func (a *createAttempt) readBack(ctx context.Context) error {
 	return m.AwaitUnlocked(ctx)
 }
 
-// Destroy deletes a stopped VM, and makes sure that it is gone. Proxmox spares the volumes that are named for another id.
+// Destroy deletes a stopped VM, and makes sure that it is gone. Proxmox spares the volumes that the VM does not own.
 func (m *Machine) Destroy(ctx context.Context) error {
 	if err := m.Retry(ctx, func() error { return m.API.Destroy(ctx, m.At) }); err != nil && !errors.Is(err, ErrGone) {
 		return fmt.Errorf("destroying VM %d: %w", m.At.ID, err)

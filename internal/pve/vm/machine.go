@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -33,6 +34,8 @@ type Machine struct {
 	Mark  *mark.Node
 	// Uploads tracks the cloud-init images that were sent or erased since the mark was last written.
 	Uploads seedupload.Tracker
+	// owners has the owner of each volume whose name does not tell.
+	owners map[string]int
 }
 
 // Edit writes those of the wanted settings that differ. want runs again if the VM has changed.
@@ -40,6 +43,9 @@ func (m *Machine) Edit(ctx context.Context, want func() (proxmox.Settings, error
 	return m.Retry(ctx, func() error {
 		changes, err := want()
 		if err != nil {
+			return err
+		}
+		if err := m.spellTags(ctx, changes); err != nil {
 			return err
 		}
 		maps.DeleteFunc(changes, m.hasValue)
@@ -52,6 +58,16 @@ func (m *Machine) Edit(ctx context.Context, want func() (proxmox.Settings, error
 		m.noteWritten(changes)
 		return nil
 	})
+}
+
+// spellTags puts the tags among the changes into the datacenter's case.
+func (m *Machine) spellTags(ctx context.Context, changes proxmox.Settings) error {
+	if changes["tags"] == strings.ToLower(changes["tags"]) {
+		return nil
+	}
+	datacenter, err := m.inventory.Datacenter(ctx)
+	changes["tags"] = strings.Join(datacenter.SpellTags(m.Config.Next.Tags(), changes.Tags()), ";")
+	return err
 }
 
 func (m *Machine) hasValue(key, value string) bool {

@@ -14,7 +14,8 @@ import (
 )
 
 // Retry repeats a step that is safe to repeat while something transient is in its way: a lock, someone else's
-// write, a migration or a lost reply. The VM is found and checked again before each repeat.
+// write, a migration, a lost reply, or a volume that the host does not see yet. The VM is found and checked again
+// before each repeat.
 func (m *Machine) Retry(ctx context.Context, step func() error) error {
 	return m.retry(ctx, maxLostReplies, step)
 }
@@ -26,6 +27,7 @@ func (m *Machine) RetryWhileLocked(ctx context.Context, step func() error) error
 
 func (m *Machine) retry(ctx context.Context, lostRepliesAllowed int, step func() error) error {
 	var obstacle error
+	var volumes volumeWait
 	lostReplies := 0
 	err := wait.Until(ctx, func(ctx context.Context) (bool, error) {
 		if obstacle != nil {
@@ -48,10 +50,15 @@ func (m *Machine) retry(ctx context.Context, lostRepliesAllowed int, step func()
 		}
 		transient := proxmox.IsLockContention(err) || proxmox.IsStaleDigest(err) || proxmox.IsNotOnHost(err) ||
 			proxmox.IsOutcomeUnknown(err) && lostReplies <= lostRepliesAllowed
-		if !transient {
+		late := lostRepliesAllowed > 0 && proxmox.IsVolumeMissing(err) // A step that is not safe to repeat may be half done.
+		if !transient && !late {
 			return true, err
 		}
-		obstacle = err
+		if obstacle = err; late {
+			if err := volumes.pause(ctx, err, namesLocalVolume(ctx, m.inventory, err, m.Config.Next.Drives())); err != nil {
+				return true, err
+			}
+		}
 		tflog.Debug(ctx, "Trying again", map[string]any{"vm_id": m.At.ID, "reason": err.Error()})
 		return false, nil
 	})
