@@ -17,7 +17,9 @@ type Attributes struct {
 	Cores, MemoryMiB               int
 	CPUType                        string
 	Agent, StartOnBoot, Protection *bool
-	PCIMappings, Tags              []string
+	// PCIMappings has each device as proxmox.Device.String writes it.
+	PCIMappings, USBMappings []string
+	Tags                     []string
 }
 
 // attributes is the one table from which a create, a refresh, a plan, its check of privileges and an update work.
@@ -53,8 +55,12 @@ var attributes = []attribute{
 	row[[]string]{
 		attributeInfo: attributeInfo{name: "pci_mappings", key: "hostpci", numbered: true, restart: true, privilege: &permission.SetDevices},
 		field:         func(a *Attributes) *[]string { return &a.PCIMappings },
-		read:          func(have proxmox.Settings) []string { return append([]string{}, have.PCIMappings()...) },
-		write:         pciSettings, onceRemoved: []string{},
+		read:          mappingsOn(proxmox.PCI), write: writeMappings(proxmox.PCI), onceRemoved: []string{},
+	},
+	row[[]string]{
+		attributeInfo: attributeInfo{name: "usb_mappings", key: "usb", numbered: true, restart: true, privilege: &permission.SetDevices},
+		field:         func(a *Attributes) *[]string { return &a.USBMappings },
+		read:          mappingsOn(proxmox.USB), write: writeMappings(proxmox.USB), onceRemoved: []string{},
 	},
 	row[[]string]{
 		attributeInfo: attributeInfo{name: "tags", key: "tags"},

@@ -45,31 +45,6 @@ func (s Node) FirstHardware(listing *proxmox.Listing, have proxmox.Settings, id 
 	return want
 }
 
-// pciSettings keeps each wanted mapping in its slot, and leaves devices without a mapping alone.
-func pciSettings(have proxmox.Settings, prefix string, mappings []string) proxmox.Settings {
-	want := proxmox.Settings{}
-	missing := slices.Clone(mappings)
-	for _, key := range have.Numbered(prefix) {
-		name := have.Properties(key).Get("mapping")
-		if i := slices.Index(missing, name); i >= 0 {
-			missing = slices.Delete(missing, i, i+1)
-		} else if name != "" {
-			want[key] = ""
-		}
-	}
-	for slot := 0; len(missing) > 0; slot++ {
-		key := prefix + strconv.Itoa(slot)
-		if _, freed := want[key]; have[key] != "" && !freed {
-			continue
-		}
-		want[key], missing = "mapping="+missing[0], missing[1:]
-		if strings.Contains(have["machine"], "q35") {
-			want[key] += ",pcie=1"
-		}
-	}
-	return want
-}
-
 // serial is the SMBIOS serial, from which the CSI driver takes the VM id and Talos its hostname.
 func (s Node) serial(have proxmox.Settings, id int) string {
 	serial := fmt.Sprintf("h=%s;i=%d", s.Name, id)

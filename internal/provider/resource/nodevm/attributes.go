@@ -19,12 +19,14 @@ type attributeModel struct {
 	CPUType     types.String `tfsdk:"cpu_type"`
 	Agent       types.Bool   `tfsdk:"agent"`
 	PCIMappings types.List   `tfsdk:"pci_mappings"`
+	USBMappings types.List   `tfsdk:"usb_mappings"`
 	Tags        types.Set    `tfsdk:"tags"`
 	StartOnBoot types.Bool   `tfsdk:"start_on_boot"`
 	Protection  types.Bool   `tfsdk:"protection"`
 }
 
-const maxPCIMappings = 16
+// The slots that Proxmox has for devices.
+const maxPCIMappings, maxUSBMappings = 16, 14
 
 func inPlaceAttributes() kit.Attributes {
 	onChange := func(name string) string {
@@ -40,11 +42,17 @@ func inPlaceAttributes() kit.Attributes {
 		"cpu_type": kit.Optional.String("The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots."+onChange("cpu_type"),
 			kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")),
 		"agent": kit.Optional.Bool("Whether the VM has a channel for the QEMU guest agent. Default: the template's, else `true`." + onChange("agent")),
-		"pci_mappings": kit.Optional.StringList("PCI resource mappings to pass through, by name. "+
-			"The node is placed only where each has a free device. Default: the template's."+onChange("pci_mappings"),
+		"pci_mappings": kit.Optional.StringList("PCI resource mappings to pass through. `NAME` takes a whole device, and `NAME,mdev=TYPE` one instance of a mediated type. "+
+			"The node is placed only where each is free. On q35 they are PCIe devices. Default: the template's."+onChange("pci_mappings"),
 			listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
+			listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+(,mdev=[\w.:-]+)?$`,
+				"must be the name of a resource mapping, as in \"gpu\" or \"gpu,mdev=nvidia-63\". "+
+					"Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings"))),
+		"usb_mappings": kit.Optional.StringList("USB resource mappings to pass through, by name. "+
+			"The node is placed only where each is free. Default: the template's."+onChange("usb_mappings"),
+			listvalidator.SizeAtMost(maxUSBMappings), listvalidator.NoNullValues(), listvalidator.UniqueValues(),
 			listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
-				"must be the name of a resource mapping. Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings"))),
+				"must be the name of a resource mapping. Proxmox lets no token pass a USB id or port through: map the device under Datacenter, Resource Mappings"))),
 		"tags": kit.Optional.StringSet("Proxmox tags, compared without case. Default: the template's, and whatever is added by hand."+onChange("tags"),
 			setvalidator.NoNullValues(),
 			setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\""))),
@@ -57,7 +65,7 @@ func (m attributeModel) attributes() spec.Attributes {
 	return spec.Attributes{
 		Cores: int(m.Cores.ValueInt64()), MemoryMiB: int(m.MemoryMiB.ValueInt64()), CPUType: m.CPUType.ValueString(),
 		Agent: flag(m.Agent), StartOnBoot: flag(m.StartOnBoot), Protection: flag(m.Protection),
-		PCIMappings: texts(m.PCIMappings), Tags: texts(m.Tags),
+		PCIMappings: texts(m.PCIMappings), USBMappings: texts(m.USBMappings), Tags: texts(m.Tags),
 	}
 }
 
@@ -73,6 +81,9 @@ func (m *attributeModel) refresh(was, now spec.Attributes) {
 	}
 	if !slices.Equal(now.PCIMappings, was.PCIMappings) {
 		m.PCIMappings = kit.StringList(now.PCIMappings)
+	}
+	if !slices.Equal(now.USBMappings, was.USBMappings) {
+		m.USBMappings = kit.StringList(now.USBMappings)
 	}
 }
 
