@@ -24,6 +24,8 @@ type Source struct {
 	URL      *url.URL
 	Path     string
 	Checksum checksum.Sum
+	// List is where Checksum comes from, if it was not given itself.
+	List *Source
 }
 
 // ParseURL never repeats the text, which may hold a password or a signature.
@@ -116,9 +118,18 @@ func (s Source) open(ctx context.Context) (io.ReadCloser, error) {
 		}
 		return file, nil
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL.String(), nil)
+	body, err := get(ctx, s.URL)
 	if err != nil {
 		return nil, s.unreadable(err)
+	}
+	return body, nil
+}
+
+// get leaves the URL out of its errors.
+func get(ctx context.Context, from *url.URL) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, from.String(), nil)
+	if err != nil {
+		return nil, withoutURL(err)
 	}
 	// Left to itself, net/http would unpack a .gz before it is hashed.
 	request.Header.Set("Accept-Encoding", "identity")
@@ -131,19 +142,23 @@ func (s Source) open(ctx context.Context) (io.ReadCloser, error) {
 	}}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, s.unreadable(err)
+		return nil, withoutURL(err)
 	}
 	if response.StatusCode != http.StatusOK {
 		_ = response.Body.Close()
-		return nil, s.unreadable(fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
+		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	return response.Body, nil
 }
 
-func (s Source) unreadable(err error) error {
+func withoutURL(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
+		return withURL.Err
 	}
+	return err
+}
+
+func (s Source) unreadable(err error) error {
 	return problem.At(s.Attribute(), "The image cannot be read", "%s: %w. Check that the machine which runs the provider can read all of it.", s, err)
 }
 
@@ -170,6 +185,11 @@ func ParseChecksum(text string) (checksum.Sum, error) {
 
 // Mismatch is the error for a source whose bytes hash to got.
 func (s Source) Mismatch(got string) error {
+	if s.List != nil {
+		return problem.At("image.checksum", "The image does not match its checksum",
+			"%s has %s:%s, not %s, which was read from %s when the image was chosen. If its publisher has replaced the file since, "+
+				"set image.checksum to the list's new entry, or name one release in image.url.", s, s.Checksum.Algorithm, got, s.Checksum.Hex, s.List)
+	}
 	return problem.At("image.checksum", "The image does not match its checksum",
 		"%s has %s:%s, not %s. The checksum covers the file as it is published, before any unpacking. "+
 			"If its publisher has replaced the file, take the new checksum, or a URL that names one release.", s, s.Checksum.Algorithm, got, s.Checksum.Hex)

@@ -58,6 +58,13 @@ func builtFrom(ctx context.Context, api *proxmox.Client, state State) (digests [
 	return digests, nil
 }
 
+// KeepsRefWithChecksumOf tells whether the spec differs from the one last applied in nothing that the ref is made
+// from, once it has that one's checksum.
+func (s Spec) KeepsRefWithChecksumOf(before Spec) bool {
+	s.Image.Checksum = before.Image.Checksum
+	return !s.Image.Checksum.IsZero() && s.Image.SamePlace(before.Image) && s.statedDigest() == before.statedDigest()
+}
+
 func (s Spec) withoutChecksum() Spec {
 	s.Image.Checksum = checksum.Sum{}
 	return s

@@ -15,6 +15,7 @@ import (
 	"terraform-provider-pve/internal/pve/image"
 	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
+	"terraform-provider-pve/internal/pve/placement"
 	"terraform-provider-pve/internal/pve/vm"
 )
 
@@ -48,8 +49,15 @@ func (b *build) fromImage(ctx context.Context, host string) (replica, error) {
 			return c, err
 		}
 	}
+	// These come after the last boot. Proxmox gives a TPM its keys at the first start that finds its state blank,
+	// and a clone copies the state, so every clone of a TPM that has run would have the same endorsement key.
+	drives, err := b.firmwareDrives(ctx, c, b.spec.Firmware)
+	if err != nil {
+		return c, err
+	}
 	// Proxmox cannot clone a qcow2 cloud-init drive onto LVM with volume chains. Snapshots pass it over.
-	return c, c.configure(ctx, proxmox.Settings{"ide2": b.spec.Storage + ":cloudinit,format=raw"})
+	drives[b.spec.Firmware.cloudInitSlot()] = b.spec.Storage + ":cloudinit,format=raw"
+	return c, c.configure(ctx, drives)
 }
 
 func (b *build) disks(file stagedFile) proxmox.Settings {
@@ -106,9 +114,9 @@ func (b *build) replicate(ctx context.Context, source replica, host string) (rep
 
 // create makes an unfinished copy under a free id. The source is zero unless the request is a clone.
 func (b *build) create(ctx context.Context, host string, source proxmox.VM, builtFrom string, send func(id int, description string) error) (replica, error) {
-	ids, offset := DefaultIDs, rand.IntN(DefaultIDs.Size())
-	if b.spec.IDRange != nil {
-		ids, offset = *b.spec.IDRange, 0
+	ids, offset, err := b.idRange(ctx)
+	if err != nil {
+		return replica{}, err
 	}
 	reserved, reservation := &b.inventory.Reserved, new(inventory.Guest)
 	reserved.Add(reservation)
@@ -139,6 +147,17 @@ func (b *build) create(ctx context.Context, host string, source proxmox.VM, buil
 		return replica{}, err
 	}
 	return replicaOf(m), nil
+}
+
+// idRange returns the ids to choose from, and where among them to start.
+func (b *build) idRange(ctx context.Context) (ids placement.IDRange, offset int, err error) {
+	if b.spec.IDRange != nil {
+		return *b.spec.IDRange, 0, nil
+	}
+	if ids, err = b.inventory.AutomaticIDs(ctx, DefaultIDs); err != nil {
+		return ids, 0, err
+	}
+	return ids, rand.IntN(ids.Size()), nil
 }
 
 // stagedFile is the image on a storage.

@@ -63,8 +63,10 @@ func (p *copyPlan) outcome() (o inventory.PlannedTemplate) {
 	}
 	for _, host := range p.missing {
 		settings := p.spec.hardware()
-		settings[bootSlot] = fmt.Sprintf("%s:base-%d-disk-0", p.spec.Storage, inventory.UnbuiltID)
-		settings["ide2"] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", p.spec.Storage, inventory.UnbuiltID)
+		disks := fmt.Sprintf("%s:base-%d-disk-", p.spec.Storage, inventory.UnbuiltID)
+		settings[bootSlot] = disks + "0"
+		p.spec.Firmware.addUnbuiltDrives(settings, disks)
+		settings[p.spec.Firmware.cloudInitSlot()] = fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom", p.spec.Storage, inventory.UnbuiltID)
 		if files, _ := p.fileStorage(host); p.spec.Image.IsISO() && files.Name != "" {
 			settings[isoSlot] = files.Name + ":iso/" + p.spec.filename(image.ISO) + ",media=cdrom"
 		}
@@ -141,7 +143,7 @@ func (e *existing) unseenStorageNeeds(spec Spec) (needs []permission.Need) {
 }
 
 func (s Spec) warnOfImage(ctx context.Context) {
-	if s.Image.URL != nil && s.Image.Checksum.IsZero() {
+	if s.Image.URL != nil && s.Image.Checksum.IsZero() && s.Image.List == nil {
 		problem.Warn(ctx, problem.At("image.checksum", "The image of "+s.Name+" is not verified",
 			"Whatever the URL serves is used, and a new file there goes unnoticed. Set image.checksum."))
 	}

@@ -53,6 +53,16 @@ func (b *build) prepare(ctx context.Context, c replica, fileStorage string) erro
 	if err := b.attachSeed(ctx, c, fileStorage); err != nil {
 		return err
 	}
+	// This boot has EFI variables of its own and no TPM, so that it leaves the clones nothing to share.
+	firmware := b.spec.Firmware
+	firmware.TPM = false
+	efiDisk, err := b.firmwareDrives(ctx, c, firmware)
+	if err == nil && len(efiDisk) > 0 {
+		err = c.configure(ctx, efiDisk)
+	}
+	if err != nil {
+		return fmt.Errorf("giving VM %d an EFI disk: %w", at.ID, err)
+	}
 	tflog.Info(ctx, "Booting the template to prepare it", map[string]any{"vm_id": at.ID, "host": at.Host})
 	if err := c.write(ctx, func(now replica) error { return b.api.Start(ctx, now.VM) }); err != nil {
 		return fmt.Errorf("starting VM %d to prepare it: %w", at.ID, err)
@@ -69,10 +79,14 @@ func (b *build) prepare(ctx context.Context, c replica, fileStorage string) erro
 	if err := c.write(ctx, func(now replica) error { return b.api.Shutdown(ctx, now.VM, shutdownGrace) }); err != nil {
 		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
 	}
-	// The first request detaches the disk, and the second frees it.
-	for _, slot := range []string{seedSlot, "unused0"} {
+	// The first request detaches a disk, and the second frees it.
+	slots := []string{seedSlot, "unused0"}
+	if firmware.UEFI {
+		slots = append(slots, efiSlot, "unused0")
+	}
+	for _, slot := range slots {
 		if err := c.configure(ctx, proxmox.Settings{slot: ""}); err != nil {
-			return fmt.Errorf("removing the cloud-init data from VM %d: %w", at.ID, err)
+			return fmt.Errorf("removing the preparation's disks from VM %d: %w", at.ID, err)
 		}
 	}
 	return nil

@@ -42,6 +42,7 @@ type Spec struct {
 	VLAN                  int
 	DiskGiB               int64
 	IDRange               *placement.IDRange
+	Firmware              Firmware
 	Prepare               *Preparation
 }
 
@@ -55,7 +56,7 @@ type Preparation struct {
 	KeepOnFailure    bool
 }
 
-// Digest identifies what a clone's disk will hold. Each input is left out when unset, so that one added in a later
+// Digest identifies what a clone's disk will hold, and how it boots. Each input is left out when unset, so that one added in a later
 // release outdates no node.
 func (s Spec) Digest(ctx context.Context) (string, error) {
 	identity, err := s.Image.Identity(ctx)
@@ -75,6 +76,7 @@ func (s Spec) digestWith(identity string) string {
 	} else if p != nil {
 		text = fmt.Appendf(text, "user_data=%q\n", p.UserData)
 	}
+	text = append(text, s.Firmware.digestLines()...)
 	return fmt.Sprintf("%.6x", sha256.Sum256(text))
 }
 
@@ -107,6 +109,7 @@ func (s Spec) hardware() proxmox.Settings {
 		// Proxmox would have each node upgrade its packages at first boot.
 		"ipconfig0": "ip=dhcp", "ciupgrade": "0",
 	}
+	s.Firmware.addSettings(settings)
 	// Only a prepared image is known to have the agent. Otherwise each node decides.
 	if s.Prepare != nil {
 		settings["agent"] = "1"

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
+	"terraform-provider-pve/internal/base/checksum"
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/provider/kit"
@@ -21,6 +22,7 @@ import (
 )
 
 type model struct {
+	firmwareModel
 	Name         types.String   `tfsdk:"name"`
 	Image        types.Object   `tfsdk:"image"`
 	Storage      types.String   `tfsdk:"storage"`
@@ -36,6 +38,7 @@ type model struct {
 
 	ID       types.String `tfsdk:"id"`
 	Ref      types.String `tfsdk:"ref"`
+	Listed   types.String `tfsdk:"listed_checksum"`
 	IDs      types.Map    `tfsdk:"vm_ids"`
 	Retained types.Set    `tfsdk:"retained_vm_ids"`
 }
@@ -67,11 +70,12 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 		Pool: m.Pool.ValueString(), Bridge: m.Bridge.ValueString(), VLAN: int(m.VLAN.ValueInt64()), DiskGiB: m.DiskGiB.ValueInt64(),
 	}
 	_, spec.Content, _ = mark.ParseTemplateRef(m.Ref.ValueString())
-	var urlErr, sumErr, prepareErr, conflict error
+	var urlErr, sumErr, prepareErr, firmwareErr, conflict error
 	if kit.IsSet(from.URL) {
 		spec.Image.URL, urlErr = image.ParseURL(from.URL.ValueString())
 	}
-	spec.Image.Checksum, sumErr = image.ParseChecksum(from.Checksum.ValueString())
+	spec.Image.Checksum, spec.Image.List, sumErr = m.checksum(ctx)
+	spec.Firmware, firmwareErr = m.firmware()
 	if kit.IsSet(m.Prepare) {
 		spec.Prepare, prepareErr = nested[prepareModel](ctx, m.Prepare).preparation()
 	}
@@ -86,20 +90,41 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 	case packed && spec.Download == template.ByProxmox:
 		conflict = problem.At("image.download", "Proxmox cannot unpack the image", "Remove image.download, and the provider fetches and unpacks it.")
 	}
-	return spec, errors.Join(urlErr, sumErr, prepareErr, conflict)
+	return spec, errors.Join(urlErr, sumErr, prepareErr, firmwareErr, conflict)
+}
+
+// checksum is the one that is given, or the one that was read from a list.
+func (m model) checksum(ctx context.Context) (checksum.Sum, *image.Source, error) {
+	text := nested[imageModel](ctx, m.Image).Checksum.ValueString()
+	list, err := image.ParseList(text)
+	if err != nil {
+		return checksum.Sum{}, nil, err
+	}
+	if list != nil {
+		text = m.Listed.ValueString()
+	}
+	sum, err := image.ParseChecksum(text)
+	return sum, list, err
 }
 
 // contentKnown tells whether everything in the digest is known.
 func (m model) contentKnown(ctx context.Context) bool {
-	from, prepare := nested[imageModel](ctx, m.Image), nested[prepareModel](ctx, m.Prepare)
-	return !m.Image.IsUnknown() && !m.Prepare.IsUnknown() && kit.FullyKnown(ctx, m.DiskGiB, from.Checksum, prepare.Revision) &&
-		(from.Checksum.ValueString() != "" || kit.FullyKnown(ctx, from.URL, from.Path)) && (prepare.Revision.ValueString() != "" || kit.FullyKnown(ctx, prepare.UserData))
+	from := nested[imageModel](ctx, m.Image)
+	return m.diskKnown(ctx) && !m.Image.IsUnknown() && kit.FullyKnown(ctx, from.Checksum, m.Listed) &&
+		(from.Checksum.ValueString() != "" || kit.FullyKnown(ctx, from.URL, from.Path))
+}
+
+// diskKnown is contentKnown for all but the image.
+func (m model) diskKnown(ctx context.Context) bool {
+	prepare := nested[prepareModel](ctx, m.Prepare)
+	return !m.Prepare.IsUnknown() && kit.FullyKnown(ctx, m.DiskGiB, m.Firmware, m.Machine, m.SecureBoot, m.TPM, prepare.Revision) &&
+		(prepare.Revision.ValueString() != "" || kit.FullyKnown(ctx, prepare.UserData))
 }
 
 func (m model) state(ctx context.Context) template.State {
 	state := template.State{Owner: m.ID.ValueString()}
 	state.Name, state.Content, _ = mark.ParseTemplateRef(m.Ref.ValueString())
-	state.Checksum, _ = image.ParseChecksum(nested[imageModel](ctx, m.Image).Checksum.ValueString())
+	state.Checksum, _, _ = m.checksum(ctx)
 	if kit.IsSet(m.IDs) && kit.IsSet(m.Retained) {
 		m.IDs.ElementsAs(ctx, &state.IDs, false)
 		m.Retained.ElementsAs(ctx, &state.Retained, false)

@@ -47,6 +47,9 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 	if err != nil {
 		return err
 	}
+	if err := planChecksum(ctx, &spec, plan, prior); err != nil {
+		return err
+	}
 	state := prior.state(ctx)
 	if spec.Content, err = r.plannedContent(ctx, spec, *plan, prior); err != nil {
 		return err
@@ -63,7 +66,8 @@ func (r *templateResource) plan(ctx context.Context, plan *model, prior model) e
 		obstacle error
 	)
 	change := "build the template " + spec.Name
-	checkable := kit.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN)
+	checkable := kit.FullyKnown(ctx, plan.Name, plan.Image, plan.Storage, plan.ImageStorage, plan.Hosts, plan.Pool, plan.Bridge, plan.VLAN,
+		plan.Firmware, plan.Machine, plan.SecureBoot, plan.TPM)
 	if r.API != nil && checkable {
 		work, obstacle = template.Plan(ctx, r.API, spec, state)
 	}
@@ -88,7 +92,8 @@ func (r *templateResource) plannedContent(ctx context.Context, spec template.Spe
 	}
 	// The file may have been cleared away since the build, or be made by this apply. A url or path that is not
 	// known yet ends here too, if it decides whether a new checksum keeps the ref.
-	if kit.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) {
+	if kit.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) &&
+		plan.firmwareModel == prior.firmwareModel {
 		return prior.state(ctx).Content, nil
 	}
 	return "", nil

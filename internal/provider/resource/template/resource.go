@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/wait"
 	"terraform-provider-pve/internal/provider/kit"
@@ -60,6 +61,10 @@ func (r *templateResource) Update(ctx context.Context, req resource.UpdateReques
 
 func (r *templateResource) apply(ctx context.Context, plan, prior model, saved *tfsdk.State) diag.Diagnostics {
 	spec, err := plan.spec(ctx)
+	if err == nil && plan.Listed.IsUnknown() { // A local list that was missing.
+		spec.Image.Checksum, err = spec.Image.ListedChecksum(ctx)
+		plan.Listed = types.StringValue(spec.Image.Checksum.String())
+	}
 	if err == nil && spec.Content == "" {
 		spec.Content, err = r.content(ctx, spec, prior)
 	}

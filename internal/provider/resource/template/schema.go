@@ -3,6 +3,7 @@ package template
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
@@ -54,7 +55,7 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 			"disk_gib": kit.Optional.Int64("The least size of its disk in GiB, to give a preparation room. No node can be smaller. "+
 				"Default: the image's size, or 10 for an ISO."+renews, int64validator.Between(1, largestDisk)),
 			"vm_id_range": kit.Optional.Object("Where to take free ids from, lowest first. While an image is renewed, each copy needs two. "+
-				fmt.Sprintf("Default: random ids from %d to %d.", template.DefaultIDs.From, template.DefaultIDs.To)+onlyAtBuild, kit.Attributes{
+				fmt.Sprintf("Default: random ids from %d to %d, or from the datacenter's `next-id` range.", template.DefaultIDs.From, template.DefaultIDs.To)+onlyAtBuild, kit.Attributes{
 				"from": kit.Required.Int64("The first id.", int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
 				"to":   kit.Required.Int64("The last id.", int64validator.Between(proxmox.MinVMID, proxmox.MaxVMID)),
 			}),
@@ -64,11 +65,13 @@ func (*templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, r
 				CreateDescription: timeoutsNote, UpdateDescription: timeoutsNote, DeleteDescription: "How long deleting the copies may take. Default: `1h`.",
 			}),
 			"id":              kit.Computed.String("A random word that marks its copies as this resource's."),
-			"ref":             kit.Computed.String("`NAME@DIGEST`, for a node's `template`. It is known at plan, and the digest changes only with what the disk holds."),
+			"ref":             kit.Computed.String("`NAME@DIGEST`, for a node's `template`. It is known at plan, and the digest changes only with what the disk holds and how it boots."),
 			"vm_ids":          kit.Computed.Map(types.Int64Type, "The id of each copy, by the host that holds it."),
 			"retained_vm_ids": kit.Computed.Set(types.Int64Type, "Earlier copies that are still in use or out of reach. An apply removes each once it is free."),
+			"listed_checksum": kit.Computed.String("The hash that stands for the image while `image.checksum` names a list, as `ALGORITHM:HEX`. Otherwise null."),
 		},
 	}
+	maps.Copy(resp.Schema.Attributes, firmwareAttributes())
 }
 
 func imageAttribute() schema.Attribute {
@@ -78,9 +81,10 @@ func imageAttribute() schema.Attribute {
 		"path": kit.Optional.String("A file on the machine that runs the provider, in place of `url`. "+
 			"Without `checksum`, each plan hashes it, and new content builds a new template.", kit.Matching(`\S`, "must be a file's path")),
 		"checksum": kit.Optional.String("The hash of the file as published, before any unpacking: `sha256:HEX`, bare hex, or its line of a checksum list. " +
-			"MD5, SHA-1 and SHA-2 are told apart by length. Default: none. " +
+			"MD5, SHA-1 and SHA-2 are told apart by length. Or the URL of a list such as `SHA256SUMS`, also as `file:URL` or `file:PATH`: " +
+			"a URL is [read when the image is chosen](../guides/templates.md#a-list-of-checksums), and later changes there build nothing. Default: none. " +
 			"Adding it to an unchanged image verifies that and keeps `ref`, as removing it from an unchanged `url` does. " +
-			"Another value builds a new template and changes `ref`."),
+			"Another hash builds a new template and changes `ref`."),
 		"download": kit.Optional.String("Who fetches `url`: `proxmox` or `provider`. "+
 			"Default: Proxmox, unless the file is packed or the URL has a login or a query, which Proxmox would write to its task log."+onlyAtBuild,
 			stringvalidator.OneOf(template.ByProxmox, template.ByProvider)),
