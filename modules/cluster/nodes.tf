@@ -121,6 +121,7 @@ resource "pve_k8s_node_vm" "worker" {
   cpu_type     = local.nodes[each.key].cpu_type
   data_disks   = local.nodes[each.key].data_disks
   pci_mappings = local.nodes[each.key].pci_mappings
+  usb_mappings = local.nodes[each.key].usb_mappings
 
   tags          = local.nodes[each.key].tags
   protection    = local.nodes[each.key].protection

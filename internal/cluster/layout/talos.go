@@ -70,6 +70,9 @@ func (b *builder) checkTalos() {
 	}
 	for _, p := range b.inputPools {
 		given[p.path+".user_data"], given[p.path+".kubernetes_version"] = p.UserData.Known(), p.KubernetesVersion.Known()
+		for name, disk := range p.DataDisks.V {
+			given[input.Path(p.path+".data_disks", name)+".mount_path"] = disk.MountPath.Known()
+		}
 		for attribute, config := range p.Configs() {
 			given[p.path+"."+attribute] = config.Known()
 		}

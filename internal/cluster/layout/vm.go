@@ -33,11 +33,14 @@ type PoolVM struct {
 type WorkerVM struct {
 	DataDisks   input.Value[map[string]DataDisk] `hcl:"data_disks" aka:"disks extra_disks"`
 	PCIMappings Texts                            `hcl:"pci_mappings" aka:"hostpci"`
+	USBMappings Texts                            `hcl:"usb_mappings" aka:"usb"`
 }
 
 type DataDisk struct {
-	SizeGiB Size `hcl:"size_gib,required"`
-	Storage Text `hcl:"storage" aka:"datastore datastore_id"`
+	SizeGiB   Size `hcl:"size_gib,required"`
+	Storage   Text `hcl:"storage" aka:"datastore datastore_id"`
+	MountPath Text `hcl:"mount_path" aka:"path mount mountpoint mount_point"`
+	FSType    Text `hcl:"fstype" aka:"filesystem fs_type format"`
 }
 
 // VM is all of them.
