@@ -42,6 +42,11 @@ resource "pve_k8s_template" "this" {
   vlan          = local.layout.network.vlan
   vm_id_range   = var.vm_id_range
 
+  firmware    = local.layout.templates[""].firmware
+  machine     = local.layout.templates[""].machine
+  secure_boot = local.layout.templates[""].secure_boot
+  tpm         = local.layout.templates[""].tpm
+
   prepare = try(var.image.prepare, null) == null ? null : merge(
     { for key in ["user_data", "revision", "address", "timeout"] : key => try(var.image.prepare[key], null) },
     { gateway = local.layout.templates[""].gateway, dns = local.layout.templates[""].dns },
@@ -62,6 +67,11 @@ resource "pve_k8s_template" "pool" {
   bridge        = local.layout.bridge
   vlan          = local.layout.network.vlan
   vm_id_range   = var.vm_id_range
+
+  firmware    = each.value.firmware
+  machine     = each.value.machine
+  secure_boot = each.value.secure_boot
+  tpm         = each.value.tpm
 
   depends_on = [pve_sdn_network.this]
 }

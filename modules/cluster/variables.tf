@@ -20,7 +20,7 @@ variable "kubernetes_version" {
 }
 
 variable "image" {
-  description = "The cloud image to make a template from: url or path, and checksum. storage receives the download; the rest is as on pve_k8s_template. Set this or template. A new image marks the nodes outdated."
+  description = "The cloud image to make a template from: url or path, and checksum, which may be the URL of a SHA256SUMS file. storage receives the download; firmware, machine, secure_boot, tpm and the rest are as on pve_k8s_template. Set this or template. A new image marks the nodes outdated."
   type        = any
   default     = null
 }

@@ -130,35 +130,6 @@ func (b *builder) firstBoot(p inputPool) FirstBoot {
 	return boot
 }
 
-// Template has the arguments of pve_k8s_template that are not simply an input's.
-type Template struct {
-	Name    string `hcl:"name"`
-	Storage Text   `hcl:"storage"`
-	Hosts   Names  `hcl:"hosts"`
-	// Gateway and DNS are for the one boot of image.prepare.
-	Gateway Text  `hcl:"gateway"`
-	DNS     Texts `hcl:"dns"`
-}
-
-func (b *builder) templates() map[string]Template {
-	templates := map[string]Template{}
-	if prepare := b.in.Image.V.Prepare.V; b.in.Image.Set {
-		if prepare.Gateway == input.Of("") { // As a wrapping module's variable may default to.
-			prepare.Gateway = Text{}
-		}
-		if b.Has.SDN { // No DHCP server tells the boot of a gateway or a name server there.
-			prepare.Gateway, prepare.DNS = prepare.Gateway.Or(b.Gateway), prepare.DNS.Or(b.Network.DNS)
-		}
-		templates[""] = Template{b.Prefix + "-template", b.in.Storage, b.hosts(), prepare.Gateway, prepare.DNS}
-	}
-	for _, p := range b.inputPools {
-		if p.Image.Set {
-			templates[p.key] = Template{Name: p.namePrefix + "-template", Storage: p.vm.Storage, Hosts: p.vm.Hosts}
-		}
-	}
-	return templates
-}
-
 var poolKey = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 
 // maxNamePrefix leaves a host name's 63 characters room for the longest suffix, "-1000-donor".

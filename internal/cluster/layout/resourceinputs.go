@@ -10,6 +10,15 @@ type ImageSource struct {
 	Path     Text `hcl:"path" aka:"file"`
 	Checksum Text `hcl:"checksum" aka:"sha256 sha512 digest"`
 	Download Text `hcl:"download"`
+	Platform
+}
+
+// Platform is the machine that an image's template is.
+type Platform struct {
+	Firmware   Text `hcl:"firmware" aka:"bios uefi efi"`
+	Machine    Text `hcl:"machine" aka:"chipset machine_type"`
+	SecureBoot Flag `hcl:"secure_boot" aka:"pre_enrolled_keys"`
+	TPM        Flag `hcl:"tpm" aka:"tpm_state"`
 }
 
 type Image struct {

@@ -111,11 +111,11 @@ func (m module) template(key string) block {
 		if m.in.Image.V.Prepare.V.Address.Set {
 			b.values["prepare.gateway"] = m.text(m.Templates[key].Gateway)
 		}
-		return b.from("image", "disk_gib", "prepare")
+		return b.from("image", "disk_gib", "prepare").from("image", keysOf[layout.Platform]()...)
 	}
 	pool := poolPath(key)
 	b.inputs[""], b.inputs["storage"], b.inputs["hosts"] = pool+".image", m.firstSet(pool+".storage", "storage"), m.firstSet(pool+".hosts", m.hostsInput())
-	return b.from(pool, "image")
+	return b.from(pool, "image").from(pool+".image", keysOf[layout.Platform]()...)
 }
 
 func (m module) token(addon string) block {
