@@ -44,13 +44,23 @@ type Hardware struct {
 	UUID, Serial     string // from smbios1
 	Cores, MemoryMiB int
 	Agent            bool
+	Firmware         Firmware
 	Disks            []Disk
 	NICs             []NIC
 }
 
+// Firmware is the VM's machine and bios, and the options of its EFI disk and its TPM, which are among its disks.
+type Firmware struct {
+	Q35, UEFI bool
+	// LargeEFI is efitype=4m, and EnrolledKeys is pre-enrolled-keys.
+	LargeEFI, EnrolledKeys bool
+	TPM2                   bool
+}
+
 // Disk is one drive. Its writes go to Overlay, a qcow2 file that the hypervisor makes on top of File.
 type Disk struct {
-	Bus          string // scsi, virtio, sata or ide
+	Bus          string // scsi, virtio, sata, ide, efidisk or tpmstate
+	CD           bool
 	Index        int
 	Size         int64
 	File, Format string // File is "" for a blank disk, and is never written

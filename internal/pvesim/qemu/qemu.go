@@ -1,5 +1,6 @@
 // Package qemu runs the simulator's VMs as real guests, under software emulation, on bridges that the
 // caller has made. It needs qemu-system-x86_64, qemu-img, ip, and the right to make tap devices.
+// A guest with UEFI also needs Debian's ovmf, and one with a TPM swtpm and swtpm-tools.
 package qemu
 
 import (
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -56,7 +58,10 @@ func (h *Hypervisor) Start(hw guest.Hardware) (guest.Machine, error) {
 	if err := errors.Join(makeOverlays(hw), plug(hw)); err != nil {
 		return nil, err
 	}
-	m.cmd = exec.Command("qemu-system-x86_64", args...)
+	if m.tpm, err = startTPM(h.group, dir, hw); err != nil {
+		return nil, err
+	}
+	m.cmd = exec.Command("qemu-system-x86_64", slices.Concat(firmwareArguments(hw), m.tpm.arguments(), args)...)
 	h.group.Adopt(m.cmd)
 	if err := m.start(); err != nil {
 		return nil, err
@@ -70,8 +75,13 @@ func (h *Hypervisor) Start(hw guest.Hardware) (guest.Machine, error) {
 	return m, nil
 }
 
-func makeOverlays(hw guest.Hardware) error {
+func makeOverlays(hw guest.Hardware) (err error) {
 	for _, d := range hw.Disks {
+		if d.Bus == efiBus {
+			if d, err = asEFIDisk(d, hw.Firmware); err != nil {
+				return err
+			}
+		}
 		args := []string{"create", "-f", "qcow2"}
 		if d.File != "" {
 			args = append(args, "-b", d.File, "-F", d.Format)
@@ -116,6 +126,7 @@ type machine struct {
 	exited                     chan struct{}
 	agentSocket, monitorSocket string
 	agent                      *qmp.Agent // nil when the VM has no port for one
+	tpm                        *tpm       // nil when it has none
 }
 
 // start returns when QEMU has accepted its arguments.
@@ -123,10 +134,12 @@ func (m *machine) start() error {
 	var output bytes.Buffer
 	m.cmd.Stdout, m.cmd.Stderr = &output, &output
 	if err := m.cmd.Start(); err != nil {
+		m.tpm.stop()
 		return err
 	}
 	go func() {
 		_ = m.cmd.Wait() // To Proxmox, a guest that crashed has merely stopped.
+		m.tpm.stop()
 		close(m.exited)
 	}()
 	for qmp.Monitor(context.Background(), m.monitorSocket, "query-status") != nil {
@@ -198,13 +211,21 @@ func (m *machine) arguments(hw guest.Hardware, console string) ([]string, error)
 	for _, d := range hw.Disks {
 		id := d.Bus + strconv.Itoa(d.Index)
 		var device string
-		switch d.Bus {
-		case "scsi":
+		switch {
+		case d.Bus == efiBus || d.Bus == tpmBus:
+			continue
+		case d.Bus == "scsi" && d.CD:
+			device = fmt.Sprintf("scsi-cd,bus=scsi.0,lun=%d", d.Index)
+		case d.Bus == "scsi":
 			device = fmt.Sprintf("scsi-hd,bus=scsi.0,lun=%d", d.Index)
-		case "virtio":
+		case d.Bus == "ide" && d.CD && hw.Firmware.Q35: // Each of its AHCI ports takes one drive.
+			device = fmt.Sprintf("ide-cd,bus=ide.%d,unit=0", d.Index/2+d.Index%2*2)
+		case d.Bus == "ide" && d.CD:
+			device = fmt.Sprintf("ide-cd,bus=ide.%d,unit=%d", d.Index/2, d.Index%2)
+		case d.Bus == "virtio":
 			device = "virtio-blk-pci"
 		default:
-			return nil, fmt.Errorf("%s: real guests have only scsi and virtio disks", id)
+			return nil, fmt.Errorf("%s: real guests have only scsi and virtio disks, and scsi and ide CDs", id)
 		}
 		if d.BootOrder > 0 {
 			device += fmt.Sprintf(",bootindex=%d", d.BootOrder)

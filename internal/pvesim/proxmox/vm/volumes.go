@@ -130,15 +130,19 @@ func (p *VolumeCreator) newCloudInit(d qemuconf.Drive, st *storage.Storage) (qem
 }
 
 func (p *VolumeCreator) newDisk(d qemuconf.Drive, st *storage.Storage, size int64) (qemuconf.Drive, error) {
+	format := cmp.Or(d.Values["format"], st.Format(""))
 	switch {
 	case d.Key == "tpmstate0":
 		size = 4 * param.MiB
+		if p.Release < 9 { // Until 9.1, swtpm was given only raw volumes.
+			format = "raw"
+		}
 	case d.Key == "efidisk0" && d.Values["efitype"] == "4m":
 		size = 528 << 10
 	case d.Key == "efidisk0":
 		size = 128 << 10
 	}
-	ref, err := storage.Allocate(p.Job, st, storage.Allocation{Owner: p.VM.ID, Format: cmp.Or(d.Values["format"], st.Format("")), Size: size})
+	ref, err := storage.Allocate(p.Job, st, storage.Allocation{Owner: p.VM.ID, Format: format, Size: size})
 	if err != nil {
 		return d, err
 	}
