@@ -29,15 +29,20 @@ func (n *node) parseNetworks() error {
 	if pods.Overlaps(services) {
 		overlapErr = problem.At("pod_cidr", "The pods' and the services' networks overlap", "%s and %s share addresses. Move pod_cidr or service_cidr.", pods, services)
 	}
-	return errors.Join(podErr, serviceErr, overlapErr, n.parseVIP(pods, services))
+	return errors.Join(podErr, serviceErr, overlapErr, n.parseVIP(pods, services), n.parseIPv6())
 }
 
 // parseRange returns the zero prefix, which holds no address, for a network that is unknown or not valid.
 func (n *node) parseRange(attribute, text string, widest, narrowest int) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
-	switch {
-	case err != nil || !prefix.Addr().Is4() || prefix.Bits() < widest || prefix.Bits() > narrowest:
+	if err != nil || !prefix.Addr().Is4() || prefix.Bits() < widest || prefix.Bits() > narrowest {
 		return netip.Prefix{}, problem.At(attribute, "The network is not valid", "Give one IPv4 network in CIDR form, from /%d to /%d.", widest, narrowest)
+	}
+	return n.requireNetworkAddress(attribute, prefix)
+}
+
+func (n *node) requireNetworkAddress(attribute string, prefix netip.Prefix) (netip.Prefix, error) {
+	switch {
 	case prefix != prefix.Masked():
 		return netip.Prefix{}, problem.At(attribute, "The network is not valid", "%s is an address within a network. Write %s.", prefix, prefix.Masked())
 	case n.Unknown.Has(attribute):

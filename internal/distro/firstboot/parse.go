@@ -13,11 +13,13 @@ import (
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/webproxy"
 	"terraform-provider-pve/internal/client/kube"
 	"terraform-provider-pve/internal/cluster/version"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/all"
 	"terraform-provider-pve/internal/distro/kubevip"
+	"terraform-provider-pve/internal/distro/oidc"
 	"terraform-provider-pve/internal/distro/routing"
 )
 
@@ -33,6 +35,9 @@ type node struct {
 	boot                 distro.FirstBoot
 	userData, vendorData []byte
 	external             *routing.Network
+	// givenProxy has only the user's own exceptions, and issuer stays for the roles that have no OIDC.
+	givenProxy webproxy.Proxy
+	issuer     *oidc.Issuer
 }
 
 func (n *node) isCustom() bool { return n.spec.Distribution == distro.Custom }
@@ -45,7 +50,7 @@ func parse(ctx context.Context, spec Spec, unknown problem.Unknown) (*node, erro
 	}}
 	roleErr, dataErr := n.checkRole(), n.parseOwnData()
 	if n.isCustom() {
-		return n, errors.Join(roleErr, dataErr, n.refuseUnused(), n.parseExternal())
+		return n, errors.Join(roleErr, dataErr, n.refuseUnused(), n.parseExternal(), n.parseProxy())
 	}
 	var err error
 	if n.installer != nil {
@@ -54,7 +59,7 @@ func parse(ctx context.Context, spec Spec, unknown problem.Unknown) (*node, erro
 		n.APIVIP = ""
 		err = errors.Join(unknownDistribution(), roleErr, dataErr)
 	}
-	err = errors.Join(err, n.parseExternal(), n.parseLabels(), n.parseTaints(), n.checkNTP())
+	err = errors.Join(err, n.parseExternal(), n.parseLabels(), n.parseTaints(), n.checkNTP(), n.parseSite())
 	if roleErr == nil && n.Role != "" {
 		n.dropUnused()
 	}
@@ -125,6 +130,9 @@ func (n *node) refuseUnused() error {
 		refuse("labels", len(n.spec.Labels) > 0, setElsewhere)
 		refuse("taints", len(n.spec.Taints) > 0, setElsewhere)
 		refuse("ntp", len(n.spec.NTP) > 0, setElsewhere)
+		refuse("registries", len(n.spec.Registries) > 0, setElsewhere)
+		refuse("oidc", n.spec.OIDC != nil, "Set it where the control planes are made, and remove it here.")
+		refuse("ipv6", n.spec.IPv6 != nil, setElsewhere)
 	} else {
 		refuse("vendor_data", n.vendorData != nil, "Put it in user_data, which is merged with the bootstrap.")
 	}
@@ -141,9 +149,13 @@ func (n *node) refuseUnused() error {
 func (n *node) dropUnused() {
 	if n.Role != distro.ControlPlane {
 		n.APIVIP, n.PodCIDR, n.ServiceCIDR, n.Schedulable = "", DefaultPodCIDR, DefaultServiceCIDR, false
+		n.OIDC = nil
+		if n.IPv6 != nil {
+			n.IPv6 = &distro.IPv6{}
+		}
 	}
 	if n.Role == distro.Image {
-		n.Labels, n.Taints, n.ExternalCloudProvider = nil, nil, false
+		n.Labels, n.Taints, n.ExternalCloudProvider, n.IPv6 = nil, nil, false, nil
 	} else if n.APIVIP == "" {
 		n.KubeVIPImage = ""
 	}

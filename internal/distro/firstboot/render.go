@@ -24,8 +24,11 @@ import (
 
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
+	"terraform-provider-pve/internal/base/webproxy"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/all"
+	"terraform-provider-pve/internal/distro/oidc"
+	"terraform-provider-pve/internal/distro/registries"
 	"terraform-provider-pve/internal/distro/routing"
 	"terraform-provider-pve/internal/pve/guestreport"
 )
@@ -34,6 +37,9 @@ import (
 const (
 	DefaultPodCIDR     = "10.244.0.0/16"
 	DefaultServiceCIDR = "10.96.0.0/12"
+	// A dual-stack cluster has these unique local networks too.
+	DefaultIPv6PodCIDR     = "fd00:10:244::/48"
+	DefaultIPv6ServiceCIDR = "fd00:10:96::/112"
 )
 
 // Spec is what the user wrote. The zero value of a field means that it is unset.
@@ -47,6 +53,11 @@ type Spec struct {
 	Taints, NTP                        []string
 	Schedulable, ExternalCloudProvider bool
 	External                           *routing.Spec
+	IPv6                               *distro.IPv6
+
+	Proxy      *webproxy.Spec
+	Registries map[string]registries.Spec
+	OIDC       *oidc.Issuer
 
 	ImageRepository, PackageRepository, KubeVIPImage string
 	UserData, VendorData                             string
@@ -56,7 +67,7 @@ type Spec struct {
 
 // Rendered is what a node's cloud_init takes. A text is empty when there is none.
 type Rendered struct {
-	UserData, VendorData, Revision string
+	UserData, VendorData, Revision, OIDCKubeconfig string
 	// RevisionInputs is what Revision is made from, by argument.
 	RevisionInputs map[string]string
 	// CriticalSettings are those of distro.FirstBoot.
@@ -75,7 +86,8 @@ func Render(spec Spec) (Rendered, error) {
 	}
 	inputs := n.revisionInputs()
 	out.Revision, out.RevisionInputs, out.CriticalSettings = revision(inputs), byArgument(inputs), n.boot.CriticalSettings
-	return out, nil
+	out.OIDCKubeconfig, err = n.oidcKubeconfig()
+	return out, err
 }
 
 // Check returns all that Render or the guest would refuse, as far as the known inputs tell. The
@@ -141,6 +153,12 @@ func (n *node) dataFiles() (distro.Files, error) {
 	if len(n.spec.NTP) > 0 {
 		f["ntp"] = strings.Join(n.spec.NTP, "\n") + "\n"
 	}
+	if n.IPv6 != nil {
+		f["dual-stack"] = "true"
+	}
+	if n.Proxy != nil {
+		f["proxy"] = "true"
+	}
 	maps.Copy(f, n.boot.InstallFiles)
 	if n.Role == distro.Image || n.Unknown.Has("role", "secrets") {
 		return f, nil
@@ -188,6 +206,9 @@ func (n *node) renderUserData() (string, error) {
 // networkScripts come before anything that downloads or holds a NIC's name. The routing's name decides when cloud-init runs it.
 func (n *node) networkScripts(routingName string) []cloudinit.Script {
 	scripts := []cloudinit.Script{{Name: "pve-k8s-names", Text: guestFile("names.sh"), When: cloudinit.Boothook}}
+	if n.Proxy != nil {
+		scripts = append(scripts, cloudinit.Script{Name: "pve-k8s-proxy", Text: n.Proxy.Script(), When: cloudinit.Boothook})
+	}
 	if n.external != nil {
 		scripts = append(scripts, cloudinit.Script{Name: routingName, Text: n.external.InstallScript()})
 	}

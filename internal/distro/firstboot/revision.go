@@ -31,9 +31,11 @@ func (n *node) revisionInputs() map[string]string {
 			"external_cloud_provider": omitDefault(fmt.Sprint(n.ExternalCloudProvider), "false"),
 			"image_repository":        n.ImageRepository,
 			"kube_vip_image":          n.KubeVIPImage,
+			"ipv6":                    n.ipv6Input(),
 			// package_repository is left out: the same packages from elsewhere make the same node.
 		})
 	}
+	maps.Copy(inputs, n.siteInputs())
 	if n.external != nil {
 		inputs["external"] = fmt.Sprintf("%s via %s", n.external.Subnet, n.external.Gateway)
 	}

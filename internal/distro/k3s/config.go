@@ -151,21 +151,35 @@ var criticalDefaults = map[string]string{
 	"flannel-external-ip": "false", "flannel-ipv6-masq": "false", "secrets-encryption": "false", "supervisor-metrics": "false",
 }
 
+// dnsAddresses has the tenth address of each of the Services' ranges. It is nil while one is unknown or refused.
+func dnsAddresses(ranges string) (addresses []string) {
+	for text := range strings.SplitSeq(ranges, ",") {
+		services, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil
+		}
+		address := services.Addr()
+		for range 10 {
+			address = address.Next()
+		}
+		addresses = append(addresses, address.String())
+	}
+	return addresses
+}
+
 // criticalSettings gives an unset setting k3s's default, so that writing a default out is no change.
 func (n *firstBoot) criticalSettings() map[string]string {
-	services, err := netip.ParsePrefix(n.ServiceCIDR) // It is empty while it is unknown or refused.
-	if n.Role != distro.ControlPlane || err != nil {
+	pods, services := n.Ranges()
+	dns := dnsAddresses(services)
+	if n.Role != distro.ControlPlane || dns == nil {
 		return nil
 	}
-	dns := services.Addr()
-	for range 10 {
-		dns = dns.Next()
-	}
 	settings := map[string]string{
-		"cluster-cidr": n.PodCIDR, "service-cidr": n.ServiceCIDR, "cluster-dns": dns.String(),
+		"cluster-cidr": pods, "service-cidr": services, "cluster-dns": strings.Join(dns, ","),
 		"disable-cloud-controller": strconv.FormatBool(n.ExternalCloudProvider),
 	}
 	maps.Copy(settings, criticalDefaults)
+	settings["flannel-ipv6-masq"] = strconv.FormatBool(n.IPv6 != nil)
 	for key := range settings {
 		values := n.config.values(key)
 		if len(values) == 0 {

@@ -18,7 +18,7 @@ var guest embed.FS
 
 func (Distribution) AdjustNode(n *distro.Node) (err error) {
 	if strings.Contains(n.ImageRepository, "/") {
-		err = problem.At("image_repository", "k3s takes a registry without a path", "Give the host alone, or write /etc/rancher/k3s/registries.yaml in user_data.")
+		err = problem.At("image_repository", "k3s takes a registry without a path", "Give the host alone, or name the URL with its path in the mirrors of registries[\"docker.io\"].")
 	}
 	if n.Role != distro.ControlPlane {
 		n.ImageRepository = "" // Agents learn it from the servers.
@@ -48,7 +48,7 @@ func (Distribution) FirstBoot(_ context.Context, node distro.Node, text string) 
 	if len(parsed) > 0 {
 		boot.RevisionInputs = map[string]string{configAttribute: yamldoc.JSON(parsed)}
 	}
-	return boot, errors.Join(err, n.checkRegistration())
+	return boot, errors.Join(err, n.checkRegistration(), n.checkSite())
 }
 
 // nodeConfig holds the keys of k3s's configuration file. An agent knows only the first five.
@@ -64,6 +64,7 @@ type nodeConfig struct {
 	Port                   int      `json:"https-listen-port,omitempty"`
 	PodCIDR                string   `json:"cluster-cidr,omitempty"`
 	ServiceCIDR            string   `json:"service-cidr,omitempty"`
+	MasqueradeIPv6         bool     `json:"flannel-ipv6-masq,omitempty"`
 	Registry               string   `json:"system-default-registry,omitempty"`
 	DisableCloudController bool     `json:"disable-cloud-controller,omitempty"`
 	Disable                []string `json:"disable+,omitempty"`
@@ -78,7 +79,7 @@ type clusterConfig struct {
 
 func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 	ours := nodeConfig{
-		Name: "{{node-name}}", IP: "{{node-ip}}", Interface: "{{interface}}",
+		Name: "{{node-name}}", IP: n.NodeIP(), Interface: "{{interface}}",
 		KubeletArgs: []string{"provider-id={{provider-id}}"}, Taints: distro.TaintStrings(n.AllTaints()),
 	}
 	if n.ExternalCloudProvider {
@@ -89,7 +90,9 @@ func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 	if n.Role == distro.ControlPlane {
 		join.Token = pinnedToken(c, "server", c.Token)
 		ours.AgentToken, ours.Names, ours.Port = c.AgentToken, c.APINames, c.APIPort
-		ours.PodCIDR, ours.ServiceCIDR, ours.Registry = n.PodCIDR, n.ServiceCIDR, n.ImageRepository
+		ours.PodCIDR, ours.ServiceCIDR = n.Ranges()
+		// Nothing outside the cluster has a route to the pods.
+		ours.Registry, ours.MasqueradeIPv6 = n.ImageRepository, n.IPv6 != nil
 		if n.ExternalCloudProvider {
 			ours.DisableCloudController, ours.Disable = true, []string{"servicelb"}
 		}
@@ -111,5 +114,7 @@ func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 	if n.APIVIP != "" {
 		f["kube-vip.yaml"] = kubevip.DaemonSet(n.Node, c)
 	}
+	n.addRegistries(f)
+	n.addOIDC(f)
 	return f
 }

@@ -7,6 +7,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"terraform-provider-pve/internal/distro"
@@ -35,19 +36,20 @@ func (Distribution) FirstBoot(ctx context.Context, node distro.Node, config stri
 	n := &firstBoot{node, patches}
 	boot := distro.FirstBoot{
 		Programs: distro.ReadPrograms(guest,
-			"kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-repository.sh", "kubeadm-join-newer.sh", "containerd.toml"),
+			"kubeadm-attempt.sh", "kubeadm-install.sh", "kubeadm-node.sh", "kubeadm-registries.sh", "kubeadm-repository.sh", "kubeadm-join-newer.sh", "containerd.toml"),
 		InstallFiles: distro.Files{
 			"package-repository": fmt.Sprintf("%s/core:/stable:/v1.%d/deb/", cmp.Or(n.PackageRepository, packagesURL), n.Version.Minor),
 			"image-repository":   n.imageRepository(), "kube-vip-image": kubevip.Image(node),
 		},
 		JoinFiles: n.joinFiles, RevisionInputs: map[string]string{},
 	}
+	maps.Copy(boot.InstallFiles, registryFiles(node.Registries))
 	for kind, patch := range patches {
 		if len(patch) > 0 {
 			boot.RevisionInputs[configAttribute+"."+kind] = yamldoc.JSON(patch)
 		}
 	}
-	return boot, errors.Join(err, checkDocuments(ctx, patches, node.Version.Minor))
+	return boot, errors.Join(err, checkDocuments(ctx, patches, node.Version.Minor), n.checkOIDC())
 }
 
 // patched writes one of our documents with the user's patch applied.
@@ -61,7 +63,7 @@ func (n *firstBoot) registration() document {
 		Name  string `json:"name"`
 		Value string `json:"value"`
 	}
-	arguments := []argument{{"node-ip", "{{node-ip}}"}, {"provider-id", "{{provider-id}}"}}
+	arguments := []argument{{"node-ip", n.NodeIP()}, {"provider-id", "{{provider-id}}"}}
 	if n.ExternalCloudProvider {
 		arguments = append(arguments, argument{"cloud-provider", "external"})
 	}
@@ -94,6 +96,9 @@ func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 	if n.APIVIP != "" {
 		f["kube-vip.yaml"] = kubevip.StaticPod(n.Node, c)
 	}
+	if n.OIDC != nil && n.OIDC.CACertificate != "" {
+		f[oidcCAFile] = n.OIDC.CACertificate
+	}
 	if n.Schedulable {
 		f["schedulable"] = "true"
 	}
@@ -101,6 +106,7 @@ func (n *firstBoot) joinFiles(c distro.Cluster) distro.Files {
 }
 
 func (n *firstBoot) initConfig(c distro.Cluster, local document) string {
+	pods, services := n.Ranges()
 	return n.patched("InitConfiguration", document{
 		// Without an expiry the token stays, and so does its signature on cluster-info.
 		"bootstrapTokens":  []document{{"token": c.Token, "ttl": "0s"}},
@@ -112,8 +118,8 @@ func (n *firstBoot) initConfig(c distro.Cluster, local document) string {
 		"controlPlaneEndpoint":      c.Endpoint,
 		"imageRepository":           n.imageRepository(),
 		"certificateValidityPeriod": certificateLife,
-		"networking":                document{"podSubnet": n.PodCIDR, "serviceSubnet": n.ServiceCIDR},
-		"apiServer":                 document{"certSANs": c.APINames},
+		"networking":                document{"podSubnet": pods, "serviceSubnet": services},
+		"apiServer":                 n.apiServer(c),
 	}) + n.patched("KubeletConfiguration", document{"cgroupDriver": "systemd"}) +
 		n.patched("KubeProxyConfiguration", document{})
 }

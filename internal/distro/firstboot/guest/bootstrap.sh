@@ -42,12 +42,16 @@ trap 'step=${FUNCNAME[0]:-main}' ERR
 report start $$
 
 load_distribution
+! has proxy || [[ -e $proxy_folder/env ]] || die "The proxy is not set up, since cloud-init did not run the boothook pve-k8s-proxy."
 
 if [[ $role == image ]]; then
 	repair_packages
 	configure_host
 	install_kubernetes
 	fetch_images
+	# The template's clones must get no password, and bring their own settings.
+	forget_registries
+	! has proxy || "$proxy_folder/remove"
 	report "done"
 	say "the image is prepared"
 	exit 0

@@ -4,6 +4,7 @@
 root=${PVE_K8S_ROOT:-} # Empty in a guest. Tests name a scratch directory.
 data=$root/etc/pve-k8s
 state=$root/var/lib/pve-k8s
+proxy_folder=$root/etc/pve-k8s-proxy # A boothook fills it, if there is a proxy.
 
 say() { printf 'pve-k8s: %s\n' "$*" >&2; }
 
@@ -100,12 +101,19 @@ put_secrets() {
 	done
 }
 
-# fetch URL FILE OPTION... honours the proxy of /etc/environment, which cloud-init does not pass on.
+# give_environment UNIT FILE. Anyone could read a variable in the unit itself.
+give_environment() { printf '[Service]\nEnvironmentFile=-%s\n' "$2" | put 644 "/etc/systemd/system/$1.service.d/pve-k8s-proxy.conf"; }
+
+# fetch URL FILE OPTION... honours our proxy, or else that of /etc/environment, which cloud-init does not pass on.
 # Only curl gets it: kubeadm would copy it into the control plane's pods.
 fetch() (
+	variables=$proxy_folder/env
+	[[ -e $variables ]] || variables=$root/etc/environment
 	while IFS='=' read -r name value; do
 		export "$name=${value//[\"\']/}"
-	done < <(grep -siE '^(https?|no)_proxy=' "$root/etc/environment")
+	done < <(grep -siE '^(https?|no)_proxy=' "$variables")
+	# Before 7.86, curl knows no networks in no_proxy.
+	[[ ! -e $proxy_folder/direct || $("$proxy_folder/direct" "$1") != DIRECT ]] || export no_proxy='*'
 	curl --fail --silent --show-error --location --connect-timeout 20 --speed-limit 1000 --speed-time 60 "${@:3}" --output "$2" "$1"
 )
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Keeps a node's configuration true to the name and the DHCP lease of its first NIC.
+# Keeps a node's configuration true to the name, the DHCP lease and the IPv6 address of its first NIC.
 # With the argument `watch` it stays, and looks every ten seconds.
 # shellcheck source-path=SCRIPTDIR disable=SC2154 # The scripts share their variables.
 set -euo pipefail
@@ -26,18 +26,19 @@ rename_vip_interface() {
 
 follow() {
 	load_facts
-	local old_interface=$interface old_ip=$node_ip
+	local old_interface=$interface old_ip=$node_ip old_ipv6=$node_ipv6
 	find_interface || return 0 # It has no lease for now.
+	find_ipv6 || true
 	if [[ $role != worker && $node_ip != "$old_ip" ]]; then
 		[[ $node_ip == "${refused_ip:-}" ]] ||
 			alert "etcd knows this control plane as $old_ip, but its address is now $node_ip. Reserve $old_ip for it in the DHCP server, or replace the node."
 		refused_ip=$node_ip node_ip=$old_ip
 	fi
-	[[ $interface != "$old_interface" || $node_ip != "$old_ip" ]] || return 0
-	say "this node was $old_ip on $old_interface, and is now $node_ip on $interface"
+	[[ $interface != "$old_interface" || $node_ip != "$old_ip" || $node_ipv6 != "$old_ipv6" ]] || return 0
+	say "this node was $old_ip${old_ipv6:+ and $old_ipv6} on $old_interface, and is now $node_ip${node_ipv6:+ and $node_ipv6} on $interface"
 	rename_vip_interface "$kube_vip_manifest" "$old_interface"
 	reconfigure_node "$old_ip"
-	[[ $node_ip == "$old_ip" ]] || stop_host_network_pods
+	[[ $node_ip == "$old_ip" && $node_ipv6 == "$old_ipv6" ]] || stop_host_network_pods
 	systemctl restart --no-block "$unit"
 	save_facts
 }

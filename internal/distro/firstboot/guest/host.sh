@@ -30,15 +30,29 @@ swap_off() {
 	systemctl mask swap.target # systemd also finds swap partitions by itself.
 }
 
+# A kernel that forwards drops the routes from router advertisements, unless accept_ra is 2 by then. It stays 0 where
+# systemd-networkd or NetworkManager reads them, and pods' links must never get it.
+ipv6_settings() {
+	local link setting
+	for link in "$root"/sys/class/net/*; do
+		setting=net/ipv6/conf/${link##*/}/accept_ra
+		[[ ! -e $link/device || $(cat "$root/proc/sys/$setting" 2>/dev/null) != [12] ]] || echo "-$setting = 2"
+	done
+	echo "net.ipv6.conf.all.forwarding = 1"
+}
+
 configure_kernel() {
+	! has dual-stack || [[ -e $root/proc/sys/net/ipv6 ]] || die "The cluster is dual stack, but the image's kernel has IPv6 turned off. Remove ipv6.disable from its command line."
 	printf '%s\n' overlay br_netfilter | put 644 /etc/modules-load.d/pve-k8s.conf
 	if [[ $package_manager == dnf ]] && ! modprobe -a overlay br_netfilter; then
 		# Rocky Linux 10 and its kin ship br_netfilter apart, and their cloud images leave that package out.
 		install_packages "kernel-modules-extra-$(uname -r)"
 	fi
 	modprobe -a overlay br_netfilter || die "The kernel lacks overlay or br_netfilter. Use an image with a generic or cloud kernel."
-	printf '%s = 1\n' net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables net.ipv4.ip_forward |
-		put 644 /etc/sysctl.d/99-zz-pve-k8s.conf
+	{
+		printf '%s = 1\n' net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables net.ipv4.ip_forward
+		! has dual-stack || ipv6_settings
+	} | put 644 /etc/sysctl.d/99-zz-pve-k8s.conf
 	sysctl -q -p "$root/etc/sysctl.d/99-zz-pve-k8s.conf"
 }
 

@@ -16,6 +16,9 @@ apt_list() { dpkg-query -W -f '${db:Status-Want} ${binary:Package}=${Version}\n'
 apt_reinstall() { apt_change --reinstall install "$@"; }
 apt_forget() { apt_get clean && rm -f "$root"/var/lib/apt/lists/*_*; }
 
+# dnf's configuration has no list of exceptions from its proxy.
+dnf_get() { no_proxy=$(cat "$proxy_folder/no_proxy" 2>/dev/null || echo "${no_proxy:-}") dnf -y "$@"; }
+
 dnf_install() {
 	local package names=()
 	for package; do
@@ -27,11 +30,11 @@ dnf_install() {
 		esac
 		names+=("$package")
 	done
-	dnf -y install "${names[@]}"
+	dnf_get install "${names[@]}"
 }
 
 dnf_list() { rpm -qa | sed '/^gpg-pubkey-/d'; }
-dnf_reinstall() { dnf -y reinstall "$@"; }
+dnf_reinstall() { dnf_get reinstall "$@"; }
 dnf_forget() { dnf clean all; }
 
 package_manager=

@@ -44,6 +44,28 @@ configure() { fill "$1" | put 600 "/etc/rancher/k3s/config.yaml.d/$2"; }
 configure_node() {
 	configure node.yaml 50-pve-k8s-node.yaml
 	! has own.yaml || configure own.yaml 52-pve-k8s-own.yaml
+	! has oidc.yaml || configure oidc.yaml 53-pve-k8s-oidc.yaml
+}
+
+configure_registries() {
+	local file=/etc/rancher/k3s/registries.yaml
+	has registries.yaml || return 0
+	[[ ! -s $root$file ]] || cmp -s "$data/registries.yaml" "$root$file" ||
+		die "The image or user_data brings its own $file. Move those settings to registries, or remove registries."
+	put 600 "$file" <"$data/registries.yaml"
+}
+
+# An image gets none, since its container images come as a download.
+forget_registries() { true; }
+
+# k3s hands the variables that start with CONTAINERD_ to containerd alone, and so reaches the cluster directly.
+configure_runtime_proxy() {
+	[[ -e $proxy_folder/env ]] || return 0
+	{
+		sed -E 's/^[a-z_]+/CONTAINERD_\U&/' "$proxy_folder/env"
+		! has server.env || setting server.env
+	} | put 600 /etc/rancher/k3s/proxy.env
+	give_environment "$unit" /etc/rancher/k3s/proxy.env
 }
 
 # The seed stops saying cluster-init once the Node is there, which can be before the bootstrap ends.
@@ -105,6 +127,8 @@ start_node() {
 	[[ ! -e $state/attempted ]] || has_started || clear_interrupted_start
 	write_node_password
 	configure_node
+	configure_registries
+	configure_runtime_proxy
 	! has labels.yaml || configure labels.yaml 50-pve-k8s-labels.yaml
 	choose_init_or_join
 	! has kube-vip.yaml || fill kube-vip.yaml | put 600 "$kube_vip_manifest"

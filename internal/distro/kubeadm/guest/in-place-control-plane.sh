@@ -45,6 +45,9 @@ check_control_plane() {
 	for name in kubeadm-config kubelet-config; do
 		retry 5 api get configmap "$name" --output 'jsonpath={.data}' >"$state/old/$name.json" || die "Cannot read the ConfigMap $name."
 	done
+	# kubeadm writes the API server's flags from the cluster's configuration, which a newer control plane may have stored.
+	[[ -e $kubernetes/pki/oidc-ca.crt ]] || ! grep -qF /etc/kubernetes/pki/oidc-ca.crt "$state/old/kubeadm-config.json" ||
+		die "The cluster uses oidc.ca_certificate, which this control plane was built without. Rebuild it, with rollout.rebuild."
 	for name in "${components[@]}"; do keep "/etc/kubernetes/manifests/$name.yaml"; done
 	step "saving etcd"
 	recorded save_etcd || die "Cannot save etcd ($(last_output))."

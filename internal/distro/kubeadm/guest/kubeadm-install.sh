@@ -66,6 +66,8 @@ configure_containerd() {
 	else
 		die "Your /etc/containerd/config.toml lacks SystemdCgroup = true among runc's options. Add it."
 	fi
+	configure_registries
+	configure_runtime_proxy
 	systemctl enable containerd kubelet
 	systemctl restart containerd || die "containerd does not start ($(unit_error containerd)). See journalctl -u containerd."
 }
@@ -94,7 +96,7 @@ pull_once() { cri inspecti "$1" &>/dev/null || recorded cri pull "$1"; }
 # pull IMAGE waits about three minutes for a registry.
 pull() {
 	retry 14 pull_once "$1" ||
-		die "Cannot pull $1 ($(last_output)). Check the guest's network, image_repository and kube_vip_image."
+		die "Cannot pull $1 ($(last_output)). Check the guest's network, proxy, registries, image_repository and kube_vip_image."
 }
 
 # kubeadm pulls its own images first. It gives the API address only a minute, so kube-vip's must be there too.

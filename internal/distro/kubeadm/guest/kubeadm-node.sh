@@ -119,5 +119,7 @@ start_node() {
 	sync
 }
 
-# reconfigure_node OLD-ADDRESS puts the node's present address in its place.
-reconfigure_node() { edit /var/lib/kubelet/kubeadm-flags.env "s/\\b${1//./\\.}\\b/$node_ip/g"; }
+# reconfigure_node OLD-ADDRESS puts the node's present addresses in its place.
+reconfigure_node() {
+	edit /var/lib/kubelet/kubeadm-flags.env "s/\\b${1//./\\.}\\b/$node_ip/g${node_ipv6:+; s/(--node-ip=$node_ip,)[0-9a-f:]+/\\1$node_ipv6/}"
+}

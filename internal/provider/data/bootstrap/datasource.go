@@ -62,24 +62,28 @@ func (*dataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *d
 
 // model holds the arguments that all distributions share.
 type model struct {
-	Distribution          types.String            `tfsdk:"distribution"`
-	Role                  types.String            `tfsdk:"role"`
-	KubernetesVersion     types.String            `tfsdk:"kubernetes_version"`
-	Secrets               types.String            `tfsdk:"secrets"`
-	APIVIP                types.String            `tfsdk:"api_vip"`
-	External              *externalattr.Model     `tfsdk:"external"`
-	PodCIDR               types.String            `tfsdk:"pod_cidr"`
-	ServiceCIDR           types.String            `tfsdk:"service_cidr"`
-	Labels                map[string]types.String `tfsdk:"labels"`
-	Taints                []types.String          `tfsdk:"taints"`
-	Schedulable           types.Bool              `tfsdk:"schedulable"`
-	ExternalCloudProvider types.Bool              `tfsdk:"external_cloud_provider"`
-	NTP                   []types.String          `tfsdk:"ntp"`
-	ImageRepository       types.String            `tfsdk:"image_repository"`
-	PackageRepository     types.String            `tfsdk:"package_repository"`
-	KubeVIPImage          types.String            `tfsdk:"kube_vip_image"`
-	UserData              types.String            `tfsdk:"user_data"`
-	VendorData            types.String            `tfsdk:"vendor_data"`
+	Distribution          types.String              `tfsdk:"distribution"`
+	Role                  types.String              `tfsdk:"role"`
+	KubernetesVersion     types.String              `tfsdk:"kubernetes_version"`
+	Secrets               types.String              `tfsdk:"secrets"`
+	APIVIP                types.String              `tfsdk:"api_vip"`
+	External              *externalattr.Model       `tfsdk:"external"`
+	PodCIDR               types.String              `tfsdk:"pod_cidr"`
+	ServiceCIDR           types.String              `tfsdk:"service_cidr"`
+	IPv6                  *ipv6Model                `tfsdk:"ipv6"`
+	Proxy                 *proxyModel               `tfsdk:"proxy"`
+	Registries            map[string]*registryModel `tfsdk:"registries"`
+	OIDC                  *oidcModel                `tfsdk:"oidc"`
+	Labels                map[string]types.String   `tfsdk:"labels"`
+	Taints                []types.String            `tfsdk:"taints"`
+	Schedulable           types.Bool                `tfsdk:"schedulable"`
+	ExternalCloudProvider types.Bool                `tfsdk:"external_cloud_provider"`
+	NTP                   []types.String            `tfsdk:"ntp"`
+	ImageRepository       types.String              `tfsdk:"image_repository"`
+	PackageRepository     types.String              `tfsdk:"package_repository"`
+	KubeVIPImage          types.String              `tfsdk:"kube_vip_image"`
+	UserData              types.String              `tfsdk:"user_data"`
+	VendorData            types.String              `tfsdk:"vendor_data"`
 }
 
 // readSpec takes the outputs and the distributions' own arguments out of a configuration, and the rest as a model.
@@ -115,6 +119,7 @@ func (m model) spec(configs map[string]string) firstboot.Spec {
 		Distribution: m.Distribution.ValueString(), Role: m.Role.ValueString(), KubernetesVersion: m.KubernetesVersion.ValueString(),
 		Secrets: m.Secrets.ValueString(), External: m.External.Spec(),
 		APIVIP: m.APIVIP.ValueString(), PodCIDR: m.PodCIDR.ValueString(), ServiceCIDR: m.ServiceCIDR.ValueString(),
+		IPv6: m.IPv6.spec(), Proxy: m.Proxy.spec(), Registries: registrySpecs(m.Registries), OIDC: m.OIDC.spec(),
 		Labels: labels, Taints: kit.Strings(m.Taints), NTP: kit.Strings(m.NTP),
 		Schedulable: m.Schedulable.ValueBool(), ExternalCloudProvider: m.ExternalCloudProvider.ValueBool(),
 		ImageRepository: m.ImageRepository.ValueString(), PackageRepository: m.PackageRepository.ValueString(), KubeVIPImage: m.KubeVIPImage.ValueString(),
@@ -127,6 +132,7 @@ func outputs(distribution string, out firstboot.Rendered) map[string]attr.Value 
 	values := map[string]attr.Value{
 		"rendered_user_data": kit.StringOrNull(out.UserData), "rendered_vendor_data": kit.StringOrNull(out.VendorData),
 		"revision": types.StringValue(out.Revision), "revision_inputs": kit.StringMap(out.RevisionInputs),
+		"oidc_kubeconfig": kit.StringOrNull(out.OIDCKubeconfig),
 	}
 	for _, installer := range all.Installers() {
 		switch facts := installer.Facts(); {

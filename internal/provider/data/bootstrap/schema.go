@@ -23,7 +23,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"See the [distributions guide](../guides/distributions.md).",
 		Attributes: map[string]schema.Attribute{
 			"distribution": kit.Required.String(strings.Join(all.Code(distributions), ", ") + ", or `custom` for data made elsewhere."),
-			"role": kit.Optional.String("`control-plane`, `worker`, or `image` for a template's `prepare`, which only installs and holds no secret. " +
+			"role": kit.Optional.String("`control-plane`, `worker`, or `image` for a template's `prepare`, which only installs and leaves no secret. " +
 				"Required, except with `custom`."),
 			"kubernetes_version": kit.Optional.String("One release, 1.31 or later, such as `1.34.3`. " + strings.Join(all.Descriptions("kubernetes_version"), " ") +
 				" Required, except with `custom`, which ignores it."),
@@ -34,6 +34,10 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"external":     externalattr.Schema(),
 			"pod_cidr":     kit.Optional.String("The pods' IPv4 network. Default: `" + firstboot.DefaultPodCIDR + "`. Control planes only. A running cluster cannot change it."),
 			"service_cidr": kit.Optional.String("The Services' IPv4 network. Default: `" + firstboot.DefaultServiceCIDR + "`. Control planes only. A running cluster cannot change it."),
+			"ipv6":         ipv6Schema(),
+			"proxy":        proxySchema(),
+			"registries":   registriesSchema(),
+			"oidc":         oidcSchema(),
 			"labels": kit.Optional.StringMap("Labels that the node registers with. Default: none. " +
 				"Those that a kubelet may not set, such as `node-role.kubernetes.io/worker`, are refused: `labels` of `pve_k8s_node_vm` takes those."),
 			"taints":      kit.Optional.StringList("Taints that the node registers with, as `key=value:Effect` or `key:Effect`. Default: none."),
@@ -50,6 +54,7 @@ func (*dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"vendor_data":          kit.Optional.Sensitive().String("With `custom` only: vendor data made elsewhere. Default: none."),
 			"rendered_user_data":   kit.Computed.Sensitive().String("For a node's `cloud_init.user_data`. Null for `custom` without `user_data`."),
 			"rendered_vendor_data": kit.Computed.Sensitive().String("For a node's `cloud_init.vendor_data`. Null except with `custom`."),
+			"oidc_kubeconfig":      kit.Computed.String("A kubeconfig that signs in through `oidc`, with kubectl's plugin kubelogin. It holds no secret. Null without `oidc`, and for an image."),
 			"revision": kit.Computed.String("For a node's `cloud_init.revision`. It changes with what the arguments mean, and not with a provider release, a " +
 				"rotated token, a renewed certificate or a comment in a plain cloud-config."),
 			"revision_inputs": kit.Computed.Sensitive().StringMap("For a node's `cloud_init.revision_inputs_wo`: what `revision` is made from, by argument, so " +
