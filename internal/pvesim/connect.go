@@ -41,7 +41,8 @@ func connect(c *cluster.Cluster, certificates wire.Certificates) (*router.Router
 	tasks, tickets := task.NewRunner(c), access.NewTickets(c)
 	storages := &storage.Registry{Cluster: c, ByID: map[string]*storage.Storage{}}
 	vms := &vm.Registry{Storages: storages, ByID: map[int]*vm.VM{}}
-	networks, firewalls, haState := sdn.New(c), firewall.New(), ha.NewState(c)
+	networks, haState := sdn.New(c), ha.NewState(c)
+	firewalls := firewall.New(networks.IPSets)
 
 	cephCluster := &ceph.Service{Cluster: c, Storages: storages}
 	dc := &datacenter.Service{Cluster: c, VMs: vms}

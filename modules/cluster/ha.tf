@@ -23,10 +23,19 @@ locals {
   could_have_ha = length(local.all_hosts) >= 3 && length(local.allowed_hosts) >= 2
   ha_nodes      = [for name in keys(local.movable_storages) : name if coalesce(local.layout.ha.enabled, local.could_have_ha && length(local.able_hosts) >= 2)]
 
-  unshared_storages = distinct([
+  # Only control_plane.ha = true gets here with local storage. Proxmox can replicate ZFS, and no other.
+  local_storages = distinct([
     for name in local.ha_nodes : local.movable_storages[name]
     if anytrue([for host in local.listed_hosts : !try(host.storages[local.movable_storages[name]].shared, true)])
   ])
+  replicated_storages = [
+    for storage in local.local_storages : storage
+    if anytrue([for host in local.listed_hosts : try(host.storages[storage].type, "") == "zfspool"])
+  ]
+  unshared_storages = setsubtract(local.local_storages, local.replicated_storages)
+
+  ha_hosts      = [for name in keys(local.listed_hosts) : name if local.layout.ha.hosts == null ? true : contains(local.layout.ha.hosts, name)]
+  replica_hosts = [for name in local.ha_hosts : name if length(setsubtract(local.replicated_storages, keys(local.listed_hosts[name].storages))) == 0]
 }
 
 resource "pve_ha_group" "control_plane" {
@@ -34,12 +43,20 @@ resource "pve_ha_group" "control_plane" {
 
   name   = "${local.layout.prefix}-cp"
   vm_ids = [for name in local.ha_nodes : pve_k8s_node_vm.control_plane[name].vm_id]
-  hosts  = length(local.able_hosts) == length(local.allowed_hosts) ? local.layout.ha.hosts : toset(local.able_hosts)
+  hosts = (
+    length(local.replica_hosts) < length(local.ha_hosts) ? toset(local.replica_hosts) :
+    length(local.able_hosts) < length(local.allowed_hosts) ? toset(local.able_hosts) : local.layout.ha.hosts
+  )
+  replicate = length(local.replicated_storages) > 0 ? true : null
 
   lifecycle {
     precondition {
       condition     = length(local.listed_hosts) < 2 || length(local.unshared_storages) == 0
-      error_message = "control_plane.ha: HA cannot start a control plane on another host, since ${join(" and ", local.unshared_storages)} is local to each. Set control_plane.storage to a shared storage, or remove control_plane.ha."
+      error_message = "control_plane.ha: HA cannot start a control plane on another host, since ${join(" and ", local.unshared_storages)} is local to each. Set control_plane.storage to a shared storage or to ZFS, or remove control_plane.ha."
+    }
+    precondition {
+      condition     = length(local.ha_hosts) < 2 || length(local.replica_hosts) >= 2
+      error_message = "control_plane.ha: the control planes have nowhere to be replicated to, since ${join(" and ", local.replicated_storages)} is missing on ${join(", ", setsubtract(local.ha_hosts, local.replica_hosts))}. Enable it on a second host, or remove control_plane.ha."
     }
   }
 }

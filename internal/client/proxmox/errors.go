@@ -100,7 +100,7 @@ func (e *APIError) hostDown() bool {
 
 // IsLockContention reports a request or task that gave up waiting for someone else's lock.
 func IsLockContention(err error) bool {
-	return failedWith(err, "got lock request timeout", "VM is locked (") ||
+	return failedWith(err, "got lock request timeout", "VM is locked (", "Failed to obtain guest migration lock") ||
 		failedWith(err, "can't lock file") && failedWith(err, "got timeout") && !startedUnlisted(err)
 }
 

@@ -87,3 +87,20 @@ func (c *Client) DatacenterFirewallOn(ctx context.Context) (bool, error) {
 	err := c.Get(ctx, "/cluster/firewall/options", nil, &options)
 	return options.Enable > 0, err
 }
+
+// FirewallName is an IP set or an alias that a rule may name.
+type FirewallName struct {
+	// Type is ipset or alias, and Scope dc, sdn or guest.
+	Type, Scope, Name Text
+}
+
+// FirewallNames returns those that a VM's rules may name, or for the zero VM those of the whole datacenter, which
+// takes Sys.Audit on /. SDN's sets are there only for the VNets and guests that the caller may audit.
+func (c *Client) FirewallNames(ctx context.Context, vm VM) (names []FirewallName, err error) {
+	path := Path("cluster", "firewall", "refs")
+	if vm.ID != 0 {
+		path = vm.path("firewall", "refs")
+	}
+	err = c.Get(ctx, path, nil, &names)
+	return names, err
+}

@@ -1,38 +1,84 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 )
 
-// Bridge is a bridge or a VNet of a host. A VNet's comment is its alias, as last applied.
-type Bridge struct {
-	IsVNet  bool
-	Comment string
+// Interface is an entry of a host's network configuration, or a VNet, whose comment is its alias as last applied.
+type Interface struct {
+	IsVNet, IsOVS, Active bool
+	Comment               string
+	// MTU is 0 when none is configured. A bridge then has that of its ports.
+	MTU   int
+	Ports []string
+	// VLANs lists the tags that a VLAN-aware bridge lets through its ports, as in "2-99 200".
+	VLANAware bool
+	VLANs     string
+	Addresses []string
 }
+
+// Bridge is an interface that a NIC can be attached to.
+type Bridge = Interface
 
 // Bridges returns those of a host that the caller may use. It lists a VNet
 // on exactly the hosts of its zone, whether or not it came up there.
 func (c *Client) Bridges(ctx context.Context, host string) (map[string]Bridge, error) {
-	var rows []struct{ Iface, Type, Comments string }
-	err := c.Get(ctx, Path("nodes", host, "network"), url.Values{"type": {"any_bridge"}}, &rows)
-	bridges := make(map[string]Bridge, len(rows))
-	for _, row := range rows {
-		bridges[row.Iface] = Bridge{row.Type == "vnet", row.Comments}
-	}
-	return bridges, err
+	return c.interfaces(ctx, host, url.Values{"type": {"any_bridge"}})
 }
 
-// HostAddresses returns the addresses in a host's network configuration, less those of bridges that the caller may not see.
-func (c *Client) HostAddresses(ctx context.Context, host string) (addresses []string, err error) {
-	var rows []struct{ Address, Address6 string }
-	err = c.Get(ctx, Path("nodes", host, "network"), nil, &rows)
-	for _, row := range rows {
-		addresses = append(addresses, row.Address, row.Address6)
+// Interfaces returns a host's network configuration, less VNets and the bridges that the caller may not see.
+func (c *Client) Interfaces(ctx context.Context, host string) (map[string]Interface, error) {
+	return c.interfaces(ctx, host, nil)
+}
+
+func (c *Client) interfaces(ctx context.Context, host string, filter url.Values) (map[string]Interface, error) {
+	var rows []map[string]Text
+	err := c.Get(ctx, Path("nodes", host, "network"), filter, &rows)
+	found := make(map[string]Interface, len(rows))
+	for _, values := range rows {
+		row := settingsOf(values)
+		found[row["iface"]] = Interface{
+			IsVNet: row["type"] == "vnet", IsOVS: row["type"] == "OVSBridge", Active: Enabled(row["active"]), Comment: row["comments"],
+			MTU: number(cmp.Or(row["mtu"], row["ovs_mtu"]), 0), Ports: strings.Fields(row["bridge_ports"] + " " + row["ovs_ports"]),
+			VLANAware: Enabled(row["bridge_vlan_aware"]), VLANs: row["bridge_vids"], Addresses: strings.Fields(row["address"] + " " + row["address6"]),
+		}
 	}
-	return slices.DeleteFunc(addresses, func(address string) bool { return address == "" }), err
+	return found, err
+}
+
+// CarriesVLAN tells whether a VLAN-aware bridge lets a tag through. Tag 1 leaves its ports untagged.
+func (i Interface) CarriesVLAN(tag int) bool {
+	spans := strings.FieldsFunc(i.VLANs, func(r rune) bool { return r == ' ' || r == ',' || r == ';' })
+	return tag == 1 || len(spans) == 0 || slices.ContainsFunc(spans, func(span string) bool {
+		first, last, _ := strings.Cut(span, "-")
+		return number(first, 0) <= tag && tag <= number(cmp.Or(last, first), 0)
+	})
+}
+
+// HostAddresses returns the addresses of a host's Interfaces.
+func (c *Client) HostAddresses(ctx context.Context, host string) (addresses []string, err error) {
+	interfaces, err := c.Interfaces(ctx, host)
+	for _, name := range slices.Sorted(maps.Keys(interfaces)) {
+		addresses = append(addresses, interfaces[name].Addresses...)
+	}
+	return addresses, err
+}
+
+// SDNObjectsOf returns the zones or the VNets that the caller may audit, by id.
+func (c *Client) SDNObjectsOf(ctx context.Context, kind SDNKind) (map[string]SDNObject, error) {
+	var rows []sdnRow
+	err := c.Get(ctx, SDNObject{Kind: kind}.collection(), url.Values{"pending": {"1"}}, &rows)
+	objects := make(map[string]SDNObject, len(rows))
+	for _, row := range rows {
+		o := row.object(kind, "")
+		objects[o.ID] = o
+	}
+	return objects, err
 }
 
 // Resolver is a host's own DNS setting, which Proxmox hands to guests that have none.

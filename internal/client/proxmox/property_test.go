@@ -48,7 +48,7 @@ func TestVolumeOwnerIsReadAsProxmoxDoes(t *testing.T) {
 		"local-lvm:vm-9999-pvc-120-1,wwn=0x5056432d49443031,size=1": 9999,
 		"local:iso/talos.iso,media=cdrom":                           0,
 	} {
-		if got := (Drive{"scsi1", ParseProperties(volume)}).Owner(); got != want {
+		if got := (Drive{Slot: "scsi1", Properties: ParseProperties(volume)}).Owner(); got != want {
 			t.Errorf("%s: owner %d", volume, got)
 		}
 	}

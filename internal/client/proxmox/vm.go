@@ -104,12 +104,15 @@ func (c *Client) Resize(ctx context.Context, vm VM, slot string, sizeMiB int64, 
 	return c.Task(ctx, http.MethodPut, vm.path("resize"), params)
 }
 
-// Destroy deletes a stopped VM and the volumes in its config that are named for it. It never
+// Destroy deletes a stopped VM and the volumes in its config that it owns. It never
 // sweeps unreferenced disks, which someone may have set aside.
 func (c *Client) Destroy(ctx context.Context, vm VM) error {
 	err := c.Task(ctx, http.MethodDelete, vm.path(), nil)
 	// Purging also edits backup jobs, so it is used only where Proxmox insists.
 	if Says(err, "purge parameter not set", "replication") {
+		if err := c.removeReplicas(ctx, vm); err != nil {
+			return err
+		}
 		return c.Task(ctx, http.MethodDelete, vm.path(), url.Values{"purge": {"1"}})
 	}
 	return err

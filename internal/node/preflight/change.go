@@ -57,7 +57,8 @@ func (c *Checker) CheckChange(ctx context.Context, before state.Node, desired sp
 	}
 	c.countControlPlanes(desired)
 	warnOfDroppedDisks(ctx, before, desired, unknown)
-	if err := errors.Join(checkGrowth(before, desired), c.checkAdditions(ctx, before, desired, unknown), c.checkVNetChange(ctx, before, desired, unknown)); err != nil {
+	if err := errors.Join(checkGrowth(before, desired), c.checkAdditions(ctx, before, desired, unknown), c.checkVNetChange(ctx, before, desired, unknown),
+		c.checkEditedPolicies(ctx, before, desired, unknown)); err != nil {
 		return change, err
 	}
 	return change, c.checkRoll(ctx, before, desired, unknown, change, access)
@@ -104,6 +105,8 @@ func (c *Checker) checkAdditions(ctx context.Context, before state.Node, desired
 	add(desired.MemoryMiB > was.MemoryMiB, func(own *schedule.Candidates) error { return checkMemory(ctx, own, before, desired) })
 	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(own *schedule.Candidates) error { return own.RequireDataStorage(desired) })
 	add(!unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, desired.PCIMappings), func(own *schedule.Candidates) error { return own.RequireMappings(ctx, desired) })
+	add(!unknown["networks"] && !before.Record.Imported && !slices.Equal(before.Record.Applied.Networks, desired.Networks) && !slices.Equal(was.Networks, desired.Networks),
+		func(own *schedule.Candidates) error { return own.RequireLinks(ctx, desired) })
 	var errs []error
 	for _, check := range checks {
 		listing, err := c.inventory.Listing(ctx)

@@ -33,6 +33,8 @@ type Checker struct {
 	mu sync.Mutex
 	// controlPlanes has the names planned so far, by cluster.
 	controlPlanes map[string]map[string]bool
+	// attachments are the planned NICs on networks that may keep nodes apart.
+	attachments []attachment
 }
 
 func New(nodes *node.Service) *Checker {

@@ -35,6 +35,9 @@ func (c *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.
 	if guest := candidates.Listing.Guests[desired.ID]; guest.Template || guest.Container {
 		return problem.At("vm_id", fmt.Sprintf("The id %d is taken", desired.ID), "The template or container %s has it. Set another vm_id, or remove it.", guest.Name)
 	}
+	if err := errors.Join(c.checkNetworks(ctx, desired, candidates, unknown), c.checkNewPolicies(ctx, desired, candidates, unknown)); err != nil {
+		return err
+	}
 	eligible := candidates.Eligible()
 	if len(eligible) > 0 {
 		warnOfTemplate(ctx, eligible[0], desired)

@@ -47,6 +47,10 @@ func (cs *Candidates) requireBridges(ctx context.Context, desired spec.Node) err
 	if desired.Networks != nil {
 		attribute = spec.NetworkAttribute(index, "bridge")
 	}
+	if cs.Inventory.SiteVNet(ctx, missing).State == "new" {
+		return problem.At(attribute, "The VNet "+missing+" has not been applied",
+			"No host has it yet. Press Apply under Datacenter > SDN, or run `pvesh set /cluster/sdn`, which applies every pending change.")
+	}
 	if hosts := cs.vnetHosts(ctx, missing); len(hosts) > 0 {
 		return problem.At(attribute, "No allowed host is in the network "+missing,
 			"Its zone is on %s, and %s cannot run there. Add one of those to the node's hosts, or add a host of the node to the network's.",
@@ -57,9 +61,9 @@ func (cs *Candidates) requireBridges(ctx context.Context, desired spec.Node) err
 		missing, spec.NetworkAttribute(index, "bridge"), problem.Choices(all))
 }
 
-// requireVNets checks a new node's NICs against the managed VNets that they are on.
+// requireVNets checks a new node's NICs against the managed VNets that they are on, and against any other bridge.
 func (cs *Candidates) requireVNets(ctx context.Context, desired spec.Node, unknown spec.Unknown) error {
-	var errs []error
+	errs := []error{cs.RequireLinks(ctx, desired)}
 	judged := map[int]bool{}
 	for _, candidate := range cs.Eligible() {
 		for i, name := range candidate.bridges(desired) {
@@ -131,27 +135,34 @@ func CheckResolver(desired spec.Node, index int, name string, unknown spec.Unkno
 		"No DHCP names a resolver there, and the host's own is often out of reach from inside the zone. Set dns.servers.")
 }
 
-// vnetHosts returns the hosts that are up and in the zone of a managed VNet.
+// vnetHosts returns the hosts that are up and in the zone of a VNet.
 func (cs *Candidates) vnetHosts(ctx context.Context, name string) []string {
 	var hosts []string
 	for _, host := range cs.Listing.Hosts {
-		if !host.Online {
+		if !host.Online || !proxmox.MayBeVNet(name) {
 			continue
 		}
-		if network, managed := cs.Inventory.ManagedVNet(ctx, host.Name, name); managed && network.Reaches(host.Name) {
+		bridges, _ := cs.Inventory.Bridges(ctx, host.Name, time.Time{})
+		if network, managed := cs.Inventory.ManagedVNet(ctx, host.Name, name); managed && network.Reaches(host.Name) || !managed && bridges[name].IsVNet {
 			hosts = append(hosts, host.Name)
 		}
 	}
 	return hosts
 }
 
-// WithVNetMTU returns a spec to write NICs from, in which those on a managed VNet follow its MTU unless they name one.
+// WithVNetMTU returns a spec to write NICs from, in which those on a managed VNet, or on another that carries less
+// than Ethernet does, follow its MTU unless they name one.
 func WithVNetMTU(ctx context.Context, inv *inventory.Inventory, desired spec.Node, host string, have proxmox.Settings) spec.Node {
 	desired.Networks = slices.Clone(desired.Networks)
 	for i, n := range desired.Networks {
-		if _, managed := inv.ManagedVNet(ctx, host, cmp.Or(n.Bridge, have.NIC(i).Properties.Get("bridge"))); managed {
+		name := cmp.Or(n.Bridge, have.NIC(i).Properties.Get("bridge"))
+		if _, managed := inv.ManagedVNet(ctx, host, name); managed || have.NIC(i).MTU() == 0 && isNarrow(inv.SiteVNetOn(ctx, host, name)) {
 			desired.Networks[i].MTU = cmp.Or(n.MTU, spec.BridgeMTU)
 		}
 	}
 	return desired
+}
+
+func isNarrow(v inventory.SiteVNet) bool {
+	return v.MTU != 0 && v.MTU < ethernetMTU || v.MTU == 0 && v.IsTunnel()
 }

@@ -55,6 +55,8 @@ type UserRule struct {
 type Policy struct {
 	rules   []proxmox.FirewallRule
 	managed []service
+	// references are the sources that name an IP set or an alias.
+	references []Reference
 }
 
 // Compile checks a configuration and turns it into one rule for each port and source: Proxmox takes
@@ -101,9 +103,14 @@ func (p *Policy) manage(attribute, name string, s service, sources []string, pub
 
 func (p *Policy) acceptFrom(attribute, name string, s service, sources []string) error {
 	for _, text := range sources {
+		if reference, ok := parseReference(attribute, text); ok {
+			p.references = append(p.references, reference)
+			p.accept(name, s, reference.String())
+			continue
+		}
 		r, err := addressing.ParseRange(text)
 		if err != nil {
-			return problem.At(attribute, "Invalid firewall source", "%w", err)
+			return problem.At(attribute, "Invalid firewall source", "%w A source may also be an IP set, as in +dc/admins, or an alias, as in dc/office.", err)
 		}
 		p.accept(name, s, formatRange(r))
 	}
@@ -133,10 +140,11 @@ func formatRange(r addressing.Range) string {
 }
 
 // Admits reports whether the policy lets an address reach a TCP port. Port 0 stands for every port.
+// An IP set or an alias is trusted to hold the address.
 func (p *Policy) Admits(source netip.Addr, port int) bool {
 	return slices.ContainsFunc(p.rules, func(rule proxmox.FirewallRule) bool {
 		from, err := addressing.ParseRange(string(rule.Source))
-		return overlaps(rule, service{"tcp", port, port}) && (rule.Source == "" || err == nil && from.Contains(source))
+		return overlaps(rule, service{"tcp", port, port}) && (rule.Source == "" || IsReference(string(rule.Source)) || err == nil && from.Contains(source))
 	})
 }
 

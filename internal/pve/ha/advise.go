@@ -17,6 +17,7 @@ func (r *reconciler) advise(ctx context.Context) {
 	r.adviseOnRoles(ctx)
 	r.adviseOnEnforcement(ctx)
 	r.adviseOnMoves(ctx)
+	r.adviseOnReplication(ctx)
 }
 
 func (r *reconciler) adviseOnSpareHosts(ctx context.Context) {

@@ -38,6 +38,7 @@ func (c *startCheck) run(ctx context.Context) error {
 	for _, drive := range v.settings.Drives() {
 		c.checkDrive(ctx, drive)
 	}
+	c.checkReplication()
 	for _, kind := range []string{"user", "meta", "network", "vendor"} {
 		c.checkFile(ctx, v.settings.Properties("cicustom").Get(kind), "snippets")
 	}
@@ -86,13 +87,22 @@ func (c *startCheck) checkDrive(ctx context.Context, d proxmox.Drive) {
 		c.cannotSee("the storage "+d.Storage(), "Datastore.Audit")
 	case strings.Contains(d.Volume(), ":iso/"):
 		c.checkFile(ctx, d.Volume(), "iso")
+	case c.replicable(c.vm, d):
+		c.needStorage(d)
+	case storage.Replicates() && !d.IsCloudInit():
+		c.need(nowhere, "Its disk %s is on %s, which is local to %s, and replication leaves it out: it has replicate=0, or is not the VM's own. "+
+			"Have it replicated, move it to shared storage", d.Slot, storage.Name, c.vm.Host)
 	// Proxmox makes the cloud-init drive anew at each start, but the copy left behind stops a failback.
 	case !storage.Shared && (!d.IsCloudInit() || c.Want.Failback):
 		c.need(nowhere, "Its disk %s is on %s, which is local to %s. Move it to shared storage", d.Slot, storage.Name, c.vm.Host)
 	default:
-		c.need(func(host string) bool { return c.hasStorage(storage.Name, host) },
-			"Its disk %s is on %s, which is not enabled there. Enable it, set hosts to those that have it", d.Slot, storage.Name)
+		c.needStorage(d)
 	}
+}
+
+func (c *startCheck) needStorage(d proxmox.Drive) {
+	c.need(func(host string) bool { return c.hasStorage(d.Storage(), host) },
+		"Its disk %s is on %s, which is not enabled there. Enable it, set hosts to those that have it", d.Slot, d.Storage())
 }
 
 func (c *startCheck) hasStorage(name, host string) bool {

@@ -26,7 +26,8 @@ type reconciler struct {
 	// hosts are the allowed ones that exist.
 	hosts []string
 	// vms has one entry for each of Want.VMs.
-	vms []vm
+	vms  []vm
+	jobs map[int][]proxmox.ReplicationJob
 }
 
 type vm struct {
@@ -53,16 +54,19 @@ func observe(ctx context.Context, api *proxmox.Client, c Change) (*reconciler, e
 			r.hosts = append(r.hosts, host.Name)
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i, id := range c.Want.VMs {
 		guest := r.listing.Guests[id]
 		r.vms[i] = vm{VM: proxmox.VM{Host: guest.Host, ID: id}, container: guest.Container}
 		if !guest.Container && r.listing.Online(guest.Host) {
-			group.Go(func() error { return r.vms[i].read(ctx, api) })
+			group.Go(func() error { return r.vms[i].read(reading, api) })
 		}
 	}
-	return r, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return r, r.readJobs(ctx)
 }
 
 // refresh reads the HA configuration. A create looks for what any earlier one has left.
@@ -79,7 +83,7 @@ func (r *reconciler) refresh(ctx context.Context) (err error) {
 	if r.entries = e; r.Before != nil && claim == "" {
 		r.Record.Claim = cmp.Or(e.claim(), mark.NewClaim())
 	}
-	return nil
+	return r.readJobs(ctx)
 }
 
 func (v *vm) read(ctx context.Context, api *proxmox.Client) error {

@@ -22,9 +22,11 @@ type Spec struct {
 	VMs     []int
 	Pending int
 	// Hosts is sorted, and empty for all.
-	Hosts                   []string
-	Priorities              map[string]int
-	AntiAffinity, Failback  bool
+	Hosts                  []string
+	Priorities             map[string]int
+	AntiAffinity, Failback bool
+	// Replicate has the missing replication jobs made.
+	Replicate               bool
 	MaxRelocate, MaxRestart int
 }
 

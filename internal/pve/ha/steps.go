@@ -31,7 +31,7 @@ func (r *reconciler) steps() []step {
 	if have != nil && (want == nil || len(placing) > 0 && len(have.Errors) > 0) {
 		steps, have = append(steps, r.deleteRule(*have)), nil
 	}
-	steps = slices.Concat(steps, r.removalSteps(), placing)
+	steps = slices.Concat(steps, r.removalSteps(), r.replicationSteps(), placing)
 	if want == nil {
 		return steps
 	}

@@ -50,3 +50,8 @@ func AllOwnedBy(id int, drives []proxmox.Drive) map[string]int {
 	}
 	return owners
 }
+
+// ReplicationJobs returns the jobs of each guest.
+func (inv *Inventory) ReplicationJobs(ctx context.Context) (map[int][]proxmox.ReplicationJob, error) {
+	return inv.replication.Get(ctx, struct{}{}, func() (map[int][]proxmox.ReplicationJob, error) { return inv.API.ReplicationJobs(ctx) })
+}

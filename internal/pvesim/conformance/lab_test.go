@@ -25,7 +25,7 @@ func lab(release int) pvesim.World {
 		address := fmt.Sprintf("192.0.2.%d", 10+i)
 		w.Hosts = append(w.Hosts, pvesim.Host{
 			Name: fmt.Sprintf("pve%d", i), Address: address, CPUs: 2, MemoryMiB: 24 << 10, NoKVM: true,
-			SearchDomain: "example.test", Bridges: []pvesim.Bridge{{Name: "vmbr0", CIDR: address + "/24"}},
+			SearchDomain: "example.test", Bridges: []pvesim.Bridge{{Name: "vmbr0", CIDR: address + "/24", HostOnly: true}},
 		})
 	}
 	return w

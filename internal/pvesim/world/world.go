@@ -86,16 +86,23 @@ type Bridge struct {
 	Gateway   string
 	MTU       int
 	VLANAware bool
+	// VLANs is bridge-vids. Empty means all.
+	VLANs string
+	// PortMTU is that of its one port, which it takes unless it has its own. HostOnly leaves it without a port.
+	PortMTU  int
+	HostOnly bool
+	// Unapplied tells that it is only in the host's pending configuration.
+	Unapplied bool
 }
 
 // Storage is one entry of storage.cfg, and what it holds.
 type Storage struct {
 	ID      string
-	Type    string // dir, lvmthin, lvm, rbd, zfspool, nfs or cephfs
+	Type    string // one of Proxmox's, drbd for LINSTOR, or custom for any plugin with names of its own
 	Content []string
 	// Path is the mount point of a file storage. For nfs and cephfs it defaults to /mnt/pve/ID.
 	Path string
-	// Shared is implied for rbd, nfs and cephfs.
+	// Shared is implied for the types that are on the network.
 	Shared   bool
 	Hosts    []string // empty means all
 	Disabled bool

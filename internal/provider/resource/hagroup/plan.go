@@ -73,6 +73,9 @@ func (r *groupResource) plan(ctx context.Context, m *model, change ha.Change, ed
 		return nil
 	}
 	writes, err := ha.Plan(ctx, r.API, change)
+	if err == nil && (ha.AddsJobs(writes) || change.Want.Replicate && change.Want.Pending > 0) {
+		err = r.checkReplicationPrivileges(ctx, change.Want)
+	}
 	switch {
 	case err != nil || edited:
 		return err
@@ -94,4 +97,12 @@ func (r *groupResource) diagnosePlan(ctx context.Context, m model, err error) di
 
 func (r *groupResource) checkPrivileges(ctx context.Context, verb string, m model) error {
 	return r.Connections.CheckPrivileges(ctx, verb+" the HA group "+m.Name.ValueString(), permission.ReadHA.Here(), permission.ChangeHA.Here())
+}
+
+func (r *groupResource) checkReplicationPrivileges(ctx context.Context, want ha.Spec) error {
+	version, err := r.API.Version(ctx)
+	if err != nil {
+		return err
+	}
+	return r.Connections.CheckPrivileges(ctx, "replicate the VMs of the HA group "+want.Name, permission.ToReplicate(version, want.VMs, want.Pending > 0)...)
 }

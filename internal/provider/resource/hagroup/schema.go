@@ -62,6 +62,8 @@ func (*groupResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 				"Needs Proxmox 9, and excludes `priorities`. Defaults to `false`. Changes in place; HA then migrates VMs that share a host."),
 			"failback": kit.BoolWithDefault(false, "Migrate a VM to its most preferred host whenever that is up, which also undoes a migration by hand. "+
 				"Defaults to `false`. Changes in place."),
+			"replicate": kit.Optional.Bool("For VMs on local ZFS, make the replication jobs that the allowed hosts lack, to run every minute. " +
+				"Without it such a VM needs a job of yours to each. Jobs are never changed, and stay until their VM is destroyed. Defaults to `false`. Changes in place."),
 			"max_relocate": kit.Int64WithDefault(2, "How many times HA tries to relocate a VM that fails to start, from 0 to 10. Defaults to 2. Changes in place.",
 				tries),
 			"max_restart": kit.Int64WithDefault(1, "How many times HA tries a failed start again on the same host, from 0 to 10. Defaults to 1. Changes in place.",
@@ -88,6 +90,7 @@ type model struct {
 	Priorities   types.Map    `tfsdk:"priorities"`
 	AntiAffinity types.Bool   `tfsdk:"anti_affinity"`
 	Failback     types.Bool   `tfsdk:"failback"`
+	Replicate    types.Bool   `tfsdk:"replicate"`
 	MaxRelocate  types.Int64  `tfsdk:"max_relocate"`
 	MaxRestart   types.Int64  `tfsdk:"max_restart"`
 	HostOrder    types.Map    `tfsdk:"host_order"`
@@ -95,7 +98,7 @@ type model struct {
 
 // checkable tells whether enough is known for the plan's checks, which can do without some of the ids.
 func (m model) checkable() bool {
-	values := append([]attr.Value{m.Name, m.Hosts, m.Priorities, m.AntiAffinity, m.Failback}, m.Hosts.Elements()...)
+	values := append([]attr.Value{m.Name, m.Hosts, m.Priorities, m.AntiAffinity, m.Failback, m.Replicate}, m.Hosts.Elements()...)
 	for _, priority := range m.Priorities.Elements() {
 		values = append(values, priority)
 	}
@@ -104,7 +107,7 @@ func (m model) checkable() bool {
 
 func (m model) spec() ha.Spec {
 	s := ha.Spec{
-		Name: m.Name.ValueString(), AntiAffinity: m.AntiAffinity.ValueBool(), Failback: m.Failback.ValueBool(),
+		Name: m.Name.ValueString(), AntiAffinity: m.AntiAffinity.ValueBool(), Failback: m.Failback.ValueBool(), Replicate: m.Replicate.ValueBool(),
 		MaxRelocate: int(m.MaxRelocate.ValueInt64()), MaxRestart: int(m.MaxRestart.ValueInt64()), Priorities: map[string]int{},
 	}
 	s.VMs, s.Pending = kit.KnownNumbers(m.VMIDs)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -86,12 +87,10 @@ func (c *Cluster) NextPID() int {
 	return c.lastPID
 }
 
+// RandomMAC overwrites the start of a random address with the prefix, which may end inside a byte.
 func (c *Cluster) RandomMAC() string {
-	mac := strings.TrimSuffix(c.MACPrefix(), ":")
-	for random := uuid.New(); len(mac) < len("00:00:00:00:00:00"); {
-		mac += fmt.Sprintf(":%02X", random[len(mac)/3])
-	}
-	return mac
+	random := uuid.New()
+	return strings.ToUpper(c.MACPrefix() + net.HardwareAddr(random[:6]).String()[len(c.MACPrefix()):])
 }
 
 func (c *Cluster) Quorate() bool {
@@ -139,7 +138,15 @@ func (c *Cluster) HasMetrics(h *Host) bool {
 func (h *Host) LocalPath(path string) string { return filepath.Join(h.Root, filepath.Clean("/"+path)) }
 
 func (h *Host) HasBridge(name string) bool {
-	return slices.Contains(h.VNets, name) || slices.ContainsFunc(h.Bridges, func(b world.Bridge) bool { return b.Name == name })
+	return slices.Contains(h.VNets, name) || slices.ContainsFunc(h.Bridges, func(b world.Bridge) bool { return b.Name == name && !b.Unapplied })
+}
+
+// Bridge returns one of the host's plain bridges, which is zero if there is none.
+func (h *Host) Bridge(name string) world.Bridge {
+	if i := slices.IndexFunc(h.Bridges, func(b world.Bridge) bool { return b.Name == name }); i >= 0 {
+		return h.Bridges[i]
+	}
+	return world.Bridge{}
 }
 
 // Notify wakes whoever is in Job.WaitUntil.

@@ -93,11 +93,19 @@ var (
 	tagAccessFormat = param.Properties{Keys: param.Set{
 		"user-allow": param.Enum("none", "list", "existing", "free"), "user-allow-list": param.Tags,
 	}}
+	// These are stored and shown, and change nothing in the simulator.
+	schedulingFormats = map[string]param.Properties{
+		"ha":        {Keys: param.Set{"shutdown_policy": param.Enum("freeze", "failover", "conditional", "migrate")}},
+		"crs":       {Keys: param.Set{"ha": param.Enum("basic", "static", "dynamic"), "ha-rebalance-on-start": param.Bool, "ha-auto-rebalance": param.Bool}},
+		"migration": {Default: "type", Keys: param.Set{"type": param.Enum("secure", "insecure"), "network": param.CIDR}},
+	}
 	datacenterOptions = param.Set{
 		"next-id": nextIDFormat.Spec(), "tag-style": tagStyleFormat.Spec(), "user-tag-access": tagAccessFormat.Spec(),
-		"registered-tags": param.Tags, "mac_prefix": param.Match(`(?i)[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}:?`),
+		"registered-tags": param.Tags, "mac_prefix": param.Match(`(?i)[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}(:[a-f0-9]?)?`),
 		"description": param.String, "keyboard": param.String, "language": param.String, "console": param.String,
 		"email_from": param.String, "http_proxy": param.String, "bwlimit": param.String,
+		"max_workers": param.Int.Min(1), "fencing": param.Enum("watchdog", "hardware", "both"),
+		"ha": schedulingFormats["ha"].Spec(), "crs": schedulingFormats["crs"].Spec(), "migration": schedulingFormats["migration"].Spec(),
 	}
 )
 
@@ -114,6 +122,8 @@ func (s *Service) readDatacenter(c *api.Call) (any, error) {
 			o[key] = expand(tagStyleFormat, value)
 		case "user-tag-access":
 			o[key] = expand(tagAccessFormat, value)
+		case "ha", "crs", "migration":
+			o[key] = schedulingFormats[key].Parse(value)
 		default:
 			o[key] = value
 		}
@@ -150,7 +160,7 @@ func (s *Service) allowedTags(j *task.Job) []string {
 		return nil
 	}
 	tags := param.Split(access["user-allow-list"])
-	if mode != "list" && mode != "none" {
+	if privileged || mode != "list" && mode != "none" {
 		for _, v := range s.VMs.ByID {
 			if j.May(acl.VMPath(v.ID), "VM.Audit") {
 				tags = append(tags, param.Split(v.Config["tags"])...)

@@ -36,10 +36,12 @@ func (s *State) Routes() []api.Route {
 // State is /etc/pve/firewall, and the hosts' own firewall files.
 type State struct {
 	files map[int]*file
+	// sdnSets names the IP sets that SDN makes, of the VNets that a caller may audit.
+	sdnSets func(*api.Call) []string
 }
 
-func New() *State {
-	return &State{files: map[int]*file{}}
+func New(sdnSets func(*api.Call) []string) *State {
+	return &State{files: map[int]*file{}, sdnSets: sdnSets}
 }
 
 // file is cluster.fw or a VMID's .fw, which exists apart from the VM.
@@ -230,6 +232,9 @@ func (s *State) listRefs(c *api.Call) (any, error) {
 			reply.SetText(o, "comment", comment)
 			refs = append(refs, o)
 		}
+	}
+	for _, name := range s.sdnSets(c) {
+		add("ipset", "sdn", name, "+"+name, "")
 	}
 	for _, scope := range []string{"dc", "guest"} {
 		for _, f := range s.visibleFiles(c, scope+"/") {

@@ -86,7 +86,7 @@ func (s *State) checkRuleAddress(c *api.Call, r *ruleCheck, field, value string)
 	switch {
 	case set != nil:
 		found := slices.ContainsFunc(s.visibleFiles(c, ""), func(f *file) bool { return f.ipsets[set[1]] != nil })
-		r.reportIf(!found, field, "no such ipset '%s'", set[1])
+		r.reportIf(!found && !slices.Contains(s.sdnSets(c), set[1]), field, "no such ipset '%s'", set[1])
 	case strings.HasPrefix(value, "+"):
 		r.reportIf(true, field, "invalid ipset name '%s'", value)
 	case alias != nil:

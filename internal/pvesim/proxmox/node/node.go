@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
@@ -147,7 +148,23 @@ func describeBridge(b world.Bridge, position int) reply.Object {
 		o["mtu"] = strconv.Itoa(b.MTU)
 	}
 	if b.VLANAware {
-		o["bridge_vlan_aware"], o["bridge_vids"] = 1, "2-4094"
+		o["bridge_vlan_aware"], o["bridge_vids"] = 1, cmp.Or(b.VLANs, "2-4094")
+	}
+	if !b.HostOnly {
+		o["bridge_ports"] = portName(position)
+	}
+	if b.Unapplied {
+		delete(o, "active")
+	}
+	return o
+}
+
+func portName(position int) string { return fmt.Sprintf("eno%d", position+1) }
+
+func describePort(b world.Bridge, position int) reply.Object {
+	o := reply.Object{"iface": portName(position), "type": "eth", "active": 1, "exists": 1, "families": []string{"inet"}, "method": "manual", "method6": "manual"}
+	if mtu := cmp.Or(b.PortMTU, b.MTU); mtu != 0 {
+		o["mtu"] = strconv.Itoa(mtu)
 	}
 	return o
 }
@@ -159,6 +176,9 @@ func (s *Service) listInterfaces(c *api.Call) (any, error) {
 		return list, nil
 	}
 	for i, b := range c.Host.Bridges {
+		if !b.HostOnly && (!c.Has("type") || c.Text("type") == "include_sdn") {
+			list = append(list, describePort(b, i))
+		}
 		if sdn.MaySeeBridge(c.Job, acl.ZonePath(acl.LocalZone)+"/"+b.Name) {
 			o := describeBridge(b, i)
 			o["iface"] = b.Name

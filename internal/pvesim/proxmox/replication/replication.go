@@ -1,4 +1,4 @@
-// Package replication keeps and checks replication jobs. It copies no data.
+// Package replication keeps and checks replication jobs, and runs every one in each round of the scheduler.
 package replication
 
 import (
@@ -21,6 +21,8 @@ type Service struct {
 	VMs      *vm.Registry
 
 	jobs map[string]param.Section // by id
+	// scheduled tells that a round is due.
+	scheduled bool
 }
 
 func New(storages *storage.Registry, vms *vm.Registry) *Service {
@@ -109,6 +111,7 @@ func (s *Service) createReplication(c *api.Call) (any, error) {
 	}
 	s.jobs[id] = c.Given(replicationOptions)
 	s.jobs[id]["source"] = v.Host.Name
+	s.schedule()
 	return nil, nil
 }
 
@@ -155,11 +158,6 @@ func (s *Service) deleteReplication(c *api.Call) (any, error) {
 		if entry["remove_job"] = "full"; c.Flag("keep") {
 			entry["remove_job"] = "local"
 		}
-		c.RunLater(c.Scaled(schedulerRound), func() {
-			if s.jobs[id]["remove_job"] != "" {
-				delete(s.jobs, id)
-			}
-		})
 	}
 	return nil, nil
 }

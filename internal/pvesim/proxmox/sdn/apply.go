@@ -198,15 +198,6 @@ func (s *State) VNetInterfaces(c *api.Call) (list []reply.Object) {
 	return list
 }
 
-// CheckVNetTag is the refusal of the script that plugs a starting VM's NIC in.
-func (s *State) CheckVNetTag(j *task.Job, nic map[string]string) error {
-	if vnet := s.running[kindVNet][nic["bridge"]]; vnet != nil && !vnet.Flag("vlanaware") && nic["tag"]+nic["trunks"] != "" {
-		j.Log("vm vlans are not allowed on vnet %s", nic["bridge"])
-		return reply.Fail("start failed: QEMU exited with code 1")
-	}
-	return nil
-}
-
 func (s *State) host(h *cluster.Host) *hostState {
 	if s.hosts[h] == nil {
 		s.hosts[h] = &hostState{}

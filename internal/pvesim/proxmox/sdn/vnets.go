@@ -76,6 +76,8 @@ func (c sectionsByKind) checkTag(id string, vnet param.Section) error {
 		return reply.BadParam("tag", "vlan tag is not allowed on simple zone")
 	case kind == "simple":
 		return nil
+	case kind == "qinq":
+		return c.checkInnerTag(id, vnet)
 	case tag == "":
 		return reply.BadParam("tag", "missing %s tag", noun)
 	case param.Atoi(tag) > highest:
@@ -87,8 +89,26 @@ func (c sectionsByKind) checkTag(id string, vnet param.Section) error {
 		case otherID == id || c[kindVNet][otherID]["tag"] != tag:
 		case kind == "vlan" && zone == vnet[kindZone]:
 			return reply.BadParam("tag", "tag %s already exist in vnet %s", tag, otherID)
-		case kind != "vlan" && c[kindZone][zone]["type"] != "vlan":
+		case kind != "vlan" && slices.Contains([]string{"vxlan", "evpn"}, c[kindZone][zone]["type"]):
 			return reply.BadParam("tag", "vxlan tag %s already exist in vnet %s in zone %s ", tag, otherID, zone)
+		}
+	}
+	return nil
+}
+
+// checkInnerTag lets one VNet of a QinQ zone go without a tag.
+func (c sectionsByKind) checkInnerTag(id string, vnet param.Section) error {
+	tag, zone := vnet["tag"], vnet[kindZone]
+	if param.Atoi(tag) > 4096 {
+		return reply.BadParam("tag", "VLAN tag maximal value is 4096")
+	}
+	for otherID, other := range c[kindVNet] {
+		switch {
+		case otherID == id || other[kindZone] != zone || other["tag"] != tag:
+		case tag == "":
+			return reply.BadParam("tag", "tag-less vnet already exists in zone %s vnet %s", zone, otherID)
+		default:
+			return reply.BadParam("tag", "tag %s already exist in zone %s vnet %s", tag, zone, otherID)
 		}
 	}
 	return nil

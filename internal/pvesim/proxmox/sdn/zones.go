@@ -17,6 +17,7 @@ var (
 		"nodes": param.Node.List(), "mtu": param.Int, "ipam": param.String, "dhcp": param.Enum("dnsmasq"),
 		"dns": param.String, "reversedns": param.String, "dnszone": param.DNSName,
 		"bridge": param.String, "bridge-disable-mac-learning": param.Bool,
+		"tag": param.Int.Min(0), "vlan-protocol": param.Enum("802.1q", "802.1ad"),
 		"peers": param.IP.List(), "vxlan-port": param.Int.Min(1).Max(65536),
 		kindController: param.String, "vrf-vxlan": param.Int, "mac": param.MAC, "rt-import": param.String,
 		"exitnodes": param.Node.List(), "exitnodes-primary": param.Node, "exitnodes-local-routing": param.Bool,
@@ -25,6 +26,7 @@ var (
 	zonePlugins = map[string]sectionType{
 		"simple": {optional: anyZoneOptions + "dhcp"},
 		"vlan":   {required: "bridge", optional: anyZoneOptions + "bridge-disable-mac-learning"},
+		"qinq":   {required: "bridge tag", optional: anyZoneOptions + "bridge-disable-mac-learning vlan-protocol"},
 		"vxlan":  {required: "peers", optional: anyZoneOptions + "vxlan-port"},
 		"evpn": {required: "vrf-vxlan controller", optional: anyZoneOptions + "exitnodes exitnodes-primary exitnodes-local-routing " +
 			"advertise-subnets disable-arp-nd-suppression bridge-disable-mac-learning rt-import vxlan-port mac"},

@@ -37,6 +37,9 @@ var diskNumber = regexp.MustCompile(`^(?:vm|base)-\d+-disk-(\d+)`)
 
 // NextDisk names the owner's first free vm-ID-disk-N.
 func (st *Storage) NextDisk(h *cluster.Host, owner int, format string) Volume {
+	if st.names != nil {
+		return st.ImageRef(owner, st.names.next(owner), format)
+	}
 	taken := map[int]bool{}
 	for _, ref := range st.List(h) {
 		if m := diskNumber.FindStringSubmatch(ref.FileName()); m != nil && ref.Owner == owner {
@@ -63,6 +66,9 @@ func Allocate(j *task.Job, st *Storage, a Allocation) (ref Volume, err error) {
 	if err := st.CheckEnabled(j.Host); err != nil {
 		return ref, err
 	}
+	if st.Kind == "iscsi" {
+		return ref, reply.Fail("can't allocate space in iscsi storage")
+	}
 	if a.Format != st.Format(a.Format) && st.Kind != "rbd" {
 		return ref, st.formatError(a.Format)
 	}
@@ -77,6 +83,7 @@ func Allocate(j *task.Job, st *Storage, a Allocation) (ref Volume, err error) {
 			return reply.Fail("not enough free space (%d < %d)", free, a.Size/1024)
 		}
 		ref.Base = a.Base
+		ref.noteMade(j.Host)
 		st.Images[st.key(j.Host, ref.Name)] = &Image{Size: st.Round(a.Size), Base: a.Base, Data: a.Data, Backing: a.Backing, created: time.Now()}
 		return nil
 	})

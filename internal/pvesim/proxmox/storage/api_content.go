@@ -87,6 +87,8 @@ func (st *Storage) describeContent(h *cluster.Host, content string) (list []repl
 func (r Volume) describe(img *Image) reply.Object {
 	o := reply.Object{"volid": r.VolID(), "vmid": r.Owner, "format": r.Format, "size": img.Size, "ctime": img.created.Unix()}
 	switch {
+	case r.Owner == 0:
+		delete(o, "ctime")
 	case r.FileBased:
 		if o["used"], o["parent"] = r.used(img), nil; r.Base != "" {
 			o["parent"] = "../" + r.Base
@@ -260,6 +262,7 @@ func (s *handlers) upload(c *api.Call) (any, error) {
 		return nil, err
 	}
 	target := c.Host.LocalPath(ref.Path())
+	ref.noteMade(c.Host)
 	c.Host = c.EntryHost
 	return c.Fork("imgcopy", "", func(j *task.Job) error {
 		defer func() { _ = os.Remove(received) }()

@@ -130,6 +130,7 @@ func (d download) run(j *task.Job) error {
 	if d.to.Format == "qcow2" && ReadImage(received.Name(), "qcow2") == nil {
 		return reply.Fail("failed to verify file: qemu-img: Could not open '%s.tmp_dwnl.%d': Image is not in qcow2 format", d.to.Path(), j.NextPID())
 	}
+	d.to.noteMade(j.Host)
 	return linkOrCopy(received.Name(), target)
 }
 

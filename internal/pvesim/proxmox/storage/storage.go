@@ -25,6 +25,9 @@ type Storage struct {
 	Settings param.Section
 	Capacity int64
 	Images   map[imageKey]*Image
+	// LateLooks is how often each other host misses a new volume. See Open.
+	LateLooks int
+	fresh     map[string]*freshVolume
 }
 
 // plugin is how a type of storage behaves.
@@ -34,13 +37,21 @@ type plugin struct {
 	LinkedClones    bool // can make linked clones
 	BaseInCloneName bool // a linked clone's name holds its base's, which must then outlive it
 	Thick           bool
-	sizeUnit        int64  // sizes are rounded up to it
-	label           string // its name in messages
+	rawOnly         bool    // keeps files, but no qcow2
+	names           *naming // its own way to name disks, if it has one
+	sizeUnit        int64   // sizes are rounded up to it
+	label           string  // its name in messages
 }
 
 var plugins = map[string]plugin{
 	"dir":     {FileBased: true, LinkedClones: true, BaseInCloneName: true, sizeUnit: 512, label: "directory"},
 	"nfs":     {FileBased: true, LinkedClones: true, BaseInCloneName: true, sizeUnit: 512, label: "directory", alwaysShared: true},
+	"cifs":    {FileBased: true, LinkedClones: true, BaseInCloneName: true, sizeUnit: 512, label: "directory", alwaysShared: true},
+	"btrfs":   {FileBased: true, LinkedClones: true, rawOnly: true, sizeUnit: 512, label: "directory"},
+	"zfs":     {LinkedClones: true, BaseInCloneName: true, sizeUnit: param.MiB, label: "zfs", alwaysShared: true},
+	"iscsi":   {Thick: true, names: &lunNames, sizeUnit: 512, label: "iscsi", alwaysShared: true},
+	"drbd":    {names: &linstorNames, sizeUnit: 4 * param.MiB, label: "PVE", alwaysShared: true},
+	"custom":  {names: &customNames, sizeUnit: param.MiB, label: "custom"},
 	"cephfs":  {FileBased: true, sizeUnit: 512, label: "directory", alwaysShared: true},
 	"lvmthin": {LinkedClones: true, sizeUnit: 4 * param.MiB, label: "lvm"},
 	"lvm":     {Thick: true, sizeUnit: 4 * param.MiB, label: "lvm"},
@@ -89,7 +100,7 @@ func (st *Storage) CheckHoldsImages() error {
 // Format picks the wanted format if the storage has it.
 func (st *Storage) Format(wanted string) string {
 	switch {
-	case st.FileBased:
+	case st.FileBased && !st.rawOnly:
 		return cmp.Or(wanted, st.Settings["format"], "raw")
 	case st.HasVolumeChain() && wanted != "raw":
 		return "qcow2"
@@ -156,7 +167,7 @@ func (s *Registry) Add(id, kind string, settings param.Section, sizeGiB int) (*S
 	if !ok {
 		return nil, reply.Fail("unsupported storage type '%s'", kind)
 	}
-	if kind == "dir" && settings["path"] == "" {
+	if (kind == "dir" || kind == "btrfs") && settings["path"] == "" {
 		return nil, reply.Fail("missing value for required option 'path'")
 	}
 	if p.FileBased {
@@ -166,7 +177,7 @@ func (s *Registry) Add(id, kind string, settings param.Section, sizeGiB int) (*S
 		settings["shared"] = "1"
 	}
 	settings["content"] = cmp.Or(settings["content"], "images")
-	st := &Storage{ID: id, Kind: kind, plugin: p, Settings: settings, Capacity: int64(cmp.Or(sizeGiB, 2048)) * param.GiB, Images: map[imageKey]*Image{}}
+	st := &Storage{ID: id, Kind: kind, plugin: p, Settings: settings, Capacity: int64(cmp.Or(sizeGiB, 2048)) * param.GiB, Images: map[imageKey]*Image{}, fresh: map[string]*freshVolume{}}
 	if err := s.activate(st); err != nil {
 		return nil, err
 	}
@@ -235,7 +246,7 @@ func (s *Registry) Remove(id string) {
 	s.Cluster.Access.Revoke(func(e acl.Entry) bool { return e.Path == "/storage/"+id })
 }
 
-// Open finds a volume that the host can reach.
+// Open finds a volume that the host can reach, and already sees.
 func (s *Registry) Open(j *task.Job, volid string) (Volume, *Image, error) {
 	ref, err := s.ParseVolume(volid)
 	if err == nil {
@@ -244,7 +255,7 @@ func (s *Registry) Open(j *task.Job, volid string) (Volume, *Image, error) {
 	if err != nil {
 		return ref, nil, err
 	}
-	if img := ref.Image(j.Host); img != nil {
+	if img := ref.Image(j.Host); img != nil && !ref.isLate(j.Host) {
 		return ref, img, nil
 	}
 	return ref, nil, ref.missingError()
@@ -263,8 +274,9 @@ func (s *Registry) CheckVolumeAccess(j *task.Job, vmid int, volid string) error 
 		return err
 	}
 	switch path := "/storage/" + ref.ID; {
-	case j.May(path, "Datastore.Allocate"), ref.Content == "images" && ref.Owner == vmid:
+	case j.May(path, "Datastore.Allocate"), ref.Content == "images" && ref.Owner == vmid && vmid != 0:
 		return nil
+	case ref.Content == "images" && ref.Owner == 0:
 	case ref.Content == "images":
 		return reply.FirstError(j.Require(path, "Datastore.Audit"), j.Require(acl.VMPath(ref.Owner), "VM.Config.Disk"))
 	case ref.Content != "snippets":

@@ -53,7 +53,10 @@ var (
 )
 
 func (st *Storage) parse(name string) (Volume, error) {
-	if m := blockImageName.FindStringSubmatch(name); m != nil && !st.FileBased {
+	if st.names != nil && st.names.pattern.MatchString(name) {
+		return Volume{st, "images", name, "", "raw", st.names.owner(name)}, nil
+	}
+	if m := blockImageName.FindStringSubmatch(name); m != nil && !st.FileBased && st.Kind != "iscsi" {
 		format := "raw"
 		if st.Kind == "lvm" && strings.HasSuffix(name, ".qcow2") {
 			format = "qcow2"
@@ -184,11 +187,11 @@ type imageSnapshot struct {
 func (r Volume) HasFeature(feature string, ofSnapshot bool) bool {
 	switch feature {
 	case "snapshot":
-		return !r.IsBase() && (!r.Thick && !r.FileBased || r.Format == "qcow2")
+		return !r.IsBase() && (!r.Thick && !r.FileBased || r.rawOnly || r.Format == "qcow2")
 	case "clone":
 		return r.LinkedClones && (r.IsBase() || (ofSnapshot && (r.Kind == "rbd" || r.Kind == "lvmthin")))
 	}
-	return !ofSnapshot || (r.Kind != "zfspool" && r.HasFeature("snapshot", false))
+	return !ofSnapshot || (r.label != "zfs" && r.HasFeature("snapshot", false))
 }
 
 // copied keeps a guest's later writes out of a snapshot.
@@ -238,7 +241,7 @@ func (s *Registry) DeleteVolumeSnapshot(j *task.Job, volid, name string) error {
 
 // CheckVolumeRollback objects only on ZFS and volume chains. Other storages fail later, with the VM stopped and locked.
 func (s *Registry) CheckVolumeRollback(j *task.Job, volid, name string) error {
-	if ref, err := s.ParseVolume(volid); err != nil || ref.Kind != "zfspool" && !ref.HasVolumeChain() {
+	if ref, err := s.ParseVolume(volid); err != nil || ref.label != "zfs" && !ref.HasVolumeChain() {
 		return err
 	}
 	img, i, err := s.OpenSnapshot(j, volid, name)

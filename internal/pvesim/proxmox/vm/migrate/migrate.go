@@ -225,6 +225,10 @@ func (m *migration) move(v *vm.VM, t transfer) {
 		return
 	}
 	ref := t.to.ImageRef(v.ID, strings.TrimSuffix(t.from.FileName(), "."+t.from.Format), format)
+	if m.Replication.ReplicatesTo(v.ID, m.target.Name) && t.from.Storage == t.to && !t.drive.IsCloudInit() {
+		t.from.Replicate(v.Host, m.target)
+		return
+	}
 	if ref.Image(m.target) != nil && !t.drive.IsCloudInit() {
 		ref = t.to.NextDisk(m.target, v.ID, format)
 	}
