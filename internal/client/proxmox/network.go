@@ -51,6 +51,27 @@ func (c *Client) interfaces(ctx context.Context, host string, filter url.Values)
 	return found, err
 }
 
+// EthernetMTU is that of an interface for which none is configured.
+const EthernetMTU = 1500
+
+// EffectiveMTU follows the kernel, which gives a bridge without an MTU of its own the least of its ports'. Only
+// then does it ask for the host's interfaces. It is 0 if that fails.
+func (i Interface) EffectiveMTU(ofHost func() (map[string]Interface, error)) int {
+	if i.MTU != 0 || len(i.Ports) == 0 {
+		return cmp.Or(i.MTU, EthernetMTU)
+	}
+	interfaces, err := ofHost()
+	if err != nil {
+		return 0
+	}
+	var mtus []int
+	for _, port := range i.Ports {
+		parent, _, _ := strings.Cut(port, ".") // A VLAN interface has its parent's.
+		mtus = append(mtus, cmp.Or(interfaces[port].MTU, interfaces[parent].MTU, EthernetMTU))
+	}
+	return slices.Min(mtus)
+}
+
 // CarriesVLAN tells whether a VLAN-aware bridge lets a tag through. Tag 1 leaves its ports untagged.
 func (i Interface) CarriesVLAN(tag int) bool {
 	spans := strings.FieldsFunc(i.VLANs, func(r rune) bool { return r == ' ' || r == ',' || r == ';' })

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform-provider-pve/internal/base/problem"
@@ -15,8 +14,8 @@ import (
 )
 
 const (
-	ethernetMTU   = 1500
 	vxlanOverhead = 50
+	hostSilent    = "does not answer"
 )
 
 // NICs returns the cards that the node will have here, with what they keep of the template's. Without a template,
@@ -65,6 +64,28 @@ func (cs *Candidates) RequireLinks(ctx context.Context, desired spec.Node) error
 		return refusal
 	}
 	return nil
+}
+
+// HostsLacking returns the hosts that are up and cannot carry one of the networks. It passes over a network that no
+// host carries: the plan may be about to make it, and otherwise its nodes report it.
+func HostsLacking(ctx context.Context, inv *inventory.Inventory, networks []spec.Network) (lacking []string, err error) {
+	listing, err := inv.RecentListing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, network := range networks {
+		desired, cs := spec.Node{}, &Candidates{Inventory: inv, Listing: listing}
+		desired.Networks = []spec.Network{network}
+		if cs.Allow(desired, nil) != nil || cs.requireBridges(ctx, desired) != nil || cs.RequireLinks(ctx, desired) != nil {
+			continue
+		}
+		for _, candidate := range cs.All {
+			if candidate.whyNot != "" && candidate.Host.Online && candidate.whyNot != hostSilent {
+				lacking = append(lacking, candidate.Host.Name)
+			}
+		}
+	}
+	return lacking, nil
 }
 
 // link is one NIC on one host's bridge.
@@ -164,14 +185,14 @@ func (l link) mtu(ctx context.Context) int {
 			return min(cmp.Or(v.MTU, carried), cmp.Or(carried, v.MTU))
 		}
 	case v.MTU == 0 && v.ZoneType == "simple":
-		return ethernetMTU
+		return proxmox.EthernetMTU
 	case v.MTU == 0 && v.IsTunnel():
 		// It follows the interface that reaches the peers, which is at best the widest.
 		interfaces, err := l.inventory.Interfaces(ctx, l.host)
 		if err != nil {
 			return 0
 		}
-		widest := ethernetMTU
+		widest := proxmox.EthernetMTU
 		for _, each := range interfaces {
 			widest = max(widest, each.MTU)
 		}
@@ -180,19 +201,6 @@ func (l link) mtu(ctx context.Context) int {
 	return l.vnet.MTU
 }
 
-// bridgeMTU follows the kernel, which gives a bridge without an MTU of its own the least of its ports'.
 func (l link) bridgeMTU(ctx context.Context, bridge proxmox.Bridge) int {
-	if bridge.MTU != 0 || len(bridge.Ports) == 0 {
-		return cmp.Or(bridge.MTU, ethernetMTU)
-	}
-	interfaces, err := l.inventory.Interfaces(ctx, l.host)
-	if err != nil {
-		return 0
-	}
-	var mtus []int
-	for _, port := range bridge.Ports {
-		parent, _, _ := strings.Cut(port, ".") // A VLAN interface has its parent's.
-		mtus = append(mtus, cmp.Or(interfaces[port].MTU, interfaces[parent].MTU, ethernetMTU))
-	}
-	return slices.Min(mtus)
+	return bridge.EffectiveMTU(func() (map[string]proxmox.Interface, error) { return l.inventory.Interfaces(ctx, l.host) })
 }

@@ -22,7 +22,7 @@ func (cs *Candidates) requireBridges(ctx context.Context, desired spec.Node) err
 		name := candidate.Host.Name
 		bridges, err := cs.Inventory.Bridges(ctx, name, time.Time{})
 		if proxmox.IsHostDown(err) {
-			candidate.whyNot = "does not answer"
+			candidate.whyNot = hostSilent
 		} else if err != nil {
 			return err
 		}
@@ -164,5 +164,5 @@ func WithVNetMTU(ctx context.Context, inv *inventory.Inventory, desired spec.Nod
 }
 
 func isNarrow(v inventory.SiteVNet) bool {
-	return v.MTU != 0 && v.MTU < ethernetMTU || v.MTU == 0 && v.IsTunnel()
+	return v.MTU != 0 && v.MTU < proxmox.EthernetMTU || v.MTU == 0 && v.IsTunnel()
 }

@@ -45,6 +45,7 @@ func (c *startCheck) run(ctx context.Context) error {
 	c.checkFile(ctx, v.settings["hookscript"], "snippets")
 	for _, nic := range v.settings.NICs() {
 		c.checkBridge(ctx, nic.Properties.Get("bridge"))
+		c.checkMTU(ctx, nic)
 	}
 	for _, slot := range v.settings.Numbered("hostpci") {
 		c.checkDevice(ctx, slot)
@@ -162,6 +163,19 @@ func (c *startCheck) checkBridge(ctx context.Context, name string) {
 	default:
 		c.need(has, "It needs the bridge %s, which is missing there. Create it, set hosts to those that have it", name)
 	}
+}
+
+// checkMTU looks at the bridges that checkBridge has read. A VNet has one MTU on all of its hosts.
+func (c *startCheck) checkMTU(ctx context.Context, nic proxmox.NIC) {
+	name := nic.Properties.Get("bridge")
+	c.need(func(host string) bool {
+		bridge, found := c.bridges[host][name]
+		if !found || bridge.IsVNet || nic.MTU() <= proxmox.EthernetMTU {
+			return true
+		}
+		limit := bridge.EffectiveMTU(func() (map[string]proxmox.Interface, error) { return c.api.Interfaces(ctx, host) })
+		return limit == 0 || limit >= nic.MTU()
+	}, "Its net%d has an MTU of %d, which %s does not carry there. Raise the bridge's, set hosts to those where it does", nic.Index, nic.MTU(), name)
 }
 
 func (c *startCheck) checkDevice(ctx context.Context, slot string) {

@@ -76,3 +76,11 @@ func TestTheDocumentedPrivilegesSuffice(t *testing.T) {
 		wantNames(t, services(sim))
 	})
 }
+
+func TestAJumboNICKeepsAVMOffABridgeThatLacksItsMTU(t *testing.T) {
+	t.Parallel()
+	_, s := start(t, withVM(104, "pve1", "net0=virtio=BC:24:11:00:00:01,bridge=vmbr0,mtu=9000"),
+		testenv.WithWorld(func(w *pvesim.World) { w.Hosts[0].Bridges[0].MTU, w.Hosts[1].Bridges[0].PortMTU = 9000, 9000 }))
+	s.plan(group(104)).ExpectError("could not start on pve3", "MTU of 9000")
+	s.apply(onHosts(group(104), "pve1", "pve2"))
+}
