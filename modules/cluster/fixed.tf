@@ -7,6 +7,7 @@ resource "terraform_data" "fixed" {
     pod_cidr     = local.layout.network.pod_cidr
     service_cidr = local.layout.network.service_cidr
     made_pool    = var.pool == null
+    ipv6         = local.ipv6_ranges
   }
 
   lifecycle {
@@ -23,6 +24,14 @@ resource "terraform_data" "fixed" {
     postcondition {
       condition     = !local.has.fixed_ranges || (self.input.pod_cidr == local.layout.network.pod_cidr && self.input.service_cidr == local.layout.network.service_cidr)
       error_message = "A cluster's ranges cannot change: a node with new ones could not rejoin. Set network.pod_cidr back to \"${self.input.pod_cidr}\" and service_cidr to \"${self.input.service_cidr}\". For other ranges, add a second call of the module, or destroy this cluster first."
+    }
+    # A record without the key is that of a cluster with IPv4 alone.
+    postcondition {
+      condition = !local.has.fixed_ranges || jsonencode(try(self.input.ipv6, null)) == jsonencode(local.ipv6_ranges)
+      error_message = format(
+        "A running cluster cannot gain or lose IPv6, or change its ranges: its Nodes and Services keep those that they were given. %s. For other ranges, add a second call of the module, or destroy this cluster first.",
+        try("Set network.ipv6 again, with pod_cidr = \"${self.input.ipv6.pod_cidr}\" and service_cidr = \"${self.input.ipv6.service_cidr}\"", "Remove network.ipv6"),
+      )
     }
     postcondition {
       condition     = !self.input.made_pool || var.pool != self.input.prefix
@@ -68,6 +77,8 @@ resource "terraform_data" "k3s_settings" {
 }
 
 locals {
+  ipv6_ranges = local.has.ipv6 ? { pod_cidr = local.layout.network.ipv6.pod_cidr, service_cidr = local.layout.network.ipv6.service_cidr } : null
+
   critical_settings = try(data.pve_k8s_bootstrap.pool[""].k3s_critical_settings, {})
 
   # It tells this cluster from another of its name. It is random, and made before any node. The join output of a cluster without one gives none.

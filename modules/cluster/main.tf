@@ -37,6 +37,9 @@ locals {
     image_repository          = var.image_repository
     package_repository        = var.package_repository
     kube_vip_image            = var.kube_vip_image
+    proxy                     = var.proxy
+    registries                = var.registries
+    oidc                      = var.oidc
     rollout                   = var.rollout
     drain                     = var.drain
     timeouts                  = var.timeouts
@@ -47,7 +50,7 @@ locals {
     csi                       = var.csi
     ceph                      = var.ceph
     join = var.join == null ? null : {
-      for key in ["name", "name_prefix", "distribution", "kubernetes_version", "api_endpoint", "api_vip", "pod_cidr", "service_cidr", "ccm", "addresses", "cluster_cidrs", "anchors", "region"] :
+      for key in ["name", "name_prefix", "distribution", "kubernetes_version", "api_endpoint", "api_vip", "pod_cidr", "service_cidr", "ccm", "addresses", "cluster_cidrs", "anchors", "region", "ipv6"] :
       key => var.join[key]
     }
   }))))

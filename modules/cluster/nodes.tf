@@ -11,6 +11,7 @@ data "pve_k8s_bootstrap" "pool" {
   schedulable             = each.value.schedulable
   pod_cidr                = each.value.pod_cidr
   service_cidr            = each.value.service_cidr
+  ipv6                    = each.value.ipv6
   external_cloud_provider = each.value.external_cloud_provider
   labels                  = each.value.labels
   taints                  = each.value.taints
@@ -20,6 +21,10 @@ data "pve_k8s_bootstrap" "pool" {
   image_repository        = var.image_repository
   package_repository      = var.package_repository
 
+  proxy      = local.proxy
+  registries = var.registries
+  oidc       = each.key == "" ? local.oidc : null
+
   vendor_data    = var.vendor_data
   user_data      = try(local.pool_inputs[each.key].user_data, null) != null ? local.pool_inputs[each.key].user_data : var.user_data
   kubeadm_config = try(local.pool_inputs[each.key].kubeadm_config, null)
@@ -27,6 +32,11 @@ data "pve_k8s_bootstrap" "pool" {
 }
 
 locals {
+  proxy = !local.has.proxy ? null : { http = try(var.proxy.http, null), https = try(var.proxy.https, null), no_proxy = local.layout.no_proxy }
+
+  # Every API server has to accept the same tokens.
+  oidc = [var.oidc, nonsensitive(sensitive(try(var.join.oidc, null)))][var.oidc == null ? 1 : 0]
+
   pool_inputs = merge({ "" = var.control_plane }, { for key in keys(local.pools) : key => var.worker_pools[key] if key != "" })
 
   # By pool, and with Talos by node. When a revision changes, its inputs tell what changes in place and what outdates the node.

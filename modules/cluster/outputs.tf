@@ -22,6 +22,11 @@ output "api" {
   }])
 }
 
+output "oidc_kubeconfig" {
+  description = "With oidc, a kubeconfig to hand to people. It holds no secret, and logs in through kubelogin. Null for a call without control planes."
+  value       = try(data.pve_k8s_bootstrap.pool[""].oidc_kubeconfig, null)
+}
+
 output "nodes" {
   description = "Each node's VM, by name. outdated says why the node is outdated, and is null while it is not."
   value = {
@@ -30,6 +35,7 @@ output "nodes" {
       host         = node.host
       role         = node.role
       ipv4_address = local.has.talos ? local.talos_addresses[name] : node.ipv4_address
+      ipv6_address = node.ipv6_address
       provider_id  = node.provider_id
 
       kubernetes_version = node.kubernetes_version
@@ -66,6 +72,8 @@ output "join" {
     # Left out when unused, so that the output of a call without them stays as it is.
     { for key in ["cluster_cidrs"] : key => local.layout.node_cidrs if local.has.firewall },
     { for key in ["anchors"] : key => { for name, node in local.nodes : name => node.anchor } if local.has.external },
+    { for key in ["ipv6"] : key => local.ipv6_ranges if local.has.ipv6 },
+    { for key in ["oidc"] : key => var.oidc if var.oidc != null },
   )
 
   depends_on = [pve_k8s_node_vm.control_plane, pve_k8s_cluster.join_token]
@@ -79,8 +87,8 @@ output "member" {
     control_planes = length(local.control_planes)
     ccm            = pve_ccm_token.this[*].cluster_config
     csi            = pve_csi_token.this[*].cluster_config
-    ccm_ca         = one(pve_ccm_token.this[*].ca_certificate)
-    csi_ca         = one(pve_csi_token.this[*].ca_certificate)
+    ccm_ca         = one(pve_ccm_token.this[*].ca_pem)
+    csi_ca         = one(pve_csi_token.this[*].ca_pem)
     },
     # For the first call to check its firewall against.
     { for key in ["addresses"] : key => values(local.layout.addresses) if local.has.join ? length(nonsensitive(var.join.cluster_cidrs)) > 0 : false },

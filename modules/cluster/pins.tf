@@ -4,6 +4,9 @@ locals {
   # Go adds this file to the roots that it trusts, and ignores it when the Secret has no CA.
   trust_proxmox_ca = "            - name: SSL_CERT_FILE\n              value: /etc/proxmox/ca.crt\n"
 
+  # The range stands between quotes in flannel's JSON, so these keys end without one.
+  flannel_ipv6 = local.has.ipv6 && local.has.bootstrap ? "\", \"EnableIPv6\": true, \"IPv6Network\": \"${local.ipv6_ranges.pod_cidr}" : ""
+
   ccm_tolerations     = join("", [for toleration in local.tolerations.ccm : "        - ${jsonencode(toleration)}\n"])
   metallb_tolerations = join("", [for toleration in local.tolerations.metallb : ", ${jsonencode(toleration)}"])
 
@@ -12,7 +15,7 @@ locals {
       url      = "https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml"
       checksum = "sha256:e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0"
       replace = {
-        "10.244.0.0/16" = local.layout.network.pod_cidr
+        "10.244.0.0/16" = "${local.layout.network.pod_cidr}${local.flannel_ipv6}"
         # A node without flannel never gets Ready, whatever the effect of its taints.
         "      - operator: Exists\n        effect: NoSchedule\n" = "      - operator: Exists\n"
       }

@@ -49,7 +49,7 @@ resource "pve_k8s_template" "this" {
 
   prepare = try(var.image.prepare, null) == null ? null : merge(
     { for key in ["user_data", "revision", "address", "timeout"] : key => try(var.image.prepare[key], null) },
-    { gateway = local.layout.templates[""].gateway, dns = local.layout.templates[""].dns },
+    { gateway = local.layout.templates[""].gateway, dns = local.layout.templates[""].dns, proxy = local.proxy },
   )
 
   depends_on = [pve_sdn_network.this]

@@ -101,7 +101,7 @@ variable "node_overrides" {
 }
 
 variable "network" {
-  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; and the ranges inside the cluster. mtu is in bytes. Changing a bridge, a VLAN or the addresses needs rollout.replace, and changing mtu, dns, dns_search or ntp marks the nodes outdated. pod_cidr and service_cidr cannot change, and with join they are the joined cluster's."
+  description = "The nodes' network, on a bridge or an SDN of their own; a second, external one; the API's virtual address; the addresses for ingress; the ranges inside the cluster; and ipv6, for dual stack. mtu is in bytes. Changing a bridge, a VLAN or the addresses needs rollout.replace, and changing mtu, dns, dns_search or ntp marks the nodes outdated. pod_cidr and service_cidr cannot change, nor can ipv6 be added or removed, and with join they are the joined cluster's."
   type        = any
   nullable    = false
 }
@@ -171,6 +171,26 @@ variable "package_repository" {
 variable "kube_vip_image" {
   description = "kube-vip's image with its tag. Default: the one that pve_k8s_bootstrap pins. Changing it marks the control planes outdated, if they announce a virtual address."
   type        = string
+  default     = null
+}
+
+variable "proxy" {
+  description = "An HTTP proxy for the nodes' packages, downloads and container runtime: http, https and no_proxy. The cluster's own ranges and names are added to no_proxy. Default: none. Changing it marks the nodes outdated."
+  type        = any
+  default     = null
+  sensitive   = true
+}
+
+variable "registries" {
+  description = "By a registry's name, as in docker.io: its mirrors, ca_certificate, username and password. Default: none. Changing it marks the nodes outdated."
+  type        = any
+  default     = null
+  sensitive   = true
+}
+
+variable "oidc" {
+  description = "An OpenID Connect issuer whose tokens the API server accepts: issuer_url, client_id, username_claim, groups_claim, scopes and ca_certificate. Default: none, or with join the joined cluster's. Changing it marks the control planes outdated."
+  type        = any
   default     = null
 }
 
@@ -277,6 +297,8 @@ variable "join" {
     anchors            = optional(map(string), {})
     region             = optional(string)
     cluster_id         = optional(string)
+    ipv6               = optional(object({ pod_cidr = string, service_cidr = string }))
+    oidc               = optional(object({ issuer_url = string, client_id = string, username_claim = optional(string), groups_claim = optional(string), scopes = optional(list(string)), ca_certificate = optional(string) }))
   })
   default   = null
   sensitive = true

@@ -79,7 +79,7 @@ func (in AddonInputs) Check() (faults input.Faults) {
 	for _, member := range in.Members.V {
 		shutOut = append(shutOut, member.Addresses.V...)
 	}
-	shutOut = slices.DeleteFunc(shutOut, func(address string) bool { return covers(admitted.V, address) })
+	shutOut = slices.DeleteFunc(shutOut, func(address string) bool { return admits(admitted.V, address) })
 	if admitted.Known() && len(shutOut) > 0 {
 		faults.Add("firewall.cluster_cidrs", "The firewall would shut out the nodes of members at %s. List every region's network, this one's too, in this call's firewall.cluster_cidrs.", listFirst(shutOut))
 	}

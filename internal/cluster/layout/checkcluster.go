@@ -25,7 +25,7 @@ func (b *builder) checkKnown() {
 		"name": in.Name.Unknown, "name_prefix": in.NamePrefix.Unknown, "distribution": in.Distribution.Unknown,
 		"control_plane.count": in.ControlPlane.V.Count.Unknown, "control_plane.ha": in.ControlPlane.V.HA.Unknown,
 		"worker_pools": in.WorkerPools.Unknown, "node_overrides": in.NodeOverrides.Unknown,
-		"network.addressing": network.Addressing.Unknown, "network.sdn": network.SDN.Unknown, "network.external": network.External.Unknown,
+		"network.addressing": network.Addressing.Unknown, "network.sdn": network.SDN.Unknown, "network.external": network.External.Unknown, "network.ipv6": network.IPv6.Unknown,
 		"network.ingress_pool": network.IngressPool.Unknown, "network.external.ingress_pool": network.External.V.IngressPool.Unknown,
 		"ccm.enabled": in.CCM.V.Enabled.Unknown && !in.Join.Set, "join": in.Join.V.CCM.Unknown,
 	}

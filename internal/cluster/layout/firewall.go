@@ -3,10 +3,14 @@ package layout
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
+	"strings"
 
+	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
 	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/pve/firewall"
 )
 
 // NodeFirewall is a role's share of the firewall: only the ports that it serves.
@@ -24,20 +28,29 @@ func (b *builder) nodeCIDRs() Names {
 		return Names{}
 	}
 	cidr, _ := b.cidr()
-	return union(b.in.Firewall.V.ClusterCIDRs.Or(masked(cidr)), b.in.Join.V.ClusterCIDRs)
+	given := b.in.Firewall.V.ClusterCIDRs
+	ipv6 := onlyIf(derive(given, !slices.ContainsFunc(given.V, isIPv6)), masked(b.Network.IPv6.V.CIDR))
+	return union(given.Or(masked(cidr)), ipv6, b.in.Join.V.ClusterCIDRs)
 }
 
-func (b *builder) firewall(role string) (firewall input.Value[NodeFirewall]) {
+// admits trusts an IP set or an alias to hold the address, since only Proxmox knows what is in it.
+func admits(sources []string, address string) bool {
+	return covers(sources, address) || slices.ContainsFunc(sources, firewall.IsReference)
+}
+
+func isIPv6(source string) bool { return strings.Contains(source, ":") }
+
+func (b *builder) firewall(role string) (unset input.Value[NodeFirewall]) {
 	if !b.Has.Firewall {
-		return firewall
+		return unset
 	}
 	vip := onlyIf(isSet(b.APIVIP), input.Of(input.Set{b.APIVIP.V}))
-	return input.Of(NodeFirewall{union(b.NodeCIDRs, masked(b.Network.PodCIDR), vip), b.presets(role), b.rules(role)})
+	return input.Of(NodeFirewall{union(b.NodeCIDRs, masked(b.Network.PodCIDR), masked(b.Network.IPv6.V.PodCIDR), vip), b.presets(role), b.rules(role)})
 }
 
 func masked(cidr Text) Names {
-	if network := networkOf(cidr); network.IsValid() {
-		return input.Of(input.Set{network.String()})
+	if network, err := netip.ParsePrefix(cidr.V); err == nil {
+		return input.Of(input.Set{network.Masked().String()})
 	}
 	return Names{Set: cidr.Set, Unknown: cidr.Set}
 }
@@ -85,11 +98,11 @@ func (b *builder) rules(role string) input.Value[map[string]NodeRule] {
 }
 
 func (b *builder) checkFirewall() {
-	firewall := b.in.Firewall.V
+	given := b.in.Firewall.V
 	if !b.Has.Firewall {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(firewall.Presets.V)) {
+	for _, name := range slices.Sorted(maps.Keys(given.Presets.V)) {
 		if !slices.Contains(presetNames, name) {
 			b.faults.AddUnknownKey("firewall.presets", name, input.Suggest(name, presetNames), presetNames)
 			b.faults[len(b.faults)-1].Text += " Put other ports in firewall.rules."
@@ -98,14 +111,14 @@ func (b *builder) checkFirewall() {
 		}
 	}
 	bothRoles := input.Of(input.Set{distro.ControlPlane, distro.Worker})
-	for _, name := range slices.Sorted(maps.Keys(firewall.Rules.V)) {
-		if roles := firewall.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, bothRoles)) > 0) {
+	for _, name := range slices.Sorted(maps.Keys(given.Rules.V)) {
+		if roles := given.Rules.V[name].Roles; roles.Known() && (len(roles.V) == 0 || len(missingFrom(roles, bothRoles)) > 0) {
 			b.faults.Add(input.Path("firewall.rules", name)+".roles", "The roles are control-plane and worker. Leave roles out for both.")
 		}
 	}
 	// A node has no route on the external link, so it reaches that VIP by its first NIC, as any client would.
 	behindSNAT := b.Has.SDN && b.Network.SDN.V.SNAT.Or(yes).V
-	if behindSNAT && b.Network.External.V.APIVIP.Known() && !firewall.NATCIDRs.Set {
+	if behindSNAT && b.Network.External.V.APIVIP.Known() && !given.NATCIDRs.Set {
 		b.faults.Add("firewall.nat_cidrs", "Nodes reach network.external.api_vip through the SNAT of network.sdn, so the firewall would refuse their joins. "+
 			"Set firewall.nat_cidrs to the exit hosts' uplink addresses, which may then reach the Kubernetes API.")
 	}
@@ -117,13 +130,17 @@ func (b *builder) checkFirewallAdmitsNodes() {
 	given, joined := b.in.Firewall.V.ClusterCIDRs, b.in.Join.V.ClusterCIDRs
 	var shutOut []string
 	for _, name := range b.names {
-		if address := b.Addresses[name]; address.Known() && !covers(b.NodeCIDRs.V, address.V) {
-			shutOut = append(shutOut, fmt.Sprintf("%s (%s)", name, address.V))
+		for _, address := range addressing.Known(b.Addresses[name].V, addressing.Static(b.ipv6Address(name).V)) {
+			if !admits(b.NodeCIDRs.V, address) {
+				shutOut = append(shutOut, fmt.Sprintf("%s (%s)", name, address))
+			}
 		}
 	}
 	switch cidr, _ := b.cidr(); {
 	case !given.Set && !cidr.Set, given.Known() && len(given.V) == 0:
 		b.faults.Add(path, "The firewall has to know the nodes' addresses, or it would cut them off from each other. With DHCP, set network.cidr to their network, or list their ranges in firewall.cluster_cidrs.")
+	case b.Network.IPv6.Known() && !b.Network.IPv6.V.CIDR.Set && !given.Unknown && !slices.ContainsFunc(given.V, isIPv6) && !slices.ContainsFunc(given.V, firewall.IsReference):
+		b.faults.Add(path, "The firewall has to know the nodes' IPv6 addresses too. Set network.ipv6.cidr, or list their IPv4 and IPv6 ranges in firewall.cluster_cidrs.")
 	case !given.Set && b.Has.Join && !joined.Unknown && len(joined.V) == 0:
 		b.faults.Add(path, "The call that this one joins has no firewall, so its nodes' network is not known here. List every region's in firewall.cluster_cidrs.")
 	case b.NodeCIDRs.Known() && given.Set && len(shutOut) > 0:

@@ -29,6 +29,10 @@ type Inputs struct {
 	PackageRepository Text  `hcl:"package_repository"`
 	KubeVIPImage      Text  `hcl:"kube_vip_image"`
 
+	Proxy      input.Value[Proxy]               `hcl:"proxy"`
+	Registries input.Value[map[string]Registry] `hcl:"registries"`
+	OIDC       input.Value[OIDC]                `hcl:"oidc"`
+
 	ControlPlane  input.Value[ControlPlane]            `hcl:"control_plane"`
 	WorkerPools   input.Value[map[string]WorkerPool]   `hcl:"worker_pools"`
 	NodeOverrides input.Value[map[string]NodeOverride] `hcl:"node_overrides"`
@@ -104,6 +108,7 @@ type Join struct {
 	APIVIP            Text                           `hcl:"api_vip"`
 	PodCIDR           Text                           `hcl:"pod_cidr"`
 	ServiceCIDR       Text                           `hcl:"service_cidr"`
+	IPv6              input.Value[IPv6Ranges]        `hcl:"ipv6"`
 	CCM               Flag                           `hcl:"ccm"`
 	Addresses         Names                          `hcl:"addresses"`
 	ClusterCIDRs      Names                          `hcl:"cluster_cidrs"`
@@ -128,6 +133,7 @@ type Network struct {
 	DHCPRange   Text                  `hcl:"dhcp_range"`
 	SDN         input.Value[SDN]      `hcl:"sdn"`
 	External    input.Value[External] `hcl:"external"`
+	IPv6        input.Value[IPv6]     `hcl:"ipv6" aka:"dual_stack ip6"`
 }
 
 type SDN struct {

@@ -45,6 +45,7 @@ type Layout struct {
 	TalosEndpoint Text             `hcl:"talos_endpoint"`
 	Ingress       Ingress          `hcl:"ingress"`
 	NodeCIDRs     Names            `hcl:"node_cidrs"`
+	NoProxy       Texts            `hcl:"no_proxy"`
 
 	Summary Summary `hcl:"summary"`
 }
@@ -73,6 +74,8 @@ type Parts struct {
 	Static   bool `hcl:"static_addresses"`
 	Firewall bool `hcl:"firewall"`
 	Ingress  bool `hcl:"ingress"`
+	IPv6     bool `hcl:"ipv6"`
+	Proxy    bool `hcl:"proxy"`
 	CCM      bool `hcl:"ccm"`
 	CSI      bool `hcl:"csi"`
 	Ceph     bool `hcl:"ceph"`
@@ -130,7 +133,7 @@ func (b *builder) chooseParts() {
 	*has = Parts{
 		Join: in.Join.Set, Bootstrap: installer != nil, Talos: b.is(talos.Name), FixedRanges: !b.is(distro.Custom),
 		OwnPool: !in.Pool.Set, SDN: network.SDN.Set, External: network.External.Set, Static: network.SDN.Set || network.Addressing.V == "static",
-		Firewall: in.Firewall.Set, Ingress: len(network.IngressPool.V)+len(network.External.V.IngressPool.V) > 0,
+		Firewall: in.Firewall.Set, IPv6: network.IPv6.Set, Proxy: in.Proxy.Set, Ingress: len(network.IngressPool.V)+len(network.External.V.IngressPool.V) > 0,
 		CCM: in.Join.V.CCM.Or(in.CCM.V.Enabled).Or(input.Of(!b.is(distro.Custom))).V, CSI: in.CSI.Set, Ceph: in.Ceph.Set,
 	}
 	hasControlPlanes := len(b.controlPlanes().nodes) > 0

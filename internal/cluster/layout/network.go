@@ -41,6 +41,7 @@ func (b *builder) fillNetwork() {
 	network, join := b.in.Network.V, b.in.Join.V
 	network.PodCIDR = join.PodCIDR.Or(network.PodCIDR).Or(input.Of(firstboot.DefaultPodCIDR))
 	network.ServiceCIDR = join.ServiceCIDR.Or(network.ServiceCIDR).Or(input.Of(firstboot.DefaultServiceCIDR))
+	network.IPv6 = b.ipv6()
 	b.Network, b.Bridge, b.Gateway = network, network.Bridge, network.Gateway
 	if b.Has.SDN {
 		cidr := networkOf(network.SDN.V.CIDR)
@@ -48,7 +49,7 @@ func (b *builder) fillNetwork() {
 	}
 	b.DNS = onlyIf(or(isSet(network.DNS), isSet(network.DNSSearch)), input.Of(DNS{network.DNS, network.DNSSearch}))
 	b.APIVIP = network.APIVIP.Or(network.External.V.APIVIP)
-	b.Ingress, b.NodeCIDRs = b.ingress(), b.nodeCIDRs()
+	b.Ingress, b.NodeCIDRs, b.NoProxy = b.ingress(), b.nodeCIDRs(), b.noProxy()
 }
 
 // cidr returns the nodes' network, and the input that gives it.
@@ -69,6 +70,7 @@ func (b *builder) attachNICs() {
 	for name, node := range b.Nodes {
 		node.Networks = []NIC{{
 			Bridge: b.Bridge, VLAN: network.VLAN, MTU: network.MTU, MACAddress: b.in.NodeOverrides.V[name].MACAddress, Address: node.Address, Gateway: b.Gateway,
+			IPv6Address: b.ipv6Address(name), IPv6Gateway: network.IPv6.V.Gateway,
 		}}
 		if b.Has.External {
 			node.Networks = append(node.Networks, NIC{Bridge: external.Bridge, VLAN: external.VLAN, Address: node.Anchor})
@@ -112,6 +114,7 @@ func (b *builder) checkNetwork() {
 		b.checkExternal()
 	}
 	b.checkRangesDoNotOverlap()
+	b.checkIPv6()
 }
 
 func (b *builder) checkAddressFormats() {

@@ -141,7 +141,7 @@ type Revision struct {
 
 var revisionInputNames = map[string]string{
 	"dns": "network.dns", "dns_search": "network.dns_search", "mtu": "network.mtu", "ntp": "network.ntp",
-	"api_vip": "network.api_vip", "external": "network.external", "external_cloud_provider": "ccm.enabled",
+	"api_vip": "network.api_vip", "external": "network.external", "ipv6": "network.ipv6", "external_cloud_provider": "ccm.enabled",
 }
 
 // revision leaves out what is unset, so that a setting which a later release adds outdates no node.

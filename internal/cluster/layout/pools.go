@@ -47,6 +47,7 @@ type FirstBoot struct {
 	KubernetesVersion     Text                         `hcl:"kubernetes_version"`
 	PodCIDR               Text                         `hcl:"pod_cidr"`
 	ServiceCIDR           Text                         `hcl:"service_cidr"`
+	IPv6                  input.Value[IPv6Ranges]      `hcl:"ipv6"`
 	ExternalCloudProvider Flag                         `hcl:"external_cloud_provider"`
 	Labels                input.Value[map[string]Text] `hcl:"labels"`
 	Taints                Texts                        `hcl:"taints"`
@@ -120,6 +121,7 @@ func (b *builder) firstBoot(p inputPool) FirstBoot {
 	}
 	if b.Has.Bootstrap {
 		boot.KubernetesVersion = p.KubernetesVersion.Or(b.in.KubernetesVersion)
+		boot.IPv6 = onlyIf(isSet(b.Network.IPv6), input.Of(b.Network.IPv6.V.IPv6Ranges))
 	}
 	if p.key == controlPlanePool {
 		boot.KubeVIPImage = b.in.KubeVIPImage

@@ -241,9 +241,13 @@ func (m module) firstBoot(name string, node layout.Node) block {
 		b.values["base"] = m.text(input.Of("machine: {type: " + strings.ReplaceAll(node.Role, "-", "") + "}"))
 		return b
 	}
-	b.from("", "distribution", "vendor_data", "image_repository", "package_repository", "kube_vip_image").from("network", "api_vip").
+	b.from("", "distribution", "vendor_data", "image_repository", "package_repository", "kube_vip_image").from("network", "api_vip", "ipv6").
+		from("", "proxy", "registries").
 		from(pool, "schedulable").from(pool, slices.Collect(maps.Keys(layout.PoolSettings{}.Configs()))...)
 	b.inputs["user_data"], b.inputs["kubernetes_version"] = m.poolOrCluster(node, "user_data"), m.poolOrCluster(node, "kubernetes_version")
+	if node.Pool == "" {
+		b.from("", "oidc")
+	}
 	if m.Has.Bootstrap {
 		b.values["secrets"] = unknown
 	}
