@@ -78,7 +78,7 @@ func TestTheLayoutGivesEachResourceItsArguments(t *testing.T) {
 			results{"pools//bootstrap/ignore_preflight_errors": `["NumCPU"]`},
 		},
 		"an empty gateway is an unset one": {
-			[]string{`template = null`, `image = { url = "https://example.com/a.qcow2", firmware = "uefi", prepare = { gateway = "" } }`}, results{"templates//gateway": "null"},
+			[]string{`template = null`, `image = { url = "https://example.com/a.qcow2", prepare = { gateway = "" } }`}, results{"templates//gateway": "null"},
 		},
 		"k3s needs no way to etcd":                {[]string{k3s}, results{"access/etcd_from_secrets": "false", "has/join_token": "false", "has/critical_settings": "true"}},
 		"a tunnel keeps the module's credentials": {[]string{k3s + tunnels}, results{"access": `{"etcd_from_secrets":true,"own_etcd":false,"own_kubeconfig":false}`}},
@@ -103,7 +103,7 @@ func TestTheLayoutGivesEachResourceItsArguments(t *testing.T) {
 			"pools/a/firewall/cluster_cidrs": `["10.244.0.0/16","192.0.2.0/24","192.0.2.10"]`,
 		}},
 		"a private network bounds the hosts, and serves the template's boot": {
-			[]string{sdn(""), `template = null`, `image = { path = "node.img", prepare = { address = "10.20.0.2/24" } }`, pool(`image = { path = "a.img" }, storage = "fast"`)},
+			[]string{sdn(""), `template = null`, `image = { path = "node.img", firmware = "uefi", prepare = { address = "10.20.0.2/24" } }`, pool(`image = { path = "a.img" }, storage = "fast"`)},
 			results{
 				"templates/":  `{"dns":["192.0.2.53"],"firmware":"uefi","gateway":"10.20.0.1","hosts":["pve1"],"machine":null,"name":"prod-template","secure_boot":null,"storage":"ceph-vm","tpm":null}`,
 				"templates/a": `{"dns":null,"firmware":"uefi","gateway":null,"hosts":["pve1"],"machine":null,"name":"prod-a-template","secure_boot":null,"storage":"fast","tpm":null}`,

@@ -1,4 +1,4 @@
-{ apiVersion: v1, kind: ConfigMap, metadata: { name: flannel, namespace: kube-system }, data: { network: 10.244.0.0/16 } }
+{ apiVersion: v1, kind: ConfigMap, metadata: { name: flannel, namespace: kube-system }, data: { net-conf.json: '{"Network": "10.244.0.0/16"}' } }
 ---
 apiVersion: apps/v1
 kind: DaemonSet
