@@ -50,7 +50,7 @@ variable "pool" {
 }
 
 variable "vm_id_range" {
-  description = "Where new nodes and templates take their ids from. Default: 1000 to 8999 for nodes, 9000 to 9998 for templates. Changing it touches no VM."
+  description = "Where new nodes and templates take their ids from. Default: 1000 to 8999 for nodes, 9000 to 9998 for templates, or the datacenter's next-id range. Changing it touches no VM."
   type        = any
   default     = null
 }

@@ -113,11 +113,12 @@ type HA struct {
 	Enabled Flag  `hcl:"enabled"`
 	Hosts   Names `hcl:"hosts"`
 	// Storages has that of each control plane that HA may move. One with hosts of its own stays where it is.
-	Storages map[string]Text `hcl:"storages"`
+	Storages map[string]Text          `hcl:"storages"`
+	Networks input.Value[[]HANetwork] `hcl:"networks"`
 }
 
 func (b *builder) ha() HA {
-	ha := HA{b.in.ControlPlane.V.HA, b.controlPlanes().vm.Hosts, map[string]Text{}}
+	ha := HA{b.in.ControlPlane.V.HA, b.controlPlanes().vm.Hosts, map[string]Text{}, b.haNetworks()}
 	for _, name := range b.controlPlanes().nodes {
 		if !b.in.NodeOverrides.V[name].Hosts.Set {
 			ha.Storages[name] = b.Nodes[name].Storage
