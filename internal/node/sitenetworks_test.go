@@ -138,3 +138,15 @@ func TestIPSetsAndAliasesAreSourcesIfTheyExist(t *testing.T) {
 	s.ExpectEmptyPlan(admitting(sources...))
 	refused()
 }
+
+func TestATagOnAVNetIsRefusedWhateverItsNameAndWithoutAnAudit(t *testing.T) {
+	sim, s := start(t, testenv.WithWorld(func(w *pvesim.World) { w.Roles = map[string][]string{"Plug": {"SDN.Use"}} }),
+		testenv.WithToken("narrow", testenv.Grant{Path: "/vms", Role: "PVEVMAdmin"}, testenv.Grant{Path: "/storage", Role: "PVEDatastoreAdmin"},
+			testenv.Grant{Path: "/sdn", Role: "Plug"}))
+	siteVNet(sim, "vmbr20", []string{"type=vlan", "bridge=vmbr0"}, "tag=20")
+	sim.API.Do("PUT", "/cluster/sdn")
+	n := single(nics(spec.Network{Bridge: "vmbr20", VLAN: 20}))
+	s.Plan(n).ExpectError("already puts its guests in VLAN 20")
+	s.Token = sim.TokenOf("narrow")
+	s.Plan(n).ExpectError("takes no VLAN tag")
+}

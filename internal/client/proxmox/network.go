@@ -19,7 +19,9 @@ type Interface struct {
 	// VLANs lists the tags that a VLAN-aware bridge lets through its ports, as in "2-99 200".
 	VLANAware bool
 	VLANs     string
-	Addresses []string
+	// RefusesTags tells that a VNet is not VLAN-aware, which only Proxmox 9 shows here.
+	RefusesTags bool
+	Addresses   []string
 }
 
 // Bridge is an interface that a NIC can be attached to.
@@ -45,7 +47,8 @@ func (c *Client) interfaces(ctx context.Context, host string, filter url.Values)
 		found[row["iface"]] = Interface{
 			IsVNet: row["type"] == "vnet", IsOVS: row["type"] == "OVSBridge", Active: Enabled(row["active"]), Comment: row["comments"],
 			MTU: number(cmp.Or(row["mtu"], row["ovs_mtu"]), 0), Ports: strings.Fields(row["bridge_ports"] + " " + row["ovs_ports"]),
-			VLANAware: Enabled(row["bridge_vlan_aware"]), VLANs: row["bridge_vids"], Addresses: strings.Fields(row["address"] + " " + row["address6"]),
+			VLANAware: Enabled(row["bridge_vlan_aware"]), VLANs: row["bridge_vids"], RefusesTags: row["vlanaware"] == "0",
+			Addresses: strings.Fields(row["address"] + " " + row["address6"]),
 		}
 	}
 	return found, err

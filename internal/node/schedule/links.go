@@ -144,7 +144,7 @@ func (l link) checkVLAN() *problem.Problem {
 	tagged := tag != 0 || l.nic.Properties.Get("trunks") != ""
 	switch {
 	case !tagged || l.bridge.IsOVS:
-	case l.bridge.IsVNet && l.vnet.Zone != "" && !l.vnet.VLANAware:
+	case l.bridge.RefusesTags || l.vnet.Zone != "" && !l.vnet.VLANAware:
 		own := ""
 		if l.vnet.ZoneType == "vlan" {
 			own = fmt.Sprintf(" The VNet already puts its guests in VLAN %d.", l.vnet.Tag)

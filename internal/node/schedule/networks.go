@@ -156,7 +156,7 @@ func WithVNetMTU(ctx context.Context, inv *inventory.Inventory, desired spec.Nod
 	desired.Networks = slices.Clone(desired.Networks)
 	for i, n := range desired.Networks {
 		name := cmp.Or(n.Bridge, have.NIC(i).Properties.Get("bridge"))
-		if _, managed := inv.ManagedVNet(ctx, host, name); managed || have.NIC(i).MTU() == 0 && isNarrow(inv.SiteVNetOn(ctx, host, name)) {
+		if _, managed := inv.ManagedVNet(ctx, host, name); managed || proxmox.MayBeVNet(name) && have.NIC(i).MTU() == 0 && isNarrow(inv.SiteVNetOn(ctx, host, name)) {
 			desired.Networks[i].MTU = cmp.Or(n.MTU, spec.BridgeMTU)
 		}
 	}

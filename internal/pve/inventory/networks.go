@@ -31,9 +31,6 @@ func (v SiteVNet) IsTunnel() bool { return v.ZoneType == "vxlan" || v.ZoneType =
 
 // SiteVNet looks a VNet up by name. What cannot be read is zero, and is left for Proxmox to check.
 func (inv *Inventory) SiteVNet(ctx context.Context, name string) SiteVNet {
-	if !proxmox.MayBeVNet(name) {
-		return SiteVNet{}
-	}
 	find := func(kind proxmox.SDNKind, id string) proxmox.SDNObject {
 		objects, _ := inv.sdnObjects.Get(ctx, kind, func() (map[string]proxmox.SDNObject, error) { return inv.API.SDNObjectsOf(ctx, kind) })
 		return objects[id]
@@ -54,9 +51,6 @@ func (inv *Inventory) SiteVNet(ctx context.Context, name string) SiteVNet {
 
 // SiteVNetOn is SiteVNet for a bridge that a host lists as a VNet, which spares other bridges the requests.
 func (inv *Inventory) SiteVNetOn(ctx context.Context, host, name string) SiteVNet {
-	if !proxmox.MayBeVNet(name) {
-		return SiteVNet{}
-	}
 	if bridges, _ := inv.Bridges(ctx, host, time.Time{}); !bridges[name].IsVNet {
 		return SiteVNet{}
 	}
