@@ -110,7 +110,7 @@ func (p *Policy) acceptFrom(attribute, name string, s service, sources []string)
 		}
 		r, err := addressing.ParseRange(text)
 		if err != nil {
-			return problem.At(attribute, "Invalid firewall source", "%w A source may also be an IP set, as in +dc/admins, or an alias, as in dc/office.", err)
+			return problem.At(attribute, "Invalid firewall source", "%w. A source may also be an IP set, as in +dc/admins, or an alias, as in dc/office.", err)
 		}
 		p.accept(name, s, formatRange(r))
 	}

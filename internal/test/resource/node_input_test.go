@@ -83,7 +83,7 @@ func TestInputPastALimitOrABadFirewallIsRefusedAtPlanWithAWayOut(t *testing.T) {
 		{`cloud_init = { network_data = "version: 2\n${file("aliases")}" }`, []string{"cloud_init.network_data", "16 MiB", "fewer aliases"}},
 		{walled(`presets = { ssh = [] }`), []string{"Unknown firewall preset", "kubernetes_api"}},
 		{walled(`presets = { etcd = ["192.0.2.7/24"] }`), []string{"Invalid firewall source", "192.0.2.0/24"}},
-		{walled(`presets = { etcd = ["+admins"] }`), []string{"not an address"}},
+		{walled(`presets = { etcd = ["+datacenter/admins"] }`), []string{"not an address", "+dc/admins"}},
 		{walled(`rules = { a = { port = "90-80" } }`), []string{"Invalid port", "30000-32767"}},
 		{walled(`rules = { a = { port = "22", sources = [] } }`), []string{"sources", "at least 1"}},
 		{walled(`rules = { "a\nIN ACCEPT" = { port = "22" } }`), []string{"64 letters"}},
