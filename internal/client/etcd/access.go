@@ -4,21 +4,18 @@ package etcd
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
 	"strings"
 
+	"terraform-provider-pve/internal/base/certificate"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/textfile"
 )
 
-const (
-	clientPort = "2379"
-	maxPEMMiB  = 1
-)
+const clientPort = "2379"
 
 // Access is the `etcd` attribute. Each credential is PEM text, base64 of it, or a path.
 type Access struct {
@@ -69,27 +66,25 @@ func (a Access) endpoints(controlPlanes []string) ([]string, error) {
 func (a Access) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if a.CACertificate != "" {
-		ca, err := readPEM("etcd.ca_certificate", a.CACertificate)
+		authorities, err := certificate.Read(a.CACertificate)
 		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(ca) {
 			return nil, problem.At("etcd.ca_certificate", "etcd's CA cannot be read",
-				"It holds no PEM certificate. Give etcd's own CA, such as a control plane's /etc/kubernetes/pki/etcd/ca.crt.")
+				"It must be etcd's own CA, such as a control plane's /etc/kubernetes/pki/etcd/ca.crt, but %w.", err)
 		}
+		config.RootCAs = certificate.Pool(authorities)
 	}
 	if a.ClientCertificate == "" {
 		return config, nil
 	}
-	certificate, err := readPEM("etcd.client_certificate", a.ClientCertificate)
+	chain, err := certificate.Read(a.ClientCertificate)
 	if err != nil {
-		return nil, err
+		return nil, unreadable("etcd.client_certificate", err)
 	}
-	key, err := readPEM("etcd.client_key", a.ClientKey)
+	key, err := certificate.Load(a.ClientKey)
 	if err != nil {
-		return nil, err
+		return nil, unreadable("etcd.client_key", err)
 	}
-	pair, err := tls.X509KeyPair(certificate, key)
+	pair, err := tls.X509KeyPair([]byte(certificate.Encode(chain...)), []byte(textfile.TrimLines(key)))
 	if err != nil {
 		return nil, problem.At("etcd.client_key", "etcd's client certificate cannot be used",
 			"client_certificate or client_key is damaged, they are swapped, or the key is another certificate's. Give a matching PEM pair without a passphrase.")
@@ -98,21 +93,6 @@ func (a Access) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-// readPEM never quotes the value, which may be a key that only looks like a path.
-func readPEM(attribute, value string) ([]byte, error) {
-	const marker, summary = "-----BEGIN", "An etcd credential cannot be read"
-	if len(value) > maxPEMMiB<<20 {
-		return nil, problem.At(attribute, summary, "It is larger than %d MiB. Give only the one certificate or key.", maxPEMMiB)
-	}
-	text, err := textfile.Unwrap(value) // Talos and kubeconfigs hold them in base64.
-	if err != nil && len(value) > 200 { // A shorter one may be a path that happens to be base64.
-		return nil, problem.At(attribute, summary, "It is not PEM text: %w.", err)
-	}
-	if !strings.Contains(text, marker) {
-		if text, err = textfile.Read(strings.TrimSpace(value), maxPEMMiB); err != nil {
-			return nil, problem.At(attribute, summary,
-				"It is neither PEM text, base64 of it, nor a readable file (%w). Pass file(\"…\") or a full path.", err)
-		}
-	}
-	return []byte(textfile.TrimLines(text)), nil
+func unreadable(attribute string, err error) error {
+	return problem.At(attribute, "An etcd credential cannot be read", "Cannot use %s: %w.", attribute, err)
 }

@@ -34,7 +34,7 @@ func TestCredentialsReadAlikeHoweverTheyWereSaved(t *testing.T) {
 		saved.Alike(t, clean, read)
 		saved.Alike(t, clean, saved.InBase64(read))
 		saved.Alike(t, clean, saved.ByPath(t, read))
-		saved.RefusesOddPaths(t, maxPEMMiB, read)
+		saved.RefusesOddPaths(t, 1, read)
 	}
 	saved.Joined(t, certificate, "", other, trust)
 }

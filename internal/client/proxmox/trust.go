@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/certificate"
 	"terraform-provider-pve/internal/base/textfile"
 )
 
@@ -28,8 +28,6 @@ func (f Fingerprint) String() string {
 var (
 	fingerprintLabel     = regexp.MustCompile(`(?i)sha-?256|fingerprint|0x`)
 	fingerprintSeparator = regexp.MustCompile(`[\s:=/,;()"'-]`)
-	pemCertificate       = regexp.MustCompile(`-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----`)
-	pemFiller            = regexp.MustCompile(`\s|\\[rn]`)
 )
 
 // ParseFingerprints reads one or more fingerprints in hex, in either case, with any separators
@@ -50,26 +48,11 @@ func ParseFingerprints(text string) ([]Fingerprint, error) {
 // WithCAs returns t with the PEM certificates of a text, also when a heredoc has indented them or a
 // CI variable has folded them into one line.
 func (t Trust) WithCAs(text string) (Trust, error) {
-	blocks := pemCertificate.FindAllStringSubmatch(text, -1)
-	switch {
-	case len(blocks) == 0 && strings.Contains(text, "PRIVATE KEY"):
-		return t, errors.New("it holds a private key, not a certificate; use /etc/pve/pve-root-ca.pem from any host")
-	case len(blocks) == 0:
-		return t, errors.New("it holds no PEM certificate; use /etc/pve/pve-root-ca.pem from any host")
+	authorities, err := certificate.Parse(text)
+	if err != nil {
+		return t, fmt.Errorf("%w. Proxmox's own CA is /etc/pve/pve-root-ca.pem on any host", err)
 	}
-	t.CAs, t.Authorities = x509.NewCertPool(), nil
-	for i, block := range blocks {
-		var certificate *x509.Certificate
-		der, err := base64.StdEncoding.DecodeString(pemFiller.ReplaceAllString(block[1], ""))
-		if err == nil {
-			certificate, err = x509.ParseCertificate(der)
-		}
-		if err != nil {
-			return t, fmt.Errorf("its certificate number %d is damaged (%w); copy it again", i+1, err)
-		}
-		t.CAs.AddCert(certificate)
-		t.Authorities = append(t.Authorities, certificate)
-	}
+	t.CAs, t.Authorities = certificate.Pool(authorities), authorities
 	return t, nil
 }
 

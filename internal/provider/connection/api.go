@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"golang.org/x/net/http/httpguts"
 
+	"terraform-provider-pve/internal/base/certificate"
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/provider/kit"
@@ -103,9 +103,6 @@ func readRegion(m Model, env Environment) (setting, error) {
 	return region, region.invalid(addons.CheckRegion(region.trimmed()))
 }
 
-// A bundle of every public CA takes about a quarter of this.
-const maxCAMiB = 1
-
 // trustSettings come from one place, so that a stray variable cannot weaken what the block asks for.
 type trustSettings struct {
 	ca, fingerprint, insecure setting
@@ -139,32 +136,18 @@ func (t trustSettings) parse(ctx context.Context, readFiles bool) (trust proxmox
 			return trust, t.fingerprint.invalid(err)
 		}
 	}
-	pem, err := textfile.Decode(t.ca.trimmed())
-	if len(pem) > maxCAMiB<<20 {
-		err = fmt.Errorf("it is larger than %d MiB; give only the CA that signed Proxmox's certificate", maxCAMiB)
-	}
-	if err != nil {
-		return trust, t.ca.invalidSecret(err)
-	}
-	isText := strings.Contains(pem, "-----BEGIN")
-	if !t.ca.isKnown() || !isText && !readFiles {
+	isPath := certificate.IsPath(t.ca.value)
+	if !t.ca.isKnown() || isPath && !readFiles {
 		return trust, nil
 	}
-	if !isText {
-		if pem, err = readCAFile(pem); err != nil {
-			return trust, t.ca.invalid(err)
-		}
+	text, err := certificate.Load(t.ca.value)
+	if err == nil {
+		trust, err = trust.WithCAs(text)
 	}
-	trust, err = trust.WithCAs(pem)
+	if isPath {
+		return trust, t.ca.invalid(err)
+	}
 	return trust, t.ca.invalidSecret(err)
-}
-
-func readCAFile(path string) (string, error) {
-	text, err := textfile.Read(path, maxCAMiB)
-	if err != nil {
-		return "", fmt.Errorf("it is neither PEM text nor a readable file (%.200q: %w); name the file that holds the CA's certificate", path, err)
-	}
-	return text, nil
 }
 
 // credentials are a token, or a user and a password, all from one family of settings.

@@ -23,5 +23,5 @@ func TestTheCAReadsAlikeHoweverItWasSaved(t *testing.T) {
 	saved.Alike(t, one+two, read)
 	saved.Alike(t, one+two, saved.ByPath(t, read))
 	saved.Joined(t, one, "", two, read)
-	saved.RefusesOddPaths(t, maxCAMiB, read)
+	saved.RefusesOddPaths(t, 1, read)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/certificate"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 )
@@ -72,7 +73,7 @@ func (a AddonTLS) CA(ctx context.Context, api *proxmox.Client) (ca *string, err 
 // pinned returns the pinned certificate itself. The add-ons accept it as a root, and still check its names.
 func (a AddonTLS) pinned(trust proxmox.Trust, server serverCertificates) (*string, error) {
 	if leaf := server.leaf(); leaf != nil {
-		return new(asPEM(leaf)), nil
+		return new(certificate.Encode(leaf)), nil
 	}
 	if block, _ := pem.Decode([]byte(a.PriorCA)); block != nil { // Its host may be down.
 		if leaf, err := x509.ParseCertificate(block.Bytes); err == nil && trust.Pins(leaf) && leaf.VerifyHostname(server.host) == nil {
@@ -84,7 +85,7 @@ func (a AddonTLS) pinned(trust proxmox.Trust, server serverCertificates) (*strin
 	}
 	return nil, problem.Refuse("url", "The add-on could not verify Proxmox at "+server.host,
 		"It checks the name, which a fingerprint does not, and the pinned certificate names only %s. Set url to one of those. "+
-			"For another host, set ca_certificate to the text of /etc/pve/pve-root-ca.pem, or insecure = false if a public CA signed its certificate. %s",
+			"For another host, set ca_certificate to a copy of /etc/pve/pve-root-ca.pem, or insecure = false if a public CA signed its certificate. %s",
 		server.names(), whereToSet)
 }
 
@@ -117,18 +118,10 @@ func (p serverCertificates) names() string {
 
 // authorities is the provider's CAs. Of a bundle that is too large for a pod's annotation, it keeps those that signed a chain.
 func (p serverCertificates) authorities(trust proxmox.Trust) string {
-	if all := asPEM(trust.Authorities...); len(all) <= LargestCA {
+	if all := certificate.Encode(trust.Authorities...); len(all) <= LargestCA {
 		return all
 	}
-	return asPEM(slices.DeleteFunc(slices.Clone(trust.Authorities), func(ca *x509.Certificate) bool {
+	return certificate.Encode(slices.DeleteFunc(slices.Clone(trust.Authorities), func(ca *x509.Certificate) bool {
 		return !slices.ContainsFunc(slices.Concat(p.chains...), func(c *x509.Certificate) bool { return c.Equal(ca) || c.CheckSignatureFrom(ca) == nil })
 	})...)
-}
-
-func asPEM(certificates ...*x509.Certificate) string {
-	var text []byte
-	for _, c := range certificates {
-		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Raw})...)
-	}
-	return string(text)
 }

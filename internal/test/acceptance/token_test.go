@@ -49,7 +49,7 @@ resource "pve_csi_token" "test" {
 	}
 	// Proxmox shows a secret only once, so all of these come with the apply after an import.
 	secret := []string{
-		"token_id", "token_secret", "privilege_separation", "rotation", "token_in_use", "drift", "ca_certificate",
+		"token_id", "token_secret", "privilege_separation", "rotation", "token_in_use", "drift", "ca_certificate", "ca_pem",
 		"url", "insecure", "region", "cluster_config", "config_yaml", "helm_values", "secret_manifest",
 	}
 	var first state

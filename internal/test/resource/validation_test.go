@@ -16,7 +16,7 @@ func TestMalformedArgumentsSayWhatToChange(t *testing.T) {
 		cephClient("prefixed", "client.k8s", `name = "--help"`) + cephClient("shell", "a;$(id)", `name = "p"`) +
 		block("pve_ccm_token", "b", `cluster = "a'; b: $(c)"`) +
 		token("ccm", `pool = "../vms"`, `user_id = "a@pve,root@pam"`, `role_id = "pveCCM"`, `url = "http://pve1"`, `expires_at = "soon"`,
-			`rotation_grace = "1d"`, `ca_certificate = "ca.pem"`, `extra_privileges = ["VM.Audit,Sys.Modify"]`) +
+			`rotation_grace = "1d"`, `ca_certificate = "no\nPEM"`, `extra_privileges = ["VM.Audit,Sys.Modify"]`) +
 		token("csi", `storages = { "a\nb: c" = {}, a_b = {}, a-b = { fstype = "zfs" } }`)
 
 	result := ws.Write(config).Try("plan")

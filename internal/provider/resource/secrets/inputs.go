@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-pve/internal/base/certificate"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/all"
@@ -22,7 +23,15 @@ func (*secretsResource) ValidateConfig(ctx context.Context, req resource.Validat
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
+	// Files are left to the plan, which knows whether they are still needed.
+	var files problem.Unknown
+	for attribute, input := range m.pemInputs() {
+		if namesFile(input) {
+			files = append(files, attribute)
+		}
+	}
 	_, err := m.given()
+	err = files.DropProblems(err)
 	resp.Diagnostics.Append(kit.Diagnose("Invalid secrets", errors.Join(err, m.checkDistribution()))...)
 }
 
@@ -63,7 +72,13 @@ func (m *model) given() (pki.Bundle, error) {
 	}
 	b.Endpoint = read(m.Endpoint, endpointReader("endpoint"))
 	read(m.EndpointMovedFrom, endpointReader("endpoint_moved_from"))
-	b.ServiceAccountKey = read(m.ServiceAccountKey, pki.ReadServiceAccountKey)
+	b.ServiceAccountKey = read(m.ServiceAccountKey, func(string) (string, error) {
+		text, err := load("service_account_key", m.ServiceAccountKey, certificate.Load)
+		if err != nil {
+			return "", err
+		}
+		return pki.ReadServiceAccountKey(text)
+	})
 	installer := all.FindInstaller(b.Distribution)
 	if installer != nil {
 		b.Token = read(m.Token, func(text string) (string, error) { return distro.ReadToken(installer, "token", text) })
@@ -76,12 +91,21 @@ func (m *model) given() (pki.Bundle, error) {
 			continue
 		}
 		ca := m.givenCAs()[a.Attribute]
-		if certificate, key := field(ca, "certificate"), field(ca, "key"); kit.IsSet(certificate) && kit.IsSet(key) {
-			pair, err := pki.ReadCA(a.Attribute, pki.KeyPair{Certificate: certificate.ValueString(), Key: key.ValueString()})
+		if kit.IsSet(field(ca, "certificate")) && kit.IsSet(field(ca, "key")) {
+			pair, err := readCA(a.Attribute, ca)
 			*a.Pair, errs = pair, append(errs, err)
 		}
 	}
 	return b, errors.Join(errs...)
+}
+
+func readCA(attribute string, ca types.Object) (pki.KeyPair, error) {
+	chain, chainErr := load(attribute+".certificate", field(ca, "certificate"), certificate.ReadCA)
+	key, keyErr := load(attribute+".key", field(ca, "key"), certificate.Load)
+	if err := errors.Join(chainErr, keyErr); err != nil {
+		return pki.KeyPair{}, err
+	}
+	return pki.ReadCA(attribute, pki.KeyPair{Certificate: chain, Key: key})
 }
 
 func endpointReader(attribute string) func(string) (string, error) {
@@ -95,9 +119,9 @@ func endpointReader(attribute string) func(string) (string, error) {
 }
 
 // wanted is the bundle in the state, which is empty for new secrets, with what the configuration gives put in.
-func (m *model) wanted(held pki.Bundle, prior *model) (pki.Bundle, error) {
+func (m *model) wanted(ctx context.Context, held pki.Bundle, prior *model) (pki.Bundle, error) {
 	b, err := m.given()
-	errs := []error{err}
+	errs := []error{m.tolerateLostFiles(ctx, prior, err)}
 	b.Cluster, b.Endpoint = cmp.Or(b.Cluster, held.Cluster), cmp.Or(b.Endpoint, held.Endpoint)
 	b.ServiceAccountKey = cmp.Or(b.ServiceAccountKey, held.ServiceAccountKey)
 	b.Token, b.AgentToken = cmp.Or(b.Token, held.Token), cmp.Or(b.AgentToken, held.AgentToken)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/cluster/drain"
@@ -54,7 +55,7 @@ func (r *secretsResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 			return
 		}
 		kit.SavePrivate(ctx, resp.Private, successorKey, config.affectedNodes(), &resp.Diagnostics)
-		if _, err = plan.wanted(pki.Bundle{}, nil); err == nil {
+		if _, err = plan.wanted(ctx, pki.Bundle{}, nil); err == nil {
 			err = r.Connections.HoldBack(ctx, r.checkNotRunning(ctx, config.affectedNodes()))
 		}
 	}
@@ -68,7 +69,7 @@ func (m *model) planKept(ctx context.Context, prior *model, known bool) error {
 	if err != nil {
 		return err
 	}
-	wanted, err := m.wanted(held, prior)
+	wanted, err := m.wanted(ctx, held, prior)
 	if err == nil {
 		err = m.checkMove(held, wanted)
 	}
@@ -92,7 +93,10 @@ func (m *model) planKept(ctx context.Context, prior *model, known bool) error {
 func (m *model) keepClients(prior *model, held, wanted pki.Bundle) {
 	if held.SameClients(wanted) && m.Days.Equal(prior.Days) {
 		m.Kubeconfig, m.Etcd, m.ClientExpiresAt = prior.Kubeconfig, prior.Etcd, prior.ClientExpiresAt
+		return
 	}
+	// If only a file has changed, the framework has seen no edit and left them as they were.
+	m.Kubeconfig, m.Etcd, m.ClientExpiresAt = types.StringUnknown(), types.ObjectUnknown(etcdTypes), types.StringUnknown()
 }
 
 func (m *model) checkMove(held, wanted pki.Bundle) error {

@@ -32,7 +32,7 @@ func (r *secretsResource) Create(ctx context.Context, req resource.CreateRequest
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	b, err := m.wanted(pki.Bundle{}, nil)
+	b, err := m.wanted(ctx, pki.Bundle{}, nil)
 	if err == nil {
 		err = r.checkNotRunning(ctx, config.affectedNodes())
 	}

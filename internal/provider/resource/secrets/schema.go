@@ -48,7 +48,7 @@ func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			"front_proxy_ca":      givenCA(describe("front_proxy_ca")),
 			"etcd_ca":             givenCA(describe("etcd_ca")),
 			"etcd_peer_ca":        givenCA(describe("etcd_peer_ca")),
-			"service_account_key": givenSecret("The key that signs service account tokens, in PEM: " + describe("service_account_key") + " Changing it changes no running node."),
+			"service_account_key": givenSecret("The key that signs service account tokens, as PEM text or a path: " + describe("service_account_key") + " Changing it changes no running node."),
 			"token":               givenSecret(ownNames("token", uses("token"), ", or ") + ". Changing it changes `join_manifest`, but no running " + titles(not(hasJoinManifest), "or") + " server."),
 			"agent_token": givenSecret("The token with which " + titles(uses("agent_token"), "and") + "'s workers join." + refusedUnless(uses("agent_token")) +
 				" Changing it changes no running node."),
@@ -71,8 +71,8 @@ func (*secretsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 
 func givenCA(what string) schema.Attribute {
 	return kit.Optional.Object(what+madeHere+" Changing it replaces this CA alone, with a warning, and changes no running node.", kit.Attributes{
-		"certificate": kit.Required.String("PEM text, or base64 of it, of at most 64 KiB. Its issuers may follow it."),
-		"key": kit.Required.Sensitive().String("Its unencrypted key, as PEM text or base64 of it: RSA of 2048 bits or more, " +
+		"certificate": kit.Required.String("PEM text of at most 64 KiB, base64 of it, or a path. Its issuers may follow it."),
+		"key": kit.Required.Sensitive().String("Its unencrypted key, as PEM text, base64 of it, or a path: RSA of 2048 bits or more, " +
 			"or ECDSA on P-256, P-384 or P-521."),
 	})
 }

@@ -39,6 +39,7 @@ type shared struct {
 
 	ID             types.String `tfsdk:"id"`
 	Region         types.String `tfsdk:"region"`
+	CAPEM          types.String `tfsdk:"ca_pem"`
 	TokenID        types.String `tfsdk:"token_id"`
 	TokenSecret    types.String `tfsdk:"token_secret"`
 	Privileges     types.Set    `tfsdk:"privileges"`
@@ -141,9 +142,9 @@ func (m *model) render(ctx context.Context, addon token.Addon) {
 		return types.StringValue(text)
 	}
 	m.ConfigYAML = from(addons.Config(cluster), m.ClusterConfig)
-	ca := textfile.TrimLines(m.CA.ValueString()) // The add-on would pass over a certificate that is indented or follows a byte order mark.
-	m.SecretManifest = from(addons.Secret(addon, cluster, ca), m.ClusterConfig, m.CA)
-	m.HelmValues = from(addons.HelmValues(addon, cluster, ca, m.classes()), m.ClusterConfig, m.CA, m.Storages)
+	ca := textfile.TrimLines(m.CAPEM.ValueString()) // The add-on would pass over a certificate that is indented or follows a byte order mark.
+	m.SecretManifest = from(addons.Secret(addon, cluster, ca), m.ClusterConfig, m.CAPEM)
+	m.HelmValues = from(addons.HelmValues(addon, cluster, ca, m.classes()), m.ClusterConfig, m.CAPEM, m.Storages)
 	m.NamespaceManifest = types.StringValue(addons.CSINamespace())
 
 	manifests := map[string]attr.Value{}

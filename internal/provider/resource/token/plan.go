@@ -62,6 +62,10 @@ func (r *tokenResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		err := r.plan(ctx, m, config, prior, held, hasWork || !req.Plan.Raw.Equal(req.State.Raw))
 		resp.Diagnostics.Append(kit.Diagnose("Cannot plan "+m.title(), err)...)
 	}
+	if m.CAPEM = m.CA; !config.CA.IsNull() {
+		err := r.Connections.HoldBackFor(ctx, string(r.addon)+" "+m.Cluster.ValueString(), m.planGivenCA(ctx, prior))
+		resp.Diagnostics.Append(kit.Diagnose("Cannot plan "+m.title(), err)...)
+	}
 	m.render(ctx, r.addon)
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, r.schemaPart(m))...)
 }
@@ -234,7 +238,7 @@ func (r *tokenResource) planTrust(ctx context.Context, m, config, prior *model, 
 	}
 	ca, err := token.AddonTLS{
 		URL: m.apiURL().ValueString(), ByAddress: byAddress, VerifyRequested: !config.Insecure.IsNull(),
-		Unchanged: m.URL.Equal(prior.URL) && m.Insecure.Equal(prior.Insecure), PriorCA: prior.CA.ValueString(), WasInsecure: prior.Insecure.ValueBool(),
+		Unchanged: m.URL.Equal(prior.URL) && m.Insecure.Equal(prior.Insecure), PriorCA: cmp.Or(prior.CAPEM, prior.CA).ValueString(), WasInsecure: prior.Insecure.ValueBool(),
 	}.CA(ctx, r.API)
 	m.CA = types.StringPointerValue(ca)
 	return err

@@ -2,6 +2,7 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -66,6 +67,7 @@ func (r *tokenResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	case report == nil:
 		resp.State.RemoveResource(ctx)
 	default:
+		m.CAPEM = cmp.Or(m.CAPEM, m.CA) // An earlier release stored only the text.
 		m.Privileges, m.Drift = kit.StringSet(report.Privileges), kit.StringList(append(report.Drift, r.deliveryDrift(ctx, m, report)...))
 		kit.SavePrivate(ctx, resp.Private, heldKey, report.Record, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, r.schemaPart(m))...)

@@ -2,7 +2,6 @@ package token
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,7 +18,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-pve/internal/base/problem"
-	"terraform-provider-pve/internal/base/textfile"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/provider/kit"
 	"terraform-provider-pve/internal/provider/kit/kubeattr"
@@ -84,7 +82,8 @@ func inputs(addon token.Addon) kit.Attributes {
 			}),
 		"insecure": kit.OptionalComputed.Bool("Tells the add-on not to verify Proxmox's certificate. " +
 			"Defaults to `false`, unless the provider's own `insecure` is set and `ca_certificate` is not. Changes only the outputs."),
-		"ca_certificate": kit.OptionalComputed.String("The PEM text of a private CA, such as `/etc/pve/pve-root-ca.pem`. `helm_values` then mounts it, and the Secret holds it " +
+		"ca_certificate": kit.OptionalComputed.String("A private CA, such as a copy of `/etc/pve/pve-root-ca.pem`, as PEM text or a path, which each plan reads. " +
+			"`helm_values` then mounts it, and the Secret holds it " +
 			"as `ca.crt`. Defaults to the provider's CA, or to the certificate that its `tls_fingerprint` pins. Changes only the outputs."),
 		"expires_at": kit.Optional.String("When the token stops working, such as `2031-01-31T00:00:00Z`. Defaults to never. " +
 			"Changing it keeps the secret, unless the token has expired."),
@@ -104,6 +103,7 @@ func outputs() kit.Attributes {
 		"id":           kit.Computed.String("The same as `user_id`."),
 		"region":       kit.Computed.String("The provider's region."),
 		"token_id":     kit.Computed.String("The token's id, `user@realm!name`. Each new token has a new name."),
+		"ca_pem":       kit.Computed.String("The CA that the add-on trusts, as PEM text also where `ca_certificate` is a path. Null if it has none."),
 		"token_secret": kit.Computed.Sensitive().String("The token's secret."),
 		"privileges":   kit.Computed.StringSet("The role's privileges, which follow the Proxmox release."),
 		"drift": kit.Computed.StringList("What the last refresh found amiss in Proxmox, so that a plan shows what it repairs. " +
@@ -184,21 +184,6 @@ func check(attribute string, value types.String, rule func(string) error) error 
 func checkRole(id string) error {
 	if strings.HasPrefix(strings.ToUpper(id), "PVE") || id == "Administrator" || id == "NoAccess" {
 		return errors.New("Proxmox keeps Administrator, NoAccess and names that begin with PVE for its own roles; choose another")
-	}
-	return nil
-}
-
-func checkCA(text string) error {
-	text, err := textfile.Decode(text)
-	switch {
-	case err != nil:
-		return err
-	case len(text) > token.LargestCA:
-		return errors.New("it is larger than 64 KiB; give only the CA that signed Proxmox's certificate")
-	case strings.Contains(text, "PRIVATE KEY"):
-		return errors.New("it holds a private key; give only the certificate, such as /etc/pve/pve-root-ca.pem")
-	case !x509.NewCertPool().AppendCertsFromPEM([]byte(textfile.TrimLines(text))):
-		return errors.New(`it is not a certificate's PEM text; read one with file("pve-root-ca.pem")`)
 	}
 	return nil
 }
