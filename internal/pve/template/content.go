@@ -61,9 +61,11 @@ func builtFrom(ctx context.Context, api *proxmox.Client, state State) (digests [
 // KeepsRefWithChecksumOf tells whether the spec differs from the one last applied in nothing that the ref is made
 // from, once it has that one's checksum.
 func (s Spec) KeepsRefWithChecksumOf(before Spec) bool {
-	s.Image.Checksum = before.Image.Checksum
-	return !s.Image.Checksum.IsZero() && s.Image.SamePlace(before.Image) && s.statedDigest() == before.statedDigest()
+	return !before.Image.Checksum.IsZero() && s.Image.SamePlace(before.Image) && s.SameDiskAs(before)
 }
+
+// SameDiskAs tells whether two specs would make the same of one image.
+func (s Spec) SameDiskAs(other Spec) bool { return s.digestWith("") == other.digestWith("") }
 
 func (s Spec) withoutChecksum() Spec {
 	s.Image.Checksum = checksum.Sum{}

@@ -16,6 +16,7 @@ import (
 	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/base/wait"
+	"terraform-provider-pve/internal/base/webproxy"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/guestreport"
 	"terraform-provider-pve/internal/pve/seedupload"
@@ -24,14 +25,33 @@ import (
 //go:embed prepare.sh
 var prepareScript string
 
-// prepareData travels as vendor data, so that the user's own data stays as it is.
-func prepareData() []byte {
+// vendorData is ours, so that the user's own data stays as it is.
+func (p *Preparation) vendorData() []byte {
 	var files strings.Builder
 	programs := guestreport.Programs()
 	for _, name := range slices.Sorted(maps.Keys(programs)) {
 		fmt.Fprintf(&files, "unpack %s <<'END_OF_FILE'\n%sEND_OF_FILE\n", name, programs[name])
 	}
-	return []byte(strings.Replace(prepareScript, "# FILES\n", files.String(), 1))
+	script := strings.Replace(prepareScript, "# FILES\n", files.String(), 1)
+	if p.Proxy == nil {
+		return []byte(script)
+	}
+	return cloudinit.WithScripts(nil,
+		cloudinit.Script{Name: "pve-k8s-prepare-proxy", Text: p.Proxy.Script(), When: cloudinit.Boothook},
+		cloudinit.Script{Name: "pve-k8s-prepare", Text: script})
+}
+
+// withoutSecrets is for what the guest reports, where a package manager may have quoted its proxy.
+func (p *Preparation) withoutSecrets(text string) string {
+	if p.Proxy == nil {
+		return text
+	}
+	for _, server := range []webproxy.Server{p.Proxy.HTTP, p.Proxy.HTTPS} {
+		if server.Password != "" {
+			text = strings.NewReplacer(server.URL(), server.Address, ":"+server.Password+"@", "@").Replace(text)
+		}
+	}
+	return text
 }
 
 // The guest reports the result of its preparation by its host name.
@@ -74,7 +94,7 @@ func (b *build) prepare(ctx context.Context, c replica, fileStorage string) erro
 			b.made = slices.DeleteFunc(b.made, func(made proxmox.VM) bool { return made.ID == at.ID })
 			advice = "It is kept until the next apply: see /var/log/cloud-init-output.log in it."
 		}
-		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, report.Tail())
+		return problem.At("prepare", "The preparation of "+b.spec.Name+" failed", "VM %d on %s: %w. %s%s", at.ID, at.Host, err, advice, b.spec.Prepare.withoutSecrets(report.Tail()))
 	}
 	if err := c.write(ctx, func(now replica) error { return b.api.Shutdown(ctx, now.VM, shutdownGrace) }); err != nil {
 		return fmt.Errorf("shutting VM %d down: %w", at.ID, err)
@@ -115,7 +135,7 @@ func (b *build) seed(ctx context.Context, c replica) ([]byte, error) {
 	p := b.spec.Prepare
 	nic := cloudinit.NIC{MAC: c.settings.NIC(0).MAC(), Address: cmp.Or(p.Address, "dhcp"), Gateway: p.Gateway}
 	seed := cloudinit.Seed{
-		InstanceID: c.settings.UUID(), Hostname: preparing, UserData: p.UserData, VendorData: prepareData(),
+		InstanceID: c.settings.UUID(), Hostname: preparing, UserData: p.UserData, VendorData: p.vendorData(),
 		NICs: []cloudinit.NIC{nic}, DNSServers: p.DNS,
 	}
 	if nic.Address != "dhcp" && len(p.DNS) == 0 {

@@ -15,13 +15,19 @@ mkdir -p /run/pve-k8s
 # FILES
 report() { python3 -B /run/pve-k8s/report.py "$@" || true; }
 
+proxy=/etc/pve-k8s-proxy
+proxy_hook=/var/lib/cloud/instance/boothooks/pve-k8s-prepare-proxy
+
 install_agent() {
+	# Again, since a bootstrap in the user data removes the proxy when it ends.
+	[ ! -e $proxy_hook ] || sh $proxy_hook
 	if command -v apt-get >/dev/null; then
 		apt-get update && DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y qemu-guest-agent
 	elif command -v dnf >/dev/null; then
 		dnf install -y qemu-guest-agent
 	else
-		zypper --non-interactive install qemu-guest-agent
+		# shellcheck source=/dev/null
+		(set -a && if [ -e $proxy/env ]; then . $proxy/env; fi && zypper --non-interactive install qemu-guest-agent)
 	fi
 }
 
@@ -51,6 +57,7 @@ fi
 
 verdict=pve-k8s-failed-cleaning
 systemctl start qemu-guest-agent
+[ ! -e $proxy/remove ] || $proxy/remove
 cloud-init clean --logs
 rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id /var/lib/systemd/credential.secret \
 	/var/lib/dhcp/*.leases /var/lib/dhcpcd/duid /var/lib/NetworkManager/*.lease /var/lib/NetworkManager/secret_key \

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"time"
 
+	"terraform-provider-pve/internal/base/webproxy"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/image"
 	"terraform-provider-pve/internal/pve/placement"
@@ -52,6 +53,7 @@ type Preparation struct {
 	Revision         string
 	Address, Gateway string
 	DNS              []string
+	Proxy            *webproxy.Proxy
 	Timeout          time.Duration
 	KeepOnFailure    bool
 }

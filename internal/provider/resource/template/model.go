@@ -77,7 +77,7 @@ func (m model) spec(ctx context.Context) (template.Spec, error) {
 	spec.Image.Checksum, spec.Image.List, sumErr = m.checksum(ctx)
 	spec.Firmware, firmwareErr = m.firmware()
 	if kit.IsSet(m.Prepare) {
-		spec.Prepare, prepareErr = nested[prepareModel](ctx, m.Prepare).preparation()
+		spec.Prepare, prepareErr = nested[prepareModel](ctx, m.Prepare).preparation(ctx)
 	}
 	if ids := nested[rangeModel](ctx, m.IDRange); kit.IsSet(ids.From) && kit.IsSet(ids.To) {
 		spec.IDRange = &placement.IDRange{From: int(ids.From.ValueInt64()), To: int(ids.To.ValueInt64())}
@@ -145,13 +145,14 @@ type prepareModel struct {
 	Address       types.String `tfsdk:"address"`
 	Gateway       types.String `tfsdk:"gateway"`
 	DNS           types.List   `tfsdk:"dns"`
+	Proxy         types.Object `tfsdk:"proxy"`
 	Timeout       types.String `tfsdk:"timeout"`
 	KeepOnFailure types.Bool   `tfsdk:"keep_on_failure"`
 }
 
 var powerState = regexp.MustCompile(`(?m)^"?power_state"?:`)
 
-func (m prepareModel) preparation() (*template.Preparation, error) {
+func (m prepareModel) preparation(ctx context.Context) (*template.Preparation, error) {
 	p := &template.Preparation{
 		Revision: m.Revision.ValueString(), Address: m.Address.ValueString(), Gateway: m.Gateway.ValueString(),
 		DNS: kit.KnownStrings(m.DNS.Elements()), Timeout: 30 * time.Minute, KeepOnFailure: m.KeepOnFailure.ValueBool(),
@@ -184,5 +185,6 @@ func (m prepareModel) preparation() (*template.Preparation, error) {
 		p.Timeout, _ = time.ParseDuration(m.Timeout.ValueString())
 		refuse(p.Timeout <= 0, "timeout", `Write a positive duration, such as "45m".`)
 	}
-	return p, errors.Join(errs...)
+	p.Proxy, err = parseProxy(ctx, m.Proxy)
+	return p, errors.Join(append(errs, err)...)
 }

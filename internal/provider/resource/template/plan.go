@@ -92,8 +92,8 @@ func (r *templateResource) plannedContent(ctx context.Context, spec template.Spe
 	}
 	// The file may have been cleared away since the build, or be made by this apply. A url or path that is not
 	// known yet ends here too, if it decides whether a new checksum keeps the ref.
-	if kit.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && plan.Prepare.Equal(prior.Prepare) && plan.DiskGiB.Equal(prior.DiskGiB) &&
-		plan.firmwareModel == prior.firmwareModel {
+	before, _ := prior.spec(ctx)
+	if kit.IsSet(prior.Image) && plan.Image.Equal(prior.Image) && spec.SameDiskAs(before) {
 		return prior.state(ctx).Content, nil
 	}
 	return "", nil

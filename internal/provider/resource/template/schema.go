@@ -101,6 +101,7 @@ func prepareAttribute() schema.Attribute {
 		"gateway":  kit.Optional.String("The gateway of a static `address`. Default: none." + onlyAtBuild),
 		"dns": kit.Optional.StringList("DNS servers for that boot. Default: DHCP's, or with a static `address` the host's."+onlyAtBuild,
 			listvalidator.NoNullValues()),
+		"proxy":           proxyAttribute(),
 		"timeout":         kit.Optional.String("How long that boot may take, as a duration such as `1h30m`. Default: `30m`." + onlyAtBuild),
 		"keep_on_failure": kit.Optional.Bool("Leave the VM of a failed preparation to be looked at, until the next apply. Default: `false`." + onlyAtBuild),
 	})
