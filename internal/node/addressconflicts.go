@@ -24,10 +24,11 @@ func (c *creation) checkAddressConflicts(ctx context.Context) error {
 	return checkClaimsFree(ctx, c.service.Inventory, c.spec, c.spec.InheritingFrom(c.target.Template.Settings).Claims(), func(inventory.Guest) bool { return false })
 }
 
-// checkAddressConflicts checks the addresses before a stopped VM is started or guest_address changes. Two VMs may share an
-// address while one stays off.
+// checkAddressConflicts checks the addresses before a stopped VM is started, guest_address changes or one is added. Two VMs may
+// share an address while one stays off.
 func (u update) checkAddressConflicts(ctx context.Context) error {
-	if !u.node.Spec.Started || u.before.Started && !u.node.Spec.MovesGuestFrom(u.before) {
+	adds := len(spec.AddedClaims(u.appliedNICs, u.node.Spec.Networks)) > 0
+	if !u.node.Spec.Started || u.before.Started && !u.node.Spec.MovesGuestFrom(u.before) && !adds {
 		return nil
 	}
 	desired := u.node.Spec.InheritingFrom(u.machine.Config.Next)

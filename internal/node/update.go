@@ -44,12 +44,13 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 			return nil, err
 		}
 	}
+	appliedNICs := n.Record.Applied.Networks
 	n.Record.Applied, n.Record.Imported = desired.Layout, false
 	hostsChanged := n.Record.Snippets != nil && !slices.Equal(desired.Hosts, before.Spec.Hosts)
 	firewallChanges := before.FirewallChanges(desired)
 	unchanged := reflect.DeepEqual(n.Spec.Settings, before.Spec.Settings) && !firewallChanges && !before.Record.Imported
-	workLeft := n.Record.HasSecretSnippets() || n.NeededRoll() != "" || n.MidRoll() || before.WasUntainted()
-	u := update{service: s, before: before.Spec, node: n, access: access, firewallChanges: firewallChanges, untainted: before.WasUntainted(), cordonLeft: before.HasCordonLeft()}
+	workLeft := n.Record.HasSecretSnippets() || n.NeededRoll() != "" || n.MidRoll() || before.WasUntainted() || len(n.Record.NewMounts(n.Spec)) > 0
+	u := update{service: s, before: before.Spec, appliedNICs: appliedNICs, node: n, access: access, firewallChanges: firewallChanges, untainted: before.WasUntainted(), cordonLeft: before.HasCordonLeft()}
 	if unchanged && !hostsChanged && !workLeft {
 		if err := inOrder(ctx, u.setMetadata, u.liftCordon); err != nil {
 			return nil, err
@@ -63,7 +64,7 @@ func (s *Service) Update(ctx context.Context, before state.Node, desired spec.No
 		return nil, err
 	}
 	u.machine = m
-	if err := inOrder(ctx, u.checkAddressConflicts, m.ClearUploads, u.clearFailedMark, u.stop, u.configure, u.setFirewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.observe, u.setMetadata, u.liftCordon); err != nil {
+	if err := inOrder(ctx, u.checkAddressConflicts, m.ClearUploads, u.clearFailedMark, u.stop, u.configure, u.setFirewall, u.movePool, u.growDisks, u.moveSnippets, u.start, u.mountDisks, u.observe, u.setMetadata, u.liftCordon); err != nil {
 		return nil, err
 	}
 	if err = u.roll(ctx); err != nil {
@@ -81,6 +82,8 @@ type update struct {
 	before  spec.Node
 	node    *state.Node
 	access  members.Access
+	// appliedNICs are those of the configuration last applied, which before has as they were found.
+	appliedNICs []spec.Network
 
 	firewallChanges, untainted, cordonLeft bool
 }
@@ -160,7 +163,11 @@ func (u update) configure(ctx context.Context) error {
 		maps.Copy(want, settings.Changes(m.Config.Next))
 		if !slices.Equal(spec.FoundNetworks(m.Config.Next, desired.Networks), desired.Networks) {
 			maps.Copy(want, schedule.WithVNetMTU(ctx, u.service.Inventory, desired, m.At.Host, m.Config.Next).NICSettings(m.Config.Next, false))
+			if desired.Firewall != nil { // A new NIC must not bypass it.
+				maps.Copy(want, spec.UnfilteredNICs(want))
+			}
 		}
+		maps.Copy(want, u.node.Record.DropNICs(m.Config.Next, u.appliedNICs, desired.Networks))
 		if ptr.Deref(settings.Protection, false) {
 			want["protection"] = "1"
 		}

@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,38 +15,69 @@ import (
 
 var validUsername = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,31}$`)
 
+// Login is how to get into a guest. Each part may be empty.
+type Login struct {
+	Username, PasswordHash string
+	SSHKeys                []string
+}
+
 // loginConfig sets `user`, which cloud-init adds to any `users` list. A list of our own would be
 // replaced by the user's.
 type loginConfig struct {
 	User struct {
-		Name quoted `yaml:"name"`
-	} `yaml:"user"`
-	DisableRoot *bool `yaml:"disable_root,omitempty"`
+		Name quoted `yaml:"name,omitempty"`
+	} `yaml:"user,omitempty"`
+	DisableRoot *bool  `yaml:"disable_root,omitempty"`
+	Password    quoted `yaml:"password,omitempty"`
+	Chpasswd    struct {
+		Expire *bool `yaml:"expire,omitempty"`
+	} `yaml:"chpasswd,omitempty"`
 }
 
-// customData puts the username into whichever file the user left free.
-func (s Seed) customData() (userData, vendorData []byte, err error) {
-	ours := []byte(emptyConfig)
-	if s.Username != "" {
-		var config loginConfig
-		config.User.Name = quoted(s.Username)
-		if s.Username == "root" {
-			config.DisableRoot = new(false)
-		}
-		if ours, err = marshalYAML(config); err != nil {
-			return nil, nil, err
-		}
-		ours = append([]byte("#cloud-config\n"), ours...)
+// cloudConfig is nil for a login that needs none. The keys go into the meta-data.
+func (l Login) cloudConfig() ([]byte, error) {
+	if l.Username+l.PasswordHash == "" {
+		return nil, nil
 	}
-	switch {
-	case len(s.UserData) == 0:
-		return ours, s.VendorData, nil
-	case s.Username == "":
-		return s.UserData, s.VendorData, nil
-	case len(s.VendorData) == 0:
-		return s.UserData, ours, nil
+	config := loginConfig{Password: quoted(l.PasswordHash)}
+	config.User.Name = quoted(l.Username)
+	if l.Username == "root" {
+		config.DisableRoot = new(false)
 	}
-	return s.UserData, appendPart(s.VendorData, ours), nil
+	if l.PasswordHash != "" {
+		config.Chpasswd.Expire = new(false)
+	}
+	return marshalCloudConfig(config)
+}
+
+// Login returns what the guest gets: the seed's username and keys, each falling back on the template's. Custom data
+// that sets up its own accounts takes the place of the template's login.
+func (s Seed) Login() Login {
+	inherited := s.TemplateLogin
+	if inherited.Username+inherited.PasswordHash != "" || len(inherited.SSHKeys) > 0 {
+		user, _ := settingsIn(part{text: string(s.UserData)}, 0)
+		vendor, _ := settingsIn(part{text: string(s.VendorData)}, 0)
+		all := slices.Concat(vendor, user)
+		if s.UserDataTaken || IsTalosOrIgnition(s.UserData) || s.Username == "" && all.dropsDefaultUser() {
+			inherited = Login{}
+		}
+		if all.last("user") != nil {
+			inherited.Username = ""
+		}
+		if all.last("password") != nil {
+			inherited.PasswordHash = ""
+		}
+	}
+	inherited.Username = cmp.Or(s.Username, inherited.Username)
+	if s.SSHKeys != nil {
+		inherited.SSHKeys = s.SSHKeys
+	}
+	return inherited
+}
+
+func (s settings) dropsDefaultUser() bool {
+	users := s.last("users")
+	return userName(s.last("user")) == "" && users != nil && !listsDefault(users)
 }
 
 // checkLogin refuses a username, keys or vendor data that the guest would drop without a word.
@@ -110,8 +142,7 @@ func (s Seed) checkKeys(all settings) error {
 	if s.Username == "root" && disableRoot != nil && !isFalse(disableRoot) {
 		return problem.At(attribute, summary, "They are for root, and the custom data sets `disable_root`. Remove that line, or choose another username.")
 	}
-	users := all.last("users")
-	if s.Username == "" && userName(all.last("user")) == "" && users != nil && !listsDefault(users) && !isFalse(disableRoot) {
+	if s.Username == "" && all.dropsDefaultUser() && !isFalse(disableRoot) {
 		return problem.At(attribute, summary,
 			"They go to the image's default user, whom `users` in the custom data leaves out. Add `- default` to that list, or set cloud_init.username to the user who should get them.")
 	}

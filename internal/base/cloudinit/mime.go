@@ -81,11 +81,6 @@ func leaves(header textproto.MIMEHeader, body io.Reader, depth int) ([]part, err
 	}
 }
 
-// appendPart returns a MIME message of the user's data, unchanged, followed by our cloud-config.
-func appendPart(theirs, ours []byte) []byte {
-	return multipartMessage(theirs, [][]byte{theirs, ours}, nil)
-}
-
 // multipartMessage makes its boundary from a hash of content, which cannot occur in it and is the same on every run.
 func multipartMessage(content []byte, parts [][]byte, scripts []Script) []byte {
 	boundary := fmt.Sprintf("%x", sha256.Sum256(content))

@@ -14,10 +14,15 @@ type NIC struct {
 	MTU int // 0 keeps the device's own
 	// Address is a CIDR, "dhcp" or "" for none. IPv6Address may also be "auto", for SLAAC.
 	Address, Gateway, IPv6Address, IPv6Gateway string
+	// NoDefaultRoute takes nothing but its address from the network. It has no gateway and a static IPv6 address, if any.
+	NoDefaultRoute bool
 }
 
 // secondaryMetric is above the metric that netplan, ifupdown or Talos gives a first default route.
 const secondaryMetric = 4096
+
+// sideMetric puts a side network's route last where cloud-init's renderer cannot refuse it, as with ifupdown.
+const sideMetric = 2 * secondaryMetric
 
 // networkV2 is version 2 of the format, because version 1 loses name servers beside DHCP.
 type networkV2 struct {
@@ -35,7 +40,9 @@ type ethernet struct {
 	DHCP6          bool          `yaml:"dhcp6,omitempty"`
 	DHCP4Overrides dhcpOverrides `yaml:"dhcp4-overrides,omitempty"`
 	DHCP6Overrides dhcpOverrides `yaml:"dhcp6-overrides,omitempty"`
-	AcceptRA       bool          `yaml:"accept-ra,omitempty"`
+	DHCPIdentifier string        `yaml:"dhcp-identifier,omitempty"`
+	AcceptRA       *bool         `yaml:"accept-ra,omitempty"`
+	Optional       bool          `yaml:"optional,omitempty"`
 	Addresses      []quoted      `yaml:"addresses,omitempty"`
 	// netplan calls these two deprecated, but a default route under `routes` needs net-tools on
 	// ifupdown images, and older Talos ignores it.
@@ -50,7 +57,10 @@ type ethernet struct {
 
 type dhcpOverrides struct {
 	UseDNS      *bool `yaml:"use-dns,omitempty"`
+	UseDomains  *bool `yaml:"use-domains,omitempty"`
 	UseMTU      *bool `yaml:"use-mtu,omitempty"`
+	UseNTP      *bool `yaml:"use-ntp,omitempty"`
+	UseRoutes   *bool `yaml:"use-routes,omitempty"`
 	RouteMetric int   `yaml:"route-metric,omitempty"`
 }
 
@@ -75,7 +85,13 @@ func (s Seed) networkConfig() ([]byte, error) {
 			MTU:      nic.MTU,
 			DHCP4:    nic.Address == "dhcp",
 			DHCP6:    nic.IPv6Address == "dhcp",
-			AcceptRA: nic.IPv6Address == "dhcp" || nic.IPv6Address == "auto",
+			Optional: nic.NoDefaultRoute,
+		}
+		if dynamic := nic.IPv6Address == "dhcp" || nic.IPv6Address == "auto"; dynamic || nic.NoDefaultRoute {
+			eth.AcceptRA = new(!nic.NoDefaultRoute)
+		}
+		if eth.DHCP4 { // The default follows from the machine id, which is still the template's at the first request.
+			eth.DHCPIdentifier = "mac"
 		}
 		if nic.MAC != "" {
 			eth.Match.MAC, eth.SetName = quoted(strings.ToLower(nic.MAC)), name
@@ -89,7 +105,7 @@ func (s Seed) networkConfig() ([]byte, error) {
 		}
 		eth.overrideDHCP(s.overrides(i))
 		routed4, routed6 = routed4 || eth.Gateway4 != "", routed6 || eth.Gateway6 != ""
-		if !resolves && nic.Address+nic.IPv6Address != "" {
+		if !resolves && !nic.NoDefaultRoute && nic.Address+nic.IPv6Address != "" {
 			eth.Nameservers.Addresses, eth.Nameservers.Search = quoteAll(s.DNSServers), quoteAll(s.DNSSearch)
 			resolves = true
 		}
@@ -101,14 +117,22 @@ func (s Seed) networkConfig() ([]byte, error) {
 // overrides keeps a DHCP server from undoing what the user set.
 func (s Seed) overrides(index int) dhcpOverrides {
 	var overrides dhcpOverrides
-	if len(s.DNSServers) > 0 {
+	if s.DNSServers != nil {
 		overrides.UseDNS = new(false)
+	}
+	if s.DNSSearch != nil && len(s.DNSSearch) == 0 {
+		overrides.UseDomains = new(false)
 	}
 	if s.NICs[index].MTU > 0 {
 		overrides.UseMTU = new(false)
 	}
+	if s.NICs[index].NoDefaultRoute {
+		overrides.UseDNS, overrides.UseDomains, overrides.UseNTP, overrides.UseRoutes = new(false), new(false), new(false), new(false)
+		overrides.RouteMetric = sideMetric + index
+		return overrides
+	}
 	for i, other := range s.NICs {
-		if i != index && other.Gateway != "" || i < index && other.Address == "dhcp" {
+		if i != index && other.Gateway != "" || i < index && other.Address == "dhcp" && !other.NoDefaultRoute {
 			overrides.RouteMetric = secondaryMetric + index
 		}
 	}

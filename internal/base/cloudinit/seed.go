@@ -28,14 +28,23 @@ type Seed struct {
 	// ClusterInit tells a control plane to start its cluster, and not to join it.
 	ClusterInit bool
 
-	// Username renames the image's default user, who receives SSHKeys (from ParseSSHKeys).
-	Username string
-	SSHKeys  []string
+	// Username renames the image's default user, who receives SSHKeys (from ParseSSHKeys). Where they
+	// are "" and nil, TemplateLogin has them.
+	Username      string
+	SSHKeys       []string
+	TemplateLogin Login
+
+	// RenewsIdentity has the guest replace the machine id and the other names that its image came with.
+	RenewsIdentity bool
+	Mounts         []Mount
 
 	// These come from Normalize and NormalizeNetwork. NetworkData replaces NICs and DNS settings.
 	UserData, VendorData, NetworkData []byte
+	// UserDataTaken and VendorDataTaken tell that the guest reads someone else's snippet in that file's place.
+	UserDataTaken, VendorDataTaken bool
 
-	NICs                  []NIC
+	NICs []NIC
+	// DNSServers and DNSSearch leave it to DHCP if they are nil, and mean none if they are empty.
 	DNSServers, DNSSearch []string
 }
 
@@ -60,8 +69,7 @@ type metaData struct {
 	Version          quoted   `yaml:"kubernetes-version,omitempty"`
 }
 
-// Render returns the seed's files. User data is never changed. Vendor data is wrapped in a MIME
-// message only when a username is given beside both.
+// Render returns the seed's files. Custom data is never edited, though it may become one part of a MIME message.
 func (s Seed) Render() (Files, error) {
 	if err := s.checkLogin(); err != nil {
 		return Files{}, err
@@ -70,7 +78,8 @@ func (s Seed) Render() (Files, error) {
 		files Files
 		err   error
 	)
-	if files.UserData, files.VendorData, err = s.customData(); err != nil {
+	login := s.Login()
+	if files.UserData, files.VendorData, err = s.customData(login); err != nil {
 		return Files{}, err
 	}
 	if files.NetworkConfig, err = s.networkConfig(); err != nil {
@@ -85,7 +94,7 @@ func (s Seed) Render() (Files, error) {
 		Region:           quoted(s.Region),
 		AvailabilityZone: quoted(s.Zone),
 		Zone:             quoted(s.Zone),
-		PublicKeys:       quoteAll(s.SSHKeys),
+		PublicKeys:       quoteAll(login.SSHKeys),
 		NodeName:         quoted(s.NodeName),
 		PrimaryMAC:       quoted(s.PrimaryMAC),
 		PrimaryAddress:   quoted(s.PrimaryAddress),

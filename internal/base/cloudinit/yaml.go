@@ -104,3 +104,8 @@ func marshalYAML(value any) ([]byte, error) {
 	}
 	return []byte(text), nil
 }
+
+func marshalCloudConfig(value any) ([]byte, error) {
+	text, err := marshalYAML(value)
+	return append([]byte("#cloud-config\n"), text...), err
+}

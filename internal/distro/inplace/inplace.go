@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-pve/internal/base/cloudinit"
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/firstboot"
 )
@@ -58,6 +59,11 @@ func SetKeys(keys []string, username string) Command {
 func SetTimeServers(userData string) Command {
 	program := join(firstboot.Library("common.sh", "packages.sh", "host.sh"), distro.ReadPrograms(guest, "time.sh"))
 	return command(runInput, "pve-k8s-time", program, strings.Fields(firstboot.Setting(userData, "ntp"))...)
+}
+
+// MountDisks mounts disks at paths that are empty, and prints "occupied SERIAL" for each of the others.
+func MountDisks(mounts []cloudinit.Mount) Command {
+	return command(runInput, "pve-k8s-disks", cloudinit.MountScript(mounts), "running")
 }
 
 // ForgetLabels keeps a node from setting its first labels again when it starts.

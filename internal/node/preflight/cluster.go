@@ -37,7 +37,8 @@ type clusterChanges struct {
 	mu     sync.Mutex
 	change change.Review
 	// access has each cluster's Kubernetes access, as last applied to a node that this plan removes.
-	access map[string]members.Access
+	access     map[string]members.Access
+	identities map[identity][]identityHolder
 }
 
 // CheckCluster judges a node's plan together with those of the others. Of the nodes that an edit
@@ -56,7 +57,7 @@ func (c *Checker) CheckCluster(ctx context.Context, p NodePlan) error {
 		}
 		all.access[n.Cluster] = p.Access
 	}
-	err := errors.Join(all.change.Plan(n), c.checkStart(ctx, p), c.nodes.Skew.FinishPlan(desired))
+	err := errors.Join(all.change.Plan(n), all.checkIdentities(p), c.checkStart(ctx, p), c.nodes.Skew.FinishPlan(desired))
 	if !all.change.NeedsExisting(n.Cluster) {
 		return err
 	}
@@ -102,6 +103,9 @@ func (c *Checker) changedNode(p NodePlan) (n change.Node, desired spec.Node) {
 			_, n.Keeps = splitShared(n.Keeps, n.Frees)
 		} else {
 			n.Keeps = append(n.Keeps, desired.GuestClaim()...)
+		}
+		if !p.Unknown["networks"] {
+			n.Takes = append(n.Takes, spec.AddedClaims(p.Before.Record.Applied.Networks, desired.Networks)...)
 		}
 	}
 	return n, desired

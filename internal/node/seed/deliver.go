@@ -1,7 +1,7 @@
 // Package seed gets a node's seed to its VM. The seed is the cloud-init (NoCloud) data of the first boot: its
 // meta-data, network config, user data and vendor data. It usually holds secrets, such as a join token.
 //
-// There are three deliveries. Without custom data, Proxmox generates its own drive. Otherwise an image is uploaded,
+// There are three deliveries. Where that is enough, Proxmox generates its own drive. Otherwise an image is uploaded,
 // imported as a disk and erased, or snippet files are written over SSH, and lose their secrets once the guest has
 // read them (snippets.go). Read deliver.go first.
 package seed
@@ -11,17 +11,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
-	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/cache"
 	"terraform-provider-pve/internal/base/cloudinit"
-	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/client/ssh"
-	"terraform-provider-pve/internal/cluster/addons"
 	"terraform-provider-pve/internal/node/schedule"
 	"terraform-provider-pve/internal/node/spec"
 	"terraform-provider-pve/internal/pve/inventory"
@@ -36,6 +32,7 @@ type Service struct {
 	ssh       func() (*ssh.Client, error)
 
 	resolvers   cache.Answers[string, proxmox.Resolver]
+	passwords   cache.Answers[proxmox.VM, string]
 	snippetDirs cache.Answers[struct{}, map[string]string]
 }
 
@@ -63,10 +60,22 @@ func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node,
 		d.Replaced = []string{seed.Volume()}
 	}
 	delivery := desired.CloudInit.DeliveredBy()
-	if delivery == spec.ByProxmox {
+	if delivery == spec.ByProxmox && m.MarkOrZero().Unfinished { // A new clone has the template's password.
 		return d, nil
 	}
-	files, err := s.render(ctx, desired, m.At, nextConfig, initialises)
+	password, err := s.templatePassword(ctx, candidate.Template, m)
+	if delivery == spec.ByProxmox && password != "" {
+		d.keys["cipassword"] = password
+	}
+	if delivery == spec.ByProxmox || err != nil {
+		return d, err
+	}
+	seed, err := s.seedFor(ctx, desired, m.At, nextConfig)
+	if err != nil {
+		return d, err
+	}
+	seed.ClusterInit, seed.TemplateLogin.PasswordHash = initialises, password
+	files, err := seed.Render()
 	if err != nil {
 		return d, err
 	}
@@ -134,10 +143,10 @@ func (d *Delivered) Settings(m *vm.Machine) proxmox.Settings {
 	return want
 }
 
-// generatedSlots prefers IDE, except under UEFI, where Debian's cloud kernel sees no IDE drive.
+// generatedSlots prefers IDE, except under UEFI and on q35, where cloud kernels may see no IDE drive.
 func generatedSlots(have proxmox.Settings) []string {
 	slots := []string{"ide2", "ide0", "ide1", "ide3", "scsi30"}
-	if have["bios"] == "ovmf" {
+	if have["bios"] == "ovmf" || strings.Contains(have["machine"], "q35") {
 		slices.Reverse(slots)
 	}
 	return slots
@@ -145,55 +154,4 @@ func generatedSlots(have proxmox.Settings) []string {
 
 func freeSlot(have proxmox.Settings, slots []string) string {
 	return slots[max(slices.IndexFunc(slots, func(slot string) bool { return have[slot] == "" }), 0)]
-}
-
-// render makes the NoCloud files for a VM with these settings. As on Proxmox's own drive, what
-// the spec leaves unset comes from the template, and DNS at last from the host.
-func (s *Service) render(ctx context.Context, desired spec.Node, at proxmox.VM, have proxmox.Settings, initialises bool) (cloudinit.Files, error) {
-	region, err := s.region(ctx)
-	if err != nil {
-		return cloudinit.Files{}, err
-	}
-	seed := desired.Seed()
-	seed.ClusterInit, seed.KubernetesVersion = initialises, desired.Bootstrap.Version
-	seed.InstanceID, seed.ProviderID = have.UUID(), addons.ProviderID(region, at.ID)
-	seed.Region, seed.Zone, seed.InstanceType = region, at.Host, spec.InstanceType(have)
-	if len(seed.UserData) == 0 && desired.CloudInit.UserDataVolume == "" {
-		seed.Username = cmp.Or(seed.Username, have["ciuser"])
-		if keys, err := url.PathUnescape(have["sshkeys"]); len(seed.SSHKeys) == 0 && err == nil && keys != "" {
-			seed.SSHKeys, _ = cloudinit.ParseSSHKeys(keys) // Proxmox has checked them.
-		}
-	}
-	for _, nic := range have.NICs() {
-		n := spec.FoundNetwork(nic)
-		if n.MTU == spec.BridgeMTU { // The NIC itself tells the guest.
-			n.MTU = 0
-		}
-		seed.NICs = append(seed.NICs, cloudinit.NIC{
-			MAC: n.MAC, MTU: n.MTU, Address: n.Address, Gateway: n.Gateway, IPv6Address: n.IPv6Address, IPv6Gateway: n.IPv6Gateway,
-		})
-	}
-	if seed.NodeName = desired.KubernetesName(); len(seed.NICs) > 0 {
-		seed.PrimaryMAC, seed.PrimaryAddress = strings.ToLower(seed.NICs[0].MAC), addressing.Static(seed.NICs[0].Address)
-	}
-	if desired.DNS == nil {
-		seed.DNSServers, seed.DNSSearch = strings.Fields(have["nameserver"]), strings.Fields(have["searchdomain"])
-	}
-	if len(seed.DNSServers) == 0 && len(seed.NetworkData) == 0 && desired.AddressIsStatic() {
-		s.useHostResolver(ctx, &seed, at.Host)
-	}
-	return seed.Render()
-}
-
-func (s *Service) useHostResolver(ctx context.Context, seed *cloudinit.Seed, host string) {
-	resolver, err := s.resolvers.Get(ctx, host, func() (proxmox.Resolver, error) { return s.inventory.API.Resolver(ctx, host) })
-	if err != nil {
-		problem.Warn(ctx, problem.At("dns", seed.Hostname+" has no DNS server",
-			"Its address is static, and the resolver of %s could not be read (%w). Set dns.servers.", host, err))
-		return
-	}
-	seed.DNSServers = resolver.Servers
-	if len(seed.DNSSearch) == 0 {
-		seed.DNSSearch = resolver.Search
-	}
 }

@@ -173,7 +173,12 @@ func (s *Service) rewriteSnippets(ctx context.Context, m *vm.Machine, n *state.N
 	if err != nil {
 		return err
 	}
-	files, err := s.render(ctx, n.Spec, m.At, m.Config.Next, false)
+	seed, err := s.seedFor(ctx, n.Spec, m.At, m.Config.Next)
+	if err != nil {
+		return err
+	}
+	seed.VendorDataTaken = false // By now the vendor snippet may be our own.
+	files, err := seed.Render()
 	if err != nil {
 		return err
 	}

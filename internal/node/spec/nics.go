@@ -38,6 +38,12 @@ func (s Node) NICSettings(have proxmox.Settings, firstBoot bool) proxmox.Setting
 		if n.MTU != 0 && (firstBoot || nic.MAC() == "") {
 			device = device.With("mtu", strconv.Itoa(n.MTU))
 		}
+		// Until a first boot has told the guest of a side network, it might take a route from that by itself.
+		if n.NoDefaultRoute && firstBoot {
+			device = device.With("link_down", "")
+		} else if n.NoDefaultRoute && nic.MAC() == "" {
+			device = device.With("link_down", "1")
+		}
 		want["net"+strconv.Itoa(i)] = device.String()
 		want["ipconfig"+strconv.Itoa(i)] = nic.IPConfig.With("ip", n.Address).With("gw", n.Gateway).
 			With("ip6", n.IPv6Address).With("gw6", n.IPv6Gateway).String()
@@ -128,7 +134,9 @@ func FoundNetworks(have proxmox.Settings, want []Network) []Network {
 // StaticAddresses returns the node's primary addresses, each empty unless it is static.
 func (s Node) StaticAddresses() (v4, v6 string) {
 	for _, n := range s.Networks {
-		v4, v6 = cmp.Or(v4, n.Address), cmp.Or(v6, n.IPv6Address)
+		if !n.NoDefaultRoute {
+			v4, v6 = cmp.Or(v4, n.Address), cmp.Or(v6, n.IPv6Address)
+		}
 	}
 	return addressing.Static(v4), addressing.Static(v6)
 }

@@ -34,6 +34,8 @@ type Node struct {
 	Rollout   Rollout
 	Firewall  *firewall.Policy
 	Metadata  nodemeta.Metadata
+	// LayoutUndecided tells that a plan cannot yet see all of GuestLayout.
+	LayoutUndecided bool
 }
 
 // Settings is the part of a Node that an update keeps applying to the VM after its creation.
@@ -109,7 +111,7 @@ type Network struct {
 	NoDefaultRoute bool `json:"no_default_route,omitempty"`
 }
 
-// DNS is the guest's resolver.
+// DNS is the guest's resolver. A nil list is unset, and an empty one means none.
 type DNS struct{ Servers, Search []string }
 
 // CloudInit is the configuration of the seed: the cloud-init data that a node's first boot is given.
@@ -125,6 +127,8 @@ type CloudInit struct {
 	RevisionInputs map[string]string
 	// Undecided tells that a plan cannot yet see whether any of this has changed.
 	Undecided bool
+	// NeedsSeed is set by Normalize, where the rest of the spec rules Proxmox's own drive out.
+	NeedsSeed bool
 }
 
 // Document is a cloud-init file, with the attribute that it came from.
@@ -144,7 +148,7 @@ const (
 // Delivery is how custom cloud-init data reaches the guest.
 type Delivery string
 
-// The deliveries. ByProxmox is its own cloud-init drive, for a node with no custom data.
+// The deliveries. ByProxmox is its own cloud-init drive, for a node that needs no more.
 const (
 	ByProxmox Delivery = ""
 	ByDisk    Delivery = "disk"

@@ -25,13 +25,14 @@ func (s *Node) Normalize() error {
 	if s.Description != nil {
 		s.Description = new(mark.NormalizeNotes(*s.Description))
 	}
-	errs := []error{s.CloudInit.normalize()}
+	errs := []error{s.CloudInit.normalize(), s.normalizeMounts()}
 	for i := range s.Networks {
 		errs = append(errs, s.Networks[i].normalize(i))
 	}
 	if s.DNS != nil {
 		errs = append(errs, s.DNS.normalize())
 	}
+	s.CloudInit.NeedsSeed = s.needsSeed()
 	return errors.Join(errs...)
 }
 
@@ -105,7 +106,9 @@ func (c *CloudInit) normalize() error {
 		keys = append(keys, parsed...)
 	}
 	slices.Sort(keys)
-	c.SSHKeys = slices.Compact(keys)
+	if !isEmpty(c.SSHKeys) {
+		c.SSHKeys = slices.Compact(keys)
+	}
 	c.UserDataVolume = strings.TrimPrefix(strings.TrimSpace(c.UserDataVolume), "user=")
 	return errors.Join(append(errs,
 		c.UserData.normalize(cloudinit.Normalize),
@@ -143,13 +146,17 @@ func (s Node) Validate(ctx context.Context, unknown Unknown) error {
 	var errs []error
 	if !unknown["networks"] {
 		for i, n := range s.Networks {
+			if err := n.checkSideNetwork(i); err != nil {
+				errs = append(errs, err)
+				continue
+			}
 			errs = append(errs,
 				checkGateway(ctx, NetworkAttribute(i, "gateway"), n.Address, n.Gateway),
 				checkGateway(ctx, NetworkAttribute(i, "ipv6_gateway"), n.IPv6Address, n.IPv6Gateway))
 		}
 		errs = append(errs, s.validateWait())
 	}
-	errs = append(errs, s.validateCloudInit(unknown), s.validateBootstrap(unknown))
+	errs = append(errs, s.validateCloudInit(unknown), s.validateBootstrap(unknown), s.validateMounts(unknown))
 	if r := s.IDRange; r != nil && !unknown["vm_id_range"] && r.From > r.To {
 		errs = append(errs, problem.At("vm_id_range", "Empty id range", "from (%d) is above to (%d). Swap them.", r.From, r.To))
 	}
@@ -234,7 +241,7 @@ func (s Node) validateBootstrap(unknown Unknown) error {
 	if err := all.CheckBuild(VersionAttribute, b.Distribution, b.Version); err != nil {
 		return err
 	}
-	if b.Distribution != "" && s.CloudInit.DeliveredBy() == ByProxmox && !unknown.hasCloudInitData() {
+	if b.Distribution != "" && s.CloudInit.deliveryOfData() == ByProxmox && !unknown.hasCloudInitData() {
 		return problem.At("bootstrap", "bootstrap needs user data",
 			"Nothing would install Kubernetes or read the meta-data. Set cloud_init.user_data_wo to the rendered_user_data of pve_k8s_bootstrap, or remove bootstrap.")
 	}

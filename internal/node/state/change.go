@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,6 +44,7 @@ func PredictChange(before Node, desired spec.Node) Change {
 	if before.Record.TakesAsBaseline(desired) {
 		before.Record.SetBuiltFrom(desired, "")
 	}
+	before.Record.assumeTold(was)
 	networks := !slices.Equal(was.Networks, now.Networks)
 	restart := now.NeedsRestart(was.Attributes) || was.DiskMiB != now.DiskMiB
 	before.Spec = desired
@@ -143,9 +143,9 @@ func PendingChanges(config proxmox.VMConfig, id int, diskGrown bool) []string {
 	return slices.Compact(pending)
 }
 
-// Outdated tells whether the node was built from another template, cloud-init or version than its spec names.
+// Outdated tells whether the node was built from another template, cloud-init, version or layout than its spec names.
 func (n *Node) Outdated() bool {
-	return n.Spec.Template != n.Record.Template || !n.Record.SameCloudInit(n.Spec) || !n.Record.SameVersion(n.Spec)
+	return n.Spec.Template != n.Record.Template || !n.Record.SameCloudInit(n.Spec) || !n.Record.SameVersion(n.Spec) || len(n.Record.untold(n.Spec)) > 0
 }
 
 // OutdatedReason says why the node is outdated, and is empty if it is not.
@@ -164,10 +164,12 @@ func (n *Node) OutdatedReason() string {
 	if desired.Template != r.Template {
 		reasons = append(reasons, imageChange(r.Template, desired.Template))
 	}
+	var edited []string
 	if !r.SameCloudInit(desired) {
-		if edited := r.editedInputs(desired); edited != "" {
-			reasons = append(reasons, edited+" changed")
-		}
+		edited = r.editedInputs(desired)
+	}
+	if edited = slices.Compact(slices.Sorted(slices.Values(append(edited, r.untold(desired)...)))); len(edited) > 0 {
+		reasons = append(reasons, strings.Join(edited, ", ")+" changed")
 	}
 	return strings.Join(reasons, "; ")
 }
@@ -259,13 +261,12 @@ func imageChange(had, wanted string) string {
 
 // editedInputs names the cloud-init inputs that changed. It is empty where a new version, which is reported
 // separately, explains the change.
-func (r Record) editedInputs(desired spec.Node) string {
-	names, _ := r.changedInputs(desired)
-	vague := "the first-boot data"
-	if !r.SameVersion(desired) {
-		vague = ""
-	} else if desired.CloudInit.Revision != "" && r.Revision != "" && len(desired.CloudInit.RevisionInputs) == 0 {
-		vague = "cloud_init.revision"
+func (r Record) editedInputs(desired spec.Node) []string {
+	switch names, _ := r.changedInputs(desired); {
+	case len(names) > 0, !r.SameVersion(desired):
+		return names
+	case desired.CloudInit.Revision != "" && r.Revision != "" && len(desired.CloudInit.RevisionInputs) == 0:
+		return []string{"cloud_init.revision"}
 	}
-	return cmp.Or(strings.Join(names, ", "), vague)
+	return []string{"the first-boot data"}
 }

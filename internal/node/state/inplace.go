@@ -39,6 +39,10 @@ type InPlace struct {
 	NodeUID string   `json:"node_uid,omitempty"`
 	// LabelsOnce tells that the guest sets its first labels only when it registers.
 	LabelsOnce bool `json:"labels_once,omitempty"`
+	// Told is nil until the first update of a node that an earlier release made.
+	Told *Told `json:"told,omitempty"`
+	// DroppedNICs are the MACs of the NICs that have left the configuration, and wait for a rebuild.
+	DroppedNICs []string `json:"dropped_nics,omitempty"`
 }
 
 // GuestEdit is an input of a first boot that the guest agent can also change.
@@ -48,6 +52,7 @@ type GuestEdit string
 const (
 	Keys        GuestEdit = "ssh_keys"
 	TimeServers GuestEdit = "ntp"
+	Mounts      GuestEdit = "mount_path"
 )
 
 // isInput allows for a name such as the module's network.ntp.
@@ -88,6 +93,7 @@ func (r Record) changedInputs(desired spec.Node) (names []string, known bool) {
 
 // Revise takes a spec as what the node was built from, if it differs only in what needs no guest.
 func (r *Record) Revise(ctx context.Context, before, desired spec.Node) {
+	r.assumeTold(before)
 	if r.Keys == "" {
 		r.Keys = r.firstKeys(before)
 	}
@@ -209,11 +215,14 @@ func (n *Node) UpgradeDue() bool {
 // GuestEdits returns what a spec asks for that the guest lacks.
 func (r Record) GuestEdits(desired spec.Node) (edits []GuestEdit) {
 	names, _ := r.changedInputs(desired)
-	if slices.ContainsFunc(names, Keys.isInput) || r.Keys != "" && r.Keys != KeysDigest(desired.CloudInit.SSHKeys) {
+	if slices.ContainsFunc(append(r.emptiedOrFilled(desired), names...), Keys.isInput) || r.Keys != "" && r.Keys != KeysDigest(desired.CloudInit.SSHKeys) {
 		edits = append(edits, Keys)
 	}
 	if slices.ContainsFunc(names, TimeServers.isInput) && desired.Bootstrap.Distribution != "" {
 		edits = append(edits, TimeServers)
+	}
+	if len(r.NewMounts(desired)) > 0 && desired.Started {
+		edits = append(edits, Mounts)
 	}
 	return edits
 }
@@ -222,7 +231,8 @@ func (r Record) GuestEdits(desired spec.Node) (edits []GuestEdit) {
 func (n Node) AfterGuestEdits(edits []GuestEdit) Node {
 	r, desired := &n.Record, n.Spec
 	for _, edit := range edits {
-		if _, known := r.changedInputs(desired); known {
+		r.noteTold(edit, desired)
+		if _, known := r.changedInputs(desired); known && edit != Mounts {
 			r.Mixed = true
 			r.Inputs = r.Inputs.with(r.digests(desired.CloudInit.RevisionInputs), edit.isInput)
 			r.Parts = r.Parts.with(r.partDigests(desired), edit.isInput)

@@ -166,6 +166,9 @@ func (n *Node) AddressSources(m *vm.Machine) (v4, v6 addressSource) {
 		if i < len(n.Record.Applied.Networks) {
 			network = n.Record.Applied.Networks[i]
 		}
+		if network.NoDefaultRoute {
+			continue
+		}
 		if v4.Address == "" {
 			v4 = addressSource{nic.MAC(), network.Address}
 		}

@@ -84,7 +84,7 @@ func (n *Node) Recover(outdated bool, reason, runs string) {
 func (r *Record) SetBuiltFrom(desired spec.Node, templateID string) {
 	r.Recovered, r.Version = false, desired.Bootstrap.Version
 	r.Template, r.TemplateID, r.CloudInit, r.Revision = desired.Template, templateID, r.Digest(desired), desired.CloudInit.Revision
-	r.InPlace = InPlace{Keys: KeysDigest(desired.CloudInit.SSHKeys)}
+	r.InPlace = InPlace{Keys: KeysDigest(desired.CloudInit.SSHKeys), Told: toldBy(desired)}
 	r.NoteInputs(desired)
 	r.noteManaged(desired)
 }
@@ -103,7 +103,7 @@ func (r *Record) FollowBootDisk(built string, swapped bool) {
 // TakesAsBaseline tells whether a spec is what the node was built from although the record does not say so. That
 // holds after an import, and for the spec of a rebuild whose state was not saved.
 func (r Record) TakesAsBaseline(desired spec.Node) bool {
-	known := r.Template == desired.Template && r.SameCloudInit(desired) && r.SameVersion(desired)
+	known := r.Template == desired.Template && r.SameCloudInit(desired) && r.SameVersion(desired) && len(r.untold(desired)) == 0
 	return r.Template == "" && r.Imported || !known && !r.Edited && r.Built == r.RebuildID(desired)
 }
 
@@ -111,7 +111,10 @@ func (r Record) TakesAsBaseline(desired spec.Node) bool {
 func (r Record) RebuildID(desired spec.Node) string {
 	content := "revision " + desired.CloudInit.Revision
 	if desired.CloudInit.Revision == "" {
-		content = r.Digest(desired)
+		content = r.Digest(desired) + strings.Join(desired.EmptyLists(), " ")
+	}
+	if layout := desired.GuestLayout(); len(layout) > 0 {
+		content += fmt.Sprintf(" layout %q", layout)
 	}
 	if desired.Bootstrap.Version != "" {
 		content += " version " + desired.Bootstrap.Version

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ type System struct {
 	Upgrade           Upgrade
 	// Files are those written through the agent.
 	Files map[string]string
+	// Mounts has the path of each data disk that was mounted in place, by serial.
+	Mounts map[string]string
 
 	// bootstrapped tells that the first-boot data is the provider's.
 	bootstrapped bool
@@ -56,6 +59,43 @@ func NewSystem(metaData, userData []byte) System {
 	return System{Keys: meta.Keys, bootstrapped: bytes.Contains(userData, []byte("unpack /etc/pve-k8s/distribution "))}
 }
 
+// MountPaths returns where the provider's program mounts each data disk, by serial.
+func (v VM) MountPaths() map[string]string {
+	paths := disksIn(string(v.UserData) + string(v.VendorData))
+	maps.Copy(paths, v.System.Mounts)
+	return paths
+}
+
+// disksIn reads the table of the program that mounts data disks.
+func disksIn(program string) map[string]string {
+	_, table, _ := strings.Cut(program, "<<'END_OF_DISKS'\n")
+	table, _, _ = strings.Cut(table, "END_OF_DISKS")
+	paths := map[string]string{}
+	for line := range strings.Lines(table) {
+		if fields := strings.Fields(line); len(fields) == 3 {
+			paths[fields[0]] = fields[2]
+		}
+	}
+	return paths
+}
+
+// inUse are the directories in which a running node has files.
+var inUse = []string{"/var/lib/containerd", "/var/lib/kubelet", "/var/lib/rancher"}
+
+func (s *System) mount(program string) (result Result) {
+	mounts := map[string]string{}
+	maps.Copy(mounts, s.Mounts)
+	for serial, path := range disksIn(program) {
+		if mounts[serial] != path && slices.Contains(inUse, path) {
+			result.Output += "occupied " + serial + "\n"
+		} else {
+			mounts[serial] = path
+		}
+	}
+	s.Mounts = mounts
+	return result
+}
+
 // Run takes a command of the form `/bin/bash -c SCRIPT NAME ARGUMENT...`.
 func (s *System) Run(command []string, input string) Result {
 	const nameAt = 3
@@ -74,6 +114,8 @@ func (s *System) Run(command []string, input string) Result {
 		s.Keys = strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	case name == "pve-k8s-time":
 		s.TimeServers = slices.Clone(arguments)
+	case name == "pve-k8s-disks":
+		return s.mount(input)
 	case name == "pve-k8s-labels":
 		s.ForgotLabels = true
 	default:

@@ -74,14 +74,18 @@ func readIdentity(document []byte) identity {
 	return id
 }
 
-func readCloudConfig(data []byte) identity {
+// readCloudConfig merges the parts of a MIME message, of which a later one wins.
+func readCloudConfig(data []byte) (id identity) {
 	if reader, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 		data, _ = io.ReadAll(reader)
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("#cloud-config")) {
-		return identity{}
+	for _, part := range mimeParts(data) {
+		if bytes.HasPrefix(bytes.TrimSpace(part), []byte("#cloud-config")) {
+			next := readIdentity(part)
+			id.Hostname, id.FQDN = cmp.Or(next.Hostname, id.Hostname), cmp.Or(next.FQDN, id.FQDN)
+		}
 	}
-	return readIdentity(data)
+	return id
 }
 
 // InstanceID tells boots apart: a new one makes the guest set itself up again.
@@ -100,7 +104,7 @@ func (f Files) Hostname() string {
 
 // Prepares tells that the vendor data is the script which prepares a template. Such a guest joins no cluster.
 func Prepares(vendorData []byte) bool {
-	return bytes.HasPrefix(vendorData, []byte("#!/bin/sh\n# pve-k8s: prepare a template\n"))
+	return bytes.Contains(vendorData, []byte("#!/bin/sh\n# pve-k8s: prepare a template\n"))
 }
 
 var failingScript = regexp.MustCompile(`(?s)^#!.*\nexit [1-9]\d*\s*$`)
@@ -134,24 +138,30 @@ func Mounts(userData []byte) map[string]string {
 	return mounts
 }
 
-// mimeParts returns the data itself unless it is a multipart message.
-func mimeParts(data []byte) (parts [][]byte) {
+// mimeParts returns the leaves of a multipart message, and any other data as it is.
+func mimeParts(data []byte) [][]byte {
 	message, err := mail.ReadMessage(bytes.NewReader(data))
-	if err != nil {
+	if err != nil || !strings.HasPrefix(message.Header.Get("Content-Type"), "multipart/") {
 		return [][]byte{data}
 	}
-	_, parameters, _ := mime.ParseMediaType(message.Header.Get("Content-Type"))
-	for reader := multipart.NewReader(message.Body, parameters["boundary"]); ; {
+	return leaves(message.Header.Get, message.Body)
+}
+
+func leaves(header func(string) string, body io.Reader) (parts [][]byte) {
+	mediaType, parameters, _ := mime.ParseMediaType(header("Content-Type"))
+	if !strings.HasPrefix(mediaType, "multipart/") {
+		if header("Content-Transfer-Encoding") == "base64" {
+			body = base64.NewDecoder(base64.StdEncoding, body)
+		}
+		text, _ := io.ReadAll(body)
+		return [][]byte{text}
+	}
+	for reader := multipart.NewReader(body, parameters["boundary"]); ; {
 		part, err := reader.NextPart()
 		if err != nil {
 			return parts
 		}
-		var body io.Reader = part
-		if part.Header.Get("Content-Transfer-Encoding") == "base64" {
-			body = base64.NewDecoder(base64.StdEncoding, part)
-		}
-		text, _ := io.ReadAll(body)
-		parts = append(parts, text)
+		parts = append(parts, leaves(part.Header.Get, part)...)
 	}
 }
 

@@ -97,7 +97,7 @@ func (p *planning) planComputed(ctx context.Context, change state.Change, checke
 	plan.computed = p.state.computed
 
 	byRevision := p.spec.CloudInit.Revision != "" && p.before.Record.Revision != ""
-	unsureOutdated := p.anyUnknown("template", "bootstrap") || !byRevision && p.anyUnknown("cloud_init", "dns", "networks") ||
+	unsureOutdated := p.spec.LayoutUndecided || p.anyUnknown("template", "bootstrap") || !byRevision && p.anyUnknown("cloud_init", "dns", "networks") ||
 		!checked && !plan.Template.Equal(p.state.Template)
 	unsureHardware := p.unknown.MayNeedRestart() || p.anyUnknown("data_disks", "networks", "started")
 	unsureRollout := p.anyUnknown("rollout", "protection", "started") && (p.unknown["rollout"] || policy.Reboot || policy.Rebuild)

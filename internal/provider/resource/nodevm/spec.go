@@ -69,11 +69,24 @@ func (m model) spec() (spec.Node, error) {
 		size, _ := f["size_gib"].(types.Float64)
 		desired.DataDisks[name] = spec.DataDisk{SizeMiB: spec.MiB(size.ValueFloat64()), Storage: f.text("storage"), MountPath: f.text("mount_path"), FSType: f.text("fstype")}
 	}
+	desired.LayoutUndecided = hasUnknown(m.DataDisks, slices.Collect(maps.Values(m.DataDisks.Elements())), "mount_path") ||
+		hasUnknown(m.Networks, m.Networks.Elements(), "default_route", "ipv6_address")
+	for i, n := range desired.Networks {
+		desired.LayoutUndecided = desired.LayoutUndecided || n.NoDefaultRoute && hasUnknown(m.Networks, m.Networks.Elements()[i:i+1], "address", "mtu")
+	}
 	var metadataErr, firewallErr error
 	desired.Metadata, metadataErr = m.metadata()
 	desired.Firewall, firewallErr = firewallPolicy(fieldsOf(m.Firewall))
 	err := errors.Join(desired.Normalize(), metadataErr, firewallErr)
 	return desired, err
+}
+
+// hasUnknown tells whether a collection of objects is unknown, or one of them, or one of these members.
+func hasUnknown(collection attr.Value, objects []attr.Value, members ...string) bool {
+	return collection.IsUnknown() || slices.ContainsFunc(objects, func(object attr.Value) bool {
+		f := fieldsOf(object)
+		return object.IsUnknown() || f != nil && slices.ContainsFunc(members, func(name string) bool { return f[name].IsUnknown() })
+	})
 }
 
 func (m model) metadata() (metadata nodemeta.Metadata, err error) {

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -150,7 +151,7 @@ func agentOSInfo(v *vm.VM) any {
 	return info
 }
 
-// agentFileSystems has the root file system, and each VirtIO disk that the user data mounts by its serial.
+// agentFileSystems has the root file system, and each VirtIO disk that the user data or the provider mounts by its serial.
 func agentFileSystems(v *vm.VM) any {
 	list := []reply.Object{fileSystem("/", "sda1", "scsi", "0QEMU_QEMU_HARDDISK_drive-scsi0")}
 	mounts, letter := nocloud.Mounts(v.Process.Guest.UserData), 'a'
@@ -158,7 +159,7 @@ func agentFileSystems(v *vm.VM) any {
 		if !strings.HasPrefix(d.Key, "virtio") {
 			continue
 		}
-		if at, mounted := mounts["/dev/disk/by-id/virtio-"+d.Values["serial"]]; mounted {
+		if at := cmp.Or(v.Process.Guest.MountPaths()[d.Values["serial"]], mounts["/dev/disk/by-id/virtio-"+d.Values["serial"]]); at != "" {
 			list = append(list, fileSystem(at, fmt.Sprintf("vd%c", letter), "virtio", d.Values["serial"]))
 		}
 		letter++

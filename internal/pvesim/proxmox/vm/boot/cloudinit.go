@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,10 +55,19 @@ func (s *Service) regenerateCloudInit(c *api.Call) (any, error) {
 	})
 }
 
+var (
+	passwordLine = regexp.MustCompile(`(?m)^password: .*`)
+	cryptHash    = regexp.MustCompile(`^\$([156]|2[ay])(\$.+){2}`)
+)
+
 // dumpCloudInit shows the generated files even where cicustom replaces them.
 func dumpCloudInit(c *api.Call, v *vm.VM) (any, error) {
 	user, network := userData(v), networkConfig(v)
-	return string(map[string][]byte{"user": user, "network": network, "meta": metaData(user, network)}[c.Text("type")]), nil
+	meta := metaData(user, network)
+	if api.OnVM("VM.Config.Cloudinit")(c) != nil {
+		user = passwordLine.ReplaceAll(user, []byte("password: **********"))
+	}
+	return string(map[string][]byte{"user": user, "network": network, "meta": meta}[c.Text("type")]), nil
 }
 
 // GenerateCloudInit  writes the cloud-init drive, if the VM has one, from its config and this host's snippets.
@@ -121,7 +131,9 @@ func userData(v *vm.VM) []byte {
 	if user == "root" {
 		out = append(out, "disable_root: False\n"...)
 	}
-	if password := v.Config["cipassword"]; password != "" {
+	if password := v.Config["cipassword"]; cryptHash.MatchString(password) {
+		out = fmt.Appendf(out, "password: %s\n", password)
+	} else if password != "" {
 		// Shaped like a crypt hash; nothing ever logs in with it.
 		out = fmt.Appendf(out, "password: $5$pvesim$%x\n", sha256.Sum256([]byte(password)))
 	}
