@@ -185,3 +185,8 @@ func (u *uniques) addForeign(document *yaml.Node) {
 		u.addFile(scalar(field(entry, "path")), text)
 	}
 }
+
+// SharedByAPool returns what data from Normalize would give every node of a pool, once pve_k8s_bootstrap has rendered it.
+func SharedByAPool(data []byte) []Unique {
+	return Seed{UserData: WithScripts(data, Script{Name: "pve-k8s-pool", Text: "#!/bin/sh\n"})}.Uniques()
+}
