@@ -123,7 +123,7 @@ func TestIPSetsAndAliasesAreSourcesIfTheyExist(t *testing.T) {
 		return single(from(localTemplate), func(n *spec.Node) { n.Firewall = policy })
 	}
 	refused := func() {
-		for _, source := range []string{"+dc/managment", "+guest/management", "+dc/own", "management", "+Office", "+sdn/staged-all"} {
+		for _, source := range []string{"+dc/admins", "+guest/management", "+dc/own", "management", "+Office", "+sdn/staged-all"} {
 			s.Plan(admitting(source)).ExpectError(`firewall.presets["etcd"]`, "Unknown firewall", source, "+dc/management")
 		}
 	}
