@@ -58,7 +58,7 @@ func (c *Checker) CheckChange(ctx context.Context, before state.Node, desired sp
 	c.countControlPlanes(desired)
 	warnOfDroppedDisks(ctx, before, desired, unknown)
 	if err := errors.Join(checkGrowth(before, desired), c.checkAdditions(ctx, before, desired, unknown), c.checkVNetChange(ctx, before, desired, unknown),
-		c.checkEditedPolicies(ctx, before, desired, unknown)); err != nil {
+		checkMountedDisks(ctx, before, desired, unknown), c.checkEditedPolicies(ctx, before, desired, unknown)); err != nil {
 		return change, err
 	}
 	return change, c.checkRoll(ctx, before, desired, unknown, change, access)
@@ -190,7 +190,8 @@ func moves(before state.Node, desired spec.Node, unknown spec.Unknown) []move {
 	applied := before.Record.Applied
 	if desired.Networks != nil && !unknown["networks"] && !SameAttachments(applied.Networks, desired.Networks) {
 		found = append(found, move{"networks", "its NICs or addresses", func(m *vm.Machine) bool {
-			return len(m.Config.Next.NICs()) == len(desired.Networks) && slices.Equal(spec.FoundNetworks(m.Config.Next, desired.Networks), desired.Networks)
+			return nicsWaitForRebuild(m, before, desired) ||
+				len(m.Config.Next.NICs()) == len(desired.Networks) && slices.Equal(spec.FoundNetworks(m.Config.Next, desired.Networks), desired.Networks)
 		}})
 	}
 	if desired.Storage != "" && desired.Storage != before.Spec.Storage {
@@ -213,10 +214,10 @@ func moves(before state.Node, desired spec.Node, unknown spec.Unknown) []move {
 	return found
 }
 
-// SameAttachments compares NICs without their MTUs, which wait for a rebuild as the rest of the network config does.
+// SameAttachments compares NICs without their MTUs and default routes, which wait for a rebuild as the rest of the network config does.
 func SameAttachments(a, b []spec.Network) bool {
 	return slices.EqualFunc(a, b, func(x, y spec.Network) bool {
-		x.MTU = y.MTU
+		x.MTU, x.NoDefaultRoute = y.MTU, y.NoDefaultRoute
 		return x == y
 	})
 }

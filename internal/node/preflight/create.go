@@ -86,6 +86,9 @@ func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired 
 	if have["cicustom"] != "" && c.DeliveredBy() == spec.ByDisk {
 		warn("has snippets that the nodes will not get", "The disk delivery replaces %s. Pass its content as user_data or vendor_data.", have["cicustom"])
 	}
+	if custom := have.Properties("cicustom"); c.DeliveredBy() != spec.ByDisk && custom.Get("meta")+custom.Get("network") != "" {
+		warn("has a meta or network snippet that is dropped", "It would give every node one instance id, name or address. Set networks and dns, or pass its content as network_data.")
+	}
 	if have.Properties("cicustom").Get("user") != "" && c.DeliveredBy() == spec.ByProxmox && (c.Username != "" || len(c.SSHKeys) > 0) {
 		warn("has a user snippet that is dropped", "It would displace username and ssh_keys. Pass its content as user_data to keep both.")
 	}
