@@ -103,7 +103,7 @@ func TestAStrayVariableCannotWeakenTheCertificateCheck(t *testing.T) {
 
 func TestAMalformedVariableIsNamedButNotPrinted(t *testing.T) {
 	huge := filepath.Join(t.TempDir(), "huge.pem")
-	if err := os.WriteFile(huge, make([]byte, maxCAMiB<<20+1), 0o600); err != nil {
+	if err := os.WriteFile(huge, make([]byte, 1<<20+1), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, pair := range []string{

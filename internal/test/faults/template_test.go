@@ -62,4 +62,6 @@ var _ = register(
 		step{name: "delete"}),
 	templateScenario("prepare",
 		step{name: "create", config: k8sTemplate(onSharedStorage+"\ndisk_gib = 8\nprepare = {}", fromURL("old.img"))}),
+	templateScenario("uefi",
+		step{name: "create", config: k8sTemplate(onSharedStorage+"\nsecure_boot = true\ntpm = true\nprepare = {}", fromURL("old.img"))}),
 )
