@@ -43,17 +43,20 @@ type variables struct {
 		Checksum string   `json:"checksum"`
 		Prepare  *prepare `json:"prepare,omitempty"`
 	} `json:"image"`
-	Network           network           `json:"network"`
-	APIEndpoint       string            `json:"api_endpoint,omitempty"`
-	ControlPlanes     int               `json:"control_planes"`
-	Workers           int               `json:"workers"`
-	Generation        int               `json:"generation"`
-	PackageRepository string            `json:"package_repository"`
-	Version           string            `json:"kubernetes_version"`
-	WorkerVersion     string            `json:"worker_version,omitempty"`
-	Rebuild           bool              `json:"rebuild"`
-	SSHKeys           []string          `json:"ssh_keys,omitempty"`
-	Labels            map[string]string `json:"labels,omitempty"`
+	Network           network                   `json:"network"`
+	APIEndpoint       string                    `json:"api_endpoint,omitempty"`
+	ControlPlanes     int                       `json:"control_planes"`
+	Workers           int                       `json:"workers"`
+	Generation        int                       `json:"generation"`
+	PackageRepository string                    `json:"package_repository"`
+	Version           string                    `json:"kubernetes_version"`
+	WorkerVersion     string                    `json:"worker_version,omitempty"`
+	Rebuild           bool                      `json:"rebuild"`
+	SSHKeys           []string                  `json:"ssh_keys,omitempty"`
+	Labels            map[string]string         `json:"labels,omitempty"`
+	Proxy             map[string]any            `json:"proxy,omitempty"`
+	Registries        map[string]map[string]any `json:"registries,omitempty"`
+	OIDC              map[string]string         `json:"oidc,omitempty"`
 }
 
 type prepare struct {
@@ -64,12 +67,13 @@ type prepare struct {
 }
 
 type network struct {
-	APIVIP     string   `json:"api_vip,omitempty"`
-	Addressing string   `json:"addressing,omitempty"`
-	CIDR       string   `json:"cidr,omitempty"`
-	Gateway    string   `json:"gateway,omitempty"`
-	DNS        []string `json:"dns,omitempty"`
-	NTP        []string `json:"ntp,omitempty"`
+	APIVIP     string    `json:"api_vip,omitempty"`
+	Addressing string    `json:"addressing,omitempty"`
+	CIDR       string    `json:"cidr,omitempty"`
+	Gateway    string    `json:"gateway,omitempty"`
+	DNS        []string  `json:"dns,omitempty"`
+	NTP        []string  `json:"ntp,omitempty"`
+	IPv6       *struct{} `json:"ipv6,omitempty"`
 }
 
 func newCluster(t *testing.T, controlPlanes, workers int) *cluster {

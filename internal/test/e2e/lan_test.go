@@ -20,6 +20,7 @@ const (
 	// gateway is the bridge, which leads nowhere. It is also the DHCP and DNS server, the mirror and the load balancer.
 	gateway               = "10.20.0.1"
 	firstLease, lastLease = 100, 139
+	ipv6Network           = "fd20::/64"
 )
 
 // lan is the guests' network.
@@ -66,6 +67,12 @@ func (l *lan) reserve(mac, address string) {
 	must(l.t, l.dnsmasq.Process.Signal(syscall.SIGHUP))
 }
 
+// advertiseIPv6 makes the bridge a router that guests take an address and a default route from.
+func (l *lan) advertiseIPv6() {
+	ip(l.t, "address add fd20::1/64 dev vmbr0 nodad")
+	l.start("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--interface=vmbr0", "--leasefile-ro", "--enable-ra", "--dhcp-range=fd20::,ra-only")
+}
+
 // startLoadBalancer spreads port 6443 over whichever leases have an API server that is ready.
 func (l *lan) startLoadBalancer() {
 	var config strings.Builder
@@ -97,7 +104,7 @@ func (l *lan) write(name, content string) string {
 }
 
 func (l *lan) start(program string, args ...string) *exec.Cmd {
-	log, err := os.Create(filepath.Join(l.logs, program+".log"))
+	log, err := os.OpenFile(filepath.Join(l.logs, program+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(l.t, err)
 	defer log.Close()
 	cmd := exec.Command(need.Program(l.t, program), args...)

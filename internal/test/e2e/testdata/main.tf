@@ -16,6 +16,7 @@ variable "network" {
     gateway    = optional(string)
     dns        = optional(list(string))
     ntp        = optional(list(string))
+    ipv6       = optional(object({ cidr = optional(string) }))
   })
 }
 
@@ -73,6 +74,24 @@ variable "labels" {
   default     = {}
 }
 
+variable "proxy" {
+  description = "The module's proxy."
+  type        = any
+  default     = null
+}
+
+variable "registries" {
+  description = "The module's registries."
+  type        = any
+  default     = null
+}
+
+variable "oidc" {
+  description = "The module's oidc."
+  type        = any
+  default     = null
+}
+
 locals {
   kubeadm_config = join("---\n", [for document in [
     # No build of CoreDNS that is new enough for kubeadm is at hand.
@@ -113,6 +132,9 @@ module "cluster" {
   user_data          = "#cloud-config\n${yamlencode(local.user_data)}"
   rollout            = { rebuild = var.rebuild }
   ssh_keys           = var.ssh_keys
+  proxy              = var.proxy
+  registries         = var.registries
+  oidc               = var.oidc
 
   control_plane = { count = var.control_planes, disk_gib = 8, kubeadm_config = local.kubeadm_config }
   worker_pools = {
@@ -126,6 +148,10 @@ module "cluster" {
   # Neither flannel nor the cloud controller manager is at hand.
   addons = { cni = { content = file("${path.module}/pod-network.yaml") } }
   ccm    = { enabled = false }
+}
+
+output "oidc_kubeconfig" {
+  value = module.cluster.oidc_kubeconfig
 }
 
 output "kubeconfig" {

@@ -37,15 +37,17 @@ spec:
           args:
             - |
               trap exit TERM # A container's first process ignores it otherwise, and holds up a shutdown.
-              fields='{.metadata.name} {.spec.podCIDR} {.status.addresses[?(@.type=="InternalIP")].address}{"\n"}'
+              fields='{.metadata.name},{.spec.podCIDRs[*]},{.status.addresses[?(@.type=="InternalIP")].address}{"\n"}'
               while :; do
-                kubectl get nodes --watch --output "jsonpath=$fields" | while read -r name range address; do
-                  [ -n "$address" ] || continue
+                kubectl get nodes --watch --output "jsonpath=$fields" | while IFS=, read -r name ranges addresses; do
+                  [ -n "$ranges" ] && [ -n "$addresses" ] || continue
                   if [ "$name" != "$NODE" ]; then
-                    busybox ip route replace "$range" via "$address"
+                    set -- $addresses # IPv4 comes first in both.
+                    for range in $ranges; do busybox ip route replace "$range" via "$1" && shift; done
                   elif [ ! -e /cni/10-bridge.conflist ]; then
+                    subnets=$(busybox printf ',[{"subnet": "%s"}]' $ranges)
                     echo '{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "isDefaultGateway": true,
-                      "ipam": {"type": "host-local", "subnet": "'"$range"'"}}]}' >/cni/new
+                      "ipam": {"type": "host-local", "ranges": ['"${subnets#,}"']}}]}' >/cni/new
                     busybox mv /cni/new /cni/10-bridge.conflist
                   fi
                 done
