@@ -126,7 +126,7 @@ func TestTheGuestScriptsPassShellcheck(t *testing.T) {
 	must(t, err)
 	g := &guest{t: t, root: t.TempDir()}
 	g.writeScript(worker)
-	run(t, shellcheck, append([]string{"--external-sources", g.path("script")}, scripts...)...)
+	run(t, shellcheck, append([]string{"--external-sources", g.path("script"), "../../base/webproxy/guest/install.sh"}, scripts...)...)
 
 	// The programs for a running node are joined from those, without the comments, and in part inside a function.
 	joined := []string{"--shell=bash", "--severity=warning", "--exclude=SC1090,SC2034,SC2120,SC2154"} // These are about what the scripts share.

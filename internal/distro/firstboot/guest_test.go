@@ -199,7 +199,7 @@ func (g *guest) bootFails(spec firstboot.Spec, phrase string) *guest {
 // holding lists the files that hold a text. None of them may be for other users to read.
 func (g *guest) holding(text string) (names []string) {
 	must(g.t, filepath.WalkDir(g.root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
+		if err != nil || !entry.Type().IsRegular() || filepath.Dir(path) == g.path("flushed") { // Those are the stand-in's links.
 			return err
 		}
 		data, readErr := os.ReadFile(path)

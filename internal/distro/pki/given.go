@@ -103,7 +103,7 @@ func pemBlocks(text, kind string) ([]*pem.Block, error) {
 		return nil, errors.New("its PEM is damaged, cut short or without line breaks")
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("it holds no %s in PEM (a file is read with file(PATH))", strings.ToLower(kind))
+		return nil, fmt.Errorf("it holds no %s in PEM", strings.ToLower(kind))
 	}
 	return found, nil
 }

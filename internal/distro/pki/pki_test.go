@@ -56,11 +56,11 @@ func TestACAIsTheSameHoweverItWasSaved(t *testing.T) {
 	_, edwards, _ := ed25519.GenerateKey(nil)
 	der, _ := x509.MarshalPKCS8PrivateKey(edwards)
 	for phrase, given := range map[string]KeyPair{
-		"cut short":   {want.Certificate[:len(want.Certificate)-100], want.Key},
-		"file(PATH)":  {"/etc/kubernetes/pki/ca.crt", want.Key},
-		"64 KiB":      {strings.Repeat(want.Certificate, 100), want.Key},
-		"encrypted":   {want.Certificate, string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: der}))},
-		"neither RSA": {want.Certificate, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))},
+		"cut short":             {want.Certificate[:len(want.Certificate)-100], want.Key},
+		"no certificate in PEM": {"/etc/kubernetes/pki/ca.crt", want.Key},
+		"64 KiB":                {strings.Repeat(want.Certificate, 100), want.Key},
+		"encrypted":             {want.Certificate, string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: der}))},
+		"neither RSA":           {want.Certificate, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))},
 	} {
 		if _, err := ReadCA("ca", given); err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("want %q, got %v", phrase, err)

@@ -41,15 +41,17 @@ type Cluster struct {
 	// Etcd is the API server's store. It is nil after Attach.
 	Etcd *etcd.Cluster
 
-	group   *daemon.Group
-	version string
+	group          *daemon.Group
+	version        string
+	apiServerFlags []string
 
 	mu       sync.Mutex
 	kubelets []*Kubelets
 }
 
 // Start returns once the API server is ready and the controllers are at work. ctx bounds only the start.
-func Start(ctx context.Context) (*Cluster, error) {
+// The flags are added to the API server's.
+func Start(ctx context.Context, apiServerFlags ...string) (*Cluster, error) {
 	var missing []error
 	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
 		_, err := daemon.Find(program)
@@ -62,7 +64,7 @@ func Start(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{group: group}
+	c := &Cluster{group: group, apiServerFlags: apiServerFlags}
 	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(err, group.Close())
 	}
@@ -208,11 +210,11 @@ func (c *Cluster) startAPIServer(ctx context.Context, admin pki.Pair) error {
 	if err := errors.Join(c.connect(ports[0], admin), os.WriteFile(c.file("egress.yaml"), []byte(noEgress), 0o600)); err != nil {
 		return err
 	}
-	server, err := c.group.Start("kube-apiserver",
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(ports[0]),
+	server, err := c.group.Start("kube-apiserver", append([]string{
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(ports[0]),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--egress-selector-config-file=egress.yaml",
-		"--etcd-servers="+etcd.SocketURL,
+		"--etcd-servers=" + etcd.SocketURL,
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=server.key", "--service-account-signing-key-file=server.key",
@@ -221,7 +223,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, admin pki.Pair) error {
 		"--watch-cache=false", "--etcd-count-metric-poll-period=0", "--etcd-db-metric-poll-interval=0",
 		// Kubelets keeps the not-ready taint itself, and no pod reads a token.
 		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
-	)
+	}, c.apiServerFlags...)...)
 	if err != nil {
 		return err
 	}

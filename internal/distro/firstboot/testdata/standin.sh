@@ -5,6 +5,7 @@
 name=${0##*/} root=$PVE_K8S_ROOT
 call="$name $*"
 echo "$call" >>"$root/calls"
+[[ -z ${http_proxy:-}${https_proxy:-}${no_proxy:-} ]] || echo "$name ${https_proxy:-} ${no_proxy:-}" >>"$root/proxied"
 
 # Each line of "power-cut" waits in turn for a call that starts with it, and the power fails at the end of the last.
 # The script has a process group of its own.
@@ -92,6 +93,8 @@ curl*)
 	cp "$file" "${*: -2:1}"
 	;;
 "ip link set dev "*" name "*) mv "$root/sys/class/net/$4" "$root/sys/class/net/$6" ;;
+"ip -4 -o route "* | "ip -6 -o route "*) [[ ! -e $root/routes$1 ]] || cat "$root/routes$1" ;;
+"ip -6 "*) [[ ! -e $root/addresses-6 ]] || cat "$root/addresses-6" ;;
 "ip -4 "*) cat "$root/addresses" ;;
 *"ctr -n k8s.io tasks list") cat "$root/tasks" ;;
 journalctl*) cat "$root/journal" ;;
