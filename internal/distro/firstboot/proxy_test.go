@@ -105,6 +105,13 @@ func TestK3sHandsTheProxyToContainerdAloneAndDnfGetsIt(t *testing.T) {
 	expect.Equal(t, "dnf.conf without the proxy", g.read("etc/dnf/dnf.conf"), "[main]\ngpgcheck=1\nproxy=http://old.example\n")
 }
 
+func TestACustomNodeInstallsItsGuestAgentThroughTheProxy(t *testing.T) {
+	t.Parallel()
+	g := newGuest(t).withProxy(behindProxy(firstboot.Spec{Distribution: distro.Custom, UserData: ownConfig}, "corp.example"))
+	must(t, g.run("guest/agent.sh"))
+	wantAll(t, g.read("proxied"), "apt-get "+proxyURL, "corp.example")
+}
+
 func TestAnUpgradeInPlaceDownloadsThroughTheProxy(t *testing.T) {
 	t.Parallel()
 	s := specOf("k3s", distro.Worker)

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"terraform-provider-pve/internal/distro"
+	"terraform-provider-pve/internal/distro/firstboot"
 	"terraform-provider-pve/internal/distro/registries"
 	"terraform-provider-pve/internal/distro/yamldoc"
 	"terraform-provider-pve/internal/test/testenv/expect"
@@ -103,6 +104,10 @@ func TestK3sGetsTheSameInItsRegistriesFile(t *testing.T) {
 		`"docker.io":{"endpoint":["https://harbor.example/v2/hub","http://cache.example:5000/v2"]},"harbor.example":{"endpoint":[]},"registry.example:5000":{"endpoint":[]}}}`)
 	expect.Equal(t, "the CA", g.read("etc/pve-k8s/registries/harbor.example.crt"), bundles()["k3s"].CA.Certificate)
 	expect.Same(t, "the files with the password", g.holding(password), "/etc/pve-k8s/registries.yaml", "/"+file)
+
+	s.Registries = map[string]registries.Spec{"*": {CACertificate: bundles()["k3s"].CA.Certificate}}
+	expect.Equal(t, "a CA for every registry", firstboot.Setting(render(t, s).UserData, "registries.yaml"),
+		"configs:\n  '*':\n    tls:\n      ca_file: /etc/pve-k8s/registries/_default.crt\nmirrors: {}\n")
 
 	own := k3sGuest(t)
 	own.write(file, "mirrors: {}\n")

@@ -23,6 +23,9 @@ func (n *firstBoot) addRegistries(f distro.Files) {
 	}
 	mirrors, configs := yamldoc.Document{}, yamldoc.Document{}
 	for name, list := range n.Registries.Mirrors {
+		if name == registries.Any && len(list) == 0 {
+			continue // k3s would drop its CA.
+		}
 		endpoints := []string{}
 		for _, mirror := range list {
 			endpoints = append(endpoints, mirror.URL())

@@ -5,6 +5,13 @@ root=${PVE_K8S_ROOT:-} # Empty in a guest. Tests name a scratch directory.
 # cloud-init runs a script once, even if the power fails halfway. It runs this copy at every boot.
 again=$root/var/lib/cloud/scripts/per-boot/pve-k8s-agent
 
+# zypper has no other setting for the proxy, and dnf none for its exceptions.
+if [ -e "$root/etc/pve-k8s-proxy/env" ]; then
+	# shellcheck source=/dev/null
+	. "$root/etc/pve-k8s-proxy/env"
+	export http_proxy https_proxy no_proxy
+fi
+
 install_agent() {
 	if command -v apt-get >/dev/null; then
 		apt-get -q -o DPkg::Lock::Timeout=300 update
