@@ -70,6 +70,8 @@ func (l *lan) reserve(mac, address string) {
 // advertiseIPv6 makes the bridge a router that guests take an address and a default route from.
 func (l *lan) advertiseIPv6() {
 	ip(l.t, "address add fd20::1/64 dev vmbr0 nodad")
+	// Otherwise its neighbour advertisements deny that it is a router, and guests drop the route. This is the test's own namespace.
+	must(l.t, os.WriteFile("/proc/sys/net/ipv6/conf/vmbr0/forwarding", []byte("1"), 0o600))
 	l.start("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--interface=vmbr0", "--leasefile-ro", "--enable-ra", "--dhcp-range=fd20::,ra-only")
 }
 
