@@ -77,6 +77,8 @@ type ConfigSummary struct {
 	IgnoredPreflightErrors []string
 	// Manifests are the texts and URLs of the manifests that the distribution is told to apply.
 	Manifests []string
+	// FixedIdentity has the flags that the configuration sets alike for every node.
+	FixedIdentity []IdentityFlag
 }
 
 // NodeController is the part of a distribution that manages etcd's members through annotations on their

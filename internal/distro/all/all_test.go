@@ -58,6 +58,12 @@ func TestAConfigurationIsSummarizedAsFarAsItCanBeRead(t *testing.T) {
 		{"kubeadm", "", summary{}},
 		{"kubeadm", "a: b: c\n---\nnodeRegistration: {taints: " + objects + "}", summary{Taints: gpu}},
 		{"kubeadm", "nodeRegistration: {taints: 7, ignorePreflightErrors: [NumCPU]}", summary{IgnoredPreflightErrors: []string{"NumCPU"}}},
+		{"kubeadm", "kind: InitConfiguration\nnodeRegistration: {kubeletExtraArgs: [{name: node-ip, value: 10.0.0.1}]}\n---\nkind: JoinConfiguration\n" +
+			"nodeRegistration: {kubeletExtraArgs: [{name: node-ip, value: '::'}, {name: provider-id, value: 'x://{{node-name}}'}, {name: hostname-override, value: a}]}",
+			summary{FixedIdentity: []distro.IdentityFlag{{Name: "hostname-override", Placeholder: "{{node-name}}"}}}},
+		{"k3s", "node-ip: 10.0.0.1\nkubelet-arg: [max-pods=9, --provider-id=a]", summary{HasCNI: true, FixedIdentity: []distro.IdentityFlag{
+			{Name: "node-ip", Placeholder: "{{node-ip}}"}, {Name: "provider-id", Placeholder: "{{provider-id}}"},
+		}}},
 		{"k3s", "", summary{HasCNI: true}},
 		{"k3s", "---\nflannel-backend: none", summary{}},
 		{"k3s", "node-taint: gpu=a:NoSchedule, old:NoExecute", summary{HasCNI: true, Taints: gpu}},

@@ -44,6 +44,12 @@ func (c config) values(key string) (values []string) {
 	return values
 }
 
+// splitArgument reads an item of a key such as kubelet-arg. A name that ends in + or - adds to what k3s gives the flag.
+func splitArgument(argument string) (name, value string) {
+	name, value, _ = strings.Cut(argument, "=")
+	return strings.Trim(name, "+-"), value
+}
+
 // parseConfig returns what it could read, with any error.
 func parseConfig(role, text string) (config, error) {
 	documents, err := yamldoc.Parse(configAttribute, text)
@@ -136,9 +142,7 @@ func (n *firstBoot) checkRegistration() error {
 	}
 	refuse("node-taint", kube.InvalidTaintsReason(strings.Join(append(distro.TaintStrings(ours), n.config.values("node-taint")...), ",")))
 	for _, argument := range n.config.items("kubelet-arg") {
-		// A name that ends in + or - adds to what k3s gives the flag.
-		name, value, _ := strings.Cut(argument, "=")
-		refuse("kubelet-arg", kube.InvalidKubeletFlagReason(strings.Trim(name, "+-"), value))
+		refuse("kubelet-arg", kube.InvalidKubeletFlagReason(splitArgument(argument)))
 	}
 	return errors.Join(errs...)
 }

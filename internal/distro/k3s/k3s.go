@@ -3,6 +3,7 @@ package k3s
 
 import (
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/distro"
 	"terraform-provider-pve/internal/distro/yamldoc"
@@ -59,6 +60,10 @@ func (Distribution) Summarize(text string) distro.ConfigSummary {
 		}
 		for _, taint := range c.values("node-taint") {
 			summary.Taints = append(summary.Taints, distro.ParseTaint(taint))
+		}
+		summary.NoteKubeletFlag("node-ip", strings.Join(c.values("node-ip"), ","))
+		for _, argument := range c.items("kubelet-arg") {
+			summary.NoteKubeletFlag(splitArgument(argument))
 		}
 	}
 	return summary

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform-provider-pve/internal/base/problem"
 	"terraform-provider-pve/internal/distro"
@@ -64,8 +63,8 @@ func (n *firstBoot) addOIDC(f distro.Files) {
 
 func (n *firstBoot) ownAPIServerFlags() (names []string) {
 	for _, argument := range n.config.items("kube-apiserver-arg") {
-		name, _, _ := strings.Cut(argument, "=")
-		names = append(names, strings.Trim(name, "+-"))
+		name, _ := splitArgument(argument)
+		names = append(names, name)
 	}
 	return names
 }

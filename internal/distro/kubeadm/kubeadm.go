@@ -43,14 +43,22 @@ var facts = distro.Facts{
 
 func (Distribution) Summarize(config string) (summary distro.ConfigSummary) {
 	type summarized struct {
+		Kind             string `json:"kind"`
 		NodeRegistration struct {
-			Taints                []distro.Taint `json:"taints"`
-			IgnorePreflightErrors []string       `json:"ignorePreflightErrors"`
+			KubeletExtraArgs      []struct{ Name, Value string } `json:"kubeletExtraArgs"`
+			Taints                []distro.Taint                 `json:"taints"`
+			IgnorePreflightErrors []string                       `json:"ignorePreflightErrors"`
 		} `json:"nodeRegistration"`
 	}
 	for _, d := range yamldoc.DecodeLeniently[summarized](config) {
 		summary.Taints = append(summary.Taints, d.NodeRegistration.Taints...)
 		summary.IgnoredPreflightErrors = append(summary.IgnoredPreflightErrors, d.NodeRegistration.IgnorePreflightErrors...)
+		if d.Kind != "JoinConfiguration" { // Only one node reads the other.
+			continue
+		}
+		for _, flag := range d.NodeRegistration.KubeletExtraArgs {
+			summary.NoteKubeletFlag(flag.Name, flag.Value)
+		}
 	}
 	return summary
 }

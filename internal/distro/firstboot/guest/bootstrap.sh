@@ -66,6 +66,7 @@ ensure python3:python3 # On Rocky Linux 8 and its kin, cloud-init has a Python t
 read_meta_data
 fresh_machine_id
 configure_host
+require_data_disks
 install_kubernetes
 find_address
 require_external_routing

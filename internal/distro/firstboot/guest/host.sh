@@ -88,6 +88,13 @@ require_external_routing() {
 		die "The external network is not routed ($(unit_error pve-k8s-external)). See journalctl -u pve-k8s-external."
 }
 
+# cloud-init also goes on after a data disk has failed to mount. The node's resource brings this script, if it has such a disk.
+require_data_disks() {
+	[[ -e $root/usr/local/sbin/pve-k8s-disks ]] || return 0
+	recorded "$BASH" "$root/usr/local/sbin/pve-k8s-disks" 9>&- ||
+		die "Cannot mount every data disk: $(sed -n 's/^pve-k8s: //p' "$state/output" | paste -sd ' ')"
+}
+
 configure_host() {
 	start_guest_agent
 	ensure modprobe:kmod sysctl:procps ip:iproute2
