@@ -11,8 +11,8 @@ locals {
 
   with_tokens = nonsensitive(sensitive(provider::pve::cluster_addons(merge(local.addon_inputs, {
     regions = local.tokens[*].region
-    ccm_cas = compact(concat(pve_ccm_token.this[*].ca_certificate, var.members[*].ccm_ca))
-    csi_cas = compact(concat(pve_csi_token.this[*].ca_certificate, var.members[*].csi_ca))
+    ccm_cas = compact(concat(pve_ccm_token.this[*].ca_pem, var.members[*].ccm_ca))
+    csi_cas = compact(concat(pve_csi_token.this[*].ca_pem, var.members[*].csi_ca))
   }))))
   with_addons = nonsensitive(sensitive(provider::pve::cluster_addons({
     cluster        = local.proposed.summary

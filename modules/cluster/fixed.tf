@@ -8,6 +8,8 @@ resource "terraform_data" "fixed" {
     service_cidr = local.layout.network.service_cidr
     made_pool    = var.pool == null
     ipv6         = local.ipv6_ranges
+
+    shared_identities = local.layout.shared_identities
   }
 
   lifecycle {
@@ -32,6 +34,11 @@ resource "terraform_data" "fixed" {
         "A running cluster cannot gain or lose IPv6, or change its ranges: its Nodes and Services keep those that they were given. %s. For other ranges, add a second call of the module, or destroy this cluster first.",
         try("Set network.ipv6 again, with pod_cidr = \"${self.input.ipv6.pod_cidr}\" and service_cidr = \"${self.input.ipv6.service_cidr}\"", "Remove network.ipv6"),
       )
+    }
+    # This is for a new cluster, whose nodes see their data only at apply. Afterwards their own plans refuse it.
+    postcondition {
+      condition     = try(self.input.shared_identities, "") == "" || local.layout.shared_identities == ""
+      error_message = local.layout.shared_identities
     }
     postcondition {
       condition     = !self.input.made_pool || var.pool != self.input.prefix

@@ -87,8 +87,8 @@ output "member" {
     control_planes = length(local.control_planes)
     ccm            = pve_ccm_token.this[*].cluster_config
     csi            = pve_csi_token.this[*].cluster_config
-    ccm_ca         = one(pve_ccm_token.this[*].ca_certificate)
-    csi_ca         = one(pve_csi_token.this[*].ca_certificate)
+    ccm_ca         = one(pve_ccm_token.this[*].ca_pem)
+    csi_ca         = one(pve_csi_token.this[*].ca_pem)
     },
     # For the first call to check its firewall against.
     { for key in ["addresses"] : key => values(local.layout.addresses) if local.has.join ? length(nonsensitive(var.join.cluster_cidrs)) > 0 : false },

@@ -125,13 +125,13 @@ variable "firewall" {
 }
 
 variable "username" {
-  description = "The nodes' login user. Default: the image's. Changing it marks the nodes outdated."
+  description = "The nodes' login user. Default: the template's, else the image's. Changing it marks the nodes outdated."
   type        = string
   default     = null
 }
 
 variable "ssh_keys" {
-  description = "Public keys for that user. Default: the template's. They change on running nodes, through the guest agent."
+  description = "Public keys for that user, and [] for none. Default: the template's. They change on running nodes, through the guest agent."
   type        = list(string)
   default     = null
 }

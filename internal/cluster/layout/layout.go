@@ -48,6 +48,8 @@ type Layout struct {
 	NoProxy       Texts            `hcl:"no_proxy"`
 
 	Summary Summary `hcl:"summary"`
+	// SharedIdentities has a paragraph for each fault that keeps a new cluster from being made.
+	SharedIdentities Text `hcl:"shared_identities"`
 }
 
 // Parts tells which resources there are. All of it is known at plan.
@@ -106,6 +108,7 @@ func Build(in Inputs) (Layout, input.Faults) {
 	b.chooseEndpoint()
 	b.Pools, b.Templates, b.HA, b.Revision = b.pools(), b.templates(), b.ha(), b.revision()
 	b.WaitFor, b.Access, b.Tokens, b.Summary = b.waitFor(), b.access(), b.tokens(), b.summary()
+	b.SharedIdentities = b.sharedIdentities()
 
 	b.checkCluster()
 	b.checkPools()
@@ -123,7 +126,7 @@ func (l Layout) WithoutResources() Layout {
 	return Layout{
 		Prefix: l.Prefix, Network: l.Network, Addresses: l.Addresses, TalosEndpoint: l.TalosEndpoint,
 		// The module reads these whatever resources there are.
-		Access: Access{no, no, no}, Tokens: Tokens{ControlPlanesOnCSIStorage: input.Of([]string{})},
+		SharedIdentities: input.Of(""), Access: Access{no, no, no}, Tokens: Tokens{ControlPlanesOnCSIStorage: input.Of([]string{})},
 	}
 }
 

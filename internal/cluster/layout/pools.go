@@ -20,10 +20,9 @@ type Pool struct {
 	Bootstrap input.Value[NodeBootstrap] `hcl:"bootstrap"`
 	Rollout   Rollout                    `hcl:"rollout"`
 	Firewall  input.Value[NodeFirewall]  `hcl:"firewall"`
-	// DNS is unset with Talos, whose machine configuration has it.
-	DNS       input.Value[DNS] `hcl:"dns"`
-	FirstBoot FirstBoot        `hcl:"first_boot"`
-	Metadata  Metadata         `hcl:"metadata"`
+	DNS       input.Value[DNS]           `hcl:"dns"`
+	FirstBoot FirstBoot                  `hcl:"first_boot"`
+	Metadata  Metadata                   `hcl:"metadata"`
 }
 
 // Metadata is what pve_k8s_node_vm keeps on a Node through the Kubernetes API. It is unset unless the provider installs Kubernetes.
@@ -63,11 +62,19 @@ func (b *builder) pools() map[string]Pool {
 		if len(p.nodes) > 0 {
 			pools[p.key] = Pool{
 				Template: p.Template, Bootstrap: onlyIf(input.Of(b.Has.Bootstrap), input.Of(b.bootstrap(p))), Rollout: b.rollout(p),
-				Firewall: b.firewall(p.role), DNS: onlyIf(input.Of(!b.Has.Talos), b.DNS), FirstBoot: b.firstBoot(p), Metadata: b.metadata(p),
+				Firewall: b.firewall(p.role), DNS: b.seedDNS(), FirstBoot: b.firstBoot(p), Metadata: b.metadata(p),
 			}
 		}
 	}
 	return pools
+}
+
+// seedDNS leaves Talos's to its machine configuration. That can only add to the seed, so an empty list goes to both.
+func (b *builder) seedDNS() input.Value[DNS] {
+	if search := b.Network.DNSSearch; b.Has.Talos {
+		return onlyIf(derive(search, search.Set && len(search.V) == 0), input.Of(DNS{Search: search}))
+	}
+	return b.DNS
 }
 
 func (b *builder) bootstrap(p inputPool) NodeBootstrap {

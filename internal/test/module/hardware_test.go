@@ -17,6 +17,8 @@ func TestAProtectedClusterInASmallSubnetHasItsTagsAndACephNetwork(t *testing.T) 
 	w := start(t)
 	before := inventory(w.Sim)
 	w.ws.WriteFile("outputs.tf", allOutputs)
+	w.ws.Write(call(staticCluster, w.loopback(), `user_data = "#cloud-config\nwrite_files: [{path: /etc/machine-id, content: 0123456789abcdef0123456789abcdef}]"`)).AddModule().Run("get")
+	w.ws.Try("plan").ExpectError("user_data: 3 nodes would get the same")
 	e := w.create(lone, `tags = ["k8s"]`, `protection = true`,
 		`network = { bridge = "vmbr0", addressing = "static", cidr = "198.51.100.32/27", gateway = "198.51.100.33", api_vip = "198.51.100.42" }`,
 		pools(`a = { count = 1, address_block = 1, tags = ["ceph"], start_on_boot = false, extra_networks = [{ bridge = "vmbr0", vlan = 40, mtu = 1400, cidr = "203.0.113.0/24" }] }`))

@@ -3,6 +3,8 @@ package moduleinput_test
 import (
 	"strings"
 	"testing"
+
+	"terraform-provider-pve/internal/test/testenv/expect"
 )
 
 const link6 = `cidr = "2001:db8:0:7::/64", gateway = "2001:db8:0:7::1"`
@@ -74,11 +76,29 @@ func TestFaultsOfProxiesRegistriesAndIssuersNameTheInputAndNoSecret(t *testing.T
 		{`oidc = { issuer_url = "https://id.example.com" }`, "oidc.client_id", "required"},
 		{talos + `proxy = { https = "http://user:hunter2@proxy.example.com" }`, "proxy", "kubeadm and k3s"},
 		{pool(`image = { url = "https://example.com/a.img", firmware = "ovmf" }`), "worker_pools.a.image.firmware", "uefi"},
+		{pool(`data_disks = { logs = { size_gib = 1, mount_path = "logs" } }`), "worker_pools.a.data_disks.logs.mount_path", "/"},
 	}
 	expectRefused(t, slips)
 	for _, s := range slips {
 		if problems := problemsOf(t, s.edit); strings.Contains(problems, "hunter2") {
 			t.Errorf("%s\nshows the password: %s", s.edit, problems)
 		}
+	}
+}
+
+func TestDataThatSeveralNodesShareMayHoldNoIdentity(t *testing.T) {
+	t.Parallel()
+	const machineID = `user_data = "#cloud-config\nwrite_files: [{path: /etc/machine-id, content: 0123456789abcdef0123456789abcdef}]"`
+	shared := func(edits ...string) string { return layOut(t, edits...).GetAttr("shared_identities").AsString() }
+	expect.Contains(t, "the cluster's", shared(machineID, pool("")), "user_data: 2 nodes would get the same")
+	expect.Equal(t, "that of a pool of one", shared(pool(machineID)), "")
+	expect.Equal(t, "a host name, which each node overrides", shared(pool(""), `user_data = "#cloud-config\nhostname: leftover"`), "")
+}
+
+func TestAnEmptySearchListIsNotAnUnsetOne(t *testing.T) {
+	t.Parallel()
+	for _, distribution := range []string{k3s, talos} {
+		expectLayout(t, layOut(t, distribution, network(`api_vip = "192.0.2.10", dns_search = []`)), results{"pools//dns": `{"search":[],"servers":null}`})
+		expectLayout(t, layOut(t, distribution), results{"pools//dns": "null"})
 	}
 }
