@@ -33,3 +33,14 @@ func (b *builder) sharedIdentities() Text {
 	}
 	return unknownIf(unknown, faults.String())
 }
+
+// checkIdentities refuses a configuration that would make several nodes one. A pool of one node may have it.
+func (b *builder) checkIdentities(p inputPool) {
+	if len(p.nodes) < 2 {
+		return
+	}
+	for _, flag := range summarize(b.in.Distribution, b.configOf(p)).V.FixedIdentity {
+		b.faults.Add(p.path+"."+factsOf(b.in.Distribution).ConfigAttribute,
+			"It gives all %d nodes of the pool the same %s. Remove that setting, or write %q in it, which each node fills in.", len(p.nodes), flag.Name, flag.Placeholder)
+	}
+}

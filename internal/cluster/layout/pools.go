@@ -149,6 +149,7 @@ func (b *builder) checkPools() {
 	b.checkHosts("hosts", b.in.Hosts)
 	for _, p := range b.inputPools {
 		b.checkHosts(p.path+".hosts", p.Hosts)
+		b.checkIdentities(p)
 		if p.key != controlPlanePool {
 			b.checkWorkerPool(p)
 		}

@@ -79,7 +79,7 @@ func (b *builder) checkTalos() {
 	}
 	b.refuseEach("", given, "Talos has no use for it. Remove it: Talos's version and its other settings belong in the machine configurations.")
 	b.refuseEach("", map[string]bool{"proxy": in.Proxy.Known(), "registries": in.Registries.Known(), "oidc": in.OIDC.Known(), "network.ipv6": in.Network.V.IPv6.Known()},
-		"The module sets this up for kubeadm and k3s. Remove it, and put the setting in Talos's machine configurations.")
+		"The module does not set this up for Talos. Remove it, and put the setting in the machine configurations.")
 	if in.Rollout.V.Rebuild.V && b.Access.OwnKubeconfig == no {
 		b.faults.Add("rollout.rebuild", "A Talos VM cannot drain its node or leave etcd for a rebuild without a kubeconfig of its own. "+
 			"Remove rollout.rebuild and upgrade with talosctl, or save the kubeconfig and set kubernetes.config_path.")

@@ -46,7 +46,7 @@ func TestDualStackThatCannotWorkIsRefused(t *testing.T) {
 		{dualStack("") + `firewall = {}`, "firewall.cluster_cidrs", "IPv6 addresses too"},
 		{dualStack(link6) + `firewall = { cluster_cidrs = ["192.0.2.0/24", "2001:db8:1::/64"] }`, "firewall.cluster_cidrs", "prod-cp-1 (2001:db8:0:7::11)"},
 		{sdn(`ipv6 = {}`), "network.ipv6", "IPv4 alone"},
-		{talos + dualStack(""), "network.ipv6", "kubeadm and k3s"},
+		{talos + dualStack(""), "network.ipv6", "not set this up for Talos"},
 		{custom + dualStack(`pod_cidr = "fd00:42::/56"`) + `user_data = "#!/bin/sh"`, "network.ipv6.pod_cidr", "no effect"},
 		{joined + network(`ipv6 = {}`), "network.ipv6", "IPv4 alone"},
 		{joinedDualStack + network(""), "network.ipv6", "is dual stack"},
@@ -74,7 +74,7 @@ func TestFaultsOfProxiesRegistriesAndIssuersNameTheInputAndNoSecret(t *testing.T
 		{pool("") + "\n" + `registries = { "docker.io" = { password = "hunter2" } }`, `registries["docker.io"].username`, "beside password"},
 		{`oidc = { issuer_url = "http://id.example.com", client_id = "k8s" }`, "oidc.issuer_url", "https"},
 		{`oidc = { issuer_url = "https://id.example.com" }`, "oidc.client_id", "required"},
-		{talos + `proxy = { https = "http://user:hunter2@proxy.example.com" }`, "proxy", "kubeadm and k3s"},
+		{talos + `proxy = { https = "http://user:hunter2@proxy.example.com" }`, "proxy", "not set this up for Talos"},
 		{pool(`image = { url = "https://example.com/a.img", firmware = "ovmf" }`), "worker_pools.a.image.firmware", "uefi"},
 		{pool(`data_disks = { logs = { size_gib = 1, mount_path = "logs" } }`), "worker_pools.a.data_disks.logs.mount_path", "/"},
 	}
