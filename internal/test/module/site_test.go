@@ -2,10 +2,12 @@ package module
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform-provider-pve/internal/pvesim"
 	"terraform-provider-pve/internal/test/testenv"
 	"terraform-provider-pve/internal/test/testenv/expect"
 )
@@ -60,4 +62,39 @@ func TestADualStackClusterBehindAProxyShowsNoPasswordAndKeepsItsRanges(t *testin
 			e.try(network(`api_vip = "192.0.2.10"`)).Try("plan").ExpectError("cannot gain or lose IPv6", `pod_cidr = "fd00:10:244::/48"`)
 		})
 	}
+}
+
+func TestTheProductionExampleRunsWithTheLeastPrivilegesAndGainsANetwork(t *testing.T) {
+	t.Parallel()
+	w := startBare(t, testenv.WithWorld(func(world *pvesim.World) {
+		for i := range world.Hosts[:2] {
+			world.Hosts[i].Bridges = append(world.Hosts[i].Bridges, pvesim.Bridge{Name: "vmbr1", PortMTU: 9000})
+		}
+	}))
+	before := inventory(w.Sim)
+	w.ws.WriteFile("ca.pem", w.CACertificate())
+	w.ws.Env["TF_VAR_mirror_password"], w.ws.Env["TF_VAR_company_ca"] = registryPassword, filepath.Join(w.ws.Dir, "ca.pem")
+	arguments := []string{w.loopback(), strings.Replace(w.image(), " }", ", secure_boot = true, tpm = true }", 1), lone}
+	w.ws.UseExample("production", override("cluster", arguments...)).ApplyPastingGrants(w.Sim)
+
+	for _, name := range []string{"prod-general-1", "prod-general-2", "prod-general-3"} {
+		vm := w.API.VMNamed(name)
+		expect.Equal(t, name+" is on the host without the Ceph bridge", vm.Host == "pve3", false)
+		expect.Same(t, name+"'s machine", []string{vm.Config["bios"], vm.Config["machine"], vm.Config["tags"]}, "ovmf", "q35", "kubernetes;prod")
+		expect.Contains(t, name+"'s devices", vm.Config["efidisk0"]+vm.Config["tpmstate0"]+vm.Config["net1"], "pre-enrolled-keys=1", "version=v2.0", "mtu=9000")
+	}
+	expect.Contains(t, "a worker's network", string(w.guest("prod-general-3").NetworkConfig), "198.51.100.50/27", "2001:db8:0:20::18/64", "203.0.113.63/24")
+	w.ws.ExpectEmptyPlan()
+
+	// A guest sets a NIC up at its first boot, so only the pool that gains one is rebuilt.
+	boots, _ := w.during(func() {
+		w.ws.UseExample("production", override("cluster", append(arguments, `worker_pools = { general = {
+			count = 1, address_block = 1, cores = 8, memory_mib = 16384, data_disks = { images = { size_gib = 100, mount_path = "/var/lib/containerd" } }
+			extra_networks = [{ bridge = "vmbr1", mtu = 9000, cidr = "203.0.113.0/24" }, { bridge = "vmbr0", vlan = 30, cidr = "10.30.0.0/24" }]
+		} }`)...)).ApplyPastingGrants(w.Sim)
+	})
+	expect.Same(t, "boots", boots, "prod-general-1")
+	expect.Contains(t, "the rebuilt worker's network", string(w.guest("prod-general-1").NetworkConfig), "203.0.113.61/24", "10.30.0.61/24")
+	w.ws.ExpectEmptyPlan()
+	w.expectBareDestroy(before)
 }
