@@ -39,3 +39,19 @@ func TestAUEFITemplateFromAListOfChecksumsOutlastsItsPublishersNextRelease(t *te
 	ws.Destroy()
 	expectOnly(t, sim, before, nil)
 }
+
+func TestUEFITakesNoMorePrivilegesThanBIOS(t *testing.T) {
+	t.Parallel()
+	sim := testenv.Start(t, testenv.WithBareToken(), testenv.WithTimeScale(0.05))
+	ws := sim.Workspace(t)
+	ws.Env["PVE_API_TOKEN"] = sim.Token(testenv.BareToken)
+	ws.WriteFile("disk.img", string(testenv.QCOW2(3)))
+	config := func(firmware string) string {
+		return template("t", "local-lvm", `path = "disk.img"`, "prepare = {}", firmware)
+	}
+	ws.Write(config("")).ApplyPastingGrants(sim)
+	ws.Write(config("secure_boot = true\ntpm = true")).Apply()
+	for _, id := range templateCopies(t, ws) {
+		expect.Equal(t, "a copy's TPM", sim.API.VM(id).Option("tpmstate0", "version"), "v2.0")
+	}
+}
