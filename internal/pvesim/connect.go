@@ -52,7 +52,7 @@ func connect(c *cluster.Cluster, certificates wire.Certificates) (*router.Router
 	booting := &boot.Service{Cluster: c, Nodes: nodes, SDN: networks, Storages: storages, VMs: vms}
 	configs := &config.Service{Boot: booting, Datacenter: dc, Replication: replications, SDN: networks, Storages: storages, VMs: vms}
 	vmPower := &power.Service{Boot: booting, Config: configs, HA: haState, VMs: vms}
-	migrations := &migrate.Service{Cluster: c, Boot: booting, HA: haState, Nodes: nodes, Replication: replications, Storages: storages, VMs: vms}
+	migrations := &migrate.Service{Cluster: c, Boot: booting, HA: haState, Replication: replications, Storages: storages, VMs: vms}
 	snapshots := &snapshot.Service{Boot: booting, Power: vmPower, Storages: storages, VMs: vms}
 	haManager := &ha.Manager{Cluster: c, HA: haState, Tasks: tasks, VMs: vms, Power: vmPower, Migrations: migrations}
 	vmLifecycle := &lifecycle.Service{

@@ -145,6 +145,8 @@ type (
 	Token              = world.Token
 	ACLEntry           = world.ACLEntry
 	PCIMapping         = world.PCIMapping
+	USBMapping         = world.USBMapping
+	DirMapping         = world.DirMapping
 	Ceph               = world.Ceph
 	GuestBehaviour     = world.GuestBehaviour
 	BootstrapBehaviour = world.BootstrapBehaviour

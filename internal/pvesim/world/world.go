@@ -63,6 +63,8 @@ type World struct {
 	Roles       map[string][]string // beyond the built-in ones
 	ACL         []ACLEntry
 	PCIMappings []PCIMapping
+	USBMappings []USBMapping
+	DirMappings []DirMapping
 	Ceph        *Ceph // nil where Ceph is not installed
 }
 
@@ -166,13 +168,6 @@ type ACLEntry struct {
 	Subject     string // a user id, a token id (user@realm!name) or @group
 	Role        string
 	NoPropagate bool
-}
-
-// PCIMapping is a cluster-wide name for PCI devices.
-type PCIMapping struct {
-	ID       string
-	DeviceID string              // vendor:device, such as 10de:2236
-	Devices  map[string][]string // by host: PCI addresses, such as 0000:01:00.0
 }
 
 // Ceph is the Ceph cluster that the hosts run, with a monitor on each of the first three.

@@ -37,9 +37,11 @@ type definition struct {
 	} `json:"parameters"`
 }
 
-// extraOperations has an operation that a folder with an excerpt of the schema may lack. Its parameters
-// are those of PVE/API2/Certificates.pm in pve-manager. A folder's own definition takes its place.
-const extraOperations = `{"GET /nodes/{node}/certificates/info": {"parameters": {"additionalProperties": 0, "properties": {"node": {"type": "string", "format": "pve-node"}}}}}`
+// extraOperations has operations that a folder with an excerpt of the schema may lack. Their parameters are those
+// of PVE/API2/Certificates.pm and Hardware/PCI.pm in pve-manager. A folder's own definition takes their place.
+const extraOperations = `{"GET /nodes/{node}/certificates/info": {"parameters": {"additionalProperties": 0, "properties": {"node": {"type": "string", "format": "pve-node"}}}},
+"GET /nodes/{node}/hardware/pci/{pci-id-or-mapping}/mdev": {"parameters": {"additionalProperties": 0, "properties": {
+	"node": {"type": "string", "format": "pve-node"}, "pci-id-or-mapping": {"type": "string"}}}}}`
 
 var loaded sync.Map // *publishedSchema by file: tests start many servers
 

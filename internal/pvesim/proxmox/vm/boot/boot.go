@@ -73,8 +73,8 @@ func (s *Service) PowerOn(j *task.Job, v *vm.VM) error {
 	if err != nil {
 		return err
 	}
-	r := &vm.Process{PID: j.NextPID(), Started: time.Now()}
-	if r.Devices, err = s.Nodes.ReserveDevices(v); err != nil {
+	r := &vm.Process{PID: j.NextPID(), Started: time.Now(), Paused: v.Config.Flag("freeze")}
+	if r.Devices, err = s.Nodes.ReserveDevices(j.Options.World, v); err != nil {
 		return err
 	}
 	if err := s.startMachine(j, v, r); err != nil {
@@ -134,7 +134,7 @@ func (s *Service) bootSystem(j *task.Job, v *vm.VM) *storage.InstalledOS {
 
 func (s *Service) boot(v *vm.VM) {
 	r := v.Process
-	if r.OS == nil || !r.Booted && s.Behaviour(v).NeverBoots {
+	if r.OS == nil || !r.Booted && (s.Behaviour(v).NeverBoots || r.Paused && v.Config.Flag("freeze")) {
 		return
 	}
 	if !r.Booted {
@@ -192,7 +192,7 @@ func (s *Service) configureNICs(v *vm.VM) (nics []world.Interface) {
 		mac := v.Config.MAC(key)
 		link := nocloud.Configure(v.Process.OS.NetworkConfig, fmt.Sprintf("ens%d", 18+qemuconf.KeyNumber(key)), mac, i == 0)
 		prefixes := link.Static
-		if link.DHCP4 {
+		if link.DHCP4 && qemuconf.NetFormat.Parse(v.Config[key])["link_down"] != "1" {
 			prefixes = append(prefixes, s.lease(mac))
 		}
 		if link.Auto6 {

@@ -24,6 +24,9 @@ func (s *Service) checkHardware(j *task.Job, v *vm.VM) error {
 	if v.Config.Cores() > v.Host.CPUs {
 		return reply.Fail("MAX %d vcpus allowed per VM on this node", v.Host.CPUs)
 	}
+	if err := reply.FirstError(s.checkHookScript(j, v), checkSize(v.Config), checkSlots(v.Config)); err != nil {
+		return err
+	}
 	for _, d := range v.Config.Drives() {
 		if _, _, err := s.Storages.Open(j, d.File()); err != nil && d.Managed() {
 			return err
@@ -36,6 +39,15 @@ func (s *Service) checkHardware(j *task.Job, v *vm.VM) error {
 		j.Warn("no efidisk configured! Using temporary efivars disk.")
 	}
 	return s.CheckBridgesExist(j, v, v.Host)
+}
+
+func (s *Service) checkHookScript(j *task.Job, v *vm.VM) error {
+	if script := v.Config["hookscript"]; script != "" {
+		if _, _, err := s.Storages.Open(j, script); err != nil {
+			return reply.Fail("hookscript error for %d on pre-start: script '%s' does not exist", v.ID, script)
+		}
+	}
+	return nil
 }
 
 func (s *Service) CheckBridgesExist(j *task.Job, v *vm.VM, h *cluster.Host) error {

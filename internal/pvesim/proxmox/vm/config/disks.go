@@ -137,7 +137,7 @@ func (s *Service) moveToStorage(c *api.Call, v *vm.VM) error {
 	} else {
 		ref, err = storage.CopyImage(c.Job, storage.CopyRequest{
 			Image: img, From: from.Path(), FromFormat: from.Format,
-			To: to, Format: c.Text("format"), Owner: v.ID, KiBPerSecond: c.Number("bwlimit"),
+			To: to, Format: d.CopyFormat(c.Release, c.Text("format")), Owner: v.ID, KiBPerSecond: c.Number("bwlimit"),
 		}, &made)
 	}
 	if err != nil {

@@ -56,6 +56,9 @@ func CheckOptionKeys(j *task.Job, vmid int, pool string, keys []string) error {
 // CheckDevice keeps the host's own hardware for root, unless it is reached through a mapping.
 func CheckDevice(j *task.Job, vmid int, pool, key, value string) error {
 	kind := qemuconf.Family(key)
+	if kind == "virtiofs" && value != "" {
+		return reply.FirstError(j.RequireOnVM(vmid, pool, "VM.Config.Disk"), CheckMappingAccess(j, qemuconf.Config{key: value}))
+	}
 	if j.User == acl.Root || value == "" || !slices.Contains([]string{"serial", "hostpci", "usb"}, kind) {
 		return nil
 	}
@@ -74,6 +77,27 @@ func CheckDevice(j *task.Job, vmid int, pool, key, value string) error {
 	default:
 		return reply.FirstError(j.Require("/mapping/"+strings.TrimPrefix(kind, "host")+"/"+device["mapping"], "Mapping.Use"), hardware)
 	}
+}
+
+// CheckMappingAccess guards the devices that a clone would get.
+func CheckMappingAccess(j *task.Job, c qemuconf.Config) (err error) {
+	if j.User == acl.Root {
+		return nil
+	}
+	for _, key := range c.Keys("hostpci", "usb", "virtiofs") {
+		switch kind, id := c.Mapping(key); {
+		case id != "":
+			err = reply.FirstError(err, j.Require("/mapping/"+kind+"/"+id, "Mapping.Use"))
+		case kind == "pci":
+			err = reply.FirstError(err, reply.Fail("only root can set '%s' config for non-mapped devices", key))
+		case slices.Contains(c.LocalDevices(), key):
+			err = reply.FirstError(err, reply.Fail("only root can set '%s' config for real devices", key))
+		}
+	}
+	if c.UsesHardwareRNG() {
+		err = reply.FirstError(err, j.Require("/mapping/hwrng", "Mapping.Use"))
+	}
+	return err
 }
 
 // CheckCPUModel guards the change to a custom model.

@@ -240,8 +240,10 @@ func hotplugs(v *vm.VM, key, value string) bool {
 		return v.Config.Hotplug("memory") && v.Config.Flag("numa")
 	case "vcpus":
 		return v.Config.Hotplug("cpu")
-	case "tablet", "usb":
+	case "tablet":
 		return v.Config.Hotplug("usb")
+	case "usb":
+		return v.Config.Hotplug("usb") && v.Config["ostype"] == "l26"
 	case "balloon":
 		return (old == "0") == (value == "0")
 	case "hotplug":

@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"terraform-provider-pve/internal/pvesim/core/acl"
 	"terraform-provider-pve/internal/pvesim/core/api"
 	"terraform-provider-pve/internal/pvesim/core/cluster"
 	"terraform-provider-pve/internal/pvesim/core/param"
@@ -109,13 +108,7 @@ func (cl *cloning) checkSource() error {
 		feature = reply.FirstError(feature, cl.checkFeature(d, ref))
 	}
 	access = reply.FirstError(access, config.CheckStateStorage(cl.Call.Job, cl.original))
-	for _, key := range cl.original.Keys("hostpci") {
-		if mapping := cl.original.PCIMapping(key); mapping != "" {
-			access = reply.FirstError(access, cl.Require("/mapping/pci/"+mapping, "Mapping.Use"))
-		} else if cl.User != acl.Root {
-			access = reply.FirstError(access, reply.Fail("only root can set '%s' config for non-mapped devices", key))
-		}
-	}
+	access = reply.FirstError(access, config.CheckMappingAccess(cl.Call.Job, cl.original))
 	if cl.Release >= 9 {
 		access = reply.FirstError(access, config.CheckCPUModel(cl.Call.Job, "", cl.original["cpu"]))
 	}
@@ -233,7 +226,7 @@ func (cl *cloning) cloneDrive(v *vm.VM, d qemuconf.Drive) (qemuconf.Drive, error
 		cl.Log("create full clone of drive %s (%s)", d.Key, d.File())
 		ref, err := storage.CopyImage(cl.Call.Job, storage.CopyRequest{
 			Image: img, From: from.Path(), FromFormat: from.Format,
-			To: to, Format: cl.Text("format"), Owner: v.ID, KiBPerSecond: cl.Number("bwlimit"),
+			To: to, Format: d.CopyFormat(cl.Release, cl.Text("format")), Owner: v.ID, KiBPerSecond: cl.Number("bwlimit"),
 		}, &cl.made)
 		if err != nil {
 			return d, err

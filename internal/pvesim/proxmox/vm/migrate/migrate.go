@@ -25,7 +25,6 @@ type Service struct {
 	Cluster     *cluster.Cluster
 	Boot        *boot.Service
 	HA          *ha.State
-	Nodes       *node.Service
 	Replication *replication.Service
 	Storages    *storage.Registry
 	VMs         *vm.Registry
@@ -119,7 +118,7 @@ func (m *migration) mapStorages(c *api.Call, v *vm.VM) error {
 
 // run reports most refusals only in the log; the exit status is just "migration aborted".
 func (m *migration) run(j *task.Job, v *vm.VM) error {
-	if err := reply.FirstError(v.CheckLock(false), m.checkDevices(v)); err != nil {
+	if err := reply.FirstError(v.CheckLock(false), m.checkDevices(j, v)); err != nil {
 		return err
 	}
 	if m.target.Down {
@@ -152,17 +151,15 @@ func (m *migration) run(j *task.Job, v *vm.VM) error {
 	return nil
 }
 
-func (m *migration) checkDevices(v *vm.VM) error {
+func (m *migration) checkDevices(j *task.Job, v *vm.VM) error {
 	if devices := v.Config.LocalDevices(); len(devices) > 0 {
 		return reply.Fail("can't migrate VM which uses local devices: %s", strings.Join(devices, ", "))
 	}
-	for _, key := range v.Config.Keys("hostpci") {
-		switch mapping := v.Config.PCIMapping(key); {
-		case len(m.Nodes.MappedDevices(mapping, m.target)) == 0:
-			return reply.Fail("can't migrate to '%s': missing mapped devices %s", m.target.Name, key)
-		case v.Process != nil:
-			return reply.Fail("can't live migrate running VM which uses following mapped devices: %s", key)
-		}
+	if missing := node.MissingMappings(j.Options.World, v.Config, m.target); len(missing) > 0 {
+		return reply.Fail("can't migrate to '%s': missing mapped devices %s", m.target.Name, strings.Join(missing, ", "))
+	}
+	if mapped := v.Config.MappedKeys(); len(mapped) > 0 && v.Process != nil {
+		return reply.Fail("can't live migrate running VM which uses following mapped devices: %s", strings.Join(mapped, ", "))
 	}
 	return nil
 }
@@ -249,16 +246,15 @@ func (s *Service) readMigration(c *api.Call, v *vm.VM) (any, error) {
 		if h == v.Host {
 			continue
 		}
-		found := s.migrationObstacles(v, h)
+		found := s.migrationObstacles(c.Job, v, h)
 		if obstacles[h.Name] = found; len(found) == 0 {
 			allowed = append(allowed, h.Name)
 		}
 	}
 	mapped := reply.Object{}
-	for _, key := range v.Config.Keys("hostpci") {
-		if mapping := v.Config.PCIMapping(key); mapping != "" {
-			mapped[key] = reply.Object{"name": mapping}
-		}
+	for _, key := range v.Config.MappedKeys() {
+		_, id := v.Config.Mapping(key)
+		mapped[key] = reply.Object{"name": id}
 	}
 	o := reply.Object{
 		"running": reply.Bit(v.Process != nil), "allowed_nodes": allowed, "not_allowed_nodes": obstacles, "local_disks": s.localDisks(v),
@@ -272,21 +268,16 @@ func (s *Service) readMigration(c *api.Call, v *vm.VM) (any, error) {
 	return o, nil
 }
 
-func (s *Service) migrationObstacles(v *vm.VM, target *cluster.Host) reply.Object {
-	var storages, devices []string
+func (s *Service) migrationObstacles(j *task.Job, v *vm.VM, target *cluster.Host) reply.Object {
+	var storages []string
 	for _, d := range v.Config.Drives() {
 		if ref, err := s.Storages.ParseVolume(d.File()); err == nil && ref.CheckEnabled(target) != nil {
 			storages = append(storages, ref.ID)
 		}
 	}
-	for _, key := range v.Config.Keys("hostpci") {
-		if mapping := v.Config.PCIMapping(key); mapping != "" && len(s.Nodes.MappedDevices(mapping, target)) == 0 {
-			devices = append(devices, key)
-		}
-	}
 	o := reply.Object{}
 	reply.SetList(o, "unavailable_storages", param.SortedSet(storages))
-	reply.SetList(o, "unavailable-resources", devices)
+	reply.SetList(o, "unavailable-resources", node.MissingMappings(j.Options.World, v.Config, target))
 	if s.Cluster.Release >= 9 && s.HA.Manages(v.SID()) {
 		reply.SetList(o, "blocking-ha-resources", s.HA.DescribeBlockers(v.SID(), target.Name))
 	}

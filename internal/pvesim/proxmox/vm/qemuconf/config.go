@@ -79,14 +79,6 @@ func (c Config) DefaultBootOrder() (order []string) {
 	return order
 }
 
-// LocalDevices lists the keys that name hardware of the host without a mapping.
-func (c Config) LocalDevices() []string {
-	return slices.DeleteFunc(append([]string{}, c.Keys("hostpci", "usb", "serial", "parallel")...), func(key string) bool {
-		device := PCIFormat.Parse(c[key])
-		return c[key] == "socket" || device["host"] == "spice" || device["mapping"] != ""
-	})
-}
-
 func (c Config) Hotplug(feature string) bool {
 	features := cmp.Or(c["hotplug"], "1")
 	if features == "1" {
@@ -122,9 +114,6 @@ func (c Config) SkipParent(parent, grandparent string) {
 // VCPUs is how many of the cores are plugged in at a start.
 func (c Config) VCPUs() int { return cmp.Or(param.Atoi(c["vcpus"]), c.Cores()) }
 
-// PCIMapping names the mapping of a hostpci key, or is empty for a device that is given by its address.
-func (c Config) PCIMapping(key string) string { return PCIFormat.Parse(c[key])["mapping"] }
-
 // Drive is a parsed disk, CD drive or unused volume.
 type Drive struct {
 	Key    string
@@ -154,6 +143,14 @@ func (d Drive) IsCloudInit() bool { return cloudInitVolume.MatchString(d.File())
 // IsCD is false of the cloud-init drive, which looks like one.
 func (d Drive) IsCD() bool   { return d.Values["media"] == "cdrom" && !d.IsCloudInit() }
 func (d Drive) IsDisk() bool { return d.Values["media"] != "cdrom" && !d.IsCloudInit() }
+
+// CopyFormat is the format that a copy of the drive gets. Release 8 keeps TPM state raw, whatever is asked.
+func (d Drive) CopyFormat(release int, asked string) string {
+	if d.Key == "tpmstate0" && release < 9 {
+		return "raw"
+	}
+	return asked
+}
 
 // Managed is true of a volume on a storage, as opposed to a path or an empty drive.
 func (d Drive) Managed() bool {

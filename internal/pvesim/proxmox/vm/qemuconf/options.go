@@ -102,7 +102,7 @@ var Options = param.Set{
 }.With(
 	DriveOptions, UnusedOptions, param.Numbered("net", 32, NetFormat.Spec()), param.Numbered("ipconfig", 32, IPConfigFormat.Spec()),
 	param.Numbered("hostpci", 16, PCIFormat.Spec()), param.Numbered("serial", 4, param.Match(`/dev/.+|socket`)),
-	param.Numbered("numa", 8, numaFormat.Spec()), param.Numbered("usb", 14, param.String), param.Numbered("virtiofs", 10, param.String),
+	param.Numbered("numa", 8, numaFormat.Spec()), param.Numbered("usb", 14, usbFormat.Spec()), param.Numbered("virtiofs", 10, virtiofsFormat.Spec()),
 	param.Numbered("parallel", 3, param.String),
 )
 
