@@ -105,14 +105,19 @@ func (s *Service) hardware(j *task.Job, v *vm.VM) (hw guest.Hardware, images []*
 	}
 	hw = guest.Hardware{
 		ID: v.ID, Name: v.Config["name"], UUID: smbios["uuid"], Serial: smbios["serial"], Agent: v.Config.AgentEnabled(),
-		Cores: v.Config.VCPUs(), MemoryMiB: v.Config.MemoryMiB(),
+		Cores: v.Config.VCPUs(), MemoryMiB: v.Config.MemoryMiB(), Firmware: firmwareOf(v.Config),
 	}
 	for _, key := range v.Config.Keys("net") {
 		hw.NICs = append(hw.NICs, guest.NIC{Index: qemuconf.KeyNumber(key), MAC: v.Config.MAC(key), Bridge: qemuconf.NetFormat.Parse(v.Config[key])["bridge"]})
 	}
 	for _, d := range v.Config.Drives() {
 		if d.IsCloudInit() {
-			return hw, nil, reply.Fail("%s: real guests take a seed disk, not a cloud-init drive", d.Key)
+			disk, err := s.cloudInitDisk(j, v, d)
+			if err != nil {
+				return hw, nil, err
+			}
+			hw.Disks, images = append(hw.Disks, disk), append(images, &storage.Image{}) // Nothing is kept of it.
+			continue
 		}
 		if !d.Managed() {
 			continue

@@ -28,7 +28,7 @@ var (
 		"efidisk0": driveFormat(volumeKeys.With(param.Set{
 			"efitype": param.Enum("2m", "4m"), "pre-enrolled-keys": param.Bool, "ms-cert": param.String.Since(9),
 		})).Spec(),
-		"tpmstate0": driveFormat(volumeKeys.With(param.Set{"version": param.Enum("v1.2", "v2.0")})).Spec(),
+		"tpmstate0": driveFormat(volumeKeys.With(param.Set{"version": param.Enum("v1.2", "v2.0"), "format": ImageFormats.Since(9)})).Spec(),
 	}.With(
 		param.Numbered("ide", 4, driveFormat(diskKeys.With(ataKeys, param.Set{"model": param.URLEncoded})).Spec()),
 		param.Numbered("sata", 6, driveFormat(diskKeys.With(ataKeys)).Spec()),
