@@ -23,7 +23,9 @@ import (
 type cloning struct {
 	service *Service
 	spec    spec.Node
-	target  *schedule.Candidate
+	// target is the chosen one of the candidates.
+	candidates *schedule.Candidates
+	target     *schedule.Candidate
 	// reservation holds the VM's id, so that no other clone of this run tries it.
 	reservation *inventory.Guest
 	claim       string
@@ -39,7 +41,7 @@ func (c cloning) clone(ctx context.Context, first mark.Node) (*vm.Machine, error
 	defer queue.Leave()
 	m, err := vm.Create(ctx, inv, vm.Creation{
 		Host: cmp.Or(request.Host, source.Host), Source: source, Claim: c.claim, FixedID: c.spec.ID != 0,
-		NextID: c.nextID,
+		NextID: func() (int, error) { return c.nextID(ctx) },
 		LoseID: func() { inv.Reserved.LoseID(c.reservation) },
 		Send: func(id int) error {
 			first.ID = id
@@ -65,7 +67,7 @@ func (c cloning) clone(ctx context.Context, first mark.Node) (*vm.Machine, error
 var errNoFreeID = errors.New("every id is taken")
 
 // nextID reserves an id that looks free. Only the clone can tell whether it is.
-func (c cloning) nextID() (int, error) {
+func (c cloning) nextID(ctx context.Context) (int, error) {
 	desired, reserved := c.spec, &c.service.Inventory.Reserved
 	ids, offset := placement.DefaultIDs, 0
 	switch {
@@ -73,6 +75,11 @@ func (c cloning) nextID() (int, error) {
 		ids = placement.IDRange{From: desired.ID, To: desired.ID}
 	case desired.IDRange != nil:
 		ids = *desired.IDRange
+	default:
+		var err error
+		if ids, err = c.service.Inventory.AutomaticIDs(ctx, ids); err != nil {
+			return 0, err
+		}
 	}
 	// A random id is unlikely to be a deleted node's, which would confuse the CCM, or another workspace's choice.
 	// A user's own range fills from the bottom until someone else takes ids from it too.
@@ -99,6 +106,11 @@ func (c cloning) moveToHost(ctx context.Context, m *vm.Machine) error {
 	misplaced := func() []proxmox.Drive { return c.misplacedDisks(m) }
 	if m.At.Host == host && len(misplaced()) == 0 {
 		return nil
+	}
+	if m.At.Host != host {
+		if err := m.Edit(ctx, func() (proxmox.Settings, error) { return c.candidates.BeforeMove(c.spec, m), nil }); err != nil {
+			return fmt.Errorf("freeing VM %d to leave %s: %w", m.At.ID, m.At.Host, err)
+		}
 	}
 	queue, err := c.service.copies.Enter(ctx, storage, host)
 	if err != nil {
@@ -132,8 +144,8 @@ func donorSpec(cluster, name string) spec.Node {
 	return spec.Node{Name: name + "-donor", Settings: spec.Settings{Cluster: cluster + "/donor", Role: mark.Worker}}
 }
 
-// makeDonor clones the template onto a node's host, and returns the clone's boot disk. The clone never starts.
-func (s *Service) makeDonor(ctx context.Context, node spec.Node, host *schedule.Candidate) (string, error) {
+// makeDonor clones the template onto a node's host, where it never starts.
+func (s *Service) makeDonor(ctx context.Context, node spec.Node, host *schedule.Candidate) (inventory.Template, error) {
 	donor := donorSpec(node.Cluster, node.Name)
 	donor.Template, donor.IDRange, donor.Pool, donor.Networks = node.Template, node.IDRange, node.Pool, node.Networks
 	donor.Hosts, donor.LinkedClone = []string{host.Host.Name}, host.Template.LinksOn(host.Listing, host.Host.Name)
@@ -141,16 +153,16 @@ func (s *Service) makeDonor(ctx context.Context, node spec.Node, host *schedule.
 		donor.Storage = host.Storage.Name
 	}
 	if err := s.Inventory.Templates.AwaitEarlierClones(ctx, donor.Template); err != nil {
-		return "", err
+		return inventory.Template{}, err
 	}
-	candidates, err := schedule.Filter(ctx, s.Inventory, donor, nil)
+	candidates, err := schedule.ForDonor(ctx, s.Inventory, donor)
 	if err != nil {
-		return "", err
+		return inventory.Template{}, err
 	}
 	if len(candidates.Eligible()) == 0 {
-		return "", problem.New(host.Host.Name+" does not answer", "The new disk of %s cannot be prepared there. Apply again once the host is back.", node.Name)
+		return inventory.Template{}, problem.New(host.Host.Name+" does not answer", "The new disk of %s cannot be prepared there. Apply again once the host is back.", node.Name)
 	}
-	c := cloning{service: s, spec: donor, target: candidates.Eligible()[0], reservation: &inventory.Guest{Host: host.Host.Name}, claim: mark.NewClaim()}
+	c := cloning{service: s, spec: donor, candidates: candidates, target: candidates.Eligible()[0], reservation: &inventory.Guest{Host: host.Host.Name}, claim: mark.NewClaim()}
 	s.Inventory.Reserved.Add(c.reservation)
 	defer s.Inventory.Reserved.Release(c.reservation)
 
@@ -165,9 +177,9 @@ func (s *Service) makeDonor(ctx context.Context, node spec.Node, host *schedule.
 		err = c.moveToHost(ctx, m)
 	}
 	if err != nil {
-		return "", err
+		return inventory.Template{}, err
 	}
-	return m.BootDisk().Volume(), nil
+	return inventory.Template{VM: m.At, Settings: m.Config.Next}, nil
 }
 
 func (c cloning) cloneDonor(ctx context.Context) (*vm.Machine, error) {

@@ -66,8 +66,7 @@ func (s *Service) Create(ctx context.Context, desired spec.Node, access members.
 // creation is one create in flight.
 type creation struct {
 	cloning
-	candidates *schedule.Candidates
-	machine    *vm.Machine
+	machine *vm.Machine
 	// booted tells that a resumed VM had got as far as running.
 	booted        bool
 	failed        bool
@@ -169,7 +168,8 @@ func (c *creation) move(ctx context.Context) error { return c.moveToHost(ctx, c.
 // configure writes the hardware and the cloud-init data in one request.
 func (c *creation) configure(ctx context.Context) error {
 	m := c.machine
-	hardware := schedule.WithVNetMTU(ctx, c.service.Inventory, c.spec, m.At.Host, m.Config.Next).FirstHardware(c.candidates.Listing, m.Config.Next, m.At.ID)
+	desired := schedule.WithNewMACs(ctx, c.service.Inventory, c.spec, m.Config.Next)
+	hardware := schedule.WithVNetMTU(ctx, c.service.Inventory, desired, m.At.Host, m.Config.Next).FirstHardware(c.candidates.Listing, m.Config.Next, m.At.ID)
 	nextConfig := maps.Clone(m.Config.Next)
 	maps.Copy(nextConfig, hardware)
 	if c.spec.Firewall != nil {
@@ -180,10 +180,20 @@ func (c *creation) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	copiedTPM, replaced := m.Config.Next.Drive("tpmstate0"), delivered.Replaced
+	// The TPM of a template that we built has never been started.
+	renewsTPM := copiedTPM.Volume() != "" && !c.target.Template.IsBuilt()
+	if renewsTPM {
+		replaced = append(replaced, copiedTPM.Volume())
+	}
 	err = m.Edit(ctx, func() (proxmox.Settings, error) {
 		settings, err := dataDiskSettings(m, c.candidates.Listing, nil, c.spec.DataDisks)
 		maps.Copy(settings, hardware)
 		maps.Copy(settings, delivered.Settings(m))
+		if renewsTPM && m.Config.Next.Drive("tpmstate0").Volume() == copiedTPM.Volume() {
+			storage, _ := c.candidates.Listing.Storage(copiedTPM.Storage(), "")
+			settings["tpmstate0"] = spec.NewTPM(copiedTPM, storage)
+		}
 		if c.bootstrapRole != mark.Settled { // In the same request as the seed, so that the mark never names another role than the guest reads.
 			settings["description"] = c.newMark(m.At.ID).Description("")
 		}
@@ -192,7 +202,7 @@ func (c *creation) configure(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("configuring VM %d: %w", m.At.ID, err)
 	}
-	return m.FreeUnused(ctx, delivered.Replaced)
+	return m.FreeUnused(ctx, replaced)
 }
 
 func (c *creation) growBootDisk(ctx context.Context) error {

@@ -127,6 +127,10 @@ func warnOfHandChanges(ctx context.Context, n *state.Node, m *vm.Machine) {
 		problem.Warn(ctx, problem.New("Ballooning is on for "+name,
 			"The kubelet reads the memory size once, so Proxmox would take memory from under its pods. Run on %s: qm set %d --balloon 0", m.At.Host, id))
 	}
+	if have := m.Config.Next; have.VCPUs() < have.Cores() && spec.HasOurSerial(have) {
+		problem.Warn(ctx, problem.At("cores", name+" has fewer CPUs than cores",
+			"The vcpus of VM %d plugs in %d of its %d. The next resize removes that. Or run on %s: qm set %[1]d --delete vcpus", id, have.VCPUs(), have.Cores(), m.At.Host))
+	}
 	disk := m.BootDisk()
 	if disk.SizeMiB() >= n.Spec.DiskMiB+1024 {
 		problem.Warn(ctx, problem.At("disk_gib", "The disk of "+name+" was grown outside Terraform",

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-pve/internal/node/schedule"
 	"terraform-provider-pve/internal/node/seed"
 	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/pve/inventory"
 	"terraform-provider-pve/internal/pve/mark"
 	"terraform-provider-pve/internal/pve/vm"
 )
@@ -67,27 +68,27 @@ func (r rolling) rebuild(ctx context.Context) error {
 	return nil
 }
 
-// prepareRebuild checks the host, and returns the volume to copy the new boot disk from.
-func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candidate, source string, err error) {
+// prepareRebuild checks the host, and returns the template or the donor to copy the new boot disk from.
+func (r rolling) prepareRebuild(ctx context.Context) (candidate *schedule.Candidate, source inventory.Template, err error) {
 	s, m, desired := r.service, r.machine, r.node.Spec
 	if m.Config.Next.Protected() {
-		return nil, "", problem.At("protection", desired.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
+		return nil, source, problem.At("protection", desired.Name+" is protected", "Its boot disk cannot be replaced. Run on %s: qm set %d --protection 0", m.At.Host, m.At.ID)
 	}
 	wanted := desired
 	wanted.DiskMiB = r.node.Record.Applied.DiskMiB
 	if candidate, err = schedule.ForRebuild(ctx, s.Inventory, wanted, m, nil); err != nil {
-		return nil, "", err
+		return nil, source, err
 	}
 	if err := s.seeds.CheckSnippetAccess(ctx, desired, candidate); err != nil {
-		return nil, "", err
+		return nil, source, err
 	}
 	if t := candidate.Template; t.Host == m.At.Host {
-		return candidate, t.BootDisk().Volume(), nil
+		return candidate, t, nil
 	}
 	// Proxmox imports a disk only on the host of the VM that owns it, even from shared storage.
 	r.step(ctx, "Bringing the template's disk to the node's host")
 	if err := m.EditMark(ctx, func(mk *mark.Node) { mk.Roll.Kind, mk.Roll.Donor = mark.Rebuild, true }); err != nil {
-		return nil, "", err
+		return nil, source, err
 	}
 	source, err = s.makeDonor(ctx, desired, candidate)
 	return candidate, source, err
@@ -116,7 +117,9 @@ func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate,
 	if err := r.checkUnmoved(candidate, "drained"); err != nil {
 		return nil, nil, err
 	}
-	settings := schedule.WithVNetMTU(ctx, r.service.Inventory, n.Spec, m.At.Host, m.Config.Next).RebuildSettings(m.Config.Next, candidate.Template.Settings, m.At.ID)
+	desired := schedule.WithNewMACs(ctx, r.service.Inventory, n.Spec, m.Config.Next)
+	settings := schedule.WithVNetMTU(ctx, r.service.Inventory, desired, m.At.Host, m.Config.Next).RebuildSettings(m.Config.Next, candidate.Template.Settings, m.At.ID)
+	maps.Copy(settings, n.NICRemovals(m.Config.Next))
 	nextConfig := maps.Clone(m.Config.Next)
 	maps.Copy(nextConfig, settings)
 	delivered, err := r.service.seeds.Deliver(ctx, m, n.Spec, candidate, nextConfig, false)
@@ -132,6 +135,9 @@ func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate,
 		boot, _ := proxmox.BootDisk(view, m.At.ID)
 		seed, _ := proxmox.DiskBySerial(view, spec.SeedSerial)
 		old = append(old, boot.Volume(), seed.Volume())
+		if spec.ReplacesEFIDisk(candidate.Template.Settings) {
+			old = append(old, view.Drive("efidisk0").Volume())
+		}
 	}
 	slices.Sort(old)
 	down.Old = strings.TrimPrefix(strings.Join(slices.Compact(old), ","), ",") // A VM without a seed disk adds an empty name.
@@ -151,7 +157,7 @@ func (r rolling) checkUnmoved(candidate *schedule.Candidate, during string) erro
 
 // swapBootDisk replaces the boot disk and the seed of a stopped VM in one Proxmox task, which finishes even if the
 // provider is killed.
-func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, source string, settings proxmox.Settings, delivered *seed.Delivered) error {
+func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, source inventory.Template, settings proxmox.Settings, delivered *seed.Delivered) error {
 	r.step(ctx, "Replacing the boot disk")
 	m := r.machine
 	queue, err := r.service.copies.Enter(ctx, storage, m.At.Host)
@@ -162,19 +168,37 @@ func (r rolling) swapBootDisk(ctx context.Context, storage proxmox.Storage, sour
 	if err := m.Reload(ctx); err != nil {
 		return err
 	}
+	if err := r.fitToDisk(ctx, source); err != nil {
+		return err
+	}
 	err = m.Edit(ctx, func() (proxmox.Settings, error) {
 		if m.Swapped() {
 			return nil, nil
 		}
 		want := maps.Clone(settings)
 		maps.Copy(want, delivered.Settings(m))
+		maps.Copy(want, spec.FirmwareDisks(m.Config.Next, source.Settings, storage, m.ImportFormat(storage)))
 		disk := m.BootDisk()
-		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", m.ImportFormat(storage)).With("import-from", source)
+		fresh := disk.Properties.WithMain("file", storage.Name+":0").With("size", "").With("format", m.ImportFormat(storage)).With("import-from", source.BootDisk().Volume())
 		want[disk.Slot] = fresh.String()
 		return want, nil
 	})
 	if err != nil {
 		return fmt.Errorf("replacing the boot disk of VM %d: %w", m.At.ID, err)
+	}
+	return m.Reload(ctx)
+}
+
+// fitToDisk has a request of its own, which allocates nothing. In the swap's, a failed copy would leave the VM with
+// its boot disk in neither slot.
+func (r rolling) fitToDisk(ctx context.Context, source inventory.Template) error {
+	m := r.machine
+	fit := func() proxmox.Settings { return spec.FitToDisk(m.Config.Next, m.At.ID, source.Settings, source.ID) }
+	if m.Swapped() || len(fit()) == 0 {
+		return nil
+	}
+	if err := m.Edit(ctx, func() (proxmox.Settings, error) { return fit(), nil }); err != nil {
+		return fmt.Errorf("giving VM %d the hardware for its new disk: %w", m.At.ID, err)
 	}
 	return m.Reload(ctx)
 }

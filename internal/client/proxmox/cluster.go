@@ -17,34 +17,6 @@ func (c *Client) IDTaken(ctx context.Context, id int) (bool, error) {
 	return false, err
 }
 
-// PCIMapping is a resource mapping, with how many VMs it can serve on each host.
-type PCIMapping struct {
-	Devices map[string]int
-	// Mediated devices are shared by many VMs.
-	Mediated bool
-}
-
-// PCIMappings returns the mappings that the caller may see, by name.
-func (c *Client) PCIMappings(ctx context.Context) (map[string]PCIMapping, error) {
-	var rows []struct {
-		ID   string
-		Map  []string
-		Mdev Bool
-	}
-	if err := c.Get(ctx, Path("cluster", "mapping", "pci"), nil, &rows); err != nil {
-		return nil, err
-	}
-	mappings := map[string]PCIMapping{}
-	for _, row := range rows {
-		mapping := PCIMapping{Devices: map[string]int{}, Mediated: bool(row.Mdev)}
-		for _, entry := range row.Map {
-			mapping.Devices[ParseProperties(entry).Get("node")]++
-		}
-		mappings[row.ID] = mapping
-	}
-	return mappings, nil
-}
-
 // Version is the Proxmox VE version of the host that answers, such as 9.2.11.
 func (c *Client) Version(ctx context.Context) (string, error) {
 	var reply struct{ Version Text }

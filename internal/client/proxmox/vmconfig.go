@@ -26,6 +26,15 @@ func (s Settings) asChange(params url.Values) url.Values {
 	return params
 }
 
+// With returns a copy of the settings with a change applied.
+func (s Settings) With(change Settings) Settings {
+	next := Settings{}
+	maps.Copy(next, s)
+	maps.Copy(next, change)
+	maps.DeleteFunc(next, func(_, value string) bool { return value == "" })
+	return next
+}
+
 func settingsOf(values map[string]Text) Settings {
 	settings := Settings{}
 	for key, value := range values {
@@ -104,7 +113,22 @@ func (s Settings) UUID() string { return strings.ToLower(s.Properties("smbios1")
 func (s Settings) Cores() int { return number(s["cores"], 1) }
 
 // VCPUs is how many CPUs the guest sees.
-func (s Settings) VCPUs() int { return number(s["vcpus"], s.Cores()*number(s["sockets"], 1)) }
+func (s Settings) VCPUs() int { return number(s["vcpus"], s.MaxCPUs()) }
+
+// MaxCPUs is how many CPUs the VM has room for, and its host must have. smp is an old name for sockets.
+func (s Settings) MaxCPUs() int { return s.Cores() * number(s["sockets"], number(s["smp"], 1)) }
+
+// Hotplug returns what Proxmox changes in the VM while it runs.
+func (s Settings) Hotplug() []string {
+	switch text := s["hotplug"]; text {
+	case "", "1":
+		return []string{"network", "disk", "usb"}
+	case "0":
+		return nil
+	default:
+		return splitList(text)
+	}
+}
 
 // MemoryMiB falls back on Proxmox's default.
 func (s Settings) MemoryMiB() int { return number(s.Properties("memory").Get("", "current"), 512) }
@@ -122,8 +146,10 @@ func (s Settings) Protected() bool { return Enabled(s["protection"]) }
 func (s Settings) CPUType() string { return s.Properties("cpu").Get("", "cputype") }
 
 // Tags are split on each separator that Proxmox accepts.
-func (s Settings) Tags() []string {
-	return strings.FieldsFunc(s["tags"], func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
+func (s Settings) Tags() []string { return splitList(s["tags"]) }
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
 }
 
 // Numbered returns the keys that are prefix and a number, such as net0, in the numbers' order.
@@ -136,17 +162,6 @@ func (s Settings) Numbered(prefix string) []string {
 	}
 	slices.SortFunc(keys, func(a, b string) int { return number(a[len(prefix):], 0) - number(b[len(prefix):], 0) })
 	return keys
-}
-
-// PCIMappings returns the resource mappings that the VM uses, in slot order.
-func (s Settings) PCIMappings() []string {
-	var names []string
-	for _, key := range s.Numbered("hostpci") {
-		if name := s.Properties(key).Get("mapping"); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 func number(text string, fallback int) int {

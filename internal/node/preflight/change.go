@@ -101,13 +101,11 @@ func (c *Checker) checkAdditions(ctx context.Context, before state.Node, desired
 	}
 	add(!unknown["hosts"] && !slices.Equal(was.Hosts, desired.Hosts), func(own *schedule.Candidates) error { return schedule.CheckHosts(own.Listing, desired.Hosts) })
 	add(was.Pool != desired.Pool, func(own *schedule.Candidates) error { return own.RequirePool(ctx, desired.Pool) })
-	add(desired.Cores > was.Cores, func(own *schedule.Candidates) error { return own.RequireCores(desired) })
 	add(desired.MemoryMiB > was.MemoryMiB, func(own *schedule.Candidates) error { return checkMemory(ctx, own, before, desired) })
 	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(own *schedule.Candidates) error { return own.RequireDataStorage(desired) })
-	add(!unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, desired.PCIMappings), func(own *schedule.Candidates) error { return own.RequireMappings(ctx, desired) })
 	add(!unknown["networks"] && !before.Record.Imported && !slices.Equal(before.Record.Applied.Networks, desired.Networks) && !slices.Equal(was.Networks, desired.Networks),
 		func(own *schedule.Candidates) error { return own.RequireLinks(ctx, desired) })
-	var errs []error
+	errs := []error{c.checkHardwareEdit(ctx, before, desired, unknown)}
 	for _, check := range checks {
 		listing, err := c.inventory.Listing(ctx)
 		if err != nil {

@@ -35,7 +35,7 @@ func (c *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.
 	if guest := candidates.Listing.Guests[desired.ID]; guest.Template || guest.Container {
 		return problem.At("vm_id", fmt.Sprintf("The id %d is taken", desired.ID), "The template or container %s has it. Set another vm_id, or remove it.", guest.Name)
 	}
-	if err := errors.Join(c.checkNetworks(ctx, desired, candidates, unknown), c.checkNewPolicies(ctx, desired, candidates, unknown)); err != nil {
+	if err := errors.Join(c.checkNetworks(ctx, desired, candidates, unknown), c.checkNewPolicies(ctx, desired, candidates, unknown), checkNewHardware(ctx, candidates, desired)); err != nil {
 		return err
 	}
 	eligible := candidates.Eligible()
@@ -43,7 +43,8 @@ func (c *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.
 		warnOfTemplate(ctx, eligible[0], desired)
 		if desired.Role == mark.ControlPlane && controlPlanes > len(eligible) && len(desired.Hosts) != 1 {
 			problem.Warn(ctx, problem.At("hosts", "Control planes of "+desired.Cluster+" will share a host",
-				"%s can run only on %s, and the cluster has more control planes than that. Losing one host may cost etcd its quorum.", desired.Name, schedule.HostNames(eligible)))
+				"%s can run only on %s, and the cluster has more control planes than that. Losing one host may cost etcd its quorum.\n\n%s",
+				desired.Name, schedule.HostNames(eligible), candidates.Obstacles()))
 		}
 		if eligible[0].SeedStorage.Shared {
 			problem.Warn(ctx, problem.At("cloud_init.storage", "Cloud-init data passes through the shared storage "+eligible[0].SeedStorage.Name,
@@ -78,9 +79,6 @@ func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired 
 	}
 	if controller := have["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {
 		warn("has no VirtIO SCSI controller", "The Proxmox CSI driver cannot attach volumes to %s. Run: qm set %d --scsihw virtio-scsi-single", controller, id)
-	}
-	if hotplug := have["hotplug"]; hotplug != "" && hotplug != "1" && !strings.Contains(hotplug, "disk") {
-		warn("has disk hotplug off", "The Proxmox CSI driver cannot attach volumes to a running node. Run: qm set %d --hotplug disk,network,usb", id)
 	}
 	c := desired.CloudInit
 	if have["cicustom"] != "" && c.DeliveredBy() == spec.ByDisk {

@@ -52,8 +52,11 @@ func ToChange(ctx context.Context, inv *inventory.Inventory, before state.Node, 
 			n.on(permission.AllocateDisks, "/storage/", cmp.Or(disk.Storage, was.Storage))
 		}
 	}
-	if !unknown["pci_mappings"] && !slices.Equal(was.PCIMappings, now.PCIMappings) {
-		n.on(permission.UseMapping, "/mapping/pci/", slices.Concat(was.PCIMappings, now.PCIMappings)...)
+	if !unknown.HidesDevices() && now.ChangesDevices(was.Attributes) {
+		n.onDevices(slices.Concat(was.Devices(), now.Devices()))
+	}
+	if desired.Resizes(was.Attributes) {
+		n.resizeNeeds(ctx, before, desired)
 	}
 	// Only drift is ever written to a running node's NICs.
 	if was.Networks != nil && now.Networks != nil && !unknown["networks"] && !preflight.SameAttachments(was.Networks, now.Networks) {
@@ -98,6 +101,7 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 	have, host := m.Config.Next, m.At.Host
 	t := copies[max(slices.IndexFunc(copies, func(t inventory.Template) bool { return t.Host == host }), 0)]
 	n.onTemplate(t)
+	n.refitNeeds(have, spec.FitToDisk(have, m.At.ID, t.Settings, t.ID))
 	var known bool
 	if desired.CloudInit, known = desired.CloudInit.AssumingUnknownData(unknown); known {
 		n.onSeedStorage(listing, host, desired.CloudInit)
@@ -109,12 +113,15 @@ func (n *needs) rebuildNeeds(ctx context.Context, before state.Node, desired spe
 	}
 	if t.Host != host {
 		n.onCPUModel(ctx, t.Settings.CPUType(), "")
+		n.onCloned(t.Settings)
 		donor := needsOn(n.inventory, desired.Pool, 0)
 		donor.onVM(permission.CopyDonor)
 		if t.LinksOn(listing, host) {
 			n.on(permission.AllocateDisks, "/storage/", t.BootDisk().Storage())
 		} else {
 			donor.onVM(permission.MigrateVM)
+			donor.onKeys(t.Settings, spec.BeforeMove(t.Settings, spec.DonorResult(t.Settings)))
+			donor.onVMIf(len(t.Settings.Devices()) > 0, permission.SetDevices)
 		}
 		n.list = append(n.list, donor.list...)
 		n.onBridges(lists.Map(t.Settings.NICs(), spec.FoundNetwork)...)

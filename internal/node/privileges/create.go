@@ -79,10 +79,9 @@ func (n *needs) onKeys(have, want proxmox.Settings) {
 		if _, job := spec.AttributeOfKey(key); job != nil && !job.Within(permission.CreateVM) {
 			n.onVM(*job)
 		}
+		n.onHardwareKey(have, key)
 		switch strings.TrimRight(key, "0123456789") {
-		case "sockets", "vcpus":
-			n.onVM(permission.SetCPU)
-		case "ipconfig", "nameserver", "searchdomain", "ciuser", "sshkeys", "cicustom":
+		case "ipconfig", "nameserver", "searchdomain", "ciuser", "cipassword", "sshkeys", "cicustom":
 			n.onVM(permission.SetCloudInit)
 		case "net":
 			n.onVM(permission.SetNICs)
@@ -141,7 +140,7 @@ func ToCreate(ctx context.Context, inv *inventory.Inventory, desired spec.Node, 
 	for _, name := range slices.Sorted(maps.Keys(desired.DataDisks)) {
 		n.on(permission.AllocateDisks, "/storage/", desired.DataDisks[name].Storage)
 	}
-	n.on(permission.UseMapping, "/mapping/pci/", desired.PCIMappings...)
+	n.onDevices(desired.Devices())
 
 	copies, err := n.templateNeeds(ctx, desired, unknown)
 	candidates := &schedule.Candidates{Inventory: inv, Listing: listing}
@@ -192,7 +191,7 @@ func (n *needs) hostNeeds(ctx context.Context, desired spec.Node, candidate *sch
 	candidate.Storage = proxmox.Storage{Name: candidate.BootStorageName(desired)}
 	request := candidate.CloneRequest(desired)
 	n.onTemplate(t)
-	n.on(permission.UseMapping, "/mapping/pci/", t.Settings.PCIMappings()...)
+	n.onCloned(t.Settings)
 	n.onCPUModel(ctx, t.Settings.CPUType(), desired.CPUType)
 	_, storageExists := listing.Storage(desired.Storage, "")
 	clonesOntoTemplateStorage := request.Storage == "" && (desired.Storage == "" || storageExists) && !unknown["storage"]

@@ -31,8 +31,12 @@ type Candidate struct {
 	Template inventory.Template
 	// Storage holds the boot disk, and SeedStorage the cloud-init upload or snippets.
 	Storage, SeedStorage proxmox.Storage
-	// devices is how many VMs each of the node's exclusive PCI mappings can serve here.
-	devices map[string]int
+	// result is the configuration that the VM would have here.
+	result proxmox.Settings
+	// inherited tells that whyNot comes from the template, and not from the node's own attributes.
+	inherited bool
+	// supply is how many VMs can have each of the result's devices here. One that is missing sets no limit.
+	supply map[proxmox.Device]int
 }
 
 // Candidates has a Candidate for every allowed host, including those that are ruled out.
@@ -40,11 +44,23 @@ type Candidates struct {
 	Inventory *inventory.Inventory
 	Listing   *proxmox.Listing
 	All       []Candidate
+	// diskOnly tells that the template is to give only its disks, to a node that exists.
+	diskOnly bool
 }
 
 // Filter checks a spec against Proxmox. What no allowed host offers is an error about its
 // attribute; what only some lack keeps the node off those.
 func Filter(ctx context.Context, inv *inventory.Inventory, desired spec.Node, unknown spec.Unknown) (*Candidates, error) {
+	return (&Candidates{Inventory: inv}).filter(ctx, desired, unknown)
+}
+
+// ForDonor is Filter for a clone that lends its disks to a rebuild, and never starts.
+func ForDonor(ctx context.Context, inv *inventory.Inventory, donor spec.Node) (*Candidates, error) {
+	return (&Candidates{Inventory: inv, diskOnly: true}).filter(ctx, donor, spec.Unknown{"cloud_init": true})
+}
+
+func (cs *Candidates) filter(ctx context.Context, desired spec.Node, unknown spec.Unknown) (*Candidates, error) {
+	inv := cs.Inventory
 	var copies []inventory.Template
 	var err error
 	if !unknown["template"] {
@@ -52,7 +68,6 @@ func Filter(ctx context.Context, inv *inventory.Inventory, desired spec.Node, un
 			return nil, err
 		}
 	}
-	cs := &Candidates{Inventory: inv}
 	if cs.Listing, err = inv.RecentListing(ctx); err != nil {
 		return nil, err
 	}
@@ -67,20 +82,23 @@ func Filter(ctx context.Context, inv *inventory.Inventory, desired spec.Node, un
 
 // ForRebuild checks that a node can get a new boot disk and first boot where it is.
 func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node, m *vm.Machine, unknown spec.Unknown) (*Candidate, error) {
-	desired.Hosts, desired.Storage, desired.LinkedClone, desired.PCIMappings, desired.Pool = []string{m.At.Host}, m.BootDisk().Storage(), false, nil, ""
+	desired.Hosts, desired.Storage, desired.LinkedClone, desired.Pool = []string{m.At.Host}, m.BootDisk().Storage(), false, ""
 	skipped := spec.Unknown{"networks": true, "data_disks": true}
 	maps.Copy(skipped, unknown)
-	v, err := Filter(ctx, inv, desired, skipped)
+	v, err := (&Candidates{Inventory: inv, diskOnly: true}).filter(ctx, desired, skipped)
 	if err != nil {
 		return nil, err
 	}
 	if len(v.Eligible()) == 0 {
 		return nil, m.HostDownError()
 	}
-	t := v.All[0].Template
-	if firmware := func(s proxmox.Settings) bool { return s["bios"] == "ovmf" }; t.Settings != nil && firmware(t.Settings) != firmware(m.Config.Next) {
-		return nil, problem.At("template", desired.Name+" could not boot a disk of template "+desired.Template,
-			"One has UEFI and the other a BIOS, and a rebuild changes only the disk. Turn rollout.rebuild off and replace the nodes one by one with -replace.")
+	template := v.All[0].Template.Settings
+	if planned, ok := inv.Templates.Planned(desired.Template); ok && len(planned.Copies) > 0 {
+		template = planned.Copies[0].Settings
+	}
+	if why := desired.WhyNotBootable(m.Config.Next, template); template != nil && why != "" {
+		return nil, problem.Refuse("template", desired.Name+" could not boot a disk of template "+desired.Template,
+			"%s, and a rebuild keeps the VM. Use a template that matches, or turn rollout.rebuild off and replace the nodes one by one with -replace.", why)
 	}
 	return &v.All[0], nil
 }
@@ -89,7 +107,15 @@ func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node
 func OnlyHost(inv *inventory.Inventory, listing *proxmox.Listing, name string) *Candidates {
 	cs := &Candidates{Inventory: inv, Listing: listing}
 	if host, _ := listing.Host(name); host.Online {
-		cs.All = []Candidate{{Listing: listing, Host: host, devices: map[string]int{}}}
+		cs.All = []Candidate{{Listing: listing, Host: host, supply: map[proxmox.Device]int{}}}
+	}
+	return cs
+}
+
+// With sets the configuration that an existing VM is to have.
+func (cs *Candidates) With(result proxmox.Settings) *Candidates {
+	for i := range cs.All {
+		cs.All[i].result = result
 	}
 	return cs
 }
@@ -103,7 +129,7 @@ func (cs *Candidates) Allow(desired spec.Node, copies []inventory.Template) erro
 		if len(desired.Hosts) > 0 && !slices.Contains(desired.Hosts, host.Name) {
 			continue
 		}
-		candidate := Candidate{Listing: cs.Listing, Host: host, devices: map[string]int{}}
+		candidate := Candidate{Listing: cs.Listing, Host: host, supply: map[proxmox.Device]int{}}
 		if !host.Online {
 			candidate.whyNot = "offline"
 		}
@@ -111,9 +137,22 @@ func (cs *Candidates) Allow(desired spec.Node, copies []inventory.Template) erro
 			own := slices.IndexFunc(copies, func(t inventory.Template) bool { return t.Host == host.Name })
 			candidate.Template = copies[max(own, 0)]
 		}
+		candidate.result = cs.resultOf(desired, candidate.Template.Settings, candidate.Template.ID)
 		cs.All = append(cs.All, candidate)
 	}
 	return nil
+}
+
+func (cs *Candidates) resultOf(desired spec.Node, have proxmox.Settings, id int) proxmox.Settings {
+	if cs.diskOnly {
+		return spec.DonorResult(have)
+	}
+	return desired.Result(cs.Listing, have, id)
+}
+
+// BeforeMove returns what a clone has to be rid of to leave its template's host.
+func (cs *Candidates) BeforeMove(desired spec.Node, m *vm.Machine) proxmox.Settings {
+	return spec.BeforeMove(m.Config.Next, cs.resultOf(desired, m.Config.Next, m.At.ID))
 }
 
 // Eligible returns the candidates that nothing has ruled out yet.
@@ -175,7 +214,7 @@ func (cs *Candidates) Reserve(ctx context.Context, guests []inventory.Guest, des
 			"No other allowed host had room, so losing %s takes %d control planes of %s down at once. Allow more hosts, or free memory on them.",
 			host.Name, host.ControlPlanes+1, desired.Cluster))
 	}
-	entry := &inventory.Guest{Host: host.Name, MemoryMiB: candidate.memoryMiB(desired), Mappings: desired.PCIMappings, Mark: new(desired.UpdateMark(mark.Node{}))}
+	entry := &inventory.Guest{Host: host.Name, MemoryMiB: candidate.memoryMiB(desired), Devices: candidate.result.Devices(), Mark: new(desired.UpdateMark(mark.Node{}))}
 	entry.Mark.BootstrapRole = desired.FirstBootstrapRole()
 	reserved.Add(entry)
 	return entry, candidate, nil
@@ -201,13 +240,11 @@ func (cs *Candidates) Choose(guests []inventory.Guest, desired spec.Node) (*Cand
 
 func (c *Candidate) usage(guests []inventory.Guest, desired spec.Node) placement.Host {
 	host := placement.Host{Name: c.Host.Name, Obstacle: c.whyNot, MemoryMiB: c.Host.MemoryMiB}
-	mappings := slices.Clone(desired.PCIMappings)
 	for _, guest := range guests {
 		if guest.Host != host.Name {
 			continue
 		}
 		host.CommittedMiB += guest.MemoryMiB
-		mappings = append(mappings, guest.Mappings...)
 		if !desired.ClusterRef().Includes(guest.Mark) {
 			continue
 		}
@@ -218,11 +255,6 @@ func (c *Candidate) usage(guests []inventory.Guest, desired spec.Node) placement
 			host.ControlPlanes++
 		}
 	}
-	wanted := map[string]int{}
-	for _, name := range mappings {
-		if wanted[name]++; host.Obstacle == "" && c.devices[name] > 0 && wanted[name] > c.devices[name] {
-			host.Obstacle = "every device of the mapping " + name + " is taken"
-		}
-	}
+	host.Obstacle = cmp.Or(host.Obstacle, c.whyDevicesTaken(devicesOn(host.Name, guests)))
 	return host
 }

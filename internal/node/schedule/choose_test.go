@@ -15,6 +15,7 @@ func TestWhichHostANodeGets(t *testing.T) {
 	listing := &proxmox.Listing{Hosts: []proxmox.Host{
 		{Name: "big", Online: true, MemoryMiB: 16384}, {Name: "small", Online: true, MemoryMiB: 8192}, {Name: "down", MemoryMiB: 65536},
 	}}
+	gpu := proxmox.Device{Bus: proxmox.PCI, Mapping: "gpu"}
 	onBig := func(cluster string, role mark.Role, group string) []inventory.Guest {
 		return []inventory.Guest{{Host: "big", MemoryMiB: 1024, Mark: &mark.Node{Cluster: cluster, Role: role, Group: group}}}
 	}
@@ -35,7 +36,7 @@ func TestWhichHostANodeGets(t *testing.T) {
 		"too large":                   {edit: func(s *spec.Node) { s.MemoryMiB = 20480 }, want: "Lower memory_mib"},
 		"overcommitted":               {edit: func(s *spec.Node) { s.MemoryMiB, s.OvercommitPercent = 20480, 50 }, want: "big"},
 		"the only device is taken": {
-			[]inventory.Guest{{Host: "big", Mappings: []string{"gpu"}}}, func(s *spec.Node) { s.PCIMappings = []string{"gpu"} }, "small",
+			[]inventory.Guest{{Host: "big", Devices: []proxmox.Device{gpu}}}, func(s *spec.Node) { s.PCIMappings = []string{"gpu"} }, "small",
 		},
 	} {
 		desired := spec.Node{Name: "n", Settings: spec.Settings{Cluster: "lab", Role: mark.Worker, Attributes: spec.Attributes{MemoryMiB: 2048}}}
@@ -47,7 +48,7 @@ func TestWhichHostANodeGets(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, candidate := range candidates.All {
-			candidate.devices["gpu"] = 1
+			candidate.supply[gpu] = 1
 		}
 		_, isHost := listing.Host(c.want)
 		switch got, _, err := candidates.Choose(c.guests, desired); {

@@ -82,7 +82,7 @@ func migrates(drive proxmox.Drive, from, to proxmox.Storage) bool {
 	if from.Type == "zfspool" || to.Type == "zfspool" {
 		return from.Type == to.Type
 	}
-	return !drive.IsQcow2() || to.Type != "lvm" && to.Type != "lvmthin" && to.Type != "rbd"
+	return !drive.IsQcow2() || to.KeepsQcow2()
 }
 
 func (cs *Candidates) requireClone(desired spec.Node) error {
@@ -115,11 +115,16 @@ func (c *Candidate) WhyCannotMigrate(desired spec.Node) string {
 	if t.Host == c.Host.Name {
 		return ""
 	}
-	for _, drive := range t.Settings.Drives() {
+	if keys := spec.LocalKeys(c.result); len(keys) > 0 {
+		c.inherited = true
+		return fmt.Sprintf("the template's %s is a device of %s", keys[0], t.Host)
+	}
+	for _, drive := range c.result.Drives() {
 		switch {
 		case !inventory.OnLocalStorage(c.Listing, drive):
 		case drive.Owner() == 0:
-			return fmt.Sprintf("the template's %s is %s, which only %s has", drive.Slot, drive.Volume(), t.Host)
+			c.inherited = true
+			return fmt.Sprintf("the template's %s is %s, which only %s has. If the template's disk has a system, eject that", drive.Slot, drive.Volume(), t.Host)
 		case desired.LinkedClone && !drive.IsCloudInit():
 			return fmt.Sprintf("with linked_clone the node depends on %s of %s", drive.Storage(), t.Host)
 		}

@@ -31,15 +31,19 @@ func (cs *Candidates) require(ctx context.Context, desired spec.Node, unknown sp
 	}
 	noTemplate := unknown["template"]
 	check(unknown["storage"] || noTemplate && desired.Storage == "", func() error { return cs.requireBootStorage(desired) })
+	check(noTemplate || unknown["cores"] || unknown["memory_mib"], func() error { return cs.requireFitTemplate(desired) })
 	check(noTemplate, func() error { return cs.requireClone(desired) })
 	check(noTemplate || unknown["storage"], func() error { return cs.requireTransfer(desired) })
 	check(unknown["data_disks"], func() error { return cs.RequireDataStorage(desired) })
 	check(unknown["networks"] || noTemplate && desired.Networks == nil, func() error { return cs.requireBridges(ctx, desired) })
 	check(unknown["networks"] || noTemplate && desired.Networks == nil, func() error { return cs.requireVNets(ctx, desired, unknown) })
-	check(unknown["pci_mappings"], func() error { return cs.RequireMappings(ctx, desired) })
+	check(unknown.HidesDevices() || cs.diskOnly, func() error { return cs.RequireMappings(ctx, desired) })
 	cloudInit, known := desired.CloudInit.AssumingUnknownData(unknown)
+	assumed := desired
+	assumed.CloudInit = cloudInit
 	check(!known, func() error { return cs.requireSeedStorage(cloudInit) })
-	check(false, func() error { return cs.RequireCores(desired) })
+	check(noTemplate || !known, func() error { return cs.requireFiles(ctx, assumed) })
+	check(unknown["cores"] || cs.diskOnly, func() error { return cs.RequireCores(desired) })
 	check(false, func() error { return cs.RequirePool(ctx, desired.Pool) })
 	return errors.Join(errs...)
 }
@@ -55,48 +59,23 @@ func CheckHosts(listing *proxmox.Listing, allowed []string) error {
 	return nil
 }
 
-// RequireMappings rules out the hosts that have no device for one of the node's PCI mappings.
-func (cs *Candidates) RequireMappings(ctx context.Context, desired spec.Node) error {
-	if len(desired.PCIMappings) == 0 {
-		return nil
-	}
-	mappings, err := cs.Inventory.PCIMappings(ctx)
-	if err != nil {
-		return err
-	}
-	for i, name := range desired.PCIMappings {
-		mapping := mappings[name]
-		nowhere := cs.Exclude(func(candidate *Candidate) string {
-			count := mapping.Devices[candidate.Host.Name]
-			if count == 0 {
-				return "has no device for the mapping " + name
-			}
-			if !mapping.Mediated {
-				candidate.devices[name] = count
-			}
-			return ""
-		})
-		if nowhere {
-			return problem.At(fmt.Sprintf("pci_mappings[%d]", i), "No allowed host has the mapping "+name,
-				"Add it under Datacenter, Resource Mappings, and grant Mapping.Use on /mapping/pci/%s. The mappings are: %s.",
-				name, problem.Choices(slices.Collect(maps.Keys(mappings))))
-		}
-	}
-	return nil
-}
-
 // RequireCores rules out the hosts with too few CPUs, on which Proxmox would not start the VM.
 func (cs *Candidates) RequireCores(desired spec.Node) error {
-	most := 0
+	most, fix := 0, ""
 	nowhere := cs.Exclude(func(candidate *Candidate) string {
 		most = max(most, candidate.Host.CPUs)
-		if candidate.Host.CPUs > 0 && desired.Cores > candidate.Host.CPUs {
-			return fmt.Sprintf("has only %d CPUs", candidate.Host.CPUs)
+		needed := candidate.result.MaxCPUs()
+		if pinned := spec.CPUSet(candidate.result["affinity"]); len(pinned) > 0 && pinned[len(pinned)-1] >= max(needed, candidate.Host.CPUs) {
+			needed, fix = pinned[len(pinned)-1]+1, "The affinity of the VM or its template names a CPU beyond that. Change it as root, with qm set."
+		}
+		if candidate.Host.CPUs > 0 && needed > candidate.Host.CPUs {
+			candidate.inherited = needed != desired.Cores
+			return fmt.Sprintf("has only %d CPUs, and the VM needs %d", candidate.Host.CPUs, needed)
 		}
 		return ""
 	})
 	if nowhere {
-		return problem.At("cores", "No allowed host has the CPUs for "+desired.Name, "The largest has %d. Set cores to %[1]d or fewer.", most)
+		return problem.At("cores", "No allowed host has the CPUs for "+desired.Name, "The largest has %d. %s", most, cmp.Or(fix, fmt.Sprintf("Set cores to %d or fewer.", most)))
 	}
 	return nil
 }

@@ -66,16 +66,14 @@ var attributes = []attribute{
 		attributeInfo: attributeInfo{name: "tags", key: "tags"},
 		field:         func(a *Attributes) *[]string { return &a.Tags },
 		read:          func(have proxmox.Settings) []string { return append([]string{}, normalizeTags(have.Tags())...) },
-		write: func(_ proxmox.Settings, key string, tags []string) proxmox.Settings {
-			return proxmox.Settings{key: strings.Join(tags, ";")}
-		},
-		onceRemoved: []string{},
+		write:         func(have proxmox.Settings, _ string, tags []string) proxmox.Settings { return have.TagChange(tags) },
+		onceRemoved:   []string{},
 	},
 	row[*bool]{
 		attributeInfo: attributeInfo{name: "start_on_boot", key: "onboot"},
 		field:         func(a *Attributes) **bool { return &a.StartOnBoot },
 		read:          func(have proxmox.Settings) *bool { return new(proxmox.Enabled(have["onboot"])) },
-		write:         asFlag, fallback: new(true), onceRemoved: new(true),
+		write:         asFlag, fallback: new(true), overrulesTemplate: true, onceRemoved: new(true),
 	},
 	// Protection has no write: a create sets it last, and an update lifts it first.
 	row[*bool]{
@@ -100,6 +98,9 @@ func (a Attributes) Changes(have proxmox.Settings) proxmox.Settings {
 	want := proxmox.Settings{}
 	for _, attribute := range attributes {
 		maps.Copy(want, attribute.changes(have, a))
+	}
+	if want["cores"]+want["memory"] != "" {
+		maps.Copy(want, a.resize(have, want))
 	}
 	return want
 }
@@ -179,6 +180,8 @@ type row[T any] struct {
 	computed bool
 	// fallback is what a new VM gets if neither the configuration nor its template has a value.
 	fallback T
+	// overrulesTemplate tells that a new VM gets the fallback whatever its template has.
+	overrulesTemplate bool
 	// onceRemoved is written when the attribute leaves the configuration. Unset, the VM keeps its value.
 	onceRemoved T
 }
@@ -225,7 +228,7 @@ func (r row[T]) changes(have proxmox.Settings, want Attributes) proxmox.Settings
 
 // fallbacks returns what has to be written to a clone of a template that has no value of its own.
 func (r row[T]) fallbacks(template proxmox.Settings) proxmox.Settings {
-	if unset(r.fallback) || template[r.key] != "" && !unset(r.read(template)) {
+	if unset(r.fallback) || !r.overrulesTemplate && template[r.key] != "" && !unset(r.read(template)) {
 		return nil
 	}
 	return r.write(template, r.key, r.fallback)

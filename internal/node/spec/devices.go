@@ -7,6 +7,33 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 )
 
+// MappingAttribute names the attribute that lists a node's devices on a bus.
+func MappingAttribute(bus proxmox.Bus) string { return string(bus) + "_mappings" }
+
+// MappingIndex is a device's place in its attribute, or -1 for one that the VM has from elsewhere.
+func (a Attributes) MappingIndex(device proxmox.Device) int {
+	return slices.Index(map[proxmox.Bus][]string{proxmox.PCI: a.PCIMappings, proxmox.USB: a.USBMappings}[device.Bus], device.String())
+}
+
+// Devices returns the mapped devices that the attributes name.
+func (a Attributes) Devices() (devices []proxmox.Device) {
+	for _, item := range a.PCIMappings {
+		devices = append(devices, proxmox.ParseDevice(proxmox.PCI, item))
+	}
+	for _, item := range a.USBMappings {
+		devices = append(devices, proxmox.ParseDevice(proxmox.USB, item))
+	}
+	return devices
+}
+
+// ChangesDevices tells whether an edit names other devices.
+func (a Attributes) ChangesDevices(before Attributes) bool {
+	return !slices.Equal(a.Devices(), before.Devices())
+}
+
+// HidesDevices tells that the node's devices are not known until apply.
+func (u Unknown) HidesDevices() bool { return u["pci_mappings"] || u["usb_mappings"] }
+
 func mappingsOn(bus proxmox.Bus) func(proxmox.Settings) []string {
 	return func(have proxmox.Settings) []string {
 		items := []string{}
@@ -46,6 +73,9 @@ func deviceValue(have proxmox.Settings, device proxmox.Device) string {
 	value := proxmox.Properties{}.With("mapping", device.Mapping).With("mdev", device.Type)
 	if device.Bus == proxmox.PCI && have.IsQ35() {
 		value = value.With("pcie", "1")
+	}
+	if device.Bus == proxmox.USB && have["ostype"] != "l26" { // Otherwise it would be on a USB 2 controller.
+		value = value.With("usb3", "1")
 	}
 	return value.String()
 }

@@ -3,47 +3,13 @@ package spec
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/pve/vm"
 )
-
-// FirstHardware is what a clone is given before its first boot: the spec, what every node needs,
-// and defaults for what the template leaves unset.
-func (s Node) FirstHardware(listing *proxmox.Listing, have proxmox.Settings, id int) proxmox.Settings {
-	want := proxmox.Settings{}
-	for key, value := range map[string]string{"serial0": "socket", "scsihw": "virtio-scsi-single"} {
-		if have[key] == "" {
-			want[key] = value
-		}
-	}
-	for _, attribute := range attributes {
-		maps.Copy(want, attribute.fallbacks(have))
-	}
-	// The kubelet reads the memory size once, and a balloon would take it back from under the pods.
-	want["balloon"] = "0"
-	if s.Cores != 0 && have.VCPUs() != have.Cores() {
-		want["sockets"], want["vcpus"] = "1", ""
-	}
-	for _, drive := range have.Drives() {
-		if drive.IsDisk() && drive.Owner() == id {
-			storage, _ := listing.Storage(drive.Storage(), "")
-			want[drive.Slot] = drive.Properties.With("cache", proxmox.CacheMode(storage)).String()
-		}
-	}
-	if disk, _ := proxmox.BootDisk(have, id); !slices.Contains(have.BootOrder(), disk.Slot) {
-		want["boot"] = "order=" + disk.Slot
-	}
-	want["smbios1"] = withSerial(have, s.serial(have, id))
-	maps.Copy(want, s.Changes(have))
-	maps.Copy(want, s.NICSettings(have, true))
-	return want
-}
 
 // serial is the SMBIOS serial, from which the CSI driver takes the VM id and Talos its hostname.
 func (s Node) serial(have proxmox.Settings, id int) string {

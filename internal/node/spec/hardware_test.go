@@ -30,7 +30,7 @@ func TestFirstHardwarePrefersTheSpecThenTheTemplateThenTheFallback(t *testing.T)
 			"cpu": "x86-64-v2-AES", "agent": "1", "onboot": "1", "scsihw": "virtio-scsi-single", "serial0": "socket", "boot": "order=scsi0",
 		}},
 		"the template's": {
-			Attributes{}, settings{"cpu": "host", "agent": "0", "onboot": "0", "scsihw": "lsi"}, settings{"cpu": "host", "agent": "0", "onboot": "0", "scsihw": "lsi"},
+			Attributes{}, settings{"cpu": "host", "agent": "0", "onboot": "0", "scsihw": "lsi"}, settings{"cpu": "host", "agent": "0", "onboot": "1", "scsihw": "lsi"},
 		},
 		"the spec's":     {Attributes{CPUType: "max", Agent: new(false)}, settings{"cpu": "host"}, settings{"cpu": "max", "agent": "0"}},
 		"no ballooning":  {Attributes{}, settings{"balloon": "1024"}, settings{"balloon": "0"}},

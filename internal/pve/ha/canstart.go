@@ -47,8 +47,10 @@ func (c *startCheck) run(ctx context.Context) error {
 		c.checkBridge(ctx, nic.Properties.Get("bridge"))
 		c.checkMTU(ctx, nic)
 	}
-	for _, slot := range v.settings.Numbered("hostpci") {
-		c.checkDevice(ctx, slot)
+	for _, bus := range proxmox.Buses {
+		for _, slot := range v.settings.Numbered(bus.SlotPrefix()) {
+			c.checkDevice(ctx, bus, slot)
+		}
 	}
 	return c.err
 }
@@ -178,22 +180,25 @@ func (c *startCheck) checkMTU(ctx context.Context, nic proxmox.NIC) {
 	}, "Its net%d has an MTU of %d, which %s does not carry there. Raise the bridge's, set hosts to those where it does", nic.Index, nic.MTU(), name)
 }
 
-func (c *startCheck) checkDevice(ctx context.Context, slot string) {
-	name := c.vm.settings.Properties(slot).Get("mapping")
+func (c *startCheck) checkDevice(ctx context.Context, bus proxmox.Bus, slot string) {
+	name := c.vm.settings.Device(bus, slot).Mapping
 	if name == "" {
-		c.need(nowhere, "Its %s is a device of %s. Use a resource mapping", slot, c.vm.Host)
+		if c.vm.settings.Properties(slot).Get("", "host") != "spice" {
+			c.need(nowhere, "Its %s is a device of %s. Use a resource mapping", slot, c.vm.Host)
+		}
 		return
 	}
-	if c.mappings == nil {
+	if c.mappings[bus] == nil {
 		var err error
-		if c.mappings, err = c.api.PCIMappings(ctx); !c.answered(c.vm.Host, err) {
+		if c.mappings[bus], err = c.api.Mappings(ctx, bus); !c.answered(c.vm.Host, err) {
 			return
 		}
 	}
-	if mapping, visible := c.mappings[name]; visible {
-		c.need(func(host string) bool { return mapping.Devices[host] > 0 },
-			"It needs the PCI mapping %s, which has no device there. Add one, set hosts to those that have one", name)
+	title := "the " + map[proxmox.Bus]string{proxmox.PCI: "PCI", proxmox.USB: "USB", proxmox.Dir: "directory"}[bus] + " mapping " + name
+	if mapping, visible := c.mappings[bus][name]; visible {
+		c.need(func(host string) bool { return len(mapping.Paths[host]) > 0 },
+			"It needs %s, which has no device there. Add one, set hosts to those that have one", title)
 	} else {
-		c.cannotSee("the PCI mapping "+name, "Mapping.Audit")
+		c.cannotSee(title, "Mapping.Audit")
 	}
 }

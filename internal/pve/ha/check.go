@@ -20,7 +20,7 @@ type checker struct {
 	// The hosts' bridges, files and devices are asked for only once.
 	bridges  map[string]map[string]proxmox.Bridge
 	files    map[[3]string][]string
-	mappings map[string]proxmox.PCIMapping
+	mappings map[proxmox.Bus]map[string]proxmox.Mapping
 }
 
 // failOrWarn fails the apply. It fails the plan only if the user's edit is to blame, since an error
@@ -35,6 +35,7 @@ func (c *checker) failOrWarn(ctx context.Context, edited bool, p *problem.Proble
 
 func (r *reconciler) check(ctx context.Context, applying bool) error {
 	c := &checker{reconciler: r, applying: applying, bridges: map[string]map[string]proxmox.Bridge{}, files: map[[3]string][]string{}}
+	c.mappings = map[proxmox.Bus]map[string]proxmox.Mapping{}
 	if err := r.Want.Validate(); err != nil {
 		return err
 	}

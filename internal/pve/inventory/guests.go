@@ -19,7 +19,7 @@ type Guest struct {
 	ID        int
 	Host      string
 	MemoryMiB int64
-	Mappings  []string
+	Devices   []proxmox.Device
 	// Mark is nil unless it is a node of ours that could be read.
 	Mark *mark.Node
 	// Unreadable tells that its config could not be read, so it may or may not be ours.
@@ -51,7 +51,7 @@ func (inv *Inventory) Guests(ctx context.Context, listing *proxmox.Listing) ([]G
 				return nil
 			}
 			templates[i] = settings.IsTemplate()
-			guest.MemoryMiB, guest.Mappings = int64(settings.MemoryMiB()), settings.PCIMappings()
+			guest.MemoryMiB, guest.Devices = int64(settings.MemoryMiB()), settings.Devices()
 			_, guest.Mark = mark.ReadNode(settings["description"], guest.ID)
 			return err
 		})

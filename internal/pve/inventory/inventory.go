@@ -32,7 +32,8 @@ type Inventory struct {
 	vnetStates         cache.Answers[[2]string, VNetState]
 	firewallNames      cache.Answers[int, []proxmox.FirewallName]
 	replication        cache.Answers[struct{}, map[int][]proxmox.ReplicationJob]
-	mappings           cache.Answers[struct{}, map[string]proxmox.PCIMapping]
+	devices            devices
+	files              files
 	pools              cache.Answers[string, bool]
 	datacenterFirewall cache.Answers[struct{}, bool]
 	datacenter         cache.Answers[struct{}, proxmox.Datacenter]
@@ -96,11 +97,6 @@ func (inv *Inventory) HostPower(ctx context.Context, host string, moment time.Ti
 // Bridges returns a host's bridges and VNets, read no earlier than moment.
 func (inv *Inventory) Bridges(ctx context.Context, host string, moment time.Time) (map[string]proxmox.Bridge, error) {
 	return inv.bridges.Since(ctx, host, moment, func() (map[string]proxmox.Bridge, error) { return inv.API.Bridges(ctx, host) })
-}
-
-// PCIMappings returns the datacenter's resource mappings by name.
-func (inv *Inventory) PCIMappings(ctx context.Context) (map[string]proxmox.PCIMapping, error) {
-	return inv.mappings.Get(ctx, struct{}{}, func() (map[string]proxmox.PCIMapping, error) { return inv.API.PCIMappings(ctx) })
 }
 
 // DatacenterFirewallOn tells whether any VM's rules have an effect.

@@ -145,11 +145,12 @@ var (
 	SetCPU        = job("Setting the cores or the CPU type", onVM, "VM.Config.CPU")
 	SetMemory     = job("Resizing memory", onVM, "VM.Config.Memory")
 	SetDisks      = job("Adding, growing or rebuilding disks", onVM, "VM.Config.Disk")
-	SetDevices    = job("Changing PCI devices, or the first rebuild after an import", onVM, "VM.Config.HWType")
+	SetDevices    = job("Changing devices, a rebuild that changes the hardware, or the first one after an import", onVM, "VM.Config.HWType")
 	SetNICs       = job("Setting NICs", onVM, "VM.Config.Network")
 	SetFirewall   = job("Setting, changing or removing `firewall`", onVM, "VM.Config.Network")
 	SetCloudInit  = job("Setting addresses, DNS or the login", onVM, "VM.Config.Cloudinit|VM.Config.Network")
 	SwapSeedDrive = job("Adding or removing the cloud-init drive", onVM, "VM.Config.CDROM", "VM.Config.Cloudinit")
+	EjectISO      = job("Ejecting an ISO that was left in the template", onVM, "VM.Config.CDROM")
 	MigrateVM     = job("The template or `storage` is local, and another host is allowed", onVM, "VM.Migrate")
 	CopyDonor     = job("Rebuilding from a template on another host", onVM, "VM.Allocate", "VM.Clone")
 	AskAgent      = job("Waiting for a DHCP address or the agent. `VM.Monitor` is Proxmox 8's", onVM, AgentAccess)
@@ -169,7 +170,7 @@ var (
 	FindSnippets  = job("Cloud-init data by `snippet` or `user_data_volume`", onStorage, "Datastore.Audit")
 	UseBridge     = job("Each bridge, the template's too. A VNet has its own zone, and a VLAN is one level down", "/sdn/zones/localnetwork/BRIDGE", "SDN.Use")
 	FindZone      = job("Finding the zone of a VNet that is out of sight, or that such a template may be on", "/sdn/zones", "SDN.Audit")
-	UseMapping    = job("Each of `pci_mappings`", "/mapping/pci/NAME", "Mapping.Use")
+	UseMapping    = job("Each mapping, the template's too. The others are under `/mapping/usb` and `/mapping/dir`", "/mapping/pci/NAME", "Mapping.Use")
 	UseCPUModel   = job("A custom CPU model, the template's too, from Proxmox 9.1.15", "/mapping/cpu/MODEL", "Mapping.Use")
 	SeeCPUModels  = job("Setting a custom CPU model before Proxmox 9.1.15", "/nodes", "Sys.Audit")
 	MoveVM        = job("The pools that it leaves and joins", "/pool/POOL", "Pool.Allocate")
@@ -177,12 +178,14 @@ var (
 )
 
 var nodeSection = Section{"`pve_k8s_node_vm`, `pve_kubernetes_node_cleanup` and `pve_k8s_cluster`", []Job{
-	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive,
+	ReadVM, CreateVM, DestroyVM, PowerVM, MarkVM, SetCPU, SetMemory, SetDisks, SetDevices, SetNICs, SetFirewall, SetCloudInit, SwapSeedDrive, EjectISO,
 	MigrateVM, CopyDonor, AskAgent, WatchBoot, RunCommands, EditGuest, CloneTemplate, FindTemplate, AllocateDisks, UploadSeed, FindSnippets, UseBridge, FindZone, UseMapping,
 	UseCPUModel, SeeCPUModels, ReassignVM, MoveVM,
 	{When: "Deleting the cloud-init upload", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "it is then overwritten with zeros"},
 	{When: "Starting or stopping a node in HA's `error` state", Path: "/", Privileges: []string{"Sys.Console"}, Optional: "the error then gives the command to run"},
 	{When: "Seeing whether the datacenter firewall is on", Path: "/", Privileges: []string{"Sys.Audit"}, Optional: "an edit of `firewall` then warns that it may be off"},
+	{When: "Counting the instances of a mediated type", Path: "/", Privileges: []string{"Sys.Audit"}, Optional: "they then set no limit, with a warning"},
+	{When: "Looking for the template's snippets and hook script", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: "every host is then taken to have them, with a warning"},
 	{When: "Noticing a node that left its pool", Path: "/pool/POOL", Privileges: []string{"Pool.Audit"}, Optional: "that is then not repaired"},
 }}
 
@@ -265,7 +268,7 @@ var (
 )
 
 var haSection = Section{"`pve_ha_group`", []Job{
-	ReadHA, ChangeHA, ReadVM,
+	ReadHA, ChangeHA, ReadVM, replicateVM, replicateVMOn8,
 	{When: "Checking that disks are shared", Path: onStorage, Privileges: []string{"Datastore.Audit"}, Optional: warnsIfUnchecked},
 	{When: "Checking that snippets are on every host", Path: onStorage, Privileges: []string{"Datastore.Allocate"}, Optional: warnsIfUnchecked},
 	{When: "Checking that bridges are on every host", Path: "/sdn/zones/localnetwork/BRIDGE", Privileges: []string{"SDN.Audit|SDN.Use"}, Optional: warnsIfUnchecked},

@@ -36,12 +36,12 @@ func inPlaceAttributes() kit.Attributes {
 		return " Changes in place."
 	}
 	return kit.Attributes{
-		"cores": kit.OptionalComputed.Int64("CPU cores. Default: the template's."+onChange("cores"), int64validator.Between(1, 1024)),
+		"cores": kit.OptionalComputed.Int64("CPUs, on one socket. Default: the template's cores, on each of its sockets."+onChange("cores"), int64validator.Between(1, 1024)),
 		"memory_mib": kit.OptionalComputed.Int64("Memory in MiB, at least 128. Ballooning is always off. Default: the template's."+onChange("memory_mib"),
 			plausibleMemory{Requirement: "a size in MiB"}),
 		"cpu_type": kit.Optional.String("The CPU model. Default: the template's, else `x86-64-v2-AES`, on which Talos boots."+onChange("cpu_type"),
 			kit.Matching(`^[A-Za-z0-9][\w.+-]*$`, "must be a CPU model alone, as in \"host\" or \"x86-64-v3\"")),
-		"agent": kit.Optional.Bool("Whether the VM has a channel for the QEMU guest agent. Default: the template's, else `true`." + onChange("agent")),
+		"agent": kit.Optional.Bool("Whether the VM has a channel for the QEMU guest agent. Default: `true` with `bootstrap`, otherwise the template's, else `true`." + onChange("agent")),
 		"pci_mappings": kit.Optional.StringList("PCI resource mappings to pass through. `NAME` takes a whole device, and `NAME,mdev=TYPE` one instance of a mediated type. "+
 			"The node is placed only where each is free. On q35 they are PCIe devices. Default: the template's."+onChange("pci_mappings"),
 			listvalidator.SizeAtMost(maxPCIMappings), listvalidator.NoNullValues(),
@@ -49,14 +49,15 @@ func inPlaceAttributes() kit.Attributes {
 				"must be the name of a resource mapping, as in \"gpu\" or \"gpu,mdev=nvidia-63\". "+
 					"Proxmox lets no token pass a raw PCI id through: map the device under Datacenter, Resource Mappings"))),
 		"usb_mappings": kit.Optional.StringList("USB resource mappings to pass through, by name. "+
-			"The node is placed only where each is free. Default: the template's."+onChange("usb_mappings"),
+			"The node is placed only where each is free. Default: the template's. Changes in place: at once if the VM hot-plugs USB devices, "+
+			"and otherwise at its next restart.",
 			listvalidator.SizeAtMost(maxUSBMappings), listvalidator.NoNullValues(), listvalidator.UniqueValues(),
 			listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z][\w-]+$`,
 				"must be the name of a resource mapping. Proxmox lets no token pass a USB id or port through: map the device under Datacenter, Resource Mappings"))),
 		"tags": kit.Optional.StringSet("Proxmox tags, compared without case. Default: the template's, and whatever is added by hand."+onChange("tags"),
 			setvalidator.NoNullValues(),
 			setvalidator.ValueStringsAre(kit.Matching(`^\w[\w+.-]*$`, "must be one tag of letters, digits and _ + . -, as in \"k8s\""))),
-		"start_on_boot": kit.Optional.Bool("Start the VM when its host boots. Default: the template's, else `true`." + onChange("start_on_boot")),
+		"start_on_boot": kit.Optional.Bool("Start the VM when its host boots. Default `true`, whatever the template has." + onChange("start_on_boot")),
 		"protection":    kit.Optional.Bool("Refuse to destroy the VM, before anything is drained. Default `false`." + onChange("protection")),
 	}
 }
