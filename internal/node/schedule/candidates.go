@@ -11,6 +11,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/base/lists"
 	"terraform-provider-pve/internal/base/problem"
@@ -99,6 +100,12 @@ func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node
 	if why := desired.WhyNotBootable(m.Config.Next, template); template != nil && why != "" {
 		return nil, problem.Refuse("template", desired.Name+" could not boot a disk of template "+desired.Template,
 			"%s, and a rebuild keeps the VM. Use a template that matches, or turn rollout.rebuild off and replace the nodes one by one with -replace.", why)
+	}
+	if t := v.All[0].Template; t.Settings != nil {
+		if controller := spec.FitToDisk(m.Config.Next, m.At.ID, t.Settings, t.ID)["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {
+			problem.Warn(ctx, problem.At("template", desired.Name+" will have no VirtIO SCSI controller",
+				"It gets the %s of template %d, to which the Proxmox CSI driver cannot attach volumes. Run: qm set %[2]d --scsihw virtio-scsi-single", controller, t.ID))
+		}
 	}
 	return &v.All[0], nil
 }

@@ -25,7 +25,11 @@ func (cs *Candidates) RequireMappings(ctx context.Context, desired spec.Node) er
 			} else if err != nil {
 				failure = err
 			} else if fault.why != "" {
-				last, candidate.inherited = fault, desired.MappingIndex(device) < 0
+				candidate.inherited = desired.MappingIndex(device) < 0
+				// A host that has the mapping has the more telling fault.
+				if last.why == "" || candidate.supply[device.Whole()] > 0 {
+					last = fault
+				}
 				return fault.why
 			}
 		}

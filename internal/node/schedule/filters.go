@@ -65,8 +65,9 @@ func (cs *Candidates) RequireCores(desired spec.Node) error {
 	nowhere := cs.Exclude(func(candidate *Candidate) string {
 		most = max(most, candidate.Host.CPUs)
 		needed := candidate.result.MaxCPUs()
-		if pinned := spec.CPUSet(candidate.result["affinity"]); len(pinned) > 0 && pinned[len(pinned)-1] >= max(needed, candidate.Host.CPUs) {
-			needed, fix = pinned[len(pinned)-1]+1, "The affinity of the VM or its template names a CPU beyond that. Change it as root, with qm set."
+		pinned := spec.CPUSet(candidate.result["affinity"])
+		if last := min(len(pinned), candidate.result.VCPUs()) - 1; last >= 0 && pinned[last] >= max(needed, candidate.Host.CPUs) {
+			needed, fix = pinned[last]+1, "The affinity of the VM or its template names a CPU beyond that. Change it as root, with qm set."
 		}
 		if candidate.Host.CPUs > 0 && needed > candidate.Host.CPUs {
 			candidate.inherited = needed != desired.Cores
