@@ -41,7 +41,7 @@ func TestAMediatedTypeServesAsManyNodesAsItHasInstances(t *testing.T) {
 		expect.Equal(t, "the device", sim.API.VMNamed("v-3").Config["hostpci0"], "mapping=vgpu,mdev=nvidia-63")
 		s.ExpectEmptyPlan(shares(4)...)
 		s.TryApply(shares(5)...).ExpectWarning("other VMs have 4 of the 4").ExpectError("pve2: every instance of vgpu,mdev=nvidia-63 is taken")
-		s.TryApply(append(shares(4), single(pci("vgpu")))...).ExpectError("pve2: every device of the mapping vgpu is taken")
+		s.TryApply(append(shares(4), single(pci("vgpu")))...).ExpectError(`pve2: the mapping vgpu is in use as "vgpu,mdev=nvidia-63"`)
 		expect.Equal(t, "the number of VMs", len(sim.API.VMs()), 4)
 	}, withDevices)
 }

@@ -91,20 +91,20 @@ func (cs *Candidates) countDevice(ctx context.Context, candidate *Candidate, dev
 }
 
 // whyDevicesTaken says which of the resulting VM's devices are used up, given those of the host's other VMs.
-// A VM that is off counts, since it must be able to start. One card serves one VM whole, or instances of one type.
+// A VM that is off counts, since it must be able to start. On one host a mapping serves whole devices or one type:
+// Proxmox takes the first card that seems free, so a mix would depend on the order in which the VMs start.
 func (c *Candidate) whyDevicesTaken(others []proxmox.Device) string {
 	wanted := c.result.Devices()
-	uses, cards := map[proxmox.Device]int{}, map[proxmox.Device]int{}
-	for _, device := range slices.Concat(wanted, others) {
-		if uses[device]++; device.Type == "" || uses[device] == 1 {
-			cards[device.Whole()]++
-		}
-	}
+	all := slices.Concat(wanted, others)
 	for _, device := range wanted {
-		if have, counted := c.supply[device.Whole()]; counted && cards[device.Whole()] > have {
+		clash := slices.IndexFunc(all, func(other proxmox.Device) bool { return other != device && other.Whole() == device.Whole() })
+		switch have, counted := c.supply[device]; {
+		case clash >= 0:
+			return fmt.Sprintf("the mapping %s is in use as %q", device.Mapping, all[clash])
+		case !counted || count(all, device) <= have:
+		case device.Type == "":
 			return "every device of the mapping " + device.Mapping + " is taken"
-		}
-		if have, counted := c.supply[device]; counted && uses[device] > have {
+		default:
 			return "every instance of " + device.String() + " is taken"
 		}
 	}

@@ -82,7 +82,7 @@ func TestPublicTemplateRecipesMakeClusters(t *testing.T) {
 			t.Parallel()
 			w := start(t, withRecipe(recipe.template))
 			w.ws.Write(call(staticCluster, w.loopback(), `template = "recipe"`, `storage = "local-lvm"`,
-				`control_plane = { count = 1, ha = false, cores = 3, memory_mib = 3000 }`, pools(`a = { count = 2, cores = 3, memory_mib = 3000 }`))).AddModule().Run("get")
+				`control_plane = { count = 1, ha = false, cores = 3, memory_mib = 3000 }`, pools(`a = { count = 2, address_block = 1, cores = 3, memory_mib = 3000 }`))).AddModule().Run("get")
 			w.ws.Apply()
 
 			var identities, workerHosts []string
