@@ -114,6 +114,8 @@ func TestADualStackClusterBehindAProxyUsesAMirrorAndOIDCAlsoAfterAnUpgrade(t *te
 		c.expectIPv6Traffic()
 	})
 	c.stage("an upgrade in place goes the same ways, and keeps OIDC", func() {
+		// Both servers are on the one worker, so their budget would allow no drain.
+		must(t, c.kube.PolicyV1().PodDisruptionBudgets(namespace).Delete(t.Context(), "web", metav1.DeleteOptions{}))
 		c.Version = newerVersion
 		c.apply()
 		c.expectNodes(cp1, worker1)
