@@ -125,7 +125,8 @@ func TestADualStackClusterBehindAProxyUsesAMirrorAndOIDCAlsoAfterAnUpgrade(t *te
 	})
 	c.stage("no log, no pod but the API server's and no file that others can read has a password", func() {
 		for _, name := range []string{cp1, worker1} {
-			c.expect(name+": where a password is", c.shell(name, `word=`+secretWord+`
+			// The brackets keep it from finding this command, which the guest agent logs.
+			c.expect(name+": where a password is", c.shell(name, `word='[`+secretWord[:1]+`]`+secretWord[1:]+`'
 				journalctl | grep -a "$word"; grep -rla "$word" /var/log; grep -la "$word" /etc/kubernetes/manifests/* | grep -v kube-apiserver
 				setpriv --reuid nobody --regid nogroup --clear-groups grep -rlas "$word" /etc /var/lib /usr/local /run/cloud-init; true`), "")
 		}
