@@ -82,6 +82,7 @@ testacc: build
 e2e: build
 	$(FETCH) tofu
 	internal/test/e2e/image/build.sh .tools/e2e
+	internal/test/e2e/uefi/build.sh .tools/e2e
 	KUBE_VIP="$(abspath $(KUBE_VIP))" $(GOTEST) -tags e2e -v -timeout 2h -exec 'unshare --net' $(TESTARGS) ./internal/test/e2e
 
 conformance:
