@@ -21,8 +21,11 @@ var program string
 // Guest is what cloud-init would do with a seed.
 type Guest struct {
 	InstanceID, Hostname, Region, Zone, ENI, Netplan string
-	Users, Packages, Scripts                         []string
-	Keys                                             map[string][]string
+	FQDN, Password                                   string
+	// Boothooks has the file of each, by name.
+	Boothooks                map[string]string
+	Users, Packages, Scripts []string
+	Keys                     map[string][]string
 }
 
 // python answers one question at a time.

@@ -8,7 +8,7 @@ import sys
 import traceback
 from unittest import mock
 
-from cloudinit import helpers, ssh_util, stages
+from cloudinit import helpers, ssh_util, stages, util
 from cloudinit.config import cc_ssh
 from cloudinit.distros import ug_util
 from cloudinit.net import eni, netplan, network_state
@@ -84,9 +84,15 @@ def consume(root):
     for folder, _, names in os.walk(init.paths.get_ipath_cur("scripts")):
         scripts += [open(os.path.join(folder, name), encoding="utf-8").read() for name in names]
 
+    hooks = init.paths.get_ipath_cur("boothooks")
+    name = util.get_hostname_fqdn(config, source, metadata_only=True)
+
     result = {
         "InstanceID": source.get_instance_id(),
-        "Hostname": source.get_hostname(metadata_only=True)[0],
+        "Hostname": name.hostname,
+        "FQDN": name.fqdn,
+        "Password": config.get("password"),
+        "Boothooks": {hook: os.path.join(hooks, hook) for hook in (os.listdir(hooks) if os.path.isdir(hooks) else [])},
         "Region": source.region,
         "Zone": source.availability_zone,
         "Users": sorted(users),

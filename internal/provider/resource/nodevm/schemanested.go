@@ -121,7 +121,7 @@ func cloudInitAttribute() schema.Attribute {
 
 func firewallAttribute() schema.Attribute {
 	return kit.Optional.Object("Proxmox's firewall on every NIC: deny in, allow out, with ICMP, DHCP and neighbour discovery allowed. A source is an address, a "+
-		"CIDR or a range `FROM-TO`, of either family. Each source of each port is one rule, and there may be 256. Default: the VM's firewall is left alone. "+
+		"CIDR or a range `FROM-TO` of either family, an IP set such as `+dc/admins`, or an alias such as `dc/office`. Each source of each port is one rule, and there may be 256. Default: the VM's firewall is left alone. "+
 		"Changes in place, and removing it switches the VM's firewall off.", kit.Attributes{
 		"cluster_cidrs": kit.Required.StringSet("The sources that may reach every port: the cluster's nodes and VIPs, "+
 			"and its pods where they are routed without a tunnel.", setvalidator.SizeAtLeast(1), fewSources, setvalidator.NoNullValues()),
