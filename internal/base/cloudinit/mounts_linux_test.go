@@ -214,7 +214,8 @@ func TestSystemdCanOrderTheDisksBeforeCloudInit(t *testing.T) {
 	const verify = `printf '[Service]\nExecStart=/bin/true\n' >etc/systemd/system/containerd.service
 		ln -sf ../pve-k8s-disks.service etc/systemd/system/sysinit.target.wants/
 		SYSTEMD_UNIT_PATH=$PWD/etc/systemd/system:/lib/systemd/system systemd-analyze verify --man=no containerd.service cloud-init.service pve-k8s-disks.service`
-	expect.Equal(t, "systemd's complaints", m.boot(cloudinit.MountScript(nil), "hook running; "+verify), "")
+	// A path that has files gets the units installed, and nothing mounted.
+	expect.Equal(t, "what is said", m.boot(mountAt("/dev", ""), "hook running; "+verify), "occupied data\n")
 }
 
 func TestACloneRenewsItsIdentityOnce(t *testing.T) {

@@ -1,8 +1,6 @@
 package cloudinit_test
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"terraform-provider-pve/internal/base/cloudinit"
@@ -35,22 +33,16 @@ func TestNetplanGetsEveryAddressRouteAndResolver(t *testing.T) {
 	if !installed(t, "cloud-init", "netplan") {
 		return
 	}
-	root := t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(root, "etc/netplan"), 0o700))
-	must(t, os.WriteFile(filepath.Join(root, "etc/netplan/50-cloud-init.yaml"), []byte(boot(t, render(t, everyKindOfNIC)).Netplan), 0o600))
-	// `netplan generate` would also reload this machine's udev.
-	run(t, "/lib/netplan/generate", "--root-dir", root)
-	for name, phrases := range map[string][]string{
-		"eth0": {
+	units := networkd(t, everyKindOfNIC)
+	for i, phrases := range [][]string{
+		{
 			"MACAddress=52:54:00:12:34:56", "MTUBytes=1450", "Address=192.0.2.21/32", "Gateway=198.51.100.1", "Gateway=2001:db8:1::1",
 			"Destination=198.51.100.1/32", "Destination=2001:db8:1::1/128", "Scope=link", "DNS=192.0.2.53", "Domains=example.test",
 		},
-		"eth1": {"MACAddress=bc:24:11:00:00:01", "DHCP=yes", "RouteMetric=4097", "UseDNS=false", "UseMTU=false"},
-		"eth2": {"Address=203.0.113.5/24", "IPv6AcceptRA=yes", "Destination=0.0.0.0/0\nGateway=203.0.113.1\nMetric=4098"},
+		{"MACAddress=bc:24:11:00:00:01", "DHCP=yes", "RouteMetric=4097", "UseDNS=false", "UseMTU=false"},
+		{"Address=203.0.113.5/24", "IPv6AcceptRA=yes", "Destination=0.0.0.0/0\nGateway=203.0.113.1\nMetric=4098"},
 	} {
-		unit, err := os.ReadFile(filepath.Join(root, "run/systemd/network/10-netplan-"+name+".network"))
-		must(t, err)
-		wantAll(t, string(unit), phrases...)
+		wantAll(t, units[i], phrases...)
 	}
 }
 

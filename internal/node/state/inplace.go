@@ -232,7 +232,7 @@ func (n Node) AfterGuestEdits(edits []GuestEdit) Node {
 	r, desired := &n.Record, n.Spec
 	for _, edit := range edits {
 		r.noteTold(edit, desired)
-		if _, known := r.changedInputs(desired); known && edit != Mounts {
+		if _, known := r.changedInputs(desired); known && edit != Mounts && !r.isBuiltWith(desired) {
 			r.Mixed = true
 			r.Inputs = r.Inputs.with(r.digests(desired.CloudInit.RevisionInputs), edit.isInput)
 			r.Parts = r.Parts.with(r.partDigests(desired), edit.isInput)

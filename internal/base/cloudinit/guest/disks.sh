@@ -94,7 +94,7 @@ mount_disk() {
 	await_device && probe || return
 	[[ -n $found ]] || format || return
 	if [[ $found == ext* ]] && ! findmnt --source "$(realpath "$device")" >/dev/null; then
-		e2fsck -p "$device" >&2
+		e2fsck -p "$device" >/dev/null
 		(($? < 4)) || fail "its file system is damaged. Run e2fsck on it." || return
 	fi
 	[[ ! -e $state/$name.filling ]] || fill || fail "its new file system cannot take what the image has there. Grow the disk, or run wipefs -a on it if mkfs was cut off." || return
