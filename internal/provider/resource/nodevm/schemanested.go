@@ -22,7 +22,8 @@ const maxNICs = 32
 
 func networksAttribute() schema.Attribute {
 	return kit.Optional.ObjectList("The NICs, up to 32, in order. Default: the template's, with DHCP on the first. "+
-		"Adding or removing one, or changing its bridge, VLAN, MAC or addresses, needs `rollout.replace`.", kit.Attributes{
+		"Adding or removing one, or changing its bridge, VLAN, MAC or addresses, needs `rollout.replace`. "+
+		"Beside custom data, [side networks and IPv6](../guides/networks.md#side-networks) come and go with a rebuild.", kit.Attributes{
 		"bridge": kit.Optional.String("A bridge or a VNet. Default: the bridge and VLAN of the template's NIC in this place, else `vmbr0`.",
 			kit.Matching(`^[\w.-]+$`, "must be the name of a bridge or a VNet, as in \"vmbr0\"")),
 		"vlan": kit.Optional.Int64("The VLAN tag. Default: untagged.", int64validator.Between(1, 4094)),
@@ -69,20 +70,21 @@ func bootstrapAttribute() schema.Attribute {
 
 func dnsAttribute() schema.Attribute {
 	return kit.Optional.Object("The guest's resolver. Default: the template's, else DHCP's or the host's. Changing it marks the node `outdated`.", kit.Attributes{
-		"servers": kit.Optional.StringList("The name servers' addresses. Default: DHCP's, or with a static address the host's.",
+		"servers": kit.Optional.StringList("The name servers' addresses. `[]` means none. Default: the template's, else DHCP's, or with a static address the host's.",
 			listvalidator.NoNullValues(), listvalidator.ValueStringsAre(stringvalidator.LengthAtLeast(1))),
-		"search": kit.Optional.StringList("The search domains. Default: those that come with the default name servers.",
+		"search": kit.Optional.StringList("The search domains. `[]` means none. Default: those that come with the default name servers.",
 			listvalidator.NoNullValues(), listvalidator.ValueStringsAre(kit.Matching(`^[A-Za-z0-9][\w.-]*$`, "must be one domain, as in \"example.com\""))),
 	})
 }
 
 func dataDisksAttribute() schema.Attribute {
 	return kit.Optional.ObjectMap("Up to 14 empty disks by name, which the guest finds as `/dev/disk/by-id/virtio-NAME`. "+
-		"They are added and grown online, and erased with the VM. One that is dropped from the map is detached and keeps its data. Default: none.", kit.Attributes{
+		"They are added and grown online, and erased with the VM. One that is dropped from the map, once it is no longer mounted, is detached and keeps its data. Default: none.", kit.Attributes{
 		"size_gib": kit.Required.Float64("The size in GiB. It grows online and never shrinks.", plausibleDisk{Requirement: "a size in GiB"}),
 		"storage":  kit.Optional.String("The storage that holds it. Default: the boot disk's. Changing it needs `rollout.replace`.", storageID...),
 		"mount_path": kit.Optional.String("Where the guest mounts it at every boot, as in `/var/lib/longhorn`. Only a blank disk is formatted. " +
-			"Default: it is neither formatted nor mounted. Changing it marks the node `outdated`. See the [cloud-init guide](../guides/cloud-init.md#data-disks)."),
+			"Default: it is neither formatted nor mounted. A running node mounts a new path that is empty, and any other edit marks it `outdated`. " +
+			"See the [cloud-init guide](../guides/cloud-init.md#data-disks)."),
 		"fstype": kit.Optional.String("The file system that a blank disk gets, beside `mount_path`: `ext4` (the default) or `xfs`. A disk that has one keeps it.",
 			stringvalidator.OneOf("ext4", "xfs")),
 	}, fewDataDisks, mapvalidator.NoNullValues(),
@@ -99,7 +101,7 @@ func cloudInitAttribute() schema.Attribute {
 		"username": kit.Optional.String("The login user. Default: the template's, else the image's.",
 			kit.Matching(`^[A-Za-z_][\w.-]{0,31}$`, "must be a Unix user name, as in \"ops\"")),
 		"ssh_keys": kit.Optional.StringList("Public keys for that user. " +
-			"An item may hold several lines, and all together may take 256 KiB. Default: the template's. Beside custom data, they change in place through the guest agent."),
+			"An item may hold several lines, and all together may take 256 KiB. `[]` means none. Default: the template's. Beside custom data, they change in place through the guest agent."),
 		"user_data": secret.String("Cloud-config, a script, a MIME multipart or a Talos machine config, plain or as gzip and base64, up to 1 MiB. It is stored in state. Default: none.",
 			stringvalidator.ConflictsWith(kit.Sibling("user_data_wo"), kit.Sibling("user_data_volume"))),
 		"user_data_wo":   secret.WriteOnly().String("`user_data` that stays out of state and plan. Default: none.", notWith("user_data_volume")),
