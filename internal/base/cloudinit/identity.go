@@ -35,6 +35,10 @@ var jinjaStatements = regexp.MustCompile(`(?s)\{%.*%\}`)
 
 // read is lenient, unlike settingsIn: it goes on past what only the guest can tell.
 func (c *contents) read(p part, depth int) {
+	if p.isPlainScript() {
+		c.scripts = append(c.scripts, p.text)
+		return
+	}
 	text, err := p.content()
 	if err != nil || text == "" || depth > maxMIMEDepth {
 		return
@@ -65,7 +69,7 @@ func (c *contents) read(p part, depth int) {
 }
 
 func (s Seed) contents() (c contents) {
-	if !DisablesVendorData(s.UserData) {
+	if len(s.VendorData) > 0 && !DisablesVendorData(s.UserData) {
 		c.read(part{text: string(s.VendorData)}, 0)
 	}
 	c.read(part{text: string(s.UserData)}, 0)

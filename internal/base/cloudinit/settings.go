@@ -28,6 +28,9 @@ func (s settings) disablesVendorData() bool {
 // settingsIn finds the cloud-config in custom data. known is false if only the guest can tell
 // what it says about logins.
 func settingsIn(p part, depth int) (found settings, known bool) {
+	if p.isPlainScript() {
+		return nil, true
+	}
 	text, err := p.content()
 	if err != nil || text == "" {
 		return nil, true // A binary part, which holds no settings.
@@ -59,6 +62,11 @@ func settingsIn(p part, depth int) (found settings, known bool) {
 		found = append(found, more...)
 	}
 	return found, true
+}
+
+// isPlainScript spares each plan of each node from decoding the bootstrap, which is most of its data.
+func (p part) isPlainScript() bool {
+	return strings.HasPrefix(p.mediaType, "text/x-shellscript") && strings.HasPrefix(p.text, "#!")
 }
 
 func (p part) format(text string) format {

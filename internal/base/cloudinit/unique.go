@@ -73,6 +73,9 @@ func (s Seed) Uniques() []Unique {
 		c.scripts = append(c.scripts, strings.Join(words, " "))
 	}
 	for _, script := range c.scripts {
+		if !strings.Contains(script, "hostnamectl") { // Far cheaper than the pattern.
+			continue
+		}
 		// Several names are a choice by node.
 		if matches := setsHostName.FindAllStringSubmatch(script, 2); len(matches) == 1 {
 			found.add(hostName, "hostnamectl", matches[0][1])

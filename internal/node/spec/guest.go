@@ -99,10 +99,12 @@ func (s *Node) normalizeMounts() error {
 	var errs []error
 	s.DataDisks = maps.Clone(s.DataDisks)
 	for _, mount := range s.Mounts() {
-		disk, err := s.DataDisks[mount.Serial], error(nil)
-		if disk.MountPath, err = cloudinit.NormalizeMountPath(mount.Path); err != nil {
+		path, err := cloudinit.NormalizeMountPath(mount.Path)
+		if err != nil {
 			errs = append(errs, problemAt(MountAttribute(mount.Serial), "Invalid mount path", err))
 		}
+		disk := s.DataDisks[mount.Serial]
+		disk.MountPath = path
 		s.DataDisks[mount.Serial] = disk
 	}
 	return errors.Join(errs...)
