@@ -25,8 +25,9 @@ type machine struct {
 
 // These play the programs that would change the machine which runs the test.
 var standIns = map[string]string{
-	"systemctl": `[ "$1" != is-active ] || exec grep -qsx "$3" "$PVE_K8S_ROOT/active"; echo "$@" >>"$PVE_K8S_ROOT/systemctl.log"`,
-	"sleep":     "true", "apt-get": "false", "restorecon": "true",
+	"systemctl": `[ "$1" = is-active ] || { echo "$@" >>"$PVE_K8S_ROOT/systemctl.log"; exit; }
+		shift; for unit; do if grep -qsx -e "$unit" "$PVE_K8S_ROOT/active"; then echo active; else echo inactive; fi; done`,
+	"sleep": "true", "apt-get": "false", "restorecon": "true",
 }
 
 func newMachine(t *testing.T) *machine {

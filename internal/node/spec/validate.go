@@ -36,12 +36,9 @@ func (s *Node) Normalize() error {
 	return errors.Join(errs...)
 }
 
-// normalizeTags follows Proxmox's default tag style. It keeps nil, which is unset, apart from empty.
+// normalizeTags keeps the case, which a datacenter may care about, and keeps nil, which is unset, apart from empty.
 func normalizeTags(tags []string) []string {
 	tags = slices.Clone(tags)
-	for i, tag := range tags {
-		tags[i] = strings.ToLower(tag)
-	}
 	slices.Sort(tags)
 	return slices.Compact(tags)
 }

@@ -105,13 +105,12 @@ mount_disk() {
 
 # stop_dependants is for a first boot, at which an image's container runtime may have started already.
 stop_dependants() {
-	local file unit
-	for file in "$root"/etc/systemd/system/*.service.d/pve-k8s-disks.conf; do
-		unit=$(basename "${file%.d/*}")
-		if systemctl is-active --quiet "$unit"; then
-			systemctl stop "$unit"
-			stopped+=("$unit")
-		fi
+	local units states i
+	units=("$root"/etc/systemd/system/*.service.d/pve-k8s-disks.conf)
+	units=("${units[@]%.d/*}") && units=("${units[@]##*/}")
+	mapfile -t states < <(systemctl is-active "${units[@]}")
+	for i in "${!states[@]}"; do
+		[[ ${states[i]} != active ]] || { systemctl stop "${units[i]}" && stopped+=("${units[i]}"); }
 	done
 }
 
