@@ -93,18 +93,18 @@ func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node
 	if len(v.Eligible()) == 0 {
 		return nil, m.HostDownError()
 	}
-	template := v.All[0].Template.Settings
+	template := v.All[0].Template
 	if planned, ok := inv.Templates.Planned(desired.Template); ok && len(planned.Copies) > 0 {
-		template = planned.Copies[0].Settings
+		template = planned.Copies[0]
 	}
-	if why := desired.WhyNotBootable(m.Config.Next, template); template != nil && why != "" {
+	if why := desired.WhyNotBootable(m.Config.Next, template.Settings, template.ID); template.Settings != nil && why != "" {
 		return nil, problem.Refuse("template", desired.Name+" could not boot a disk of template "+desired.Template,
 			"%s, and a rebuild keeps the VM. Use a template that matches, or turn rollout.rebuild off and replace the nodes one by one with -replace.", why)
 	}
-	if t := v.All[0].Template; t.Settings != nil {
-		if controller := spec.FitToDisk(m.Config.Next, m.At.ID, t.Settings, t.ID)["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {
+	if template.Settings != nil {
+		if controller := spec.FitToDisk(m.Config.Next, m.At.ID, template.Settings, template.ID)["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {
 			problem.Warn(ctx, problem.At("template", desired.Name+" will have no VirtIO SCSI controller",
-				"It gets the %s of template %d, to which the Proxmox CSI driver cannot attach volumes. Run: qm set %[2]d --scsihw virtio-scsi-single", controller, t.ID))
+				"It gets the %s of template %d, to which the Proxmox CSI driver cannot attach volumes. Run: qm set %[2]d --scsihw virtio-scsi-single", controller, template.ID))
 		}
 	}
 	return &v.All[0], nil

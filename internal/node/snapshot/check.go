@@ -65,9 +65,13 @@ func (m *member) checkTake(ctx context.Context, beforeDrain bool) error {
 		if able, err := m.API.CanSnapshot(ctx, m.At); able || err != nil {
 			return err
 		}
+		tpm := ""
+		if m.Config.Current["tpmstate0"] != "" {
+			tpm = " Before Proxmox 9.1, a TPM's state cannot be a qcow2 file."
+		}
 		return problem.At("vm_ids", "The storage of "+m.String()+" cannot take snapshots",
-			"At least one of its disks cannot:\n%s\n\nMove it to LVM-thin, ZFS or Ceph, or to a qcow2 file, with `qm disk move`. Or take the VM out of vm_ids.",
-			bullets(disks(m.Config.Current)))
+			"At least one of its disks cannot:\n%s\n\nMove it to LVM-thin, ZFS or Ceph, or to a qcow2 file, with `qm disk move`.%s Or take the VM out of vm_ids.",
+			bullets(disks(m.Config.Current)), tpm)
 	})
 }
 

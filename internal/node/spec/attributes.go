@@ -55,7 +55,7 @@ var attributes = []attribute{
 	row[[]string]{
 		attributeInfo: attributeInfo{name: "pci_mappings", key: "hostpci", numbered: true, restart: true, privilege: &permission.SetDevices},
 		field:         func(a *Attributes) *[]string { return &a.PCIMappings },
-		read:          mappingsOn(proxmox.PCI), write: writeMappings(proxmox.PCI), onceRemoved: []string{},
+		read:          mappingsOn(proxmox.PCI), write: writeMappings(proxmox.PCI), onceRemoved: []string{}, edited: withoutRemovedTypes,
 	},
 	row[[]string]{
 		attributeInfo: attributeInfo{name: "usb_mappings", key: "usb", numbered: true, restart: true, privilege: &permission.SetDevices},
@@ -184,6 +184,8 @@ type row[T any] struct {
 	overrulesTemplate bool
 	// onceRemoved is written when the attribute leaves the configuration. Unset, the VM keeps its value.
 	onceRemoved T
+	// edited returns what to write for a value that follows another, where that is not the value itself.
+	edited func(value, before T) T
 }
 
 // attribute is a row of any type.
@@ -260,5 +262,7 @@ func (r row[T]) keep(a *Attributes, before Attributes) {
 func (r row[T]) reset(a *Attributes, before Attributes) {
 	if !r.isSet(*a) && r.isSet(before) {
 		*r.field(a) = r.onceRemoved
+	} else if r.edited != nil {
+		*r.field(a) = r.edited(*r.field(a), *r.field(&before))
 	}
 }

@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"terraform-provider-pve/internal/client/proxmox"
 )
@@ -46,16 +47,34 @@ func mappingsOn(bus proxmox.Bus) func(proxmox.Settings) []string {
 	}
 }
 
-// writeMappings keeps each wanted device in its slot, and leaves devices without a mapping alone.
+// withoutRemovedTypes spells out that an item which has lost its mediated type is to have none.
+func withoutRemovedTypes(items, before []string) []string {
+	items = slices.Clone(items)
+	for i, item := range items {
+		if slices.ContainsFunc(before, func(old string) bool { return strings.HasPrefix(old, item+",") }) {
+			items[i] += ",mdev="
+		}
+	}
+	return items
+}
+
+// writeMappings keeps each wanted device in its slot, and leaves devices without a mapping alone. A name alone
+// also matches a slot to which the template or an operator gave a type, as it does one with any other option.
 func writeMappings(bus proxmox.Bus) func(proxmox.Settings, string, []string) proxmox.Settings {
 	return func(have proxmox.Settings, prefix string, items []string) proxmox.Settings {
-		want := proxmox.Settings{}
-		missing := slices.Clone(items)
-		for _, slot := range have.Numbered(prefix) {
-			device := have.Device(bus, slot)
-			if i := slices.Index(missing, device.String()); i >= 0 {
-				missing = slices.Delete(missing, i, i+1)
-			} else if device.Mapping != "" {
+		want, missing := proxmox.Settings{}, slices.Clone(items)
+		keep := func(slots []string, matches func(proxmox.Device, string) bool) []string {
+			return slices.DeleteFunc(slots, func(slot string) bool {
+				i := slices.IndexFunc(missing, func(item string) bool { return matches(have.Device(bus, slot), item) })
+				if i >= 0 {
+					missing = slices.Delete(missing, i, i+1)
+				}
+				return i >= 0
+			})
+		}
+		others := keep(have.Numbered(prefix), func(device proxmox.Device, item string) bool { return device == proxmox.ParseDevice(bus, item) })
+		for _, slot := range keep(others, func(device proxmox.Device, item string) bool { return device.Mapping == item }) {
+			if have.Device(bus, slot).Mapping != "" {
 				want[slot] = ""
 			}
 		}

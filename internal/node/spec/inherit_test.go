@@ -167,6 +167,23 @@ func TestOnlyAResizeMendsTheSizeOfAnExistingVM(t *testing.T) {
 	expectSettings(t, "more memory", have.With(sized(0, 8192).Changes(have)), "cores=2 sockets=2 memory=8192 numa0= numa1=")
 }
 
+func TestAMediatedTypeGoesOnlyWhenTheConfigurationDropsIt(t *testing.T) {
+	t.Parallel()
+	have := config("hostpci0=mapping=gpu,mdev=nvidia-63")
+	items := func(item string) Settings { return Settings{Attributes: Attributes{PCIMappings: []string{item}}} }
+	for _, c := range []struct{ before, now, want string }{
+		{"gpu", "gpu", "mapping=gpu,mdev=nvidia-63"},
+		{"gpu,mdev=nvidia-63", "gpu", "mapping=gpu"},
+		{"gpu", "gpu,mdev=nvidia-64", "mapping=gpu,mdev=nvidia-64"},
+	} {
+		expectSettings(t, c.before+" to "+c.now, have.With(items(c.now).ResettingRemoved(items(c.before)).Changes(have)), "hostpci1= hostpci0="+c.want)
+	}
+	refreshed := items("gpu")
+	if refreshed.Refresh(have); refreshed.PCIMappings[0] != "gpu" {
+		t.Errorf("a type that was added by hand shows as the difference %v", refreshed.PCIMappings)
+	}
+}
+
 func TestWhichSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	for template, want := range map[string]string{
@@ -219,11 +236,12 @@ func TestWhichDisksAVMCannotBeFittedTo(t *testing.T) {
 	for _, c := range []struct{ vm, template, want string }{
 		{"", "bios=ovmf", "has UEFI and the node a BIOS"},
 		{"", "arch=aarch64", "aarch64"},
+		{"scsi0=disks:vm-120-disk-0", "virtio0=disks:base-9-disk-0 virtio1=disks:base-9-disk-1", "its disk virtio1"},
 		{secure, "bios=ovmf", "Secure Boot"},
 		{"", "ide2=local:iso/nocloud-amd64.iso,media=cdrom boot=order=scsi0;ide2", "boots an ISO"},
 		{secure, "bios=ovmf machine=q35 efidisk0=disks:base-9-disk-1 scsihw=lsi", ""},
 	} {
-		if got := (Node{}).WhyNotBootable(config(c.vm), config(c.template)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := (Node{}).WhyNotBootable(config(c.vm), config(c.template), 9); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%q from %q: got %q, want %q", c.vm, c.template, got, c.want)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // WhyNotBootable says why a VM could not boot a template's disk even after FitToDisk, or is empty.
-func (s Node) WhyNotBootable(have, template proxmox.Settings) string {
+func (s Node) WhyNotBootable(have, template proxmox.Settings, templateID int) string {
 	firmware := func(of proxmox.Settings) string {
 		if of["bios"] == "ovmf" {
 			return "UEFI"
@@ -19,6 +19,10 @@ func (s Node) WhyNotBootable(have, template proxmox.Settings) string {
 	}
 	arch := func(of proxmox.Settings) string { return cmp.Or(of["arch"], "x86_64") }
 	installs := func(drive proxmox.Drive) bool { return isISO(drive) && s.bootsFrom(template, drive) }
+	boot, _ := proxmox.BootDisk(template, templateID)
+	lacked := slices.IndexFunc(template.Drives(), func(drive proxmox.Drive) bool {
+		return drive.IsDisk() && drive.Slot != boot.Slot && have[drive.Slot] == ""
+	})
 	switch {
 	case firmware(template) != firmware(have):
 		return "The template has " + firmware(template) + " and the node " + firmware(have)
@@ -28,6 +32,8 @@ func (s Node) WhyNotBootable(have, template proxmox.Settings) string {
 		return "The node has Secure Boot, and the template has no EFI disk to replace the node's"
 	case slices.ContainsFunc(template.Drives(), installs) && !slices.ContainsFunc(have.Drives(), isISO):
 		return "The template boots an ISO, and the node has none"
+	case lacked >= 0:
+		return "The template's system may need its disk " + template.Drives()[lacked].Slot + ", which the node lacks"
 	}
 	return ""
 }
