@@ -99,7 +99,8 @@ func ForRebuild(ctx context.Context, inv *inventory.Inventory, desired spec.Node
 	}
 	if why := desired.WhyNotBootable(m.Config.Next, template.Settings, template.ID); template.Settings != nil && why != "" {
 		return nil, problem.Refuse("template", desired.Name+" could not boot a disk of template "+desired.Template,
-			"%s, and a rebuild keeps the VM. Use a template that matches, or turn rollout.rebuild off and replace the nodes one by one with -replace.", why)
+			"%s, and a rebuild keeps the VM. Use a template that matches, or turn rollout.rebuild off and replace the nodes one by one with -replace. "+
+				"A destroy with -refresh=false skips this check.", why)
 	}
 	if template.Settings != nil {
 		if controller := spec.FitToDisk(m.Config.Next, m.At.ID, template.Settings, template.ID)["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {

@@ -17,5 +17,5 @@ func TestARebuildIsJudgedByATemplateThatIsOnlyPlanned(t *testing.T) {
 	ws.Write(config(`machine = "q35"`)).Apply()
 	expect.Equal(t, "the node's machine", sim.API.VMNamed("prod-w-1").Config["machine"], "q35")
 	ws.Write(config(`firmware = "uefi"`)).Try("plan").ExpectError("The template has UEFI and the node a BIOS")
-	ws.Destroy()
+	ws.Destroy("-refresh=false")
 }

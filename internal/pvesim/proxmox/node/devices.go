@@ -72,8 +72,8 @@ func (s *Service) listMediatedTypes(c *api.Call) (any, error) {
 // ReserveDevices picks a free PCI device, or an instance on one, for each mapping that a starting VM names.
 // Proxmox reserves no USB device: a second VM starts, and takes it from the first.
 func (s *Service) ReserveDevices(w world.World, v *vm.VM) ([]string, error) {
-	for _, key := range MissingMappings(w, v.Config, v.Host) {
-		kind, id := v.Config.Mapping(key)
+	if missing := MissingMappings(w, v.Config, v.Host); len(missing) > 0 {
+		kind, id := v.Config.Mapping(missing[0])
 		if kind == "dir" {
 			return nil, reply.Fail("No directory mapping for node %s.", v.Host.Name)
 		}
