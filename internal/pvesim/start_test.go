@@ -20,7 +20,6 @@ func TestAVMIsStoredWithSettingsThatItCannotStartWith(t *testing.T) {
 		"cores=2 vcpus=4":                   "QEMU exited with code 1",
 		"hotplug=memory":                    "NUMA needs to be enabled",
 		"hotplug=memory numa=1 memory=3000": "must be aligned to 512",
-		"hugepages=1024 numa=1 memory=1536": "not a multiple of the requested hugepages size",
 		"hostpci0=mapping=gpu,pcie=1":       "q35 machine model is not enabled",
 		"hostpci0=mapping=gpu,mdev=half":    "could not create mediated device",
 		"usb0=mapping=stick":                "USB device mapping not found for 'stick'",

@@ -30,8 +30,8 @@ func (c *Checker) checkHardwareEdit(ctx context.Context, before state.Node, desi
 		return nil
 	}
 	m, err := vm.Find(ctx, c.inventory, before.Identity)
-	if errors.Is(err, inventory.ErrUnreachable) {
-		return nil // The refresh has warned of it.
+	if errors.Is(err, inventory.ErrUnreachable) || errors.Is(err, vm.ErrGone) {
+		return nil // A refresh or the apply reports that.
 	} else if err != nil {
 		return err
 	}
@@ -58,7 +58,17 @@ func (c *Checker) checkHardwareEdit(ctx context.Context, before state.Node, desi
 		tooFew, taken := host.CheckDeviceSupply(ctx, desired, m.At.ID)
 		errs = append(errs, tooFew, taken)
 	}
-	return errors.Join(errs...)
+	return asRefusals(errors.Join(errs...))
+}
+
+// asRefusals is for problems that would leave a running node unable to start again, and must not block a destroy.
+func asRefusals(err error) error {
+	for _, part := range problem.Parts(err) {
+		if p, ok := errors.AsType[*problem.Problem](part); ok {
+			p.Refusal = true
+		}
+	}
+	return err
 }
 
 // checkMemoryHotplug is for a VM that was imported or changed by hand. Proxmox gives it a new size at once, in
