@@ -95,6 +95,8 @@ func TestAnEmptyListOfTheResolverMeansNone(t *testing.T) {
 	sim, s := start(t, withSettings(map[string]string{"searchdomain": "template.test", "nameserver": "192.0.2.54"}))
 	none := spec.DNS{Search: []string{}}
 	s.Apply(single(static, dns(none)), named("dhcp", seeded, dns(spec.DNS{Servers: []string{}})), named("unset", seeded))
+	installs := func(n *spec.Node) { n.Bootstrap = spec.Bootstrap{Distribution: "kubeadm", Version: "1.34.3"} }
+	s.Plan(named("n-2", seeded, installs, dns(spec.DNS{Servers: []string{}}))).ExpectWarning("will resolve no names")
 	_, _, network := simulated(sim, "n-1")
 	expect.Contains(t, "no search domain", network, "192.0.2.54")
 	expect.Lacks(t, "no search domain", network, "search")

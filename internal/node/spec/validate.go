@@ -154,6 +154,10 @@ func (s Node) Validate(ctx context.Context, unknown Unknown) error {
 		errs = append(errs, s.validateWait())
 	}
 	errs = append(errs, s.validateCloudInit(unknown), s.validateBootstrap(unknown), s.validateMounts(unknown))
+	if s.DNS != nil && isEmpty(s.DNS.Servers) && s.Bootstrap.Distribution != "" && s.CloudInit.NetworkData.Text == "" {
+		problem.Warn(ctx, problem.At("dns.servers", "New nodes will resolve no names",
+			"An empty list means no name server at all, so they can download only from addresses. To use DHCP's or the host's, set it to null."))
+	}
 	if r := s.IDRange; r != nil && !unknown["vm_id_range"] && r.From > r.To {
 		errs = append(errs, problem.At("vm_id_range", "Empty id range", "from (%d) is above to (%d). Swap them.", r.From, r.To))
 	}
