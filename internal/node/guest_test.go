@@ -175,6 +175,10 @@ func TestAPathIsMountedInPlaceUnlessItIsInUse(t *testing.T) {
 	_, mounts, _ = simulated(sim, "n-1")
 	expect.Equal(t, "the mounts after the rebuild", mounts, "map[data:/var/lib/containerd]")
 	s.ExpectEmptyPlan(with(n, mounted("/var/lib/containerd")))
+
+	s.Apply(with(n, mounted("/var/lib/containerd"), revision("2")))
+	guest, _ := sim.Guest(sim.API.VMNamed("n-1").ID)
+	expect.Contains(t, "the seed of the next rebuild", decodedParts(string(guest.UserData)+string(guest.VendorData)), "data ext4 /var/lib/containerd kept\n")
 }
 
 func TestTwoNodesCannotBootWithOneIdentity(t *testing.T) {

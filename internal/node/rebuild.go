@@ -122,7 +122,7 @@ func (r rolling) deliverSeed(ctx context.Context, candidate *schedule.Candidate,
 	maps.Copy(settings, n.NICRemovals(m.Config.Next))
 	nextConfig := maps.Clone(m.Config.Next)
 	maps.Copy(nextConfig, settings)
-	delivered, err := r.service.seeds.Deliver(ctx, m, n.Spec, candidate, nextConfig, false)
+	delivered, err := r.service.seeds.Deliver(ctx, m, n.Record.WithKeptDisks(n.Spec), candidate, nextConfig, false)
 	if snippets := seed.SnippetsOn(n.Spec, candidate); snippets != nil {
 		n.Record.Snippets = snippets
 	}

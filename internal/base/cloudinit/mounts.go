@@ -27,6 +27,8 @@ const retryDisks = "#!/bin/sh\nexec bash \"${PVE_K8S_ROOT:-}/usr/local/sbin/pve-
 type Mount struct {
 	// Path comes from NormalizeMountPath. FSType is ext4 if empty.
 	Serial, Path, FSType string
+	// Kept tells that an earlier boot disk mounted it, so that a lost signature does not make it blank.
+	Kept bool
 }
 
 // MountScript returns the bash script that sets the mounts up, at a first boot or on a running node.
@@ -36,6 +38,9 @@ func MountScript(mounts []Mount) string {
 	lines := make([]string, len(mounts))
 	for i, m := range mounts {
 		lines[i] = fmt.Sprint(m.Serial, " ", cmp.Or(m.FSType, "ext4"), " ", m.Path)
+		if m.Kept {
+			lines[i] += " kept"
+		}
 	}
 	return strings.NewReplacer("{{program}}\n", disksProgram, "{{disks}}", strings.Join(lines, "\n")).Replace(disksInstaller)
 }

@@ -241,3 +241,13 @@ func TestTheGuestScriptsPassShellcheck(t *testing.T) {
 		run(t, shellcheck, "guest/disks.sh", "guest/install-disks.sh", "guest/identity.sh")
 	}
 }
+
+func TestARebuildFormatsAKeptDiskOnlyIfItHoldsNothing(t *testing.T) {
+	m := withDisks(t, "data")
+	rebuilt := cloudinit.MountScript([]cloudinit.Mount{{Serial: "data", Path: "/mnt/data", Kept: true}})
+	expect.Equal(t, "a disk that was never formatted", m.boot(rebuilt, "hook && touch mnt/data/file && ls mnt/data"), "file\n")
+	m.boot("", "wipefs -a "+m.devices["data"])
+	m.rebuild()
+	wantAll(t, m.boot(rebuilt, "! hook 2>&1"), "its file system is gone", "data.kept")
+	expect.Equal(t, "once that is allowed", m.boot(rebuilt, "rm var/lib/pve-k8s-disks/data.kept && hook && findmnt -no FSTYPE $PWD/mnt/data"), "ext4\n")
+}

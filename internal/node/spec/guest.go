@@ -17,7 +17,7 @@ import (
 func (s Node) Mounts() (mounts []cloudinit.Mount) {
 	for _, name := range slices.Sorted(maps.Keys(s.DataDisks)) {
 		if disk := s.DataDisks[name]; disk.MountPath != "" {
-			mounts = append(mounts, cloudinit.Mount{Serial: name, Path: disk.MountPath, FSType: disk.FSType})
+			mounts = append(mounts, cloudinit.Mount{Serial: name, Path: disk.MountPath, FSType: disk.FSType, Kept: slices.Contains(s.CloudInit.KeptDisks, name)})
 		}
 	}
 	return mounts
@@ -61,10 +61,10 @@ func (s Node) EmptyLists() (names []string) {
 func isEmpty(list []string) bool { return list != nil && len(list) == 0 }
 
 // needsSeed tells that Proxmox's own drive cannot say what the spec asks for. That takes the host's
-// name servers and search domain for empty ones.
+// name servers and search domain for empty ones. Beside user_data_volume a seed takes SSH, so it has to be asked for.
 func (s Node) needsSeed() bool {
 	return len(s.Mounts()) > 0 || slices.ContainsFunc(s.Networks, func(n Network) bool { return n.NoDefaultRoute }) ||
-		s.DNS != nil && (isEmpty(s.DNS.Search) || isEmpty(s.DNS.Servers))
+		s.DNS != nil && (isEmpty(s.DNS.Search) || isEmpty(s.DNS.Servers)) && s.CloudInit.UserDataVolume == ""
 }
 
 // RebuildFollows tells that the NICs differ only in side networks at the end, in those networks' addresses, and in

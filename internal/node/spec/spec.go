@@ -129,6 +129,8 @@ type CloudInit struct {
 	Undecided bool
 	// NeedsSeed is set by Normalize, where the rest of the spec rules Proxmox's own drive out.
 	NeedsSeed bool
+	// KeptDisks are the data disks that the node mounted before the rebuild that this seed is for.
+	KeptDisks []string
 }
 
 // Document is a cloud-init file, with the attribute that it came from.

@@ -84,6 +84,12 @@ func (r Record) MountOf(name string) string {
 	return r.Told.Layout[spec.MountAttribute(name)]
 }
 
+// WithKeptDisks returns the spec for a rebuild's seed, which names the disks that the old boot disk mounted.
+func (r Record) WithKeptDisks(desired spec.Node) spec.Node {
+	desired.CloudInit.KeptDisks = slices.DeleteFunc(slices.Collect(maps.Keys(desired.DataDisks)), func(name string) bool { return r.MountOf(name) == "" })
+	return desired
+}
+
 // NoteOccupied records that a path has to wait for a rebuild.
 func (r *Record) NoteOccupied(path string) {
 	told := *r.Told

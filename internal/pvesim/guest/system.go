@@ -72,7 +72,7 @@ func disksIn(program string) map[string]string {
 	table, _, _ = strings.Cut(table, "END_OF_DISKS")
 	paths := map[string]string{}
 	for line := range strings.Lines(table) {
-		if fields := strings.Fields(line); len(fields) == 3 {
+		if fields := strings.Fields(line); len(fields) >= 3 {
 			paths[fields[0]] = fields[2]
 		}
 	}

@@ -50,7 +50,10 @@ probe() {
 		dd if="$device" of=/dev/null bs=1M skip=$((size / 1048576 - 1)) status=none ||
 		fail "it cannot be probed, and is left as it is." || return
 	[[ -z $signatures ]] || fail "it holds a signature, which wipefs lists, and is left as it is." || return
-	[[ ! -e $state/$name.used ]] || fail "its file system is gone. Repair it, or remove $state/$name.used to have it formatted."
+	[[ ! -e $state/$name.used ]] || fail "its file system is gone. Repair it, or remove $state/$name.used to have it formatted." || return
+	# The boot disk before this one was told to mount it. Only zeros show that it never did, or that the disk is a new one.
+	[[ ! -e $state/$name.kept ]] || cmp -s -n $((size < 1 << 28 ? size : 1 << 28)) "$device" /dev/zero ||
+		fail "its file system is gone. Repair it, or remove $state/$name.kept to have it formatted."
 }
 
 install_package() {
@@ -98,7 +101,7 @@ mount_disk() {
 		(($? < 4)) || fail "its file system is damaged. Run e2fsck on it." || return
 	fi
 	[[ ! -e $state/$name.filling ]] || fill || fail "its new file system cannot take what the image has there. Grow the disk, or run wipefs -a on it if mkfs was cut off." || return
-	note used && mount -t "$found" "$device" "$target" || fail "mount refuses it, and it is left as it is." || return
+	note used && rm -f "$state/$name.kept" && mount -t "$found" "$device" "$target" || fail "mount refuses it, and it is left as it is." || return
 	! command -v restorecon >/dev/null || restorecon "$target"
 	grow
 }

@@ -53,10 +53,11 @@ ACTION=="change", SUBSYSTEM=="block", KERNEL=="vd*", ENV{RESIZE}=="1", RUN+="/us
 END
 ! $changed || systemctl daemon-reload
 
-while read -r -u 3 name fstype path; do
+while read -r -u 3 name fstype path kept; do
 	if [[ ${1:-} == running ]]; then
 		bash "$root$program" add "$name" "$fstype" "$path"
 	else
+		[[ -z $kept || -e $root/etc/pve-k8s-disks/$name ]] || put 644 "/var/lib/pve-k8s-disks/$name.kept" </dev/null
 		put 644 "/etc/pve-k8s-disks/$name" <<<"$fstype $path"
 	fi
 done 3<<'END_OF_DISKS'
