@@ -104,7 +104,7 @@ func (c *Checker) checkAdditions(ctx context.Context, before state.Node, desired
 	add(desired.MemoryMiB > was.MemoryMiB, func(own *schedule.Candidates) error { return checkMemory(ctx, own, before, desired) })
 	add(!maps.Equal(was.DataDisks, desired.DataDisks), func(own *schedule.Candidates) error { return own.RequireDataStorage(desired) })
 	add(!unknown["networks"] && !before.Record.Imported && !slices.Equal(before.Record.Applied.Networks, desired.Networks) && !slices.Equal(was.Networks, desired.Networks),
-		func(own *schedule.Candidates) error { return own.RequireLinks(ctx, desired) })
+		func(own *schedule.Candidates) error { return c.checkEditedNetworks(ctx, own, before, desired) })
 	errs := []error{c.checkHardwareEdit(ctx, before, desired, unknown)}
 	for _, check := range checks {
 		listing, err := c.inventory.Listing(ctx)

@@ -19,8 +19,8 @@ import (
 func nicsWaitForRebuild(m *vm.Machine, before state.Node, desired spec.Node) bool {
 	have, applied := m.Config.Next, before.Record.Applied.Networks
 	for i := len(applied); i < len(desired.Networks); i++ {
-		if mac := have.NIC(i).MAC(); mac != "" && !slices.Contains(before.Record.DroppedNICs, mac) && have.NIC(i).Properties.Get("bridge") != desired.Networks[i].Bridge {
-			return false // Someone else's NIC is in that place.
+		if found, want := spec.FoundNetwork(have.NIC(i)), desired.Networks[i]; found.MAC != "" && (found.Bridge != want.Bridge || found.VLAN != want.VLAN) {
+			return false // The guest may be using the NIC in that place: someone else's, or one that waits to be removed.
 		}
 	}
 	_, hasSeedDisk := proxmox.DiskBySerial(have, spec.SeedSerial)

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-pve/internal/client/proxmox"
 	"terraform-provider-pve/internal/node/schedule"
 	"terraform-provider-pve/internal/node/spec"
+	"terraform-provider-pve/internal/node/state"
 	"terraform-provider-pve/internal/pve/inventory"
 )
 
@@ -33,11 +34,32 @@ func (c *Checker) checkNetworks(ctx context.Context, desired spec.Node, candidat
 		vnet := c.inventory.SiteVNetOn(ctx, host, name)
 		a := attachment{node: desired, nic: nic, bridge: name, hosts: hosts}
 		errs = append(errs, c.checkNeighbours(ctx, a, vnet))
-		if vnet.Zone == "" || vnet.Uplink != "" { // Any other zone is a network apart from the hosts'.
-			errs = append(errs, c.checkHostAddresses(ctx, a, candidates.Listing))
-		}
+		errs = append(errs, c.checkHostAddresses(ctx, a, vnet, candidates.Listing))
 	}
 	return errors.Join(errs...)
+}
+
+// checkEditedNetworks checks a running node's NICs against its own host. A rebuild would erase the node before its start found the fault.
+func (c *Checker) checkEditedNetworks(ctx context.Context, own *schedule.Candidates, before state.Node, desired spec.Node) error {
+	if len(own.All) == 0 {
+		return nil
+	}
+	var errs []error
+	applied := before.Record.Applied.Networks
+	for _, nic := range own.All[0].NICs(desired) {
+		name := nic.Properties.Get("bridge")
+		if _, managed := c.inventory.ManagedVNet(ctx, before.Host, name); managed || nic.Index < len(applied) && applied[nic.Index] == desired.Networks[nic.Index] {
+			continue
+		}
+		bridges, err := c.inventory.Bridges(ctx, before.Host, time.Time{})
+		if offered := c.inventory.Plan.BridgesOn(before.Host, bridges); err == nil && !slices.Contains(offered, name) {
+			errs = append(errs, problem.At(spec.NetworkAttribute(nic.Index, "bridge"), "Unknown bridge "+name,
+				"%s runs on %s, which has no bridge or VNet of that name, or these credentials lack SDN.Use on it. Make it there, or name one of: %s.",
+				desired.Name, before.Host, problem.Choices(offered)))
+		}
+		errs = append(errs, c.checkHostAddresses(ctx, attachment{node: desired, nic: nic}, c.inventory.SiteVNetOn(ctx, before.Host, name), own.Listing))
+	}
+	return errors.Join(append(errs, own.RequireLinks(ctx, desired))...)
 }
 
 // attachment is a NIC of a node, with the hosts that the node is or may be on.
@@ -125,7 +147,10 @@ func (c *Checker) neighbourHosts(ctx context.Context, a attachment) (hosts []str
 }
 
 // checkHostAddresses refuses a static address that a host has, as it easily may in a storage network.
-func (c *Checker) checkHostAddresses(ctx context.Context, a attachment, listing *proxmox.Listing) error {
+func (c *Checker) checkHostAddresses(ctx context.Context, a attachment, vnet inventory.SiteVNet, listing *proxmox.Listing) error {
+	if vnet.Zone != "" && vnet.Uplink == "" { // Such a zone is a network apart from the hosts'.
+		return nil
+	}
 	n := spec.FoundNetwork(a.nic)
 	for _, given := range [][2]string{{"address", n.Address}, {"ipv6_address", n.IPv6Address}} {
 		wanted, err := netip.ParsePrefix(given[1])
