@@ -13,9 +13,12 @@ var identityFlags = []IdentityFlag{{"hostname-override", "{{node-name}}"}, {"nod
 
 // NoteKubeletFlag adds the flag to FixedIdentity, if it belongs there.
 func (s *ConfigSummary) NoteKubeletFlag(name, value string) {
-	address, _ := netip.ParseAddr(value)
 	// With an empty value or an address of zeros, the kubelet finds its own.
-	if value == "" || address.IsUnspecified() || strings.Contains(value, "{{") {
+	isFixed := func(part string) bool {
+		address, _ := netip.ParseAddr(part)
+		return part != "" && !address.IsUnspecified()
+	}
+	if !slices.ContainsFunc(strings.Split(value, ","), isFixed) || strings.Contains(value, "{{") {
 		return
 	}
 	if i := slices.IndexFunc(identityFlags, func(flag IdentityFlag) bool { return flag.Name == name }); i >= 0 {

@@ -178,3 +178,12 @@ func TestFirmwareVolumesFollowANodeThroughItsLife(t *testing.T) {
 			w.Storages = append(w.Storages, pvesim.Storage{ID: "files", Type: "dir", Path: "/files", Content: []string{"images"}})
 		}))
 }
+
+func TestMoreMemoryLeavesTheTemplatesSocketsAlone(t *testing.T) {
+	sim, s := start(t, withSettings(map[string]string{"sockets": "2", "cores": "4"}))
+	n := single(memoryMiB(4096), func(n *spec.Node) { n.Cores = 0 })
+	s.Apply(n)
+	s.Apply(with(n, memoryMiB(8192), reboots))
+	config := sim.API.VMNamed("n-1").Config
+	expect.Same(t, "sockets, cores and memory", []string{config["sockets"], config["cores"], config["memory"]}, "2", "4", "8192")
+}

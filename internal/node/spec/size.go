@@ -58,6 +58,9 @@ func (a Attributes) Resizes(before Attributes) bool {
 
 // resize returns what goes with a new size.
 func (a Attributes) resize(have, sizes proxmox.Settings) proxmox.Settings {
+	if sizes["cores"] == "" { // Cores may be the count per socket that was read from the VM.
+		a.Cores = 0
+	}
 	want := a.trueSize(have.With(sizes))
 	if slices.ContainsFunc(have.Hotplug(), resizesLive) {
 		maps.Copy(want, nodeHotplug(have))
