@@ -83,6 +83,9 @@ resource "pve_k8s_node_vm" "control_plane" {
   storage    = local.nodes[each.key].storage
   cpu_type   = local.nodes[each.key].cpu_type
 
+  pci_mappings = local.nodes[each.key].pci_mappings
+  usb_mappings = local.nodes[each.key].usb_mappings
+
   tags          = local.nodes[each.key].tags
   protection    = local.nodes[each.key].protection
   start_on_boot = local.nodes[each.key].start_on_boot

@@ -3,6 +3,7 @@ package layout
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"terraform-provider-pve/internal/base/addressing"
 	"terraform-provider-pve/internal/base/input"
@@ -78,10 +79,21 @@ func (b *builder) checkIPv6() {
 		b.faults.Add("network.ipv6", "network.sdn routes IPv4 alone. Remove network.ipv6, or set network.bridge to a bridge or VNet that routes IPv6.")
 	default:
 		b.checkIPv6Network(b.Network.IPv6.V)
+		b.checkIPv6PodRange()
 		if b.in.Distribution.Known() && !b.Has.Bootstrap {
 			b.refuseEach("network.ipv6.", map[string]bool{"pod_cidr": given.V.PodCIDR.Known(), "service_cidr": given.V.ServiceCIDR.Known()},
 				"The module does not install this cluster, so it would have no effect. Remove it.")
 		}
+	}
+}
+
+// checkIPv6PodRange refuses nodes for which no range is left, unless the control planes' configuration gives each a smaller one.
+func (b *builder) checkIPv6PodRange() {
+	const nodeBits = 64
+	pods, config := ipv6NetworkOf(b.Network.IPv6.V.PodCIDR), b.configOf(b.controlPlanes())
+	if spare := nodeBits - pods.Bits(); b.Has.CreatesCluster && pods.IsValid() && spare >= 0 && spare < 32 && len(b.Nodes) > 1<<spare &&
+		!config.Unknown && !strings.Contains(config.V, "node-cidr-mask-size") {
+		b.faults.Add("network.ipv6.pod_cidr", "Each node takes a /64 of it, so it has room for %d of the %d nodes. Use a /56 or a /48, since it cannot change later.", 1<<spare, len(b.Nodes))
 	}
 }
 

@@ -23,17 +23,17 @@ type NodeVM struct {
 // PoolVM adds what is the same on all nodes of a pool.
 type PoolVM struct {
 	NodeVM
-	CPUType     Text `hcl:"cpu_type"`
-	StartOnBoot Flag `hcl:"start_on_boot" aka:"onboot on_boot"`
+	CPUType     Text  `hcl:"cpu_type"`
+	StartOnBoot Flag  `hcl:"start_on_boot" aka:"onboot on_boot"`
+	PCIMappings Texts `hcl:"pci_mappings" aka:"hostpci"`
+	USBMappings Texts `hcl:"usb_mappings" aka:"usb"`
 	// Tags are added to the cluster's.
 	Tags Names `hcl:"tags"`
 }
 
 // WorkerVM is what only a pool of workers sets.
 type WorkerVM struct {
-	DataDisks   input.Value[map[string]DataDisk] `hcl:"data_disks" aka:"disks extra_disks"`
-	PCIMappings Texts                            `hcl:"pci_mappings" aka:"hostpci"`
-	USBMappings Texts                            `hcl:"usb_mappings" aka:"usb"`
+	DataDisks input.Value[map[string]DataDisk] `hcl:"data_disks" aka:"disks extra_disks"`
 }
 
 type DataDisk struct {

@@ -40,7 +40,7 @@ func (c *Checker) CheckNew(ctx context.Context, desired spec.Node, unknown spec.
 	}
 	eligible := candidates.Eligible()
 	if len(eligible) > 0 {
-		warnOfTemplate(ctx, eligible[0], desired)
+		warnOfTemplate(ctx, eligible[0], desired, unknown)
 		if desired.Role == mark.ControlPlane && controlPlanes > len(eligible) && len(desired.Hosts) != 1 {
 			problem.Warn(ctx, problem.At("hosts", "Control planes of "+desired.Cluster+" will share a host",
 				"%s can run only on %s, and the cluster has more control planes than that. Losing one host may cost etcd its quorum.\n\n%s",
@@ -72,7 +72,7 @@ func warnInstead(ctx context.Context, err error) error {
 	return err
 }
 
-func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired spec.Node) {
+func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired spec.Node, unknown spec.Unknown) {
 	have, id := candidate.Template.Settings, candidate.Template.ID
 	warn := func(summary, format string, args ...any) {
 		problem.Warn(ctx, problem.At("template", fmt.Sprintf("Template %d %s", id, summary), format, args...))
@@ -80,9 +80,9 @@ func warnOfTemplate(ctx context.Context, candidate *schedule.Candidate, desired 
 	if controller := have["scsihw"]; controller != "" && !strings.HasPrefix(controller, "virtio-scsi") {
 		warn("has no VirtIO SCSI controller", "The Proxmox CSI driver cannot attach volumes to %s. Run: qm set %d --scsihw virtio-scsi-single", controller, id)
 	}
-	c := desired.CloudInit
+	c, _ := desired.CloudInit.AssumingUnknownData(unknown)
 	if have["cicustom"] != "" && c.DeliveredBy() == spec.ByDisk {
-		warn("has snippets that the nodes will not get", "The disk delivery replaces %s. Pass its content as user_data or vendor_data.", have["cicustom"])
+		warn("has snippets that the nodes will not get", "Their own cloud-init data replaces %s. Put what they need of it in user_data.", have["cicustom"])
 	}
 	if custom := have.Properties("cicustom"); c.DeliveredBy() != spec.ByDisk && custom.Get("meta")+custom.Get("network") != "" {
 		warn("has a meta or network snippet that is dropped", "It would give every node one instance id, name or address. Set networks and dns, or pass its content as network_data.")

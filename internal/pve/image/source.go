@@ -178,7 +178,7 @@ func (r interruptible) Read(p []byte) (int, error) {
 func ParseChecksum(text string) (checksum.Sum, error) {
 	sum, err := checksum.Parse(text)
 	if err != nil && !errors.Is(err, checksum.ErrBlank) {
-		return sum, problem.At("image.checksum", "The image's checksum cannot be read", "It is not a checksum: %w.", err)
+		return sum, problem.At("image.checksum", "The image's checksum cannot be read", "It is not a checksum: %w. For a whole list, give its URL, or \"file:PATH\".", err)
 	}
 	return sum, nil
 }

@@ -59,6 +59,7 @@ func TestADualStackClusterBehindAProxyShowsNoPasswordAndKeepsItsRanges(t *testin
 			expect.Lacks(t, "what was shown", shown, proxyPassword)
 			expect.Lacks(t, "what was shown", shown, registryPassword)
 
+			e.try(strings.Replace(dualStack(""), "2001:db8::1", "fe80::1", 1)).Try("plan").ExpectError("Undo the edit to network.ipv6.gateway")
 			e.try(network(`api_vip = "192.0.2.10"`)).Try("plan").ExpectError("cannot gain or lose IPv6", `pod_cidr = "fd00:10:244::/48"`)
 		})
 	}

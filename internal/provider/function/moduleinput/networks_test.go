@@ -53,7 +53,7 @@ func TestExtraNetworksFollowTheOthersAndRouteNothing(t *testing.T) {
 		c = { count = 2, address_block = 3, extra_networks = [{ bridge = "vmbr2", cidr = "203.0.113.0/28", first_address = "203.0.113.5" }] }
 	}`), results{
 		"nodes/prod-cp-1/networks/1/bridge": `"vmbr1"`, "nodes/prod-cp-1/networks/2/address": `"203.0.113.11/24"`,
-		"nodes/prod-a-2/networks/2": `{"address":"203.0.113.62/24","bridge":"vmbr2","default_route":false,"gateway":null,"ipv6_address":null,"ipv6_gateway":null,"mac_address":null,"mtu":9000,"vlan":40}`,
+		"nodes/prod-a-2/networks/2":         `{"address":"203.0.113.62/24","bridge":"vmbr2","default_route":false,"gateway":null,"ipv6_address":null,"ipv6_gateway":null,"mac_address":null,"mtu":9000,"vlan":40}`,
 		"nodes/prod-b-1/networks/2/address": `"dhcp"`, "nodes/prod-b-1/networks/2/default_route": "false", "nodes/prod-b-1/networks/3/address": `"203.0.113.130/24"`,
 		"nodes/prod-c-2/networks/2/address": `"203.0.113.6/28"`,
 	})

@@ -43,6 +43,7 @@ func TestDualStackThatCannotWorkIsRefused(t *testing.T) {
 		{dualStack(`cidr = "2001:db8::/64", gateway = "2001:db8::1/64"`), "network.ipv6.gateway", "without a prefix length"},
 		{dualStack(`cidr = "2001:db8::/64", gateway = "2001:db8::11"`), "network.ipv6.gateway", "prod-cp-1 would get the same"},
 		{dualStack(`service_cidr = "fd00:43::/64"`), "network.ipv6.service_cidr", "/108"},
+		{dualStack(`pod_cidr = "fd00:1::/64"`) + pool(""), "network.ipv6.pod_cidr", "room for 1 of the 2 nodes"},
 		{dualStack("") + `firewall = {}`, "firewall.cluster_cidrs", "IPv6 addresses too"},
 		{dualStack(link6) + `firewall = { cluster_cidrs = ["192.0.2.0/24", "2001:db8:1::/64"] }`, "firewall.cluster_cidrs", "prod-cp-1 (2001:db8:0:7::11)"},
 		{sdn(`ipv6 = {}`), "network.ipv6", "IPv4 alone"},
@@ -101,4 +102,9 @@ func TestAnEmptySearchListIsNotAnUnsetOne(t *testing.T) {
 		expectLayout(t, layOut(t, distribution, network(`api_vip = "192.0.2.10", dns_search = []`)), results{"pools//dns": `{"search":[],"servers":null}`})
 		expectLayout(t, layOut(t, distribution), results{"pools//dns": "null"})
 	}
+}
+
+func TestControlPlanesCanDoWithoutTheTemplatesDevices(t *testing.T) {
+	t.Parallel()
+	expectLayout(t, layOut(t, `control_plane = { count = 1, pci_mappings = [], usb_mappings = [] }`), results{"nodes/prod-cp-1/pci_mappings": "[]", "nodes/prod-cp-1/usb_mappings": "[]"})
 }
