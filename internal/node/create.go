@@ -185,6 +185,10 @@ func (c *creation) configure(ctx context.Context) error {
 	renewsTPM := copiedTPM.Volume() != "" && !c.target.Template.IsBuilt()
 	if renewsTPM {
 		replaced = append(replaced, copiedTPM.Volume())
+		// A clone has no unused disk, so any is what an interrupted create replaced.
+		for _, slot := range m.Config.Next.Numbered("unused") {
+			replaced = append(replaced, m.Config.Next.Drive(slot).Volume())
+		}
 	}
 	err = m.Edit(ctx, func() (proxmox.Settings, error) {
 		settings, err := dataDiskSettings(m, c.candidates.Listing, nil, c.spec.DataDisks)
