@@ -45,4 +45,17 @@ func haScenario(release int, settings string) scenario {
 	}
 }
 
-var _ = register(haScenario(8, ""), haScenario(9, "anti_affinity = true"))
+// replicatedHAScenario has a VM on local ZFS, whose replication jobs the group makes.
+func replicatedHAScenario() scenario {
+	s := haScenario(9, "")
+	s.name, s.steps = "ha-zfs", []step{{name: "create", config: "resource \"pve_ha_group\" \"one\" {\nname = \"cp\"\nreplicate = true\nvm_ids = [301]\n}\n"}}
+	s.world = func(t *testing.T) []testenv.Option {
+		return append(withRunningVMs(301)(t), testenv.WithWorld(func(w *pvesim.World) {
+			w.Storages = append(w.Storages, pvesim.Storage{ID: "tank", Type: "zfspool"})
+			w.VMs[len(w.VMs)-1].Config["scsi0"] = "tank:vm-301-disk-0,size=4G"
+		}))
+	}
+	return s
+}
+
+var _ = register(haScenario(8, ""), haScenario(9, "anti_affinity = true"), replicatedHAScenario())

@@ -166,6 +166,7 @@ func (c *census) release8() bool { return strings.HasPrefix(string(c.get("/versi
 
 func (c *census) highAvailability() {
 	c.all("HA resource", "/cluster/ha/resources")
+	c.all("replication job", "/cluster/replication")
 	if c.release8() {
 		c.all("HA group", "/cluster/ha/groups")
 	} else {

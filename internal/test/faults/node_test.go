@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -102,10 +103,29 @@ var _ = register(
 		{name: "update", before: attachCSIVolume, check: bootedWith("second"),
 			config: nodeVM(`template = "ubuntu-cloudinit"`, onPVE2, bootsTwice, `disk_gib = 10`, userData("second", "disk"))},
 	}}),
+	nodeScenario(scenario{name: "node-uefi", steps: []step{
+		{name: "create", check: bootedWith("first"), config: nodeVM(`template = "uefi-old"`, onPVE2, bootsTwice, userData("first", "disk"))},
+		{name: "update", check: bootedWith("second"), config: nodeVM(`template = "uefi-new"`, onPVE2, bootsTwice, userData("second", "disk"))},
+	}}, testenv.WithWorld(addUEFITemplates)),
 )
 
 func moveToTheOtherHost(r *rig) {
 	vm := r.sim.API.VMNamed("n-1")
 	r.sim.API.Migrate(vm.ID, map[string]string{"pve1": "pve2", "pve2": "pve1"}[vm.Host])
 	attachCSIVolume(r)
+}
+
+// addUEFITemplates adds two with a TPM. The newer is a q35, and has its disk on another bus.
+func addUEFITemplates(w *pvesim.World) {
+	for id, own := range map[int]map[string]string{
+		9101: {"name": "uefi-old", "boot": "order=sata0", "sata0": "ceph-vm:base-9101-disk-0,size=3584M"},
+		9102: {"name": "uefi-new", "boot": "order=scsi0", "scsi0": "ceph-vm:base-9102-disk-0,size=3584M", "machine": "q35"},
+	} {
+		maps.Copy(own, map[string]string{
+			"template": "1", "bios": "ovmf", "memory": "2048",
+			"efidisk0":  fmt.Sprintf("ceph-vm:base-%d-disk-1,efitype=4m,size=1M", id),
+			"tpmstate0": fmt.Sprintf("ceph-vm:base-%d-disk-2,size=4M,version=v2.0", id),
+		})
+		w.VMs = append(w.VMs, pvesim.VM{ID: id, Host: "pve1", Config: own})
+	}
 }
