@@ -64,7 +64,7 @@ type PoolSettings struct {
 	FirstAddress  Text                         `hcl:"first_address" aka:"start_ip ip_start start_address"`
 	ExtraNetworks input.Value[[]ExtraNetwork]  `hcl:"extra_networks" aka:"networks extra_nics additional_networks"`
 	Labels        input.Value[map[string]Text] `hcl:"labels" aka:"node_labels"`
-	Taints        Texts                        `hcl:"taints" aka:"node_taints"`
+	Taints        Texts                        `hcl:"taints" aka:"node_taints" example:"gpu=true:NoSchedule"`
 	UserData      Text                         `hcl:"user_data" aka:"cloud_init"`
 	KubeadmConfig Text                         `hcl:"kubeadm_config"`
 	K3sConfig     Text                         `hcl:"k3s_config"`

@@ -25,7 +25,7 @@ type PoolVM struct {
 	NodeVM
 	CPUType     Text  `hcl:"cpu_type"`
 	StartOnBoot Flag  `hcl:"start_on_boot" aka:"onboot on_boot"`
-	PCIMappings Texts `hcl:"pci_mappings" aka:"hostpci"`
+	PCIMappings Texts `hcl:"pci_mappings" aka:"hostpci" example:"gpu,mdev=nvidia-63"`
 	USBMappings Texts `hcl:"usb_mappings" aka:"usb"`
 	// Tags are added to the cluster's.
 	Tags Names `hcl:"tags"`

@@ -24,7 +24,11 @@ func Decode[T any](value tftypes.Value) (decoded T, faults input.Faults) {
 	return decoded, d.faults
 }
 
-type decoder struct{ faults input.Faults }
+type decoder struct {
+	faults input.Faults
+	// example is that of the field being decoded.
+	example string
+}
 
 // decode tells whether the target holds the whole value. If not, the nearest input.Value around it is unknown.
 func (d *decoder) decode(path string, value tftypes.Value, target reflect.Value) bool {
@@ -89,6 +93,7 @@ func (d *decoder) object(path string, value tftypes.Value, target reflect.Value)
 		field := target.FieldByIndex(f.index)
 		switch value, found := given[f.Key]; {
 		case found && !value.IsNull():
+			d.example = f.example
 			whole = d.decode(input.Path(path, f.Key), value, field) && whole
 		case slices.Contains(meant, f.Key):
 			setUnknown(field)
@@ -169,6 +174,9 @@ func (d *decoder) primitive(path string, value tftypes.Value, target reflect.Val
 		target.SetFloat(number)
 	case kind == reflect.Int && isNumber && number == math.Trunc(number):
 		target.SetInt(int64(number))
+	case d.example != "":
+		d.faults.Add(path, "Write %s, as in %q.", wanted[kind], d.example)
+		return false
 	default:
 		d.faults.Add(path, "Write %s.", wanted[kind])
 		return false

@@ -2,7 +2,8 @@
 // conversion to a type, it refuses a key that the struct lacks.
 //
 // A field's hcl tag names its key, and may add ",required". Its aka tag lists the names that other
-// tools give it, for the suggestion. A field that may be unset or unknown is an input.Value.
+// tools give it, for the suggestion, and its example tag shows the form of a text that users take for an object.
+// A field that may be unset or unknown is an input.Value.
 package hclvalue
 
 import (
@@ -23,6 +24,7 @@ type Field struct {
 	Required bool
 	Type     reflect.Type
 	aka      []string
+	example  string
 	index    []int
 }
 
@@ -30,7 +32,7 @@ type Field struct {
 func Fields(t reflect.Type) (fields []Field) {
 	for _, f := range reflect.VisibleFields(t) {
 		if key, option, _ := strings.Cut(f.Tag.Get("hcl"), ","); key != "" {
-			fields = append(fields, Field{key, option == "required", f.Type, strings.Fields(f.Tag.Get("aka")), f.Index})
+			fields = append(fields, Field{key, option == "required", f.Type, strings.Fields(f.Tag.Get("aka")), f.Tag.Get("example"), f.Index})
 		}
 	}
 	return fields

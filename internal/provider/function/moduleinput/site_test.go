@@ -77,6 +77,7 @@ func TestFaultsOfProxiesRegistriesAndIssuersNameTheInputAndNoSecret(t *testing.T
 		{`oidc = { issuer_url = "https://id.example.com" }`, "oidc.client_id", "required"},
 		{talos + `proxy = { https = "http://user:hunter2@proxy.example.com" }`, "proxy", "not set this up for Talos"},
 		{pool(`image = { url = "https://example.com/a.img", firmware = "ovmf" }`), "worker_pools.a.image.firmware", "uefi"},
+		{pool(`pci_mappings = [{ name = "gpu", mdev = "nvidia-63" }]`), "worker_pools.a.pci_mappings[0]", `as in "gpu,mdev=nvidia-63"`},
 		{pool(`data_disks = { logs = { size_gib = 1, mount_path = "logs" } }`), "worker_pools.a.data_disks.logs.mount_path", "/"},
 	}
 	expectRefused(t, slips)
