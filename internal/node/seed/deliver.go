@@ -70,6 +70,7 @@ func (s *Service) Deliver(ctx context.Context, m *vm.Machine, desired spec.Node,
 	if delivery == spec.ByProxmox || err != nil {
 		return d, err
 	}
+	nextConfig = withoutOwnSnippets(desired, nextConfig)
 	seed, err := s.seedFor(ctx, desired, m.At, nextConfig)
 	if err != nil {
 		return d, err

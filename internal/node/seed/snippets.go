@@ -45,6 +45,17 @@ func cicustom(node spec.Node, have proxmox.Settings, storage string, files cloud
 	return custom.String()
 }
 
+// withoutOwnSnippets keeps those of an interrupted create from being taken for the template's.
+func withoutOwnSnippets(node spec.Node, have proxmox.Settings) proxmox.Settings {
+	custom := have.Properties("cicustom")
+	for _, kind := range snippetKinds {
+		if strings.HasSuffix(custom.Get(kind), "/"+snippetName(node, kind)) {
+			custom = custom.With(kind, "")
+		}
+	}
+	return have.With(proxmox.Settings{"cicustom": custom.String()})
+}
+
 // snippetShell is SSH access to one storage's snippet directory.
 type snippetShell struct {
 	ssh *ssh.Client
