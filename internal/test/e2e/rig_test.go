@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ type rig struct {
 func startRig(t *testing.T) *rig {
 	root, err := daemon.ModuleRoot()
 	must(t, err)
+	requireFreeDisk(t)
 	built := filepath.Join(root, ".tools", "e2e")
 	logs := filepath.Join(built, "logs", t.Name())
 	must(t, os.RemoveAll(logs))
@@ -42,6 +44,17 @@ func startRig(t *testing.T) *rig {
 	r.Sim = testenv.Start(t, testenv.WithHypervisor(r.guests))
 	t.Cleanup(func() { r.guests.saveJournals(t, logs) })
 	return r
+}
+
+// requireFreeDisk fails at once where the guests, which share this machine's disk, would evict their pods and never get Ready.
+func requireFreeDisk(t *testing.T) {
+	const kubeletPercent, guestsBytes = 15, 8 << 30
+	var disk syscall.Statfs_t
+	must(t, syscall.Statfs(os.TempDir(), &disk))
+	free, needed := disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)*kubeletPercent/100+guestsBytes
+	if free < needed {
+		t.Fatalf("%s has %d GiB free, and the guests need %d to stay clear of disk pressure", os.TempDir(), free>>30, needed>>30)
+	}
 }
 
 // patience is how long a guest may take over one thing. Only a failing test waits that long.
